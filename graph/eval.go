@@ -1,0 +1,117 @@
+package graph
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/layoutopt/layoutopt/formats"
+)
+
+// Eval runs n on the reference evaluator. It reads each input through the index map of its
+// format and writes each output in the format of its value, so it can run any plan.
+func (n *Node) Eval(in []*Tensor) ([]*Tensor, error) {
+	op, ok := n.Op.(Evaluator)
+	if !ok {
+		return nil, n.Errorf("the operator has no reference evaluation")
+	}
+	if len(in) != len(n.Inputs) {
+		return nil, n.Errorf("got %d inputs, want %d", len(in), len(n.Inputs))
+	}
+	logical := make([]*Tensor, len(in))
+	for i, t := range in {
+		var err error
+		if logical[i], err = n.Inputs[i].adopt(t, formats.NCHW); err != nil {
+			return nil, n.Errorf("input %q: %w", n.Inputs[i].Name, err)
+		}
+	}
+	out := make([]*Tensor, len(n.Outputs))
+	for i, v := range n.Outputs {
+		out[i] = NewTensor(v.In(formats.NCHW))
+	}
+	if err := op.Eval(logical, out); err != nil {
+		return nil, n.Errorf("%w", err)
+	}
+	for i, v := range n.Outputs {
+		out[i] = out[i].To(v.Format)
+	}
+	return out, nil
+}
+
+// Accepts checks that t has v's element type and shape, and a buffer to match.
+// It may be in any format, and need not repeat v's scale and zero point.
+func (v *Value) Accepts(t *Tensor) error {
+	switch {
+	case t == nil:
+		return fmt.Errorf("it is missing: want %v %v", v.DType, v.Shape)
+	case t.DType != v.DType || !t.Shape.Equal(v.Shape):
+		return fmt.Errorf("it is %v %v, want %v %v%s", t.DType, t.Shape, v.DType, v.Shape, axisOrderHint(t.Shape, v.Shape))
+	}
+	return t.Validate()
+}
+
+func axisOrderHint(got, want formats.Shape) string {
+	channelsLast := func(s formats.Shape) formats.Shape { return formats.Shape{s[0], s[2], s[3], s[1]} }
+	switch {
+	case len(got) != 4 || len(want) != 4 || got.Equal(want):
+		return ""
+	case channelsLast(want).Equal(got):
+		return ": the axis order is wrong (channels last, where the model takes them first); transpose by 0,3,1,2"
+	case channelsLast(got).Equal(want):
+		return ": the axis order is wrong (channels first, where the model takes them last); transpose by 0,2,3,1"
+	}
+	return ""
+}
+
+// adopt returns t with v's encoding, in format f.
+func (v *Value) adopt(t *Tensor, f formats.Format) (*Tensor, error) {
+	if err := v.Accepts(t); err != nil {
+		return nil, err
+	}
+	return (&Tensor{Type: v.In(t.Format), Data: t.Data}).To(f), nil
+}
+
+// Eval runs g on the reference evaluator: plain code, in any format, and slow.
+// Inputs and outputs are keyed by port name. If observe is not nil, it sees every node's results.
+func (g *Graph) Eval(ctx context.Context, inputs map[string]*Tensor, observe func(*Value, *Tensor)) (map[string]*Tensor, error) {
+	if err := g.Verify(); err != nil {
+		return nil, err
+	}
+	live := map[*Value]*Tensor{}
+	for _, port := range g.Inputs {
+		t, err := port.Value.adopt(inputs[port.Name], port.Value.Format)
+		if err != nil {
+			return nil, fmt.Errorf("input %q: %w", port.Name, err)
+		}
+		live[port.Value] = t
+	}
+	uses := g.Uses()
+	for _, n := range g.Nodes {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		in := make([]*Tensor, len(n.Inputs))
+		for i, v := range n.Inputs {
+			in[i] = live[v]
+		}
+		out, err := n.Eval(in)
+		if err != nil {
+			return nil, err
+		}
+		for _, v := range n.Inputs {
+			if readers := uses[v]; readers[len(readers)-1] == n {
+				delete(live, v)
+			}
+		}
+		for i, v := range n.Outputs {
+			live[v] = out[i]
+			if observe != nil {
+				observe(v, out[i])
+			}
+		}
+	}
+	outputs := make(map[string]*Tensor, len(g.Outputs))
+	for _, port := range g.Outputs {
+		outputs[port.Name] = live[port.Value]
+	}
+	return outputs, nil
+}

@@ -1,0 +1,221 @@
+// Package graph holds networks of typed operators, with or without a layout plan,
+// and the reference evaluator that says what they compute.
+package graph
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/layoutopt/layoutopt/formats"
+)
+
+// MaxNodes is the most nodes that a graph may have.
+const MaxNodes = 200_000
+
+// Device is where a node runs or a value lies.
+type Device string
+
+// The devices of the built-in targets.
+const (
+	CPU    Device = "cpu"
+	CUDA   Device = "cuda"
+	OpenCL Device = "opencl"
+)
+
+// Graph is a network. Until it is planned, every value is row-major and on the CPU.
+type Graph struct {
+	Name            string
+	Inputs, Outputs []Port
+	// Nodes lists each node after those that it reads from.
+	Nodes []*Node
+	// Target names what the graph was planned for. It is empty if there is no plan.
+	Target string
+}
+
+// Port is an input or an output of a graph.
+type Port struct {
+	Name string
+	// Format is the layout asked for the caller's buffer: empty for the base format, or
+	// formats.Any. Once the graph is planned, the value has the format that was settled.
+	Format formats.Format
+	Value  *Value
+}
+
+// Value is a tensor that flows between nodes. Its name is unique in its graph.
+type Value struct {
+	Name string
+	Type
+	// Producer is nil for an input of the graph.
+	Producer *Node
+	Device   Device
+	// Fused says that the value is never written out whole: its one consumer, the next
+	// node, takes it in strips of rows as they are made.
+	Fused bool
+}
+
+// Node is one use of an operator. Its name is unique among its graph's nodes.
+type Node struct {
+	Name            string
+	Op              Op
+	Inputs, Outputs []*Value
+	Plan            Plan
+}
+
+// Plan is what the optimizer chose for a node.
+type Plan struct {
+	Format formats.OprFormat
+	Device Device
+	// Kernel names the implementation and its knobs, as in depthwise/f32/avx2/c8w6.
+	Kernel string
+	// Cost is the predicted time in microseconds.
+	Cost float64
+}
+
+// NodeError is a fault in one node.
+type NodeError struct {
+	Node, Kind string
+	Err        error
+}
+
+// Error names the node, its operator and the cause.
+func (e *NodeError) Error() string { return fmt.Sprintf("node %q (%s): %v", e.Node, e.Kind, e.Err) }
+
+// Unwrap returns the cause.
+func (e *NodeError) Unwrap() error { return e.Err }
+
+// Errorf returns a *NodeError about n.
+func (n *Node) Errorf(format string, args ...any) error {
+	kind := "no operator"
+	if n.Op != nil {
+		kind = n.Op.Kind()
+	}
+	return &NodeError{Node: n.Name, Kind: kind, Err: fmt.Errorf(format, args...)}
+}
+
+// Types returns the type of each value.
+func Types(values []*Value) []Type {
+	types := make([]Type, len(values))
+	for i, v := range values {
+		types[i] = v.Type
+	}
+	return types
+}
+
+// AddInput declares an input. The type's format, if any, is that of the caller's buffer.
+func (g *Graph) AddInput(name string, t Type) *Value {
+	v := &Value{Name: name, Type: t.In(formats.NCHW), Device: CPU}
+	g.Inputs = append(g.Inputs, Port{Name: name, Format: t.Format, Value: v})
+	return v
+}
+
+// AddOutput declares v an output, under its own name and in the base format.
+func (g *Graph) AddOutput(v *Value) {
+	g.Outputs = append(g.Outputs, Port{Name: v.Name, Value: v})
+}
+
+// Add appends a node and infers its outputs. A single output takes the node's name,
+// and several are called NAME.0, NAME.1 and so on.
+func (g *Graph) Add(name string, op Op, inputs ...*Value) (*Node, error) {
+	n := &Node{Name: name, Op: op, Inputs: slices.Clone(inputs)}
+	if len(g.Nodes) >= MaxNodes {
+		return nil, n.Errorf("the graph is over the limit of %d nodes", MaxNodes)
+	}
+	types, err := n.infer()
+	if err != nil {
+		return nil, n.Errorf("%w", err)
+	}
+	for i, t := range types {
+		v := &Value{Name: name, Type: t.In(formats.NCHW), Producer: n, Device: CPU}
+		if len(types) > 1 {
+			v.Name = fmt.Sprintf("%s.%d", name, i)
+		}
+		n.Outputs = append(n.Outputs, v)
+	}
+	g.Nodes = append(g.Nodes, n)
+	return n, nil
+}
+
+func (n *Node) infer() ([]Type, error) {
+	if n.Op == nil {
+		return nil, errors.New("the operator is nil")
+	}
+	for i, v := range n.Inputs {
+		if v == nil {
+			return nil, fmt.Errorf("input %d is nil", i)
+		}
+		if err := v.Validate(); err != nil {
+			return nil, fmt.Errorf("input %q: %w", v.Name, err)
+		}
+	}
+	types, err := n.Op.Infer(Types(n.Inputs))
+	if err != nil {
+		return nil, err
+	}
+	for _, t := range types {
+		if err := t.Validate(); err != nil {
+			return nil, fmt.Errorf("output: %w", err)
+		}
+	}
+	return types, nil
+}
+
+// Clone returns a copy with nodes and values of its own. Operators are shared.
+func (g *Graph) Clone() *Graph {
+	twins := make(map[*Value]*Value, len(g.Nodes))
+	twin := func(v *Value) *Value {
+		if twins[v] == nil {
+			twins[v] = new(*v)
+		}
+		return twins[v]
+	}
+	clone := &Graph{Name: g.Name, Target: g.Target, Inputs: slices.Clone(g.Inputs), Outputs: slices.Clone(g.Outputs)}
+	for _, n := range g.Nodes {
+		copied := &Node{Name: n.Name, Op: n.Op, Plan: n.Plan}
+		for _, v := range n.Inputs {
+			copied.Inputs = append(copied.Inputs, twin(v))
+		}
+		for _, v := range n.Outputs {
+			twin(v).Producer = copied
+			copied.Outputs = append(copied.Outputs, twin(v))
+		}
+		clone.Nodes = append(clone.Nodes, copied)
+	}
+	for _, ports := range [][]Port{clone.Inputs, clone.Outputs} {
+		for i := range ports {
+			ports[i].Value = twin(ports[i].Value)
+		}
+	}
+	return clone
+}
+
+// Uses returns the nodes that read each value, in order and once for each read.
+// Being an output of the graph counts as one more use, a nil.
+func (g *Graph) Uses() map[*Value][]*Node {
+	uses := make(map[*Value][]*Node, len(g.Nodes))
+	for _, n := range g.Nodes {
+		for _, v := range n.Inputs {
+			uses[v] = append(uses[v], n)
+		}
+	}
+	for _, port := range g.Outputs {
+		uses[port.Value] = append(uses[port.Value], nil)
+	}
+	return uses
+}
+
+// Prune drops the nodes that no output depends on.
+func (g *Graph) Prune() {
+	needed := make(map[*Node]bool, len(g.Nodes))
+	for _, port := range g.Outputs {
+		needed[port.Value.Producer] = true
+	}
+	for _, n := range slices.Backward(g.Nodes) {
+		if needed[n] {
+			for _, v := range n.Inputs {
+				needed[v.Producer] = true
+			}
+		}
+	}
+	g.Nodes = slices.DeleteFunc(g.Nodes, func(n *Node) bool { return !needed[n] })
+}

@@ -1,0 +1,114 @@
+package graph
+
+import (
+	"fmt"
+	"unsafe"
+
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/internal/raw"
+)
+
+// Tensor is a typed buffer. Data is in the type's format and the machine's byte order.
+type Tensor struct {
+	Type
+	Data []byte
+}
+
+// Element is a Go type that a tensor can hold. A uint16 holds the bits of a float16.
+type Element interface {
+	float32 | uint16 | int8 | uint8 | int32 | int64 | bool
+}
+
+func dtypeOf[T Element]() formats.DType {
+	switch any(*new(T)).(type) {
+	case uint16:
+		return formats.Float16
+	case int8:
+		return formats.Int8
+	case uint8:
+		return formats.Uint8
+	case int32:
+		return formats.Int32
+	case int64:
+		return formats.Int64
+	case bool:
+		return formats.Bool
+	default:
+		return formats.Float32
+	}
+}
+
+// NewTensor returns a tensor of zeros (of zero points, if quantized). The type must be valid.
+func NewTensor(t Type) *Tensor {
+	tensor := &Tensor{Type: t.In(t.Format), Data: raw.Aligned(t.Bytes())}
+	if t.ZeroPoint != 0 {
+		for i := range len(tensor.Data) / t.DType.Size() {
+			raw.Set(t.DType, tensor.Data, i, float64(t.ZeroPoint))
+		}
+	}
+	return tensor
+}
+
+// TensorOf wraps row-major elements without a copy. No shape means a scalar.
+func TensorOf[T Element](elements []T, shape ...int) *Tensor {
+	return &Tensor{
+		Type: Type{Encoding: Encoding{DType: dtypeOf[T]()}, Shape: shape, Format: formats.NCHW},
+		Data: raw.Bytes(elements),
+	}
+}
+
+// Elements returns t's buffer as a slice, in memory order and without a copy.
+// It returns nil if T is not t's element type.
+func Elements[T Element](t *Tensor) []T {
+	if dtypeOf[T]() != t.DType {
+		return nil
+	}
+	return raw.Slice[T](t.Data)
+}
+
+// Validate refuses a tensor whose type is not valid, or whose buffer does not fit that type.
+func (t *Tensor) Validate() error {
+	if err := t.Type.Validate(); err != nil {
+		return err
+	}
+	if want := t.Bytes(); len(t.Data) != want {
+		return fmt.Errorf("%v takes %d bytes, but the buffer has %d", t.Type, want, len(t.Data))
+	}
+	if len(t.Data) > 0 && uintptr(unsafe.Pointer(&t.Data[0]))%uintptr(min(t.DType.Size(), int(unsafe.Alignof(int64(0))))) != 0 {
+		return fmt.Errorf("the buffer is not aligned for %v", t.DType)
+	}
+	return nil
+}
+
+// To returns the same values in format f. It shares t's buffer where the bytes are the same.
+func (t *Tensor) To(f formats.Format) *Tensor {
+	if formats.SameBytes(t.Shape, t.Format, f) {
+		return &Tensor{Type: t.In(f), Data: t.Data}
+	}
+	out := NewTensor(t.In(f))
+	from, to, size := t.Layout(), out.Layout(), t.DType.Size()
+	for _, index := range t.Shape.Indices() {
+		at := from.Offset(index...) * size
+		copy(out.Data[to.Offset(index...)*size:], t.Data[at:at+size])
+	}
+	return out
+}
+
+// Float64s returns a copy of the elements in row-major order. Quantized ones stay integers.
+func (t *Tensor) Float64s() []float64 {
+	data := t.To(formats.NCHW).Data
+	values := make([]float64, t.Shape.Size())
+	for i := range values {
+		values[i] = raw.Get(t.DType, data, i)
+	}
+	return values
+}
+
+// SetFloat64s stores one value for each element, given in row-major order.
+// Integers are truncated and saturated.
+func (t *Tensor) SetFloat64s(values []float64) {
+	l := t.Layout()
+	for position, index := range t.Shape.Indices() {
+		raw.Set(t.DType, t.Data, l.Offset(index...), values[position])
+	}
+}
