@@ -1,0 +1,112 @@
+package solver
+
+import "slices"
+
+// A region is a set of nodes, in order, that is connected by inner tensors.
+// Every port of an inner tensor is in its region.
+type region []int
+
+// markDoubts makes inner each tensor where the plan has slack that no region
+// accounts for, along with those up to radius nodes away.
+func (s *solver) markDoubts(radius int) {
+	var ring, next []*tensor
+	seen := make([]bool, len(s.nodes))
+	added := make([]bool, len(s.tensors))
+	add := func(t *tensor) {
+		if !added[t.index] {
+			added[t.index], next = true, append(next, t)
+		}
+	}
+	addAround := func(n int) {
+		if !seen[n] {
+			seen[n] = true
+			for i := range s.nodes[n].ports {
+				add(s.nodes[n].ports[i].tensor)
+			}
+		}
+	}
+	negligible := s.tolerance / 16 / float64(len(s.nodes)+len(s.tensors))
+	for i := range s.tensors {
+		if t := &s.tensors[i]; !s.inner[i] && t.slack(s.plan) > negligible {
+			add(t)
+		}
+	}
+	for i := range s.nodes {
+		if s.status[i].stage == outside && s.nodes[i].slack(s.plan[i]) > negligible {
+			addAround(i)
+		}
+	}
+	for distance := 0; len(next) > 0; distance++ {
+		ring, next = next, ring[:0]
+		for _, t := range ring {
+			for _, p := range t.ports {
+				if !s.inner[t.index] {
+					s.status[p.node].stage = open
+				}
+				if distance < radius {
+					addAround(p.node)
+				}
+			}
+			s.inner[t.index] = true
+		}
+	}
+}
+
+// openRegions returns the regions that have an open node.
+func (s *solver) openRegions() (regions []region) {
+	seenNode := make([]bool, len(s.nodes))
+	seenTensor := make([]bool, len(s.tensors))
+	for start := range s.nodes {
+		if s.status[start].stage != open || seenNode[start] {
+			continue
+		}
+		seenNode[start] = true
+		r := region{start}
+		for i := 0; i < len(r); i++ {
+			for j := range s.nodes[r[i]].ports {
+				t := s.nodes[r[i]].ports[j].tensor
+				if !s.inner[t.index] || seenTensor[t.index] {
+					continue
+				}
+				seenTensor[t.index] = true
+				for _, p := range t.ports {
+					if !seenNode[p.node] {
+						seenNode[p.node], r = true, append(r, p.node)
+					}
+				}
+			}
+		}
+		slices.Sort(r)
+		regions = append(regions, r)
+	}
+	return regions
+}
+
+// slack returns how far the plan puts r and its inner tensors above their floors.
+func (s *solver) slack(r region) (slack float64) {
+	for _, i := range r {
+		n := &s.nodes[i]
+		slack += n.slack(s.plan[i])
+		for j := range n.ports {
+			if p := &n.ports[j]; p.isFirst() && s.inner[p.tensor.index] {
+				slack += p.tensor.slack(s.plan)
+			}
+		}
+	}
+	return slack
+}
+
+// choices returns the plan's choices in r.
+func (s *solver) choices(r region) []int {
+	choices := make([]int, len(r))
+	for i, n := range r {
+		choices[i] = s.plan[n]
+	}
+	return choices
+}
+
+func (s *solver) adopt(r region, choices []int) {
+	for i, n := range r {
+		s.plan[n] = choices[i]
+	}
+}
