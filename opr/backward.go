@@ -1,0 +1,62 @@
+package opr
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/graph"
+)
+
+// ConvolutionBackwardData is the gradient of a convolution with respect to its input, also
+// called a transposed convolution. The weight is (input channels, output channels / Groups, H, W).
+// Pad crops the result, and may be negative. OutputPad lengthens it at the bottom and right.
+type ConvolutionBackwardData struct {
+	Conv
+	OutputPad [2]int
+}
+
+// Kind implements graph.Op.
+func (ConvolutionBackwardData) Kind() string { return "ConvolutionBackwardData" }
+
+// Infer implements graph.Op.
+func (b ConvolutionBackwardData) Infer(in []graph.Type) ([]graph.Type, error) {
+	for _, err := range []error{b.validate(in), b.Window.validate(-maxAttribute), wantAtLeast("output pad", 0, b.OutputPad[:]...)} {
+		if err != nil {
+			return nil, err
+		}
+	}
+	x, w := in[0].Shape, b.Weight.Shape
+	if w[0] != x[formats.C] || w[0]%b.Groups != 0 {
+		return nil, fmt.Errorf("a weight of %v does not fit %d input channels in %d groups", w, x[formats.C], b.Groups)
+	}
+	shape := withChannels(x, w[1]*b.Groups)
+	for i, extent := range x[formats.H:] {
+		size := int64(extent-1)*int64(b.Stride[i]) + b.span(i) + int64(b.OutputPad[i]-b.Pad[i]-b.Pad[i+2])
+		if size < 1 || extent == 0 {
+			return nil, fmt.Errorf("pad %v leaves no output", b.Pad)
+		}
+		if size > math.MaxInt32 {
+			return nil, errTooLarge
+		}
+		shape[formats.H+i] = int(size)
+	}
+	return b.result(in, shape)
+}
+
+// Work implements graph.WorkCounter.
+func (b ConvolutionBackwardData) Work(in, out []graph.Type) float64 { return b.work(in[0], out[0]) }
+
+// Eval implements graph.Evaluator.
+func (b ConvolutionBackwardData) Eval(in, out []*graph.Tensor) error { return b.eval(in, out[0], true) }
+
+// WithChain implements Chained.
+func (b ConvolutionBackwardData) WithChain(steps []PostOp) Chained {
+	return b.WithCommon(b.withPost(steps))
+}
+
+// WithCommon implements Convolver.
+func (b ConvolutionBackwardData) WithCommon(c Conv) Convolver {
+	b.Conv = c
+	return b
+}

@@ -1,0 +1,40 @@
+package opr
+
+import (
+	"fmt"
+
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/graph"
+)
+
+// Broadcast repeats its input along the axes of extent 1, to a shape of the same rank.
+type Broadcast struct {
+	Shape []int
+}
+
+// Kind implements graph.Op.
+func (Broadcast) Kind() string { return "Broadcast" }
+
+// Infer implements graph.Op.
+func (b Broadcast) Infer(in []graph.Type) ([]graph.Type, error) {
+	if err := wantInputs(in, 1); err != nil {
+		return nil, err
+	}
+	if shape, err := broadcast(in[0].Shape, b.Shape); err != nil || len(in[0].Shape) != len(b.Shape) || !shape.Equal(b.Shape) {
+		return nil, fmt.Errorf("it cannot broadcast %v to %v", in[0].Shape, formats.Shape(b.Shape))
+	}
+	return one(in[0].Encoding, b.Shape)
+}
+
+// IndexMap implements Mover.
+func (Broadcast) IndexMap(in []graph.Type) IndexMap {
+	return IndexMap{Index: func(axis, i int) int { return min(i, in[0].Shape[axis]-1) }}
+}
+
+// Layout implements graph.LayoutRule.
+func (Broadcast) Layout(f formats.OprFormat, in, out []graph.Type) (inputs, outputs []formats.Format, ok bool) {
+	return alike(f, in, out)
+}
+
+// Eval implements graph.Evaluator.
+func (b Broadcast) Eval(in, out []*graph.Tensor) error { return evalMove(b, in, out) }

@@ -1,0 +1,35 @@
+package opr
+
+import (
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/graph"
+)
+
+// Constant gives a stored tensor, in whichever format is wanted.
+type Constant struct {
+	Value *graph.Tensor
+}
+
+// Kind implements graph.Op.
+func (Constant) Kind() string { return "Constant" }
+
+// Infer implements graph.Op.
+func (c Constant) Infer(in []graph.Type) ([]graph.Type, error) {
+	if err := wantInputs(in, 0); err != nil {
+		return nil, err
+	}
+	if err := wantStored("value", c.Value); err != nil {
+		return nil, err
+	}
+	return one(c.Value.Encoding, c.Value.Shape)
+}
+
+// Layout implements graph.LayoutRule.
+func (Constant) Layout(f formats.OprFormat, in, out []graph.Type) (inputs, outputs []formats.Format, ok bool) {
+	return alike(f, in, out)
+}
+
+// Eval implements graph.Evaluator.
+func (c Constant) Eval(_, out []*graph.Tensor) error {
+	return copyBytes([]*graph.Tensor{c.Value}, out)
+}

@@ -1,0 +1,91 @@
+package opr
+
+import (
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/graph"
+)
+
+// eval sums in float64, which is exact for quantized data. Forward and backward pair the same
+// pixels of a large plane, which the window slides over, with those of a small one.
+func (c Conv) eval(in []*graph.Tensor, out *graph.Tensor, backward bool) error {
+	x, weights, sums := centered(in[0]), c.Weight.Float64s(), make([]float64, out.Shape.Size())
+	plane := func(values []float64, shape formats.Shape, n, channel int) image {
+		h, w := shape[formats.H], shape[formats.W]
+		return image{values[(n*shape[formats.C]+channel)*h*w:][:h*w], h, w}
+	}
+	shape := c.Weight.Shape
+	for n := range out.Shape[formats.N] {
+		for position, index := range shape.Indices() {
+			small, large := index[0], index[0]/(shape[0]/c.Groups)*shape[1]+index[1]
+			if backward {
+				weight := weights[position] - float64(c.Zero(large))
+				c.pair(plane(x, in[0].Shape, n, small), plane(sums, out.Shape, n, large), index[2:], weight, true)
+			} else {
+				weight := weights[position] - float64(c.Zero(small))
+				c.pair(plane(sums, out.Shape, n, small), plane(x, in[0].Shape, n, large), index[2:], weight, false)
+			}
+		}
+	}
+	c.finish(sums, in, out)
+	return nil
+}
+
+type image struct {
+	pixels        []float64
+	height, width int
+}
+
+// pair adds the products of one weight: into the small plane, or backward into the large one.
+func (w Window) pair(small, large image, tap []int, weight float64, backward bool) {
+	left, stride := w.tap(1, 0, tap[1]), w.Stride[1]
+	for y := range small.height {
+		row := w.tap(0, y, tap[0])
+		if row < 0 || row >= large.height {
+			continue
+		}
+		smallRow, largeRow := small.pixels[y*small.width:][:small.width], large.pixels[row*large.width:][:large.width]
+		for x := range smallRow {
+			switch column := left + x*stride; {
+			case column < 0 || column >= len(largeRow):
+			case backward:
+				largeRow[column] += weight * smallRow[x]
+			default:
+				smallRow[x] += weight * largeRow[column]
+			}
+		}
+	}
+}
+
+// finish adds the bias to the sums, and takes them through the post-ops to the output.
+func (c Conv) finish(sums []float64, in []*graph.Tensor, out *graph.Tensor) {
+	channels, pixels := out.Shape[formats.C], out.Shape[formats.H:].Size()
+	bias := make([]float64, channels)
+	if c.Bias != nil {
+		bias = c.Bias.Float64s()
+	}
+	for plane := range len(sums) / pixels {
+		channel, values := plane%channels, sums[plane*pixels:][:pixels]
+		for i := range values {
+			values[i] += bias[channel]
+		}
+		if in[0].IsQuantized() {
+			m := c.Multiplier(in[0].Scale, channel)
+			for i, sum := range values {
+				values[i] = float64(float32(int32(int64(sum))) * m)
+			}
+		}
+	}
+	if !c.RequantizesOnce() {
+		evalChain(c.Post, sums, in, out)
+		return
+	}
+	for i, v := range sums {
+		steps := float32(v)
+		for _, p := range c.Post {
+			low, high, _ := p.Bounds()
+			steps = min(max(steps, low/out.Scale), high/out.Scale)
+		}
+		sums[i] = level(steps, out.Encoding)
+	}
+	out.SetFloat64s(sums)
+}

@@ -1,0 +1,56 @@
+package opr
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/layoutopt/layoutopt/graph"
+)
+
+// MatMul multiplies the matrices in the last two axes of its inputs. The other axes broadcast.
+// The optimizer turns a product with a constant matrix into a 1x1 convolution.
+type MatMul struct{}
+
+// Kind implements graph.Op.
+func (MatMul) Kind() string { return "MatMul" }
+
+// Infer implements graph.Op.
+func (MatMul) Infer(in []graph.Type) ([]graph.Type, error) {
+	if err := wantInputs(in, 2); err != nil {
+		return nil, err
+	}
+	a, b := in[0].Shape, in[1].Shape
+	if !in[0].DType.IsFloat() || !in[1].DType.IsFloat() || len(a) < 2 || len(b) < 2 || a[len(a)-1] != b[len(b)-2] {
+		return nil, fmt.Errorf("it cannot multiply %v by %v", in[0], in[1])
+	}
+	batch, err := broadcast(a[:len(a)-2], b[:len(b)-2])
+	if err != nil {
+		return nil, err
+	}
+	return one(in[0].Encoding, append(batch, a[len(a)-2], b[len(b)-1]))
+}
+
+// Work implements graph.WorkCounter.
+func (MatMul) Work(in, out []graph.Type) float64 {
+	return 2 * float64(out[0].Shape.Size()) * float64(in[0].Shape[len(in[0].Shape)-1])
+}
+
+// Eval implements graph.Evaluator.
+func (MatMul) Eval(in, out []*graph.Tensor) error {
+	shape := out[0].Shape
+	batch := shape[:len(shape)-2]
+	read := func(t *graph.Tensor) []float64 {
+		return stretched(reals(t), t.Shape, slices.Concat(batch, t.Shape[len(t.Shape)-2:]))
+	}
+	a, b, sums := read(in[0]), read(in[1]), make([]float64, shape.Size())
+	rows, columns, depth := shape[len(batch)], shape[len(batch)+1], in[0].Shape[len(in[0].Shape)-1]
+	for row := range batch.Size() * rows {
+		for k, x := range a[row*depth:][:depth] {
+			for column, y := range b[(row/rows*depth+k)*columns:][:columns] {
+				sums[row*columns+column] += x * y
+			}
+		}
+	}
+	setReals(out[0], sums)
+	return nil
+}

@@ -1,0 +1,71 @@
+package opr
+
+import (
+	"slices"
+
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/raw"
+)
+
+// Mover is an operator that only picks elements, axis by axis. One copy kernel serves them all.
+type Mover interface {
+	graph.Op
+	// IndexMap describes the operator on inputs of these types, which Infer has accepted.
+	IndexMap(in []graph.Type) IndexMap
+}
+
+// IndexMap says where each element of a Mover's output comes from.
+type IndexMap struct {
+	// Joined is the axis along which the inputs are laid end to end to make one source.
+	Joined int
+	// Index returns the source's index along an axis for the output's index i, or -1 for Fill.
+	Index func(axis, i int) int
+	// Fill is an element as it is stored: a level, if quantized.
+	Fill float64
+}
+
+// along returns the map that applies index to one axis, and leaves the others alone.
+func along(moved int, index func(i int) int) IndexMap {
+	return IndexMap{Joined: moved, Index: func(axis, i int) int {
+		if axis == moved {
+			return index(i)
+		}
+		return i
+	}}
+}
+
+func evalMove(op Mover, in, out []*graph.Tensor) error {
+	types, layouts := make([]graph.Type, len(in)), make([]formats.Layout, len(in))
+	for i, t := range in {
+		types[i], layouts[i] = t.Type, t.Layout()
+	}
+	m, size, source := op.IndexMap(types), out[0].DType.Size(), make([]int, len(out[0].Shape))
+	for position, index := range out[0].Shape.Indices() {
+		for axis, i := range index {
+			source[axis] = m.Index(axis, i)
+		}
+		if slices.Contains(source, -1) {
+			raw.Set(out[0].DType, out[0].Data, position, m.Fill)
+			continue
+		}
+		part := 0
+		for ; len(in) > 1 && source[m.Joined] >= in[part].Shape[m.Joined]; part++ {
+			source[m.Joined] -= in[part].Shape[m.Joined]
+		}
+		copy(out[0].Data[position*size:][:size], in[part].Data[layouts[part].Offset(source...)*size:])
+	}
+	return nil
+}
+
+// alike is the layout rule of an operator that reads and writes one format, whichever it is.
+func alike(f formats.OprFormat, in, out []graph.Type) (inputs, outputs []formats.Format, ok bool) {
+	one := []formats.Format{f.In}
+	return slices.Repeat(one, len(in)), slices.Repeat(one, len(out)), !f.IsHybrid()
+}
+
+// copyBytes evaluates an operator that changes only how its input is described.
+func copyBytes(in, out []*graph.Tensor) error {
+	copy(out[0].Data, in[0].Data)
+	return nil
+}

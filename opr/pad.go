@@ -1,0 +1,70 @@
+package opr
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/sample"
+)
+
+// Pad adds elements before and after each axis. A negative count takes them away.
+type Pad struct {
+	Before, After []int
+	Border        Border
+	// BorderValue is the number that BorderConstant fills with.
+	BorderValue float32
+}
+
+// Kind implements graph.Op.
+func (Pad) Kind() string { return "Pad" }
+
+// Infer implements graph.Op.
+func (p Pad) Infer(in []graph.Type) ([]graph.Type, error) {
+	if err := wantInputs(in, 1); err != nil {
+		return nil, err
+	}
+	shape := slices.Clone(in[0].Shape)
+	for _, err := range []error{
+		wantPerAxis("before", p.Before, shape), wantPerAxis("after", p.After, shape), p.Border.validate(),
+		wantAtLeast("pad", -maxAttribute, slices.Concat(p.Before, p.After)...),
+	} {
+		if err != nil {
+			return nil, err
+		}
+	}
+	for axis := range shape {
+		if p.kept(in[0].Shape, axis) < 0 || p.kept(in[0].Shape, axis) == 0 && p.Border != BorderConstant {
+			return nil, fmt.Errorf("nothing of axis %d of %v is left to pad", axis, in[0].Shape)
+		}
+		shape[axis] += p.Before[axis] + p.After[axis]
+	}
+	return one(in[0].Encoding, shape)
+}
+
+func (p Pad) kept(in formats.Shape, axis int) int {
+	return in[axis] + min(p.Before[axis], 0) + min(p.After[axis], 0)
+}
+
+// IndexMap implements Mover.
+func (p Pad) IndexMap(in []graph.Type) IndexMap {
+	fill := float64(p.BorderValue)
+	if in[0].IsQuantized() {
+		fill = level(p.BorderValue/in[0].Scale, in[0].Encoding)
+	}
+	return IndexMap{Fill: fill, Index: func(axis, i int) int {
+		if i = sample.Border(p.Border).Index(i-max(p.Before[axis], 0), p.kept(in[0].Shape, axis)); i < 0 {
+			return -1
+		}
+		return i - min(p.Before[axis], 0)
+	}}
+}
+
+// Layout implements graph.LayoutRule.
+func (Pad) Layout(f formats.OprFormat, in, out []graph.Type) (inputs, outputs []formats.Format, ok bool) {
+	return alike(f, in, out)
+}
+
+// Eval implements graph.Evaluator.
+func (p Pad) Eval(in, out []*graph.Tensor) error { return evalMove(p, in, out) }

@@ -1,0 +1,98 @@
+package opr
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/graph"
+)
+
+// Reduction says what Reduce makes of the elements along its axes.
+type Reduction string
+
+// The reductions. The last two give int64 indices along one axis.
+const (
+	ReduceSum  Reduction = "sum"
+	ReduceMean Reduction = "mean"
+	ReduceProd Reduction = "prod"
+	ReduceMax  Reduction = "max"
+	ReduceMin  Reduction = "min"
+	ArgMax     Reduction = "argmax"
+	ArgMin     Reduction = "argmin"
+)
+
+// Reduce collapses axes to an extent of 1.
+type Reduce struct {
+	Mode Reduction
+	Axes []int
+	// Last gives the last index of a tie rather than the first.
+	Last bool
+}
+
+// Kind implements graph.Op.
+func (Reduce) Kind() string { return "Reduce" }
+
+// Infer implements graph.Op.
+func (r Reduce) Infer(in []graph.Type) ([]graph.Type, error) {
+	if err := wantInputs(in, 1); err != nil {
+		return nil, err
+	}
+	if err := wantOneOf("mode", r.Mode, ReduceSum, ReduceMean, ReduceProd, ReduceMax, ReduceMin, ArgMax, ArgMin); err != nil {
+		return nil, err
+	}
+	if err := wantAxes(in[0].Shape, r.Axes...); err != nil {
+		return nil, err
+	}
+	shape := collapsed(in[0].Shape, r.Axes)
+	switch {
+	case r.Mode != ArgMax && r.Mode != ArgMin:
+		return one(in[0].Encoding, shape)
+	case len(r.Axes) != 1 || in[0].Shape[r.Axes[0]] == 0:
+		return nil, fmt.Errorf("%s takes one axis that is not empty", r.Mode)
+	}
+	return one(graph.Encoding{DType: formats.Int64}, shape)
+}
+
+// Layout implements graph.LayoutRule.
+func (Reduce) Layout(f formats.OprFormat, in, out []graph.Type) (inputs, outputs []formats.Format, ok bool) {
+	return alike(f, in, out)
+}
+
+// Work implements graph.WorkCounter.
+func (Reduce) Work(in, _ []graph.Type) float64 { return float64(in[0].Shape.Size()) }
+
+// Eval implements graph.Evaluator.
+func (r Reduce) Eval(in, out []*graph.Tensor) error {
+	x, values := reals(in[0]), make([]float64, out[0].Shape.Size())
+	for i, fibre := range fibres(in[0].Shape, r.Axes) {
+		values[i] = r.reduce(x, fibre)
+	}
+	setReals(out[0], values)
+	return nil
+}
+
+func (r Reduce) reduce(x []float64, fibre []int) float64 {
+	sum, product, least, greatest, best := 0.0, 1.0, math.Inf(1), math.Inf(-1), 0
+	for i, position := range fibre {
+		v, rival := x[position], x[fibre[best]]
+		sum, product, least, greatest = sum+v, product*v, min(least, v), max(greatest, v)
+		if r.Mode == ArgMax && v > rival || r.Mode == ArgMin && v < rival || r.Last && v == rival {
+			best = i
+		}
+	}
+	switch r.Mode {
+	case ReduceSum:
+		return sum
+	case ReduceMean:
+		return sum / float64(len(fibre))
+	case ReduceProd:
+		return product
+	case ReduceMax:
+		return greatest
+	case ReduceMin:
+		return least
+	default:
+		return float64(best)
+	}
+}

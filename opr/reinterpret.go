@@ -1,0 +1,37 @@
+package opr
+
+import (
+	"fmt"
+
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/graph"
+)
+
+// Reinterpret gives the same integers another scale and zero point, or none.
+type Reinterpret struct {
+	Output graph.Encoding
+}
+
+// Kind implements graph.Op.
+func (Reinterpret) Kind() string { return "Reinterpret" }
+
+// Infer implements graph.Op.
+func (r Reinterpret) Infer(in []graph.Type) ([]graph.Type, error) {
+	if err := wantInputs(in, 1); err != nil {
+		return nil, err
+	}
+	if r.Output.DType != in[0].DType {
+		return nil, fmt.Errorf("it cannot read %v as %v", in[0].DType, r.Output.DType)
+	}
+	return one(r.Output, in[0].Shape)
+}
+
+// Layout implements graph.LayoutRule. Padding lanes would hold the wrong zero point.
+func (Reinterpret) Layout(f formats.OprFormat, in, out []graph.Type) (inputs, outputs []formats.Format, ok bool) {
+	inputs, outputs, ok = alike(f, in, out)
+	layout := f.In.Layout(in[0].Shape)
+	return inputs, outputs, ok && layout.Span() == in[0].Shape.Size()
+}
+
+// Eval implements graph.Evaluator.
+func (Reinterpret) Eval(in, out []*graph.Tensor) error { return copyBytes(in, out) }

@@ -1,0 +1,51 @@
+package opr
+
+import (
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/graph"
+)
+
+// Transpose reorders axes: axis i of the result is axis Perm[i] of the input.
+// Between the right two formats it moves nothing.
+type Transpose struct {
+	Perm []int
+}
+
+// Kind implements graph.Op.
+func (Transpose) Kind() string { return "Transpose" }
+
+// Infer implements graph.Op.
+func (t Transpose) Infer(in []graph.Type) ([]graph.Type, error) {
+	if err := wantInputs(in, 1); err != nil {
+		return nil, err
+	}
+	if err := wantPerAxis("perm", t.Perm, in[0].Shape); err != nil {
+		return nil, err
+	}
+	if err := wantAxes(in[0].Shape, t.Perm...); err != nil {
+		return nil, err
+	}
+	shape := make(formats.Shape, len(t.Perm))
+	for i, axis := range t.Perm {
+		shape[i] = in[0].Shape[axis]
+	}
+	return one(in[0].Encoding, shape)
+}
+
+// Layout implements graph.LayoutRule.
+func (Transpose) Layout(f formats.OprFormat, in, out []graph.Type) (inputs, outputs []formats.Format, ok bool) {
+	return Relayout{}.Layout(f, in, out)
+}
+
+// Eval implements graph.Evaluator.
+func (t Transpose) Eval(in, out []*graph.Tensor) error {
+	source, size := in[0].Layout(), in[0].DType.Size()
+	for position, index := range out[0].Shape.Indices() {
+		at := 0
+		for i, axis := range t.Perm {
+			at += index[i] * source.Strides[axis]
+		}
+		copy(out[0].Data[position*size:][:size], in[0].Data[at*size:])
+	}
+	return nil
+}

@@ -1,0 +1,99 @@
+package opr
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/sample"
+)
+
+// Border says what lies beyond the edges of an image abcd.
+type Border string
+
+// The borders.
+const (
+	BorderReplicate  Border = "replicate"  // aa|abcd|dd
+	BorderReflect    Border = "reflect"    // ba|abcd|dc
+	BorderReflect101 Border = "reflect101" // cb|abcd|cb
+	BorderWrap       Border = "wrap"       // cd|abcd|ab
+	BorderConstant   Border = "constant"
+)
+
+func (b Border) validate() error {
+	return wantOneOf("border", b, BorderReplicate, BorderReflect, BorderReflect101, BorderWrap, BorderConstant)
+}
+
+// WarpPerspective samples images bilinearly. Its second input holds float32 3x3 matrices, each
+// of which maps an output pixel (x, y, 1) to input coordinates, with no half-pixel shift.
+// An optional third, of int32, picks the image for each matrix. The border applies to each tap.
+type WarpPerspective struct {
+	Size        [2]int
+	Border      Border
+	BorderValue float32
+	// Output is the encoding of a quantized result, if not that of the input.
+	Output graph.Encoding
+}
+
+// Kind implements graph.Op.
+func (WarpPerspective) Kind() string { return "WarpPerspective" }
+
+// Infer implements graph.Op.
+func (w WarpPerspective) Infer(in []graph.Type) ([]graph.Type, error) {
+	if len(in) != 2 && len(in) != 3 {
+		return nil, fmt.Errorf("it has %d inputs, want an image, matrices and perhaps an index", len(in))
+	}
+	for _, err := range []error{wantImage(in), wantAtLeast("size", 1, w.Size[:]...), w.Border.validate()} {
+		if err != nil {
+			return nil, err
+		}
+	}
+	x, m := in[0].Shape, in[1].Shape
+	switch {
+	case x.Size() == 0:
+		return nil, errors.New("the image is empty")
+	case in[1].DType != formats.Float32 || len(m) != 3 || m[1] != 3 || m[2] != 3:
+		return nil, fmt.Errorf("the matrices are %v, want float32 Nx3x3", in[1])
+	case len(in) == 2 && m[0] != x[formats.N]:
+		return nil, fmt.Errorf("it has %d matrices for %d images, and no index", m[0], x[formats.N])
+	case len(in) == 3 && (in[2].DType != formats.Int32 || !in[2].Shape.Equal(m[:1])):
+		return nil, fmt.Errorf("the index is %v, want int32 %d", in[2], m[0])
+	}
+	return resampled(in[0].Encoding, w.Output, formats.Shape{m[0], x[formats.C], w.Size[0], w.Size[1]})
+}
+
+// Layout implements graph.LayoutRule.
+func (WarpPerspective) Layout(f formats.OprFormat, in, out []graph.Type) (inputs, outputs []formats.Format, ok bool) {
+	return alike(f, in, out)
+}
+
+// Work implements graph.WorkCounter.
+func (WarpPerspective) Work(_, out []graph.Type) float64 { return 8 * float64(out[0].Shape.Size()) }
+
+// Eval implements graph.Evaluator.
+func (w WarpPerspective) Eval(in, out []*graph.Tensor) error {
+	x, layout, matrices := reals(in[0]), in[0].Layout(), graph.Elements[float32](in[1])
+	border, values := sample.Border(w.Border), make([]float64, out[0].Shape.Size())
+	for position, index := range out[0].Shape.Indices() {
+		n := index[formats.N]
+		py, px := sample.Project((*[9]float32)(matrices[9*n:]), index[formats.H], index[formats.W])
+		if len(in) == 3 {
+			if n = int(graph.Elements[int32](in[2])[n]); n < 0 || n >= layout.Shape[formats.N] {
+				return fmt.Errorf("index %d is outside the batch of %d images", n, layout.Shape[formats.N])
+			}
+		}
+		rows, columns := border.At(py, layout.Shape[formats.H]), border.At(px, layout.Shape[formats.W])
+		var sum float32
+		for i, weight := range sample.Weights(rows, columns) {
+			v := w.BorderValue
+			if row, column := [2]int{rows.Low, rows.High}[i/2], [2]int{columns.Low, columns.High}[i%2]; row >= 0 && column >= 0 {
+				v = float32(x[layout.Offset(n, index[formats.C], row, column)])
+			}
+			sum += float32(weight * v)
+		}
+		values[position] = float64(sum)
+	}
+	setReals(out[0], values)
+	return nil
+}

@@ -1,0 +1,45 @@
+package opr
+
+import (
+	"fmt"
+
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/graph"
+)
+
+// Where gives its second input where its first is true, and its third elsewhere. All three broadcast.
+type Where struct{}
+
+// Kind implements graph.Op.
+func (Where) Kind() string { return "Where" }
+
+// Infer implements graph.Op.
+func (Where) Infer(in []graph.Type) ([]graph.Type, error) {
+	if err := wantInputs(in, 3); err != nil {
+		return nil, err
+	}
+	if in[0].DType != formats.Bool || in[1].Encoding != in[2].Encoding {
+		return nil, fmt.Errorf("its inputs are %v, %v and %v, want bool and then two alike", in[0].Encoding, in[1].Encoding, in[2].Encoding)
+	}
+	shape, err := broadcast(in[1].Shape, in[2].Shape)
+	if err == nil {
+		shape, err = broadcast(in[0].Shape, shape)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return one(in[1].Encoding, shape)
+}
+
+// Eval implements graph.Evaluator.
+func (Where) Eval(in, out []*graph.Tensor) error {
+	read := func(i int) []float64 { return stretched(in[i].Float64s(), in[i].Shape, out[0].Shape) }
+	values, others := read(1), read(2)
+	for i, test := range read(0) {
+		if test == 0 {
+			values[i] = others[i]
+		}
+	}
+	out[0].SetFloat64s(values)
+	return nil
+}

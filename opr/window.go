@@ -1,0 +1,81 @@
+package opr
+
+import (
+	"errors"
+	"fmt"
+	"math"
+
+	"github.com/layoutopt/layoutopt/formats"
+)
+
+// Window slides over H and W. Pairs are (H, W), and Pad is (top, left, bottom, right).
+type Window struct {
+	Kernel, Stride, Dilation [2]int
+	Pad                      [4]int
+}
+
+// Square returns an undilated window that is alike along both axes and on all sides.
+func Square(kernel, stride, pad int) Window {
+	return Window{[2]int{kernel, kernel}, [2]int{stride, stride}, [2]int{1, 1}, [4]int{pad, pad, pad, pad}}
+}
+
+// Same returns w padded so that it gives ceil(extent/stride) positions over an input of
+// that shape. An odd pad's extra goes after. Strides must be positive.
+func (w Window) Same(in formats.Shape) Window {
+	for i, extent := range in[formats.H:] {
+		positions := (extent + w.Stride[i] - 1) / w.Stride[i]
+		total := max(0, (positions-1)*w.Stride[i]+int(w.span(i))-extent)
+		w.Pad[i], w.Pad[i+2] = total/2, total-total/2
+	}
+	return w
+}
+
+// span returns how far the window reaches along H (0) or W (1).
+func (w Window) span(i int) int64 { return int64(w.Kernel[i]-1)*int64(w.Dilation[i]) + 1 }
+
+// tap returns the input coordinate under one tap of the window at a position.
+func (w Window) tap(i, position, k int) int { return position*w.Stride[i] - w.Pad[i] + k*w.Dilation[i] }
+
+func (w Window) validate(leastPad int) error {
+	for _, err := range []error{
+		wantAtLeast("kernel", 1, w.Kernel[:]...),
+		wantAtLeast("stride", 1, w.Stride[:]...),
+		wantAtLeast("dilation", 1, w.Dilation[:]...),
+		wantAtLeast("pad", leastPad, w.Pad[:]...),
+	} {
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// slide returns the shape of the window's positions over in. With ceil, a last position
+// that overhangs the padding counts, provided that it starts before the input ends.
+func (w Window) slide(in formats.Shape, channels int, ceil bool) (formats.Shape, error) {
+	if err := w.validate(0); err != nil {
+		return nil, err
+	}
+	out := withChannels(in, channels)
+	for i, extent := range in[formats.H:] {
+		stride, end := int64(w.Stride[i]), int64(extent)+int64(w.Pad[i])
+		room := end + int64(w.Pad[i+2]) - w.span(i)
+		if ceil {
+			room += stride - 1
+		}
+		if room < 0 || extent == 0 {
+			return nil, fmt.Errorf("a %dx%d window does not fit the padded %dx%d input", w.span(0), w.span(1), in[formats.H], in[formats.W])
+		}
+		last := room / stride
+		if ceil && last > 0 && last*stride >= end {
+			last--
+		}
+		if last >= math.MaxInt32 {
+			return nil, errTooLarge
+		}
+		out[formats.H+i] = int(last) + 1
+	}
+	return out, nil
+}
+
+var errTooLarge = errors.New("the output is too large")
