@@ -1,0 +1,56 @@
+package profiles
+
+import (
+	"strings"
+
+	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/suggest"
+)
+
+// Target is a family of machines that share a table of formats.
+type Target string
+
+// The built-in targets.
+const (
+	X86    Target = "x86"
+	ARM    Target = "arm"
+	CUDA   Target = "cuda"
+	OpenCL Target = "opencl"
+)
+
+// Targets returns the built-in targets.
+func Targets() []Target { return []Target{X86, ARM, CUDA, OpenCL} }
+
+// ParseTarget returns the built-in target of that name, in any letter case.
+func ParseTarget(name string) (Target, error) {
+	for _, t := range Targets() {
+		if strings.EqualFold(name, string(t)) {
+			return t, nil
+		}
+	}
+	return "", suggest.Unknown("target", Target(name), Targets())
+}
+
+// Device returns where t runs what it can. The rest runs on the CPU.
+func (t Target) Device() graph.Device {
+	switch t {
+	case CUDA:
+		return graph.CUDA
+	case OpenCL:
+		return graph.OpenCL
+	default:
+		return graph.CPU
+	}
+}
+
+// Machine is what a plan is made for. Only Target must be set.
+type Machine struct {
+	Target Target
+	// ISA is the CPU's instruction set: go, sse4, avx2, avx2vnni, avx512, avx512vnni, neon or
+	// neondot. The default is neon for ARM, and avx2 otherwise.
+	ISA string
+	// GPU names the device of a GPU target, as in mali-g71, or as its driver does.
+	GPU string
+	// Threads is the number of CPU threads. The default is 1.
+	Threads int
+}

@@ -1,0 +1,62 @@
+// Package profiles says which kernels a machine has and what they cost, predicted from
+// embedded device descriptions or measured. It links no kernel.
+package profiles
+
+import (
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/graph"
+)
+
+// CostModel offers a kernel for each site where it has one.
+type CostModel interface {
+	// Kernel returns the cheapest kernel for the site, or false if there is none.
+	// It must give the same answer every time, and must not keep the site's slices.
+	Kernel(s Site) (Kernel, bool)
+}
+
+// Kernel is an implementation and its price.
+type Kernel struct {
+	// Name includes the knobs, as in depthwise/f32/avx2/c1w6.
+	Name string
+	// Cost is in microseconds.
+	Cost float64
+}
+
+// The kernels that every machine has.
+const (
+	// Reference is the reference evaluator.
+	Reference = "reference"
+	// View does no work: the output is the input's memory, or a stored constant.
+	View = "view"
+)
+
+// Site is one way to place an operator. A relayout is a site whose Op is opr.Relayout.
+type Site struct {
+	Op     graph.Op
+	Format formats.OprFormat
+	// In and Out have the formats that the operator's layout rule gives them.
+	In, Out []graph.Type
+	// Device is where the outputs lie, and From where the inputs do. Only a relayout has two.
+	Device, From graph.Device
+	// FusedIn and FusedOut say that the first input, or the output, passes in strips of rows
+	// and is never written out whole.
+	FusedIn, FusedOut bool
+	// InPlace says, for each input of a Concat, that its producer could write it straight
+	// into the result if the format allows.
+	InPlace []bool
+}
+
+// SiteOf returns the site of a planned node, with InPlace left out.
+func SiteOf(n *graph.Node) Site {
+	s := Site{
+		Op: n.Op, Format: n.Plan.Format, In: graph.Types(n.Inputs), Out: graph.Types(n.Outputs),
+		Device: n.Plan.Device, From: n.Plan.Device,
+	}
+	if len(n.Inputs) > 0 {
+		s.From, s.FusedIn = n.Inputs[0].Device, n.Inputs[0].Fused
+	}
+	if len(n.Outputs) > 0 {
+		s.Device, s.FusedOut = n.Outputs[0].Device, n.Outputs[0].Fused
+	}
+	return s
+}
