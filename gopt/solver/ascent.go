@@ -104,10 +104,10 @@ func (s *solver) shift(n *node, p *port, amounts *[maxLabels]float64) {
 	for c, l := range p.labels {
 		n.costs[c] -= amounts[l]
 	}
-	s.steps += 2 * int64(len(p.labels)+len(p.prices))
+	s.steps += stepsPerState + 2*int64(len(p.labels)+len(p.prices))
 	p.tensor.floorKnown = false
 	if p.tensor.fan != nil {
-		p.tensor.fan.repriced(p)
+		p.tensor.fan.seek(p)
 	}
 }
 

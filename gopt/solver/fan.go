@@ -22,20 +22,19 @@ type fan struct {
 	sets    int
 	trees   []float64 // trees[root*sets+set] is the cheapest tree
 
-	// Row i of before sums the ports of rank below i, and of after those
-	// above i, so a sweep pays for each port once. Rows of before up to
-	// validBefore, and of after from validAfter, are current.
-	before, after           []float64
-	validBefore, validAfter int
+	// Up to row cursor, row i of sums is what the ports of rank below i pay
+	// under each set. Beyond it, row i is what the others pay. No row then
+	// depends on the port at the cursor, and a sweep pays for each port once.
+	sums   []float64
+	cursor int
 }
 
 func newFan(t *tensor, groups []labelSet) *fan {
 	sets := 1 << len(groups)
 	f := &fan{
-		tensor: t, groups: groups, sets: sets, validAfter: len(t.ports) - 1,
-		trees:  make([]float64, t.size*sets),
-		before: make([]float64, len(t.ports)*sets),
-		after:  make([]float64, len(t.ports)*sets),
+		tensor: t, groups: groups, sets: sets, cursor: len(t.ports) - 1,
+		trees: make([]float64, t.size*sets),
+		sums:  make([]float64, (len(t.ports)+1)*sets),
 	}
 	terminals := make([]terminal, len(groups))
 	for g, group := range groups {
@@ -51,6 +50,7 @@ func newFan(t *tensor, groups []labelSet) *fan {
 			f.trees[root*sets+set] = cost
 		}
 	}
+	f.seek(t.ports[0]) // fills every row from the last, an empty sum
 	return f
 }
 
@@ -78,25 +78,14 @@ func (m *model) groupLabels(t *tensor) []labelSet {
 
 func (f *fan) row(table []float64, i int) []float64 { return table[i*f.sets:][:f.sets] }
 
-// repriced notes that p's prices have changed.
-func (f *fan) repriced(p *port) {
-	f.validBefore, f.validAfter = min(f.validBefore, p.rank), max(f.validAfter, p.rank)
-}
-
-func (f *fan) sumBefore(rank int) []float64 {
-	for ; f.validBefore < rank; f.validBefore++ {
-		i := f.validBefore
-		f.add(f.row(f.before, i+1), f.row(f.before, i), f.tensor.ports[i])
+// seek moves the cursor to p, whose prices may then change.
+func (f *fan) seek(p *port) {
+	for ; f.cursor < p.rank; f.cursor++ {
+		f.add(f.row(f.sums, f.cursor+1), f.row(f.sums, f.cursor), f.tensor.ports[f.cursor])
 	}
-	return f.row(f.before, rank)
-}
-
-func (f *fan) sumAfter(rank int) []float64 {
-	for ; f.validAfter > rank; f.validAfter-- {
-		i := f.validAfter
-		f.add(f.row(f.after, i-1), f.row(f.after, i), f.tensor.ports[i])
+	for ; f.cursor > p.rank; f.cursor-- {
+		f.add(f.row(f.sums, f.cursor), f.row(f.sums, f.cursor+1), f.tensor.ports[f.cursor])
 	}
-	return f.row(f.after, rank)
 }
 
 // add sets sum to rest plus what p pays under each set. The producer pays for
@@ -105,8 +94,9 @@ func (f *fan) add(sum, rest []float64, p *port) {
 	if p.isFirst() {
 		fill(sum, inf)
 		for root := range p.usable.all() {
-			for set, tree := range f.row(f.trees, int(root)) {
-				sum[set] = min(sum[set], tree+p.prices[root])
+			price := p.prices[root]
+			for set, tree := range f.row(f.trees, int(root))[:len(sum)] {
+				sum[set] = min(sum[set], tree+price)
 			}
 			f.tensor.steps += int64(f.sets)
 		}
@@ -117,13 +107,13 @@ func (f *fan) add(sum, rest []float64, p *port) {
 			for l := range group.all() {
 				price = min(price, p.prices[l])
 			}
-			with := sum[1<<g:]
-			for set, without := range sum[:1<<g] {
-				with[set] = min(without, price)
+			without, with := sum[:1<<g], sum[1<<g:]
+			for set := range with[:len(without)] {
+				with[set] = min(without[set], price)
 			}
 		}
 	}
-	for set, cost := range rest {
+	for set, cost := range rest[:len(sum)] {
 		sum[set] += cost
 	}
 	f.tensor.steps += 2 * int64(f.sets)
@@ -131,45 +121,43 @@ func (f *fan) add(sum, rest []float64, p *port) {
 
 // marginal implements port.marginal.
 func (f *fan) marginal(p *port, earlier demand) []float64 {
-	t, after := f.tensor, f.sumAfter(p.rank)
-	out := t.table[:t.size]
+	decided := earlier != demand{}
+	if !decided || f.cursor > p.rank {
+		f.seek(p)
+	}
+	t, after := f.tensor, f.row(f.sums, p.rank+1)
+	scratch := t.scratch(t.size + f.sets)
+	out, totals := scratch[:t.size], scratch[t.size:]
 	fill(out, inf)
 	if p.isFirst() {
 		for root := range p.usable.all() {
-			for set, tree := range f.row(f.trees, int(root)) {
-				out[root] = min(out[root], tree+after[set])
-			}
-			t.steps += int64(f.sets)
+			addRows(totals, f.row(f.trees, int(root)), after)
+			out[root] = least(totals)
+			t.steps += 2 * int64(f.sets)
 		}
 		return out
 	}
 
-	var (
-		before   []float64
-		required int
-		buffer   [1 << maxGroups]float64
-	)
-	if earlier == (demand{}) {
-		before = f.sumBefore(p.rank)
-	} else {
-		before = f.row(f.trees, int(earlier.root))
+	if decided {
+		required, trees := 0, f.row(f.trees, int(earlier.root))
 		for l := range earlier.targets().all() {
 			required |= 1 << f.groupOf[l]
 		}
-	}
-	totals := buffer[:f.sets]
-	fill(totals, inf)
-	for set := required; set < f.sets; set = (set + 1) | required {
-		totals[set] = before[set] + after[set]
+		fill(totals, inf)
+		for set := required; set < f.sets; set = (set + 1) | required {
+			totals[set] = trees[set] + after[set]
+		}
+	} else {
+		addRows(totals, f.row(f.sums, p.rank), after)
 	}
 	// The upper half holds the sets with the last group. Folding it onto the
 	// lower half leaves the same problem with one group fewer.
 	for g, group := range slices.Backward(f.groups) {
-		without, with, best := totals[:1<<g], totals[1<<g:], inf
-		for set := range without {
-			best = min(best, with[set])
-			without[set] = min(without[set], with[set])
+		without, with := totals[:1<<g], totals[1<<g:][:1<<g]
+		for set, total := range with {
+			without[set] = min(without[set], total)
 		}
+		best := least(with)
 		for l := range group.all() {
 			out[l] = best
 		}

@@ -9,11 +9,12 @@ import (
 // A model is a Problem laid out for solving.
 type model struct {
 	workspace
-	problem  *Problem
-	nodes    []node   // in topological order
-	tensors  []tensor // as in the Problem
-	integral bool     // every cost is a whole number
-	largest  float64  // the largest cost
+	problem   *Problem
+	nodes     []node   // in topological order
+	tensors   []tensor // as in the Problem
+	portCount int
+	integral  bool    // every cost is a whole number
+	largest   float64 // the largest cost
 }
 
 type node struct {
@@ -89,6 +90,7 @@ func (m *model) link(order []int) {
 			total++
 		}
 	}
+	m.portCount = total
 	ports := make([]port, 0, total)
 	var lists pool[*port]
 	for position, index := range order {
@@ -138,6 +140,7 @@ func (b *tensorBuilder) build(t *tensor) error {
 		b.number(r.From)
 		b.number(r.To)
 	}
+	joined := len(b.labels)
 	for _, p := range t.ports {
 		choices := b.problem.Nodes[b.nodes[p.node].index].Choices
 		p.labels = b.bytes.take(len(choices))
@@ -153,7 +156,7 @@ func (b *tensorBuilder) build(t *tensor) error {
 		return fmt.Errorf("%d labels, but a tensor consumed more than %d times may have only %d",
 			len(b.labels), maxTerminals, maxCrowdedLabels)
 	}
-	t.router = b.router(relayouts)
+	t.router = b.router(relayouts, joined)
 	return nil
 }
 
@@ -169,7 +172,7 @@ func (b *tensorBuilder) number(global int) label {
 }
 
 // router returns a router for the current labels, an earlier one if possible.
-func (b *tensorBuilder) router(relayouts []Relayout) *router {
+func (b *tensorBuilder) router(relayouts []Relayout, joined int) *router {
 	const maxVariants = 8 // of one slice; keeps the look-up short
 	id := sliceID{len: len(relayouts)}
 	if id.len > 0 {
@@ -184,7 +187,7 @@ func (b *tensorBuilder) router(relayouts []Relayout) *router {
 	for _, r := range relayouts {
 		b.noteCost(r.Cost)
 	}
-	r := newRouter(&b.workspace, relayouts, b.labels, b.local)
+	r := newRouter(&b.workspace, relayouts, b.labels, joined, b.local)
 	if len(variants) < maxVariants {
 		b.routers[id] = append(variants, r)
 	}

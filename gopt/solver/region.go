@@ -6,6 +6,40 @@ import "slices"
 // Every port of an inner tensor is in its region.
 type region []int
 
+// A status is what is known about a node's region.
+type status struct {
+	stage    stage
+	failures int     // searches that were not exact
+	slack    float64 // the least the region can have; kept at its first node
+}
+
+type stage uint8
+
+const (
+	outside   stage = iota // in no region
+	open                   // to be searched
+	settled                // the plan is the best for the region
+	failed                 // too wide for its last search
+	abandoned              // too wide for any search
+)
+
+func (s *solver) hasStage(wanted stage) bool {
+	return slices.ContainsFunc(s.status, func(st status) bool { return st.stage == wanted })
+}
+
+// dissolveFailed breaks up the failed regions. Their prices and plans have
+// improved, so the doubts that remain may fall into smaller ones.
+func (s *solver) dissolveFailed() {
+	for i, st := range s.status {
+		if st.stage == failed {
+			s.status[i] = status{failures: st.failures}
+			for j := range s.nodes[i].ports {
+				s.inner[s.nodes[i].ports[j].tensor.index] = false
+			}
+		}
+	}
+}
+
 // markDoubts makes inner each tensor where the plan has slack that no region
 // accounts for, along with those up to radius nodes away.
 func (s *solver) markDoubts(radius int) {

@@ -22,11 +22,12 @@ const (
 // and labels.
 type router struct {
 	*workspace
-	size      int
+	size      int   // the number of labels
+	joined    int   // labels from here on have no relayouts, and no place in the matrices
 	labels    []int // the Problem's number for each label
 	relayouts []Relayout
-	from, to  []float64 // from[a*size+b] = to[b*size+a] = the cheapest path from a to b
-	hop       []label   // hop[a*size+b] follows a on that path
+	from, to  []float64 // from[a*joined+b] = to[b*joined+a] = the cheapest path from a to b
+	hop       []label   // hop[a*joined+b] follows a on that path
 	reach     []labelSet
 	known     map[demand]float64
 }
@@ -50,22 +51,13 @@ func (d demand) with(l label) demand {
 // targets returns the labels that need a relayout.
 func (d demand) targets() labelSet { return d.wanted &^ only(d.root) }
 
-// A workspace is what the routers of one model share.
-type workspace struct {
-	steps  int64 // additions and comparisons so far, to charge to the budget
-	floats pool[float64]
-	bytes  pool[label]
-	sets   pool[labelSet]
-	table  []float64
-}
-
 // newRouter finds all shortest paths, by Floyd-Warshall. local maps the
 // Problem's labels to their positions in labels.
-func newRouter(w *workspace, relayouts []Relayout, labels []int, local []label) *router {
-	n := len(labels)
+func newRouter(w *workspace, relayouts []Relayout, labels []int, joined int, local []label) *router {
+	n := joined
 	r := &router{
-		workspace: w, size: n, labels: slices.Clone(labels), relayouts: relayouts,
-		from: w.floats.take(n * n), to: w.floats.take(n * n), hop: w.bytes.take(n * n), reach: w.sets.take(n),
+		workspace: w, size: len(labels), joined: n, labels: slices.Clone(labels), relayouts: relayouts,
+		from: w.floats.take(n * n), to: w.floats.take(n * n), hop: w.bytes.take(n * n), reach: w.sets.take(len(labels)),
 	}
 	fill(r.from, inf)
 	for a := range n {
@@ -77,9 +69,9 @@ func newRouter(w *workspace, relayouts []Relayout, labels []int, local []label) 
 		}
 	}
 	for via := range n {
-		onward := r.row(r.from, via)
+		onward := r.from[via*n:][:n]
 		for a := range n {
-			row := r.row(r.from, a)
+			row := r.from[a*n:][:n]
 			head := row[via]
 			if head == inf {
 				continue
@@ -91,8 +83,11 @@ func newRouter(w *workspace, relayouts []Relayout, labels []int, local []label) 
 			}
 		}
 	}
+	for a := range r.reach {
+		r.reach[a] = only(label(a))
+	}
 	for a := range n {
-		for b, cost := range r.row(r.from, a) {
+		for b, cost := range r.from[a*n:][:n] {
 			r.to[b*n+a] = cost
 			if cost < inf {
 				r.reach[a] |= only(label(b))
@@ -107,7 +102,16 @@ func (r *router) row(table []float64, i int) []float64 {
 	return table[i*r.size:][:r.size]
 }
 
-func (r *router) distance(a, b label) float64 { return r.from[int(a)*r.size+int(b)] }
+// distance returns the cost of the cheapest path from a to b.
+func (r *router) distance(a, b label) float64 {
+	switch {
+	case a == b:
+		return 0
+	case !r.reach[a].has(b):
+		return inf
+	}
+	return r.from[int(a)*r.joined+int(b)]
+}
 
 // A terminal is something a tree must touch. It may be touched at any label,
 // for the price given there.
@@ -136,8 +140,7 @@ func appendPins(terminals []terminal, labels labelSet) []terminal {
 // and the trees of subsets that hold it start there and pass through l.
 func (r *router) connect(terminals []terminal, rooted bool) []float64 {
 	subsets := 1 << len(terminals)
-	r.table = slices.Grow(r.table[:0], subsets*r.size)
-	table := r.table[:subsets*r.size]
+	table := r.scratch(subsets * r.size)
 	clear(r.row(table, 0))
 	var buffer [maxLabels]float64
 	forks := buffer[:r.size]
@@ -163,17 +166,18 @@ func (r *router) connect(terminals []terminal, rooted bool) []float64 {
 	return table
 }
 
-// extend sets out to the min-plus product of in and paths.
+// extend sets out to the min-plus product of in and a matrix of shortest paths.
 func (r *router) extend(out, in, paths []float64) {
-	fill(out, inf)
-	for a, head := range in {
-		if head == inf {
+	n := r.joined
+	copy(out, in)
+	for a, head := range in[:n] {
+		if head > out[a] || head == inf { // a cheaper way to a has been extended already
 			continue
 		}
-		for b, tail := range r.row(paths, a)[:len(out)] {
+		for b, tail := range paths[a*n:][:n] {
 			out[b] = min(out[b], head+tail)
 		}
-		r.steps += int64(r.size)
+		r.steps += int64(n)
 	}
 }
 
@@ -295,7 +299,7 @@ func (r *router) tree(d demand) []Relayout {
 	)
 	r.route(d, func(a, to label) {
 		for a != to {
-			b := r.hop[int(a)*r.size+int(to)]
+			b := r.hop[int(a)*r.joined+int(to)]
 			if !made.has(b) {
 				made, parent[b], order = made|only(b), a, append(order, b)
 			}
