@@ -73,7 +73,8 @@ func (m *model) restrict(p *port, allowed labelSet, changed []*port) []*port {
 	return n.updateUsable(changed)
 }
 
-// updateUsable appends to changed the ports of n that have lost labels.
+// updateUsable brings the ports of n in line with its costs, and appends to
+// changed those whose labels differ.
 func (n *node) updateUsable(changed []*port) []*port {
 	for i := range n.ports {
 		p := &n.ports[i]

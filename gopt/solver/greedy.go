@@ -16,7 +16,7 @@ func Greedy(p *Problem) (*Solution, error) {
 	if err := m.ruleOutDeadEnds(); err != nil {
 		return nil, err
 	}
-	if pl, ok := m.greedy(); ok {
+	if pl, ok := m.greedy(nil); ok {
 		return m.solution(pl)
 	}
 	s, err := Solve(p, Options{Budget: 1})
@@ -27,23 +27,19 @@ func Greedy(p *Problem) (*Solution, error) {
 	return s, nil
 }
 
-// greedy rules out all choices but one at each node, or runs into a dead end.
-func (m *model) greedy() (pl plan, ok bool) {
+// greedy decides the nodes in order, and after each rules out the choices that
+// no longer fit. A node keeps its choice in preferred, if there is one and it
+// still fits. The model is left with only the plan's choices, or at a dead end.
+func (m *model) greedy(preferred plan) (pl plan, ok bool) {
 	pl = make(plan, len(m.nodes))
 	have := make([]labelSet, len(m.tensors))
 	var changed []*port
 	for i := range m.nodes {
-		n, best := &m.nodes[i], inf
-		for c, cost := range n.costs {
-			for j := range n.ports {
-				if p := &n.ports[j]; !p.isFirst() {
-					_, relayout := p.tensor.nearest(have[p.tensor.index], p.labels[c])
-					cost += relayout
-				}
-			}
-			if cost < best {
-				best, pl[i] = cost, c
-			}
+		n := &m.nodes[i]
+		if preferred != nil && n.costs[preferred[i]] < inf {
+			pl[i] = preferred[i]
+		} else {
+			pl[i] = n.cheapestGiven(have)
 		}
 		for j := range n.ports {
 			p := &n.ports[j]
@@ -57,4 +53,40 @@ func (m *model) greedy() (pl plan, ok bool) {
 		}
 	}
 	return pl, true
+}
+
+// cheapestGiven returns n's cheapest choice, counting relayouts from the labels
+// that each tensor already has.
+func (n *node) cheapestGiven(have []labelSet) (choice int) {
+	best := inf
+	for c, cost := range n.costs {
+		for j := range n.ports {
+			if p := &n.ports[j]; !p.isFirst() {
+				_, relayout := p.tensor.nearest(have[p.tensor.index], p.labels[c])
+				cost += relayout
+			}
+		}
+		if cost < best {
+			best, choice = cost, c
+		}
+	}
+	return choice
+}
+
+// mend returns a valid plan close to an invalid one, unless it meets a dead
+// end. It leaves the model as it was.
+func (m *model) mend(invalid plan) (pl plan, ok bool) {
+	saved := make([]float64, 0, m.choiceCount)
+	for i := range m.nodes {
+		saved = append(saved, m.nodes[i].costs...)
+	}
+	pl, ok = m.greedy(invalid)
+	var changed []*port
+	for i := range m.nodes {
+		n := &m.nodes[i]
+		saved = saved[copy(n.costs, saved):]
+		changed = n.updateUsable(changed[:0])
+	}
+	m.steps += 2 * stepsPerState * int64(m.portCount)
+	return pl, ok
 }

@@ -9,12 +9,13 @@ import (
 // A model is a Problem laid out for solving.
 type model struct {
 	workspace
-	problem   *Problem
-	nodes     []node   // in topological order
-	tensors   []tensor // as in the Problem
-	portCount int
-	integral  bool    // every cost is a whole number
-	largest   float64 // the largest cost
+	portCount, choiceCount int
+
+	problem  *Problem
+	nodes    []node   // in topological order
+	tensors  []tensor // as in the Problem
+	integral bool     // every cost is a whole number
+	largest  float64  // the largest cost
 }
 
 type node struct {
@@ -106,6 +107,7 @@ func (m *model) link(order []int) {
 			}
 		}
 		costs := m.floats.take(len(source.Choices))
+		m.choiceCount += len(costs)
 		for c := range costs {
 			costs[c] = source.Choices[c].Cost
 			m.noteCost(costs[c])

@@ -20,6 +20,17 @@ func residual(i int, _ *rand.Rand) []int {
 	return []int{i - 1}
 }
 
+// forked is a chain of diamonds, whose two sides compete to be fused with the join.
+func forked(i int, _ *rand.Rand) []int {
+	switch i % 3 {
+	case 0:
+		return []int{i - 2, i - 1}
+	case 1:
+		return []int{i - 1}
+	}
+	return []int{i - 2}
+}
+
 // dense is a chain of blocks. Each layer of a block is two nodes and a
 // concatenation of the results of all its layers so far.
 func dense(layers int) wiring {
@@ -103,7 +114,13 @@ func network(nodes int, wire wiring, tg target, seed uint64) *Problem {
 	p.Nodes[0].Choices = []Choice{{Outputs: []int{0}}}
 	for i := 1; i < nodes; i++ {
 		n := &p.Nodes[i]
-		n.Choices = b.choices(len(n.Inputs), uses[n.Inputs[0]] == 1, uses[i] == 1)
+		var private []int
+		for j, t := range n.Inputs {
+			if uses[t] == 1 {
+				private = append(private, j)
+			}
+		}
+		n.Choices = b.choices(len(n.Inputs), private, uses[i] == 1)
 	}
 	return p
 }
@@ -129,45 +146,46 @@ func (b networkBuilder) relayouts() (relayouts []Relayout) {
 }
 
 // choices returns those of a light or a heavy operator. Only a heavy one can
-// change the format, or be fused with a neighbour.
-func (b networkBuilder) choices(inputs int, fusesIn, fusesOut bool) (choices []Choice) {
+// change the format, or be fused: with its sole consumer, and with the producer
+// of one of the private inputs, which no other node reads.
+func (b networkBuilder) choices(inputs int, private []int, fusesOut bool) (choices []Choice) {
 	heavy, work := inputs <= 2 && b.rng.IntN(2) == 0, b.scale*b.between(0.15, 0.9)
 	if heavy {
 		work *= 7
 	}
-	add := func(first, rest, out int, factor float64) {
-		labels := slices.Repeat([]int{rest}, inputs)
-		labels[0] = first
+	add := func(in, out int, factor float64) (labels []int) {
+		labels = slices.Repeat([]int{in}, inputs)
 		choices = append(choices, Choice{labels, []int{out}, math.Round(work * factor * b.between(0.75, 1.25))})
+		return labels
 	}
 	if !heavy {
 		few := inputs <= 2 && b.rng.IntN(3) == 0
 		for f := range b.formats {
 			if !few || f == 0 || f == 2 {
-				add(f, f, f, 1)
+				add(f, f, 1)
 			}
 		}
 		return choices
 	}
 	for range b.kernels {
-		add(0, 0, 0, 1.5)
+		add(0, 0, 1.5)
 		for f := 1; f < b.formats; f++ {
-			add(f, f, f, 1)
+			add(f, f, 1)
 		}
 	}
-	add(0, 0, 2, 1.5)
-	add(2, 2, 3, 1)
-	add(3, 3, 2, 1)
+	add(0, 2, 1.5)
+	add(2, 3, 1)
+	add(3, 2, 1)
 	for f := range b.fusions {
 		fused := b.formats + f
-		if fusesIn {
-			add(fused, f, f, 0.9)
+		for _, j := range private {
+			add(f, f, 0.9)[j] = fused
 		}
 		if fusesOut {
-			add(f, f, fused, 0.9)
+			add(f, fused, 0.9)
 		}
-		if fusesIn && fusesOut && f < 5 {
-			add(fused, f, fused, 0.8)
+		if len(private) == 1 && fusesOut && f < 5 {
+			add(f, fused, 0.8)[private[0]] = fused
 		}
 	}
 	return choices

@@ -23,6 +23,17 @@ func Price(p *Problem, choices []int) (*Solution, error) {
 	return m.solution(pl)
 }
 
+// price returns what a plan costs, or inf if it is invalid.
+func (m *model) price(pl plan) (cost float64) {
+	for i := range m.nodes {
+		cost += m.problem.Nodes[m.nodes[i].index].Choices[pl[i]].Cost
+	}
+	for i := range m.tensors {
+		cost += m.tensors[i].cost(pl.demand(&m.tensors[i]))
+	}
+	return cost
+}
+
 // solution spells out a plan in the Problem's terms.
 func (m *model) solution(pl plan) (*Solution, error) {
 	s := &Solution{Choices: make([]int, len(m.nodes)), Relayouts: make([][]Relayout, len(m.tensors))}

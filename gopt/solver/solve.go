@@ -187,20 +187,23 @@ func (s *solver) start() {
 
 // review updates the best plan and the bound from the working plan and prices.
 func (s *solver) review() {
-	var cost, bound float64
+	s.steps += 16 * int64(s.portCount) // these passes, and those that find regions
+	candidate, cost := s.plan, s.price(s.plan)
+	if cost == inf { // one flaw must not cost the progress made everywhere else
+		if mended, ok := s.mend(s.plan); ok {
+			candidate, cost = mended, s.price(mended)
+		}
+	}
+	if cost < s.bestCost {
+		s.best, s.bestCost = append(s.best[:0], candidate...), cost
+	}
+
+	var bound float64
 	for i := range s.nodes {
-		n := &s.nodes[i]
-		cost += s.problem.Nodes[n.index].Choices[s.plan[i]].Cost
-		bound += least(n.costs) + s.status[i].slack
+		bound += least(s.nodes[i].costs) + s.status[i].slack
 	}
 	for i := range s.tensors {
-		t := &s.tensors[i]
-		cost += t.cost(s.plan.demand(t))
-		bound += t.floor()
-	}
-	s.steps += 16 * int64(s.portCount) // this pass, and those that find regions
-	if cost < s.bestCost {
-		s.best, s.bestCost = append(s.best[:0], s.plan...), cost
+		bound += s.tensors[i].floor()
 	}
 	// Each addition above may have rounded up.
 	bound -= float64(bound * float64(len(s.nodes)+len(s.tensors)) * 0x1p-52)

@@ -116,6 +116,7 @@ var shapes = []struct {
 	wire wiring
 }{
 	{"residual", residual},
+	{"forked", forked},
 	{"dense", dense(26)},
 	{"grid", grid(14)},
 	{"tangled", tangled(40)},
@@ -147,6 +148,21 @@ func TestSolveStatesItsGap(t *testing.T) {
 	if gap := 1 - s.LowerBound/s.Cost; s.Optimal || gap <= 0 || gap > 0.03 {
 		t.Errorf("Optimal = %v with a gap of %.2f%%, want no proof and at most 3%%", s.Optimal, 100*gap)
 	}
+}
+
+// The first plan fuses both sides of some diamonds with their join. Mending that
+// must not wait for the search, which the dense blocks before them keep busy.
+func TestSolveFindsAPlanWithoutSearching(t *testing.T) {
+	p := network(900, func(i int, rng *rand.Rand) []int {
+		if i < 300 {
+			return dense(26)(i, rng)
+		}
+		return forked(i, rng)
+	}, richTarget, 0)
+	if spent := statesSpent(t, p, 1); spent > 100_000 {
+		t.Errorf("spent %d states to find a first plan", spent)
+	}
+	checkPlan(t, p, mustSolve(t, p, 1))
 }
 
 func statesSpent(t *testing.T, p *Problem, budget int64) int64 {
@@ -200,21 +216,5 @@ func TestWorkAndMemoryAreLinear(t *testing.T) {
 func TestSolveEmptyProblem(t *testing.T) {
 	if s := mustSolve(t, new(Problem), 0); s.Cost != 0 || !s.Optimal {
 		t.Errorf("got %+v, want a proof of cost 0", s)
-	}
-}
-
-func BenchmarkSolve(b *testing.B) {
-	for _, shape := range shapes {
-		for _, nodes := range []int{200, 10_000, 200_000} {
-			b.Run(fmt.Sprintf("%s/%d", shape.name, nodes), func(b *testing.B) {
-				p := network(nodes, shape.wire, richTarget, 0)
-				b.ReportAllocs()
-				var s *Solution
-				for b.Loop() {
-					s = mustSolve(b, p, 0)
-				}
-				b.ReportMetric(100*(1-s.LowerBound/s.Cost), "%gap")
-			})
-		}
 	}
 }
