@@ -1,0 +1,82 @@
+package x86
+
+import "github.com/layoutopt/layoutopt/internal/kernels/vasm"
+
+// The immediates of roundps. Each also suppresses the inexact exception.
+const (
+	toNearest = 8 + iota
+	downward
+	upward
+)
+
+var unaries = [...]struct {
+	op  *opcode
+	imm uint8
+}{
+	vasm.Sqrt:    {op: sqrtps},
+	vasm.Round:   {roundps, toNearest},
+	vasm.Floor:   {roundps, downward},
+	vasm.Ceil:    {roundps, upward},
+	vasm.ToInt:   {op: cvtps2dq},
+	vasm.ToFloat: {op: cvtdq2ps},
+}
+
+var binaries = [...]*opcode{
+	vasm.Add:      addps,
+	vasm.Sub:      subps,
+	vasm.Mul:      mulps,
+	vasm.Div:      divps,
+	vasm.Min:      minps,
+	vasm.Max:      maxps,
+	vasm.And:      andps,
+	vasm.Or:       orps,
+	vasm.Xor:      xorps,
+	vasm.AddInt:   paddd,
+	vasm.SubInt:   psubd,
+	vasm.MaxUint8: pmaxub,
+	vasm.MaxInt8:  pmaxsb,
+}
+
+func (a *assembler) Unary(op vasm.Unary, dst, x vasm.Vec) {
+	if op == vasm.Move {
+		a.move(a.vec(dst), direct(a.vec(x)))
+	} else if a.InRange("unary operation", int(op), 0, len(unaries)-1) {
+		a.unary(unaries[op].op, a.vec(dst), direct(a.vec(x)), unaries[op].imm)
+	}
+}
+
+func (a *assembler) Binary(op vasm.Binary, dst, x vasm.Vec, y vasm.Operand) {
+	if a.InRange("binary operation", int(op), 0, len(binaries)-1) {
+		a.binary(binaries[op], a.vec(dst), a.vec(x), a.source(y), 0)
+	}
+}
+
+func (a *assembler) MulAdd(acc, x vasm.Vec, y vasm.Operand) {
+	sum := a.vec(acc)
+	if a.sse {
+		a.binary(mulps, sseScratch, a.vec(x), a.factor(y), 0)
+		a.binary(addps, sum, sum, direct(sseScratch), 0)
+		return
+	}
+	a.emit(instruction{op: fmadd231ps, width: a.width, reg: sum, vvvv: a.vec(x), rm: a.factor(y)})
+}
+
+func (a *assembler) Shift(dst, x vasm.Vec, bits int) {
+	d, src := a.vec(dst), direct(a.vec(x))
+	op := pslld
+	switch {
+	case bits == 0:
+		a.move(d, src)
+		return
+	case bits <= -32 || bits >= 32:
+		a.zero(d)
+		return
+	case bits < 0:
+		op, bits = psrld, -bits
+	}
+	if a.sse {
+		a.move(d, src)
+		src = direct(d)
+	}
+	a.emit(instruction{op: op, width: a.width, reg: op.digit, vvvv: d, rm: src, imm: uint8(bits)})
+}
