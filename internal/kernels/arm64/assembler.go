@@ -1,0 +1,113 @@
+// Package arm64 implements vasm.Assembler for NEON.
+//
+// A routine is entered with its Args in X0. It keeps X18 and X27 to X30, and may change any other register.
+package arm64
+
+import (
+	"encoding/binary"
+	"slices"
+
+	"github.com/layoutopt/layoutopt/internal/kernels/routine"
+	"github.com/layoutopt/layoutopt/internal/kernels/vasm"
+)
+
+const (
+	lanes       = 4
+	vectorBytes = 4 * lanes
+)
+
+// The use of the registers.
+const (
+	args         xreg = 0
+	firstGeneral xreg = 1 // vasm.Regs of them
+	pool         xreg = 13
+	scratch      xreg = 14
+	firstAnchor  xreg = 19 // anchorCount of them
+	scratchVec   vreg = 31
+)
+
+type assembler struct {
+	routine.Base
+	encoder
+	anchors  anchors
+	unpaired wholeTransfer // the latest one
+	usesPool bool
+}
+
+// New returns an assembler for NEON or NEONDot. For any other isa, Finish returns an error.
+func New(isa vasm.ISA) vasm.Assembler {
+	a := &assembler{Base: routine.New(isa, lanes)}
+	if isa.Family() != vasm.NEON {
+		a.Failf("not an arm64 instruction set")
+	}
+	return a
+}
+
+// Finish lays out the prologue, the body, the return and the pool, in that order.
+func (a *assembler) Finish() ([]byte, error) {
+	const (
+		prologueRoom = 4       // instructions
+		branchReach  = 1 << 25 // instructions
+	)
+	a.InRange("number of instructions", len(a.code), 0, branchReach)
+	if err := a.Err(); err != nil {
+		return nil, err
+	}
+	poolAt := routine.Align(4 * (prologueRoom + len(a.code) + 1))
+	var prologue encoder
+	if a.usesPool {
+		prologue.emit(adr | opcode(pool))
+		prologue.addConstant(pool, pool, int64(poolAt), scratch)
+	}
+	out := make([]byte, poolAt+len(a.Pool()))
+	for i, instruction := range slices.Concat(prologue.code, a.code, []opcode{ret}) {
+		binary.LittleEndian.PutUint32(out[4*i:], uint32(instruction))
+	}
+	copy(out[poolAt:], a.Pool())
+	return out, nil
+}
+
+// base returns a general register for reading.
+func (a *assembler) base(r vasm.Reg) xreg {
+	if r == vasm.Pool {
+		a.usesPool = true
+		return pool
+	}
+	a.CheckReg(r)
+	return firstGeneral + xreg(r)
+}
+
+// overwrite returns a general register for writing, once all the sources have been addressed.
+func (a *assembler) overwrite(r vasm.Reg) xreg {
+	a.CheckReg(r)
+	x := a.base(r)
+	a.anchors.forget(x)
+	return x
+}
+
+func (a *assembler) vec(v vasm.Vec) vreg {
+	a.CheckVec(v)
+	return vreg(v)
+}
+
+// source returns the register that holds a Vec, or loads that many bytes of a Mem into temp.
+func (a *assembler) source(o vasm.Operand, temp vreg, bytes int) vreg {
+	switch o := o.(type) {
+	case vasm.Vec:
+		return a.vec(o)
+	case vasm.Mem:
+		a.transfer(loads, temp, o, bytes)
+	default:
+		a.Failf("cannot take an operand of type %T here", o)
+	}
+	return temp
+}
+
+// whole returns the register that holds a Vec, or loads a Mem into scratchVec.
+func (a *assembler) whole(o vasm.Operand) vreg { return a.source(o, scratchVec, vectorBytes) }
+
+// laneOf returns the register of l.
+func (a *assembler) laneOf(l vasm.Lane) vreg {
+	a.InRange("lane", l.Index, 0, lanes-1)
+	return a.vec(l.Vec)
+}
