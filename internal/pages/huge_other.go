@@ -1,0 +1,7 @@
+//go:build unix && !linux
+
+package pages
+
+const hasHugePages = false
+
+func adviseHuge([]byte) {}
