@@ -1,0 +1,63 @@
+package emulator
+
+import (
+	"encoding/binary"
+
+	"golang.org/x/arch/x86/x86asm"
+)
+
+// generalOps are the instructions that compute no vector.
+var generalOps = map[x86asm.Op]func(*machine, *step){
+	x86asm.MOV:        func(m *machine, s *step) { m.set(&s.dst, m.get(&s.y)) },
+	x86asm.MOVSXD:     func(m *machine, s *step) { m.set(&s.dst, uint64(int32(m.get(&s.y)))) },
+	x86asm.LEA:        func(m *machine, s *step) { m.set(&s.dst, m.address(&s.y)) },
+	x86asm.ADD:        func(m *machine, s *step) { m.zero = m.set(&s.dst, m.get(&s.dst)+m.get(&s.y)) == 0 },
+	x86asm.DEC:        func(m *machine, s *step) { m.zero = m.set(&s.y, m.get(&s.y)-1) == 0 },
+	x86asm.KMOVQ:      func(m *machine, s *step) { m.masks[s.dst.reg] = m.get(&s.y) },
+	x86asm.VPMOVD2M:   signsToMask,
+	x86asm.PREFETCHT0: nothing,
+	x86asm.VZEROUPPER: zeroUpper,
+}
+
+func (m *machine) get(o *operand) uint64 {
+	switch o.kind {
+	case generalRegister:
+		return m.generals[o.reg]
+	case memory:
+		var word [8]byte
+		copy(word[:], m.memory(o))
+		return binary.LittleEndian.Uint64(word[:])
+	}
+	return o.value
+}
+
+// set writes a general register, and returns what it then holds.
+func (m *machine) set(o *operand, value uint64) uint64 {
+	if o.bytes == 4 {
+		value = uint64(uint32(value))
+	}
+	m.generals[o.reg] = value
+	return value
+}
+
+func nothing(*machine, *step) {}
+
+func jumpIfNotZero(m *machine, s *step) {
+	if !m.zero {
+		m.next = s.target
+	}
+}
+
+func signsToMask(m *machine, s *step) {
+	var mask uint64
+	for i := range s.y.bytes / 4 {
+		mask |= uint64(m.vectors[s.y.reg].lane(i)>>31) << i
+	}
+	m.masks[s.dst.reg] = mask
+}
+
+func zeroUpper(m *machine, _ *step) {
+	for i := range 16 {
+		clear(m.vectors[i][blockBytes:])
+	}
+}
