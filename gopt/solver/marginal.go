@@ -48,7 +48,8 @@ func (t *tensor) wanted() (labels labelSet) {
 func (p *port) marginal(earlier demand) []float64 {
 	t := p.tensor
 	decided := earlier != demand{}
-	if t.fan != nil && !(decided && p.isLast() && t.fan.grouped) {
+	mustBeExact := decided && p.isLast()
+	if t.fan != nil && (!t.fan.grouped || !mustBeExact) {
 		return t.fan.marginal(p, earlier)
 	}
 	if earlier.wanted.len() >= maxTerminals {

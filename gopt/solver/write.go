@@ -1,7 +1,6 @@
 package solver
 
 import (
-	"bufio"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -36,29 +35,32 @@ func (p *Problem) WriteJSON(w io.Writer) error {
 		return err
 	}
 
-	out := bufio.NewWriter(w) // keeps its first error for Flush
-	fmt.Fprintf(out, "{\"version\":%d,\n\"tensors\":[", fileVersion)
-	for i, t := range p.Tensors {
-		record := tensorRecord{Name: t.Name, Relayouts: make([]relayoutRecord, len(t.Relayouts))}
+	tensor := func(i int) tensorRecord {
+		t := &p.Tensors[i]
+		record := tensorRecord{t.Name, make([]relayoutRecord, len(t.Relayouts))}
 		for j, r := range t.Relayouts {
 			record.Relayouts[j] = relayoutRecord{labelName(r.From), labelName(r.To), &r.Cost}
 		}
-		if err := writeRecord(out, i, record); err != nil {
-			return err
-		}
+		return record
 	}
-	fmt.Fprint(out, "\n],\n\"nodes\":[")
-	for i, n := range p.Nodes {
+	node := func(i int) nodeRecord {
+		n := &p.Nodes[i]
 		record := nodeRecord{n.Name, names(n.Inputs, tensorName), names(n.Outputs, tensorName), make([]choiceRecord, len(n.Choices))}
 		for j, c := range n.Choices {
 			record.Choices[j] = choiceRecord{names(c.Inputs, labelName), names(c.Outputs, labelName), &c.Cost}
 		}
-		if err := writeRecord(out, i, record); err != nil {
-			return err
-		}
+		return record
 	}
-	fmt.Fprint(out, "\n]}\n")
-	return out.Flush()
+	text := fmt.Appendf(nil, "{\"version\":%d", fileVersion)
+	text, err := appendList(text, "tensors", len(p.Tensors), tensor)
+	if err != nil {
+		return err
+	}
+	if text, err = appendList(text, "nodes", len(p.Nodes), node); err != nil {
+		return err
+	}
+	_, err = w.Write(append(text, "}\n"...))
+	return err
 }
 
 func names(indices []int, name func(int) string) []string {
@@ -69,16 +71,18 @@ func names(indices []int, name func(int) string) []string {
 	return list
 }
 
-// writeRecord writes element i of a list on a new line.
-func writeRecord[T tensorRecord | nodeRecord](w io.Writer, i int, record T) error {
-	line, err := json.Marshal(record)
-	if err != nil {
-		return err
+// appendList appends a key and its records, each on a new line.
+func appendList[T tensorRecord | nodeRecord](text []byte, key string, count int, record func(int) T) ([]byte, error) {
+	text = fmt.Appendf(text, ",\n%q:[", key)
+	for i := range count {
+		line, err := json.Marshal(record(i))
+		if err != nil {
+			return nil, err
+		}
+		if i > 0 {
+			text = append(text, ',')
+		}
+		text = append(append(text, '\n'), line...)
 	}
-	separator := ","
-	if i == 0 {
-		separator = ""
-	}
-	_, err = fmt.Fprintf(w, "%s\n%s", separator, line)
-	return err
+	return append(text, "\n]"...), nil
 }
