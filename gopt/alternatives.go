@@ -1,0 +1,63 @@
+package gopt
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/gopt/solver"
+)
+
+// Strategy is a simpler way to choose formats than solving for them.
+type Strategy string
+
+// The strategies.
+const (
+	// BaseOnly keeps everything in the base format, and fuses nothing.
+	BaseOnly Strategy = "base format"
+	// SingleFormat is what Options.Prefer does.
+	SingleFormat Strategy = "single format"
+	// Greedy gives each node in turn its cheapest choice, given the formats of its inputs.
+	Greedy Strategy = "greedy"
+)
+
+// Alternative is what a strategy achieves under the same costs.
+type Alternative struct {
+	Strategy Strategy
+	// Format is empty for Greedy.
+	Format formats.Format
+	// Cost is in microseconds.
+	Cost      float64
+	Relayouts int
+}
+
+// Alternatives solves again for the base format, for each single format that some node can
+// use, and greedily. A strategy that leads to no plan is left out.
+func (r *Result) Alternatives() ([]Alternative, error) {
+	var list []Alternative
+	add := func(strategy Strategy, f formats.Format, s *solver.Solution) {
+		if !math.IsInf(s.Cost, 1) {
+			list = append(list, Alternative{strategy, f, microseconds(s.Cost), relayoutCount(s)})
+		}
+	}
+	base, err := r.legal.inBaseFormat().trySolve()
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", BaseOnly, err)
+	}
+	add(BaseOnly, r.legal.context.base, base.Solution)
+	for _, f := range r.legal.context.available {
+		if narrow, used := r.legal.preferring(f); used {
+			single, err := narrow.trySolve()
+			if err != nil {
+				return nil, fmt.Errorf("%s %s: %w", SingleFormat, f, err)
+			}
+			add(SingleFormat, f, single.Solution)
+		}
+	}
+	greedy, err := solver.Greedy(r.legal.problem())
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", Greedy, err)
+	}
+	add(Greedy, "", greedy)
+	return list, nil
+}

@@ -1,0 +1,154 @@
+package gopt
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/profiles"
+)
+
+// LayoutTransformContext says which formats each kind of operator may work in on one target.
+//
+// The base format is legal for every kind, listed or not, and kinds that are not listed stay
+// in it. A hybrid is legal wherever both its formats are. Of the legal formats, a node is
+// offered those that its layout rule accepts and the cost model has a kernel for.
+type LayoutTransformContext struct {
+	target    profiles.Target
+	device    graph.Device
+	base      formats.Format
+	available []formats.Format
+	kinds     []string
+	configs   map[string][]formats.OprFormat
+}
+
+// anyAvailable stands for every tensor format of a context, even those added later.
+var anyAvailable = formats.Plain(formats.Any)
+
+// NewCustomContext returns a context in which no kind takes part yet. The target may have any
+// name, and runs what it can on device. The base format is available, listed or not.
+func NewCustomContext(target profiles.Target, device graph.Device, base formats.Format, available ...formats.Format) (*LayoutTransformContext, error) {
+	if target == "" || device == "" {
+		return nil, errors.New("a context needs a target and a device")
+	}
+	c := &LayoutTransformContext{target: target, device: device, base: base, configs: map[string][]formats.OprFormat{}}
+	for _, f := range append([]formats.Format{base}, available...) {
+		if err := checkFormat(f); err != nil {
+			return nil, err
+		}
+		c.available = including(c.available, f)
+	}
+	return c, nil
+}
+
+// AddOprConfig lets operators of that kind work in more formats, which become available as
+// tensor formats too. formats.Plain(formats.Any) stands for every available format.
+// A hybrid allows that hybrid alone.
+func (c *LayoutTransformContext) AddOprConfig(kind string, allowed ...formats.OprFormat) error {
+	if err := c.check(); err != nil {
+		return err
+	}
+	if kind == "" || kind == graph.RelayoutKind {
+		return fmt.Errorf("operator kind %q cannot be given formats", kind)
+	}
+	available := slices.Clone(c.available)
+	for _, f := range allowed {
+		if f == anyAvailable {
+			continue
+		}
+		if err := cmp.Or(checkFormat(f.In), checkFormat(f.Out)); err != nil {
+			return fmt.Errorf("%s: %w", kind, err)
+		}
+		available = including(available, f.In, f.Out)
+	}
+	c.available, c.kinds, c.configs[kind] = available, including(c.kinds, kind), including(c.configs[kind], allowed...)
+	return nil
+}
+
+// Target returns what plans are made for.
+func (c *LayoutTransformContext) Target() profiles.Target { return c.target }
+
+// BaseFormat returns the format of inputs and outputs that name none.
+func (c *LayoutTransformContext) BaseFormat() formats.Format { return c.base }
+
+// BaseOprFormat returns the OprFormat that is legal for every operator.
+func (c *LayoutTransformContext) BaseOprFormat() formats.OprFormat { return formats.Plain(c.base) }
+
+// TensorFormats returns the available formats.
+func (c *LayoutTransformContext) TensorFormats() []formats.Format { return slices.Clone(c.available) }
+
+// Kinds returns the operator kinds that take part, in the order they were added.
+func (c *LayoutTransformContext) Kinds() []string { return slices.Clone(c.kinds) }
+
+// Formats returns the formats listed for a kind, hybrids left out.
+func (c *LayoutTransformContext) Formats(kind string) []formats.Format {
+	var listed []formats.Format
+	for _, f := range c.configs[kind] {
+		if f == anyAvailable {
+			listed = including(listed, c.available...)
+		} else if !f.IsHybrid() {
+			listed = including(listed, f.In)
+		}
+	}
+	return listed
+}
+
+// legal returns every OprFormat that a kind may work in. The solver settles ties in favour
+// of earlier choices, so the base format comes first and hybrids come last.
+func (c *LayoutTransformContext) legal(kind string) []formats.OprFormat {
+	plain := including([]formats.Format{c.base}, c.Formats(kind)...)
+	var legal []formats.OprFormat
+	for _, f := range plain {
+		legal = append(legal, formats.Plain(f))
+	}
+	for _, in := range plain {
+		for _, out := range plain {
+			if in != out {
+				legal = append(legal, formats.OprFormat{In: in, Out: out})
+			}
+		}
+	}
+	for _, f := range c.configs[kind] {
+		if f.IsHybrid() {
+			legal = including(legal, f)
+		}
+	}
+	return legal
+}
+
+// check refuses a context that no constructor made.
+func (c *LayoutTransformContext) check() error {
+	if c == nil || c.target == "" {
+		return fmt.Errorf("the context has no target: NewContext takes one of %v", profiles.Targets())
+	}
+	return nil
+}
+
+// snapshot returns a copy that later calls of AddOprConfig leave alone, as they only append.
+func (c *LayoutTransformContext) snapshot() *LayoutTransformContext {
+	copied := *c
+	copied.configs = maps.Clone(c.configs)
+	return &copied
+}
+
+func checkFormat(f formats.Format) error {
+	parsed, err := formats.Parse(string(f))
+	if err == nil && parsed != f {
+		return fmt.Errorf("unknown format %q: did you mean %q?", f, parsed)
+	}
+	return err
+}
+
+// including appends the elements that list lacks.
+func including[T comparable](list []T, elements ...T) []T {
+	for _, e := range elements {
+		if !slices.Contains(list, e) {
+			list = append(list, e)
+		}
+	}
+	return list
+}

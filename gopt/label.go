@@ -1,0 +1,48 @@
+package gopt
+
+import (
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/graph"
+)
+
+// A label is one way for a value to exist. The solver knows it by its number.
+type label struct {
+	device graph.Device
+	format formats.Format
+	fused  bool
+}
+
+// String returns the label as in NCHW8, cuda:NCHW4 or fused:NCHW8.
+func (l label) String() string {
+	name := string(l.format)
+	if l.device != graph.CPU {
+		name = string(l.device) + ":" + name
+	}
+	if l.fused {
+		name = "fused:" + name
+	}
+	return name
+}
+
+// labelTable numbers labels as they are met.
+type labelTable struct {
+	list    []label
+	numbers map[label]int
+}
+
+func (t *labelTable) number(l label) int {
+	number, known := t.numbers[l]
+	if !known {
+		number = len(t.list)
+		t.list, t.numbers[l] = append(t.list, l), number
+	}
+	return number
+}
+
+func (t *labelTable) names() []string {
+	names := make([]string, len(t.list))
+	for i, l := range t.list {
+		names[i] = l.String()
+	}
+	return names
+}

@@ -1,0 +1,59 @@
+package gopt
+
+import (
+	"slices"
+
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/profiles"
+)
+
+var targetFormats = map[profiles.Target][]formats.Format{
+	profiles.X86:    {formats.NCHW, formats.NHWC, formats.NCHW8, formats.NCHW16},
+	profiles.ARM:    {formats.NCHW, formats.NHWC, formats.NCHW4, formats.NCHW8},
+	profiles.CUDA:   {formats.NCHW, formats.NHWC, formats.NCHW4, formats.NCHW32, formats.NCHW64, formats.CHWN4},
+	profiles.OpenCL: {formats.NCHW, formats.NHWC, formats.NCHW4},
+}
+
+// windowKinds may work in each of their target's formats, except where cudaFormats lists fewer.
+var windowKinds = []string{"ConvBias", "Depthwise", "Convolution", "ConvolutionBackwardData", "Pooling", "WarpPerspective"}
+
+// cudaFormats follows MegEngine's table.
+var cudaFormats = map[string][]formats.Format{
+	"Convolution":             {formats.NCHW, formats.NCHW4},
+	"ConvolutionBackwardData": {formats.NCHW, formats.NCHW4},
+	"Pooling":                 {formats.NHWC, formats.NCHW4, formats.NCHW32, formats.NCHW64, formats.CHWN4},
+	"WarpPerspective":         {formats.NHWC, formats.NCHW4, formats.NCHW64},
+}
+
+// adaptableKinds may work in any available format.
+var adaptableKinds = []string{
+	"Elemwise", "ElemwiseMultiType", "TypeCvt",
+	"Broadcast", "Cast", "Compare", "Concat", "Constant", "Gather", "Lookup", "MatMul", "Normalize", "Pad",
+	"Reduce", "Reinterpret", "Reshape", "Resize", "Shuffle", "Slice", "Softmax", "Split", "Transpose", "Where",
+}
+
+// NewContext returns the context of a built-in target. Its base format is NCHW.
+func NewContext(target profiles.Target) (*LayoutTransformContext, error) {
+	target, err := profiles.ParseTarget(string(target))
+	if err != nil {
+		return nil, err
+	}
+	c, err := NewCustomContext(target, target.Device(), formats.NCHW, targetFormats[target]...)
+	if err != nil {
+		return nil, err
+	}
+	for _, kind := range windowKinds {
+		listed := c.available
+		if fewer, ok := cudaFormats[kind]; ok && target == profiles.CUDA {
+			listed = fewer
+		}
+		for _, f := range listed {
+			c.configs[kind] = append(c.configs[kind], formats.Plain(f))
+		}
+	}
+	for _, kind := range adaptableKinds {
+		c.configs[kind] = []formats.OprFormat{anyAvailable}
+	}
+	c.kinds = slices.Concat(windowKinds, adaptableKinds)
+	return c, nil
+}

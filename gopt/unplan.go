@@ -1,0 +1,46 @@
+package gopt
+
+import (
+	"slices"
+
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/opr"
+)
+
+// unplanned returns a copy of g without its relayouts, formats and kernels.
+func unplanned(g *graph.Graph) *graph.Graph {
+	g = g.Clone()
+	g.Target = ""
+	// Nodes are visited producers first, so a relayout already reads the original.
+	original := func(v *graph.Value) *graph.Value {
+		if v.Producer != nil && isRelayout(v.Producer) {
+			return v.Producer.Inputs[0]
+		}
+		return v
+	}
+	reset := func(v *graph.Value) { v.Format, v.Device, v.Fused = formats.NCHW, graph.CPU, false }
+
+	for _, port := range g.Inputs {
+		reset(port.Value)
+	}
+	for _, n := range g.Nodes {
+		n.Plan = graph.Plan{}
+		for i, v := range n.Inputs {
+			n.Inputs[i] = original(v)
+		}
+		for _, v := range n.Outputs {
+			reset(v)
+		}
+	}
+	for i, port := range g.Outputs {
+		g.Outputs[i].Value = original(port.Value)
+	}
+	g.Nodes = slices.DeleteFunc(g.Nodes, isRelayout)
+	return g
+}
+
+func isRelayout(n *graph.Node) bool {
+	_, is := n.Op.(opr.Relayout)
+	return is
+}
