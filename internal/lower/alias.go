@@ -1,0 +1,75 @@
+package lower
+
+import (
+	"slices"
+
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/opr"
+)
+
+// part returns the run of o that starts at an index along one axis, or false if it would
+// share a block with its neighbour.
+func (o Operand) part(axis, start, size int) (Operand, bool) {
+	end := start + size
+	whole := axis != formats.C || start%o.Block == 0 && (end%o.Block == 0 || end == o.Shape[axis])
+	o.Offset += o.Along(axis, start) * o.DType.Size()
+	o.Shape = slices.Clone(o.Shape)
+	o.Shape[axis] = size
+	return o, whole
+}
+
+// Parts returns where each input of a Concat lies in the output, or false if two share a block.
+func Parts(c opr.Concat, in []Operand, out Operand) ([]Operand, bool) {
+	parts, start := make([]Operand, len(in)), 0
+	for i, o := range in {
+		var ok bool
+		if parts[i], ok = out.part(c.Axis, start, o.Shape[c.Axis]); !ok {
+			return nil, false
+		}
+		start += o.Shape[c.Axis]
+	}
+	return parts, true
+}
+
+// Alias returns op's output, of type out, as a view of its input, or false if elements would
+// have to move. The view has its format's order, but may have gaps.
+func Alias(op graph.Op, in Operand, out graph.Type) (Operand, bool) {
+	view := in
+	view.Encoding, view.Layout = out.Encoding, out.Layout()
+	switch op := op.(type) {
+	case opr.Reshape, opr.Reinterpret:
+		return view, in.Span() == view.Span()
+	case opr.Relayout:
+		return view, sameMap(in.Layout, view.Layout, nil)
+	case opr.Transpose:
+		return view, sameMap(in.Layout, view.Layout, op.Perm)
+	case opr.Slice:
+		for axis, step := range op.Step {
+			var ok bool
+			if in, ok = in.part(axis, op.Start[axis], op.Size[axis]); !ok || step != 1 {
+				return view, false
+			}
+		}
+		return in, out.Shape.Size() > 0
+	default:
+		return view, false
+	}
+}
+
+// sameMap reports whether every element lies alike in both layouts, axis i of b being axis perm[i] of a.
+func sameMap(a, b formats.Layout, perm []int) bool {
+	for i, extent := range b.Shape {
+		axis := i
+		if perm != nil {
+			axis = perm[i]
+		}
+		// An axis's map is linear within a block and between blocks, so these indices settle it.
+		for _, probe := range []int{1, a.Block, b.Block} {
+			if probe < extent && a.Along(axis, probe) != b.Along(i, probe) {
+				return false
+			}
+		}
+	}
+	return a.Span() == b.Span()
+}

@@ -1,0 +1,84 @@
+package lower
+
+import (
+	"slices"
+
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/kernels"
+	"github.com/layoutopt/layoutopt/opr"
+)
+
+// draft is a task whose operands may still have more than four axes.
+type draft struct {
+	// operands holds the inputs, and constants[i] the data of those that are stored.
+	operands  []Operand
+	constants map[int][]byte
+	out       Operand
+	post      []kernels.Step
+}
+
+// chained starts a task that reads source, and then takes post-ops through the node's inputs.
+func chained(source Operand, steps []opr.PostOp, in []Operand, out Operand) *draft {
+	d := &draft{operands: []Operand{source}, out: out}
+	for _, p := range steps {
+		step := kernels.Step{Func: string(p.Mode), Reverse: p.Reverse, Alpha: p.Alpha, Beta: p.Beta}
+		if low, high, clamps := p.Bounds(); clamps {
+			step = kernels.Step{Func: string(opr.Clip), Alpha: low, Beta: high}
+		}
+		switch {
+		case p.Value != nil && p.Value.Shape.Size() == 1:
+			step.Alpha = graph.Elements[float32](p.Value)[0]
+		case p.Value != nil:
+			step.Operand = d.add(Operand{Layout: p.Value.Layout()}.stretched(out.Shape))
+			if d.constants == nil {
+				d.constants = map[int][]byte{}
+			}
+			d.constants[step.Operand] = p.Value.Data
+		case p.Extend:
+			step.Operand = d.add(in[p.Input])
+		case p.Input != 0:
+			step.Operand = d.add(in[p.Input].stretched(out.Shape))
+		}
+		d.post = append(d.post, step)
+	}
+	return d
+}
+
+func (d *draft) add(o Operand) int {
+	d.operands = append(d.operands, o)
+	return len(d.operands) - 1
+}
+
+// quantize ends the chain in steps of the output's scale, if it has one.
+func (d *draft) quantize() *draft {
+	if d.out.IsQuantized() {
+		d.post = append(d.post, kernels.Step{Func: string(opr.Mul), Alpha: 1 / d.out.Scale})
+	}
+	return d
+}
+
+// fit brings operands of the output's rank down to four axes. See the function of that name.
+func (d *draft) fit(marks []bool) ([4]bool, bool) {
+	all := append(d.operands, d.out)
+	fitted, ok := fit(all, marks)
+	d.operands, d.out = all[:len(all)-1], all[len(all)-1]
+	return fitted, ok
+}
+
+// task returns false if an operand has too many axes, or a type that arithmetic cannot take.
+func (d *draft) task(op kernels.Op) (kernels.Task, bool) {
+	if slices.ContainsFunc(append(d.operands, d.out), func(o Operand) bool { return len(o.Shape) > 4 || !numeric(o.DType) }) {
+		return kernels.Task{}, false
+	}
+	t := kernels.Task{Op: op, Out: d.out.view(), Post: d.post}
+	for i, o := range d.operands {
+		v := o.view()
+		v.Data = d.constants[i]
+		t.In = append(t.In, v)
+	}
+	return t, true
+}
+
+// numeric reports whether float32 holds every value of a type.
+func numeric(d formats.DType) bool { return d.IsFloat() || d.IsByte() }

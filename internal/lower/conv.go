@@ -1,0 +1,79 @@
+package lower
+
+import (
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/internal/kernels"
+	"github.com/layoutopt/layoutopt/opr"
+)
+
+func window(w opr.Window, transposed bool) kernels.Window {
+	var slides kernels.Window
+	for i := range slides {
+		slides[i] = kernels.Slide{Kernel: w.Kernel[i], Stride: w.Stride[i], Dilation: w.Dilation[i], Pad: w.Pad[i], Transposed: transposed}
+	}
+	return slides
+}
+
+func conv(op opr.Convolver, in []Operand, out Operand) (kernels.Task, bool) {
+	c := op.Common()
+	_, transposed := op.(opr.ConvolutionBackwardData)
+	d := chained(in[0], c.Post, in, out)
+	if c.RequantizesOnce() {
+		for i := range d.post {
+			d.post[i].Alpha /= out.Scale
+			d.post[i].Beta /= out.Scale
+		}
+	} else {
+		d.quantize()
+	}
+	return d.task(kernels.Conv{Window: window(c.Window, transposed), Filter: filter(c, transposed, in[0], out)})
+}
+
+func filter(c opr.Conv, transposed bool, in, out Operand) kernels.Filter {
+	f := kernels.Filter{
+		Groups: c.Groups, Inputs: in.Shape[formats.C], Outputs: out.Shape[formats.C],
+		Weights: c.Weight.Data, WeightType: c.Weight.DType,
+	}
+	inputs, outputs, height, width := f.Inputs/f.Groups, f.Outputs/f.Groups, c.Kernel[0], c.Kernel[1]
+	f.WeightAt = func(output, input, ky, kx int) int { return ((output*inputs+input)*height+ky)*width + kx }
+	if transposed {
+		f.WeightAt = func(output, input, ky, kx int) int {
+			return (((output/outputs*inputs+input)*outputs+output%outputs)*height+ky)*width + kx
+		}
+	}
+	if c.Bias != nil {
+		f.Bias = c.Bias.Data
+	}
+	if !in.IsQuantized() {
+		return f
+	}
+	scale, middle := in.Scale, int32(0)
+	if f.WeightType == formats.Uint8 {
+		middle = 128
+	}
+	f.Zero, f.Narrow = c.Zero, true
+	f.Multiplier = func(channel int) float32 { return c.Multiplier(scale, channel) }
+	for channel := range f.Outputs {
+		f.Narrow = f.Narrow && c.Zero(channel) == middle
+	}
+	return f
+}
+
+func pool(p opr.Pooling, in []Operand, out Operand) (kernels.Task, bool) {
+	shape := in[0].Shape
+	w, d := p.Over(shape), chained(in[0], nil, in, out).quantize()
+	if w == (opr.Pooling{Global: true}).Over(shape) {
+		r := kernels.Reduce{Kind: kernels.Max, Axes: [4]bool{formats.H: true, formats.W: true}}
+		if p.Mode == opr.AveragePool {
+			r.Kind, r.Factor = kernels.Sum, meanFactor(in[0], shape[formats.H:].Size())
+		}
+		return d.task(r)
+	}
+	op := kernels.Pool{Window: window(w, false), Max: p.Mode == opr.MaxPool}
+	for i, extent := range shape[formats.H:] {
+		if op.Counted[i].To = extent; p.CountPad {
+			op.Counted[i] = kernels.Span{From: -w.Pad[i], To: extent + w.Pad[i+2]}
+		}
+	}
+	return d.task(op)
+}

@@ -1,0 +1,55 @@
+package lower
+
+import (
+	"slices"
+
+	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/kernels"
+	"github.com/layoutopt/layoutopt/opr"
+)
+
+func elemwise(steps []opr.PostOp, in []Operand, out Operand) (kernels.Task, bool) {
+	d := chained(in[0].stretched(out.Shape), steps, in, out).quantize()
+	if _, ok := d.fit(nil); !ok || !out.DType.IsFloat() && !out.IsQuantized() {
+		return kernels.Task{}, false
+	}
+	return d.task(kernels.Map{})
+}
+
+// roundExactly lists the modes that every kernel rounds just as the reference does.
+var roundExactly = []opr.Mode{
+	opr.Identity, opr.ReLU, opr.ReLU6, opr.Clip, opr.LeakyReLU, opr.HardSigmoid, opr.HardSwish, opr.Abs, opr.Neg,
+	opr.Floor, opr.Ceil, opr.Round, opr.Add, opr.Sub, opr.Mul, opr.Div, opr.Min, opr.Max, opr.PReLU,
+}
+
+// multiType makes a table of a costly function from bytes to bytes.
+func multiType(op opr.ElemwiseMultiType, in []Operand, out Operand) (kernels.Task, bool) {
+	t, ok := elemwise(op.Steps, in, out)
+	costly := slices.ContainsFunc(op.Steps, func(p opr.PostOp) bool { return !slices.Contains(roundExactly, p.Mode) })
+	if !ok || !costly || len(t.In) > 1 || !in[0].DType.IsByte() || !out.DType.IsByte() {
+		return t, ok
+	}
+	var bytes, entries [256]byte
+	for i := range bytes {
+		bytes[i] = byte(i)
+	}
+	tensor := func(e graph.Encoding, data []byte) []*graph.Tensor {
+		return []*graph.Tensor{{Type: graph.Type{Encoding: e, Shape: []int{1, 1, 1, 1, 1, 1, 1, len(data)}}, Data: data}}
+	}
+	if op.Eval(tensor(in[0].Encoding, bytes[:]), tensor(out.Encoding, entries[:])) != nil {
+		return t, false
+	}
+	t.Op, t.Post = kernels.Table{Entries: &entries}, nil
+	return t, true
+}
+
+func convert(in []Operand, out Operand) (kernels.Task, bool) {
+	d := chained(in[0], nil, in, out)
+	if out.IsQuantized() {
+		d.post = []kernels.Step{{Func: string(opr.Div), Alpha: out.Scale}}
+	}
+	if _, ok := d.fit(nil); !ok {
+		return kernels.Task{}, false
+	}
+	return d.task(kernels.Map{})
+}

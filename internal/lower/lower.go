@@ -1,0 +1,101 @@
+// Package lower turns operators into kernel tasks. The cost models and every back end go
+// through it, so they cannot disagree about what a node asks for.
+package lower
+
+import (
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/kernels"
+	"github.com/layoutopt/layoutopt/opr"
+)
+
+// Operand is a tensor as it lies in memory, perhaps inside another.
+type Operand struct {
+	graph.Encoding
+	formats.Layout
+	Buffer kernels.Buffer
+	// Offset counts bytes.
+	Offset int
+	// Strip is as in kernels.View.
+	Strip int
+}
+
+// Dense returns each type as an operand with no gaps, in a buffer of its own from first on.
+func Dense(types []graph.Type, first kernels.Buffer) []Operand {
+	operands := make([]Operand, len(types))
+	for i, t := range types {
+		operands[i] = Operand{Encoding: t.Encoding, Layout: t.Layout(), Buffer: first + kernels.Buffer(i)}
+	}
+	return operands
+}
+
+// Tasks returns the independent tasks that compute op's output, or false if no kernel can.
+// It takes time in proportion to the channels at most, never to the weights or the elements.
+// An empty output takes no task.
+func Tasks(op graph.Op, in []Operand, out Operand) ([]kernels.Task, bool) {
+	if out.Shape.Size() == 0 {
+		return nil, true
+	}
+	if concat, ok := op.(opr.Concat); ok {
+		if parts, ok := Parts(concat, in, out); ok {
+			return copyParts(in, parts)
+		}
+	}
+	for _, o := range in {
+		if _, moves := op.(opr.Mover); o.Shape.Size() == 0 && !moves {
+			return nil, false
+		}
+	}
+	t, ok := task(op, in, out)
+	return []kernels.Task{t}, ok
+}
+
+func task(op graph.Op, in []Operand, out Operand) (kernels.Task, bool) {
+	switch op := op.(type) {
+	case opr.ConvBias, opr.Convolution, opr.Depthwise, opr.ConvolutionBackwardData:
+		return conv(op.(opr.Convolver), in, out)
+	case opr.Pooling:
+		return pool(op, in, out)
+	case opr.Elemwise:
+		return elemwise(op.Steps, in, out)
+	case opr.ElemwiseMultiType:
+		return multiType(op, in, out)
+	case opr.TypeCvt:
+		return convert(in, out)
+	case opr.Cast:
+		if !op.DType.IsFloat() {
+			return kernels.Task{}, false
+		}
+		return convert(in, out)
+	case opr.Relayout, opr.Reinterpret:
+		return relayout(in[0], out)
+	case opr.Reshape:
+		return reshape(in[0], out)
+	case opr.Transpose:
+		return transpose(op, in[0], out)
+	case opr.Mover:
+		return move(op.IndexMap(types(in)), nil, in, out)
+	case opr.Resize:
+		return resize(op, in, out)
+	case opr.WarpPerspective:
+		return warp(op, in, out)
+	case opr.Reduce:
+		return reduce(op, in, out)
+	case opr.Softmax:
+		return softmax(op, in, out)
+	case opr.Normalize:
+		return along(kernels.Reduce{Kind: kernels.Normalize, Epsilon: op.Epsilon}, op.Axes, op.Post, in, out)
+	case opr.MatMul:
+		return matMul(in, out)
+	default:
+		return kernels.Task{}, false
+	}
+}
+
+func types(operands []Operand) []graph.Type {
+	types := make([]graph.Type, len(operands))
+	for i, o := range operands {
+		types[i] = graph.Type{Encoding: o.Encoding, Shape: o.Shape}
+	}
+	return types
+}

@@ -1,0 +1,107 @@
+package lower
+
+import (
+	"slices"
+	"sort"
+
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/internal/kernels"
+	"github.com/layoutopt/layoutopt/opr"
+)
+
+func relayout(in, out Operand) (kernels.Task, bool) {
+	in.Encoding = out.Encoding
+	pair := []Operand{in, out}
+	if _, ok := fit(pair, nil); ok {
+		return kernels.Relayout(pair[0].view(), pair[1].view()), true
+	}
+	return move(opr.IndexMap{Index: func(_, i int) int { return i }}, nil, []Operand{in}, out)
+}
+
+// reshape copies between operands that are dense, as a Reshape's must be.
+func reshape(in, out Operand) (kernels.Task, bool) {
+	in.Layout = formats.NCHW.Layout(formats.Shape{in.Span()})
+	out.Layout = in.Layout
+	return relayout(in, out)
+}
+
+// transpose permutes the side that has no blocks.
+func transpose(t opr.Transpose, in, out Operand) (kernels.Task, bool) {
+	if in.Block == 1 || t.Perm[formats.C] == formats.C {
+		return relayout(in.permuted(t.Perm), out)
+	}
+	inverse := make([]int, len(t.Perm))
+	for i, axis := range t.Perm {
+		inverse[axis] = i
+	}
+	task, ok := relayout(in, out.permuted(inverse))
+	return task, ok && out.Block == 1
+}
+
+func copyParts(in, parts []Operand) (tasks []kernels.Task, ok bool) {
+	for i, part := range parts {
+		if placed := in[i].Buffer == part.Buffer && in[i].Offset == part.Offset; placed || part.Shape.Size() == 0 {
+			continue
+		}
+		t, ok := relayout(in[i], part)
+		if !ok {
+			return nil, false
+		}
+		tasks = append(tasks, t)
+	}
+	return tasks, true
+}
+
+// move lowers an index map, followed by the steps of d if that is not nil.
+func move(m opr.IndexMap, d *draft, in []Operand, out Operand) (kernels.Task, bool) {
+	// Axis a of the task stands for the operand's axes from bounds[a] up to bounds[a+1].
+	rank := len(out.Shape)
+	var bounds [5]int
+	for a := 1; a < len(bounds); a++ {
+		bounds[a] = max(rank-4+a, 0)
+	}
+	shape := out.Shape
+	ends := make([]int, len(in))
+	for i, end := 0, 0; i < len(in) && rank > 0; i++ {
+		end += in[i].Shape[m.Joined]
+		ends[i] = end
+	}
+	op := kernels.Copy{Inputs: len(in), Fill: m.Fill, Source: func(int) int { return 0 }}
+	op.Offset = func(input, a, i int) int {
+		offset := 0
+		for axis := bounds[a+1] - 1; axis >= bounds[a]; axis, i = axis-1, i/shape[axis] {
+			index := m.Index(axis, i%shape[axis])
+			if index < 0 {
+				return -1
+			}
+			if axis == m.Joined && input > 0 {
+				index -= ends[input-1]
+			}
+			offset += in[input].Along(axis, index)
+		}
+		return offset
+	}
+	if len(in) > 1 {
+		op.Joined = slices.IndexFunc(bounds[1:], func(end int) bool { return end > m.Joined })
+		inner := shape[m.Joined+1 : bounds[op.Joined+1]].Size()
+		op.Source = func(i int) int { return sort.SearchInts(ends, m.Index(m.Joined, i/inner%shape[m.Joined])+1) }
+	}
+	if d != nil {
+		return d.task(op)
+	}
+	for len(out.Shape) > 4 {
+		if out.gapAfter(0) {
+			return kernels.Task{}, false
+		}
+		out.merge(0)
+	}
+	t := kernels.Task{Op: op, Out: out.view()}
+	for _, o := range in {
+		if len(o.Shape) > 4 {
+			o.Layout = formats.NCHW.Layout(formats.Shape{o.Span()})
+		}
+		o.Scale = 0
+		t.In = append(t.In, o.view())
+	}
+	return t, true
+}

@@ -1,0 +1,77 @@
+package lower
+
+import (
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/internal/kernels"
+	"github.com/layoutopt/layoutopt/opr"
+)
+
+func reduce(r opr.Reduce, in []Operand, out Operand) (kernels.Task, bool) {
+	switch op := (kernels.Reduce{Kind: kernels.Reduction(r.Mode), Last: r.Last}); r.Mode {
+	case opr.ReduceSum:
+		op.Factor = meanFactor(in[0], 1)
+		return along(op, r.Axes, nil, in, out)
+	case opr.ReduceMean:
+		op.Kind, op.Factor = kernels.Sum, meanFactor(in[0], in[0].Shape.Size()/out.Shape.Size())
+		return along(op, r.Axes, nil, in, out)
+	case opr.ReduceMax, opr.ReduceMin:
+		return along(op, r.Axes, nil, in, out)
+	case opr.ArgMax, opr.ArgMin:
+		out.DType = formats.Float32
+		t, ok := along(op, r.Axes, nil, in, out)
+		t.Out.DType = formats.Int64
+		return t, ok
+	default:
+		return kernels.Task{}, false
+	}
+}
+
+// meanFactor returns what turns a sum of so many elements, read without their scale, into their mean.
+func meanFactor(in Operand, count int) float32 {
+	if in.IsQuantized() {
+		return float32(float64(in.Scale) / float64(count))
+	}
+	return float32(1 / float64(count))
+}
+
+func softmax(s opr.Softmax, in []Operand, out Operand) (kernels.Task, bool) {
+	op := kernels.Reduce{Kind: kernels.Softmax}
+	if s.Log {
+		op.Kind = kernels.LogSoftmax
+	}
+	return along(op, []int{s.Axis}, nil, in, out)
+}
+
+func along(op kernels.Reduce, axes []int, post []opr.PostOp, in []Operand, out Operand) (kernels.Task, bool) {
+	marks := make([]bool, len(out.Shape))
+	for _, axis := range axes {
+		marks[axis] = true
+	}
+	d := chained(in[0], post, in, out).quantize()
+	var ok bool
+	if op.Axes, ok = d.fit(marks); !ok || !out.DType.IsFloat() && !out.IsQuantized() {
+		return kernels.Task{}, false
+	}
+	return d.task(op)
+}
+
+// matMul puts the batch at N and H, and each matrix's rows and columns at W and C.
+func matMul(in []Operand, out Operand) (kernels.Task, bool) {
+	rank := len(out.Shape)
+	stretched := func(o Operand) Operand {
+		return o.stretched(append(out.Shape[:rank-2:rank-2], o.Shape[len(o.Shape)-2:]...))
+	}
+	d := &draft{operands: []Operand{stretched(in[0]), stretched(in[1])}, out: out}
+	for len(d.out.Shape) > 4 {
+		for _, o := range []*Operand{&d.operands[0], &d.operands[1], &d.out} {
+			if o.gapAfter(0) {
+				return kernels.Task{}, false
+			}
+			o.merge(0)
+		}
+	}
+	t, ok := d.task(kernels.MatMul{})
+	order := kernels.Index{formats.N, formats.W, formats.C, formats.H}
+	ok = ok && t.All(0, func(v *kernels.View) bool { return v.Block == 1 })
+	return t.Change(0, func(v *kernels.View) { *v = v.Permuted(order) }), ok
+}

@@ -1,0 +1,54 @@
+package lower
+
+import (
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/internal/kernels"
+	"github.com/layoutopt/layoutopt/internal/sample"
+	"github.com/layoutopt/layoutopt/opr"
+)
+
+func resize(r opr.Resize, in []Operand, out Operand) (kernels.Task, bool) {
+	shape, d := in[0].Shape, chained(in[0], r.Post, in, out)
+	if r.Mode != opr.Linear {
+		nearest := opr.IndexMap{Index: func(axis, i int) int {
+			low, _, _ := r.Source(shape, axis, i)
+			return low
+		}}
+		if len(r.Post) == 0 && in[0].Encoding == out.Encoding {
+			return move(nearest, nil, in[:1], out)
+		}
+		return move(nearest, d.quantize(), in[:1], out)
+	}
+
+	// The kernel resizes H and W, so any two axes that change are brought there.
+	var kept, changed []int
+	skip := 4 - len(shape)
+	for axis := range 4 {
+		if i := axis - skip; i >= 0 && (shape[i] != r.Size[i] || len(r.Factors) > 0 && r.Factors[i] != 1) {
+			changed = append(changed, axis)
+		} else {
+			kept = append(kept, axis)
+		}
+	}
+	order := kernels.Index{formats.N, formats.C, formats.H, formats.W}
+	if len(changed) > 0 && changed[0] < formats.H {
+		order = kernels.Index(append(kept, changed...))
+	}
+	t, ok := d.quantize().task(kernels.Resize{Source: func(i, index int) (s sample.Span) {
+		if axis := order[formats.H+i] - skip; axis >= 0 {
+			s.Low, s.High, s.Fraction = r.Source(shape, axis, index)
+		}
+		return s
+	}})
+	movable := order[formats.C] == formats.C || t.All(0, func(v *kernels.View) bool { return v.Block == 1 && v.Shape[formats.C] == t.Out.Shape[formats.C] || v == &t.In[0] })
+	return t.Change(0, func(v *kernels.View) { *v = v.Permuted(order) }), ok && len(changed) <= 2 && movable
+}
+
+func warp(w opr.WarpPerspective, in []Operand, out Operand) (kernels.Task, bool) {
+	op := kernels.Warp{Border: sample.Border(w.Border), BorderValue: w.BorderValue, Indexed: len(in) == 3}
+	t, ok := chained(in[0], nil, in, out).quantize().task(op)
+	for _, o := range in[1:] {
+		t.In, ok = append(t.In, o.view()), ok && o.Span() == o.Shape.Size()
+	}
+	return t, ok
+}
