@@ -84,15 +84,15 @@ func (w WarpPerspective) Eval(in, out []*graph.Tensor) error {
 			}
 		}
 		rows, columns := border.At(py, layout.Shape[formats.H]), border.At(px, layout.Shape[formats.W])
-		var sum float32
+		var sum, outside float32
 		for i, weight := range sample.Weights(rows, columns) {
-			v := w.BorderValue
 			if row, column := [2]int{rows.Low, rows.High}[i/2], [2]int{columns.Low, columns.High}[i%2]; row >= 0 && column >= 0 {
-				v = float32(x[layout.Offset(n, index[formats.C], row, column)])
+				sum += float32(weight * float32(x[layout.Offset(n, index[formats.C], row, column)]))
+			} else {
+				outside += float32(weight * w.BorderValue)
 			}
-			sum += float32(weight * v)
 		}
-		values[position] = float64(sum)
+		values[position] = float64(sum + outside)
 	}
 	setReals(out[0], values)
 	return nil
