@@ -5,7 +5,6 @@ package arm64
 
 import (
 	"encoding/binary"
-	"slices"
 
 	"github.com/layoutopt/layoutopt/internal/kernels/routine"
 	"github.com/layoutopt/layoutopt/internal/kernels/vasm"
@@ -60,8 +59,12 @@ func (a *assembler) Finish() ([]byte, error) {
 		prologue.addConstant(pool, pool, int64(poolAt), scratch)
 	}
 	out := make([]byte, poolAt+len(a.Pool()))
-	for i, instruction := range slices.Concat(prologue.code, a.code, []opcode{ret}) {
-		binary.LittleEndian.PutUint32(out[4*i:], uint32(instruction))
+	rest := out
+	for _, part := range [...][]opcode{prologue.code, a.code, {ret}} {
+		for _, instruction := range part {
+			binary.LittleEndian.PutUint32(rest, uint32(instruction))
+			rest = rest[4:]
+		}
 	}
 	copy(out[poolAt:], a.Pool())
 	return out, nil

@@ -1,6 +1,10 @@
 package arm64
 
-import "math/bits"
+import (
+	"math/bits"
+
+	"github.com/layoutopt/layoutopt/internal/kernels/routine"
+)
 
 // xreg and vreg are a general and a vector register, numbered as the processor does.
 type (
@@ -27,7 +31,7 @@ func (s size) bytes() int { return 1 << s }
 // encoder appends instructions to code.
 type encoder struct{ code []opcode }
 
-func (e *encoder) emit(instruction opcode) { e.code = append(e.code, instruction) }
+func (e *encoder) emit(instruction opcode) { e.code = append(routine.Reserve(e.code), instruction) }
 
 // fields fills in the three register fields, which are in the same place in every instruction.
 func fields[D, N, M xreg | vreg](d D, n N, m M) opcode {

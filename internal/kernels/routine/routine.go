@@ -4,6 +4,7 @@ package routine
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/layoutopt/layoutopt/internal/kernels/vasm"
 )
@@ -22,6 +23,16 @@ func New(isa vasm.ISA, lanes int) Base {
 	traits := isa.Traits()
 	traits.Lanes = lanes
 	return Base{isa: isa, traits: traits, offsets: map[vector]int{}}
+}
+
+// Reserve returns code with room for any instruction. It doubles a full slice, since append
+// grows a long one by quarters and so copies it five times over.
+func Reserve[T any](code []T) []T {
+	const room = 16
+	if cap(code)-len(code) < room {
+		return slices.Grow(code, len(code)+room)
+	}
+	return code
 }
 
 // Traits implements vasm.Assembler.
@@ -49,9 +60,11 @@ func (b *Base) InRange(what string, n, low, high int) bool {
 	return true
 }
 
-// CheckVec reports whether v is the generator's to use.
-func (b *Base) CheckVec(v vasm.Vec) bool {
-	return b.InRange("vector register", int(v), 0, b.traits.Vecs-1)
+// CheckVec records a misuse unless v is the generator's to use.
+func (b *Base) CheckVec(v vasm.Vec) {
+	if int(v) >= b.traits.Vecs { // spares every operand a call
+		b.InRange("vector register", int(v), 0, b.traits.Vecs-1)
+	}
 }
 
 // CheckReg reports whether r is the generator's to write.
@@ -59,8 +72,8 @@ func (b *Base) CheckReg(r vasm.Reg) bool {
 	return b.InRange("general register", int(r), 0, vasm.Regs-1)
 }
 
-// CheckArg reports whether i is an index of vasm.Args.
-func (b *Base) CheckArg(i int) bool { return b.InRange("argument", i, 0, len(vasm.Args{})-1) }
+// CheckArg records a misuse unless i is an index of vasm.Args.
+func (b *Base) CheckArg(i int) { b.InRange("argument", i, 0, len(vasm.Args{})-1) }
 
 // CheckLoop reports whether a loop can run n times on this counter.
 func (b *Base) CheckLoop(counter vasm.Reg, n int) bool {

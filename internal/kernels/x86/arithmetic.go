@@ -58,7 +58,7 @@ func (a *assembler) MulAdd(acc, x vasm.Vec, y vasm.Operand) {
 		a.binary(addps, sum, sum, direct(sseScratch), 0)
 		return
 	}
-	a.emit(instruction{op: fmadd231ps, width: a.width, reg: sum, vvvv: a.vec(x), rm: a.factor(y)})
+	a.emit(&instruction{op: fmadd231ps, width: a.width, reg: sum, vvvv: a.vec(x), rm: a.factor(y)})
 }
 
 func (a *assembler) Shift(dst, x vasm.Vec, bits int) {
@@ -78,5 +78,5 @@ func (a *assembler) Shift(dst, x vasm.Vec, bits int) {
 		a.move(d, src)
 		src = direct(d)
 	}
-	a.emit(instruction{op: op, width: a.width, reg: op.digit, vvvv: d, rm: src, imm: uint8(bits)})
+	a.emit(&instruction{op: op, width: a.width, reg: op.digit, vvvv: d, rm: src, imm: uint8(bits)})
 }

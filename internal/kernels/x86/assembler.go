@@ -66,14 +66,15 @@ func (a *assembler) Finish() ([]byte, error) {
 }
 
 // emit encodes a vector instruction in the shortest form that the instruction set has.
-func (a *assembler) emit(in instruction) {
+func (a *assembler) emit(in *instruction) {
+	a.code = routine.Reserve(a.code)
 	switch {
 	case a.sse:
-		a.legacy(&in)
+		a.legacy(in)
 	case a.avx512 && (in.needsEVEX() || in.shorterInEVEX()):
-		a.evex(&in)
+		a.evex(in)
 	default:
-		a.vex(&in)
+		a.vex(in)
 	}
 }
 
@@ -83,7 +84,7 @@ func (a *assembler) unary(op *opcode, dst register, x operand, imm uint8) {
 		a.move(dst, x)
 		x = direct(dst)
 	}
-	a.emit(instruction{op: op, width: a.width, reg: dst, rm: x, imm: imm})
+	a.emit(&instruction{op: op, width: a.width, reg: dst, rm: x, imm: imm})
 }
 
 // binary emits dst = op(x, y).
@@ -94,7 +95,7 @@ func (a *assembler) binary(op *opcode, dst, x register, y operand, imm uint8) {
 	case op.has(commutes) && y.place == inRegister && y.reg > x:
 		x, y = y.reg, direct(x) // the two-byte VEX prefix needs a low register in r/m
 	}
-	a.emit(instruction{op: op, width: a.width, reg: dst, vvvv: x, rm: y, imm: imm})
+	a.emit(&instruction{op: op, width: a.width, reg: dst, vvvv: x, rm: y, imm: imm})
 }
 
 // arrangeInPlace prepares for an SSE instruction, which overwrites its first source and faults
@@ -117,10 +118,10 @@ func (a *assembler) move(dst register, src operand) {
 	switch {
 	case src.is(dst):
 	case src.place != inRegister:
-		a.emit(instruction{op: movups, width: a.width, reg: dst, rm: src})
+		a.emit(&instruction{op: movups, width: a.width, reg: dst, rm: src})
 	case src.reg > dst: // as in binary
-		a.emit(instruction{op: movapsStore, width: a.width, reg: src.reg, rm: direct(dst)})
+		a.emit(&instruction{op: movapsStore, width: a.width, reg: src.reg, rm: direct(dst)})
 	default:
-		a.emit(instruction{op: movaps, width: a.width, reg: dst, rm: src})
+		a.emit(&instruction{op: movaps, width: a.width, reg: dst, rm: src})
 	}
 }

@@ -32,10 +32,10 @@ func (a *assembler) load(dst register, m vasm.Mem, bytes int) {
 	case bytes == 0:
 		a.zero(dst)
 	case prefixes[bytes].load != nil:
-		a.emit(instruction{op: prefixes[bytes].load, width: widthFor(bytes), reg: dst, rm: a.mem(m)})
+		a.emit(&instruction{op: prefixes[bytes].load, width: widthFor(bytes), reg: dst, rm: a.mem(m)})
 	case a.avx512:
 		t, k := a.masked(bytes)
-		a.emit(instruction{op: t.load, width: widthFor(bytes), reg: dst, rm: a.mem(m), mask: k, zeroing: true})
+		a.emit(&instruction{op: t.load, width: widthFor(bytes), reg: dst, rm: a.mem(m), mask: k, zeroing: true})
 	case bytes > int(xmm):
 		a.load(dst, m.Plus(int(xmm)), bytes-int(xmm))
 		a.binary(insertf128, dst, dst, direct(dst), 1)
@@ -45,7 +45,7 @@ func (a *assembler) load(dst register, m vasm.Mem, bytes int) {
 		a.load(dst, m, at)
 		for size := 4; at < bytes; size /= 2 {
 			if at+size <= bytes {
-				a.emit(instruction{op: elements[size].load, width: xmm, reg: dst, vvvv: dst, rm: a.mem(m.Plus(at)), imm: uint8(at / size)})
+				a.emit(&instruction{op: elements[size].load, width: xmm, reg: dst, vvvv: dst, rm: a.mem(m.Plus(at)), imm: uint8(at / size)})
 				at += size
 			}
 		}
@@ -63,10 +63,10 @@ func (a *assembler) store(m vasm.Mem, src register, bytes int) {
 	switch {
 	case bytes == 0:
 	case prefixes[bytes].store != nil:
-		a.emit(instruction{op: prefixes[bytes].store, width: widthFor(bytes), reg: src, rm: a.mem(m)})
+		a.emit(&instruction{op: prefixes[bytes].store, width: widthFor(bytes), reg: src, rm: a.mem(m)})
 	case a.avx512:
 		t, k := a.masked(bytes)
-		a.emit(instruction{op: t.store, width: widthFor(bytes), reg: src, rm: a.mem(m), mask: k})
+		a.emit(&instruction{op: t.store, width: widthFor(bytes), reg: src, rm: a.mem(m), mask: k})
 	case bytes > int(xmm):
 		// AVX2 has no register to spare, and its masked store is microcoded on AMD.
 		a.store(m, src, int(xmm))
@@ -78,7 +78,7 @@ func (a *assembler) store(m vasm.Mem, src register, bytes int) {
 		a.store(m, src, at)
 		for size := 4; at < bytes; size /= 2 {
 			if at+size <= bytes {
-				a.emit(instruction{op: elements[size].store, width: xmm, reg: src, rm: a.mem(m.Plus(at)), imm: uint8(at / size)})
+				a.emit(&instruction{op: elements[size].store, width: xmm, reg: src, rm: a.mem(m.Plus(at)), imm: uint8(at / size)})
 				at += size
 			}
 		}
@@ -124,5 +124,5 @@ func (a *assembler) Zero(dst vasm.Vec) { a.zero(a.vec(dst)) }
 
 // zero works on the low 128 bits, since VEX and EVEX clear the rest.
 func (a *assembler) zero(dst register) {
-	a.emit(instruction{op: xorps, width: xmm, reg: dst, vvvv: dst, rm: direct(dst)})
+	a.emit(&instruction{op: xorps, width: xmm, reg: dst, vvvv: dst, rm: direct(dst)})
 }

@@ -22,7 +22,7 @@ const (
 	x0F3A
 )
 
-var escapeBytes = [...]string{noEscape: "", x0F: "\x0F", x0F38: "\x0F\x38", x0F3A: "\x0F\x3A"}
+var escapeBytes = [...][]byte{x0F: {0x0F}, x0F38: {0x0F, 0x38}, x0F3A: {0x0F, 0x3A}}
 
 type flags uint8
 

@@ -26,7 +26,7 @@ func (a *assembler) Select(dst, test, ifSet, ifClear vasm.Vec) {
 		a.binary(vblendvps, d, unset, direct(set), uint8(t)<<4)
 	default:
 		a.unary(pmovd2m, scratchMask, direct(t), 0)
-		a.emit(instruction{op: blendmps, width: a.width, reg: d, vvvv: unset, rm: direct(set), mask: scratchMask})
+		a.emit(&instruction{op: blendmps, width: a.width, reg: d, vvvv: unset, rm: direct(set), mask: scratchMask})
 	}
 }
 
@@ -41,7 +41,7 @@ func (a *assembler) Blend(dst, ifClear vasm.Vec, ifSet vasm.Operand, mask uint32
 	case a.fitsVEX(d, unset, set.reg):
 		a.binary(blendps, d, unset, set, uint8(mask))
 	default:
-		a.emit(instruction{op: blendmps, width: a.width, reg: d, vvvv: unset, rm: set, mask: a.mask(uint64(mask))})
+		a.emit(&instruction{op: blendmps, width: a.width, reg: d, vvvv: unset, rm: set, mask: a.mask(uint64(mask))})
 	}
 }
 

@@ -75,8 +75,9 @@ func (m *machine) load(s *step) *vector {
 	*v = vector{}
 	m.transfer(s, &s.y, func(memory []byte, at int) { copy(v[at:], memory) })
 	if s.broadcast {
-		for i := range s.width / 4 {
-			v.setLane(i, v.lane(0))
+		word := v.lane(0)
+		for i := range len(v) / 4 {
+			v.setLane(i, word)
 		}
 	}
 	return v
