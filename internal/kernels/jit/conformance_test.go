@@ -86,7 +86,7 @@ func checkBroadcast(r *rig) {
 func checkAddresses(r *rig) {
 	const slot, target = 100, 1000
 	for i := range 64 {
-		regs, v := r.Perm(vasm.Regs), r.vecs(3)
+		regs, v := r.Perm(vasm.Regs), r.vecs(4)
 		table, disp, word := r.placeAt(slot), r.disp(), r.Uint32()
 		table.mem.Base = vasm.Reg(regs[0])
 		base, dst := vasm.Reg(regs[i%2]), vasm.Reg(regs[i%3])
@@ -100,6 +100,9 @@ func checkAddresses(r *rig) {
 
 			a.Address(dst, a.Const(word, ^word).Plus(4))
 			a.Load(v[1], vasm.Mem{Base: dst, Disp: -4}, r.vectorBytes())
+
+			a.Indirect(dst, vasm.Pool, a.Const(uint32(a.Const(word+1).Disp)))
+			a.Load(v[3], vasm.Mem{Base: dst}, r.vectorBytes())
 
 			from.setUp(a)
 			if base == table.mem.Base {
@@ -173,7 +176,7 @@ func checkShift(r *rig) {
 
 func checkSelect(r *rig) {
 	for _, v := range r.aliasings(4, 4) {
-		r.check(fmt.Sprint(v), func(a vasm.Assembler) { a.Select(v[0], v[1], v[2], v[3]) })
+		r.check(fmt.Sprintf("registers %d", v), func(a vasm.Assembler) { a.Select(v[0], v[1], v[2], v[3]) })
 	}
 }
 
@@ -221,7 +224,7 @@ func checkPick(r *rig) {
 func checkTranspose(r *rig) {
 	for range 8 {
 		v := r.vecs(r.Lanes + 1)
-		r.check(fmt.Sprint(v), func(a vasm.Assembler) {
+		r.check(fmt.Sprintf("registers %d", v), func(a vasm.Assembler) {
 			// The model leaves the columns in other registers, so they are compared in memory.
 			columns, free := a.Transpose(v[1:], v[0])
 			a.Zero(free)
@@ -249,7 +252,7 @@ func checkWiden(r *rig) {
 func checkNarrow(r *rig) {
 	for i := range 48 {
 		v, signed := r.vecs(1+1<<(i%3)), i%2 == 0
-		r.check(fmt.Sprint(v, signed), func(a vasm.Assembler) { a.Narrow(v[1:], signed, v[0]) })
+		r.check(fmt.Sprintf("registers %d, signed %t", v, signed), func(a vasm.Assembler) { a.Narrow(v[1:], signed, v[0]) })
 	}
 }
 

@@ -101,7 +101,7 @@ func (m *model) Address(dst vasm.Reg, at vasm.Mem) { m.regs[dst] = m.address(at)
 func (m *model) Prefetch(vasm.Mem)                 {}
 
 func (m *model) Indirect(dst, base vasm.Reg, at vasm.Mem) {
-	m.regs[dst] = m.regs[base] + int(int32(binary.LittleEndian.Uint32(m.bytes(at, 4))))
+	m.regs[dst] = m.address(vasm.Mem{Base: base}) + int(int32(binary.LittleEndian.Uint32(m.bytes(at, 4))))
 }
 
 func (m *model) Loop(_ vasm.Reg, n int, body func()) {
