@@ -1,0 +1,36 @@
+package main
+
+import (
+	"os/exec"
+	"regexp"
+	"strings"
+	"testing"
+)
+
+func Example() {
+	main()
+	// Output:
+	// smooth       Blur      NCHW>HWNC16  gather  100 us
+	// shrink       Pooling   HWNC16       vector   10 us
+	// soften       Blur      HWNC16       vector   10 us
+	// soften@NCHW  Relayout  HWNC16>NCHW  copy     20 us
+	// scores       Softmax   NCHW         scalar   80 us
+	// 220 us, against 560 us in NCHW; proven optimal: true
+}
+
+func TestLinksNoKernel(t *testing.T) {
+	if _, err := exec.LookPath("go"); err != nil {
+		t.Skip("listing the packages takes the go command")
+	}
+	out, err := exec.CommandContext(t.Context(), "go", "list", "-deps", ".").CombinedOutput()
+	if err != nil || !strings.Contains(string(out), "layoutopt/gopt\n") {
+		t.Fatalf("go list: %v\n%s", err, out)
+	}
+	// Package kernels itself only describes tasks. Generators and assemblers lie below it.
+	code := regexp.MustCompile(`layoutopt/(internal/)?(kernels/|dispatch)`)
+	for _, path := range strings.Fields(string(out)) {
+		if code.MatchString(path) {
+			t.Errorf("the program links %s", path)
+		}
+	}
+}
