@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/layoutopt/layoutopt/graph"
 )
@@ -12,6 +13,9 @@ const (
 	layersPerBand = 10
 	bandMargin    = 7
 )
+
+// The lengths of a box's title, in characters.
+const roomyTitle, longestTitle = 13, 17
 
 // A band is a window on the drawing. Edges that leave on its right enter the next at the same height.
 type band struct {
@@ -72,16 +76,16 @@ func edgeTo(c *cell, l link) edge {
 }
 
 func boxOf(c *cell, anchor string, costliest float64) box {
-	const titleWidth, padding = 15, 8
+	const padding = 8
 	b := box{X: c.layer * layerPitch, Y: c.y - c.reach(), Anchor: anchor}
 	if c.port != nil {
 		v := c.port.Value
-		b.Class, b.Colour, b.Title, b.Format = "port", colour(v.Format), shortened(c.port.Name, titleWidth), string(v.Format)
-		b.Tip = printable(c.port.Name) + "\n" + v.Type.String()
+		b.Class, b.Colour, b.Title, b.Format = "port", colour(v.Format), shortened(c.port.Name, roomyTitle), string(v.Format)
+		b.Tip = printable(c.port.Name) + "\n" + v.String()
 		return b
 	}
 	n := c.node
-	b.Class, b.Colour, b.Title, b.Format = "node", nodeColour(n), caption(n, titleWidth), n.Plan.Format.String()
+	b.Class, b.Colour, b.Title, b.Format = "node", nodeColour(n), caption(n), n.Plan.Format.String()
 	b.Load = percent(n.Plan.Cost, costliest) / 100 * (boxWidth - 2*padding)
 	switch {
 	case isRelayout(n):
@@ -100,9 +104,16 @@ func boxOf(c *cell, anchor string, costliest float64) box {
 	return b
 }
 
-func caption(n *graph.Node, width int) string {
+func caption(n *graph.Node) string {
+	title := printable(n.Op.Kind())
 	if isTransfer(n) {
-		return shortened(fmt.Sprint("To ", n.Outputs[0].Device), width)
+		title = "To " + printable(string(n.Outputs[0].Device))
 	}
-	return shortened(n.Op.Kind(), width)
+	if utf8.RuneCountInString(title) > longestTitle {
+		return fmt.Sprintf("%.*s…", longestTitle-1, title)
+	}
+	return title
 }
+
+// Squeezed reports whether the title must be narrowed to fit.
+func (b box) Squeezed() bool { return utf8.RuneCountInString(b.Title) > roomyTitle }

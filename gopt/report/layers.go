@@ -138,9 +138,9 @@ func stack(layer []*cell) {
 	})
 	free := 0
 	for _, c := range layer {
-		// A box rises into any room above it. A lane stays level, so that it reads as one line.
+		// A box rises into any room above it. A lane stays level over a small gap, to read as one line.
 		c.y = free + c.reach()
-		if c.isLane() {
+		if c.isLane() && level(c) <= free+boxHeight+cellGap {
 			c.y = max(c.y, level(c))
 		}
 		free = c.y + c.reach() + cellGap

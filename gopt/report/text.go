@@ -110,10 +110,18 @@ func groups(nodes []*graph.Node) (list [][]*graph.Node) {
 	return list
 }
 
+func describeRun(run []*graph.Node) string {
+	return shortened(run[0].Name, nameWidth) + " .. " + shortened(run[len(run)-1].Name, nameWidth)
+}
+
+func describeGroup(group []*graph.Node) string {
+	return fmt.Sprintf("%s and %d more", shortened(slices.MinFunc(group, costliestFirst).Name, 3*nameWidth/2), len(group)-1)
+}
+
 func runTable(nodes []*graph.Node, total float64) *table {
-	rows, heading := runs(nodes), "NODES"
+	rows, heading, describe := runs(nodes), "NODES", describeRun
 	if len(rows) > mostRuns {
-		rows, heading = groups(nodes), fmt.Sprintf("NODES (%d runs, gathered by format)", len(rows))
+		rows, heading, describe = groups(nodes), fmt.Sprintf("NODES (%d runs, gathered by format)", len(rows)), describeGroup
 	}
 	t := &table{textColumns: 4}
 	t.add(heading, "FORMAT", "TYPE", "DEVICE", "COUNT", "TIME", "SHARE")
@@ -127,7 +135,7 @@ func runTable(nodes []*graph.Node, total float64) *table {
 		}
 		what, m := shortened(run[0].Name, 2*nameWidth), mannerOf(run[0])
 		if len(run) > 1 {
-			what = shortened(run[0].Name, nameWidth) + " .. " + shortened(run[len(run)-1].Name, nameWidth)
+			what = describe(run)
 		}
 		add(what, m.format.String(), m.dtype.String(), printable(string(m.device)), run)
 	}
