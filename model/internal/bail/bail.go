@@ -1,0 +1,41 @@
+// Package bail abandons a parse at its first fault, as go/parser does, so that the code which
+// reads a file can be written for the file that is right. Each entry point defers Catch.
+package bail
+
+import "fmt"
+
+type fault struct{ error }
+
+// Errorf abandons the parse with that error.
+func Errorf(format string, args ...any) { panic(fault{fmt.Errorf(format, args...)}) }
+
+// If abandons the parse if err is not nil.
+func If(err error) {
+	if err != nil {
+		panic(fault{err})
+	}
+}
+
+// Must returns v, or abandons the parse.
+func Must[T any](v T, err error) T {
+	If(err)
+	return v
+}
+
+// Catch, deferred, stores the error that the parse was abandoned with. Other panics go on.
+func Catch(err *error) {
+	switch r := recover().(type) {
+	case nil:
+	case fault:
+		*err = r.error
+	default:
+		panic(r)
+	}
+}
+
+// Try runs f, and returns the error that it was abandoned with.
+func Try(f func()) (err error) {
+	defer Catch(&err)
+	f()
+	return nil
+}

@@ -1,0 +1,106 @@
+package onnx
+
+import (
+	"slices"
+
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/model/internal/bail"
+	"github.com/layoutopt/layoutopt/opr"
+)
+
+// binary applies m to two values. A constant float becomes part of the operator.
+func (b *builder) binary(m opr.Mode, x, y *value) *value {
+	switch {
+	case x.DType != formats.Float32 || y.DType != formats.Float32 || b.isConstant(x) == b.isConstant(y):
+		return b.apply(opr.ElemwiseOf(m), x, y)
+	case b.isConstant(y):
+		return b.step(opr.PostOp{Mode: m, Value: b.fold(y)}, x)
+	}
+	commutes := slices.Contains([]opr.Mode{opr.Add, opr.Mul, opr.Min, opr.Max}, m)
+	return b.step(opr.PostOp{Mode: m, Value: b.fold(x), Reverse: !commutes}, y)
+}
+
+// withNumber applies m to x and a number, unless that multiplies or divides by 1.
+func (b *builder) withNumber(m opr.Mode, x *value, y float32) *value {
+	if y == 1 && (m == opr.Mul || m == opr.Div) {
+		return x
+	}
+	return b.binary(m, x, b.scalar(x.DType, float64(y)))
+}
+
+// along shapes v so that it broadcasts from that axis on, against a tensor of that rank.
+func (b *builder) along(v *value, axis, rank int) *value {
+	if axis+len(v.Shape) > rank {
+		bail.Errorf("%q is %v, which does not fit from axis %d of %d", v.Name, v.Shape, axis, rank)
+	}
+	return b.reshape(v, slices.Concat(ones(axis), v.Shape, ones(rank-axis-len(v.Shape)))...)
+}
+
+// operand returns input i, shaped by the rule for broadcasting that opset 6 had, if the node asks for it.
+func (c *call) operand(i int) *value {
+	y := c.input(i)
+	if _, legacy := c.attribute("axis"); legacy && c.flag("broadcast") {
+		rank := len(c.encoded(0).Shape)
+		return c.along(y, axisOf(c.intAttr("axis", 0), rank), rank)
+	}
+	return y
+}
+
+func variadic(m opr.Mode) translator {
+	return func(c *call) *value {
+		x := c.input(0)
+		for i := 1; i < len(c.inputs); i++ {
+			x = c.binary(m, x, c.operand(i))
+		}
+		return x
+	}
+}
+
+func mean(c *call) *value {
+	return c.withNumber(opr.Div, variadic(opr.Add)(c), float32(len(c.inputs)))
+}
+
+func pow(c *call) *value {
+	x, y := c.input(0), c.operand(1)
+	if x.DType == y.DType {
+		return c.binary(opr.Pow, x, y)
+	}
+	return c.cast(c.binary(opr.Pow, c.cast(x, formats.Float32), c.cast(y, formats.Float32)), x.DType)
+}
+
+func mod(c *call) *value {
+	x, y := c.input(0), c.input(1)
+	remainder := func(x *value) *value {
+		quotient := c.binary(opr.Div, x, y)
+		if x.DType.IsFloat() {
+			quotient = c.cast(c.cast(quotient, formats.Int64), x.DType)
+		}
+		return c.binary(opr.Sub, x, c.binary(opr.Mul, quotient, y))
+	}
+	if c.flag("fmod") {
+		return remainder(x)
+	}
+	// The sign is the divisor's. The sum needs room that a byte lacks.
+	d := x.DType
+	if d.IsByte() {
+		x, y = c.cast(x, formats.Int32), c.cast(y, formats.Int32)
+	}
+	return c.cast(remainder(c.binary(opr.Add, remainder(x), y)), d)
+}
+
+func (b *builder) cast(x *value, d formats.DType) *value {
+	switch {
+	case x.DType == d:
+		return x
+	case x.DType.IsByte() && d == formats.Float32:
+		return b.apply(opr.TypeCvt{Output: graph.Encoding{DType: d}}, x) // the same numbers, and fuses like a dequantization
+	}
+	return b.apply(opr.Cast{DType: d}, x)
+}
+
+func cast(c *call) *value {
+	return c.cast(c.input(0), dataType(c.intAttr("to", 0)).element().DType)
+}
+
+func castLike(c *call) *value { return c.cast(c.input(0), c.encoded(1).DType) }

@@ -1,0 +1,166 @@
+package onnx
+
+import (
+	"math"
+	"slices"
+
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/model/internal/bail"
+)
+
+// call is an ONNX node while it is translated.
+type call struct {
+	*builder
+	*node
+	// moreResults holds the outputs after the first.
+	moreResults []*value
+}
+
+// A translator adds the nodes that stand for a call, and returns its first output.
+type translator func(*call) *value
+
+func (c *call) has(i int) bool { return i < len(c.inputs) && c.inputs[i] != "" }
+
+// encoded returns an input with any scale that it was quantized with, for operators that
+// only move elements or know of scales.
+func (c *call) encoded(i int) *value {
+	if !c.has(i) {
+		bail.Errorf("input %d is missing", i)
+	}
+	return c.lookup(c.inputs[i])
+}
+
+// input returns an input as ONNX sees it, where a quantized tensor is just integers.
+func (c *call) input(i int) *value { return c.bare(c.encoded(i)) }
+
+// optional returns an input, or nil if it is left out.
+func (c *call) optional(i int) *value {
+	if !c.has(i) {
+		return nil
+	}
+	return c.input(i)
+}
+
+func (n *node) attribute(name string) (attribute, bool) {
+	i := slices.IndexFunc(n.attributes, func(a attribute) bool { return a.name == name })
+	if i < 0 {
+		return attribute{}, false
+	}
+	return n.attributes[i], true
+}
+
+func (n *node) intAttr(name string, otherwise int) int {
+	a, ok := n.attribute(name)
+	if !ok {
+		return otherwise
+	}
+	if len(a.ints) != 1 {
+		bail.Errorf("attribute %s is not an integer", name)
+	}
+	return a.ints[0]
+}
+
+func (n *node) flag(name string) bool { return n.intAttr(name, 0) != 0 }
+
+func (n *node) floatAttr(name string, otherwise float32) float32 {
+	a, ok := n.attribute(name)
+	if !ok {
+		return otherwise
+	}
+	if len(a.floats) != 1 {
+		bail.Errorf("attribute %s is not a float", name)
+	}
+	return a.floats[0]
+}
+
+func (n *node) stringAttr(name, otherwise string) string {
+	if a, _ := n.attribute(name); a.text != "" {
+		return a.text
+	}
+	return otherwise
+}
+
+func (n *node) intsAttr(name string) []int {
+	a, _ := n.attribute(name)
+	return slices.Clone(a.ints)
+}
+
+// choice returns what a string attribute stands for.
+func choice[T any](n *node, name, otherwise string, meanings map[string]T) T {
+	word := n.stringAttr(name, otherwise)
+	meaning, ok := meanings[word]
+	if !ok {
+		bail.Errorf("%s %q is not supported", name, word)
+	}
+	return meaning
+}
+
+// list returns integers that older opsets give as an attribute, and newer ones as input i.
+func (c *call) list(name string, i int) []int {
+	if c.has(i) {
+		return c.ints(c.input(i))
+	}
+	return c.intsAttr(name)
+}
+
+// axisOf counts an axis from the front.
+func axisOf(axis, rank int) int {
+	if axis < -rank || axis >= rank {
+		bail.Errorf("axis %d is outside a tensor of rank %d", axis, rank)
+	}
+	return (axis + rank) % rank
+}
+
+// axesOf counts axes from the front. None means all.
+func axesOf(axes []int, rank int) []int {
+	if len(axes) == 0 {
+		return span(0, rank)
+	}
+	counted := make([]int, len(axes))
+	for i, axis := range axes {
+		if counted[i] = axisOf(axis, rank); slices.Contains(counted[:i], counted[i]) {
+			bail.Errorf("axis %d is listed twice", axis)
+		}
+	}
+	return counted
+}
+
+// span returns the integers from first up to end.
+func span(first, end int) []int {
+	var ints []int
+	for i := first; i < end; i++ {
+		ints = append(ints, i)
+	}
+	return ints
+}
+
+func ones(n int) formats.Shape { return slices.Repeat(formats.Shape{1}, n) }
+
+// truncated is clamped for a float. NaN gives a number that no one accepts.
+func truncated(x float64) int {
+	if x > -math.MaxInt32 {
+		return int(min(x, math.MaxInt32))
+	}
+	return -math.MaxInt32
+}
+
+// times multiplies extents.
+func times(a, b int) int {
+	product := int64(a) * int64(b)
+	if product != int64(clamped(product)) {
+		bail.Errorf("an extent of %d times %d is too large", a, b)
+	}
+	return int(product)
+}
+
+func wantLength[T any](what string, list []T, n int) {
+	if len(list) != n {
+		bail.Errorf("%s has %d entries, want %d", what, len(list), n)
+	}
+}
+
+func wantRank(v *value, least, most int) {
+	if rank := len(v.Shape); rank < least || rank > most {
+		bail.Errorf("%q is %v, and rank %d is not supported here", v.Name, v.Shape, rank)
+	}
+}

@@ -1,0 +1,70 @@
+package onnx
+
+import (
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/model/internal/bail"
+	"github.com/layoutopt/layoutopt/opr"
+)
+
+func conv(c *call) *value { return c.convolve(c.input(0), c.input(1), c.optional(2), graph.Encoding{}) }
+
+// convolve gives the result that encoding, if the convolution is done on integers.
+func (c *call) convolve(x, weight, bias *value, output graph.Encoding) *value {
+	rank := len(x.Shape)
+	wantRank(x, 3, 4)
+	wantRank(weight, rank, rank)
+	p := c.product(x, weight, bias, 0, 1)
+	x = c.planar(p.data)
+	op := p.conv(c.fold(c.planar(p.weight)), output)
+	op.Window, op.Groups = c.slidingWindow(c.kernel(op.Weight, rank), rank, x.Shape), c.intAttr("group", 1)
+	if op.Groups > 1 && op.Groups == x.Shape[formats.C] {
+		return c.unplanar(c.apply(opr.Depthwise{Conv: op}, x), rank)
+	}
+	return c.unplanar(c.apply(opr.ConvBias{Conv: op}, x), rank)
+}
+
+func (c *call) kernel(weight *graph.Tensor, rank int) [2]int {
+	kernel := [2]int(weight.Shape[formats.H:])
+	if said := c.intsAttr("kernel_shape"); len(said) > 0 && c.pair("kernel_shape", rank, 1) != kernel {
+		bail.Errorf("kernel_shape %v is not that of the weight, %v", said, weight.Shape)
+	}
+	return kernel
+}
+
+func convTranspose(c *call) *value {
+	x, weight, groups := c.input(0), c.input(1), c.intAttr("group", 1)
+	rank := len(x.Shape)
+	wantRank(x, 3, 4)
+	wantRank(weight, rank, rank)
+	if groups < 1 || groups > weight.Shape[0] {
+		bail.Errorf("a weight of %v cannot be in %d groups", weight.Shape, groups)
+	}
+	p := c.product(x, weight, c.optional(2), 1, groups)
+	x = c.planar(p.data)
+	op := opr.ConvolutionBackwardData{Conv: p.conv(c.fold(c.planar(p.weight)), graph.Encoding{}), OutputPad: c.pair("output_padding", rank, 0)}
+	op.Window, op.Groups = c.window(c.kernel(op.Weight, rank), rank), groups
+	if size, ok := c.transposedSize(x.Shape, op.Stride, rank); ok {
+		for i, extent := range x.Shape[formats.H:] {
+			excess := times(extent-1, op.Stride[i]) + times(op.Kernel[i]-1, op.Dilation[i]) + 1 + op.OutputPad[i] - size[i]
+			before := max(excess, 0) - max(excess, 0)/2
+			if c.autoPad() == sameUpper {
+				before = max(excess, 0) / 2
+			}
+			op.Pad[i], op.Pad[i+2] = before, excess-before
+		}
+	}
+	return c.unplanar(c.apply(op, x), rank)
+}
+
+// transposedSize returns the size that ConvTranspose asks for in place of pads.
+func (c *call) transposedSize(in formats.Shape, stride [2]int, rank int) (size [2]int, ok bool) {
+	asked := c.intsAttr("output_shape")
+	if len(asked) == rank {
+		asked = asked[formats.H:]
+	}
+	if len(asked) > 0 {
+		return spatial("output_shape", asked, rank, 1), true
+	}
+	return [2]int{times(in[formats.H], stride[0]), times(in[formats.W], stride[1])}, c.autoPad() != explicitPads
+}

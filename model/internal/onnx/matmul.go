@@ -1,0 +1,92 @@
+package onnx
+
+import (
+	"slices"
+
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/opr"
+)
+
+// largestBatch is the most rows that are taken for a batch of vectors. More are the pixels of one image.
+const largestBatch = 64
+
+func matMul(c *call) *value { return c.matMul(c.input(0), c.input(1), graph.Encoding{}) }
+
+// matMul gives the result that encoding, if the product is done on integers.
+func (b *builder) matMul(x, y *value, output graph.Encoding) *value {
+	wantRank(x, 1, formats.MaxRank)
+	wantRank(y, 1, formats.MaxRank)
+	if len(y.Shape) == 2 && b.multipliesIntegers(x, y, 1) {
+		return b.dense(b.product(x, y, nil, 1, 1), 1, output)
+	}
+	var added []int // counted from the back
+	if len(x.Shape) == 1 {
+		x, added = b.reshape(x, 1, x.Shape[0]), append(added, -2)
+	}
+	if len(y.Shape) == 1 {
+		y, added = b.reshape(y, y.Shape[0], 1), append(added, -1)
+	}
+	z := b.apply(opr.MatMul{}, x, y)
+	if added == nil {
+		return z
+	}
+	return b.reshape(z, without(z.Shape, axesOf(added, len(z.Shape)))...)
+}
+
+func gemm(c *call) *value { return c.gemm(c.input(0), c.input(1), c.optional(2)) }
+
+func (c *call) gemm(x, y, addend *value) *value {
+	wantRank(x, 2, 2)
+	wantRank(y, 2, 2)
+	alpha, beta, axis := c.floatAttr("alpha", 1), c.floatAttr("beta", 1), 1
+	if c.flag("transA") {
+		x = c.transpose(x, 1, 0)
+	}
+	if c.flag("transB") {
+		axis = 0
+	}
+	if addend != nil {
+		addend = c.withNumber(opr.Mul, addend, beta)
+	}
+	var z *value
+	switch columns := y.Shape[axis]; {
+	case !c.isConstant(y) && axis == 0:
+		z = c.apply(opr.MatMul{}, x, c.transpose(y, 1, 0))
+	case !c.isConstant(y):
+		z = c.apply(opr.MatMul{}, x, y)
+	case alpha == 1 && addend != nil && c.isConstant(addend) && isRow(addend.Shape, columns):
+		z, addend = c.dense(c.product(x, y, addend, axis, 1), axis, graph.Encoding{}), nil
+	default:
+		z = c.dense(c.product(x, y, nil, axis, 1), axis, graph.Encoding{})
+	}
+	if z = c.withNumber(opr.Mul, z, alpha); addend != nil && beta != 0 {
+		z = c.binary(opr.Add, z, addend)
+	}
+	return z
+}
+
+func isRow(shape formats.Shape, columns int) bool {
+	return shape.Equal(formats.Shape{columns}) || shape.Equal(formats.Shape{1, columns})
+}
+
+// dense multiplies the last axis of the data by a constant matrix, as a 1x1 convolution.
+// The result's channels lie along that axis of the matrix.
+func (b *builder) dense(p product, axis int, output graph.Encoding) *value {
+	x, weight := p.data, p.weight
+	if axis == 1 {
+		weight = b.transpose(weight, 1, 0)
+	}
+	op := opr.ConvBias{Conv: p.conv(b.fold(b.reshape(weight, weight.Shape[0], weight.Shape[1], 1, 1)), output)}
+	op.Window, op.Groups = opr.Square(1, 1, 0), 1
+
+	last := len(x.Shape) - 1
+	rows, depth, shape := x.Shape[:last].Size(), x.Shape[last], slices.Concat(x.Shape[:last], weight.Shape[:1])
+	if rows == 1 || len(x.Shape) == 2 && rows <= largestBatch {
+		return b.reshape(b.apply(op, b.reshape(x, rows, depth, 1, 1)), shape...)
+	}
+	if len(x.Shape) != 4 {
+		x = b.reshape(x, 1, 1, rows, depth)
+	}
+	return b.reshape(b.transpose(b.apply(op, b.transpose(x, 0, 3, 1, 2)), 0, 2, 3, 1), shape...)
+}

@@ -1,0 +1,169 @@
+package onnx
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/model/internal/bail"
+	"github.com/layoutopt/layoutopt/opr"
+)
+
+func concat(c *call) *value {
+	first := c.encoded(0)
+	var parts []*value
+	for i := range c.inputs {
+		if part := c.encoded(i); part.Shape.Size() > 0 {
+			parts = append(parts, c.reinterpret(part, first.Encoding))
+		}
+	}
+	if len(parts) == 0 {
+		for i := range c.inputs {
+			parts = append(parts, c.input(i))
+		}
+	}
+	return c.concat(parts)
+}
+
+func (c *call) concat(parts []*value) *value {
+	if len(parts) == 1 {
+		return parts[0]
+	}
+	return c.apply(opr.Concat{Axis: axisOf(c.intAttr("axis", 1), len(parts[0].Shape))}, parts...)
+}
+
+func split(c *call) *value {
+	x, sizes := c.encoded(0), c.list("split", 1)
+	axis := axisOf(c.intAttr("axis", 0), len(x.Shape))
+	if len(sizes) == 0 {
+		left := x.Shape[axis]
+		each := (left-1)/len(c.outputs) + 1
+		for range c.outputs {
+			sizes, left = append(sizes, min(each, left)), max(left-each, 0)
+		}
+	}
+	wantLength("split", sizes, len(c.outputs))
+	parts := c.applyAll(opr.Split{Axis: axis, Sizes: sizes}, x)
+	c.moreResults = parts[1:]
+	return parts[0]
+}
+
+// position counts an index from the front, and keeps it between low and high.
+func position(i, extent, low, high int) int {
+	if i < 0 {
+		i += extent
+	}
+	return max(min(i, high), low)
+}
+
+func slice(c *call) *value {
+	x, starts, ends, axes, steps := c.encoded(0), c.list("starts", 1), c.list("ends", 2), c.list("axes", 3), c.list("steps", 4)
+	rank := len(x.Shape)
+	if len(axes) == 0 {
+		axes = span(0, len(starts))
+	}
+	if len(steps) == 0 {
+		steps = ones(len(starts))
+	}
+	axes = axesOf(axes, rank)
+	wantLength("starts", starts, len(axes))
+	wantLength("ends", ends, len(axes))
+	wantLength("steps", steps, len(axes))
+	s := opr.Slice{Start: make([]int, rank), Step: ones(rank), Size: slices.Clone(x.Shape)}
+	for i, axis := range axes {
+		extent, step := x.Shape[axis], steps[i]
+		start, end := position(starts[i], extent, 0, extent), position(ends[i], extent, 0, extent)
+		if step < 0 {
+			start, end = min(start, extent-1), position(ends[i], extent, -1, extent-1)
+		}
+		if step == 0 {
+			bail.Errorf("a step is 0")
+		}
+		s.Start[axis], s.Size[axis] = start, 0
+		if direction := cmp.Compare(step, 0); cmp.Compare(end, start) == direction {
+			s.Size[axis] = (end-start-direction)/step + 1
+		}
+		if s.Size[axis] > 1 {
+			s.Step[axis] = step
+		}
+	}
+	return c.apply(s, x)
+}
+
+func gather(c *call) *value {
+	x, indices := c.encoded(0), c.input(1)
+	axis := axisOf(c.intAttr("axis", 0), len(x.Shape))
+	shape := slices.Concat(x.Shape[:axis], indices.Shape, x.Shape[axis+1:])
+	if !c.isConstant(indices) {
+		return c.reshape(c.apply(opr.Lookup{Axis: axis}, x, c.reshape(indices, indices.Shape.Size())), shape...)
+	}
+	picks := c.ints(indices)
+	bail.If(c.budget.Take(8 * int64(len(picks))))
+	for i, pick := range picks {
+		if pick < 0 && pick >= -x.Shape[axis] {
+			picks[i] += x.Shape[axis]
+		}
+	}
+	return c.reshape(c.apply(opr.Gather{Axis: axis, Indices: picks}, x), shape...)
+}
+
+// broadcast stretches x and shape against each other, by NumPy's rule.
+func (b *builder) broadcast(x *value, shape formats.Shape) *value {
+	bail.If(shape.Validate())
+	rank := max(len(x.Shape), len(shape))
+	x, shape = b.along(x, rank-len(x.Shape), rank), slices.Concat(ones(rank-len(shape)), shape)
+	for axis, extent := range shape {
+		if extent == 1 {
+			shape[axis] = x.Shape[axis]
+		}
+	}
+	if x.Shape.Equal(shape) {
+		return x
+	}
+	return b.apply(opr.Broadcast{Shape: shape}, x)
+}
+
+func expand(c *call) *value { return c.broadcast(c.encoded(0), c.ints(c.input(1))) }
+
+func tile(c *call) *value {
+	x, repeats := c.encoded(0), c.ints(c.input(1))
+	wantLength("repeats", repeats, len(x.Shape))
+	shape := make(formats.Shape, len(repeats))
+	for axis, count := range repeats {
+		shape[axis] = times(x.Shape[axis], count)
+	}
+	bail.If(shape.Validate())
+	for axis, extent := range x.Shape {
+		if extent > 1 && extent != shape[axis] {
+			bail.If(c.budget.Afford(int64(x.Reshaped(shape...).Bytes())))
+			bail.If(c.budget.Take(8 * int64(shape[axis])))
+			x = c.apply(opr.Gather{Axis: axis, Indices: slices.Repeat(span(0, min(extent, shape[axis])), repeats[axis])}, x)
+		}
+	}
+	return c.broadcast(x, shape)
+}
+
+var borders = map[string]opr.Border{
+	"constant": opr.BorderConstant, "edge": opr.BorderReplicate, "reflect": opr.BorderReflect101, "wrap": opr.BorderWrap,
+}
+
+func pad(c *call) *value {
+	x, counts := c.encoded(0), c.list("pads", 1)
+	rank := len(x.Shape)
+	axes := axesOf(c.list("axes", 3), rank)
+	wantLength("pads", counts, 2*len(axes))
+	p := opr.Pad{Before: make([]int, rank), After: make([]int, rank), Border: choice(c.node, "mode", "constant", borders)}
+	for i, axis := range axes {
+		p.Before[axis], p.After[axis] = counts[i], counts[len(axes)+i]
+	}
+	if p.Border == opr.BorderConstant {
+		p.BorderValue = c.floatAttr("value", 0)
+		if fill := c.optional(2); fill != nil && fill.Shape.Size() > 0 {
+			p.BorderValue = float32(c.number(fill))
+		}
+		if x.IsQuantized() {
+			p.BorderValue = (p.BorderValue - float32(x.ZeroPoint)) * x.Scale
+		}
+	}
+	return c.apply(p, x)
+}

@@ -1,0 +1,106 @@
+package onnx
+
+import (
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/model/internal/bail"
+	"github.com/layoutopt/layoutopt/opr"
+)
+
+const defaultEpsilon = 1e-5
+
+// perChannel returns input i, shaped to broadcast along the channels of x.
+func (c *call) perChannel(i int, x *value) *value {
+	wantRank(x, 2, formats.MaxRank)
+	v := c.input(i)
+	if v.Shape.Size() == x.Shape[formats.C] {
+		v = c.reshape(v, x.Shape[formats.C])
+	}
+	return c.along(v, formats.C, len(x.Shape))
+}
+
+// affine returns x*scale + shift, in one operator if it can. The shift may be nil.
+func (b *builder) affine(x, scale, shift *value) *value {
+	switch {
+	case shift == nil:
+		return b.binary(opr.Mul, x, scale)
+	case !b.isConstant(scale) || !b.isConstant(shift):
+		return b.binary(opr.Add, b.binary(opr.Mul, x, scale), shift)
+	}
+	return b.apply(opr.Elemwise{Steps: []opr.PostOp{{Mode: opr.Mul, Value: b.fold(scale)}, {Mode: opr.Add, Value: b.fold(shift)}}}, x)
+}
+
+func (c *call) normalize(x *value, axes []int) *value {
+	return c.apply(opr.Normalize{Axes: axes, Epsilon: c.floatAttr("epsilon", defaultEpsilon)}, x)
+}
+
+// deviation returns the square root of a variance, kept from zero by the node's epsilon.
+func (c *call) deviation(variance *value) *value {
+	return c.unary(opr.Sqrt, c.withNumber(opr.Add, variance, c.floatAttr("epsilon", defaultEpsilon)))
+}
+
+func batchNorm(c *call) *value {
+	if c.flag("training_mode") {
+		bail.Errorf("training mode is not supported")
+	}
+	x := c.input(0)
+	scale := c.binary(opr.Div, c.perChannel(1, x), c.deviation(c.perChannel(4, x)))
+	return c.affine(x, scale, c.binary(opr.Sub, c.perChannel(2, x), c.binary(opr.Mul, c.perChannel(3, x), scale)))
+}
+
+func instanceNorm(c *call) *value {
+	x := c.input(0)
+	return c.affine(c.normalize(x, span(2, len(x.Shape))), c.perChannel(1, x), c.perChannel(2, x))
+}
+
+func groupNorm(c *call) *value {
+	x, groups := c.input(0), c.intAttr("num_groups", 0)
+	wantRank(x, 2, formats.MaxRank)
+	if groups < 1 || x.Shape[formats.C]%groups != 0 {
+		bail.Errorf("%d channels cannot be in %d groups", x.Shape[formats.C], groups)
+	}
+	y := c.normalize(c.reshape(x, x.Shape[formats.N], groups, x.Shape[formats.C]/groups, x.Shape[2:].Size()), []int{2, 3})
+	if c.input(1).Shape.Size() == groups { // as opset 18 had it
+		return c.reshape(c.affine(y, c.perChannel(1, y), c.perChannel(2, y)), x.Shape...)
+	}
+	return c.affine(c.reshape(y, x.Shape...), c.perChannel(1, x), c.perChannel(2, x))
+}
+
+// trailingAxes returns the axes of x from the node's axis on.
+func (c *call) trailingAxes(x *value) []int {
+	return span(axisOf(c.intAttr("axis", -1), len(x.Shape)), len(x.Shape))
+}
+
+func layerNorm(c *call) *value {
+	x := c.input(0)
+	return c.affine(c.normalize(x, c.trailingAxes(x)), c.input(1), c.optional(2))
+}
+
+func rmsNorm(c *call) *value {
+	x := c.input(0)
+	return c.binary(opr.Mul, c.binary(opr.Div, x, c.deviation(c.reduce(opr.ReduceMean, c.square(x), c.trailingAxes(x)))), c.input(1))
+}
+
+func lpNorm(c *call) *value {
+	const leastNormal = 0x1p-126 // in place of a norm of zero, so that zeros stay zeros
+	x, norm := c.input(0), c.normL2
+	switch p := c.intAttr("p", 2); p {
+	case 1:
+		norm = c.normL1
+	case 2:
+	default:
+		bail.Errorf("p is %d, want 1 or 2", p)
+	}
+	return c.binary(opr.Div, x, c.withNumber(opr.Max, norm(x, []int{axisOf(c.intAttr("axis", -1), len(x.Shape))}), leastNormal))
+}
+
+// localResponseNorm averages squares over neighbouring channels by taking those for the rows of an image.
+func localResponseNorm(c *call) *value {
+	x, size := c.input(0), c.intAttr("size", 0)
+	wantRank(x, 2, formats.MaxRank)
+	window := opr.Square(1, 1, 0)
+	window.Kernel[0], window.Pad[0], window.Pad[2] = size, (size-1)/2, size/2
+	squares := c.reshape(c.square(x), x.Shape[formats.N], 1, x.Shape[formats.C], x.Shape[2:].Size())
+	y := c.reshape(c.apply(opr.Pooling{Mode: opr.AveragePool, Window: window, CountPad: true}, squares), x.Shape...)
+	y = c.withNumber(opr.Add, c.withNumber(opr.Mul, y, c.floatAttr("alpha", 1e-4)), c.floatAttr("bias", 1))
+	return c.binary(opr.Div, x, c.withNumber(opr.Pow, y, c.floatAttr("beta", 0.75)))
+}

@@ -1,0 +1,126 @@
+package onnx
+
+import (
+	"slices"
+
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/model/internal/bail"
+	"github.com/layoutopt/layoutopt/opr"
+)
+
+func (b *builder) reshape(x *value, shape ...int) *value {
+	if x.Shape.Equal(shape) {
+		return x
+	}
+	return b.apply(opr.Reshape{Shape: shape}, x)
+}
+
+func (b *builder) transpose(x *value, perm ...int) *value {
+	return b.apply(opr.Transpose{Perm: perm}, x)
+}
+
+// without returns shape with those axes left out.
+func without(shape formats.Shape, axes []int) formats.Shape {
+	kept := formats.Shape{}
+	for axis, extent := range shape {
+		if !slices.Contains(axes, axis) {
+			kept = append(kept, extent)
+		}
+	}
+	return kept
+}
+
+func identity(c *call) *value { return c.encoded(0) }
+
+func dropout(c *call) *value {
+	if c.has(2) && c.number(c.input(2)) != 0 {
+		bail.Errorf("training mode is not supported")
+	}
+	x := c.encoded(0)
+	if len(c.outputs) > 1 {
+		c.moreResults = []*value{c.broadcast(c.scalar(formats.Bool, 1), x.Shape)}
+	}
+	return x
+}
+
+func reshape(c *call) *value {
+	x, shape := c.encoded(0), formats.Shape(c.ints(c.input(1)))
+	for axis, extent := range shape {
+		if extent == 0 && axis < len(x.Shape) && !c.flag("allowzero") {
+			shape[axis] = x.Shape[axis]
+		}
+	}
+	if open := slices.Index(shape, -1); open >= 0 {
+		others := without(shape, []int{open})
+		if others.Validate() != nil || others.Size() == 0 || x.Shape.Size()%others.Size() != 0 {
+			bail.Errorf("it cannot reshape %v to %v", x.Shape, []int(shape))
+		}
+		shape[open] = x.Shape.Size() / others.Size()
+	}
+	return c.reshape(x, shape...)
+}
+
+func flatten(c *call) *value {
+	x, axis := c.encoded(0), c.intAttr("axis", 1)
+	if axis != len(x.Shape) {
+		axis = axisOf(axis, len(x.Shape))
+	}
+	return c.reshape(x, x.Shape[:axis].Size(), x.Shape[axis:].Size())
+}
+
+func squeeze(c *call) *value {
+	x, axes := c.encoded(0), c.list("axes", 1)
+	if len(axes) == 0 {
+		return c.reshape(x, slices.DeleteFunc(slices.Clone(x.Shape), func(extent int) bool { return extent == 1 })...)
+	}
+	return c.reshape(x, without(x.Shape, axesOf(axes, len(x.Shape)))...)
+}
+
+func unsqueeze(c *call) *value {
+	x, axes := c.encoded(0), c.list("axes", 1)
+	if len(axes) == 0 || len(axes) > formats.MaxRank {
+		bail.Errorf("it has %d axes, want 1 to %d", len(axes), formats.MaxRank)
+	}
+	shape := slices.Clone(x.Shape)
+	for _, axis := range slices.Sorted(slices.Values(axesOf(axes, len(shape)+len(axes)))) {
+		shape = slices.Insert(shape, axis, 1)
+	}
+	return c.reshape(x, shape...)
+}
+
+func transpose(c *call) *value {
+	x, perm := c.encoded(0), c.intsAttr("perm")
+	axes := axesOf(perm, len(x.Shape))
+	if len(perm) == 0 {
+		slices.Reverse(axes)
+	}
+	return c.transpose(x, axes...)
+}
+
+// blocks returns the image and the block size of DepthToSpace or SpaceToDepth.
+func (c *call) blocks() (x *value, block int) {
+	x, block = c.encoded(0), c.intAttr("blocksize", 0)
+	wantRank(x, 4, 4)
+	if block < 1 {
+		bail.Errorf("blocksize %d is not positive", block)
+	}
+	return x, block
+}
+
+func depthToSpace(c *call) *value {
+	x, block := c.blocks()
+	n, channels, h, w := x.Shape[0], x.Shape[1]/block/block, x.Shape[2], x.Shape[3]
+	if choice(c.node, "mode", "DCR", map[string]bool{"DCR": true, "CRD": false}) {
+		x = c.transpose(c.reshape(x, n, block, block, channels, h, w), 0, 3, 4, 1, 5, 2)
+	} else {
+		x = c.transpose(c.reshape(x, n, channels, block, block, h, w), 0, 1, 4, 2, 5, 3)
+	}
+	return c.reshape(x, n, channels, h*block, w*block)
+}
+
+func spaceToDepth(c *call) *value {
+	x, block := c.blocks()
+	n, channels, h, w := x.Shape[0], x.Shape[1], x.Shape[2]/block, x.Shape[3]/block
+	x = c.transpose(c.reshape(x, n, channels, h, block, w, block), 0, 3, 5, 1, 2, 4)
+	return c.reshape(x, n, channels*block*block, h, w)
+}

@@ -1,0 +1,95 @@
+// Package ports settles what a caller asks of a model's inputs and outputs, whatever its file format.
+package ports
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/suggest"
+	"github.com/layoutopt/layoutopt/model/internal/stored"
+)
+
+// Open is the extent of a dimension that the model leaves to its caller.
+const Open = -1
+
+// Input is an input as a file declares it. A nil Shape leaves even the rank open.
+type Input struct {
+	Name  string
+	DType formats.DType
+	Shape formats.Shape
+}
+
+// Request says which graph to make of a model.
+type Request struct {
+	Shapes map[string]formats.Shape
+	// Outputs, if not empty, takes the place of the model's own.
+	Outputs []string
+	Budget  *stored.Budget
+}
+
+// Check refuses a shape for an input that the model lacks.
+func (r Request) Check(inputs []Input) error {
+	names := make([]string, len(inputs))
+	for i, in := range inputs {
+		names[i] = in.Name
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.Shapes)) {
+		if !slices.Contains(names, name) {
+			return suggest.Unknown("input", name, names)
+		}
+	}
+	return nil
+}
+
+// Shape returns the shape that in takes: the one asked for, or its own with an open batch of 1.
+func (r Request) Shape(in Input) (formats.Shape, error) {
+	shape, asked := r.Shapes[in.Name]
+	if !asked {
+		shape = in.Shape
+	}
+	shape = slices.Clone(shape)
+	if !asked && len(shape) > 0 && shape[0] == Open {
+		shape[0] = 1
+	}
+	switch {
+	case !asked && in.Shape == nil:
+		return nil, fmt.Errorf("input %q has no shape: give it one, as in --shape %s=1x3x224x224", in.Name, in.Name)
+	case !asked && slices.Contains(shape, Open):
+		example := strings.ReplaceAll(describe(shape), "?", "224")
+		return nil, fmt.Errorf("input %q is %s: fix its open dimensions, as in --shape %s=%s", in.Name, describe(in.Shape), in.Name, example)
+	case in.Shape != nil && !fits(shape, in.Shape):
+		return nil, fmt.Errorf("input %q is %s, so it cannot be %v%s", in.Name, describe(in.Shape), shape, axisOrderHint(shape, in.Shape))
+	}
+	if err := shape.Validate(); err != nil {
+		return nil, fmt.Errorf("input %q: %w", in.Name, err)
+	}
+	return shape, nil
+}
+
+func fits(shape, declared formats.Shape) bool {
+	return slices.EqualFunc(shape, declared, func(extent, want int) bool { return want == Open || extent == want })
+}
+
+func describe(shape formats.Shape) string { return strings.ReplaceAll(shape.String(), "-1", "?") }
+
+func axisOrderHint(s, declared formats.Shape) string {
+	switch {
+	case len(s) != 4:
+		return ""
+	case fits(formats.Shape{s[0], s[3], s[1], s[2]}, declared):
+		return ": the axis order is wrong (channels last, where the model takes them first); transpose by 0,3,1,2"
+	case fits(formats.Shape{s[0], s[2], s[3], s[1]}, declared):
+		return ": the axis order is wrong (channels first, where the model takes them last); transpose by 0,2,3,1"
+	}
+	return ""
+}
+
+// DropUnread removes the inputs that nothing reads, as is right for a graph that was cut short.
+func DropUnread(g *graph.Graph) {
+	uses := g.Uses()
+	g.Inputs = slices.DeleteFunc(g.Inputs, func(p graph.Port) bool { return len(uses[p.Value]) == 0 })
+}

@@ -1,0 +1,197 @@
+package schema
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/suggest"
+	"github.com/layoutopt/layoutopt/model/internal/bail"
+	"github.com/layoutopt/layoutopt/model/internal/ports"
+	"github.com/layoutopt/layoutopt/model/internal/stored"
+)
+
+// builder makes one graph of a document.
+type builder struct {
+	graph  *graph.Graph
+	budget *stored.Budget
+	values map[string]*graph.Value
+	nodes  map[string]*nodeEntry
+	// tensors is nil if there is no weights file. Then random makes weights up.
+	tensors map[string]*graph.Tensor
+	used    map[string]bool
+	random  *randomWeights
+	// fused lists the nodes whose result goes to the next in strips.
+	fused []int
+}
+
+// Graph builds the model for the shapes and outputs that are asked for.
+func (d *Document) Graph(r ports.Request) (_ *graph.Graph, err error) {
+	defer bail.Catch(&err)
+	b := &builder{
+		graph: &graph.Graph{Name: d.name, Target: d.target}, budget: r.Budget,
+		values: make(map[string]*graph.Value, len(d.nodes)), nodes: make(map[string]*nodeEntry, len(d.nodes)),
+		used: map[string]bool{}, random: newRandomWeights(),
+	}
+	if d.weights != nil {
+		if err = r.Budget.Take(d.weights.size); err == nil {
+			b.tensors, err = d.weights.tensors()
+		}
+		if err != nil {
+			bail.Errorf("weights %q: %w", d.weights.name, err)
+		}
+	}
+	for _, in := range d.inputs {
+		shape := bail.Must(r.Shape(in.declared()))
+		in.source.within(prefix("input %q", in.name), func() { b.addInput(in, shape) })
+	}
+	for i := range d.nodes {
+		n := &d.nodes[i]
+		n.source.within(n.blame, func() { b.addNode(n, d.nodes[i:]) })
+	}
+	for _, out := range d.outputs {
+		out.source.within(prefix("output %q", out.name), func() {
+			b.graph.Outputs = append(b.graph.Outputs, graph.Port{Name: out.name, Format: out.format, Value: b.value(out.value, nil)})
+		})
+	}
+	b.markFused()
+	b.refuseStrayTensors()
+	b.verify()
+	if len(r.Outputs) > 0 {
+		b.cut(r.Outputs)
+	}
+	bail.If(r.Budget.AffordRun(b.graph))
+	b.random.fill()
+	return b.graph, nil
+}
+
+func (n *nodeEntry) blame(err error) error {
+	if _, named := err.(*graph.NodeError); named {
+		return err
+	}
+	return &graph.NodeError{Node: n.name, Kind: n.operator.defaults.Kind(), Err: err}
+}
+
+func (b *builder) define(v *graph.Value) {
+	if b.values[v.Name] != nil {
+		bail.Errorf("another tensor is named %q", v.Name)
+	}
+	b.values[v.Name] = v
+}
+
+// value returns a tensor that has been made. The nodes still to come help to explain one that has not.
+func (b *builder) value(name string, toCome []nodeEntry) *graph.Value {
+	v := b.values[name]
+	switch {
+	case v != nil:
+	case slices.ContainsFunc(toCome, func(n nodeEntry) bool { return n.name == name || slices.Contains(n.outputs, name) }):
+		bail.Errorf("it reads %q before that is made: list each node after those that it reads, with no cycle", name)
+	default:
+		bail.If(suggest.Unknown("tensor", name, slices.Sorted(maps.Keys(b.values))))
+	}
+	return v
+}
+
+func (b *builder) addInput(in input, shape formats.Shape) {
+	v := b.graph.AddInput(in.name, graph.Type{Encoding: in.encoding, Shape: shape, Format: in.format})
+	v.Name = in.value
+	b.define(v)
+	switch planned := b.graph.Target != ""; {
+	case in.settled != "" && !planned:
+		bail.If(errNoTarget("settled"))
+	case in.settled != "":
+		v.Format = in.settled.For(shape)
+	case planned && in.format != formats.Any:
+		v.Format = in.format.For(shape)
+	}
+}
+
+func (b *builder) addNode(entry *nodeEntry, toCome []nodeEntry) {
+	if b.nodes[entry.name] != nil {
+		bail.Errorf("the node at line %d has that name", b.nodes[entry.name].source.line)
+	}
+	b.nodes[entry.name] = entry
+	r := &reader{record: entry.source.record(), builder: b, node: entry.name}
+	r.asked = append(r.asked, wiringKeys...)
+	for _, name := range entry.inputs {
+		r.inputs = append(r.inputs, b.value(name, toCome))
+	}
+	plan := readPlan(r.record, b.graph.Target != "")
+	op := entry.operator.read(r)
+	r.finish()
+
+	n := bail.Must(b.graph.Add(entry.name, op, r.inputs...))
+	if entry.outputs != nil && len(entry.outputs) != len(n.Outputs) {
+		bail.Errorf("it has %d outputs, but %d names for them", len(n.Outputs), len(entry.outputs))
+	}
+	for i, v := range n.Outputs {
+		if entry.outputs != nil {
+			v.Name = entry.outputs[i]
+		}
+		b.define(v)
+	}
+	if b.graph.Target != "" {
+		plan.apply(n)
+	}
+	if plan.fused {
+		b.fused = append(b.fused, len(b.graph.Nodes)-1)
+	}
+	if b.tensors == nil {
+		b.random.observe(n)
+	}
+}
+
+// markFused marks the output that the next node reads. If it reads none, Verify says so.
+func (b *builder) markFused() {
+	for _, i := range b.fused {
+		n, output := b.graph.Nodes[i], 0
+		if rest := b.graph.Nodes[i+1:]; len(rest) > 0 && len(rest[0].Inputs) > 0 {
+			output = max(slices.Index(n.Outputs, rest[0].Inputs[0]), 0)
+		}
+		if output < len(n.Outputs) {
+			n.Outputs[output].Fused = true
+		}
+	}
+}
+
+// refuseStrayTensors refuses a tensor that is meant for a node which has no use for it: its name is probably misspelled.
+func (b *builder) refuseStrayTensors() {
+	for _, name := range slices.Sorted(maps.Keys(b.tensors)) {
+		if dot := strings.LastIndexByte(name, '.'); dot >= 0 && !b.used[name] && b.nodes[name[:dot]] != nil {
+			n := b.nodes[name[:dot]]
+			n.source.within(n.blame, func() { bail.Errorf("it has no use for %q in the weights file", name) })
+		}
+	}
+}
+
+func (b *builder) verify() {
+	err := b.graph.Verify()
+	if fault, ok := errors.AsType[*graph.NodeError](err); ok {
+		b.nodes[fault.Node].source.fail("%w", err)
+	}
+	bail.If(err)
+}
+
+// cut makes those tensors the outputs. A plan survives only if they were outputs already.
+func (b *builder) cut(names []string) {
+	g, own, planHolds := b.graph, b.graph.Outputs, true
+	g.Outputs = nil
+	for i, name := range names {
+		switch at := slices.IndexFunc(own, func(p graph.Port) bool { return p.Name == name }); {
+		case slices.Contains(names[:i], name):
+		case at >= 0:
+			g.Outputs = append(g.Outputs, own[at])
+		default:
+			g.AddOutput(b.value(name, nil))
+			planHolds = false
+		}
+	}
+	g.Prune()
+	ports.DropUnread(g)
+	if !planHolds {
+		dropPlan(g)
+	}
+}

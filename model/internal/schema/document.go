@@ -1,0 +1,244 @@
+// Package schema reads and writes models in our own format: YAML, with weights in a safetensors file.
+//
+// An operator's keys are the names of its struct's fields, in snake_case. One reflective codec
+// (decode.go, encode.go) serves every operator, and builtin.go gives some of them shorthands.
+package schema
+
+import (
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/suggest"
+	"github.com/layoutopt/layoutopt/model/internal/bail"
+	"github.com/layoutopt/layoutopt/model/internal/ports"
+	"github.com/layoutopt/layoutopt/model/internal/safetensors"
+	"github.com/layoutopt/layoutopt/model/internal/stored"
+	"github.com/layoutopt/layoutopt/opr"
+)
+
+// version is that of the files that are written. Every earlier one must still be read.
+const version = 1
+
+// Document is a parsed file. Nothing changes it after Parse.
+type Document struct {
+	name, target string
+	inputs       []input
+	nodes        []nodeEntry
+	outputs      []output
+	// weights is nil if the model names no file.
+	weights *weightsFile
+}
+
+type weightsFile struct {
+	name    string
+	size    int64
+	tensors func() (map[string]*graph.Tensor, error)
+}
+
+// port is what inputs and outputs have in common.
+type port struct {
+	source *item
+	// value names the tensor, which is usually called as the port is.
+	name, value string
+	format      formats.Format
+}
+
+type input struct {
+	port
+	encoding graph.Encoding
+	shape    formats.Shape
+	// settled is the format that a plan gave an input which asks for none.
+	settled formats.Format
+}
+
+type output = port
+
+// nodeEntry is a node as far as it can be read with no shapes.
+type nodeEntry struct {
+	source   *item
+	name     string
+	operator *operator
+	inputs   []string
+	// outputs is nil for the names that graph.Add gives.
+	outputs []string
+}
+
+// Parse reads a model's text, and opens its weights.
+func Parse(data []byte, open stored.Opener) (_ *Document, err error) {
+	defer bail.Catch(&err)
+	root := parseText(data)
+	if root.kind != mapping {
+		bail.Errorf("this is neither an ONNX nor a YAML model")
+	}
+	d, r := &Document{}, root.record()
+	r.read("version", func(it *item) {
+		if it.int() != version {
+			it.fail("this program reads version %d, not %d", version, it.int())
+		}
+	})
+	r.read("name", func(it *item) { d.name = it.string() })
+	r.read("target", func(it *item) { d.target = folded(it.string(), "x86", "arm", "cuda", "opencl") })
+	weights, inputs, nodes, outputs := r.take("weights"), r.take("inputs"), r.take("nodes"), r.take("outputs")
+	r.require("version")
+	r.require("outputs")
+	for i, key := range r.keys {
+		if r.values[i].anchored || strings.HasPrefix(key.text, "x-") { // a place to keep anchors
+			r.take(key.text)
+		}
+	}
+	r.finish()
+
+	d.inputs, d.outputs = parseList(inputs, parseInput), parseList(outputs, parseOutput)
+	if nodes != nil && len(nodes.values) > graph.MaxNodes {
+		nodes.fail("the graph is over the limit of %d nodes", graph.MaxNodes)
+	}
+	d.nodes = parseList(nodes, parseNode)
+	if weights != nil {
+		weights.within(prefix("weights"), func() { d.weights = openWeights(weights.string(), open) })
+	}
+	return d, nil
+}
+
+// folded returns the known name that matches in any letter case. Other names are the user's own.
+func folded[S ~string](name string, known ...S) S {
+	for _, k := range known {
+		if strings.EqualFold(name, string(k)) {
+			return k
+		}
+	}
+	return S(name)
+}
+
+func parseList[T any](it *item, parse func(*item) T) []T {
+	if it == nil {
+		return nil
+	}
+	parsed := make([]T, len(it.list()))
+	for i, element := range it.list() {
+		parsed[i] = parse(element)
+	}
+	return parsed
+}
+
+func openWeights(name string, open stored.Opener) *weightsFile {
+	file := bail.Must(open(name))
+	return &weightsFile{name: name, size: file.Size, tensors: sync.OnceValues(func() (map[string]*graph.Tensor, error) {
+		data, err := file.Bytes()
+		if err != nil {
+			return nil, err
+		}
+		return safetensors.Parse(data)
+	})}
+}
+
+func parsePort(r *record) port {
+	p := port{source: r.item}
+	r.require("name")
+	r.read("name", func(it *item) { p.name, p.value = it.string(), it.string() })
+	r.read("value", func(it *item) { p.value = it.string() })
+	r.read("format", func(it *item) {
+		if p.format = formats.Any; it.word() != string(formats.Any) {
+			p.format = parseFormat(it)
+		}
+	})
+	return p
+}
+
+func parseFormat(it *item) formats.Format {
+	return bail.Must(formats.Parse(strings.TrimSpace(it.string())))
+}
+
+func parseOutput(it *item) output {
+	if it.kind == scalar {
+		return output{source: it, name: it.text, value: it.text}
+	}
+	r := it.record()
+	out := parsePort(r)
+	r.finish()
+	return out
+}
+
+func parseInput(it *item) input {
+	r := it.record()
+	in := input{port: parsePort(r)}
+	it.within(prefix("input %q", in.name), func() {
+		r.require("shape")
+		r.read("shape", func(it *item) { in.shape = parseOpenShape(it) })
+		r.read("settled", func(it *item) { in.settled = parseFormat(it) })
+		in.encoding = r.encoding(formats.Uint8)
+		r.finish()
+		bail.If(in.encoding.Validate())
+	})
+	return in
+}
+
+// parseOpenShape takes -1, ? and null for an open dimension, and 1x3x224x224 for a list.
+func parseOpenShape(it *item) formats.Shape {
+	extents := it.values
+	if it.kind != sequence {
+		extents = nil
+		for word := range strings.SplitSeq(it.word(), "x") {
+			extents = append(extents, &item{kind: scalar, line: it.line, text: word})
+		}
+	}
+	if len(extents) > formats.MaxRank {
+		it.fail("it has %d axes, over the limit of %d", len(extents), formats.MaxRank)
+	}
+	shape := slices.Repeat(formats.Shape{ports.Open}, len(extents))
+	for axis, extent := range extents {
+		if extent.kind != null && extent.text != "?" {
+			shape[axis] = extent.int()
+			extent.expect(shape[axis] >= ports.Open, "an extent, or -1 to leave it open")
+		}
+	}
+	return shape
+}
+
+// wiringKeys are those of a node that parseNode reads.
+var wiringKeys = []string{"name", "op", "inputs", "outputs"}
+
+func parseNode(it *item) nodeEntry {
+	r, n := it.record(), nodeEntry{source: it}
+	for _, key := range []string{"name", "op"} {
+		if r.peek(key) == nil {
+			for _, given := range r.keys {
+				if _, distance := suggest.Nearest(given.text, []string{key}); distance > 0 && distance <= len(key)/2 {
+					given.fail("unknown key %q: did you mean %q?", given.text, key)
+				}
+			}
+			it.fail("a node's key %q is missing", key)
+		}
+	}
+	r.read("name", func(it *item) { n.name = it.string() })
+	it.within(prefix("node %q", n.name), func() {
+		op := r.take("op")
+		op.within(func(err error) error { return err }, func() { n.operator = bail.Must(registry.named(op.string())) })
+		r.read("inputs", func(it *item) { n.inputs = parseList(it, (*item).string) })
+		r.read("outputs", func(it *item) { n.outputs = parseList(it, (*item).string) })
+	})
+	return n
+}
+
+// Inputs returns the inputs as the file declares them.
+func (d *Document) Inputs() []ports.Input {
+	inputs := make([]ports.Input, len(d.inputs))
+	for i, in := range d.inputs {
+		inputs[i] = in.declared()
+	}
+	return inputs
+}
+
+func (in input) declared() ports.Input {
+	return ports.Input{Name: in.name, DType: in.encoding.DType, Shape: in.shape}
+}
+
+// HasRandomWeights reports whether some convolution has weights that no one gave.
+func (d *Document) HasRandomWeights() bool {
+	return d.weights == nil && slices.ContainsFunc(d.nodes, func(n nodeEntry) bool {
+		_, convolves := n.operator.defaults.(opr.Convolver)
+		return convolves && n.source.record().peek("weight") == nil
+	})
+}

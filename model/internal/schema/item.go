@@ -1,0 +1,222 @@
+package schema
+
+import (
+	"encoding/base64"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"gopkg.in/yaml.v3"
+
+	"github.com/layoutopt/layoutopt/model/internal/bail"
+)
+
+const (
+	// maxItems bounds what aliases may expand to. The largest graph needs fewer.
+	maxItems = 1 << 24
+	// maxDepth is more than any model nests, and bounds recursion.
+	maxDepth = 64
+)
+
+type itemKind uint8
+
+const (
+	null itemKind = iota
+	scalar
+	sequence
+	mapping
+)
+
+// item is a YAML value with its aliases and merge keys resolved. A scalar stays text until
+// it is known what it stands for, so a quoted number is a number and 123 can be a name.
+type item struct {
+	kind itemKind
+	line int
+	text string
+	// values holds the elements of a sequence, or one value for each key of a mapping.
+	keys, values []*item
+	// size and depth measure the item with its aliases written out.
+	size, depth int
+	// anchored says that it defines an anchor, itself or within.
+	anchored bool
+}
+
+// anchors holds the items that aliases can refer to. One that is still being converted is nil.
+type anchors map[*yaml.Node]*item
+
+func (a anchors) convert(n *yaml.Node) *item {
+	it := &item{line: n.Line, size: 1, anchored: n.Anchor != ""}
+	switch n.Kind {
+	case yaml.AliasNode:
+		if a[n.Alias] == nil {
+			it.fail("alias *%s lies inside its own anchor", n.Value)
+		}
+		*it = *a[n.Alias]
+		it.anchored = false
+		return it
+	case yaml.SequenceNode:
+		it.kind = sequence
+		for _, element := range n.Content {
+			it.values = append(it.values, it.adopt(a.convert(element)))
+		}
+	case yaml.MappingNode:
+		it.kind = mapping
+		a.fillMapping(it, n.Content)
+	default:
+		it.setScalar(n)
+	}
+	if n.Anchor != "" {
+		a[n] = it
+	}
+	return it
+}
+
+func (it *item) setScalar(n *yaml.Node) {
+	switch n.ShortTag() {
+	case "!!null":
+		it.text = n.Value
+	case "!!binary":
+		text, err := base64.StdEncoding.DecodeString(n.Value)
+		if err != nil {
+			it.fail("%w", err)
+		}
+		it.kind, it.text = scalar, string(text)
+	default:
+		it.kind, it.text = scalar, n.Value
+	}
+	it.size += len(it.text) / 64 // so that a long text cannot be repeated without bound
+}
+
+// adopt counts child as part of it.
+func (it *item) adopt(child *item) *item {
+	it.size, it.depth, it.anchored = it.size+child.size, max(it.depth, child.depth+1), it.anchored || child.anchored
+	if it.size > maxItems {
+		it.fail("with its aliases written out, the file is over the limit of %d values", maxItems)
+	}
+	if it.depth > maxDepth {
+		it.fail("values are nested over the limit of %d deep", maxDepth)
+	}
+	return child
+}
+
+// fillMapping folds the case of keys. Its own keys win over merged ones, and earlier merges over later.
+func (a anchors) fillMapping(it *item, content []*yaml.Node) {
+	var merged []*item
+	seen := make(map[string]bool, len(content)/2)
+	for pair := range slices.Chunk(content, 2) {
+		key, value := it.adopt(a.convert(pair[0])), it.adopt(a.convert(pair[1]))
+		if pair[0].ShortTag() == "!!merge" {
+			merged = append(merged, value.list()...)
+			continue
+		}
+		if key.kind > scalar {
+			key.fail("a key is %v, want a name", key)
+		}
+		key = &item{kind: scalar, line: key.line, text: strings.ToLower(strings.TrimSpace(key.text))}
+		if seen[key.text] {
+			key.fail("key %q is given twice", key.text)
+		}
+		seen[key.text], it.keys, it.values = true, append(it.keys, key), append(it.values, value)
+	}
+	for _, source := range merged {
+		source.want(mapping, "a mapping to merge")
+		for i, key := range source.keys {
+			if !seen[key.text] {
+				seen[key.text], it.keys, it.values = true, append(it.keys, key), append(it.values, source.values[i])
+			}
+		}
+	}
+}
+
+// lineError is a fault at a line of the file.
+type lineError struct {
+	line int
+	err  error
+}
+
+func (e *lineError) Error() string { return fmt.Sprintf("line %d: %v", e.line, e.err) }
+
+func (e *lineError) Unwrap() error { return e.err }
+
+func (it *item) fail(format string, args ...any) {
+	bail.If(&lineError{it.line, fmt.Errorf(format, args...)})
+}
+
+// within runs f, and passes any fault through describe. One that names no line is put at this item's.
+func (it *item) within(describe func(error) error, f func()) {
+	switch err := bail.Try(f).(type) {
+	case nil:
+	case *lineError:
+		bail.If(&lineError{err.line, describe(err.err)})
+	default:
+		bail.If(&lineError{it.line, describe(err)})
+	}
+}
+
+// prefix describes a fault as one in a part of that name.
+func prefix(format string, args ...any) func(error) error {
+	return func(err error) error { return fmt.Errorf("%s: %w", fmt.Sprintf(format, args...), err) }
+}
+
+// String describes the item for a message.
+func (it *item) String() string {
+	return [...]string{null: "nothing", scalar: fmt.Sprintf("%.40q", it.text), sequence: "a list", mapping: "a mapping"}[it.kind]
+}
+
+func (it *item) want(kind itemKind, what string) { it.expect(it.kind == kind, what) }
+
+func (it *item) expect(ok bool, what string) {
+	if !ok {
+		it.fail("got %v, want %s", it, what)
+	}
+}
+
+// list returns the elements of a sequence. Anything else is a list of one.
+func (it *item) list() []*item {
+	if it.kind == sequence {
+		return it.values
+	}
+	return []*item{it}
+}
+
+func (it *item) string() string {
+	it.want(scalar, "a name")
+	return it.text
+}
+
+// word returns a name from a fixed set, which has no letter case.
+func (it *item) word() string { return strings.ToLower(strings.TrimSpace(it.string())) }
+
+func (it *item) bool() bool {
+	it.want(scalar, "true or false")
+	truth, ok := map[string]bool{"true": true, "yes": true, "on": true, "1": true, "false": false, "no": false, "off": false, "0": false}[it.word()]
+	it.expect(ok, "true or false")
+	return truth
+}
+
+// int64 reads 010 as ten, as people mean it, and takes 3.0 for 3.
+func (it *item) int64() int64 {
+	if n, err := strconv.ParseInt(strings.TrimSpace(it.text), 10, 64); err == nil {
+		return n
+	}
+	x, err := strconv.ParseFloat(strings.TrimSpace(it.text), 64)
+	it.expect(err == nil && x == math.Trunc(x) && math.Abs(x) < 1<<53, "a whole number")
+	return int64(x)
+}
+
+func (it *item) int() int {
+	n := it.int64()
+	it.expect(n == int64(int32(n)), "a number that fits 32 bits")
+	return int(n)
+}
+
+var yamlFloats = strings.NewReplacer(".inf", "inf", ".nan", "nan")
+
+func (it *item) float(bits int) float64 {
+	it.want(scalar, "a number")
+	x, err := strconv.ParseFloat(yamlFloats.Replace(it.word()), bits)
+	it.expect(err == nil, "a number")
+	return x
+}

@@ -1,0 +1,96 @@
+package schema
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/model/internal/bail"
+)
+
+// planKeys are those of a node that say what the optimizer chose.
+var planKeys = []string{"format", "impl", "device", "to_device", "fused", "cost_us"}
+
+// nodePlan is a node's plan, with what follows from it for its outputs.
+type nodePlan struct {
+	graph.Plan
+	// toDevice is where the outputs lie: the node's own device, unless it is a transfer.
+	toDevice graph.Device
+	fused    bool
+}
+
+func errNoTarget(key string) error {
+	return fmt.Errorf("%q is part of a saved plan, but the model has no target", key)
+}
+
+func parseDevice(it *item) graph.Device {
+	return folded(it.string(), graph.CPU, graph.CUDA, graph.OpenCL)
+}
+
+func readPlan(r *record, planned bool) nodePlan {
+	p := nodePlan{Plan: graph.Plan{Device: graph.CPU}}
+	if !planned {
+		for _, key := range planKeys {
+			if it := r.peek(key); it != nil {
+				it.fail("%w", errNoTarget(key))
+			}
+		}
+		return p
+	}
+	r.require("format")
+	r.read("format", func(it *item) { p.Format = bail.Must(formats.ParseOprFormat(it.string())) })
+	r.read("impl", func(it *item) { p.Kernel = it.string() })
+	r.read("device", func(it *item) { p.Device = parseDevice(it) })
+	p.toDevice = p.Device
+	r.read("to_device", func(it *item) { p.toDevice = parseDevice(it) })
+	r.read("fused", func(it *item) { p.fused = it.bool() })
+	r.read("cost_us", func(it *item) {
+		p.Cost = it.float(64)
+		it.expect(p.Cost >= 0 && p.Cost <= math.MaxFloat64, "a time")
+	})
+	return p
+}
+
+func (p nodePlan) apply(n *graph.Node) {
+	n.Plan = p.Plan
+	_, outputs, ok := n.Formats(p.Format)
+	if !ok {
+		bail.Errorf("it cannot work in format %q", p.Format)
+	}
+	for i, v := range n.Outputs {
+		v.Format, v.Device = outputs[i], p.toDevice
+	}
+}
+
+func (l *line) plan(n *graph.Node) {
+	l.put("format", quote(n.Plan.Format.String()))
+	if n.Plan.Kernel != "" {
+		l.put("impl", quote(n.Plan.Kernel))
+	}
+	l.put("device", quote(string(n.Plan.Device)))
+	if len(n.Outputs) > 0 && n.Outputs[0].Device != n.Plan.Device {
+		l.put("to_device", quote(string(n.Outputs[0].Device)))
+	}
+	if slices.ContainsFunc(n.Outputs, func(v *graph.Value) bool { return v.Fused }) {
+		l.put("fused", "true")
+	}
+	if n.Plan.Cost != 0 {
+		l.put("cost_us", formatFloat(n.Plan.Cost, 64))
+	}
+}
+
+// dropPlan leaves g as if it had never been planned. Its relayouts become identities.
+func dropPlan(g *graph.Graph) {
+	g.Target = ""
+	for _, port := range g.Inputs {
+		port.Value.Format = formats.NCHW
+	}
+	for _, n := range g.Nodes {
+		n.Plan = graph.Plan{}
+		for _, v := range n.Outputs {
+			v.Format, v.Device, v.Fused = formats.NCHW, graph.CPU, false
+		}
+	}
+}

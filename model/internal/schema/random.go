@@ -1,0 +1,201 @@
+package schema
+
+import (
+	"hash/fnv"
+	"math"
+	"math/rand/v2"
+
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/raw"
+	"github.com/layoutopt/layoutopt/model/internal/bail"
+	"github.com/layoutopt/layoutopt/opr"
+)
+
+const (
+	// windowStarts is how many different windows of one length a pool has, a cache line apart.
+	windowStarts = 1024
+	// biasPower is the mean square of a bias, relative to that of the result.
+	biasPower = 1.0 / 64
+	// levelPower is the mean square of int8 weights that are uniform over -127 to 127.
+	levelPower = 127 * 128 / 3.0
+	// maxExponent keeps the numbers within float32 and a bias within int32, whatever the scales.
+	maxExponent = 56
+)
+
+// randomWeights makes up weights for a model that has none. They are the same every time.
+//
+// Each is a window into a shared pool, so a long model takes no more memory than its largest layer.
+// A pool is chosen by its spread: an estimate of each value's mean square, its power, follows the
+// graph, and a convolution's weights bring that back to what its output should have.
+type randomWeights struct {
+	pools map[poolKey][]byte
+	// unfilled lists pools that stay untouched pages until the whole model is known to fit.
+	unfilled []pool
+	powers   map[*graph.Value]float64
+	// sumPower is the power of the sums of the convolution that was made up last.
+	sumPower float64
+}
+
+// poolKey stands for uniform numbers whose mean square is 2 to the exponent. Int8 ones have levelPower.
+type poolKey struct {
+	dtype    formats.DType
+	exponent int
+}
+
+type pool struct {
+	poolKey
+	data []byte
+}
+
+func newRandomWeights() *randomWeights {
+	return &randomWeights{pools: map[poolKey][]byte{}, powers: map[*graph.Value]float64{}}
+}
+
+func nearestPool(d formats.DType, power float64) poolKey {
+	if !(power > 0) {
+		return poolKey{d, -maxExponent}
+	}
+	return poolKey{d, int(min(max(math.Round(math.Log2(power)), -maxExponent), maxExponent))}
+}
+
+func (k poolKey) power() float64 { return math.Ldexp(1, k.exponent) }
+
+// makeUp gives c a weight of that shape, and a bias if it should have one.
+func (w *randomWeights) makeUp(r *reader, c *opr.Conv, shape formats.Shape, style convStyle) {
+	bail.If(shape.Validate())
+	x, channels, taps := r.inputs[0], shape[0], float64(shape[1:].Size())
+	if style == backward {
+		channels = shape[1] * c.Groups
+		taps = max(float64(shape.Size())/float64(channels)/float64(c.Stride[0])/float64(c.Stride[1]), 1)
+	}
+	hash := fnv.New64a()
+	hash.Write([]byte(r.node))
+	random := rand.New(rand.NewPCG(hash.Sum64(), 0))
+	window := func(key poolKey, shape ...int) *graph.Tensor {
+		t := graph.Type{Encoding: graph.Encoding{DType: key.dtype}, Shape: shape, Format: formats.NCHW}
+		bail.If(r.budget.Take(int64(t.Bytes())))
+		return &graph.Tensor{Type: t, Data: w.window(key, random.IntN(windowStarts)*raw.CacheLine, t.Bytes())}
+	}
+
+	target := 1.0
+	if c.Output.IsQuantized() {
+		target = square(reach(c.Output) / 4)
+	}
+	weights := nearestPool(formats.Float32, target/(taps*w.power(x)))
+	bias := nearestPool(formats.Float32, target*biasPower)
+	w.sumPower = taps*w.power(x)*weights.power() + target*biasPower
+	if x.IsQuantized() {
+		scale := math.Sqrt(weights.power() / levelPower)
+		weights, bias = poolKey{dtype: formats.Int8}, nearestPool(formats.Int32, target*biasPower/square(scale*float64(x.Scale)))
+		bail.If(r.budget.Take(4 * int64(channels)))
+		scales := make([]float32, channels)
+		for i := range scales {
+			scales[i] = float32(scale * (0.75 + random.Float64()/2))
+		}
+		c.WeightScale = graph.TensorOf(scales, channels)
+	}
+	c.Weight = window(weights, shape...)
+	if (style == forward || style == depthwise) && r.peek("bias") == nil {
+		c.Bias = window(bias, channels)
+	}
+}
+
+// window returns bytes of a pool. A pool that is too short gives way to one twice as long.
+func (w *randomWeights) window(key poolKey, start, size int) []byte {
+	if start+size > len(w.pools[key]) {
+		w.pools[key] = raw.Aligned(max(size+windowStarts*raw.CacheLine, 2*len(w.pools[key])))
+		w.unfilled = append(w.unfilled, pool{key, w.pools[key]})
+	}
+	return w.pools[key][start : start+size : start+size]
+}
+
+// fill puts the numbers in the pools.
+func (w *randomWeights) fill() {
+	for _, p := range w.unfilled {
+		source, bound := rand.NewPCG(uint64(p.exponent), uint64(p.dtype)), math.Sqrt(3*p.power())
+		switch p.dtype {
+		case formats.Float32:
+			fillUniform(raw.Slice[float32](p.data), source, bound)
+		case formats.Int32:
+			fillUniform(raw.Slice[int32](p.data), source, bound)
+		default:
+			fillUniform(raw.Slice[int8](p.data), source, 128)
+		}
+	}
+}
+
+// fillUniform draws from strictly between -bound and bound.
+func fillUniform[T float32 | int32 | int8](elements []T, source *rand.PCG, bound float64) {
+	for i := range elements {
+		elements[i] = T(float64(int32(source.Uint64())|1) * (bound / (1 << 31)))
+	}
+}
+
+// power returns the estimate for v. An input is taken to be of unit size, or to fill its quantized range.
+func (w *randomWeights) power(v *graph.Value) float64 {
+	if power, ok := w.powers[v]; ok {
+		return power
+	}
+	if v.IsQuantized() {
+		return square(reach(v.Encoding) / 2)
+	}
+	return 1
+}
+
+// observe estimates the power of n's outputs.
+func (w *randomWeights) observe(n *graph.Node) {
+	if len(n.Inputs) == 0 {
+		return
+	}
+	power := w.power(n.Inputs[0])
+	if _, convolves := n.Op.(opr.Convolver); convolves && w.sumPower > 0 {
+		power, w.sumPower = w.sumPower, 0
+	}
+	switch op := n.Op.(type) {
+	case opr.Normalize:
+		power = 1
+	case opr.Pooling:
+		if op.Mode == opr.MaxPool {
+			power *= 2
+		}
+	}
+	if chained, ok := n.Op.(opr.Chained); ok {
+		for _, p := range chained.Chain() {
+			power = w.after(p, power, n)
+		}
+	}
+	for _, v := range n.Outputs {
+		if w.powers[v] = power; v.IsQuantized() {
+			w.powers[v] = min(power, square(reach(v.Encoding)/2))
+		}
+	}
+}
+
+// after returns the power that one step leaves.
+func (w *randomWeights) after(p opr.PostOp, power float64, n *graph.Node) float64 {
+	switch p.Mode {
+	case opr.ReLU, opr.LeakyReLU, opr.PReLU, opr.SiLU, opr.HardSwish, opr.GELU, opr.GELUTanh, opr.Mish:
+		return power / 2
+	case opr.ReLU6:
+		return min(power, square(6)) / 2
+	case opr.Sigmoid, opr.HardSigmoid, opr.Tanh:
+		return 1.0 / 3
+	}
+	switch y := w.power(n.Inputs[p.Input]); {
+	case p.Input == 0:
+		return power
+	case p.Mode == opr.Mul:
+		return power * y
+	default:
+		return power + y
+	}
+}
+
+// reach returns the largest magnitude that e can hold.
+func reach(e graph.Encoding) float64 {
+	low, high := e.DType.Range()
+	return max(high-float64(e.ZeroPoint), float64(e.ZeroPoint)-low) * float64(e.Scale)
+}
+
+func square(x float64) float64 { return x * x }

@@ -1,0 +1,193 @@
+package schema
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/raw"
+	"github.com/layoutopt/layoutopt/internal/suggest"
+	"github.com/layoutopt/layoutopt/model/internal/bail"
+)
+
+// A tensor attribute is one of:
+//
+//	0.5, or [[1, 2], [3, 4]]          float32 elements
+//	conv1.weight                      a name in the weights file
+//	{tensor: NAME, scale: 0.1, ...}   the same, with an encoding
+//	{values: [1, 2], dtype: int32}    elements of another type
+//	false                             none, whatever the weights file has
+//
+// Left out, a node's own attribute KEY is NAME.KEY in the weights file, if that is there.
+
+func (r *reader) tensor(it *item) *graph.Tensor {
+	switch {
+	case it.kind == mapping:
+		return r.encodedTensor(it.record())
+	case it.kind == sequence:
+	case it.kind == null || it.word() == "false":
+		return nil
+	case bail.Try(func() { it.float(64) }) != nil:
+		return r.stored(it.text)
+	}
+	return r.inline(it, graph.Encoding{})
+}
+
+func (r *reader) encodedTensor(keys *record) *graph.Tensor {
+	var t *graph.Tensor
+	implied := formats.Uint8
+	if keys.read("tensor", func(it *item) { t = r.stored(it.string()) }) {
+		implied = t.DType
+	} else {
+		keys.require("values")
+	}
+	values, encoded := keys.take("values"), keys.hasEncoding()
+	e := keys.encoding(implied)
+	keys.finish()
+	bail.If(e.Validate())
+	switch {
+	case t == nil:
+		return r.inline(values, e)
+	case values != nil:
+		keys.fail("it has both a tensor and values")
+	case !encoded:
+		return t
+	case e.DType != t.DType:
+		keys.fail("the tensor is %v, not %v", t.DType, e.DType)
+	}
+	return &graph.Tensor{Type: graph.Type{Encoding: e, Shape: t.Shape, Format: t.Format}, Data: t.Data}
+}
+
+// stored returns a tensor of the weights file.
+func (b *builder) stored(name string) *graph.Tensor {
+	switch {
+	case b.tensors == nil:
+		bail.Errorf("tensor %q would be in a weights file, but the model names none", name)
+	case b.tensors[name] == nil:
+		bail.Errorf("weights file: %w", suggest.Unknown("tensor", name, slices.Sorted(maps.Keys(b.tensors))))
+	}
+	b.used[name] = true
+	return b.tensors[name]
+}
+
+// inline reads a number, or nested lists of them.
+func (b *builder) inline(it *item, e graph.Encoding) *graph.Tensor {
+	shape := formats.Shape{}
+	for first := it; first.kind == sequence; first = first.values[0] {
+		if shape = append(shape, len(first.values)); len(first.values) == 0 {
+			break
+		}
+	}
+	bail.If(shape.Validate())
+	it.expect(shape.Size() <= it.size, "lists of one length")
+	bail.If(b.budget.Take(int64(shape.Size() * e.DType.Size())))
+	t, position := graph.NewTensor(graph.Type{Encoding: e, Shape: shape}), 0
+	var visit func(*item, formats.Shape)
+	visit = func(it *item, shape formats.Shape) {
+		if len(shape) == 0 {
+			raw.Set(e.DType, t.Data, position, it.element(e.DType))
+			position++
+			return
+		}
+		it.expect(it.kind == sequence && len(it.values) == shape[0], fmt.Sprintf("a list of %d", shape[0]))
+		for _, element := range it.values {
+			visit(element, shape[1:])
+		}
+	}
+	visit(it, shape)
+	return t
+}
+
+func (it *item) element(d formats.DType) float64 {
+	switch {
+	case d.IsFloat():
+		return it.float(32)
+	case d == formats.Bool && it.bool():
+		return 1
+	case d == formats.Bool:
+		return 0
+	}
+	x := float64(it.int64())
+	low, high := d.Range()
+	it.expect(x >= low && x <= high && int64(x) == it.int64(), "a number that fits "+d.String())
+	return x
+}
+
+// weightSet gathers the tensors of a graph while it is written, each once.
+type weightSet struct {
+	tensors map[string]*graph.Tensor
+	names   map[tensorIdentity]string
+}
+
+// tensorIdentity is equal for tensors that share their memory and read it alike.
+type tensorIdentity struct {
+	first *byte
+	dtype formats.DType
+	shape string
+}
+
+func newWeightSet() *weightSet {
+	return &weightSet{tensors: map[string]*graph.Tensor{}, names: map[tensorIdentity]string{}}
+}
+
+// attribute spells a node's own tensor, which need not be mentioned if it can have the usual name.
+func (s *weightSet) attribute(t *graph.Tensor, usual string) string {
+	name := usual
+	if !utf8.ValidString(usual) {
+		name = s.unusualName(usual)
+	}
+	if name = s.add(t, name); name == usual && !t.IsQuantized() {
+		return ""
+	}
+	return reference(t, name)
+}
+
+// operand spells a tensor within an attribute. A single float stays in the text, where it can be seen.
+func (s *weightSet) operand(t *graph.Tensor, node string) string {
+	if t == nil {
+		return "false"
+	}
+	if floats := graph.Elements[float32](t); len(floats) == 1 && !math.IsNaN(float64(floats[0])) {
+		return strings.Repeat("[", len(t.Shape)) + formatFloat(float64(floats[0]), 32) + strings.Repeat("]", len(t.Shape))
+	}
+	return reference(t, s.add(t, s.unusualName(node)))
+}
+
+// unusualName returns a new name that cannot be taken for NODE.KEY, since no key has a slash.
+func (s *weightSet) unusualName(stem string) string {
+	stem = strings.ToValidUTF8(stem, "?") + "/operand"
+	name := stem
+	for i := 2; s.tensors[name] != nil; i++ {
+		name = stem + strconv.Itoa(i)
+	}
+	return name
+}
+
+// add returns the name that t is stored under: that one, unless it is there already.
+func (s *weightSet) add(t *graph.Tensor, name string) string {
+	bail.If(t.Validate())
+	id := tensorIdentity{dtype: t.DType, shape: t.Shape.String()}
+	if len(t.Data) > 0 {
+		id.first = &t.Data[0]
+	}
+	if s.names[id] == "" {
+		s.names[id], s.tensors[name] = name, t
+	}
+	return s.names[id]
+}
+
+func reference(t *graph.Tensor, name string) string {
+	if !t.IsQuantized() {
+		return quote(name)
+	}
+	l := &line{}
+	l.put("tensor", quote(name))
+	l.encoding(t.Encoding)
+	return l.String()
+}

@@ -1,0 +1,126 @@
+package schema
+
+import (
+	"bytes"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode/utf16"
+	"unicode/utf8"
+
+	"gopkg.in/yaml.v3"
+
+	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/model/internal/bail"
+)
+
+// MaxBytes is the largest model file.
+const MaxBytes = 64 << 20
+
+// ErrTooLarge is the error for a file of more than MaxBytes.
+var ErrTooLarge = fmt.Errorf("a YAML model is limited to %d MiB", MaxBytes>>20)
+
+// parseText returns the one document in a YAML or JSON file.
+func parseText(data []byte) *item {
+	if len(data) > MaxBytes {
+		bail.If(ErrTooLarge)
+	}
+	text := toUTF8(data)
+	if countKey(text, "op") > graph.MaxNodes { // parsing so many would take seconds
+		bail.Errorf("the graph is over the limit of %d nodes", graph.MaxNodes)
+	}
+	var root *item
+	for decoder := yaml.NewDecoder(bytes.NewReader(withYAMLEscapes(text))); ; {
+		var document yaml.Node
+		switch err := decoder.Decode(&document); {
+		case errors.Is(err, io.EOF) && root == nil:
+			bail.Errorf("the file holds no model")
+		case errors.Is(err, io.EOF):
+			return root
+		case err != nil:
+			bail.Errorf("%s", syntaxError(err))
+		}
+		if it := (anchors{}).convert(document.Content[0]); it.kind != null {
+			if root != nil {
+				it.fail("a second document starts here, and a file holds one model")
+			}
+			root = it
+		}
+	}
+}
+
+// syntaxError words an error of the YAML library as ours are.
+func syntaxError(err error) string {
+	message := strings.TrimPrefix(err.Error(), "yaml: ")
+	if strings.Contains(message, "cannot start any token") {
+		message += " (YAML is indented with spaces, not tabs)"
+	}
+	return message
+}
+
+// toUTF8 decodes UTF-16, which starts with a mark or with ASCII, and drops any mark.
+func toUTF8(data []byte) []byte {
+	switch {
+	case len(data) < 2 || len(data)%2 != 0:
+	case data[0] == 0xff && data[1] == 0xfe || data[0] != 0 && data[1] == 0:
+		data = fromUTF16(data, binary.LittleEndian)
+	case data[0] == 0xfe && data[1] == 0xff || data[0] == 0 && data[1] != 0:
+		data = fromUTF16(data, binary.BigEndian)
+	}
+	data = bytes.TrimLeft(data, "\ufeff")
+	if bytes.IndexByte(data, 0) >= 0 {
+		bail.Errorf("this is neither an ONNX nor a YAML model")
+	}
+	number := 0
+	for line := range bytes.Lines(data) {
+		if number++; !utf8.Valid(line) {
+			bail.Errorf("line %d: this is not UTF-8 or UTF-16 text: save it as UTF-8", number)
+		}
+	}
+	return data
+}
+
+func fromUTF16(data []byte, order binary.ByteOrder) []byte {
+	units := make([]uint16, len(data)/2)
+	for i := range units {
+		units[i] = order.Uint16(data[2*i:])
+	}
+	return []byte(string(utf16.Decode(units)))
+}
+
+// countKey counts what looks like that key, quoted or not, without parsing.
+func countKey(text []byte, key string) int {
+	count := 0
+	for {
+		before, after, found := bytes.Cut(text, []byte(key))
+		if !found {
+			return count
+		}
+		starts := len(before) > 0 && bytes.ContainsAny(before[len(before)-1:], " \t\n{,\"'")
+		if text = after; starts && bytes.HasPrefix(bytes.TrimLeft(after, "\"' "), []byte(":")) {
+			count++
+		}
+	}
+}
+
+var jsonEscape = regexp.MustCompile(`\\u[dD][89abAB]..\\u[dD][c-fC-F]..|\\.`)
+
+// withYAMLEscapes respells the escapes of JSON that the YAML library lacks: surrogate pairs, and \/.
+func withYAMLEscapes(text []byte) []byte {
+	if !bytes.ContainsRune(text, '\\') || !json.Valid(text) {
+		return text
+	}
+	return jsonEscape.ReplaceAllFunc(text, func(escape []byte) []byte {
+		var s string
+		if escape[1] != '/' && len(escape) == 2 || json.Unmarshal(fmt.Appendf(nil, `"%s"`, escape), &s) != nil {
+			return escape
+		}
+		quoted := strconv.QuoteToASCII(s)
+		return []byte(quoted[1 : len(quoted)-1])
+	})
+}

@@ -1,0 +1,125 @@
+package schema
+
+import (
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/model/internal/bail"
+)
+
+// Draft is a graph spelled out, which lacks only the name of its weights file.
+type Draft struct {
+	head, body string
+	// Tensors holds the weights by the names that the text knows them by.
+	Tensors map[string]*graph.Tensor
+}
+
+// NewDraft spells out g.
+func NewDraft(g *graph.Graph) (*Draft, error) {
+	if err := g.Verify(); err != nil {
+		return nil, err
+	}
+	head := fmt.Sprintf("version: %d\n", version)
+	if g.Name != "" {
+		head += "name: " + quote(g.Name) + "\n"
+	}
+	if g.Target != "" {
+		head += "target: " + quote(g.Target) + "\n"
+	}
+	var body strings.Builder
+	body.WriteString("inputs:\n")
+	for _, p := range g.Inputs {
+		fmt.Fprintf(&body, "  - %v\n", inputLine(p, g.Target != ""))
+	}
+	body.WriteString("nodes:\n")
+	weights := newWeightSet()
+	for _, n := range g.Nodes {
+		w := &writer{weights: weights, node: n}
+		if err := bail.Try(func() { w.writeNode(g.Target != "") }); err != nil {
+			return nil, n.Errorf("%w", err)
+		}
+		fmt.Fprintf(&body, "  - %v\n", &w.line)
+	}
+	fmt.Fprintf(&body, "outputs: %s\n", list(g.Outputs, outputWord))
+	return &Draft{head: head, body: body.String(), Tensors: weights.tensors}, nil
+}
+
+// Write writes the text. It names no weights file if weights is empty.
+func (d *Draft) Write(w io.Writer, weights string) error {
+	text := d.head
+	if weights != "" {
+		text += "weights: " + quote(weights) + "\n"
+	}
+	if text += d.body; len(text) > MaxBytes {
+		return ErrTooLarge
+	}
+	_, err := io.WriteString(w, text)
+	return err
+}
+
+func portLine(p graph.Port) *line {
+	l := &line{}
+	l.put("name", quote(p.Name))
+	if p.Value.Name != p.Name {
+		l.put("value", quote(p.Value.Name))
+	}
+	if p.Format != "" {
+		l.put("format", quote(string(p.Format)))
+	}
+	return l
+}
+
+func inputLine(p graph.Port, planned bool) *line {
+	l, v := portLine(p), p.Value
+	l.put("shape", list(v.Shape, strconv.Itoa))
+	if v.Encoding != (graph.Encoding{}) {
+		l.encoding(v.Encoding)
+	}
+	if planned && v.Format != formats.NCHW && v.Format != p.Format {
+		l.put("settled", quote(string(v.Format)))
+	}
+	return l
+}
+
+func outputWord(p graph.Port) string {
+	if l := portLine(p); len(l.keys) > 1 {
+		return l.String()
+	}
+	return quote(p.Name)
+}
+
+func (w *writer) writeNode(planned bool) {
+	n, operator := w.node, bail.Must(registry.of(w.node.Op))
+	names := func(values []*graph.Value) string {
+		return list(values, func(v *graph.Value) string { return quote(v.Name) })
+	}
+	w.put("name", quote(n.Name))
+	w.put("op", quote(n.Op.Kind()))
+	if len(n.Inputs) > 0 {
+		w.put("inputs", names(n.Inputs))
+	}
+	if !hasUsualOutputs(n) {
+		w.put("outputs", names(n.Outputs))
+	}
+	operator.write(w, n.Op)
+	if planned {
+		w.plan(n)
+	}
+}
+
+// hasUsualOutputs reports whether n's outputs are named as graph.Add names them.
+func hasUsualOutputs(n *graph.Node) bool {
+	if len(n.Outputs) == 1 {
+		return n.Outputs[0].Name == n.Name
+	}
+	for i, v := range n.Outputs {
+		if v.Name != n.Name+"."+strconv.Itoa(i) {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,74 @@
+package stored
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+
+	"github.com/layoutopt/layoutopt/graph"
+)
+
+// defaultLimit is 8 GiB, or what a 32-bit process can hope for.
+const defaultLimit = min(8<<30, math.MaxInt/2)
+
+// Budget is the memory that the tensors of one model may take.
+type Budget struct{ limit, taken int64 }
+
+// NewBudget returns a budget of so many bytes, or the default for 0.
+func NewBudget(limit int64) *Budget { return &Budget{limit: cmp.Or(limit, defaultLimit)} }
+
+// Afford checks that there is room for bytes that will be given back.
+func (b *Budget) Afford(bytes int64) error {
+	if bytes > b.limit-b.taken {
+		return fmt.Errorf("tensors would take %s, over the memory limit of %s", InUnits(float64(b.taken)+float64(bytes)), InUnits(float64(b.limit)))
+	}
+	return nil
+}
+
+// Take counts bytes that are about to be taken for good.
+func (b *Budget) Take(bytes int64) error {
+	if err := b.Afford(bytes); err != nil {
+		return err
+	}
+	b.taken += bytes
+	return nil
+}
+
+// AffordRun checks that there is room for the values that are alive together as g runs in order.
+func (b *Budget) AffordRun(g *graph.Graph) error {
+	var alive int64
+	uses := g.Uses()
+	for _, port := range g.Inputs {
+		alive += int64(port.Value.Bytes())
+		if err := b.Afford(alive); err != nil {
+			return fmt.Errorf("input %q: %w", port.Name, err)
+		}
+	}
+	for _, n := range g.Nodes {
+		if len(n.Inputs) == 0 {
+			continue // a constant was counted when it was read
+		}
+		for _, v := range n.Outputs {
+			alive += int64(v.Bytes())
+			if err := b.Afford(alive); err != nil {
+				return n.Errorf("%w", err)
+			}
+		}
+		for _, v := range n.Inputs {
+			uses[v] = uses[v][1:]
+			if len(uses[v]) == 0 && (v.Producer == nil || len(v.Producer.Inputs) > 0) {
+				alive -= int64(v.Bytes())
+			}
+		}
+	}
+	return nil
+}
+
+// InUnits returns a number of bytes as in "1.5 GiB".
+func InUnits(bytes float64) string {
+	units := []string{"bytes", "KiB", "MiB", "GiB", "TiB", "PiB"}
+	for len(units) > 1 && bytes >= 1024 {
+		bytes, units = bytes/1024, units[1:]
+	}
+	return fmt.Sprintf("%.4g %s", bytes, units[0])
+}

@@ -1,0 +1,159 @@
+// Package model reads and writes files: models in ONNX and in our own YAML with safetensors
+// weights, arrays in npy and npz, and images.
+//
+// Files are untrusted. Whatever is wrong with one comes back as an error of one line that names
+// the file, the line or node, and the cause.
+package model
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/model/internal/onnx"
+	"github.com/layoutopt/layoutopt/model/internal/ports"
+	"github.com/layoutopt/layoutopt/model/internal/schema"
+	"github.com/layoutopt/layoutopt/model/internal/stored"
+)
+
+// Model is a parsed model file, whose inputs may still have open dimensions.
+// It is safe to use from many goroutines.
+type Model struct {
+	source source
+	// files starts with the model's own, unless it came from memory.
+	files []string
+}
+
+// source is a model in one of the file formats.
+type source interface {
+	Inputs() []ports.Input
+	Graph(ports.Request) (*graph.Graph, error)
+}
+
+// Input is an input as the model declares it.
+type Input struct {
+	Name  string
+	DType formats.DType
+	// Shape has -1 for an open dimension. It is nil if even the rank is open, and empty for a scalar.
+	Shape formats.Shape
+}
+
+// Options say which graph to make of a model.
+type Options struct {
+	// Shapes fixes the open dimensions of inputs, by name. The others must stay as they are.
+	// An open first dimension is 1 unless it is given here.
+	Shapes map[string]formats.Shape
+	// Outputs names tensors to cut the model at, in place of its own outputs. Inputs that are then
+	// unread are dropped, and so is a saved plan unless all were outputs already.
+	Outputs []string
+	// MaxMemory limits the bytes of weights, folded constants and the values that are alive
+	// together in a run. A model that needs more is refused before it is taken. 0 means 8 GiB.
+	MaxMemory int64
+}
+
+// Open reads an ONNX or a YAML model, whichever the contents are. The files that hold
+// its weights must lie within its folder.
+func Open(path string) (*Model, error) { return open(hostFolder{path}, path) }
+
+// OpenFS is Open within a file system, such as an embed.FS.
+func OpenFS(fsys fs.FS, name string) (*Model, error) { return open(fsFolder{fsys, name}, name) }
+
+// Parse reads a model that names no other file. It does not keep data.
+func Parse(data []byte) (*Model, error) {
+	source, err := parse(bytes.Clone(data), func(name string) (stored.File, error) {
+		return stored.File{}, fmt.Errorf("a model parsed from memory has no folder to find %q in", name)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &Model{source: source}, nil
+}
+
+func open(in folder, name string) (*Model, error) {
+	m := &Model{files: []string{name}}
+	data, err := readModel(in, name)
+	if err == nil {
+		m.source, err = parse(data, func(sibling string) (stored.File, error) {
+			path, file, err := openWeights(in, sibling)
+			m.files = append(m.files, path)
+			return file, err
+		})
+	}
+	if err != nil {
+		return nil, inFile(name, err)
+	}
+	return m, nil
+}
+
+func parse(data []byte, open stored.Opener) (source, error) {
+	if err := stored.Placeholder(data); err != nil {
+		return nil, err
+	}
+	if onnx.Sniff(data[:min(len(data), sniffLength)]) {
+		return onnx.Parse(data, open)
+	}
+	return schema.Parse(data, open)
+}
+
+// inFile names the file that err is about, once.
+func inFile(name string, err error) error {
+	if fault, ok := err.(*fs.PathError); ok {
+		err = fault.Err
+	}
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", name, err)
+}
+
+// Inputs returns the inputs that a run must be given.
+func (m *Model) Inputs() []Input {
+	var inputs []Input
+	for _, in := range m.source.Inputs() {
+		inputs = append(inputs, Input{in.Name, in.DType, slices.Clone(in.Shape)})
+	}
+	return inputs
+}
+
+// HasRandomWeights reports whether the model names no weights, so that its graphs get seeded
+// random ones: enough to plan and to time, but not to mean anything.
+func (m *Model) HasRandomWeights() bool {
+	document, ok := m.source.(*schema.Document)
+	return ok && document.HasRandomWeights()
+}
+
+// Files returns the paths that the model was read from: its own, then those of its weights.
+func (m *Model) Files() []string { return slices.Clone(m.files) }
+
+// Graph returns a new graph of the model, which has passed Verify. That of a saved plan is planned.
+// Graphs share their weights with the model, so those must not be changed.
+func (m *Model) Graph(o Options) (*graph.Graph, error) {
+	g, err := m.build(o)
+	if err != nil && len(m.files) > 0 {
+		err = inFile(m.files[0], err)
+	}
+	return g, err
+}
+
+func (m *Model) build(o Options) (*graph.Graph, error) {
+	if o.MaxMemory < 0 {
+		return nil, errors.New("the memory limit is negative")
+	}
+	r := ports.Request{Shapes: o.Shapes, Outputs: o.Outputs, Budget: stored.NewBudget(o.MaxMemory)}
+	if err := r.Check(m.source.Inputs()); err != nil {
+		return nil, err
+	}
+	return m.source.Graph(r)
+}
+
+// Register lets YAML models hold another kind of operator. Defaults is a struct, and its fields
+// are the operator's keys, in snake_case, with the values that they have when they are left out.
+//
+// Fields must be exported. They may be numbers, bools, strings, text marshalers, *graph.Tensor,
+// graph.Encoding, and slices, arrays and structs of those. Register refuses other types, and a
+// kind or a key that is taken.
+func Register(defaults graph.Op) error { return schema.Register(defaults) }

@@ -1,0 +1,122 @@
+package model
+
+import (
+	"crypto/rand"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/atomicfile"
+	"github.com/layoutopt/layoutopt/model/internal/safetensors"
+	"github.com/layoutopt/layoutopt/model/internal/schema"
+)
+
+const weightsExtension = ".safetensors"
+
+// WeightsPath returns where Save puts the weights of a model saved at path: net.safetensors for net.yaml.
+func WeightsPath(path string) string {
+	return strings.TrimSuffix(path, filepath.Ext(path)) + weightsExtension
+}
+
+// WriteYAML writes the text that Save would, less the name of a weights file.
+func WriteYAML(w io.Writer, g *graph.Graph) error {
+	text, err := schema.NewDraft(g)
+	if err != nil {
+		return err
+	}
+	return text.Write(w, "")
+}
+
+// Save writes g as a YAML model at path, with its plan if it has one, and its weights at WeightsPath(path).
+// If it fails or is interrupted, path holds the earlier model or the new one, with its own weights.
+func Save(path string, g *graph.Graph) error {
+	if strings.EqualFold(filepath.Ext(path), weightsExtension) {
+		return inFile(path, errors.New("that is a name for the weights: end the model's with .yaml"))
+	}
+	text, err := schema.NewDraft(g)
+	if err != nil {
+		return inFile(path, err)
+	}
+	s := &saving{path: path, text: text}
+	defer s.cleanUp()
+	if err := s.prepare(); err != nil {
+		return err
+	}
+	for s.committed < len(s.drafts) {
+		if err := s.commitNext(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// saving replaces two files, though one rename can replace only one. The new weights first get
+// a second name, the bridge. Then three renames each leave a model that matches its weights:
+//
+//  1. the new model, naming the bridge;
+//  2. the new weights, which no model names at that moment;
+//  3. the new model, naming those.
+//
+// Everything is on disk before the first rename, so a full disk changes nothing.
+// With no earlier model there is nothing to keep, and the last two are enough.
+type saving struct {
+	path string
+	text *schema.Draft
+
+	bridge    string
+	drafts    []*atomicfile.Draft
+	committed int
+}
+
+func (s *saving) prepare() error {
+	weightsPath := WeightsPath(s.path)
+	writeWeights := func(w io.Writer) error { return safetensors.Write(w, s.text.Tensors) }
+	if _, err := os.Stat(s.path); err == nil {
+		s.bridge = filepath.Join(filepath.Dir(s.path), "."+rand.Text()+weightsExtension)
+		if err := s.draftModel(s.bridge); err != nil {
+			return err
+		}
+	}
+	if err := s.draft(weightsPath, writeWeights); err != nil {
+		return err
+	}
+	if s.bridge != "" && os.Link(s.drafts[1].Aside(), s.bridge) != nil { // not every file system has links
+		if err := atomicfile.Write(s.bridge, writeWeights); err != nil {
+			return err
+		}
+	}
+	return s.draftModel(weightsPath)
+}
+
+func (s *saving) draftModel(weightsPath string) error {
+	return s.draft(s.path, func(w io.Writer) error { return s.text.Write(w, filepath.Base(weightsPath)) })
+}
+
+func (s *saving) draft(path string, write func(io.Writer) error) error {
+	draft, err := atomicfile.NewDraft(path, write)
+	if err == nil {
+		s.drafts = append(s.drafts, draft)
+	}
+	return err
+}
+
+func (s *saving) commitNext() error {
+	err := s.drafts[s.committed].Commit()
+	if err == nil {
+		s.committed++
+	}
+	return err
+}
+
+// cleanUp keeps the bridge only while the model names it.
+func (s *saving) cleanUp() {
+	for _, draft := range s.drafts {
+		draft.Discard()
+	}
+	if s.bridge != "" && (s.committed == 0 || s.committed == len(s.drafts)) {
+		_ = os.Remove(s.bridge)
+	}
+}
