@@ -1,0 +1,142 @@
+package catalog
+
+import (
+	"math/bits"
+
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/internal/kernels"
+)
+
+const (
+	// Kernels index with 32 bits. These leave room for tiles that overhang, and for sums of a few terms.
+	maxElements   = 1 << 30
+	maxCoordinate = 1 << 28
+	// maxRanked is the longest axis whose every index a float32 holds.
+	maxRanked = 1 << 24
+
+	maxOperands = 64 // each is a kernel's argument
+	maxPhases   = 16 // each is a launch
+
+	// These bound the code of an unrolled depthwise tile, and the values that it keeps in registers.
+	maxUnrolled  = 48
+	maxSums      = 64
+	maxHeld      = 80
+	maxImageSide = 2048 // the least that OpenCL promises
+)
+
+// Fits reports whether the kernel exists, and can run every one of a node's tasks.
+func (k Kernel) Fits(tasks []kernels.Task) bool {
+	for i := range tasks {
+		if t := &tasks[i]; len(t.In) < t.Sources() || t.In[0].DType != k.DType || !k.runs(t) || !k.addresses(t) {
+			return false
+		}
+	}
+	return true
+}
+
+func (k Kernel) runs(t *kernels.Task) bool {
+	if op, is := t.Op.(kernels.Conv); is && k.Family == Depthwise {
+		return convIndexable(t, op) && k.runsDepthwise(t, op)
+	}
+	if !powerOfTwo(k.Channels, AccessBytes) || k.Rows != 1 || k.Weights != Buffer {
+		return false
+	}
+	plain := k.Columns == 1 && k.Slices == 1
+	sliced := k.Columns == 1 && k.Channels <= 4 && powerOfTwo(k.Slices, Threads)
+	tiled := k.Slices == 1 && k.Channels <= 8 && powerOfTwo(k.Columns, 8)
+	switch op := t.Op.(type) {
+	case kernels.Map:
+		return plain && (k.Family == Elemwise || t.Raw() && (k.Family == Copy || k.Family == Relayout))
+	case kernels.Table:
+		return plain && k.Family == Elemwise
+	case kernels.Copy:
+		return plain && k.Family == Copy
+	case kernels.Pool:
+		return plain && k.Family == Pool && windowIndexable(t, op.Window)
+	case kernels.Resize:
+		return plain && k.Family == Resize
+	case kernels.Warp:
+		return plain && k.Family == Warp
+	case kernels.MatMul:
+		return tiled && k.Family == MatMul
+	case kernels.Reduce:
+		return sliced && k.Family == Reduce && k.runsReduce(t, op)
+	case kernels.Conv:
+		if k.Family == Conv {
+			return tiled && k.Channels >= 4 && op.Groups == 1 && convIndexable(t, op) && Phases(op.Window) <= maxPhases
+		}
+		oneGroup := op.Groups == 1 || op.Outputs/op.Groups%k.Channels == 0
+		return sliced && k.Family == Direct && oneGroup && convIndexable(t, op)
+	default:
+		return false
+	}
+}
+
+// Phases returns the number of ordinary convolutions that make up a transposed one.
+func Phases(w kernels.Window) int64 { return int64(w[0].Period()) * int64(w[1].Period()) }
+
+func (k Kernel) runsDepthwise(t *kernels.Task, op kernels.Conv) bool {
+	multiplier, y, x := op.Outputs/op.Groups, op.Window[0], op.Window[1]
+	switch {
+	case op.Groups != op.Inputs || k.Slices != 1:
+		return false
+	case k.Channels != 3 && !powerOfTwo(k.Channels, AccessBytes) || multiplier > 1 && multiplier%k.Channels != 0:
+		return false
+	case !tiles(y, k.Rows) || !tiles(x, k.Columns) || k.Channels*k.Columns*k.Rows > maxSums:
+		return false
+	case k.Rows > 1 && k.Weights != Dot && min(k.Rows, y.Kernel)*x.Kernel*k.Channels > maxHeld:
+		return false
+	case k.Weights == Image:
+		return k.API == OpenCL && k.DType.IsFloat() && k.Channels == 4 && max(t.Out.Padded()/4+1, op.Taps()) <= maxImageSide
+	case k.Weights == Dot:
+		threeByThree := func(s kernels.Slide) bool { return s.Kernel == 3 && s.Dilation == 1 && s.Stride <= 2 && !s.Transposed }
+		return k.DType.IsByte() && k.Channels%4 == 0 && multiplier == 1 && threeByThree(y) && threeByThree(x)
+	default:
+		return true
+	}
+}
+
+// tiles reports whether every tile of that many outputs meets the same few taps.
+func tiles(s kernels.Slide, outputs int) bool {
+	return outputs >= 1 && outputs <= 16 && outputs%s.Period() == 0 && (outputs == 1 || s.Stride <= 4) &&
+		FootprintOf(s, outputs).Count <= maxUnrolled
+}
+
+func (k Kernel) runsReduce(t *kernels.Task, op kernels.Reduce) bool {
+	if Ranks(op) && (t.Out.Block > 1 || t.In[0].Shape.Size()/t.Out.Shape.Size() > maxRanked) {
+		return false
+	}
+	return k.Channels == 1 || !op.Axes[kernels.C]
+}
+
+// Ranks reports whether a reduction gives indices.
+func Ranks(op kernels.Reduce) bool { return op.Kind == kernels.ArgMax || op.Kind == kernels.ArgMin }
+
+// addresses reports whether the kernel text can reach every element of the task's views.
+func (k Kernel) addresses(t *kernels.Task) bool {
+	reduce, _ := t.Op.(kernels.Reduce)
+	threads := float64(t.Out.Shape.Size()) * float64(k.Slices)
+	return len(t.In)-t.Sources() <= maxOperands && threads <= maxElements && t.All(0, func(v *kernels.View) bool {
+		wide := v.DType == formats.Int64 && !Ranks(reduce)
+		return !wide && v.Strip == 0 && v.Span()/min(v.DType.Size(), 4) <= maxElements && max(v.Shape[0], v.Shape[1], v.Shape[2], v.Shape[3]) <= maxCoordinate
+	})
+}
+
+func windowIndexable(t *kernels.Task, w kernels.Window) bool {
+	for i, s := range w {
+		extent := float64(max(t.In[0].Shape[kernels.H+i], t.Out.Shape[kernels.H+i]) + Threads)
+		if extent*float64(s.Stride)+float64(s.Kernel)*float64(s.Dilation)+float64(max(s.Pad, -s.Pad)) > maxCoordinate {
+			return false
+		}
+	}
+	return float64(w[0].Kernel)*float64(w[1].Kernel) <= maxElements
+}
+
+func convIndexable(t *kernels.Task, op kernels.Conv) bool {
+	const padding = 256 // more than any tile adds to either side of the packed weights
+	depth := float64(op.Inputs/op.Groups+AccessBytes)*float64(op.Window[0].Kernel)*float64(op.Window[1].Kernel) + padding
+	return t.Origin == kernels.Index{} && op.Outputs == t.Out.Shape[kernels.C] &&
+		windowIndexable(t, op.Window) && depth*float64(op.Outputs+padding) <= maxElements
+}
+
+func powerOfTwo(n, limit int) bool { return n >= 1 && n <= limit && bits.OnesCount(uint(n)) == 1 }

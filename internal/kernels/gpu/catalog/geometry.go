@@ -1,0 +1,50 @@
+package catalog
+
+import "github.com/layoutopt/layoutopt/internal/kernels"
+
+const (
+	// Threads is the size of every group of threads. Any Mali runs so many, whatever their registers.
+	Threads = 128
+	// AccessBytes is the most that a thread reads or writes at once.
+	AccessBytes = 16
+)
+
+// Innermost returns the axis along which a view's elements lie closest.
+func Innermost(v *kernels.View) int {
+	inner := kernels.C
+	for axis, stride := range v.Strides {
+		moves := func(axis int) bool { return v.Shape[axis] > 1 && v.Strides[axis] != 0 }
+		if v.Block == 1 && moves(axis) && (!moves(inner) || stride < v.Strides[inner]) {
+			inner = axis
+		}
+	}
+	return inner
+}
+
+// Planar reports whether a depthwise kernel runs its vectors along rows rather than channels.
+func (k Kernel) Planar(t *kernels.Task) bool {
+	return k.Channels == 1 && Innermost(&t.In[0]) == kernels.W && Innermost(&t.Out) == kernels.W
+}
+
+// Footprint is the inputs that a tile of outputs reads along one axis: Count of them, Step apart,
+// starting from First for the tile at 0.
+type Footprint struct{ First, Count, Step int }
+
+// FootprintOf returns what a tile of so many outputs reads.
+func FootprintOf(s kernels.Slide, tile int) Footprint {
+	if tile == 1 && !s.Transposed {
+		return Footprint{-s.Pad, s.Kernel, s.Dilation}
+	}
+	reach := s.Reach(kernels.Span{To: tile})
+	return Footprint{reach.From, reach.Len(), 1}
+}
+
+// Across returns how many of a Conv group's threads lie side by side along the output channels.
+// The rest lie along the pixels. A wide tile reads the input fewer times, but may idle at the edge.
+func (k Kernel) Across(channels int) int {
+	across := 16
+	for across > 4 && kernels.RoundUp(channels, across*k.Channels) > channels+channels/8 {
+		across /= 2
+	}
+	return across
+}

@@ -1,0 +1,201 @@
+package profiles
+
+import (
+	"math"
+
+	"github.com/layoutopt/layoutopt/internal/kernels"
+	"github.com/layoutopt/layoutopt/internal/kernels/gpu/catalog"
+)
+
+// Costs in instruction slots.
+const (
+	gpuThreadSlots = 30 // finding a thread's place
+	gpuAccessSlots = 6  // a load or a store, with its address and its guard
+	gpuStepSlots   = 3  // a post-op or a conversion
+)
+
+const (
+	// gpuSectorBytes is the least that memory moves.
+	gpuSectorBytes = 32
+	// gpuThreadsPerLane is how many threads it takes to keep one lane busy.
+	gpuThreadsPerLane = 4
+)
+
+// gpuWork is what one launch asks of the device.
+type gpuWork struct {
+	threads float64
+	// slots and trips are for one thread: instructions, and reads that wait for one another.
+	slots, trips float64
+	// coalesced says that the kernel reads its first input in that input's own order.
+	coalesced bool
+}
+
+// cost is a roofline: memory or instructions, whichever takes longer, after the launch and the
+// latency that nothing hides. A little of the shorter one shows, which also breaks ties.
+func (g *gpu) cost(k catalog.Kernel, tasks []kernels.Task) (total float64) {
+	for i := range tasks {
+		t := &tasks[i]
+		w, launches := g.work(k, t), 1.0
+		bytes := float64(t.Out.Bytes())
+		for j := range t.In {
+			read := float64(t.In[j].Bytes())
+			if j > 0 || !w.coalesced {
+				read *= gpuWaste(&t.In[j], &t.Out)
+			}
+			bytes += read
+		}
+		switch op := t.Op.(type) {
+		case kernels.Conv:
+			bytes += float64(op.Outputs) * float64(op.Inputs/op.Groups) * float64(op.Taps()) * float64(k.DType.Size())
+			if k.Family == catalog.Conv {
+				launches = float64(catalog.Phases(op.Window))
+			}
+		case kernels.Copy:
+			launches, bytes = float64(op.Inputs), min(bytes, 3*float64(t.Out.Bytes()))
+		}
+		memory := bytes / (1e3 * g.MemoryGBs)
+		issue := w.slots * max(w.threads/g.Lanes, gpuThreadsPerLane) / (1e3 * g.Gigahertz)
+		total += launches*(g.Launch+w.trips*g.Latency) + max(memory, issue) + min(memory, issue)/4
+	}
+	return total
+}
+
+// gpuWaste returns how many times its size it costs to read a view in the order of another.
+// Caches catch part of what a sector holds beyond the bytes that were asked for.
+func gpuWaste(v, order *kernels.View) float64 {
+	run := v.DType.Size()
+	switch {
+	case v.Bytes() < order.Bytes()/16 || v.Strides == order.Strides:
+		return 1
+	case catalog.Innermost(v) != catalog.Innermost(order):
+	case v.Block == order.Block && (v.Strides[kernels.N] < v.Strides[kernels.W]) == (order.Strides[kernels.N] < order.Strides[kernels.W]):
+		return 1
+	default:
+		run *= min(gpuRun(v), gpuRun(order))
+	}
+	return math.Sqrt(max(gpuSectorBytes/float64(run), 1))
+}
+
+// gpuRun returns how many channels lie side by side.
+func gpuRun(v *kernels.View) int {
+	switch {
+	case v.Block > 1:
+		return v.Block
+	case v.Strides[kernels.C] <= 1:
+		return v.Shape[kernels.C]
+	default:
+		return 1
+	}
+}
+
+// gpuAccesses returns the slots that it takes to read or write lanes that lie in runs of that length.
+func gpuAccesses(v *kernels.View, lanes, run int) float64 {
+	width := min(lanes&-lanes, run&-run, catalog.AccessBytes/v.DType.Size())
+	return gpuAccessSlots * float64(lanes/max(width, 1))
+}
+
+func (g *gpu) work(k catalog.Kernel, t *kernels.Task) gpuWork {
+	x, y := &t.In[0], &t.Out
+	over := func(extent, tile int) float64 { return float64(kernels.CeilDiv(extent, tile)) }
+	lanes, read, write := float64(k.Channels), gpuAccesses(x, k.Channels, gpuRun(x)), gpuAccesses(y, k.Channels, gpuRun(y))
+	finish := write*float64(1+len(t.In)-t.Sources()) + lanes*gpuStepSlots*float64(1+len(t.Post))
+	w := gpuWork{
+		threads: float64(y.Shape[kernels.N]*k.Slices) * over(y.Padded(), k.Channels) * over(y.Shape[kernels.H], k.Rows) * over(y.Shape[kernels.W], k.Columns),
+		slots:   finish * float64(k.Columns*k.Rows),
+		trips:   1,
+	}
+	switch op := t.Op.(type) {
+	case kernels.Map, kernels.Table, kernels.Copy:
+		w.threads = float64(y.Bytes()/y.DType.Size()) / lanes
+		w.slots = gpuAccessSlots*float64(1+len(t.In)) + lanes*gpuStepSlots*float64(len(t.Post))
+		if w.coalesced = k.Family == catalog.Relayout; w.coalesced {
+			w.slots, w.trips = w.slots+lanes*gpuStepSlots*2, 1.5
+		} else if catalog.Innermost(x) != catalog.Innermost(y) {
+			w.slots += lanes * gpuAccessSlots
+		}
+	case kernels.Pool:
+		w.slots += float64(op.Taps()) * (read + lanes)
+	case kernels.Resize:
+		w.slots, w.trips = w.slots+4*(read+lanes), 2
+	case kernels.Warp:
+		w.slots, w.trips = w.slots+4*(read+lanes)+200, 2
+	case kernels.MatMul:
+		depth := float64(x.Shape[kernels.C])
+		w.slots += depth * (write + float64(k.Columns)*(gpuAccessSlots+lanes))
+		w.trips += depth / 8
+	case kernels.Reduce:
+		fibre := 1
+		for axis, reduced := range op.Axes {
+			if reduced {
+				fibre *= x.Shape[axis]
+			}
+		}
+		steps := over(fibre, k.Slices)
+		if y.Shape == x.Shape {
+			w.threads, steps = w.threads/float64(fibre), 3*steps
+		}
+		w.slots += steps*(read+2*lanes) + gpuSharing(k)
+		w.trips += steps / 4
+	case kernels.Conv:
+		g.convolve(&w, k, t, op)
+	}
+	w.slots += gpuThreadSlots
+	return w
+}
+
+// gpuSharing returns the slots that it takes to sum over the threads that share an output.
+func gpuSharing(k catalog.Kernel) float64 {
+	return math.Log2(float64(k.Slices)) * float64(k.Channels+2) * gpuAccessSlots
+}
+
+// convolve adds a convolution's own work to that of its epilogue.
+func (g *gpu) convolve(w *gpuWork, k catalog.Kernel, t *kernels.Task, op kernels.Conv) {
+	x, y := &t.In[0], &t.Out
+	lanes, outputs := float64(k.Channels), float64(k.Columns*k.Rows)
+	taps := float64(op.Taps())
+	met := taps / float64(catalog.Phases(op.Window)) // by one output
+	unpack, multiply := 0.0, 1.0
+	if k.DType.Size() < 4 {
+		unpack = lanes
+	}
+	if k.DType.IsByte() {
+		multiply = 2
+	}
+	switch k.Family {
+	case catalog.Depthwise:
+		rows, columns := float64(catalog.FootprintOf(op.Window[0], k.Rows).Count), float64(catalog.FootprintOf(op.Window[1], k.Columns).Count)
+		read := gpuAccesses(x, k.Channels, gpuRun(x))
+		if k.Planar(t) {
+			body := float64(k.Columns * op.Window[1].Stride)
+			read = (gpuAccesses(x, k.Columns, x.Shape[kernels.W])*body/float64(k.Columns) + max(columns-body, 0)*gpuAccessSlots) / columns
+			w.slots -= float64(k.Rows) * (float64(k.Columns)*gpuAccessSlots - gpuAccesses(y, k.Columns, y.Shape[kernels.W]))
+		} else if y.Block > 1 && y.Block*y.DType.Size() < gpuSectorBytes && y.Strides[kernels.W] == y.Block {
+			// Neighbouring threads are a tile apart, so each access touches more sectors.
+			read *= math.Sqrt(float64(k.Columns))
+		}
+		if k.Weights == catalog.Dot {
+			met, unpack = 3, lanes/2
+		}
+		w.slots += rows*columns*(read+unpack) + taps*(gpuAccessSlots+unpack) + outputs*lanes*met*multiply
+	case catalog.Direct:
+		steps := math.Ceil(float64(op.Inputs/op.Groups) * taps / float64(k.Slices))
+		w.slots += steps*(3*gpuAccessSlots+unpack+lanes*multiply) + gpuSharing(k)
+		w.trips += steps / 4
+	default:
+		depth := float64(op.Inputs) * met
+		if k.DType.IsByte() {
+			depth = float64(kernels.CeilDiv(op.Inputs, 4)) * met
+			if !g.Dot {
+				multiply = 8
+			}
+		}
+		across := k.Across(y.Padded())
+		pixels := catalog.Threads / across * k.Columns
+		groups := float64(kernels.CeilDiv(y.Shape.Size()/op.Outputs, pixels)) * float64(kernels.CeilDiv(y.Padded(), across*k.Channels))
+		stages := math.Ceil(depth / 16)
+		fetch := math.Ceil(4*float64(pixels)/catalog.Threads) * (gpuAccesses(x, 4, gpuRun(x)) + 4*gpuAccessSlots)
+		w.threads, w.coalesced = groups*catalog.Threads, true
+		w.slots += stages * (16*(outputs*lanes*multiply+outputs+lanes) + fetch + 4*gpuAccessSlots)
+		w.trips += stages / 2
+	}
+}
