@@ -38,3 +38,6 @@ func (Broadcast) Layout(f formats.OprFormat, in, out []graph.Type) (inputs, outp
 
 // Eval implements graph.Evaluator.
 func (b Broadcast) Eval(in, out []*graph.Tensor) error { return evalMove(b, in, out) }
+
+// Permuted implements Permutable.
+func (b Broadcast) Permuted(perm []int) graph.Op { return Broadcast{permuted(b.Shape, perm)} }

@@ -39,3 +39,6 @@ func (Cast) Eval(in, out []*graph.Tensor) error {
 	out[0].SetFloat64s(in[0].Float64s())
 	return nil
 }
+
+// Permuted implements Permutable.
+func (c Cast) Permuted([]int) graph.Op { return c }

@@ -52,3 +52,6 @@ func (c Compare) Eval(in, out []*graph.Tensor) error {
 	}
 	return nil
 }
+
+// Permuted implements Permutable.
+func (c Compare) Permuted([]int) graph.Op { return c }

@@ -59,3 +59,6 @@ func (Concat) Layout(f formats.OprFormat, in, out []graph.Type) (inputs, outputs
 
 // Eval implements graph.Evaluator.
 func (c Concat) Eval(in, out []*graph.Tensor) error { return evalMove(c, in, out) }
+
+// Permuted implements Permutable.
+func (c Concat) Permuted(perm []int) graph.Op { return Concat{slices.Index(perm, c.Axis)} }

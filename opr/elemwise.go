@@ -72,6 +72,9 @@ func (e Elemwise) Chain() []PostOp { return e.Steps }
 // WithChain implements Chained.
 func (Elemwise) WithChain(steps []PostOp) Chained { return Elemwise{steps} }
 
+// Permuted implements Permutable.
+func (e Elemwise) Permuted(perm []int) graph.Op { return Elemwise{permutedChain(e.Steps, perm)} }
+
 // ElemwiseMultiType is Elemwise on quantized or float operands, with an output encoding of its own.
 type ElemwiseMultiType struct {
 	Elemwise
@@ -102,4 +105,9 @@ func (e ElemwiseMultiType) Infer(in []graph.Type) ([]graph.Type, error) {
 func (e ElemwiseMultiType) WithChain(steps []PostOp) Chained {
 	e.Steps = steps
 	return e
+}
+
+// Permuted implements Permutable.
+func (e ElemwiseMultiType) Permuted(perm []int) graph.Op {
+	return e.WithChain(permutedChain(e.Steps, perm))
 }

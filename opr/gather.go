@@ -47,3 +47,6 @@ func (Gather) Layout(f formats.OprFormat, in, out []graph.Type) (inputs, outputs
 
 // Eval implements graph.Evaluator.
 func (g Gather) Eval(in, out []*graph.Tensor) error { return evalMove(g, in, out) }
+
+// Permuted implements Permutable.
+func (g Gather) Permuted(perm []int) graph.Op { return Gather{slices.Index(perm, g.Axis), g.Indices} }

@@ -71,3 +71,9 @@ func (n Normalize) WithChain(steps []PostOp) Chained {
 	n.Post = steps
 	return n
 }
+
+// Permuted implements Permutable.
+func (n Normalize) Permuted(perm []int) graph.Op {
+	n.Axes, n.Post = permutedAxes(n.Axes, perm), permutedChain(n.Post, perm)
+	return n
+}

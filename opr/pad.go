@@ -68,3 +68,9 @@ func (Pad) Layout(f formats.OprFormat, in, out []graph.Type) (inputs, outputs []
 
 // Eval implements graph.Evaluator.
 func (p Pad) Eval(in, out []*graph.Tensor) error { return evalMove(p, in, out) }
+
+// Permuted implements Permutable.
+func (p Pad) Permuted(perm []int) graph.Op {
+	p.Before, p.After = permuted(p.Before, perm), permuted(p.After, perm)
+	return p
+}

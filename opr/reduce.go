@@ -96,3 +96,9 @@ func (r Reduce) reduce(x []float64, fibre []int) float64 {
 		return float64(best)
 	}
 }
+
+// Permuted implements Permutable.
+func (r Reduce) Permuted(perm []int) graph.Op {
+	r.Axes = permutedAxes(r.Axes, perm)
+	return r
+}

@@ -35,3 +35,6 @@ func (Reinterpret) Layout(f formats.OprFormat, in, out []graph.Type) (inputs, ou
 
 // Eval implements graph.Evaluator.
 func (Reinterpret) Eval(in, out []*graph.Tensor) error { return copyBytes(in, out) }
+
+// Permuted implements Permutable.
+func (r Reinterpret) Permuted([]int) graph.Op { return r }

@@ -181,3 +181,9 @@ func (r Resize) WithChain(steps []PostOp) Chained {
 	r.Post = steps
 	return r
 }
+
+// Permuted implements Permutable.
+func (r Resize) Permuted(perm []int) graph.Op {
+	r.Size, r.Factors, r.Post = permuted(r.Size, perm), permuted(r.Factors, perm), permutedChain(r.Post, perm)
+	return r
+}

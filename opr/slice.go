@@ -59,3 +59,8 @@ func (Slice) Layout(f formats.OprFormat, in, out []graph.Type) (inputs, outputs 
 
 // Eval implements graph.Evaluator.
 func (s Slice) Eval(in, out []*graph.Tensor) error { return evalMove(s, in, out) }
+
+// Permuted implements Permutable.
+func (s Slice) Permuted(perm []int) graph.Op {
+	return Slice{permuted(s.Start, perm), permuted(s.Step, perm), permuted(s.Size, perm)}
+}

@@ -2,6 +2,7 @@ package opr
 
 import (
 	"math"
+	"slices"
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
@@ -57,3 +58,6 @@ func (s Softmax) Eval(in, out []*graph.Tensor) error {
 	setReals(out[0], x)
 	return nil
 }
+
+// Permuted implements Permutable.
+func (s Softmax) Permuted(perm []int) graph.Op { return Softmax{slices.Index(perm, s.Axis), s.Log} }

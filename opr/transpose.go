@@ -25,11 +25,7 @@ func (t Transpose) Infer(in []graph.Type) ([]graph.Type, error) {
 	if err := wantAxes(in[0].Shape, t.Perm...); err != nil {
 		return nil, err
 	}
-	shape := make(formats.Shape, len(t.Perm))
-	for i, axis := range t.Perm {
-		shape[i] = in[0].Shape[axis]
-	}
-	return one(in[0].Encoding, shape)
+	return one(in[0].Encoding, permuted(in[0].Shape, t.Perm))
 }
 
 // Layout implements graph.LayoutRule.
@@ -39,13 +35,17 @@ func (Transpose) Layout(f formats.OprFormat, in, out []graph.Type) (inputs, outp
 
 // Eval implements graph.Evaluator.
 func (t Transpose) Eval(in, out []*graph.Tensor) error {
-	source, size := in[0].Layout(), in[0].DType.Size()
-	for position, index := range out[0].Shape.Indices() {
+	t.move(in[0], out[0])
+	return nil
+}
+
+func (t Transpose) move(in, out *graph.Tensor) {
+	source, size := in.Layout(), in.DType.Size()
+	for position, index := range out.Shape.Indices() {
 		at := 0
 		for i, axis := range t.Perm {
 			at += index[i] * source.Strides[axis]
 		}
-		copy(out[0].Data[position*size:][:size], in[0].Data[at*size:])
+		copy(out.Data[position*size:][:size], in.Data[at*size:])
 	}
-	return nil
 }

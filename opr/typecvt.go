@@ -49,3 +49,6 @@ func (t TypeCvt) Eval(in, out []*graph.Tensor) error {
 	out[0].SetFloat64s(values)
 	return nil
 }
+
+// Permuted implements Permutable.
+func (t TypeCvt) Permuted([]int) graph.Op { return t }

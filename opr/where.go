@@ -43,3 +43,6 @@ func (Where) Eval(in, out []*graph.Tensor) error {
 	out[0].SetFloat64s(values)
 	return nil
 }
+
+// Permuted implements Permutable.
+func (w Where) Permuted([]int) graph.Op { return w }
