@@ -1,7 +1,20 @@
 // Package simplify holds the rewrites that pay on every target.
+//
+// Each pass is one sweep over the nodes in order, and looks back from a node to what made its
+// inputs. A node that absorbs its producer keeps its place and its output, so operands are
+// always made in time, and a value that keeps its name keeps its meaning. Operators are replaced,
+// never changed, and those that package opr does not define are left alone.
+//
+// Float results change only by rounding. Every rounding to 8 bits is kept, so a quantized
+// result changes only where it lay within a float's last bits of a tie.
 package simplify
 
-import "github.com/layoutopt/layoutopt/graph"
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/layoutopt/layoutopt/graph"
+)
 
 // Options adjusts Run.
 type Options struct {
@@ -11,11 +24,66 @@ type Options struct {
 	Verify bool
 }
 
-// Run rewrites g, which must be valid and have no plan, in place.
+type pass struct {
+	name string
+	run  func(*editor)
+}
+
+var (
+	cleanup  = pass{"cleanup", each(sliceUp, foldConstants, mergeMovers, inlineOperands, tidySteps, dropIdentities)}
+	common   = pass{"common subexpressions", mergeCommon}
+	integers = pass{"integer movers", each(mergeMovers, keepIntegers, dropIdentities)}
+)
+
+var passes = []pass{
+	// One spelling for each thing.
+	cleanup,
+	{"convolutions", each(convolveMatrices, findDepthwise, shedSteps)},
+	cleanup,
+
+	// Transposes and conversions are cleared away, so that patterns lie in one piece.
+	{"transposes", sinkTransposes},
+	integers,
+	cleanup,
+	common,
+	{"normalizations", each(findNormalize)},
+	{"gated activations", findGatedActivations},
+	{"rectifiers and gates", each(findPReLU, factorGate)},
+	{"global pooling", each(findGlobalPooling)},
+	{"reshapes", each(mergeMovers, dropIdentities, hoistAboveReshape)},
+	{"channel permutations", each(findChannelPermutation)},
+	cleanup,
+	{"late transposes", sinkTransposes},
+	integers,
+	cleanup,
+	common,
+	{"late global pooling", each(findGlobalPooling)},
+	{"shuffles", composeShuffles},
+
+	// Fusion.
+	{"chains", each(fuseChains, tidySteps)},
+	{"conversions", each(absorbConversions, dropIdentities)},
+	{"requantizations", each(fuseRequantizations)},
+	{"scales and shifts", each(mergeAffineSteps, dropIdentities, foldIntoWeights, foldInputScale)},
+	{"channel order", orderChannels},
+	{"pads", each(lowerShuffle, dropIdentities, foldPads, extendResiduals)},
+	{"growing concats", extendConcats},
+	cleanup,
+	{"schedule", schedule},
+}
+
+// Run rewrites g, which must be valid and have no plan, in place. After an error, g is of no use.
 func Run(g *graph.Graph, o Options) error {
-	g.Prune()
-	if o.Verify {
-		return g.Verify()
+	e := newEditor(g, cmp.Or(o.MaxMemory, 8<<30))
+	for _, p := range passes {
+		if err := e.try(p); err != nil {
+			return err
+		}
+		if o.Verify {
+			if err := g.Verify(); err != nil {
+				return fmt.Errorf("after the pass %q: %w", p.name, err)
+			}
+		}
 	}
 	return nil
 }

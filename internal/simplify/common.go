@@ -1,0 +1,35 @@
+package simplify
+
+import (
+	"reflect"
+	"slices"
+
+	"github.com/layoutopt/layoutopt/graph"
+)
+
+// maxRivals bounds the nodes that one is compared with, which keeps the pass linear.
+const maxRivals = 16
+
+// mergeCommon keeps one of the nodes that apply the same operator to the same inputs.
+func mergeCommon(e *editor) {
+	type key struct {
+		kind        string
+		first, last *graph.Value
+	}
+	seen := map[key][]*graph.Node{}
+	e.sweep(func(e *editor, n *graph.Node) {
+		if len(n.Inputs) == 0 || e.sole(n.Inputs[0]) {
+			return
+		}
+		k := key{n.Op.Kind(), n.Inputs[0], n.Inputs[len(n.Inputs)-1]}
+		for _, rival := range seen[k] {
+			if slices.Equal(rival.Inputs, n.Inputs) && reflect.DeepEqual(rival.Op, n.Op) {
+				e.replace(result(n), result(rival))
+				return
+			}
+		}
+		if len(seen[k]) < maxRivals {
+			seen[k] = append(seen[k], n)
+		}
+	})
+}

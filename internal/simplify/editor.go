@@ -1,0 +1,215 @@
+package simplify
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+
+	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/opr"
+)
+
+// An editor changes a graph, and keeps count of what is read. A node is live while a port or
+// a live node reads it. So a rule never deletes anything, and a node that it adds but does
+// not use costs nothing.
+type editor struct {
+	g     *graph.Graph
+	reads map[*graph.Value]int
+	// replaced holds what the nodes that the sweep has yet to reach should read instead.
+	replaced map[*graph.Value]*graph.Value
+	// given holds the names that the graph came with, and minted counts the uses of each new stem.
+	given  map[string]bool
+	minted map[string]int
+	// folded is the size of the constants made so far.
+	folded, maxFolded int64
+}
+
+// A rule may change the node that the sweep has reached, and add nodes before it.
+type rule func(e *editor, n *graph.Node)
+
+func newEditor(g *graph.Graph, maxFolded int64) *editor {
+	e := &editor{
+		g:         g,
+		reads:     make(map[*graph.Value]int, len(g.Nodes)),
+		replaced:  map[*graph.Value]*graph.Value{},
+		given:     make(map[string]bool, len(g.Nodes)),
+		minted:    map[string]int{},
+		maxFolded: maxFolded,
+	}
+	for _, port := range slices.Concat(g.Inputs, g.Outputs) {
+		e.given[port.Name], e.given[port.Value.Name] = true, true
+	}
+	for _, port := range g.Outputs {
+		e.reads[port.Value]++
+	}
+	for _, n := range slices.Backward(g.Nodes) {
+		e.given[n.Name] = true
+		for _, v := range n.Outputs {
+			e.given[v.Name] = true
+		}
+		if e.live(n) {
+			for _, v := range n.Inputs {
+				e.reads[v]++
+			}
+		}
+	}
+	e.dropDead()
+	return e
+}
+
+// failure carries an error up to try, which spares each rule the checks.
+type failure struct{ err error }
+
+func check(err error) {
+	if err != nil {
+		panic(failure{err})
+	}
+}
+
+func (e *editor) try(p pass) (err error) {
+	defer func() {
+		switch r := recover().(type) {
+		case nil:
+		case failure:
+			err = r.err
+		default:
+			panic(r)
+		}
+	}()
+	p.run(e)
+	return nil
+}
+
+// each returns the pass that applies rules, in order, to every node.
+func each(rules ...rule) func(*editor) { return func(e *editor) { e.sweep(rules...) } }
+
+func (e *editor) sweep(rules ...rule) {
+	nodes := e.g.Nodes
+	e.g.Nodes = make([]*graph.Node, 0, len(nodes))
+	for _, n := range nodes {
+		for i, v := range n.Inputs {
+			n.Inputs[i] = e.current(v)
+		}
+		if builtin(n) {
+			for _, r := range rules {
+				if r(e, n); e.replaced[n.Outputs[0]] != nil {
+					break
+				}
+			}
+		}
+		e.g.Nodes = append(e.g.Nodes, n)
+	}
+	for i, port := range e.g.Outputs {
+		e.g.Outputs[i].Value = e.current(port.Value)
+	}
+	clear(e.replaced)
+	e.dropDead()
+}
+
+func (e *editor) current(v *graph.Value) *graph.Value {
+	if w := e.replaced[v]; w != nil {
+		return w
+	}
+	return v
+}
+
+func (e *editor) dropDead() {
+	e.g.Nodes = slices.DeleteFunc(e.g.Nodes, func(n *graph.Node) bool { return !e.live(n) })
+}
+
+func (e *editor) live(n *graph.Node) bool {
+	return slices.ContainsFunc(n.Outputs, func(v *graph.Value) bool { return e.reads[v] > 0 })
+}
+
+// sole reports whether v is read just once, by a node or a port.
+func (e *editor) sole(v *graph.Value) bool { return e.reads[v] == 1 }
+
+// count changes how often v is read, and passes it on if that wakes or kills v's producer.
+func (e *editor) count(v *graph.Value, change int) {
+	n := v.Producer
+	wasLive := n != nil && e.live(n)
+	e.reads[v] += change
+	if n == nil || e.live(n) == wasLive {
+		return
+	}
+	for _, in := range n.Inputs {
+		e.count(in, max(-1, min(change, 1)))
+	}
+}
+
+// mint returns a name that the graph has never had.
+func (e *editor) mint(stem string) string {
+	for {
+		name := stem
+		if e.minted[stem]++; e.minted[stem] > 1 {
+			name = fmt.Sprintf("%s%d", stem, e.minted[stem])
+		}
+		if !e.given[name] {
+			return name
+		}
+	}
+}
+
+// add makes a node before the current one. Its name comes from stem, which must not end in a digit.
+func (e *editor) add(stem string, op graph.Op, inputs ...*graph.Value) *graph.Value {
+	n, err := e.g.Add(e.mint(stem), op, inputs...)
+	check(err)
+	return n.Outputs[0]
+}
+
+// set gives n another way to compute the same output.
+func (e *editor) set(n *graph.Node, op graph.Op, inputs ...*graph.Value) {
+	for _, v := range inputs {
+		e.count(v, 1)
+	}
+	for _, v := range n.Inputs {
+		e.count(v, -1)
+	}
+	n.Op, n.Inputs = op, slices.Clone(inputs)
+}
+
+// wrap has n apply outer to inner, a new value whose node now does n's work and so takes its name.
+func (e *editor) wrap(n *graph.Node, outer graph.Op, inner *graph.Value) {
+	swapNames(n, inner.Producer)
+	e.set(n, outer, inner)
+}
+
+func swapNames(a, b *graph.Node) { a.Name, b.Name = b.Name, a.Name }
+
+// replace has the readers of v, an output of the current node, read its equal w.
+func (e *editor) replace(v, w *graph.Value) {
+	if !e.given[w.Name] {
+		v.Name, w.Name = w.Name, v.Name
+	}
+	reads := e.reads[v]
+	e.count(w, reads)
+	e.count(v, -reads)
+	e.replaced[v] = w
+}
+
+var builtinPackage = reflect.TypeFor[opr.Constant]().PkgPath()
+
+// builtin is false even for an operator that embeds one of opr's, since it may mean anything.
+func builtin(n *graph.Node) bool { return reflect.TypeOf(n.Op).PkgPath() == builtinPackage }
+
+// as returns n's operator if it is a built-in T. A nil node, as at a port, has none.
+func as[T graph.Op](n *graph.Node) (op T, ok bool) {
+	if n != nil {
+		op, ok = n.Op.(T)
+	}
+	return op, ok && builtin(n)
+}
+
+func is[T graph.Op](n *graph.Node) bool {
+	_, ok := as[T](n)
+	return ok
+}
+
+// source returns the first input of the node that makes v.
+func source(v *graph.Value) *graph.Value { return v.Producer.Inputs[0] }
+
+func result(n *graph.Node) *graph.Value { return n.Outputs[0] }
+
+func all[T any](items []T, holds func(T) bool) bool {
+	return !slices.ContainsFunc(items, func(item T) bool { return !holds(item) })
+}

@@ -1,0 +1,79 @@
+package simplify
+
+import (
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/opr"
+)
+
+// keepIntegers has movers work on 8 bits rather than on floats. Conversions commute with them,
+// so one from 8 bits sinks, one to 8 bits rises, and the two become one where they meet.
+func keepIntegers(e *editor, n *graph.Node) {
+	switch op := n.Op.(type) {
+	case opr.TypeCvt:
+		x := n.Inputs[0]
+		if q := e.levelsOf(x); q != nil {
+			e.set(n, op, q)
+		} else if isFloat32(x) && is[opr.TypeCvt](x.Producer) && source(x).DType == formats.Float16 {
+			e.set(n, op, source(x))
+		} else if isQuantized(result(n)) && e.quantizesEarlier(x) {
+			swapNames(n, x.Producer)
+			e.set(n, x.Producer.Op, e.quantizeInputs(x.Producer, op)...)
+		}
+	case opr.Mover, opr.Reshape:
+		if p, ok := op.(opr.Pad); ok && p.Border == opr.BorderConstant && p.BorderValue != 0 {
+			return
+		}
+		var levels []*graph.Value
+		for _, v := range n.Inputs {
+			q := e.levelsOf(v)
+			if q == nil || len(levels) > 0 && q.Encoding != levels[0].Encoding {
+				return
+			}
+			levels = append(levels, q)
+		}
+		if len(levels) == 1 {
+			op, levels[0] = merged(op, levels[0])
+		}
+		e.wrap(n, opr.TypeCvt{}, e.add(n.Name+"/levels", op, levels...))
+	}
+}
+
+// dequantizedFrom returns the 8-bit value that v is converted to float32 from, or nil.
+func dequantizedFrom(v *graph.Value) *graph.Value {
+	if is[opr.TypeCvt](v.Producer) && isFloat32(v) && isQuantized(source(v)) {
+		return source(v)
+	}
+	return nil
+}
+
+// levelsOf is dequantizedFrom through a Transpose as well, which sinks faster than conversions do.
+func (e *editor) levelsOf(v *graph.Value) *graph.Value {
+	if t, ok := as[opr.Transpose](v.Producer); ok {
+		if q := dequantizedFrom(source(v)); q != nil {
+			return e.transpose(q, t.Perm...)
+		}
+	}
+	return dequantizedFrom(v)
+}
+
+// quantizesEarlier reports whether v's only reader had better convert the inputs of v's producer.
+func (e *editor) quantizesEarlier(v *graph.Value) bool {
+	n := v.Producer
+	return isFloat32(v) && e.sole(v) && (is[opr.Reshape](n) || is[opr.Concat](n) || is[opr.Pad](n) || is[opr.Shuffle](n))
+}
+
+func (e *editor) quantizeInputs(n *graph.Node, to opr.TypeCvt) []*graph.Value {
+	inputs := make([]*graph.Value, len(n.Inputs))
+	for i, v := range n.Inputs {
+		stem := v.Name + "/quantized"
+		if q := e.levelsOf(v); q != nil {
+			inputs[i] = e.move(stem, to, q)
+		} else if e.quantizesEarlier(v) {
+			inputs[i] = e.move(stem, v.Producer.Op, e.quantizeInputs(v.Producer, to)...)
+		} else {
+			inputs[i] = e.add(stem, to, v)
+		}
+	}
+	return inputs
+}

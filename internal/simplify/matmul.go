@@ -1,0 +1,70 @@
+package simplify
+
+import (
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/opr"
+)
+
+// convolveMatrices makes a 1x1 convolution of a product with a constant matrix.
+func convolveMatrices(e *editor, n *graph.Node) {
+	if !is[opr.MatMul](n) || !all(n.Inputs, isFloat32) || n.Inputs[0].Shape.Size() == 0 {
+		return
+	}
+	shape := result(n).Shape
+	rows, columns := shape[len(shape)-2], shape[len(shape)-1]
+	if matrix, ok := constantMatrix(n.Inputs[1]); ok {
+		x := e.transpose(e.reshape(n.Inputs[0], asPixels(n.Inputs[0].Shape)...), 0, 3, 1, 2)
+		y := e.pointwise(n, transposedMatrix(matrix), x)
+		e.set(n, opr.Reshape{Shape: shape}, e.transpose(y, 0, 2, 3, 1))
+	} else if matrix, ok := constantMatrix(n.Inputs[0]); ok {
+		x := e.reshape(n.Inputs[1], shape.Size()/rows/columns, matrix.Shape[1], 1, columns)
+		e.set(n, opr.Reshape{Shape: shape}, e.pointwise(n, matrix, x))
+	}
+}
+
+func constantMatrix(v *graph.Value) (*graph.Tensor, bool) {
+	c, ok := as[opr.Constant](v.Producer)
+	if shape := v.Shape[len(v.Shape)-2:]; ok && shape.Size() == v.Shape.Size() {
+		return reshaped(c.Value, shape...), true
+	}
+	return nil, false
+}
+
+// asPixels returns a channels-last shape with a pixel for each row of a stack of matrices.
+func asPixels(shape formats.Shape) formats.Shape {
+	switch last := len(shape) - 1; last {
+	case 1:
+		return formats.Shape{shape[0], 1, 1, shape[1]}
+	case 2:
+		return formats.Shape{shape[0], 1, shape[1], shape[2]}
+	default:
+		return append(formats.Shape{shape[:last-2].Size()}, shape[last-2:]...)
+	}
+}
+
+// pointwise adds the convolution that does the work of n, and so takes its name.
+func (e *editor) pointwise(n *graph.Node, matrix *graph.Tensor, x *graph.Value) *graph.Value {
+	conv := opr.Conv{Window: opr.Square(1, 1, 0), Groups: 1}
+	conv.Weight = reshaped(matrix, matrix.Shape[0], matrix.Shape[1], 1, 1)
+	y := e.add(n.Name+"/pixels", opr.ConvBias{Conv: conv}, x)
+	swapNames(n, y.Producer)
+	return y
+}
+
+// transposedMatrix works on strips of rows, so that it writes whole cache lines.
+func transposedMatrix(t *graph.Tensor) *graph.Tensor {
+	const strip = 16
+	rows, columns := t.Shape[0], t.Shape[1]
+	out := graph.NewTensor(graph.Float32(columns, rows))
+	from, to := floats(t), floats(out)
+	for top := 0; top < rows; top += strip {
+		for column := range columns {
+			line := to[column*rows+top:][:min(strip, rows-top)]
+			for i := range line {
+				line[i] = from[(top+i)*columns+column]
+			}
+		}
+	}
+	return out
+}

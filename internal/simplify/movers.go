@@ -1,0 +1,138 @@
+package simplify
+
+import (
+	"slices"
+
+	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/opr"
+)
+
+// sliceUp gives each used output of a Split, and a run of fixed indices, a Slice.
+func sliceUp(e *editor, n *graph.Node) {
+	if op, ok := n.Op.(opr.Lookup); ok {
+		fixIndices(e, n, op)
+	}
+	switch op := n.Op.(type) {
+	case opr.Split:
+		x := n.Inputs[0]
+		for i, part := range op.Slices(x.Shape) {
+			e.replace(n.Outputs[i], e.move(n.Name+"/part", part, x))
+		}
+	case opr.Gather:
+		if x := n.Inputs[0]; isRun(op.Indices) {
+			e.set(n, opr.SliceAlong(x.Shape, op.Axis, op.Indices[0], len(op.Indices)), x)
+		}
+	}
+}
+
+// fixIndices leaves an index that is out of range to fail when the graph runs.
+func fixIndices(e *editor, n *graph.Node, op opr.Lookup) {
+	c, ok := as[opr.Constant](n.Inputs[1].Producer)
+	if !ok {
+		return
+	}
+	gather, extent := opr.Gather{Axis: op.Axis}, n.Inputs[0].Shape[op.Axis]
+	for _, i := range c.Value.Float64s() {
+		if i < float64(-extent) || i >= float64(extent) {
+			return
+		}
+		gather.Indices = append(gather.Indices, (int(i)+extent)%extent)
+	}
+	e.set(n, gather, n.Inputs[0])
+}
+
+func isRun(indices []int) bool {
+	for i, index := range indices {
+		if index != indices[0]+i {
+			return false
+		}
+	}
+	return len(indices) > 0 && indices[0] >= 0
+}
+
+// mergeMovers makes one node of two that move data in the same way, and drops a Concat's empty parts.
+func mergeMovers(e *editor, n *graph.Node) {
+	isEmpty := func(v *graph.Value) bool { return v.Shape.Size() == 0 }
+	switch {
+	case len(n.Inputs) == 1:
+		if op, x := merged(n.Op, n.Inputs[0]); x != n.Inputs[0] {
+			e.set(n, op, x)
+		}
+	case is[opr.Concat](n) && !isEmpty(result(n)) && slices.ContainsFunc(n.Inputs, isEmpty):
+		e.set(n, n.Op, slices.DeleteFunc(slices.Clone(n.Inputs), isEmpty)...)
+	}
+}
+
+// merged returns an operator and an input that give op(x), from further up if it can.
+func merged(op graph.Op, x *graph.Value) (graph.Op, *graph.Value) {
+	switch op := op.(type) {
+	case opr.Reshape:
+		if t, ok := as[opr.Transpose](x.Producer); ok && keepsOrder(t.Perm, source(x).Shape) || is[opr.Reshape](x.Producer) {
+			return merged(op, source(x))
+		}
+	case opr.Transpose:
+		if inner, ok := as[opr.Transpose](x.Producer); ok {
+			return merged(opr.Transpose{Perm: pickFrom(inner.Perm, op.Perm)}, source(x))
+		}
+		if is[opr.Reshape](x.Producer) && keepsOrder(op.Perm, x.Shape) {
+			return merged(opr.Reshape{Shape: pickFrom(x.Shape, op.Perm)}, source(x))
+		}
+	case opr.Slice:
+		if inner, ok := as[opr.Slice](x.Producer); ok {
+			return sliceOfSlice(op, inner), source(x)
+		}
+	case opr.Reinterpret:
+		if is[opr.Reinterpret](x.Producer) {
+			return op, source(x)
+		}
+	}
+	return op, x
+}
+
+func sliceOfSlice(outer, inner opr.Slice) opr.Slice {
+	s := opr.Slice{Start: make([]int, len(outer.Size)), Step: ones(len(outer.Size)), Size: outer.Size}
+	for axis, size := range outer.Size {
+		s.Start[axis] = inner.Start[axis] + outer.Start[axis]*inner.Step[axis]
+		if size > 1 {
+			s.Step[axis] = outer.Step[axis] * inner.Step[axis]
+		}
+	}
+	return s
+}
+
+// move is add, but merges op with the node before, and gives back an input that op would not change.
+func (e *editor) move(stem string, op graph.Op, inputs ...*graph.Value) *graph.Value {
+	if len(inputs) > 1 {
+		return e.add(stem, op, inputs...)
+	}
+	op, x := merged(op, inputs[0])
+	if y := e.add(stem, op, x); !isIdentity(y.Producer) {
+		return y
+	}
+	return x
+}
+
+func (e *editor) reshape(x *graph.Value, shape ...int) *graph.Value {
+	return e.move(x.Name+"/reshaped", opr.Reshape{Shape: shape}, x)
+}
+
+func (e *editor) transpose(x *graph.Value, perm ...int) *graph.Value {
+	return e.move(x.Name+"/transposed", opr.Transpose{Perm: perm}, x)
+}
+
+// pickFrom returns the values at indices. On two permutations, it gives the first and then the second.
+func pickFrom(values, indices []int) []int {
+	picked := make([]int, len(indices))
+	for i, index := range indices {
+		picked[i] = values[index]
+	}
+	return picked
+}
+
+func inverse(perm []int) []int {
+	back := make([]int, len(perm))
+	for i, from := range perm {
+		back[from] = i
+	}
+	return back
+}

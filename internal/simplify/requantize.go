@@ -1,0 +1,45 @@
+package simplify
+
+import (
+	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/opr"
+)
+
+// fuseRequantizations fuses elementwise work into the node that makes an 8-bit operand for it
+// alone. The operand is never stored, but is rounded in registers as if it had been.
+func fuseRequantizations(e *editor, n *graph.Node) {
+	var c chain
+	switch {
+	case is[opr.ElemwiseMultiType](n) && isRealChained(n):
+		c = chainOf(n)
+	case is[opr.TypeCvt](n) && isQuantized(result(n)):
+		c = chain{x: n.Inputs[0]}
+	default:
+		return
+	}
+	for _, c := range e.hostedForms(c, result(n).Shape) {
+		host := c.x.Producer
+		if !isQuantized(c.x) || is[opr.Resize](host) {
+			continue
+		}
+		whole := chainOf(host).then(rounding(c.x.Encoding)...).then(c.steps...)
+		if carries(host, whole) && (all(whole.steps, step.roundsExactly) || fitsTable(whole)) {
+			op, _ := withOutput(host.Op, result(n).Encoding)
+			e.absorb(n, host, op.(opr.Chained), whole)
+			return
+		}
+	}
+}
+
+// rounding returns the steps that take a number to an encoding and back.
+func rounding(q graph.Encoding) []step {
+	return []step{withScalar(opr.Mul, 1/q.Scale), unary(opr.Round), clamp(stepRange(q)), withScalar(opr.Mul, q.Scale)}
+}
+
+// fitsTable reports whether c is a function of one byte, which costs a look-up however long it is.
+func fitsTable(c chain) bool {
+	return isQuantized(c.x) && all(c.steps, func(s step) bool {
+		_, isScalar := s.scalar()
+		return isScalar || !s.Mode.IsBinary()
+	})
+}

@@ -1,0 +1,90 @@
+package simplify
+
+import (
+	"slices"
+
+	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/opr"
+)
+
+// tidySteps gives each step its cheapest spelling that rounds no worse, and merges clamps.
+func tidySteps(e *editor, n *graph.Node) {
+	if !isRealChained(n) {
+		return
+	}
+	c := chainOf(n)
+	tidy := chain{x: c.x}
+	for _, s := range c.steps {
+		var x *graph.Value // the step's first operand, if that is a value of the graph
+		if len(tidy.steps) == 0 && is[opr.Elemwise](n) {
+			x = c.x
+		}
+		for _, s := range respelled(s, x) {
+			tidy.steps = appendClamping(tidy.steps, s)
+		}
+	}
+	e.rechain(n, tidy)
+}
+
+func respelled(s step, x *graph.Value) []step {
+	if s.commutes() {
+		s.Reverse = false
+	}
+	if s.Mode == opr.Sub && s.Value != nil && !s.Reverse {
+		s.Mode, s.Value = opr.Add, evaluate(opr.ElemwiseOf(opr.Neg), s.Value)
+	}
+	if s.Mode == opr.Identity {
+		return nil
+	}
+	y, ok := s.scalar()
+	switch {
+	case !ok || s.Reverse || !finite(y):
+	case s.Mode == opr.Add && y == 0, (s.Mode == opr.Mul || s.Mode == opr.Div) && y == 1:
+		return nil
+	case s.Mode == opr.Max:
+		s = clamp(y, infinity)
+	case s.Mode == opr.Min:
+		s = clamp(-infinity, y)
+	case s.Mode == opr.PReLU:
+		s = step{PostOp: opr.PostOp{Mode: opr.LeakyReLU, Alpha: y}}
+	case s.Mode == opr.Pow:
+		return power(s, y, x)
+	}
+	return []step{s}
+}
+
+func power(pow step, exponent float32, x *graph.Value) []step {
+	reciprocal := withScalar(opr.Div, 1)
+	reciprocal.Reverse = true
+	switch {
+	case exponent == 1:
+		return nil
+	case exponent == -1:
+		return []step{reciprocal}
+	case exponent == 0.5:
+		return []step{unary(opr.Sqrt)}
+	case exponent == -0.5:
+		return []step{unary(opr.Sqrt), reciprocal}
+	case x != nil && (exponent == 2 || exponent == 3 || exponent == 4):
+		return slices.Repeat([]step{withInput(opr.Mul, x)}, int(exponent)-1)
+	default:
+		return []step{pow}
+	}
+}
+
+// appendClamping appends s, or merges it into the last step if both clamp.
+func appendClamping(steps []step, s step) []step {
+	low, high, clamps := s.Bounds()
+	if !clamps {
+		return append(steps, s)
+	}
+	if last := len(steps) - 1; last >= 0 {
+		if innerLow, innerHigh, ok := steps[last].Bounds(); ok {
+			steps, low, high = steps[:last], min(max(min(innerLow, innerHigh), low), high), min(max(innerHigh, low), high)
+		}
+	}
+	if low == -infinity && high == infinity {
+		return steps
+	}
+	return append(steps, clamp(low, high))
+}

@@ -1,0 +1,96 @@
+package simplify
+
+import (
+	"bytes"
+	"math"
+	"slices"
+
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/raw"
+	"github.com/layoutopt/layoutopt/opr"
+)
+
+var infinity = float32(math.Inf(1))
+
+func finite(x float32) bool { return -infinity < x && x < infinity }
+
+func scalar(x float32) *graph.Tensor { return graph.TensorOf([]float32{x}) }
+
+func floats(t *graph.Tensor) []float32 { return graph.Elements[float32](t) }
+
+func ones(rank int) formats.Shape { return slices.Repeat(formats.Shape{1}, rank) }
+
+// raised returns shape with leading axes of 1, as broadcasting reads it.
+func raised(shape formats.Shape, rank int) formats.Shape {
+	return append(ones(rank-len(shape)), shape...)
+}
+
+func reshaped(t *graph.Tensor, shape ...int) *graph.Tensor {
+	return &graph.Tensor{Type: t.Reshaped(shape...), Data: t.Data}
+}
+
+// evaluate runs an operator with one output on the reference evaluator. It is for small tensors.
+func evaluate(op graph.Op, in ...*graph.Tensor) *graph.Tensor {
+	types := make([]graph.Type, len(in))
+	for i, t := range in {
+		types[i] = t.Type
+	}
+	types, err := op.Infer(types)
+	check(err)
+	out := graph.NewTensor(types[0])
+	check(op.(graph.Evaluator).Eval(in, []*graph.Tensor{out}))
+	return out
+}
+
+// compact returns the least tensor that broadcasts to t.
+func compact(t *graph.Tensor) *graph.Tensor {
+	for axis, extent := range t.Shape {
+		if extent > 1 && repeatsAlong(t, axis) {
+			t = gathered(t, axis, []int{0})
+		}
+	}
+	return t
+}
+
+func repeatsAlong(t *graph.Tensor, axis int) bool {
+	run := t.Shape[axis+1:].Size() * t.DType.Size()
+	for block := range slices.Chunk(t.Data, run*t.Shape[axis]) {
+		if !bytes.Equal(block[run:], block[:len(block)-run]) {
+			return false
+		}
+	}
+	return true
+}
+
+// gathered is opr.Gather, fast enough for weights.
+func gathered(t *graph.Tensor, axis int, indices []int) *graph.Tensor {
+	shape := slices.Clone(t.Shape)
+	shape[axis] = len(indices)
+	out := graph.NewTensor(t.Reshaped(shape...))
+	if run := shape[axis+1:].Size(); t.DType.Size() == 4 {
+		gatherRuns(raw.Slice[uint32](out.Data), raw.Slice[uint32](t.Data), run, t.Shape[axis], indices)
+	} else {
+		gatherRuns(out.Data, t.Data, run*t.DType.Size(), t.Shape[axis], indices)
+	}
+	return out
+}
+
+func gatherRuns[T byte | uint32](to, from []T, run, extent int, indices []int) {
+	for block := range slices.Chunk(from, run*extent) {
+		for i, index := range indices {
+			if run == 1 {
+				to[i] = block[index]
+			} else {
+				copy(to[i*run:][:run], block[index*run:])
+			}
+		}
+		to = to[len(indices)*run:]
+	}
+}
+
+// isZeros reports whether v is a constant that stands for zero throughout.
+func isZeros(v *graph.Value) bool {
+	c, ok := as[opr.Constant](v.Producer)
+	return ok && bytes.Equal(c.Value.Data, graph.NewTensor(v.Type).Data)
+}

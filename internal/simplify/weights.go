@@ -1,0 +1,132 @@
+package simplify
+
+import (
+	"slices"
+
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/opr"
+)
+
+// An affine map takes x to x*scale + shift, with a number of each for each channel.
+type affine struct{ scale, shift []float32 }
+
+// leadingAffine returns what the first steps do together, and how many they are.
+func leadingAffine(steps []step, channels int) (a affine, count int) {
+	for count < len(steps) && isAffine(steps[count]) {
+		count++
+	}
+	if count == 0 {
+		return affine{}, 0
+	}
+	a = affine{slices.Repeat([]float32{1}, channels), make([]float32, channels)}
+	for _, s := range steps[:count] {
+		y := []float32{0}
+		if s.Value != nil {
+			y = floats(s.Value)
+		}
+		for c := range channels {
+			switch k := y[c%len(y)]; s.Mode {
+			case opr.Mul:
+				a.scale[c], a.shift[c] = a.scale[c]*k, a.shift[c]*k
+			case opr.Add:
+				a.shift[c] += k
+			default:
+				a.scale[c], a.shift[c] = -a.scale[c], k-a.shift[c]
+			}
+		}
+	}
+	if !all(a.scale, finite) || !all(a.shift, finite) {
+		return affine{}, 0
+	}
+	return a, count
+}
+
+func isAffine(s step) bool {
+	return s.Mode == opr.Neg || s.Value != nil && s.perChannel() && (s.Mode == opr.Mul || s.Mode == opr.Add || s.Mode == opr.Sub && s.Reverse)
+}
+
+// foldIntoWeights moves the scales and shifts that start a float convolution's chain into its weights and bias.
+func foldIntoWeights(e *editor, n *graph.Node) {
+	op, ok := n.Op.(opr.Convolver)
+	if !ok || !isFloat32(n.Inputs[0]) {
+		return
+	}
+	c, conv := chainOf(n), op.Common()
+	a, count := leadingAffine(c.steps, result(n).Shape[formats.C])
+	if count == 0 {
+		return
+	}
+	if conv.Bias != nil {
+		for channel, bias := range floats(conv.Bias) {
+			a.shift[channel] += bias * a.scale[channel]
+		}
+	}
+	shape := conv.Weight.Shape
+	channelOf := func(row, _ int) int { return row }
+	if is[opr.ConvolutionBackwardData](n) {
+		channelOf = func(row, column int) int { return row/(shape[0]/conv.Groups)*shape[1] + column }
+	}
+	conv.Weight, conv.Bias = scaledWeight(conv.Weight, a.scale, channelOf), graph.TensorOf(a.shift, len(a.shift))
+	e.setChain(n, op.WithCommon(conv), chain{c.x, c.steps[count:]})
+}
+
+// foldInputScale moves scales and shifts of a dense float convolution's input into its weights
+// and bias. Padding would miss the shift, so there must be none.
+func foldInputScale(e *editor, n *graph.Node) {
+	conv, ok := forward(n)
+	if !ok || conv.Groups != 1 || conv.Pad != [4]int{} {
+		return
+	}
+	c := chainOf(n)
+	before, ok := floatChain(c.x.Producer)
+	if !ok || !e.sole(c.x) || !before.x.Shape.Equal(c.x.Shape) {
+		return
+	}
+	a, count := leadingAffine(before.steps, c.x.Shape[formats.C])
+	if count == 0 || count < len(before.steps) {
+		return
+	}
+	shape, weights := conv.Weight.Shape, floats(conv.Weight)
+	bias, taps := make([]float32, shape[0]), shape[formats.H:].Size()
+	if conv.Bias != nil {
+		copy(bias, floats(conv.Bias))
+	}
+	for row := range bias {
+		sum := float64(bias[row])
+		for _, shift := range a.shift {
+			for _, w := range weights[:taps] {
+				sum += float64(w) * float64(shift)
+			}
+			weights = weights[taps:]
+		}
+		bias[row] = float32(sum)
+	}
+	conv.Weight = scaledWeight(conv.Weight, a.scale, func(_, column int) int { return column })
+	conv.Bias = graph.TensorOf(bias, len(bias))
+	e.setChain(n, withConv(n, conv), chain{before.x, c.steps})
+}
+
+// scaledWeight multiplies each kernel by the scale of its channel.
+func scaledWeight(w *graph.Tensor, scale []float32, channelOf func(row, column int) int) *graph.Tensor {
+	if all(scale, func(k float32) bool { return k == 1 }) {
+		return w
+	}
+	// Where a whole row has one channel, it is scaled in one run.
+	rows, columns := w.Shape[0], w.Shape[1]
+	if channelOf(0, 0) == channelOf(0, columns-1) {
+		columns = 1
+	}
+	scaled := graph.NewTensor(w.Type)
+	from, to, run := floats(w), floats(scaled), w.Shape.Size()/rows/columns
+	for row := range rows {
+		for column := range columns {
+			k := scale[channelOf(row, column)]
+			for i, x := range from[:run] {
+				to[i] = x * k
+			}
+			from, to = from[run:], to[run:]
+		}
+	}
+	return scaled
+}
