@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/layoutopt/layoutopt/graph"
@@ -71,24 +72,26 @@ type saving struct {
 	committed int
 }
 
+// prepare writes the drafts, the last to be committed first.
 func (s *saving) prepare() error {
 	weightsPath := WeightsPath(s.path)
 	writeWeights := func(w io.Writer) error { return safetensors.Write(w, s.text.Tensors) }
-	if _, err := os.Stat(s.path); err == nil {
-		s.bridge = filepath.Join(filepath.Dir(s.path), "."+rand.Text()+weightsExtension)
-		if err := s.draftModel(s.bridge); err != nil {
-			return err
-		}
+	if err := s.draftModel(weightsPath); err != nil {
+		return err
 	}
 	if err := s.draft(weightsPath, writeWeights); err != nil {
 		return err
 	}
-	if s.bridge != "" && os.Link(s.drafts[1].Aside(), s.bridge) != nil { // not every file system has links
+	if _, err := os.Stat(s.path); errors.Is(err, os.ErrNotExist) {
+		return nil
+	}
+	s.bridge = filepath.Join(filepath.Dir(s.path), "."+rand.Text()+weightsExtension)
+	if os.Link(s.drafts[0].Aside(), s.bridge) != nil { // not every file system has links
 		if err := atomicfile.Write(s.bridge, writeWeights); err != nil {
 			return err
 		}
 	}
-	return s.draftModel(weightsPath)
+	return s.draftModel(s.bridge)
 }
 
 func (s *saving) draftModel(weightsPath string) error {
@@ -98,7 +101,7 @@ func (s *saving) draftModel(weightsPath string) error {
 func (s *saving) draft(path string, write func(io.Writer) error) error {
 	draft, err := atomicfile.NewDraft(path, write)
 	if err == nil {
-		s.drafts = append(s.drafts, draft)
+		s.drafts = slices.Insert(s.drafts, 0, draft)
 	}
 	return err
 }

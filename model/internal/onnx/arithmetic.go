@@ -15,10 +15,10 @@ func (b *builder) binary(m opr.Mode, x, y *value) *value {
 	case x.DType != formats.Float32 || y.DType != formats.Float32 || b.isConstant(x) == b.isConstant(y):
 		return b.apply(opr.ElemwiseOf(m), x, y)
 	case b.isConstant(y):
-		return b.step(opr.PostOp{Mode: m, Value: b.fold(y)}, x)
+		return b.step(opr.PostOp{Mode: m, Value: b.hold(y)}, x)
 	}
 	commutes := slices.Contains([]opr.Mode{opr.Add, opr.Mul, opr.Min, opr.Max}, m)
-	return b.step(opr.PostOp{Mode: m, Value: b.fold(x), Reverse: !commutes}, y)
+	return b.step(opr.PostOp{Mode: m, Value: b.hold(x), Reverse: !commutes}, y)
 }
 
 // withNumber applies m to x and a number, unless that multiplies or divides by 1.

@@ -2,7 +2,6 @@ package onnx
 
 import (
 	"errors"
-	"slices"
 	"strconv"
 
 	"github.com/layoutopt/layoutopt/formats"
@@ -12,12 +11,8 @@ import (
 	"github.com/layoutopt/layoutopt/opr"
 )
 
-const (
-	// foldScratch is the bytes for each element that the reference evaluator may take while it works.
-	foldScratch = 32
-	// maxFoldWork is the most arithmetic that is done while importing. The rest is left to kernels.
-	maxFoldWork = 1 << 32
-)
+// maxMade bounds the nodes that a translation makes, in the graph or to be folded.
+const maxMade = 10 * graph.MaxNodes
 
 type value = graph.Value
 
@@ -29,8 +24,11 @@ type builder struct {
 	budget *stored.Budget
 	// values holds what each ONNX tensor has become.
 	values map[string]*value
-	// constants has an entry for each constant value, nil until it is folded.
+	// constants has an entry for each constant value, nil until it is given memory.
 	constants map[*value]*graph.Tensor
+	// unfilled holds the constants that have memory, but not yet their elements. Held lists those that operators hold.
+	unfilled map[*value]bool
+	held     []*value
 	// placed holds the output of the Constant node that stands for a constant in the graph.
 	placed map[*value]*value
 	// dequantized holds what the result of each DequantizeLinear was made from.
@@ -43,7 +41,7 @@ type builder struct {
 	stem   string
 	serial map[string]int
 	names  map[string]bool
-	// made lists the nodes made for the ONNX node in hand.
+	// made lists every node that was made, in the graph or not.
 	made []*graph.Node
 }
 
@@ -51,6 +49,7 @@ func newBuilder(m *Model, budget *stored.Budget) *builder {
 	b := &builder{
 		model: m, graph: &graph.Graph{Name: m.name}, budget: budget,
 		values: map[string]*value{}, constants: map[*value]*graph.Tensor{}, placed: map[*value]*value{},
+		unfilled:    map[*value]bool{},
 		dequantized: map[*value]quantized{}, unread: map[*value]bool{}, filesRead: map[string]bool{},
 		serial: map[string]int{}, names: map[string]bool{},
 	}
@@ -113,7 +112,9 @@ func (b *builder) applyAll(op graph.Op, inputs ...*value) []*value {
 			v.Name = b.freshName()
 		}
 	}
-	b.made = append(b.made, n)
+	if b.made = append(b.made, n); len(b.made) > maxMade || len(b.graph.Nodes) >= graph.MaxNodes {
+		bail.If(errTooManyNodes)
+	}
 	if b.isFoldable(n) {
 		for _, v := range n.Outputs {
 			b.constants[v] = nil
@@ -124,9 +125,6 @@ func (b *builder) applyAll(op graph.Op, inputs ...*value) []*value {
 		n.Inputs[i] = b.place(v)
 		delete(b.unread, v)
 	}
-	if len(b.graph.Nodes) >= graph.MaxNodes {
-		bail.Errorf("the graph is over the limit of %d nodes", graph.MaxNodes)
-	}
 	b.graph.Nodes = append(b.graph.Nodes, n)
 	return n.Outputs
 }
@@ -134,23 +132,8 @@ func (b *builder) applyAll(op graph.Op, inputs ...*value) []*value {
 // add leaves it to the caller to name the ONNX node at fault.
 func add(g *graph.Graph, name string, op graph.Op, inputs []*value) *graph.Node {
 	n, err := g.Add(name, op, inputs...)
-	bail.If(cause(err))
+	bail.If(errors.Unwrap(err))
 	return n
-}
-
-func cause(err error) error {
-	if fault, ok := errors.AsType[*graph.NodeError](err); ok {
-		return fault.Err
-	}
-	return err
-}
-
-func (b *builder) isFoldable(n *graph.Node) bool {
-	if slices.ContainsFunc(n.Inputs, func(v *value) bool { return !b.isConstant(v) }) {
-		return false
-	}
-	counter, ok := n.Op.(graph.WorkCounter)
-	return !ok || counter.Work(graph.Types(n.Inputs), graph.Types(n.Outputs)) <= maxFoldWork
 }
 
 // place returns v as a value of the graph.
@@ -159,73 +142,7 @@ func (b *builder) place(v *value) *value {
 		return v
 	}
 	if b.placed[v] == nil {
-		b.placed[v] = add(b.graph, v.Name, opr.Constant{Value: b.fold(v)}, nil).Outputs[0]
+		b.placed[v] = add(b.graph, v.Name, opr.Constant{Value: b.hold(v)}, nil).Outputs[0]
 	}
 	return b.placed[v]
-}
-
-// fold returns the elements of a value that must be constant.
-func (b *builder) fold(v *value) *graph.Tensor {
-	t, ok := b.constants[v]
-	if !ok {
-		bail.Errorf("%q must be a constant, but depends on the model's inputs", v.Name)
-	}
-	if t != nil {
-		return t
-	}
-	switch op := v.Producer.Op.(type) {
-	case opr.Constant:
-		b.constants[v] = op.Value
-	case opr.Reshape, opr.Reinterpret:
-		b.constants[v] = &graph.Tensor{Type: v.Type, Data: b.fold(v.Producer.Inputs[0]).Data}
-	default:
-		b.evaluate(v.Producer)
-	}
-	return b.constants[v]
-}
-
-// evaluate counts n's results before it folds its inputs, so that a chain that is too large takes no memory.
-func (b *builder) evaluate(n *graph.Node) {
-	largest := 0
-	for _, v := range slices.Concat(n.Inputs, n.Outputs) {
-		largest = max(largest, v.Shape.Size())
-	}
-	for _, v := range n.Outputs {
-		bail.If(b.budget.Take(int64(v.Bytes())))
-	}
-	_, moves := n.Op.(opr.Mover)
-	if _, transposes := n.Op.(opr.Transpose); !moves && !transposes {
-		bail.If(b.budget.Afford(foldScratch * int64(largest)))
-	}
-	in := make([]*graph.Tensor, len(n.Inputs))
-	for i, v := range n.Inputs {
-		in[i] = b.fold(v)
-	}
-	out, err := n.Eval(in)
-	bail.If(cause(err))
-	for i, v := range n.Outputs {
-		b.constants[v] = out[i]
-	}
-}
-
-// ints returns the elements of a constant that holds axes, extents or indices.
-func (b *builder) ints(v *value) []int {
-	bail.If(b.budget.Afford(foldScratch * int64(v.Shape.Size())))
-	ints := make([]int, v.Shape.Size())
-	for i, x := range b.fold(v).Float64s() {
-		ints[i] = truncated(x)
-	}
-	return ints
-}
-
-func (b *builder) floats(v *value) []float32 {
-	return graph.Elements[float32](b.fold(b.cast(v, formats.Float32)))
-}
-
-// number returns the one element of a constant.
-func (b *builder) number(v *value) float64 {
-	if v.Shape.Size() != 1 {
-		bail.Errorf("%q is %v, want one number", v.Name, v.Shape)
-	}
-	return b.fold(v).Float64s()[0]
 }

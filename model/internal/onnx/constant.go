@@ -43,7 +43,7 @@ func rangeOf(c *call) *value {
 	t := c.input(0).Reshaped(max(truncated(math.Ceil((limit-start)/delta)), 0))
 	bail.If(t.Validate())
 	bail.If(c.budget.Take(int64(t.Bytes())))
-	bail.If(c.budget.Afford(foldScratch * int64(t.Shape[0])))
+	c.affordScratch(t.Shape)
 	numbers := make([]float64, t.Shape[0])
 	for i := range numbers {
 		numbers[i] = start + float64(i)*delta

@@ -16,7 +16,7 @@ func (c *call) convolve(x, weight, bias *value, output graph.Encoding) *value {
 	wantRank(weight, rank, rank)
 	p := c.product(x, weight, bias, 0, 1)
 	x = c.planar(p.data)
-	op := p.conv(c.fold(c.planar(p.weight)), output)
+	op := p.conv(c.hold(c.planar(p.weight)), output)
 	op.Window, op.Groups = c.slidingWindow(c.kernel(op.Weight, rank), rank, x.Shape), c.intAttr("group", 1)
 	if op.Groups > 1 && op.Groups == x.Shape[formats.C] {
 		return c.unplanar(c.apply(opr.Depthwise{Conv: op}, x), rank)
@@ -42,7 +42,7 @@ func convTranspose(c *call) *value {
 	}
 	p := c.product(x, weight, c.optional(2), 1, groups)
 	x = c.planar(p.data)
-	op := opr.ConvolutionBackwardData{Conv: p.conv(c.fold(c.planar(p.weight)), graph.Encoding{}), OutputPad: c.pair("output_padding", rank, 0)}
+	op := opr.ConvolutionBackwardData{Conv: p.conv(c.hold(c.planar(p.weight)), graph.Encoding{}), OutputPad: c.pair("output_padding", rank, 0)}
 	op.Window, op.Groups = c.window(c.kernel(op.Weight, rank), rank), groups
 	if size, ok := c.transposedSize(x.Shape, op.Stride, rank); ok {
 		for i, extent := range x.Shape[formats.H:] {

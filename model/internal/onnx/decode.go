@@ -19,8 +19,15 @@ import (
 	"github.com/layoutopt/layoutopt/model/internal/stored"
 )
 
-// oldestOpset is the first version of the standard operators that is understood.
-const oldestOpset = 6
+const (
+	// oldestOpset is the first version of the standard operators that is understood.
+	oldestOpset = 6
+	// These bound what takes two bytes in a file, but hundreds in memory.
+	maxGraphFields = 20 * graph.MaxNodes
+	maxAttributes  = 100
+)
+
+var errTooManyNodes = fmt.Errorf("the graph is over the limit of %d nodes", graph.MaxNodes)
 
 // Model is a parsed file. Nothing changes it after Parse.
 type Model struct {
@@ -164,17 +171,20 @@ func (m *Model) decodeOpset(message field) {
 
 func (m *Model) decodeGraph(message field, open stored.Opener) {
 	for f := range message.fields() {
+		if len(m.inputs)+len(m.outputs)+len(m.initializers) > maxGraphFields {
+			bail.Errorf("the graph is over the limit of %d inputs, outputs and initializers", maxGraphFields)
+		}
 		switch f.number {
 		case 1:
 			if len(m.nodes) == graph.MaxNodes {
-				bail.Errorf("the graph is over the limit of %d nodes", graph.MaxNodes)
+				bail.If(errTooManyNodes)
 			}
 			m.nodes = append(m.nodes, m.decodeNode(f, open))
 		case 2:
 			m.name = f.string()
 		case 5:
 			t := m.decodeTensor(f, open)
-			m.initializers[t.name] = t
+			m.initializers[t.name] = t // of two with one name, runtimes take the last
 		case 11:
 			m.inputs = append(m.inputs, decodeValueInfo(f))
 		case 12:
@@ -198,7 +208,9 @@ func (m *Model) decodeNode(message field, open stored.Opener) *node {
 		case 4:
 			n.op = f.string()
 		case 5:
-			n.attributes = append(n.attributes, m.decodeAttribute(f, open))
+			if n.attributes = append(n.attributes, m.decodeAttribute(f, open)); len(n.attributes) > maxAttributes {
+				bail.Errorf("node %q is over the limit of %d attributes", n.label(), maxAttributes)
+			}
 		case 7:
 			domain = f.string()
 		}

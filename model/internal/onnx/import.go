@@ -22,9 +22,9 @@ func (m *Model) Graph(r ports.Request) (_ *graph.Graph, err error) {
 	bail.If(m.refuseUnsupported(nodes, outputs))
 
 	b := newBuilder(m, r.Budget)
+	read := namesRead(nodes, outputs)
 	for _, in := range m.inputs {
-		reads := func(n *node) bool { return slices.Contains(n.inputs, in.name) }
-		if len(r.Outputs) == 0 || slices.Contains(outputs, in.name) || slices.ContainsFunc(nodes, reads) {
+		if len(r.Outputs) == 0 || read[in.name] {
 			b.addInput(in, bail.Must(r.Shape(in.port())))
 		}
 	}
@@ -45,6 +45,7 @@ func (m *Model) Graph(r ports.Request) (_ *graph.Graph, err error) {
 	b.graph.Prune()
 	bail.If(b.graph.Verify())
 	bail.If(r.Budget.AffordRun(b.graph))
+	b.fillHeld()
 	return b.graph, nil
 }
 
@@ -68,6 +69,20 @@ func (m *Model) outputNames(asked []string) []string {
 		seen[name] = true
 		return twice
 	})
+}
+
+// namesRead returns the tensors that the nodes read, and the outputs.
+func namesRead(nodes []*node, outputs []string) map[string]bool {
+	read := map[string]bool{}
+	for _, name := range outputs {
+		read[name] = true
+	}
+	for _, n := range nodes {
+		for _, name := range n.inputs {
+			read[name] = true
+		}
+	}
+	return read
 }
 
 // schedule returns the nodes that outputs depend on, each after those it reads from,
@@ -130,7 +145,8 @@ func (b *builder) addOutput(name string, half bool) {
 // translate adds what stands for n, and gives the results the names of its outputs.
 func (b *builder) translate(n *node) {
 	first := slices.IndexFunc(n.outputs, func(name string) bool { return name != "" })
-	b.stem, b.made = n.outputs[first], b.made[:0]
+	b.stem = n.outputs[first]
+	earlier := len(b.made)
 	c := &call{builder: b, node: n}
 	results := append([]*value{translators[n.op](c)}, c.moreResults...)
 	for i, name := range n.outputs {
@@ -139,7 +155,7 @@ func (b *builder) translate(n *node) {
 		}
 		v := results[i]
 		b.values[name] = v
-		if slices.Contains(b.made, v.Producer) {
+		if slices.Contains(b.made[earlier:], v.Producer) {
 			v.Name = name
 			if i == 0 {
 				v.Producer.Name = name

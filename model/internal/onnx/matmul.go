@@ -77,7 +77,7 @@ func (b *builder) dense(p product, axis int, output graph.Encoding) *value {
 	if axis == 1 {
 		weight = b.transpose(weight, 1, 0)
 	}
-	op := opr.ConvBias{Conv: p.conv(b.fold(b.reshape(weight, weight.Shape[0], weight.Shape[1], 1, 1)), output)}
+	op := opr.ConvBias{Conv: p.conv(b.hold(b.reshape(weight, weight.Shape[0], weight.Shape[1], 1, 1)), output)}
 	op.Window, op.Groups = opr.Square(1, 1, 0), 1
 
 	last := len(x.Shape) - 1

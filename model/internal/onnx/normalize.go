@@ -26,7 +26,7 @@ func (b *builder) affine(x, scale, shift *value) *value {
 	case !b.isConstant(scale) || !b.isConstant(shift):
 		return b.binary(opr.Add, b.binary(opr.Mul, x, scale), shift)
 	}
-	return b.apply(opr.Elemwise{Steps: []opr.PostOp{{Mode: opr.Mul, Value: b.fold(scale)}, {Mode: opr.Add, Value: b.fold(shift)}}}, x)
+	return b.apply(opr.Elemwise{Steps: []opr.PostOp{{Mode: opr.Mul, Value: b.hold(scale)}, {Mode: opr.Add, Value: b.hold(shift)}}}, x)
 }
 
 func (c *call) normalize(x *value, axes []int) *value {

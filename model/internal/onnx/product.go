@@ -29,7 +29,7 @@ func (b *builder) product(x, weight, bias *value, axis, repeats int) product {
 	}
 	p := product{data: x, weight: weight}
 	if bias != nil {
-		p.filter.Bias = b.fold(b.reshape(bias, channels))
+		p.filter.Bias = b.hold(b.reshape(bias, channels))
 	}
 	return p
 }

@@ -3,6 +3,7 @@ package onnx
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 )
@@ -56,23 +57,18 @@ func (m *Model) refuseUnsupported(nodes []*node, outputs []string) error {
 
 // cutBefore returns the last tensors that can be computed from the inputs' values without the lost nodes.
 func (m *Model) cutBefore(nodes []*node, outputs []string, lost map[*node]bool) []string {
-	varies, wanted := map[string]bool{}, map[string]bool{}
+	varies := map[string]bool{}
 	for _, in := range m.inputs {
 		varies[in.name] = true
 	}
-	for _, name := range outputs {
-		wanted[name] = true
-	}
 	for _, n := range nodes {
 		readsValues := n.op != "Shape" && n.op != "Size" && slices.ContainsFunc(n.inputs, func(name string) bool { return varies[name] })
-		for _, name := range n.inputs {
-			wanted[name] = wanted[name] || lost[n]
-		}
 		for _, name := range n.outputs {
 			varies[name] = readsValues && name != ""
 		}
 	}
 	var cut []string
+	wanted := namesRead(slices.Collect(maps.Keys(lost)), outputs)
 	for _, n := range nodes {
 		for _, name := range n.outputs {
 			if !lost[n] && wanted[name] && varies[name] {

@@ -64,7 +64,11 @@ func (w *writer) stepFields(p opr.PostOp) {
 	if p.Value != nil {
 		w.put("value", w.weights.operand(p.Value, w.node.Name))
 	}
-	from(w, p, defaultStep(p.Mode, p.Value != nil))
+	defaults := defaultStep(p.Mode, p.Value != nil)
+	if p.Input == defaults.Input {
+		w.omit("input")
+	}
+	from(w, p, defaults)
 }
 
 // chain writes a residual and an activation, or either, the short way. Other steps are left to their field.

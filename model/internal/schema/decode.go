@@ -45,7 +45,7 @@ func (r *reader) fields(v reflect.Value) {
 				r.asked = append(r.asked, encodingKeys...)
 			}
 		case r.read(a.key, func(it *item) { r.decode(it, field) }):
-			r.used[r.node+"."+a.key] = true
+			r.used[r.node+"."+a.key] = true // the file's tensor of that name, if any, is overruled on purpose
 		case field.Type() == tensorType && !r.nested && r.tensors[r.node+"."+a.key] != nil:
 			field.Set(reflect.ValueOf(r.stored(r.node + "." + a.key)))
 		}

@@ -11,7 +11,6 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
-	"github.com/layoutopt/layoutopt/internal/suggest"
 	"github.com/layoutopt/layoutopt/model/internal/bail"
 	"github.com/layoutopt/layoutopt/model/internal/ports"
 	"github.com/layoutopt/layoutopt/model/internal/safetensors"
@@ -27,7 +26,7 @@ type Document struct {
 	name, target string
 	inputs       []input
 	nodes        []nodeEntry
-	outputs      []output
+	outputs      []port
 	// weights is nil if the model names no file.
 	weights *weightsFile
 }
@@ -53,8 +52,6 @@ type input struct {
 	// settled is the format that a plan gave an input which asks for none.
 	settled formats.Format
 }
-
-type output = port
 
 // nodeEntry is a node as far as it can be read with no shapes.
 type nodeEntry struct {
@@ -151,9 +148,9 @@ func parseFormat(it *item) formats.Format {
 	return bail.Must(formats.Parse(strings.TrimSpace(it.string())))
 }
 
-func parseOutput(it *item) output {
+func parseOutput(it *item) port {
 	if it.kind == scalar {
-		return output{source: it, name: it.text, value: it.text}
+		return port{source: it, name: it.text, value: it.text}
 	}
 	r := it.record()
 	out := parsePort(r)
@@ -202,20 +199,15 @@ var wiringKeys = []string{"name", "op", "inputs", "outputs"}
 
 func parseNode(it *item) nodeEntry {
 	r, n := it.record(), nodeEntry{source: it}
-	for _, key := range []string{"name", "op"} {
-		if r.peek(key) == nil {
-			for _, given := range r.keys {
-				if _, distance := suggest.Nearest(given.text, []string{key}); distance > 0 && distance <= len(key)/2 {
-					given.fail("unknown key %q: did you mean %q?", given.text, key)
-				}
-			}
+	for _, key := range []string{"name", "op", "inputs"} {
+		r.refuseMisspelled(key)
+		if key != "inputs" && r.peek(key) == nil {
 			it.fail("a node's key %q is missing", key)
 		}
 	}
 	r.read("name", func(it *item) { n.name = it.string() })
 	it.within(prefix("node %q", n.name), func() {
-		op := r.take("op")
-		op.within(func(err error) error { return err }, func() { n.operator = bail.Must(registry.named(op.string())) })
+		r.read("op", func(it *item) { n.operator = bail.Must(registry.named(it.string())) })
 		r.read("inputs", func(it *item) { n.inputs = parseList(it, (*item).string) })
 		r.read("outputs", func(it *item) { n.outputs = parseList(it, (*item).string) })
 	})

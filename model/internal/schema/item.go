@@ -18,6 +18,8 @@ const (
 	maxItems = 1 << 24
 	// maxDepth is more than any model nests, and bounds recursion.
 	maxDepth = 64
+	// maxKeys is more than any mapping has, and lets keys be searched one by one.
+	maxKeys = 1000
 )
 
 type itemKind uint8
@@ -127,6 +129,9 @@ func (a anchors) fillMapping(it *item, content []*yaml.Node) {
 				seen[key.text], it.keys, it.values = true, append(it.keys, key), append(it.values, source.values[i])
 			}
 		}
+	}
+	if len(it.keys) > maxKeys {
+		it.fail("a mapping is over the limit of %d keys", maxKeys)
 	}
 }
 

@@ -2,7 +2,6 @@ package schema
 
 import (
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/layoutopt/layoutopt/formats"
@@ -46,10 +45,7 @@ func readPlan(r *record, planned bool) nodePlan {
 	p.toDevice = p.Device
 	r.read("to_device", func(it *item) { p.toDevice = parseDevice(it) })
 	r.read("fused", func(it *item) { p.fused = it.bool() })
-	r.read("cost_us", func(it *item) {
-		p.Cost = it.float(64)
-		it.expect(p.Cost >= 0 && p.Cost <= math.MaxFloat64, "a time")
-	})
+	r.read("cost_us", func(it *item) { p.Cost = it.float(64) })
 	return p
 }
 

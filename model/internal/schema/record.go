@@ -66,3 +66,15 @@ func (r *record) finish() {
 		r.fail("key %q is missing", r.missing)
 	}
 }
+
+// refuseMisspelled is for a key without which the others cannot be told: if it is absent, it refuses one that is nearly it.
+func (r *record) refuseMisspelled(key string) {
+	if r.peek(key) != nil {
+		return
+	}
+	for _, given := range r.keys {
+		if _, distance := suggest.Nearest(given.text, []string{key}); distance > 0 && distance <= min(len(key)/2, 2) {
+			given.fail("unknown key %q: did you mean %q?", given.text, key)
+		}
+	}
+}

@@ -1,0 +1,157 @@
+package onnx
+
+import (
+	"slices"
+
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/model/internal/bail"
+	"github.com/layoutopt/layoutopt/opr"
+)
+
+const (
+	// foldScratch is the bytes for each element that the reference evaluator may take while it works.
+	foldScratch = 32
+	// maxFoldWork is the most arithmetic that is done while importing. The rest is left to kernels.
+	maxFoldWork = 1 << 32
+)
+
+func (b *builder) isFoldable(n *graph.Node) bool {
+	if slices.ContainsFunc(n.Inputs, func(v *value) bool { return !b.isConstant(v) }) {
+		return false
+	}
+	counter, ok := n.Op.(graph.WorkCounter)
+	return !ok || counter.Work(graph.Types(n.Inputs), graph.Types(n.Outputs)) <= maxFoldWork
+}
+
+// hold returns the tensor of a constant, for an operator to hold. Its pages stay untouched
+// until fillHeld, so a model that is over the memory limit is refused before it takes any.
+func (b *builder) hold(v *value) *graph.Tensor {
+	if !b.isConstant(v) {
+		bail.Errorf("%q must be a constant, but depends on the model's inputs", v.Name)
+	}
+	nodes := makers(v, func(v *value) bool { return b.constants[v] == nil })
+	for _, n := range nodes {
+		b.count(n)
+	}
+	for _, n := range nodes {
+		b.allocate(n)
+	}
+	b.held = append(b.held, v)
+	return b.constants[v]
+}
+
+// fold returns the tensor of a constant whose elements are needed now.
+func (b *builder) fold(v *value) *graph.Tensor {
+	t := b.hold(v)
+	b.fill(v)
+	return t
+}
+
+func (b *builder) fillHeld() {
+	for _, v := range b.held {
+		b.fill(v)
+	}
+}
+
+// makers returns the nodes that v is made by, each after its inputs' own, as far back as values
+// are pending. Chains can be too long for recursion.
+func makers(v *value, pending func(*value) bool) []*graph.Node {
+	var order []*graph.Node
+	listed := map[*graph.Node]bool{}
+	for stack := []*value{v}; len(stack) > 0; {
+		top := stack[len(stack)-1]
+		done, seen := listed[top.Producer]
+		if !seen && pending(top) {
+			listed[top.Producer], stack = false, append(stack, top.Producer.Inputs...)
+			continue
+		}
+		if stack = stack[:len(stack)-1]; seen && !done {
+			listed[top.Producer], order = true, append(order, top.Producer)
+		}
+	}
+	return order
+}
+
+// computes reports whether n's result needs memory and work, rather than being a view of what exists.
+func computes(n *graph.Node) bool {
+	switch n.Op.(type) {
+	case opr.Constant, opr.Reshape, opr.Reinterpret:
+		return false
+	}
+	return true
+}
+
+// count takes the memory for folding n from the budget.
+func (b *builder) count(n *graph.Node) {
+	if !computes(n) {
+		return
+	}
+	for _, v := range n.Outputs {
+		bail.If(b.budget.Take(int64(v.Bytes())))
+	}
+	switch n.Op.(type) {
+	case opr.Mover, opr.Transpose, opr.Split:
+	default:
+		for _, v := range slices.Concat(n.Inputs, n.Outputs) {
+			b.affordScratch(v.Shape)
+		}
+	}
+}
+
+func (b *builder) affordScratch(shape formats.Shape) {
+	bail.If(b.budget.Afford(foldScratch * int64(shape.Size())))
+}
+
+func (b *builder) allocate(n *graph.Node) {
+	for _, v := range n.Outputs {
+		switch op, stored := n.Op.(opr.Constant); {
+		case stored:
+			b.constants[v] = op.Value
+		case computes(n):
+			b.constants[v], b.unfilled[v] = graph.NewTensor(v.Type), true
+		default:
+			b.constants[v], b.unfilled[v] = &graph.Tensor{Type: v.Type, Data: b.constants[n.Inputs[0]].Data}, true
+		}
+	}
+}
+
+func (b *builder) fill(v *value) {
+	tensors := func(values []*value) []*graph.Tensor {
+		all := make([]*graph.Tensor, len(values))
+		for i, v := range values {
+			all[i] = b.constants[v]
+		}
+		return all
+	}
+	for _, n := range makers(v, func(v *value) bool { return b.unfilled[v] }) {
+		if computes(n) {
+			bail.If(n.Op.(graph.Evaluator).Eval(tensors(n.Inputs), tensors(n.Outputs)))
+		}
+		for _, v := range n.Outputs {
+			delete(b.unfilled, v)
+		}
+	}
+}
+
+// ints returns the elements of a constant that holds axes, extents or indices.
+func (b *builder) ints(v *value) []int {
+	b.affordScratch(v.Shape)
+	ints := make([]int, v.Shape.Size())
+	for i, x := range b.fold(v).Float64s() {
+		ints[i] = truncated(x)
+	}
+	return ints
+}
+
+func (b *builder) floats(v *value) []float32 {
+	return graph.Elements[float32](b.fold(b.cast(v, formats.Float32)))
+}
+
+// number returns the one element of a constant.
+func (b *builder) number(v *value) float64 {
+	if v.Shape.Size() != 1 {
+		bail.Errorf("%q is %v, want one number", v.Name, v.Shape)
+	}
+	return b.fold(v).Float64s()[0]
+}
