@@ -61,7 +61,7 @@ func (s step) perChannel() bool {
 func (s step) roundsExactly() bool {
 	switch s.Mode {
 	case opr.Sigmoid, opr.SiLU, opr.Tanh, opr.GELU, opr.GELUTanh, opr.ELU, opr.Softplus, opr.Mish,
-		opr.Exp, opr.Log, opr.Erf, opr.Pow:
+		opr.Exp, opr.Log, opr.Sqrt, opr.Erf, opr.Pow:
 		return false
 	default:
 		return true

@@ -60,7 +60,7 @@ func (e *editor) levelsOf(v *graph.Value) *graph.Value {
 // quantizesEarlier reports whether v's only reader had better convert the inputs of v's producer.
 func (e *editor) quantizesEarlier(v *graph.Value) bool {
 	n := v.Producer
-	return isFloat32(v) && e.sole(v) && (is[opr.Reshape](n) || is[opr.Concat](n) || is[opr.Pad](n) || is[opr.Shuffle](n))
+	return isFloat32(v) && e.sole(v) && (is[opr.Reshape](n) || is[opr.Concat](n) || is[opr.Pad](n))
 }
 
 func (e *editor) quantizeInputs(n *graph.Node, to opr.TypeCvt) []*graph.Value {

@@ -12,17 +12,24 @@ import (
 const maxRearrangements = 8
 
 // findChannelPermutation makes a Gather of a run of Reshapes, Transposes, Slices and Gathers
-// that takes an image to another and moves only its channels, be they first or last.
+// that takes an image to another and moves only its channels, be they first or last. The pixels may
+// be regrouped into other rows, which leaves a Reshape.
 func findChannelPermutation(e *editor, n *graph.Node) {
 	var run []*graph.Node
-	for x := result(n); len(result(n).Shape) == 4 && rearranges(x.Producer) && len(run) < maxRearrangements; {
+	shape := result(n).Shape
+	for x := result(n); len(shape) == 4 && rearranges(x.Producer) && len(run) < maxRearrangements; {
 		run, x = slices.Insert(run, 0, x.Producer), source(x)
 		if len(x.Shape) != 4 || !slices.ContainsFunc(run, is[opr.Reshape]) {
 			continue
 		}
 		for _, axis := range []int{formats.C, 3} {
-			if indices, ok := traceChannels(run, x.Shape, result(n).Shape, axis); ok {
-				e.set(n, opr.Gather{Axis: axis, Indices: indices}, x)
+			indices, ok := traceChannels(run, x.Shape, shape, axis)
+			if !ok {
+				continue
+			}
+			picked := e.move(n.Name+"/picked", opr.Gather{Axis: axis, Indices: indices}, x)
+			if picked.Shape.Equal(shape) || slices.ContainsFunc(run, is[opr.Transpose]) {
+				e.set(n, opr.Reshape{Shape: shape}, picked)
 				return
 			}
 		}
@@ -35,7 +42,7 @@ func rearranges(n *graph.Node) bool {
 
 // traceChannels returns the input channel of each output channel, if the run changes nothing else.
 func traceChannels(run []*graph.Node, from, to formats.Shape, axis int) ([]int, bool) {
-	if !from[:axis].Equal(to[:axis]) || !from[axis+1:].Equal(to[axis+1:]) {
+	if from[formats.N] != to[formats.N] || from.Size()/from[axis] != to.Size()/to[axis] {
 		return nil, false
 	}
 	images, channels := from[formats.N], from[axis]

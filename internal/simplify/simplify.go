@@ -29,39 +29,36 @@ type pass struct {
 	run  func(*editor)
 }
 
+// The passes that run more than once, because others make work for them.
 var (
-	cleanup  = pass{"cleanup", each(sliceUp, foldConstants, mergeMovers, inlineOperands, tidySteps, dropIdentities)}
-	common   = pass{"common subexpressions", mergeCommon}
-	integers = pass{"integer movers", each(mergeMovers, keepIntegers, dropIdentities)}
+	cleanup      = pass{"cleanup", each(sliceUp, foldConstants, mergeMovers, inlineOperands, tidySteps, dropIdentities)}
+	common       = pass{"common subexpressions", mergeCommon}
+	transposes   = pass{"transposes", sinkTransposes}
+	integers     = pass{"integer movers", each(mergeMovers, keepIntegers, dropIdentities)}
+	permutations = pass{"channel permutations", each(findChannelPermutation, sliceUp, mergeMovers, dropIdentities)}
+	pooling      = pass{"global pooling", each(findGlobalPooling)}
 )
 
 var passes = []pass{
 	// One spelling for each thing.
 	cleanup,
 	{"convolutions", each(convolveMatrices, findDepthwise, shedSteps)},
-	cleanup,
 
 	// Transposes and conversions are cleared away, so that patterns lie in one piece.
-	{"transposes", sinkTransposes},
-	integers,
-	cleanup,
-	common,
+	transposes, integers, cleanup, common,
 	{"normalizations", each(findNormalize)},
 	{"gated activations", findGatedActivations},
 	{"rectifiers and gates", each(findPReLU, factorGate)},
-	{"global pooling", each(findGlobalPooling)},
-	{"reshapes", each(mergeMovers, dropIdentities, hoistAboveReshape)},
-	{"channel permutations", each(findChannelPermutation)},
-	cleanup,
-	{"late transposes", sinkTransposes},
-	integers,
-	cleanup,
-	common,
-	{"late global pooling", each(findGlobalPooling)},
+	{"reshapes", each(mergeMovers, keepIntegers, dropIdentities, hoistAboveReshape)},
+	pooling, permutations,
+
+	// What the patterns were in the way of.
+	transposes, integers, permutations, cleanup, common, pooling,
 	{"shuffles", composeShuffles},
+	integers, common,
 
 	// Fusion.
-	{"chains", each(fuseChains, tidySteps)},
+	{"chains", each(fuseChains, tidySteps, extendResiduals)},
 	{"conversions", each(absorbConversions, dropIdentities)},
 	{"requantizations", each(fuseRequantizations)},
 	{"scales and shifts", each(mergeAffineSteps, dropIdentities, foldIntoWeights, foldInputScale)},
