@@ -3,6 +3,7 @@ package suggest
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/agnivade/levenshtein"
@@ -22,7 +23,8 @@ func Unknown[S ~string](what string, name S, known []S) error {
 	case len(names) == 0:
 		return fmt.Errorf("unknown %s %q", what, name)
 	case len(names) <= longestList && distance > len(name)/3:
-		return fmt.Errorf("unknown %s %q: want one of %s", what, name, strings.Join(names, ", "))
+		list := strconv.Quote(strings.Join(names, ", ")) // a name from a file may hold a line break
+		return fmt.Errorf("unknown %s %q: want one of %s", what, name, list[1:len(list)-1])
 	default:
 		return fmt.Errorf("unknown %s %q: did you mean %q?", what, name, nearest)
 	}

@@ -43,7 +43,7 @@ func parseText(data []byte) *item {
 		case errors.Is(err, io.EOF):
 			return root
 		case err != nil:
-			bail.Errorf("%s", syntaxError(err))
+			bail.If(syntaxError(err, text))
 		}
 		if it := (anchors{}).convert(document.Content[0]); it.kind != null {
 			if root != nil {
@@ -54,13 +54,34 @@ func parseText(data []byte) *item {
 	}
 }
 
-// syntaxError words an error of the YAML library as ours are.
-func syntaxError(err error) string {
-	message := strings.TrimPrefix(err.Error(), "yaml: ")
-	if strings.Contains(message, "cannot start any token") {
-		message += " (YAML is indented with spaces, not tabs)"
+var (
+	libraryError = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
+	// The library counts lines from 0 in these errors, and from 1 in the others.
+	parserError = regexp.MustCompile(`^did not find expected (key|node content|'[,-]'|<)`)
+)
+
+// syntaxError mends the line in an error of the YAML library, and points out what cannot be seen there.
+func syntaxError(err error, text []byte) error {
+	parts := libraryError.FindStringSubmatch(err.Error())
+	line, _ := strconv.Atoi(parts[1])
+	cause := parts[2]
+	if strings.HasPrefix(cause, "unknown anchor") {
+		return errors.New(cause)
 	}
-	return message
+	if line == 0 || parserError.MatchString(cause) {
+		line++
+	}
+	number := 0
+	for content := range bytes.Lines(text) {
+		switch number++; {
+		case number < line-1 || number > line+1:
+		case bytes.HasPrefix(bytes.TrimLeft(content, " "), []byte("\t")):
+			return fmt.Errorf("line %d: %s: indent with spaces, not tabs", number, cause)
+		case bytes.ContainsRune(content, '\u00a0'):
+			return fmt.Errorf("line %d: %s: it has a no-break space, where YAML wants a plain one", number, cause)
+		}
+	}
+	return fmt.Errorf("line %d: %s", line, cause)
 }
 
 // toUTF8 decodes UTF-16, which starts with a mark or with ASCII, and drops any mark.
@@ -112,7 +133,7 @@ var jsonEscape = regexp.MustCompile(`\\u[dD][89abAB]..\\u[dD][c-fC-F]..|\\.`)
 
 // withYAMLEscapes respells the escapes of JSON that the YAML library lacks: surrogate pairs, and \/.
 func withYAMLEscapes(text []byte) []byte {
-	if !bytes.ContainsRune(text, '\\') || !json.Valid(text) {
+	if !bytes.ContainsRune(text, '\\') || !bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) {
 		return text
 	}
 	return jsonEscape.ReplaceAllFunc(text, func(escape []byte) []byte {
