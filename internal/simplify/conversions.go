@@ -84,18 +84,21 @@ func readLevels(e *editor, n *graph.Node) {
 // dropRedundantClamps drops a last clamp that saturation would do anyway.
 func dropRedundantClamps(e *editor, n *graph.Node) {
 	c, out := chainOf(n), result(n)
-	if last := len(c.steps) - 1; last >= 0 && isQuantized(out) {
-		// Less than half a level inside the range still rounds to its end.
-		const slack = 0.49
-		least, greatest := stepRange(out.Encoding)
-		if low, high, ok := c.steps[last].Bounds(); ok && low/out.Scale < least+slack && high/out.Scale > greatest-slack {
-			c.steps = c.steps[:last]
-			e.rechain(n, c)
-		}
+	if last := len(c.steps) - 1; last >= 0 && saturationCovers(c.steps[last], out) {
+		e.rechain(n, chain{c.x, c.steps[:last]})
 	}
-	if len(c.steps) == 0 && is[opr.ElemwiseMultiType](n) {
+	if op, ok := n.Op.(opr.ElemwiseMultiType); ok && len(op.Steps) == 0 {
 		n.Op = opr.TypeCvt{Output: out.Encoding}
 	}
+}
+
+// saturationCovers reports whether s only clamps what storing its result in out would.
+func saturationCovers(s step, out *graph.Value) bool {
+	// Less than half a level inside the range still rounds to its end.
+	const slack = 0.49
+	least, greatest := stepRange(out.Encoding)
+	low, high, clamps := s.Bounds()
+	return clamps && isQuantized(out) && low/out.Scale < least+slack && high/out.Scale > greatest-slack
 }
 
 // stepRange returns the ends of an encoding's range, in steps of its scale.

@@ -210,6 +210,13 @@ func source(v *graph.Value) *graph.Value { return v.Producer.Inputs[0] }
 
 func result(n *graph.Node) *graph.Value { return n.Outputs[0] }
 
+func elements(values []*graph.Value) (total int) {
+	for _, v := range values {
+		total += v.Shape.Size()
+	}
+	return total
+}
+
 func all[T any](items []T, holds func(T) bool) bool {
 	return !slices.ContainsFunc(items, func(item T) bool { return !holds(item) })
 }

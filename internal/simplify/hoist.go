@@ -1,6 +1,8 @@
 package simplify
 
 import (
+	"slices"
+
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/opr"
@@ -38,17 +40,17 @@ func hoistAboveReshape(e *editor, n *graph.Node) {
 	e.wrap(n, opr.Reshape{Shape: shape}, e.addChain(n.Name+"/hoisted", opr.Elemwise{}, c))
 }
 
-// isReshapedConvolution looks through what will be out of the way by the time chains fuse.
 func (e *editor) isReshapedConvolution(v *graph.Value) bool {
-	if !is[opr.Reshape](v.Producer) || !e.sole(v) {
-		return false
+	return is[opr.Reshape](v.Producer) && e.sole(v) && e.endsConvolution(source(v), maxSteps)
+}
+
+// endsConvolution looks through what will be out of the way by the time chains fuse.
+func (e *editor) endsConvolution(v *graph.Value, depth int) bool {
+	n := v.Producer
+	if depth > 0 && e.sole(v) && (is[opr.Transpose](n) || is[opr.Elemwise](n)) {
+		return slices.ContainsFunc(n.Inputs, func(x *graph.Value) bool { return e.endsConvolution(x, depth-1) })
 	}
-	for range maxSteps {
-		if v = source(v); !e.sole(v) || !is[opr.Transpose](v.Producer) && !is[opr.Elemwise](v.Producer) {
-			break
-		}
-	}
-	return e.sole(v) && is[opr.Convolver](v.Producer)
+	return e.sole(v) && is[opr.Convolver](n)
 }
 
 // regrouped returns the shape that broadcasts to the shape to as part does to from.

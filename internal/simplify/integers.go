@@ -11,32 +11,46 @@ import (
 func keepIntegers(e *editor, n *graph.Node) {
 	switch op := n.Op.(type) {
 	case opr.TypeCvt:
-		x := n.Inputs[0]
-		if q := e.levelsOf(x); q != nil {
-			e.set(n, op, q)
-		} else if isFloat32(x) && is[opr.TypeCvt](x.Producer) && source(x).DType == formats.Float16 {
-			e.set(n, op, source(x))
-		} else if isQuantized(result(n)) && e.quantizesEarlier(x) {
-			swapNames(n, x.Producer)
-			e.set(n, x.Producer.Op, e.quantizeInputs(x.Producer, op)...)
-		}
+		raiseConversion(e, n, op)
 	case opr.Mover, opr.Reshape:
-		if p, ok := op.(opr.Pad); ok && p.Border == opr.BorderConstant && p.BorderValue != 0 {
+		sinkConversions(e, n)
+	}
+}
+
+func raiseConversion(e *editor, n *graph.Node, op opr.TypeCvt) {
+	if x, s, ok := singleStep(n.Inputs[0].Producer); ok && e.sole(n.Inputs[0]) && saturationCovers(s, result(n)) {
+		e.set(n, op, x)
+	}
+	x := n.Inputs[0]
+	switch q := e.levelsOf(x); {
+	case q != nil:
+		e.set(n, op, q)
+	case isFloat32(x) && is[opr.TypeCvt](x.Producer) && source(x).DType == formats.Float16:
+		e.set(n, op, source(x))
+	case isQuantized(result(n)) && e.quantizesEarlier(x):
+		swapNames(n, x.Producer)
+		e.set(n, x.Producer.Op, e.quantizeInputs(x.Producer, op)...)
+	}
+}
+
+func sinkConversions(e *editor, n *graph.Node) {
+	// Zero is the one number that every encoding holds.
+	if p, ok := n.Op.(opr.Pad); ok && p.Border == opr.BorderConstant && p.BorderValue != 0 {
+		return
+	}
+	var levels []*graph.Value
+	for _, v := range n.Inputs {
+		q := e.levelsOf(v)
+		if q == nil || len(levels) > 0 && q.Encoding != levels[0].Encoding {
 			return
 		}
-		var levels []*graph.Value
-		for _, v := range n.Inputs {
-			q := e.levelsOf(v)
-			if q == nil || len(levels) > 0 && q.Encoding != levels[0].Encoding {
-				return
-			}
-			levels = append(levels, q)
-		}
-		if len(levels) == 1 {
-			op, levels[0] = merged(op, levels[0])
-		}
-		e.wrap(n, opr.TypeCvt{}, e.add(n.Name+"/levels", op, levels...))
+		levels = append(levels, q)
 	}
+	op := n.Op
+	if len(levels) == 1 {
+		op, levels[0] = merged(op, levels[0])
+	}
+	e.wrap(n, opr.TypeCvt{}, e.add(n.Name+"/levels", op, levels...))
 }
 
 // dequantizedFrom returns the 8-bit value that v is converted to float32 from, or nil.
@@ -57,10 +71,12 @@ func (e *editor) levelsOf(v *graph.Value) *graph.Value {
 	return dequantizedFrom(v)
 }
 
-// quantizesEarlier reports whether v's only reader had better convert the inputs of v's producer.
+// quantizesEarlier reports whether v's only reader had better convert the inputs of v's producer:
+// they are no more, and are then moved as bytes.
 func (e *editor) quantizesEarlier(v *graph.Value) bool {
 	n := v.Producer
-	return isFloat32(v) && e.sole(v) && (is[opr.Reshape](n) || is[opr.Concat](n) || is[opr.Pad](n))
+	moves := is[opr.Reshape](n) || is[opr.Mover](n)
+	return moves && isFloat32(v) && e.sole(v) && elements(n.Inputs) <= v.Shape.Size()
 }
 
 func (e *editor) quantizeInputs(n *graph.Node, to opr.TypeCvt) []*graph.Value {

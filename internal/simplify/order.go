@@ -27,7 +27,7 @@ type orderer struct {
 func (o orderer) groupByReader(_ *editor, n *graph.Node) {
 	conv, ok := forward(n)
 	out := result(n)
-	if !ok || conv.Groups != 1 || len(n.Inputs) > 1 || !all(o.uses[out], is[opr.Shuffle]) {
+	if !ok || conv.Groups != 1 || !hasOnlyChannelConstants(n) || !all(o.uses[out], is[opr.Shuffle]) {
 		return
 	}
 	readerOf, scattered := make([]int, out.Shape[formats.C]), false
@@ -79,7 +79,7 @@ func (o orderer) takesAnyOrder(v *graph.Value, depth int) bool {
 
 // passesOrderOn reports whether n computes each channel from the same channel of its one input.
 func passesOrderOn(n *graph.Node) bool {
-	depthwise := is[opr.Depthwise](n) && len(n.Inputs) == 1 && n.Inputs[0].Shape[formats.C] == result(n).Shape[formats.C]
+	depthwise := is[opr.Depthwise](n) && hasOnlyChannelConstants(n) && n.Inputs[0].Shape[formats.C] == result(n).Shape[formats.C]
 	return depthwise || is[opr.TypeCvt](n) || is[opr.Pooling](n)
 }
 
@@ -112,6 +112,9 @@ func renumbered(n *graph.Node, v *graph.Value, moved []int) opr.Shuffle {
 	}
 	return opr.Shuffle{Channels: numbers}
 }
+
+// hasOnlyChannelConstants reports whether withOutputOrder can reorder a convolution's chain.
+func hasOnlyChannelConstants(n *graph.Node) bool { return len(n.Inputs) == 1 && isRealChained(n) }
 
 func withOutputOrder(c opr.Conv, order []int) opr.Conv {
 	for _, t := range []**graph.Tensor{&c.Weight, &c.Bias, &c.WeightScale, &c.WeightZero} {

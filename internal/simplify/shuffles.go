@@ -39,13 +39,13 @@ func composeShuffles(e *editor) {
 type composer struct {
 	// stored holds the values that are written out whatever this pass does.
 	stored map[*graph.Value]bool
-	// routes holds the others that only move channels.
+	// routes holds the values that a channel is followed back through.
 	routes map[*graph.Value]route
 }
 
 type route struct {
 	opr.IndexMap
-	// permuted says that a permutation lies on the way.
+	// permuted says that a permutation lies on the way, with nothing stored since.
 	permuted bool
 }
 
@@ -84,8 +84,8 @@ func (c composer) compose(e *editor, n *graph.Node) {
 			}
 		}
 	}
-	if !c.stored[result(n)] {
-		c.routes[result(n)] = route{indexMap(n), permuted}
+	if out := result(n); !c.stored[out] || !is[opr.Shuffle](n) {
+		c.routes[out] = route{indexMap(n), permuted && !c.stored[out]}
 	}
 }
 
@@ -147,13 +147,9 @@ func lowerShuffle(e *editor, n *graph.Node) {
 	if !ok || !isRun(op.Channels) {
 		return
 	}
-	total := 0
-	for _, v := range n.Inputs {
-		total += v.Shape[formats.C]
-	}
 	if x := n.Inputs[0]; len(n.Inputs) == 1 {
 		e.set(n, opr.SliceAlong(x.Shape, formats.C, op.Channels[0], len(op.Channels)), x)
-	} else if total == len(op.Channels) {
+	} else if elements(n.Inputs) == result(n).Shape.Size() {
 		n.Op = opr.Concat{Axis: formats.C}
 	}
 }

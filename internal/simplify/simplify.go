@@ -36,13 +36,13 @@ var (
 	transposes   = pass{"transposes", sinkTransposes}
 	integers     = pass{"integer movers", each(mergeMovers, keepIntegers, dropIdentities)}
 	permutations = pass{"channel permutations", each(findChannelPermutation, sliceUp, mergeMovers, dropIdentities)}
-	pooling      = pass{"global pooling", each(findGlobalPooling)}
+	pooling      = pass{"global pooling", each(mergeMovers, findGlobalPooling, dropIdentities)}
 )
 
 var passes = []pass{
 	// One spelling for each thing.
 	cleanup,
-	{"convolutions", each(convolveMatrices, findDepthwise, shedSteps)},
+	{"convolutions", each(foldConstants, convolveMatrices, findDepthwise, shedSteps)},
 
 	// Transposes and conversions are cleared away, so that patterns lie in one piece.
 	transposes, integers, cleanup, common,
@@ -62,8 +62,9 @@ var passes = []pass{
 	{"conversions", each(absorbConversions, dropIdentities)},
 	{"requantizations", each(fuseRequantizations)},
 	{"scales and shifts", each(mergeAffineSteps, dropIdentities, foldIntoWeights, foldInputScale)},
+	{"pads", each(foldPads, extendResiduals)},
 	{"channel order", orderChannels},
-	{"pads", each(lowerShuffle, dropIdentities, foldPads, extendResiduals)},
+	{"plain shuffles", each(lowerShuffle)},
 	{"growing concats", extendConcats},
 	cleanup,
 	{"schedule", schedule},

@@ -33,13 +33,25 @@ type wish struct {
 	firm bool
 }
 
+// strength settles a conflict between readers. Staying put beats moving, or a value would turn back and forth.
+func (w wish) strength() int {
+	switch {
+	case !w.firm:
+		return 0
+	case !slices.IsSorted(w.perm):
+		return 1
+	default:
+		return 2
+	}
+}
+
 // isImageOperator reports whether n's kernels take its first input for N, C, H and W.
 func isImageOperator(n *graph.Node) bool {
 	if is[opr.Resize](n) {
 		from, to := n.Inputs[0].Shape, result(n).Shape
 		return len(to) == 4 && from[:formats.H].Equal(to[:formats.H]) && from[formats.W] != to[formats.W]
 	}
-	return is[opr.Convolver](n) || is[opr.Pooling](n) || is[opr.WarpPerspective](n) || is[opr.Shuffle](n)
+	return is[opr.Convolver](n) || is[opr.Pooling](n) || is[opr.WarpPerspective](n)
 }
 
 func canTurn(n *graph.Node) bool {
@@ -53,7 +65,7 @@ func findWishes(g *graph.Graph) map[*graph.Value]wish {
 	wishes := map[*graph.Value]wish{}
 	grant := func(w wish, values ...*graph.Value) {
 		for _, v := range values {
-			if len(w.perm) == len(v.Shape) && (w.firm || !wishes[v].firm) {
+			if len(w.perm) == len(v.Shape) && w.strength() >= wishes[v].strength() {
 				wishes[v] = w
 			}
 		}
@@ -70,7 +82,7 @@ func findWishes(g *graph.Graph) map[*graph.Value]wish {
 			// A residual is wished for as it was before its sum was fused.
 			grant(wishes[result(n)], n.Inputs[1:]...)
 			grant(wish{ascending(len(n.Inputs[0].Shape)), true}, n.Inputs[0])
-		case canTurn(n):
+		case canTurn(n) || is[opr.Shuffle](n):
 			grant(wishes[result(n)], n.Inputs...)
 		}
 	}
@@ -78,11 +90,12 @@ func findWishes(g *graph.Graph) map[*graph.Value]wish {
 }
 
 func (t turner) turn(e *editor, n *graph.Node) {
-	if !isImageOperator(n) && !canTurn(n) {
+	inherits := slices.ContainsFunc(n.Inputs, func(v *graph.Value) bool { return t.upright[v] })
+	if isImageOperator(n) || inherits && (canTurn(n) || is[opr.Shuffle](n)) {
+		t.upright[result(n)] = true
 		return
 	}
-	if isImageOperator(n) || slices.ContainsFunc(n.Inputs, func(v *graph.Value) bool { return t.upright[v] }) {
-		t.upright[result(n)] = true
+	if !canTurn(n) {
 		return
 	}
 	perm, upright := t.choose(n)

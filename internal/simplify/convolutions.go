@@ -1,8 +1,6 @@
 package simplify
 
 import (
-	"slices"
-
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/opr"
@@ -29,23 +27,5 @@ func withConv(n *graph.Node, c opr.Conv) opr.Convolver {
 func findDepthwise(_ *editor, n *graph.Node) {
 	if c, ok := forward(n); ok && c.Groups > 1 && c.Groups == n.Inputs[0].Shape[formats.C] {
 		n.Op = opr.Depthwise{Conv: c}
-	}
-}
-
-var poolModes = map[opr.Reduction]opr.PoolMode{opr.ReduceMean: opr.AveragePool, opr.ReduceMax: opr.MaxPool}
-
-// findGlobalPooling names the mean or the maximum of each whole plane.
-func findGlobalPooling(_ *editor, n *graph.Node) {
-	switch op := n.Op.(type) {
-	case opr.Reduce:
-		x, out := n.Inputs[0], result(n).Shape
-		overPlanes := len(out) == 4 && x.Shape.Size() > 0 && slices.Equal(out, formats.Shape{x.Shape[formats.N], x.Shape[formats.C], 1, 1})
-		if mode, ok := poolModes[op.Mode]; ok && overPlanes && (isFloat32(x) || isQuantized(x)) {
-			n.Op = opr.Pooling{Mode: mode, Global: true}
-		}
-	case opr.Pooling:
-		if op.Kernel == [2]int(n.Inputs[0].Shape[formats.H:]) && op.Pad == [4]int{} && op.Dilation == [2]int{1, 1} {
-			n.Op = opr.Pooling{Mode: op.Mode, Global: true, Output: op.Output}
-		}
 	}
 }
