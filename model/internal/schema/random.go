@@ -26,15 +26,13 @@ const (
 // randomWeights makes up weights for a model that has none. They are the same every time.
 //
 // Each is a window into a shared pool, so a long model takes no more memory than its largest layer.
-// A pool is chosen by its spread: an estimate of each value's mean square, its power, follows the
-// graph, and a convolution's weights bring that back to what its output should have.
+// A pool is chosen by its spread, to bring the estimated power of a convolution's input back to
+// what its output should have.
 type randomWeights struct {
 	pools map[poolKey][]byte
 	// unfilled lists pools that stay untouched pages until the whole model is known to fit.
 	unfilled []pool
-	powers   map[*graph.Value]float64
-	// sumPower is the power of the sums of the convolution that was made up last.
-	sumPower float64
+	estimates
 }
 
 // poolKey stands for uniform numbers whose mean square is 2 to the exponent. Int8 ones have levelPower.
@@ -49,7 +47,7 @@ type pool struct {
 }
 
 func newRandomWeights() *randomWeights {
-	return &randomWeights{pools: map[poolKey][]byte{}, powers: map[*graph.Value]float64{}}
+	return &randomWeights{pools: map[poolKey][]byte{}, estimates: estimates{values: map[*graph.Value]estimate{}, sums: map[*graph.Tensor]float64{}}}
 }
 
 func nearestPool(d formats.DType, power float64) poolKey {
@@ -80,11 +78,12 @@ func (w *randomWeights) makeUp(r *reader, c *opr.Conv, shape formats.Shape, styl
 
 	target := 1.0
 	if c.Output.IsQuantized() {
-		target = square(reach(c.Output) / 4)
+		target = fullPower(c.Output) / 4
 	}
-	weights := nearestPool(formats.Float32, target/(taps*w.power(x)))
+	gain := taps * w.of(x).power
+	weights := nearestPool(formats.Float32, target/gain)
 	bias := nearestPool(formats.Float32, target*biasPower)
-	w.sumPower = taps*w.power(x)*weights.power() + target*biasPower
+	sum := gain*weights.power() + target*biasPower
 	if x.IsQuantized() {
 		scale := math.Sqrt(weights.power() / levelPower)
 		weights, bias = poolKey{dtype: formats.Int8}, nearestPool(formats.Int32, target*biasPower/square(scale*float64(x.Scale)))
@@ -96,6 +95,7 @@ func (w *randomWeights) makeUp(r *reader, c *opr.Conv, shape formats.Shape, styl
 		c.WeightScale = graph.TensorOf(scales, channels)
 	}
 	c.Weight = window(weights, shape...)
+	w.sums[c.Weight] = sum
 	if (style == forward || style == depthwise) && r.peek("bias") == nil {
 		c.Bias = window(bias, channels)
 	}
@@ -131,71 +131,3 @@ func fillUniform[T float32 | int32 | int8](elements []T, source *rand.PCG, bound
 		elements[i] = T(float64(int32(source.Uint64())|1) * (bound / (1 << 31)))
 	}
 }
-
-// power returns the estimate for v. An input is taken to be of unit size, or to fill its quantized range.
-func (w *randomWeights) power(v *graph.Value) float64 {
-	if power, ok := w.powers[v]; ok {
-		return power
-	}
-	if v.IsQuantized() {
-		return square(reach(v.Encoding) / 2)
-	}
-	return 1
-}
-
-// observe estimates the power of n's outputs.
-func (w *randomWeights) observe(n *graph.Node) {
-	if len(n.Inputs) == 0 {
-		return
-	}
-	power := w.power(n.Inputs[0])
-	if _, convolves := n.Op.(opr.Convolver); convolves && w.sumPower > 0 {
-		power, w.sumPower = w.sumPower, 0
-	}
-	switch op := n.Op.(type) {
-	case opr.Normalize:
-		power = 1
-	case opr.Pooling:
-		if op.Mode == opr.MaxPool {
-			power *= 2
-		}
-	}
-	if chained, ok := n.Op.(opr.Chained); ok {
-		for _, p := range chained.Chain() {
-			power = w.after(p, power, n)
-		}
-	}
-	for _, v := range n.Outputs {
-		if w.powers[v] = power; v.IsQuantized() {
-			w.powers[v] = min(power, square(reach(v.Encoding)/2))
-		}
-	}
-}
-
-// after returns the power that one step leaves.
-func (w *randomWeights) after(p opr.PostOp, power float64, n *graph.Node) float64 {
-	switch p.Mode {
-	case opr.ReLU, opr.LeakyReLU, opr.PReLU, opr.SiLU, opr.HardSwish, opr.GELU, opr.GELUTanh, opr.Mish:
-		return power / 2
-	case opr.ReLU6:
-		return min(power, square(6)) / 2
-	case opr.Sigmoid, opr.HardSigmoid, opr.Tanh:
-		return 1.0 / 3
-	}
-	switch y := w.power(n.Inputs[p.Input]); {
-	case p.Input == 0:
-		return power
-	case p.Mode == opr.Mul:
-		return power * y
-	default:
-		return power + y
-	}
-}
-
-// reach returns the largest magnitude that e can hold.
-func reach(e graph.Encoding) float64 {
-	low, high := e.DType.Range()
-	return max(high-float64(e.ZeroPoint), float64(e.ZeroPoint)-low) * float64(e.Scale)
-}
-
-func square(x float64) float64 { return x * x }

@@ -1,0 +1,126 @@
+package model
+
+import (
+	"archive/zip"
+	"bytes"
+	"io"
+	"os"
+	"strings"
+	"testing"
+	"testing/fstest"
+
+	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/model/internal/npy"
+	"github.com/layoutopt/layoutopt/model/internal/picture"
+	"github.com/layoutopt/layoutopt/model/internal/safetensors"
+	"github.com/layoutopt/layoutopt/model/internal/schema"
+	"github.com/layoutopt/layoutopt/model/internal/stored"
+)
+
+const fuzzMemory = 1 << 20
+
+// fuzzModel checks that a file is refused in one line, or gives a valid graph that can be written and read back.
+func fuzzModel(t *testing.T, data, weights []byte) {
+	open := func(data, weights []byte, o Options) (*graph.Graph, error) {
+		m, err := OpenFS(fstest.MapFS{"m": {Data: data}, "v1.safetensors": {Data: weights}}, "m")
+		if err != nil {
+			return nil, err
+		}
+		return m.Graph(o)
+	}
+	g, err := open(data, weights, Options{MaxMemory: fuzzMemory})
+	if err != nil {
+		wantError(t, err, "m: ")
+		return
+	}
+	draft, err := schema.NewDraft(g)
+	check(t, err)
+	var text bytes.Buffer
+	check(t, draft.Write(&text, "v1.safetensors"))
+	again, err := open(text.Bytes(), safetensorsOf(draft.Tensors), Options{})
+	check(t, err)
+	if got, want := yamlOf(again), yamlOf(g); got != want {
+		t.Errorf("it was written as:\n%sand then as:\n%s", want, got)
+	}
+}
+
+func FuzzONNX(f *testing.F) {
+	for _, c := range operatorCases {
+		f.Add(c.file())
+	}
+	f.Add(externalModel("v1.safetensors", "1"))
+	f.Fuzz(func(t *testing.T, data []byte) { fuzzModel(t, data, []byte{1, 2, 3, 4}) })
+}
+
+func FuzzYAML(f *testing.F) {
+	for keys := range shorthands {
+		f.Add(oneNode(keys))
+	}
+	for _, text := range spellings {
+		f.Add(text)
+	}
+	f.Add(handWritten)
+	f.Add(deepModel("scale: 0.1", "op: Depthwise, kernel: 3, pad: same, inputs: [PREVIOUS, EARLIER], scale: 0.2", 2))
+	f.Add(string(must(os.ReadFile(fixture))))
+	for _, c := range operatorCases {
+		f.Add(yamlOf(must(build(c.file(), Options{}))))
+	}
+	weights := must(os.ReadFile(WeightsPath(fixture)))
+	f.Fuzz(func(t *testing.T, text string) { fuzzModel(t, []byte(text), weights) })
+}
+
+// wantValid checks the result of a reader of tensors.
+func wantValid(t *testing.T, all tensors, err error) {
+	if err != nil {
+		wantError(t, err, "")
+	}
+	for _, tensor := range all {
+		check(t, tensor.Validate())
+	}
+}
+
+func FuzzSafetensors(f *testing.F) {
+	f.Add(safetensorsOf(levels))
+	f.Add(safetensorsFile(`{"__metadata__": {}, "a": {"dtype": "BF16", "shape": [1], "data_offsets": [0, 2]}}`, "xx"))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		all, err := safetensors.Parse(data)
+		wantValid(t, all, err)
+	})
+}
+
+func FuzzNPY(f *testing.F) {
+	for file := range npyCases {
+		f.Add(file)
+	}
+	f.Fuzz(func(t *testing.T, data string) {
+		if array, err := npy.Read(strings.NewReader(data), int64(len(data)), stored.NewBudget(fuzzMemory)); err != nil {
+			wantError(t, err, "")
+		} else {
+			check(t, array.Validate())
+		}
+	})
+}
+
+func FuzzNPZ(f *testing.F) {
+	for file := range npyCases {
+		f.Add(npzFile("a.npy", file, zip.Store))
+		f.Add(npzFile("a.npy", file, zip.Deflate))
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		all, err := npy.ReadArchive(bytes.NewReader(data), int64(len(data)), stored.NewBudget(fuzzMemory))
+		wantValid(t, all, err)
+	})
+}
+
+// Only the segments before a photo's own are fuzzed: the rest is the standard library's to read.
+func FuzzExif(f *testing.F) {
+	const exifEnd = 34
+	whole := photo(6)
+	f.Add(whole[2:exifEnd])
+	f.Fuzz(func(t *testing.T, segments []byte) {
+		data := bytes.Join([][]byte{whole[:2], segments, whole[exifEnd:]}, nil)
+		if _, err := picture.Decode(io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data)))); err != nil {
+			wantError(t, err, "")
+		}
+	})
+}

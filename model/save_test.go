@@ -1,0 +1,168 @@
+package model
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/gopt"
+	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/randgraph"
+	"github.com/layoutopt/layoutopt/internal/randplan"
+	"github.com/layoutopt/layoutopt/model/internal/schema"
+	"github.com/layoutopt/layoutopt/opr"
+	"github.com/layoutopt/layoutopt/profiles"
+)
+
+func wantRoundTrip(t *testing.T, path string, g *graph.Graph) {
+	t.Helper()
+	check(t, Save(path, g))
+	got, err := load(path)
+	check(t, err)
+	wantSameGraph(t, got, g)
+}
+
+func TestRandomGraphsAndPlansRoundTrip(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "net.yaml")
+	for seed := range uint64(40) {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			g := randgraph.New(seed, randgraph.Options{Quantized: seed%3 == 0})
+			wantRoundTrip(t, path, g)
+			g.Inputs[0].Format, g.Outputs[0].Format = formats.Any, []formats.Format{"", formats.Any, formats.NHWC}[seed%3]
+			context := must(gopt.NewContext(profiles.Targets()[int(seed)%len(profiles.Targets())]))
+			planned := must(gopt.Optimize(g, context, gopt.Options{Costs: randplan.Costs(randplan.Everything{}, seed)}))
+			wantRoundTrip(t, path, planned.Graph)
+		})
+	}
+}
+
+func TestAnyNamesRoundTrip(t *testing.T) {
+	names := []string{
+		"", "null", "~", "No", "1e3", "a: b", "# c", "[x]", " padded ", "line\nbreak\x00\u0085\u2028\ufeff", `"'\`, "*a", "<<", "名前😀",
+		"\xff", "\xfe", "a", "a.weight", "a/operand", "__metadata__", strings.Repeat("long", 400),
+	}
+	g := &graph.Graph{Name: "? name"}
+	x := g.AddInput("-", graph.Float32(1, 2, 1, 1))
+	x.Name = "not the port's"
+	for i, name := range names {
+		conv := opr.Conv{Window: opr.Square(1, 1, 0), Groups: 1, Post: []opr.PostOp{{Mode: opr.Add, Value: floats(dims{2, 1, 1}, float32(i), 1)}}}
+		conv.Weight = floats(dims{2, 2, 1, 1}, float32(i), 1, 2, 3)
+		x = must(g.Add(name, opr.ConvBias{Conv: conv}, x)).Outputs[0]
+		x.Name = names[(i+1)%len(names)]
+		g.Outputs = append(g.Outputs, graph.Port{Name: name, Value: x})
+	}
+	wantRoundTrip(t, filepath.Join(t.TempDir(), "a name: with # marks.yaml"), g)
+}
+
+// Files of version 1 must load for good: never change this one to suit the code.
+const fixture = "testdata/v1.yaml"
+
+func TestVersion1Fixture(t *testing.T) {
+	g, err := load(fixture)
+	check(t, err)
+	out := must(g.Eval(t.Context(), tensors{"image": floats(dims{1, 1, 2, 2}, 1, 2, 3, 4)}, nil))
+	wantTensor(t, out["sum"], floats(dims{1, 2, 2, 2}, 3, 6, 9, 10, 5, 6, 7, 8))
+	wantTensor(t, out["level"], graph.TensorOf([]uint8{23, 19}, 1, 2, 1, 1))
+	filter := g.Nodes[1]
+	want := graph.Plan{Format: formats.Plain(formats.NCHW8), Device: graph.CPU, Kernel: "depthwise/f32/avx2/c8w6", Cost: 0.5}
+	if g.Target != "x86" || filter.Plan != want || !filter.Outputs[0].Fused || out["sum"].Format != formats.NHWC {
+		t.Errorf("the plan was not kept:\n%s", yamlOf(g))
+	}
+}
+
+func TestVersion1Operators(t *testing.T) {
+	g, err := load("testdata/v1_operators.yaml")
+	check(t, err)
+	wantRoundTrip(t, filepath.Join(t.TempDir(), "m.yaml"), g)
+}
+
+func TestTransfersRoundTrip(t *testing.T) {
+	g, err := build(`
+version: 1
+target: CUDA
+inputs: [{name: x, shape: [1, 4, 2, 2], format: any, settled: NHWC}]
+nodes:
+  - {name: up, op: Relayout, inputs: [x], format: NHWC>NCHW4, device: cuda}
+  - {name: parts, op: Split, inputs: [up], sizes: [2, 2], format: NCHW4, device: cuda, fused: true}
+  - {name: down, op: Relayout, inputs: [parts.1], format: NCHW4>NCHW, device: cuda, to_device: cpu}
+outputs: [down]`, Options{})
+	check(t, err)
+	if parts := g.Nodes[1].Outputs; g.Target != "cuda" || parts[0].Fused || !parts[1].Fused || parts[1].Device != graph.CUDA {
+		t.Errorf("got:\n%s", yamlOf(g))
+	}
+	wantRoundTrip(t, filepath.Join(t.TempDir(), "m.yaml"), g)
+}
+
+func TestEditedPlanIsRefused(t *testing.T) {
+	folder := t.TempDir()
+	writeFile(t, folder, "v1.safetensors", must(os.ReadFile(WeightsPath(fixture))))
+	for _, c := range []struct{ from, to, want string }{
+		{"NCHW>NCHW8", "NCHW>NCHW16", `line 9: node "filter" (Depthwise): value "stem" is in NCHW16, want NCHW8`},
+		{"NCHW>NCHW8", "NCHW>NCHW0", `line 8: node "stem" (ConvBias): format: unknown format`},
+		{"format: NCHW8, impl: pool", "format: NCHW8>NHWC, impl: pool", "cannot work in format"},
+		{"impl: pool", "fused: true, impl: pool", "is fused"},
+		{"device: cpu", "device: cuda", "is on cpu, want cuda"},
+		{"target: x86\n", "", "no target"},
+	} {
+		_, err := load(writeFile(t, folder, "v1.yaml", strings.Replace(string(must(os.ReadFile(fixture))), c.from, c.to, 1)))
+		wantError(t, err, c.want)
+	}
+}
+
+func TestCuttingASavedPlan(t *testing.T) {
+	m := must(Open(fixture))
+	for name, target := range map[string]string{"level": "x86", "stem": ""} {
+		g := must(m.Graph(Options{Outputs: []string{name}}))
+		check(t, g.Verify())
+		if g.Target != target || len(g.Outputs) != 1 || g.Outputs[0].Value != g.Nodes[len(g.Nodes)-1].Outputs[0] {
+			t.Errorf("cut at %s, it is:\n%s", name, yamlOf(g))
+		}
+	}
+}
+
+func constantGraph(size int) *graph.Graph {
+	g := &graph.Graph{}
+	c := must(g.Add("c", opr.Constant{Value: ramp(size)}))
+	g.AddOutput(must(g.Add("y", opr.Reshape{Shape: []int{1, size}}, c.Outputs...)).Outputs[0])
+	return g
+}
+
+func listing(folder string) (names []string) {
+	for _, entry := range must(os.ReadDir(folder)) {
+		names = append(names, entry.Name())
+	}
+	return names
+}
+
+// The two graphs are such that neither model loads with the other's weights.
+func TestSaveIsWholeAtEveryStep(t *testing.T) {
+	folder := t.TempDir()
+	path, earlier, later := filepath.Join(folder, "m.yaml"), constantGraph(2), constantGraph(3)
+	check(t, Save(path, earlier))
+	s := &saving{path: path, text: must(schema.NewDraft(later))}
+	check(t, s.prepare())
+	wantSameGraph(t, must(load(path)), earlier)
+	for range s.drafts {
+		check(t, s.commitNext())
+		wantSameGraph(t, must(load(path)), later)
+	}
+	s.cleanUp()
+	if got := listing(folder); !slices.Equal(got, []string{"m.safetensors", "m.yaml"}) {
+		t.Errorf("the folder holds %q", got)
+	}
+}
+
+func TestFailedSaveChangesNothing(t *testing.T) {
+	folder := t.TempDir()
+	path := writeFile(t, folder, "m.yaml", "earlier")
+	check(t, os.Mkdir(WeightsPath(path), 0o777))
+	wantError(t, Save(path, constantGraph(2)), "m.safetensors", "not a regular file")
+	wantError(t, Save(WeightsPath(path), constantGraph(2)), "a name for the weights")
+	if got := listing(folder); len(got) != 2 || string(must(os.ReadFile(path))) != "earlier" {
+		t.Errorf("the model was changed, or the folder holds too much: %q", got)
+	}
+}
