@@ -12,19 +12,17 @@ var unaries = [...]opcode{
 }
 
 var binaries = [...]opcode{
-	vasm.Add:      fadd,
-	vasm.Sub:      fsub,
-	vasm.Mul:      fmul,
-	vasm.Div:      fdiv,
-	vasm.Min:      fmin,
-	vasm.Max:      fmax,
-	vasm.And:      and,
-	vasm.Or:       orr,
-	vasm.Xor:      eor,
-	vasm.AddInt:   add,
-	vasm.SubInt:   sub,
-	vasm.MaxUint8: umax8,
-	vasm.MaxInt8:  smax8,
+	vasm.Add:    fadd,
+	vasm.Sub:    fsub,
+	vasm.Mul:    fmul,
+	vasm.Div:    fdiv,
+	vasm.Min:    fmin,
+	vasm.Max:    fmax,
+	vasm.And:    and,
+	vasm.Or:     orr,
+	vasm.Xor:    eor,
+	vasm.AddInt: add,
+	vasm.SubInt: sub,
 }
 
 func (a *assembler) Unary(op vasm.Unary, dst, x vasm.Vec) {
@@ -43,6 +41,17 @@ func (a *assembler) Binary(op vasm.Binary, dst, x vasm.Vec, y vasm.Operand) {
 
 func (a *assembler) MulAdd(acc, x vasm.Vec, y vasm.Operand) {
 	a.accumulate(fmla, fmlaElement, acc, x, y)
+}
+
+// Horner takes two roundings, since FMLA can only add to its destination.
+func (a *assembler) Horner(dst, x vasm.Vec, y vasm.Operand) {
+	d, addend := a.vec(dst), a.whole(y)
+	product := d
+	if addend == d {
+		product = scratchVec
+	}
+	a.binary(fmul, product, d, a.vec(x))
+	a.binary(fadd, d, product, addend)
 }
 
 // accumulate emits byVector, or byElement if y is a Lane.

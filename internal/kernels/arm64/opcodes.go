@@ -70,8 +70,6 @@ const (
 	cmltZero     opcode = 0x4EA0A800
 	shl          opcode = 0x4F205400 // by the number in bits 16 to 20
 	ushr         opcode = 0x6F200400 // by 32 less that number
-	umax8        opcode = 0x6E206400
-	smax8        opcode = 0x4E206400
 	sdot         opcode = 0x4E809400
 	sdotElement  opcode = 0x4F80E000
 	smull        opcode = 0x0E60C000

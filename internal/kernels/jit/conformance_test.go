@@ -22,6 +22,7 @@ var suites = []struct {
 	{"Unary", checkUnary},
 	{"Binary", checkBinary},
 	{"MulAdd", checkMulAdd},
+	{"Horner", checkHorner},
 	{"Shift", checkShift},
 	{"Select", checkSelect},
 	{"Blend", checkBlend},
@@ -163,6 +164,12 @@ func checkBinary(r *rig) {
 func checkMulAdd(r *rig) {
 	for _, o := range r.factors(r.Vecs) {
 		r.check(o.String(), func(a vasm.Assembler) { a.MulAdd(o.dst, o.a, o.b.setUp(a)) })
+	}
+}
+
+func checkHorner(r *rig) {
+	for _, o := range r.vecsAndMems() {
+		r.check(o.String(), func(a vasm.Assembler) { a.Horner(o.dst, o.a, o.b.setUp(a)) })
 	}
 }
 

@@ -153,27 +153,18 @@ func extreme(x, y, result float32) lane {
 	return floatLane(result)
 }
 
-func maxBytes[T int8 | uint8](x, y lane) (z lane) {
-	for shift := 0; shift < 32; shift += 8 {
-		z.bits |= uint32(uint8(max(T(x.bits>>shift), T(y.bits>>shift)))) << shift
-	}
-	return z
-}
-
 var binaries = [...]func(x, y lane) lane{
-	vasm.Add:      func(x, y lane) lane { return floatLane(x.float() + y.float()) },
-	vasm.Sub:      func(x, y lane) lane { return floatLane(x.float() - y.float()) },
-	vasm.Mul:      func(x, y lane) lane { return floatLane(x.float() * y.float()) },
-	vasm.Div:      func(x, y lane) lane { return floatLane(x.float() / y.float()) },
-	vasm.Min:      func(x, y lane) lane { return extreme(x.float(), y.float(), min(x.float(), y.float())) },
-	vasm.Max:      func(x, y lane) lane { return extreme(x.float(), y.float(), max(x.float(), y.float())) },
-	vasm.And:      func(x, y lane) lane { return lane{bits: x.bits & y.bits} },
-	vasm.Or:       func(x, y lane) lane { return lane{bits: x.bits | y.bits} },
-	vasm.Xor:      func(x, y lane) lane { return lane{bits: x.bits ^ y.bits} },
-	vasm.AddInt:   func(x, y lane) lane { return lane{bits: x.bits + y.bits} },
-	vasm.SubInt:   func(x, y lane) lane { return lane{bits: x.bits - y.bits} },
-	vasm.MaxUint8: maxBytes[uint8],
-	vasm.MaxInt8:  maxBytes[int8],
+	vasm.Add:    func(x, y lane) lane { return floatLane(x.float() + y.float()) },
+	vasm.Sub:    func(x, y lane) lane { return floatLane(x.float() - y.float()) },
+	vasm.Mul:    func(x, y lane) lane { return floatLane(x.float() * y.float()) },
+	vasm.Div:    func(x, y lane) lane { return floatLane(x.float() / y.float()) },
+	vasm.Min:    func(x, y lane) lane { return extreme(x.float(), y.float(), min(x.float(), y.float())) },
+	vasm.Max:    func(x, y lane) lane { return extreme(x.float(), y.float(), max(x.float(), y.float())) },
+	vasm.And:    func(x, y lane) lane { return lane{bits: x.bits & y.bits} },
+	vasm.Or:     func(x, y lane) lane { return lane{bits: x.bits | y.bits} },
+	vasm.Xor:    func(x, y lane) lane { return lane{bits: x.bits ^ y.bits} },
+	vasm.AddInt: func(x, y lane) lane { return lane{bits: x.bits + y.bits} },
+	vasm.SubInt: func(x, y lane) lane { return lane{bits: x.bits - y.bits} },
 }
 
 func (m *model) Binary(op vasm.Binary, dst, a vasm.Vec, b vasm.Operand) {
@@ -183,14 +174,21 @@ func (m *model) Binary(op vasm.Binary, dst, a vasm.Vec, b vasm.Operand) {
 
 func (m *model) MulAdd(acc, a vasm.Vec, b vasm.Operand) {
 	factors := m.value(b)
-	m.vecs[acc] = m.each(func(i int) lane {
-		sum, product := m.vecs[acc][i].float(), float64(m.vecs[a][i].float())*float64(factors[i].float())
-		fused := float32(float64(sum) + product)
-		if !isNaN(fused) { // that was rounded twice
-			fused, _ = new(big.Float).SetPrec(1024).Add(big.NewFloat(float64(sum)), big.NewFloat(product)).Float32()
-		}
-		return oneOf(fused, sum+float32(product))
-	})
+	m.vecs[acc] = m.each(func(i int) lane { return multiplyAdd(m.vecs[a][i], factors[i], m.vecs[acc][i]) })
+}
+
+func (m *model) Horner(dst, a vasm.Vec, b vasm.Operand) {
+	addends := m.value(b)
+	m.vecs[dst] = m.each(func(i int) lane { return multiplyAdd(m.vecs[dst][i], m.vecs[a][i], addends[i]) })
+}
+
+func multiplyAdd(x, y, addend lane) lane {
+	sum, product := addend.float(), float64(x.float())*float64(y.float())
+	fused := float32(float64(sum) + product)
+	if !isNaN(fused) { // that was rounded twice
+		fused, _ = new(big.Float).SetPrec(1024).Add(big.NewFloat(float64(sum)), big.NewFloat(product)).Float32()
+	}
+	return oneOf(fused, sum+float32(product))
 }
 
 func (m *model) Shift(dst, a vasm.Vec, bits int) {

@@ -67,8 +67,6 @@ const (
 	Xor
 	AddInt // int32, wrapping
 	SubInt
-	MaxUint8 // on each byte
-	MaxInt8
 )
 
 // Unary is a lane-wise operation on one vector.
@@ -102,7 +100,7 @@ type Product uint8
 // The products.
 const (
 	// Pairs multiplies two int16 by two int16. When b is a Lane, it must be of a register
-	// below 8, and a must hold all the pairs' first halves and then all their second halves.
+	// below 16, and a must hold all the pairs' first halves and then all their second halves.
 	Pairs Product = iota
 	// Quads multiplies four bytes of a, unsigned unless Traits.SignedQuads, by four int8 of b.
 	Quads
@@ -144,6 +142,8 @@ type Assembler interface {
 	Binary(op Binary, dst, a Vec, b Operand)
 	// MulAdd adds a*b to acc, with one rounding or two.
 	MulAdd(acc, a Vec, b Operand)
+	// Horner sets dst to dst*a + b, with one rounding or two.
+	Horner(dst, a Vec, b Operand)
 	// Shift moves each lane's bits left, or right if bits is negative, filling with zeros.
 	Shift(dst, a Vec, bits int)
 	// Select sets each lane of dst to that of a where test has its sign bit set, else to that of b.

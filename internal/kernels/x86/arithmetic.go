@@ -22,19 +22,17 @@ var unaries = [...]struct {
 }
 
 var binaries = [...]*opcode{
-	vasm.Add:      addps,
-	vasm.Sub:      subps,
-	vasm.Mul:      mulps,
-	vasm.Div:      divps,
-	vasm.Min:      minps,
-	vasm.Max:      maxps,
-	vasm.And:      andps,
-	vasm.Or:       orps,
-	vasm.Xor:      xorps,
-	vasm.AddInt:   paddd,
-	vasm.SubInt:   psubd,
-	vasm.MaxUint8: pmaxub,
-	vasm.MaxInt8:  pmaxsb,
+	vasm.Add:    addps,
+	vasm.Sub:    subps,
+	vasm.Mul:    mulps,
+	vasm.Div:    divps,
+	vasm.Min:    minps,
+	vasm.Max:    maxps,
+	vasm.And:    andps,
+	vasm.Or:     orps,
+	vasm.Xor:    xorps,
+	vasm.AddInt: paddd,
+	vasm.SubInt: psubd,
 }
 
 func (a *assembler) Unary(op vasm.Unary, dst, x vasm.Vec) {
@@ -59,6 +57,20 @@ func (a *assembler) MulAdd(acc, x vasm.Vec, y vasm.Operand) {
 		return
 	}
 	a.emit(&instruction{op: fmadd231ps, width: a.width, reg: sum, vvvv: a.vec(x), rm: a.factor(y)})
+}
+
+func (a *assembler) Horner(dst, x vasm.Vec, y vasm.Operand) {
+	d, addend := a.vec(dst), a.source(y)
+	if !a.sse {
+		a.emit(&instruction{op: fmadd213ps, width: a.width, reg: d, vvvv: a.vec(x), rm: addend})
+		return
+	}
+	if addend.is(d) {
+		a.move(sseScratch, addend)
+		addend = direct(sseScratch)
+	}
+	a.binary(mulps, d, d, direct(a.vec(x)), 0)
+	a.binary(addps, d, d, addend, 0)
 }
 
 func (a *assembler) Shift(dst, x vasm.Vec, bits int) {

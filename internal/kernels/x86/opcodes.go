@@ -104,6 +104,7 @@ var (
 	roundps    = define(p66, x0F3A, 0x08, imm8) // vrndscaleps in EVEX
 	cvtps2dq   = define(p66, x0F, 0x5B, 0)
 	cvtdq2ps   = define(noPrefix, x0F, 0x5B, 0)
+	fmadd213ps = define(p66, x0F38, 0xA8, 0)
 	fmadd231ps = define(p66, x0F38, 0xB8, 0)
 )
 
@@ -115,8 +116,6 @@ var (
 	paddd    = define(p66, x0F, 0xFE, commutes)
 	psubd    = define(p66, x0F, 0xFA, 0)
 	pcmpeqd  = define(p66, x0F, 0x76, commutes|noEVEX)
-	pmaxub   = define(p66, x0F, 0xDE, commutes)
-	pmaxsb   = define(p66, x0F38, 0x3C, commutes)
 	pslld    = define(p66, x0F, 0x72, imm8).withDigit(6)
 	psrld    = define(p66, x0F, 0x72, imm8).withDigit(2)
 	pmaddwd  = define(p66, x0F, 0xF5, commutes)

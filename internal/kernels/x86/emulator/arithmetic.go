@@ -14,6 +14,12 @@ func multiplyAdd(out *vector, in *sources) {
 	}
 }
 
+func horner(out *vector, in *sources) {
+	swapped := *in
+	swapped.old, swapped.y = in.y, in.old
+	multiplyAdd(out, &swapped)
+}
+
 // breakTie moves the rounded sum of x and y one step towards the exact one (Knuth's TwoSum).
 func breakTie(sum, x, y float64) float64 {
 	part := sum - x
@@ -40,12 +46,6 @@ func toInt(_, y uint32) uint32 {
 		return uint32(int32(f))
 	}
 	return indefinite
-}
-
-func maxBytes[T int8 | uint8](out *vector, in *sources) {
-	for i := range 4 * in.lanes {
-		out[i] = byte(max(T(in.x[i]), T(in.y[i])))
-	}
 }
 
 func dotPairs(in *sources, i int) uint32 {

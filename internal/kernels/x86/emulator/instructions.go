@@ -31,6 +31,7 @@ var vectorOps = map[x86asm.Op]vectorOp{
 	x86asm.VRNDSCALEPS: {compute: round(0xF3)},
 	x86asm.VCVTPS2DQ:   {compute: onWords(toInt)},
 	x86asm.VCVTDQ2PS:   {compute: onWords(func(_, y uint32) uint32 { return math.Float32bits(float32(int32(y))) })},
+	x86asm.VFMADD213PS: {compute: horner},
 	x86asm.VFMADD231PS: {compute: multiplyAdd},
 
 	x86asm.VANDPS:   {compute: onWords(func(x, y uint32) uint32 { return x & y })},
@@ -41,8 +42,6 @@ var vectorOps = map[x86asm.Op]vectorOp{
 	x86asm.VPCMPEQD: {compute: onWords(func(x, y uint32) uint32 { return choose[uint32](x == y, math.MaxUint32, 0) })},
 	x86asm.VPSLLD:   {compute: byLane(func(in *sources, i int) uint32 { return in.y.lane(i) << in.imm })},
 	x86asm.VPSRLD:   {compute: byLane(func(in *sources, i int) uint32 { return in.y.lane(i) >> in.imm })},
-	x86asm.VPMAXUB:  {compute: maxBytes[uint8]},
-	x86asm.VPMAXSB:  {compute: maxBytes[int8]},
 	x86asm.VPMADDWD: {compute: byLane(dotPairs)},
 	x86asm.VPDPWSSD: {compute: byLane(func(in *sources, i int) uint32 { return in.old.lane(i) + dotPairs(in, i) })},
 	x86asm.VPDPBUSD: {compute: byLane(func(in *sources, i int) uint32 { return in.old.lane(i) + dotQuads(in, i) })},
