@@ -6,6 +6,9 @@ type Span struct{ From, To int }
 // Len returns the number of indices.
 func (s Span) Len() int { return max(s.To-s.From, 0) }
 
+// Has reports whether i is one of the indices.
+func (s Span) Has(i int) bool { return i >= s.From && i < s.To }
+
 // Within returns the part of s in 0..extent.
 func (s Span) Within(extent int) Span {
 	from := min(max(s.From, 0), extent)

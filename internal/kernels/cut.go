@@ -4,8 +4,14 @@ import "slices"
 
 // Divisible reports whether the task can be cut along an axis of its output.
 func (t *Task) Divisible(axis int) bool {
-	r, reduces := t.Op.(Reduce)
-	return !reduces || !r.Axes[axis]
+	switch op := t.Op.(type) {
+	case Reduce:
+		return !op.Axes[axis]
+	case Pack:
+		return axis != C
+	default:
+		return true
+	}
 }
 
 // Needs returns the part of an input that a part of the output depends on.
@@ -21,6 +27,8 @@ func (t *Task) Needs(input int, b Box) Box {
 	switch op := t.Op.(type) {
 	case Map, Table:
 		return b
+	case Pack:
+		return b.With(C, whole[C])
 	case Pool:
 		return slide(op.Window)
 	case Conv:

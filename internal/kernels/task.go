@@ -2,10 +2,7 @@
 // choose, generate and run the code. None of them knows of graphs.
 package kernels
 
-import (
-	"github.com/layoutopt/layoutopt/formats"
-	"github.com/layoutopt/layoutopt/internal/sample"
-)
+import "github.com/layoutopt/layoutopt/internal/sample"
 
 // Task computes Out: Op gives each element a float32, and Post takes it on from there.
 type Task struct {
@@ -50,6 +47,13 @@ type Copy struct {
 	Fill   float64
 }
 
+// Pack regroups the bytes of In[0] as the 32-bit words of Out, for a dot product to read:
+// two channels widened to 16 bits, or four as they are but for Flip, which inverts the top bits.
+type Pack struct {
+	Channels int
+	Flip     bool
+}
+
 // Conv is a convolution of In[0], or the transpose of one.
 //
 // On bytes it sums (x - In[0].Zero) * (weight - Zero(channel)) and the bias as an int32,
@@ -58,25 +62,6 @@ type Conv struct {
 	Window
 	Filter
 }
-
-// Filter holds a convolution's constants. A channel is an output channel of the uncut task.
-type Filter struct {
-	Groups, Inputs, Outputs int
-	// Weights has WeightType elements, and WeightAt returns which one joins an output channel
-	// to an input channel of its group at a tap.
-	Weights    []byte
-	WeightType formats.DType
-	WeightAt   func(output, input, ky, kx int) int
-	// Bias is nil, or float32 or int32 for each channel.
-	Bias       []byte
-	Zero       func(channel int) int32
-	Multiplier func(channel int) float32
-	// Narrow says that every weight less its zero point fits an int8.
-	Narrow bool
-}
-
-// Channelwise reports whether each output channel reads the input channel of the same number alone.
-func (f Filter) Channelwise() bool { return f.Groups == f.Inputs && f.Groups == f.Outputs }
 
 // Pool gives the greatest element in each window of In[0], or their sum times
 // float32(In[0].Scale / count), the elements then being read without their scale.
@@ -130,6 +115,7 @@ type MatMul struct{}
 func (Map) op()    {}
 func (Table) op()  {}
 func (Copy) op()   {}
+func (Pack) op()   {}
 func (Conv) op()   {}
 func (Pool) op()   {}
 func (Resize) op() {}

@@ -84,6 +84,15 @@ func (v *View) Bytes() int {
 	return bytes
 }
 
+// FlippedZero returns the zero point of v's bytes once their top bits are inverted,
+// which turns int8 into uint8 and back.
+func (v *View) FlippedZero() int32 {
+	if v.DType == formats.Int8 {
+		return v.Zero + 128
+	}
+	return v.Zero - 128
+}
+
 // Adjacent reports whether consecutive indices along an axis lie side by side, at least within a block.
 func (v *View) Adjacent(axis int) bool {
 	if v.Block > 1 {
@@ -129,4 +138,11 @@ func floorDiv(n, d int) int {
 		n -= d - 1
 	}
 	return n / d
+}
+
+// Unaliased returns a stride for planes of so many elements that is an odd number of cache
+// lines, so that a walk across planes meets every set of the cache rather than a few.
+func Unaliased(elements, size int) int {
+	const line = 64
+	return (CeilDiv(elements*size, line) | 1) * line / size
 }

@@ -83,3 +83,16 @@ func (s Slide) Phase(phase int) (ordinary Slide, taps []int) {
 	}
 	return ordinary, taps
 }
+
+// Factor returns what the result for one window of in is multiplied by.
+func (p *Pool) Factor(in *View, row, column int) float32 {
+	scale := float64(in.Scale)
+	if scale == 0 {
+		scale = 1
+	}
+	if p.Max {
+		return float32(scale)
+	}
+	count := float64(p.Window[0].Within(row, p.Counted[0]).Len()) * float64(p.Window[1].Within(column, p.Counted[1]).Len())
+	return float32(scale / max(count, 1))
+}

@@ -1,0 +1,168 @@
+package cpu
+
+import (
+	"errors"
+	"fmt"
+	"runtime"
+	"sync"
+	"sync/atomic"
+
+	"github.com/layoutopt/layoutopt/internal/kernels"
+	"github.com/layoutopt/layoutopt/internal/kernels/jit"
+	"github.com/layoutopt/layoutopt/internal/kernels/portable"
+	"github.com/layoutopt/layoutopt/internal/kernels/schedule"
+	"github.com/layoutopt/layoutopt/internal/kernels/vasm"
+	"github.com/layoutopt/layoutopt/internal/pages"
+	"github.com/layoutopt/layoutopt/internal/raw"
+)
+
+// Options describes the machine that a program is built for.
+type Options struct {
+	Threads int
+	Caches  schedule.Caches
+	// Emulate, if not nil, returns what runs a routine in place of the processor.
+	Emulate func(code []byte) (func(vasm.Args) error, error)
+}
+
+// Builder collects the steps of a program.
+type Builder struct {
+	Options
+	program Program
+	// Code is generated and constants are packed only in Finish, on every core.
+	routines []func() ([]byte, error)
+	known    map[string]int
+	packers  []func(constants []byte)
+	reserved int
+
+	calls      []call // of the part being built
+	stages     int    // seen so far, which keeps their routines apart
+	scratchTop int    // where the strips of that part end
+	sharedAxis int    // along which the last step was shared between threads
+}
+
+// NewBuilder starts a program.
+func NewBuilder(o Options) *Builder {
+	return &Builder{Options: o, known: map[string]int{}, sharedAxis: kernels.H}
+}
+
+// Add appends a step that runs independent pipelines, and returns its number.
+func (b *Builder) Add(pipelines ...schedule.Pipeline) int {
+	var parts [][]call
+	for _, p := range pipelines {
+		c := b.newChain(p)
+		for i, box := range b.share(c) {
+			if i == len(parts) {
+				parts = append(parts, nil)
+			}
+			b.calls = parts[i]
+			b.emitChain(c, box)
+			parts[i] = b.calls
+		}
+	}
+	b.program.steps = append(b.program.steps, parts)
+	return len(b.program.steps) - 1
+}
+
+// Constant returns where a copy of data will lie.
+func (b *Builder) Constant(data []byte) (kernels.Buffer, int) {
+	return constants, b.reserve(len(data), func(dst []byte) { copy(dst, data) })
+}
+
+// reserve returns the offset of so many constant bytes, which start as zeros and are left to pack.
+func (b *Builder) reserve(bytes int, pack func(dst []byte)) int {
+	offset := b.reserved
+	b.reserved += kernels.RoundUp(bytes, raw.CacheLine)
+	b.packers = append(b.packers, func(all []byte) { pack(all[offset:][:bytes]) })
+	return offset
+}
+
+// borrow returns the offset of so much scratch, which lasts until the stage's next cut.
+func (b *Builder) borrow(bytes int) int {
+	b.program.scratch = max(b.program.scratch, b.scratchTop+bytes)
+	return b.scratchTop
+}
+
+// call appends a call with f's arguments. generate writes the routine, unless an alike frame
+// of the same stage already has one.
+func (b *Builder) call(s *stage, f *frame, generate func(r *routine)) {
+	f.note(s.id)
+	index, ok := b.known[string(f.key)]
+	if !ok {
+		index = len(b.routines)
+		b.known[string(f.key)] = index
+		b.routines = append(b.routines, func() ([]byte, error) {
+			r := newRoutine(s, f)
+			generate(r)
+			return r.Finish()
+		})
+	}
+	b.calls = append(b.calls, call{routine: index, args: f.args})
+}
+
+func (b *Builder) callGo(code portable.Call, scratchOffset int) {
+	b.calls = append(b.calls, call{code: code, scratch: scratchOffset})
+}
+
+// Bytes returns the size of the constants so far, and of one thread's scratch.
+func (b *Builder) Bytes() (constants, scratch int) { return b.reserved, b.program.scratch }
+
+// Finish packs the constants and loads the code.
+func (b *Builder) Finish() (*Program, error) {
+	p := &b.program
+	var err error
+	// The slack lets a whole vector be read at the last constant.
+	if p.constants, err = pages.Alloc(b.reserved + raw.CacheLine); err != nil {
+		return nil, fmt.Errorf("allocating %d bytes of weights: %w", b.reserved, err)
+	}
+	code, errs := make([][]byte, len(b.routines)), make([]error, len(b.routines))
+	inParallel(len(code)+len(b.packers), func(i int) {
+		if i < len(code) {
+			code[i], errs[i] = b.routines[i]()
+		} else {
+			b.packers[i-len(code)](p.constants)
+		}
+	})
+	if err = errors.Join(errs...); err == nil {
+		err = b.load(code)
+	}
+	if err != nil {
+		return nil, errors.Join(err, p.Close())
+	}
+	return new(*p), nil
+}
+
+func (b *Builder) load(code [][]byte) (err error) {
+	p := &b.program
+	if b.Emulate != nil {
+		p.emulated = make([]func(vasm.Args) error, len(code))
+		for i := 0; i < len(code) && err == nil; i++ {
+			p.emulated[i], err = b.Emulate(code[i])
+		}
+		return err
+	}
+	if len(code) == 0 {
+		return nil
+	}
+	if p.pages, err = jit.Load(code); err != nil {
+		return err
+	}
+	for i := range code {
+		p.entries = append(p.entries, p.pages.Entry(i))
+	}
+	return nil
+}
+
+func inParallel(n int, f func(i int)) {
+	var next atomic.Int64
+	work := func() {
+		for i := int(next.Add(1)) - 1; i < n; i = int(next.Add(1)) - 1 {
+			f(i)
+		}
+	}
+	var wg sync.WaitGroup
+	for range min(runtime.GOMAXPROCS(0), n/4) - 1 {
+		wg.Go(work)
+	}
+	work()
+	wg.Wait()
+}

@@ -1,0 +1,215 @@
+package cpu
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/layoutopt/layoutopt/internal/kernels"
+	"github.com/layoutopt/layoutopt/internal/kernels/recipe"
+	"github.com/layoutopt/layoutopt/internal/kernels/vasm"
+)
+
+// epilogue takes results from registers, through the post-ops, to the output.
+type epilogue struct {
+	stage *stage
+	out   *cursor
+	// operands has an entry for each input of the task, nil for those of its Op.
+	operands []*cursor
+	raw      bool
+}
+
+// result is a vector of channels, from an index of the output on.
+type result struct {
+	vec vasm.Vec
+	at  index
+}
+
+func (f *frame) epilogue(s *stage, cut *kernels.Task) *epilogue {
+	e := &epilogue{stage: s, out: f.bind(cut.Out), operands: make([]*cursor, len(cut.In)), raw: cut.Raw()}
+	for i := cut.Sources(); i < len(cut.In); i++ {
+		e.operands[i] = f.bind(cut.In[i])
+	}
+	return e
+}
+
+// describe adds the epilogue's pointers to a turn that starts at an index.
+func (e *epilogue) describe(t *turn, at index) {
+	t.follow(e.out, at)
+	for _, c := range e.operands {
+		if c != nil {
+			t.follow(c, at)
+		}
+	}
+}
+
+// describeChannels is describe for a turn that takes so many channels.
+func (e *epilogue) describeChannels(t *turn, at index, n int) {
+	e.describe(t, at)
+	t.noteChannels(e.out, at[axisC], n)
+	for _, c := range e.operands {
+		if c != nil {
+			t.noteChannels(c, at[axisC], n)
+		}
+	}
+}
+
+// noteChannels notes how n channels from the first on fall on c's blocks, and on its end.
+func (t *turn) noteChannels(c *cursor, first, n int) {
+	left := c.Shape[axisC] - first
+	t.note(min(max(left, 0), n+1), min(c.Block-first%c.Block, n))
+	if left > 0 && left <= n {
+		t.note(first % c.Block)
+	}
+}
+
+// finish emits all the rest for some results. spare must hold the stage's Temps.
+func (e *epilogue) finish(r *routine, results []result, spare []vasm.Vec) {
+	slices.SortFunc(results, func(a, b result) int { return cmp.Compare(e.out.At(a.at), e.out.At(b.at)) })
+	temps := 0
+	for _, rec := range e.stage.recipes {
+		if len(rec.Instructions) > 6 {
+			temps = max(temps, rec.Temps)
+		}
+	}
+	// A long recipe wants many instances at once, so the registers of stored results go to the next.
+	for spare = slices.Clone(spare); len(results) > 0; {
+		n := len(results)
+		if temps > 0 {
+			n = min(n, max((len(spare)-1)/temps, 1))
+		}
+		for i := range e.stage.Post {
+			e.step(r, i, results[:n], spare)
+		}
+		e.store(r, results[:n], spare[0])
+		spare, results = append(spare, vectorsOf(results[:n])...), results[n:]
+	}
+}
+
+func vectorsOf(results []result) []vasm.Vec {
+	vectors := make([]vasm.Vec, len(results))
+	for i, res := range results {
+		vectors[i] = res.vec
+	}
+	return vectors
+}
+
+func (e *epilogue) step(r *routine, i int, results []result, spare []vasm.Vec) {
+	rec, c := &e.stage.recipes[i], e.operands[e.stage.Post[i].Operand]
+	if e.stage.Post[i].Operand == 0 {
+		r.applyTo(rec, vectorsOf(results), spare)
+		return
+	}
+	// Results that meet the same elements, as the pixels of a channel meet its slope, share one load.
+	results = slices.Clone(results)
+	key := func(res result) [2]int { return [2]int{c.At(res.at), r.present(c, res.at[axisC])} }
+	slices.SortStableFunc(results, func(a, b result) int { return cmp.Compare(c.At(a.at), c.At(b.at)) })
+	var y vasm.Operand
+	for j, res := range results {
+		if j == 0 || key(res) != key(results[j-1]) {
+			once := j+1 == len(results) || key(res) != key(results[j+1])
+			y = e.fetch(r, spare[1], c, res.at, spare[0], once && takesMemory(rec))
+		}
+		r.apply(rec, []binding{{x: res.vec, y: y, temps: spare[2:]}}, spare[0])
+	}
+}
+
+// takesMemory reports whether a recipe's second operand may stay in memory.
+func takesMemory(rec *recipe.Recipe) bool {
+	return !slices.ContainsFunc(rec.Instructions, func(in recipe.Instruction) bool {
+		return in.A.Slot == recipe.Y || in.Kind == recipe.Select && (in.B.Slot == recipe.Y || in.C.Slot == recipe.Y)
+	})
+}
+
+// fetch returns an operand's numbers at an index.
+func (e *epilogue) fetch(r *routine, dst vasm.Vec, c *cursor, at index, temp vasm.Vec, inMemory bool) vasm.Operand {
+	present := r.present(c, at[axisC])
+	short := present < r.present(e.out, at[axisC])
+	switch {
+	case present == 0:
+		r.Zero(dst)
+		return dst
+	case inMemory && !short && !c.DType.IsByte() && c.Strides[axisC] != 0:
+		return r.operand(dst, c, at)
+	}
+	r.load(dst, c, at, temp)
+	r.decode(dst, c)
+	if short {
+		r.Blend(dst, dst, r.Const(0), r.lanesFrom(present))
+	}
+	return dst
+}
+
+// store takes results in the order of their addresses.
+func (e *epilogue) store(r *routine, results []result, temp vasm.Vec) {
+	out := e.out
+	if out.DType.IsByte() && !e.raw {
+		e.quantize(r, vectorsOf(results), temp)
+	}
+	for _, res := range results {
+		if present := r.present(out, res.at[axisC]); present < r.Lanes && out.Block > 1 {
+			r.Blend(res.vec, res.vec, r.stored(out.DType, float64(out.Zero)), r.lanesFrom(present))
+		}
+	}
+	for rest := results; len(rest) > 0; {
+		n := e.packable(r, rest)
+		lanes := (n-1)*r.Lanes + e.writable(r, rest[n-1].at)
+		r.storeLanes(r.at(out, rest[0].at), out.DType, vectorsOf(rest[:n]), lanes, temp)
+		rest = rest[n:]
+	}
+	for _, res := range results {
+		e.pad(r, res, temp)
+	}
+}
+
+func (e *epilogue) writable(r *routine, at index) int {
+	if e.out.Block > 1 {
+		return r.Lanes
+	}
+	return r.present(e.out, at[axisC])
+}
+
+// packable returns how many of the first results can be narrowed and stored as one.
+func (e *epilogue) packable(r *routine, results []result) int {
+	n := 1
+	for e.out.DType.IsByte() && n < min(len(results), 4) && e.writable(r, results[n-1].at) == r.Lanes &&
+		e.out.At(results[n].at) == e.out.At(results[n-1].at)+r.Lanes {
+		n++
+	}
+	if n == 3 {
+		return 2
+	}
+	return n
+}
+
+// pad fills the vectors that follow a last channel in its block.
+func (e *epilogue) pad(r *routine, last result, temp vasm.Vec) {
+	at := last.at
+	if at[axisC]+r.Lanes < e.out.Shape[axisC] {
+		return
+	}
+	for at[axisC] += r.Lanes; at[axisC] < e.out.Padded(); at[axisC] += r.Lanes {
+		r.loadVector(last.vec, r.stored(e.out.DType, float64(e.out.Zero)))
+		r.storeLanes(r.at(e.out, at), e.out.DType, []vasm.Vec{last.vec}, r.Lanes, temp)
+	}
+}
+
+// quantize rounds to int32 and adds the zero point. Saturation is left to the narrowing.
+func (e *epilogue) quantize(r *routine, vectors []vasm.Vec, temp vasm.Vec) {
+	const beyondBytes = 1 << 10
+	if !e.stage.tame {
+		// Conversion gives the least int32 for what is too large; this also makes a NaN the least.
+		for _, v := range vectors {
+			r.Binary(vasm.Max, v, v, r.number(-beyondBytes))
+			r.Binary(vasm.Min, v, v, r.number(beyondBytes))
+		}
+	}
+	for _, v := range vectors {
+		r.Unary(vasm.ToInt, v, v)
+	}
+	if e.out.Zero != 0 {
+		r.loadVector(temp, r.Const(uint32(e.out.Zero)))
+		for _, v := range vectors {
+			r.Binary(vasm.AddInt, v, v, temp)
+		}
+	}
+}

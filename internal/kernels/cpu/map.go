@@ -1,0 +1,110 @@
+package cpu
+
+import (
+	"github.com/layoutopt/layoutopt/internal/kernels"
+	"github.com/layoutopt/layoutopt/internal/kernels/portable"
+	"github.com/layoutopt/layoutopt/internal/kernels/schedule"
+	"github.com/layoutopt/layoutopt/internal/kernels/vasm"
+)
+
+func newMap(b *Builder, s *stage) func(kernels.Task) {
+	return func(cut kernels.Task) {
+		if move, ok := portable.Move(cut); ok {
+			b.callGo(move, 0)
+			return
+		}
+		b.eachCompact(s, cut, func(t kernels.Task) {
+			var f frame
+			in, e := f.bind(t.In[0]), f.epilogue(s, &t)
+			if axes, transposes := schedule.Transposition(&t); transposes && !t.All(0, func(v *kernels.View) bool { return v.Vectors(s.Lanes) }) {
+				b.call(s, &f, func(r *routine) { r.transpose(in, e.out, axes[0], axes[1]) })
+			} else {
+				b.call(s, &f, func(r *routine) { r.elementwise(in, e) })
+			}
+		})
+	}
+}
+
+// eachCompact calls f with each image of a cut's compact form. A sliver can lose the axis that
+// vectors ran along, and then goes to the portable code.
+func (b *Builder) eachCompact(s *stage, cut kernels.Task, f func(image kernels.Task)) {
+	if schedule.Vectorizes(&cut, s.Lanes) {
+		images(cut.Compact(), f)
+	} else {
+		b.callPortable(cut)
+	}
+}
+
+func (b *Builder) callPortable(cut kernels.Task) {
+	k := portable.New(cut)
+	b.callGo(k.Bind(cut), b.borrow(k.Scratch))
+}
+
+func (r *routine) elementwise(in *cursor, e *epilogue) {
+	n := r.tileVectors()
+	spare := vecs(n, r.Vecs-n)
+	r.newSweep(kernels.Whole(e.out.Shape), e.out, n, func(t *turn, at index, axis, n int) {
+		t.followAlong(in, at, axis, n)
+		e.describeAlong(t, at, axis, n)
+	}).run(r, func(tile []index) {
+		results := make([]result, len(tile))
+		for i, at := range tile {
+			results[i] = result{vasm.Vec(i), at}
+			if r.load(vasm.Vec(i), in, at, spare[0]); !e.raw {
+				r.decode(vasm.Vec(i), in)
+			}
+		}
+		e.finish(r, results, spare)
+	})
+}
+
+// transpose copies squares of elements that lie side by side along one axis of in, and along another of out.
+func (r *routine) transpose(in, out *cursor, along, across int) {
+	shape := out.Shape
+	if across == axisC {
+		shape[axisC] = out.Padded()
+	}
+	square := func(at index) {
+		rows := vecs(0, r.Lanes)
+		height, width := min(out.Shape[across]-at[across], r.Lanes), min(out.Shape[along]-at[along], r.Lanes)
+		for i, row := range rows {
+			from := at
+			if from[across] += i; i >= height {
+				r.loadVector(row, r.stored(out.DType, float64(out.Zero)))
+			} else if in.Block > 1 {
+				r.loadLanes(row, in.DType, r.at(in, from), r.Lanes)
+			} else {
+				r.loadLanes(row, in.DType, r.at(in, from), width)
+			}
+		}
+		columns, temp := r.Transpose(rows, vasm.Vec(r.Lanes))
+		for i := range width {
+			to := at
+			to[along] += i
+			r.storeLanes(r.at(out, to), out.DType, columns[i:i+1], min(shape[across]-at[across], r.Lanes), temp)
+		}
+	}
+	order := []int{axisC + axisH + axisW - along - across, along, across}
+	if shape[along] > shape[across] {
+		order[1], order[2] = across, along
+	}
+	var walk func(depth int, at index)
+	walk = func(depth int, at index) {
+		if depth == len(order) {
+			square(at)
+			return
+		}
+		axis, step := order[depth], []int{1, r.Lanes, r.Lanes}[depth]
+		moved := func(i int) index {
+			next := at
+			next[axis] = i * step
+			return next
+		}
+		r.each(kernels.CeilDiv(shape[axis], step), func(i int, t *turn) {
+			t.note(min(out.Shape[axis]-i*step, step))
+			t.followAlong(in, moved(i), axis, step)
+			t.followAlong(out, moved(i), axis, step)
+		}, func(i int) { walk(depth+1, moved(i)) })
+	}
+	walk(0, index{})
+}

@@ -1,0 +1,95 @@
+// Package cpu turns pipelines of tasks into machine code, and into the calls that run it.
+//
+// A task is cut into boxes: one for each thread, a strip of rows at a time where stages are
+// fused, and small enough that no call holds up the collector. A generator sees only a cut, and
+// writes a routine with its every count and stride built in. Cuts that are alike share a routine.
+package cpu
+
+import (
+	"errors"
+	"unsafe"
+
+	"github.com/layoutopt/layoutopt/internal/kernels"
+	"github.com/layoutopt/layoutopt/internal/kernels/jit"
+	"github.com/layoutopt/layoutopt/internal/kernels/portable"
+	"github.com/layoutopt/layoutopt/internal/kernels/vasm"
+	"github.com/layoutopt/layoutopt/internal/pages"
+)
+
+// The buffers that a program brings with it. The caller numbers its own from FirstBuffer on.
+const (
+	constants kernels.Buffer = iota + 1
+	scratch
+	FirstBuffer
+)
+
+// Program is compiled steps. It never changes, so any number of goroutines can run it.
+type Program struct {
+	// steps[step][part] lists calls. The parts of a step can run at the same time.
+	steps     [][][]call
+	constants []byte
+	scratch   int
+	pages     *jit.Pages
+	entries   []jit.Entry
+	// emulated, in tests, stands in for entries.
+	emulated []func(vasm.Args) error
+}
+
+// A call is to a routine, or else to Go code that has the scratch from an offset on.
+type call struct {
+	routine int
+	args    []address
+	code    portable.Call
+	scratch int
+}
+
+type address struct {
+	buffer kernels.Buffer
+	offset int
+}
+
+// ScratchBytes returns the memory that each thread needs to itself.
+func (p *Program) ScratchBytes() int { return p.scratch }
+
+// Attach completes one thread's table of buffers.
+func (p *Program) Attach(buffers [][]byte, ownScratch []byte) {
+	buffers[constants], buffers[scratch] = p.constants, ownScratch
+}
+
+// Parts returns how many parts a step has.
+func (p *Program) Parts(step int) int { return len(p.steps[step]) }
+
+// Run does one part of a step. Each buffer must hold all the views that lie in it.
+func (p *Program) Run(step, part int, buffers [][]byte) error {
+	var args vasm.Args
+	calls := p.steps[step][part]
+	for i := range calls {
+		c := &calls[i]
+		for j, a := range c.args {
+			args[j] = unsafe.Pointer(&buffers[a.buffer][a.offset])
+		}
+		var err error
+		switch {
+		case c.code != nil:
+			err = c.code(buffers, buffers[scratch][c.scratch:])
+		case p.emulated != nil:
+			err = p.emulated[c.routine](args)
+		default:
+			jit.Call(p.entries[c.routine], &args)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Close frees the code and the constants. Nothing may be running.
+func (p *Program) Close() error {
+	err := pages.Free(p.constants)
+	if p.pages != nil {
+		err = errors.Join(err, p.pages.Close())
+	}
+	*p = Program{}
+	return err
+}

@@ -1,0 +1,137 @@
+package cpu
+
+import (
+	"slices"
+
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/internal/kernels"
+	"github.com/layoutopt/layoutopt/internal/kernels/portable"
+	"github.com/layoutopt/layoutopt/internal/kernels/recipe"
+	"github.com/layoutopt/layoutopt/internal/kernels/schedule"
+	"github.com/layoutopt/layoutopt/internal/kernels/vasm"
+	"github.com/layoutopt/layoutopt/internal/raw"
+)
+
+// The axes, which generators speak of all the time.
+const (
+	axisN = kernels.N
+	axisC = kernels.C
+	axisH = kernels.H
+	axisW = kernels.W
+)
+
+type (
+	index = kernels.Index
+	span  = kernels.Span
+)
+
+// stage is a scheduled stage with its constants placed and its generator chosen.
+type stage struct {
+	schedule.Stage
+	id      int
+	recipes []recipe.Recipe
+	cycles  float64
+	// emit appends the calls for a cut.
+	emit func(cut kernels.Task)
+	// grain is what a cut's first index must be a multiple of, along each axis.
+	grain index
+	// paced says that emit keeps its own calls short.
+	paced bool
+	// tame says that every result is known to be a number that fits an int32.
+	tame bool
+}
+
+func (b *Builder) newStage(scheduled schedule.Stage) *stage {
+	b.stages++
+	s := &stage{Stage: scheduled, id: b.stages, cycles: scheduled.Cycles(), grain: index{1, scheduled.Lanes, 1, 1}}
+	s.In = slices.Clone(s.In)
+	s.All(0, func(v *kernels.View) bool {
+		s.alignChannels(v.Block)
+		return true
+	})
+	if s.ISA == vasm.Go {
+		k := portable.New(s.Task)
+		s.paced, s.emit = true, func(cut kernels.Task) { b.callGo(k.Bind(cut), b.borrow(k.Scratch)) }
+		return s
+	}
+	if op, ok := s.Op.(kernels.Conv); ok && s.In[0].DType != formats.Float32 {
+		s.requantize(op)
+	}
+	for i := range s.In {
+		if v := &s.In[i]; v.Data != nil {
+			*v = b.placeConstant(*v, &s.Out)
+		}
+	}
+	for _, step := range s.Post {
+		s.recipes = append(s.recipes, recipe.Of(step))
+	}
+	s.emit = generators[s.Family](b, s)
+	return s
+}
+
+// generators holds, for each family, what prepares a stage and returns its emit.
+var generators = map[schedule.Family]func(b *Builder, s *stage) func(cut kernels.Task){
+	schedule.Pointwise: newDense,
+	schedule.Direct:    newDense,
+	schedule.Backward:  newBackward,
+	schedule.Winograd2: newWinograd,
+	schedule.Winograd4: newWinograd,
+	schedule.MatMul:    newMatMul,
+	schedule.Depthwise: newDepthwise,
+	schedule.Pool:      newPool,
+	schedule.Map:       newMap,
+	schedule.Relayout:  newMap,
+	schedule.Gather:    newGather,
+	schedule.Pack:      newPack,
+	schedule.Resample:  newResample,
+	schedule.Reduce:    newReduce,
+}
+
+func (s *stage) alignChannels(n int) {
+	for step := s.grain[axisC]; s.grain[axisC]%n != 0; {
+		s.grain[axisC] += step
+	}
+}
+
+// requantize makes a quantized convolution's multipliers its first post-op.
+func (s *stage) requantize(op kernels.Conv) {
+	multipliers := make([]float32, op.Outputs)
+	for channel := range multipliers {
+		multipliers[channel] = op.Multiplier(channel)
+	}
+	clampsOnly := !slices.ContainsFunc(s.Post, func(p kernels.Step) bool { return p.Func != "clip" || p.Alpha > 1<<30 || p.Beta < -1<<30 })
+	s.tame = clampsOnly && slices.Max(multipliers) < 0.99
+	s.Post = slices.Insert(slices.Clone(s.Post), 0, kernels.Step{Func: "mul", Operand: len(s.In)})
+	s.In = append(s.In, kernels.View{Data: raw.Bytes(multipliers), Shape: s.Out.Shape, Strides: index{axisC: 1}, Block: 1})
+}
+
+// placeConstant lays a constant operand out in the order of the output.
+func (b *Builder) placeConstant(v kernels.View, out *kernels.View) kernels.View {
+	source, placed := v, kernels.View{DType: v.DType, Shape: v.Shape, Block: 1, Buffer: constants}
+	if v.Strides[axisC] != 0 {
+		placed.Block = out.Block
+	}
+	order, stride := out.LanesOrder(), placed.Block
+	inward := index{order[axisC], order[axisW], order[axisH], order[axisN]}
+	if placed.Block > 1 {
+		inward = index{axisW, axisH, axisC, axisN}
+	}
+	for _, axis := range inward {
+		if v.Strides[axis] == 0 || v.Shape[axis] == 1 && axis != axisC {
+			source.Shape[axis] = 1
+			continue
+		}
+		placed.Strides[axis] = stride
+		if stride *= v.Shape[axis]; axis == axisC {
+			stride = placed.Strides[axis] * placed.Padded() / placed.Block
+		}
+	}
+	distinct := placed
+	distinct.Shape = source.Shape
+	placed.Offset = b.reserve(distinct.Span(), func(dst []byte) {
+		distinct.Data = dst
+		move := kernels.Relayout(source, distinct)
+		_ = portable.New(move).Bind(move)(nil, nil) // a relayout cannot fail
+	})
+	return placed
+}

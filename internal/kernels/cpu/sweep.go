@@ -1,0 +1,75 @@
+package cpu
+
+import (
+	"github.com/layoutopt/layoutopt/internal/kernels"
+)
+
+// sweep walks a box of one image in tiles of a few vectors.
+type sweep struct {
+	box kernels.Box
+	// channels and pixels are a tile's extents.
+	channels, pixels int
+	// blocked puts the channels outermost.
+	blocked bool
+	// describe describes a turn that takes n indices along an axis, from an index on.
+	describe func(t *turn, at index, axis, n int)
+}
+
+// newSweep picks tiles of at most so many vectors that follow v through memory.
+func (r *routine) newSweep(box kernels.Box, v *cursor, vectors int, describe func(t *turn, at index, axis, n int)) *sweep {
+	s := &sweep{box: box, blocked: v.Block > 1, describe: describe}
+	across := kernels.CeilDiv(box[axisC].Len(), r.Lanes)
+	if s.blocked {
+		across = min(across, v.Block/r.Lanes)
+	}
+	across = min(across, vectors)
+	s.channels, s.pixels = across*r.Lanes, vectors/across
+	return s
+}
+
+// run calls body with the first index of each vector of each tile, pixel by pixel.
+func (s *sweep) run(r *routine, body func(tile []index)) {
+	order := []int{axisH, axisW, axisC}
+	if s.blocked {
+		order = []int{axisC, axisH, axisW}
+	}
+	var walk func(axes []int, box kernels.Box)
+	walk = func(axes []int, box kernels.Box) {
+		if len(axes) == 0 {
+			var tile []index
+			for x := box[axisW].From; x < box[axisW].To; x++ {
+				for c := box[axisC].From; c < box[axisC].To; c += r.Lanes {
+					tile = append(tile, index{0, c, box[axisH].From, x})
+				}
+			}
+			body(tile)
+			return
+		}
+		axis := axes[0]
+		pieces := box[axis].Chunks(index{1, s.channels, 1, s.pixels}[axis])
+		r.each(len(pieces), func(i int, t *turn) {
+			t.note(pieces[i].Len())
+			s.describe(t, box.With(axis, pieces[i]).First(), axis, pieces[i].Len())
+		}, func(i int) { walk(axes[1:], box.With(axis, pieces[i])) })
+	}
+	walk(order, s.box)
+}
+
+// describeAlong describes a turn of a sweep.
+func (e *epilogue) describeAlong(t *turn, at index, axis, n int) {
+	if axis == axisC {
+		e.describeChannels(t, at, n)
+	} else {
+		e.describe(t, at)
+	}
+}
+
+// followAlong adds an input of the output's shape to a turn of a sweep.
+func (t *turn) followAlong(c *cursor, at index, axis, n int) {
+	if t.follow(c, at); axis == axisC {
+		t.noteChannels(c, at[axisC], n)
+	}
+}
+
+// tileVectors is how many vectors a kernel that only streams works on at once.
+func (r *routine) tileVectors() int { return kernels.RoundUp(r.Vecs, 16) / 4 }

@@ -1,0 +1,96 @@
+package portable
+
+import (
+	"github.com/layoutopt/layoutopt/internal/kernels"
+	"github.com/layoutopt/layoutopt/internal/raw"
+)
+
+func bindMap(cut kernels.Task) Call {
+	if call, ok := Move(cut); ok {
+		return call
+	}
+	e := newEpilogue(cut.Compact())
+	in, axis := &e.In[0], longest(&e.Out)
+	if !e.Raw() {
+		return e.byLines(axis, func(dst []float32, at kernels.Index, buffers [][]byte, _ []byte) {
+			readReals(dst, in, memory(in, buffers), at, axis)
+		})
+	}
+	move := [...]func(dst []byte, to int, src []byte, from, n int){
+		1: moveStrided[uint8], 2: moveStrided[uint16], 4: moveStrided[uint32], 8: moveStrided[uint64],
+	}[in.DType.Size()]
+	return byRuns(&e.Task, axis, move)
+}
+
+func moveStrided[T raw.Element](dst []byte, to int, src []byte, from, n int) {
+	d, s := raw.Slice[T](dst), raw.Slice[T](src)
+	for i := range n {
+		d[i*to] = s[i*from]
+	}
+}
+
+// byRuns returns the call that hands f each run of n elements that lie evenly in both In[0] and Out.
+func byRuns(t *kernels.Task, axis int, f func(dst []byte, to int, src []byte, from, n int)) Call {
+	in, out := &t.In[0], &t.Out
+	return func(buffers [][]byte, _ []byte) error {
+		src, dst := memory(in, buffers), memory(out, buffers)
+		lines(kernels.Whole(out.Shape), axis, out.Shape[axis], func(at kernels.Index, left int) {
+			for left > 0 {
+				n, from := run(in, at, axis, left)
+				n, to := run(out, at, axis, n)
+				f(dst[out.At(at):], to, src[in.At(at):], from, n)
+				at[axis], left = at[axis]+n, left-n
+			}
+		})
+		cleanPadding(out, dst)
+		return nil
+	}
+}
+
+// unblocked returns a task on alike blocks as one without: each block's row becomes a line,
+// padding lanes and all. Any other task comes back as it is.
+func unblocked(t kernels.Task) kernels.Task {
+	block := t.Out.Block
+	if block == 1 || !t.All(0, func(v *kernels.View) bool { return v.Block == block && v.Strides[kernels.W] == block }) {
+		return t
+	}
+	return t.Change(0, func(v *kernels.View) {
+		v.Shape[kernels.C], v.Shape[kernels.W] = v.Padded()/block, v.Shape[kernels.W]*block
+		v.Block, v.Strides[kernels.W] = 1, 1
+	})
+}
+
+// Move returns a call that does a relayout by copying long runs of bytes, which nothing does
+// faster. It returns false for any other task.
+func Move(cut kernels.Task) (Call, bool) {
+	const long = 256
+	if _, maps := cut.Op.(kernels.Map); !maps || !cut.Raw() {
+		return nil, false
+	}
+	t, size := unblocked(cut).Compact(), cut.Out.DType.Size()
+	if t.Out.Shape[kernels.C]*size < long || !t.All(0, func(v *kernels.View) bool { return v.Block == 1 && v.Strides[kernels.C] == 1 }) {
+		return nil, false
+	}
+	return byRuns(&t, kernels.C, func(dst []byte, _ int, src []byte, _, n int) { copy(dst, src[:n*size]) }), true
+}
+
+func bindTable(cut kernels.Task) Call {
+	t, entries := unblocked(cut).Compact(), cut.Op.(kernels.Table).Entries
+	look := byRuns(&t, longest(&t.Out), func(dst []byte, to int, src []byte, from, n int) {
+		if to != 1 || from != 1 {
+			for i := range n {
+				dst[i*to] = entries[src[i*from]]
+			}
+			return
+		}
+		dst = dst[:n]
+		for i, b := range src[:n] {
+			dst[i] = entries[b]
+		}
+	})
+	return func(buffers [][]byte, scratch []byte) error {
+		err := look(buffers, scratch)
+		cleanPadding(&cut.Out, memory(&cut.Out, buffers))
+		return err
+	}
+}

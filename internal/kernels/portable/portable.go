@@ -1,0 +1,42 @@
+// Package portable runs any task in plain Go, in any layout. It serves processors that have no
+// assembler, systems that refuse executable pages, and the rare task that no generator takes.
+package portable
+
+import "github.com/layoutopt/layoutopt/internal/kernels"
+
+// Call computes one cut of a task. buffers holds the memory by number, and scratch is its own
+// to spoil. It allocates nothing unless it fails.
+type Call func(buffers [][]byte, scratch []byte) error
+
+// Kernel is a task whose constants have been prepared.
+type Kernel struct {
+	// Bind returns the call for a cut of the task.
+	Bind func(cut kernels.Task) Call
+	// Scratch is the bytes of scratch that a call needs.
+	Scratch int
+}
+
+// New prepares a task. The kernel keeps the task's weights, and reads them when it runs.
+func New(t kernels.Task) Kernel {
+	switch op := t.Op.(type) {
+	case kernels.Conv:
+		if t.In[0].DType.IsByte() {
+			return newConv(op, integerWeights(op))
+		}
+		return newConv(op, floatWeights(op))
+	case kernels.Pool:
+		return Kernel{bindPool, lineScratch}
+	case kernels.Copy:
+		return Kernel{bindCopy, lineScratch}
+	case kernels.Table:
+		return Kernel{bindTable, 0}
+	case kernels.Resize, kernels.Warp:
+		return Kernel{bindResample, lineScratch + lineLength*TapBytes}
+	case kernels.Reduce:
+		return Kernel{bindReduce, lineScratch}
+	case kernels.MatMul:
+		return Kernel{bindMatMul, lineScratch}
+	default:
+		return Kernel{bindMap, lineScratch}
+	}
+}

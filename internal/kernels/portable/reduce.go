@@ -1,0 +1,112 @@
+package portable
+
+import (
+	"math"
+
+	"github.com/layoutopt/layoutopt/internal/kernels"
+	"github.com/layoutopt/layoutopt/internal/raw"
+)
+
+// reducer works on one fibre at a time: the elements that differ only along the reduced axes.
+type reducer struct {
+	*epilogue
+	kernels.Reduce
+	axis int // of the lines within a fibre
+}
+
+func bindReduce(cut kernels.Task) Call {
+	r := &reducer{epilogue: newEpilogue(cut), Reduce: cut.Op.(kernels.Reduce)}
+	kept, fibre := cut.In[0].Shape, kernels.Index{1, 1, 1, 1}
+	for axis, reduced := range r.Axes {
+		if reduced {
+			fibre[axis], kept[axis] = kept[axis], 1
+		}
+		if fibre[axis] > fibre[r.axis] {
+			r.axis = axis
+		}
+	}
+	return func(buffers [][]byte, scratch []byte) error {
+		lines(kernels.Whole(kept), kernels.C, 1, func(at kernels.Index, _ int) {
+			var b kernels.Box
+			for axis := range b {
+				b[axis] = kernels.Span{From: at[axis], To: at[axis] + fibre[axis]}
+			}
+			r.reduce(b, buffers, scratch)
+		})
+		return r.done(buffers)
+	}
+}
+
+// fold calls f for each element of a fibre, in order along a single axis.
+func (r *reducer) fold(b kernels.Box, buffers [][]byte, scratch []byte, f func(x float64)) {
+	in := &r.In[0]
+	lines(b, r.axis, lineLength, func(at kernels.Index, n int) {
+		read(spare(scratch, n), in, memory(in, buffers), at, r.axis)
+		for _, x := range spare(scratch, n) {
+			f(float64(x))
+		}
+	})
+}
+
+// rewrite gives f of each element of a fibre to the post-ops.
+func (r *reducer) rewrite(b kernels.Box, buffers [][]byte, scratch []byte, f func(x float64) float64) {
+	in := &r.In[0]
+	lines(b, r.axis, lineLength, func(at kernels.Index, n int) {
+		dst := values(scratch, n)
+		read(dst, in, memory(in, buffers), at, r.axis)
+		for i, x := range dst {
+			dst[i] = float32(f(float64(x)))
+		}
+		r.finish(at, r.axis, n, buffers, scratch)
+	})
+}
+
+func (r *reducer) reduce(b kernels.Box, buffers [][]byte, scratch []byte) {
+	sum, least, greatest := 0.0, math.Inf(1), math.Inf(-1)
+	r.fold(b, buffers, scratch, func(x float64) { sum, least, greatest = sum+x, min(least, x), max(greatest, x) })
+	give := func(x float64, factor float32) {
+		values(scratch, 1)[0] = float32(x)
+		scale(values(scratch, 1), factor)
+		r.finish(b.First(), kernels.C, 1, buffers, scratch)
+	}
+	switch r.Kind {
+	case kernels.Sum:
+		give(sum, r.Factor)
+	case kernels.Max:
+		give(greatest, r.In[0].Scale)
+	case kernels.Min:
+		give(least, r.In[0].Scale)
+	case kernels.ArgMax:
+		r.find(greatest, b, buffers, scratch)
+	case kernels.ArgMin:
+		r.find(least, b, buffers, scratch)
+	case kernels.Normalize:
+		count, squares := float64(b.Shape().Size()), 0.0
+		mean := sum / count
+		r.fold(b, buffers, scratch, func(x float64) { squares += (x - mean) * (x - mean) })
+		factor := 1 / math.Sqrt(squares/count+float64(r.Epsilon))
+		r.rewrite(b, buffers, scratch, func(x float64) float64 { return (x - mean) * factor })
+	default:
+		total := 0.0
+		r.fold(b, buffers, scratch, func(x float64) { total += math.Exp(x - greatest) })
+		shift := math.Log(total)
+		r.rewrite(b, buffers, scratch, func(x float64) float64 {
+			if x = x - greatest - shift; r.Kind == kernels.Softmax {
+				return math.Exp(x)
+			}
+			return x
+		})
+	}
+}
+
+// find stores the index of a value.
+func (r *reducer) find(value float64, b kernels.Box, buffers [][]byte, scratch []byte) {
+	index, found := int64(0), int64(-1)
+	r.fold(b, buffers, scratch, func(x float64) {
+		if x == value && (found < 0 || r.Last) {
+			found = index
+		}
+		index++
+	})
+	raw.Slice[int64](memory(&r.Out, buffers))[position(&r.Out, b.First())] = max(found, 0)
+}

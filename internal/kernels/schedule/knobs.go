@@ -1,0 +1,181 @@
+package schedule
+
+import (
+	"slices"
+
+	"github.com/layoutopt/layoutopt/internal/kernels"
+	"github.com/layoutopt/layoutopt/internal/kernels/vasm"
+)
+
+// Caches holds the sizes, in bytes, that tiles and strips are fitted to.
+type Caches struct {
+	L1, L2 int
+}
+
+const (
+	maxTileVectors = 6
+	maxTileColumns = 28
+	maxChunk       = 1 << 16
+)
+
+// TileColumns returns the most pixels that a dense tile of so many vectors has registers for.
+func (s *Stage) TileColumns(vectors int) int {
+	traits := s.ISA.Traits()
+	for columns := maxTileColumns; columns > 0; columns-- {
+		operands := min(vectors, columns) + 1
+		if traits.ByLane {
+			operands = vectors + columns
+		} else if s.Group == 2 {
+			operands++ // for the product
+		}
+		if vectors*columns+max(operands, s.Temps) <= traits.Vecs && (!traits.ByLane || columns <= 8) {
+			return columns
+		}
+	}
+	return 0
+}
+
+// WindowTaps returns how many taps of a row a sliding window holds the weights of at once.
+func (s *Stage) WindowTaps() int {
+	op, weighted := s.Op.(kernels.Conv)
+	if s.Looped {
+		return 1
+	}
+	if !weighted {
+		return maxKernel
+	}
+	width, most := op.Window[1].Kernel, s.ISA.Traits().Vecs/2-1
+	return kernels.CeilDiv(width, kernels.CeilDiv(width, most))
+}
+
+// windowColumns returns the most pixels that a sliding window's tile has registers for.
+func (s *Stage) windowColumns() int {
+	operands := 1
+	if s.Family == Depthwise {
+		operands += s.WindowTaps()
+	}
+	if s.Group > 1 {
+		operands++
+	}
+	return s.ISA.Traits().Vecs - max(operands, s.Temps)
+}
+
+func (s *Stage) slidesWindow() bool { return s.Family == Depthwise || s.Family == Pool }
+
+func (s *Stage) knobsFit() bool {
+	if s.slidesWindow() {
+		return s.Vectors >= 1 && s.Columns >= 1 && s.Columns <= s.windowColumns() && s.Chunk == 0
+	}
+	return s.Vectors >= 1 && s.Vectors <= maxTileVectors && s.Columns >= 1 && s.Columns <= s.TileColumns(s.Vectors) &&
+		s.Chunk >= 1 && s.Chunk <= maxChunk && !s.Looped
+}
+
+// Defaults returns each algorithm that can run t on an instruction set, with the knobs that a rule
+// gives it. The last is the portable one, which runs anything.
+func Defaults(t kernels.Task, isa vasm.ISA, caches Caches) []Choice {
+	plain := familyOf(&t)
+	families := []Family{plain}
+	if op, ok := t.Op.(kernels.Conv); ok && plain == Direct && winogradFits(&t, op) {
+		families = append(families, Winograd2, Winograd4)
+	}
+	var choices []Choice
+	for _, family := range families {
+		s := Stage{Task: t, Choice: Choice{Family: family, ISA: isa}}
+		if isa == vasm.Go || !s.prepare() {
+			continue
+		}
+		if s.Group != 4 && (s.Group != 2 || !isa.Traits().Quads || isa.Traits().SignedQuads) {
+			s.ISA = isa.Family()
+		}
+		s.setDefaults(caches)
+		choices = append(choices, s.Choice)
+	}
+	return append(choices, Choice{Family: plain, ISA: vasm.Go})
+}
+
+func (s *Stage) setDefaults(caches Caches) {
+	switch {
+	case s.slidesWindow():
+		s.Vectors, s.Columns = s.Out.Block/s.Lanes, s.windowColumns()
+		if s.Out.Block == 1 {
+			s.Vectors = 1
+			if s.Out.Adjacent(kernels.C) {
+				s.Vectors = s.vectors()
+			}
+		}
+	case s.dense() || s.WinogradSide() > 0:
+		s.Chunk = s.defaultChunk(caches)
+		best := 0.0
+		for _, vectors := range []int{2, 3, 4, 1} {
+			columns := s.TileColumns(vectors)
+			if cycles := s.productCycles(vectors, columns); columns > 0 && (best == 0 || cycles < 0.99*best) {
+				best, s.Vectors, s.Columns = cycles, min(vectors, s.vectors()), columns
+			}
+		}
+	}
+}
+
+// vectors returns how many vectors hold the output's channels.
+func (s *Stage) vectors() int { return kernels.CeilDiv(s.Out.Shape[kernels.C], s.Lanes) }
+
+// WinogradSide returns the side of a Winograd tile's output, or 0.
+func (s *Stage) WinogradSide() int { return map[Family]int{Winograd2: 2, Winograd4: 4}[s.Family] }
+
+// defaultChunk keeps a chunk's inputs in the first cache while the weights stay in the second.
+// Weights too large for that are streamed, so then the chunk takes the second cache to make few passes.
+func (s *Stage) defaultChunk(caches Caches) int {
+	const wholeTiles = 12
+	inputs, outputs := s.In[0].Shape[kernels.C], s.Out.Shape[kernels.C]
+	if side := s.WinogradSide(); side > 0 {
+		return max(caches.L2/2/((side+2)*(side+2)*max(inputs, outputs)*4)/wholeTiles, 2) * wholeTiles
+	}
+	room, pixel := caches.L1/2, inputs*4/s.Group
+	if op, ok := s.Op.(kernels.Conv); ok {
+		pixel *= op.Window[1].Stride * op.Window[0].Stride
+	}
+	if s.WeightBytes() > caches.L2/4 || room/pixel < 4*wholeTiles {
+		room = caches.L2 * 2 / 5
+	}
+	return min(max(room/pixel/wholeTiles, 4)*wholeTiles, maxChunk/wholeTiles*wholeTiles)
+}
+
+// Variants returns other knobs for a choice that are worth timing. Some may not fit.
+func Variants(t kernels.Task, c Choice) []Choice {
+	s := Stage{Task: t, Choice: c}
+	if c.ISA == vasm.Go || c.Knobs == (Knobs{}) || !s.prepare() {
+		return nil
+	}
+	var variants []Choice
+	try := func(change func(s *Stage)) {
+		v := s
+		if change(&v); v.Choice != c && v.knobsFit() && !slices.Contains(variants, v.Choice) {
+			variants = append(variants, v.Choice)
+		}
+	}
+	if s.slidesWindow() {
+		for _, vectors := range []int{1, 2, 4, s.vectors()} {
+			try(func(s *Stage) { s.Vectors = min(vectors, s.vectors()) })
+		}
+		for _, columns := range []int{s.windowColumns(), 8, 6, 4} {
+			if tiles := func(n int) int { return kernels.CeilDiv(t.Out.Shape[kernels.W], n) }; tiles(columns) != tiles(c.Columns) {
+				try(func(s *Stage) { s.Columns = columns })
+			}
+		}
+		try(func(s *Stage) {
+			s.Looped = !s.Looped
+			s.Columns = s.windowColumns()
+		})
+		return variants
+	}
+	for vectors := 1; vectors <= min(4, s.vectors()); vectors++ {
+		if columns := s.TileColumns(vectors); columns > 0 && s.productCycles(vectors, columns) < 1.15*s.productCycles(c.Vectors, c.Columns) {
+			try(func(s *Stage) { s.Vectors, s.Columns = vectors, columns })
+		}
+	}
+	for _, chunk := range []int{c.Chunk / 4, c.Chunk / 2, c.Chunk * 2, c.Chunk * 4} {
+		if min(chunk, c.Chunk) < s.pixels() && chunk >= 12 {
+			try(func(s *Stage) { s.Chunk = chunk })
+		}
+	}
+	return variants
+}

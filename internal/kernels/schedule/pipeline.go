@@ -1,0 +1,261 @@
+package schedule
+
+import (
+	"slices"
+
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/internal/kernels"
+	"github.com/layoutopt/layoutopt/internal/kernels/recipe"
+	"github.com/layoutopt/layoutopt/internal/kernels/vasm"
+)
+
+// Stage is a task that one generator, or the portable code, can run as it stands.
+type Stage struct {
+	kernels.Task
+	Choice
+	// Lanes is the width of its vectors.
+	Lanes int
+	// Temps is the number of registers that its post-ops need beside the values.
+	Temps int
+	// Group is how many bytes one lane multiplies at a time: 2 or 4 with a dot product, else 1.
+	Group int
+}
+
+// Pipeline is stages that pass strips of rows to each other. Only the last writes a whole tensor.
+type Pipeline struct {
+	Stages []Stage
+	strips int
+}
+
+// NewStrip returns a name for a tensor that passes between two stages.
+func (p *Pipeline) NewStrip() int {
+	p.strips++
+	return p.strips
+}
+
+// Append adds the stages that run t with c. If c cannot, it returns false and adds none.
+func (p *Pipeline) Append(t kernels.Task, c Choice) bool {
+	before := len(p.Stages)
+	s := Stage{Task: t, Choice: c, Lanes: 1, Group: 1}
+	family := familyOf(&t)
+	var ok bool
+	switch {
+	case c.ISA == vasm.Go:
+		ok = c.Family == family && c.Knobs == Knobs{} && p.add(s)
+	case c.Family == family || family == Direct && (c.Family == Winograd2 || c.Family == Winograd4):
+		ok = s.prepare() && p.vectorize(s)
+	}
+	if !ok {
+		p.Stages = p.Stages[:before]
+	}
+	return ok
+}
+
+func (p *Pipeline) add(s Stage) bool {
+	p.Stages = append(p.Stages, s)
+	return true
+}
+
+// Limits that keep a routine within its general registers, and of a modest size.
+const (
+	maxTileOperands = 2
+	maxMapOperands  = 7
+	maxKernel       = 64
+	maxPhases       = 8
+)
+
+// prepare settles what does not depend on the knobs, or returns false if no generator will do.
+func (s *Stage) prepare() bool {
+	s.Lanes, s.Group = s.ISA.Traits().Lanes, 1
+	first := 0
+	if s.dense() {
+		first = 1 // read a scalar at a time
+	}
+	if !s.All(0, func(v *kernels.View) bool {
+		return v.DType == formats.Float32 || v.DType.IsByte() || v.DType == formats.Int32 && s.Raw()
+	}) || !s.All(first, func(v *kernels.View) bool {
+		for v.Block > 1 && v.Block%s.Lanes != 0 {
+			s.Lanes /= 2
+		}
+		return s.Lanes >= 4
+	}) {
+		return false
+	}
+	s.Temps = 2
+	for _, step := range s.Post {
+		r := recipe.Of(step)
+		if s.Temps = max(s.Temps, r.Temps+1+min(step.Operand, 1)); r.Scalar {
+			return false
+		}
+	}
+	switch op := s.Op.(type) {
+	case kernels.Conv:
+		s.Group = s.group(op)
+		return s.slides(op.Window)
+	case kernels.Pool:
+		return s.slides(op.Window)
+	default:
+		return len(s.In)-s.Sources() <= maxMapOperands-min(s.Sources(), 4)
+	}
+}
+
+// dense reports whether the stage runs on the tiles of a matrix product.
+func (s *Stage) dense() bool {
+	return slices.Contains([]Family{Pointwise, Direct, Backward, MatMul}, s.Family)
+}
+
+func (s *Stage) slides(w kernels.Window) bool {
+	operands := 0
+	for _, v := range s.In[1:] {
+		if v.Data == nil || v.Strides[kernels.N]|v.Strides[kernels.H]|v.Strides[kernels.W] != 0 {
+			operands++ // constants for each channel share one register
+		}
+	}
+	return operands <= maxTileOperands && max(w[0].Kernel, w[1].Kernel) <= maxKernel && max(w[0].Period(), w[1].Period()) <= maxPhases
+}
+
+// group picks the dot product. A depthwise kernel without one sums in float32, which is exact
+// for so few bytes.
+func (s *Stage) group(op kernels.Conv) int {
+	switch {
+	case !s.In[0].DType.IsByte():
+		return 1
+	case s.ISA.Traits().Quads && op.Narrow && (s.Family != Depthwise || !op.Window[0].Transposed):
+		return 4
+	case s.Family == Depthwise:
+		return 1
+	}
+	return 2
+}
+
+// vectorize adds s, with the stages that bring its operands into a form that its generator reads.
+func (p *Pipeline) vectorize(s Stage) bool {
+	switch op := s.Op.(type) {
+	case kernels.Conv:
+		return s.knobsFit() && p.convolve(s, op)
+	case kernels.Pool:
+		return s.knobsFit() && p.withVectors(s, 0)
+	case kernels.MatMul:
+		in := &s.In[1]
+		return s.knobsFit() && s.Out.Vectors(s.Lanes) && (in.Adjacent(kernels.C) || in.Adjacent(kernels.W)) && p.add(s)
+	default:
+		return s.Knobs == Knobs{} && Vectorizes(&s.Task, s.Lanes) && p.add(s)
+	}
+}
+
+func (p *Pipeline) convolve(s Stage, op kernels.Conv) bool {
+	s.In = slices.Clone(s.In)
+	switch {
+	case s.dense():
+		if s.Group > 1 {
+			p.pack(&s)
+		}
+		return p.withVectors(s, 1)
+	case s.Family != Depthwise:
+		return winogradFits(&s.Task, op) && p.withVectors(s, 0)
+	case s.Group == 1 && s.In[0].DType.IsByte() && op.Taps() > 1<<24/(255*255):
+		return false
+	case !op.Channelwise() && s.In[0].Strip != 0:
+		return false // a gather needs its input whole
+	case !op.Channelwise():
+		p.repeatChannels(&s, op)
+	}
+	return p.withVectors(s, 0)
+}
+
+func winogradFits(t *kernels.Task, op kernels.Conv) bool {
+	for _, slide := range op.Window {
+		if slide.Kernel != 3 || slide.Stride != 1 || slide.Dilation != 1 {
+			return false
+		}
+	}
+	return op.Groups == 1 && !t.Exact()
+}
+
+// withVectors adds s between relayouts of whichever operands, from the first on, do not have
+// their channels side by side.
+func (p *Pipeline) withVectors(s Stage, first int) bool {
+	s.In = slices.Clone(s.In)
+	for i := first; i < len(s.In); i++ {
+		p.bringVectors(&s, &s.In[i])
+	}
+	out := s.Out
+	if out.Vectors(s.Lanes) {
+		return p.add(s)
+	}
+	s.Out = p.strip(out, out.Shape, s.Lanes)
+	p.add(s)
+	p.assist(kernels.Relayout(s.Out, out), s.ISA)
+	return true
+}
+
+func (p *Pipeline) bringVectors(s *Stage, v *kernels.View) {
+	if v.Data == nil && !v.Vectors(s.Lanes) {
+		blocked := p.strip(*v, v.Shape, s.Lanes)
+		p.assist(kernels.Relayout(*v, blocked), s.ISA)
+		*v = blocked
+	}
+}
+
+// assist adds a task that has no knobs.
+func (p *Pipeline) assist(t kernels.Task, isa vasm.ISA) {
+	if !p.Append(t, Choice{Family: familyOf(&t), ISA: isa}) {
+		p.Append(t, Choice{Family: familyOf(&t), ISA: vasm.Go})
+	}
+}
+
+// strip returns a new blocked strip that is encoded as like is.
+func (p *Pipeline) strip(like kernels.View, shape kernels.Index, block int) kernels.View {
+	row := shape[kernels.W] * block
+	plane := shape[kernels.H] * row
+	return kernels.View{
+		DType: like.DType, Scale: like.Scale, Zero: like.Zero, Strip: p.NewStrip(), Shape: shape, Block: block,
+		Strides: kernels.Index{kernels.CeilDiv(shape[kernels.C], block) * plane, plane, row, block},
+	}
+}
+
+// repeatChannels does away with a depth multiplier, by giving each output channel an input of its own.
+func (p *Pipeline) repeatChannels(s *Stage, op kernels.Conv) {
+	in, multiplier := s.In[0], op.Outputs/op.Inputs
+	shape := in.Shape
+	shape[kernels.C], in.Scale = op.Outputs, 0
+	s.In[0] = p.strip(s.In[0], shape, s.Lanes)
+	p.assist(kernels.Task{In: []kernels.View{in}, Out: s.In[0], Op: kernels.Copy{
+		Inputs: 1,
+		Source: func(int) int { return 0 },
+		Offset: func(_, axis, i int) int {
+			if axis == kernels.C {
+				i /= multiplier
+			}
+			return in.Along(axis, i)
+		},
+	}}, s.ISA)
+	op.Groups, op.Inputs = op.Outputs, op.Outputs
+	s.Op = op
+}
+
+// pack regroups the input's bytes as words, unless the dot product can read them where they are.
+func (p *Pipeline) pack(s *Stage) {
+	in := s.In[0]
+	op := kernels.Pack{Channels: s.Group, Flip: s.Group == 4 && (in.DType == formats.Int8) != s.ISA.Traits().SignedQuads}
+	channels := in.Shape[kernels.C]
+	if s.Group == 4 && !op.Flip && (in.Block%4 == 0 || in.Block == 1 && in.Adjacent(kernels.C) && channels%4 == 0) {
+		return
+	}
+	if in.Block > 1 && in.Block%4 != 0 || in.Block == 1 && !in.Adjacent(kernels.C) && !in.Adjacent(kernels.W) {
+		blocked := p.strip(in, in.Shape, s.Lanes)
+		p.assist(kernels.Relayout(in, blocked), s.ISA)
+		in = blocked
+	}
+	shape := in.Shape
+	shape[kernels.C] = kernels.CeilDiv(channels, s.Group)
+	words := p.strip(kernels.View{DType: formats.Int32, Zero: in.Zero}, shape, max(in.Block/s.Group, 1))
+	if in.Block == 1 && in.Strides[kernels.C] == 1 {
+		words.Strides = kernels.Dense(formats.Int32, shape, formats.NHWC).Strides
+	}
+	if op.Flip {
+		words.Zero = in.FlippedZero()
+	}
+	s.In[0] = words
+	p.add(Stage{Task: kernels.Task{Op: op, In: []kernels.View{in}, Out: words}, Choice: Choice{Family: Pack, ISA: s.ISA}, Lanes: s.ISA.Traits().Lanes})
+}

@@ -1,0 +1,256 @@
+package schedule
+
+import (
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/internal/kernels"
+	"github.com/layoutopt/layoutopt/internal/kernels/recipe"
+	"github.com/layoutopt/layoutopt/internal/kernels/vasm"
+)
+
+// The model core issues two vector multiply-adds, two loads and one store in a cycle, and a
+// multiply-add takes four cycles to finish.
+const (
+	issueWidth = 2
+	latency    = 4
+)
+
+// Cycles estimates the stage's time on the model core, with its data in the first cache.
+func (s *Stage) Cycles() float64 {
+	if s.ISA == vasm.Go {
+		return s.portableCycles()
+	}
+	outputs := s.vectorsIn(&s.Out)
+	finish := outputs * s.postInstructions() / issueWidth
+	switch op := s.Op.(type) {
+	case kernels.Conv:
+		if s.Family == Depthwise {
+			return s.windowCycles(op.Window) + finish
+		}
+		return s.denseCycles(op) + finish
+	case kernels.Pool:
+		return s.windowCycles(op.Window) + finish
+	case kernels.MatMul:
+		return float64(s.In[0].Shape[kernels.C])*s.productCycles(s.Vectors, s.Columns) + 2*s.vectorsIn(&s.In[1]) + outputs
+	case kernels.Map:
+		compact := s.Compact()
+		if axes, transposes := Transposition(&compact); transposes {
+			shape := compact.Out.Shape
+			for _, axis := range axes {
+				shape[axis] = kernels.RoundUp(shape[axis], s.Lanes)
+			}
+			return float64(shape.Size()/s.Lanes) * (2.2 + 2*s.conversions())
+		}
+		return s.vectorsIn(&compact.Out) * (1 + (s.postInstructions()+s.conversions())/issueWidth)
+	case kernels.Copy:
+		turned, order := Turned(s.Task)
+		return s.vectorsIn(&turned.Out) * (1.5 + 1.5*s.gatherLoads(op, order[kernels.C]) + (s.postInstructions()+s.conversions())/issueWidth)
+	case kernels.Pack:
+		return 1.5 * float64(s.Out.Bytes()) / float64(4*s.Lanes)
+	case kernels.Reduce:
+		return s.reduceCycles(op)
+	case kernels.Warp:
+		return warpCycles*float64(s.Out.Shape.Size()/s.Out.Shape[kernels.C]) + 4*outputs + finish
+	default:
+		return outputs*(4+4*s.conversions()) + finish
+	}
+}
+
+// warpCycles is what it takes to find one pixel's taps.
+const warpCycles = 30
+
+func (s *Stage) vectorsIn(v *kernels.View) float64 {
+	shape := v.Shape
+	shape[kernels.C] = kernels.CeilDiv(v.Padded(), s.Lanes)
+	vectors := float64(shape.Size())
+	if v.Block == 1 && v.Shape[kernels.C]%s.Lanes != 0 && s.ISA.Family() != vasm.AVX512 {
+		vectors += vectors / float64(shape[kernels.C]) / 2 // the last is moved in pieces
+	}
+	return vectors
+}
+
+// conversions counts the instructions that make a float of a loaded vector.
+func (s *Stage) conversions() float64 {
+	if s.In[0].DType.IsByte() {
+		return 2
+	}
+	return 0
+}
+
+func (s *Stage) postInstructions() float64 {
+	count := 0.0
+	for _, step := range s.Post {
+		count += 0.8 * float64(len(recipe.Of(step).Instructions))
+		if step.Operand != 0 && s.In[step.Operand].DType.IsByte() {
+			count += 3
+		}
+	}
+	if s.Out.DType.IsByte() {
+		count += 3
+	}
+	return count
+}
+
+// pixels returns how many pixels, or Winograd tiles, one image has.
+func (s *Stage) pixels() int {
+	side := max(s.WinogradSide(), 1)
+	return kernels.CeilDiv(s.Out.Shape[kernels.H], side) * kernels.CeilDiv(s.Out.Shape[kernels.W], side)
+}
+
+// productCycles returns the cycles for one input channel and tap to meet every output, in such tiles.
+func (s *Stage) productCycles(vectors, columns int) float64 {
+	shape := s.Out.Shape
+	width := shape[kernels.W]
+	if op, ok := s.Op.(kernels.Conv); ok {
+		width = kernels.CeilDiv(width, op.Window[1].Period())
+		if op.Window == kernels.Point && s.pixels() == 1 {
+			width = shape[kernels.N]
+		} else if op.Window == kernels.Point || s.WinogradSide() > 0 {
+			width = min(s.pixels(), s.Chunk)
+		}
+	}
+	perPixel := func(vectors, columns int) float64 {
+		if vectors == 0 {
+			return 0
+		}
+		pixels := float64(width) / float64(kernels.CeilDiv(width, max(columns, 1)))
+		products, loads := float64(vectors)*pixels, float64(vectors)+pixels
+		if s.ISA.Traits().ByLane {
+			loads -= 0.75 * pixels
+		}
+		return (max(products, loads)/issueWidth + max(latency-products/issueWidth, 0)/2 + 0.02*loads) / pixels
+	}
+	whole, rest := s.vectors()/vectors, s.vectors()%vectors
+	return float64(shape[kernels.N]*s.pixels()) * (float64(whole)*perPixel(vectors, columns) + perPixel(rest, s.TileColumns(max(rest, 1))))
+}
+
+func (s *Stage) denseCycles(op kernels.Conv) float64 {
+	products, outputs := s.productCycles(s.Vectors, s.Columns), s.vectorsIn(&s.Out)
+	if side := s.WinogradSide(); side > 0 {
+		points, tiles := float64((side+2)*(side+2)), float64(s.Out.Shape[kernels.N]*s.pixels())
+		inputs := float64(kernels.CeilDiv(op.Inputs, s.Lanes))
+		return points * (products*float64(op.Inputs) + tiles*(3*inputs+2.5*float64(s.vectors())))
+	}
+	inputs := op.Inputs
+	if op.Groups > 1 {
+		spanned := kernels.CeilDiv(s.Vectors*s.Lanes, op.Outputs/op.Groups)
+		inputs = min(kernels.RoundUp(spanned*op.Inputs/op.Groups, s.In[0].Block*s.Group), op.Inputs)
+	}
+	steps := float64(kernels.CeilDiv(inputs, s.Group)) * s.taps(op.Window)
+	if s.Group == 2 && s.ISA.Traits().ByLane {
+		steps *= 2
+	} else if s.Group == 2 {
+		steps *= 1.1
+	}
+	return products*steps + 0.7*outputs
+}
+
+// taps returns the average number of taps that fall on the input.
+func (s *Stage) taps(w kernels.Window) float64 {
+	taps := 1.0
+	for i, slide := range w {
+		extent := s.Out.Shape[kernels.H+i]
+		inside := kernels.Span{To: s.In[0].Shape[kernels.H+i]}
+		lost := 2*slide.Kernel - slide.Within(0, inside).Len() - slide.Within(extent-1, inside).Len()
+		taps *= max(float64(slide.Kernel)-float64(lost)/float64(max(extent, 2)), 1) / float64(slide.Period())
+	}
+	return taps
+}
+
+func (s *Stage) windowCycles(w kernels.Window) float64 {
+	width := s.Out.Shape[kernels.W]
+	columns := float64(width) / float64(kernels.CeilDiv(width, s.Columns))
+	taps, kernel := s.taps(w), float64(w[1].Kernel)
+	rows := taps / kernel * float64(w[1].Period())
+	inputs := rows * min(kernel, float64(w[1].Stride)/float64(w[1].Period()*w[1].Period())+(kernel-1)/columns)
+	if s.Looped {
+		inputs = taps
+	}
+	loads, products := inputs+taps/columns, taps/float64(min(s.Group, w[0].Kernel))
+	return s.vectorsIn(&s.Out) * (max(products+inputs*s.conversions()/2, loads)/issueWidth + 0.4 + 3/columns)
+}
+
+// gatherLoads samples how many loads fill one vector.
+func (s *Stage) gatherLoads(op kernels.Copy, axis int) float64 {
+	extent := s.Out.Shape[axis]
+	first := extent / 2 / s.Lanes * s.Lanes
+	loads, input, start, previous := 0.0, -1, 0, 0
+	for i := first; i < min(first+s.Lanes, extent); i++ {
+		source := 0
+		if axis == op.Joined {
+			source = op.Source(i)
+		}
+		offset := op.Offset(source, axis, i)
+		switch {
+		case offset < 0:
+		case source != input || offset < start || offset >= start+s.Lanes:
+			loads, input, start = loads+1, source, offset
+		case offset != previous+1:
+			loads += 0.1
+		}
+		previous = offset
+	}
+	return max(2*loads-2, 0)
+}
+
+func (s *Stage) reduceCycles(op kernels.Reduce) float64 {
+	compact := s.Compact()
+	in, passes := &compact.In[0], 1.0
+	perVector := 0.7 + s.conversions()
+	if op.Kind == kernels.Softmax || op.Kind == kernels.LogSoftmax || op.Kind == kernels.Normalize {
+		passes, perVector = 2, 8+s.postInstructions()/issueWidth
+	}
+	cycles := s.vectorsIn(in) * perVector
+	if compact.Op.(kernels.Reduce).Axes[kernels.C] {
+		cycles += 12 * passes * float64(in.Shape.Size()/in.Shape[kernels.C])
+	}
+	return cycles
+}
+
+func (s *Stage) portableCycles() float64 {
+	perElement := 4 + 2*s.postInstructions()
+	switch op := s.Op.(type) {
+	case kernels.Conv:
+		perProduct := 1.0
+		if s.Family == Depthwise {
+			perProduct = 2.5
+		}
+		perElement += perProduct * s.taps(op.Window) * float64(op.Inputs/op.Groups)
+	case kernels.Pool:
+		perElement += 2.5 * s.taps(op.Window)
+	case kernels.MatMul:
+		perElement += 2 * float64(s.In[0].Shape[kernels.C])
+	case kernels.Table:
+		perElement = 1
+	case kernels.Reduce:
+		return 12 * float64(s.In[0].Shape.Size())
+	case kernels.Resize:
+		perElement += 6
+	case kernels.Warp:
+		perElement += 6 + warpCycles/float64(s.Out.Shape[kernels.C])
+	}
+	return perElement * float64(s.Out.Shape.Size())
+}
+
+// WeightBytes returns the size of the stage's packed weights.
+func (s *Stage) WeightBytes() int {
+	op, ok := s.Op.(kernels.Conv)
+	if !ok {
+		return 0
+	}
+	taps := op.Taps()
+	if side := s.WinogradSide(); side > 0 {
+		taps = (side + 2) * (side + 2)
+	}
+	return taps * op.Outputs * kernels.CeilDiv(op.Inputs/op.Groups, s.Group) * formats.Float32.Size()
+}
+
+// WeightPasses returns how many times the stage reads through its weights.
+func (s *Stage) WeightPasses() int {
+	if s.Chunk == 0 {
+		return s.Out.Shape[kernels.N]
+	}
+	if s.pixels() == 1 {
+		return kernels.CeilDiv(s.Out.Shape[kernels.N], s.Chunk)
+	}
+	return s.Out.Shape[kernels.N] * kernels.CeilDiv(s.pixels(), s.Chunk)
+}
