@@ -70,13 +70,12 @@ func (s step) roundsExactly() bool {
 
 // chainOf returns a copy of the chain of n, which must be an opr.Chained.
 func chainOf(n *graph.Node) chain {
-	c := chain{x: n.Inputs[0]}
-	for _, p := range n.Op.(opr.Chained).Chain() {
-		s := step{PostOp: p}
-		if p.Input > 0 {
-			s.y = n.Inputs[p.Input]
+	post := n.Op.(opr.Chained).Chain()
+	c := chain{n.Inputs[0], make([]step, len(post))}
+	for i, p := range post {
+		if c.steps[i].PostOp = p; p.Input > 0 {
+			c.steps[i].y = n.Inputs[p.Input]
 		}
-		c.steps = append(c.steps, s)
 	}
 	return c
 }
@@ -135,7 +134,7 @@ func (c chain) operands() []*graph.Value {
 // bind returns op with c as its chain, and the inputs that it takes.
 func (c chain) bind(op opr.Chained) (graph.Op, []*graph.Value) {
 	operands := c.operands()
-	var post []opr.PostOp
+	post := slices.Grow([]opr.PostOp(nil), len(c.steps))
 	for _, s := range c.steps {
 		s.Input = slices.Index(operands, s.y) + 1
 		post = append(post, s.PostOp)

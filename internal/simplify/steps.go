@@ -13,7 +13,7 @@ func tidySteps(e *editor, n *graph.Node) {
 		return
 	}
 	c := chainOf(n)
-	tidy := chain{x: c.x}
+	tidy := chain{c.x, make([]step, 0, len(c.steps))}
 	for _, s := range c.steps {
 		var x *graph.Value // the step's first operand, if that is a value of the graph
 		if len(tidy.steps) == 0 && is[opr.Elemwise](n) {
