@@ -12,8 +12,8 @@ import (
 // MaxRank is the most axes that a tensor may have.
 const MaxRank = 8
 
-// maxElements leaves room in an int for padding to the widest block, in the widest type.
-const maxElements = math.MaxInt / (8 * maxBlock * 2)
+// maxElements leaves room in an int for the widest type, twice over for padding, and in an int64 for sums of sizes.
+const maxElements = min(math.MaxInt/(8*2), 1<<51)
 
 // The logical axes of a rank-4 tensor.
 const (
@@ -32,9 +32,12 @@ func (s Shape) Validate() error {
 		return fmt.Errorf("shape %v has %d axes, over the limit of %d", s, len(s), MaxRank)
 	}
 	size := 1
-	for _, extent := range s {
+	for axis, extent := range s {
 		if extent < 0 {
 			return fmt.Errorf("shape %v has a negative extent", s)
+		}
+		if len(s) == 4 && axis == C {
+			extent = max(extent, maxBlock) // padding can at most double that
 		}
 		if extent > math.MaxInt32 || max(extent, 1) > maxElements/size {
 			return fmt.Errorf("shape %v is too large", s)
