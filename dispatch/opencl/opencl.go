@@ -1,0 +1,15 @@
+// Package opencl lets plans for the opencl target run. Import it for its side effect:
+//
+//	import _ "github.com/layoutopt/layoutopt/dispatch/opencl"
+//
+// Building takes cgo but no headers: the OpenCL loader is opened when a plan first needs it.
+// Without cgo, a loader or a device, compiling such a plan gives an error that says what to install.
+package opencl
+
+import (
+	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/backend"
+	"github.com/layoutopt/layoutopt/internal/kernels/gpu/opencl"
+)
+
+func init() { backend.Register(graph.OpenCL, opencl.Open) }

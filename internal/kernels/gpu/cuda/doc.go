@@ -1,0 +1,5 @@
+// Package cuda runs plans through the CUDA driver API, which it opens at run time.
+package cuda
+
+// Variable names the driver's library, if it is not libcuda.so.1.
+const Variable = "LAYOUTOPT_CUDA_DRIVER"

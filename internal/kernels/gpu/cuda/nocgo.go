@@ -1,0 +1,14 @@
+//go:build !cgo || !unix
+
+package cuda
+
+import (
+	"errors"
+
+	"github.com/layoutopt/layoutopt/internal/backend"
+)
+
+// Open fails, as this build cannot call a driver.
+func Open() (backend.Device, error) {
+	return nil, errors.New("this program cannot use CUDA: install a C compiler and build it with CGO_ENABLED=1, on Linux or another Unix")
+}

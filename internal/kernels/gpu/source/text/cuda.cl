@@ -1,0 +1,41 @@
+// The prelude for CUDA, which needs no header. Compile with --fmad=false: only mad may fuse.
+
+typedef unsigned char u8;
+typedef unsigned short u16;
+typedef unsigned int u32;
+typedef unsigned long long u64;
+typedef double Coordinate;
+
+#define KERNEL extern "C" __global__ __launch_bounds__(THREADS)
+#define INLINE static __device__ __forceinline__
+#define GLOBAL
+#define LOCAL
+#define SHARED __shared__
+#define RESTRICT __restrict__
+#define THREAD threadIdx.x
+#define GROUP blockIdx.x
+#define BARRIER __syncthreads()
+
+INLINE float as_float(u32 bits) { return __uint_as_float(bits); }
+INLINE u32 as_uint(float x) { return __float_as_uint(x); }
+INLINE float mad(float a, float b, float c) { return fmaf(a, b, c); }
+
+// Byte i of the result is the byte of high:low that hexadecimal digit i of picks names.
+INLINE u32 pick_bytes(u32 low, u32 high, u32 picks) { return __byte_perm(low, high, picks); }
+
+// Adds the products of four pairs of signed bytes to sum.
+INLINE u32 dot4(u32 a, u32 b, u32 sum) { return __dp4a((int)a, (int)b, (int)sum); }
+
+#ifdef __CUDACC_RTC__ // a host compiler brings its own
+INLINE float from_half(u16 bits) {
+	float x;
+	asm("cvt.f32.f16 %0, %1;" : "=f"(x) : "h"(bits));
+	return x;
+}
+
+INLINE u16 to_half(float x) {
+	u16 bits;
+	asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(x));
+	return bits;
+}
+#endif

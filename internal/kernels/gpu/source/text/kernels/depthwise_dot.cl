@@ -1,0 +1,44 @@
+// 3x3 depthwise convolution of bytes, a row of taps to each dot product. Four pixels of four
+// channels are transposed, so that a word holds neighbouring pixels of one channel. At a stride
+// of 1, two outputs share that word: the second shifts its weights instead.
+
+const u32 id = GROUP * THREADS + THREAD;
+if (id >= COUNT) return;
+const Index at = WALK(id);
+
+// Four channels' weights take nine words, with a tap at byte 9 * channel + tap.
+u32 taps[CHANNELS][3], rest[CHANNELS];
+FOR(c, CHANNELS) FOR(ky, 3) {
+	const int words = ((u32)at.c / 4 + c / 4) * 9, first = c % 4 * 9 + 3 * ky;
+	const u32 low = read_int(weights, words + first / 4), high = read_int(weights, words + (first + 2) / 4);
+	taps[c][ky] = pick_bytes(low, high, 0x210 + first % 4 * 0x111) & 0xffffff;
+}
+load_terms_u32(rest, residues, flat(at.c));
+
+u32 sums[ROWS][COLUMNS * CHANNELS];
+FOR(r, ROWS) FOR(i, COLUMNS * CHANNELS) sums[r][i] = 0;
+
+FOR(i, down.count) {
+	u32 row[ROW_INPUTS][CHANNELS / 4];
+	FOR(j, ROW_INPUTS) load_cells(row[j], x, place(at.n, at.c, tile_input(down, at.h, i), tile_input(across, at.w, j)));
+	FOR(column, COLUMNS) FOR(c, CHANNELS) {
+		const int shift = across.stride == 1 ? column % 2 : 0, j = column * across.stride - shift;
+		const int last = j + 3 < ROW_INPUTS ? j + 3 : j + 2; // which then meets a weight of 0
+		const u32 pairs = c % 4 < 2 ? 0x5140 : 0x7362;
+		const u32 left = pick_bytes(row[j][c / 4], row[j + 1][c / 4], pairs);
+		const u32 right = pick_bytes(row[j + 2][c / 4], row[last][c / 4], pairs);
+		const u32 pixels = pick_bytes(left, right, c % 2 == 0 ? 0x5410 : 0x7632);
+		FOR(r, ROWS) {
+			const int ky = joining_tap(down, i, r);
+			if (ky < 0) continue;
+			u32 *sum = &sums[r][column * CHANNELS + c];
+			*sum = dot4(pixels, taps[c][ky] << 8 * shift, *sum);
+			if (RESIDUES) *sum += rest[c] * dot4(pixels, 0x010101 << 8 * shift, 0);
+		}
+	}
+}
+
+FOR(r, ROWS) FOR(column, COLUMNS) {
+	const Index to = plus(at, place(0, 0, r, column));
+	FINISH_SUMS(sums[r] + column * CHANNELS, to);
+}

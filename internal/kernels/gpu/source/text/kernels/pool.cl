@@ -1,0 +1,25 @@
+// The greatest or the mean of each window. A mean counts the taps within TOP, BOTTOM, LEFT and RIGHT.
+
+const u32 id = GROUP * THREADS + THREAD;
+if (id >= COUNT) return;
+const Index at = WALK(id);
+
+float values[LANES];
+FOR(c, LANES) values[c] = GREATEST_WINS ? as_float(0xff800000) : 0;
+int count = 0;
+TAP_LOOP for (u32 tap = 0; tap < down.taps * across.taps; tap++) {
+	const Index from = place(at.n, at.c, source(down, at.h, tap / across.taps), source(across, at.w, tap % across.taps));
+	const bool present = within(from.h, x.limits.h) & within(from.w, x.limits.w);
+	u32 bits[LANES];
+	read_bits(bits, x, from);
+	FOR(c, LANES) {
+		if (!GREATEST_WINS) values[c] += unscaled(x, bits[c]);
+		else if (present) values[c] = op_max(values[c], decoded(x, bits[c]), 0);
+	}
+	count += from.h >= TOP && from.h < BOTTOM && from.w >= LEFT && from.w < RIGHT;
+}
+if (!GREATEST_WINS) {
+	const float factor = (Coordinate)(x.scale == 0 ? 1 : x.scale) / (count > 0 ? count : 1);
+	FOR(c, LANES) values[c] *= factor;
+}
+FINISH(values, at);

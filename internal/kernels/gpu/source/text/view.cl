@@ -1,0 +1,152 @@
+// Reading and writing tensors. Every field of a View but its address is a constant, so each of
+// these functions folds to the few instructions that its caller's layout needs.
+
+#define FOR(i, count) _Pragma("unroll") for (int i = 0; i < (count); i++)
+#define CEIL_DIV(n, d) (((n) + (d) - 1) / (d))
+
+enum Axis { N, C, H, W };
+enum Type { F32, F16, I8, U8, I32 };
+
+typedef struct {
+	int n, c, h, w;
+} Index;
+
+INLINE Index place(int n, int c, int h, int w) {
+	const Index at = {n, c, h, w};
+	return at;
+}
+
+INLINE Index flat(int i) { return place(0, i, 0, 0); }
+INLINE Index plus(Index a, Index b) { return place(a.n + b.n, a.c + b.c, a.h + b.h, a.w + b.w); }
+INLINE int along(Index at, int axis) { return axis == N ? at.n : axis == C ? at.c : axis == H ? at.h : at.w; }
+
+INLINE Index moved(Index at, int axis, int by) {
+	return plus(at, place(axis == N ? by : 0, axis == C ? by : 0, axis == H ? by : 0, axis == W ? by : 0));
+}
+
+typedef struct {
+	GLOBAL const u8 *data;
+	int type, size;
+	float scale;
+	int zero;
+	// The word that is read outside the limits, and written to padding lanes.
+	u32 blank;
+	Index strides;
+	int block;
+	// A limit is -1 along an axis where the kernel cannot stray.
+	Index limits;
+	// Where the padding lanes start, or -1 if there are none.
+	int channels;
+	// An access takes lanes elements along an axis, in aligned pieces of width elements.
+	int axis, lanes, width;
+} View;
+
+INLINE bool within(int i, int limit) { return limit < 0 || (u32)i < (u32)limit; }
+
+INLINE bool inside(View v, Index at) {
+	return within(at.n, v.limits.n) & within(at.c, v.limits.c) & within(at.h, v.limits.h) & within(at.w, v.limits.w);
+}
+
+INLINE int position(Index strides, int block, Index at) {
+	const int blocks = (u32)at.c / block, lane = (u32)at.c % block;
+	return at.n * strides.n + blocks * strides.c + lane + at.h * strides.h + at.w * strides.w;
+}
+
+INLINE GLOBAL const u8 *address(View v, Index at) {
+	const int i = position(v.strides, v.block, at);
+	if (v.size == 4) return (GLOBAL const u8 *)((GLOBAL const u32 *)v.data + i);
+	if (v.size == 2) return (GLOBAL const u8 *)((GLOBAL const u16 *)v.data + i);
+	return v.data + i;
+}
+
+INLINE u32 low_bytes(u32 word, int bytes) { return bytes < 4 ? word & ((1u << 8 * bytes) - 1) : word; }
+
+// Reads the lanes as they are stored, packed into words.
+INLINE void read_words(u32 *words, View v, Index at) {
+	const int bytes = v.width * v.size;
+	FOR(piece, v.lanes / v.width) {
+		const Index from = moved(at, v.axis, piece * v.width);
+		uint4 got = {low_bytes(v.blank, bytes), v.blank, v.blank, v.blank};
+		if (inside(v, from)) {
+			GLOBAL const u8 *p = address(v, from);
+			if (bytes == 16) {
+				got = *(GLOBAL const uint4 *)p;
+			} else if (bytes == 8) {
+				const uint2 pair = *(GLOBAL const uint2 *)p;
+				got.x = pair.x, got.y = pair.y;
+			} else {
+				got.x = bytes == 4 ? *(GLOBAL const u32 *)p : bytes == 2 ? *(GLOBAL const u16 *)p : *p;
+			}
+		}
+		u32 *to = words + piece * bytes / 4;
+		const int shift = piece * bytes % 4 * 8;
+		to[0] = shift == 0 ? got.x : to[0] | got.x << shift;
+		if (bytes >= 8) to[1] = got.y;
+		if (bytes == 16) to[2] = got.z, to[3] = got.w;
+	}
+}
+
+// Reads the lanes as they are stored, one to a word.
+INLINE void read_bits(u32 *bits, View v, Index at) {
+	u32 words[MAX_LANES];
+	read_words(words, v, at);
+	FOR(i, v.lanes) bits[i] = low_bytes(words[i * v.size / 4] >> i * v.size % 4 * 8, v.size);
+}
+
+INLINE int read_int(View v, int i) {
+	u32 word;
+	read_words(&word, v, flat(i));
+	return word;
+}
+
+INLINE int centered(View v, u32 bits) { return (v.type == I8 ? (int)(bits << 24) >> 24 : (int)bits) - v.zero; }
+
+// Returns an element less its zero point, without its scale.
+INLINE float unscaled(View v, u32 bits) {
+	return v.type == F32 ? as_float(bits) : v.type == F16 ? from_half(bits) : (float)centered(v, bits);
+}
+
+INLINE float decoded(View v, u32 bits) { return v.scale == 0 ? unscaled(v, bits) : unscaled(v, bits) * v.scale; }
+
+INLINE void load(float *values, View v, Index at) {
+	u32 bits[MAX_LANES];
+	read_bits(bits, v, at);
+	FOR(i, v.lanes) values[i] = decoded(v, bits[i]);
+}
+
+// Writes lanes that are given one to a word.
+INLINE void write_bits(View v, Index at, const u32 *bits) {
+	const int bytes = v.width * v.size;
+	FOR(piece, v.lanes / v.width) {
+		const Index to = moved(at, v.axis, piece * v.width);
+		u32 words[4] = {0, 0, 0, 0};
+		FOR(i, v.width) {
+			const u32 element = within(to.c + i, v.channels) ? bits[piece * v.width + i] : v.blank;
+			words[i * v.size / 4] |= low_bytes(element, v.size) << i * v.size % 4 * 8;
+		}
+		if (!inside(v, to)) continue;
+		GLOBAL u8 *p = (GLOBAL u8 *)address(v, to);
+		const uint4 four = {words[0], words[1], words[2], words[3]};
+		const uint2 two = {words[0], words[1]};
+		if (bytes == 16) *(GLOBAL uint4 *)p = four;
+		if (bytes == 8) *(GLOBAL uint2 *)p = two;
+		if (bytes == 4) *(GLOBAL u32 *)p = words[0];
+		if (bytes == 2) *(GLOBAL u16 *)p = words[0];
+		if (bytes == 1) *p = words[0];
+	}
+}
+
+INLINE u32 encoded(View v, float x) {
+	if (v.type == F32) return as_uint(x);
+	if (v.type == F16) return to_half(x);
+	// Adding 1.5 * 2^23 rounds half to even and leaves the integer in the low bits, at several
+	// times the rate of a conversion. fmax takes NaN to the least level.
+	const int least = (v.type == I8 ? -128 : 0) - v.zero;
+	return as_uint(fmin(fmax(x, (float)least), (float)(least + 255)) + 12582912.0f) + v.zero;
+}
+
+INLINE void store(View v, Index at, const float *values) {
+	u32 bits[MAX_LANES];
+	FOR(i, v.lanes) bits[i] = encoded(v, values[i]);
+	write_bits(v, at, bits);
+}
