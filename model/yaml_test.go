@@ -156,8 +156,9 @@ func TestBadYAML(t *testing.T) {
 		"line 1: alias *a lies inside its own anchor":                                    "a: &a [*a]\n",
 		"with its aliases written out, the file is over the limit":                       bomb,
 		"over the limit of 200000 nodes":                                                 "nodes:\n" + strings.Repeat("- {op: Where}\n", graph.MaxNodes+1),
-		"limited to 64 MiB":                                                              strings.Repeat(" ", 64<<20+1),
-		"the file holds no model":                                                        "# nothing\n",
+		"bad.yaml: the file is over the limit of 16777216 values":                        "[" + strings.Repeat("1,", 1<<24),
+		"limited to 64 MiB":       strings.Repeat(" ", 64<<20+1),
+		"the file holds no model": "# nothing\n",
 	} {
 		t.Run(want, func(t *testing.T) {
 			_, err := load(writeFile(t, t.TempDir(), "bad.yaml", text))

@@ -31,9 +31,7 @@ func parseText(data []byte) *item {
 		bail.If(ErrTooLarge)
 	}
 	text := toUTF8(data)
-	if countKey(text, "op") > graph.MaxNodes { // parsing so many would take seconds
-		bail.Errorf("the graph is over the limit of %d nodes", graph.MaxNodes)
-	}
+	refuseHuge(text)
 	var root *item
 	for decoder := yaml.NewDecoder(bytes.NewReader(withYAMLEscapes(text))); ; {
 		var document yaml.Node
@@ -112,6 +110,20 @@ func fromUTF16(data []byte, order binary.ByteOrder) []byte {
 		units[i] = order.Uint16(data[2*i:])
 	}
 	return []byte(string(utf16.Decode(units)))
+}
+
+// refuseHuge applies limits by a glance at the text, as parsing so much would take many seconds.
+func refuseHuge(text []byte) {
+	if countKey(text, "op") > graph.MaxNodes {
+		bail.Errorf("the graph is over the limit of %d nodes", graph.MaxNodes)
+	}
+	separators := 0
+	for _, mark := range []string{",", ":", "[", "- ", "-\n"} {
+		separators += bytes.Count(text, []byte(mark))
+	}
+	if separators > maxItems {
+		bail.Errorf("the file is over the limit of %d values", maxItems)
+	}
 }
 
 // countKey counts what looks like that key, quoted or not, without parsing.
