@@ -22,7 +22,7 @@ const (
 	ArgMin     Reduction = "argmin"
 )
 
-// Reduce collapses axes to an extent of 1.
+// Reduce collapses axes to an extent of 1. Quantized elements are summed as in average pooling.
 type Reduce struct {
 	Mode Reduction
 	Axes []int
@@ -65,8 +65,20 @@ func (Reduce) Work(in, _ []graph.Type) float64 { return float64(in[0].Shape.Size
 // Eval implements graph.Evaluator.
 func (r Reduce) Eval(in, out []*graph.Tensor) error {
 	x, values := reals(in[0]), make([]float64, out[0].Shape.Size())
+	sums := in[0].IsQuantized() && (r.Mode == ReduceSum || r.Mode == ReduceMean)
+	if sums {
+		x = centered(in[0])
+	}
 	for i, fibre := range fibres(in[0].Shape, r.Axes) {
-		values[i] = r.reduce(x, fibre)
+		if !sums {
+			values[i] = r.reduce(x, fibre)
+			continue
+		}
+		factor := float64(in[0].Scale)
+		if r.Mode == ReduceMean {
+			factor /= float64(len(fibre))
+		}
+		values[i] = float64(float32(Reduce{Mode: ReduceSum}.reduce(x, fibre)) * float32(factor))
 	}
 	setReals(out[0], values)
 	return nil

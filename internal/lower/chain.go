@@ -11,11 +11,9 @@ import (
 
 // draft is a task whose operands may still have more than four axes.
 type draft struct {
-	// operands holds the inputs, and constants[i] the data of those that are stored.
-	operands  []Operand
-	constants map[int][]byte
-	out       Operand
-	post      []kernels.Step
+	operands []Operand
+	out      Operand
+	post     []kernels.Step
 }
 
 // chained starts a task that reads source, and then takes post-ops through the node's inputs.
@@ -30,11 +28,7 @@ func chained(source Operand, steps []opr.PostOp, in []Operand, out Operand) *dra
 		case p.Value != nil && p.Value.Shape.Size() == 1:
 			step.Alpha = graph.Elements[float32](p.Value)[0]
 		case p.Value != nil:
-			step.Operand = d.add(Operand{Layout: p.Value.Layout()}.stretched(out.Shape))
-			if d.constants == nil {
-				d.constants = map[int][]byte{}
-			}
-			d.constants[step.Operand] = p.Value.Data
+			step.Operand = d.add(Operand{Layout: p.Value.Layout(), Data: p.Value.Data}.stretched(out.Shape))
 		case p.Extend:
 			step.Operand = d.add(in[p.Input])
 		case p.Input != 0:
@@ -72,10 +66,8 @@ func (d *draft) task(op kernels.Op) (kernels.Task, bool) {
 		return kernels.Task{}, false
 	}
 	t := kernels.Task{Op: op, Out: d.out.view(), Post: d.post}
-	for i, o := range d.operands {
-		v := o.view()
-		v.Data = d.constants[i]
-		t.In = append(t.In, v)
+	for _, o := range d.operands {
+		t.In = append(t.In, o.view())
 	}
 	return t, true
 }

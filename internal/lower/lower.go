@@ -13,11 +13,11 @@ import (
 type Operand struct {
 	graph.Encoding
 	formats.Layout
+	// The rest are as in kernels.View.
+	Data   []byte
 	Buffer kernels.Buffer
-	// Offset counts bytes.
 	Offset int
-	// Strip is as in kernels.View.
-	Strip int
+	Strip  int
 }
 
 // Dense returns each type as an operand with no gaps, in a buffer of its own from first on.

@@ -40,7 +40,7 @@ func transpose(t opr.Transpose, in, out Operand) (kernels.Task, bool) {
 
 func copyParts(in, parts []Operand) (tasks []kernels.Task, ok bool) {
 	for i, part := range parts {
-		if placed := in[i].Buffer == part.Buffer && in[i].Offset == part.Offset; placed || part.Shape.Size() == 0 {
+		if placed := in[i].Data == nil && in[i].Buffer == part.Buffer && in[i].Offset == part.Offset; placed || part.Shape.Size() == 0 {
 			continue
 		}
 		t, ok := relayout(in[i], part)

@@ -40,7 +40,9 @@ func resize(r opr.Resize, in []Operand, out Operand) (kernels.Task, bool) {
 		}
 		return s
 	}})
-	movable := order[formats.C] == formats.C || t.All(0, func(v *kernels.View) bool { return v.Block == 1 && v.Shape[formats.C] == t.Out.Shape[formats.C] || v == &t.In[0] })
+	movable := order[formats.C] == formats.C || t.All(0, func(v *kernels.View) bool {
+		return v.Block == 1 && v.Shape[formats.C] == t.Out.Shape[formats.C] || v == &t.In[0]
+	})
 	return t.Change(0, func(v *kernels.View) { *v = v.Permuted(order) }), ok && len(changed) <= 2 && movable
 }
 

@@ -11,7 +11,7 @@ import (
 func (o Operand) view() kernels.View {
 	v := kernels.View{
 		DType: o.DType, Scale: o.Scale, Zero: o.ZeroPoint, Block: o.Block,
-		Shape: kernels.Index{1, 1, 1, 1}, Buffer: o.Buffer, Offset: o.Offset, Strip: o.Strip,
+		Shape: kernels.Index{1, 1, 1, 1}, Data: o.Data, Buffer: o.Buffer, Offset: o.Offset, Strip: o.Strip,
 	}
 	skip := len(v.Shape) - len(o.Shape)
 	copy(v.Shape[skip:], o.Shape)

@@ -3,6 +3,7 @@ package cpu
 import (
 	"errors"
 	"fmt"
+	"math"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -45,12 +46,32 @@ func NewBuilder(o Options) *Builder {
 	return &Builder{Options: o, known: map[string]int{}, sharedAxis: kernels.H}
 }
 
-// Add appends a step that runs independent pipelines, and returns its number.
-func (b *Builder) Add(pipelines ...schedule.Pipeline) int {
-	var parts [][]call
+// Work is independent pipelines whose constants have their places.
+type Work []chain
+
+// Prepare places the constants of some pipelines. Their stages are numbered in order from 0.
+func (b *Builder) Prepare(pipelines ...schedule.Pipeline) (w Work) {
+	number := 0
 	for _, p := range pipelines {
-		c := b.newChain(p)
-		for i, box := range b.share(c) {
+		c := make(chain, len(p.Stages))
+		for i, s := range p.Stages {
+			c[i] = b.newStage(s)
+			c[i].number, number = number, number+1
+		}
+		w = append(w, c)
+	}
+	return w
+}
+
+// AllImages is every image of any batch.
+var AllImages = kernels.Span{To: math.MaxInt}
+
+// Add appends a step that does the work for some images, and returns its number.
+func (b *Builder) Add(w Work, images kernels.Span) int {
+	var parts [][]call
+	for _, c := range w {
+		shape := c.last().Out.Shape
+		for i, box := range b.share(c, kernels.Whole(shape).With(axisN, images.Within(shape[axisN]))) {
 			if i == len(parts) {
 				parts = append(parts, nil)
 			}

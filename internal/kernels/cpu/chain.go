@@ -4,20 +4,11 @@ import (
 	"slices"
 
 	"github.com/layoutopt/layoutopt/internal/kernels"
-	"github.com/layoutopt/layoutopt/internal/kernels/schedule"
 	"github.com/layoutopt/layoutopt/internal/raw"
 )
 
 // chain is the stages of one pipeline.
 type chain []*stage
-
-func (b *Builder) newChain(p schedule.Pipeline) chain {
-	c := make(chain, len(p.Stages))
-	for i, s := range p.Stages {
-		c[i] = b.newStage(s)
-	}
-	return c
-}
 
 func (c chain) last() *stage { return c[len(c)-1] }
 
@@ -58,7 +49,7 @@ func (b *Builder) emitChain(c chain, box kernels.Box) {
 		for _, rows := range strips {
 			for i, need := range c.needs(box.With(axisN, image).With(axisH, rows)) {
 				if w := windows[c[i].Out.Strip]; w != nil && need.Shape().Size() > 0 {
-					need[axisH] = b.slide(w, need[axisH])
+					need[axisH] = b.slide(w, need[axisH], c[i])
 				}
 				if need.Shape().Size() > 0 {
 					b.emitStage(c[i], inWindows(c[i].Task, windows), need)
@@ -115,7 +106,7 @@ func (b *Builder) openWindows(c chain, box kernels.Box, strips []span) map[int]*
 }
 
 // slide makes w hold a span of rows, moving up those that it has, and returns the rest.
-func (b *Builder) slide(w *window, rows span) (missing span) {
+func (b *Builder) slide(w *window, rows span, producer *stage) (missing span) {
 	kept := span{From: rows.From, To: min(w.held.To, rows.To)}
 	if rows.From < w.held.From || kept.Len() == 0 {
 		w.held = rows
@@ -134,6 +125,7 @@ func (b *Builder) slide(w *window, rows span) (missing span) {
 			}
 			return nil
 		}, v.Offset)
+		b.calls[len(b.calls)-1].stage = producer.number
 	}
 	w.held = rows
 	return span{From: kept.To, To: rows.To}
@@ -169,5 +161,9 @@ func (b *Builder) emitStage(s *stage, t kernels.Task, box kernels.Box) {
 			}
 		}
 	}
+	first := len(b.calls)
 	s.emit(t.Cut(box))
+	for i := first; i < len(b.calls); i++ {
+		b.calls[i].stage = s.number
+	}
 }

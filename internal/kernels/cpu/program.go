@@ -7,6 +7,7 @@ package cpu
 
 import (
 	"errors"
+	"time"
 	"unsafe"
 
 	"github.com/layoutopt/layoutopt/internal/kernels"
@@ -41,6 +42,7 @@ type call struct {
 	args    []address
 	code    portable.Call
 	scratch int
+	stage   int
 }
 
 type address struct {
@@ -60,8 +62,14 @@ func (p *Program) Attach(buffers [][]byte, ownScratch []byte) {
 func (p *Program) Parts(step int) int { return len(p.steps[step]) }
 
 // Run does one part of a step. Each buffer must hold all the views that lie in it.
-func (p *Program) Run(step, part int, buffers [][]byte) error {
+// If spent is not nil, each stage's time is added to its entry.
+func (p *Program) Run(step, part int, buffers [][]byte, spent []time.Duration) error {
 	var args vasm.Args
+	var start time.Time
+	var before time.Duration
+	if spent != nil {
+		start = time.Now()
+	}
 	calls := p.steps[step][part]
 	for i := range calls {
 		c := &calls[i]
@@ -80,6 +88,10 @@ func (p *Program) Run(step, part int, buffers [][]byte) error {
 		if err != nil {
 			return err
 		}
+		if spent != nil && (i+1 == len(calls) || calls[i+1].stage != c.stage) {
+			now := time.Since(start)
+			spent[c.stage], before = spent[c.stage]+now-before, now
+		}
 	}
 	return nil
 }
@@ -90,6 +102,6 @@ func (p *Program) Close() error {
 	if p.pages != nil {
 		err = errors.Join(err, p.pages.Close())
 	}
-	*p = Program{}
+	p.constants, p.pages = nil, nil
 	return err
 }

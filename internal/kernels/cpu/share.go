@@ -8,12 +8,12 @@ import (
 const leastShare = 3000
 
 // share cuts a chain's output into a box for each thread, along whichever axis ends soonest.
-func (b *Builder) share(c chain) []kernels.Box {
+func (b *Builder) share(c chain, whole kernels.Box) []kernels.Box {
 	last, cycles := c.last(), 0.0
 	for _, s := range c {
 		cycles += s.cycles + float64(s.WeightBytes())/streamed
 	}
-	whole := kernels.Whole(last.Out.Shape)
+	cycles *= float64(whole[axisN].Len()) / float64(last.Out.Shape[axisN])
 	threads := min(b.Threads, int(cycles/leastShare))
 	if threads < 2 {
 		return []kernels.Box{whole}

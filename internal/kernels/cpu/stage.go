@@ -28,9 +28,10 @@ type (
 // stage is a scheduled stage with its constants placed and its generator chosen.
 type stage struct {
 	schedule.Stage
-	id      int
-	recipes []recipe.Recipe
-	cycles  float64
+	// id is unique in the program, and number in the step.
+	id, number int
+	recipes    []recipe.Recipe
+	cycles     float64
 	// emit appends the calls for a cut.
 	emit func(cut kernels.Task)
 	// grain is what a cut's first index must be a multiple of, along each axis.

@@ -27,10 +27,10 @@ type Pipeline struct {
 	strips int
 }
 
-// NewStrip returns a name for a tensor that passes between two stages.
-func (p *Pipeline) NewStrip() int {
+// newStrip returns a name for a tensor between two stages of one task. The caller has the positive ones.
+func (p *Pipeline) newStrip() int {
 	p.strips++
-	return p.strips
+	return -p.strips
 }
 
 // Append adds the stages that run t with c. If c cannot, it returns false and adds none.
@@ -185,20 +185,20 @@ func (p *Pipeline) withVectors(s Stage, first int) bool {
 	}
 	s.Out = p.strip(out, out.Shape, s.Lanes)
 	p.add(s)
-	p.assist(kernels.Relayout(s.Out, out), s.ISA)
+	p.AppendDefault(kernels.Relayout(s.Out, out), s.ISA)
 	return true
 }
 
 func (p *Pipeline) bringVectors(s *Stage, v *kernels.View) {
 	if v.Data == nil && !v.Vectors(s.Lanes) {
 		blocked := p.strip(*v, v.Shape, s.Lanes)
-		p.assist(kernels.Relayout(*v, blocked), s.ISA)
+		p.AppendDefault(kernels.Relayout(*v, blocked), s.ISA)
 		*v = blocked
 	}
 }
 
-// assist adds a task that has no knobs.
-func (p *Pipeline) assist(t kernels.Task, isa vasm.ISA) {
+// AppendDefault adds a task that has no knobs, on an instruction set if it can.
+func (p *Pipeline) AppendDefault(t kernels.Task, isa vasm.ISA) {
 	if !p.Append(t, Choice{Family: familyOf(&t), ISA: isa}) {
 		p.Append(t, Choice{Family: familyOf(&t), ISA: vasm.Go})
 	}
@@ -209,7 +209,7 @@ func (p *Pipeline) strip(like kernels.View, shape kernels.Index, block int) kern
 	row := shape[kernels.W] * block
 	plane := shape[kernels.H] * row
 	return kernels.View{
-		DType: like.DType, Scale: like.Scale, Zero: like.Zero, Strip: p.NewStrip(), Shape: shape, Block: block,
+		DType: like.DType, Scale: like.Scale, Zero: like.Zero, Strip: p.newStrip(), Shape: shape, Block: block,
 		Strides: kernels.Index{kernels.CeilDiv(shape[kernels.C], block) * plane, plane, row, block},
 	}
 }
@@ -220,7 +220,7 @@ func (p *Pipeline) repeatChannels(s *Stage, op kernels.Conv) {
 	shape := in.Shape
 	shape[kernels.C], in.Scale = op.Outputs, 0
 	s.In[0] = p.strip(s.In[0], shape, s.Lanes)
-	p.assist(kernels.Task{In: []kernels.View{in}, Out: s.In[0], Op: kernels.Copy{
+	p.AppendDefault(kernels.Task{In: []kernels.View{in}, Out: s.In[0], Op: kernels.Copy{
 		Inputs: 1,
 		Source: func(int) int { return 0 },
 		Offset: func(_, axis, i int) int {
@@ -244,7 +244,7 @@ func (p *Pipeline) pack(s *Stage) {
 	}
 	if in.Block > 1 && in.Block%4 != 0 || in.Block == 1 && !in.Adjacent(kernels.C) && !in.Adjacent(kernels.W) {
 		blocked := p.strip(in, in.Shape, s.Lanes)
-		p.assist(kernels.Relayout(in, blocked), s.ISA)
+		p.AppendDefault(kernels.Relayout(in, blocked), s.ISA)
 		in = blocked
 	}
 	shape := in.Shape

@@ -1,0 +1,291 @@
+package dispatch
+
+import (
+	"math/rand/v2"
+	"slices"
+
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/opr"
+)
+
+// draw makes one operator and its inputs at random.
+type draw struct {
+	*rand.Rand
+	quantized bool
+	inputs    []*graph.Tensor
+}
+
+// cases holds a maker for each kind of work. It may return an operator that does not fit its inputs.
+var cases = map[string]func(d *draw) graph.Op{
+	"pointwise": func(d *draw) graph.Op {
+		return d.conv(opr.Square(1, oneOf(d, 1, 1, 2), 0), 1, d.channels(), d.channels())
+	},
+	"direct": func(d *draw) graph.Op { return d.conv(d.window(), 1, oneOf(d, 1, 3, 4, 9, 17), d.channels()) },
+	"3x3": func(d *draw) graph.Op {
+		return d.conv(opr.Square(3, 1, d.IntN(3)), 1, oneOf(d, 3, 8, 17), d.channels())
+	},
+	"grouped": func(d *draw) graph.Op {
+		return d.conv(d.window(), 2+d.IntN(5), oneOf(d, 2, 3, 4, 8), oneOf(d, 1, 3, 4, 8, 16))
+	},
+	"depthwise": func(d *draw) graph.Op {
+		return opr.Depthwise(d.conv(d.window(), d.channels(), 1, oneOf(d, 1, 1, 1, 2, 3)))
+	},
+	"depthwise 3x3": func(d *draw) graph.Op {
+		return opr.Depthwise(d.conv(opr.Square(3, 1+d.IntN(2), 1), d.channels(), 1, 1))
+	},
+	"backward":           func(d *draw) graph.Op { return d.backward(oneOf(d, 1, 1, 2), oneOf(d, 1, 3, 9), oneOf(d, 1, 5, 17)) },
+	"backward depthwise": func(d *draw) graph.Op { return d.backward(d.channels(), 1, oneOf(d, 1, 1, 2)) },
+	"pool": func(d *draw) graph.Op {
+		d.image(d.channels())
+		p := opr.Pooling{Mode: oneOf(d, opr.MaxPool, opr.AveragePool), Global: d.IntN(3) == 0, Output: d.encoding()}
+		if !p.Global {
+			p.Window, p.CountPad, p.Ceil = d.window(), d.coin(), d.coin()
+		}
+		return p
+	},
+	"elemwise": (*draw).elemwise,
+	"convert": func(d *draw) graph.Op {
+		d.image(d.channels())
+		d.quantized = d.coin()
+		return opr.TypeCvt{Output: oneOf(d, d.encoding(), d.encoding(), graph.Encoding{DType: formats.Float16})}
+	},
+	"relayout": func(d *draw) graph.Op {
+		d.image(d.channels())
+		return opr.Relayout{}
+	},
+	"transpose": func(d *draw) graph.Op { return opr.Transpose{Perm: d.Perm(len(d.tensor()))} },
+	"concat": func(d *draw) graph.Op {
+		shape := d.tensor()
+		axis := d.IntN(len(shape))
+		for range oneOf(d, 1, 2, 9) {
+			shape = slices.Clone(shape)
+			shape[axis] = oneOf(d, 1, 3, 8, 16)
+			d.input(d.inputs[0].Encoding, shape...)
+		}
+		return opr.Concat{Axis: axis}
+	},
+	"shuffle": func(d *draw) graph.Op {
+		shape := d.image(d.channels())
+		d.input(d.inputs[0].Encoding, shape...)
+		channels := make([]int, d.channels())
+		for i, run := 0, oneOf(d, 1, 5, 20); i < len(channels); i++ {
+			if channels[i] = d.IntN(2*shape[1]+1) - 1; i%run != 0 {
+				channels[i] = (channels[i-1] + 1) % (2 * shape[1])
+			}
+		}
+		return opr.Shuffle{Channels: channels}
+	},
+	"slice": func(d *draw) graph.Op {
+		var s opr.Slice
+		for _, extent := range d.tensor() {
+			start, step := d.IntN(extent/2+1), oneOf(d, 1, 1, 2, 3)
+			size := (extent - start + step - 1) / step
+			if d.IntN(5) == 0 {
+				start, step = start+(size-1)*step, -step
+			}
+			s.Start, s.Step, s.Size = append(s.Start, start), append(s.Step, step), append(s.Size, size)
+		}
+		return s
+	},
+	"pad": func(d *draw) graph.Op {
+		p := opr.Pad{Border: d.border(), BorderValue: 0.5}
+		for range d.tensor() {
+			p.Before, p.After = append(p.Before, oneOf(d, 0, 0, 1, 3)), append(p.After, oneOf(d, 0, 0, -1, 2))
+		}
+		return p
+	},
+	"resize": func(d *draw) graph.Op {
+		size := slices.Clone(d.image(d.channels()))
+		for _, axis := range oneOf(d, []int{2, 3}, []int{2, 3}, []int{1, 2}) {
+			size[axis] = oneOf(d, 2*size[axis], 3*size[axis], 1+d.IntN(20))
+		}
+		mode, coordinates := oneOf(d, opr.Linear, opr.Nearest), oneOf(d, opr.HalfPixel, opr.AlignCorners, opr.Asymmetric)
+		return opr.Resize{Mode: mode, Coordinates: coordinates, Size: size, Post: d.chain(size, 2), Output: d.encoding()}
+	},
+	"warp": func(d *draw) graph.Op {
+		images := d.image(d.channels())[0]
+		jitter := func(spread float32) float32 { return spread * (d.Float32() - 0.5) }
+		var matrices []float32
+		var index []int32
+		for range images {
+			matrices = append(matrices, 1+jitter(1), jitter(1), jitter(9), jitter(1), 1+jitter(1), jitter(9), jitter(0.02), jitter(0.02), 1)
+			index = append(index, d.Int32N(int32(images)))
+		}
+		if d.inputs = append(d.inputs, graph.TensorOf(matrices, images, 3, 3)); d.coin() {
+			d.inputs = append(d.inputs, graph.TensorOf(index, images))
+		}
+		return opr.WarpPerspective{Size: [2]int{d.extent(), d.extent()}, Border: d.border(), BorderValue: -1.5, Output: d.encoding()}
+	},
+	"reduce": func(d *draw) graph.Op {
+		mode := oneOf(d, opr.ReduceSum, opr.ReduceMean, opr.ReduceMax, opr.ReduceMin, opr.ArgMax, opr.ArgMin)
+		return opr.Reduce{Mode: mode, Axes: d.axes(d.tensor()), Last: d.coin()}
+	},
+	"softmax": func(d *draw) graph.Op { return opr.Softmax{Axis: d.IntN(len(d.tensor())), Log: d.coin()} },
+	"normalize": func(d *draw) graph.Op {
+		shape := d.tensor()
+		return opr.Normalize{Axes: d.axes(shape), Epsilon: 0.01, Post: d.chain(shape, 2)}
+	},
+	"matmul": func(d *draw) graph.Op {
+		depth := d.channels()
+		d.input(d.encoding(), append(oneOf(d, nil, []int{2}, []int{2, 3}), d.extent(), depth)...)
+		d.input(d.encoding(), append(oneOf(d, nil, []int{1}, []int{2, 1}), depth, d.channels())...)
+		return opr.MatMul{}
+	},
+}
+
+func oneOf[T any](d *draw, options ...T) T { return options[d.IntN(len(options))] }
+
+func (d *draw) coin() bool { return d.IntN(2) == 0 }
+
+// channels lies around the edge of a vector, a block or a tile, and extent around that of a tile.
+func (d *draw) channels() int { return max(oneOf(d, 2, 4, 8, 16, 24, 32, 48, 64)+d.IntN(3)-1, 1) }
+func (d *draw) extent() int   { return oneOf(d, 2, 4, 6, 8, 12, 14, 28) + d.IntN(3) - 1 }
+
+func (d *draw) border() opr.Border {
+	return oneOf(d, opr.BorderReplicate, opr.BorderReflect, opr.BorderReflect101, opr.BorderWrap, opr.BorderConstant)
+}
+
+func (d *draw) axes(shape []int) []int { return d.Perm(len(shape))[:1+d.IntN(min(len(shape), 2))] }
+
+func (d *draw) encoding() graph.Encoding {
+	switch {
+	case !d.quantized:
+		return graph.Encoding{}
+	case d.coin():
+		return graph.Encoding{DType: formats.Int8, Scale: 0.01 + d.Float32()/50, ZeroPoint: oneOf[int32](d, 0, -128, 9)}
+	default:
+		return graph.Encoding{DType: formats.Uint8, Scale: 0.01 + d.Float32()/50, ZeroPoint: oneOf[int32](d, 0, 128, 201)}
+	}
+}
+
+func (d *draw) filled(e graph.Encoding, spread float64, shape ...int) *graph.Tensor {
+	t := graph.NewTensor(graph.Type{Encoding: e, Shape: shape})
+	low, high := -spread, spread
+	if e.DType.IsByte() {
+		low, high = e.DType.Range()
+	}
+	values := make([]float64, t.Shape.Size())
+	for i := range values {
+		values[i] = low + 1.01*(high-low)*d.Float64()
+	}
+	t.SetFloat64s(values)
+	return t
+}
+
+func (d *draw) input(e graph.Encoding, shape ...int) []int {
+	d.inputs = append(d.inputs, d.filled(e, 2, shape...))
+	return shape
+}
+
+func (d *draw) image(channels int) []int {
+	return d.input(d.encoding(), oneOf(d, 1, 1, 1, 2), channels, oneOf(d, 1, 2, 5, 9), d.extent())
+}
+
+// tensor adds an input of any rank, though most often an image.
+func (d *draw) tensor() []int {
+	shape := make([]int, oneOf(d, 1, 2, 3, 4, 4, 4, 4, 5, 6))
+	if len(shape) == 4 {
+		return d.image(d.channels())
+	}
+	for i := range shape {
+		shape[i] = 1 + d.IntN(60/len(shape)/len(shape)+2)
+	}
+	shape[d.IntN(len(shape))] = d.channels()
+	return d.input(d.encoding(), shape...)
+}
+
+func (d *draw) window() (w opr.Window) {
+	for i := range 2 {
+		w.Kernel[i], w.Stride[i], w.Dilation[i] = oneOf(d, 1, 2, 3, 3, 5, 9), oneOf(d, 1, 1, 2, 3), oneOf(d, 1, 1, 2)
+		w.Pad[i], w.Pad[i+2] = d.IntN(w.Kernel[i]+1), d.IntN(w.Kernel[i]+1)
+	}
+	return w
+}
+
+// conv takes the channels of one group.
+func (d *draw) conv(w opr.Window, groups, inputs, outputs int) opr.ConvBias {
+	d.image(groups * inputs)
+	c := opr.ConvBias{Conv: d.filter(w, groups, groups*outputs, groups*outputs, inputs)}
+	c.Post = d.epilogue(c)
+	return c
+}
+
+func (d *draw) backward(groups, inputs, outputs int) graph.Op {
+	d.image(groups * inputs)
+	b := opr.ConvolutionBackwardData{Conv: d.filter(d.window(), groups, groups*outputs, groups*inputs, outputs), OutputPad: [2]int{d.IntN(2), d.IntN(3)}}
+	b.Post = d.epilogue(b)
+	return b
+}
+
+func (d *draw) filter(w opr.Window, groups, channels, major, minor int) opr.Conv {
+	c, shape := opr.Conv{Window: w, Groups: groups}, []int{major, minor, w.Kernel[0], w.Kernel[1]}
+	if !d.quantized {
+		c.Weight, c.Bias = d.filled(graph.Encoding{}, 0.3, shape...), oneOf(d, nil, d.filled(graph.Encoding{}, 1, channels))
+		return c
+	}
+	integers := graph.Encoding{DType: formats.Int32}
+	c.Weight = d.filled(graph.Encoding{DType: oneOf(d, formats.Int8, formats.Int8, formats.Uint8)}, 0, shape...)
+	c.Bias, c.Output = d.filled(integers, oneOf(d, 5e3, 5e3, 3e7), channels), oneOf(d, d.encoding(), d.encoding(), graph.Encoding{})
+	scales := make([]float32, channels)
+	for i := range scales {
+		scales[i] = (1 + d.Float32()) / 1000
+	}
+	if c.WeightScale = graph.TensorOf(scales, channels); c.Weight.DType == formats.Uint8 {
+		c.WeightZero = graph.TensorOf([]int32{oneOf[int32](d, 128, 3)}, 1)
+	}
+	return c
+}
+
+func (d *draw) epilogue(op graph.Op) []opr.PostOp {
+	out, err := op.Infer([]graph.Type{d.inputs[0].Type})
+	if err != nil {
+		return nil
+	}
+	return d.chain(out[0].Shape, 3)
+}
+
+// exactModes are those that quantized kernels must round as the reference does.
+var exactModes = []opr.Mode{opr.ReLU, opr.ReLU6, opr.LeakyReLU, opr.HardSwish, opr.Add, opr.Add, opr.Sub, opr.Mul, opr.PReLU, opr.Max}
+
+// chain returns up to so many steps on a result of that shape, and adds the inputs that they read.
+func (d *draw) chain(shape []int, most int) (steps []opr.PostOp) {
+	for range d.IntN(most + 1) {
+		p := opr.Activation(oneOf(d, exactModes...))
+		if !d.quantized && d.IntN(4) == 0 {
+			p = opr.Activation(oneOf(d, opr.SiLU, opr.GELU, opr.Softplus))
+		}
+		if p.Mode.IsBinary() {
+			operand := slices.Clone(shape)
+			for axis, keep := 0, oneOf(d, 0xff, 0xff, 2, 2, 0, d.Int()); axis < len(operand); axis++ {
+				if keep>>axis&1 == 0 {
+					operand[axis] = 1
+				}
+			}
+			if p.Reverse = d.coin(); d.coin() {
+				p.Value = d.filled(graph.Encoding{}, 1, operand...)
+			} else {
+				if p.Extend = len(shape) == 4 && slices.Equal(operand, shape) && d.IntN(3) == 0; p.Extend {
+					operand[1] = 1 + d.IntN(operand[1])
+				}
+				p.Input = len(d.inputs)
+				d.input(d.encoding(), operand...)
+			}
+		}
+		steps = append(steps, p)
+	}
+	return steps
+}
+
+func (d *draw) elemwise() graph.Op {
+	shape := d.tensor()
+	e := opr.Elemwise{Steps: d.chain(shape, 4)}
+	if !d.quantized {
+		return e
+	}
+	if len(d.inputs) == 1 && d.coin() {
+		e.Steps = []opr.PostOp{{Mode: opr.Sigmoid}}
+		return opr.ElemwiseMultiType{Elemwise: e, Output: d.encoding()}
+	}
+	return opr.ElemwiseMultiType{Elemwise: e, Output: oneOf(d, d.encoding(), graph.Encoding{})}
+}

@@ -1,0 +1,56 @@
+package dispatch
+
+import (
+	"time"
+
+	"github.com/layoutopt/layoutopt/internal/kernels/jit"
+	"github.com/layoutopt/layoutopt/internal/kernels/vasm"
+	"github.com/layoutopt/layoutopt/internal/raw"
+)
+
+// Ceilings measures one core's peak float32 arithmetic in an instruction set, and the bytes that it
+// reads and writes when copying tensors too large for its own caches.
+func Ceilings(isa string) (gflops, gbPerSecond float64, err error) {
+	const bytes = 2 << 20
+	from, to := raw.Aligned(bytes), raw.Aligned(bytes)
+	copy(from, to) // untouched pages would all be the same one
+	gbPerSecond = 2 * bytes / fastest(func() { copy(to, from) })
+
+	m, _, err := Host(isa)
+	if err != nil || m.ISA == string(vasm.Go) {
+		return 0, gbPerSecond, err
+	}
+	const trips = 20_000
+	traits := vasm.ISA(m.ISA).Traits()
+	a, last := jit.NewAssembler(vasm.ISA(m.ISA), traits.Lanes), vasm.Vec(traits.Vecs-1)
+	for v := range last + 1 {
+		a.Zero(v)
+	}
+	a.Loop(0, trips, func() {
+		for v := range last {
+			a.MulAdd(v, last, last)
+		}
+	})
+	code, err := a.Finish()
+	if err != nil {
+		return 0, 0, err
+	}
+	loaded, err := jit.Load([][]byte{code})
+	if err != nil {
+		return 0, 0, err
+	}
+	var args vasm.Args
+	gflops = 2 * trips * float64(int(last)*traits.Lanes) / fastest(func() { jit.Call(loaded.Entry(0), &args) })
+	return gflops, gbPerSecond, loaded.Close()
+}
+
+// fastest returns the nanoseconds of the best of many tries.
+func fastest(f func()) float64 {
+	best := time.Hour
+	for range 100 {
+		start := time.Now()
+		f()
+		best = min(best, time.Since(start))
+	}
+	return float64(max(best, 1))
+}

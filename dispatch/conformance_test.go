@@ -1,0 +1,153 @@
+package dispatch
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/kernels/vasm"
+	"github.com/layoutopt/layoutopt/opr"
+	"github.com/layoutopt/layoutopt/profiles"
+)
+
+// TestKernelsConform holds whatever the catalogue offers, with every knob that tuning may try,
+// to the reference evaluator. A new kernel is enrolled by being offered.
+func TestKernelsConform(t *testing.T) {
+	forEachMachine(t, func(t *testing.T, m machine) {
+		catalogue, ran := m.catalogue(t), map[string]bool{}
+		for _, name := range slices.Sorted(maps.Keys(cases)) {
+			for seed := range uint64(m.rounds(48)) {
+				t.Run(fmt.Sprint(name, "/", seed), func(t *testing.T) {
+					d := &draw{Rand: rand.New(rand.NewPCG(seed, uint64(len(m.isa)))), quantized: seed%3 == 2}
+					for _, kernel := range conform(t, m, catalogue, d, cases[name](d)) {
+						family, rest, _ := strings.Cut(kernel, "/")
+						ran[family] = ran[family] || m.isa == vasm.Go || !strings.HasSuffix(rest, "/go")
+					}
+				})
+			}
+		}
+		for _, family := range []string{"pointwise", "direct", "backward", "depthwise", "pool", "map", "relayout", "gather", "resample", "reduce", "matmul"} {
+			if len(ran) > 1 && !ran[family] {
+				t.Errorf("no generated %s kernel ran", family)
+			}
+		}
+	})
+}
+
+var testFormats = []formats.Format{
+	formats.NCHW, formats.NHWC, formats.NHWC, formats.NCHW4, formats.NCHW8, formats.NCHW8, formats.NCHW16, formats.NCHW32, formats.CHWN4, "HWNC6",
+}
+
+// conform runs one operator in one format on each of its kernels, and returns their names.
+func conform(t *testing.T, m machine, catalogue *profiles.Catalogue, d *draw, op graph.Op) (ran []string) {
+	g, inputs := alone(op, d.inputs)
+	if g == nil {
+		return nil
+	}
+	want, err := g.Eval(t.Context(), inputs, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	n, first := g.Nodes[0], oneOf(d, testFormats...)
+	if !plan(g, formats.OprFormat{In: first, Out: oneOf(d, first, oneOf(d, testFormats...))}) && !plan(g, formats.Plain(first)) {
+		plan(g, formats.Plain(formats.NCHW))
+	}
+	site := profiles.SiteOf(n)
+	kernels := catalogue.Kernels(site)
+	for _, k := range kernels {
+		variants := catalogue.Variants(site, k.Name)
+		d.Shuffle(len(variants), func(i, j int) { variants[i], variants[j] = variants[j], variants[i] })
+		kernels = append(kernels, variants[:min(len(variants), 2)]...)
+	}
+	for _, k := range kernels {
+		n.Plan.Kernel = k.Name
+		got, err := runGuarded(t, g, m.options(d.Rand), inputs, d.coin(), nil)
+		if err == nil {
+			err = differ(got[0], want[n.Name], 3e-5, 0)
+		}
+		if err != nil {
+			t.Fatalf("%s in %v on %v: %v\n%+v", k.Name, n.Plan.Format, graph.Types(n.Inputs), err, op)
+		}
+		ran = append(ran, k.Name)
+	}
+	return ran
+}
+
+// alone returns the graph of one operator, or nil if it refuses the inputs.
+func alone(op graph.Op, tensors []*graph.Tensor) (*graph.Graph, map[string]*graph.Tensor) {
+	g, inputs := &graph.Graph{}, map[string]*graph.Tensor{}
+	var values []*graph.Value
+	for i, t := range tensors {
+		name := fmt.Sprint("x", i)
+		values, inputs[name] = append(values, g.AddInput(name, t.Type)), t
+		g.Inputs[i].Format = formats.Any
+	}
+	n, err := g.Add("y", op, values...)
+	if err != nil {
+		return nil, nil
+	}
+	g.Outputs = []graph.Port{{Name: "y", Format: formats.Any, Value: n.Outputs[0]}}
+	return g, inputs
+}
+
+// plan puts a graph of one node in a format, if its layout rule allows.
+func plan(g *graph.Graph, f formats.OprFormat) bool {
+	n := g.Nodes[0]
+	in, out, ok := n.Formats(f)
+	if !ok {
+		return false
+	}
+	for i, v := range slices.Concat(n.Inputs, n.Outputs) {
+		v.Format = slices.Concat(in, out)[i]
+	}
+	g.Target, n.Plan = "x86", graph.Plan{Format: f, Device: graph.CPU}
+	return true
+}
+
+// TestFunctionsAreAccurate holds each function to the reference, element by element, over the
+// whole range of float32.
+func TestFunctionsAreAccurate(t *testing.T) {
+	inf := float32(math.Inf(1))
+	xs := []float32{0, 0.5, 1.5, 2.5, 87, 88.7, 89, 1e-42, math.MaxFloat32, inf, inf - inf}
+	for x := float32(1e-12); x < 1e12; x *= 1.05 {
+		xs = append(xs, x)
+	}
+	for _, x := range xs {
+		xs = append(xs, -x)
+	}
+	forEachMachine(t, func(t *testing.T, m machine) {
+		for _, mode := range opr.Modes() {
+			step := opr.Activation(mode)
+			if mode.IsBinary() {
+				step.Value = graph.TensorOf([]float32{0.6})
+			}
+			g, inputs := alone(opr.Elemwise{Steps: []opr.PostOp{step}}, []*graph.Tensor{graph.TensorOf(xs, len(xs))})
+			want, err := g.Eval(t.Context(), inputs, nil)
+			if err != nil {
+				t.Fatal(err)
+			}
+			plan(g, formats.Plain(formats.NCHW))
+			k, _ := m.catalogue(t).Kernel(profiles.SiteOf(g.Nodes[0]))
+			g.Nodes[0].Plan.Kernel = k.Name
+			got, err := runGuarded(t, g, m.options(rand.New(rand.NewPCG(0, 0))), inputs, true, nil)
+			if err != nil {
+				t.Fatal(err)
+			}
+			for i, b := range want["y"].Float64s() {
+				a := float64(graph.Elements[float32](got[0])[i])
+				// A negative base with an infinite size is the one case that C's pow calls a number.
+				undefined := math.IsNaN(a) && (math.IsNaN(b) || mode == opr.Pow && xs[i] == -inf)
+				if a != b && !undefined && !(math.Abs(a-b) <= 1e-5*math.Abs(b)+5e-7) {
+					t.Errorf("%s(%v) is %v, want %v", mode, xs[i], a, b)
+					break
+				}
+			}
+		}
+	})
+}

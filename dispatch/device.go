@@ -1,0 +1,76 @@
+package dispatch
+
+import (
+	"fmt"
+
+	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/backend"
+	"github.com/layoutopt/layoutopt/internal/kernels"
+	"github.com/layoutopt/layoutopt/internal/kernels/gpu/catalog"
+)
+
+// bindDevice adds a GPU node or a transfer. Those that follow each other make one step, which a
+// back end may replay as a whole.
+func (c *compiler) bindDevice(i int) error {
+	n := c.Nodes[i]
+	next, err := c.deviceStep(i)
+	if err != nil || next.Transfer == nil && len(next.Tasks) == 0 {
+		return err
+	}
+	steps := &c.program.steps
+	if len(*steps) == 0 || (*steps)[len(*steps)-1].kind != onDevice {
+		*steps = append(*steps, step{kind: onDevice, number: len(c.deviceSteps), nodes: kernels.Span{From: i}})
+	}
+	s := &(*steps)[len(*steps)-1]
+	s.nodes.To, s.owners = i+1, append(s.owners, i)
+	if n.Outputs[0].Device == graph.CPU {
+		s.results = append(s.results, c.located(n.Outputs)...)
+	}
+	c.deviceSteps = append(c.deviceSteps, next)
+	return nil
+}
+
+func (c *compiler) deviceStep(i int) (backend.Step, error) {
+	n := c.Nodes[i]
+	s := backend.Step{Node: n.Name, Kernel: n.Plan.Kernel}
+	if isTransfer(n) {
+		if n.Plan.Format.IsHybrid() {
+			return s, n.Errorf("a transfer cannot change a format")
+		}
+		if from, to := c.operand(n.Inputs[0]), c.operand(n.Outputs[0]); n.Outputs[0].Bytes() > 0 && c.places[n.Outputs[0]].data == nil {
+			s.Transfer = &backend.Transfer{From: from.Buffer, To: to.Buffer, FromOffset: from.Offset, ToOffset: to.Offset, Bytes: n.Outputs[0].Bytes()}
+		}
+		return s, nil
+	}
+	var err error
+	if s.Tasks, err = c.tasks(i); err != nil {
+		return s, err
+	}
+	if isView(n) && len(s.Tasks) > 0 {
+		s.Kernel = deviceCopy(c.device, s.Tasks)
+	}
+	return s, nil
+}
+
+// deviceCopy names a kernel for a view that has to be a copy after all.
+func deviceCopy(d graph.Device, tasks []kernels.Task) string {
+	k := catalog.Kernel{DType: tasks[0].In[0].DType, API: catalog.API(d), Knobs: catalog.Knobs{Channels: 1, Columns: 1, Rows: 1, Slices: 1}}
+	for _, k.Family = range []catalog.Family{catalog.Elemwise, catalog.Relayout, catalog.Copy} {
+		if k.Fits(tasks) {
+			break
+		}
+	}
+	return k.String()
+}
+
+func compileDevice(d graph.Device, steps []backend.Step, arenaBytes int) (backend.Program, error) {
+	device, err := backend.Open(d)
+	if err != nil {
+		return nil, err
+	}
+	program, err := device.Compile(steps, arenaBytes)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", device.Name(), err)
+	}
+	return program, nil
+}

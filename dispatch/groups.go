@@ -1,0 +1,62 @@
+package dispatch
+
+import (
+	"slices"
+
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/kernels"
+	"github.com/layoutopt/layoutopt/internal/lower"
+	"github.com/layoutopt/layoutopt/profiles"
+)
+
+// A group is nodes that run as one step: a single node, or a fused chain.
+type group struct {
+	nodes kernels.Span
+	// loop, if not empty, is the groups with which this one takes a batch an image at a time.
+	loop kernels.Span
+}
+
+func groupsOf(g *graph.Graph, cacheBytes int) []group {
+	var groups []group
+	for i, first := 0, 0; i < len(g.Nodes); i++ {
+		if outputs := g.Nodes[i].Outputs; len(outputs) != 1 || !outputs[0].Fused {
+			groups, first = append(groups, group{nodes: kernels.Span{From: first, To: i + 1}}), i+1
+		}
+	}
+	findLoops(g, groups, cacheBytes)
+	return groups
+}
+
+// findLoops marks the runs of groups whose batch would overflow the cache. Taken an image at a
+// time, they keep one image's tensors there, as a batch of one would.
+func findLoops(g *graph.Graph, groups []group, cacheBytes int) {
+	for first := 0; first < len(groups); {
+		batch, end, last := batchOf(g, groups[first]), first, first
+		for ; batch > 1 && end < len(groups) && batchOf(g, groups[end]) == batch; end++ {
+			for _, n := range g.Nodes[groups[end].nodes.From:groups[end].nodes.To] {
+				if bytes := n.Outputs[0].Bytes(); bytes > cacheBytes && bytes/batch > cacheBytes/8 {
+					last = end + 1
+				}
+			}
+		}
+		for i := first; i < last && last-first > 1; i++ {
+			groups[i].loop = kernels.Span{From: first, To: last}
+		}
+		first = max(end, first+1)
+	}
+}
+
+// batchOf returns the batch size of a group whose images are independent, or 0.
+func batchOf(g *graph.Graph, gr group) (batch int) {
+	for _, n := range g.Nodes[gr.nodes.From:gr.nodes.To] {
+		if n.Plan.Device != graph.CPU || n.Plan.Kernel == profiles.Reference || !lower.PerImage(n) {
+			return 0
+		}
+		batch = n.Outputs[0].Shape[formats.N]
+		if slices.ContainsFunc(slices.Concat(n.Inputs, n.Outputs), func(v *graph.Value) bool { return v.Format[0] != 'N' }) {
+			return 0
+		}
+	}
+	return batch
+}

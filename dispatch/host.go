@@ -1,0 +1,53 @@
+package dispatch
+
+import (
+	"fmt"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/layoutopt/layoutopt/internal/backend"
+	"github.com/layoutopt/layoutopt/internal/kernels/jit"
+	"github.com/layoutopt/layoutopt/internal/kernels/vasm"
+	"github.com/layoutopt/layoutopt/internal/suggest"
+	"github.com/layoutopt/layoutopt/profiles"
+)
+
+// Host describes this machine's processor, with its best instruction set or the best variant of
+// the one named. An instruction set is checked against known answers on first use. If it fails,
+// or the system refuses executable pages, the next one down takes its place and a notice says so.
+func Host(isa string) (m profiles.Machine, notices []string, err error) {
+	m = profiles.Machine{Target: profiles.X86, Threads: runtime.GOMAXPROCS(0)}
+	if strings.HasPrefix(runtime.GOARCH, "arm") {
+		m.Target = profiles.ARM
+	}
+	present := jit.Host()
+	if asked := vasm.ISA(strings.ToLower(isa)); asked != "" {
+		if asked.Family() == "" {
+			return m, nil, suggest.Unknown("instruction set", asked, vasm.ISAs)
+		}
+		best := slices.IndexFunc(present, func(i vasm.ISA) bool { return i == asked || i.Family() == asked })
+		if best < 0 {
+			return m, nil, fmt.Errorf("this processor lacks %s: it has %s", asked, present)
+		}
+		present = present[best:]
+	}
+	for i, candidate := range present {
+		if err := trusted(candidate); err == nil {
+			m.ISA = string(candidate)
+			break
+		} else {
+			notices = append(notices, fmt.Sprintf("%s cannot be used (%v), so %s takes its place", candidate, err, present[i+1]))
+		}
+	}
+	return m, notices, nil
+}
+
+// GPUName opens a GPU target's device, and returns its driver's name for it.
+func GPUName(t profiles.Target) (string, error) {
+	device, err := backend.Open(t.Device())
+	if err != nil {
+		return "", err
+	}
+	return device.Name(), nil
+}

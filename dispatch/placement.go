@@ -1,0 +1,317 @@
+package dispatch
+
+import (
+	"slices"
+
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/backend"
+	"github.com/layoutopt/layoutopt/internal/kernels"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu"
+	"github.com/layoutopt/layoutopt/internal/lower"
+	"github.com/layoutopt/layoutopt/opr"
+	"github.com/layoutopt/layoutopt/profiles"
+)
+
+// The host's buffers after the program's own: the arena, and then each input and each output.
+const (
+	arena = cpu.FirstBuffer + iota
+	firstPort
+)
+
+// storage is memory that one or more values lie in.
+type storage struct {
+	buffer        kernels.Buffer
+	offset, bytes int
+	// live is the groups during which it must be kept.
+	live kernels.Span
+	// data is a constant's.
+	data []byte
+	// whole is the value whose layout it has, and shared says that others lie in parts of it.
+	whole  *graph.Value
+	shared bool
+	// oneImage says that it holds one image at a time.
+	oneImage bool
+}
+
+func (s *storage) inArena() bool {
+	return s.data == nil && (s.buffer == arena || s.buffer == backend.Arena)
+}
+
+// place is where a value lies. Its operand's offset counts from the start of the storage.
+type place struct {
+	*storage
+	lower.Operand
+}
+
+// placement decides which values share memory: a Concat's inputs with its result, a view with
+// what it shows, an output with the caller's buffer, and a result with an operand that dies for it.
+// Where a plan's "view" turns out not to be one, the node copies.
+type placement struct {
+	*graph.Graph
+	groups   []group
+	places   map[*graph.Value]place
+	storages []*storage
+	// dense holds the values that must have no gaps, and lastUse the last group to read each, or a view of it.
+	dense   map[*graph.Value]bool
+	lastUse map[*graph.Value]int
+}
+
+func newPlacement(g *graph.Graph, groups []group) *placement {
+	p := &placement{Graph: g, groups: groups, places: map[*graph.Value]place{}, dense: map[*graph.Value]bool{}, lastUse: map[*graph.Value]int{}}
+	p.survey()
+	for i, port := range slices.Concat(g.Inputs, g.Outputs) {
+		if v := port.Value; i < len(g.Inputs) || p.free(v) {
+			p.own(v, firstPort+kernels.Buffer(i))
+		}
+	}
+	for _, n := range slices.Backward(g.Nodes) {
+		p.placeInputs(n)
+	}
+	for i, gr := range groups {
+		for _, n := range p.nodes(gr) {
+			p.placeOutputs(n, i)
+		}
+	}
+	p.settleLoops()
+	return p
+}
+
+func (p *placement) nodes(gr group) []*graph.Node { return p.Nodes[gr.nodes.From:gr.nodes.To] }
+
+func isView(n *graph.Node) bool { return n.Plan.Kernel == profiles.View }
+
+func isTransfer(n *graph.Node) bool {
+	return len(n.Inputs) == 1 && len(n.Outputs) == 1 && n.Inputs[0].Device != n.Outputs[0].Device
+}
+
+// densities returns how many of a node's first inputs may have gaps, and whether its outputs may.
+func densities(n *graph.Node) (gappedInputs int, gappedOutputs bool) {
+	switch n.Op.(type) {
+	case opr.Reshape, opr.Reinterpret, opr.Constant:
+		return 0, false
+	case opr.Transpose, opr.Relayout:
+		if isView(n) || isTransfer(n) {
+			return 0, false
+		}
+	case opr.WarpPerspective:
+		return 1, true
+	}
+	// A tensor of many axes must merge some to fit a kernel's four.
+	manyAxes := func(v *graph.Value) bool { return len(v.Shape) > 4 }
+	if n.Plan.Kernel == profiles.Reference || slices.ContainsFunc(n.Inputs, manyAxes) || slices.ContainsFunc(n.Outputs, manyAxes) {
+		return 0, false
+	}
+	return len(n.Inputs), true
+}
+
+func (p *placement) survey() {
+	for _, port := range p.Outputs {
+		p.dense[port.Value], p.lastUse[port.Value] = true, len(p.groups)
+	}
+	for i, gr := range slices.Backward(p.groups) {
+		for _, n := range p.nodes(gr) {
+			gappedInputs, gappedOutputs := densities(n)
+			last := i
+			for _, v := range n.Outputs {
+				p.dense[v], p.lastUse[v] = p.dense[v] || !gappedOutputs, max(p.lastUse[v], i)
+				if isView(n) {
+					last = p.lastUse[v]
+				}
+			}
+			for j, v := range n.Inputs {
+				p.dense[v], p.lastUse[v] = p.dense[v] || j >= gappedInputs, max(p.lastUse[v], last)
+			}
+		}
+	}
+}
+
+// free reports whether v has yet to be placed, and could be written anywhere.
+func (p *placement) free(v *graph.Value) bool {
+	if _, placed := p.places[v]; placed || v.Fused || v.Producer == nil {
+		return false
+	}
+	_, constant := v.Producer.Op.(opr.Constant)
+	return !constant && !(isTransfer(v.Producer) && isConstant(v.Producer.Inputs[0]))
+}
+
+// isConstant reports whether v is a constant, or a view or a transfer of one.
+func isConstant(v *graph.Value) bool {
+	for v.Producer != nil && len(v.Producer.Inputs) == 1 && (isView(v.Producer) || isTransfer(v.Producer)) {
+		v = v.Producer.Inputs[0]
+	}
+	return v.Producer != nil && len(v.Producer.Inputs) == 0
+}
+
+func (p *placement) fits(v *graph.Value, o lower.Operand) bool {
+	l := v.Layout()
+	return !p.dense[v] || o.Span() == l.Span()
+}
+
+// own gives v storage of its own.
+func (p *placement) own(v *graph.Value, buffer kernels.Buffer) place {
+	o := lower.Dense([]graph.Type{v.Type}, buffer)[0]
+	if buffer == arena && !p.dense[v] && len(v.Shape) == 4 {
+		unalias(&o, v.Format)
+	}
+	s := &storage{buffer: buffer, bytes: o.Span() * v.DType.Size(), whole: v}
+	p.storages = append(p.storages, s)
+	p.places[v] = place{s, o}
+	return p.places[v]
+}
+
+// unalias widens a stride that kernels walk along if it is a multiple of many cache lines.
+func unalias(o *lower.Operand, f formats.Format) {
+	const suspect = 1024
+	size, strides := o.DType.Size(), &o.Strides
+	switch {
+	case f[:4] == formats.NCHW && o.Block > 1 && strides[formats.C]*size%suspect == 0:
+		strides[formats.C] = kernels.RoundUp(kernels.Unaliased(strides[formats.C], size), o.Block)
+		strides[formats.N] = strides[formats.C] * kernels.CeilDiv(o.Shape[formats.C], o.Block)
+	case f == formats.NHWC && strides[formats.W]*size%suspect == 0:
+		strides[formats.W] = kernels.Unaliased(strides[formats.W], size)
+		strides[formats.H] = strides[formats.W] * o.Shape[formats.W]
+		strides[formats.N] = strides[formats.H] * o.Shape[formats.H]
+	}
+}
+
+func arenaOf(v *graph.Value) kernels.Buffer {
+	if v.Device == graph.CPU {
+		return arena
+	}
+	return backend.Arena
+}
+
+// placeInputs has producers write straight into a Concat, or into what a placed view shows.
+func (p *placement) placeInputs(n *graph.Node) {
+	if len(n.Outputs) != 1 || n.Plan.Kernel == profiles.Reference {
+		return
+	}
+	v := n.Outputs[0]
+	out, placed := p.places[v]
+	if concat, ok := n.Op.(opr.Concat); ok && !v.Fused {
+		if !placed {
+			out = p.own(v, arenaOf(v))
+		}
+		parts, _ := lower.Parts(concat, lower.Dense(graph.Types(n.Inputs), 0), out.Operand)
+		for i, part := range parts {
+			if in := n.Inputs[i]; p.free(in) && p.fits(in, part) {
+				p.places[in], out.shared = place{out.storage, part}, true
+			}
+		}
+		return
+	}
+	if placed && isView(n) && len(n.Inputs) == 1 && p.free(n.Inputs[0]) {
+		in := lower.Dense(graph.Types(n.Inputs), out.Buffer)[0]
+		if view, ok := lower.Alias(n.Op, in, v.Type); ok && view.Span() == in.Span() && out.Span() == in.Span() {
+			in.Offset = out.Offset
+			p.places[n.Inputs[0]], out.shared = place{out.storage, in}, true
+		}
+	}
+}
+
+func (p *placement) placeOutputs(n *graph.Node, at int) {
+	for _, v := range n.Outputs {
+		if v.Fused {
+			continue
+		}
+		if _, placed := p.places[v]; !placed && !p.show(n, v) && !p.inherit(n, v, at) {
+			p.own(v, arenaOf(v))
+		}
+		s := p.places[v].storage
+		if s.live.Len() == 0 {
+			s.live.From = at
+		}
+		s.live.To = max(s.live.To, p.lastUse[v]+1)
+	}
+}
+
+// show makes v a view of a constant or of the node's input.
+func (p *placement) show(n *graph.Node, v *graph.Value) bool {
+	if constant, ok := n.Op.(opr.Constant); ok {
+		p.own(v, arenaOf(v)).data = append([]byte{}, constant.Value.To(v.Format).Data...)
+		return true
+	}
+	if len(n.Inputs) != 1 || n.Inputs[0].Fused {
+		return false
+	}
+	in := p.places[n.Inputs[0]]
+	if isTransfer(n) && in.data != nil {
+		p.own(v, arenaOf(v)).data = in.data[in.Offset:][:n.Inputs[0].Bytes()]
+		return true
+	}
+	if !isView(n) || isTransfer(n) {
+		return false
+	}
+	view, ok := lower.Alias(n.Op, in.Operand, v.Type)
+	if ok = ok && p.fits(v, view); ok {
+		p.places[v], in.shared = place{in.storage, view}, true
+	}
+	return ok
+}
+
+// inherit writes v over an elementwise operand of the same type that nothing else will read,
+// whose lines are in the cache already.
+func (p *placement) inherit(n *graph.Node, v *graph.Value, at int) bool {
+	if _, chained := n.Op.(opr.Chained); !chained || v.Device != graph.CPU || n.Plan.Kernel == profiles.Reference {
+		return false
+	}
+	for i, operand := range n.Inputs {
+		_, elementwise := n.Op.(opr.Elemwise)
+		old, placed := p.places[operand]
+		if !placed || i == 0 && !elementwise || !operand.Equal(v.Type) || !old.inArena() || old.shared || old.live.To != at+1 || !p.fits(v, old.Operand) {
+			continue
+		}
+		reads := 0
+		for _, reader := range p.nodes(p.groups[at]) {
+			for _, in := range reader.Inputs {
+				if in == operand {
+					reads++
+				}
+			}
+		}
+		if reads == 1 {
+			p.places[v] = old
+			return true
+		}
+	}
+	return false
+}
+
+// settleLoops shrinks what lives within one loop over images to a single image, and keeps
+// whatever else a loop touches for all of it.
+func (p *placement) settleLoops() {
+	for _, s := range p.storages {
+		if !s.inArena() || s.live.Len() == 0 {
+			continue
+		}
+		first, last := p.groups[s.live.From].loop, kernels.Span{}
+		if s.live.To <= len(p.groups) {
+			last = p.groups[s.live.To-1].loop
+		}
+		if s.oneImage = first.Len() > 0 && first == last; s.oneImage {
+			image := p.places[s.whole].Operand
+			image.Strides[formats.N] = 0
+			s.bytes = image.Span() * image.DType.Size()
+			continue
+		}
+		if first.Len() > 0 {
+			s.live.From = first.From
+		}
+		s.live.To = max(s.live.To, last.To)
+	}
+}
+
+// operand returns where v lies, once offsets are settled.
+func (p *placement) operand(v *graph.Value) lower.Operand {
+	at := p.places[v]
+	o := at.Operand
+	o.Buffer, o.Offset = at.buffer, at.offset+o.Offset
+	if at.buffer == backend.Arena {
+		o.Data = at.data
+	}
+	if at.oneImage {
+		o.Strides[formats.N] = 0
+	}
+	return o
+}

@@ -1,0 +1,166 @@
+// Package dispatch runs planned graphs: it binds each node to its kernel, lays the tensors out in
+// one arena, and shares the work between threads.
+//
+// GPU back ends are opted into by importing dispatch/cuda or dispatch/opencl.
+package dispatch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+	"unsafe"
+
+	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/backend"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu"
+	"github.com/layoutopt/layoutopt/internal/pages"
+)
+
+// Program is a compiled graph. It is safe for concurrent use: each run takes an arena of its own,
+// and one that finds the worker threads taken runs on its caller's alone, with the same result.
+type Program struct {
+	graph       *graph.Graph
+	steps       []step
+	arenaBytes  int
+	cpu         *cpu.Program
+	team        *team
+	device      backend.Program
+	deviceSteps int
+
+	// open is read-locked by each run, so that Close waits for them.
+	open   sync.RWMutex
+	closed bool
+
+	mu   sync.Mutex
+	idle []*run
+}
+
+// ErrClosed is the error of a run after Close.
+var ErrClosed = errors.New("the program is closed")
+
+// ArenaBytes returns the host memory that one run takes for its tensors and its threads' scratch.
+func (p *Program) ArenaBytes() int { return p.arenaBytes + p.team.size*p.scratchBytes() }
+
+// Run computes out from in. Both are in the order of the graph's ports and the formats of their
+// values, and no output may overlap another tensor. Cancelling ctx stops it between operators.
+// Once an arena exists it allocates nothing, unless a node is left to the reference evaluator.
+func (p *Program) Run(ctx context.Context, in, out []*graph.Tensor) error {
+	return p.execute(ctx, in, out, nil, nil)
+}
+
+// Time is Run that also sets times[i] to what node i of the graph took.
+func (p *Program) Time(ctx context.Context, in, out []*graph.Tensor, times []time.Duration) error {
+	if len(times) != len(p.graph.Nodes) {
+		return fmt.Errorf("got room for %d times, want one for each of %d nodes", len(times), len(p.graph.Nodes))
+	}
+	clear(times)
+	return p.execute(ctx, in, out, times, nil)
+}
+
+// Observe is Run that also shows a copy of each value that is ever whole in the host's memory.
+func (p *Program) Observe(ctx context.Context, in, out []*graph.Tensor, observe func(*graph.Value, *graph.Tensor)) error {
+	return p.execute(ctx, in, out, nil, observe)
+}
+
+func (p *Program) execute(ctx context.Context, in, out []*graph.Tensor, times []time.Duration, observe func(*graph.Value, *graph.Tensor)) error {
+	if err := p.check(in, out); err != nil {
+		return err
+	}
+	p.open.RLock()
+	defer p.open.RUnlock()
+	if p.closed {
+		return ErrClosed
+	}
+	r, err := p.take()
+	if err != nil {
+		return err
+	}
+	defer p.give(r)
+	r.attach(in, out)
+	return r.execute(ctx, times, observe)
+}
+
+func (p *Program) check(in, out []*graph.Tensor) error {
+	if err := checkPorts("input", p.graph.Inputs, in); err != nil {
+		return err
+	}
+	if err := checkPorts("output", p.graph.Outputs, out); err != nil {
+		return err
+	}
+	for i, t := range out {
+		for _, others := range [][]*graph.Tensor{in, out[:i]} {
+			for _, other := range others {
+				if overlap(t.Data, other.Data) {
+					return fmt.Errorf("output %q shares memory with another tensor", p.graph.Outputs[i].Name)
+				}
+			}
+		}
+	}
+	return nil
+}
+
+func checkPorts(side string, ports []graph.Port, tensors []*graph.Tensor) error {
+	if len(tensors) != len(ports) {
+		return fmt.Errorf("got %d %ss, want %d", len(tensors), side, len(ports))
+	}
+	for i, port := range ports {
+		t, v := tensors[i], port.Value
+		if err := v.Accepts(t); err != nil {
+			return fmt.Errorf("%s %q: %w", side, port.Name, err)
+		}
+		if t.Format.For(t.Shape) != v.Format {
+			return fmt.Errorf("%s %q: it is in %s, want %s", side, port.Name, t.Format.For(t.Shape), v.Format)
+		}
+	}
+	return nil
+}
+
+func overlap(a, b []byte) bool {
+	start := func(s []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(s))) }
+	return len(a) > 0 && len(b) > 0 && start(a) < start(b)+uintptr(len(b)) && start(b) < start(a)+uintptr(len(a))
+}
+
+func (p *Program) take() (*run, error) {
+	p.mu.Lock()
+	if last := len(p.idle) - 1; last >= 0 {
+		r := p.idle[last]
+		p.idle = p.idle[:last]
+		p.mu.Unlock()
+		return r, nil
+	}
+	p.mu.Unlock()
+	return p.newRun()
+}
+
+func (p *Program) give(r *run) {
+	r.attach(nil, nil)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.idle = append(p.idle, r)
+}
+
+// Close waits for the runs in progress, and frees the code, the weights, the arenas and the
+// threads. None of them is garbage collected. Closing again does nothing.
+func (p *Program) Close() (err error) {
+	p.open.Lock()
+	defer p.open.Unlock()
+	if p.closed {
+		return nil
+	}
+	p.closed = true
+	for _, r := range p.idle {
+		if err = errors.Join(err, pages.Free(r.memory)); r.stream != nil {
+			err = errors.Join(err, r.stream.Close())
+		}
+	}
+	if p.idle = nil; p.device != nil {
+		err = errors.Join(err, p.device.Close())
+	}
+	if p.cpu != nil {
+		p.team.stop()
+		err = errors.Join(err, p.cpu.Close())
+	}
+	return err
+}

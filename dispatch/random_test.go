@@ -1,0 +1,109 @@
+package dispatch
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"testing"
+
+	"github.com/layoutopt/layoutopt/gopt"
+	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/lower"
+	"github.com/layoutopt/layoutopt/internal/randgraph"
+	"github.com/layoutopt/layoutopt/internal/randplan"
+	"github.com/layoutopt/layoutopt/profiles"
+)
+
+// eager offers to fuse wherever that is legal, however small the tensor.
+type eager struct{ *profiles.Catalogue }
+
+func (e eager) Kernel(s profiles.Site) (profiles.Kernel, bool) {
+	fused := s.FusedIn || s.FusedOut
+	legal := (!s.FusedIn || lower.ReadsStrips(s.Op)) && (!s.FusedOut || lower.WritesStrips(s.Op))
+	s.FusedIn, s.FusedOut = false, false
+	offered := e.Kernels(s)
+	if !legal || len(offered) == 0 {
+		return profiles.Kernel{}, false
+	}
+	k := offered[len(s.Format.String())%len(offered)]
+	multiplies := len(s.In) > 0 && len(s.In[0].Shape) == 4 && len(s.Out[0].Shape) == 4 && s.In[0].Shape[1] != s.Out[0].Shape[1] && k.Name[0] == 'd' && k.Name[1] == 'e'
+	return k, !fused || !multiplies && k.Name != profiles.View && k.Name != profiles.Reference && s.Out[0].Shape.Size() > 0
+}
+
+// TestRandomPlans runs random graphs under random legal plans, against the same graph on the
+// reference evaluator. That plans keep a graph's meaning is tested with the optimizer.
+func TestRandomPlans(t *testing.T) {
+	forEachMachine(t, func(t *testing.T, m machine) {
+		layouts, err := gopt.NewContext(m.target())
+		if err != nil {
+			t.Fatal(err)
+		}
+		costs := eager{m.catalogue(t)}
+		for seed := range uint64(m.rounds(80)) {
+			t.Run(fmt.Sprint(seed), func(t *testing.T) {
+				seed += 10_000 * uint64(len(m.isa))
+				original := randgraph.New(seed, randgraph.Options{Quantized: seed%4 == 3})
+				planned, err := gopt.Optimize(original, layouts, gopt.Options{Costs: randplan.Costs(costs, seed), KeepOperators: seed%5 == 0, Budget: 10_000})
+				if err != nil {
+					t.Fatal(err)
+				}
+				g, inputs := planned.Graph, randgraph.Inputs(original, seed)
+				if seed%4 != 3 {
+					compareWhole(t, original, g, m.options(rand.New(rand.NewPCG(seed, 0))), inputs)
+				}
+				compareNodes(t, g, m.options(rand.New(rand.NewPCG(seed, 1))), inputs)
+			})
+		}
+	})
+}
+
+func compareWhole(t *testing.T, original, planned *graph.Graph, o Options, inputs map[string]*graph.Tensor) {
+	want, err := original.Eval(t.Context(), inputs, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	got, err := runGuarded(t, planned, o, inputs, true, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for i, port := range planned.Outputs {
+		if err := differ(got[i], want[port.Name], 2e-4, 0); err != nil {
+			t.Errorf("output %s: %v", port.Name, err)
+		}
+	}
+}
+
+// compareNodes evaluates each node on what the kernels gave it, so that a float that rounds to
+// another level is not held against the nodes after it.
+func compareNodes(t *testing.T, g *graph.Graph, o Options, inputs map[string]*graph.Tensor) {
+	seen := map[*graph.Value]*graph.Tensor{}
+	out, err := runGuarded(t, g, o, inputs, false, func(v *graph.Value, tensor *graph.Tensor) { seen[v] = tensor })
+	if err != nil {
+		t.Fatal(err)
+	}
+	for i, port := range g.Outputs {
+		seen[port.Value] = out[i]
+	}
+	for _, port := range g.Inputs {
+		seen[port.Value] = inputs[port.Name]
+	}
+	for _, n := range g.Nodes {
+		var in []*graph.Tensor
+		levels := 0.0
+		for _, v := range n.Inputs {
+			if in = append(in, seen[v]); v.DType.IsFloat() || v.Fused {
+				levels = 1
+			}
+		}
+		want, err := n.Eval(in)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for i, v := range n.Outputs {
+			if seen[v] == nil {
+				seen[v] = want[i]
+			} else if err := differ(seen[v], want[i], 1e-4, levels); err != nil {
+				t.Fatalf("%s (%s, %v, %s) on %v: %v", n.Name, n.Op.Kind(), n.Plan.Format, n.Plan.Kernel, graph.Types(n.Inputs), err)
+			}
+		}
+	}
+}

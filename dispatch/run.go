@@ -1,0 +1,203 @@
+package dispatch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/backend"
+	"github.com/layoutopt/layoutopt/internal/kernels"
+	"github.com/layoutopt/layoutopt/internal/lower"
+	"github.com/layoutopt/layoutopt/internal/pages"
+	"github.com/layoutopt/layoutopt/internal/raw"
+)
+
+type stepKind uint8
+
+const (
+	onCPU stepKind = iota
+	onDevice
+	onReference
+)
+
+// step is what a run does between two looks at its context.
+type step struct {
+	kind  stepKind
+	nodes kernels.Span
+	// number is that of the CPU program's step, or of the first of the device's.
+	number int
+	// owners holds the node of each stage on the CPU, or of each step on the device.
+	owners []int
+	// operands are those of a node on the reference evaluator.
+	operands, results []located
+}
+
+// located is a value and where it lies.
+type located struct {
+	value *graph.Value
+	lower.Operand
+}
+
+func (c *compiler) located(values []*graph.Value) []located {
+	all := make([]located, len(values))
+	for i, v := range values {
+		all[i] = located{v, c.operand(v)}
+	}
+	return all
+}
+
+func (c *compiler) referenceStep(gr group) step {
+	n := c.Nodes[gr.nodes.From]
+	return step{kind: onReference, nodes: gr.nodes, operands: c.located(n.Inputs), results: c.located(n.Outputs)}
+}
+
+// run is the memory of one run at a time.
+type run struct {
+	*Program
+	memory []byte
+	// buffers holds a table for each thread, which differ only in their scratch.
+	buffers [][][]byte
+	stream  backend.Stream
+	// spent is room for the times of one step's stages.
+	spent []time.Duration
+}
+
+func (p *Program) scratchBytes() int { return kernels.RoundUp(p.cpu.ScratchBytes(), raw.CacheLine) }
+
+func (p *Program) newRun() (r *run, err error) {
+	r = &run{Program: p, buffers: make([][][]byte, p.team.size)}
+	if r.memory, err = pages.Alloc(p.ArenaBytes() + raw.CacheLine); err != nil {
+		return nil, fmt.Errorf("allocating an arena of %d bytes: %w", p.ArenaBytes(), err)
+	}
+	for i := range r.buffers {
+		r.buffers[i] = make([][]byte, int(firstPort)+len(p.graph.Inputs)+len(p.graph.Outputs))
+		r.buffers[i][arena] = r.memory[:p.arenaBytes]
+		p.cpu.Attach(r.buffers[i], r.memory[p.arenaBytes+i*p.scratchBytes():][:p.scratchBytes()])
+	}
+	if p.device != nil {
+		if r.stream, err = p.device.NewStream(); err != nil {
+			return nil, errors.Join(err, pages.Free(r.memory))
+		}
+	}
+	return r, nil
+}
+
+// attach puts the caller's tensors in the tables, and forgets those that were there.
+func (r *run) attach(in, out []*graph.Tensor) {
+	for _, table := range r.buffers {
+		ports := table[firstPort:]
+		clear(ports)
+		for i, t := range in {
+			ports[i] = t.Data
+		}
+		for i, t := range out {
+			ports[len(in)+i] = t.Data
+		}
+	}
+}
+
+func (r *run) execute(ctx context.Context, times []time.Duration, observe func(*graph.Value, *graph.Tensor)) error {
+	together := r.team.join(r.buffers)
+	if together {
+		defer r.team.leave()
+	}
+	done := ctx.Done()
+	for i := range r.steps {
+		s := &r.steps[i]
+		select {
+		case <-done:
+			return ctx.Err()
+		default:
+		}
+		var err error
+		if times == nil {
+			err = r.do(s, together, nil)
+		} else {
+			err = r.time(s, together, times)
+		}
+		if err != nil {
+			return r.blame(s, err)
+		}
+		for j := 0; observe != nil && j < len(s.results); j++ {
+			observe(s.results[j].value, r.read(s.results[j]))
+		}
+	}
+	return nil
+}
+
+func (r *run) blame(s *step, err error) error {
+	if _, named := errors.AsType[*graph.NodeError](err); named || s.kind != onCPU || s.nodes.Len() == 0 {
+		return err
+	}
+	return r.graph.Nodes[s.nodes.From].Errorf("%w", err)
+}
+
+// do runs a step. If spent is not nil, it receives the time of each of the step's owners.
+func (r *run) do(s *step, together bool, spent []time.Duration) error {
+	switch {
+	case s.kind == onReference:
+		return r.evaluate(s)
+	case s.kind == onDevice:
+		return r.stream.Run(kernels.Span{From: s.number, To: s.number + len(s.owners)}, r.buffers[0], spent)
+	case together && r.cpu.Parts(s.number) > 1:
+		return r.team.share(s.number, spent)
+	}
+	for part := range r.cpu.Parts(s.number) {
+		if err := r.cpu.Run(s.number, part, r.buffers[0], spent); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// time runs a step, and divides its time between its nodes as this thread's was divided.
+func (r *run) time(s *step, together bool, times []time.Duration) error {
+	var spent []time.Duration
+	if s.nodes.Len() > 1 || s.kind == onDevice {
+		r.spent = append(r.spent[:0], make([]time.Duration, len(s.owners))...)
+		spent = r.spent
+	}
+	start := time.Now()
+	err := r.do(s, together, spent)
+	elapsed, total := time.Since(start), time.Duration(0)
+	for _, d := range spent {
+		total += d
+	}
+	if s.kind == onDevice {
+		elapsed = total
+	}
+	for i, d := range spent {
+		times[s.owners[i]] += time.Duration(float64(elapsed) * float64(d) / float64(max(total, 1)))
+	}
+	if total == 0 && s.nodes.Len() > 0 {
+		times[s.nodes.From] += elapsed
+	}
+	return err
+}
+
+// bytes returns the memory of a value that has no gaps.
+func (r *run) bytes(l located) []byte { return r.buffers[0][l.Buffer][l.Offset:][:l.value.Bytes()] }
+
+func (r *run) evaluate(s *step) error {
+	in := make([]*graph.Tensor, len(s.operands))
+	for i, l := range s.operands {
+		in[i] = &graph.Tensor{Type: l.value.Type, Data: r.bytes(l)}
+	}
+	out, err := r.graph.Nodes[s.nodes.From].Eval(in)
+	for i, t := range out {
+		copy(r.bytes(s.results[i]), t.Data)
+	}
+	return err
+}
+
+// read returns a copy of a value.
+func (r *run) read(l located) *graph.Tensor {
+	t := graph.NewTensor(l.value.Type)
+	to, size := t.Layout(), t.DType.Size()
+	for _, index := range t.Shape.Indices() {
+		copy(t.Data[to.Offset(index...)*size:][:size], r.buffers[0][l.Buffer][l.Offset+l.Layout.Offset(index...)*size:])
+	}
+	return t
+}

@@ -1,0 +1,87 @@
+package dispatch
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu"
+	"github.com/layoutopt/layoutopt/internal/kernels/jit"
+	"github.com/layoutopt/layoutopt/internal/kernels/schedule"
+	"github.com/layoutopt/layoutopt/internal/kernels/vasm"
+	"github.com/layoutopt/layoutopt/internal/lower"
+	"github.com/layoutopt/layoutopt/internal/raw"
+	"github.com/layoutopt/layoutopt/opr"
+)
+
+// checks holds, for each instruction set that the processor has, its check, which runs once.
+var checks = sync.OnceValue(func() map[vasm.ISA]func() error {
+	all := map[vasm.ISA]func() error{vasm.Go: func() error { return nil }}
+	for _, isa := range jit.Host() {
+		if isa != vasm.Go {
+			all[isa] = sync.OnceValue(func() error { return selfCheck(isa, cpu.Options{}) })
+		}
+	}
+	return all
+})
+
+// trusted returns why an instruction set cannot be used here, if it cannot.
+func trusted(isa vasm.ISA) error {
+	if check, present := checks()[isa]; present {
+		return check()
+	}
+	return errors.New("the processor lacks it")
+}
+
+// selfCheck runs a float and an integer convolution on small whole numbers, whose results are exact.
+func selfCheck(isa vasm.ISA, o cpu.Options) error {
+	const inputs, outputs, side = 4, 19, 3
+	counting := func(t graph.Type, modulus int) *graph.Tensor {
+		tensor := graph.NewTensor(t)
+		for i := range t.Shape.Size() {
+			raw.Set(t.DType, tensor.Data, i, float64(i%modulus))
+		}
+		return tensor
+	}
+	for _, e := range []graph.Encoding{{}, {DType: formats.Int8, Scale: 1, ZeroPoint: 3}} {
+		c := opr.Conv{Window: opr.Square(3, 1, 1), Groups: 1, Post: []opr.PostOp{{Mode: opr.ReLU}}, Output: e}
+		c.Weight = counting(graph.Type{Encoding: graph.Encoding{DType: e.DType}, Shape: []int{outputs, inputs, 3, 3}}, 5)
+		if e.IsQuantized() {
+			c.WeightScale = graph.TensorOf([]float32{0.5}, 1)
+		}
+		op, x := opr.ConvBias{Conv: c}, counting(graph.Type{Encoding: e, Shape: []int{1, inputs, side, side}}, 7)
+		want := graph.NewTensor(x.Reshaped(1, outputs, side, side))
+		if err := op.Eval([]*graph.Tensor{x}, []*graph.Tensor{want}); err != nil {
+			return err
+		}
+		got := graph.NewTensor(want.Type)
+		if err := runAlone(op, x, got, isa, o); err != nil {
+			return err
+		}
+		if !slices.Equal(got.Float64s(), want.Float64s()) {
+			return fmt.Errorf("it gave a wrong answer on %v", e.DType)
+		}
+	}
+	return nil
+}
+
+// runAlone runs an operator of one input on its default kernel.
+func runAlone(op graph.Op, in, out *graph.Tensor, isa vasm.ISA, o cpu.Options) error {
+	operands := lower.Dense([]graph.Type{in.Type, out.Type}, cpu.FirstBuffer)
+	tasks, _ := lower.Tasks(op, operands[:1], operands[1])
+	o.Caches = schedule.Caches{L1: 1 << 15, L2: 1 << 18}
+	var pipeline schedule.Pipeline
+	pipeline.Append(tasks[0], schedule.Defaults(tasks[0], isa, o.Caches)[0])
+	b := cpu.NewBuilder(o)
+	step := b.Add(b.Prepare(pipeline), cpu.AllImages)
+	p, err := b.Finish()
+	if err != nil {
+		return err
+	}
+	buffers := append(make([][]byte, cpu.FirstBuffer), in.Data, out.Data)
+	p.Attach(buffers, raw.Aligned(p.ScratchBytes()))
+	return errors.Join(p.Run(step, 0, buffers, nil), p.Close())
+}

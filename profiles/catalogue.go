@@ -1,0 +1,163 @@
+package profiles
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/kernels"
+	"github.com/layoutopt/layoutopt/internal/lower"
+	"github.com/layoutopt/layoutopt/opr"
+)
+
+// Catalogue is the CostModel of the built-in kernels. It predicts their times from an embedded
+// description of the machine, so it answers at once, and alike everywhere. It is safe for concurrent use.
+type Catalogue struct {
+	target Target
+	cpu    *cpu
+	gpu    *gpu
+
+	mu    sync.Mutex
+	known map[string][]Kernel // by signature
+}
+
+// Analytic returns the catalogue of a machine.
+func Analytic(m Machine) (*Catalogue, error) {
+	var err error
+	if m.Target, err = ParseTarget(string(m.Target)); err != nil {
+		return nil, err
+	}
+	c := &Catalogue{target: m.Target, known: map[string][]Kernel{}}
+	if c.cpu, err = newCPU(m); err == nil && m.Target.Device() != graph.CPU {
+		c.gpu, err = newGPU(m)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// Caches returns the bytes in one core's first two caches, as described.
+func (c *Catalogue) Caches() (l1, l2 int) { return c.cpu.caches().L1, c.cpu.caches().L2 }
+
+// Ceilings returns one core's peak arithmetic, and its bandwidth beyond the second cache, as described.
+func (c *Catalogue) Ceilings() (gflops, gbPerSecond float64) {
+	return 4 * float64(c.cpu.ISA.Traits().Lanes) * c.cpu.Gigahertz, c.cpu.OuterGBs
+}
+
+// Kernel implements CostModel.
+func (c *Catalogue) Kernel(s Site) (Kernel, bool) {
+	if offered, _ := c.offers(s); len(offered) > 0 {
+		return offered[0], true
+	}
+	return Kernel{}, false
+}
+
+// Kernels returns each algorithm that can serve a site, the cheapest first.
+func (c *Catalogue) Kernels(s Site) []Kernel {
+	offered, _ := c.offers(s)
+	return slices.Clone(offered)
+}
+
+// Variants returns the other knob settings of a site's kernel that are worth timing.
+func (c *Catalogue) Variants(s Site, kernel string) []Kernel {
+	if tasks, ok := s.tasks(); ok && len(tasks) > 0 && s.Device == graph.CPU && s.From == graph.CPU {
+		return c.cpu.variants(tasks, kernel)
+	}
+	return nil
+}
+
+var free = []Kernel{{Name: View}}
+
+// offers also returns a signature that sites share if their kernels would take the same time.
+// It is empty where there is nothing to measure.
+func (c *Catalogue) offers(s Site) (offered []Kernel, signature string) {
+	onCPU := s.Device == graph.CPU
+	switch _, constant := s.Op.(opr.Constant); {
+	case !c.has(s.Device) || !c.has(s.From) || (s.FusedIn || s.FusedOut) && (!onCPU || !c.fuses(s)):
+		return nil, ""
+	case s.From != s.Device && (s.Format.IsHybrid() || len(s.In) != 1):
+		return nil, ""
+	case s.From != s.Device:
+		return []Kernel{c.gpu.transfer(s.In[0].Bytes())}, ""
+	case constant:
+		return free, ""
+	}
+	tasks, ok := s.tasks()
+	switch {
+	case ok && len(tasks) == 0:
+		return free, ""
+	case !ok && onCPU && !s.FusedIn && !s.FusedOut:
+		return s.reference(), ""
+	case !ok || s.FusedOut && len(tasks) > 1:
+		return nil, ""
+	}
+	key := append(make([]byte, 0, 256), s.Device...)
+	for i := range tasks {
+		key = tasks[i].AppendSignature(key)
+	}
+	signature = string(key)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if offered, ok = c.known[signature]; !ok {
+		if onCPU {
+			offered = c.cpu.kernels(tasks)
+		} else {
+			offered = c.gpu.kernels(tasks)
+		}
+		c.known[signature] = offered
+	}
+	return offered, signature
+}
+
+func (c *Catalogue) has(d graph.Device) bool { return d == graph.CPU || d == c.target.Device() }
+
+func (c *Catalogue) fuses(s Site) bool {
+	worth := func(t graph.Type) bool { return t.Format != formats.NCHW && c.cpu.worthFusing(t.Bytes()) }
+	return (!s.FusedIn || lower.ReadsStrips(s.Op) && worth(s.In[0])) && (!s.FusedOut || lower.WritesStrips(s.Op) && worth(s.Out[0]))
+}
+
+// tasks returns no task for a site that needs no work, and false for one that no kernel can do.
+func (s Site) tasks() ([]kernels.Task, bool) {
+	if len(s.Out) != 1 {
+		return nil, false
+	}
+	in, out := lower.Dense(s.In, 2), lower.Dense(s.Out, 1)[0]
+	if len(in) == 1 && !s.FusedIn && !s.FusedOut {
+		if _, same := lower.Alias(s.Op, in[0], s.Out[0]); same {
+			return nil, true
+		}
+	}
+	if concat, ok := s.Op.(opr.Concat); ok && len(s.InPlace) == len(in) {
+		parts, _ := lower.Parts(concat, in, out)
+		for i, part := range parts {
+			if s.InPlace[i] {
+				in[i] = part
+			}
+		}
+	}
+	if s.FusedIn {
+		in[0].Strip = 1
+	}
+	if s.FusedOut {
+		out.Strip = 2
+	}
+	return lower.Tasks(s.Op, in, out)
+}
+
+// reference offers the reference evaluator, which works row-major.
+func (s Site) reference() []Kernel {
+	const perElement, perOperation = 0.02, 0.002 // microseconds
+	cost := 1.0
+	for _, t := range slices.Concat(s.In, s.Out) {
+		if t.Format != formats.NCHW && s.Op.Kind() != graph.RelayoutKind {
+			return nil
+		}
+		cost += perElement * float64(t.Shape.Size())
+	}
+	if counter, ok := s.Op.(graph.WorkCounter); ok {
+		cost += perOperation * counter.Work(s.In, s.Out)
+	}
+	return []Kernel{{Reference, cost}}
+}

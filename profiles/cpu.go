@@ -1,0 +1,134 @@
+package profiles
+
+import (
+	"cmp"
+	_ "embed"
+	"fmt"
+	"slices"
+	"sync"
+
+	"gopkg.in/yaml.v3"
+
+	"github.com/layoutopt/layoutopt/internal/kernels"
+	"github.com/layoutopt/layoutopt/internal/kernels/schedule"
+	"github.com/layoutopt/layoutopt/internal/kernels/vasm"
+	"github.com/layoutopt/layoutopt/internal/suggest"
+)
+
+// cpu is a processor's description. devices/cpu.yaml explains the fields.
+type cpu struct {
+	ISA        vasm.ISA
+	Gigahertz  float64
+	L1KiB      int     `yaml:"l1_kib"`
+	L2KiB      int     `yaml:"l2_kib"`
+	L2GBs      float64 `yaml:"l2_gbs"`
+	OuterGBs   float64 `yaml:"outer_gbs"`
+	WeightsGBs float64 `yaml:"weights_gbs"`
+
+	threads int
+}
+
+//go:embed devices/cpu.yaml
+var cpuFile []byte
+
+var cpuDescriptions = sync.OnceValues(func() (all []cpu, err error) { return all, yaml.Unmarshal(cpuFile, &all) })
+
+func newCPU(m Machine) (*cpu, error) {
+	isa, arch := vasm.ISA(m.ISA), map[Target]string{X86: "amd64", ARM: "arm64"}[m.Target]
+	if isa == "" {
+		isa = cmp.Or(map[Target]vasm.ISA{ARM: vasm.NEON}[m.Target], vasm.AVX2)
+	}
+	if isa.Family() == "" {
+		return nil, suggest.Unknown("instruction set", isa, vasm.ISAs)
+	}
+	if arch != "" && isa != vasm.Go && isa.Arch() != arch {
+		return nil, fmt.Errorf("target %s has no instruction set %s", m.Target, isa)
+	}
+	all, err := cpuDescriptions()
+	if err != nil {
+		return nil, err
+	}
+	c := all[slices.IndexFunc(all, func(c cpu) bool { return c.ISA == isa.Family() })]
+	c.ISA, c.threads = isa, max(m.Threads, 1)
+	return &c, nil
+}
+
+func (c *cpu) caches() schedule.Caches { return schedule.Caches{L1: c.L1KiB << 10, L2: c.L2KiB << 10} }
+
+// worthFusing reports whether a tensor is too large to pass through the second cache whole.
+func (c *cpu) worthFusing(bytes int) bool { return bytes/c.threads > c.caches().L2/4 }
+
+// kernels returns each algorithm for one node's tasks with its default knobs, the cheapest first.
+func (c *cpu) kernels(tasks []kernels.Task) (offered []Kernel) {
+	for _, choice := range schedule.Defaults(tasks[0], c.ISA, c.caches()) {
+		if choice.ISA == vasm.Go && len(offered) > 0 {
+			break
+		}
+		if cost, ok := c.cost(tasks, choice); ok {
+			offered = append(offered, Kernel{choice.Name(&tasks[0]), cost})
+		}
+	}
+	slices.SortStableFunc(offered, func(a, b Kernel) int { return cmp.Compare(a.Cost, b.Cost) })
+	return offered
+}
+
+// variants returns a kernel's other knob settings.
+func (c *cpu) variants(tasks []kernels.Task, name string) (offered []Kernel) {
+	choice, err := schedule.Parse(name)
+	if err != nil {
+		return nil
+	}
+	for _, variant := range schedule.Variants(tasks[0], choice) {
+		if cost, ok := c.cost(tasks, variant); ok {
+			offered = append(offered, Kernel{variant.Name(&tasks[0]), cost})
+		}
+	}
+	return offered
+}
+
+// What a step costs however small it is, and what it costs to share it, in microseconds.
+const (
+	stepOverhead  = 0.15
+	shareOverhead = 0.5
+)
+
+func (c *cpu) cost(tasks []kernels.Task, choice schedule.Choice) (float64, bool) {
+	total := 0.0
+	for _, t := range tasks {
+		var p schedule.Pipeline
+		if !p.Append(t, choice) {
+			return 0, false
+		}
+		for i := range p.Stages {
+			total += c.stageCost(&p.Stages[i])
+		}
+	}
+	if threads := float64(c.threads); threads > 1 {
+		total = min(total, total/(0.9*threads)+shareOverhead)
+	}
+	return total + stepOverhead, true
+}
+
+// stageCost takes arithmetic and traffic to overlap, though not perfectly.
+func (c *cpu) stageCost(s *schedule.Stage) float64 {
+	const unhidden = 0.25
+	l2 := c.caches().L2
+	near, whole, strips := 0, 0, 0
+	s.All(0, func(v *kernels.View) bool {
+		if v.Strip != 0 {
+			near, strips = near+v.Bytes(), max(strips, v.Bytes()*4/l2)
+		} else {
+			whole += v.Bytes()
+		}
+		return true
+	})
+	// The more that the tensors overflow the second cache, the more comes from beyond it.
+	far := float64(whole) * min(max(float64(whole+near)/float64(l2*c.threads)-0.5, 0), 1)
+	weights := float64(s.WeightBytes())
+	if s.WeightBytes() > l2/4 {
+		far += weights * float64(max(s.WeightPasses(), strips, 1)-1)
+	}
+	traffic := (float64(near+whole)-far)/c.L2GBs + far/c.OuterGBs + weights/c.WeightsGBs
+	arithmetic := s.Cycles() / c.Gigahertz
+	return (max(arithmetic, traffic) + unhidden*min(arithmetic, traffic)) / 1e3
+}
