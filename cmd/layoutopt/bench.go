@@ -1,0 +1,106 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+)
+
+// Warming up ends at whichever limit comes first. Without --runs, timing goes on until it has met both of its own.
+const (
+	warmUpRuns, warmUpTime   = 20, 100 * time.Millisecond
+	defaultRuns, defaultTime = 5, time.Second
+)
+
+type benchFlags struct {
+	inputs        inputFlags
+	runs          int
+	perNode, json bool
+}
+
+type benchRecord struct {
+	Median     float64      `json:"median_ms"`
+	Min        float64      `json:"min_ms"`
+	Runs       int          `json:"runs"`
+	ArenaBytes int          `json:"arena_bytes"`
+	Ceilings   *ceilings    `json:"ceilings,omitempty"`
+	Nodes      []nodeRecord `json:"nodes,omitzero"`
+}
+
+func benchCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "bench MODEL",
+		Short: "Time whole runs, from the caller's input to the caller's output",
+		Long:  "Time whole runs after a warm-up, from the caller's input to the caller's output. Without --input, the inputs are seeded noise.",
+		Example: `  layoutopt bench net.onnx --threads 1
+  layoutopt bench net.onnx --prefer NHWC --runs 200 --per-node`,
+	}
+	var f benchFlags
+	newJob(cmd, f.bench)
+	f.inputs.addTo(cmd)
+	parsedFlag(cmd, &f.runs, "runs", "time `N` runs (default as many as take a second, and at least 5)", parseCount)
+	cmd.Flags().BoolVar(&f.perNode, "per-node", false, "also time each node, beside what this machine can do at best")
+	cmd.Flags().BoolVar(&f.json, "json", false, "print the times as JSON")
+	return cmd
+}
+
+func (f *benchFlags) bench(j *job, _ []string) error {
+	s, err := f.inputs.open(j, true)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	times, err := s.timeRuns(j.cmd.Context(), f.runs)
+	if err != nil {
+		return inFile(j.path(), err)
+	}
+	record := benchRecord{Median: medianMilliseconds(times), Min: milliseconds(slices.Min(times)), Runs: len(times), ArenaBytes: s.ArenaBytes()}
+	if f.perNode {
+		if record.Nodes, err = s.timeNodes(j.cmd.Context(), len(times)); err != nil {
+			return inFile(j.path(), err)
+		}
+		if record.Ceilings, err = measureCeilings(j, s.Graph()); err != nil {
+			return err
+		}
+	}
+	if f.json {
+		return writeJSON(j.cmd.OutOrStdout(), record)
+	}
+	var text page
+	if f.perNode {
+		listNodes(&text, record.Nodes, record.Ceilings)
+	}
+	text.row(fmt.Sprintf("median %.3f ms, least %.3f ms, %s, arena %.1f MiB",
+		record.Median, record.Min, plural(record.Runs, "run"), float64(record.ArenaBytes)/(1<<20)))
+	return text.write(j.cmd.OutOrStdout())
+}
+
+// timeRuns warms up, and then times that many runs, or a default number if it is 0.
+func (s *session) timeRuns(ctx context.Context, runs int) ([]time.Duration, error) {
+	outputs := s.NewOutputs()
+	repeat := func(enough func(runs int, elapsed time.Duration) bool) (times []time.Duration, err error) {
+		for first := time.Now(); err == nil && !enough(len(times), time.Since(first)); {
+			start := time.Now()
+			err = s.RunInto(ctx, s.inputs, outputs)
+			times = append(times, time.Since(start))
+		}
+		return times, err
+	}
+	if _, err := repeat(func(done int, elapsed time.Duration) bool { return done == warmUpRuns || elapsed > warmUpTime }); err != nil {
+		return nil, err
+	}
+	if runs > 0 {
+		return repeat(func(done int, _ time.Duration) bool { return done == runs })
+	}
+	return repeat(func(done int, elapsed time.Duration) bool { return done >= defaultRuns && elapsed > defaultTime })
+}
+
+func milliseconds(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
+
+func medianMilliseconds(times []time.Duration) float64 {
+	sorted := slices.Sorted(slices.Values(times))
+	return milliseconds((sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2)
+}

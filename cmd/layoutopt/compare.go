@@ -1,0 +1,108 @@
+package main
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/graph"
+)
+
+// precision is the coarsest rounding on the way to a value. Later ones are coarser.
+type precision int
+
+const (
+	single precision = iota
+	half
+	quantized
+)
+
+// precisions returns, for each value, how what it is computed from was rounded. Its own rounding does not count.
+func precisions(g *graph.Graph) map[*graph.Value]precision {
+	inherited := map[*graph.Value]precision{}
+	for _, n := range g.Nodes {
+		coarsest := single
+		for _, v := range n.Inputs {
+			coarsest = max(coarsest, inherited[v])
+			if isComputed(v) {
+				coarsest = max(coarsest, precisionOf(v.Encoding))
+			}
+		}
+		for _, v := range n.Outputs {
+			inherited[v] = coarsest
+		}
+	}
+	return inherited
+}
+
+// isComputed is false for inputs and constants, whose rounding is the same in any run.
+func isComputed(v *graph.Value) bool {
+	return v.Producer != nil && len(v.Producer.Inputs) > 0
+}
+
+func precisionOf(e graph.Encoding) precision {
+	switch {
+	case e.IsQuantized():
+		return quantized
+	case e.DType == formats.Float16:
+		return half
+	}
+	return single
+}
+
+// difference is an error by some measure, and the most that rounding explains.
+type difference struct {
+	measure      string
+	error, limit float64
+}
+
+func (d difference) tolerable() bool { return d.error <= d.limit }
+
+func (d difference) String() string {
+	return fmt.Sprintf("%s %.3g, limit %.3g", d.measure, d.error, d.limit)
+}
+
+// compare judges each element where only its own rounding can show. After a coarse rounding, a value
+// that fell on the other side of a tie moves all that follows from it, so the tensor is judged as a whole.
+func compare(got, want *graph.Tensor, inherited precision) difference {
+	if !got.Shape.Equal(want.Shape) {
+		return difference{fmt.Sprintf("shape %v for %v, error", got.Shape, want.Shape), math.Inf(1), 0}
+	}
+	var largestError, largest, squaredErrors, squares float64
+	expected := numbers(want)
+	for i, a := range numbers(got) {
+		b := expected[i]
+		if !math.IsNaN(b) && !math.IsInf(b, 0) {
+			largest, squares = max(largest, math.Abs(b)), squares+b*b
+		}
+		if a != b && (!math.IsNaN(a) || !math.IsNaN(b)) {
+			largestError, squaredErrors = max(largestError, math.Abs(a-b)), squaredErrors+(a-b)*(a-b)
+		}
+	}
+	rootMean := func(sum float64) float64 { return math.Sqrt(sum / float64(max(len(expected), 1))) }
+	step := float64(got.Scale)
+	switch {
+	case inherited == quantized:
+		return difference{"RMS error", rootMean(squaredErrors), 0.1*rootMean(squares) + max(step, 1e-3)}
+	case inherited == half:
+		return difference{"RMS error", rootMean(squaredErrors), 0.02*rootMean(squares) + max(step, 1e-3)}
+	case got.IsQuantized():
+		return difference{"largest error", largestError, 1.01 * step}
+	case got.DType == formats.Float16:
+		return difference{"largest error", largestError, 1e-2*largest + 1e-4}
+	case got.DType == formats.Float32:
+		return difference{"largest error", largestError, 1e-3*largest + 1e-6}
+	}
+	return difference{"largest error", largestError, 0}
+}
+
+// numbers returns what t's elements stand for, in row-major order.
+func numbers(t *graph.Tensor) []float64 {
+	values := t.Float64s()
+	if t.IsQuantized() {
+		for i, q := range values {
+			values[i] = (q - float64(t.ZeroPoint)) * float64(t.Scale)
+		}
+	}
+	return values
+}

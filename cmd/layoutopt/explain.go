@@ -1,0 +1,32 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/layoutopt/layoutopt/gopt/report"
+)
+
+func explainCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "explain MODEL NODE",
+		Short: "Show a node's choices, what each would cost the whole plan, and why others were ruled out",
+		Example: `  layoutopt explain net.onnx /features/conv1/Conv
+  layoutopt explain net.yaml stem@NHWC --target arm`,
+	}
+	newJob(cmd, explain)
+	return cmd
+}
+
+func explain(j *job, args []string) error {
+	if err := j.checkOutputs(nil, nil); err != nil {
+		return err
+	}
+	result, err := j.optimize()
+	if err != nil {
+		return err
+	}
+	if err := report.Explain(j.cmd.OutOrStdout(), result, args[1]); err != nil {
+		return inFile(j.path(), err)
+	}
+	return nil
+}

@@ -1,0 +1,124 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/internal/suggest"
+)
+
+// Values are checked while flags are parsed, so that a bad one is wrong usage.
+
+// parsedFlag adds a flag whose text parse turns into *value. The usage names the value in back quotes.
+func parsedFlag[T any](cmd *cobra.Command, value *T, name, usage string, parse func(string) (T, error)) {
+	cmd.Flags().Func(name, usage, func(text string) (err error) {
+		*value, err = parse(text)
+		return err
+	})
+	complete(cmd, name, cobra.NoFileCompletions)
+}
+
+// choiceFlag adds a flag that takes one of a few words, in any letter case.
+func choiceFlag[S ~string](cmd *cobra.Command, value *S, name, usage string, choices ...S) {
+	cmd.Flags().Func(name, usage, func(text string) error {
+		*value = S(strings.ToLower(text))
+		if !slices.Contains(choices, *value) {
+			return suggest.Unknown(name, S(text), choices)
+		}
+		return nil
+	})
+	complete(cmd, name, oneOf(choices...))
+}
+
+func complete(cmd *cobra.Command, flag string, completion cobra.CompletionFunc) {
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, completion))
+}
+
+func oneOf[S ~string](choices ...S) cobra.CompletionFunc {
+	return cobra.FixedCompletions(words(choices), cobra.ShellCompDirectiveNoFileComp)
+}
+
+func filesEndingIn(extensions ...string) cobra.CompletionFunc {
+	return cobra.FixedCompletions(extensions, cobra.ShellCompDirectiveFilterFileExt)
+}
+
+func words[S ~string](values []S) []string {
+	converted := make([]string, len(values))
+	for i, value := range values {
+		converted[i] = string(value)
+	}
+	return converted
+}
+
+func parseCount(text string) (int, error) {
+	count, err := strconv.ParseInt(text, 10, 32)
+	if err != nil || count < 1 {
+		return 0, errors.New("want a whole number, 1 or more")
+	}
+	return int(count), nil
+}
+
+// parseShape reads NAME=1x3x224x224. The last equals sign counts, since a name may hold any other.
+func parseShape(text string) (name string, shape formats.Shape, err error) {
+	malformed := errors.New("want a name and extents, as in image=1x3x224x224")
+	at := strings.LastIndexByte(text, '=')
+	if at < 1 {
+		return "", nil, malformed
+	}
+	for word := range strings.SplitSeq(strings.ToLower(text[at+1:]), "x") {
+		extent, err := strconv.Atoi(word)
+		if err != nil {
+			return "", nil, malformed
+		}
+		shape = append(shape, extent)
+	}
+	return text[:at], shape, shape.Validate()
+}
+
+// parseBytes reads a size such as 4096, 512M or 1.5GiB. Units are powers of 1024.
+func parseBytes(text string) (int64, error) {
+	number, unit := strings.TrimSuffix(strings.TrimSuffix(strings.ToUpper(text), "B"), "I"), 1.0
+	for i, prefix := range []string{"K", "M", "G", "T"} {
+		if digits, found := strings.CutSuffix(number, prefix); found {
+			number, unit = digits, math.Pow(1024, float64(i+1))
+			break
+		}
+	}
+	count, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
+	if bytes := count * unit; err == nil && bytes >= 1 && bytes < 1<<62 {
+		return int64(bytes), nil
+	}
+	return 0, errors.New("want a size, as in 512MiB or 8GiB")
+}
+
+// parseNumber reads a finite number, or a fraction such as 1/255.
+func parseNumber(text string) (float32, error) {
+	above, below, isFraction := strings.Cut(text, "/")
+	if !isFraction {
+		below = "1"
+	}
+	numerator, errAbove := strconv.ParseFloat(strings.TrimSpace(above), 64)
+	denominator, errBelow := strconv.ParseFloat(strings.TrimSpace(below), 64)
+	if number := numerator / denominator; errAbove == nil && errBelow == nil && math.Abs(number) <= math.MaxFloat32 {
+		return float32(number), nil
+	}
+	return 0, fmt.Errorf("%q is not a number", text)
+}
+
+func parseNumbers(text string) (numbers []float32, err error) {
+	for word := range strings.SplitSeq(text, ",") {
+		number, err := parseNumber(word)
+		if err != nil {
+			return nil, err
+		}
+		numbers = append(numbers, number)
+	}
+	return numbers, nil
+}

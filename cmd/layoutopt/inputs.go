@@ -1,0 +1,208 @@
+package main
+
+import (
+	"fmt"
+	"image"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/layoutopt/layoutopt"
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/suggest"
+	"github.com/layoutopt/layoutopt/model"
+)
+
+// inputFlags say what a model is run on.
+type inputFlags struct {
+	arguments []string
+	image     layoutopt.ImageOptions
+	channels  string
+}
+
+func (f *inputFlags) addTo(cmd *cobra.Command) {
+	cmd.Flags().StringArrayVarP(&f.arguments, "input", "i", nil, "read inputs from `[NAME=]FILE`: .npz for many, or .npy, PNG or JPEG for one; may be repeated")
+	complete(cmd, "input", filesEndingIn("npz", "npy", "png", "jpg", "jpeg"))
+	parsedFlag(cmd, &f.image.Scale, "scale", "multiply an image's pixels, 0 to 255, by `X` (default 1/255)", parseNumber)
+	parsedFlag(cmd, &f.image.Mean, "mean", "then subtract `X[,X,X]`, for all channels or for each", parseNumbers)
+	parsedFlag(cmd, &f.image.Deviation, "deviation", "then divide by `X[,X,X]`, for all channels or for each", parseNumbers)
+	choiceFlag(cmd, &f.channels, "channel-order", "give an image's channels in `ORDER`: rgb or bgr (default rgb)", "rgb", "bgr")
+}
+
+// feed is what a file holds for one input: an array, or an image.
+type feed struct {
+	path  string
+	array *graph.Tensor
+	image image.Image
+}
+
+// session is a compiled model with its inputs, in their ports' formats.
+type session struct {
+	*layoutopt.Program
+	inputs []*graph.Tensor
+}
+
+// open reads the inputs, and compiles the model for their shapes. With no --input at all, seeded says
+// whether to make some up. Outputs are the files that the command is going to write.
+func (f *inputFlags) open(j *job, seeded bool, outputs ...string) (*session, error) {
+	feeds, paths, err := f.read(j.model.Inputs())
+	if err != nil {
+		return nil, err
+	}
+	if err := j.checkOutputs(paths, outputs); err != nil {
+		return nil, err
+	}
+	for _, input := range j.model.Inputs() {
+		if given, ok := feeds[input.Name]; ok && j.shapes[input.Name] == nil {
+			if shape := given.shape(input.Shape); shape != nil {
+				j.shapes[input.Name] = shape
+			}
+		}
+	}
+	p, err := j.compile()
+	if err != nil {
+		return nil, err
+	}
+	if seeded && len(paths) == 0 {
+		return &session{p, seededInputs(p.Inputs())}, nil
+	}
+	inputs, err := f.tensors(j, p.Graph().Inputs, feeds)
+	if err != nil {
+		p.Close()
+		return nil, err
+	}
+	return &session{p, inputs}, nil
+}
+
+func (f *inputFlags) read(inputs []model.Input) (feeds map[string]feed, paths []string, err error) {
+	names := make([]string, len(inputs))
+	for i, input := range inputs {
+		names[i] = input.Name
+	}
+	feeds = map[string]feed{}
+	for _, argument := range f.arguments {
+		name, path, err := splitInput(argument, names)
+		if err != nil {
+			return nil, nil, err
+		}
+		read, err := readFeeds(name, path, names)
+		if err != nil {
+			return nil, nil, err
+		}
+		maps.Copy(feeds, read) // a later file overrides an array of an archive
+		paths = append(paths, path)
+	}
+	return feeds, paths, nil
+}
+
+// splitInput reads [NAME=]FILE, where either part may hold equals signs of its own.
+func splitInput(argument string, names []string) (name, path string, err error) {
+	for _, known := range names {
+		if rest, found := strings.CutPrefix(argument, known+"="); found && len(known) > len(name) {
+			name, path = known, rest
+		}
+	}
+	if name != "" {
+		return name, path, nil
+	}
+	if unknown, _, named := strings.Cut(argument, "="); named {
+		if _, err := os.Stat(argument); err != nil {
+			return "", "", suggest.Unknown("input", unknown, names)
+		}
+	}
+	return "", argument, nil
+}
+
+// readFeeds reads one file. An empty name stands for the archive's own, or for the only input.
+func readFeeds(name, path string, names []string) (map[string]feed, error) {
+	extension := strings.ToLower(filepath.Ext(path))
+	isImage := slices.Contains([]string{".png", ".jpg", ".jpeg"}, extension)
+	switch {
+	case name == "" && !isImage && extension != ".npy":
+		arrays, err := model.ReadNPZ(path)
+		feeds := map[string]feed{}
+		for key, array := range arrays {
+			feeds[key] = feed{path: path, array: array}
+		}
+		return feeds, err
+	case extension == ".npz":
+		return nil, fmt.Errorf("%s: an archive names its own arrays, so leave out %q", path, name+"=")
+	case name == "" && len(names) != 1:
+		return nil, fmt.Errorf("%s: the model has %s, so say which this is: --input NAME=%[1]s", path, plural(len(names), "input"))
+	case name == "":
+		name = names[0]
+	}
+	if extension == ".npy" {
+		array, err := model.ReadNPY(path)
+		return map[string]feed{name: {path: path, array: array}}, err
+	}
+	img, err := model.ReadImage(path)
+	return map[string]feed{name: {path: path, image: img}}, err
+}
+
+// shape returns the shape that the feed gives to an input, or nil if it has no say.
+// An image fills an open height and width with its own, an open channel count with 3, and the batch with 1.
+func (f feed) shape(declared formats.Shape) formats.Shape {
+	const open = -1
+	rank := len(declared)
+	switch {
+	case f.array != nil:
+		return f.array.Shape
+	case rank != 3 && rank != 4 || !slices.Contains(declared, open):
+		return nil
+	}
+	size := f.image.Bounds().Size()
+	own := formats.Shape{1, 3, size.Y, size.X}
+	isChannels := func(extent int) bool { return extent == 1 || extent == 3 }
+	if isChannels(declared[rank-1]) && !isChannels(declared[rank-3]) {
+		own = formats.Shape{1, size.Y, size.X, 3}
+	}
+	own = own[len(own)-rank:]
+	for axis, extent := range declared {
+		if extent != open {
+			own[axis] = extent
+		}
+	}
+	return own
+}
+
+func (f *inputFlags) tensors(j *job, ports []graph.Port, feeds map[string]feed) ([]*graph.Tensor, error) {
+	options := f.image
+	options.BGR = f.channels == "bgr"
+	tensors := make([]*graph.Tensor, len(ports))
+	for i, port := range ports {
+		given, ok := feeds[port.Name]
+		if !ok {
+			return nil, inFile(j.path(), missingInput(port, feeds))
+		}
+		var err error
+		if tensors[i], err = given.tensor(port.Value, options); err != nil {
+			return nil, fmt.Errorf("%s: input %q: %w", given.path, port.Name, err)
+		}
+	}
+	return tensors, nil
+}
+
+func missingInput(port graph.Port, feeds map[string]feed) error {
+	others := ""
+	if len(feeds) > 0 {
+		others = fmt.Sprintf(", only %q", slices.Sorted(maps.Keys(feeds)))
+	}
+	return fmt.Errorf("input %q (%v %v) was not given%s: add --input %[1]s=FILE", port.Name, port.Value.DType, port.Value.Shape, others)
+}
+
+func (f feed) tensor(v *graph.Value, options layoutopt.ImageOptions) (*graph.Tensor, error) {
+	if f.image != nil {
+		return model.FromImage(f.image, v.Type, options)
+	}
+	if err := v.Accepts(f.array); err != nil {
+		return nil, err
+	}
+	logical := graph.Tensor{Type: v.In(formats.NCHW), Data: f.array.Data}
+	return logical.To(v.Format), nil
+}

@@ -1,0 +1,122 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/layoutopt/layoutopt"
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/gopt"
+	"github.com/layoutopt/layoutopt/profiles"
+)
+
+// job is what every command that takes a MODEL has in common: the flags, and then the model.
+type job struct {
+	cmd   *cobra.Command
+	model *layoutopt.Model
+
+	target           profiles.Target
+	isa, gpu         string
+	prefer           formats.Format
+	context, profile string
+	tune, reference  bool
+	shapes           map[string]formats.Shape
+	outputs          []string
+	threads          int
+	maxMemory        int64
+}
+
+// newJob adds the common flags to cmd, and has it load its first argument before it calls work.
+func newJob(cmd *cobra.Command, work func(j *job, args []string) error) *job {
+	j := &job{cmd: cmd, shapes: map[string]formats.Shape{}}
+	j.addFlags()
+	cmd.Args = operands
+	cmd.ValidArgsFunction = func(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+		if len(args) > 0 {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		return []string{"onnx", "yaml", "yml", "json"}, cobra.ShellCompDirectiveFilterFileExt
+	}
+	cmd.RunE = action(func(_ *cobra.Command, args []string) (err error) {
+		if j.model, err = layoutopt.Load(args[0]); err != nil {
+			return err
+		}
+		return work(j, args)
+	})
+	return j
+}
+
+func (j *job) addFlags() {
+	cmd, flags := j.cmd, j.cmd.Flags()
+	choiceFlag(cmd, &j.target, "target", "plan for `TARGET`: host, x86, arm, cuda or opencl (default host, or a saved plan's own)",
+		append([]profiles.Target{layoutopt.Host}, profiles.Targets()...)...)
+	choiceFlag(cmd, &j.isa, "isa", "use the instruction set `ISA`: go, sse4, avx2, avx512 or neon (default the best present)", instructionSets...)
+	flags.StringVar(&j.gpu, "gpu", "", "plan for the GPU called `NAME`, as in mali-g71 (default the one present)")
+	complete(cmd, "gpu", cobra.NoFileCompletions)
+	flags.Func("prefer", "use `FORMAT` wherever the context allows it, whatever it costs", func(text string) (err error) {
+		j.prefer, err = formats.Parse(text)
+		return err
+	})
+	complete(cmd, "prefer", oneOf(formats.NCHW, formats.NHWC, formats.NCHW4, formats.NCHW8, formats.NCHW16, formats.NCHW32, formats.NCHW64, formats.CHWN4))
+	flags.StringVar(&j.context, "context", "", "take the table of allowed formats from the YAML `FILE`")
+	complete(cmd, "context", filesEndingIn("yaml", "yml"))
+	flags.BoolVar(&j.tune, "tune", false, "measure the choices on this machine")
+	flags.StringVar(&j.profile, "profile", "", "use and keep measurements in `FILE` (with --tune, default in your cache folder)")
+	flags.Func("shape", "fix an input's shape, as in `NAME=1x3x224x224`; may be repeated", func(text string) error {
+		name, shape, err := parseShape(text)
+		j.shapes[name] = shape
+		return err
+	})
+	complete(cmd, "shape", cobra.NoFileCompletions)
+	flags.StringSliceVar(&j.outputs, "outputs", nil, "cut the model at the tensors `NAME,...`")
+	complete(cmd, "outputs", cobra.NoFileCompletions)
+	parsedFlag(cmd, &j.threads, "threads", "use `N` threads (default GOMAXPROCS)", parseCount)
+	parsedFlag(cmd, &j.maxMemory, "max-memory", "refuse a model whose tensors need more than `SIZE` (default 8GiB)", parseBytes)
+	flags.BoolVar(&j.reference, "reference", false, "run the plan on the reference evaluator, which takes any target")
+}
+
+// path returns the model's file.
+func (j *job) path() string { return j.model.Files()[0] }
+
+func (j *job) optimize() (*gopt.Result, error) {
+	bar := newProgressBar(j.cmd)
+	defer bar.clear()
+	options, err := j.options(bar)
+	if err != nil {
+		return nil, err
+	}
+	return layoutopt.Optimize(j.cmd.Context(), j.model, options...)
+}
+
+func (j *job) compile() (*layoutopt.Program, error) {
+	bar := newProgressBar(j.cmd)
+	defer bar.clear()
+	options, err := j.options(bar)
+	if err != nil {
+		return nil, err
+	}
+	return layoutopt.Compile(j.cmd.Context(), j.model, options...)
+}
+
+func (j *job) options(bar *progressBar) ([]layoutopt.Option, error) {
+	options := []layoutopt.Option{
+		layoutopt.WithTarget(j.target), layoutopt.WithISA(j.isa), layoutopt.WithGPU(j.gpu), layoutopt.WithThreads(j.threads),
+		layoutopt.WithPrefer(j.prefer), layoutopt.WithTuning(j.tune), layoutopt.WithProfile(j.profile),
+		layoutopt.WithOutputs(j.outputs...), layoutopt.WithMaxMemory(j.maxMemory), layoutopt.WithReference(j.reference),
+		layoutopt.WithProgress(bar.show),
+		layoutopt.WithNotices(func(notice string) {
+			bar.clear()
+			notify(j.cmd, notice)
+		}),
+	}
+	for name, shape := range j.shapes {
+		options = append(options, layoutopt.WithShape(name, shape...))
+	}
+	if j.context != "" {
+		layouts, err := readFile(j.context, gopt.ReadContext)
+		if err != nil {
+			return nil, err
+		}
+		options = append(options, layoutopt.WithLayoutContext(layouts))
+	}
+	return options, nil
+}

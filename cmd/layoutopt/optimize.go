@@ -1,0 +1,81 @@
+package main
+
+import (
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/layoutopt/layoutopt/gopt"
+	"github.com/layoutopt/layoutopt/gopt/report"
+	"github.com/layoutopt/layoutopt/internal/atomicfile"
+	"github.com/layoutopt/layoutopt/model"
+)
+
+type optimizeFlags struct {
+	output, report, dot, problem string
+	json                         bool
+}
+
+func optimizeCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "optimize MODEL",
+		Short: "Choose each operator's layout and kernel, and print the plan",
+		Example: `  layoutopt optimize net.onnx
+  layoutopt optimize net.onnx --shape image=1x3x320x320 --tune -o net.yaml
+  layoutopt optimize net.onnx --target cuda --report plan.html`,
+	}
+	var f optimizeFlags
+	newJob(cmd, f.optimize)
+	cmd.Flags().StringVarP(&f.output, "output", "o", "", "save the optimized model as `OUT.yaml`, with its weights in OUT.safetensors")
+	cmd.Flags().StringVar(&f.report, "report", "", "write the plan as one self-contained page, `OUT.html`")
+	cmd.Flags().StringVar(&f.dot, "dot", "", "write the planned graph for Graphviz, as `OUT.dot`")
+	cmd.Flags().StringVar(&f.problem, "problem", "", "write what the solver was asked, as `OUT.json`")
+	cmd.Flags().BoolVar(&f.json, "json", false, "print the plan as JSON")
+	return cmd
+}
+
+func (f *optimizeFlags) optimize(j *job, _ []string) error {
+	outputs := []string{f.report, f.dot, f.problem}
+	if f.output != "" {
+		outputs = append(outputs, f.output, model.WeightsPath(f.output))
+	}
+	if err := j.checkOutputs(nil, outputs); err != nil {
+		return err
+	}
+	result, err := j.optimize()
+	if err != nil {
+		return err
+	}
+	if err := j.cmd.Context().Err(); err != nil {
+		return err
+	}
+	if err := f.save(result); err != nil {
+		return err
+	}
+	if f.json {
+		return report.JSON(j.cmd.OutOrStdout(), result)
+	}
+	return report.Text(j.cmd.OutOrStdout(), result)
+}
+
+func (f *optimizeFlags) save(result *gopt.Result) error {
+	for _, file := range []struct {
+		path  string
+		write func(io.Writer) error
+	}{
+		{f.report, func(w io.Writer) error { return report.HTML(w, result) }},
+		{f.dot, func(w io.Writer) error { return report.DOT(w, result) }},
+		{f.problem, func(w io.Writer) error { return result.Problem().WriteJSON(w) }},
+	} {
+		if file.path == "" {
+			continue
+		}
+		if err := atomicfile.Write(file.path, file.write); err != nil {
+			return err
+		}
+	}
+	if f.output == "" {
+		return nil
+	}
+	return model.Save(f.output, result.Graph)
+}

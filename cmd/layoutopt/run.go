@@ -1,0 +1,79 @@
+package main
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/spf13/cobra"
+
+	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/model"
+)
+
+type runFlags struct {
+	inputs inputFlags
+	output string
+}
+
+func runCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "run MODEL",
+		Short: "Run a model on arrays or an image",
+		Long: `Run a model on arrays or an image. Arrays are keyed by the model's own tensor names, and have its
+own shapes and types. Open dimensions come from the inputs.`,
+		Example: `  layoutopt run net.onnx --input in.npz --output out.npz
+  layoutopt run net.onnx --input image=photo.jpg --mean 0.485,0.456,0.406 --deviation 0.229,0.224,0.225`,
+	}
+	var f runFlags
+	newJob(cmd, f.run)
+	f.inputs.addTo(cmd)
+	cmd.Flags().StringVarP(&f.output, "output", "o", "", "write the outputs to `OUT.npz`, in place of printing their shapes and ranges")
+	return cmd
+}
+
+func (f *runFlags) run(j *job, _ []string) error {
+	s, err := f.inputs.open(j, false, f.output)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	if j.model.HasRandomWeights() {
+		notify(j.cmd, j.path()+" names no weights file, so its weights are random")
+	}
+	outputs := s.NewOutputs()
+	if err := s.RunInto(j.cmd.Context(), s.inputs, outputs); err != nil {
+		return inFile(j.path(), err)
+	}
+	if f.output != "" {
+		named := map[string]*graph.Tensor{}
+		for i, port := range s.Outputs() {
+			named[port.Name] = outputs[i]
+		}
+		return model.WriteNPZ(f.output, named)
+	}
+	var summary page
+	for i, port := range s.Outputs() {
+		summary.row(port.Name, port.DType.String(), port.Shape.String(), describeRange(outputs[i].Float64s()))
+	}
+	return summary.write(j.cmd.OutOrStdout())
+}
+
+func describeRange(values []float64) string {
+	low, high, nans := math.Inf(1), math.Inf(-1), 0
+	for _, value := range values {
+		if math.IsNaN(value) {
+			nans++
+		} else {
+			low, high = min(low, value), max(high, value)
+		}
+	}
+	switch {
+	case len(values) == 0:
+		return "empty"
+	case nans == len(values):
+		return "all NaN"
+	case nans > 0:
+		return fmt.Sprintf("%.6g to %.6g, and %d NaN", low, high, nans)
+	}
+	return fmt.Sprintf("%.6g to %.6g", low, high)
+}

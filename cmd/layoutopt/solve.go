@@ -1,0 +1,85 @@
+package main
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/layoutopt/layoutopt/gopt/solver"
+)
+
+type solveFlags struct {
+	json bool
+}
+
+type solutionRecord struct {
+	Cost       float64        `json:"cost"`
+	LowerBound float64        `json:"lower_bound"`
+	Optimal    bool           `json:"optimal"`
+	Choices    map[string]int `json:"choices"`
+}
+
+func solveCommand() *cobra.Command {
+	var f solveFlags
+	cmd := &cobra.Command{
+		Use:   "solve PROBLEM.json",
+		Short: "Solve a bare layout problem, for compilers that bring their own costs",
+		Example: `  layoutopt optimize net.onnx --problem problem.json
+  layoutopt solve problem.json --json`,
+		Args:              operands,
+		ValidArgsFunction: filesEndingIn("json"),
+		RunE:              action(f.solve),
+	}
+	cmd.Flags().BoolVar(&f.json, "json", false, "print the solution as JSON")
+	return cmd
+}
+
+func (f *solveFlags) solve(cmd *cobra.Command, args []string) error {
+	problem, err := readFile(args[0], solver.ReadProblem)
+	if err != nil {
+		return err
+	}
+	solution, err := solver.Solve(problem, solver.Options{})
+	if err != nil {
+		return inFile(args[0], err)
+	}
+	if !f.json {
+		return describeSolution(problem, solution).write(cmd.OutOrStdout())
+	}
+	record := solutionRecord{solution.Cost, solution.LowerBound, solution.Optimal, map[string]int{}}
+	for i, n := range problem.Nodes {
+		record.Choices[n.Name] = solution.Choices[i]
+	}
+	return writeJSON(cmd.OutOrStdout(), record)
+}
+
+func describeSolution(p *solver.Problem, s *solver.Solution) *page {
+	cost := func(c float64) string { return strconv.FormatFloat(c, 'f', -1, 64) }
+	labels := func(indices []int) string {
+		names := make([]string, len(indices))
+		for i, label := range indices {
+			names[i] = p.Labels[label]
+		}
+		return strings.Join(names, ",")
+	}
+	var text page
+	text.row("node", "choice", "reads", "writes", "cost")
+	for i, n := range p.Nodes {
+		choice := n.Choices[s.Choices[i]]
+		text.row(n.Name, strconv.Itoa(s.Choices[i]), labels(choice.Inputs), labels(choice.Outputs), cost(choice.Cost))
+	}
+	text.row()
+	for i, tree := range s.Relayouts {
+		for _, r := range tree {
+			text.row("relayout", p.Tensors[i].Name, p.Labels[r.From]+">"+p.Labels[r.To], cost(r.Cost))
+		}
+	}
+	if s.Optimal {
+		text.row(fmt.Sprintf("cost %s, proven optimal", cost(s.Cost)))
+	} else {
+		text.row(fmt.Sprintf("cost %s; no plan costs less than %s", cost(s.Cost), cost(s.LowerBound)))
+	}
+	return &text
+}

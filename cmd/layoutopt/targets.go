@@ -1,0 +1,128 @@
+package main
+
+import (
+	"fmt"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/layoutopt/layoutopt/dispatch"
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/gopt"
+	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/profiles"
+)
+
+// instructionSets are the values of --isa.
+var instructionSets = []string{"go", "sse4", "avx2", "avx512", "neon"}
+
+type targetsFlags struct {
+	json bool
+}
+
+type targetsRecord struct {
+	Contexts map[profiles.Target]map[string][]formats.Format `json:"contexts"`
+	Host     hostRecord                                      `json:"host"`
+}
+
+type hostRecord struct {
+	Target  profiles.Target `json:"target"`
+	ISA     string          `json:"isa"`
+	ISAs    []string        `json:"isas"`
+	Threads int             `json:"threads"`
+	// Runs names the instruction set or the GPU of each target that runs here. Lacks says why the others do not.
+	Runs  map[profiles.Target]string `json:"runs"`
+	Lacks map[profiles.Target]string `json:"lacks"`
+}
+
+func targetsCommand() *cobra.Command {
+	var f targetsFlags
+	cmd := &cobra.Command{
+		Use:               "targets",
+		Short:             "List each target's formats, and what this machine can run",
+		Example:           "  layoutopt targets\n  layoutopt targets --json",
+		Args:              operands,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE:              action(f.targets),
+	}
+	cmd.Flags().BoolVar(&f.json, "json", false, "print the lists as JSON")
+	return cmd
+}
+
+func (f *targetsFlags) targets(cmd *cobra.Command, _ []string) error {
+	host, err := examineHost(cmd)
+	if err != nil {
+		return err
+	}
+	var text page
+	record := targetsRecord{map[profiles.Target]map[string][]formats.Format{}, host}
+	for _, target := range profiles.Targets() {
+		layouts, err := gopt.NewContext(target)
+		if err != nil {
+			return err
+		}
+		record.Contexts[target] = map[string][]formats.Format{}
+		for _, kind := range layouts.Kinds() {
+			record.Contexts[target][kind] = layouts.Formats(kind)
+		}
+		if on, runs := host.Runs[target]; runs {
+			text.row(fmt.Sprintf("%s: runs here, on %s", target, on))
+		} else {
+			text.row(fmt.Sprintf("%s: can only be planned here: %s", target, host.Lacks[target]))
+		}
+		listKinds(&text, layouts)
+	}
+	if f.json {
+		return writeJSON(cmd.OutOrStdout(), record)
+	}
+	text.row(fmt.Sprintf("host: %s with %s, %s", host.Target, strings.Join(host.ISAs, ", "), plural(host.Threads, "thread")))
+	return text.write(cmd.OutOrStdout())
+}
+
+func examineHost(cmd *cobra.Command) (hostRecord, error) {
+	best, notices, err := dispatch.Host("")
+	if err != nil {
+		return hostRecord{}, err
+	}
+	for _, notice := range notices {
+		notify(cmd, notice)
+	}
+	host := hostRecord{
+		Target: best.Target, ISA: best.ISA, Threads: runtime.GOMAXPROCS(0),
+		Runs: map[profiles.Target]string{best.Target: best.ISA}, Lacks: map[profiles.Target]string{},
+	}
+	for _, isa := range instructionSets {
+		if m, _, err := dispatch.Host(isa); err == nil && strings.HasPrefix(m.ISA, isa) {
+			host.ISAs = append(host.ISAs, isa)
+		}
+	}
+	for _, target := range profiles.Targets() {
+		if target == best.Target {
+			continue
+		}
+		if target.Device() == graph.CPU {
+			host.Lacks[target] = "the processor is " + runtime.GOARCH
+		} else if gpu, err := dispatch.GPUName(target); err != nil {
+			host.Lacks[target] = err.Error()
+		} else {
+			host.Runs[target] = gpu
+		}
+	}
+	return host, nil
+}
+
+// listKinds names each run of kinds that have the same formats, a few to a line.
+func listKinds(text *page, layouts *gopt.LayoutTransformContext) {
+	const kindsPerLine = 4
+	for kinds := layouts.Kinds(); len(kinds) > 0; {
+		allowed, count := layouts.Formats(kinds[0]), 1
+		for count < min(len(kinds), kindsPerLine) && slices.Equal(layouts.Formats(kinds[count]), allowed) {
+			count++
+		}
+		text.row("  "+strings.Join(kinds[:count], ", "), strings.Join(words(allowed), " "))
+		kinds = kinds[count:]
+	}
+	text.row()
+}

@@ -1,0 +1,102 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/model"
+)
+
+type verifyFlags struct {
+	inputs inputFlags
+}
+
+func verifyCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "verify MODEL",
+		Short: "Compare the optimized run with the reference evaluation of the original",
+		Long: `Compare the optimized run with the reference evaluation of the original, and name the first node
+that differs. A saved plan is compared with its own reference evaluation. Without --input, the inputs
+are seeded noise.`,
+		Example: `  layoutopt verify net.onnx
+  layoutopt verify net.onnx --input photo.jpg --prefer NHWC`,
+	}
+	var f verifyFlags
+	newJob(cmd, f.verify)
+	f.inputs.addTo(cmd)
+	return cmd
+}
+
+func (f *verifyFlags) verify(j *job, _ []string) error {
+	s, err := f.inputs.open(j, true)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	original, err := j.model.Graph(model.Options{Shapes: j.shapes, Outputs: j.outputs, MaxMemory: j.maxMemory})
+	if err != nil {
+		return err
+	}
+	var text page
+	if err := s.compareWith(j.cmd.Context(), original, &text); err != nil {
+		return inFile(j.path(), err)
+	}
+	return text.write(j.cmd.OutOrStdout())
+}
+
+// compareWith returns the first difference from the original's results as an error, or else describes the outputs.
+// Values of the same name mean the same before and after optimization.
+func (s *session) compareWith(ctx context.Context, original *graph.Graph, text *page) error {
+	wantValues, wantOutputs, err := s.evaluate(ctx, original)
+	if err != nil {
+		return err
+	}
+	var firstFault error
+	compared, precision, outputs := 0, precisions(s.Graph()), s.NewOutputs()
+	err = s.Observe(ctx, s.inputs, outputs, func(v *graph.Value, got *graph.Tensor) {
+		if want := wantValues[v.Name]; want != nil && firstFault == nil {
+			compared++
+			if d := compare(got, want, precision[v]); !d.tolerable() {
+				firstFault = v.Producer.Errorf("its result by %s is the first to differ from the reference: %v", v.Producer.Plan.Kernel, d)
+			}
+		}
+	})
+	if err != nil {
+		return err
+	}
+	if firstFault != nil {
+		return firstFault
+	}
+	for i, port := range s.Graph().Outputs {
+		d := compare(outputs[i], wantOutputs[port.Name], precision[port.Value])
+		if !d.tolerable() {
+			return fmt.Errorf("output %q differs from the reference: %v", port.Name, d)
+		}
+		text.row(port.Name, port.Value.Shape.String(), d.String())
+	}
+	text.row(fmt.Sprintf("ok: %s and %s match the reference", plural(len(outputs), "output"), plural(compared, "node result")))
+	return nil
+}
+
+// evaluate returns, by name, the original's outputs and those of its values that the plan still has.
+func (s *session) evaluate(ctx context.Context, original *graph.Graph) (values, outputs map[string]*graph.Tensor, err error) {
+	inputs := map[string]*graph.Tensor{}
+	for i, port := range s.Inputs() {
+		inputs[port.Name] = s.inputs[i]
+	}
+	values = map[string]*graph.Tensor{}
+	for _, n := range s.Graph().Nodes {
+		for _, v := range n.Outputs {
+			values[v.Name] = nil
+		}
+	}
+	outputs, err = original.Eval(ctx, inputs, func(v *graph.Value, t *graph.Tensor) {
+		if _, kept := values[v.Name]; kept {
+			values[v.Name] = t
+		}
+	})
+	return values, outputs, err
+}

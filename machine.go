@@ -1,0 +1,75 @@
+package layoutopt
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/layoutopt/layoutopt/dispatch"
+	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/profiles"
+)
+
+// chosenTarget returns Host or a built-in target. A layout context or a saved plan with a target of
+// its own invention says nothing of the machine, so that falls to Host.
+func (r *request) chosenTarget() (profiles.Target, error) {
+	switch {
+	case r.target == Host:
+		return Host, nil
+	case r.target != "":
+		return profiles.ParseTarget(string(r.target))
+	case r.layouts != nil:
+		return builtInOr(r.layouts.Target(), Host), nil
+	default:
+		return builtInOr(profiles.Target(r.graph.Target), Host), nil
+	}
+}
+
+func builtInOr(target, otherwise profiles.Target) profiles.Target {
+	if builtIn, err := profiles.ParseTarget(string(target)); err == nil {
+		return builtIn
+	}
+	return otherwise
+}
+
+// describedMachine returns the machine for a plan that need not run here.
+// Unless the target is Host, it is the same wherever it is asked for.
+func (r *request) describedMachine() (profiles.Machine, error) {
+	target, err := r.chosenTarget()
+	if err != nil {
+		return profiles.Machine{}, err
+	}
+	if target == Host || r.tune {
+		return r.presentMachine()
+	}
+	m := profiles.Machine{Target: target, ISA: r.isa, GPU: r.gpu, Threads: r.threads}
+	if r.target == "" && string(target) == r.graph.Target {
+		m.ISA = cmp.Or(m.ISA, string(plannedISA(r.graph)))
+	}
+	return m, nil
+}
+
+// presentMachine returns this machine as the chosen target, or an error if it is not one.
+func (r *request) presentMachine() (profiles.Machine, error) {
+	target, err := r.chosenTarget()
+	if err != nil {
+		return profiles.Machine{}, err
+	}
+	m, notices, err := dispatch.Host(r.isa)
+	if err != nil {
+		return m, err
+	}
+	r.notify(notices...)
+	m.Threads = r.threads
+	switch {
+	case target == Host || target == m.Target:
+		return m, nil
+	case target.Device() == graph.CPU:
+		return m, fmt.Errorf("this machine is %s and cannot run target %s: use target %s, or the reference evaluator", m.Target, target, Host)
+	}
+	present, err := dispatch.GPUName(target)
+	if err != nil {
+		return m, fmt.Errorf("this machine cannot run target %s: %w", target, err)
+	}
+	m.Target, m.GPU = target, cmp.Or(r.gpu, present)
+	return m, nil
+}

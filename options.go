@@ -1,0 +1,97 @@
+package layoutopt
+
+import (
+	"slices"
+
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/gopt"
+	"github.com/layoutopt/layoutopt/profiles"
+)
+
+// Host is the target that stands for this machine's processor, with the best instruction set it has.
+const Host profiles.Target = "host"
+
+// An Option changes what [Optimize] and [Compile] do. Of two that set the same thing, the later holds.
+// Each takes its zero value to mean the default, so a configuration can be passed on as it is.
+type Option func(*request)
+
+// WithTarget plans for [Host] or for one of [profiles.Targets]. The default is the target of the
+// layout context or of a saved plan, and otherwise Host.
+func WithTarget(target profiles.Target) Option {
+	return func(r *request) { r.target = target }
+}
+
+// WithISA names the CPU's instruction set: go, sse4, avx2, avx512 or neon. The default is the best
+// one present or, for a named target that is only planned, that of [profiles.Machine].
+func WithISA(isa string) Option {
+	return func(r *request) { r.isa = isa }
+}
+
+// WithGPU plans for the GPU of that name, as in mali-g71. The default is the one present or,
+// for a target that is only planned, a typical one.
+func WithGPU(name string) Option {
+	return func(r *request) { r.gpu = name }
+}
+
+// WithThreads sets how many threads one run may use. The default is GOMAXPROCS.
+func WithThreads(threads int) Option {
+	return func(r *request) { r.threads = threads }
+}
+
+// WithShape fixes the open dimensions of one input. The shape is in the model's own axis order.
+// An open first dimension is 1 by default.
+func WithShape(input string, shape ...int) Option {
+	shape = slices.Clone(shape)
+	return func(r *request) { r.shapes[input] = shape }
+}
+
+// WithOutputs cuts the model at the named tensors, which become its outputs in that order.
+func WithOutputs(names ...string) Option {
+	names = slices.Clone(names)
+	return func(r *request) { r.outputs = names }
+}
+
+// WithPrefer uses a format wherever the layout context allows it, whatever it costs.
+func WithPrefer(format formats.Format) Option {
+	return func(r *request) { r.prefer = format }
+}
+
+// WithLayoutContext takes the place of the target's own table of formats.
+func WithLayoutContext(c *gopt.LayoutTransformContext) Option {
+	return func(r *request) { r.layouts = c }
+}
+
+// WithTuning times the choices on this machine, in place of predicting their costs.
+// The first time takes seconds. The measurements are kept in a profile, even if it is cancelled.
+func WithTuning(tune bool) Option {
+	return func(r *request) { r.tune = tune }
+}
+
+// WithProfile names the file where measurements are kept. What it holds is used even without
+// tuning. By default, tuning keeps them in the user's cache folder.
+func WithProfile(path string) Option {
+	return func(r *request) { r.profile = path }
+}
+
+// WithMaxMemory limits the bytes of a model's tensors, folded constants included.
+// A model that needs more is refused before they are taken. The default is 8 GiB.
+func WithMaxMemory(bytes int64) Option {
+	return func(r *request) { r.maxMemory = bytes }
+}
+
+// WithReference runs the plan, its layouts and relayouts included, on the reference evaluator.
+// That is slow and allocates, but runs a plan for any target on any machine.
+func WithReference(reference bool) Option {
+	return func(r *request) { r.reference = reference }
+}
+
+// WithNotices has notify called with each thing that a user may want to know, such as that a
+// saved plan had to be made again. By default they are dropped.
+func WithNotices(notify func(notice string)) Option {
+	return func(r *request) { r.onNotice = notify }
+}
+
+// WithProgress has progress called as tuning goes on, with the number of measurements made and planned.
+func WithProgress(progress func(done, total int)) Option {
+	return func(r *request) { r.onProgress = progress }
+}

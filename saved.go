@@ -1,0 +1,32 @@
+package layoutopt
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/kernels/schedule"
+	"github.com/layoutopt/layoutopt/internal/kernels/vasm"
+)
+
+// keepsSavedPlan reports whether the model has a plan, and no option asks for another.
+func (r *request) keepsSavedPlan() bool {
+	if r.graph.Target == "" || r.target != "" || r.gpu != "" || r.prefer != "" || r.layouts != nil || r.tune {
+		return false
+	}
+	return r.isa == "" || strings.EqualFold(r.isa, string(plannedISA(r.graph).Family()))
+}
+
+// plannedISA returns the best instruction set that g's kernels name, or "" if none runs on a CPU.
+func plannedISA(g *graph.Graph) vasm.ISA {
+	named := map[vasm.ISA]bool{}
+	for _, n := range g.Nodes {
+		if kernel, err := schedule.Parse(n.Plan.Kernel); err == nil {
+			named[kernel.ISA] = true
+		}
+	}
+	if best := slices.IndexFunc(vasm.ISAs, func(isa vasm.ISA) bool { return named[isa] }); best >= 0 {
+		return vasm.ISAs[best]
+	}
+	return ""
+}

@@ -1,0 +1,37 @@
+package layoutopt
+
+import (
+	"image"
+
+	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/model"
+)
+
+// Tensor is a typed buffer. Its shape is logical, and its format says where each element lies.
+type Tensor = graph.Tensor
+
+// Port describes an input or an output of a program.
+type Port struct {
+	Name string
+	// Type has the format of the buffer that the program reads or writes. That is row-major
+	// unless the model names another, or leaves it to the optimizer.
+	graph.Type
+}
+
+// ImageOptions say how [FromImage] turns pixels into numbers. The zero value gives RGB from 0 to 1.
+type ImageOptions = model.ImageOptions
+
+// TensorOf wraps row-major elements without a copy. No shape means a scalar.
+func TensorOf[T graph.Element](elements []T, shape ...int) *Tensor {
+	return graph.TensorOf(elements, shape...)
+}
+
+// Elements returns t's buffer as a slice, in memory order and without a copy.
+// It returns nil if T is not t's element type.
+func Elements[T graph.Element](t *Tensor) []T { return graph.Elements[T](t) }
+
+// FromImage returns img stretched to an input's size, in its element type and its format.
+// The input must have an axis of 1 or 3 channels, before or after its height and width.
+func FromImage(img image.Image, input Port, o ImageOptions) (*Tensor, error) {
+	return model.FromImage(img, input.Type, o)
+}
