@@ -54,13 +54,8 @@ func (c *compiler) deviceStep(i int) (backend.Step, error) {
 
 // deviceCopy names a kernel for a view that has to be a copy after all.
 func deviceCopy(d graph.Device, tasks []kernels.Task) string {
-	k := catalog.Kernel{DType: tasks[0].In[0].DType, API: catalog.API(d), Knobs: catalog.Knobs{Channels: 1, Columns: 1, Rows: 1, Slices: 1}}
-	for _, k.Family = range []catalog.Family{catalog.Elemwise, catalog.Relayout, catalog.Copy} {
-		if k.Fits(tasks) {
-			break
-		}
-	}
-	return k.String()
+	knobs := catalog.Knobs{Channels: catalog.AccessBytes, Columns: 1, Rows: 1, Slices: 1}
+	return catalog.Kernel{Family: catalog.Copy, DType: tasks[0].In[0].DType, API: catalog.API(d), Knobs: knobs}.String()
 }
 
 func compileDevice(d graph.Device, steps []backend.Step, arenaBytes int) (backend.Program, error) {

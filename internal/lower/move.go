@@ -25,17 +25,20 @@ func reshape(in, out Operand) (kernels.Task, bool) {
 	return relayout(in, out)
 }
 
-// transpose permutes the side that has no blocks.
+// transpose permutes the side that has no blocks. If both have, it can only copy the same bytes.
 func transpose(t opr.Transpose, in, out Operand) (kernels.Task, bool) {
 	if in.Block == 1 || t.Perm[formats.C] == formats.C {
 		return relayout(in.permuted(t.Perm), out)
+	}
+	if out.Block > 1 {
+		task, ok := reshape(in, out)
+		return task, ok && sameMap(in.Layout, out.Layout, t.Perm) && in.dense() && out.dense()
 	}
 	inverse := make([]int, len(t.Perm))
 	for i, axis := range t.Perm {
 		inverse[axis] = i
 	}
-	task, ok := relayout(in, out.permuted(inverse))
-	return task, ok && out.Block == 1
+	return relayout(in, out.permuted(inverse))
 }
 
 func copyParts(in, parts []Operand) (tasks []kernels.Task, ok bool) {
