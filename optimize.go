@@ -37,7 +37,7 @@ func (r *request) optimize(ctx context.Context, machine profiles.Machine) (*gopt
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	options := gopt.Options{Costs: costs, Prefer: r.prefer, MaxMemory: r.maxMemory}
+	options := gopt.Options{Costs: costs, Prefer: r.prefer, Precision: r.precision, MaxMemory: r.maxMemory}
 	if r.tune {
 		return nil, errors.New("tuning is not available yet")
 	}

@@ -33,6 +33,12 @@ func WithGPU(name string) Option {
 	return func(r *request) { r.gpu = name }
 }
 
+// WithPrecision, given formats.Float16, has a GPU target store its activations and weights in that.
+// Sums, inputs and outputs stay float32. A plan that was saved in float16 remains so.
+func WithPrecision(precision formats.DType) Option {
+	return func(r *request) { r.precision = precision }
+}
+
 // WithThreads sets how many threads one run may use. The default is GOMAXPROCS.
 func WithThreads(threads int) Option {
 	return func(r *request) { r.threads = threads }

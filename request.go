@@ -21,6 +21,7 @@ const maxThreads = 4096
 type request struct {
 	target    profiles.Target
 	isa, gpu  string
+	precision formats.DType
 	threads   int
 	shapes    map[string]formats.Shape
 	outputs   []string

@@ -26,6 +26,8 @@ type Options struct {
 	Costs profiles.CostModel
 	// Prefer makes every node write that format if it has a kernel that can, whatever it costs.
 	Prefer formats.Format
+	// Precision, if Float16, has a GPU store its activations and weights in that. Sums stay float32.
+	Precision formats.DType
 	// Budget limits the solver's work, as in [solver.Options].
 	Budget int
 	// MaxMemory limits the bytes that folding constants may take. 0 selects a default.
@@ -72,11 +74,15 @@ func Optimize(g *graph.Graph, c *LayoutTransformContext, o Options) (*Result, er
 		return nil, err
 	}
 	r := &Result{Base: c.base, Prefer: o.Prefer, Notices: misspeltKinds(c, g)}
-	g = unplanned(g)
-	if !o.KeepOperators {
+	// Simplifying a plan in float16 would only push its conversions about.
+	simplifies := !o.KeepOperators && !plannedInHalves(g, c.device)
+	if g = unplanned(g); simplifies {
 		if err := simplify.Run(g, simplify.Options{MaxMemory: o.MaxMemory}); err != nil {
 			return nil, err
 		}
+	}
+	if err := applyPrecision(g, c.device, o); err != nil {
+		return nil, err
 	}
 	if r.legal, err = survey(g, c.snapshot(), o.Costs, o.Budget); err != nil {
 		return nil, err

@@ -16,6 +16,7 @@ type job struct {
 
 	target           profiles.Target
 	isa, gpu         string
+	precision        string
 	prefer           formats.Format
 	context, profile string
 	tune, reference  bool
@@ -52,6 +53,7 @@ func (j *job) addFlags() {
 	choiceFlag(cmd, &j.isa, "isa", "use the instruction set `ISA`: go, sse4, avx2, avx512 or neon (default the best present)", instructionSets...)
 	flags.StringVar(&j.gpu, "gpu", "", "plan for the GPU called `NAME`, as in mali-g71 (default the one present)")
 	complete(cmd, "gpu", cobra.NoFileCompletions)
+	choiceFlag(cmd, &j.precision, "precision", "store floats on a GPU as `TYPE`: f32 or f16 (default f32, or a saved plan's own)", "f32", "f16")
 	flags.Func("prefer", "use `FORMAT` wherever the context allows it, whatever it costs", func(text string) (err error) {
 		j.prefer, err = formats.Parse(text)
 		return err
@@ -107,6 +109,9 @@ func (j *job) options(bar *progressBar) ([]layoutopt.Option, error) {
 			bar.clear()
 			notify(j.cmd, notice)
 		}),
+	}
+	if j.precision == "f16" {
+		options = append(options, layoutopt.WithPrecision(formats.Float16))
 	}
 	for name, shape := range j.shapes {
 		options = append(options, layoutopt.WithShape(name, shape...))
