@@ -145,7 +145,7 @@ func (g *gpu) work(k catalog.Kernel, t *kernels.Task) gpuWork {
 
 // gpuSharing returns the slots that it takes to sum over the threads that share an output.
 func gpuSharing(k catalog.Kernel) float64 {
-	return math.Log2(float64(k.Slices)) * float64(k.Channels+2) * gpuAccessSlots
+	return float64((k.Slices - 1) * k.Channels * gpuStepSlots)
 }
 
 // convolve adds a convolution's own work to that of its epilogue.

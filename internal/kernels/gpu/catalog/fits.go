@@ -3,7 +3,6 @@ package catalog
 import (
 	"math/bits"
 
-	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/internal/kernels"
 )
 
@@ -114,11 +113,9 @@ func Ranks(op kernels.Reduce) bool { return op.Kind == kernels.ArgMax || op.Kind
 
 // addresses reports whether the kernel text can reach every element of the task's views.
 func (k Kernel) addresses(t *kernels.Task) bool {
-	reduce, _ := t.Op.(kernels.Reduce)
 	threads := float64(t.Out.Shape.Size()) * float64(k.Slices)
 	return len(t.In)-t.Sources() <= maxOperands && threads <= maxElements && t.All(0, func(v *kernels.View) bool {
-		wide := v.DType == formats.Int64 && !Ranks(reduce)
-		return !wide && v.Strip == 0 && v.Span()/min(v.DType.Size(), 4) <= maxElements && max(v.Shape[0], v.Shape[1], v.Shape[2], v.Shape[3]) <= maxCoordinate
+		return v.Strip == 0 && v.Span()/v.DType.Size() <= maxElements && max(v.Shape[0], v.Shape[1], v.Shape[2], v.Shape[3]) <= maxCoordinate
 	})
 }
 

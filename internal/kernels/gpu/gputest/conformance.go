@@ -49,7 +49,7 @@ func Conformance(t testing.TB, api catalog.API, count int) (cases []Case) {
 			t.Fatal(err)
 		}
 		c.Inside = m.IntN(4) == 0
-		fitting := Fitting(catalog.Kernel{Family: k.family, DType: m.DType, API: api, Knobs: catalog.Knobs{Weights: k.weights}}, new(Arena).Place(c).Tasks)
+		fitting := Fitting(catalog.Kernel{Family: k.family, DType: in[0].DType, API: api, Knobs: catalog.Knobs{Weights: k.weights}}, new(Arena).Place(c).Tasks)
 		if len(fitting) == 0 {
 			t.Fatalf("%v: no kernel of family %s fits", c, k.family)
 		}

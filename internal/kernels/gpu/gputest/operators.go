@@ -223,6 +223,11 @@ var kinds = []kind{
 			opr.Shuffle{Channels: []int{5, 0, -1, 1, 2, 3, 4}},
 		), x)
 	}},
+	{name: "movement of other types", family: catalog.Copy, draw: func(m Maker) (graph.Op, []graph.Type) {
+		m.DType = pick(m, formats.Int64, formats.Int64, formats.Int32, formats.Bool)
+		pad := opr.Pad{Before: []int{0, 0, 1, 1}, After: []int{0, 1, 0, 0}, Border: opr.BorderConstant, BorderValue: -3}
+		return alone(pick[graph.Op](m, pad, opr.Relayout{}), m.image(m.channels()))
+	}},
 	{name: "transpose", family: catalog.Relayout, draw: func(m Maker) (graph.Op, []graph.Type) {
 		return alone(opr.Transpose{Perm: m.Perm(3)}, m.Tensor(3, m.channels(), 70))
 	}},

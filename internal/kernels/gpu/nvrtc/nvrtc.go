@@ -106,7 +106,7 @@ func (c *Compiler) Target(capability int) (string, error) {
 // Compile returns an image for the driver, and the compiler's log. Nothing fuses unless the source says so.
 func (c *Compiler) Compile(source, target string, options ...string) (image []byte, log string, err error) {
 	var arguments []*C.char // the source, and then the options
-	for _, s := range append([]string{source, "--gpu-architecture=" + target, "--fmad=false"}, options...) {
+	for _, s := range append([]string{source, "--gpu-architecture=" + target, "--fmad=false", "--disable-warnings"}, options...) {
 		argument := C.CString(s)
 		defer C.free(unsafe.Pointer(argument))
 		arguments = append(arguments, argument)

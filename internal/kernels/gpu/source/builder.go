@@ -3,6 +3,7 @@ package source
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/layoutopt/layoutopt/internal/kernels"
@@ -80,7 +81,7 @@ func (b *builder) epilogue(t *kernels.Task, a access) {
 		b.input(fmt.Sprint("operand", i), t.In[i], a)
 	}
 	var post strings.Builder
-	for _, s := range t.Post {
+	for _, s := range saturated(t) {
 		step, second := "STEP", literal(s.Alpha)
 		if s.Reverse {
 			step = "REVERSED_STEP"
@@ -95,6 +96,23 @@ func (b *builder) epilogue(t *kernels.Task, a access) {
 		post.WriteString(" \\\n\t" + step)
 	}
 	b.macro("POST(values, at)", post.String())
+}
+
+const saturate = "saturate"
+
+// saturated returns a task's post-ops, ending in one that brings a value within the range of its bytes.
+func saturated(t *kernels.Task) []kernels.Step {
+	if !t.Out.DType.IsByte() {
+		return t.Post
+	}
+	least, greatest := t.Out.DType.Range()
+	low, high := float32(least)-float32(t.Out.Zero), float32(greatest)-float32(t.Out.Zero)
+	steps := t.Post
+	if last := len(steps) - 1; last >= 0 && steps[last].Func == saturate {
+		low, high = min(max(steps[last].Alpha, low), high), min(max(steps[last].Beta, low), high)
+		steps = steps[:last]
+	}
+	return append(slices.Clip(steps), kernels.Step{Func: saturate, Alpha: low, Beta: high})
 }
 
 // finish puts the declarations ahead of a file of text/kernels.

@@ -145,7 +145,7 @@ func (f *filter) scaled(t kernels.Task) kernels.Task {
 	t.Post = slices.Concat([]kernels.Step{{Func: "mul", Operand: len(t.In)}}, t.Post)
 	t.In = append(slices.Clip(t.In), f.perChannel(formats.Float32, raw.Bytes(multipliers), &t.Out))
 	if len(t.Post) > 1 && t.Post[1].Func == "clip" {
-		t.Post[1].Func = "clip_number"
+		t.Post[1].Func = saturate // a scaled sum is never NaN
 	}
 	return t
 }

@@ -1,7 +1,6 @@
 package source
 
 import (
-	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/internal/kernels"
 	"github.com/layoutopt/layoutopt/internal/kernels/gpu/catalog"
 )
@@ -57,12 +56,8 @@ func reduce(k catalog.Kernel, t kernels.Task, op kernels.Reduce) Launch {
 }
 
 func (b *builder) rank(op kernels.Reduce, y kernels.View, a access) Launch {
-	y.DType = formats.Int32
-	for axis := range y.Strides {
-		y.Strides[axis] *= 2
-	}
 	b.output("y", y, a)
-	y.Offset += y.DType.Size()
+	secondHalves(&y)
 	b.output("high", y, a)
 	b.constant("LANES", a.lanes)
 	b.flag("LAST_WINS", op.Last)

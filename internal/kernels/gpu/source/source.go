@@ -59,6 +59,13 @@ type Image struct {
 
 // Specialize returns the launches that compute a task. The kernel must fit it.
 func Specialize(k catalog.Kernel, t kernels.Task) []Launch {
+	if k.DType == formats.Int64 { // which is only ever moved
+		return append(specialize(k, t), specialize(k, t.Change(0, secondHalves))...)
+	}
+	return specialize(k, t)
+}
+
+func specialize(k catalog.Kernel, t kernels.Task) []Launch {
 	switch op := t.Op.(type) {
 	case kernels.Conv:
 		return convolution(k, t, op)

@@ -17,8 +17,14 @@ type access struct {
 	reach       kernels.Box
 }
 
+const wordBytes = 4
+
+// secondHalves moves a view of int64 from the first word of each element to the second.
+func secondHalves(v *kernels.View) { v.Offset += wordBytes }
+
 var typeNames = map[formats.DType]string{
-	formats.Float32: "F32", formats.Float16: "F16", formats.Int8: "I8", formats.Uint8: "U8", formats.Int32: "I32", formats.Bool: "U8",
+	formats.Float32: "F32", formats.Float16: "F16", formats.Int8: "I8", formats.Uint8: "U8", formats.Bool: "U8",
+	formats.Int32: "I32", formats.Int64: "I32",
 }
 
 func (b *builder) input(name string, v kernels.View, a access) {
@@ -71,12 +77,13 @@ func (b *builder) declare(name, address string, v *kernels.View, a access, fill 
 	if v.Padded() > v.Shape[kernels.C] {
 		channels = v.Shape[kernels.C]
 	}
-	blank := raw.Bytes(make([]uint32, 1))
+	blank := raw.Bytes(make([]uint64, 1))
 	for i := range len(blank) / v.DType.Size() {
 		raw.Set(v.DType, blank, i, fill)
 	}
-	fmt.Fprintf(&b.declarations, "const View %s = {%s, %s, %d, %s, %d, %#xu, %s, %d, %s, %d, %c, %d, %d};\n",
-		name, address, typeNames[v.DType], v.DType.Size(), literal(v.Scale), v.Zero, binary.NativeEndian.Uint32(blank),
+	blank = blank[v.Offset%v.DType.Size():]
+	fmt.Fprintf(&b.declarations, "const View %s = {%s, %s, %d, %d, %s, %d, %#xu, %s, %d, %s, %d, %c, %d, %d};\n",
+		name, address, typeNames[v.DType], min(v.DType.Size(), wordBytes), v.DType.Size(), literal(v.Scale), v.Zero, binary.NativeEndian.Uint32(blank),
 		braced(strides), v.Block, braced(limits), channels, "NCHW"[a.axis], a.lanes, width(v, a.axis, a.lanes))
 }
 
@@ -93,6 +100,8 @@ func steps(v *kernels.View, axis int) bool {
 func width(v *kernels.View, axis, lanes int) int {
 	run := v.Shape[axis]
 	switch {
+	case v.DType.Size() > wordBytes:
+		return 1
 	case v.Block > 1 && axis == kernels.C:
 		run = v.Block
 	case v.Strides[axis] != 1:

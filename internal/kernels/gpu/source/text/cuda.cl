@@ -12,7 +12,7 @@ typedef double Coordinate;
 #define LOCAL
 #define SHARED __shared__
 #define RESTRICT __restrict__
-#define THREAD threadIdx.x
+#define THREAD (threadIdx.x % THREADS) // which tells the compiler its range
 #define GROUP blockIdx.x
 #define BARRIER __syncthreads()
 

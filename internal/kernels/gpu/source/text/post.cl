@@ -25,8 +25,8 @@ FUNCTION(clip) {
 	return raised > beta ? beta : raised;
 }
 
-// The same in half the instructions, where x cannot be NaN.
-FUNCTION(clip_number) { return fmin(fmax(x, y), beta); }
+// A clip in fewer instructions, which takes NaN to the low bound.
+FUNCTION(saturate) { return fmin(fmax(x, y), beta); }
 
 FUNCTION(add) { return x + y; }
 FUNCTION(sub) { return x - y; }

@@ -26,7 +26,8 @@ INLINE Index moved(Index at, int axis, int by) {
 
 typedef struct {
 	GLOBAL const u8 *data;
-	int type, size;
+	// Elements take pitch bytes, of which size are accessed: an int64 goes half at a time.
+	int type, size, pitch;
 	float scale;
 	int zero;
 	// The word that is read outside the limits, and written to padding lanes.
@@ -54,8 +55,9 @@ INLINE int position(Index strides, int block, Index at) {
 
 INLINE GLOBAL const u8 *address(View v, Index at) {
 	const int i = position(v.strides, v.block, at);
-	if (v.size == 4) return (GLOBAL const u8 *)((GLOBAL const u32 *)v.data + i);
-	if (v.size == 2) return (GLOBAL const u8 *)((GLOBAL const u16 *)v.data + i);
+	if (v.pitch == 8) return (GLOBAL const u8 *)((GLOBAL const uint2 *)v.data + i);
+	if (v.pitch == 4) return (GLOBAL const u8 *)((GLOBAL const u32 *)v.data + i);
+	if (v.pitch == 2) return (GLOBAL const u8 *)((GLOBAL const u16 *)v.data + i);
 	return v.data + i;
 }
 
@@ -140,9 +142,8 @@ INLINE u32 encoded(View v, float x) {
 	if (v.type == F32) return as_uint(x);
 	if (v.type == F16) return to_half(x);
 	// Adding 1.5 * 2^23 rounds half to even and leaves the integer in the low bits, at several
-	// times the rate of a conversion. fmax takes NaN to the least level.
-	const int least = (v.type == I8 ? -128 : 0) - v.zero;
-	return as_uint(fmin(fmax(x, (float)least), (float)(least + 255)) + 12582912.0f) + v.zero;
+	// times the rate of a conversion. The last post-op has brought x within range.
+	return as_uint(x + 12582912.0f) + v.zero;
 }
 
 INLINE void store(View v, Index at, const float *values) {

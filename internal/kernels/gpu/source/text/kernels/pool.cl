@@ -13,13 +13,12 @@ TAP_LOOP for (u32 tap = 0; tap < down.taps * across.taps; tap++) {
 	u32 bits[LANES];
 	read_bits(bits, x, from);
 	FOR(c, LANES) {
-		if (!GREATEST_WINS) values[c] += unscaled(x, bits[c]);
-		else if (present) values[c] = op_max(values[c], decoded(x, bits[c]), 0);
+		const float element = unscaled(x, bits[c]);
+		if (!GREATEST_WINS) values[c] += element;
+		else if (present) values[c] = x.size == 1 ? fmax(values[c], element) : GREATEST(values[c], element);
 	}
 	count += from.h >= TOP && from.h < BOTTOM && from.w >= LEFT && from.w < RIGHT;
 }
-if (!GREATEST_WINS) {
-	const float factor = (Coordinate)(x.scale == 0 ? 1 : x.scale) / (count > 0 ? count : 1);
-	FOR(c, LANES) values[c] *= factor;
-}
+const float factor = (Coordinate)(x.scale == 0 ? 1 : x.scale) / (GREATEST_WINS || count == 0 ? 1 : count);
+FOR(c, LANES) values[c] *= factor;
 FINISH(values, at);
