@@ -1,6 +1,8 @@
 package profiles
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"slices"
 	"sync"
 
@@ -68,10 +70,19 @@ func (c *Catalogue) Variants(s Site, kernel string) []Kernel {
 	return nil
 }
 
+// Signature returns a short name that sites share if their kernels take the same time.
+// It is empty for a site with no kernel to time.
+func (c *Catalogue) Signature(s Site) string {
+	if offered, signature := c.offers(s); len(offered) > 0 && signature != "" {
+		digest := sha256.Sum256([]byte(signature))
+		return hex.EncodeToString(digest[:12])
+	}
+	return ""
+}
+
 var free = []Kernel{{Name: View}}
 
-// offers also returns a signature that sites share if their kernels would take the same time.
-// It is empty where there is nothing to measure.
+// offers also returns the signature in full.
 func (c *Catalogue) offers(s Site) (offered []Kernel, signature string) {
 	onCPU := s.Device == graph.CPU
 	switch _, constant := s.Op.(opr.Constant); {

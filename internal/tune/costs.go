@@ -1,0 +1,112 @@
+package tune
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/layoutopt/layoutopt/profiles"
+)
+
+// costs is a cost model that prefers measurements to predictions.
+type costs struct {
+	catalogue *profiles.Catalogue
+	*records
+	// ratios turns a family's predictions into this machine's times, and guess is a further
+	// factor on them: under 1 to draw the solver to what has not been tried, over 1 to keep it away.
+	ratios map[string]float64
+	guess  float64
+	scale  float64
+	known  map[string]profiles.Kernel
+}
+
+// margin is how much faster than the kernel that the rules chose another must be, to be more than noise.
+const margin = 0.98
+
+func familyOf(kernel string) string {
+	family, _, _ := strings.Cut(kernel, "/")
+	return family
+}
+
+// Kernel implements profiles.CostModel.
+func (c *costs) Kernel(s profiles.Site) (profiles.Kernel, bool) {
+	site := c.catalogue.Signature(s)
+	if k, ok := c.known[site]; ok {
+		return k, true
+	}
+	k, ok := c.catalogue.Kernel(s)
+	if !ok || site == "" {
+		return k, ok
+	}
+	if best, measured := c.best(s, site); measured {
+		if k = best; c.guess < 1 && len(c.untried(s, site)) > 0 {
+			k.Cost *= (1 + c.guess) / 2
+		}
+	} else if ratio, ok := c.ratios[familyOf(k.Name)]; ok {
+		k.Cost *= ratio * c.guess
+	} else {
+		k.Cost *= c.ratios[""] * c.guess
+	}
+	k.Cost *= c.scale
+	c.known[site] = k
+	return k, true
+}
+
+// best returns the fastest kernel that has been measured. It walks from the catalogue's offers
+// through their variants, so a name that the catalogue does not know is never taken from the file.
+func (c *costs) best(s profiles.Site, site string) (best profiles.Kernel, ok bool) {
+	times := c.Sites[site]
+	if len(times) == 0 {
+		return best, false
+	}
+	for candidates := c.catalogue.Kernels(s); len(candidates) > 0; {
+		before := best.Name
+		for _, k := range candidates {
+			if t, measured := times[k.Name]; measured && (!ok || t < margin*best.Cost) {
+				best, ok = profiles.Kernel{Name: k.Name, Cost: t}, true
+			}
+		}
+		if candidates = nil; best.Name != before {
+			candidates = c.catalogue.Variants(s, best.Name)
+		}
+	}
+	return best, ok
+}
+
+// untried returns the kernels that are still worth timing at a site: the algorithms that have
+// a chance, and then the neighbours of the best so far.
+func (c *costs) untried(s profiles.Site, site string) (names []string) {
+	const hopeless = 2
+	offered := c.catalogue.Kernels(s)
+	candidates := slices.DeleteFunc(slices.Clone(offered), func(k profiles.Kernel) bool { return k.Cost > hopeless*offered[0].Cost })
+	if best, ok := c.best(s, site); ok {
+		candidates = append(candidates, c.catalogue.Variants(s, best.Name)...)
+	}
+	for _, k := range candidates {
+		if _, measured := c.Sites[site][k.Name]; !measured && !slices.Contains(names, k.Name) {
+			names = append(names, k.Name)
+		}
+	}
+	return names
+}
+
+// unfused refuses every fusion.
+type unfused struct{ profiles.CostModel }
+
+func (u unfused) Kernel(s profiles.Site) (profiles.Kernel, bool) {
+	if s.FusedIn || s.FusedOut {
+		return profiles.Kernel{}, false
+	}
+	return u.CostModel.Kernel(s)
+}
+
+// scaled multiplies every cost, which leaves the best plan as it is.
+type scaled struct {
+	profiles.CostModel
+	by float64
+}
+
+func (m scaled) Kernel(s profiles.Site) (profiles.Kernel, bool) {
+	k, ok := m.CostModel.Kernel(s)
+	k.Cost *= m.by
+	return k, ok
+}
