@@ -15,6 +15,8 @@ const (
 )
 
 const (
+	// gpuCacheSpeed is the last cache's bandwidth over memory's, and gpuNearCache the bytes that need not come from it twice.
+	gpuCacheSpeed, gpuNearCache = 3, 32 << 10
 	// gpuSectorBytes is the least that memory moves.
 	gpuSectorBytes = 32
 	// gpuThreadsPerLane is how many threads it takes to keep one lane busy.
@@ -26,6 +28,8 @@ type gpuWork struct {
 	threads float64
 	// slots and trips are for one thread: instructions, and reads that wait for one another.
 	slots, trips float64
+	// reread is the bytes that come again from the last cache.
+	reread float64
 	// coalesced says that the kernel reads its first input in that input's own order.
 	coalesced bool
 }
@@ -46,18 +50,22 @@ func (g *gpu) cost(k catalog.Kernel, tasks []kernels.Task) (total float64) {
 		}
 		switch op := t.Op.(type) {
 		case kernels.Conv:
-			bytes += float64(op.Outputs) * float64(op.Inputs/op.Groups) * float64(op.Taps()) * float64(k.DType.Size())
+			bytes += gpuWeightBytes(k, op)
 			if k.Family == catalog.Conv {
 				launches = float64(catalog.Phases(op.Window))
 			}
 		case kernels.Copy:
 			launches, bytes = float64(op.Inputs), min(bytes, 3*float64(t.Out.Bytes()))
 		}
-		memory := bytes / (1e3 * g.MemoryGBs)
+		memory := (bytes + w.reread/gpuCacheSpeed) / (1e3 * g.MemoryGBs)
 		issue := w.slots * max(w.threads/g.Lanes, gpuThreadsPerLane) / (1e3 * g.Gigahertz)
 		total += launches*(g.Launch+w.trips*g.Latency) + max(memory, issue) + min(memory, issue)/4
 	}
 	return total
+}
+
+func gpuWeightBytes(k catalog.Kernel, op kernels.Conv) float64 {
+	return float64(op.Outputs) * float64(op.Inputs/op.Groups) * float64(op.Taps()) * float64(k.DType.Size())
 }
 
 // gpuWaste returns how many times its size it costs to read a view in the order of another.
@@ -181,6 +189,9 @@ func (g *gpu) convolve(w *gpuWork, k catalog.Kernel, t *kernels.Task, op kernels
 		steps := math.Ceil(float64(op.Inputs/op.Groups) * taps / float64(k.Slices))
 		w.slots += steps*(3*gpuAccessSlots+unpack+lanes*multiply) + gpuSharing(k)
 		w.trips += steps / 4
+		if weights := gpuWeightBytes(k, op); weights > gpuNearCache {
+			w.reread = weights * float64(y.Shape.Size()/op.Outputs-1)
+		}
 	default:
 		depth := float64(op.Inputs) * met
 		if k.DType.IsByte() {
@@ -191,10 +202,11 @@ func (g *gpu) convolve(w *gpuWork, k catalog.Kernel, t *kernels.Task, op kernels
 		}
 		across := k.Across(y.Padded())
 		pixels := catalog.Threads / across * k.Columns
-		groups := float64(kernels.CeilDiv(y.Shape.Size()/op.Outputs, pixels)) * float64(kernels.CeilDiv(y.Padded(), across*k.Channels))
+		pixelTiles, channelTiles := float64(kernels.CeilDiv(y.Shape.Size()/op.Outputs, pixels)), float64(kernels.CeilDiv(y.Padded(), across*k.Channels))
 		stages := math.Ceil(depth / 16)
 		fetch := math.Ceil(4*float64(pixels)/catalog.Threads) * (gpuAccesses(x, 4, gpuRun(x)) + 4*gpuAccessSlots)
-		w.threads, w.coalesced = groups*catalog.Threads, true
+		w.threads, w.coalesced = pixelTiles*channelTiles*catalog.Threads, true
+		w.reread = (pixelTiles-1)*gpuWeightBytes(k, op) + (channelTiles-1)*float64(x.Bytes())
 		w.slots += stages * (16*(outputs*lanes*multiply+outputs+lanes) + fetch + 4*gpuAccessSlots)
 		w.trips += stages / 2
 	}

@@ -10,12 +10,11 @@ import (
 	"github.com/layoutopt/layoutopt/internal/kernels"
 )
 
-// NewDevice returns the back end over a driver.
-func NewDevice(d Driver) backend.Device { return device{d} }
+// Device is the backend.Device over a driver.
+type Device struct{ Driver }
 
-type device struct{ Driver }
-
-func (d device) Compile(steps []backend.Step, arenaBytes int) (backend.Program, error) {
+// Compile implements backend.Device.
+func (d Device) Compile(steps []backend.Step, arenaBytes int) (backend.Program, error) {
 	plan, err := Link(d.API(), steps, arenaBytes)
 	if err != nil {
 		return nil, err
@@ -27,7 +26,7 @@ func (d device) Compile(steps []backend.Step, arenaBytes int) (backend.Program, 
 	return &program{steps: plan.Steps, module: module, streams: map[*stream]bool{}}, nil
 }
 
-func (d device) build(plan *Plan) (Module, error) {
+func (d Device) build(plan *Plan) (Module, error) {
 	entry := cacheEntryFor(d.Compiler(), plan.Source)
 	if binary, found := entry.read(); found {
 		// Whatever is wrong with it, compiling either mends it or meets it again.

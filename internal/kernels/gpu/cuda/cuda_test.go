@@ -3,14 +3,139 @@
 package cuda_test
 
 import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
+	"time"
 
+	"github.com/layoutopt/layoutopt/internal/backend"
+	"github.com/layoutopt/layoutopt/internal/kernels/gpu"
 	"github.com/layoutopt/layoutopt/internal/kernels/gpu/catalog"
 	"github.com/layoutopt/layoutopt/internal/kernels/gpu/cuda"
 	"github.com/layoutopt/layoutopt/internal/kernels/gpu/gputest"
+	"github.com/layoutopt/layoutopt/internal/kernels/gpu/nvrtc"
 )
 
 func TestConformance(t *testing.T) {
+	rounds := 1
+	if gputest.Exhaustive() {
+		rounds = 12
+	}
+	gputest.Check(t, gputest.OpenCUDA(t), append(gputest.Conformance(t, catalog.CUDA, rounds*gputest.Round), gputest.Functions(t, catalog.CUDA)...))
+}
+
+func TestStreams(t *testing.T) {
+	d := gputest.OpenCUDA(t)
+	gputest.CheckStreams(t, d, catalog.CUDA)
+	gputest.CheckWarpIndices(t, d, catalog.CUDA)
+}
+
+// session goes through every call of the back end, and returns those that the double logged.
+func session(t *testing.T) ([]string, error) {
+	log := filepath.Join(t.TempDir(), "calls")
+	t.Setenv("DOUBLE_LOG", log)
+	d, err := cuda.Open()
+	var program backend.Program
+	if err == nil {
+		program, err = d.Compile(gputest.Doubling(catalog.CUDA))
+	}
+	if err == nil {
+		var s backend.Stream
+		s, err = program.NewStream()
+		for _, times := range [][]time.Duration{nil, nil, nil, make([]time.Duration, 6)} {
+			if err == nil {
+				err = gputest.RunDoubling(s, times)
+			}
+		}
+		err = errors.Join(err, program.Close())
+	}
+	calls, _ := os.ReadFile(log) // there is none if the first call fails
+	return strings.Fields(string(calls)), err
+}
+
+func count(calls []string, function string) (n int) {
+	for _, call := range calls {
+		if call == function {
+			n++
+		}
+	}
+	return n
+}
+
+var releases = map[string]string{
+	"cuMemAlloc_v2": "cuMemFree_v2", "cuMemAllocHost_v2": "cuMemFreeHost", "cuModuleLoadData": "cuModuleUnload",
+	"cuStreamCreate": "cuStreamDestroy_v2", "cuEventCreate": "cuEventDestroy_v2", "cuStreamEndCapture": "cuGraphDestroy",
+	"cuGraphInstantiateWithFlags": "cuGraphExecDestroy", "cuStreamBeginCapture_v2": "cuStreamEndCapture",
+	"cuCtxPushCurrent_v2": "cuCtxPopCurrent_v2", "nvrtcCreateProgram": "nvrtcDestroyProgram",
+}
+
+func TestEveryFailureIsReportedAndLeaksNothing(t *testing.T) {
 	gputest.UseDouble(t)
-	gputest.Check(t, gputest.Open(t, cuda.Open), append(gputest.Conformance(t, catalog.CUDA, gputest.Round), gputest.Functions(t, catalog.CUDA)...))
+	all, err := session(t)
+	if err != nil {
+		t.Fatal(err)
+	}
+	slices.Sort(all)
+	for _, victim := range slices.Compact(all) {
+		t.Run(victim, func(t *testing.T) {
+			if strings.HasPrefix(victim, "nvrtc") {
+				if !gputest.Exhaustive() {
+					t.Skip("it compiles anew")
+				}
+				t.Setenv(gpu.CacheVariable, "off")
+			}
+			t.Setenv("DOUBLE_FAIL", victim)
+			calls, err := session(t)
+			if err == nil || !strings.Contains(err.Error(), victim) {
+				t.Errorf("got %v", err)
+			}
+			for acquire, release := range releases {
+				// A failed pop hides what was made within it, and the context is then of no use.
+				if release != victim && victim != "cuCtxPopCurrent_v2" && count(calls, acquire) != count(calls, release) {
+					t.Errorf("%d of %s, but %d of %s", count(calls, acquire), acquire, count(calls, release), release)
+				}
+			}
+		})
+	}
+}
+
+func TestRunsReplayAndCompilingIsCached(t *testing.T) {
+	gputest.UseDouble(t)
+	t.Setenv("DOUBLE_CAPABILITY", "86") // which the double's NVRTC does not know, so PTX is used
+	for _, compiles := range []int{1, 0} {
+		calls, err := session(t)
+		if err != nil {
+			t.Fatal(err)
+		}
+		// The steps fall into two legs. Three runs replay them, and the fourth is timed.
+		for function, want := range map[string]int{
+			"nvrtcGetPTX": compiles, "cuGraphInstantiateWithFlags": 2, "cuGraphLaunch": 6, "cuLaunchKernel": 2, "cuMemAlloc_v2": 2,
+		} {
+			if got := count(calls, function); got != want {
+				t.Errorf("%d calls of %s, want %d", got, function, want)
+			}
+		}
+	}
+}
+
+func TestOpenSaysWhatToDo(t *testing.T) {
+	for _, c := range []struct{ variable, value, advice string }{
+		{cuda.Variable, "/nowhere/libcuda.so.1", "install NVIDIA's driver"},
+		{cuda.Variable, "libm.so.6", "has no cuGetErrorName"},
+		{nvrtc.Variable, "/nowhere/libnvrtc.so", "install NVRTC 13"},
+		{"DOUBLE_FAIL", "cuInit", "CUDA_VISIBLE_DEVICES"},
+		{"DOUBLE_CAPABILITY", "70", "install an older one"},
+		{"DOUBLE_CAPABILITY", "52", "use the opencl target"},
+	} {
+		t.Run(c.advice, func(t *testing.T) {
+			gputest.UseDouble(t)
+			t.Setenv(c.variable, c.value)
+			if _, err := cuda.Open(); err == nil || !strings.Contains(err.Error(), c.advice) {
+				t.Errorf("got %v", err)
+			}
+		})
+	}
 }

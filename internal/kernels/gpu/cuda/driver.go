@@ -50,7 +50,7 @@ func Open() (backend.Device, error) {
 	if err := d.choose(); err != nil {
 		return nil, err
 	}
-	return gpu.NewDevice(d), nil
+	return gpu.Device{Driver: d}, nil
 }
 
 // choose settles the device and its compiler.

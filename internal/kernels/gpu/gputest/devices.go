@@ -18,6 +18,7 @@ import (
 	"github.com/layoutopt/layoutopt/internal/kernels/gpu"
 	"github.com/layoutopt/layoutopt/internal/kernels/gpu/cuda"
 	"github.com/layoutopt/layoutopt/internal/kernels/gpu/nvrtc"
+	"github.com/layoutopt/layoutopt/internal/kernels/gpu/opencl"
 )
 
 // Exhaustive reports whether tests should take minutes rather than seconds, and insist on their tools.
@@ -33,12 +34,26 @@ func Need(t testing.TB, err error) {
 	}
 }
 
-// Open returns a device that leaves the user's kernel cache alone. See Need.
-func Open(t testing.TB, open func() (backend.Device, error)) backend.Device {
+// OpenOpenCL returns the OpenCL device. It leaves the user's kernel cache alone.
+func OpenOpenCL(t testing.TB) backend.Device {
 	t.Helper()
 	t.Setenv(gpu.CacheVariable, t.TempDir())
-	d, err := open()
+	d, err := opencl.Open()
 	Need(t, err)
+	return d
+}
+
+// OpenCUDA returns the double's device, or the real one if GPU_HARDWARE is set.
+func OpenCUDA(t testing.TB) backend.Device {
+	t.Helper()
+	if os.Getenv("GPU_HARDWARE") == "" {
+		UseDouble(t)
+	}
+	t.Setenv(gpu.CacheVariable, t.TempDir())
+	d, err := cuda.Open()
+	if err != nil {
+		t.Fatal(err)
+	}
 	return d
 }
 
@@ -51,6 +66,7 @@ func UseDouble(t testing.TB) {
 	t.Helper()
 	home, err := buildDouble()
 	Need(t, err)
+	t.Setenv(gpu.CacheVariable, t.TempDir())
 	t.Setenv("DOUBLE_HOME", home)
 	t.Setenv(cuda.Variable, filepath.Join(home, "double.so"))
 	t.Setenv(nvrtc.Variable, filepath.Join(home, "double.so"))

@@ -52,7 +52,7 @@ func Open() (backend.Device, error) {
 		return nil, err
 	}
 	d.context = created.object
-	return gpu.NewDevice(d), nil
+	return gpu.Device{Driver: d}, nil
 }
 
 func (d *driver) choose(wanted string) error {

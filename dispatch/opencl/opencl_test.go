@@ -1,0 +1,20 @@
+//go:build cgo && unix
+
+package opencl_test
+
+import (
+	"testing"
+
+	_ "github.com/layoutopt/layoutopt/dispatch/opencl"
+	"github.com/layoutopt/layoutopt/internal/kernels/gpu/gputest"
+	"github.com/layoutopt/layoutopt/profiles"
+)
+
+func TestRandomGraphs(t *testing.T) {
+	gputest.OpenOpenCL(t)
+	count, motifs := 1, 1
+	if gputest.Exhaustive() {
+		count, motifs = 5, 3
+	}
+	gputest.RandomGraphs(t, profiles.OpenCL, count, motifs, "", "mali-g71", "mali-g76", "mali-g77", "mali-g72")
+}

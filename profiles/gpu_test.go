@@ -1,0 +1,110 @@
+package profiles
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/internal/kernels"
+)
+
+func TestGPUsAreKnownByName(t *testing.T) {
+	for _, c := range []struct {
+		target     Target
+		name, want string
+	}{
+		{CUDA, "NVIDIA H100 80GB HBM3", "h100"},
+		{CUDA, "NVIDIA A100-SXM4-40GB", "a100"},
+		{CUDA, "NVIDIA RTX A1000", "generic-cuda"},
+		{CUDA, "", "generic-cuda"},
+		{OpenCL, "mali-g71", "mali-g71"},
+		{OpenCL, "Mali-G77 MC9 r0p1", "mali-g77"},
+		{OpenCL, "Mali-G710 r0p0", "mali"},
+		{OpenCL, "gfx1030", "generic-opencl"},
+	} {
+		if g, err := newGPU(Machine{Target: c.target, GPU: c.name}); err != nil || g.Name != c.want {
+			t.Errorf("%q is %+v, %v, want %s", c.name, g, err, c.want)
+		}
+	}
+	if _, err := newGPU(Machine{Target: CUDA, GPU: "mali-g71"}); err == nil {
+		t.Error("a Mali has CUDA")
+	}
+}
+
+// gpuDepthwise returns a task with a window that is 3 high, over an image that is 8 high.
+func gpuDepthwise(d formats.DType, f formats.Format, channels, multiplier, width int, x kernels.Slide) []kernels.Task {
+	return []kernels.Task{{
+		Op: kernels.Conv{
+			Window: kernels.Window{{Kernel: min(x.Kernel, 3), Stride: x.Stride, Dilation: 1}, x},
+			Filter: kernels.Filter{Groups: channels, Inputs: channels, Outputs: channels * multiplier},
+		},
+		In:  []kernels.View{kernels.Dense(d, kernels.Index{1, channels, 8, width}, f)},
+		Out: kernels.Dense(d, kernels.Index{1, channels * multiplier, 8, width}, f),
+	}}
+}
+
+func TestMaliRules(t *testing.T) {
+	const f32, f16, u8 = formats.Float32, formats.Float16, formats.Uint8
+	for _, c := range []struct {
+		gpu                                                   string
+		dtype                                                 formats.DType
+		channels, multiplier, width, kernel, stride, dilation int
+		want                                                  string
+	}{
+		{"g71", f32, 32, 1, 14, 3, 1, 1, "c4w2"},
+		{"g72", f32, 32, 1, 14, 3, 1, 1, "c4w2-image"},
+		{"g72", f32, 30, 1, 14, 3, 1, 1, "c4w2"},
+		{"g72", f32, 32, 1, 14, 1, 1, 1, "c4"},
+		{"g72", f32, 32, 1, 14, 9, 1, 1, "c4-image"},
+		{"g72", f32, 32, 1, 14, 3, 2, 1, "c4-image"},
+		{"g72", f32, 32, 1, 14, 3, 1, 2, "c4-image"},
+		{"g72", f32, 32, 2, 14, 3, 1, 1, "c2w2"},
+		{"g72", f32, 32, 3, 14, 3, 1, 1, "c1w2"},
+		{"g72", f32, 32, 8, 14, 3, 1, 1, "c4w2-image"},
+		{"g72", f32, 3, 1, 14, 3, 1, 1, "c3w2"},
+		{"g72", f32, 2, 1, 14, 3, 1, 1, "c2w2"},
+		{"g71", f16, 32, 1, 14, 3, 1, 1, "c8w4"},
+		{"g71", f16, 32, 1, 15, 8, 1, 1, "c8w5"},
+		{"g71", f16, 6, 1, 14, 3, 1, 1, "c4w4"},
+		{"g71", f16, 32, 8, 14, 3, 1, 1, "c4w4"},
+		{"g76", f16, 32, 1, 15, 3, 1, 1, "c4w5-image"},
+		{"g77", f16, 32, 1, 15, 3, 1, 1, "c4w2-image"},
+		{"g71", u8, 32, 1, 14, 3, 1, 1, "c4w2"},
+		{"g76", u8, 32, 1, 14, 3, 1, 1, "c4w2-dot"},
+		{"g76", u8, 32, 1, 14, 3, 2, 1, "c4"},
+		{"g76", u8, 32, 1, 14, 9, 1, 1, "c4w2"},
+		{"g76", u8, 32, 4, 14, 3, 1, 1, "c1"},
+	} {
+		g, err := newGPU(Machine{Target: OpenCL, GPU: "mali-" + c.gpu})
+		if err != nil {
+			t.Fatal(err)
+		}
+		offered := g.kernels(gpuDepthwise(c.dtype, formats.NHWC, c.channels, c.multiplier, c.width, kernels.Slide{Kernel: c.kernel, Stride: c.stride, Dilation: c.dilation}))
+		if name := offered[0].Name; !strings.HasPrefix(name, "depthwise/") || !strings.HasSuffix(name, "/opencl/"+c.want) {
+			t.Errorf("%+v: got %s", c, name)
+		}
+	}
+}
+
+func TestGPUOffersAreFewDistinctAndCheapestFirst(t *testing.T) {
+	for _, m := range []Machine{{Target: CUDA}, {Target: OpenCL, GPU: "mali-g76"}} {
+		g, err := newGPU(m)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, f := range []formats.Format{formats.NCHW, formats.NHWC, formats.NCHW4, formats.NCHW32, formats.NCHW64, formats.CHWN4} {
+			for _, d := range []formats.DType{formats.Float32, formats.Float16, formats.Int8} {
+				offered := g.kernels(gpuDepthwise(d, f, 96, 1, 56, kernels.Slide{Kernel: 3, Stride: 1, Dilation: 1}))
+				if len(offered) < 4 || len(offered) > maxGPUKernels {
+					t.Errorf("%v %v has %d kernels", d, f, len(offered))
+				}
+				for i, k := range offered {
+					if !(k.Cost > 0) || k.Cost < offered[0].Cost || slices.IndexFunc(offered, func(o Kernel) bool { return o.Name == k.Name }) != i {
+						t.Errorf("%v %v: %v among %v", d, f, k, offered)
+					}
+				}
+			}
+		}
+	}
+}
