@@ -20,10 +20,11 @@ func Compile(ctx context.Context, m *Model, options ...Option) (*Program, error)
 	if err != nil {
 		return nil, err
 	}
+	findMachine := r.presentMachine
 	if r.reference {
-		return r.compileForReference(ctx)
+		findMachine = r.describedMachine
 	}
-	machine, err := r.presentMachine()
+	machine, err := findMachine()
 	if err != nil {
 		return nil, err
 	}
@@ -45,25 +46,12 @@ func (r *request) generate(ctx context.Context, planned *graph.Graph) (*Program,
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
+	if r.reference {
+		planned = onReference(planned)
+	}
 	code, err := dispatch.Compile(planned, dispatch.Options{Threads: r.threads, MaxMemory: r.maxMemory})
 	if err != nil {
 		return nil, r.blame(err)
 	}
-	return &Program{graph: planned, executor: code}, nil
-}
-
-func (r *request) compileForReference(ctx context.Context) (*Program, error) {
-	planned := r.graph
-	if !r.keepsSavedPlan() {
-		machine, err := r.describedMachine()
-		if err != nil {
-			return nil, err
-		}
-		result, err := r.optimize(ctx, machine)
-		if err != nil {
-			return nil, err
-		}
-		planned = result.Graph
-	}
-	return &Program{graph: planned, executor: &reference{graph: planned}}, nil
+	return &Program{graph: planned, code: code}, nil
 }

@@ -20,7 +20,7 @@ func (r *request) chosenTarget() (profiles.Target, error) {
 	case r.layouts != nil:
 		return builtInOr(r.layouts.Target(), Host), nil
 	default:
-		return builtInOr(profiles.Target(r.graph.Target), Host), nil
+		return builtInOr(r.saved.target, Host), nil
 	}
 }
 
@@ -42,8 +42,8 @@ func (r *request) describedMachine() (profiles.Machine, error) {
 		return r.presentMachine()
 	}
 	m := profiles.Machine{Target: target, ISA: r.isa, GPU: r.gpu, Threads: r.threads}
-	if r.target == "" && string(target) == r.graph.Target {
-		m.ISA = cmp.Or(m.ISA, string(plannedISA(r.graph)))
+	if r.target == "" && target == r.saved.target {
+		m.ISA = cmp.Or(m.ISA, string(r.saved.isa))
 	}
 	return m, nil
 }
@@ -58,7 +58,9 @@ func (r *request) presentMachine() (profiles.Machine, error) {
 	if err != nil {
 		return m, err
 	}
-	r.notify(notices...)
+	for _, notice := range notices {
+		r.notify(notice)
+	}
 	m.Threads = r.threads
 	switch {
 	case target == Host || target == m.Target:

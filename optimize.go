@@ -2,10 +2,11 @@ package layoutopt
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/layoutopt/layoutopt/gopt"
+	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/tune"
 	"github.com/layoutopt/layoutopt/profiles"
 )
 
@@ -26,6 +27,9 @@ func Optimize(ctx context.Context, m *Model, options ...Option) (*gopt.Result, e
 }
 
 func (r *request) optimize(ctx context.Context, machine profiles.Machine) (*gopt.Result, error) {
+	if r.gpu != "" && machine.Target.Device() == graph.CPU {
+		return nil, fmt.Errorf("target %s has no GPU: for %q, use %s or %s", machine.Target, r.gpu, profiles.CUDA, profiles.OpenCL)
+	}
 	layouts, err := r.layoutsFor(machine.Target)
 	if err != nil {
 		return nil, err
@@ -37,15 +41,20 @@ func (r *request) optimize(ctx context.Context, machine profiles.Machine) (*gopt
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	options := gopt.Options{Costs: costs, Prefer: r.prefer, Precision: r.precision, MaxMemory: r.maxMemory}
-	if r.tune {
-		return nil, errors.New("tuning is not available yet")
+	var result *gopt.Result
+	pass := gopt.Options{Costs: costs, Prefer: r.prefer, Precision: r.precision, MaxMemory: r.maxMemory}
+	if r.tune || r.profile != "" {
+		tuning := tune.Options{Machine: machine, Profile: r.profile, Measure: r.tune, Progress: r.onProgress, Notice: r.notify}
+		result, err = tune.Optimize(ctx, r.graph, layouts, pass, tuning)
+	} else {
+		result, err = gopt.Optimize(r.graph, layouts, pass)
 	}
-	result, err := gopt.Optimize(r.graph, layouts, options)
 	if err != nil {
 		return nil, r.blame(err)
 	}
-	r.notify(result.Notices...)
+	for _, notice := range result.Notices {
+		r.notify(notice)
+	}
 	return result, nil
 }
 

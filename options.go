@@ -12,7 +12,7 @@ import (
 const Host profiles.Target = "host"
 
 // An Option changes what [Optimize] and [Compile] do. Of two that set the same thing, the later holds.
-// Each takes its zero value to mean the default, so a configuration can be passed on as it is.
+// An empty name, a zero number and nil select the default, so a configuration can be passed on as it is.
 type Option func(*request)
 
 // WithTarget plans for [Host] or for one of [profiles.Targets]. The default is the target of the
@@ -31,12 +31,6 @@ func WithISA(isa string) Option {
 // for a target that is only planned, a typical one.
 func WithGPU(name string) Option {
 	return func(r *request) { r.gpu = name }
-}
-
-// WithPrecision, given formats.Float16, has a GPU target store its activations and weights in that.
-// Sums, inputs and outputs stay float32. A plan that was saved in float16 remains so.
-func WithPrecision(precision formats.DType) Option {
-	return func(r *request) { r.precision = precision }
 }
 
 // WithThreads sets how many threads one run may use. The default is GOMAXPROCS.
@@ -60,6 +54,13 @@ func WithOutputs(names ...string) Option {
 // WithPrefer uses a format wherever the layout context allows it, whatever it costs.
 func WithPrefer(format formats.Format) Option {
 	return func(r *request) { r.prefer = format }
+}
+
+// WithPrecision says how a GPU stores floats: as formats.Float32, or as formats.Float16 with sums in
+// float32. Inputs and outputs keep their types. The default is float32, or a saved plan's own.
+// A plan that was saved in float16 has lost the other digits, so asking float32 of it is an error.
+func WithPrecision(precision formats.DType) Option {
+	return func(r *request) { r.precision, r.precisionAsked = precision, true }
 }
 
 // WithLayoutContext takes the place of the target's own table of formats.

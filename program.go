@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/dispatch"
 	"github.com/layoutopt/layoutopt/graph"
 )
 
@@ -14,17 +14,8 @@ import (
 // goroutines. Tensors go in and come out in the order of [Program.Inputs] and [Program.Outputs].
 // Cancelling a run's context stops it between operators.
 type Program struct {
-	graph    *graph.Graph
-	executor executor
-}
-
-// executor is generated code, or the reference evaluator.
-type executor interface {
-	Run(ctx context.Context, in, out []*Tensor) error
-	Time(ctx context.Context, in, out []*Tensor, times []time.Duration) error
-	Observe(ctx context.Context, in, out []*Tensor, observe func(*graph.Value, *Tensor)) error
-	ArenaBytes() int
-	Close() error
+	graph *graph.Graph
+	code  *dispatch.Program
 }
 
 // Inputs describes the tensors that a run reads.
@@ -60,8 +51,8 @@ func (p *Program) NewOutputs() []*Tensor {
 // Run returns new outputs, in their ports' formats. It converts an input that is in another format
 // than its port's, and changes none.
 func (p *Program) Run(ctx context.Context, inputs ...*Tensor) ([]*Tensor, error) {
-	if err := checkCount("input", p.graph.Inputs, inputs); err != nil {
-		return nil, err
+	if len(inputs) != len(p.graph.Inputs) {
+		return nil, fmt.Errorf("got %d inputs, want %d", len(inputs), len(p.graph.Inputs))
 	}
 	converted := make([]*Tensor, len(inputs))
 	for i, port := range p.graph.Inputs {
@@ -73,59 +64,34 @@ func (p *Program) Run(ctx context.Context, inputs ...*Tensor) ([]*Tensor, error)
 		converted[i] = given.To(port.Value.Format)
 	}
 	outputs := p.NewOutputs()
-	if err := p.executor.Run(ctx, converted, outputs); err != nil {
+	if err := p.code.Run(ctx, converted, outputs); err != nil {
 		return nil, err
 	}
 	return outputs, nil
 }
 
-// RunInto is Run with the caller's buffers, and allocates nothing. All must be in their ports'
-// formats, and an output must share memory with no other tensor.
+// RunInto is Run with the caller's buffers, which must be in their ports' formats. An output must share
+// memory with no other tensor. It allocates nothing, once an earlier run has left an arena to reuse.
 func (p *Program) RunInto(ctx context.Context, inputs, outputs []*Tensor) error {
-	return p.executor.Run(ctx, inputs, outputs)
+	return p.code.Run(ctx, inputs, outputs)
 }
 
 // Time is RunInto that also stores how long each node of [Program.Graph] took.
 func (p *Program) Time(ctx context.Context, inputs, outputs []*Tensor, times []time.Duration) error {
-	return p.executor.Time(ctx, inputs, outputs, times)
+	return p.code.Time(ctx, inputs, outputs, times)
 }
 
-// Observe is RunInto that also shows each value that is written out whole on the CPU.
-// The tensor is valid only until observe returns.
+// Observe is RunInto that also shows a copy of each value that is written out whole on the CPU.
 func (p *Program) Observe(ctx context.Context, inputs, outputs []*Tensor, observe func(*graph.Value, *Tensor)) error {
-	return p.executor.Observe(ctx, inputs, outputs, observe)
+	return p.code.Observe(ctx, inputs, outputs, observe)
 }
 
 // Graph returns the plan that the program follows. It must not be changed.
 func (p *Program) Graph() *graph.Graph { return p.graph }
 
 // ArenaBytes returns the working memory that each run in progress holds.
-// It is 0 for the reference evaluator, which allocates as it goes.
-func (p *Program) ArenaBytes() int { return p.executor.ArenaBytes() }
+func (p *Program) ArenaBytes() int { return p.code.ArenaBytes() }
 
-// Close releases the program's code, memory and threads. Later runs fail.
-func (p *Program) Close() error { return p.executor.Close() }
-
-func checkCount(role string, ports []graph.Port, tensors []*Tensor) error {
-	if len(tensors) != len(ports) {
-		return fmt.Errorf("got %d %s tensors, want %d", len(tensors), role, len(ports))
-	}
-	return nil
-}
-
-// checkBuffers refuses tensors that could not be used as they lie.
-func checkBuffers(role string, ports []graph.Port, tensors []*Tensor) error {
-	if err := checkCount(role, ports, tensors); err != nil {
-		return err
-	}
-	for i, port := range ports {
-		t := tensors[i]
-		if err := port.Value.Accepts(t); err != nil {
-			return fmt.Errorf("%s %q: %w", role, port.Name, err)
-		}
-		if !formats.SameBytes(t.Shape, t.Format, port.Value.Format) {
-			return fmt.Errorf("%s %q: it is in %s, want %s", role, port.Name, t.Format, port.Value.Format)
-		}
-	}
-	return nil
-}
+// Close waits for the runs in progress, and frees the program's code, memory and threads, which the
+// garbage collector does not. Later runs fail with [dispatch.ErrClosed].
+func (p *Program) Close() error { return p.code.Close() }

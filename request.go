@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
-	"slices"
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/gopt"
@@ -14,14 +13,10 @@ import (
 	"github.com/layoutopt/layoutopt/profiles"
 )
 
-// maxThreads is beyond any machine, and keeps a slip of the finger from taking all memory.
-const maxThreads = 4096
-
 // request is one call of Optimize or Compile: its options, and the graph that they make of the model.
 type request struct {
 	target    profiles.Target
 	isa, gpu  string
-	precision formats.DType
 	threads   int
 	shapes    map[string]formats.Shape
 	outputs   []string
@@ -32,12 +27,15 @@ type request struct {
 	maxMemory int64
 	reference bool
 
+	precision      formats.DType
+	precisionAsked bool
+
 	onNotice   func(string)
 	onProgress func(done, total int)
-	noticed    []string
 
 	file  string // empty for a model that came from memory
 	graph *graph.Graph
+	saved savedPlan
 }
 
 func newRequest(m *Model, options []Option) (*request, error) {
@@ -50,25 +48,27 @@ func newRequest(m *Model, options []Option) (*request, error) {
 			set(r)
 		}
 	}
-	if r.threads < 0 || r.threads > maxThreads {
-		return nil, fmt.Errorf("cannot use %d threads: want 1 to %d", r.threads, maxThreads)
+	if r.threads < 0 {
+		return nil, fmt.Errorf("cannot use %d threads", r.threads)
 	}
 	r.threads = cmp.Or(r.threads, runtime.GOMAXPROCS(0))
 	if files := m.Files(); len(files) > 0 {
 		r.file = files[0]
 	}
 	var err error
-	r.graph, err = m.Graph(model.Options{Shapes: r.shapes, Outputs: r.outputs, MaxMemory: r.maxMemory})
-	return r, err
+	if r.graph, err = m.Graph(model.Options{Shapes: r.shapes, Outputs: r.outputs, MaxMemory: r.maxMemory}); err != nil {
+		return nil, err
+	}
+	r.saved = r.findSavedPlan(m)
+	if r.precisionAsked && r.precision == formats.Float32 && r.saved.precision == formats.Float16 {
+		return nil, r.blame(errors.New("the plan was saved in float16: for float32, start from the original model"))
+	}
+	return r, nil
 }
 
-// notify passes each notice on once, though planning again may repeat it.
-func (r *request) notify(notices ...string) {
-	for _, notice := range notices {
-		if r.onNotice != nil && !slices.Contains(r.noticed, notice) {
-			r.noticed = append(r.noticed, notice)
-			r.onNotice(notice)
-		}
+func (r *request) notify(notice string) {
+	if r.onNotice != nil {
+		r.onNotice(notice)
 	}
 }
 

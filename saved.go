@@ -8,31 +8,58 @@ import (
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/kernels/schedule"
 	"github.com/layoutopt/layoutopt/internal/kernels/vasm"
+	"github.com/layoutopt/layoutopt/model"
+	"github.com/layoutopt/layoutopt/profiles"
 )
 
-// keepsSavedPlan reports whether the model has a plan, and no option asks for another.
-func (r *request) keepsSavedPlan() bool {
-	if r.graph.Target == "" || r.target != "" || r.gpu != "" || r.prefer != "" || r.layouts != nil || r.tune {
-		return false
-	}
-	if r.precision != formats.Float32 && !slices.ContainsFunc(r.graph.Nodes, func(n *graph.Node) bool {
-		return n.Plan.Device != graph.CPU && len(n.Outputs) > 0 && n.Outputs[0].DType == r.precision
-	}) {
-		return false
-	}
-	return r.isa == "" || strings.EqualFold(r.isa, string(plannedISA(r.graph).Family()))
+// savedPlan is what the plan in a model's file was made for. It is zero if there is none.
+type savedPlan struct {
+	target profiles.Target
+	// isa is the best that its kernels name, or empty if none runs on a CPU.
+	isa vasm.ISA
+	// precision is float16 if a GPU stores anything in that.
+	precision formats.DType
 }
 
-// plannedISA returns the best instruction set that g's kernels name, or "" if none runs on a CPU.
-func plannedISA(g *graph.Graph) vasm.ISA {
+// findSavedPlan looks past a cut, which drops a plan but should not change what it is for.
+func (r *request) findSavedPlan(m *Model) savedPlan {
+	if len(r.outputs) > 0 && r.graph.Target == "" {
+		// A model that loads only when it is cut has no plan.
+		if whole, err := m.Graph(model.Options{Shapes: r.shapes, MaxMemory: r.maxMemory}); err == nil {
+			return savedPlanOf(whole)
+		}
+	}
+	return savedPlanOf(r.graph)
+}
+
+func savedPlanOf(g *graph.Graph) savedPlan {
+	saved := savedPlan{target: profiles.Target(g.Target)}
+	if saved.target == "" {
+		return saved
+	}
 	named := map[vasm.ISA]bool{}
 	for _, n := range g.Nodes {
 		if kernel, err := schedule.Parse(n.Plan.Kernel); err == nil {
 			named[kernel.ISA] = true
 		}
+		if slices.ContainsFunc(n.Outputs, func(v *graph.Value) bool { return v.Device != graph.CPU && v.DType == formats.Float16 }) {
+			saved.precision = formats.Float16
+		}
 	}
 	if best := slices.IndexFunc(vasm.ISAs, func(isa vasm.ISA) bool { return named[isa] }); best >= 0 {
-		return vasm.ISAs[best]
+		saved.isa = vasm.ISAs[best]
 	}
-	return ""
+	return saved
+}
+
+// keepsSavedPlan reports whether the graph has a plan, and no option asks for another.
+func (r *request) keepsSavedPlan() bool {
+	if r.graph.Target == "" || r.target != "" || r.gpu != "" || r.prefer != "" || r.layouts != nil || r.tune {
+		return false
+	}
+	if r.precisionAsked && r.precision != r.saved.precision {
+		return false
+	}
+	asked := vasm.ISA(strings.ToLower(r.isa))
+	return asked == "" || asked == r.saved.isa || asked == r.saved.isa.Family()
 }

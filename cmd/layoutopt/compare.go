@@ -8,24 +8,24 @@ import (
 	"github.com/layoutopt/layoutopt/graph"
 )
 
-// precision is the coarsest rounding on the way to a value. Later ones are coarser.
-type precision int
+// rounding is how finely numbers are stored. Later ones are coarser.
+type rounding int
 
 const (
-	single precision = iota
+	single rounding = iota
 	half
 	quantized
 )
 
-// precisions returns, for each value, how what it is computed from was rounded. Its own rounding does not count.
-func precisions(g *graph.Graph) map[*graph.Value]precision {
-	inherited := map[*graph.Value]precision{}
+// roundings returns, for each value, the coarsest rounding on the way to it. Its own does not count.
+func roundings(g *graph.Graph) map[*graph.Value]rounding {
+	inherited := map[*graph.Value]rounding{}
 	for _, n := range g.Nodes {
 		coarsest := single
 		for _, v := range n.Inputs {
 			coarsest = max(coarsest, inherited[v])
 			if isComputed(v) {
-				coarsest = max(coarsest, precisionOf(v.Encoding))
+				coarsest = max(coarsest, roundingOf(v.Encoding))
 			}
 		}
 		for _, v := range n.Outputs {
@@ -40,7 +40,7 @@ func isComputed(v *graph.Value) bool {
 	return v.Producer != nil && len(v.Producer.Inputs) > 0
 }
 
-func precisionOf(e graph.Encoding) precision {
+func roundingOf(e graph.Encoding) rounding {
 	switch {
 	case e.IsQuantized():
 		return quantized
@@ -64,7 +64,7 @@ func (d difference) String() string {
 
 // compare judges each element where only its own rounding can show. After a coarse rounding, a value
 // that fell on the other side of a tie moves all that follows from it, so the tensor is judged as a whole.
-func compare(got, want *graph.Tensor, inherited precision) difference {
+func compare(got, want *graph.Tensor, inherited rounding) difference {
 	if !got.Shape.Equal(want.Shape) {
 		return difference{fmt.Sprintf("shape %v for %v, error", got.Shape, want.Shape), math.Inf(1), 0}
 	}

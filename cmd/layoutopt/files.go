@@ -35,11 +35,7 @@ func inFile(path string, err error) error {
 // overwrite the job's own files, another input or another output. Empty paths are not in use.
 func (j *job) checkOutputs(inputs, outputs []string) error {
 	inputs = slices.Concat(j.model.Files(), inputs, []string{j.context})
-	if j.tune {
-		outputs = append(outputs, j.profile)
-	} else {
-		inputs = append(inputs, j.profile)
-	}
+	outputs = append(outputs, j.profile) // even without --tune, one that looks damaged is set aside
 	for i, output := range outputs {
 		if output == "" {
 			continue

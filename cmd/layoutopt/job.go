@@ -9,6 +9,8 @@ import (
 	"github.com/layoutopt/layoutopt/profiles"
 )
 
+var precisions = map[string]formats.DType{"f32": formats.Float32, "f16": formats.Float16}
+
 // job is what every command that takes a MODEL has in common: the flags, and then the model.
 type job struct {
 	cmd   *cobra.Command
@@ -16,8 +18,8 @@ type job struct {
 
 	target           profiles.Target
 	isa, gpu         string
-	precision        string
 	prefer           formats.Format
+	precision        string
 	context, profile string
 	tune, reference  bool
 	shapes           map[string]formats.Shape
@@ -53,12 +55,12 @@ func (j *job) addFlags() {
 	choiceFlag(cmd, &j.isa, "isa", "use the instruction set `ISA`: go, sse4, avx2, avx512 or neon (default the best present)", instructionSets...)
 	flags.StringVar(&j.gpu, "gpu", "", "plan for the GPU called `NAME`, as in mali-g71 (default the one present)")
 	complete(cmd, "gpu", cobra.NoFileCompletions)
-	choiceFlag(cmd, &j.precision, "precision", "store floats on a GPU as `TYPE`: f32 or f16 (default f32, or a saved plan's own)", "f32", "f16")
 	flags.Func("prefer", "use `FORMAT` wherever the context allows it, whatever it costs", func(text string) (err error) {
 		j.prefer, err = formats.Parse(text)
 		return err
 	})
 	complete(cmd, "prefer", oneOf(formats.NCHW, formats.NHWC, formats.NCHW4, formats.NCHW8, formats.NCHW16, formats.NCHW32, formats.NCHW64, formats.CHWN4))
+	choiceFlag(cmd, &j.precision, "precision", "have a GPU store floats as `TYPE`: f32 or f16 (default f32, or a saved plan's own)", "f32", "f16")
 	flags.StringVar(&j.context, "context", "", "take the table of allowed formats from the YAML `FILE`")
 	complete(cmd, "context", filesEndingIn("yaml", "yml"))
 	flags.BoolVar(&j.tune, "tune", false, "measure the choices on this machine")
@@ -110,11 +112,11 @@ func (j *job) options(bar *progressBar) ([]layoutopt.Option, error) {
 			notify(j.cmd, notice)
 		}),
 	}
-	if j.precision == "f16" {
-		options = append(options, layoutopt.WithPrecision(formats.Float16))
-	}
 	for name, shape := range j.shapes {
 		options = append(options, layoutopt.WithShape(name, shape...))
+	}
+	if precision, asked := precisions[j.precision]; asked {
+		options = append(options, layoutopt.WithPrecision(precision))
 	}
 	if j.context != "" {
 		layouts, err := readFile(j.context, gopt.ReadContext)

@@ -35,9 +35,8 @@ type load struct {
 	Bytes      int     `json:"bytes"`
 }
 
-// ceilings is the most that one core, or the GPU, can do.
+// ceilings is the most that one core can do.
 type ceilings struct {
-	Of          string  `json:"of"`
 	GFLOPS      float64 `json:"gflop_per_s"`
 	GBPerSecond float64 `json:"gb_per_s"`
 }
@@ -81,28 +80,13 @@ func (l *load) add(other load) {
 	l.Bytes += other.Bytes
 }
 
-// measureCeilings returns nil for the reference evaluator, which aims at none.
-func measureCeilings(j *job, planned *graph.Graph) (c *ceilings, err error) {
-	if j.reference {
+// measureCeilings returns nil where the work is not done by CPU kernels.
+func measureCeilings(j *job, planned *graph.Graph) (*ceilings, error) {
+	if j.reference || profiles.Target(planned.Target).Device() != graph.CPU {
 		return nil, nil
 	}
-	target := profiles.Target(planned.Target)
-	if target.Device() == graph.CPU {
-		c = &ceilings{Of: "one core, measured"}
-		c.GFLOPS, c.GBPerSecond, err = dispatch.Ceilings(j.isa)
-		return c, err
-	}
-	gpu, err := dispatch.GPUName(target)
-	if err != nil {
-		return nil, err
-	}
-	description, err := profiles.Analytic(profiles.Machine{Target: target, GPU: gpu})
-	if err != nil {
-		return nil, err
-	}
-	c = &ceilings{Of: gpu + ", as described"}
-	c.GFLOPS, c.GBPerSecond = description.Ceilings()
-	return c, nil
+	gflops, gbPerSecond, err := dispatch.Ceilings(j.isa)
+	return &ceilings{gflops, gbPerSecond}, err
 }
 
 // listNodes adds a table of the nodes, and one of their kernels' families, the slowest first.
@@ -141,7 +125,7 @@ func listNodes(text *page, nodes []nodeRecord, best *ceilings) {
 	}
 	text.row("all", fmt.Sprintf("%5d", len(nodes)), figures(total))
 	if best != nil {
-		text.row("ceiling", "", fmt.Sprintf(columns+"  (%s)", "", "", "", ratio(best.GFLOPS, 1, ""), ratio(best.GBPerSecond, 1, ""), best.Of))
+		text.row("ceiling", "", fmt.Sprintf(columns+"  (of one core)", "", "", "", ratio(best.GFLOPS, 1, ""), ratio(best.GBPerSecond, 1, "")))
 	}
 	text.row()
 }

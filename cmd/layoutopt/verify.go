@@ -55,11 +55,11 @@ func (s *session) compareWith(ctx context.Context, original *graph.Graph, text *
 		return err
 	}
 	var firstFault error
-	compared, precision, outputs := 0, precisions(s.Graph()), s.NewOutputs()
+	compared, inherited, outputs := 0, roundings(s.Graph()), s.NewOutputs()
 	err = s.Observe(ctx, s.inputs, outputs, func(v *graph.Value, got *graph.Tensor) {
 		if want := wantValues[v.Name]; want != nil && firstFault == nil {
 			compared++
-			if d := compare(got, want, precision[v]); !d.tolerable() {
+			if d := compare(got, want, inherited[v]); !d.tolerable() {
 				firstFault = v.Producer.Errorf("its result by %s is the first to differ from the reference: %v", v.Producer.Plan.Kernel, d)
 			}
 		}
@@ -71,7 +71,7 @@ func (s *session) compareWith(ctx context.Context, original *graph.Graph, text *
 		return firstFault
 	}
 	for i, port := range s.Graph().Outputs {
-		d := compare(outputs[i], wantOutputs[port.Name], precision[port.Value])
+		d := compare(outputs[i], wantOutputs[port.Name], inherited[port.Value])
 		if !d.tolerable() {
 			return fmt.Errorf("output %q differs from the reference: %v", port.Name, d)
 		}

@@ -1,0 +1,9 @@
+package main
+
+import "os"
+
+func Example() {
+	os.Args = []string{"classify", "../../testdata/colour.yaml", "../../testdata/green.png"}
+	main()
+	// Output: class 1, score 2.429
+}
