@@ -39,7 +39,7 @@ func benchCommand() *cobra.Command {
   layoutopt bench net.onnx --prefer NHWC --runs 200 --per-node`,
 	}
 	var f benchFlags
-	newJob(cmd, f.bench)
+	takeModel(cmd, f.bench)
 	f.inputs.addTo(cmd)
 	parsedFlag(cmd, &f.runs, "runs", "time `N` runs (default as many as take a second, and at least 5)", parseCount)
 	cmd.Flags().BoolVar(&f.perNode, "per-node", false, "also time each node, beside what this machine can do at best")
@@ -48,21 +48,21 @@ func benchCommand() *cobra.Command {
 }
 
 func (f *benchFlags) bench(j *job, _ []string) error {
-	s, err := f.inputs.open(j, true)
+	w, err := f.inputs.open(j, true)
 	if err != nil {
 		return err
 	}
-	defer s.Close()
-	times, err := s.timeRuns(j.cmd.Context(), f.runs)
+	defer w.Close()
+	times, err := w.timeRuns(j.cmd.Context(), f.runs)
 	if err != nil {
 		return inFile(j.path(), err)
 	}
-	record := benchRecord{Median: medianMilliseconds(times), Min: milliseconds(slices.Min(times)), Runs: len(times), ArenaBytes: s.ArenaBytes()}
+	record := benchRecord{Median: medianMilliseconds(times), Min: milliseconds(slices.Min(times)), Runs: len(times), ArenaBytes: w.ArenaBytes()}
 	if f.perNode {
-		if record.Nodes, err = s.timeNodes(j.cmd.Context(), len(times)); err != nil {
+		if record.Nodes, err = w.timeNodes(j.cmd.Context(), len(times)); err != nil {
 			return inFile(j.path(), err)
 		}
-		if record.Ceilings, err = measureCeilings(j, s.Graph()); err != nil {
+		if record.Ceilings, err = measureCeilings(j, w.Graph()); err != nil {
 			return err
 		}
 	}
@@ -79,12 +79,12 @@ func (f *benchFlags) bench(j *job, _ []string) error {
 }
 
 // timeRuns warms up, and then times that many runs, or a default number if it is 0.
-func (s *session) timeRuns(ctx context.Context, runs int) ([]time.Duration, error) {
-	outputs := s.NewOutputs()
+func (w *workload) timeRuns(ctx context.Context, runs int) ([]time.Duration, error) {
+	outputs := w.NewOutputs()
 	repeat := func(enough func(runs int, elapsed time.Duration) bool) (times []time.Duration, err error) {
 		for first := time.Now(); err == nil && !enough(len(times), time.Since(first)); {
 			start := time.Now()
-			err = s.RunInto(ctx, s.inputs, outputs)
+			err = w.RunInto(ctx, w.inputs, outputs)
 			times = append(times, time.Since(start))
 		}
 		return times, err

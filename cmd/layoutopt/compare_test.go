@@ -72,8 +72,8 @@ outputs: [third]`
 	if err != nil {
 		t.Fatal(err)
 	}
-	s := &session{wrong, seededInputs(wrong.Inputs())}
-	if err := s.compareWith(t.Context(), original, new(page)); err == nil || !strings.Contains(err.Error(), `node "second"`) {
+	w := &workload{wrong, seededInputs(wrong.Inputs())}
+	if err := w.compareWith(t.Context(), original, new(page)); err == nil || !strings.Contains(err.Error(), `node "second"`) {
 		t.Errorf("got error %v, want it to name the second node", err)
 	}
 }

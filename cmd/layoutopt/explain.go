@@ -13,7 +13,7 @@ func explainCommand() *cobra.Command {
 		Example: `  layoutopt explain net.onnx /features/conv1/Conv
   layoutopt explain net.yaml stem@NHWC --target arm`,
 	}
-	newJob(cmd, explain)
+	takeModel(cmd, explain)
 	return cmd
 }
 

@@ -112,6 +112,15 @@ func parseNumber(text string) (float32, error) {
 	return 0, fmt.Errorf("%q is not a number", text)
 }
 
+// parseScale refuses 0, which the image options would take for the default.
+func parseScale(text string) (float32, error) {
+	scale, err := parseNumber(text)
+	if err == nil && scale == 0 {
+		err = errors.New("a scale cannot be 0")
+	}
+	return scale, err
+}
+
 func parseNumbers(text string) (numbers []float32, err error) {
 	for word := range strings.SplitSeq(text, ",") {
 		number, err := parseNumber(word)

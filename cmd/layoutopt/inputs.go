@@ -28,7 +28,7 @@ type inputFlags struct {
 func (f *inputFlags) addTo(cmd *cobra.Command) {
 	cmd.Flags().StringArrayVarP(&f.arguments, "input", "i", nil, "read inputs from `[NAME=]FILE`: .npz for many, or .npy, PNG or JPEG for one; may be repeated")
 	complete(cmd, "input", filesEndingIn("npz", "npy", "png", "jpg", "jpeg"))
-	parsedFlag(cmd, &f.image.Scale, "scale", "multiply an image's pixels, 0 to 255, by `X` (default 1/255)", parseNumber)
+	parsedFlag(cmd, &f.image.Scale, "scale", "multiply an image's pixels, 0 to 255, by `X` (default 1/255)", parseScale)
 	parsedFlag(cmd, &f.image.Mean, "mean", "then subtract `X[,X,X]`, for all channels or for each", parseNumbers)
 	parsedFlag(cmd, &f.image.Deviation, "deviation", "then divide by `X[,X,X]`, for all channels or for each", parseNumbers)
 	choiceFlag(cmd, &f.channels, "channel-order", "give an image's channels in `ORDER`: rgb or bgr (default rgb)", "rgb", "bgr")
@@ -41,15 +41,15 @@ type feed struct {
 	image image.Image
 }
 
-// session is a compiled model with its inputs, in their ports' formats.
-type session struct {
+// workload is a compiled model with its inputs, in their ports' formats.
+type workload struct {
 	*layoutopt.Program
 	inputs []*graph.Tensor
 }
 
 // open reads the inputs, and compiles the model for their shapes. With no --input at all, seeded says
 // whether to make some up. Outputs are the files that the command is going to write.
-func (f *inputFlags) open(j *job, seeded bool, outputs ...string) (*session, error) {
+func (f *inputFlags) open(j *job, seeded bool, outputs ...string) (*workload, error) {
 	feeds, paths, err := f.read(j.model.Inputs())
 	if err != nil {
 		return nil, err
@@ -57,8 +57,13 @@ func (f *inputFlags) open(j *job, seeded bool, outputs ...string) (*session, err
 	if err := j.checkOutputs(paths, outputs); err != nil {
 		return nil, err
 	}
+	seeded = seeded && len(paths) == 0
 	for _, input := range j.model.Inputs() {
-		if given, ok := feeds[input.Name]; ok && j.shapes[input.Name] == nil {
+		given, ok := feeds[input.Name]
+		switch {
+		case !ok && !seeded && len(j.outputs) == 0: // a cut may leave an input unread
+			return nil, inFile(j.path(), missingInput(input.Name, feeds))
+		case ok && j.shapes[input.Name] == nil:
 			if shape := given.shape(input.Shape); shape != nil {
 				j.shapes[input.Name] = shape
 			}
@@ -68,15 +73,15 @@ func (f *inputFlags) open(j *job, seeded bool, outputs ...string) (*session, err
 	if err != nil {
 		return nil, err
 	}
-	if seeded && len(paths) == 0 {
-		return &session{p, seededInputs(p.Inputs())}, nil
+	if seeded {
+		return &workload{p, seededInputs(p.Inputs())}, nil
 	}
 	inputs, err := f.tensors(j, p.Graph().Inputs, feeds)
 	if err != nil {
 		p.Close()
 		return nil, err
 	}
-	return &session{p, inputs}, nil
+	return &workload{p, inputs}, nil
 }
 
 func (f *inputFlags) read(inputs []model.Input) (feeds map[string]feed, paths []string, err error) {
@@ -178,7 +183,7 @@ func (f *inputFlags) tensors(j *job, ports []graph.Port, feeds map[string]feed) 
 	for i, port := range ports {
 		given, ok := feeds[port.Name]
 		if !ok {
-			return nil, inFile(j.path(), missingInput(port, feeds))
+			return nil, inFile(j.path(), missingInput(port.Name, feeds))
 		}
 		var err error
 		if tensors[i], err = given.tensor(port.Value, options); err != nil {
@@ -188,12 +193,12 @@ func (f *inputFlags) tensors(j *job, ports []graph.Port, feeds map[string]feed) 
 	return tensors, nil
 }
 
-func missingInput(port graph.Port, feeds map[string]feed) error {
+func missingInput(name string, feeds map[string]feed) error {
 	others := ""
 	if len(feeds) > 0 {
 		others = fmt.Sprintf(", only %q", slices.Sorted(maps.Keys(feeds)))
 	}
-	return fmt.Errorf("input %q (%v %v) was not given%s: add --input %[1]s=FILE", port.Name, port.Value.DType, port.Value.Shape, others)
+	return fmt.Errorf("input %q was not given%s: add --input %[1]s=FILE", name, others)
 }
 
 func (f feed) tensor(v *graph.Value, options layoutopt.ImageOptions) (*graph.Tensor, error) {

@@ -28,8 +28,8 @@ type job struct {
 	maxMemory        int64
 }
 
-// newJob adds the common flags to cmd, and has it load its first argument before it calls work.
-func newJob(cmd *cobra.Command, work func(j *job, args []string) error) *job {
+// takeModel adds the common flags to cmd, and has it load its first argument before it calls work.
+func takeModel(cmd *cobra.Command, work func(j *job, args []string) error) {
 	j := &job{cmd: cmd, shapes: map[string]formats.Shape{}}
 	j.addFlags()
 	cmd.Args = operands
@@ -45,7 +45,6 @@ func newJob(cmd *cobra.Command, work func(j *job, args []string) error) *job {
 		}
 		return work(j, args)
 	})
-	return j
 }
 
 func (j *job) addFlags() {

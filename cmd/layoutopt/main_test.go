@@ -135,7 +135,7 @@ func TestHelpAndManualCoverEveryCommand(t *testing.T) {
 		if !strings.Contains(cmd.Example, cmd.CommandPath()) {
 			t.Errorf("%s has no example", cmd.Name())
 		}
-		for _, word := range strings.Fields(cmd.Flags().FlagUsages()) {
+		for word := range strings.FieldsSeq(cmd.Flags().FlagUsages()) {
 			if flag := strings.TrimRight(word, ",)"); strings.HasPrefix(flag, "--") && !bytes.Contains(manual, []byte(flag)) {
 				t.Errorf("the manual lacks %s %s", cmd.Name(), flag)
 			}

@@ -25,7 +25,7 @@ func optimizeCommand() *cobra.Command {
   layoutopt optimize net.onnx --target cuda --report plan.html`,
 	}
 	var f optimizeFlags
-	newJob(cmd, f.optimize)
+	takeModel(cmd, f.optimize)
 	cmd.Flags().StringVarP(&f.output, "output", "o", "", "save the optimized model as `OUT.yaml`, with its weights in OUT.safetensors")
 	cmd.Flags().StringVar(&f.report, "report", "", "write the plan as one self-contained page, `OUT.html`")
 	cmd.Flags().StringVar(&f.dot, "dot", "", "write the planned graph for Graphviz, as `OUT.dot`")

@@ -41,11 +41,11 @@ type ceilings struct {
 	GBPerSecond float64 `json:"gb_per_s"`
 }
 
-func (s *session) timeNodes(ctx context.Context, runs int) ([]nodeRecord, error) {
-	nodes, outputs := s.Graph().Nodes, s.NewOutputs()
+func (w *workload) timeNodes(ctx context.Context, runs int) ([]nodeRecord, error) {
+	nodes, outputs := w.Graph().Nodes, w.NewOutputs()
 	once, samples := make([]time.Duration, len(nodes)), make([][]time.Duration, len(nodes))
 	for range min(runs, maxNodeRuns) {
-		if err := s.Time(ctx, s.inputs, outputs, once); err != nil {
+		if err := w.Time(ctx, w.inputs, outputs, once); err != nil {
 			return nil, err
 		}
 		for i, took := range once {

@@ -2,7 +2,6 @@ package main
 
 import (
 	"os"
-	"time"
 
 	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
@@ -28,7 +27,8 @@ func (p *progressBar) show(done, total int) {
 	}
 	if p.bar == nil || p.bar.GetMax() != total {
 		p.bar = progressbar.NewOptions(total, progressbar.OptionSetWriter(p.terminal), progressbar.OptionSetDescription("tuning"),
-			progressbar.OptionShowCount(), progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())
+			progressbar.OptionShowCount(), progressbar.OptionClearOnFinish(),
+			progressbar.OptionSetPredictTime(false), progressbar.OptionSetElapsedTime(false)) // the total changes as it goes
 	}
 	_ = p.bar.Set(done) // a bar that cannot be drawn is no reason to stop
 }

@@ -25,34 +25,34 @@ own shapes and types. Open dimensions come from the inputs.`,
   layoutopt run net.onnx --input image=photo.jpg --mean 0.485,0.456,0.406 --deviation 0.229,0.224,0.225`,
 	}
 	var f runFlags
-	newJob(cmd, f.run)
+	takeModel(cmd, f.run)
 	f.inputs.addTo(cmd)
 	cmd.Flags().StringVarP(&f.output, "output", "o", "", "write the outputs to `OUT.npz`, in place of printing their shapes and ranges")
 	return cmd
 }
 
 func (f *runFlags) run(j *job, _ []string) error {
-	s, err := f.inputs.open(j, false, f.output)
+	w, err := f.inputs.open(j, false, f.output)
 	if err != nil {
 		return err
 	}
-	defer s.Close()
+	defer w.Close()
 	if j.model.HasRandomWeights() {
 		notify(j.cmd, j.path()+" names no weights file, so its weights are random")
 	}
-	outputs := s.NewOutputs()
-	if err := s.RunInto(j.cmd.Context(), s.inputs, outputs); err != nil {
+	outputs := w.NewOutputs()
+	if err := w.RunInto(j.cmd.Context(), w.inputs, outputs); err != nil {
 		return inFile(j.path(), err)
 	}
 	if f.output != "" {
 		named := map[string]*graph.Tensor{}
-		for i, port := range s.Outputs() {
+		for i, port := range w.Outputs() {
 			named[port.Name] = outputs[i]
 		}
 		return model.WriteNPZ(f.output, named)
 	}
 	var summary page
-	for i, port := range s.Outputs() {
+	for i, port := range w.Outputs() {
 		summary.row(port.Name, port.DType.String(), port.Shape.String(), describeRange(outputs[i].Float64s()))
 	}
 	return summary.write(j.cmd.OutOrStdout())

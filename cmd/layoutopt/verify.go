@@ -25,23 +25,23 @@ are seeded noise.`,
   layoutopt verify net.onnx --input photo.jpg --prefer NHWC`,
 	}
 	var f verifyFlags
-	newJob(cmd, f.verify)
+	takeModel(cmd, f.verify)
 	f.inputs.addTo(cmd)
 	return cmd
 }
 
 func (f *verifyFlags) verify(j *job, _ []string) error {
-	s, err := f.inputs.open(j, true)
+	w, err := f.inputs.open(j, true)
 	if err != nil {
 		return err
 	}
-	defer s.Close()
+	defer w.Close()
 	original, err := j.model.Graph(model.Options{Shapes: j.shapes, Outputs: j.outputs, MaxMemory: j.maxMemory})
 	if err != nil {
 		return err
 	}
 	var text page
-	if err := s.compareWith(j.cmd.Context(), original, &text); err != nil {
+	if err := w.compareWith(j.cmd.Context(), original, &text); err != nil {
 		return inFile(j.path(), err)
 	}
 	return text.write(j.cmd.OutOrStdout())
@@ -49,14 +49,14 @@ func (f *verifyFlags) verify(j *job, _ []string) error {
 
 // compareWith returns the first difference from the original's results as an error, or else describes the outputs.
 // Values of the same name mean the same before and after optimization.
-func (s *session) compareWith(ctx context.Context, original *graph.Graph, text *page) error {
-	wantValues, wantOutputs, err := s.evaluate(ctx, original)
+func (w *workload) compareWith(ctx context.Context, original *graph.Graph, text *page) error {
+	wantValues, wantOutputs, err := w.evaluate(ctx, original)
 	if err != nil {
 		return err
 	}
 	var firstFault error
-	compared, inherited, outputs := 0, roundings(s.Graph()), s.NewOutputs()
-	err = s.Observe(ctx, s.inputs, outputs, func(v *graph.Value, got *graph.Tensor) {
+	compared, inherited, outputs := 0, roundings(w.Graph()), w.NewOutputs()
+	err = w.Observe(ctx, w.inputs, outputs, func(v *graph.Value, got *graph.Tensor) {
 		if want := wantValues[v.Name]; want != nil && firstFault == nil {
 			compared++
 			if d := compare(got, want, inherited[v]); !d.tolerable() {
@@ -70,7 +70,7 @@ func (s *session) compareWith(ctx context.Context, original *graph.Graph, text *
 	if firstFault != nil {
 		return firstFault
 	}
-	for i, port := range s.Graph().Outputs {
+	for i, port := range w.Graph().Outputs {
 		d := compare(outputs[i], wantOutputs[port.Name], inherited[port.Value])
 		if !d.tolerable() {
 			return fmt.Errorf("output %q differs from the reference: %v", port.Name, d)
@@ -82,13 +82,13 @@ func (s *session) compareWith(ctx context.Context, original *graph.Graph, text *
 }
 
 // evaluate returns, by name, the original's outputs and those of its values that the plan still has.
-func (s *session) evaluate(ctx context.Context, original *graph.Graph) (values, outputs map[string]*graph.Tensor, err error) {
+func (w *workload) evaluate(ctx context.Context, original *graph.Graph) (values, outputs map[string]*graph.Tensor, err error) {
 	inputs := map[string]*graph.Tensor{}
-	for i, port := range s.Inputs() {
-		inputs[port.Name] = s.inputs[i]
+	for i, port := range w.Inputs() {
+		inputs[port.Name] = w.inputs[i]
 	}
 	values = map[string]*graph.Tensor{}
-	for _, n := range s.Graph().Nodes {
+	for _, n := range w.Graph().Nodes {
 		for _, v := range n.Outputs {
 			values[v.Name] = nil
 		}

@@ -1,0 +1,165 @@
+version: "2"
+
+run:
+  timeout: 10m
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
+
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [github.com/layoutopt/layoutopt]
+
+linters:
+  default: standard
+  enable:
+    - bidichk
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - durationcheck
+    - errname
+    - errorlint
+    - forbidigo
+    - gocheckcompilerdirectives
+    - gocritic
+    - gomoddirectives
+    - intrange
+    - mirror
+    - modernize
+    - nilnesserr
+    - noctx
+    - nolintlint
+    - reassign
+    - revive
+    - unconvert
+    - unparam
+    - usestdlibvars
+    - usetesting
+    - wastedassign
+
+  exclusions:
+    presets: [std-error-handling]
+    rules:
+      - linters: [forbidigo]
+        path: ^(cmd|examples|bench)/|_test\.go$
+
+  settings:
+    errorlint:
+      asserts: false # messages are trimmed by looking at the outermost error alone
+    forbidigo:
+      analyze-types: true
+      forbid:
+        - pattern: ^(print|println|fmt\.Print.*|log\.(Print|Fatal|Panic).*|os\.(Exit|Stdout|Stderr))$
+          msg: the library neither prints nor exits
+    gocritic:
+      # The last two are misled by cgo's generated code, and by x == a && x == b.
+      disabled-checks: [appendAssign, ifElseChain, dupSubExpr, badCond]
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    revive:
+      rules:
+        - name: context-as-argument
+        - name: error-return
+        - name: error-strings
+        - name: errorf
+        - name: exported
+        - name: indent-error-flow
+        - name: package-comments
+        - name: receiver-naming
+        - name: superfluous-else
+        - name: unexported-return
+        - name: unreachable-code
+        - name: var-declaration
+        - name: var-naming
+
+    # Each layer lists all that it may import of this module. A name ending in $ is one package,
+    # and any other takes in those below it. Tests may import anything.
+    depguard:
+      rules:
+        formats:
+          files: ["${base-path}/formats/**", "!$test"]
+          list-mode: strict
+          allow: [$gostd]
+        solver:
+          files: ["${base-path}/gopt/solver/**", "!$test"]
+          list-mode: lax
+          deny: &module
+            - pkg: github.com/layoutopt/layoutopt
+              desc: it is outside this layer; see depguard in .golangci.yml
+        graph:
+          files: ["${base-path}/graph/**", "${base-path}/opr/**", "${base-path}/internal/raw/**", "${base-path}/internal/sample/**", "${base-path}/internal/suggest/**", "!$test"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/layoutopt/layoutopt/formats$
+            - github.com/layoutopt/layoutopt/graph$
+            - github.com/layoutopt/layoutopt/internal/raw$
+            - github.com/layoutopt/layoutopt/internal/sample$
+            - github.com/layoutopt/layoutopt/internal/suggest$
+        model-has-no-optimizer:
+          files: ["${base-path}/model/**", "!$test"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/layoutopt/layoutopt/formats$
+            - github.com/layoutopt/layoutopt/graph$
+            - github.com/layoutopt/layoutopt/internal/atomicfile$
+            - github.com/layoutopt/layoutopt/internal/raw$
+            - github.com/layoutopt/layoutopt/internal/suggest$
+            - github.com/layoutopt/layoutopt/model/internal
+            - github.com/layoutopt/layoutopt/opr$
+        # The rule covers every package that it allows, so it holds for indirect imports too.
+        pass-links-no-kernel:
+          files:
+            - ${base-path}/gopt/**
+            - ${base-path}/profiles/**
+            - ${base-path}/internal/kernels/*.go
+            - ${base-path}/internal/kernels/gpu/catalog/**
+            - ${base-path}/internal/kernels/recipe/**
+            - ${base-path}/internal/kernels/schedule/**
+            - ${base-path}/internal/kernels/vasm/**
+            - ${base-path}/internal/lower/**
+            - ${base-path}/internal/simplify/**
+            - "!$test"
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/layoutopt/layoutopt/formats$
+            - github.com/layoutopt/layoutopt/gopt
+            - github.com/layoutopt/layoutopt/graph$
+            - github.com/layoutopt/layoutopt/internal/kernels$
+            - github.com/layoutopt/layoutopt/internal/kernels/gpu/catalog$
+            - github.com/layoutopt/layoutopt/internal/kernels/recipe$
+            - github.com/layoutopt/layoutopt/internal/kernels/schedule$
+            - github.com/layoutopt/layoutopt/internal/kernels/vasm$
+            - github.com/layoutopt/layoutopt/internal/lower$
+            - github.com/layoutopt/layoutopt/internal/raw$
+            - github.com/layoutopt/layoutopt/internal/sample$
+            - github.com/layoutopt/layoutopt/internal/simplify$
+            - github.com/layoutopt/layoutopt/internal/suggest$
+            - github.com/layoutopt/layoutopt/opr$
+            - github.com/layoutopt/layoutopt/profiles$
+        kernels-know-no-graphs:
+          files: ["${base-path}/internal/kernels/**", "!${base-path}/internal/kernels/gpu/gputest/**", "!$test"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/layoutopt/layoutopt/formats$
+            - github.com/layoutopt/layoutopt/internal/backend$
+            - github.com/layoutopt/layoutopt/internal/kernels
+            - github.com/layoutopt/layoutopt/internal/pages$
+            - github.com/layoutopt/layoutopt/internal/raw$
+            - github.com/layoutopt/layoutopt/internal/sample$
+        gpus-are-opted-into:
+          files: ["${base-path}/*.go", "${base-path}/dispatch/*.go", "${base-path}/internal/tune/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/layoutopt/layoutopt/internal/kernels/gpu/catalog$
+          deny:
+            - {pkg: github.com/layoutopt/layoutopt/dispatch/, desc: a program imports the back ends that it wants}
+            - {pkg: github.com/layoutopt/layoutopt/internal/kernels/gpu, desc: a program imports the back ends that it wants}
