@@ -17,13 +17,14 @@ import (
 
 // cpu is a processor's description. devices/cpu.yaml explains the fields.
 type cpu struct {
-	ISA        vasm.ISA
-	Gigahertz  float64
-	L1KiB      int     `yaml:"l1_kib"`
-	L2KiB      int     `yaml:"l2_kib"`
-	L2GBs      float64 `yaml:"l2_gbs"`
-	OuterGBs   float64 `yaml:"outer_gbs"`
-	WeightsGBs float64 `yaml:"weights_gbs"`
+	ISA       vasm.ISA
+	Gigahertz float64
+	L1KiB     int     `yaml:"l1_kib"`
+	L2KiB     int     `yaml:"l2_kib"`
+	L3MiB     int     `yaml:"l3_mib"`
+	L2GBs     float64 `yaml:"l2_gbs"`
+	OuterGBs  float64 `yaml:"outer_gbs"`
+	MemoryGBs float64 `yaml:"memory_gbs"`
 
 	threads int
 }
@@ -111,24 +112,29 @@ func (c *cpu) cost(tasks []kernels.Task, choice schedule.Choice) (float64, bool)
 
 // stageCost takes arithmetic and traffic to overlap, though not perfectly.
 func (c *cpu) stageCost(s *schedule.Stage) float64 {
-	const unhidden = 0.25
-	l2 := c.caches().L2
-	near, whole, strips := 0, 0, 0
+	const unhidden, turnOverhead = 0.12, 300 // the second in nanoseconds
+	near, whole := 0.0, 0.0
 	s.All(0, func(v *kernels.View) bool {
 		if v.Strip != 0 {
-			near, strips = near+v.Bytes(), max(strips, v.Bytes()*4/l2)
+			near += float64(v.Bytes())
 		} else {
-			whole += v.Bytes()
+			whole += float64(v.Bytes())
 		}
 		return true
 	})
-	// The more that the tensors overflow the second cache, the more comes from beyond it.
-	far := float64(whole) * min(max(float64(whole+near)/float64(l2*c.threads)-0.5, 0), 1)
-	weights := float64(s.WeightBytes())
+	// The more that the tensors overflow a cache, the more comes from beyond it.
+	overflow := func(cache int) float64 { return min(max(whole/float64(cache)-0.5, 0), 1) }
+	l2, weights := c.caches().L2, float64(s.WeightBytes())
+	outer, memory := overflow(l2*c.threads), overflow(c.L3MiB<<20)
+	traffic := (near+whole*(1-outer))/c.L2GBs + s.Scatter()*whole*(max(outer-memory, 0)/c.OuterGBs+memory/c.MemoryGBs) + weights/c.MemoryGBs
+
+	turns, moved := s.Handover(l2 / 4)
 	if s.WeightBytes() > l2/4 {
-		far += weights * float64(max(s.WeightPasses(), strips, 1)-1)
+		traffic += weights * float64(max(s.WeightPasses(), turns)-1) / c.OuterGBs
 	}
-	traffic := (float64(near+whole)-far)/c.L2GBs + far/c.OuterGBs + weights/c.WeightsGBs
-	arithmetic := s.Cycles() / c.Gigahertz
+	if s.WinogradSide() > 0 && s.Group == 1 { // its transforms fill the second cache, and push strips out
+		traffic += near / c.OuterGBs / unhidden
+	}
+	arithmetic := s.Cycles()/c.Gigahertz + float64(turns-1)*turnOverhead + 2*float64(moved)/c.L2GBs
 	return (max(arithmetic, traffic) + unhidden*min(arithmetic, traffic)) / 1e3
 }

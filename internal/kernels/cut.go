@@ -56,6 +56,25 @@ func (t *Task) Needs(input int, b Box) Box {
 	return whole
 }
 
+// Reach returns the most rows of an input that so many consecutive rows of the output depend on,
+// were the input endless.
+func (t *Task) Reach(input, rows int) int {
+	var slide Slide
+	switch op := t.Op.(type) {
+	case Conv:
+		slide = op.Window[0]
+	case Pool:
+		slide = op.Window[0]
+	}
+	switch {
+	case slide == Slide{} || input > 0:
+		return rows
+	case slide.Transposed:
+		return (rows-1+(slide.Kernel-1)*slide.Dilation)/slide.Stride + 1
+	}
+	return slide.Reach(Span{To: rows}).Len()
+}
+
 // Cut returns the task that computes a part of the output. Its channels must start a block
 // in every view that has blocks.
 func (t Task) Cut(b Box) Task {

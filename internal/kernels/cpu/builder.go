@@ -149,7 +149,33 @@ func (b *Builder) Finish() (*Program, error) {
 	if err != nil {
 		return nil, errors.Join(err, p.Close())
 	}
+	p.compact()
 	return new(*p), nil
+}
+
+// compact lays the calls and their arguments out in the order that they run, since they will
+// have left the cache by the next run.
+func (p *Program) compact() {
+	calls, args := 0, 0
+	for _, step := range p.steps {
+		for _, part := range step {
+			calls += len(part)
+			for _, c := range part {
+				args += len(c.args)
+			}
+		}
+	}
+	allCalls, allArgs := make([]call, 0, calls), make([]address, 0, args)
+	for _, step := range p.steps {
+		for i, part := range step {
+			for _, c := range part {
+				allArgs = append(allArgs, c.args...)
+				c.args = allArgs[len(allArgs)-len(c.args):]
+				allCalls = append(allCalls, c)
+			}
+			step[i] = allCalls[len(allCalls)-len(part):]
+		}
+	}
 }
 
 func (b *Builder) load(code [][]byte) (err error) {

@@ -7,6 +7,7 @@ import (
 	"github.com/layoutopt/layoutopt/internal/kernels"
 	"github.com/layoutopt/layoutopt/internal/kernels/recipe"
 	"github.com/layoutopt/layoutopt/internal/kernels/vasm"
+	"github.com/layoutopt/layoutopt/internal/raw"
 )
 
 // epilogue takes results from registers, through the post-ops, to the output.
@@ -82,6 +83,23 @@ func (e *epilogue) finish(r *routine, results []result, spare []vasm.Vec) {
 		}
 		e.store(r, results[:n], spare[0])
 		spare, results = append(spare, vectorsOf(results[:n])...), results[n:]
+	}
+}
+
+// prefetchResults asks for the lines that some results will go to, and those of the tensors that
+// they will meet, while there is still a long sum to wait behind.
+func (e *epilogue) prefetchResults(r *routine, results []result) {
+	for _, c := range append([]*cursor{e.out}, e.operands...) {
+		if c == nil || c.Buffer == constants || c.Buffer == scratch || c.Strides[axisW] == 0 {
+			continue
+		}
+		var lines []int
+		for _, res := range results {
+			if line := (c.At(res.at) - c.At(results[0].at)) / raw.CacheLine; !slices.Contains(lines, line) {
+				lines = append(lines, line)
+				r.Prefetch(r.at(c, res.at))
+			}
+		}
 	}
 }
 

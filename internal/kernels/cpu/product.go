@@ -29,8 +29,9 @@ func (b *Builder) callProduct(s *stage, p *panels, cut *kernels.Task, w kernels.
 	g := &product{panels: p, window: w, first: cut.Origin[axisC] / p.width, prefetches: prefetches}
 	g.in, g.epilogue = f.bind(cut.In[0]), f.epilogue(s, cut)
 	g.weights = f.pointer(weights.buffer, weights.offset)
-	// Five loops may nest, each with a counter.
-	if g.prefetches = prefetches && len(f.args)+5 < vasm.Regs; g.prefetches {
+	// Five loops may nest, each with a counter. A lone tile has no time to spare for prefetching.
+	pixels := cut.Out.Shape[axisH] * cut.Out.Shape[axisW]
+	if g.prefetches = prefetches && len(f.args)+5 < vasm.Regs && pixels > s.Columns; g.prefetches {
 		g.ahead = f.pointer(weights.buffer, weights.offset)
 	}
 	f.noteWindow(w)
@@ -92,7 +93,7 @@ func (g *product) generate(r *routine) {
 	columns := func(i int) []span {
 		most := g.stage.Columns
 		if vectors := kernels.CeilDiv(channels[i].Len(), r.Lanes); vectors < g.stage.Vectors {
-			most = g.stage.TileColumns(vectors)
+			most = g.stage.RestColumns(vectors, most*g.stage.Vectors)
 		}
 		return span{To: shape[axisW]}.Tiles(most)
 	}
@@ -128,6 +129,9 @@ func (t *turn) noteTaps(w *kernels.Window, in *cursor, i int, outputs span) {
 	}
 }
 
+// longSum is the fewest multiply-adds in a sum that outlast a trip to the outer cache.
+const longSum = 32
+
 // tile holds the registers of one tile.
 type tile struct {
 	*tileAt
@@ -147,6 +151,9 @@ func (g *product) tile(r *routine, at *tileAt) {
 		}
 	}
 	g.start(r, t)
+	if at.panel.words.Len()*g.window.Taps() >= longSum {
+		g.prefetchResults(r, results)
+	}
 	rows, groups := inside(&g.window, g.in, 0, at.row), span{To: at.panel.words.Len()}.Chunks(g.unroll)
 	describe := func(turn *turn, ky, group int) {
 		turn.follow(g.in, g.element(t, 0, ky, 0, groups[group].From))
@@ -167,7 +174,7 @@ func (g *product) tile(r *routine, at *tileAt) {
 			}
 		})
 	})
-	for i := 0; g.stage.Group > 1 && i < len(results); i++ {
+	for i := 0; g.stage.Group > 1 && !g.stage.keepsIntegers && i < len(results); i++ {
 		r.Unary(vasm.ToFloat, results[i].vec, results[i].vec)
 	}
 	g.finish(r, results, t.spare)
@@ -188,7 +195,9 @@ func (g *product) start(r *routine, t *tile) {
 		columns := inside(&g.window, g.in, 1, t.columns.From+p)
 		for v, sum := range sums {
 			vector := r.mem(g.weights, t.offset+v*r.vectorBytes())
-			if g.biased {
+			if p > 0 && !g.corrected {
+				r.Unary(vasm.Move, sum, t.sums[0][v])
+			} else if g.biased {
 				r.loadVector(sum, vector)
 			} else {
 				r.Zero(sum)

@@ -40,6 +40,8 @@ type stage struct {
 	paced bool
 	// tame says that every result is known to be a number that fits an int32.
 	tame bool
+	// keepsIntegers leaves a product's int32 sums as they are.
+	keepsIntegers bool
 }
 
 func (b *Builder) newStage(scheduled schedule.Stage) *stage {
@@ -58,6 +60,7 @@ func (b *Builder) newStage(scheduled schedule.Stage) *stage {
 	if op, ok := s.Op.(kernels.Conv); ok && s.In[0].DType != formats.Float32 {
 		s.requantize(op)
 	}
+	s.tame = s.Out.DType.IsByte() && s.bound() < 1<<30
 	for i := range s.In {
 		if v := &s.In[i]; v.Data != nil {
 			*v = b.placeConstant(*v, &s.Out)
@@ -100,8 +103,6 @@ func (s *stage) requantize(op kernels.Conv) {
 	for channel := range multipliers {
 		multipliers[channel] = op.Multiplier(channel)
 	}
-	clampsOnly := !slices.ContainsFunc(s.Post, func(p kernels.Step) bool { return p.Func != "clip" || p.Alpha > 1<<30 || p.Beta < -1<<30 })
-	s.tame = clampsOnly && slices.Max(multipliers) < 0.99
 	s.Post = slices.Insert(slices.Clone(s.Post), 0, kernels.Step{Func: "mul", Operand: len(s.In)})
 	s.In = append(s.In, kernels.View{Data: raw.Bytes(multipliers), Shape: s.Out.Shape, Strides: index{axisC: 1}, Block: 1})
 }

@@ -5,52 +5,58 @@ import "github.com/layoutopt/layoutopt/internal/kernels/vasm"
 // transform is Winograd's F(side, 3) along one axis.
 type transform struct {
 	side   int
-	filter [][3]float64
+	filter [][3]float32
 	// input and output work on side+2 registers, and return where the results are. Those of
 	// output are among its operands.
-	input, output func(r *routine, line, spare []vasm.Vec) []vasm.Vec
+	input, output func(r adder, line, spare []vasm.Vec) []vasm.Vec
 }
 
 func (t transform) points() int { return (t.side + 2) * (t.side + 2) }
 
 var transforms = map[int]transform{
-	2: {2, [][3]float64{{1, 0, 0}, {0.5, 0.5, 0.5}, {0.5, -0.5, 0.5}, {0, 0, 1}}, input2, output2},
-	4: {4, [][3]float64{
+	2: {2, [][3]float32{{1, 0, 0}, {0.5, 0.5, 0.5}, {0.5, -0.5, 0.5}, {0, 0, 1}}, input2, output2},
+	4: {4, [][3]float32{
 		{1.0 / 4, 0, 0}, {-1.0 / 6, -1.0 / 6, -1.0 / 6}, {-1.0 / 6, 1.0 / 6, -1.0 / 6},
 		{1.0 / 24, 1.0 / 12, 1.0 / 6}, {1.0 / 24, -1.0 / 12, 1.0 / 6}, {0, 0, 1},
 	}, input4, output4},
 }
 
-// butterfly sets sum to a+b and difference to a-b. Only the difference may be one of them.
-func (r *routine) butterfly(sum, difference, a, b vasm.Vec) {
-	r.Binary(vasm.Add, sum, a, b)
-	r.Binary(vasm.Sub, difference, a, b)
+// adder is a routine whose sums are all of floats, or all of integers.
+type adder struct {
+	*routine
+	add, sub vasm.Binary
 }
 
-func input2(r *routine, d, t []vasm.Vec) []vasm.Vec {
-	r.Binary(vasm.Sub, d[0], d[0], d[2])
-	r.Binary(vasm.Sub, d[3], d[3], d[1])
+// butterfly sets sum to a+b and difference to a-b. Only the difference may be one of them.
+func (r adder) butterfly(sum, difference, a, b vasm.Vec) {
+	r.Binary(r.add, sum, a, b)
+	r.Binary(r.sub, difference, a, b)
+}
+
+func input2(r adder, d, t []vasm.Vec) []vasm.Vec {
+	r.Binary(r.sub, d[0], d[0], d[2])
+	r.Binary(r.sub, d[3], d[3], d[1])
 	r.butterfly(t[0], d[2], d[2], d[1])
 	return []vasm.Vec{d[0], t[0], d[2], d[3]}
 }
 
-func output2(r *routine, m, t []vasm.Vec) []vasm.Vec {
+func output2(r adder, m, t []vasm.Vec) []vasm.Vec {
 	r.butterfly(t[0], m[1], m[1], m[2])
-	r.Binary(vasm.Add, m[0], m[0], t[0])
-	r.Binary(vasm.Add, m[1], m[1], m[3])
+	r.Binary(r.add, m[0], m[0], t[0])
+	r.Binary(r.add, m[1], m[1], m[3])
 	return m[:2]
 }
 
 // input4 evaluates at 0, 1, -1, 2, -2 and infinity.
-func input4(r *routine, d, t []vasm.Vec) []vasm.Vec {
+func input4(r adder, d, t []vasm.Vec) []vasm.Vec {
 	even, odd, minusFour := t[0], t[1], t[2]
 	r.loadVector(minusFour, r.number(-4))
-	r.Binary(vasm.Sub, even, d[4], d[2])
-	r.Binary(vasm.Sub, odd, d[3], d[1])
+	r.Binary(r.sub, even, d[4], d[2])
+	r.Binary(r.sub, odd, d[3], d[1])
 
-	r.Binary(vasm.Sub, d[0], d[2], d[0])
+	r.Binary(r.sub, d[0], d[2], d[0])
 	r.Horner(d[0], minusFour, even)
-	r.Binary(vasm.Sub, d[5], d[5], d[3])
+	r.Binary(r.sub, d[5], d[5], d[3])
 	r.MulAdd(d[5], odd, minusFour)
 
 	r.MulAdd(d[4], d[2], minusFour)
@@ -63,13 +69,13 @@ func input4(r *routine, d, t []vasm.Vec) []vasm.Vec {
 	return []vasm.Vec{d[0], d[1], d[2], d[3], even, d[5]}
 }
 
-func output4(r *routine, m, t []vasm.Vec) []vasm.Vec {
+func output4(r adder, m, t []vasm.Vec) []vasm.Vec {
 	near, far := t[0], t[1]
 	r.butterfly(near, m[1], m[1], m[2])
 	r.butterfly(far, m[3], m[3], m[4])
-	r.Binary(vasm.Add, m[0], m[0], near)
-	r.Binary(vasm.Add, m[0], m[0], far)
-	r.Binary(vasm.Add, m[5], m[5], m[1])
+	r.Binary(r.add, m[0], m[0], near)
+	r.Binary(r.add, m[0], m[0], far)
+	r.Binary(r.add, m[5], m[5], m[1])
 	r.MulAdd(m[5], m[3], r.number(8))
 	r.MulAdd(m[1], m[3], r.number(2))
 	r.Unary(vasm.Move, m[2], near)

@@ -2,7 +2,6 @@ package cpu
 
 import (
 	"github.com/layoutopt/layoutopt/internal/kernels"
-	"github.com/layoutopt/layoutopt/internal/kernels/vasm"
 	"github.com/layoutopt/layoutopt/internal/raw"
 )
 
@@ -24,34 +23,73 @@ func newWinograd(b *Builder, s *stage) func(kernels.Task) {
 	op := s.Op.(kernels.Conv)
 	b.stages++
 	w := &winograd{Builder: b, stage: s, transform: transforms[s.WinogradSide()], products: &stage{Stage: s.Stage, id: b.stages}}
-	w.products.Post = nil
+	w.products.Post, w.products.keepsIntegers = nil, true
 	s.paced, s.grain[axisH], s.grain[axisW] = true, w.side, w.side
 	s.alignChannels(s.Vectors * s.Lanes)
 	w.panels = s.newPanels(panels{kernel: [2]int{1, 1}}, &kernels.View{Block: 1}, op.Outputs, op.Reads)
-	w.bias = b.reserve(4*op.Outputs, func(dst []byte) { copy(dst, op.Bias) })
-	w.weights = b.reserve(w.points()*w.panels.bytes, func(dst []byte) { w.packWeights(raw.Slice[float32](dst), op) })
+	w.bias = b.reserve(4*op.Outputs, func(dst []byte) { w.packBias(raw.Slice[uint32](dst), op) })
+	w.weights = b.reserve(w.points()*w.panels.bytes, func(dst []byte) { w.packWeights(dst, op) })
 	return func(cut kernels.Task) { images(cut, w.emit) }
 }
 
-func (w *winograd) packWeights(dst []float32, op kernels.Conv) {
-	weights, size, plane := raw.Slice[float32](op.Weights), w.side+2, w.panels.bytes/4
+// On bytes, the filter's transform is doubled along each axis to stay whole, so sums come out
+// four times too large. With no arithmetic shift, they are made positive, shifted, and then
+// given a bias that takes the offset back.
+const (
+	integerScale  = 4
+	integerOffset = 1 << 31
+)
+
+func (w *winograd) packBias(dst []uint32, op kernels.Conv) {
+	for output := range dst {
+		if dst[output] = op.BiasBits(output); w.Group == 1 {
+			continue
+		}
+		sum, first := int32(0), op.WeightAt(output, 0, 0, 0)
+		for i := range op.Inputs * op.Taps() {
+			sum += op.Integer(first+i, op.Zero(output))
+		}
+		dst[output] -= uint32(sum*w.In[0].Zero) + integerOffset/integerScale
+	}
+}
+
+func (w *winograd) packWeights(dst []byte, op kernels.Conv) {
+	k := packer{group: w.Group, split: w.ISA.Traits().ByLane}
+	floats, points := raw.Slice[float32](dst), make([]float32, w.points())
 	for i := range w.panels.all {
 		p := &w.panels.all[i]
 		for input := range op.Inputs {
-			row := (p.offset + w.panels.position(p, 0, 0, input)) / 4
+			row := p.offset + w.panels.position(p, 0, 0, input/w.Group)
 			for lane := range min(w.panels.width, op.Outputs-i*w.panels.width) {
-				g := weights[op.WeightAt(i*w.panels.width+lane, input, 0, 0):][:9]
-				for y, gy := range w.filter {
-					var half [3]float64
-					for kx := range half {
-						half[kx] = gy[0]*float64(g[kx]) + gy[1]*float64(g[3+kx]) + gy[2]*float64(g[6+kx])
-					}
-					for x, gx := range w.filter {
-						dst[(y*size+x)*plane+row+lane] = float32(gx[0]*half[0] + gx[1]*half[1] + gx[2]*half[2])
+				w.transformFilter(points, &op, i*w.panels.width+lane, input)
+				for point, v := range points {
+					if at := row + point*w.panels.bytes; w.Group == 1 {
+						floats[at/4+lane] = v
+					} else {
+						k.put(dst[at:], lane, input%w.Group, int32(integerScale*v))
 					}
 				}
 			}
 		}
+	}
+}
+
+func (w *winograd) transformFilter(points []float32, op *kernels.Conv, output, input int) {
+	var g [9]float32
+	if first := op.WeightAt(output, input, 0, 0); w.Group == 1 {
+		g = [9]float32(raw.Slice[float32](op.Weights)[first:])
+	} else {
+		zero := op.Zero(output)
+		for tap := range g {
+			g[tap] = float32(op.Integer(first+tap, zero))
+		}
+	}
+	for _, y := range w.filter {
+		left, middle, right := y[0]*g[0]+y[1]*g[3]+y[2]*g[6], y[0]*g[1]+y[1]*g[4]+y[2]*g[7], y[0]*g[2]+y[1]*g[5]+y[2]*g[8]
+		for i, x := range w.filter {
+			points[i] = x[0]*left + x[1]*middle + x[2]*right
+		}
+		points = points[len(w.filter):]
 	}
 }
 
@@ -85,149 +123,5 @@ func (w *winograd) emit(image kernels.Task) {
 			w.callProduct(w.products, w.panels, &t, kernels.Point, address{constants, first + point*w.panels.bytes}, true)
 		}
 		w.callTransform(&cut, after, slot, halfway, false)
-	}
-}
-
-// tiling is one routine that transforms every tile of a cut, forward or back.
-type tiling struct {
-	*winograd
-	e      *epilogue // on the way back
-	in     *cursor   // on the way there
-	window kernels.Window
-	shape  index // of the output
-	// matrix is the first point's, and each next point's lies a slot further on.
-	matrix *cursor
-	slot   int
-	// halfway holds a tile that has been transformed along one axis.
-	halfway, biases vasm.Reg
-}
-
-func (w *winograd) callTransform(cut *kernels.Task, matrix kernels.View, slot, halfway int, forward bool) {
-	var f frame
-	g := &tiling{winograd: w, window: cut.Op.(kernels.Conv).Window, shape: cut.Out.Shape, slot: slot}
-	g.matrix, g.halfway = f.bind(matrix), f.pointer(scratch, halfway)
-	if forward {
-		g.in = f.bind(cut.In[0])
-		f.noteWindow(g.window)
-	} else {
-		g.e, g.biases = f.epilogue(w.stage, cut), f.pointer(constants, w.bias+4*cut.Origin[axisC])
-	}
-	f.note(slot, g.shape[axisH], g.shape[axisW], len(f.args))
-	w.call(w.stage, &f, g.generate)
-}
-
-// row returns the address of a tile's vector of channels at one point. The tile is given by its first output.
-func (g *tiling) row(at index, point int) int {
-	tile := at[axisH]/g.side*kernels.CeilDiv(g.shape[axisW], g.side) + at[axisW]/g.side
-	return g.matrix.At(index{0, at[axisC], 0, tile}) + point*g.slot
-}
-
-func (g *tiling) source(at index, y, x int) index {
-	return index{0, at[axisC], at[axisH] - g.window[0].Pad + y, at[axisW] - g.window[1].Pad + x}
-}
-
-func (g *tiling) generate(r *routine) {
-	image, tile := g.in, g.forward
-	if image == nil {
-		image, tile = g.e.out, g.backward
-	}
-	order := []int{axisH, axisW, axisC}
-	if image.Block > 1 {
-		order = []int{axisH, axisC, axisW}
-	}
-	extents, steps := g.shape, index{1, r.Lanes, g.side, g.side}
-	extents[axisC] = image.Shape[axisC]
-	var walk func(axes []int, at index)
-	walk = func(axes []int, at index) {
-		if len(axes) == 0 {
-			tile(r, at)
-			return
-		}
-		axis := axes[0]
-		moved := func(i int) index {
-			at[axis] = i * steps[axis]
-			return at
-		}
-		r.each(kernels.CeilDiv(extents[axis], steps[axis]), func(i int, t *turn) { g.describe(t, moved(i), axis, steps[axis]) },
-			func(i int) { walk(axes[1:], moved(i)) })
-	}
-	walk(order, index{})
-}
-
-func (g *tiling) describe(t *turn, at index, axis, n int) {
-	t.point(g.matrix.reg, g.row(at, 0))
-	if g.in == nil {
-		t.point(g.biases, 4*at[axisC])
-		t.note(min(g.shape[axis]-at[axis], n))
-		g.e.describeAlong(t, at, axis, n)
-		return
-	}
-	first := g.source(at, 0, 0)
-	if t.followAlong(g.in, first, axis, n); axis != axisC {
-		t.note(min(first[axis], 0), min(g.in.Shape[axis]-first[axis], n+2))
-	}
-}
-
-func (g *tiling) half(r *routine, y, x int) vasm.Mem {
-	return r.mem(g.halfway, (y*(g.side+2)+x)*r.vectorBytes())
-}
-
-func (g *tiling) forward(r *routine, at index) {
-	size := g.side + 2
-	line, spare := vecs(0, size), vecs(size, r.Vecs-size)
-	has := func(axis int, i index) bool { return i[axis] >= 0 && i[axis] < g.in.Shape[axis] }
-	for y := range size {
-		if !has(axisH, g.source(at, y, 0)) {
-			continue
-		}
-		for x, v := range line {
-			if from := g.source(at, y, x); has(axisW, from) {
-				r.load(v, g.in, from, spare[0])
-			} else {
-				r.Zero(v)
-			}
-		}
-		for x, v := range g.input(r, line, spare) {
-			r.Store(g.half(r, y, x), v, r.vectorBytes())
-		}
-	}
-	for x := range size {
-		for y, v := range line {
-			if has(axisH, g.source(at, y, 0)) {
-				r.loadVector(v, g.half(r, y, x))
-			} else {
-				r.Zero(v)
-			}
-		}
-		for y, v := range g.input(r, line, spare) {
-			r.Store(r.mem(g.matrix.reg, g.row(at, y*size+x)), v, r.vectorBytes())
-		}
-	}
-}
-
-func (g *tiling) backward(r *routine, at index) {
-	size := g.side + 2
-	line, spare := vecs(0, size), vecs(size, r.Vecs-size)
-	height, width := min(g.shape[axisH]-at[axisH], g.side), min(g.shape[axisW]-at[axisW], g.side)
-	for x := range size {
-		for y, v := range line {
-			r.loadVector(v, r.mem(g.matrix.reg, g.row(at, y*size+x)))
-		}
-		if x == 1 { // this point reaches every output with a weight of 1
-			r.Binary(vasm.Add, line[1], line[1], r.mem(g.biases, 4*at[axisC]))
-		}
-		for y, v := range g.output(r, line, spare)[:height] {
-			r.Store(g.half(r, y, x), v, r.vectorBytes())
-		}
-	}
-	for y := range height {
-		for x, v := range line {
-			r.loadVector(v, g.half(r, y, x))
-		}
-		var results []result
-		for x, v := range g.output(r, line, spare)[:width] {
-			results = append(results, result{v, index{0, at[axisC], at[axisH] + y, at[axisW] + x}})
-		}
-		g.e.finish(r, results, spare)
 	}
 }

@@ -1,6 +1,7 @@
 package schedule
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/layoutopt/layoutopt/internal/kernels"
@@ -75,8 +76,10 @@ func (s *Stage) knobsFit() bool {
 func Defaults(t kernels.Task, isa vasm.ISA, caches Caches) []Choice {
 	plain := familyOf(&t)
 	families := []Family{plain}
-	if op, ok := t.Op.(kernels.Conv); ok && plain == Direct && winogradFits(&t, op) {
-		families = append(families, Winograd2, Winograd4)
+	for _, family := range []Family{Winograd2, Winograd4} {
+		if op, ok := t.Op.(kernels.Conv); ok && plain == Direct && winogradFits(&t, op, family) {
+			families = append(families, family)
+		}
 	}
 	var choices []Choice
 	for _, family := range families {
@@ -97,6 +100,9 @@ func (s *Stage) setDefaults(caches Caches) {
 	switch {
 	case s.slidesWindow():
 		s.Vectors, s.Columns = s.Out.Block/s.Lanes, s.windowColumns()
+		if s.Temps > 3 { // leave a long post-op the registers to work on several vectors at once
+			s.Columns = min(s.Columns, s.ISA.Traits().Vecs/2+1)
+		}
 		if s.Out.Block == 1 {
 			s.Vectors = 1
 			if s.Out.Adjacent(kernels.C) {
@@ -105,14 +111,25 @@ func (s *Stage) setDefaults(caches Caches) {
 		}
 	case s.dense() || s.WinogradSide() > 0:
 		s.Chunk = s.defaultChunk(caches)
-		best := 0.0
-		for _, vectors := range []int{2, 3, 4, 1} {
-			columns := s.TileColumns(vectors)
-			if cycles := s.productCycles(vectors, columns); columns > 0 && (best == 0 || cycles < 0.99*best) {
-				best, s.Vectors, s.Columns = cycles, min(vectors, s.vectors()), columns
+		tiles := s.tiles()
+		s.Vectors, s.Columns = tiles[0].Vectors, tiles[0].Columns
+	}
+}
+
+// tiles returns the shapes of tile that come close to the best, which is first.
+func (s *Stage) tiles() (tiles []Knobs) {
+	for _, vectors := range []int{2, 3, 4, 1} {
+		most := s.TileColumns(vectors)
+		for _, columns := range []int{most, kernels.CeilDiv(issueWidth*latency, vectors)} {
+			if k := (Knobs{Vectors: vectors, Columns: columns}); vectors <= s.vectors() && columns > 0 && columns <= most && !slices.Contains(tiles, k) {
+				tiles = append(tiles, k)
 			}
 		}
 	}
+	cycles := func(k Knobs) float64 { return s.productCycles(k.Vectors, k.Columns) }
+	slices.SortStableFunc(tiles, func(a, b Knobs) int { return cmp.Compare(cycles(a), cycles(b)) })
+	limit := 1.12 * cycles(tiles[0])
+	return slices.DeleteFunc(tiles, func(k Knobs) bool { return cycles(k) > limit })
 }
 
 // vectors returns how many vectors hold the output's channels.
@@ -167,12 +184,11 @@ func Variants(t kernels.Task, c Choice) []Choice {
 		})
 		return variants
 	}
-	for vectors := 1; vectors <= min(4, s.vectors()); vectors++ {
-		if columns := s.TileColumns(vectors); columns > 0 && s.productCycles(vectors, columns) < 1.15*s.productCycles(c.Vectors, c.Columns) {
-			try(func(s *Stage) { s.Vectors, s.Columns = vectors, columns })
-		}
+	tiles := s.tiles()
+	for _, tile := range tiles[:min(len(tiles), 4)] {
+		try(func(s *Stage) { s.Vectors, s.Columns = tile.Vectors, tile.Columns })
 	}
-	for _, chunk := range []int{c.Chunk / 4, c.Chunk / 2, c.Chunk * 2, c.Chunk * 4} {
+	for _, chunk := range []int{c.Chunk * 2, c.Chunk / 2, c.Chunk * 8, c.Chunk / 8} {
 		if min(chunk, c.Chunk) < s.pixels() && chunk >= 12 {
 			try(func(s *Stage) { s.Chunk = chunk })
 		}

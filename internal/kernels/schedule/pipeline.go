@@ -19,6 +19,8 @@ type Stage struct {
 	Temps int
 	// Group is how many bytes one lane multiplies at a time: 2 or 4 with a dot product, else 1.
 	Group int
+	// Signed says that those bytes were int8 before any packing.
+	Signed bool
 }
 
 // Pipeline is stages that pass strips of rows to each other. Only the last writes a whole tensor.
@@ -71,6 +73,9 @@ func (s *Stage) prepare() bool {
 	if s.dense() {
 		first = 1 // read a scalar at a time
 	}
+	if s.WinogradSide() > 0 && s.In[0].DType.IsByte() {
+		first = 1 // packed, and then laid out to suit
+	}
 	if !s.All(0, func(v *kernels.View) bool {
 		return v.DType == formats.Float32 || v.DType.IsByte() || v.DType == formats.Int32 && s.Raw()
 	}) || !s.All(first, func(v *kernels.View) bool {
@@ -90,7 +95,7 @@ func (s *Stage) prepare() bool {
 	}
 	switch op := s.Op.(type) {
 	case kernels.Conv:
-		s.Group = s.group(op)
+		s.Group, s.Signed = s.group(op), s.In[0].DType == formats.Int8
 		return s.slides(op.Window)
 	case kernels.Pool:
 		return s.slides(op.Window)
@@ -107,7 +112,8 @@ func (s *Stage) dense() bool {
 func (s *Stage) slides(w kernels.Window) bool {
 	operands := 0
 	for _, v := range s.In[1:] {
-		if v.Data == nil || v.Strides[kernels.N]|v.Strides[kernels.H]|v.Strides[kernels.W] != 0 {
+		varies := func(axis int) bool { return v.Strides[axis] != 0 && v.Shape[axis] > 1 }
+		if v.Data == nil || varies(kernels.N) || varies(kernels.H) || varies(kernels.W) || v.Strides[kernels.C] == 0 {
 			operands++ // constants for each channel share one register
 		}
 	}
@@ -120,6 +126,8 @@ func (s *Stage) group(op kernels.Conv) int {
 	switch {
 	case !s.In[0].DType.IsByte():
 		return 1
+	case s.WinogradSide() > 0:
+		return 2 // the transforms outgrow a byte
 	case s.ISA.Traits().Quads && op.Narrow && (s.Family != Depthwise || !op.Window[0].Transposed):
 		return 4
 	case s.Family == Depthwise:
@@ -138,6 +146,8 @@ func (p *Pipeline) vectorize(s Stage) bool {
 	case kernels.MatMul:
 		in := &s.In[1]
 		return s.knobsFit() && s.Out.Vectors(s.Lanes) && (in.Adjacent(kernels.C) || in.Adjacent(kernels.W)) && p.add(s)
+	case kernels.Reduce:
+		return s.Knobs == Knobs{} && Vectorizes(&s.Task, s.Lanes) && p.reduce(s)
 	default:
 		return s.Knobs == Knobs{} && Vectorizes(&s.Task, s.Lanes) && p.add(s)
 	}
@@ -151,8 +161,13 @@ func (p *Pipeline) convolve(s Stage, op kernels.Conv) bool {
 			p.pack(&s)
 		}
 		return p.withVectors(s, 1)
+	case s.Family != Depthwise && !winogradFits(&s.Task, op, s.Family):
+		return false
 	case s.Family != Depthwise:
-		return winogradFits(&s.Task, op) && p.withVectors(s, 0)
+		if s.Group > 1 {
+			p.pack(&s)
+		}
+		return p.withVectors(s, 0)
 	case s.Group == 1 && s.In[0].DType.IsByte() && op.Taps() > 1<<24/(255*255):
 		return false
 	case !op.Channelwise() && s.In[0].Strip != 0:
@@ -163,13 +178,29 @@ func (p *Pipeline) convolve(s Stage, op kernels.Conv) bool {
 	return p.withVectors(s, 0)
 }
 
-func winogradFits(t *kernels.Task, op kernels.Conv) bool {
+// reduce turns many short fibres that lie along the lanes on their side, so that each lane has one.
+func (p *Pipeline) reduce(s Stage) bool {
+	t := s.Compact()
+	op, shape := t.Op.(kernels.Reduce), t.In[0].Shape
+	short := op.Axes == [4]bool{kernels.C: true} && shape[kernels.C] <= s.Lanes && shape[kernels.W] >= 2*s.Lanes && shape[kernels.W] <= maxChunk
+	if !short || len(t.In) > 1 || !t.All(0, func(v *kernels.View) bool { return v.Block == 1 && v.Data == nil }) || shape[kernels.N] > 1 || s.Out.Shape[kernels.N] > 1 {
+		return p.add(s)
+	}
+	op.Axes = [4]bool{kernels.W: true}
+	s.Task = t.Change(0, func(v *kernels.View) { *v = v.Permuted(kernels.Index{kernels.N, kernels.W, kernels.H, kernels.C}) })
+	s.Op = op
+	return p.withVectors(s, 0)
+}
+
+func winogradFits(t *kernels.Task, op kernels.Conv, family Family) bool {
 	for _, slide := range op.Window {
 		if slide.Kernel != 3 || slide.Stride != 1 || slide.Dilation != 1 {
 			return false
 		}
 	}
-	return op.Groups == 1 && !t.Exact()
+	// On bytes, F(2x2, 3x3) is exact while four times any sum fits an int32.
+	exact := family == Winograd2 && op.Inputs*op.Taps() < 1<<29/(255*255)
+	return op.Groups == 1 && (exact || !t.Exact())
 }
 
 // withVectors adds s between relayouts of whichever operands, from the first on, do not have

@@ -30,7 +30,7 @@ func (s *Stage) Cycles() float64 {
 	case kernels.Pool:
 		return s.windowCycles(op.Window) + finish
 	case kernels.MatMul:
-		return float64(s.In[0].Shape[kernels.C])*s.productCycles(s.Vectors, s.Columns) + 2*s.vectorsIn(&s.In[1]) + outputs
+		return s.productCycles(s.Vectors, s.Columns) + 2*s.vectorsIn(&s.In[1]) + outputs
 	case kernels.Map:
 		compact := s.Compact()
 		if axes, transposes := Transposition(&compact); transposes {
@@ -79,7 +79,11 @@ func (s *Stage) conversions() float64 {
 func (s *Stage) postInstructions() float64 {
 	count := 0.0
 	for _, step := range s.Post {
-		count += 0.8 * float64(len(recipe.Of(step).Instructions))
+		if n := float64(len(recipe.Of(step).Instructions)); n > 6 {
+			count += 1.2 * n // long chains do not keep every port busy
+		} else {
+			count += 0.6 * n
+		}
 		if step.Operand != 0 && s.In[step.Operand].DType.IsByte() {
 			count += 3
 		}
@@ -96,9 +100,26 @@ func (s *Stage) pixels() int {
 	return kernels.CeilDiv(s.Out.Shape[kernels.H], side) * kernels.CeilDiv(s.Out.Shape[kernels.W], side)
 }
 
-// productCycles returns the cycles for one input channel and tap to meet every output, in such tiles.
+// depth returns how many multiply-adds go to each sum of a tile.
+func (s *Stage) depth(vectors int) float64 {
+	op, convolves := s.Op.(kernels.Conv)
+	if !convolves {
+		return float64(s.In[0].Shape[kernels.C])
+	}
+	inputs := op.Inputs
+	if op.Groups > 1 {
+		spanned := kernels.CeilDiv(vectors*s.Lanes, op.Outputs/op.Groups)
+		inputs = min(kernels.RoundUp(spanned*op.Inputs/op.Groups, s.In[0].Block*s.Group), op.Inputs)
+	}
+	if s.WinogradSide() > 0 {
+		return float64(kernels.CeilDiv(inputs, s.Group))
+	}
+	return float64(kernels.CeilDiv(inputs, s.Group)) * s.taps(op.Window)
+}
+
+// productCycles returns the cycles for all the sums of one matrix product, in such tiles.
 func (s *Stage) productCycles(vectors, columns int) float64 {
-	shape := s.Out.Shape
+	shape, traits, depth := s.Out.Shape, s.ISA.Traits(), s.depth(vectors)
 	width := shape[kernels.W]
 	if op, ok := s.Op.(kernels.Conv); ok {
 		width = kernels.CeilDiv(width, op.Window[1].Period())
@@ -108,40 +129,50 @@ func (s *Stage) productCycles(vectors, columns int) float64 {
 			width = min(s.pixels(), s.Chunk)
 		}
 	}
-	perPixel := func(vectors, columns int) float64 {
-		if vectors == 0 {
-			return 0
+	tile := func(vectors, pixels int) float64 {
+		sums, loads := float64(vectors*pixels), float64(vectors+pixels)
+		if traits.ByLane {
+			loads -= 0.75 * float64(pixels)
 		}
-		pixels := float64(width) / float64(kernels.CeilDiv(width, max(columns, 1)))
-		products, loads := float64(vectors)*pixels, float64(vectors)+pixels
-		if s.ISA.Traits().ByLane {
-			loads -= 0.75 * pixels
+		step := max(sums, 1.15*loads, issueWidth*latency)/issueWidth + 0.015*loads
+		switch {
+		case s.Group == 2 && traits.ByLane:
+			step *= 2
+		case s.Group == 2 && !traits.Quads: // a multiply, and an add that takes one cycle
+			step = (2*sums + 0.7*loads) / 3.6
 		}
-		return (max(products, loads)/issueWidth + max(latency-products/issueWidth, 0)/2 + 0.02*loads) / pixels
+		// With few registers, a tile that has more sums than it needs to hide latency leaves the
+		// multipliers idle while it stores them.
+		if sums > issueWidth*latency && traits.Vecs <= 16 && s.Group == 1 {
+			return depth*step + 2.2*sums
+		}
+		return depth*step + 0.8*sums + 1
 	}
-	whole, rest := s.vectors()/vectors, s.vectors()%vectors
-	return float64(shape[kernels.N]*s.pixels()) * (float64(whole)*perPixel(vectors, columns) + perPixel(rest, s.TileColumns(max(rest, 1))))
+	perPixel := func(vectors, columns int) (cycles float64) {
+		tiles := kernels.CeilDiv(width, max(columns, 1))
+		narrow, wide := width/tiles, width%tiles
+		return (float64(tiles-wide)*tile(vectors, narrow) + float64(wide)*tile(vectors, narrow+1)) / float64(width)
+	}
+	cycles := float64(s.vectors()/vectors) * perPixel(vectors, columns)
+	if rest := s.vectors() % vectors; rest > 0 {
+		cycles += perPixel(rest, s.RestColumns(rest, vectors*columns))
+	}
+	return float64(shape[kernels.N]*s.pixels()) * cycles
+}
+
+// RestColumns returns the pixels in a last, narrower tile that is to have about so many sums.
+func (s *Stage) RestColumns(vectors, sums int) int {
+	return min(kernels.CeilDiv(sums, vectors), s.TileColumns(vectors))
 }
 
 func (s *Stage) denseCycles(op kernels.Conv) float64 {
-	products, outputs := s.productCycles(s.Vectors, s.Columns), s.vectorsIn(&s.Out)
-	if side := s.WinogradSide(); side > 0 {
-		points, tiles := float64((side+2)*(side+2)), float64(s.Out.Shape[kernels.N]*s.pixels())
-		inputs := float64(kernels.CeilDiv(op.Inputs, s.Lanes))
-		return points * (products*float64(op.Inputs) + tiles*(3*inputs+2.5*float64(s.vectors())))
+	products, side := s.productCycles(s.Vectors, s.Columns), s.WinogradSide()
+	if side == 0 {
+		return products
 	}
-	inputs := op.Inputs
-	if op.Groups > 1 {
-		spanned := kernels.CeilDiv(s.Vectors*s.Lanes, op.Outputs/op.Groups)
-		inputs = min(kernels.RoundUp(spanned*op.Inputs/op.Groups, s.In[0].Block*s.Group), op.Inputs)
-	}
-	steps := float64(kernels.CeilDiv(inputs, s.Group)) * s.taps(op.Window)
-	if s.Group == 2 && s.ISA.Traits().ByLane {
-		steps *= 2
-	} else if s.Group == 2 {
-		steps *= 1.1
-	}
-	return products*steps + 0.7*outputs
+	points, tiles := float64((side+2)*(side+2)), float64(s.Out.Shape[kernels.N]*s.pixels())
+	inputs := float64(kernels.CeilDiv(op.Inputs, s.Lanes*s.Group))
+	return points * (products + tiles*(4*inputs+2.5*float64(s.vectors())))
 }
 
 // taps returns the average number of taps that fall on the input.
@@ -166,7 +197,7 @@ func (s *Stage) windowCycles(w kernels.Window) float64 {
 		inputs = taps
 	}
 	loads, products := inputs+taps/columns, taps/float64(min(s.Group, w[0].Kernel))
-	return s.vectorsIn(&s.Out) * (max(products+inputs*s.conversions()/2, loads)/issueWidth + 0.4 + 3/columns)
+	return s.vectorsIn(&s.Out) * (max(products+inputs*s.conversions()/2, loads)/issueWidth + 2/columns)
 }
 
 // gatherLoads samples how many loads fill one vector.
@@ -195,9 +226,9 @@ func (s *Stage) gatherLoads(op kernels.Copy, axis int) float64 {
 func (s *Stage) reduceCycles(op kernels.Reduce) float64 {
 	compact := s.Compact()
 	in, passes := &compact.In[0], 1.0
-	perVector := 0.7 + s.conversions()
+	perVector := 0.8 + s.conversions()
 	if op.Kind == kernels.Softmax || op.Kind == kernels.LogSoftmax || op.Kind == kernels.Normalize {
-		passes, perVector = 2, 8+s.postInstructions()/issueWidth
+		passes, perVector = 2, 18+s.postInstructions()/issueWidth
 	}
 	cycles := s.vectorsIn(in) * perVector
 	if compact.Op.(kernels.Reduce).Axes[kernels.C] {
@@ -253,4 +284,26 @@ func (s *Stage) WeightPasses() int {
 		return kernels.CeilDiv(s.Out.Shape[kernels.N], s.Chunk)
 	}
 	return s.Out.Shape[kernels.N] * kernels.CeilDiv(s.pixels(), s.Chunk)
+}
+
+// Scatter returns how much slower than a stream the stage's tensors come from beyond the second
+// cache. A window that works through wide pixels a vector at a time defeats the prefetcher.
+func (s *Stage) Scatter() float64 {
+	in := &s.In[0]
+	if (s.slidesWindow() || s.WinogradSide() > 0) && in.Block == 1 && in.Shape[kernels.C]*in.DType.Size() > 64 {
+		return 1.6
+	}
+	return 1
+}
+
+// Handover returns the turns that the stage takes to read a fused input, and the bytes of it that
+// must be moved between them, if its windows may take so many bytes.
+func (s *Stage) Handover(room int) (turns, moved int) {
+	in := &s.In[0]
+	if in.Strip == 0 {
+		return 1, 0
+	}
+	row, overlap := in.Bytes()/in.Shape[kernels.H]/in.Shape[kernels.N], max(2*s.Reach(0, 1)-s.Reach(0, 2), 0)
+	turns = in.Shape[kernels.N] * kernels.CeilDiv(in.Shape[kernels.H], max(room/row-overlap, s.Reach(0, 1)-overlap))
+	return turns, (turns - 1) * overlap * row
 }
