@@ -48,12 +48,7 @@ func (m machine) rounds(n int) int {
 	return n
 }
 
-func (m machine) target() profiles.Target {
-	if m.isa.Arch() == "arm64" {
-		return profiles.ARM
-	}
-	return profiles.X86
-}
+func (m machine) target() profiles.Target { return targetOf(m.isa.Arch()) }
 
 func (m machine) catalogue(t *testing.T) *profiles.Catalogue {
 	c, err := profiles.Analytic(profiles.Machine{Target: m.target(), ISA: string(m.isa)})
@@ -75,7 +70,7 @@ func (m machine) options(r *rand.Rand) Options {
 	return o
 }
 
-// runGuarded runs a plan with its arena and outputs full of NaN, and its ports against guard pages.
+// runGuarded runs a plan with its arena, scratch and outputs full of NaN, and those and its inputs against guard pages.
 func runGuarded(t *testing.T, g *graph.Graph, o Options, inputs map[string]*graph.Tensor, atEnd bool, observe func(*graph.Value, *graph.Tensor)) ([]*graph.Tensor, error) {
 	p, err := Compile(g, o)
 	if err != nil {
@@ -96,7 +91,11 @@ func runGuarded(t *testing.T, g *graph.Graph, o Options, inputs map[string]*grap
 	if err != nil {
 		return nil, err
 	}
-	poison(r.memory)
+	tensors := poison(guard.Bytes(t, p.arenaBytes, atEnd))
+	for _, table := range r.buffers {
+		table[arena] = tensors
+		p.cpu.Attach(table, poison(guard.Bytes(t, p.scratchBytes(), atEnd)))
+	}
 	p.give(r)
 	var in, out []*graph.Tensor
 	for _, port := range g.Inputs {

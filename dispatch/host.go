@@ -17,10 +17,7 @@ import (
 // the one named. An instruction set is checked against known answers on first use. If it fails,
 // or the system refuses executable pages, the next one down takes its place and a notice says so.
 func Host(isa string) (m profiles.Machine, notices []string, err error) {
-	m = profiles.Machine{Target: profiles.X86, Threads: runtime.GOMAXPROCS(0)}
-	if strings.HasPrefix(runtime.GOARCH, "arm") {
-		m.Target = profiles.ARM
-	}
+	m = profiles.Machine{Target: targetOf(runtime.GOARCH), Threads: runtime.GOMAXPROCS(0)}
 	present := jit.Host()
 	if asked := vasm.ISA(strings.ToLower(isa)); asked != "" {
 		if asked.Family() == "" {
@@ -33,14 +30,21 @@ func Host(isa string) (m profiles.Machine, notices []string, err error) {
 		present = present[best:]
 	}
 	for i, candidate := range present {
-		if err := trusted(candidate); err == nil {
-			m.ISA = string(candidate)
+		err := trusted(candidate)
+		if m.ISA = string(candidate); err == nil {
 			break
-		} else {
-			notices = append(notices, fmt.Sprintf("%s cannot be used (%v), so %s takes its place", candidate, err, present[i+1]))
 		}
+		notices = append(notices, fmt.Sprintf("%s cannot be used (%v), so %s takes its place", candidate, err, present[i+1]))
 	}
 	return m, notices, nil
+}
+
+// targetOf returns the target of a GOARCH. One that has only the portable kernels borrows X86's formats.
+func targetOf(arch string) profiles.Target {
+	if strings.HasPrefix(arch, "arm") {
+		return profiles.ARM
+	}
+	return profiles.X86
 }
 
 // GPUName opens a GPU target's device, and returns its driver's name for it.

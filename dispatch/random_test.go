@@ -3,6 +3,7 @@ package dispatch
 import (
 	"fmt"
 	"math/rand/v2"
+	"strings"
 	"testing"
 
 	"github.com/layoutopt/layoutopt/gopt"
@@ -25,7 +26,7 @@ func (e eager) Kernel(s profiles.Site) (profiles.Kernel, bool) {
 		return profiles.Kernel{}, false
 	}
 	k := offered[len(s.Format.String())%len(offered)]
-	multiplies := len(s.In) > 0 && len(s.In[0].Shape) == 4 && len(s.Out[0].Shape) == 4 && s.In[0].Shape[1] != s.Out[0].Shape[1] && k.Name[0] == 'd' && k.Name[1] == 'e'
+	multiplies := len(s.In) > 0 && len(s.In[0].Shape) == 4 && len(s.Out[0].Shape) == 4 && s.In[0].Shape[1] != s.Out[0].Shape[1] && strings.HasPrefix(k.Name, "depthwise")
 	return k, !fused || !multiplies && k.Name != profiles.View && k.Name != profiles.Reference && s.Out[0].Shape.Size() > 0
 }
 
@@ -50,7 +51,7 @@ func TestRandomPlans(t *testing.T) {
 				if seed%4 != 3 {
 					compareWhole(t, original, g, m.options(rand.New(rand.NewPCG(seed, 0))), inputs)
 				}
-				compareNodes(t, g, m.options(rand.New(rand.NewPCG(seed, 1))), inputs)
+				compareNodes(t, g, m.options(rand.New(rand.NewPCG(seed, 1))), inputs, false)
 			})
 		}
 	})
@@ -74,9 +75,9 @@ func compareWhole(t *testing.T, original, planned *graph.Graph, o Options, input
 
 // compareNodes evaluates each node on what the kernels gave it, so that a float that rounds to
 // another level is not held against the nodes after it.
-func compareNodes(t *testing.T, g *graph.Graph, o Options, inputs map[string]*graph.Tensor) {
+func compareNodes(t *testing.T, g *graph.Graph, o Options, inputs map[string]*graph.Tensor, atEnd bool) {
 	seen := map[*graph.Value]*graph.Tensor{}
-	out, err := runGuarded(t, g, o, inputs, false, func(v *graph.Value, tensor *graph.Tensor) { seen[v] = tensor })
+	out, err := runGuarded(t, g, o, inputs, atEnd, func(v *graph.Value, tensor *graph.Tensor) { seen[v] = tensor })
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,8 +1,6 @@
 package cpu
 
 import (
-	"slices"
-
 	"github.com/layoutopt/layoutopt/internal/kernels"
 )
 
@@ -67,76 +65,4 @@ func (s *stage) chunks(shape index) (boxes []kernels.Box) {
 		}
 	}
 	return boxes
-}
-
-// newBackward splits a transposed convolution by stride phase. Each phase is an ordinary
-// convolution with some of the taps, which writes every so many pixels.
-func newBackward(b *Builder, s *stage) func(kernels.Task) {
-	s.paced = true
-	s.alignChannels(s.Vectors * s.Lanes)
-	phases := map[[2]int]*dense{}
-	emit := func(cut kernels.Task, phase [2]int) {
-		op := cut.Op.(kernels.Conv)
-		var taps [2][]int
-		key := [2]int{-1, -1}
-		for i, slide := range op.Window {
-			if op.Window[i], taps[i] = slide.Phase(phase[i]); len(taps[i]) > 0 {
-				key[i] = slices.Min(taps[i])
-			}
-			cut = cut.Change(1, func(v *kernels.View) {
-				axis := axisH + i
-				v.Offset += phase[i] * v.Strides[axis] * v.DType.Size()
-				v.Shape[axis], v.Strides[axis] = kernels.CeilDiv(v.Shape[axis]-phase[i], slide.Stride), v.Strides[axis]*slide.Stride
-			})
-		}
-		if phases[key] == nil {
-			phases[key] = b.prepareDense(s, taps)
-		}
-		cut.Op = op
-		phases[key].emit(cut)
-	}
-	return func(cut kernels.Task) {
-		w, whole := cut.Op.(kernels.Conv).Window, kernels.Whole(cut.Out.Shape)
-		// The phases of a few rows follow each other, since they share cache lines.
-		for _, rows := range whole[axisH].Chunks(w[0].Stride * max(s.Chunk*w[1].Stride/whole[axisW].Len(), 1)) {
-			part := cut.Cut(whole.With(axisH, rows))
-			for y := range min(w[0].Stride, rows.Len()) {
-				for x := range min(w[1].Stride, whole[axisW].Len()) {
-					emit(part, [2]int{y, x})
-				}
-			}
-		}
-	}
-}
-
-// newMatMul packs the second matrix while the program runs, which is a relayout into wide blocks.
-func newMatMul(b *Builder, s *stage) func(kernels.Task) {
-	s.paced = true
-	s.alignChannels(s.Vectors * s.Lanes)
-	b.stages++
-	packing := &stage{Stage: s.Stage, id: b.stages}
-	packing.Post = nil
-	pack := newMap(b, packing)
-	return func(cut kernels.Task) {
-		depth := cut.In[0].Shape[axisC]
-		p := s.newPanels(panels{kernel: [2]int{1, 1}}, &cut.In[0], cut.Out.Shape[axisC], func(span) span { return span{To: depth} })
-		images(cut, func(image kernels.Task) {
-			whole := kernels.Whole(image.Out.Shape)
-			for _, h := range whole[axisH].Chunks(1) {
-				matrix := image.Cut(whole.With(axisH, h))
-				packed := kernels.View{
-					Shape: matrix.In[1].Shape, Block: p.width, Strides: index{axisC: depth * p.width, axisW: p.width},
-					Buffer: scratch, Offset: b.borrow(p.bytes),
-				}
-				b.scratchTop += p.bytes
-				pack(kernels.Relayout(matrix.In[1], packed))
-				b.scratchTop -= p.bytes
-				matrix.Origin = index{}
-				for _, box := range s.chunks(matrix.Out.Shape) {
-					part := matrix.Cut(box)
-					b.callProduct(s, p, &part, kernels.Point, address{scratch, packed.Offset}, false)
-				}
-			}
-		})
-	}
 }

@@ -26,49 +26,35 @@ func newPack(b *Builder, s *stage) func(kernels.Task) {
 	}
 }
 
-// nest emits loops over the axes of a shape, in steps of so many indices of in and of out.
-func (r *routine) nest(counts index, in, out *cursor, inSteps, outSteps index, body func(from, to index)) {
-	var walk func(axis int, from, to index)
-	walk = func(axis int, from, to index) {
-		if axis > axisW {
-			body(from, to)
-			return
-		}
-		moved := func(i int) (index, index) {
-			from[axis], to[axis] = i*inSteps[axis], i*outSteps[axis]
-			return from, to
-		}
-		r.each(counts[axis], func(i int, t *turn) {
-			from, to := moved(i)
-			t.note(min(in.Shape[axis]-from[axis], inSteps[axis]))
-			t.follow(in, from)
-			t.follow(out, to)
-		}, func(i int) {
-			from, to := moved(i)
-			walk(axis+1, from, to)
-		})
+// packEach emits body for each piece of the input, with the index of its first word.
+func (r *routine) packEach(op kernels.Pack, in, out *cursor, steps index, body func(from kernels.Box, to index)) {
+	word := func(at index) index {
+		at[axisC] /= op.Channels
+		return at
 	}
-	walk(axisC, index{}, index{})
+	r.nest([]int{axisC, axisH, axisW}, kernels.Whole(in.Shape), steps, func(t *turn, at index, _, _ int) {
+		t.follow(in, at)
+		t.follow(out, word(at))
+	}, func(piece kernels.Box) { body(piece, word(piece.First())) })
 }
 
 // packRuns serves channels that lie side by side.
 func (r *routine) packRuns(op kernels.Pack, in, out *cursor) {
-	run, counts := in.Shape[axisC], in.Shape
+	run := in.Shape[axisC]
 	if in.Block > 1 {
 		run = in.Block
 	}
-	counts[axisC] = in.Padded() / run
-	inSteps, outSteps := index{1, run, 1, 1}, index{1, run / op.Channels, 1, 1}
+	steps := index{1, run, 1, 1}
 	if in.Strides[axisW] == run && out.Strides[axisW]*op.Channels == run {
-		run, counts[axisW] = run*counts[axisW], 1
+		run, steps[axisW] = run*in.Shape[axisW], in.Shape[axisW]
 	}
 	widening := vasm.Uint8To16
 	if in.DType == formats.Int8 {
 		widening = vasm.Int8To16
 	}
 	whole := r.Lanes * op.Channels
-	r.nest(counts, in, out, inSteps, outSteps, func(from, to index) {
-		source, target := in.At(from), out.At(to)
+	r.packEach(op, in, out, steps, func(from kernels.Box, to index) {
+		source, target := in.At(from.First()), out.At(to)
 		tiles := span{To: run}.Chunks(4 * whole)
 		r.each(len(tiles), func(i int, t *turn) {
 			t.note(tiles[i].Len())
@@ -95,12 +81,12 @@ func (r *routine) packRuns(op kernels.Pack, in, out *cursor) {
 // packPlanes serves pixels that lie side by side, one in each lane.
 func (r *routine) packPlanes(op kernels.Pack, in, out *cursor) {
 	const word, part = vasm.Vec(0), vasm.Vec(1)
-	counts := out.Shape
-	counts[axisW] = kernels.CeilDiv(counts[axisW], r.Lanes)
 	signed, bits := op.Channels == 2 && in.DType == formats.Int8, 32/op.Channels
-	r.nest(counts, in, out, index{1, op.Channels, 1, r.Lanes}, index{1, 1, 1, r.Lanes}, func(from, to index) {
-		n := min(in.Shape[axisW]-from[axisW], r.Lanes)
-		for i := 0; i < op.Channels && from[axisC] < in.Shape[axisC]; i, from[axisC] = i+1, from[axisC]+1 {
+	r.packEach(op, in, out, index{1, op.Channels, 1, r.Lanes}, func(piece kernels.Box, to index) {
+		n := piece[axisW].Len()
+		for i := range piece[axisC].Len() {
+			from := piece.First()
+			from[axisC] += i
 			v := []vasm.Vec{word, part}[min(i, 1)]
 			if signed {
 				r.loadLanes(v, formats.Int8, r.at(in, from), n)

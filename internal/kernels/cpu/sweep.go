@@ -10,13 +10,29 @@ type sweep struct {
 	// channels and pixels are a tile's extents.
 	channels, pixels int
 	// blocked puts the channels outermost.
-	blocked bool
-	// describe describes a turn that takes n indices along an axis, from an index on.
-	describe func(t *turn, at index, axis, n int)
+	blocked  bool
+	describe describer
+}
+
+// describer describes a turn that takes n indices along an axis, from an index on.
+type describer func(t *turn, at index, axis, n int)
+
+// nest emits loops over some axes of a box, the first outermost, and body for each piece.
+func (r *routine) nest(axes []int, box kernels.Box, steps index, describe describer, body func(piece kernels.Box)) {
+	if len(axes) == 0 {
+		body(box)
+		return
+	}
+	axis := axes[0]
+	pieces := box[axis].Chunks(steps[axis])
+	r.each(len(pieces), func(i int, t *turn) {
+		t.note(pieces[i].Len())
+		describe(t, box.With(axis, pieces[i]).First(), axis, pieces[i].Len())
+	}, func(i int) { r.nest(axes[1:], box.With(axis, pieces[i]), steps, describe, body) })
 }
 
 // newSweep picks tiles of at most so many vectors that follow v through memory.
-func (r *routine) newSweep(box kernels.Box, v *cursor, vectors int, describe func(t *turn, at index, axis, n int)) *sweep {
+func (r *routine) newSweep(box kernels.Box, v *cursor, vectors int, describe describer) *sweep {
 	s := &sweep{box: box, blocked: v.Block > 1, describe: describe}
 	across := kernels.CeilDiv(box[axisC].Len(), r.Lanes)
 	if s.blocked {
@@ -33,26 +49,15 @@ func (s *sweep) run(r *routine, body func(tile []index)) {
 	if s.blocked {
 		order = []int{axisC, axisH, axisW}
 	}
-	var walk func(axes []int, box kernels.Box)
-	walk = func(axes []int, box kernels.Box) {
-		if len(axes) == 0 {
-			var tile []index
-			for x := box[axisW].From; x < box[axisW].To; x++ {
-				for c := box[axisC].From; c < box[axisC].To; c += r.Lanes {
-					tile = append(tile, index{0, c, box[axisH].From, x})
-				}
+	r.nest(order, s.box, index{1, s.channels, 1, s.pixels}, s.describe, func(box kernels.Box) {
+		var tile []index
+		for x := box[axisW].From; x < box[axisW].To; x++ {
+			for c := box[axisC].From; c < box[axisC].To; c += r.Lanes {
+				tile = append(tile, index{0, c, box[axisH].From, x})
 			}
-			body(tile)
-			return
 		}
-		axis := axes[0]
-		pieces := box[axis].Chunks(index{1, s.channels, 1, s.pixels}[axis])
-		r.each(len(pieces), func(i int, t *turn) {
-			t.note(pieces[i].Len())
-			s.describe(t, box.With(axis, pieces[i]).First(), axis, pieces[i].Len())
-		}, func(i int) { walk(axes[1:], box.With(axis, pieces[i])) })
-	}
-	walk(order, s.box)
+		body(tile)
+	})
 }
 
 // describeAlong describes a turn of a sweep.

@@ -52,36 +52,20 @@ func (g *tiling) generate(r *routine) {
 	if image.Block > 1 {
 		order = []int{axisH, axisC, axisW}
 	}
-	extents, steps := g.shape, index{1, r.Lanes, g.side, g.side}
-	extents[axisC] = image.Shape[axisC]
-	var walk func(axes []int, at index)
-	walk = func(axes []int, at index) {
-		if len(axes) == 0 {
-			tile(r, at)
-			return
-		}
-		axis := axes[0]
-		moved := func(i int) index {
-			at[axis] = i * steps[axis]
-			return at
-		}
-		r.each(kernels.CeilDiv(extents[axis], steps[axis]), func(i int, t *turn) { g.describe(t, moved(i), axis, steps[axis]) },
-			func(i int) { walk(axes[1:], moved(i)) })
-	}
-	walk(order, index{})
+	box := kernels.Whole(g.shape).With(axisC, span{To: image.Shape[axisC]})
+	r.nest(order, box, index{1, r.Lanes, g.side, g.side}, g.describe, func(piece kernels.Box) { tile(r, piece.First()) })
 }
 
 func (g *tiling) describe(t *turn, at index, axis, n int) {
 	t.point(g.matrix.reg, g.row(at, 0))
 	if g.in == nil {
 		t.point(g.biases, 4*at[axisC])
-		t.note(min(g.shape[axis]-at[axis], n))
 		g.e.describeAlong(t, at, axis, n)
 		return
 	}
 	first := g.source(at, 0, 0)
 	if t.followAlong(g.in, first, axis, n); axis != axisC {
-		t.note(min(first[axis], 0), min(g.in.Shape[axis]-first[axis], n+2))
+		t.note(min(first[axis], 0), min(g.in.Shape[axis]-first[axis], g.side+2))
 	}
 }
 

@@ -5,23 +5,8 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/internal/kernels"
-	"github.com/layoutopt/layoutopt/internal/kernels/recipe"
 	"github.com/layoutopt/layoutopt/internal/kernels/vasm"
 )
-
-// Stage is a task that one generator, or the portable code, can run as it stands.
-type Stage struct {
-	kernels.Task
-	Choice
-	// Lanes is the width of its vectors.
-	Lanes int
-	// Temps is the number of registers that its post-ops need beside the values.
-	Temps int
-	// Group is how many bytes one lane multiplies at a time: 2 or 4 with a dot product, else 1.
-	Group int
-	// Signed says that those bytes were int8 before any packing.
-	Signed bool
-}
 
 // Pipeline is stages that pass strips of rows to each other. Only the last writes a whole tensor.
 type Pipeline struct {
@@ -56,84 +41,6 @@ func (p *Pipeline) Append(t kernels.Task, c Choice) bool {
 func (p *Pipeline) add(s Stage) bool {
 	p.Stages = append(p.Stages, s)
 	return true
-}
-
-// Limits that keep a routine within its general registers, and of a modest size.
-const (
-	maxTileOperands = 2
-	maxMapOperands  = 7
-	maxKernel       = 64
-	maxPhases       = 8
-)
-
-// prepare settles what does not depend on the knobs, or returns false if no generator will do.
-func (s *Stage) prepare() bool {
-	s.Lanes, s.Group = s.ISA.Traits().Lanes, 1
-	first := 0
-	if s.dense() {
-		first = 1 // read a scalar at a time
-	}
-	if s.WinogradSide() > 0 && s.In[0].DType.IsByte() {
-		first = 1 // packed, and then laid out to suit
-	}
-	if !s.All(0, func(v *kernels.View) bool {
-		return v.DType == formats.Float32 || v.DType.IsByte() || v.DType == formats.Int32 && s.Raw()
-	}) || !s.All(first, func(v *kernels.View) bool {
-		for v.Block > 1 && v.Block%s.Lanes != 0 {
-			s.Lanes /= 2
-		}
-		return s.Lanes >= 4
-	}) {
-		return false
-	}
-	s.Temps = 2
-	for _, step := range s.Post {
-		r := recipe.Of(step)
-		if s.Temps = max(s.Temps, r.Temps+1+min(step.Operand, 1)); r.Scalar {
-			return false
-		}
-	}
-	switch op := s.Op.(type) {
-	case kernels.Conv:
-		s.Group, s.Signed = s.group(op), s.In[0].DType == formats.Int8
-		return s.slides(op.Window)
-	case kernels.Pool:
-		return s.slides(op.Window)
-	default:
-		return len(s.In)-s.Sources() <= maxMapOperands-min(s.Sources(), 4)
-	}
-}
-
-// dense reports whether the stage runs on the tiles of a matrix product.
-func (s *Stage) dense() bool {
-	return slices.Contains([]Family{Pointwise, Direct, Backward, MatMul}, s.Family)
-}
-
-func (s *Stage) slides(w kernels.Window) bool {
-	operands := 0
-	for _, v := range s.In[1:] {
-		varies := func(axis int) bool { return v.Strides[axis] != 0 && v.Shape[axis] > 1 }
-		if v.Data == nil || varies(kernels.N) || varies(kernels.H) || varies(kernels.W) || v.Strides[kernels.C] == 0 {
-			operands++ // constants for each channel share one register
-		}
-	}
-	return operands <= maxTileOperands && max(w[0].Kernel, w[1].Kernel) <= maxKernel && max(w[0].Period(), w[1].Period()) <= maxPhases
-}
-
-// group picks the dot product. A depthwise kernel without one sums in float32, which is exact
-// for so few bytes.
-func (s *Stage) group(op kernels.Conv) int {
-	switch {
-	case !s.In[0].DType.IsByte():
-		return 1
-	case s.WinogradSide() > 0:
-		return 2 // the transforms outgrow a byte
-	case s.ISA.Traits().Quads && op.Narrow && (s.Family != Depthwise || !op.Window[0].Transposed):
-		return 4
-	case s.Family == Depthwise:
-		return 1
-	}
-	return 2
 }
 
 // vectorize adds s, with the stages that bring its operands into a form that its generator reads.

@@ -1,7 +1,6 @@
 package schedule
 
 import (
-	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/internal/kernels"
 	"github.com/layoutopt/layoutopt/internal/kernels/recipe"
 	"github.com/layoutopt/layoutopt/internal/kernels/vasm"
@@ -94,87 +93,6 @@ func (s *Stage) postInstructions() float64 {
 	return count
 }
 
-// pixels returns how many pixels, or Winograd tiles, one image has.
-func (s *Stage) pixels() int {
-	side := max(s.WinogradSide(), 1)
-	return kernels.CeilDiv(s.Out.Shape[kernels.H], side) * kernels.CeilDiv(s.Out.Shape[kernels.W], side)
-}
-
-// depth returns how many multiply-adds go to each sum of a tile.
-func (s *Stage) depth(vectors int) float64 {
-	op, convolves := s.Op.(kernels.Conv)
-	if !convolves {
-		return float64(s.In[0].Shape[kernels.C])
-	}
-	inputs := op.Inputs
-	if op.Groups > 1 {
-		spanned := kernels.CeilDiv(vectors*s.Lanes, op.Outputs/op.Groups)
-		inputs = min(kernels.RoundUp(spanned*op.Inputs/op.Groups, s.In[0].Block*s.Group), op.Inputs)
-	}
-	if s.WinogradSide() > 0 {
-		return float64(kernels.CeilDiv(inputs, s.Group))
-	}
-	return float64(kernels.CeilDiv(inputs, s.Group)) * s.taps(op.Window)
-}
-
-// productCycles returns the cycles for all the sums of one matrix product, in such tiles.
-func (s *Stage) productCycles(vectors, columns int) float64 {
-	shape, traits, depth := s.Out.Shape, s.ISA.Traits(), s.depth(vectors)
-	width := shape[kernels.W]
-	if op, ok := s.Op.(kernels.Conv); ok {
-		width = kernels.CeilDiv(width, op.Window[1].Period())
-		if op.Window == kernels.Point && s.pixels() == 1 {
-			width = shape[kernels.N]
-		} else if op.Window == kernels.Point || s.WinogradSide() > 0 {
-			width = min(s.pixels(), s.Chunk)
-		}
-	}
-	tile := func(vectors, pixels int) float64 {
-		sums, loads := float64(vectors*pixels), float64(vectors+pixels)
-		if traits.ByLane {
-			loads -= 0.75 * float64(pixels)
-		}
-		step := max(sums, 1.15*loads, issueWidth*latency)/issueWidth + 0.015*loads
-		switch {
-		case s.Group == 2 && traits.ByLane:
-			step *= 2
-		case s.Group == 2 && !traits.Quads: // a multiply, and an add that takes one cycle
-			step = (2*sums + 0.7*loads) / 3.6
-		}
-		// With few registers, a tile that has more sums than it needs to hide latency leaves the
-		// multipliers idle while it stores them.
-		if sums > issueWidth*latency && traits.Vecs <= 16 && s.Group == 1 {
-			return depth*step + 2.2*sums
-		}
-		return depth*step + 0.8*sums + 1
-	}
-	perPixel := func(vectors, columns int) (cycles float64) {
-		tiles := kernels.CeilDiv(width, max(columns, 1))
-		narrow, wide := width/tiles, width%tiles
-		return (float64(tiles-wide)*tile(vectors, narrow) + float64(wide)*tile(vectors, narrow+1)) / float64(width)
-	}
-	cycles := float64(s.vectors()/vectors) * perPixel(vectors, columns)
-	if rest := s.vectors() % vectors; rest > 0 {
-		cycles += perPixel(rest, s.RestColumns(rest, vectors*columns))
-	}
-	return float64(shape[kernels.N]*s.pixels()) * cycles
-}
-
-// RestColumns returns the pixels in a last, narrower tile that is to have about so many sums.
-func (s *Stage) RestColumns(vectors, sums int) int {
-	return min(kernels.CeilDiv(sums, vectors), s.TileColumns(vectors))
-}
-
-func (s *Stage) denseCycles(op kernels.Conv) float64 {
-	products, side := s.productCycles(s.Vectors, s.Columns), s.WinogradSide()
-	if side == 0 {
-		return products
-	}
-	points, tiles := float64((side+2)*(side+2)), float64(s.Out.Shape[kernels.N]*s.pixels())
-	inputs := float64(kernels.CeilDiv(op.Inputs, s.Lanes*s.Group))
-	return points * (products + tiles*(4*inputs+2.5*float64(s.vectors())))
-}
-
 // taps returns the average number of taps that fall on the input.
 func (s *Stage) taps(w kernels.Window) float64 {
 	taps := 1.0
@@ -260,50 +178,4 @@ func (s *Stage) portableCycles() float64 {
 		perElement += 6 + warpCycles/float64(s.Out.Shape[kernels.C])
 	}
 	return perElement * float64(s.Out.Shape.Size())
-}
-
-// WeightBytes returns the size of the stage's packed weights.
-func (s *Stage) WeightBytes() int {
-	op, ok := s.Op.(kernels.Conv)
-	if !ok {
-		return 0
-	}
-	taps := op.Taps()
-	if side := s.WinogradSide(); side > 0 {
-		taps = (side + 2) * (side + 2)
-	}
-	return taps * op.Outputs * kernels.CeilDiv(op.Inputs/op.Groups, s.Group) * formats.Float32.Size()
-}
-
-// WeightPasses returns how many times the stage reads through its weights.
-func (s *Stage) WeightPasses() int {
-	if s.Chunk == 0 {
-		return s.Out.Shape[kernels.N]
-	}
-	if s.pixels() == 1 {
-		return kernels.CeilDiv(s.Out.Shape[kernels.N], s.Chunk)
-	}
-	return s.Out.Shape[kernels.N] * kernels.CeilDiv(s.pixels(), s.Chunk)
-}
-
-// Scatter returns how much slower than a stream the stage's tensors come from beyond the second
-// cache. A window that works through wide pixels a vector at a time defeats the prefetcher.
-func (s *Stage) Scatter() float64 {
-	in := &s.In[0]
-	if (s.slidesWindow() || s.WinogradSide() > 0) && in.Block == 1 && in.Shape[kernels.C]*in.DType.Size() > 64 {
-		return 1.6
-	}
-	return 1
-}
-
-// Handover returns the turns that the stage takes to read a fused input, and the bytes of it that
-// must be moved between them, if its windows may take so many bytes.
-func (s *Stage) Handover(room int) (turns, moved int) {
-	in := &s.In[0]
-	if in.Strip == 0 {
-		return 1, 0
-	}
-	row, overlap := in.Bytes()/in.Shape[kernels.H]/in.Shape[kernels.N], max(2*s.Reach(0, 1)-s.Reach(0, 2), 0)
-	turns = in.Shape[kernels.N] * kernels.CeilDiv(in.Shape[kernels.H], max(room/row-overlap, s.Reach(0, 1)-overlap))
-	return turns, (turns - 1) * overlap * row
 }

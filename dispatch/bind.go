@@ -1,0 +1,154 @@
+package dispatch
+
+import (
+	"slices"
+
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/kernels"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu"
+	"github.com/layoutopt/layoutopt/internal/kernels/schedule"
+	"github.com/layoutopt/layoutopt/internal/kernels/vasm"
+	"github.com/layoutopt/layoutopt/internal/lower"
+	"github.com/layoutopt/layoutopt/opr"
+	"github.com/layoutopt/layoutopt/profiles"
+)
+
+// bind turns groups into steps, those of a loop once for each image.
+func (c *compiler) bind(g *graph.Graph) error {
+	var looped []func(images kernels.Span)
+	for i, gr := range c.groups {
+		add, err := c.bindGroup(gr)
+		if err != nil {
+			return err
+		}
+		if gr.loop.Len() == 0 {
+			add(cpu.AllImages)
+			continue
+		}
+		if looped = append(looped, add); i+1 == gr.loop.To {
+			for _, image := range (kernels.Span{To: batchOf(g, gr)}).Chunks(1) {
+				for _, add := range looped {
+					add(image)
+				}
+			}
+			looped = nil
+		}
+	}
+	c.copyOutputs(g)
+	return nil
+}
+
+// bindGroup returns what appends a group's step for some images.
+func (c *compiler) bindGroup(gr group) (func(images kernels.Span), error) {
+	n, p := c.Nodes[gr.nodes.From], c.program
+	if gr.nodes.Len() == 1 {
+		switch {
+		case n.Plan.Device != graph.CPU || isTransfer(n):
+			return func(kernels.Span) {}, c.bindDevice(gr.nodes.From)
+		case n.Plan.Kernel == profiles.Reference:
+			return func(kernels.Span) { p.steps = append(p.steps, c.referenceStep(gr)) }, nil
+		}
+	}
+	pipelines, owners, err := c.pipelines(gr)
+	if err != nil {
+		return nil, err
+	}
+	work := c.builder.Prepare(pipelines...)
+	return func(images kernels.Span) {
+		s := step{nodes: gr.nodes, kind: onCPU, number: c.builder.Add(work, images), owners: owners}
+		if gr.loop.Len() == 0 {
+			s.results = c.located(c.Nodes[gr.nodes.To-1].Outputs)
+		}
+		p.steps = append(p.steps, s)
+	}, nil
+}
+
+// pipelines also returns the node of each stage.
+func (c *compiler) pipelines(gr group) (pipelines []schedule.Pipeline, owners []int, err error) {
+	for i := gr.nodes.From; i < gr.nodes.To; i++ {
+		n, fusedIn, fusedOut := c.Nodes[i], i > gr.nodes.From, i+1 < gr.nodes.To
+		tasks, err := c.tasks(i)
+		if err != nil {
+			return nil, nil, err
+		}
+		if fusedIn && !lower.ReadsStrips(n.Op) || fusedOut && !lower.WritesStrips(n.Op) ||
+			gr.nodes.Len() > 1 && (len(tasks) != 1 || len(n.Outputs[0].Shape) != 4 || n.Plan.Device != graph.CPU || isView(n)) {
+			return nil, nil, n.Errorf("it cannot be fused")
+		}
+		for _, t := range tasks {
+			if !fusedIn {
+				pipelines = append(pipelines, schedule.Pipeline{})
+			}
+			p := &pipelines[len(pipelines)-1]
+			before := len(p.Stages)
+			if choice, _ := schedule.Parse(n.Plan.Kernel); isView(n) {
+				p.AppendDefault(t, c.isa)
+			} else if !p.Append(t, choice) && !c.withoutKnobs(p, t, choice) {
+				return nil, nil, n.Errorf("kernel %q does not fit it", n.Plan.Kernel)
+			}
+			owners = append(owners, slices.Repeat([]int{i}, len(p.Stages)-before)...)
+		}
+	}
+	return pipelines, owners, nil
+}
+
+// withoutKnobs lets the portable code stand in for a small kernel that the strides of a view defeat.
+func (c *compiler) withoutKnobs(p *schedule.Pipeline, t kernels.Task, choice schedule.Choice) bool {
+	choice.ISA = vasm.Go
+	return p.Append(t, choice)
+}
+
+// tasks returns the work of a node, which is none for a view that has come true.
+func (c *compiler) tasks(i int) ([]kernels.Task, error) {
+	n := c.Nodes[i]
+	if _, constant := n.Op.(opr.Constant); constant {
+		return nil, nil
+	}
+	if len(n.Outputs) != 1 {
+		return nil, n.Errorf("it has no kernel %q", n.Plan.Kernel)
+	}
+	operand := func(v *graph.Value, strip int) lower.Operand {
+		if !v.Fused {
+			return c.operand(v)
+		}
+		o := lower.Dense([]graph.Type{v.Type}, 0)[0]
+		o.Strip = strip
+		return o
+	}
+	in, out := make([]lower.Operand, len(n.Inputs)), operand(n.Outputs[0], i+1)
+	for j, v := range n.Inputs {
+		in[j] = operand(v, i)
+	}
+	if isView(n) && len(in) == 1 && c.places[n.Inputs[0]].storage == c.places[n.Outputs[0]].storage {
+		if view, ok := lower.Alias(n.Op, in[0], n.Outputs[0].Type); ok && view.Offset == out.Offset {
+			return nil, nil
+		}
+	}
+	tasks, ok := lower.Tasks(n.Op, in, out)
+	if !ok {
+		return nil, n.Errorf("it has no kernel %q", n.Plan.Kernel)
+	}
+	for _, t := range tasks {
+		if isView(n) && !t.Raw() {
+			return nil, n.Errorf("it cannot be a view")
+		}
+	}
+	return tasks, nil
+}
+
+// copyOutputs fills the outputs that could not be written in place: inputs, constants and repeats.
+func (c *compiler) copyOutputs(g *graph.Graph) {
+	for i, port := range g.Outputs {
+		from, buffer := c.operand(port.Value), firstPort+kernels.Buffer(len(g.Inputs)+i)
+		if from.Buffer == buffer || port.Value.Bytes() == 0 {
+			continue
+		}
+		bytes := kernels.Dense(formats.Uint8, kernels.Index{1, 1, 1, port.Value.Bytes()}, formats.NCHW)
+		source, target := bytes, bytes
+		source.Buffer, source.Offset, target.Buffer = from.Buffer, from.Offset, buffer
+		var p schedule.Pipeline
+		p.AppendDefault(kernels.Relayout(source, target), vasm.Go)
+		c.program.steps = append(c.program.steps, step{kind: onCPU, number: c.builder.Add(c.builder.Prepare(p), cpu.AllImages)})
+	}
+}

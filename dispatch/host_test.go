@@ -1,0 +1,50 @@
+package dispatch
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu"
+	"github.com/layoutopt/layoutopt/internal/kernels/jit"
+	"github.com/layoutopt/layoutopt/internal/kernels/vasm"
+)
+
+func TestHostTakesTheBestInstructionSet(t *testing.T) {
+	m, notices, err := Host("")
+	if err != nil || len(notices) > 0 || m.ISA != string(jit.Host()[0]) {
+		t.Errorf("got %s with notices %q and error %v, want %s", m.ISA, notices, err, jit.Host()[0])
+	}
+	for _, isa := range vasm.ISAs {
+		m, _, err := Host(strings.ToUpper(string(isa)))
+		if present := slices.Contains(jit.Host(), isa); present != (err == nil) || present && vasm.ISA(m.ISA).Family() != isa.Family() {
+			t.Errorf("asking for %s gives %s and error %v, on a processor with %s", isa, m.ISA, err, jit.Host())
+		}
+	}
+	if _, _, err := Host("avx3"); err == nil || !strings.Contains(err.Error(), "avx2") {
+		t.Errorf("an unknown name gives %v, want the nearest known one", err)
+	}
+}
+
+func TestSelfCheckCatchesWrongCode(t *testing.T) {
+	idle := func([]byte) (func(vasm.Args) error, error) { return func(vasm.Args) error { return nil }, nil }
+	if err := selfCheck(vasm.AVX2, cpu.Options{Emulate: idle}); err == nil {
+		t.Error("code that does nothing passed")
+	}
+}
+
+func TestHostStepsDownFromAFailedCheck(t *testing.T) {
+	present := jit.Host()
+	if len(present) == 1 {
+		t.Skip("this processor has only the portable kernels")
+	}
+	check := checks()[present[0]]
+	defer func() { checks()[present[0]] = check }()
+	checks()[present[0]] = func() error { return errors.New("it gave a wrong answer") }
+
+	m, notices, err := Host("")
+	if err != nil || m.ISA != string(present[1]) || len(notices) != 1 || !strings.Contains(notices[0], "wrong answer") {
+		t.Errorf("got %s with notices %q and error %v, want %s and one notice", m.ISA, notices, err, present[1])
+	}
+}

@@ -1,0 +1,80 @@
+package cpu
+
+import (
+	"github.com/layoutopt/layoutopt/internal/kernels/vasm"
+)
+
+// store takes results in the order of their addresses.
+func (e *epilogue) store(r *routine, results []result, temp vasm.Vec) {
+	out := e.out
+	if out.DType.IsByte() && !e.raw {
+		e.quantize(r, vectorsOf(results), temp)
+	}
+	for _, res := range results {
+		if present := r.present(out, res.at[axisC]); present < r.Lanes && out.Block > 1 {
+			r.Blend(res.vec, res.vec, r.stored(out.DType, float64(out.Zero)), r.lanesFrom(present))
+		}
+	}
+	for rest := results; len(rest) > 0; {
+		n := e.packable(r, rest)
+		lanes := (n-1)*r.Lanes + e.writable(r, rest[n-1].at)
+		r.storeLanes(r.at(out, rest[0].at), out.DType, vectorsOf(rest[:n]), lanes, temp)
+		rest = rest[n:]
+	}
+	for _, res := range results {
+		e.pad(r, res, temp)
+	}
+}
+
+func (e *epilogue) writable(r *routine, at index) int {
+	if e.out.Block > 1 {
+		return r.Lanes
+	}
+	return r.present(e.out, at[axisC])
+}
+
+// packable returns how many of the first results can be narrowed and stored as one.
+func (e *epilogue) packable(r *routine, results []result) int {
+	n := 1
+	for e.out.DType.IsByte() && n < min(len(results), 4) && e.writable(r, results[n-1].at) == r.Lanes &&
+		e.out.At(results[n].at) == e.out.At(results[n-1].at)+r.Lanes {
+		n++
+	}
+	if n == 3 {
+		return 2
+	}
+	return n
+}
+
+// pad fills the vectors that follow a last channel in its block.
+func (e *epilogue) pad(r *routine, last result, temp vasm.Vec) {
+	at := last.at
+	if at[axisC]+r.Lanes < e.out.Shape[axisC] {
+		return
+	}
+	for at[axisC] += r.Lanes; at[axisC] < e.out.Padded(); at[axisC] += r.Lanes {
+		r.loadVector(last.vec, r.stored(e.out.DType, float64(e.out.Zero)))
+		r.storeLanes(r.at(e.out, at), e.out.DType, []vasm.Vec{last.vec}, r.Lanes, temp)
+	}
+}
+
+// quantize rounds to int32 and adds the zero point. Saturation is left to the narrowing.
+func (e *epilogue) quantize(r *routine, vectors []vasm.Vec, temp vasm.Vec) {
+	const beyondBytes = 1 << 10
+	if !e.stage.tame {
+		// Conversion gives the least int32 for what is too large; this also makes a NaN the least.
+		for _, v := range vectors {
+			r.Binary(vasm.Max, v, v, r.number(-beyondBytes))
+			r.Binary(vasm.Min, v, v, r.number(beyondBytes))
+		}
+	}
+	for _, v := range vectors {
+		r.Unary(vasm.ToInt, v, v)
+	}
+	if e.out.Zero != 0 {
+		r.loadVector(temp, r.Const(uint32(e.out.Zero)))
+		for _, v := range vectors {
+			r.Binary(vasm.AddInt, v, v, temp)
+		}
+	}
+}

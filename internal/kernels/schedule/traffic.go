@@ -1,0 +1,52 @@
+package schedule
+
+import (
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/internal/kernels"
+)
+
+// WeightBytes returns the size of the stage's packed weights.
+func (s *Stage) WeightBytes() int {
+	op, ok := s.Op.(kernels.Conv)
+	if !ok {
+		return 0
+	}
+	taps := op.Taps()
+	if side := s.WinogradSide(); side > 0 {
+		taps = (side + 2) * (side + 2)
+	}
+	return taps * op.Outputs * kernels.CeilDiv(op.Inputs/op.Groups, s.Group) * formats.Float32.Size()
+}
+
+// WeightPasses returns how many times the stage reads through its weights.
+func (s *Stage) WeightPasses() int {
+	if s.Chunk == 0 {
+		return s.Out.Shape[kernels.N]
+	}
+	if s.pixels() == 1 {
+		return kernels.CeilDiv(s.Out.Shape[kernels.N], s.Chunk)
+	}
+	return s.Out.Shape[kernels.N] * kernels.CeilDiv(s.pixels(), s.Chunk)
+}
+
+// Scatter returns how much slower than a stream the stage's tensors come from beyond the second
+// cache. A window that works through wide pixels a vector at a time defeats the prefetcher.
+func (s *Stage) Scatter() float64 {
+	in := &s.In[0]
+	if (s.slidesWindow() || s.WinogradSide() > 0) && in.Block == 1 && in.Shape[kernels.C]*in.DType.Size() > 64 {
+		return 1.6
+	}
+	return 1
+}
+
+// Handover returns the turns that the stage takes to read a fused input, and the bytes of it that
+// must be moved between them, if its windows may take so many bytes.
+func (s *Stage) Handover(room int) (turns, moved int) {
+	in := &s.In[0]
+	if in.Strip == 0 {
+		return 1, 0
+	}
+	row, overlap := in.Bytes()/in.Shape[kernels.H]/in.Shape[kernels.N], max(2*s.Reach(0, 1)-s.Reach(0, 2), 0)
+	turns = in.Shape[kernels.N] * kernels.CeilDiv(in.Shape[kernels.H], max(room/row-overlap, s.Reach(0, 1)-overlap))
+	return turns, (turns - 1) * overlap * row
+}
