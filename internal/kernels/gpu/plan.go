@@ -85,7 +85,8 @@ func Link(api catalog.API, steps []backend.Step, arenaBytes int) (*Plan, error) 
 	}
 	l.text.WriteString(source.Prelude(api))
 	for _, s := range steps {
-		linked, err := Step{Node: s.Node}, error(nil)
+		var err error
+		linked := Step{Node: s.Node}
 		if s.Transfer != nil {
 			err = l.transfer(&linked, s.Transfer)
 		} else {

@@ -3,6 +3,7 @@ package gputest
 
 import (
 	"cmp"
+	"context"
 	"crypto/sha256"
 	"embed"
 	"errors"
@@ -64,7 +65,7 @@ var doubleSources embed.FS
 // the host and enforces the driver's documented rules. Its sources say how to steer it.
 func UseDouble(t testing.TB) {
 	t.Helper()
-	home, err := buildDouble()
+	home, err := buildDouble(t.Context())
 	Need(t, err)
 	t.Setenv(gpu.CacheVariable, t.TempDir())
 	t.Setenv("DOUBLE_HOME", home)
@@ -73,7 +74,7 @@ func UseDouble(t testing.TB) {
 }
 
 // buildDouble returns a folder that is named after the double's sources, so that tests share it.
-func buildDouble() (string, error) {
+func buildDouble(ctx context.Context) (string, error) {
 	if runtime.GOOS != "linux" {
 		return "", errors.New("the CUDA driver double needs Linux")
 	}
@@ -101,7 +102,7 @@ func buildDouble() (string, error) {
 	if err := os.CopyFS(draft, sources); err != nil {
 		return "", err
 	}
-	compile := exec.Command("sh", "-c", "${CXX:-c++} -std=c++17 -shared -fPIC driver.cc nvrtc.cc -o double.so -ldl")
+	compile := exec.CommandContext(ctx, "sh", "-c", "${CXX:-c++} -std=c++17 -shared -fPIC driver.cc nvrtc.cc -o double.so -ldl")
 	compile.Dir = draft
 	if output, failure := compile.CombinedOutput(); failure != nil {
 		err = fmt.Errorf("the CUDA driver double needs a C++ compiler: %w\n%s", failure, output)

@@ -19,7 +19,7 @@ import (
 
 // PoCL takes about half a second to compile a kernel, so a short run takes few.
 func TestConformance(t *testing.T) {
-	cases := gputest.Conformance(t, catalog.OpenCL, 5)
+	cases := gputest.Conformance(t, catalog.OpenCL, 3)
 	if gputest.Exhaustive() {
 		cases = append(gputest.Conformance(t, catalog.OpenCL, 6*gputest.Round), gputest.Functions(t, catalog.OpenCL)...)
 	}
@@ -51,7 +51,7 @@ func TestMaliSettings(t *testing.T) {
 		{"mali-g77", f16, 12, 1, 10, 1, "c4w2-image"},
 	}
 	if !gputest.Exhaustive() {
-		settings = settings[:3]
+		settings = settings[:2]
 	}
 	var cases []gputest.Case
 	for i, s := range settings {
