@@ -3,13 +3,13 @@ package layoutopt_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"runtime"
-	"strconv"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/layoutopt/layoutopt"
 	"github.com/layoutopt/layoutopt/dispatch"
@@ -17,7 +17,7 @@ import (
 )
 
 func TestServerGoroutinesShareOneProgram(t *testing.T) {
-	const goroutines, rounds, distinctInputs = 64, 10, 5
+	const callers, rounds, distinctInputs = 64, 10, 5
 	p := compile(t, load(t, block), layoutopt.WithThreads(4), layoutopt.WithShape("image", 4, 3, 32, 32))
 	var inputs, want [distinctInputs][]*layoutopt.Tensor
 	for i := range inputs {
@@ -27,7 +27,7 @@ func TestServerGoroutinesShareOneProgram(t *testing.T) {
 		check(t, err)
 	}
 	var running sync.WaitGroup
-	for g := range goroutines {
+	for g := range callers {
 		running.Go(func() {
 			for round := range rounds {
 				i := (g + round) % distinctInputs
@@ -107,63 +107,65 @@ func TestServerCloseWaitsForRuns(t *testing.T) {
 	running.Wait()
 }
 
+// A leak shows in every batch of rounds. What the runtime takes for itself, such as a new thread's
+// stack, shows in few.
 func TestServerCompileAndCloseLeakNothing(t *testing.T) {
-	const rounds = 1000
+	const batches, rounds = 10, 100
 	m := savedBlock(t, layoutopt.WithThreads(2))
 	inputs := noise(compile(t, m), 1)
-	repeat := func(rounds int) {
+	growth, before := map[resource][]int64{}, measureResources(t)
+	for range batches {
 		for range rounds {
 			_, err := runOnce(t.Context(), m, inputs, layoutopt.WithThreads(2))
 			check(t, err)
 		}
+		after := measureResources(t)
+		for r := range after {
+			growth[r] = append(growth[r], after[r]-before[r])
+		}
+		before = after
 	}
-	repeat(20)
-	before := measureFootprint(t)
-	repeat(rounds)
-	after := measureFootprint(t)
-	// A goroutine that has said it is done may not have gone yet.
-	for tries := 0; after.goroutines > before.goroutines && tries < 100; tries++ {
-		time.Sleep(10 * time.Millisecond)
-		after = measureFootprint(t)
-	}
-	// A program's arena and weights each take over 4 KiB, and its plan alone far over 256 bytes.
-	if after.goroutines > before.goroutines || after.code > before.code ||
-		after.heap > before.heap+rounds*256 || after.outsideHeap > before.outsideHeap+rounds*2048 {
-		t.Errorf("%d rounds went from %+v to %+v", rounds, before, after)
+	for r, amounts := range growth {
+		if slices.Min(amounts) >= rounds {
+			t.Errorf("%s grew in each batch of %d rounds, by %v", r, rounds, amounts)
+		}
 	}
 }
 
-// footprint counts goroutines and bytes. Pages are counted only where Linux lists them.
-type footprint struct {
-	goroutines              int
-	heap, code, outsideHeap uint64
-}
+// resource is counted in units of which a leak would take at least one a round.
+type resource string
 
-func measureFootprint(t *testing.T) footprint {
+const (
+	goroutines resource = "goroutines"
+	heap       resource = "the heap, in words,"
+	codePages  resource = "executable pages"
+	dataPages  resource = "other pages outside the heap"
+)
+
+// measureResources counts pages only where Linux lists them.
+func measureResources(t *testing.T) map[resource]int64 {
 	t.Helper()
 	var stats runtime.MemStats
 	runtime.GC()
 	runtime.GC() // the second empties the pools
 	runtime.ReadMemStats(&stats)
-	f := footprint{goroutines: runtime.NumGoroutine(), heap: stats.HeapAlloc}
+	held := map[resource]int64{goroutines: int64(runtime.NumGoroutine()), heap: int64(stats.HeapAlloc / 8)}
 	maps, err := os.ReadFile("/proc/self/maps")
 	if err != nil {
-		return f
+		return held
 	}
-	var mapped uint64
+	pageSize := uint64(os.Getpagesize())
+	held[dataPages] = -int64(stats.Sys / pageSize)
 	for line := range strings.Lines(string(maps)) {
-		fields := strings.Fields(line)
-		from, to, _ := strings.Cut(fields[0], "-")
-		start, errStart := strconv.ParseUint(from, 16, 64)
-		end, errEnd := strconv.ParseUint(to, 16, 64)
-		check(t, errors.Join(errStart, errEnd))
-		switch permissions := fields[1]; {
-		case permissions[2] == 'x':
-			f.code += end - start
-		case permissions[0] == 'r':
-			mapped += end - start
+		var from, to uint64
+		var permissions string
+		_, err := fmt.Sscanf(line, "%x-%x %s", &from, &to, &permissions)
+		check(t, err)
+		if strings.Contains(permissions, "x") {
+			held[codePages] += int64((to - from) / pageSize)
+		} else if strings.Contains(permissions, "r") {
+			held[dataPages] += int64((to - from) / pageSize)
 		}
 	}
-	f.outsideHeap = mapped - min(stats.Sys, mapped)
-	return f
+	return held
 }
