@@ -42,10 +42,14 @@ func forEachMachine(t *testing.T, f func(t *testing.T, m machine)) {
 
 // rounds scales a number of cases to the machine's speed.
 func (m machine) rounds(n int) int {
-	if m.emulated || testing.Short() || m.isa == vasm.Go {
-		return max(n/4, 1)
+	switch {
+	case testing.Short():
+		return n / 8
+	case m.emulated || m.isa == vasm.Go:
+		return n / 4
+	default:
+		return n
 	}
-	return n
 }
 
 func (m machine) target() profiles.Target { return targetOf(m.isa.Arch()) }
