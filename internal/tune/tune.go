@@ -8,6 +8,7 @@
 package tune
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -32,6 +33,9 @@ type Options struct {
 	// Progress and Notice may be nil. The total may grow.
 	Progress func(done, total int)
 	Notice   func(string)
+
+	// heatTime is how long each plan runs in a heat. Tests shorten it.
+	heatTime time.Duration
 }
 
 // Factors on the predicted cost of what has not been measured.
@@ -45,10 +49,10 @@ const (
 	// trialsPerRound bounds the knob settings that one round tries for a node.
 	trialsPerRound = 8
 	// heat is how many plans race the yardstick at a time, which bounds the memory for their weights.
-	heat = 4
-	// How long each plan runs in a heat, and in the final.
-	heatTime  = 100 * time.Millisecond
-	finalTime = 400 * time.Millisecond
+	heat            = 4
+	defaultHeatTime = 100 * time.Millisecond
+	// finalHeats is how many heats long the final is.
+	finalHeats = 4
 )
 
 type tuner struct {
@@ -68,6 +72,7 @@ type tuner struct {
 
 // Optimize is gopt.Optimize on measured costs. What it has measured is saved even if ctx is cancelled.
 func Optimize(ctx context.Context, g *graph.Graph, c *gopt.LayoutTransformContext, pass gopt.Options, o Options) (*gopt.Result, error) {
+	o.heatTime = cmp.Or(o.heatTime, defaultHeatTime)
 	t := &tuner{Options: o, source: g, layouts: c, pass: pass}
 	file, err := t.open()
 	if err != nil {
@@ -252,7 +257,7 @@ func (t *tuner) timeAll(ctx context.Context, plans []*graph.Graph) error {
 			}
 		}
 		if len(entrants) > 1 {
-			trials, err := t.race(ctx, entrants, heatTime, true)
+			trials, err := t.race(ctx, entrants, t.heatTime, true)
 			if err != nil {
 				return err
 			}
@@ -306,7 +311,7 @@ func (t *tuner) final(ctx context.Context, model string) error {
 	if err != nil {
 		return err
 	}
-	trials, err := t.race(ctx, []*graph.Graph{t.untuned.Graph, tuned.Graph}, finalTime, false)
+	trials, err := t.race(ctx, []*graph.Graph{t.untuned.Graph, tuned.Graph}, finalHeats*t.heatTime, false)
 	if err != nil {
 		return err
 	}
