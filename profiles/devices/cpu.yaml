@@ -8,5 +8,5 @@
 - {isa: go, gigahertz: 3.0, l1_kib: 32, l2_kib: 512, l3_mib: 8, l2_gbs: 80, outer_gbs: 40, memory_gbs: 20}
 - {isa: sse4, gigahertz: 2.2, l1_kib: 32, l2_kib: 256, l3_mib: 4, l2_gbs: 50, outer_gbs: 25, memory_gbs: 12}
 - {isa: avx2, gigahertz: 3.0, l1_kib: 32, l2_kib: 512, l3_mib: 8, l2_gbs: 90, outer_gbs: 50, memory_gbs: 22}
-- {isa: avx512, gigahertz: 2.8, l1_kib: 32, l2_kib: 1024, l3_mib: 8, l2_gbs: 110, outer_gbs: 30, memory_gbs: 15}
+- {isa: avx512, gigahertz: 2.8, l1_kib: 32, l2_kib: 1024, l3_mib: 8, l2_gbs: 110, outer_gbs: 40, memory_gbs: 18}
 - {isa: neon, gigahertz: 2.5, l1_kib: 64, l2_kib: 512, l3_mib: 4, l2_gbs: 50, outer_gbs: 25, memory_gbs: 15}

@@ -32,6 +32,9 @@ func (p *Pipeline) Append(t kernels.Task, c Choice) bool {
 	case c.Family == family || family == Direct && (c.Family == Winograd2 || c.Family == Winograd4):
 		ok = s.prepare() && p.vectorize(s)
 	}
+	for i := before; ok && i < len(p.Stages); i++ {
+		ok = p.Stages[i].modest()
+	}
 	if !ok {
 		p.Stages = p.Stages[:before]
 	}
@@ -138,7 +141,7 @@ func (p *Pipeline) bringVectors(s *Stage, v *kernels.View) {
 // AppendDefault adds a task that has no knobs, on an instruction set if it can.
 func (p *Pipeline) AppendDefault(t kernels.Task, isa vasm.ISA) {
 	if !p.Append(t, Choice{Family: familyOf(&t), ISA: isa}) {
-		p.Append(t, Choice{Family: familyOf(&t), ISA: vasm.Go})
+		p.add(Stage{Task: t, Choice: Choice{Family: familyOf(&t), ISA: vasm.Go}, Lanes: 1, Group: 1})
 	}
 }
 

@@ -56,6 +56,9 @@ func (s *Stage) productCycles(vectors, columns int) float64 {
 		if sums > issueWidth*latency && traits.Vecs <= 16 && s.Group == 1 {
 			return depth*step + 2.2*sums
 		}
+		if sums <= issueWidth*latency { // with no slack, every late load is lost time
+			step *= 1.025
+		}
 		return depth*step + 0.8*sums + 1
 	}
 	perPixel := func(vectors, columns int) (cycles float64) {

@@ -19,7 +19,7 @@ func (s *Stage) Cycles() float64 {
 		return s.portableCycles()
 	}
 	outputs := s.vectorsIn(&s.Out)
-	finish := outputs * s.postInstructions() / issueWidth
+	finish := outputs * (s.postInstructions()/issueWidth + 0.1)
 	switch op := s.Op.(type) {
 	case kernels.Conv:
 		if s.Family == Depthwise {
@@ -61,8 +61,11 @@ func (s *Stage) vectorsIn(v *kernels.View) float64 {
 	shape := v.Shape
 	shape[kernels.C] = kernels.CeilDiv(v.Padded(), s.Lanes)
 	vectors := float64(shape.Size())
-	if v.Block == 1 && v.Shape[kernels.C]%s.Lanes != 0 && s.ISA.Family() != vasm.AVX512 {
-		vectors += vectors / float64(shape[kernels.C]) / 2 // the last is moved in pieces
+	if v.Block == 1 && v.Shape[kernels.C]%s.Lanes != 0 {
+		vectors *= 1 + float64(s.Lanes)/50 // many straddle two cache lines
+		if s.ISA.Family() != vasm.AVX512 {
+			vectors += vectors / float64(shape[kernels.C]) / 2 // the last is moved in pieces
+		}
 	}
 	return vectors
 }
@@ -100,7 +103,8 @@ func (s *Stage) taps(w kernels.Window) float64 {
 		extent := s.Out.Shape[kernels.H+i]
 		inside := kernels.Span{To: s.In[0].Shape[kernels.H+i]}
 		lost := 2*slide.Kernel - slide.Within(0, inside).Len() - slide.Within(extent-1, inside).Len()
-		taps *= max(float64(slide.Kernel)-float64(lost)/float64(max(extent, 2)), 1) / float64(slide.Period())
+		mean := max(float64(slide.Kernel)-float64(lost)/float64(max(extent, 2)), 1) / float64(slide.Period())
+		taps *= min(mean, float64(max(inside.To, maxKernel))) // a vast window meets little but padding
 	}
 	return taps
 }
@@ -114,8 +118,10 @@ func (s *Stage) windowCycles(w kernels.Window) float64 {
 	if s.Looped {
 		inputs = taps
 	}
+	in := s.In[0]
+	in.Shape = s.Out.Shape
 	loads, products := inputs+taps/columns, taps/float64(min(s.Group, w[0].Kernel))
-	return s.vectorsIn(&s.Out) * (max(products+inputs*s.conversions()/2, loads)/issueWidth + 2/columns)
+	return max(s.vectorsIn(&s.Out), s.vectorsIn(&in)) * (max(products+inputs*s.conversions()/2, loads)/issueWidth + 2/columns)
 }
 
 // gatherLoads samples how many loads fill one vector.
