@@ -34,7 +34,14 @@ var cases = map[string]func(d *draw) graph.Op{
 	"depthwise 3x3": func(d *draw) graph.Op {
 		return opr.Depthwise(d.conv(opr.Square(3, 1+d.IntN(2), 1), d.channels(), 1, 1))
 	},
-	"backward":           func(d *draw) graph.Op { return d.backward(oneOf(d, 1, 1, 2), oneOf(d, 1, 3, 9), oneOf(d, 1, 5, 17)) },
+	"backward": func(d *draw) graph.Op { return d.backward(oneOf(d, 1, 1, 2), oneOf(d, 1, 3, 9), oneOf(d, 1, 5, 17)) },
+	"backward head": func(d *draw) graph.Op {
+		inputs, outputs := d.channels(), 1+d.IntN(2)
+		d.image(inputs)
+		b := opr.ConvolutionBackwardData{Conv: d.filter(opr.Square(2, 2, 0), 1, outputs, inputs, outputs)}
+		b.Post = []opr.PostOp{opr.Activation(opr.HardSwish)}
+		return b
+	},
 	"backward depthwise": func(d *draw) graph.Op { return d.backward(d.channels(), 1, oneOf(d, 1, 1, 2)) },
 	"pool": func(d *draw) graph.Op {
 		d.image(d.channels())

@@ -20,10 +20,11 @@ import (
 // to the reference evaluator. A new kernel is enrolled by being offered.
 func TestKernelsConform(t *testing.T) {
 	forEachMachine(t, func(t *testing.T, m machine) {
-		catalogue, ran := m.catalogue(t), map[string]bool{}
+		catalogue, ran, tried := m.catalogue(t), map[string]bool{}, map[string]bool{}
 		for _, name := range slices.Sorted(maps.Keys(cases)) {
 			for seed := range uint64(m.rounds(48)) {
 				t.Run(fmt.Sprint(name, "/", seed), func(t *testing.T) {
+					tried[name] = true
 					d := &draw{Rand: rand.New(rand.NewPCG(seed, uint64(len(m.isa)))), quantized: seed%3 == 2}
 					for _, kernel := range conform(t, m, catalogue, d, cases[name](d)) {
 						family, rest, _ := strings.Cut(kernel, "/")
@@ -33,7 +34,7 @@ func TestKernelsConform(t *testing.T) {
 			}
 		}
 		for _, family := range []string{"pointwise", "direct", "backward", "depthwise", "pool", "map", "relayout", "gather", "resample", "reduce", "matmul"} {
-			if len(ran) > 1 && !ran[family] {
+			if len(tried) == len(cases) && !ran[family] {
 				t.Errorf("no generated %s kernel ran", family)
 			}
 		}

@@ -17,7 +17,7 @@ func (f Format) Layout(shape Shape) Layout {
 	order, block, _ := f.For(shape).definition()
 	l := Layout{Shape: shape, Block: block}
 	stride := block
-	for i := len(shape) - 1; i >= 0; i-- {
+	for i := range slices.Backward(shape) {
 		axis := i
 		if len(shape) == len(order) {
 			axis = order[i]

@@ -40,7 +40,7 @@ func (f *Filter) Integer(i int, zero int32) int32 {
 
 // BiasBits returns the 32 bits of one channel's bias.
 func (f *Filter) BiasBits(channel int) uint32 {
-	if f.Bias == nil {
+	if len(f.Bias) == 0 {
 		return 0
 	}
 	return raw.Slice[uint32](f.Bias)[channel]

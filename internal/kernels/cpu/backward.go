@@ -1,14 +1,53 @@
 package cpu
 
 import (
+	"bytes"
 	"slices"
 
 	"github.com/layoutopt/layoutopt/internal/kernels"
 )
 
 // newBackward splits a transposed convolution by stride phase. Each phase is an ordinary
-// convolution with some of the taps, which writes every so many pixels.
+// convolution with some of the taps, which writes every so many pixels. A head of so few channels
+// that they would leave most lanes idle has its phases side by side in the lanes instead.
 func newBackward(b *Builder, s *stage) func(kernels.Task) {
+	byPhase := newPhases(b, s)
+	if !s.PhasesFitLanes() {
+		return byPhase
+	}
+	op := s.Op.(kernels.Conv)
+	high, wide := op.Window[0].Stride, op.Window[1].Stride
+	s.grain[axisH], s.grain[axisW] = high, wide
+	together := *s
+	together.Op = phasesAsChannels(op)
+	d := b.prepareDense(&together, [2][]int{{0}, {0}})
+	return func(cut kernels.Task) {
+		out := &cut.Out
+		if cut.Origin[axisH]%high != 0 || out.Shape[axisH]%high != 0 || out.Shape[axisW] != wide*s.In[0].Shape[axisW] {
+			byPhase(cut)
+			return
+		}
+		// Each row of an input pixel's patch of outputs is one block of those channels.
+		out.Block = wide * op.Outputs
+		out.Shape = index{out.Shape[axisN], high * out.Block, out.Shape[axisH] / high, out.Shape[axisW] / wide}
+		out.Strides = index{out.Strides[axisN], out.Strides[axisH], high * out.Strides[axisH], out.Block}
+		cut.Op = together.Op
+		d.emit(cut)
+	}
+}
+
+// phasesAsChannels returns the pointwise convolution that gives all of an input pixel's outputs.
+func phasesAsChannels(op kernels.Conv) kernels.Conv {
+	f, wide := op.Filter, op.Window[1].Stride
+	f.Outputs, f.Bias = op.Outputs*op.Taps(), bytes.Repeat(op.Bias, op.Taps())
+	f.WeightAt = func(output, input, _, _ int) int {
+		phase := output / op.Outputs
+		return op.WeightAt(output%op.Outputs, input, phase/wide, phase%wide)
+	}
+	return kernels.Conv{Window: kernels.Point, Filter: f}
+}
+
+func newPhases(b *Builder, s *stage) func(kernels.Task) {
 	s.paced = true
 	s.alignChannels(s.Vectors * s.Lanes)
 	phases := map[[2]int]*dense{}

@@ -1,12 +1,18 @@
 package cpu
 
 import (
+	"slices"
+
 	"github.com/layoutopt/layoutopt/internal/kernels/vasm"
 )
 
 // store takes results in the order of their addresses.
 func (e *epilogue) store(r *routine, results []result, temp vasm.Vec) {
 	out := e.out
+	if out.Block > 1 && out.Block < r.Lanes {
+		e.scatter(r, results, temp)
+		return
+	}
 	if out.DType.IsByte() && !e.raw {
 		e.quantize(r, vectorsOf(results), temp)
 	}
@@ -23,6 +29,23 @@ func (e *epilogue) store(r *routine, results []result, temp vasm.Vec) {
 	}
 	for _, res := range results {
 		e.pad(r, res, temp)
+	}
+}
+
+// scatter stores floats whose blocks are narrower than a vector.
+func (e *epilogue) scatter(r *routine, results []result, temp vasm.Vec) {
+	block := e.out.Block
+	for _, res := range results {
+		r.Store(r.at(e.out, res.at), res.vec, 4*block)
+		for first := block; first < r.present(e.out, res.at[axisC]); first += block {
+			from, at := slices.Repeat([]int{-1}, r.Lanes), res.at
+			for i := range block {
+				from[i] = first + i
+			}
+			at[axisC] += first
+			r.Pick(temp, res.vec, from)
+			r.Store(r.at(e.out, at), temp, 4*block)
+		}
 	}
 }
 

@@ -69,9 +69,9 @@ func (f filter[T]) bindDense(cut kernels.Task) Call {
 		room := raw.Slice[T](scratch[lineScratch:])
 		patches, sums, pixel := room[:tilePixels*depth], room[tilePixels*depth:][:tilePixels*lineLength], room[tilePixels*(depth+lineLength):]
 		lines(row, kernels.W, tilePixels, func(at kernels.Index, pixels int) {
-			for n := 0; at[kernels.C] < e.Out.Shape[kernels.C]; at[kernels.C] += n {
+			for at[kernels.C] < e.Out.Shape[kernels.C] {
 				channel := first + at[kernels.C]
-				n = min(lineLength, e.Out.Shape[kernels.C]-at[kernels.C], outputs-channel%outputs)
+				n := min(lineLength, e.Out.Shape[kernels.C]-at[kernels.C], outputs-channel%outputs)
 				if at[kernels.C] == 0 || channel%outputs == 0 {
 					inputs := op.Reads(kernels.Span{From: channel, To: channel + 1})
 					source := at
@@ -85,6 +85,7 @@ func (f filter[T]) bindDense(cut kernels.Task) Call {
 					}
 					e.finish(out, kernels.C, n, buffers, scratch)
 				}
+				at[kernels.C] += n
 			}
 		})
 		return e.done(buffers)

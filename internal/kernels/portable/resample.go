@@ -82,19 +82,23 @@ func WarpTaps(taps []Taps, cut *kernels.Task, at kernels.Index, buffers [][]byte
 func bindResample(cut kernels.Task) Call {
 	e := newEpilogue(cut)
 	in := &e.In[0]
-	find := func(taps []Taps, at kernels.Index, buffers [][]byte) error { return WarpTaps(taps, &e.Task, at, buffers) }
-	if op, resizes := cut.Op.(kernels.Resize); resizes {
-		columns := Columns(&cut)
-		find = func(taps []Taps, at kernels.Index, _ [][]byte) error {
-			rows := op.Source(0, e.Origin[kernels.H]+at[kernels.H])
-			ResizeTaps(taps, in, rows, columns[at[kernels.W]:])
-			top, bottom := in.At(kernels.Index{at[kernels.N], 0, rows.Low, 0}), in.At(kernels.Index{at[kernels.N], 0, rows.High, 0})
-			for i := range taps {
-				o := &taps[i].Offsets
-				*o = [4]int{o[0] + top, o[1] + top, o[2] + bottom, o[3] + bottom}
-			}
-			return nil
+	var columns []sample.Span
+	resize, resizes := cut.Op.(kernels.Resize)
+	if resizes {
+		columns = Columns(&cut)
+	}
+	find := func(taps []Taps, at kernels.Index, buffers [][]byte) error {
+		if !resizes {
+			return WarpTaps(taps, &e.Task, at, buffers)
 		}
+		rows := resize.Source(0, e.Origin[kernels.H]+at[kernels.H])
+		ResizeTaps(taps, in, rows, columns[at[kernels.W]:])
+		top, bottom := in.At(kernels.Index{at[kernels.N], 0, rows.Low, 0}), in.At(kernels.Index{at[kernels.N], 0, rows.High, 0})
+		for i := range taps {
+			o := &taps[i].Offsets
+			*o = [4]int{o[0] + top, o[1] + top, o[2] + bottom, o[3] + bottom}
+		}
+		return nil
 	}
 	return func(buffers [][]byte, scratch []byte) (err error) {
 		lines(kernels.Whole(e.Out.Shape).With(kernels.C, kernels.Span{To: 1}), kernels.W, lineLength, func(at kernels.Index, n int) {

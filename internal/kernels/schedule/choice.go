@@ -63,16 +63,16 @@ func (c Choice) Name(t *kernels.Task) string {
 	if digits := strings.IndexAny(dtype, "123456789"); digits > 0 {
 		dtype = dtype[:1] + dtype[digits:]
 	}
-	name := string(c.Family) + "/" + dtype + "/" + string(c.ISA) + "/"
+	name := []byte(string(c.Family) + "/" + dtype + "/" + string(c.ISA) + "/")
 	for i, knob := range []int{c.Vectors, c.Columns, c.Chunk} {
 		if knob > 0 {
-			name += "cwp"[i:i+1] + strconv.Itoa(knob)
+			name = strconv.AppendInt(append(name, "cwp"[i]), int64(knob), 10)
 		}
 	}
 	if c.Looped {
-		name += "l"
+		name = append(name, 'l')
 	}
-	return strings.TrimSuffix(name, "/")
+	return strings.TrimSuffix(string(name), "/")
 }
 
 var grammar = regexp.MustCompile(`^([a-z0-9]+)/[a-z0-9]+/([a-z0-9]+)(?:/(?:c(\d{1,9}))?(?:w(\d{1,9}))?(?:p(\d{1,9}))?(l)?)?$`)

@@ -80,10 +80,28 @@ func (s *Stage) RestColumns(vectors, sums int) int {
 
 func (s *Stage) denseCycles(op kernels.Conv) float64 {
 	products, side := s.productCycles(s.Vectors, s.Columns), s.WinogradSide()
-	if side == 0 {
+	if s.PhasesFitLanes() {
+		return products/float64(op.Taps()) + float64(s.Out.Shape.Size())/2
+	} else if side == 0 {
 		return products
 	}
 	points, tiles := float64((side+2)*(side+2)), float64(s.Out.Shape[kernels.N]*s.pixels())
 	inputs := float64(kernels.CeilDiv(op.Inputs, s.Lanes*s.Group))
 	return points * (products + tiles*(4*inputs+2.5*float64(s.vectors())))
+}
+
+// PhasesFitLanes reports whether a transposed convolution spreads each input pixel over a patch
+// of its own, with so few channels that the whole patch fits one vector.
+func (s *Stage) PhasesFitLanes() bool {
+	op, ok := s.Op.(kernels.Conv)
+	if !ok || s.Family != Backward || len(s.In) > 1 || s.Exact() || s.Group > 1 || op.Groups > 1 {
+		return false
+	}
+	for i, slide := range op.Window {
+		if slide.Stride < 2 || slide.Kernel != slide.Stride || slide.Dilation != 1 || slide.Pad != 0 ||
+			s.Out.Shape[kernels.H+i] != slide.Stride*s.In[0].Shape[kernels.H+i] {
+			return false
+		}
+	}
+	return op.Outputs*op.Taps() <= s.Lanes && s.Out.Block == 1 && s.Out.Strides[kernels.W] == op.Outputs
 }
