@@ -1,6 +1,8 @@
 package schedule
 
 import (
+	"math"
+
 	"github.com/layoutopt/layoutopt/internal/kernels"
 )
 
@@ -21,9 +23,9 @@ func Vectorizes(t *kernels.Task, lanes int) bool {
 		reduce := compact.Op.(kernels.Reduce)
 		return op.Kind != kernels.ArgMax && op.Kind != kernels.ArgMin && !reduce.Axes[kernels.N] && compact.All(0, vectors)
 	case kernels.Resize:
-		return t.All(0, vectors) && t.In[0].Span() < 1<<31
+		return t.All(0, vectors) && t.In[0].Span() < math.MaxInt32
 	case kernels.Warp:
-		return t.In[0].Vectors(lanes) && t.Out.Vectors(lanes) && t.In[0].Span() < 1<<31
+		return t.In[0].Vectors(lanes) && t.Out.Vectors(lanes) && t.In[0].Span() < math.MaxInt32
 	default:
 		return false
 	}
