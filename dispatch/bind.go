@@ -31,12 +31,15 @@ func (c *compiler) bind(g *graph.Graph) error {
 				for _, add := range looped {
 					add(image)
 				}
+				if err := c.affordAll(); err != nil {
+					return err
+				}
 			}
 			looped = nil
 		}
 	}
 	c.copyOutputs(g)
-	return nil
+	return c.affordAll()
 }
 
 // bindGroup returns what appends a group's step for some images.

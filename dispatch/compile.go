@@ -20,7 +20,7 @@ import (
 type Options struct {
 	// Threads is how many threads share one run. The default is GOMAXPROCS.
 	Threads int
-	// MaxMemory bounds the bytes of packed weights and of one run's arena. The default is 8 GiB.
+	// MaxMemory bounds the bytes of packed weights, calls, index tables and one run's arena. The default is 8 GiB.
 	MaxMemory int64
 
 	// Tests set these to run any instruction set, and to make small tensors behave as large ones.
@@ -107,10 +107,14 @@ func (c *compiler) survey(g *graph.Graph) error {
 }
 
 func (c *compiler) place(g *graph.Graph) error {
+	constants := 0 // placing them takes their memory, padding lanes included
 	for _, n := range g.Nodes {
 		for _, v := range n.Outputs {
-			if err := c.afford(v.Bytes()); err != nil {
+			if err := c.afford(constants, v.Bytes()); err != nil {
 				return n.Errorf("%w", err)
+			}
+			if len(n.Inputs) == 0 {
+				constants += v.Bytes()
 			}
 		}
 	}
@@ -118,13 +122,18 @@ func (c *compiler) place(g *graph.Graph) error {
 	c.placement = newPlacement(g, groupsOf(g, c.caches.L2*c.Threads))
 	c.program.arenaBytes = allocate(c.storages, arena, raw.CacheLine, len(c.groups))
 	c.deviceBytes = allocate(c.storages, backend.Arena, deviceAlignment, len(c.groups))
-	c.builder = cpu.NewBuilder(cpu.Options{Threads: c.Threads, Caches: c.caches, Emulate: c.emulate})
+	c.builder = cpu.NewBuilder(cpu.Options{Threads: c.Threads, Caches: c.caches, MaxBytes: c.MaxMemory, Emulate: c.emulate})
 	for _, s := range c.storages {
 		if s.data != nil && s.buffer == arena {
 			s.buffer, s.offset = c.builder.Constant(s.data)
 		}
 	}
-	return c.afford(c.program.arenaBytes, c.deviceBytes)
+	return c.affordAll()
+}
+
+// affordAll checks all that the program needs so far.
+func (c *compiler) affordAll() error {
+	return c.afford(c.program.arenaBytes, c.deviceBytes, c.builder.Bytes())
 }
 
 func (c *compiler) afford(sizes ...int) error {
@@ -133,17 +142,13 @@ func (c *compiler) afford(sizes ...int) error {
 		total += int64(bytes)
 	}
 	if total > c.MaxMemory {
-		return fmt.Errorf("it needs %d bytes, over the memory limit of %d", total, c.MaxMemory)
+		return fmt.Errorf("it needs at least %d bytes, over the memory limit of %d", total, c.MaxMemory)
 	}
 	return nil
 }
 
 func (c *compiler) finish(*graph.Graph) (err error) {
 	p := c.program
-	weights, scratch := c.builder.Bytes()
-	if err := c.afford(p.arenaBytes, c.deviceBytes, weights, scratch*c.Threads); err != nil {
-		return err
-	}
 	if c.device != "" {
 		if p.device, err = compileDevice(c.device, c.deviceSteps, c.deviceBytes); err != nil {
 			return err

@@ -60,7 +60,7 @@ func editPlan(t *testing.T, seed uint64, script []byte) (ran, refused int) {
 		t.Fatal(err)
 	}
 	o, e := m.options(r), &editor{script: script, catalogue: m.catalogue(t)}
-	o.MaxMemory = 1 << 20
+	o.MaxMemory = 2 << 20
 	for g := planned.Graph; len(e.script) > 0 && len(g.Nodes) > 0; {
 		e.Graph = g.Clone()
 		n := choose(e, e.Nodes...)

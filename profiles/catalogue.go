@@ -80,6 +80,9 @@ func (c *Catalogue) Signature(s Site) string {
 	return ""
 }
 
+// hopeless caps a prediction, in microseconds, so that one absurd choice does not spoil a plan.
+const hopeless = 1e10
+
 var free = []Kernel{{Name: View}}
 
 // offers also returns the signature in full.
@@ -170,5 +173,5 @@ func (s Site) reference() []Kernel {
 	if counter, ok := s.Op.(graph.WorkCounter); ok {
 		cost += perOperation * counter.Work(s.In, s.Out)
 	}
-	return []Kernel{{Reference, cost}}
+	return []Kernel{{Reference, min(cost, hopeless)}}
 }

@@ -107,7 +107,7 @@ func (c *cpu) cost(tasks []kernels.Task, choice schedule.Choice) (float64, bool)
 	if threads := float64(c.threads); threads > 1 {
 		total = min(total, total/(0.9*threads)+shareOverhead)
 	}
-	return total + stepOverhead, true
+	return min(total+stepOverhead, hopeless), true
 }
 
 // stageCost takes arithmetic and traffic to overlap, though not perfectly.

@@ -21,6 +21,8 @@ import (
 type Options struct {
 	Threads int
 	Caches  schedule.Caches
+	// MaxBytes, if not 0, stops the building once Bytes is over it. The caller must then give up.
+	MaxBytes int64
 	// Emulate, if not nil, returns what runs a routine in place of the processor.
 	Emulate func(code []byte) (func(vasm.Args) error, error)
 }
@@ -34,6 +36,7 @@ type Builder struct {
 	known    map[string]int
 	packers  []func(constants []byte)
 	reserved int
+	heap     int // bytes of calls, tables and code
 
 	calls      []call // of the part being built
 	stages     int    // seen so far, which keeps their routines apart
@@ -109,7 +112,7 @@ func (b *Builder) call(s *stage, f *frame, generate func(r *routine)) {
 	f.note(s.id)
 	index, ok := b.known[string(f.key)]
 	if !ok {
-		index = len(b.routines)
+		index, b.heap = len(b.routines), b.heap+routineBytes
 		b.known[string(f.key)] = index
 		b.routines = append(b.routines, func() ([]byte, error) {
 			r := newRoutine(s, f)
@@ -117,15 +120,12 @@ func (b *Builder) call(s *stage, f *frame, generate func(r *routine)) {
 			return r.Finish()
 		})
 	}
-	b.calls = append(b.calls, call{routine: index, args: f.args})
+	b.calls, b.heap = append(b.calls, call{routine: index, args: f.args}), b.heap+callBytes
 }
 
 func (b *Builder) callGo(code portable.Call, scratchOffset int) {
-	b.calls = append(b.calls, call{code: code, scratch: scratchOffset})
+	b.calls, b.heap = append(b.calls, call{code: code, scratch: scratchOffset}), b.heap+goCallBytes
 }
-
-// Bytes returns the size of the constants so far, and of one thread's scratch.
-func (b *Builder) Bytes() (constants, scratch int) { return b.reserved, b.program.scratch }
 
 // Finish packs the constants and loads the code.
 func (b *Builder) Finish() (*Program, error) {

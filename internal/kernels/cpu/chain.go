@@ -35,6 +35,9 @@ const longestCall = 1.5e6
 
 // emitStage appends the calls for a box, which it halves until each is short.
 func (b *Builder) emitStage(s *stage, t kernels.Task, box kernels.Box) {
+	if b.full() {
+		return
+	}
 	if !s.paced && s.cycles*float64(box.Shape().Size()) > longestCall*float64(t.Out.Shape.Size()) {
 		axes := []int{axisN, axisC, axisH, axisW}
 		if t.Out.LanesOrder()[axisC] == axisC && t.Out.Block == 1 {
@@ -49,7 +52,9 @@ func (b *Builder) emitStage(s *stage, t kernels.Task, box kernels.Box) {
 		}
 	}
 	first := len(b.calls)
-	s.emit(t.Cut(box))
+	if cut := t.Cut(box); b.take(tableBytes(&cut)) {
+		s.emit(cut)
+	}
 	for i := first; i < len(b.calls); i++ {
 		b.calls[i].stage = s.number
 	}

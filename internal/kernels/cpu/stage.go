@@ -53,8 +53,10 @@ func (b *Builder) newStage(scheduled schedule.Stage) *stage {
 		return true
 	})
 	if s.ISA == vasm.Go {
-		k := portable.New(s.Task)
-		s.paced, s.emit = true, func(cut kernels.Task) { b.callGo(k.Bind(cut), b.borrow(k.Scratch)) }
+		if s.paced = true; b.take(portable.WeightBytes(&s.Task)) {
+			k := portable.New(s.Task)
+			s.emit = func(cut kernels.Task) { b.callGo(k.Bind(cut), b.borrow(k.Scratch)) }
+		}
 		return s
 	}
 	if op, ok := s.Op.(kernels.Conv); ok && s.In[0].DType != formats.Float32 {

@@ -54,9 +54,10 @@ func (b *Builder) emitChain(c chain, box kernels.Box) {
 func (r *relay) pace() {
 	last := &r.legs[len(r.legs)-1]
 	rows := last.box[axisH].Len()
+	const mostTurns = 1 << 12 // for windows that never fit, which every turn moves up
 	for turns := 1; ; turns += 1 + turns/8 {
 		last.turn = kernels.CeilDiv(rows, turns)
-		if r.sizeWindows() <= r.Caches.L2/2 || turns >= rows || !r.last().Divisible(axisH) {
+		if r.sizeWindows() <= r.Caches.L2/2 || turns >= min(rows, mostTurns) || !r.last().Divisible(axisH) {
 			return
 		}
 	}
@@ -99,6 +100,9 @@ func inPlanes(v *kernels.View) bool { return v.Block > 1 || v.Strides[axisC] > v
 func (r *relay) compute(i int, rows span) {
 	s, l := r.chain[i], &r.legs[i]
 	for _, turn := range rows.Chunks(l.turn) {
+		if r.full() {
+			return
+		}
 		box := l.box.With(axisH, turn)
 		for input, v := range s.In {
 			if need := s.Needs(input, box); v.Strip != 0 && need.Shape().Size() > 0 {

@@ -16,6 +16,14 @@ type Kernel struct {
 	Scratch int
 }
 
+// WeightBytes returns the memory that New takes for its own copy of a task's weights.
+func WeightBytes(t *kernels.Task) int {
+	if op, ok := t.Op.(kernels.Conv); ok && (t.In[0].DType.IsByte() || op.Window[0].Transposed) {
+		return 4 * op.Outputs * (op.Inputs / op.Groups) * op.Taps()
+	}
+	return 0
+}
+
 // New prepares a task. The kernel keeps the task's weights, and reads them when it runs.
 func New(t kernels.Task) Kernel {
 	switch op := t.Op.(type) {

@@ -11,9 +11,11 @@ import (
 // It hands f the elements inside the input, which belong to outputs first, first+step and so on.
 func slide[T number](taps []T, in *kernels.View, data []byte, w *kernels.Window, at kernels.Index, f func(tap int, inputs []T, first, step int)) {
 	rows, step, stride := w[0].Within(at[kernels.H], kernels.Span{To: in.Shape[kernels.H]}), w[1].Period(), w[1].Stride/w[1].Period()
+	row := kernels.Span{To: in.Shape[kernels.W]}
+	left, right := w[1].Within(at[kernels.W], row), w[1].Within(at[kernels.W]+len(taps)-1, row)
 	for ky := rows.From; ky < rows.To; ky++ {
 		y, real := w[0].Tap(at[kernels.H], ky)
-		for kx := 0; real && kx < w[1].Kernel; kx++ {
+		for kx := min(left.From, right.From); real && kx < max(left.To, right.To); kx++ {
 			for phase := range min(step, len(taps)) {
 				x, real := w[1].Tap(at[kernels.W]+phase, kx)
 				inside := kernels.Span{From: kernels.CeilDiv(-x, stride), To: kernels.CeilDiv(in.Shape[kernels.W]-x, stride)}

@@ -1,0 +1,41 @@
+package cpu
+
+import (
+	"unsafe"
+
+	"github.com/layoutopt/layoutopt/internal/kernels"
+	"github.com/layoutopt/layoutopt/internal/sample"
+)
+
+// About what each of these takes while a program is being built.
+const (
+	callBytes    = 256
+	goCallBytes  = 1 << 10
+	routineBytes = 4 << 10
+)
+
+// Bytes returns the memory that the program needs so far: constants, each thread's scratch,
+// and an estimate for its calls, tables and code.
+func (b *Builder) Bytes() int { return b.reserved + b.Threads*b.program.scratch + b.heap }
+
+func (b *Builder) full() bool { return b.MaxBytes > 0 && int64(b.Bytes()) > b.MaxBytes }
+
+// take counts memory before it is allocated, and reports whether it may be.
+func (b *Builder) take(bytes int) bool {
+	b.heap += bytes
+	return !b.full()
+}
+
+// tableBytes returns the size of the index tables of a cut, which can outgrow its elements.
+func tableBytes(cut *kernels.Task) int {
+	shape := cut.Out.Shape
+	switch op := cut.Op.(type) {
+	case kernels.Copy:
+		others := shape[axisN] + shape[axisC] + shape[axisH] + shape[axisW] - shape[op.Joined]
+		return (2*shape[op.Joined] + op.Inputs*others) * int(unsafe.Sizeof(0))
+	case kernels.Resize:
+		return (shape[axisH] + shape[axisW]) * int(unsafe.Sizeof(sample.Span{}))
+	default:
+		return 0
+	}
+}

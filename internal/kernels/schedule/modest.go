@@ -1,0 +1,74 @@
+package schedule
+
+import (
+	"slices"
+
+	"github.com/layoutopt/layoutopt/internal/kernels"
+	"github.com/layoutopt/layoutopt/internal/kernels/vasm"
+)
+
+// Limits that keep the time and the memory of compiling in proportion to the tensors.
+const (
+	// Beyond manyCalls, each call must have leastCallBytes to work on.
+	manyCalls      = 1 << 15
+	leastCallBytes = 1 << 10
+	longestWalk    = 1 << 20
+	longestPost    = 64
+)
+
+// modest reports whether a stage is worth its code and its calls. If not, the portable code
+// does better, since it takes a whole tensor in one call.
+func (s *Stage) modest() bool {
+	if s.ISA != vasm.Go && (len(s.Post) > longestPost || s.walk() > longestWalk) {
+		return false
+	}
+	calls := s.calls()
+	return calls <= manyCalls || max(s.In[0].Bytes(), s.Out.Bytes())/calls >= leastCallBytes
+}
+
+// walk returns the longest axis that a generator must go through index by index, however the
+// stage is cut: what it sums along, or what it finds in a table.
+func (s *Stage) walk() (longest int) {
+	switch {
+	case s.Family == Reduce:
+		t := s.Compact()
+		for axis, reduced := range t.Op.(kernels.Reduce).Axes {
+			if reduced {
+				longest = max(longest, t.In[0].Shape[axis])
+			}
+		}
+	case s.Family == Gather:
+		longest = slices.Max(s.Out.Shape[:])
+	case s.Chunk > 0:
+		longest = s.In[0].Shape[kernels.C]
+	}
+	return longest
+}
+
+// calls estimates how many calls a stage takes however little work it has: one for each image,
+// each row or each chunk, as its generator goes.
+func (s *Stage) calls() int {
+	images := s.Out.Shape[kernels.N]
+	fused := s.Out.Strip != 0 || slices.ContainsFunc(s.In, func(v kernels.View) bool { return v.Strip != 0 })
+	switch {
+	case s.ISA == vasm.Go && !fused:
+		return 1
+	case s.ISA == vasm.Go:
+		return images
+	case s.WinogradSide() > 0:
+		points := (s.WinogradSide() + 2) * (s.WinogradSide() + 2)
+		return images * kernels.CeilDiv(s.pixels(), s.Chunk) * points
+	case s.Family == MatMul:
+		return images * s.Out.Shape[kernels.H] * kernels.CeilDiv(s.Out.Shape[kernels.W], s.Chunk)
+	case s.Chunk > 0:
+		return images * kernels.CeilDiv(s.pixels(), s.Chunk)
+	case s.Family == Resample:
+		return images * s.Out.Shape[kernels.H]
+	case s.Family == Gather:
+		turned, _ := Turned(s.Task)
+		return max(images, turned.Out.Shape[kernels.N])
+	case !fused && (s.Family == Map || s.Family == Relayout || s.Family == Reduce):
+		return s.Compact().Out.Shape[kernels.N]
+	}
+	return images
+}
