@@ -158,7 +158,13 @@ func TestVerify(t *testing.T) {
 		`cannot work in format "NHWC>NCHW"`: planned(func(g *graph.Graph) { g.Nodes[0].Plan.Format.Out = formats.NCHW }),
 		"it is in NHWC, want NCHW4":         planned(func(g *graph.Graph) { g.Outputs[0].Format = formats.NCHW4 }),
 		`value "relu" is fused`:             planned(func(g *graph.Graph) { relu(g).Fused = true }),
-		`input "x" cannot be fused`:         planned(func(g *graph.Graph) { g.Inputs[0].Value.Fused = true }),
+		"is on cpu, want cuda":              planned(func(g *graph.Graph) { g.Nodes[0].Op, g.Nodes[0].Plan.Device = opr.Relayout{}, graph.CUDA }),
+		"it is one of several outputs": planned(func(g *graph.Graph) {
+			n, _ := g.Add("halves", opr.Split{Axis: 0, Sizes: []int{1, 0}}, relu(g))
+			n.Plan, n.Outputs[0].Fused = g.Nodes[0].Plan, true
+			n.Outputs[0].Format, n.Outputs[1].Format = formats.NHWC, formats.NHWC
+		}),
+		`input "x" cannot be fused`: planned(func(g *graph.Graph) { g.Inputs[0].Value.Fused = true }),
 	} {
 		g := diamond(t)
 		damage(g)

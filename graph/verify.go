@@ -3,6 +3,7 @@ package graph
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/layoutopt/layoutopt/formats"
 )
@@ -131,12 +132,15 @@ func (n *Node) verifyPlan() error {
 	if !ok || f.In == "" || f.Out == "" || !f.In.Valid() || !f.Out.Valid() {
 		return fmt.Errorf("it cannot work in format %q", f)
 	}
+	transfers := n.Op.Kind() == RelayoutKind && slices.ContainsFunc(slices.Concat(n.Inputs, n.Outputs), func(v *Value) bool {
+		return v.Device == n.Plan.Device
+	})
 	check := func(values []*Value, want []formats.Format) error {
 		for i, v := range values {
 			if v.Format != want[i] {
 				return fmt.Errorf("value %q is in %s, want %s", v.Name, v.Format, want[i])
 			}
-			if v.Device != n.Plan.Device && n.Op.Kind() != RelayoutKind {
+			if v.Device != n.Plan.Device && !transfers {
 				return fmt.Errorf("value %q is on %s, want %s", v.Name, v.Device, n.Plan.Device)
 			}
 		}
@@ -157,6 +161,9 @@ func (g *Graph) verifyFusion() error {
 	}
 	for i, n := range g.Nodes {
 		for _, v := range n.Outputs {
+			if v.Fused && len(n.Outputs) > 1 {
+				return n.Errorf("value %q cannot be fused, since it is one of several outputs", v.Name)
+			}
 			if v.Fused && (len(uses[v]) != 1 || i+1 == len(g.Nodes) || uses[v][0] != g.Nodes[i+1] || uses[v][0].Inputs[0] != v) {
 				return n.Errorf("value %q is fused, so its only use must be as the first input of the next node", v.Name)
 			}
