@@ -82,7 +82,11 @@ func (s *Stage) denseCycles(op kernels.Conv) float64 {
 	products, side := s.productCycles(s.Vectors, s.Columns), s.WinogradSide()
 	if s.PhasesFitLanes() {
 		return products/float64(op.Taps()) + float64(s.Out.Shape.Size())/2
-	} else if side == 0 {
+	}
+	if side == 0 {
+		if in := &s.In[0]; !in.Adjacent(kernels.C) && in.Shape[kernels.C] > 8 {
+			products *= 1.2 // every channel is a stream of its own
+		}
 		return products
 	}
 	points, tiles := float64((side+2)*(side+2)), float64(s.Out.Shape[kernels.N]*s.pixels())
