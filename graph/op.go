@@ -14,7 +14,8 @@ type Op interface {
 	Infer(in []Type) ([]Type, error)
 }
 
-// LayoutRule is an Op that can work in formats other than the base format.
+// LayoutRule is an Op that refuses some formats, works in hybrids, or gives its operands formats of
+// their own. Any other Op reads and writes one format, whichever its context allows.
 type LayoutRule interface {
 	// Layout returns the format of each input and output when the operator works in f,
 	// or false if it cannot. Tensors not of rank 4 are row-major whatever it returns.

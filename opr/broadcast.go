@@ -31,11 +31,6 @@ func (Broadcast) IndexMap(in []graph.Type) IndexMap {
 	return IndexMap{Index: func(axis, i int) int { return min(i, in[0].Shape[axis]-1) }}
 }
 
-// Layout implements graph.LayoutRule.
-func (Broadcast) Layout(f formats.OprFormat, in, out []graph.Type) (inputs, outputs []formats.Format, ok bool) {
-	return alike(f, in, out)
-}
-
 // Eval implements graph.Evaluator.
 func (b Broadcast) Eval(in, out []*graph.Tensor) error { return evalMove(b, in, out) }
 

@@ -26,11 +26,6 @@ func (c Cast) Infer(in []graph.Type) ([]graph.Type, error) {
 	return one(graph.Encoding{DType: c.DType}, in[0].Shape)
 }
 
-// Layout implements graph.LayoutRule.
-func (Cast) Layout(f formats.OprFormat, in, out []graph.Type) (inputs, outputs []formats.Format, ok bool) {
-	return alike(f, in, out)
-}
-
 // Eval implements graph.Evaluator.
 func (Cast) Eval(in, out []*graph.Tensor) error {
 	if in[0].DType == out[0].DType {

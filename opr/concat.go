@@ -52,11 +52,6 @@ func (c Concat) IndexMap([]graph.Type) IndexMap {
 	return along(c.Axis, func(i int) int { return i })
 }
 
-// Layout implements graph.LayoutRule.
-func (Concat) Layout(f formats.OprFormat, in, out []graph.Type) (inputs, outputs []formats.Format, ok bool) {
-	return alike(f, in, out)
-}
-
 // Eval implements graph.Evaluator.
 func (c Concat) Eval(in, out []*graph.Tensor) error { return evalMove(c, in, out) }
 

@@ -1,9 +1,6 @@
 package opr
 
-import (
-	"github.com/layoutopt/layoutopt/formats"
-	"github.com/layoutopt/layoutopt/graph"
-)
+import "github.com/layoutopt/layoutopt/graph"
 
 // Constant gives a stored tensor, in whichever format is wanted.
 type Constant struct {
@@ -22,11 +19,6 @@ func (c Constant) Infer(in []graph.Type) ([]graph.Type, error) {
 		return nil, err
 	}
 	return one(c.Value.Encoding, c.Value.Shape)
-}
-
-// Layout implements graph.LayoutRule.
-func (Constant) Layout(f formats.OprFormat, in, out []graph.Type) (inputs, outputs []formats.Format, ok bool) {
-	return alike(f, in, out)
 }
 
 // Eval implements graph.Evaluator.

@@ -1,7 +1,6 @@
 package opr
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 
@@ -114,51 +113,3 @@ func (c Conv) work(small, out graph.Type) float64 {
 	pixels := withChannels(small.Shape, 1).Size()
 	return 2*float64(pixels)*float64(c.Weight.Shape.Size()) + chainWork(c.Post, out)
 }
-
-// ConvBias is a convolution with a bias and post-ops. A residual is a post-op that adds an input.
-// The weight is (output channels, input channels / Groups, H, W).
-type ConvBias struct{ Conv }
-
-// Kind implements graph.Op.
-func (ConvBias) Kind() string { return "ConvBias" }
-
-// Infer implements graph.Op.
-func (c ConvBias) Infer(in []graph.Type) ([]graph.Type, error) { return c.inferForward(in) }
-
-// Work implements graph.WorkCounter.
-func (c ConvBias) Work(_, out []graph.Type) float64 { return c.work(out[0], out[0]) }
-
-// Eval implements graph.Evaluator.
-func (c ConvBias) Eval(in, out []*graph.Tensor) error { return c.eval(in, out[0], false) }
-
-// WithChain implements Chained.
-func (c ConvBias) WithChain(steps []PostOp) Chained { return ConvBias{c.withPost(steps)} }
-
-// WithCommon implements Convolver.
-func (ConvBias) WithCommon(c Conv) Convolver { return ConvBias{c} }
-
-// Convolution is a ConvBias with no bias and no post-ops.
-type Convolution struct{ Conv }
-
-// Kind implements graph.Op.
-func (Convolution) Kind() string { return "Convolution" }
-
-// Infer implements graph.Op.
-func (c Convolution) Infer(in []graph.Type) ([]graph.Type, error) {
-	if c.Bias != nil || len(c.Post) > 0 {
-		return nil, errors.New("it has a bias or post-ops, which take ConvBias")
-	}
-	return c.inferForward(in)
-}
-
-// Work implements graph.WorkCounter.
-func (c Convolution) Work(in, out []graph.Type) float64 { return ConvBias(c).Work(in, out) }
-
-// Eval implements graph.Evaluator.
-func (c Convolution) Eval(in, out []*graph.Tensor) error { return ConvBias(c).Eval(in, out) }
-
-// WithChain implements Chained. The result is a ConvBias.
-func (c Convolution) WithChain(steps []PostOp) Chained { return ConvBias(c).WithChain(steps) }
-
-// WithCommon implements Convolver.
-func (Convolution) WithCommon(c Conv) Convolver { return ConvBias{c} }

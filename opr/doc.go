@@ -1,8 +1,15 @@
 // Package opr holds the built-in operators, one to a file: attributes, type inference,
-// layout rule, work count and reference evaluation.
+// layout rule, work count and reference evaluation. One with no layout rule reads and writes
+// one format, whichever it is.
 //
 // Operators are values. They speak of logical axes only, and hold their weights in
-// logical order. An axis is counted from the front, never from the back.
+// logical order. An axis is counted from the front, never from the back. Attributes have no
+// defaults: a stride, a dilation and a group count must be at least 1, and [Square] sets the first two.
+// Methods other than Kind and Infer expect an operator and types that Infer has accepted.
+//
+// The optimizer rewrites only the types of this package. It takes a pointer to one, or a struct
+// that embeds one, for an operator of your own, so implementing [Chained], [Convolver] or
+// [Permutable] gains such an operator nothing.
 //
 // # Quantized arithmetic
 //

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
 )
 
@@ -38,11 +37,6 @@ func (g Gather) Infer(in []graph.Type) ([]graph.Type, error) {
 // IndexMap implements Mover.
 func (g Gather) IndexMap([]graph.Type) IndexMap {
 	return along(g.Axis, func(i int) int { return g.Indices[i] })
-}
-
-// Layout implements graph.LayoutRule.
-func (Gather) Layout(f formats.OprFormat, in, out []graph.Type) (inputs, outputs []formats.Format, ok bool) {
-	return alike(f, in, out)
 }
 
 // Eval implements graph.Evaluator.

@@ -8,7 +8,8 @@ import (
 	"github.com/layoutopt/layoutopt/internal/raw"
 )
 
-// Mover is an operator that only picks elements, axis by axis. One copy kernel serves them all.
+// Mover is an operator that only picks elements, axis by axis. One copy kernel serves them all,
+// your own too, in place of any Eval.
 type Mover interface {
 	graph.Op
 	// IndexMap describes the operator on inputs of these types, which Infer has accepted.
@@ -56,12 +57,6 @@ func evalMove(op Mover, in, out []*graph.Tensor) error {
 		copy(out[0].Data[position*size:][:size], in[part].Data[layouts[part].Offset(source...)*size:])
 	}
 	return nil
-}
-
-// alike is the layout rule of an operator that reads and writes one format, whichever it is.
-func alike(f formats.OprFormat, in, out []graph.Type) (inputs, outputs []formats.Format, ok bool) {
-	one := []formats.Format{f.In}
-	return slices.Repeat(one, len(in)), slices.Repeat(one, len(out)), !f.IsHybrid()
 }
 
 // copyBytes evaluates an operator that changes only how its input is described.

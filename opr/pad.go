@@ -61,11 +61,6 @@ func (p Pad) IndexMap(in []graph.Type) IndexMap {
 	}}
 }
 
-// Layout implements graph.LayoutRule.
-func (Pad) Layout(f formats.OprFormat, in, out []graph.Type) (inputs, outputs []formats.Format, ok bool) {
-	return alike(f, in, out)
-}
-
 // Eval implements graph.Evaluator.
 func (p Pad) Eval(in, out []*graph.Tensor) error { return evalMove(p, in, out) }
 

@@ -65,11 +65,6 @@ func (p Pooling) Infer(in []graph.Type) ([]graph.Type, error) {
 	return resampled(in[0].Encoding, p.Output, shape)
 }
 
-// Layout implements graph.LayoutRule.
-func (Pooling) Layout(f formats.OprFormat, in, out []graph.Type) (inputs, outputs []formats.Format, ok bool) {
-	return alike(f, in, out)
-}
-
 // Work implements graph.WorkCounter.
 func (p Pooling) Work(in, out []graph.Type) float64 {
 	kernel := p.Over(in[0].Shape).Kernel

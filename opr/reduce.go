@@ -54,11 +54,6 @@ func (r Reduce) Infer(in []graph.Type) ([]graph.Type, error) {
 	return one(graph.Encoding{DType: formats.Int64}, shape)
 }
 
-// Layout implements graph.LayoutRule.
-func (Reduce) Layout(f formats.OprFormat, in, out []graph.Type) (inputs, outputs []formats.Format, ok bool) {
-	return alike(f, in, out)
-}
-
 // Work implements graph.WorkCounter.
 func (Reduce) Work(in, _ []graph.Type) float64 { return float64(in[0].Shape.Size()) }
 

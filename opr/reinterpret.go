@@ -28,9 +28,9 @@ func (r Reinterpret) Infer(in []graph.Type) ([]graph.Type, error) {
 
 // Layout implements graph.LayoutRule. Padding lanes would hold the wrong zero point.
 func (Reinterpret) Layout(f formats.OprFormat, in, out []graph.Type) (inputs, outputs []formats.Format, ok bool) {
-	inputs, outputs, ok = alike(f, in, out)
+	inputs, outputs, _ = Relayout{}.Layout(f, in, out)
 	layout := f.In.Layout(in[0].Shape)
-	return inputs, outputs, ok && layout.Span() == in[0].Shape.Size()
+	return inputs, outputs, !f.IsHybrid() && layout.Span() == in[0].Shape.Size()
 }
 
 // Eval implements graph.Evaluator.

@@ -39,10 +39,5 @@ func (s Shuffle) IndexMap(in []graph.Type) IndexMap {
 	return m
 }
 
-// Layout implements graph.LayoutRule.
-func (Shuffle) Layout(f formats.OprFormat, in, out []graph.Type) (inputs, outputs []formats.Format, ok bool) {
-	return alike(f, in, out)
-}
-
 // Eval implements graph.Evaluator.
 func (s Shuffle) Eval(in, out []*graph.Tensor) error { return evalMove(s, in, out) }

@@ -52,11 +52,6 @@ func (s Slice) IndexMap([]graph.Type) IndexMap {
 	return IndexMap{Index: func(axis, i int) int { return s.Start[axis] + i*s.Step[axis] }}
 }
 
-// Layout implements graph.LayoutRule.
-func (Slice) Layout(f formats.OprFormat, in, out []graph.Type) (inputs, outputs []formats.Format, ok bool) {
-	return alike(f, in, out)
-}
-
 // Eval implements graph.Evaluator.
 func (s Slice) Eval(in, out []*graph.Tensor) error { return evalMove(s, in, out) }
 

@@ -4,7 +4,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
 )
 
@@ -29,11 +28,6 @@ func (s Softmax) Infer(in []graph.Type) ([]graph.Type, error) {
 		return nil, err
 	}
 	return one(in[0].Encoding, in[0].Shape)
-}
-
-// Layout implements graph.LayoutRule.
-func (Softmax) Layout(f formats.OprFormat, in, out []graph.Type) (inputs, outputs []formats.Format, ok bool) {
-	return alike(f, in, out)
 }
 
 // Work implements graph.WorkCounter.

@@ -47,11 +47,6 @@ func (s Split) Slices(in formats.Shape) []Slice {
 	return parts
 }
 
-// Layout implements graph.LayoutRule.
-func (Split) Layout(f formats.OprFormat, in, out []graph.Type) (inputs, outputs []formats.Format, ok bool) {
-	return alike(f, in, out)
-}
-
 // Eval implements graph.Evaluator.
 func (s Split) Eval(in, out []*graph.Tensor) error {
 	for i, part := range s.Slices(in[0].Shape) {

@@ -30,11 +30,6 @@ func (t TypeCvt) Infer(in []graph.Type) ([]graph.Type, error) {
 	return one(t.Output, in[0].Shape)
 }
 
-// Layout implements graph.LayoutRule.
-func (TypeCvt) Layout(f formats.OprFormat, in, out []graph.Type) (inputs, outputs []formats.Format, ok bool) {
-	return alike(f, in, out)
-}
-
 // Eval implements graph.Evaluator.
 func (t TypeCvt) Eval(in, out []*graph.Tensor) error {
 	values := reals(in[0])

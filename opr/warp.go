@@ -9,22 +9,6 @@ import (
 	"github.com/layoutopt/layoutopt/internal/sample"
 )
 
-// Border says what lies beyond the edges of an image abcd.
-type Border string
-
-// The borders.
-const (
-	BorderReplicate  Border = "replicate"  // aa|abcd|dd
-	BorderReflect    Border = "reflect"    // ba|abcd|dc
-	BorderReflect101 Border = "reflect101" // cb|abcd|cb
-	BorderWrap       Border = "wrap"       // cd|abcd|ab
-	BorderConstant   Border = "constant"
-)
-
-func (b Border) validate() error {
-	return wantOneOf("border", b, BorderReplicate, BorderReflect, BorderReflect101, BorderWrap, BorderConstant)
-}
-
 // WarpPerspective samples images bilinearly. Its second input holds float32 3x3 matrices, each
 // of which maps an output pixel (x, y, 1) to input coordinates, with no half-pixel shift.
 // An optional third, of int32, picks the image for each matrix. The border applies to each tap.
@@ -61,11 +45,6 @@ func (w WarpPerspective) Infer(in []graph.Type) ([]graph.Type, error) {
 		return nil, fmt.Errorf("the index is %v, want int32 %d", in[2], m[0])
 	}
 	return resampled(in[0].Encoding, w.Output, formats.Shape{m[0], x[formats.C], w.Size[0], w.Size[1]})
-}
-
-// Layout implements graph.LayoutRule.
-func (WarpPerspective) Layout(f formats.OprFormat, in, out []graph.Type) (inputs, outputs []formats.Format, ok bool) {
-	return alike(f, in, out)
 }
 
 // Work implements graph.WorkCounter.
