@@ -91,8 +91,11 @@ linters:
           deny: &module
             - pkg: github.com/layoutopt/layoutopt
               desc: it is outside this layer; see depguard in .golangci.yml
+          allow:
+            - github.com/layoutopt/layoutopt/internal/suggest$
+            - github.com/layoutopt/layoutopt/internal/unitext$
         graph:
-          files: ["${base-path}/graph/**", "${base-path}/opr/**", "${base-path}/internal/raw/**", "${base-path}/internal/sample/**", "${base-path}/internal/suggest/**", "!$test"]
+          files: ["${base-path}/graph/**", "${base-path}/opr/**", "${base-path}/internal/raw/**", "${base-path}/internal/sample/**", "${base-path}/internal/suggest/**", "${base-path}/internal/unitext/**", "${base-path}/internal/words/**", "!$test"]
           list-mode: lax
           deny: *module
           allow:
@@ -111,6 +114,7 @@ linters:
             - github.com/layoutopt/layoutopt/internal/atomicfile$
             - github.com/layoutopt/layoutopt/internal/raw$
             - github.com/layoutopt/layoutopt/internal/suggest$
+            - github.com/layoutopt/layoutopt/internal/unitext$
             - github.com/layoutopt/layoutopt/model/internal
             - github.com/layoutopt/layoutopt/opr$
         # The rule covers every package that it allows, so it holds for indirect imports too.
@@ -142,6 +146,8 @@ linters:
             - github.com/layoutopt/layoutopt/internal/sample$
             - github.com/layoutopt/layoutopt/internal/simplify$
             - github.com/layoutopt/layoutopt/internal/suggest$
+            - github.com/layoutopt/layoutopt/internal/unitext$
+            - github.com/layoutopt/layoutopt/internal/words$
             - github.com/layoutopt/layoutopt/opr$
             - github.com/layoutopt/layoutopt/profiles$
         kernels-know-no-graphs:

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/internal/suggest"
 )
 
 // Eval runs n on the reference evaluator. It reads each input through the index map of its
@@ -44,22 +45,9 @@ func (v *Value) Accepts(t *Tensor) error {
 	case t == nil:
 		return fmt.Errorf("it is missing: want %v %v", v.DType, v.Shape)
 	case t.DType != v.DType || !t.Shape.Equal(v.Shape):
-		return fmt.Errorf("it is %v %v, want %v %v%s", t.DType, t.Shape, v.DType, v.Shape, axisOrderHint(t.Shape, v.Shape))
+		return fmt.Errorf("it is %v %v, want %v %v%s", t.DType, t.Shape, v.DType, v.Shape, suggest.Axes(t.Shape, v.Shape.Equal))
 	}
 	return t.Validate()
-}
-
-func axisOrderHint(got, want formats.Shape) string {
-	channelsLast := func(s formats.Shape) formats.Shape { return formats.Shape{s[0], s[2], s[3], s[1]} }
-	switch {
-	case len(got) != 4 || len(want) != 4 || got.Equal(want):
-		return ""
-	case channelsLast(want).Equal(got):
-		return ": the axis order is wrong (channels last, where the model takes them first); transpose by 0,3,1,2"
-	case channelsLast(got).Equal(want):
-		return ": the axis order is wrong (channels first, where the model takes them last); transpose by 0,2,3,1"
-	}
-	return ""
 }
 
 // adopt returns t with v's encoding, in format f.

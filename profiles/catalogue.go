@@ -43,11 +43,6 @@ func Analytic(m Machine) (*Catalogue, error) {
 // Caches returns the bytes in one core's first two caches, as described.
 func (c *Catalogue) Caches() (l1, l2 int) { return c.cpu.caches().L1, c.cpu.caches().L2 }
 
-// Ceilings returns one core's peak arithmetic, and its bandwidth beyond the second cache, as described.
-func (c *Catalogue) Ceilings() (gflops, gbPerSecond float64) {
-	return 4 * float64(c.cpu.ISA.Traits().Lanes) * c.cpu.Gigahertz, c.cpu.OuterGBs
-}
-
 // Kernel implements CostModel.
 func (c *Catalogue) Kernel(s Site) (Kernel, bool) {
 	if offered, _ := c.offers(s); len(offered) > 0 {
@@ -71,7 +66,7 @@ func (c *Catalogue) Variants(s Site, kernel string) []Kernel {
 }
 
 // Signature returns a short name that sites share if their kernels take the same time.
-// It is empty for a site with no kernel to time.
+// It is empty for a site with no kernel to time, and may differ between releases.
 func (c *Catalogue) Signature(s Site) string {
 	if offered, signature := c.offers(s); len(offered) > 0 && signature != "" {
 		digest := sha256.Sum256([]byte(signature))

@@ -1,5 +1,6 @@
-// Package profiles says which kernels a machine has and what they cost, predicted from
-// embedded device descriptions or measured. It links no kernel.
+// Package profiles says which kernels a machine has and what they cost. [CostModel] is what
+// the layout pass asks, and [Analytic] answers for the built-in kernels from embedded device
+// descriptions. It links no kernel.
 package profiles
 
 import (
@@ -16,7 +17,7 @@ type CostModel interface {
 
 // Kernel is an implementation and its price.
 type Kernel struct {
-	// Name includes the knobs, as in depthwise/f32/avx2/c1w6.
+	// Name includes the knobs, as in depthwise/f32/avx2/c1w6. The pass only hands it on.
 	Name string
 	// Cost is in microseconds.
 	Cost float64

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+
+	"github.com/layoutopt/layoutopt/internal/words"
 )
 
 // Warming up ends at whichever limit comes first. Without --runs, timing goes on until it has met both of its own.
@@ -74,7 +76,7 @@ func (f *benchFlags) bench(j *job, _ []string) error {
 		listNodes(&text, record.Nodes, record.Ceilings)
 	}
 	text.row(fmt.Sprintf("median %.3f ms, least %.3f ms, %s, arena %.1f MiB",
-		record.Median, record.Min, plural(record.Runs, "run"), float64(record.ArenaBytes)/(1<<20)))
+		record.Median, record.Min, words.Plural(record.Runs, "run"), float64(record.ArenaBytes)/(1<<20)))
 	return text.write(j.cmd.OutOrStdout())
 }
 

@@ -10,7 +10,9 @@ func explainCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "explain MODEL NODE",
 		Short: "Show a node's choices, what each would cost the whole plan, and why others were ruled out",
-		Example: `  layoutopt explain net.onnx /features/conv1/Conv
+		Long: `Show a node's choices, what each would cost the whole plan, and why others were ruled out.
+"optimize --json" lists the nodes. One from an ONNX model is named after its first output.`,
+		Example: `  layoutopt explain net.onnx /features/conv1/Conv_output_0
   layoutopt explain net.yaml stem@NHWC --target arm`,
 	}
 	takeModel(cmd, explain)

@@ -42,14 +42,14 @@ func complete(cmd *cobra.Command, flag string, completion cobra.CompletionFunc) 
 }
 
 func oneOf[S ~string](choices ...S) cobra.CompletionFunc {
-	return cobra.FixedCompletions(words(choices), cobra.ShellCompDirectiveNoFileComp)
+	return cobra.FixedCompletions(asStrings(choices), cobra.ShellCompDirectiveNoFileComp)
 }
 
 func filesEndingIn(extensions ...string) cobra.CompletionFunc {
 	return cobra.FixedCompletions(extensions, cobra.ShellCompDirectiveFilterFileExt)
 }
 
-func words[S ~string](values []S) []string {
+func asStrings[S ~string](values []S) []string {
 	converted := make([]string, len(values))
 	for i, value := range values {
 		converted[i] = string(value)

@@ -14,7 +14,9 @@ import (
 	"github.com/layoutopt/layoutopt"
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/seeded"
 	"github.com/layoutopt/layoutopt/internal/suggest"
+	"github.com/layoutopt/layoutopt/internal/words"
 	"github.com/layoutopt/layoutopt/model"
 )
 
@@ -47,9 +49,9 @@ type workload struct {
 	inputs []*graph.Tensor
 }
 
-// open reads the inputs, and compiles the model for their shapes. With no --input at all, seeded says
+// open reads the inputs, and compiles the model for their shapes. With no --input at all, mayInvent says
 // whether to make some up. Outputs are the files that the command is going to write.
-func (f *inputFlags) open(j *job, seeded bool, outputs ...string) (*workload, error) {
+func (f *inputFlags) open(j *job, mayInvent bool, outputs ...string) (*workload, error) {
 	feeds, paths, err := f.read(j.model.Inputs())
 	if err != nil {
 		return nil, err
@@ -57,11 +59,11 @@ func (f *inputFlags) open(j *job, seeded bool, outputs ...string) (*workload, er
 	if err := j.checkOutputs(paths, outputs); err != nil {
 		return nil, err
 	}
-	seeded = seeded && len(paths) == 0
+	invent := mayInvent && len(paths) == 0
 	for _, input := range j.model.Inputs() {
 		given, ok := feeds[input.Name]
 		switch {
-		case !ok && !seeded && len(j.outputs) == 0: // a cut may leave an input unread
+		case !ok && !invent && len(j.outputs) == 0: // a cut may leave an input unread
 			return nil, inFile(j.path(), missingInput(input.Name, feeds))
 		case ok && j.shapes[input.Name] == nil:
 			if shape := given.shape(input.Shape); shape != nil {
@@ -73,7 +75,7 @@ func (f *inputFlags) open(j *job, seeded bool, outputs ...string) (*workload, er
 	if err != nil {
 		return nil, err
 	}
-	if seeded {
+	if invent {
 		return &workload{p, seededInputs(p.Inputs())}, nil
 	}
 	inputs, err := f.tensors(j, p.Graph().Inputs, feeds)
@@ -82,6 +84,14 @@ func (f *inputFlags) open(j *job, seeded bool, outputs ...string) (*workload, er
 		return nil, err
 	}
 	return &workload{p, inputs}, nil
+}
+
+func seededInputs(ports []layoutopt.Port) []*graph.Tensor {
+	inputs := make([]*graph.Tensor, len(ports))
+	for i, port := range ports {
+		inputs[i] = seeded.Tensor(port.Type, i+1)
+	}
+	return inputs
 }
 
 func (f *inputFlags) read(inputs []model.Input) (feeds map[string]feed, paths []string, err error) {
@@ -138,7 +148,7 @@ func readFeeds(name, path string, names []string) (map[string]feed, error) {
 	case extension == ".npz":
 		return nil, fmt.Errorf("%s: an archive names its own arrays, so leave out %q", path, name+"=")
 	case name == "" && len(names) != 1:
-		return nil, fmt.Errorf("%s: the model has %s, so say which this is: --input NAME=%[1]s", path, plural(len(names), "input"))
+		return nil, fmt.Errorf("%s: the model has %s, so say which this is: --input NAME=%[1]s", path, words.Plural(len(names), "input"))
 	case name == "":
 		name = names[0]
 	}

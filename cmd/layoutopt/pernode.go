@@ -11,6 +11,8 @@ import (
 
 	"github.com/layoutopt/layoutopt/dispatch"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/kernels/ceiling"
+	"github.com/layoutopt/layoutopt/internal/kernels/vasm"
 	"github.com/layoutopt/layoutopt/profiles"
 )
 
@@ -85,7 +87,11 @@ func measureCeilings(j *job, planned *graph.Graph) (*ceilings, error) {
 	if j.reference || profiles.Target(planned.Target).Device() != graph.CPU {
 		return nil, nil
 	}
-	gflops, gbPerSecond, err := dispatch.Ceilings(j.isa)
+	host, _, err := dispatch.Host(j.isa)
+	if err != nil {
+		return nil, err
+	}
+	gflops, gbPerSecond, err := ceiling.Measure(vasm.ISA(host.ISA))
 	return &ceilings{gflops, gbPerSecond}, err
 }
 

@@ -2,26 +2,18 @@ package main
 
 import (
 	"encoding/json"
-	"fmt"
 	"io"
 	"strings"
 	"text/tabwriter"
-	"unicode"
 
 	"github.com/spf13/cobra"
+
+	"github.com/layoutopt/layoutopt/internal/words"
 )
 
 // notify writes one line to standard error.
-func notify(cmd *cobra.Command, message string) { cmd.PrintErrln("layoutopt:", printable(message)) }
-
-// printable keeps text from a file from breaking a line or steering a terminal.
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsGraphic(r) {
-			return r
-		}
-		return '?'
-	}, text)
+func notify(cmd *cobra.Command, message string) {
+	cmd.PrintErrln("layoutopt:", words.Printable(message))
 }
 
 func writeJSON[Record any](w io.Writer, record Record) error {
@@ -40,7 +32,7 @@ func (p *page) row(cells ...string) {
 		if i > 0 {
 			p.text.WriteByte('\t')
 		}
-		p.text.WriteString(printable(cell))
+		p.text.WriteString(words.Printable(cell))
 	}
 	p.text.WriteByte('\n')
 }
@@ -51,11 +43,4 @@ func (p *page) write(w io.Writer) error {
 		return err
 	}
 	return columns.Flush()
-}
-
-func plural(count int, noun string) string {
-	if count != 1 {
-		noun += "s"
-	}
-	return fmt.Sprint(count, " ", noun)
 }

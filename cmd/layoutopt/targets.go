@@ -12,6 +12,7 @@ import (
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/gopt"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/words"
 	"github.com/layoutopt/layoutopt/profiles"
 )
 
@@ -77,7 +78,7 @@ func (f *targetsFlags) targets(cmd *cobra.Command, _ []string) error {
 	if f.json {
 		return writeJSON(cmd.OutOrStdout(), record)
 	}
-	text.row(fmt.Sprintf("host: %s with %s, %s", host.Target, strings.Join(host.ISAs, ", "), plural(host.Threads, "thread")))
+	text.row(fmt.Sprintf("host: %s with %s, %s", host.Target, strings.Join(host.ISAs, ", "), words.Plural(host.Threads, "thread")))
 	return text.write(cmd.OutOrStdout())
 }
 
@@ -121,7 +122,7 @@ func listKinds(text *page, layouts *gopt.LayoutTransformContext) {
 		for count < min(len(kinds), kindsPerLine) && slices.Equal(layouts.Formats(kinds[count]), allowed) {
 			count++
 		}
-		text.row("  "+strings.Join(kinds[:count], ", "), strings.Join(words(allowed), " "))
+		text.row("  "+strings.Join(kinds[:count], ", "), strings.Join(asStrings(allowed), " "))
 		kinds = kinds[count:]
 	}
 	text.row()

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/words"
 	"github.com/layoutopt/layoutopt/model"
 )
 
@@ -77,7 +78,7 @@ func (w *workload) compareWith(ctx context.Context, original *graph.Graph, text 
 		}
 		text.row(port.Name, port.Value.Shape.String(), d.String())
 	}
-	text.row(fmt.Sprintf("ok: %s and %s match the reference", plural(len(outputs), "output"), plural(compared, "node result")))
+	text.row(fmt.Sprintf("ok: %s and %s match the reference", words.Plural(len(outputs), "output"), words.Plural(compared, "node result")))
 	return nil
 }
 

@@ -6,6 +6,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/words"
 )
 
 // A network is long and thin, so its drawing wraps like text, into bands of a few layers.
@@ -81,7 +82,7 @@ func boxOf(c *cell, anchor string, costliest float64) box {
 	if c.port != nil {
 		v := c.port.Value
 		b.Class, b.Colour, b.Title, b.Format = "port", colour(v.Format), shortened(c.port.Name, roomyTitle), string(v.Format)
-		b.Tip = printable(c.port.Name) + "\n" + v.String()
+		b.Tip = words.Printable(c.port.Name) + "\n" + v.String()
 		return b
 	}
 	n := c.node
@@ -97,17 +98,17 @@ func boxOf(c *cell, anchor string, costliest float64) box {
 		b.Time = duration(n.Plan.Cost)
 	}
 	b.Tip = strings.Join([]string{
-		printable(n.Name),
-		fmt.Sprintf("%s(%s) -> %s", printable(n.Op.Kind()), typeList(n.Inputs), typeList(n.Outputs)),
-		printable(fmt.Sprintf("%s on %s, %s", n.Plan.Kernel, n.Plan.Device, duration(n.Plan.Cost))),
+		words.Printable(n.Name),
+		fmt.Sprintf("%s(%s) -> %s", words.Printable(n.Op.Kind()), typeList(n.Inputs), typeList(n.Outputs)),
+		words.Printable(fmt.Sprintf("%s on %s, %s", n.Plan.Kernel, n.Plan.Device, duration(n.Plan.Cost))),
 	}, "\n")
 	return b
 }
 
 func caption(n *graph.Node) string {
-	title := printable(n.Op.Kind())
+	title := words.Printable(n.Op.Kind())
 	if isTransfer(n) {
-		title = "To " + printable(string(n.Outputs[0].Device))
+		title = "To " + words.Printable(string(n.Outputs[0].Device))
 	}
 	if utf8.RuneCountInString(title) > longestTitle {
 		return fmt.Sprintf("%.*s…", longestTitle-1, title)

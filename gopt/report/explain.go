@@ -8,6 +8,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/gopt"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/words"
 )
 
 // Explain writes what [gopt.Result.Explain] finds for the node of that name.
@@ -31,7 +32,7 @@ func Explain(w io.Writer, r *gopt.Result, node string) error {
 }
 
 func writeChoices(text *strings.Builder, e *gopt.Explanation, total float64) {
-	fmt.Fprintf(text, "%s: %s(%s) -> %s\n\n", printable(e.Node.Name), printable(e.Node.Op.Kind()), typeList(e.Node.Inputs), typeList(e.Node.Outputs))
+	fmt.Fprintf(text, "%s: %s(%s) -> %s\n\n", words.Printable(e.Node.Name), words.Printable(e.Node.Op.Kind()), typeList(e.Node.Inputs), typeList(e.Node.Outputs))
 	t := &table{textColumns: 4}
 	t.add("FORMAT", "FUSED", "DEVICE", "KERNEL", "OWN TIME", "WHOLE PLAN", "")
 	for i, c := range e.Choices {
@@ -41,21 +42,21 @@ func writeChoices(text *strings.Builder, e *gopt.Explanation, total float64) {
 		} else if math.IsInf(c.Total, 1) {
 			whole, change = "no plan", ""
 		}
-		t.add(c.Format.String(), fusion(c.FusedIn, c.FusedOut), printable(string(c.Device)), printable(c.Kernel), duration(c.Cost), whole, change)
+		t.add(c.Format.String(), fusion(c.FusedIn, c.FusedOut), words.Printable(string(c.Device)), words.Printable(c.Kernel), duration(c.Cost), whole, change)
 	}
 	text.WriteString(t.String())
 }
 
 func typeList(values []*graph.Value) string {
 	const most = 4
-	var words []string
+	var types []string
 	for _, v := range values[:min(len(values), most)] {
-		words = append(words, fmt.Sprint(v.DType, " ", v.Shape))
+		types = append(types, fmt.Sprint(v.DType, " ", v.Shape))
 	}
 	if len(values) > most {
-		words = append(words, fmt.Sprint(len(values)-most, " more"))
+		types = append(types, fmt.Sprint(len(values)-most, " more"))
 	}
-	return strings.Join(words, ", ")
+	return strings.Join(types, ", ")
 }
 
 func fusion(in, out bool) string {
@@ -107,23 +108,23 @@ func writeExclusions(text *strings.Builder, ruledOut []gopt.Exclusion) {
 }
 
 func writeCause(text *strings.Builder, n *graph.Node, cause *gopt.RelayoutCause, total float64) {
-	source := printable(cause.Source.Name)
-	fmt.Fprintf(text, "%s: Relayout(%s) %s, %s\n\n", printable(n.Name), typeList(n.Inputs), conversion(n), duration(n.Plan.Cost))
+	source := words.Printable(cause.Source.Name)
+	fmt.Fprintf(text, "%s: Relayout(%s) %s, %s\n\n", words.Printable(n.Name), typeList(n.Inputs), conversion(n), duration(n.Plan.Cost))
 	if producer := cause.Source.Producer; producer != nil {
-		fmt.Fprintf(text, "%s (%s) writes %s in %s, but\n", printable(producer.Name), printable(producer.Op.Kind()), source, place(cause.Source))
+		fmt.Fprintf(text, "%s (%s) writes %s in %s, but\n", words.Printable(producer.Name), words.Printable(producer.Op.Kind()), source, place(cause.Source))
 	} else {
 		fmt.Fprintf(text, "The caller gives %s in %s, but\n", source, place(cause.Source))
 	}
 	for _, reader := range cause.Readers {
 		for _, v := range reader.Inputs {
 			if descends(v, n) {
-				fmt.Fprintf(text, "  %s (%s) reads it in %s\n", printable(reader.Name), printable(reader.Op.Kind()), place(v))
+				fmt.Fprintf(text, "  %s (%s) reads it in %s\n", words.Printable(reader.Name), words.Printable(reader.Op.Kind()), place(v))
 				break
 			}
 		}
 	}
 	for _, port := range cause.Outputs {
-		fmt.Fprintf(text, "  the caller takes output %s in %s\n", printable(port.Name), place(port.Value))
+		fmt.Fprintf(text, "  the caller takes output %s in %s\n", words.Printable(port.Name), place(port.Value))
 	}
 	kept := "on one device"
 	if n.Plan.Format.IsHybrid() {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/gopt"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/words"
 )
 
 //go:embed page.html
@@ -61,7 +62,7 @@ func HTML(w io.Writer, r *gopt.Result) error {
 	}
 	return layout.Execute(w, page{
 		Title: title(r), Proof: proof(r), Time: duration(r.Cost), Speedup: speedup(r), Base: string(r.Base),
-		Nodes: plural(len(nodes)-len(relayouts), "node"), Relayouts: plural(len(relayouts), "relayout"), RelayoutShare: share(totalCost(relayouts), r.Cost),
+		Nodes: words.Plural(len(nodes)-len(relayouts), "node"), Relayouts: words.Plural(len(relayouts), "relayout"), RelayoutShare: share(totalCost(relayouts), r.Cost),
 		Remarks:      slices.Concat(remarks(r.Graph), r.Notices),
 		Alternatives: alternativeBars(r, alternatives),
 		Formats:      formatBars(r),
@@ -77,7 +78,7 @@ func alternativeBars(r *gopt.Result, alternatives []gopt.Alternative) []bar {
 		longest = max(longest, a.Cost)
 	}
 	barOf := func(label string, cost float64, relayouts int) bar {
-		b := bar{Label: label, Detail: plural(relayouts, "relayout"), Time: duration(cost), Length: percent(cost, longest)}
+		b := bar{Label: label, Detail: words.Plural(relayouts, "relayout"), Time: duration(cost), Length: percent(cost, longest)}
 		if r.Cost > 0 {
 			b.Ratio = fmt.Sprintf("%.2fx", cost/r.Cost)
 		}
@@ -113,7 +114,7 @@ func formatBars(r *gopt.Result) (bars []bar) {
 		nodes := groups[label]
 		cost := totalCost(nodes)
 		bars = append(bars, bar{
-			Label: label, Detail: plural(len(nodes), "node"), Time: duration(cost), Ratio: share(cost, r.Cost),
+			Label: label, Detail: words.Plural(len(nodes), "node"), Time: duration(cost), Ratio: share(cost, r.Cost),
 			Colour: nodeColour(nodes[0]), Length: percent(cost, r.Cost),
 		})
 	}
@@ -124,7 +125,7 @@ func formatBars(r *gopt.Result) (bars []bar) {
 func rowOf(n *graph.Node, anchor string, costliest, total float64) nodeRow {
 	row := nodeRow{
 		bar: bar{
-			Label: printable(n.Name), Time: duration(n.Plan.Cost), Ratio: share(n.Plan.Cost, total),
+			Label: words.Printable(n.Name), Time: duration(n.Plan.Cost), Ratio: share(n.Plan.Cost, total),
 			Colour: nodeColour(n), Length: percent(n.Plan.Cost, costliest),
 		},
 		Anchor: anchor, Op: n.Op.Kind(), Format: conversion(n), Device: string(n.Plan.Device), Kernel: n.Plan.Kernel,

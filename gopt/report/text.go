@@ -11,6 +11,7 @@ import (
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/gopt"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/words"
 	"github.com/layoutopt/layoutopt/profiles"
 )
 
@@ -29,7 +30,7 @@ func Text(w io.Writer, r *gopt.Result) error {
 	operators := selected(r.Graph.Nodes, func(n *graph.Node) bool { return !isRelayout(n) })
 
 	var text strings.Builder
-	fmt.Fprintf(&text, "%s: %s, %s\n", title(r), plural(len(operators), "node"), plural(len(relayouts), "relayout"))
+	fmt.Fprintf(&text, "%s: %s, %s\n", title(r), words.Plural(len(operators), "node"), words.Plural(len(relayouts), "relayout"))
 	fmt.Fprintf(&text, "Predicted %s", duration(r.Cost))
 	if gain := speedup(r); gain != "" {
 		fmt.Fprintf(&text, ", against %s all in %s (%s)", duration(r.BaseCost), r.Base, gain)
@@ -54,14 +55,14 @@ func remarks(g *graph.Graph) (lines []string) {
 	chains := selected(g.Nodes, func(n *graph.Node) bool { return fusesOut(n) && !fusesIn(n) })
 	if len(chains) > 0 {
 		members := len(chains) + len(selected(g.Nodes, fusesIn))
-		lines = append(lines, fmt.Sprintf("Fused: %s in %s.", plural(members, "node"), plural(len(chains), "chain")))
+		lines = append(lines, fmt.Sprintf("Fused: %s in %s.", words.Plural(members, "node"), words.Plural(len(chains), "chain")))
 	}
 	remark := func(what string, test func(*graph.Node) bool) {
 		nodes := selected(g.Nodes, func(n *graph.Node) bool { return !isRelayout(n) && n.Plan.Cost > 0 && test(n) })
 		if len(nodes) > 0 {
 			costliest := slices.MinFunc(nodes, costliestFirst)
 			lines = append(lines, fmt.Sprintf("%s: %s, %s; the costliest is %s (%s).",
-				what, plural(len(nodes), "node"), duration(totalCost(nodes)), shortened(costliest.Name, nameWidth), shortened(costliest.Op.Kind(), nameWidth)))
+				what, words.Plural(len(nodes), "node"), duration(totalCost(nodes)), shortened(costliest.Name, nameWidth), shortened(costliest.Op.Kind(), nameWidth)))
 		}
 	}
 	if slices.ContainsFunc(g.Nodes, isTransfer) {
@@ -137,7 +138,7 @@ func runTable(nodes []*graph.Node, total float64) *table {
 		if len(run) > 1 {
 			what = describe(run)
 		}
-		add(what, m.format.String(), m.dtype.String(), printable(string(m.device)), run)
+		add(what, m.format.String(), m.dtype.String(), words.Printable(string(m.device)), run)
 	}
 	return t
 }
@@ -157,7 +158,7 @@ func relayoutTable(relayouts []*graph.Node, total float64) *table {
 	if len(rest) > 0 {
 		var transfers string
 		if count := len(selected(rest, isTransfer)); count > 0 {
-			transfers = "with " + plural(count, "transfer")
+			transfers = "with " + words.Plural(count, "transfer")
 		}
 		t.add(fmt.Sprint(len(rest), " cheaper ones"), transfers, "", duration(totalCost(rest)), share(totalCost(rest), total))
 	}

@@ -1,5 +1,6 @@
 // Package report prints plans: as text, JSON, DOT, or one self-contained HTML page.
-// Names from a model stay text in all of them.
+// Names from a model stay text in all of them. Each function takes a result as [gopt.Optimize]
+// returned it. The keys of the JSON are stable; the other forms are for people, and may change.
 package report
 
 import (
@@ -7,12 +8,11 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strings"
-	"unicode"
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/gopt"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/words"
 )
 
 // duration gives three digits, but no fraction of a nanosecond.
@@ -46,26 +46,9 @@ func percent(part, whole float64) float64 {
 
 func share(part, whole float64) string { return fmt.Sprintf("%.1f%%", percent(part, whole)) }
 
-func plural(count int, noun string) string {
-	if count != 1 {
-		noun += "s"
-	}
-	return fmt.Sprint(count, " ", noun)
-}
-
-// printable keeps a name from breaking a line or steering a terminal.
-func printable(name string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsPrint(r) {
-			return r
-		}
-		return '?'
-	}, name)
-}
-
 // shortened keeps the end of a name, which is where exporters' names differ.
 func shortened(name string, width int) string {
-	runes := []rune(printable(name))
+	runes := []rune(words.Printable(name))
 	if len(runes) > width {
 		return "…" + string(runes[len(runes)-width+1:])
 	}
@@ -73,7 +56,7 @@ func shortened(name string, width int) string {
 }
 
 func title(r *gopt.Result) string {
-	return printable(cmp.Or(r.Graph.Name, "graph") + " on " + r.Graph.Target)
+	return words.Printable(cmp.Or(r.Graph.Name, "graph") + " on " + r.Graph.Target)
 }
 
 // proof says how far from the best the plan can be.
@@ -116,13 +99,13 @@ func place(v *graph.Value) string {
 	if v.Device == graph.CPU {
 		return string(v.Format)
 	}
-	return fmt.Sprintf("%s on %s", v.Format, printable(string(v.Device)))
+	return fmt.Sprintf("%s on %s", v.Format, words.Printable(string(v.Device)))
 }
 
 // conversion says what a relayout changes, as in NCHW>NHWC or "NCHW cpu>cuda".
 func conversion(n *graph.Node) string {
 	if isTransfer(n) {
-		return printable(fmt.Sprintf("%v %s>%s", n.Plan.Format, n.Inputs[0].Device, n.Outputs[0].Device))
+		return words.Printable(fmt.Sprintf("%v %s>%s", n.Plan.Format, n.Inputs[0].Device, n.Outputs[0].Device))
 	}
 	return n.Plan.Format.String()
 }

@@ -1,4 +1,4 @@
-// Package seeded makes inputs for timing.
+// Package seeded makes inputs for timing and for checking.
 package seeded
 
 import (

@@ -1,8 +1,10 @@
-// Package suggest words the error for a name that is not known.
+// Package suggest says what was probably meant by a name that is not known, or a shape that does not fit.
 package suggest
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -25,19 +27,33 @@ func Unknown[S ~string](what string, name S, known []S) error {
 	case len(names) <= longestList && distance > len(name)/3:
 		list := strconv.Quote(strings.Join(names, ", ")) // a name from a file may hold a line break
 		return fmt.Errorf("unknown %s %q: want one of %s", what, name, list[1:len(list)-1])
-	default:
-		return fmt.Errorf("unknown %s %q: did you mean %q?", what, name, nearest)
+	case distance > len(name)/3:
+		nearest = cmp.Or(akin(string(name), names), nearest)
 	}
+	return fmt.Errorf("unknown %s %q: did you mean %q?", what, name, nearest)
+}
+
+// akin returns the nearest of the known names whose stem occurs in name, or nothing. It serves for
+// a name from another framework, such as MaxPool for Pooling, which is many edits away.
+func akin(name string, known []string) string {
+	const stem = 4
+	nearest, _ := Nearest(name, slices.DeleteFunc(slices.Clone(known), func(k string) bool {
+		return len(k) < stem || !strings.Contains(fold(name), fold(k[:stem]))
+	}))
+	return nearest
 }
 
 // Nearest returns the known name that takes the fewest edits to reach, ignoring case.
 func Nearest(name string, known []string) (nearest string, distance int) {
-	const longest = 64 // bounds the quadratic comparison
-	fold := func(s string) string { return strings.ToLower(s[:min(len(s), longest)]) }
 	for i, k := range known {
 		if d := levenshtein.ComputeDistance(fold(name), fold(k)); i == 0 || d < distance {
 			nearest, distance = k, d
 		}
 	}
 	return nearest, distance
+}
+
+func fold(s string) string {
+	const longest = 64 // bounds the quadratic comparison
+	return strings.ToLower(s[:min(len(s), longest)])
 }

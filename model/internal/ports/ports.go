@@ -61,8 +61,8 @@ func (r Request) Shape(in Input) (formats.Shape, error) {
 	case !asked && slices.Contains(shape, Open):
 		example := strings.ReplaceAll(describe(shape), "?", "224")
 		return nil, fmt.Errorf("input %q is %s: fix its open dimensions, as in --shape %s=%s", in.Name, describe(in.Shape), in.Name, example)
-	case in.Shape != nil && !fits(shape, in.Shape):
-		return nil, fmt.Errorf("input %q is %s, so it cannot be %v%s", in.Name, describe(in.Shape), shape, axisOrderHint(shape, in.Shape))
+	case in.Shape != nil && !in.fits(shape):
+		return nil, fmt.Errorf("input %q is %s, so it cannot be %v%s", in.Name, describe(in.Shape), shape, suggest.Axes(shape, in.fits))
 	}
 	if err := shape.Validate(); err != nil {
 		return nil, fmt.Errorf("input %q: %w", in.Name, err)
@@ -70,23 +70,11 @@ func (r Request) Shape(in Input) (formats.Shape, error) {
 	return shape, nil
 }
 
-func fits(shape, declared formats.Shape) bool {
-	return slices.EqualFunc(shape, declared, func(extent, want int) bool { return want == Open || extent == want })
+func (in Input) fits(shape formats.Shape) bool {
+	return slices.EqualFunc(shape, in.Shape, func(extent, want int) bool { return want == Open || extent == want })
 }
 
 func describe(shape formats.Shape) string { return strings.ReplaceAll(shape.String(), "-1", "?") }
-
-func axisOrderHint(s, declared formats.Shape) string {
-	switch {
-	case len(s) != 4:
-		return ""
-	case fits(formats.Shape{s[0], s[3], s[1], s[2]}, declared):
-		return ": the axis order is wrong (channels last, where the model takes them first); transpose by 0,3,1,2"
-	case fits(formats.Shape{s[0], s[2], s[3], s[1]}, declared):
-		return ": the axis order is wrong (channels first, where the model takes them last); transpose by 0,2,3,1"
-	}
-	return ""
-}
 
 // DropUnread removes the inputs that nothing reads, as is right for a graph that was cut short.
 func DropUnread(g *graph.Graph) {

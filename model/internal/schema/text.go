@@ -2,7 +2,6 @@ package schema
 
 import (
 	"bytes"
-	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -10,12 +9,12 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"unicode/utf16"
 	"unicode/utf8"
 
 	"gopkg.in/yaml.v3"
 
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/unitext"
 	"github.com/layoutopt/layoutopt/model/internal/bail"
 )
 
@@ -82,16 +81,9 @@ func syntaxError(err error, text []byte) error {
 	return fmt.Errorf("line %d: %s", line, cause)
 }
 
-// toUTF8 decodes UTF-16, which starts with a mark or with ASCII, and drops any mark.
+// toUTF8 refuses a file that is not text.
 func toUTF8(data []byte) []byte {
-	switch {
-	case len(data) < 2 || len(data)%2 != 0:
-	case data[0] == 0xff && data[1] == 0xfe || data[0] != 0 && data[1] == 0:
-		data = fromUTF16(data, binary.LittleEndian)
-	case data[0] == 0xfe && data[1] == 0xff || data[0] == 0 && data[1] != 0:
-		data = fromUTF16(data, binary.BigEndian)
-	}
-	data = bytes.TrimLeft(data, "\ufeff")
+	data = unitext.ToUTF8(data)
 	if bytes.IndexByte(data, 0) >= 0 {
 		bail.Errorf("this is neither an ONNX nor a YAML model")
 	}
@@ -102,14 +94,6 @@ func toUTF8(data []byte) []byte {
 		}
 	}
 	return data
-}
-
-func fromUTF16(data []byte, order binary.ByteOrder) []byte {
-	units := make([]uint16, len(data)/2)
-	for i := range units {
-		units[i] = order.Uint16(data[2*i:])
-	}
-	return []byte(string(utf16.Decode(units)))
 }
 
 // refuseHuge applies limits by a glance at the text, as parsing so much would take many seconds.

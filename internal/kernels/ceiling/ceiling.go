@@ -1,4 +1,5 @@
-package dispatch
+// Package ceiling measures the most that one core can do.
+package ceiling
 
 import (
 	"time"
@@ -8,21 +9,20 @@ import (
 	"github.com/layoutopt/layoutopt/internal/raw"
 )
 
-// Ceilings measures one core's peak float32 arithmetic in an instruction set, and the bytes that it
-// reads and writes when copying tensors too large for its own caches.
-func Ceilings(isa string) (gflops, gbPerSecond float64, err error) {
+// Measure returns one core's peak float32 arithmetic in an instruction set, which it must have, and the
+// bytes that it reads and writes when copying tensors too large for its own caches.
+func Measure(isa vasm.ISA) (gflops, gbPerSecond float64, err error) {
 	const bytes = 2 << 20
 	from, to := raw.Aligned(bytes), raw.Aligned(bytes)
 	copy(from, to) // untouched pages would all be the same one
 	gbPerSecond = 2 * bytes / fastest(func() { copy(to, from) })
 
-	m, _, err := Host(isa)
-	if err != nil || m.ISA == string(vasm.Go) {
-		return 0, gbPerSecond, err
+	if isa == vasm.Go {
+		return 0, gbPerSecond, nil
 	}
 	const trips = 20_000
-	traits := vasm.ISA(m.ISA).Traits()
-	a, last := jit.NewAssembler(vasm.ISA(m.ISA), traits.Lanes), vasm.Vec(traits.Vecs-1)
+	traits := isa.Traits()
+	a, last := jit.NewAssembler(isa, traits.Lanes), vasm.Vec(traits.Vecs-1)
 	for v := range last + 1 {
 		a.Zero(v)
 	}
