@@ -22,12 +22,13 @@ type Port struct {
 type ImageOptions = model.ImageOptions
 
 // TensorOf wraps row-major elements without a copy. No shape means a scalar.
+// A run refuses a tensor whose shape does not fit its elements.
 func TensorOf[T graph.Element](elements []T, shape ...int) *Tensor {
 	return graph.TensorOf(elements, shape...)
 }
 
 // Elements returns t's buffer as a slice, in memory order and without a copy.
-// It returns nil if T is not t's element type.
+// It returns nil if t is nil, or T is not its element type.
 func Elements[T graph.Element](t *Tensor) []T { return graph.Elements[T](t) }
 
 // FromImage returns img stretched to an input's size, in its element type and its format.

@@ -38,14 +38,14 @@ const maxThreads = 1024
 // the plan: a kernel or a knob that does not fit its node is an error. The program keeps g,
 // which must not change afterwards.
 func Compile(g *graph.Graph, o Options) (*Program, error) {
-	if g.Target == "" {
-		return nil, errors.New("the graph has no plan: optimize it first")
-	}
 	if o.Threads < 0 || o.Threads > maxThreads {
 		return nil, fmt.Errorf("%d threads are outside the range 1 to %d", o.Threads, maxThreads)
 	}
 	if err := g.Verify(); err != nil {
 		return nil, err
+	}
+	if g.Target == "" {
+		return nil, errors.New("the graph has no plan: optimize it first")
 	}
 	o.Threads, o.MaxMemory = cmp.Or(o.Threads, runtime.GOMAXPROCS(0)), cmp.Or(o.MaxMemory, 8<<30)
 	c := &compiler{Options: o, program: &Program{graph: g}}

@@ -13,8 +13,8 @@ import (
 // Format is the memory order of a rank-4 tensor. Tensors of other ranks are row-major.
 //
 // A format's name is its definition: the axes N, C, H and W from outermost to innermost,
-// then an optional channel block. With a block b, C stands for ceil(C/b) and b channels
-// lie innermost. Format("HWNC16") is therefore as good a format as those declared here.
+// then an optional channel block of 2 to 256. With a block b, C stands for ceil(C/b) and
+// b channels lie innermost. Format("HWNC16") is therefore as good a format as those declared here.
 // The empty Format is NCHW.
 type Format string
 
@@ -46,7 +46,7 @@ func Parse(name string) (Format, error) {
 	return "", fmt.Errorf("unknown format %q: want N, C, H and W in memory order and an optional channel block, as in NHWC or NCHW8", name)
 }
 
-// Valid reports whether f defines a layout.
+// Valid reports whether f defines a layout. Unlike Parse it wants capitals, and accepts the empty Format.
 func (f Format) Valid() bool {
 	_, _, ok := f.definition()
 	return ok

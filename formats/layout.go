@@ -12,7 +12,8 @@ type Layout struct {
 	Block int
 }
 
-// Layout returns the dense layout of that shape in f.
+// Layout returns the dense layout of that shape in f. It panics if the shape has more than
+// MaxRank axes, and takes a format that is not valid for NCHW.
 func (f Format) Layout(shape Shape) Layout {
 	order, block, _ := f.For(shape).definition()
 	l := Layout{Shape: shape, Block: block}

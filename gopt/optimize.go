@@ -10,7 +10,6 @@
 package gopt
 
 import (
-	"errors"
 	"fmt"
 
 	"github.com/layoutopt/layoutopt/formats"
@@ -30,13 +29,14 @@ type Options struct {
 	Precision formats.DType
 	// Budget limits the solver's work, as in [solver.Options].
 	Budget int
-	// MaxMemory limits the bytes that folding constants may take. 0 selects a default.
+	// MaxMemory limits the bytes that folding constants may take. 0 means 8 GiB.
 	MaxMemory int64
 	// KeepOperators skips simplification: the result has the same nodes, and relayouts.
 	KeepOperators bool
 }
 
 // Result is a planned graph and what is known about it. Costs are in microseconds.
+// Only [Optimize] makes one. Its methods expect Graph to be unchanged, so edit a Clone.
 type Result struct {
 	Graph *graph.Graph
 	// Cost is the sum over Graph's nodes. No plan that honours Prefer costs less than LowerBound.
@@ -60,9 +60,6 @@ type Result struct {
 // Values and ports keep their names. A relayout is named after its value and its destination,
 // as in conv1@NHWC. A port in formats.Any stays so, and its value has the format that was chosen.
 func Optimize(g *graph.Graph, c *LayoutTransformContext, o Options) (*Result, error) {
-	if g == nil {
-		return nil, errors.New("the graph is nil")
-	}
 	if err := c.check(); err != nil {
 		return nil, err
 	}

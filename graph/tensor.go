@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"errors"
 	"fmt"
 	"unsafe"
 
@@ -9,6 +10,7 @@ import (
 )
 
 // Tensor is a typed buffer. Data is in the type's format and the machine's byte order.
+// To, Float64s and SetFloat64s may panic on a tensor that [Tensor.Validate] refuses.
 type Tensor struct {
 	Type
 	Data []byte
@@ -50,6 +52,7 @@ func NewTensor(t Type) *Tensor {
 }
 
 // TensorOf wraps row-major elements without a copy. No shape means a scalar.
+// Whether the shape fits the elements is checked where the tensor is used.
 func TensorOf[T Element](elements []T, shape ...int) *Tensor {
 	return &Tensor{
 		Type: Type{Encoding: Encoding{DType: dtypeOf[T]()}, Shape: shape, Format: formats.NCHW},
@@ -58,9 +61,9 @@ func TensorOf[T Element](elements []T, shape ...int) *Tensor {
 }
 
 // Elements returns t's buffer as a slice, in memory order and without a copy.
-// It returns nil if T is not t's element type.
+// It returns nil if t is nil, or T is not its element type.
 func Elements[T Element](t *Tensor) []T {
-	if dtypeOf[T]() != t.DType {
+	if t == nil || dtypeOf[T]() != t.DType {
 		return nil
 	}
 	return raw.Slice[T](t.Data)
@@ -68,6 +71,9 @@ func Elements[T Element](t *Tensor) []T {
 
 // Validate refuses a tensor whose type is not valid, or whose buffer does not fit that type.
 func (t *Tensor) Validate() error {
+	if t == nil {
+		return errors.New("the tensor is nil")
+	}
 	if err := t.Type.Validate(); err != nil {
 		return err
 	}

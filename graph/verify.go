@@ -14,7 +14,11 @@ const RelayoutKind = "Relayout"
 // Verify checks that g is well formed: names are unique, values are made before they are
 // read, and types are what the operators infer. In a planned graph, every value must also
 // be in the format and on the device that the nodes on both sides of it were planned for.
+// Clone, Uses, Prune and Directed expect a graph that is well formed.
 func (g *Graph) Verify() error {
+	if g == nil {
+		return errors.New("the graph is nil")
+	}
 	if len(g.Nodes) > MaxNodes {
 		return fmt.Errorf("%d nodes are over the limit of %d", len(g.Nodes), MaxNodes)
 	}

@@ -21,7 +21,7 @@ import (
 )
 
 // Model is a parsed model file, whose inputs may still have open dimensions.
-// It is safe to use from many goroutines.
+// [Open], [OpenFS] and [Parse] make one. It is safe to use from many goroutines.
 type Model struct {
 	source source
 	// files starts with the model's own, unless it came from memory.
@@ -60,7 +60,12 @@ type Options struct {
 func Open(path string) (*Model, error) { return open(hostFolder{path}, path) }
 
 // OpenFS is Open within a file system, such as an embed.FS.
-func OpenFS(fsys fs.FS, name string) (*Model, error) { return open(fsFolder{fsys, name}, name) }
+func OpenFS(fsys fs.FS, name string) (*Model, error) {
+	if fsys == nil {
+		return nil, errors.New("the file system is nil")
+	}
+	return open(fsFolder{fsys, name}, name)
+}
 
 // Parse reads a model that names no other file. It does not keep data.
 func Parse(data []byte) (*Model, error) {
@@ -112,6 +117,9 @@ func inFile(name string, err error) error {
 
 // Inputs returns the inputs that a run must be given.
 func (m *Model) Inputs() []Input {
+	if m.source == nil {
+		return nil
+	}
 	var inputs []Input
 	for _, in := range m.source.Inputs() {
 		inputs = append(inputs, Input{in.Name, in.DType, slices.Clone(in.Shape)})
@@ -140,6 +148,9 @@ func (m *Model) Graph(o Options) (*graph.Graph, error) {
 }
 
 func (m *Model) build(o Options) (*graph.Graph, error) {
+	if m.source == nil {
+		return nil, errors.New("the model was not read from anything")
+	}
 	if o.MaxMemory < 0 {
 		return nil, errors.New("the memory limit is negative")
 	}

@@ -34,8 +34,11 @@ func WriteYAML(w io.Writer, g *graph.Graph) error {
 // Save writes g as a YAML model at path, with its plan if it has one, and its weights at WeightsPath(path).
 // If it fails or is interrupted, path holds the earlier model or the new one, with its own weights.
 func Save(path string, g *graph.Graph) error {
-	if strings.EqualFold(filepath.Ext(path), weightsExtension) {
+	switch strings.ToLower(filepath.Ext(path)) {
+	case weightsExtension:
 		return inFile(path, errors.New("that is a name for the weights: end the model's with .yaml"))
+	case ".onnx":
+		return inFile(path, errors.New("models are saved as YAML, not as ONNX: end the name with .yaml"))
 	}
 	text, err := schema.NewDraft(g)
 	if err != nil {

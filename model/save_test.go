@@ -162,6 +162,7 @@ func TestFailedSaveChangesNothing(t *testing.T) {
 	check(t, os.Mkdir(WeightsPath(path), 0o777))
 	wantError(t, Save(path, constantGraph(2)), "m.safetensors", "not a regular file")
 	wantError(t, Save(WeightsPath(path), constantGraph(2)), "a name for the weights")
+	wantError(t, Save(filepath.Join(folder, "m.ONNX"), constantGraph(2)), "not as ONNX")
 	if got := listing(folder); len(got) != 2 || string(must(os.ReadFile(path))) != "earlier" {
 		t.Errorf("the model was changed, or the folder holds too much: %q", got)
 	}

@@ -72,9 +72,6 @@ func WriteArchive(w io.Writer, arrays map[string]*graph.Tensor) error {
 }
 
 func writeMember(archive *zip.Writer, name string, t *graph.Tensor) error {
-	if t == nil {
-		return errors.New("it is nil")
-	}
 	if err := t.Validate(); err != nil {
 		return err
 	}
