@@ -21,8 +21,8 @@ const (
 
 // TileColumns returns the most pixels that a dense tile of so many vectors has registers for.
 func (s *Stage) TileColumns(vectors int) int {
-	traits := s.ISA.Traits()
-	for columns := maxTileColumns; columns > 0; columns-- {
+	traits := s.traits
+	for columns := min(maxTileColumns, traits.Vecs/vectors); columns > 0; columns-- {
 		operands := min(vectors, columns) + 1
 		if traits.ByLane {
 			operands = vectors + columns
@@ -45,7 +45,7 @@ func (s *Stage) WindowTaps() int {
 	if !weighted {
 		return maxKernel
 	}
-	width, most := op.Window[1].Kernel, s.ISA.Traits().Vecs/2-1
+	width, most := op.Window[1].Kernel, s.traits.Vecs/2-1
 	return kernels.CeilDiv(width, kernels.CeilDiv(width, most))
 }
 
@@ -58,7 +58,7 @@ func (s *Stage) windowColumns() int {
 	if s.Group > 1 {
 		operands++
 	}
-	return s.ISA.Traits().Vecs - max(operands, s.Temps)
+	return s.traits.Vecs - max(operands, s.Temps)
 }
 
 func (s *Stage) slidesWindow() bool { return s.Family == Depthwise || s.Family == Pool }
@@ -88,7 +88,7 @@ func Defaults(t kernels.Task, isa vasm.ISA, caches Caches) []Choice {
 			continue
 		}
 		if s.Group != 4 && (s.Group != 2 || !isa.Traits().Quads || isa.Traits().SignedQuads) {
-			s.ISA = isa.Family()
+			s.ISA, s.traits = isa.Family(), isa.Family().Traits()
 		}
 		s.setDefaults(caches)
 		choices = append(choices, s.Choice)
@@ -101,7 +101,7 @@ func (s *Stage) setDefaults(caches Caches) {
 	case s.slidesWindow():
 		s.Vectors, s.Columns = s.Out.Block/s.Lanes, s.windowColumns()
 		if s.Temps > 3 { // leave a long post-op the registers to work on several vectors at once
-			s.Columns = min(s.Columns, s.ISA.Traits().Vecs/2+1)
+			s.Columns = min(s.Columns, s.traits.Vecs/2+1)
 		}
 		if s.Out.Block == 1 {
 			s.Vectors = 1
@@ -118,25 +118,42 @@ func (s *Stage) setDefaults(caches Caches) {
 
 // tiles returns the shapes of tile that come close to the best, which is first.
 func (s *Stage) tiles() (tiles []Knobs) {
+	type rated struct {
+		Knobs
+		cycles float64
+	}
+	all := make([]rated, 0, 8)
 	for _, vectors := range []int{2, 3, 4, 1} {
-		most := s.TileColumns(vectors)
-		for _, columns := range []int{most, kernels.CeilDiv(issueWidth*latency, vectors)} {
-			if k := (Knobs{Vectors: vectors, Columns: columns}); vectors <= s.vectors() && columns > 0 && columns <= most && !slices.Contains(tiles, k) {
-				tiles = append(tiles, k)
+		most, least := s.TileColumns(vectors), kernels.CeilDiv(issueWidth*latency, vectors)
+		for i, columns := range []int{most, least} {
+			if vectors <= s.vectors() && columns > 0 && (i == 0 || least < most) {
+				all = append(all, rated{Knobs{Vectors: vectors, Columns: columns}, s.productCycles(vectors, columns)})
 			}
 		}
 	}
-	cycles := func(k Knobs) float64 { return s.productCycles(k.Vectors, k.Columns) }
-	slices.SortStableFunc(tiles, func(a, b Knobs) int { return cmp.Compare(cycles(a), cycles(b)) })
-	limit := 1.12 * cycles(tiles[0])
-	return slices.DeleteFunc(tiles, func(k Knobs) bool { return cycles(k) > limit })
+	slices.SortStableFunc(all, func(a, b rated) int { return cmp.Compare(a.cycles, b.cycles) })
+	for _, tile := range all {
+		if tile.cycles <= 1.12*all[0].cycles {
+			tiles = append(tiles, tile.Knobs)
+		}
+	}
+	return tiles
 }
 
 // vectors returns how many vectors hold the output's channels.
 func (s *Stage) vectors() int { return kernels.CeilDiv(s.Out.Shape[kernels.C], s.Lanes) }
 
 // WinogradSide returns the side of a Winograd tile's output, or 0.
-func (s *Stage) WinogradSide() int { return map[Family]int{Winograd2: 2, Winograd4: 4}[s.Family] }
+func (s *Stage) WinogradSide() int {
+	switch s.Family {
+	case Winograd2:
+		return 2
+	case Winograd4:
+		return 4
+	default:
+		return 0
+	}
+}
 
 // defaultChunk keeps a chunk's inputs in the first cache while the weights stay in the second.
 // Weights too large for that are streamed, so then the chunk takes the second cache to make few passes.

@@ -29,7 +29,7 @@ func (s *Stage) depth(vectors int) float64 {
 
 // productCycles returns the cycles for all the sums of one matrix product, in such tiles.
 func (s *Stage) productCycles(vectors, columns int) float64 {
-	shape, traits, depth := s.Out.Shape, s.ISA.Traits(), s.depth(vectors)
+	shape, traits, depth := s.Out.Shape, s.traits, s.depth(vectors)
 	width := shape[kernels.W]
 	if op, ok := s.Op.(kernels.Conv); ok {
 		width = kernels.CeilDiv(width, op.Window[1].Period())

@@ -6,6 +6,7 @@ import (
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/internal/kernels"
 	"github.com/layoutopt/layoutopt/internal/kernels/recipe"
+	"github.com/layoutopt/layoutopt/internal/kernels/vasm"
 )
 
 // Stage is a task that one generator, or the portable code, can run as it stands.
@@ -20,6 +21,8 @@ type Stage struct {
 	Group int
 	// Signed says that those bytes were int8 before any packing.
 	Signed bool
+
+	traits vasm.Traits
 }
 
 // Limits that keep a routine within its general registers, and of a modest size.
@@ -32,7 +35,8 @@ const (
 
 // prepare settles what does not depend on the knobs, or returns false if no generator will do.
 func (s *Stage) prepare() bool {
-	s.Lanes, s.Group = s.ISA.Traits().Lanes, 1
+	s.traits = s.ISA.Traits()
+	s.Lanes, s.Group = s.traits.Lanes, 1
 	first := 0
 	if s.dense() {
 		first = 1 // read a scalar at a time
@@ -92,7 +96,7 @@ func (s *Stage) group(op kernels.Conv) int {
 		return 1
 	case s.WinogradSide() > 0:
 		return 2 // the transforms outgrow a byte
-	case s.ISA.Traits().Quads && op.Narrow && (s.Family != Depthwise || !op.Window[0].Transposed):
+	case s.traits.Quads && op.Narrow && (s.Family != Depthwise || !op.Window[0].Transposed):
 		return 4
 	case s.Family == Depthwise:
 		return 1
