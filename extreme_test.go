@@ -23,6 +23,7 @@ func TestPortableCodeTakesWhatWouldSwampAGenerator(t *testing.T) {
 		"op: Resize, size: [1000000, 1]":                               "shape: [1, 1, 3, 1]",
 		"op: ConvBias, channels: 1, kernel: 1":                         "shape: [1, 1100000, 1, 1]",
 		"op: Pad, before: [1], after: [0]":                             "shape: [1100000]",
+		"op: Resize, size: [4003, 4001]":                               "shape: [1, 1, 2, 2]",
 		"op: Softmax":                                                  "shape: [1, 100000000]",
 		"op: Elemwise, steps: [" + strings.Repeat("tanh, ", 100) + "]": "shape: [64]",
 	} {
@@ -58,14 +59,14 @@ func TestVastWindows(t *testing.T) {
 func TestMemoryIsRefusedBeforeItIsTaken(t *testing.T) {
 	const limit = 64 << 20
 	for keys, input := range map[string]string{
-		"op: Pad, before: [1], after: [0], border: reflect": "shape: [30000000], dtype: uint8",
+		"op: Pad, before: [1], after: [0], border: reflect": "shape: [12000000], dtype: uint8",
 		"op: Resize, size: [16000000, 1]":                   "shape: [1, 1, 2, 1], scale: 1",
 	} {
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
 		_, err := layoutopt.Compile(t.Context(), oneNode(t, input, keys), layoutopt.WithMaxMemory(limit))
 		runtime.ReadMemStats(&after)
-		if wantError(t, err, "it needs at least"); after.TotalAlloc-before.TotalAlloc > 2*limit {
+		if wantError(t, err, "it needs at least"); after.TotalAlloc-before.TotalAlloc > limit/8 {
 			t.Errorf("%s: it allocated %d bytes", keys, after.TotalAlloc-before.TotalAlloc)
 		}
 	}

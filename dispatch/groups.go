@@ -28,6 +28,9 @@ func groupsOf(g *graph.Graph, cacheBytes int) []group {
 	return groups
 }
 
+// mostLoopSteps bounds a loop, which is written out as a step for each image of each group.
+const mostLoopSteps = 1 << 16
+
 // findLoops marks the runs of groups whose batch would overflow the cache. Taken an image at a
 // time, they keep one image's tensors there, as a batch of one would.
 func findLoops(g *graph.Graph, groups []group, cacheBytes int) {
@@ -40,7 +43,7 @@ func findLoops(g *graph.Graph, groups []group, cacheBytes int) {
 				}
 			}
 		}
-		for i := first; i < last && last-first > 1; i++ {
+		for i := first; i < last && last-first > 1 && batch <= mostLoopSteps/(last-first); i++ {
 			groups[i].loop = kernels.Span{From: first, To: last}
 		}
 		first = max(end, first+1)

@@ -26,10 +26,17 @@ func (b *Builder) take(bytes int) bool {
 	return !b.full()
 }
 
-// tableBytes returns the size of the index tables of a cut, which can outgrow its elements.
-func tableBytes(cut *kernels.Task) int {
-	shape := cut.Out.Shape
-	switch op := cut.Op.(type) {
+// foresee stops the building now, if memory that will be taken in pieces is too much as a whole.
+func (b *Builder) foresee(bytes int) {
+	if b.take(bytes) {
+		b.heap -= bytes
+	}
+}
+
+// tableBytes returns the size of a task's index tables, which can outgrow its elements.
+func tableBytes(t *kernels.Task) int {
+	shape := t.Out.Shape
+	switch op := t.Op.(type) {
 	case kernels.Copy:
 		others := shape[axisN] + shape[axisC] + shape[axisH] + shape[axisW] - shape[op.Joined]
 		return (2*shape[op.Joined] + op.Inputs*others) * int(unsafe.Sizeof(0))

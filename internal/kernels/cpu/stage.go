@@ -52,7 +52,7 @@ func (b *Builder) newStage(scheduled schedule.Stage) *stage {
 		s.alignChannels(v.Block)
 		return true
 	})
-	if s.ISA == vasm.Go {
+	if b.foresee(tableBytes(&s.Task)); s.ISA == vasm.Go {
 		if s.paced = true; b.take(portable.WeightBytes(&s.Task)) {
 			k := portable.New(s.Task)
 			s.emit = func(cut kernels.Task) { b.callGo(k.Bind(cut), b.borrow(k.Scratch)) }

@@ -19,7 +19,7 @@ const (
 // modest reports whether a stage is worth its code and its calls. If not, the portable code
 // does better, since it takes a whole tensor in one call.
 func (s *Stage) modest() bool {
-	if s.ISA != vasm.Go && (len(s.Post) > longestPost || s.walk() > longestWalk) {
+	if s.ISA != vasm.Go && (len(s.Post) > longestPost || s.walk() > longestWalk || s.swampedByTaps()) {
 		return false
 	}
 	calls := s.calls()
@@ -43,6 +43,26 @@ func (s *Stage) walk() (longest int) {
 		longest = s.In[0].Shape[kernels.C]
 	}
 	return longest
+}
+
+// swampedByTaps reports whether a Resize's tables would be large, and far larger than its output.
+// It has one for each fraction at which a row is sampled.
+func (s *Stage) swampedByTaps() bool {
+	const tapBytes, smallTables, far = 56, 64 << 20, 4
+	op, resizes := s.Op.(kernels.Resize)
+	if !resizes {
+		return false
+	}
+	shape := s.Out.Shape
+	rows, most := shape[kernels.H], max(far*shape.Size()*s.Out.DType.Size(), smallTables)/tapBytes/shape[kernels.W]
+	if rows <= most {
+		return false
+	}
+	fractions := map[float32]bool{}
+	for y := range min(rows, manyCalls) {
+		fractions[op.Source(0, y).Fraction] = true
+	}
+	return len(fractions) > most
 }
 
 // calls estimates how many calls a stage takes however little work it has: one for each image,
