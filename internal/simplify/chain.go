@@ -96,6 +96,14 @@ func singleStep(n *graph.Node) (x *graph.Value, s step, ok bool) {
 	return nil, step{}, false
 }
 
+// eitherWay returns both orders of the two values that n adds or multiplies, if that is all it does.
+func eitherWay(n *graph.Node, m opr.Mode) [][2]*graph.Value {
+	if x, s, ok := singleStep(n); ok && s.Mode == m && s.y != nil {
+		return [][2]*graph.Value{{x, s.y}, {s.y, x}}
+	}
+	return nil
+}
+
 func isFloat32(v *graph.Value) bool { return v.DType == formats.Float32 }
 
 func isQuantized(v *graph.Value) bool { return v.IsQuantized() && v.DType.IsByte() }

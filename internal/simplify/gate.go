@@ -7,11 +7,7 @@ import (
 
 // factorGate turns x + x*gate into x*(gate + 1), which moves the sum to the smaller tensor.
 func factorGate(e *editor, n *graph.Node) {
-	first, sum, ok := singleStep(n)
-	if !ok || sum.Mode != opr.Add || sum.y == nil {
-		return
-	}
-	for _, terms := range [][2]*graph.Value{{first, sum.y}, {sum.y, first}} {
+	for _, terms := range eitherWay(n, opr.Add) {
 		x, product, ok := singleStep(terms[1].Producer)
 		if ok && x == terms[0] && e.sole(terms[1]) && product.Mode == opr.Mul && product.y != nil && product.y.Shape.Size() < x.Shape.Size() {
 			gate := e.addChain(product.y.Name+"/plus_one", opr.Elemwise{}, chain{product.y, []step{withScalar(opr.Add, 1)}})

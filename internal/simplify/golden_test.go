@@ -153,6 +153,36 @@ var examples = map[string]func(b net){
 		b.transpose("first", "biased", 0, 3, 1, 2)
 		b.elemwise("y", opr.Add, "x", "first")
 	},
+	"keras_normalization": func(b net) {
+		// layer adds the pieces that all versions share, with NAME_k = scale / deviation.
+		layer := func(name string) {
+			mean := opr.Reduce{Mode: opr.ReduceMean, Axes: []int{3}}
+			b.input(name+"_in", 1, 4, 3, 5)
+			b.depthwise(name+"_mixed", name+"_in")
+			b.transpose(name, name+"_mixed", 0, 2, 3, 1)
+			b.op(name+"_mean", mean, name)
+			b.elemwise(name+"_centered", opr.Sub, name, name+"_mean")
+			b.elemwise(name+"_squares", opr.Mul, name+"_centered", name+"_centered")
+			b.op(name+"_variance", mean, name+"_squares")
+			b.by(name+"_safe", opr.Add, name+"_variance", 0.01)
+			b.by(name+"_reciprocal", opr.Pow, name+"_safe", -0.5)
+			b.with(name+"_k", opr.Mul, name+"_reciprocal", b.noise(4))
+			b.elemwise(name+"_scaled", opr.Mul, name, name+"_k")
+		}
+		layer("a")
+		b.elemwise("a_offset", opr.Mul, "a_mean", "a_k")
+		b.constant("shift", 4)
+		b.elemwise("a_rest", opr.Sub, "shift", "a_offset")
+		b.elemwise("keras2", opr.Add, "a_scaled", "a_rest")
+		layer("b")
+		b.elemwise("b_negative", opr.Neg, "b_mean")
+		b.elemwise("b_offset", opr.Mul, "b_negative", "b_k")
+		b.with("b_rest", opr.Add, "b_offset", b.noise(4))
+		b.elemwise("keras3", opr.Add, "b_scaled", "b_rest")
+		layer("c")
+		b.elemwise("c_offset", opr.Mul, "c_mean", "c_k")
+		b.elemwise("not_centered", opr.Add, "c_scaled", "c_offset")
+	},
 	"matrices": func(b net) {
 		b.input("x", 2, 4, 3, 5)
 		b.conv("image", "x", 6, 3)

@@ -7,24 +7,88 @@ import (
 	"github.com/layoutopt/layoutopt/opr"
 )
 
-// findNormalize recognizes d / sqrt(mean(d*d) + epsilon), where d = x - mean(x).
+// A normalization is what a deviation was computed from.
+type normalization struct {
+	op                opr.Normalize
+	x, mean, centered *graph.Value
+}
+
+// findNormalize recognizes (x - mean) / deviation.
 func findNormalize(e *editor, n *graph.Node) {
 	centered, last, ok := singleStep(n)
 	if !ok || last.y == nil || last.Reverse || last.Mode != opr.Div && last.Mode != opr.Mul {
 		return
 	}
+	if norm, ok := deviationOf(last.y, last.Mode == opr.Mul); ok && norm.centered == centered {
+		e.set(n, norm.op, norm.x)
+	}
+}
+
+// findDistributedNormalize recognizes Keras's x*k + (shift - mean*k), where k = scale / deviation.
+func findDistributedNormalize(e *editor, n *graph.Node) {
+	for _, terms := range eitherWay(n, opr.Add) {
+		for _, factors := range eitherWay(terms[0].Producer, opr.Mul) {
+			x, k := factors[0], factors[1]
+			reciprocal, scale := withoutConstant(k, opr.Mul)
+			norm, ok := deviationOf(reciprocal, true)
+			if !ok || norm.x != x {
+				continue
+			}
+			if shift, ok := lessProduct(terms[1], norm.mean, k); ok {
+				e.setChain(n, opr.Elemwise{}, chain{e.add(n.Name+"/normalized", norm.op, x), slices.Concat(scale, shift)})
+				return
+			}
+		}
+	}
+}
+
+// lessProduct matches v with -a*b, and returns the step that adds a constant to that, if any.
+func lessProduct(v, a, b *graph.Value) (shift []step, ok bool) {
+	v, shift = withoutConstant(v, opr.Add)
+	negated := negationOf(v)
+	if x, s, ok := singleStep(v.Producer); ok && s.Mode == opr.Sub && s.Value != nil && s.Reverse {
+		negated, shift = x, append(shift, step{PostOp: opr.PostOp{Mode: opr.Add, Value: s.Value}})
+	}
+	if negated != nil {
+		return shift, slices.Contains(eitherWay(negated.Producer, opr.Mul), [2]*graph.Value{a, b})
+	}
+	return shift, slices.ContainsFunc(eitherWay(v.Producer, opr.Mul), func(factors [2]*graph.Value) bool {
+		return negationOf(factors[0]) == a && factors[1] == b
+	})
+}
+
+// withoutConstant returns what v was before a constant was added or multiplied, and that step, if there is one.
+func withoutConstant(v *graph.Value, m opr.Mode) (*graph.Value, []step) {
+	if x, s, ok := singleStep(v.Producer); ok && s.Mode == m && s.Value != nil {
+		return x, []step{s}
+	}
+	return v, nil
+}
+
+// negationOf returns the value that v is the negative of, or nil.
+func negationOf(v *graph.Value) *graph.Value {
+	if x, s, ok := singleStep(v.Producer); ok && s.Mode == opr.Neg {
+		return x
+	}
+	return nil
+}
+
+// deviationOf matches v with sqrt(mean(d*d) + epsilon), where d = x - mean(x), or with its reciprocal.
+func deviationOf(v *graph.Value, reciprocal bool) (normalization, bool) {
+	variance, epsilon, ok := rootOfSum(v, reciprocal)
+	if !ok || meanOf(variance) == nil {
+		return normalization{}, false
+	}
+	centered, square, ok := singleStep(meanOf(variance).Producer)
+	if !ok || square.Mode != opr.Mul || square.y != centered {
+		return normalization{}, false
+	}
 	x, center, ok := singleStep(centered.Producer)
-	if !ok || center.Mode != opr.Sub || center.y == nil || center.Reverse || meanOf(center.y) != x {
-		return
+	if !ok || center.Mode != opr.Sub || center.y == nil || center.Reverse || meanOf(center.y) != x || !variance.Shape.Equal(center.y.Shape) {
+		return normalization{}, false
 	}
-	variance, epsilon, ok := rootOfSum(last.y, last.Mode == opr.Mul)
-	if !ok || meanOf(variance) == nil || !variance.Shape.Equal(center.y.Shape) {
-		return
-	}
-	if d, square, ok := singleStep(meanOf(variance).Producer); ok && d == centered && square.Mode == opr.Mul && square.y == d {
-		axes := slices.DeleteFunc(ascending(len(x.Shape)), func(axis int) bool { return variance.Shape[axis] == x.Shape[axis] })
-		e.set(n, opr.Normalize{Axes: axes, Epsilon: epsilon}, x)
-	}
+	axes := slices.DeleteFunc(ascending(len(x.Shape)), func(axis int) bool { return variance.Shape[axis] == x.Shape[axis] })
+	return normalization{opr.Normalize{Axes: axes, Epsilon: epsilon}, x, center.y, centered}, true
 }
 
 // meanOf returns the value that v is a mean of, or nil.

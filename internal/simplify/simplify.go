@@ -46,7 +46,7 @@ var passes = []pass{
 
 	// Transposes and conversions are cleared away, so that patterns lie in one piece.
 	transposes, integers, cleanup, common,
-	{"normalizations", each(findNormalize)},
+	{"normalizations", each(findNormalize, findDistributedNormalize)},
 	{"gated activations", findGatedActivations},
 	{"rectifiers and gates", each(findPReLU, factorGate)},
 	{"reshapes", each(mergeMovers, keepIntegers, dropIdentities, hoistAboveReshape)},
