@@ -146,7 +146,10 @@ func TestCompileRefuses(t *testing.T) {
 	_, foreign := cpuTargets(t)
 	cuda, err := gopt.NewContext(profiles.CUDA)
 	check(t, err)
+	npu, err := gopt.NewCustomContext("mine", "npu", formats.NCHW)
+	check(t, err)
 	for want, o := range map[string]options{
+		`is for the device "npu"`:              {layoutopt.WithLayoutContext(npu)},
 		"cannot run target " + string(foreign): {layoutopt.WithTarget(foreign)},
 		"dispatch/cuda":                        {layoutopt.WithTarget(profiles.CUDA)},
 		`unknown target "tpu"`:                 {layoutopt.WithTarget("tpu")},

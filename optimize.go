@@ -65,5 +65,9 @@ func (r *request) layoutsFor(target profiles.Target) (*gopt.LayoutTransformConte
 	if own := builtInOr(r.layouts.Target(), target); own != target {
 		return nil, fmt.Errorf("the layout context is for %s, but the target is %s", own, target)
 	}
+	// Its nodes would find no kernels, and all fall back to the CPU in the base format.
+	if device := r.layouts.Device(); device != target.Device() {
+		return nil, fmt.Errorf("the layout context is for the device %q, but target %s runs on %s", device, target, target.Device())
+	}
 	return r.layouts, nil
 }

@@ -63,7 +63,8 @@ func WithPrecision(precision formats.DType) Option {
 	return func(r *request) { r.precision, r.precisionAsked = precision, true }
 }
 
-// WithLayoutContext takes the place of the target's own table of formats.
+// WithLayoutContext takes the place of the target's own table of formats. The kernels and costs
+// remain the target's, so the context must be for the same device.
 func WithLayoutContext(c *gopt.LayoutTransformContext) Option {
 	return func(r *request) { r.layouts = c }
 }

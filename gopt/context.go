@@ -17,6 +17,9 @@ import (
 // The base format is legal for every kind, listed or not, and kinds that are not listed stay
 // in it. A hybrid is legal wherever both its formats are. Of the legal formats, a node is
 // offered those that its layout rule accepts and the cost model has a kernel for.
+//
+// [NewContext], [NewCustomContext] and [ReadContext] make one. Many goroutines may share it
+// while none calls AddOprConfig.
 type LayoutTransformContext struct {
 	target    profiles.Target
 	device    graph.Device
@@ -71,6 +74,9 @@ func (c *LayoutTransformContext) AddOprConfig(kind string, allowed ...formats.Op
 
 // Target returns what plans are made for.
 func (c *LayoutTransformContext) Target() profiles.Target { return c.target }
+
+// Device returns where nodes run when they can.
+func (c *LayoutTransformContext) Device() graph.Device { return c.device }
 
 // BaseFormat returns the format of inputs and outputs that name none.
 func (c *LayoutTransformContext) BaseFormat() formats.Format { return c.base }

@@ -3,6 +3,7 @@ package gopt_test
 import (
 	"cmp"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -124,6 +125,29 @@ func TestReadContext(t *testing.T) {
 	}
 }
 
+func TestReadContextAsPeopleWriteIt(t *testing.T) {
+	const clean = "target: x86\noperators:\n  ConvBias: [NHWC, NCHW8]\n  Pad: [NHWC, NCHW8]\n"
+	read := func(text string) *gopt.LayoutTransformContext {
+		c, err := gopt.ReadContext(strings.NewReader(text))
+		if err != nil {
+			t.Fatalf("%q: %v", text, err)
+		}
+		return c
+	}
+	for _, text := range []string{
+		"\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"),
+		strings.Join(strings.Split(clean, ""), "\x00") + "\x00", // UTF-16
+		strings.ToUpper(clean),
+		"version: '1'\n" + clean,
+		`{"target": "x86", "operators": {"convbias": ["nhwc", "nchw8"], "pad": ["nhwc", "nchw8"]}}`,
+		"fast: &f [NHWC, NCHW8]\nx-rest: &r {convbias: any, Pad: *f}\ntarget: x86\noperators: &o {<<: [*r, *r, *o], ConvBias: *f}",
+	} {
+		if got, want := read(text), read(clean); !reflect.DeepEqual(got, want) {
+			t.Errorf("%q gives %v, want %v", text, got, want)
+		}
+	}
+}
+
 func TestReadContextErrors(t *testing.T) {
 	for text, want := range map[string]string{
 		"":                                   "no target",
@@ -131,6 +155,9 @@ func TestReadContextErrors(t *testing.T) {
 		"extends: x86\noperaters: {}":        `line 2: unknown key "operaters": did you mean "operators"?`,
 		"\nextends: cudo":                    `line 2: unknown target "cudo": did you mean "cuda"?`,
 		"target: a\ntarget: b":               `line 2: "target" is given twice`,
+		"target: a\nTarget: b":               `line 2: "target" is given twice`,
+		"version: 2":                         `line 1: this program reads version 1, not "2"`,
+		"<<: x86":                            "line 1: want keys and values",
 		"target: [a]":                        "line 1: want a name",
 		"target: a\nbase: any":               `line 2: unknown format "any"`,
 		"target: a\nformats:\n- NHWC\n- NCW": `line 4: unknown format "NCW"`,

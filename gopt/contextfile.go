@@ -14,13 +14,18 @@ import (
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/suggest"
+	"github.com/layoutopt/layoutopt/internal/unitext"
 	"github.com/layoutopt/layoutopt/profiles"
 )
 
-const maxContextBytes = 1 << 16
+const (
+	contextVersion  = "1"
+	maxContextBytes = 1 << 16
+)
 
 // ReadContext reads a context from YAML:
 //
+//	version: 1              # may be left out
 //	extends: x86            # start from a built-in target; otherwise from nothing
 //	target: mine            # default: the target it extends
 //	device: cpu             # default: that of the target
@@ -29,6 +34,9 @@ const maxContextBytes = 1 << 16
 //	operators:              # each entry is a call of AddOprConfig
 //	  ConvBias: [HWNC16, NCHW>NCHW32]
 //	  Blur: any
+//
+// Keys, formats and the built-in targets and kinds take any letter case. A top-level key that
+// defines an anchor, or starts with x-, is ignored.
 func ReadContext(r io.Reader) (*LayoutTransformContext, error) {
 	text, err := io.ReadAll(io.LimitReader(r, maxContextBytes+1))
 	if err != nil {
@@ -38,12 +46,12 @@ func ReadContext(r io.Reader) (*LayoutTransformContext, error) {
 		return nil, fmt.Errorf("the context is over the limit of %d bytes", maxContextBytes)
 	}
 	var document yaml.Node
-	if err := yaml.Unmarshal(text, &document); err != nil {
+	if err := yaml.Unmarshal(unitext.ToUTF8(text), &document); err != nil {
 		return nil, errors.New(strings.TrimPrefix(err.Error(), "yaml: "))
 	}
 	file := contextFile{extends: &LayoutTransformContext{}, base: formats.NCHW}
 	for _, root := range document.Content {
-		if err := eachEntry(root, file.set); err != nil {
+		if err := eachEntry(root, strings.ToLower, file.set); err != nil {
 			return nil, err
 		}
 	}
@@ -62,6 +70,13 @@ type contextFile struct {
 
 func (f *contextFile) set(key, value *yaml.Node) error {
 	switch key.Value {
+	case "version":
+		return readWord(value, func(word string) error {
+			if word != contextVersion {
+				return fmt.Errorf("this program reads version %s, not %q", contextVersion, word)
+			}
+			return nil
+		})
 	case "extends":
 		return readWord(value, func(word string) (err error) {
 			f.extends, err = NewContext(profiles.Target(word))
@@ -92,9 +107,11 @@ func (f *contextFile) set(key, value *yaml.Node) error {
 	case "operators":
 		f.operators = value
 		return nil
-	default:
-		return atLine(key, suggest.Unknown("key", key.Value, []string{"extends", "target", "device", "base", "formats", "operators"}))
 	}
+	if value.Anchor != "" || strings.HasPrefix(key.Value, "x-") {
+		return nil
+	}
+	return atLine(key, suggest.Unknown("key", key.Value, []string{"version", "extends", "target", "device", "base", "formats", "operators"}))
 }
 
 func (f *contextFile) context() (*LayoutTransformContext, error) {
@@ -112,7 +129,7 @@ func (f *contextFile) context() (*LayoutTransformContext, error) {
 	if f.operators == nil {
 		return c, nil
 	}
-	err = eachEntry(f.operators, func(kind, allowed *yaml.Node) error {
+	err = eachEntry(f.operators, builtInSpelling, func(kind, allowed *yaml.Node) error {
 		return eachWord(allowed, func(word string) error {
 			if strings.EqualFold(word, string(formats.Any)) {
 				return c.AddOprConfig(kind.Value, anyAvailable)
@@ -130,49 +147,12 @@ func (f *contextFile) context() (*LayoutTransformContext, error) {
 	return c, nil
 }
 
-func eachEntry(n *yaml.Node, visit func(key, value *yaml.Node) error) error {
-	if n = resolved(n); n.Kind != yaml.MappingNode {
-		return atLine(n, errors.New("want keys and values"))
-	}
-	seen := map[string]bool{}
-	for entry := range slices.Chunk(n.Content, 2) {
-		key := resolved(entry[0])
-		if seen[key.Value] {
-			return atLine(key, fmt.Errorf("%q is given twice", key.Value))
-		}
-		seen[key.Value] = true
-		if err := visit(key, entry[1]); err != nil {
-			return err
+// builtInSpelling returns the built-in kind that matches in any letter case. Others are the user's own.
+func builtInSpelling(kind string) string {
+	for _, builtIn := range builtInKinds() {
+		if strings.EqualFold(kind, builtIn) {
+			return builtIn
 		}
 	}
-	return nil
-}
-
-// eachWord takes a list of words, or one word.
-func eachWord(n *yaml.Node, visit func(string) error) error {
-	if n = resolved(n); n.Kind != yaml.SequenceNode {
-		return readWord(n, visit)
-	}
-	for _, item := range n.Content {
-		if err := readWord(item, visit); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func readWord(n *yaml.Node, visit func(string) error) error {
-	if n = resolved(n); n.Kind != yaml.ScalarNode || n.Value == "" {
-		return atLine(n, errors.New("want a name"))
-	}
-	return atLine(n, visit(n.Value))
-}
-
-func resolved(n *yaml.Node) *yaml.Node { return cmp.Or(n.Alias, n) }
-
-func atLine(n *yaml.Node, err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("line %d: %w", n.Line, err)
+	return kind
 }

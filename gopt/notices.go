@@ -12,7 +12,7 @@ import (
 // since an operator of the user's own may have any name.
 func misspeltKinds(c *LayoutTransformContext, g *graph.Graph) (notices []string) {
 	const mostEdits = 2
-	known := slices.Concat(windowKinds, adaptableKinds)
+	known := builtInKinds()
 	for _, n := range g.Nodes {
 		known = including(known, n.Op.Kind())
 	}

@@ -32,6 +32,8 @@ var adaptableKinds = []string{
 	"Reduce", "Reinterpret", "Reshape", "Resize", "Shuffle", "Slice", "Softmax", "Split", "Transpose", "Where",
 }
 
+func builtInKinds() []string { return slices.Concat(windowKinds, adaptableKinds) }
+
 // NewContext returns the context of a built-in target. Its base format is NCHW.
 func NewContext(target profiles.Target) (*LayoutTransformContext, error) {
 	target, err := profiles.ParseTarget(string(target))
@@ -54,6 +56,6 @@ func NewContext(target profiles.Target) (*LayoutTransformContext, error) {
 	for _, kind := range adaptableKinds {
 		c.configs[kind] = []formats.OprFormat{anyAvailable}
 	}
-	c.kinds = slices.Concat(windowKinds, adaptableKinds)
+	c.kinds = builtInKinds()
 	return c, nil
 }

@@ -7,6 +7,9 @@ import (
 	"fmt"
 	"io"
 	"strings"
+
+	"github.com/layoutopt/layoutopt/internal/suggest"
+	"github.com/layoutopt/layoutopt/internal/unitext"
 )
 
 const (
@@ -54,7 +57,7 @@ func ReadProblem(r io.Reader) (*Problem, error) {
 	if len(data) > maxFileSize {
 		return nil, errors.New("the problem is larger than 1 GiB")
 	}
-	f := file{data: bytes.TrimPrefix(data, []byte("\ufeff"))}
+	f := file{data: unitext.ToUTF8(data)}
 	if err := f.decode(); err != nil {
 		return nil, f.locate(err)
 	}
@@ -85,6 +88,7 @@ func (f *file) decode() error {
 	}
 	seen := make(map[json.Token]bool)
 	for f.decoder.More() {
+		start := f.decoder.InputOffset()
 		key, err := f.decoder.Token()
 		if err != nil {
 			return err
@@ -97,11 +101,11 @@ func (f *file) decode() error {
 		case "version":
 			err = f.decodeVersion()
 		case "tensors":
-			f.tensors, err = decodeList[tensorRecord](f, "tensor")
+			f.tensors, err = decodeList[tensorRecord](f, "tensor", "name", "relayouts", "from", "to", "cost")
 		case "nodes":
-			f.nodes, err = decodeList[nodeRecord](f, "node")
+			f.nodes, err = decodeList[nodeRecord](f, "node", "name", "inputs", "outputs", "choices", "cost")
 		default:
-			err = fmt.Errorf("unknown key %q", key)
+			err = f.unknownKey(fmt.Sprint(key), start, "version", "tensors", "nodes")
 		}
 		if err != nil {
 			return err
@@ -140,19 +144,32 @@ func (f *file) decodeVersion() error {
 	return nil
 }
 
-func decodeList[T interface{ name() string }](f *file, kind string) (list []T, err error) {
+// decodeList reads records of one kind, within which those keys occur.
+func decodeList[T interface{ name() string }](f *file, kind string, keys ...string) (list []T, err error) {
 	if err := f.expect('[', "a list of "+kind+"s"); err != nil {
 		return nil, err
 	}
 	for f.decoder.More() {
 		var record T
+		start := f.decoder.InputOffset()
 		if err := f.decoder.Decode(&record); err != nil {
+			if key, unknown := strings.CutPrefix(err.Error(), "json: unknown field "); unknown {
+				err = f.unknownKey(strings.Trim(key, `"`), start, keys...)
+			}
 			return nil, fmt.Errorf("%s: %w", describe(kind, len(list), record.name()), reword(err))
 		}
 		list = append(list, record)
 	}
 	return list, f.expect(']', "the end of the list")
 }
+
+// unknownKey gives the line of a key that was met after an offset, and the nearest known one.
+func (f *file) unknownKey(key string, after int64, known ...string) error {
+	at := int(after) + max(bytes.Index(f.data[after:], []byte(`"`+key+`"`)), 0)
+	return fmt.Errorf("line %d: %w", f.lineAt(at), suggest.Unknown("key", key, known))
+}
+
+func (f *file) lineAt(offset int) int { return 1 + bytes.Count(f.data[:offset], []byte("\n")) }
 
 // reword puts an error of package json in the file's terms, not Go's.
 func reword(err error) error {
@@ -161,9 +178,6 @@ func reword(err error) error {
 			return fmt.Errorf("unexpected %s", e.Value)
 		}
 		return fmt.Errorf("unexpected %s in %s", e.Value, e.Field)
-	}
-	if key, ok := strings.CutPrefix(err.Error(), "json: unknown field "); ok {
-		return errors.New("unknown key " + key)
 	}
 	return err
 }
@@ -180,7 +194,7 @@ func (f *file) locate(err error) error {
 		return err
 	}
 	before := f.data[:max(e.Offset-1, 0)]
-	line, column := 1+bytes.Count(before, []byte("\n")), len(before)-bytes.LastIndexByte(before, '\n')
+	line, column := f.lineAt(len(before)), len(before)-bytes.LastIndexByte(before, '\n')
 	return fmt.Errorf("line %d, column %d: %w", line, column, e)
 }
 
