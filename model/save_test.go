@@ -81,17 +81,20 @@ func TestVersion1Operators(t *testing.T) {
 }
 
 func TestTransfersRoundTrip(t *testing.T) {
-	g, err := build(`
+	const plan = `
 version: 1
 target: CUDA
 inputs: [{name: x, shape: [1, 4, 2, 2], format: any, settled: NHWC}]
 nodes:
-  - {name: up, op: Relayout, inputs: [x], format: NHWC>NCHW4, device: cuda}
-  - {name: parts, op: Split, inputs: [up], sizes: [2, 2], format: NCHW4, device: cuda, fused: true}
+  - {name: up, op: Relayout, inputs: [x], format: NHWC>NCHW4, device: cuda, fused: true}
+  - {name: parts, op: Split, inputs: [up], sizes: [2, 2], format: NCHW4, device: cuda}
   - {name: down, op: Relayout, inputs: [parts.1], format: NCHW4>NCHW, device: cuda, to_device: cpu}
-outputs: [down]`, Options{})
+outputs: [down]`
+	_, err := build(strings.Replace(plan, "sizes:", "fused: true, sizes:", 1), Options{})
+	wantError(t, err, "line 7", "one of several outputs")
+	g, err := build(plan, Options{})
 	check(t, err)
-	if parts := g.Nodes[1].Outputs; g.Target != "cuda" || parts[0].Fused || !parts[1].Fused || parts[1].Device != graph.CUDA {
+	if parts := g.Nodes[1].Outputs; g.Target != "cuda" || !g.Nodes[0].Outputs[0].Fused || parts[1].Fused || parts[1].Device != graph.CUDA {
 		t.Errorf("got:\n%s", yamlOf(g))
 	}
 	wantRoundTrip(t, filepath.Join(t.TempDir(), "m.yaml"), g)

@@ -24,8 +24,6 @@ type builder struct {
 	tensors map[string]*graph.Tensor
 	used    map[string]bool
 	random  *randomWeights
-	// fused lists the nodes whose result goes to the next in strips.
-	fused []int
 }
 
 // Graph builds the model for the shapes and outputs that are asked for.
@@ -57,7 +55,6 @@ func (d *Document) Graph(r ports.Request) (_ *graph.Graph, err error) {
 			b.graph.Outputs = append(b.graph.Outputs, graph.Port{Name: out.name, Format: out.format, Value: b.value(out.value, nil)})
 		})
 	}
-	b.markFused()
 	b.refuseStrayTensors()
 	b.verify()
 	if len(r.Outputs) > 0 {
@@ -136,24 +133,8 @@ func (b *builder) addNode(entry *nodeEntry, toCome []nodeEntry) {
 	if b.graph.Target != "" {
 		plan.apply(n)
 	}
-	if plan.fused {
-		b.fused = append(b.fused, len(b.graph.Nodes)-1)
-	}
 	if b.tensors == nil {
 		b.random.observe(n)
-	}
-}
-
-// markFused marks the output that the next node reads. If it reads none, Verify says so.
-func (b *builder) markFused() {
-	for _, i := range b.fused {
-		n, output := b.graph.Nodes[i], 0
-		if rest := b.graph.Nodes[i+1:]; len(rest) > 0 && len(rest[0].Inputs) > 0 {
-			output = max(slices.Index(n.Outputs, rest[0].Inputs[0]), 0)
-		}
-		if output < len(n.Outputs) {
-			n.Outputs[output].Fused = true
-		}
 	}
 }
 

@@ -56,7 +56,7 @@ func (p nodePlan) apply(n *graph.Node) {
 		bail.Errorf("it cannot work in format %q", p.Format)
 	}
 	for i, v := range n.Outputs {
-		v.Format, v.Device = outputs[i], p.toDevice
+		v.Format, v.Device, v.Fused = outputs[i], p.toDevice, p.fused
 	}
 }
 
