@@ -42,14 +42,14 @@ func (b *net) returning(outputs ...*graph.Value) *graph.Graph {
 	return &b.Graph
 }
 
-func conv(out, in, kernel, stride, groups int) opr.Conv {
+func conv(out, in, kernel, groups int) opr.Conv {
 	weight := graph.NewTensor(graph.Float32(out, in/groups, kernel, kernel))
-	return opr.Conv{Window: opr.Square(kernel, stride, kernel/2), Filter: opr.Filter{Weight: weight}, Groups: groups}
+	return opr.Conv{Window: opr.Square(kernel, 1, kernel/2), Filter: opr.Filter{Weight: weight}, Groups: groups}
 }
 
 var (
-	pointwise = opr.ConvBias{Conv: conv(8, 8, 1, 1, 1)}
-	depthwise = opr.Depthwise{Conv: conv(8, 8, 3, 1, 8)}
+	pointwise = opr.ConvBias{Conv: conv(8, 8, 1, 1)}
+	depthwise = opr.Depthwise{Conv: conv(8, 8, 3, 8)}
 	residual  = depthwise.WithChain([]opr.PostOp{{Mode: opr.Add, Input: 1}})
 	pooling   = opr.Pooling{Window: opr.Square(3, 1, 1), Mode: opr.MaxPool}
 	softmax   = opr.Softmax{Axis: 1}

@@ -15,9 +15,9 @@ import (
 func bottlenecks(tb testing.TB, nodes int) *graph.Graph {
 	const narrow, wide = 24, 144
 	relu := []opr.PostOp{opr.Activation(opr.ReLU6)}
-	expand := opr.ConvBias{Conv: conv(wide, narrow, 1, 1, 1)}.WithChain(relu)
-	filter := opr.Depthwise{Conv: conv(wide, wide, 3, 1, wide)}.WithChain(relu)
-	project := opr.ConvBias{Conv: conv(narrow, wide, 1, 1, 1)}.WithChain([]opr.PostOp{{Mode: opr.Add, Input: 1}})
+	expand := opr.ConvBias{Conv: conv(wide, narrow, 1, 1)}.WithChain(relu)
+	filter := opr.Depthwise{Conv: conv(wide, wide, 3, wide)}.WithChain(relu)
+	project := opr.ConvBias{Conv: conv(narrow, wide, 1, 1)}.WithChain([]opr.PostOp{{Mode: opr.Add, Input: 1}})
 	b := &net{tb: tb}
 	x := b.AddInput("x", graph.Float32(1, narrow, 56, 56))
 	for i := range nodes / 3 {

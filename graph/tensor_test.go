@@ -9,6 +9,12 @@ import (
 	"github.com/layoutopt/layoutopt/graph"
 )
 
+func TestANilTensorHasNoElements(t *testing.T) {
+	if got := graph.Elements[float32](nil); got != nil {
+		t.Errorf("got %v", got)
+	}
+}
+
 func TestToPadsWithTheZeroPoint(t *testing.T) {
 	x := graph.TensorOf([]uint8{1, 2, 3, 4, 5, 6, 7, 8}, 2, 2, 1, 2)
 	x.Scale, x.ZeroPoint = 0.5, 9

@@ -142,7 +142,7 @@ func outline(t *testing.T, page string) (structure []string, _ string) {
 	decoder.Strict, decoder.AutoClose = false, xml.HTMLAutoClose
 	for {
 		token, err := decoder.Token()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return structure, text.String()
 		} else if err != nil {
 			t.Fatal(err)

@@ -33,18 +33,17 @@ func forked(i int, _ *rand.Rand) []int {
 
 // dense is a chain of blocks. Each layer of a block is two nodes and a
 // concatenation of the results of all its layers so far.
-func dense(layers int) wiring {
-	return func(i int, _ *rand.Rand) (inputs []int) {
-		start := (i - 1) / (3*layers + 1) * (3*layers + 1)
-		if (i-start)%3 != 0 {
-			return []int{i - 1}
-		}
-		inputs = append(inputs, start)
-		for j := start + 2; j < i; j += 3 {
-			inputs = append(inputs, j)
-		}
-		return inputs
+func dense(i int, _ *rand.Rand) (inputs []int) {
+	const layers = 26
+	start := (i - 1) / (3*layers + 1) * (3*layers + 1)
+	if (i-start)%3 != 0 {
+		return []int{i - 1}
 	}
+	inputs = append(inputs, start)
+	for j := start + 2; j < i; j += 3 {
+		inputs = append(inputs, j)
+	}
+	return inputs
 }
 
 // grid joins each node to those above it and to its left.

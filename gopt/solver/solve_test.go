@@ -117,7 +117,7 @@ var shapes = []struct {
 }{
 	{"residual", residual},
 	{"forked", forked},
-	{"dense", dense(26)},
+	{"dense", dense},
 	{"grid", grid(14)},
 	{"tangled", tangled(40)},
 	{"hub", hub},
@@ -142,7 +142,7 @@ func TestSolveProvesWideNetworks(t *testing.T) {
 }
 
 func TestSolveStatesItsGap(t *testing.T) {
-	p := network(80, dense(26), vastTarget, 0)
+	p := network(80, dense, vastTarget, 0)
 	s := mustSolve(t, p, 1_000_000)
 	checkPlan(t, p, s)
 	if gap := 1 - s.LowerBound/s.Cost; s.Optimal || gap <= 0 || gap > 0.03 {
@@ -155,7 +155,7 @@ func TestSolveStatesItsGap(t *testing.T) {
 func TestSolveFindsAPlanWithoutSearching(t *testing.T) {
 	p := network(900, func(i int, rng *rand.Rand) []int {
 		if i < 300 {
-			return dense(26)(i, rng)
+			return dense(i, rng)
 		}
 		return forked(i, rng)
 	}, richTarget, 0)
@@ -179,7 +179,7 @@ func statesSpent(t *testing.T, p *Problem, budget int64) int64 {
 
 func TestSolveKeepsToItsBudget(t *testing.T) {
 	const budget = 300_000
-	if spent := statesSpent(t, network(80, dense(26), vastTarget, 0), budget); spent < budget || spent > budget*5/4 {
+	if spent := statesSpent(t, network(80, dense, vastTarget, 0), budget); spent < budget || spent > budget*5/4 {
 		t.Errorf("spent %d states of %d", spent, budget)
 	}
 }

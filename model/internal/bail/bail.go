@@ -22,7 +22,7 @@ func Must[T any](v T, err error) T {
 	return v
 }
 
-// Catch, deferred, stores the error that the parse was abandoned with. Other panics go on.
+// Catch stores the error that the parse was abandoned with, and must be deferred. Other panics go on.
 func Catch(err *error) {
 	switch r := recover().(type) {
 	case nil:

@@ -143,7 +143,7 @@ func parseHeader(text string) (header, error) {
 	if descr[1] == ">" {
 		h.order = binary.BigEndian
 	}
-	for _, word := range strings.Fields(strings.ReplaceAll(shape[1], ",", " ")) {
+	for word := range strings.FieldsSeq(strings.ReplaceAll(shape[1], ",", " ")) {
 		extent, err := strconv.Atoi(strings.TrimSuffix(word, "L")) // Python 2 wrote long integers
 		if err != nil {
 			return header{}, fmt.Errorf("the header's shape has an extent of %q", word)
