@@ -47,7 +47,7 @@ func FuzzWhole(f *testing.F) {
 
 // eachOperator returns a model for each one-line node that reads only the inputs.
 func eachOperator(text []byte) (models [][]byte) {
-	head, _, _ := bytes.Cut(text[bytes.Index(text, []byte("version:")):], []byte("nodes:"))
+	head, _, _ := bytes.Cut(text, []byte("nodes:"))
 	for _, m := range regexp.MustCompile(`  - \{name: (\w+), op: \w+, inputs: \[[a-z, ]+\].*\n`).FindAllSubmatch(text, -1) {
 		models = append(models, slices.Concat(head, []byte("nodes:\n"), m[0], []byte("outputs: ["), m[1], []byte("]\n")))
 	}

@@ -46,10 +46,10 @@ func (c *compiler) bind(g *graph.Graph) error {
 func (c *compiler) bindGroup(gr group) (func(images kernels.Span), error) {
 	n, p := c.Nodes[gr.nodes.From], c.program
 	if gr.nodes.Len() == 1 {
-		switch {
+		switch _, constant := n.Op.(opr.Constant); {
 		case n.Plan.Device != graph.CPU || isTransfer(n):
 			return func(kernels.Span) {}, c.bindDevice(gr.nodes.From)
-		case n.Plan.Kernel == profiles.Reference:
+		case n.Plan.Kernel == profiles.Reference && !constant: // runs share a constant, so none may write it
 			return func(kernels.Span) { p.steps = append(p.steps, c.referenceStep(gr)) }, nil
 		}
 	}

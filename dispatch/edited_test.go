@@ -211,8 +211,8 @@ func attributes(v reflect.Value) (fields []reflect.Value) {
 	case kind == reflect.Int || kind == reflect.Bool:
 		return []reflect.Value{v}
 	case kind == reflect.Struct:
-		for i := range v.NumField() {
-			fields = append(fields, attributes(v.Field(i))...)
+		for _, field := range v.Fields() {
+			fields = append(fields, attributes(field)...)
 		}
 	case kind == reflect.Slice:
 		v.Set(reflect.AppendSlice(reflect.Zero(v.Type()), v))

@@ -1,6 +1,7 @@
 package cpu
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -143,7 +144,7 @@ func (b *Builder) Finish() (*Program, error) {
 			b.packers[i-len(code)](p.constants)
 		}
 	})
-	if err = errors.Join(errs...); err == nil {
+	if err = cmp.Or(errs...); err == nil {
 		err = b.load(code)
 	}
 	if err != nil {
