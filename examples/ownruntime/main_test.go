@@ -26,10 +26,11 @@ func TestLinksNoKernel(t *testing.T) {
 	if err != nil || !strings.Contains(string(out), "layoutopt/gopt\n") {
 		t.Fatalf("go list: %v\n%s", err, out)
 	}
-	// Package kernels itself only describes tasks. Generators and assemblers lie below it.
+	// The cost model reads the catalogues of kernels, which are data. All else below kernels makes or runs code.
+	catalogue := regexp.MustCompile(`internal/kernels/(schedule|recipe|vasm|gpu/catalog)$`)
 	code := regexp.MustCompile(`layoutopt/(internal/)?(kernels/|dispatch)`)
-	for _, path := range strings.Fields(string(out)) {
-		if code.MatchString(path) {
+	for path := range strings.FieldsSeq(string(out)) {
+		if code.MatchString(path) && !catalogue.MatchString(path) {
 			t.Errorf("the program links %s", path)
 		}
 	}

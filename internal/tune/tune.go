@@ -146,7 +146,7 @@ func (t *tuner) sites(g *graph.Graph) (sites []site) {
 
 // modelKey tells apart whatever could be tuned to a different plan.
 func (t *tuner) modelKey() string {
-	text := fmt.Append(nil, t.pass.Prefer, t.layouts.TensorFormats())
+	text := fmt.Append(nil, t.pass.Prefer, t.layouts.BaseFormat(), t.layouts.TensorFormats())
 	for _, kind := range t.layouts.Kinds() {
 		text = fmt.Append(text, kind, t.layouts.Formats(kind))
 	}

@@ -71,7 +71,7 @@ func (a *assembler) reach(m vasm.Mem, reaches func(int64) bool) (xreg, int64) {
 	}
 	from, step, _ := a.anchors.find(base, disp-offset, fitsAdd)
 	r := a.anchors.claim(base, disp-offset)
-	a.addConstant(r, from, step, scratch)
+	a.addConstant(r, from, step)
 	return r, offset
 }
 
@@ -81,7 +81,7 @@ func (a *assembler) exactly(m vasm.Mem) xreg {
 	if offset == 0 {
 		return r
 	}
-	a.addConstant(scratch, r, offset, scratch)
+	a.addConstant(scratch, r, offset)
 	return scratch
 }
 

@@ -56,7 +56,7 @@ func (a *assembler) Finish() ([]byte, error) {
 	var prologue encoder
 	if a.usesPool {
 		prologue.emit(adr | opcode(pool))
-		prologue.addConstant(pool, pool, int64(poolAt), scratch)
+		prologue.addConstant(pool, pool, int64(poolAt))
 	}
 	out := make([]byte, poolAt+len(a.Pool()))
 	rest := out

@@ -114,12 +114,12 @@ func fitsAdd(n int64) bool {
 	return -1<<12 < n && n < 1<<12 || n&0xFFF == 0 && -1<<24 < n && n < 1<<24
 }
 
-// addConstant sets d to n plus a constant. It may spoil temp, which must not be n.
-func (e *encoder) addConstant(d, n xreg, constant int64, temp xreg) {
+// addConstant sets d to n plus a constant. It may spoil scratch, which must not be n.
+func (e *encoder) addConstant(d, n xreg, constant int64) {
 	const shifted = 1 << 22
 	if constant <= -1<<24 || constant >= 1<<24 {
-		e.moveConstant(temp, constant)
-		e.emit(addRegister | fields(d, n, temp))
+		e.moveConstant(scratch, constant)
+		e.emit(addRegister | fields(d, n, scratch))
 		return
 	}
 	op := addImmediate

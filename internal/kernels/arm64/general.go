@@ -9,7 +9,7 @@ func (a *assembler) Arg(dst vasm.Reg, i int) {
 
 func (a *assembler) Address(dst vasm.Reg, m vasm.Mem) {
 	from, step, _ := a.anchors.find(a.base(m.Base), int64(m.Disp), fitsAdd)
-	a.addConstant(a.overwrite(dst), from, step, scratch)
+	a.addConstant(a.overwrite(dst), from, step)
 }
 
 func (a *assembler) Indirect(dst, base vasm.Reg, m vasm.Mem) {

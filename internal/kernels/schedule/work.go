@@ -91,7 +91,10 @@ func (s *Stage) postInstructions() float64 {
 		}
 	}
 	if s.Out.DType.IsByte() {
-		count += 3
+		count += 2.5
+		if s.slidesWindow() && s.Out.Block != s.Lanes { // no two results lie together, so each is narrowed alone
+			count += 1.5
+		}
 	}
 	return count
 }
