@@ -16,5 +16,6 @@
 // The reference evaluation defines the bytes that kernels must give. A quantized element q is
 // read as float32(q - zero point) * scale. Every step after that is rounded to float32 on its
 // own. The result v is stored as round(v * (1/scale)) + zero point, half to even and saturated.
+// A last post-op that multiplies by that very scale cancels the division, and neither is done.
 // Convolutions, average pooling and TypeCvt say where they differ.
 package opr

@@ -58,6 +58,10 @@ func (p PostOp) Bounds() (low, high float32, ok bool) {
 	}
 }
 
+func (p PostOp) scalesBy(factor float32) bool {
+	return p.Mode == Mul && p.Value != nil && p.Value.Shape.Size() == 1 && graph.Elements[float32](p.Value)[0] == factor
+}
+
 // operand returns the shape of y, as it is read when the result so far has shape x.
 func (p PostOp) operand(x formats.Shape, in []graph.Type) (formats.Shape, error) {
 	if _, known := functions[p.Mode]; !known {
@@ -164,6 +168,11 @@ func evalChain(steps []PostOp, values []float64, in []*graph.Tensor, out *graph.
 	}
 	for i, v := range values {
 		values[i] = round(v)
+	}
+	if last := len(steps) - 1; last >= 0 && out.IsQuantized() && steps[last].scalesBy(out.Scale) {
+		steps = steps[:last]
+		out = &graph.Tensor{Type: out.Type, Data: out.Data}
+		out.Scale = 1
 	}
 	for _, p := range steps {
 		f := functions[p.Mode]

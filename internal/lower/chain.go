@@ -46,7 +46,9 @@ func (d *draft) add(o Operand) int {
 
 // quantize ends the chain in steps of the output's scale, if it has one.
 func (d *draft) quantize() *draft {
-	if d.out.IsQuantized() {
+	if last := len(d.post) - 1; last >= 0 && d.out.IsQuantized() && d.post[last].Func == string(opr.Mul) && d.post[last].Operand == 0 && d.post[last].Alpha == d.out.Scale {
+		d.post = d.post[:last]
+	} else if d.out.IsQuantized() {
 		d.post = append(d.post, kernels.Step{Func: string(opr.Mul), Alpha: 1 / d.out.Scale})
 	}
 	return d

@@ -59,7 +59,11 @@ func carries(host *graph.Node, c chain) bool {
 	if isElementwise(host) {
 		operands = maxElemwiseOperands
 	}
-	if len(c.steps) > maxSteps || len(c.operands()) > operands {
+	length := len(c.steps)
+	if is[opr.Convolver](host) && c.x.IsQuantized() { // foldScales changes how many of these there are
+		length = len(slices.DeleteFunc(slices.Clone(c.steps), scales))
+	}
+	if length > maxSteps || len(c.operands()) > operands {
 		return false
 	}
 	shape := result(host).Shape

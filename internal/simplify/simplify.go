@@ -62,6 +62,7 @@ var passes = []pass{
 	{"conversions", each(absorbConversions, dropIdentities)},
 	{"requantizations", each(fuseRequantizations)},
 	{"scales and shifts", each(mergeAffineSteps, dropIdentities, foldIntoWeights, foldInputScale)},
+	{"quantized scales", each(foldScales)},
 	{"pads", each(foldPads, extendResiduals)},
 	{"channel order", orderChannels},
 	{"plain shuffles", each(lowerShuffle)},
