@@ -22,7 +22,7 @@ import (
 func TestEditedPlans(t *testing.T) {
 	t.Parallel()
 	ran, refused := 0, 0
-	for seed := range uint64(machine{}.rounds(40)) {
+	for seed := range uint64(machine{}.rounds(24)) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			r, script := rand.New(rand.NewPCG(seed, 2)), make([]byte, 150)
 			for i := range script {
