@@ -132,7 +132,7 @@ func (p *placement) free(v *graph.Value) bool {
 		return false
 	}
 	_, constant := v.Producer.Op.(opr.Constant)
-	return !constant && !(isTransfer(v.Producer) && isConstant(v.Producer.Inputs[0]))
+	return !constant && (!isTransfer(v.Producer) || !isConstant(v.Producer.Inputs[0]))
 }
 
 // isConstant reports whether v is a constant, or a view or a transfer of one.

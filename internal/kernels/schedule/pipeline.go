@@ -178,7 +178,7 @@ func (p *Pipeline) repeatChannels(s *Stage, op kernels.Conv) {
 // pack regroups the input's bytes as words, unless the dot product can read them where they are.
 func (p *Pipeline) pack(s *Stage) {
 	in := s.In[0]
-	op := kernels.Pack{Channels: s.Group, Flip: s.Group == 4 && (in.DType == formats.Int8) != s.ISA.Traits().SignedQuads}
+	op := kernels.Pack{Channels: s.Group, Flip: s.Group == 4 && (in.DType == formats.Int8) != s.traits.SignedQuads}
 	channels := in.Shape[kernels.C]
 	if s.Group == 4 && !op.Flip && (in.Block%4 == 0 || in.Block == 1 && in.Adjacent(kernels.C) && channels%4 == 0) {
 		return
@@ -198,5 +198,5 @@ func (p *Pipeline) pack(s *Stage) {
 		words.Zero = in.FlippedZero()
 	}
 	s.In[0] = words
-	p.add(Stage{Task: kernels.Task{Op: op, In: []kernels.View{in}, Out: words}, Choice: Choice{Family: Pack, ISA: s.ISA}, Lanes: s.ISA.Traits().Lanes})
+	p.add(Stage{Task: kernels.Task{Op: op, In: []kernels.View{in}, Out: words}, Choice: Choice{Family: Pack, ISA: s.ISA}, Lanes: s.traits.Lanes})
 }
