@@ -16,10 +16,12 @@ type costs struct {
 	ratios map[string]float64
 	guess  float64
 	scale  float64
-	known  map[string]profiles.Kernel
+	// familiar holds the untuned plan's sites, which another must beat by the margin.
+	familiar map[string]bool
+	known    map[string]profiles.Kernel
 }
 
-// margin is how much faster than the kernel that the rules chose another must be, to be more than noise.
+// margin is how much faster than what the rules chose another choice must be, to be more than noise.
 const margin = 0.98
 
 func familyOf(kernel string) string {
@@ -46,7 +48,9 @@ func (c *costs) Kernel(s profiles.Site) (profiles.Kernel, bool) {
 	} else {
 		k.Cost *= c.ratios[""] * c.guess
 	}
-	k.Cost *= c.scale
+	if k.Cost *= c.scale; !c.familiar[site] {
+		k.Cost /= margin
+	}
 	c.known[site] = k
 	return k, true
 }

@@ -159,7 +159,9 @@ func (t *tuner) modelKey() string {
 // costs fits the predictions to the times that the untuned plan's kernels took.
 func (t *tuner) costs(guess, scale float64) *costs {
 	measured, predicted := map[string]float64{"": 1e-3}, map[string]float64{"": 1e-3}
+	familiar := map[string]bool{}
 	for _, s := range t.sites(t.untuned.Graph) {
+		familiar[s.signature] = true
 		plan := t.untuned.Graph.Nodes[s.node].Plan
 		if microseconds, ok := t.records.Sites[s.signature][plan.Kernel]; ok {
 			for _, family := range []string{"", familyOf(plan.Kernel)} {
@@ -170,7 +172,7 @@ func (t *tuner) costs(guess, scale float64) *costs {
 	for family := range measured {
 		measured[family] /= predicted[family]
 	}
-	return &costs{t.catalogue, t.records, measured, guess, scale, map[string]profiles.Kernel{}}
+	return &costs{t.catalogue, t.records, measured, guess, scale, familiar, map[string]profiles.Kernel{}}
 }
 
 func (t *tuner) measure(ctx context.Context, model string) error {

@@ -84,8 +84,11 @@ func (s *Stage) denseCycles(op kernels.Conv) float64 {
 		return products/float64(op.Taps()) + float64(s.Out.Shape.Size())/2
 	}
 	if side == 0 {
-		if in := &s.In[0]; !in.Adjacent(kernels.C) && in.Shape[kernels.C] > 8 {
+		switch in := &s.In[0]; {
+		case !in.Adjacent(kernels.C) && in.Shape[kernels.C] > 8:
 			products *= 1.2 // every channel is a stream of its own
+		case in.Block > 1 && op.Window[1].Stride > 1 && !op.Window[1].Transposed:
+			products *= 1.04 // it skips part of each cache line
 		}
 		return products
 	}

@@ -33,7 +33,7 @@ func (s *Stage) WeightPasses() int {
 // cache. A window that works through wide pixels a vector at a time defeats the prefetcher.
 func (s *Stage) Scatter() float64 {
 	in := &s.In[0]
-	if (s.slidesWindow() || s.WinogradSide() > 0) && in.Block == 1 && in.Shape[kernels.C]*in.DType.Size() > 64 {
+	if s.slidesWindow() && in.Block == 1 && in.Shape[kernels.C]*in.DType.Size() > 64 {
 		return 1.6
 	}
 	return 1
