@@ -143,9 +143,13 @@ func isConstant(v *graph.Value) bool {
 	return v.Producer != nil && len(v.Producer.Inputs) == 0
 }
 
+// fits reports whether v can lie so. Gaps after every few elements, as between a detector's box
+// coordinates, would leave most lanes of each kernel idle, which costs more than one copy.
 func (p *placement) fits(v *graph.Value, o lower.Operand) bool {
-	l := v.Layout()
-	return !p.dense[v] || o.Span() == l.Span()
+	const fewElements = 4
+	l, rank := v.Layout(), len(v.Shape)
+	narrow := rank > 1 && rank < 4 && v.Shape[rank-1] <= fewElements && o.Strides[rank-2] != l.Strides[rank-2]
+	return o.Span() == l.Span() || !p.dense[v] && !narrow
 }
 
 // own gives v storage of its own.
