@@ -153,7 +153,6 @@ func (c *compiler) finish(*graph.Graph) (err error) {
 		if p.device, err = compileDevice(c.device, c.deviceSteps, c.deviceBytes); err != nil {
 			return err
 		}
-		p.deviceSteps = len(c.deviceSteps)
 	}
 	if p.cpu, err = c.builder.Finish(); err != nil {
 		return errors.Join(err, p.Close())

@@ -21,13 +21,12 @@ import (
 // Program is a compiled graph. It is safe for concurrent use: each run takes an arena of its own,
 // and one that finds the worker threads taken runs on its caller's alone, with the same result.
 type Program struct {
-	graph       *graph.Graph
-	steps       []step
-	arenaBytes  int
-	cpu         *cpu.Program
-	team        *team
-	device      backend.Program
-	deviceSteps int
+	graph      *graph.Graph
+	steps      []step
+	arenaBytes int
+	cpu        *cpu.Program
+	team       *team
+	device     backend.Program
 
 	// open is read-locked by each run, so that Close waits for them.
 	open   sync.RWMutex

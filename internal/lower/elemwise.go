@@ -16,16 +16,18 @@ func elemwise(steps []opr.PostOp, in []Operand, out Operand) (kernels.Task, bool
 	return d.task(kernels.Map{})
 }
 
-// roundExactly lists the modes that every kernel rounds just as the reference does.
-var roundExactly = []opr.Mode{
-	opr.Identity, opr.ReLU, opr.ReLU6, opr.Clip, opr.LeakyReLU, opr.HardSigmoid, opr.HardSwish, opr.Abs, opr.Neg,
-	opr.Floor, opr.Ceil, opr.Round, opr.Add, opr.Sub, opr.Mul, opr.Div, opr.Min, opr.Max, opr.PReLU,
+// RoundsExactly reports whether every kernel gives the same bits for a mode as the reference does.
+func RoundsExactly(m opr.Mode) bool {
+	return slices.Contains([]opr.Mode{
+		opr.Identity, opr.ReLU, opr.ReLU6, opr.Clip, opr.LeakyReLU, opr.HardSigmoid, opr.HardSwish, opr.Abs, opr.Neg,
+		opr.Floor, opr.Ceil, opr.Round, opr.Add, opr.Sub, opr.Mul, opr.Div, opr.Min, opr.Max, opr.PReLU,
+	}, m)
 }
 
 // multiType makes a table of a costly function from bytes to bytes.
 func multiType(op opr.ElemwiseMultiType, in []Operand, out Operand) (kernels.Task, bool) {
 	t, ok := elemwise(op.Steps, in, out)
-	costly := slices.ContainsFunc(op.Steps, func(p opr.PostOp) bool { return !slices.Contains(roundExactly, p.Mode) })
+	costly := slices.ContainsFunc(op.Steps, func(p opr.PostOp) bool { return !RoundsExactly(p.Mode) })
 	if !ok || !costly || len(t.In) > 1 || !in[0].DType.IsByte() || !out.DType.IsByte() {
 		return t, ok
 	}

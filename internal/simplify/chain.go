@@ -5,6 +5,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/lower"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
@@ -57,16 +58,7 @@ func (s step) perChannel() bool {
 	return s.Value == nil || s.Value.Shape.Size() == raised(s.Value.Shape, 4)[formats.C]
 }
 
-// roundsExactly reports whether every processor gives the same bits for the step.
-func (s step) roundsExactly() bool {
-	switch s.Mode {
-	case opr.Sigmoid, opr.SiLU, opr.Tanh, opr.GELU, opr.GELUTanh, opr.ELU, opr.Softplus, opr.Mish,
-		opr.Exp, opr.Log, opr.Sqrt, opr.Erf, opr.Pow:
-		return false
-	default:
-		return true
-	}
-}
+func (s step) roundsExactly() bool { return lower.RoundsExactly(s.Mode) }
 
 // chainOf returns a copy of the chain of n, which must be an opr.Chained.
 func chainOf(n *graph.Node) chain {

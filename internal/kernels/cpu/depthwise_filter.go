@@ -78,7 +78,7 @@ func newDepthwiseFilter(s *stage) *depthwiseFilter {
 	if !in.DType.IsByte() {
 		return d
 	}
-	d.flip = s.Group == 4 && (in.DType == formats.Int8) != s.ISA.Traits().SignedQuads
+	d.flip = s.Flips()
 	if d.flip {
 		d.folded = in.FlippedZero()
 	} else if !d.Window[0].Transposed {

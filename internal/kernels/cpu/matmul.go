@@ -8,10 +8,7 @@ import (
 func newMatMul(b *Builder, s *stage) func(kernels.Task) {
 	s.paced = true
 	s.alignChannels(s.Vectors * s.Lanes)
-	b.stages++
-	packing := &stage{Stage: s.Stage, id: b.stages}
-	packing.Post = nil
-	pack := newMap(b, packing)
+	pack := newMap(b, b.innerStage(s))
 	return func(cut kernels.Task) {
 		depth := cut.In[0].Shape[axisC]
 		p := s.newPanels(panels{kernel: [2]int{1, 1}}, &cut.In[0], cut.Out.Shape[axisC], func(span) span { return span{To: depth} })

@@ -75,6 +75,14 @@ func (b *Builder) newStage(scheduled schedule.Stage) *stage {
 	return s
 }
 
+// innerStage returns a stage for part of s's own work, with s's knobs and no post-ops.
+func (b *Builder) innerStage(s *stage) *stage {
+	b.stages++
+	inner := &stage{Stage: s.Stage, id: b.stages}
+	inner.Post = nil
+	return inner
+}
+
 // generators holds, for each family, what prepares a stage and returns its emit.
 var generators = map[schedule.Family]func(b *Builder, s *stage) func(cut kernels.Task){
 	schedule.Pointwise: newDense,

@@ -21,9 +21,8 @@ type winograd struct {
 
 func newWinograd(b *Builder, s *stage) func(kernels.Task) {
 	op := s.Op.(kernels.Conv)
-	b.stages++
-	w := &winograd{Builder: b, stage: s, transform: transforms[s.WinogradSide()], products: &stage{Stage: s.Stage, id: b.stages}}
-	w.products.Post, w.products.keepsIntegers = nil, true
+	w := &winograd{Builder: b, stage: s, transform: transforms[s.WinogradSide()], products: b.innerStage(s)}
+	w.products.keepsIntegers = true
 	s.paced, s.grain[axisH], s.grain[axisW] = true, w.side, w.side
 	s.alignChannels(s.Vectors * s.Lanes)
 	w.panels = s.newPanels(panels{kernel: [2]int{1, 1}}, &kernels.View{Block: 1}, op.Outputs, op.Reads)

@@ -178,7 +178,7 @@ func (p *Pipeline) repeatChannels(s *Stage, op kernels.Conv) {
 // pack regroups the input's bytes as words, unless the dot product can read them where they are.
 func (p *Pipeline) pack(s *Stage) {
 	in := s.In[0]
-	op := kernels.Pack{Channels: s.Group, Flip: s.Group == 4 && (in.DType == formats.Int8) != s.traits.SignedQuads}
+	op := kernels.Pack{Channels: s.Group, Flip: s.Flips()}
 	channels := in.Shape[kernels.C]
 	if s.Group == 4 && !op.Flip && (in.Block%4 == 0 || in.Block == 1 && in.Adjacent(kernels.C) && channels%4 == 0) {
 		return

@@ -103,3 +103,6 @@ func (s *Stage) group(op kernels.Conv) int {
 	}
 	return 2
 }
+
+// Flips reports whether the input's top bits must be inverted, to give its bytes the sign that the dot product takes.
+func (s *Stage) Flips() bool { return s.Group == 4 && s.Signed != s.traits.SignedQuads }
