@@ -43,6 +43,7 @@ var cases = map[string]func(d *draw) graph.Op{
 		return b
 	},
 	"backward depthwise": func(d *draw) graph.Op { return d.backward(d.channels(), 1, oneOf(d, 1, 1, 2)) },
+	"rescaling":          (*draw).rescaling,
 	"pool": func(d *draw) graph.Op {
 		d.image(d.channels())
 		p := opr.Pooling{Mode: oneOf(d, opr.MaxPool, opr.AveragePool), Global: d.IntN(3) == 0, Output: d.encoding()}
@@ -295,4 +296,35 @@ func (d *draw) elemwise() graph.Op {
 		return opr.ElemwiseMultiType{Elemwise: e, Output: d.encoding()}
 	}
 	return opr.ElemwiseMultiType{Elemwise: e, Output: oneOf(d, d.encoding(), graph.Encoding{})}
+}
+
+// rescaling ends a chain as a quantized batch normalization does. Scales in tenths put results
+// beside ties, where a fused multiply-add would round the other way, and steep ones saturate.
+func (d *draw) rescaling() graph.Op {
+	d.quantized = true
+	channels, output := oneOf(d, 1, 3, d.channels()), d.encoding()
+	scales, shifts := make([]float32, channels), make([]float32, channels)
+	slope, tenths, odd := oneOf[float32](d, 1, 1, -1, 9), d.coin(), d.IntN(2*channels)
+	for i := range scales {
+		if scales[i], shifts[i] = slope*(1+d.Float32()), -99*d.Float32(); tenths {
+			scales[i], shifts[i] = slope*float32(1+2*d.IntN(9))/10, -float32(d.IntN(99))
+		}
+		if i == odd {
+			scales[i] /= -20
+		}
+	}
+	by := func(m opr.Mode, values ...float32) opr.PostOp {
+		return opr.PostOp{Mode: m, Value: graph.TensorOf(values, 1, len(values), 1, 1)}
+	}
+	steps := []opr.PostOp{
+		by(opr.Mul, 80), {Mode: opr.Round}, {Mode: opr.Clip, Alpha: -105, Beta: 150},
+		by(opr.Mul, scales...), by(opr.Add, shifts...), by(opr.Mul, output.Scale),
+	}
+	if d.IntN(4) == 0 {
+		d.image(channels)
+		return opr.ElemwiseMultiType{Elemwise: opr.Elemwise{Steps: steps}, Output: output}
+	}
+	c := d.conv(opr.Square(oneOf(d, 1, 3), 1, 1), 1, 2, channels)
+	d.inputs, c.Post, c.Output = d.inputs[:1], steps, output
+	return c
 }

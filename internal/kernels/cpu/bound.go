@@ -8,6 +8,9 @@ import (
 	"github.com/layoutopt/layoutopt/internal/raw"
 )
 
+// isTame reports whether the stage stores bytes, of results that surely fit an int32.
+func (s *stage) isTame() bool { return s.Out.DType.IsByte() && s.bound() < 1<<30 }
+
 // bound returns a limit on the size of a stage's results. It is infinite, or not a number, unless
 // they come from bytes by steps whose growth is plain.
 func (s *stage) bound() float64 {

@@ -79,6 +79,10 @@ func (e *epilogue) finish(r *routine, results []result, spare []vasm.Vec) {
 			n = min(n, max((len(spare)-1)/temps, 1))
 		}
 		for i := range e.stage.Post {
+			if e.stage.fusesShift && i+2 == len(e.stage.Post) {
+				e.scaleAndShift(r, e.stage.Post[i:], results[:n], spare)
+				break
+			}
 			e.step(r, i, results[:n], spare)
 		}
 		e.store(r, results[:n], spare[0])
@@ -117,18 +121,39 @@ func (e *epilogue) step(r *routine, i int, results []result, spare []vasm.Vec) {
 		r.applyTo(rec, vectorsOf(results), spare)
 		return
 	}
-	// Results that meet the same elements, as the pixels of a channel meet its slope, share one load.
-	results = slices.Clone(results)
-	key := func(res result) [2]int { return [2]int{c.At(res.at), r.present(c, res.at[axisC])} }
-	slices.SortStableFunc(results, func(a, b result) int { return cmp.Compare(c.At(a.at), c.At(b.at)) })
-	var y vasm.Operand
-	for j, res := range results {
-		if j == 0 || key(res) != key(results[j-1]) {
-			once := j+1 == len(results) || key(res) != key(results[j+1])
-			y = e.fetch(r, spare[1], c, res.at, spare[0], once && takesMemory(rec))
+	for _, run := range r.meeting(c, results) {
+		y := e.fetch(r, spare[1], c, run[0].at, spare[0], len(run) == 1 && takesMemory(rec))
+		for _, res := range run {
+			r.apply(rec, []binding{{x: res.vec, y: y, temps: spare[2:]}}, spare[0])
 		}
-		r.apply(rec, []binding{{x: res.vec, y: y, temps: spare[2:]}}, spare[0])
 	}
+}
+
+// scaleAndShift does two steps, whose operands are floats for each channel, as one multiply-add.
+func (e *epilogue) scaleAndShift(r *routine, steps []kernels.Step, results []result, spare []vasm.Vec) {
+	scales, shifts := e.operands[steps[0].Operand], e.operands[steps[1].Operand]
+	for _, run := range r.meeting(scales, results) {
+		r.load(spare[0], scales, run[0].at, spare[0])
+		r.load(spare[1], shifts, run[0].at, spare[1])
+		for _, res := range run {
+			r.Horner(res.vec, spare[0], spare[1])
+		}
+	}
+}
+
+// meeting groups the results that meet the same elements of an operand, as the pixels of a
+// channel meet its slope, so that they can share one load.
+func (r *routine) meeting(c *cursor, results []result) (runs [][]result) {
+	results = slices.Clone(results)
+	slices.SortStableFunc(results, func(a, b result) int { return cmp.Compare(c.At(a.at), c.At(b.at)) })
+	key := func(res result) [2]int { return [2]int{c.At(res.at), r.present(c, res.at[axisC])} }
+	first := 0
+	for i, res := range results {
+		if i+1 == len(results) || key(res) != key(results[i+1]) {
+			runs, first = append(runs, results[first:i+1]), i+1
+		}
+	}
+	return runs
 }
 
 // takesMemory reports whether a recipe's second operand may stay in memory.

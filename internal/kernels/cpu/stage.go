@@ -40,6 +40,8 @@ type stage struct {
 	paced bool
 	// tame says that every result is known to be a number that fits an int32.
 	tame bool
+	// fusesShift says that the last two post-ops, a scale and a shift, may share one rounding.
+	fusesShift bool
 	// keepsIntegers leaves a product's int32 sums as they are.
 	keepsIntegers bool
 }
@@ -62,7 +64,9 @@ func (b *Builder) newStage(scheduled schedule.Stage) *stage {
 	if op, ok := s.Op.(kernels.Conv); ok && s.In[0].DType != formats.Float32 {
 		s.requantize(op)
 	}
-	s.tame = s.Out.DType.IsByte() && s.bound() < 1<<30
+	if s.tame = s.isTame(); s.tame {
+		s.shortenRescaling()
+	}
 	for i := range s.In {
 		if v := &s.In[i]; v.Data != nil {
 			*v = b.placeConstant(*v, &s.Out)
