@@ -85,33 +85,13 @@ func isTransfer(n *graph.Node) bool {
 	return len(n.Inputs) == 1 && len(n.Outputs) == 1 && n.Inputs[0].Device != n.Outputs[0].Device
 }
 
-// densities returns how many of a node's first inputs may have gaps, and whether its outputs may.
-func densities(n *graph.Node) (gappedInputs int, gappedOutputs bool) {
-	switch n.Op.(type) {
-	case opr.Reshape, opr.Reinterpret, opr.Constant:
-		return 0, false
-	case opr.Transpose, opr.Relayout:
-		if isView(n) || isTransfer(n) {
-			return 0, false
-		}
-	case opr.WarpPerspective:
-		return 1, true
-	}
-	// A tensor of many axes must merge some to fit a kernel's four.
-	manyAxes := func(v *graph.Value) bool { return len(v.Shape) > 4 }
-	if n.Plan.Kernel == profiles.Reference || slices.ContainsFunc(n.Inputs, manyAxes) || slices.ContainsFunc(n.Outputs, manyAxes) {
-		return 0, false
-	}
-	return len(n.Inputs), true
-}
-
 func (p *placement) survey() {
 	for _, port := range p.Outputs {
 		p.dense[port.Value], p.lastUse[port.Value] = true, len(p.groups)
 	}
 	for i, gr := range slices.Backward(p.groups) {
 		for _, n := range p.nodes(gr) {
-			gappedInputs, gappedOutputs := densities(n)
+			gappedInputs, gappedOutputs := lower.Gaps(n, isView(n) || isTransfer(n), n.Plan.Kernel == profiles.Reference)
 			last := i
 			for _, v := range n.Outputs {
 				p.dense[v], p.lastUse[v] = p.dense[v] || !gappedOutputs, max(p.lastUse[v], i)
@@ -143,13 +123,10 @@ func isConstant(v *graph.Value) bool {
 	return v.Producer != nil && len(v.Producer.Inputs) == 0
 }
 
-// fits reports whether v can lie so. Gaps after every few elements, as between a detector's box
-// coordinates, would leave most lanes of each kernel idle, which costs more than one copy.
+// fits reports whether v can lie so.
 func (p *placement) fits(v *graph.Value, o lower.Operand) bool {
-	const fewElements = 4
-	l, rank := v.Layout(), len(v.Shape)
-	narrow := rank > 1 && rank < 4 && v.Shape[rank-1] <= fewElements && o.Strides[rank-2] != l.Strides[rank-2]
-	return o.Span() == l.Span() || !p.dense[v] && !narrow
+	l := v.Layout()
+	return o.Span() == l.Span() || !p.dense[v] && !o.Choppy()
 }
 
 // own gives v storage of its own.

@@ -11,39 +11,47 @@ import (
 // into the result, formats permitting. It must have memory of its own to give up, nothing
 // may need it dense, and it lives in the first Concat that can take it.
 func InPlace(g *graph.Graph) map[*graph.Node][]bool {
-	places, placed, uses := map[*graph.Node][]bool{}, map[*graph.Value]bool{}, g.Uses()
+	if !slices.ContainsFunc(g.Nodes, is[opr.Concat]) {
+		return nil
+	}
+	places, free := map[*graph.Node][]bool{}, movable(g)
 	for _, n := range g.Nodes {
-		if _, joins := n.Op.(opr.Concat); !joins {
-			continue
-		}
-		for _, v := range n.Inputs {
-			free := !placed[v] && v.Producer != nil && ownsOutput(v.Producer.Op) && !slices.ContainsFunc(uses[v], needsDense)
-			placed[v] = true
-			places[n] = append(places[n], free)
+		for i := 0; is[opr.Concat](n) && i < len(n.Inputs); i++ {
+			places[n] = append(places[n], free[n.Inputs[i]])
+			delete(free, n.Inputs[i])
 		}
 	}
 	return places
 }
 
-// ownsOutput reports whether op's output is never a view of something else.
-func ownsOutput(op graph.Op) bool {
-	switch op.(type) {
-	case opr.Constant, opr.Reshape, opr.Reinterpret, opr.Slice, opr.Transpose:
-		return false
-	default:
-		return true
+// movable returns the values that may lie with gaps whatever the plan, in which any Slice or
+// Transpose may become a view.
+func movable(g *graph.Graph) map[*graph.Value]bool {
+	free := map[*graph.Value]bool{}
+	for _, n := range g.Nodes {
+		inputs, outputs := Gaps(n, is[opr.Transpose](n), !hasKernel(n))
+		for _, v := range n.Inputs[inputs:] {
+			delete(free, v)
+		}
+		if outputs && !is[opr.Slice](n) {
+			free[n.Outputs[0]] = true
+		}
 	}
+	for _, port := range g.Outputs {
+		delete(free, port.Value)
+	}
+	return free
 }
 
-// needsDense reports whether a use, nil for the graph's caller, cannot take a strided view.
-func needsDense(use *graph.Node) bool {
-	if use == nil {
-		return true
-	}
-	switch use.Op.(type) {
-	case opr.Reshape, opr.Transpose:
-		return true
-	default:
+func hasKernel(n *graph.Node) bool {
+	if len(n.Outputs) != 1 {
 		return false
 	}
+	_, ok := Tasks(n.Op, Dense(graph.Types(n.Inputs), 1), Dense(graph.Types(n.Outputs), 0)[0])
+	return ok
+}
+
+func is[Op graph.Op](n *graph.Node) bool {
+	_, ok := n.Op.(Op)
+	return ok
 }
