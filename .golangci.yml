@@ -105,7 +105,7 @@ linters:
             - github.com/layoutopt/layoutopt/internal/sample$
             - github.com/layoutopt/layoutopt/internal/suggest$
         model-has-no-optimizer:
-          files: ["${base-path}/model/**", "!$test"]
+          files: ["${base-path}/model/**", "${base-path}/internal/unplan/**", "!$test"]
           list-mode: lax
           deny: *module
           allow:
@@ -115,6 +115,7 @@ linters:
             - github.com/layoutopt/layoutopt/internal/raw$
             - github.com/layoutopt/layoutopt/internal/suggest$
             - github.com/layoutopt/layoutopt/internal/unitext$
+            - github.com/layoutopt/layoutopt/internal/unplan$
             - github.com/layoutopt/layoutopt/model/internal
             - github.com/layoutopt/layoutopt/opr$
         # The rule covers every package that it allows, so it holds for indirect imports too.
@@ -128,7 +129,9 @@ linters:
             - ${base-path}/internal/kernels/schedule/**
             - ${base-path}/internal/kernels/vasm/**
             - ${base-path}/internal/lower/**
+            - ${base-path}/internal/processor/**
             - ${base-path}/internal/simplify/**
+            - ${base-path}/internal/unplan/**
             - "!$test"
           list-mode: lax
           deny: *module
@@ -142,11 +145,13 @@ linters:
             - github.com/layoutopt/layoutopt/internal/kernels/schedule$
             - github.com/layoutopt/layoutopt/internal/kernels/vasm$
             - github.com/layoutopt/layoutopt/internal/lower$
+            - github.com/layoutopt/layoutopt/internal/processor$
             - github.com/layoutopt/layoutopt/internal/raw$
             - github.com/layoutopt/layoutopt/internal/sample$
             - github.com/layoutopt/layoutopt/internal/simplify$
             - github.com/layoutopt/layoutopt/internal/suggest$
             - github.com/layoutopt/layoutopt/internal/unitext$
+            - github.com/layoutopt/layoutopt/internal/unplan$
             - github.com/layoutopt/layoutopt/internal/words$
             - github.com/layoutopt/layoutopt/opr$
             - github.com/layoutopt/layoutopt/profiles$

@@ -12,6 +12,7 @@ import (
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu"
 	"github.com/layoutopt/layoutopt/internal/kernels/schedule"
 	"github.com/layoutopt/layoutopt/internal/kernels/vasm"
+	"github.com/layoutopt/layoutopt/internal/processor"
 	"github.com/layoutopt/layoutopt/internal/raw"
 	"github.com/layoutopt/layoutopt/profiles"
 )
@@ -47,7 +48,7 @@ func Compile(g *graph.Graph, o Options) (*Program, error) {
 	if g.Target == "" {
 		return nil, errors.New("the graph has no plan: optimize it first")
 	}
-	o.Threads, o.MaxMemory = cmp.Or(o.Threads, runtime.GOMAXPROCS(0)), cmp.Or(o.MaxMemory, 8<<30)
+	o.Threads, o.MaxMemory = cmp.Or(o.Threads, runtime.GOMAXPROCS(0)), cmp.Or(o.MaxMemory, graph.DefaultMaxMemory)
 	c := &compiler{Options: o, program: &Program{graph: g}}
 	for _, stage := range []func(*graph.Graph) error{c.survey, c.place, c.bind, c.finish} {
 		if err := stage(g); err != nil {
@@ -99,10 +100,8 @@ func (c *compiler) survey(g *graph.Graph) error {
 	if c.caches != (schedule.Caches{}) {
 		return nil
 	}
-	described, err := profiles.Analytic(profiles.Machine{Target: targetOf(c.isa.Arch()), ISA: string(c.isa)})
-	if err == nil {
-		c.caches.L1, c.caches.L2 = described.Caches()
-	}
+	core, err := processor.Typical(c.isa)
+	c.caches = core.Caches()
 	return err
 }
 

@@ -37,7 +37,7 @@ func TestOtherRanksAreRowMajor(t *testing.T) {
 	}
 }
 
-func TestSameBytesAgreesWithEveryOffset(t *testing.T) {
+func TestMatchesAgreesWithEveryOffset(t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 2))
 	for range 3000 {
 		shape := Shape{1 + rng.IntN(2), 1 + rng.IntN(17), 1 + rng.IntN(2), 1 + rng.IntN(2)}
@@ -47,8 +47,8 @@ func TestSameBytesAgreesWithEveryOffset(t *testing.T) {
 		for _, index := range shape.Indices() {
 			want = want && x.Offset(index...) == y.Offset(index...)
 		}
-		if got := SameBytes(shape, a, b); got != want {
-			t.Fatalf("SameBytes(%v, %s, %s) = %v", shape, a, b, got)
+		if got := x.Matches(y, nil); got != want {
+			t.Fatalf("%v in %s matches %s: got %v", shape, a, b, got)
 		}
 	}
 }

@@ -67,19 +67,24 @@ func (l *Layout) Span() int {
 	return span
 }
 
-// SameBytes reports whether a tensor of that shape is laid out alike in both formats,
-// as it is when H = W = 1 or C equals the block. Such a relayout is free.
-func SameBytes(shape Shape, a, b Format) bool {
-	x, y := a.Layout(shape), b.Layout(shape)
-	if x.Span() != y.Span() {
+// Matches reports whether every element lies alike in l and in other, whose axis i is l's axis
+// perm[i], or l's axis i if perm is nil. A relayout or a transposition between them is then free,
+// as it is from NHWC to NCHW8 when there are eight channels.
+func (l Layout) Matches(other Layout, perm []int) bool {
+	if len(l.Shape) != len(other.Shape) {
 		return false
 	}
-	for axis, extent := range shape {
+	for i, extent := range other.Shape {
+		axis := i
+		if perm != nil {
+			axis = perm[i]
+		}
 		// An axis's map is linear within a block and between blocks, so these indices settle it.
-		probes := []int{1, x.Block, y.Block}
-		if slices.ContainsFunc(probes, func(i int) bool { return i < extent && x.Along(axis, i) != y.Along(axis, i) }) {
-			return false
+		for _, probe := range []int{1, l.Block, other.Block} {
+			if extent != l.Shape[axis] || probe < extent && l.Along(axis, probe) != other.Along(i, probe) {
+				return false
+			}
 		}
 	}
-	return true
+	return l.Span() == other.Span()
 }

@@ -5,6 +5,7 @@ package graph
 import (
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/layoutopt/layoutopt/formats"
@@ -12,6 +13,10 @@ import (
 
 // MaxNodes is the most nodes that a graph may have.
 const MaxNodes = 200_000
+
+// DefaultMaxMemory is the limit in bytes that a MaxMemory option of 0 stands for: 8 GiB, or what
+// a 32-bit process can hope for.
+const DefaultMaxMemory = min(8<<30, math.MaxInt/2)
 
 // Device is where a node runs or a value lies.
 type Device string

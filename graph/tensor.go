@@ -88,7 +88,7 @@ func (t *Tensor) Validate() error {
 
 // To returns the same values in format f. It shares t's buffer where the bytes are the same.
 func (t *Tensor) To(f formats.Format) *Tensor {
-	if formats.SameBytes(t.Shape, t.Format, f) {
+	if t.Layout().Matches(f.Layout(t.Shape), nil) {
 		return &Tensor{Type: t.In(f), Data: t.Data}
 	}
 	out := NewTensor(t.In(f))

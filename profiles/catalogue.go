@@ -40,9 +40,6 @@ func Analytic(m Machine) (*Catalogue, error) {
 	return c, nil
 }
 
-// Caches returns the bytes in one core's first two caches, as described.
-func (c *Catalogue) Caches() (l1, l2 int) { return c.cpu.caches().L1, c.cpu.caches().L2 }
-
 // Kernel implements CostModel.
 func (c *Catalogue) Kernel(s Site) (Kernel, bool) {
 	if offered, _ := c.offers(s); len(offered) > 0 {
@@ -141,7 +138,7 @@ func (s Site) tasks() ([]kernels.Task, bool) {
 	if concat, ok := s.Op.(opr.Concat); ok && len(s.InPlace) == len(in) {
 		parts, _ := lower.Parts(concat, in, out)
 		for i, part := range parts {
-			if s.InPlace[i] {
+			if s.InPlace[i] && !part.Choppy() {
 				in[i] = part
 			}
 		}

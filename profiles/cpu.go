@@ -2,37 +2,21 @@ package profiles
 
 import (
 	"cmp"
-	_ "embed"
 	"fmt"
 	"slices"
-	"sync"
-
-	"gopkg.in/yaml.v3"
 
 	"github.com/layoutopt/layoutopt/internal/kernels"
 	"github.com/layoutopt/layoutopt/internal/kernels/schedule"
 	"github.com/layoutopt/layoutopt/internal/kernels/vasm"
+	"github.com/layoutopt/layoutopt/internal/processor"
 	"github.com/layoutopt/layoutopt/internal/suggest"
 )
 
-// cpu is a processor's description. devices/cpu.yaml explains the fields.
+// cpu prices the kernels of some threads on typical cores.
 type cpu struct {
-	ISA       vasm.ISA
-	Gigahertz float64
-	L1KiB     int     `yaml:"l1_kib"`
-	L2KiB     int     `yaml:"l2_kib"`
-	L3MiB     int     `yaml:"l3_mib"`
-	L2GBs     float64 `yaml:"l2_gbs"`
-	OuterGBs  float64 `yaml:"outer_gbs"`
-	MemoryGBs float64 `yaml:"memory_gbs"`
-
+	processor.Core
 	threads int
 }
-
-//go:embed devices/cpu.yaml
-var cpuFile []byte
-
-var cpuDescriptions = sync.OnceValues(func() (all []cpu, err error) { return all, yaml.Unmarshal(cpuFile, &all) })
 
 func newCPU(m Machine) (*cpu, error) {
 	isa, arch := vasm.ISA(m.ISA), map[Target]string{X86: "amd64", ARM: "arm64"}[m.Target]
@@ -45,23 +29,16 @@ func newCPU(m Machine) (*cpu, error) {
 	if arch != "" && isa != vasm.Go && isa.Arch() != arch {
 		return nil, fmt.Errorf("target %s has no instruction set %s", m.Target, isa)
 	}
-	all, err := cpuDescriptions()
-	if err != nil {
-		return nil, err
-	}
-	c := all[slices.IndexFunc(all, func(c cpu) bool { return c.ISA == isa.Family() })]
-	c.ISA, c.threads = isa, max(m.Threads, 1)
-	return &c, nil
+	core, err := processor.Typical(isa)
+	return &cpu{core, max(m.Threads, 1)}, err
 }
 
-func (c *cpu) caches() schedule.Caches { return schedule.Caches{L1: c.L1KiB << 10, L2: c.L2KiB << 10} }
-
 // worthFusing reports whether a tensor is too large to pass through the second cache whole.
-func (c *cpu) worthFusing(bytes int) bool { return bytes/c.threads > c.caches().L2/4 }
+func (c *cpu) worthFusing(bytes int) bool { return bytes/c.threads > c.Caches().L2/4 }
 
 // kernels returns each algorithm for one node's tasks with its default knobs, the cheapest first.
 func (c *cpu) kernels(tasks []kernels.Task) (offered []Kernel) {
-	for _, choice := range schedule.Defaults(tasks[0], c.ISA, c.caches()) {
+	for _, choice := range schedule.Defaults(tasks[0], c.ISA, c.Caches()) {
 		if choice.ISA == vasm.Go && len(offered) > 0 {
 			break
 		}
@@ -124,7 +101,7 @@ func (c *cpu) stageCost(s *schedule.Stage) float64 {
 	})
 	// The more that the tensors overflow a cache, the more comes from beyond it.
 	overflow := func(cache int) float64 { return min(max(whole/float64(cache)-0.5, 0), 1) }
-	l2, weights := c.caches().L2, float64(s.WeightBytes())
+	l2, weights := c.Caches().L2, float64(s.WeightBytes())
 	outer, memory := overflow(l2*c.threads), overflow(c.L3MiB<<20)
 	traffic := (near+whole*(1-outer))/c.L2GBs + s.Scatter()*whole*(max(outer-memory, 0)/c.OuterGBs+memory/c.MemoryGBs) + weights/c.MemoryGBs
 

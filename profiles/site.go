@@ -35,7 +35,7 @@ const (
 type Site struct {
 	Op     graph.Op
 	Format formats.OprFormat
-	// In and Out have the formats that the operator's layout rule gives them.
+	// In and Out must be types that the operator takes and infers, in the formats that its layout rule gives them.
 	In, Out []graph.Type
 	// Device is where the outputs lie, and From where the inputs do. Only a relayout has two.
 	Device, From graph.Device

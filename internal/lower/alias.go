@@ -41,9 +41,9 @@ func Alias(op graph.Op, in Operand, out graph.Type) (Operand, bool) {
 	case opr.Reshape, opr.Reinterpret:
 		return view, in.Span() == view.Span()
 	case opr.Relayout:
-		return view, sameMap(in.Layout, view.Layout, nil)
+		return view, in.Matches(view.Layout, nil)
 	case opr.Transpose:
-		return view, sameMap(in.Layout, view.Layout, op.Perm)
+		return view, in.Matches(view.Layout, op.Perm)
 	case opr.Slice:
 		for axis, step := range op.Step {
 			var ok bool
@@ -55,21 +55,4 @@ func Alias(op graph.Op, in Operand, out graph.Type) (Operand, bool) {
 	default:
 		return view, false
 	}
-}
-
-// sameMap reports whether every element lies alike in both layouts, axis i of b being axis perm[i] of a.
-func sameMap(a, b formats.Layout, perm []int) bool {
-	for i, extent := range b.Shape {
-		axis := i
-		if perm != nil {
-			axis = perm[i]
-		}
-		// An axis's map is linear within a block and between blocks, so these indices settle it.
-		for _, probe := range []int{1, a.Block, b.Block} {
-			if probe < extent && a.Along(axis, probe) != b.Along(i, probe) {
-				return false
-			}
-		}
-	}
-	return a.Span() == b.Span()
 }

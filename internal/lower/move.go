@@ -32,7 +32,7 @@ func transpose(t opr.Transpose, in, out Operand) (kernels.Task, bool) {
 	}
 	if out.Block > 1 {
 		task, ok := reshape(in, out)
-		return task, ok && sameMap(in.Layout, out.Layout, t.Perm) && in.dense() && out.dense()
+		return task, ok && in.Matches(out.Layout, t.Perm) && in.dense() && out.dense()
 	}
 	inverse := make([]int, len(t.Perm))
 	for i, axis := range t.Perm {

@@ -73,7 +73,7 @@ var passes = []pass{
 
 // Run rewrites g, which must be valid and have no plan, in place. After an error, g is of no use.
 func Run(g *graph.Graph, o Options) error {
-	e := newEditor(g, cmp.Or(o.MaxMemory, 8<<30))
+	e := newEditor(g, cmp.Or(o.MaxMemory, graph.DefaultMaxMemory))
 	for _, p := range passes {
 		if err := e.try(p); err != nil {
 			return err

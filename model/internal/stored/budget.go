@@ -3,19 +3,15 @@ package stored
 import (
 	"cmp"
 	"fmt"
-	"math"
 
 	"github.com/layoutopt/layoutopt/graph"
 )
-
-// defaultLimit is 8 GiB, or what a 32-bit process can hope for.
-const defaultLimit = min(8<<30, math.MaxInt/2)
 
 // Budget is the memory that the tensors of one model may take.
 type Budget struct{ limit, taken int64 }
 
 // NewBudget returns a budget of so many bytes, or the default for 0.
-func NewBudget(limit int64) *Budget { return &Budget{limit: cmp.Or(limit, defaultLimit)} }
+func NewBudget(limit int64) *Budget { return &Budget{limit: cmp.Or(limit, graph.DefaultMaxMemory)} }
 
 // Afford checks that there is room for bytes that will be given back.
 func (b *Budget) Afford(bytes int64) error {
