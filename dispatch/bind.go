@@ -115,7 +115,7 @@ func (c *compiler) tasks(i int) ([]kernels.Task, error) {
 		if !v.Fused {
 			return c.operand(v)
 		}
-		o := lower.Dense([]graph.Type{v.Type}, 0)[0]
+		o := lower.Whole(v.Type, 0)
 		o.Strip = strip
 		return o
 	}

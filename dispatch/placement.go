@@ -131,7 +131,7 @@ func (p *placement) fits(v *graph.Value, o lower.Operand) bool {
 
 // own gives v storage of its own.
 func (p *placement) own(v *graph.Value, buffer kernels.Buffer) place {
-	o := lower.Dense([]graph.Type{v.Type}, buffer)[0]
+	o := lower.Whole(v.Type, buffer)
 	if buffer == arena && !p.dense[v] && len(v.Shape) == 4 {
 		unalias(&o, v.Format)
 	}
@@ -183,7 +183,7 @@ func (p *placement) placeInputs(n *graph.Node) {
 		return
 	}
 	if placed && isView(n) && len(n.Inputs) == 1 && p.free(n.Inputs[0]) {
-		in := lower.Dense(graph.Types(n.Inputs), out.Buffer)[0]
+		in := lower.Whole(n.Inputs[0].Type, out.Buffer)
 		if view, ok := lower.Alias(n.Op, in, v.Type); ok && view.Span() == in.Span() && out.Span() == in.Span() {
 			in.Offset = out.Offset
 			p.places[n.Inputs[0]], out.shared = place{out.storage, in}, true

@@ -21,7 +21,8 @@ type Catalogue struct {
 	gpu    *gpu
 
 	mu    sync.Mutex
-	known map[string][]Kernel // by signature
+	known map[string]offer // by signature
+	key   []byte           // room for one
 }
 
 // Analytic returns the catalogue of a machine.
@@ -30,7 +31,7 @@ func Analytic(m Machine) (*Catalogue, error) {
 	if m.Target, err = ParseTarget(string(m.Target)); err != nil {
 		return nil, err
 	}
-	c := &Catalogue{target: m.Target, known: map[string][]Kernel{}}
+	c := &Catalogue{target: m.Target, known: map[string]offer{}}
 	if c.cpu, err = newCPU(m); err == nil && m.Target.Device() != graph.CPU {
 		c.gpu, err = newGPU(m)
 	}
@@ -42,21 +43,20 @@ func Analytic(m Machine) (*Catalogue, error) {
 
 // Kernel implements CostModel.
 func (c *Catalogue) Kernel(s Site) (Kernel, bool) {
-	if offered, _ := c.offers(s); len(offered) > 0 {
+	if offered := c.offers(s).kernels; len(offered) > 0 {
 		return offered[0], true
 	}
 	return Kernel{}, false
 }
 
 // Kernels returns each algorithm that can serve a site, the cheapest first.
-func (c *Catalogue) Kernels(s Site) []Kernel {
-	offered, _ := c.offers(s)
-	return slices.Clone(offered)
-}
+func (c *Catalogue) Kernels(s Site) []Kernel { return slices.Clone(c.offers(s).kernels) }
 
 // Variants returns the other knob settings of a site's kernel that are worth timing.
 func (c *Catalogue) Variants(s Site, kernel string) []Kernel {
 	if tasks, ok := s.tasks(); ok && len(tasks) > 0 && s.Device == graph.CPU && s.From == graph.CPU {
+		c.mu.Lock()
+		defer c.mu.Unlock()
 		return c.cpu.variants(tasks, kernel)
 	}
 	return nil
@@ -65,8 +65,8 @@ func (c *Catalogue) Variants(s Site, kernel string) []Kernel {
 // Signature returns a short name that sites share if their kernels take the same time.
 // It is empty for a site with no kernel to time, and may differ between releases.
 func (c *Catalogue) Signature(s Site) string {
-	if offered, signature := c.offers(s); len(offered) > 0 && signature != "" {
-		digest := sha256.Sum256([]byte(signature))
+	if o := c.offers(s); len(o.kernels) > 0 && o.signature != "" {
+		digest := sha256.Sum256([]byte(o.signature))
 		return hex.EncodeToString(digest[:12])
 	}
 	return ""
@@ -75,46 +75,57 @@ func (c *Catalogue) Signature(s Site) string {
 // hopeless caps a prediction, in microseconds, so that one absurd choice does not spoil a plan.
 const hopeless = 1e10
 
-var free = []Kernel{{Name: View}}
+// offer is the kernels for a site, and the site's signature in full if they do any work.
+type offer struct {
+	kernels   []Kernel
+	signature string
+}
 
-// offers also returns the signature in full.
-func (c *Catalogue) offers(s Site) (offered []Kernel, signature string) {
+var free = offer{kernels: []Kernel{{Name: View}}}
+
+func (c *Catalogue) offers(s Site) offer {
 	onCPU := s.Device == graph.CPU
 	switch _, constant := s.Op.(opr.Constant); {
 	case !c.has(s.Device) || !c.has(s.From) || (s.FusedIn || s.FusedOut) && (!onCPU || !c.fuses(s)):
-		return nil, ""
+		return offer{}
 	case s.From != s.Device && (s.Format.IsHybrid() || len(s.In) != 1):
-		return nil, ""
+		return offer{}
 	case s.From != s.Device:
-		return []Kernel{c.gpu.transfer(s.In[0].Bytes())}, ""
+		return offer{kernels: []Kernel{c.gpu.transfer(s.In[0].Bytes())}}
 	case constant:
-		return free, ""
+		return free
 	}
-	tasks, ok := s.tasks()
-	switch {
+	switch tasks, ok := s.tasks(); {
 	case ok && len(tasks) == 0:
-		return free, ""
+		return free
 	case !ok && onCPU && !s.FusedIn && !s.FusedOut:
-		return s.reference(), ""
+		return offer{kernels: s.reference()}
 	case !ok || s.FusedOut && len(tasks) > 1:
-		return nil, ""
+		return offer{}
+	default:
+		return c.priced(tasks, s.Device)
 	}
-	key := append(make([]byte, 0, 256), s.Device...)
-	for i := range tasks {
-		key = tasks[i].AppendSignature(key)
-	}
-	signature = string(key)
+}
+
+// priced works an offer out once for all the tasks that are alike.
+func (c *Catalogue) priced(tasks []kernels.Task, device graph.Device) offer {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if offered, ok = c.known[signature]; !ok {
-		if onCPU {
-			offered = c.cpu.kernels(tasks)
-		} else {
-			offered = c.gpu.kernels(tasks)
-		}
-		c.known[signature] = offered
+	c.key = append(c.key[:0], device...)
+	for i := range tasks {
+		c.key = tasks[i].AppendSignature(c.key)
 	}
-	return offered, signature
+	o, ok := c.known[string(c.key)]
+	if ok {
+		return o
+	}
+	if o.signature = string(c.key); device == graph.CPU {
+		o.kernels = c.cpu.kernels(tasks)
+	} else {
+		o.kernels = c.gpu.kernels(tasks)
+	}
+	c.known[o.signature] = o
+	return o
 }
 
 func (c *Catalogue) has(d graph.Device) bool { return d == graph.CPU || d == c.target.Device() }
@@ -129,7 +140,7 @@ func (s Site) tasks() ([]kernels.Task, bool) {
 	if len(s.Out) != 1 {
 		return nil, false
 	}
-	in, out := lower.Dense(s.In, 2), lower.Dense(s.Out, 1)[0]
+	in, out := lower.Dense(s.In, 2), lower.Whole(s.Out[0], 1)
 	if len(in) == 1 && !s.FusedIn && !s.FusedOut {
 		if _, same := lower.Alias(s.Op, in[0], s.Out[0]); same {
 			return nil, true

@@ -16,6 +16,7 @@ import (
 type cpu struct {
 	processor.Core
 	threads int
+	stages  []schedule.Stage // room for one pipeline, under the catalogue's lock
 }
 
 func newCPU(m Machine) (*cpu, error) {
@@ -30,7 +31,7 @@ func newCPU(m Machine) (*cpu, error) {
 		return nil, fmt.Errorf("target %s has no instruction set %s", m.Target, isa)
 	}
 	core, err := processor.Typical(isa)
-	return &cpu{core, max(m.Threads, 1)}, err
+	return &cpu{Core: core, threads: max(m.Threads, 1)}, err
 }
 
 // worthFusing reports whether a tensor is too large to pass through the second cache whole.
@@ -73,10 +74,11 @@ const (
 func (c *cpu) cost(tasks []kernels.Task, choice schedule.Choice) (float64, bool) {
 	total := 0.0
 	for _, t := range tasks {
-		var p schedule.Pipeline
+		p := schedule.Pipeline{Stages: c.stages[:0]}
 		if !p.Append(t, choice) {
 			return 0, false
 		}
+		c.stages = p.Stages
 		for i := range p.Stages {
 			total += c.stageCost(&p.Stages[i])
 		}

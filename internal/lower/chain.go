@@ -11,14 +11,15 @@ import (
 
 // draft is a task whose operands may still have more than four axes.
 type draft struct {
-	operands []Operand
-	out      Operand
-	post     []kernels.Step
+	source, out Operand
+	// others are the inputs after the first. Few tasks have any, and a plan prices dozens for each node.
+	others []Operand
+	post   []kernels.Step
 }
 
 // chained starts a task that reads source, and then takes post-ops through the node's inputs.
-func chained(source Operand, steps []opr.PostOp, in []Operand, out Operand) *draft {
-	d := &draft{operands: []Operand{source}, out: out}
+func chained(source Operand, steps []opr.PostOp, in []Operand, out Operand) draft {
+	d := draft{source: source, out: out, post: make([]kernels.Step, 0, len(steps))}
 	for _, p := range steps {
 		step := kernels.Step{Func: string(p.Mode), Reverse: p.Reverse, Alpha: p.Alpha, Beta: p.Beta}
 		if low, high, clamps := p.Bounds(); clamps {
@@ -40,12 +41,12 @@ func chained(source Operand, steps []opr.PostOp, in []Operand, out Operand) *dra
 }
 
 func (d *draft) add(o Operand) int {
-	d.operands = append(d.operands, o)
-	return len(d.operands) - 1
+	d.others = append(d.others, o)
+	return len(d.others)
 }
 
 // quantize ends the chain in steps of the output's scale, if it has one.
-func (d *draft) quantize() *draft {
+func (d draft) quantize() draft {
 	if last := len(d.post) - 1; last >= 0 && d.out.IsQuantized() && d.post[last].Func == string(opr.Mul) && d.post[last].Operand == 0 && d.post[last].Alpha == d.out.Scale {
 		d.post = d.post[:last]
 	} else if d.out.IsQuantized() {
@@ -56,20 +57,22 @@ func (d *draft) quantize() *draft {
 
 // fit brings operands of the output's rank down to four axes. See the function of that name.
 func (d *draft) fit(marks []bool) ([4]bool, bool) {
-	all := append(d.operands, d.out)
+	all := append([]Operand{d.source, d.out}, d.others...)
 	fitted, ok := fit(all, marks)
-	d.operands, d.out = all[:len(all)-1], all[len(all)-1]
+	d.source, d.out, d.others = all[0], all[1], all[2:]
 	return fitted, ok
 }
 
 // task returns false if an operand has too many axes, or a type that arithmetic cannot take.
-func (d *draft) task(op kernels.Op) (kernels.Task, bool) {
-	if slices.ContainsFunc(append(d.operands, d.out), func(o Operand) bool { return len(o.Shape) > 4 || !numeric(o.DType) }) {
+func (d draft) task(op kernels.Op) (kernels.Task, bool) {
+	unfit := func(o Operand) bool { return len(o.Shape) > 4 || !numeric(o.DType) }
+	if unfit(d.source) || unfit(d.out) || slices.ContainsFunc(d.others, unfit) {
 		return kernels.Task{}, false
 	}
-	t := kernels.Task{Op: op, Out: d.out.view(), Post: d.post}
-	for _, o := range d.operands {
-		t.In = append(t.In, o.view())
+	t := kernels.Task{Op: op, In: make([]kernels.View, 1+len(d.others)), Out: d.out.view(), Post: d.post}
+	t.In[0] = d.source.view()
+	for i, o := range d.others {
+		t.In[1+i] = o.view()
 	}
 	return t, true
 }

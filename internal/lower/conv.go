@@ -24,7 +24,7 @@ func conv(op opr.Convolver, in []Operand, out Operand) (kernels.Task, bool) {
 			d.post[i].Beta /= out.Scale
 		}
 	} else {
-		d.quantize()
+		d = d.quantize()
 	}
 	return d.task(kernels.Conv{Window: window(c.Window, transposed), Filter: filter(c, transposed, in[0], out)})
 }
@@ -44,19 +44,22 @@ func filter(c opr.Conv, transposed bool, in, out Operand) kernels.Filter {
 	if c.Bias != nil {
 		f.Bias = c.Bias.Data
 	}
-	if !in.IsQuantized() {
-		return f
+	if in.IsQuantized() {
+		addScales(&f, new(c), in.Scale)
 	}
-	scale, middle := in.Scale, int32(0)
+	return f
+}
+
+func addScales(f *kernels.Filter, c *opr.Conv, inputScale float32) {
+	middle := int32(0)
 	if f.WeightType == formats.Uint8 {
 		middle = 128
 	}
 	f.Zero, f.Narrow = c.Zero, true
-	f.Multiplier = func(channel int) float32 { return c.Multiplier(scale, channel) }
+	f.Multiplier = func(channel int) float32 { return c.Multiplier(inputScale, channel) }
 	for channel := range f.Outputs {
 		f.Narrow = f.Narrow && c.Zero(channel) == middle
 	}
-	return f
 }
 
 func pool(p opr.Pooling, in []Operand, out Operand) (kernels.Task, bool) {

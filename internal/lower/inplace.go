@@ -47,7 +47,7 @@ func hasKernel(n *graph.Node) bool {
 	if len(n.Outputs) != 1 {
 		return false
 	}
-	_, ok := Tasks(n.Op, Dense(graph.Types(n.Inputs), 1), Dense(graph.Types(n.Outputs), 0)[0])
+	_, ok := Tasks(n.Op, Dense(graph.Types(n.Inputs), 1), Whole(n.Outputs[0].Type, 0))
 	return ok
 }
 

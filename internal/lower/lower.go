@@ -20,11 +20,16 @@ type Operand struct {
 	Strip  int
 }
 
-// Dense returns each type as an operand with no gaps, in a buffer of its own from first on.
+// Whole returns a type as an operand with no gaps.
+func Whole(t graph.Type, buffer kernels.Buffer) Operand {
+	return Operand{Encoding: t.Encoding, Layout: t.Layout(), Buffer: buffer}
+}
+
+// Dense returns each type as a whole operand, in a buffer of its own from first on.
 func Dense(types []graph.Type, first kernels.Buffer) []Operand {
 	operands := make([]Operand, len(types))
 	for i, t := range types {
-		operands[i] = Operand{Encoding: t.Encoding, Layout: t.Layout(), Buffer: first + kernels.Buffer(i)}
+		operands[i] = Whole(t, first+kernels.Buffer(i))
 	}
 	return operands
 }

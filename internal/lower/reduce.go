@@ -61,9 +61,9 @@ func matMul(in []Operand, out Operand) (kernels.Task, bool) {
 	stretched := func(o Operand) Operand {
 		return o.stretched(append(out.Shape[:rank-2:rank-2], o.Shape[len(o.Shape)-2:]...))
 	}
-	d := &draft{operands: []Operand{stretched(in[0]), stretched(in[1])}, out: out}
+	d := draft{source: stretched(in[0]), others: []Operand{stretched(in[1])}, out: out}
 	for len(d.out.Shape) > 4 {
-		for _, o := range []*Operand{&d.operands[0], &d.operands[1], &d.out} {
+		for _, o := range []*Operand{&d.source, &d.others[0], &d.out} {
 			if o.gapAfter(0) {
 				return kernels.Task{}, false
 			}

@@ -17,7 +17,7 @@ func resize(r opr.Resize, in []Operand, out Operand) (kernels.Task, bool) {
 		if len(r.Post) == 0 && in[0].Encoding == out.Encoding {
 			return move(nearest, nil, in[:1], out)
 		}
-		return move(nearest, d.quantize(), in[:1], out)
+		return move(nearest, new(d.quantize()), in[:1], out)
 	}
 
 	// The kernel resizes H and W, so any two axes that change are brought there.

@@ -111,33 +111,31 @@ func (s *Stage) setDefaults(caches Caches) {
 		}
 	case s.dense() || s.WinogradSide() > 0:
 		s.Chunk = s.defaultChunk(caches)
-		tiles := s.tiles()
-		s.Vectors, s.Columns = tiles[0].Vectors, tiles[0].Columns
+		best := slices.MinFunc(s.tiles(make([]tile, 0, 8)), byCycles)
+		s.Vectors, s.Columns = best.vectors, best.columns
 	}
 }
 
-// tiles returns the shapes of tile that come close to the best, which is first.
-func (s *Stage) tiles() (tiles []Knobs) {
-	type rated struct {
-		Knobs
-		cycles float64
-	}
-	all := make([]rated, 0, 8)
+// tile is a shape for a product's tiles, and the cycles that it would take.
+type tile struct {
+	vectors, columns int
+	cycles           float64
+}
+
+func byCycles(a, b tile) int { return cmp.Compare(a.cycles, b.cycles) }
+
+// tiles appends the shapes that fill the registers, and those that just hide the latency.
+func (s *Stage) tiles(all []tile) []tile {
+	p := s.product()
 	for _, vectors := range []int{2, 3, 4, 1} {
 		most, least := s.TileColumns(vectors), kernels.CeilDiv(issueWidth*latency, vectors)
 		for i, columns := range []int{most, least} {
 			if vectors <= s.vectors() && columns > 0 && (i == 0 || least < most) {
-				all = append(all, rated{Knobs{Vectors: vectors, Columns: columns}, s.productCycles(vectors, columns)})
+				all = append(all, tile{vectors, columns, p.cycles(vectors, columns)})
 			}
 		}
 	}
-	slices.SortStableFunc(all, func(a, b rated) int { return cmp.Compare(a.cycles, b.cycles) })
-	for _, tile := range all {
-		if tile.cycles <= 1.12*all[0].cycles {
-			tiles = append(tiles, tile.Knobs)
-		}
-	}
-	return tiles
+	return all
 }
 
 // vectors returns how many vectors hold the output's channels.
@@ -201,9 +199,12 @@ func Variants(t kernels.Task, c Choice) []Choice {
 		})
 		return variants
 	}
-	tiles := s.tiles()
+	tiles := s.tiles(nil)
+	slices.SortStableFunc(tiles, byCycles)
 	for _, tile := range tiles[:min(len(tiles), 4)] {
-		try(func(s *Stage) { s.Vectors, s.Columns = tile.Vectors, tile.Columns })
+		if tile.cycles <= 1.12*tiles[0].cycles {
+			try(func(s *Stage) { s.Vectors, s.Columns = tile.vectors, tile.columns })
+		}
 	}
 	for _, chunk := range []int{c.Chunk * 2, c.Chunk / 2, c.Chunk * 8, c.Chunk / 8} {
 		if min(chunk, c.Chunk) < s.pixels() && chunk >= 12 {

@@ -64,7 +64,6 @@ func (p *Pipeline) vectorize(s Stage) bool {
 }
 
 func (p *Pipeline) convolve(s Stage, op kernels.Conv) bool {
-	s.In = slices.Clone(s.In)
 	switch {
 	case s.dense():
 		if s.Group > 1 {
@@ -116,9 +115,11 @@ func winogradFits(t *kernels.Task, op kernels.Conv, family Family) bool {
 // withVectors adds s between relayouts of whichever operands, from the first on, do not have
 // their channels side by side.
 func (p *Pipeline) withVectors(s Stage, first int) bool {
-	s.In = slices.Clone(s.In)
 	for i := first; i < len(s.In); i++ {
-		p.bringVectors(&s, &s.In[i])
+		if v := s.In[i]; v.Data == nil && !v.Vectors(s.Lanes) {
+			s.read(i, p.strip(v, v.Shape, s.Lanes))
+			p.AppendDefault(kernels.Relayout(v, s.In[i]), s.ISA)
+		}
 	}
 	out := s.Out
 	if out.Vectors(s.Lanes) {
@@ -130,12 +131,10 @@ func (p *Pipeline) withVectors(s Stage, first int) bool {
 	return true
 }
 
-func (p *Pipeline) bringVectors(s *Stage, v *kernels.View) {
-	if v.Data == nil && !v.Vectors(s.Lanes) {
-		blocked := p.strip(*v, v.Shape, s.Lanes)
-		p.AppendDefault(kernels.Relayout(*v, blocked), s.ISA)
-		*v = blocked
-	}
+// read replaces one of the stage's inputs, whose slice it shares with the caller's task.
+func (s *Stage) read(input int, v kernels.View) {
+	s.In = slices.Clone(s.In)
+	s.In[input] = v
 }
 
 // AppendDefault adds a task that has no knobs, on an instruction set if it can.
@@ -160,7 +159,7 @@ func (p *Pipeline) repeatChannels(s *Stage, op kernels.Conv) {
 	in, multiplier := s.In[0], op.Outputs/op.Inputs
 	shape := in.Shape
 	shape[kernels.C], in.Scale = op.Outputs, 0
-	s.In[0] = p.strip(s.In[0], shape, s.Lanes)
+	s.read(0, p.strip(s.In[0], shape, s.Lanes))
 	p.AppendDefault(kernels.Task{In: []kernels.View{in}, Out: s.In[0], Op: kernels.Copy{
 		Inputs: 1,
 		Source: func(int) int { return 0 },
@@ -197,6 +196,6 @@ func (p *Pipeline) pack(s *Stage) {
 	if op.Flip {
 		words.Zero = in.FlippedZero()
 	}
-	s.In[0] = words
+	s.read(0, words)
 	p.add(Stage{Task: kernels.Task{Op: op, In: []kernels.View{in}, Out: words}, Choice: Choice{Family: Pack, ISA: s.ISA}, Lanes: s.traits.Lanes})
 }

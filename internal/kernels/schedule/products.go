@@ -10,35 +10,49 @@ func (s *Stage) pixels() int {
 	return kernels.CeilDiv(s.Out.Shape[kernels.H], side) * kernels.CeilDiv(s.Out.Shape[kernels.W], side)
 }
 
-// depth returns how many multiply-adds go to each sum of a tile.
-func (s *Stage) depth(vectors int) float64 {
-	op, convolves := s.Op.(kernels.Conv)
-	if !convolves {
-		return float64(s.In[0].Shape[kernels.C])
-	}
-	inputs := op.Inputs
-	if op.Groups > 1 {
-		spanned := kernels.CeilDiv(vectors*s.Lanes, op.Outputs/op.Groups)
-		inputs = min(kernels.RoundUp(spanned*op.Inputs/op.Groups, s.In[0].Block*s.Group), op.Inputs)
-	}
-	if s.WinogradSide() > 0 {
-		return float64(kernels.CeilDiv(inputs, s.Group))
-	}
-	return float64(kernels.CeilDiv(inputs, s.Group)) * s.taps(op.Window)
+// product is the shape of the matrix product that a stage comes down to.
+type product struct {
+	*Stage
+	// width is how many pixels follow each other in a row of tiles, and total how many there are.
+	width, total int
+	// taps is how many of them each input meets, on average.
+	taps            float64
+	inputs, outputs int // of one group
+	groups          int
 }
 
-// productCycles returns the cycles for all the sums of one matrix product, in such tiles.
-func (s *Stage) productCycles(vectors, columns int) float64 {
-	shape, traits, depth := s.Out.Shape, s.traits, s.depth(vectors)
-	width := shape[kernels.W]
-	if op, ok := s.Op.(kernels.Conv); ok {
-		width = kernels.CeilDiv(width, op.Window[1].Period())
-		if op.Window == kernels.Point && s.pixels() == 1 {
-			width = shape[kernels.N]
-		} else if op.Window == kernels.Point || s.WinogradSide() > 0 {
-			width = min(s.pixels(), s.Chunk)
-		}
+func (s *Stage) product() product {
+	shape, pixels := s.Out.Shape, s.pixels()
+	p := product{s, shape[kernels.W], shape[kernels.N] * pixels, 1, s.In[0].Shape[kernels.C], shape[kernels.C], 1}
+	op, convolves := s.Op.(kernels.Conv)
+	if !convolves {
+		return p
 	}
+	p.inputs, p.outputs, p.groups = op.Inputs/op.Groups, op.Outputs/op.Groups, op.Groups
+	switch point := op.Window == kernels.Point; {
+	case point && pixels == 1:
+		p.width = shape[kernels.N]
+	case point || s.WinogradSide() > 0:
+		p.width = min(pixels, s.Chunk)
+	default:
+		p.width, p.taps = kernels.CeilDiv(p.width, op.Window[1].Period()), s.taps(op.Window)
+	}
+	return p
+}
+
+// depth returns how many multiply-adds go to each sum of a tile.
+func (p *product) depth(vectors int) float64 {
+	inputs := p.inputs
+	if p.groups > 1 {
+		spanned := kernels.CeilDiv(vectors*p.Lanes, p.outputs)
+		inputs = min(kernels.RoundUp(spanned*inputs, p.In[0].Block*p.Group), p.groups*inputs)
+	}
+	return float64(kernels.CeilDiv(inputs, p.Group)) * p.taps
+}
+
+// cycles returns the cycles for all the sums, in such tiles.
+func (p *product) cycles(vectors, columns int) float64 {
+	traits, width, depth := p.traits, p.width, p.depth(vectors)
 	tile := func(vectors, pixels int) float64 {
 		sums, loads := float64(vectors*pixels), float64(vectors+pixels)
 		if traits.ByLane {
@@ -46,14 +60,14 @@ func (s *Stage) productCycles(vectors, columns int) float64 {
 		}
 		step := max(sums, 1.15*loads, issueWidth*latency)/issueWidth + 0.015*loads
 		switch {
-		case s.Group == 2 && traits.ByLane:
+		case p.Group == 2 && traits.ByLane:
 			step *= 2
-		case s.Group == 2 && !traits.Quads: // a multiply, and an add that takes one cycle
+		case p.Group == 2 && !traits.Quads: // a multiply, and an add that takes one cycle
 			step = (2*sums + 0.7*loads) / 3.6
 		}
 		// With few registers, a tile that has more sums than it needs to hide latency leaves the
 		// multipliers idle while it stores them.
-		if sums > issueWidth*latency && traits.Vecs <= 16 && s.Group == 1 {
+		if sums > issueWidth*latency && traits.Vecs <= 16 && p.Group == 1 {
 			return depth*step + 2.2*sums
 		}
 		if sums <= issueWidth*latency { // with no slack, every late load is lost time
@@ -66,11 +80,17 @@ func (s *Stage) productCycles(vectors, columns int) float64 {
 		narrow, wide := width/tiles, width%tiles
 		return (float64(tiles-wide)*tile(vectors, narrow) + float64(wide)*tile(vectors, narrow+1)) / float64(width)
 	}
-	cycles := float64(s.vectors()/vectors) * perPixel(vectors, columns)
-	if rest := s.vectors() % vectors; rest > 0 {
-		cycles += perPixel(rest, s.RestColumns(rest, vectors*columns))
+	cycles := float64(p.vectors()/vectors) * perPixel(vectors, columns)
+	if rest := p.vectors() % vectors; rest > 0 {
+		cycles += perPixel(rest, p.RestColumns(rest, vectors*columns))
 	}
-	return float64(shape[kernels.N]*s.pixels()) * cycles
+	return float64(p.total) * cycles
+}
+
+// productCycles returns the cycles of the stage's product in its own tiles.
+func (s *Stage) productCycles() float64 {
+	p := s.product()
+	return p.cycles(s.Vectors, s.Columns)
 }
 
 // RestColumns returns the pixels in a last, narrower tile that is to have about so many sums.
@@ -79,7 +99,7 @@ func (s *Stage) RestColumns(vectors, sums int) int {
 }
 
 func (s *Stage) denseCycles(op kernels.Conv) float64 {
-	products, side := s.productCycles(s.Vectors, s.Columns), s.WinogradSide()
+	products, side := s.productCycles(), s.WinogradSide()
 	if s.PhasesFitLanes() {
 		return products/float64(op.Taps()) + float64(s.Out.Shape.Size())/2
 	}

@@ -29,7 +29,7 @@ func (s *Stage) Cycles() float64 {
 	case kernels.Pool:
 		return s.windowCycles(op.Window) + finish
 	case kernels.MatMul:
-		return s.productCycles(s.Vectors, s.Columns) + 2*s.vectorsIn(&s.In[1]) + outputs
+		return s.productCycles() + 2*s.vectorsIn(&s.In[1]) + outputs
 	case kernels.Map:
 		compact := s.Compact()
 		if axes, transposes := Transposition(&compact); transposes {
