@@ -12,44 +12,16 @@ import (
 	"github.com/layoutopt/layoutopt/internal/unitext"
 )
 
-const (
-	fileVersion = 1
-	maxFileSize = 1 << 30
-)
-
-// The file's records. It refers to labels and tensors by name. A cost is a
-// pointer so that a missing one is not taken for 0.
-type (
-	tensorRecord struct {
-		Name      string           `json:"name"`
-		Relayouts []relayoutRecord `json:"relayouts"`
-	}
-	relayoutRecord struct {
-		From string   `json:"from"`
-		To   string   `json:"to"`
-		Cost *float64 `json:"cost"`
-	}
-	nodeRecord struct {
-		Name    string         `json:"name"`
-		Inputs  []string       `json:"inputs"`
-		Outputs []string       `json:"outputs"`
-		Choices []choiceRecord `json:"choices"`
-	}
-	choiceRecord struct {
-		Inputs  []string `json:"inputs"`
-		Outputs []string `json:"outputs"`
-		Cost    *float64 `json:"cost"`
-	}
-)
-
-func (r tensorRecord) name() string { return r.Name }
-func (r nodeRecord) name() string   { return r.Name }
+const maxFileSize = 1 << 30
 
 // ReadProblem reads a problem of up to 1 GiB in the form that
 // [Problem.WriteJSON] writes, and checks that it is well formed. Tensors and
 // nodes keep their order. Labels are numbered as they first appear, in
 // relayouts and then in choices.
 func ReadProblem(r io.Reader) (*Problem, error) {
+	if r == nil {
+		return nil, errors.New("the reader is nil")
+	}
 	data, err := io.ReadAll(io.LimitReader(r, maxFileSize+1))
 	if err != nil {
 		return nil, err
@@ -134,7 +106,7 @@ func (f *file) expect(delimiter json.Delim, what string) error {
 }
 
 func (f *file) decodeVersion() error {
-	var version float64
+	var version number
 	if err := f.decoder.Decode(&version); err != nil {
 		return fmt.Errorf("version: %w", reword(err))
 	}
@@ -196,121 +168,4 @@ func (f *file) locate(err error) error {
 	before := f.data[:max(e.Offset-1, 0)]
 	line, column := f.lineAt(len(before)), len(before)-bytes.LastIndexByte(before, '\n')
 	return fmt.Errorf("line %d, column %d: %w", line, column, e)
-}
-
-// A resolver turns names into indices.
-type resolver struct {
-	problem *Problem
-	labels  map[string]int
-	tensors map[string]int
-}
-
-func (f *file) resolve() (*Problem, error) {
-	p := &Problem{Tensors: make([]Tensor, len(f.tensors)), Nodes: make([]Node, len(f.nodes))}
-	r := resolver{problem: p, labels: make(map[string]int)}
-	var err error
-	if r.tensors, err = indexNames("tensor", len(f.tensors), func(i int) string { return f.tensors[i].Name }); err != nil {
-		return nil, err
-	}
-	if _, err = indexNames("node", len(f.nodes), func(i int) string { return f.nodes[i].Name }); err != nil {
-		return nil, err
-	}
-	for i, record := range f.tensors {
-		if p.Tensors[i], err = r.tensor(record); err != nil {
-			return nil, fmt.Errorf("tensor %q: %w", record.Name, err)
-		}
-	}
-	for i, record := range f.nodes {
-		if p.Nodes[i], err = r.node(record); err != nil {
-			return nil, fmt.Errorf("node %q: %w", record.Name, err)
-		}
-	}
-	return p, nil
-}
-
-// indexNames maps count names, which must be distinct, to their positions.
-func indexNames(kind string, count int, name func(int) string) (map[string]int, error) {
-	index := make(map[string]int, count)
-	for i := range count {
-		if name(i) == "" {
-			return nil, fmt.Errorf("%s %d has no name", kind, i)
-		}
-		if first, taken := index[name(i)]; taken {
-			return nil, fmt.Errorf("%ss %d and %d are both named %q", kind, first, i, name(i))
-		}
-		index[name(i)] = i
-	}
-	return index, nil
-}
-
-var errNoCost = errors.New(`missing key "cost"`)
-
-func (r *resolver) tensor(record tensorRecord) (Tensor, error) {
-	t := Tensor{Name: record.Name, Relayouts: make([]Relayout, len(record.Relayouts))}
-	for i, e := range record.Relayouts {
-		ends, err := r.labelList(e.From, e.To)
-		if err == nil && e.Cost == nil {
-			err = errNoCost
-		}
-		if err != nil {
-			return t, fmt.Errorf("relayout %d: %w", i, err)
-		}
-		t.Relayouts[i] = Relayout{From: ends[0], To: ends[1], Cost: *e.Cost}
-	}
-	return t, nil
-}
-
-func (r *resolver) node(record nodeRecord) (n Node, err error) {
-	n = Node{Name: record.Name, Choices: make([]Choice, len(record.Choices))}
-	if n.Inputs, err = r.tensorList(record.Inputs); err != nil {
-		return n, err
-	}
-	if n.Outputs, err = r.tensorList(record.Outputs); err != nil {
-		return n, err
-	}
-	for i, c := range record.Choices {
-		if n.Choices[i], err = r.choice(c); err != nil {
-			return n, fmt.Errorf("choice %d: %w", i, err)
-		}
-	}
-	return n, nil
-}
-
-func (r *resolver) choice(record choiceRecord) (c Choice, err error) {
-	if record.Cost == nil {
-		return c, errNoCost
-	}
-	c.Cost = *record.Cost
-	if c.Inputs, err = r.labelList(record.Inputs...); err != nil {
-		return c, err
-	}
-	c.Outputs, err = r.labelList(record.Outputs...)
-	return c, err
-}
-
-func (r *resolver) tensorList(names []string) ([]int, error) {
-	list := make([]int, len(names))
-	for i, name := range names {
-		var ok bool
-		if list[i], ok = r.tensors[name]; !ok {
-			return nil, fmt.Errorf("unknown tensor %q", name)
-		}
-	}
-	return list, nil
-}
-
-func (r *resolver) labelList(names ...string) ([]int, error) {
-	list := make([]int, len(names))
-	for i, name := range names {
-		l, ok := r.labels[name]
-		if !ok {
-			if name == "" {
-				return nil, errors.New("a label is missing or empty")
-			}
-			l = len(r.problem.Labels)
-			r.labels[name], r.problem.Labels = l, append(r.problem.Labels, name)
-		}
-		list[i] = l
-	}
-	return list, nil
 }

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -67,6 +68,8 @@ func TestReadAcceptsVariants(t *testing.T) {
 		"byte-order mark": "\ufeff" + text,
 		"UTF-16":          "\xff\xfe" + strings.Join(strings.Split(text, ""), "\x00") + "\x00",
 		"CRLF":            strings.ReplaceAll(text, "\n", "\r\n"),
+		"quoted numbers":  regexp.MustCompile(`:([\d.]+)`).ReplaceAllString(text, `:"$1"`),
+		"padded numbers":  regexp.MustCompile(`:([\d.]+)`).ReplaceAllString(text, `:" ${1}e0 "`),
 		"no version":      strings.Replace(text, `"version":1,`, "", 1),
 		"no empty lists":  strings.NewReplacer(`"inputs":[],`, "", `"outputs":[],`, "").Replace(text),
 	} {
@@ -80,14 +83,17 @@ func TestReadAcceptsVariants(t *testing.T) {
 var damages = []struct{ old, new, want string }{
 	{`{`, `[`, `expected an object`},
 	{`"version":1`, `"version":2`, `version 2 is not supported, only 1`},
-	{`"version":1`, `"version":"1"`, `version: unexpected string`},
+	{`"version":1`, `"version":"one"`, `version: unexpected string "one"`},
 	{`"version":1`, `"tensors":[]`, `key "tensors" appears twice`},
 	{`"nodes"`, `"Nodes"`, `line 9: unknown key "Nodes": did you mean "nodes"?`},
 	{`"tensors":[`, `"tensors":{`, `expected a list of tensors`},
 	{"\n]}", "\n]}{}", `text after the problem`},
 	{"\n]}\n", "", `line 15, column 101: unexpected end of JSON input`},
 	{`"cost":6`, `"cost":NaN`, `line 3, column 64: invalid character 'N' looking for beginning of value`},
-	{`"cost":6`, `"cost":"6"`, `tensor "image": unexpected string in relayouts.cost`},
+	{`"cost":6`, `"cost":"6 ms"`, `tensor "image": unexpected string "6 ms" in relayouts.cost`},
+	{`"cost":6`, `"cost":"null"`, `tensor "image": unexpected string "null" in relayouts.cost`},
+	{`"cost":6`, `"cost":""`, `tensor "image": unexpected string "" in relayouts.cost`},
+	{`"cost":6`, `"cost":[6]`, `tensor "image": unexpected array in relayouts.cost`},
 	{`"cost":6`, `"cost":1e999`, `tensor "image": unexpected number 1e999 in relayouts.cost`},
 	{`"cost":6`, `"price":6`, `tensor "image": line 3: unknown key "price": want one of name, relayouts, from, to, cost`},
 	{`"choices"`, `"choises"`, `node "input": line 10: unknown key "choises": did you mean "choices"?`},
@@ -129,6 +135,13 @@ func TestInputAndOutputErrorsArePassedOn(t *testing.T) {
 	if err := readFixture(t).WriteJSON(w); !errors.Is(err, broken) {
 		t.Errorf("WriteJSON: error = %v, want %v", err, broken)
 	}
+}
+
+func TestNilIsAnError(t *testing.T) {
+	_, err := ReadProblem(nil)
+	checkError(t, err, "the reader is nil")
+	checkError(t, readFixture(t).WriteJSON(nil), "the writer is nil")
+	checkError(t, (*Problem)(nil).WriteJSON(io.Discard), "nil problem")
 }
 
 func TestWriteNeedsDistinctNames(t *testing.T) {

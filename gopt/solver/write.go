@@ -2,6 +2,7 @@ package solver
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 )
@@ -20,6 +21,9 @@ import (
 // It writes nothing unless p is well formed, and its labels, its tensors and
 // its nodes each have distinct names that are not empty.
 func (p *Problem) WriteJSON(w io.Writer) error {
+	if w == nil {
+		return errors.New("the writer is nil")
+	}
 	if _, err := compile(p); err != nil {
 		return err
 	}
@@ -39,7 +43,7 @@ func (p *Problem) WriteJSON(w io.Writer) error {
 		t := &p.Tensors[i]
 		record := tensorRecord{t.Name, make([]relayoutRecord, len(t.Relayouts))}
 		for j, r := range t.Relayouts {
-			record.Relayouts[j] = relayoutRecord{labelName(r.From), labelName(r.To), &r.Cost}
+			record.Relayouts[j] = relayoutRecord{labelName(r.From), labelName(r.To), new(number(r.Cost))}
 		}
 		return record
 	}
@@ -47,7 +51,7 @@ func (p *Problem) WriteJSON(w io.Writer) error {
 		n := &p.Nodes[i]
 		record := nodeRecord{n.Name, names(n.Inputs, tensorName), names(n.Outputs, tensorName), make([]choiceRecord, len(n.Choices))}
 		for j, c := range n.Choices {
-			record.Choices[j] = choiceRecord{names(c.Inputs, labelName), names(c.Outputs, labelName), &c.Cost}
+			record.Choices[j] = choiceRecord{names(c.Inputs, labelName), names(c.Outputs, labelName), new(number(c.Cost))}
 		}
 		return record
 	}
