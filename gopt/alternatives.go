@@ -34,6 +34,9 @@ type Alternative struct {
 // Alternatives solves again for the base format, for each single format that some node can
 // use, and greedily. A strategy that leads to no plan is left out.
 func (r *Result) Alternatives() ([]Alternative, error) {
+	if !r.isOptimized() {
+		return nil, errNoResult
+	}
 	var list []Alternative
 	add := func(strategy Strategy, f formats.Format, s *solver.Solution) {
 		if !math.IsInf(s.Cost, 1) {

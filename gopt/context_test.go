@@ -149,6 +149,9 @@ func TestReadContextAsPeopleWriteIt(t *testing.T) {
 }
 
 func TestReadContextErrors(t *testing.T) {
+	if _, err := gopt.ReadContext(nil); err == nil {
+		t.Error("a nil reader gave a context")
+	}
 	for text, want := range map[string]string{
 		"":                                   "no target",
 		"- x86":                              "line 1: want keys and values",

@@ -38,6 +38,9 @@ const (
 // Keys, formats and the built-in targets and kinds take any letter case. A top-level key that
 // defines an anchor, or starts with x-, is ignored.
 func ReadContext(r io.Reader) (*LayoutTransformContext, error) {
+	if r == nil {
+		return nil, errors.New("the reader is nil")
+	}
 	text, err := io.ReadAll(io.LimitReader(r, maxContextBytes+1))
 	if err != nil {
 		return nil, err

@@ -2,12 +2,14 @@ package gopt
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/gopt/solver"
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/suggest"
+	"github.com/layoutopt/layoutopt/internal/unplan"
 )
 
 // Explanation says why a node was planned as it was. Costs are in microseconds.
@@ -63,6 +65,12 @@ type RelayoutCause struct {
 // Explain says why the node of that name is planned as it is. It solves the whole problem again
 // for each choice, but does not consult the cost model.
 func (r *Result) Explain(node string) (*Explanation, error) {
+	if !r.isOptimized() {
+		return nil, errNoResult
+	}
+	if err := r.Graph.Verify(); err != nil {
+		return nil, fmt.Errorf("the result's graph: %w", err)
+	}
 	names := make([]string, len(r.Graph.Nodes))
 	for i, n := range r.Graph.Nodes {
 		names[i] = n.Name
@@ -72,7 +80,7 @@ func (r *Result) Explain(node string) (*Explanation, error) {
 		return nil, suggest.Unknown("node", node, names)
 	}
 	n := r.Graph.Nodes[index]
-	if isRelayout(n) {
+	if unplan.IsRelayout(n) {
 		return r.explainRelayout(n)
 	}
 	at := slices.IndexFunc(r.searched.steps, func(st step) bool { return st.name == node })
@@ -135,14 +143,14 @@ func (r *Result) exclusions(at int) []Exclusion {
 
 func (r *Result) explainRelayout(n *graph.Node) (*Explanation, error) {
 	cause := &RelayoutCause{Source: n.Inputs[0]}
-	for cause.Source.Producer != nil && isRelayout(cause.Source.Producer) {
+	for cause.Source.Producer != nil && unplan.IsRelayout(cause.Source.Producer) {
 		cause.Source = cause.Source.Producer.Inputs[0]
 	}
 	served := map[*graph.Value]bool{n.Outputs[0]: true}
 	for _, reader := range r.Graph.Nodes {
 		switch {
 		case !slices.ContainsFunc(reader.Inputs, func(v *graph.Value) bool { return served[v] }):
-		case isRelayout(reader):
+		case unplan.IsRelayout(reader):
 			served[reader.Outputs[0]] = true
 		default:
 			cause.Readers = append(cause.Readers, reader)

@@ -92,3 +92,23 @@ func TestAlternatives(t *testing.T) {
 		"11 [{base format NCHW 12 0} {single format NCHW 12 0} {single format NHWC 21 2} {single format NCHW8 11 2} {greedy  12 2}]",
 		fmt.Sprint(r.Cost, got))
 }
+
+func TestOnlyOptimizeMakesAResult(t *testing.T) {
+	made := optimize(t, chain(newNet(t)), contextOf(t, profiles.X86), gopt.Options{Costs: blockedIsFaster})
+	for _, r := range []*gopt.Result{nil, {}, {Graph: made.Graph}} {
+		_, explainErr := r.Explain("b")
+		_, alternativesErr := r.Alternatives()
+		for _, err := range []error{explainErr, alternativesErr} {
+			if err == nil || !strings.Contains(err.Error(), "did not come from Optimize") {
+				t.Errorf("%+v: got %v", r, err)
+			}
+		}
+		if r.Relayouts() != 0 || r.Problem() != nil {
+			t.Errorf("%+v has relayouts or a problem", r)
+		}
+	}
+	made.Graph = nil
+	if _, err := made.Explain("b"); err == nil || !strings.Contains(err.Error(), "the graph is nil") {
+		t.Errorf("with no graph: got %v", err)
+	}
+}

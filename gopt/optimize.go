@@ -13,9 +13,9 @@ import (
 	"fmt"
 
 	"github.com/layoutopt/layoutopt/formats"
-	"github.com/layoutopt/layoutopt/gopt/solver"
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/simplify"
+	"github.com/layoutopt/layoutopt/internal/unplan"
 	"github.com/layoutopt/layoutopt/profiles"
 )
 
@@ -33,25 +33,6 @@ type Options struct {
 	MaxMemory int64
 	// KeepOperators skips simplification: the result has the same nodes, and relayouts.
 	KeepOperators bool
-}
-
-// Result is a planned graph and what is known about it. Costs are in microseconds.
-// Only [Optimize] makes one. Its methods expect Graph to be unchanged, so edit a Clone.
-type Result struct {
-	Graph *graph.Graph
-	// Cost is the sum over Graph's nodes. No plan that honours Prefer costs less than LowerBound.
-	Cost, LowerBound float64
-	// BaseCost is that of the best plan in the base format with no fusion, or +Inf if there is none.
-	BaseCost float64
-	// Optimal reports that Cost meets LowerBound.
-	Optimal bool
-	// Base is the context's base format, and Prefer repeats the option.
-	Base, Prefer formats.Format
-	// Notices are for the user, a sentence each.
-	Notices []string
-
-	legal, searched *space // searched is what Prefer leaves of legal
-	plan            *plan
 }
 
 // Optimize returns the cheapest plan for g, which it leaves untouched. If g is already planned,
@@ -73,7 +54,9 @@ func Optimize(g *graph.Graph, c *LayoutTransformContext, o Options) (*Result, er
 	r := &Result{Base: c.base, Prefer: o.Prefer, Notices: misspeltKinds(c, g)}
 	// Simplifying a plan in float16 would only push its conversions about.
 	simplifies := !o.KeepOperators && !plannedInHalves(g, c.device)
-	if g = unplanned(g); simplifies {
+	g = g.Clone()
+	unplan.Strip(g)
+	if simplifies {
 		if err := simplify.Run(g, simplify.Options{MaxMemory: o.MaxMemory}); err != nil {
 			return nil, err
 		}
@@ -134,17 +117,3 @@ func (r *Result) choose() (err error) {
 	r.Optimal = r.plan.Cost <= bound
 	return nil
 }
-
-// Relayouts returns the number of Relayout nodes, transfers included.
-func (r *Result) Relayouts() int { return relayoutCount(r.plan.Solution) }
-
-func relayoutCount(s *solver.Solution) (count int) {
-	for _, tree := range s.Relayouts {
-		count += len(tree)
-	}
-	return count
-}
-
-// Problem returns what the solver was asked, with costs in nanoseconds. Ports are nodes called
-// input:NAME and output:NAME. It shares memory with r, and must not be changed.
-func (r *Result) Problem() *solver.Problem { return r.searched.problem() }

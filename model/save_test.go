@@ -125,6 +125,12 @@ func TestCuttingASavedPlan(t *testing.T) {
 			t.Errorf("cut at %s, it is:\n%s", name, yamlOf(g))
 		}
 	}
+	// A plan that is dropped takes its relayouts with it.
+	g := must(m.Graph(Options{Outputs: []string{"sum", "stem"}}))
+	check(t, g.Verify())
+	if sum := g.Outputs[0]; len(g.Nodes) != 3 || sum.Name != "sum" || sum.Value.Name != "mix" {
+		t.Errorf("cut at a relayout's result, it is:\n%s", yamlOf(g))
+	}
 }
 
 func constantGraph(size int) *graph.Graph {

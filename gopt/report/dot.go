@@ -12,6 +12,9 @@ import (
 // DOT writes the planned graph for Graphviz, coloured by format. Relayouts are red hexagons,
 // and the edges of a fused chain are bold.
 func DOT(w io.Writer, r *gopt.Result) error {
+	if err := check(w, r); err != nil {
+		return err
+	}
 	var text strings.Builder
 	fmt.Fprintf(&text, "digraph plan {\n\tlabel=%s;\n\tlabelloc=t;\n", quoted(title(r), duration(r.Cost)+", "+proof(r)))
 	text.WriteString("\tnode [shape=box, style=\"rounded,filled\", fontname=Helvetica, fontsize=10];\n")

@@ -13,6 +13,9 @@ import (
 
 // Explain writes what [gopt.Result.Explain] finds for the node of that name.
 func Explain(w io.Writer, r *gopt.Result, node string) error {
+	if err := check(w, r); err != nil {
+		return err
+	}
 	e, err := r.Explain(node)
 	if err != nil {
 		return err

@@ -41,6 +41,9 @@ type nodeRow struct {
 // HTML writes one page that needs no network and no script: the graph coloured by format, the
 // time of each node, and the plan beside [gopt.Result.Alternatives].
 func HTML(w io.Writer, r *gopt.Result) error {
+	if err := check(w, r); err != nil {
+		return err
+	}
 	alternatives, err := r.Alternatives()
 	if err != nil {
 		return err

@@ -34,6 +34,9 @@ type nodeRecord struct {
 // JSON writes the plan's figures and every node. A node has "fused" if its result passes straight
 // into the next. "base_cost_us" is null if there is no plan in the base format.
 func JSON(w io.Writer, r *gopt.Result) error {
+	if err := check(w, r); err != nil {
+		return err
+	}
 	record := planRecord{
 		Target: r.Graph.Target, Cost: r.Cost, LowerBound: r.LowerBound, Optimal: r.Optimal,
 		Relayouts: r.Relayouts(), Nodes: make([]nodeRecord, len(r.Graph.Nodes)),

@@ -134,6 +134,35 @@ func TestWriteErrorsAreReturned(t *testing.T) {
 	}
 }
 
+func TestBadResultsAreErrors(t *testing.T) {
+	edited := func(edit func(*gopt.Result)) *gopt.Result {
+		r := sample(t, "")
+		edit(r)
+		return r
+	}
+	unplanned := randgraph.New(1, randgraph.Options{Motifs: 1})
+	explain := func(w io.Writer, r *gopt.Result) error { return Explain(w, r, "pooling0") }
+	for _, c := range []struct {
+		w    io.Writer
+		r    *gopt.Result
+		want string
+	}{
+		{nil, sample(t, ""), "the writer is nil"},
+		{io.Discard, nil, "did not come from Optimize"},
+		{io.Discard, &gopt.Result{}, "did not come from Optimize"},
+		{io.Discard, &gopt.Result{Graph: sample(t, "").Graph}, "did not come from Optimize"},
+		{io.Discard, edited(func(r *gopt.Result) { r.Graph = nil }), "the graph is nil"},
+		{io.Discard, edited(func(r *gopt.Result) { r.Graph.Nodes = r.Graph.Nodes[1:] }), "read before it is made"},
+		{io.Discard, edited(func(r *gopt.Result) { r.Graph = unplanned }), "has no plan"},
+	} {
+		for i, write := range []func(io.Writer, *gopt.Result) error{Text, JSON, DOT, HTML, explain} {
+			if err := write(c.w, c.r); err == nil || !strings.Contains(err.Error(), c.want) {
+				t.Errorf("report %d: got %v, want %q", i, err, c.want)
+			}
+		}
+	}
+}
+
 // outline returns the page's elements and attribute names, and its text.
 func outline(t *testing.T, page string) (structure []string, _ string) {
 	t.Helper()
@@ -261,6 +290,14 @@ func TestAGraphTooLargeToDraw(t *testing.T) {
 	g.AddOutput(parts[len(parts)-1])
 	if page := printed(t, HTML, optimize(t, g, profiles.X86, randplan.Everything{})); !strings.Contains(page, "too large to draw") {
 		t.Error("the page does not say that it has no drawing")
+	}
+}
+
+func TestAGapHasNoExponent(t *testing.T) {
+	for bound, want := range map[float64]string{0: "100", 2e6: "80", 9_999_997: "0.00003"} {
+		if got := proof(&gopt.Result{Cost: 1e7, LowerBound: bound}); got != "within "+want+"% of optimal" {
+			t.Errorf("a bound of %v: got %q, want %s%%", bound, got, want)
+		}
 	}
 }
 

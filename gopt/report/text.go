@@ -26,6 +26,9 @@ const (
 // Text writes the plan on one screen: its time against the base format, whether it is proven
 // best, its runs of nodes by format, and its relayouts. It leaves the notices to the caller.
 func Text(w io.Writer, r *gopt.Result) error {
+	if err := check(w, r); err != nil {
+		return err
+	}
 	relayouts := selected(r.Graph.Nodes, isRelayout)
 	operators := selected(r.Graph.Nodes, func(n *graph.Node) bool { return !isRelayout(n) })
 

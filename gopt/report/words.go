@@ -1,6 +1,3 @@
-// Package report prints plans: as text, JSON, DOT, or one self-contained HTML page.
-// Names from a model stay text in all of them. Each function takes a result as [gopt.Optimize]
-// returned it. The keys of the JSON are stable; the other forms are for people, and may change.
 package report
 
 import (
@@ -8,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strconv"
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/gopt"
@@ -59,11 +57,17 @@ func title(r *gopt.Result) string {
 	return words.Printable(cmp.Or(r.Graph.Name, "graph") + " on " + r.Graph.Target)
 }
 
+// twoDigits rounds as %.2g does, but never gives an exponent.
+func twoDigits(x float64) string {
+	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(x, 'e', 1, 64), 64)
+	return strconv.FormatFloat(rounded, 'f', -1, 64)
+}
+
 // proof says how far from the best the plan can be.
 func proof(r *gopt.Result) string {
 	claim := "proven optimal"
 	if !r.Optimal {
-		claim = fmt.Sprintf("within %.2g%% of optimal", percent(r.Cost-r.LowerBound, r.Cost))
+		claim = fmt.Sprintf("within %s%% of optimal", twoDigits(percent(r.Cost-r.LowerBound, r.Cost)))
 	}
 	if r.Prefer != "" {
 		claim += fmt.Sprintf(" among plans that prefer %s", r.Prefer)

@@ -9,6 +9,7 @@ import (
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/suggest"
+	"github.com/layoutopt/layoutopt/internal/unplan"
 	"github.com/layoutopt/layoutopt/model/internal/bail"
 	"github.com/layoutopt/layoutopt/model/internal/ports"
 	"github.com/layoutopt/layoutopt/model/internal/stored"
@@ -24,6 +25,8 @@ type builder struct {
 	tensors map[string]*graph.Tensor
 	used    map[string]bool
 	random  *randomWeights
+	// spareKeys is room for the keys that are asked of a node, which each leaves to the next.
+	spareKeys []string
 }
 
 // Graph builds the model for the shapes and outputs that are asked for.
@@ -112,13 +115,14 @@ func (b *builder) addNode(entry *nodeEntry, toCome []nodeEntry) {
 	}
 	b.nodes[entry.name] = entry
 	r := &reader{record: entry.source.record(), builder: b, node: entry.name}
-	r.asked = append(r.asked, wiringKeys...)
+	r.asked = append(b.spareKeys[:0], wiringKeys...)
 	for _, name := range entry.inputs {
 		r.inputs = append(r.inputs, b.value(name, toCome))
 	}
 	plan := readPlan(r.record, b.graph.Target != "")
 	op := entry.operator.read(r)
 	r.finish()
+	b.spareKeys = r.asked
 
 	n := bail.Must(b.graph.Add(entry.name, op, r.inputs...))
 	if entry.outputs != nil && len(entry.outputs) != len(n.Outputs) {
@@ -173,6 +177,6 @@ func (b *builder) cut(names []string) {
 	g.Prune()
 	ports.DropUnread(g)
 	if !planHolds {
-		dropPlan(g)
+		unplan.Strip(g)
 	}
 }

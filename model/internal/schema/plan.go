@@ -76,17 +76,3 @@ func (l *line) plan(n *graph.Node) {
 		l.put("cost_us", formatFloat(n.Plan.Cost, 64))
 	}
 }
-
-// dropPlan leaves g as if it had never been planned. Its relayouts become identities.
-func dropPlan(g *graph.Graph) {
-	g.Target = ""
-	for _, port := range g.Inputs {
-		port.Value.Format = formats.NCHW
-	}
-	for _, n := range g.Nodes {
-		n.Plan = graph.Plan{}
-		for _, v := range n.Outputs {
-			v.Format, v.Device, v.Fused = formats.NCHW, graph.CPU, false
-		}
-	}
-}

@@ -1,4 +1,5 @@
-package gopt
+// Package unplan takes the plan out of a graph, for the optimizer and the model reader alike.
+package unplan
 
 import (
 	"slices"
@@ -8,13 +9,12 @@ import (
 	"github.com/layoutopt/layoutopt/opr"
 )
 
-// unplanned returns a copy of g without its relayouts, formats and kernels.
-func unplanned(g *graph.Graph) *graph.Graph {
-	g = g.Clone()
+// Strip removes the relayouts, formats and kernels of a graph that is well formed.
+func Strip(g *graph.Graph) {
 	g.Target = ""
 	// Nodes are visited producers first, so a relayout already reads the original.
 	original := func(v *graph.Value) *graph.Value {
-		if v.Producer != nil && isRelayout(v.Producer) {
+		if v.Producer != nil && IsRelayout(v.Producer) {
 			return v.Producer.Inputs[0]
 		}
 		return v
@@ -36,11 +36,11 @@ func unplanned(g *graph.Graph) *graph.Graph {
 	for i, port := range g.Outputs {
 		g.Outputs[i].Value = original(port.Value)
 	}
-	g.Nodes = slices.DeleteFunc(g.Nodes, isRelayout)
-	return g
+	g.Nodes = slices.DeleteFunc(g.Nodes, IsRelayout)
 }
 
-func isRelayout(n *graph.Node) bool {
+// IsRelayout reports whether n is one of the nodes that a plan inserts.
+func IsRelayout(n *graph.Node) bool {
 	_, is := n.Op.(opr.Relayout)
 	return is
 }
