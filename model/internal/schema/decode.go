@@ -45,7 +45,9 @@ func (r *reader) fields(v reflect.Value) {
 				r.asked = append(r.asked, encodingKeys...)
 			}
 		case r.read(a.key, func(it *item) { r.decode(it, field) }):
-			r.used[r.node+"."+a.key] = true // the file's tensor of that name, if any, is overruled on purpose
+			if r.tensors[r.node+"."+a.key] != nil {
+				r.used[r.node+"."+a.key] = true // the file's tensor is overruled on purpose
+			}
 		case field.Type() == tensorType && !r.nested && r.tensors[r.node+"."+a.key] != nil:
 			field.Set(reflect.ValueOf(r.stored(r.node + "." + a.key)))
 		}
@@ -92,11 +94,13 @@ func (r *reader) decode(it *item, v reflect.Value) {
 	case t.Kind() == reflect.Bool:
 		v.SetBool(it.bool())
 	case v.CanInt():
-		it.expect(!v.OverflowInt(it.int64()), "a number that fits "+t.Kind().String())
-		v.SetInt(it.int64())
+		n := it.int64()
+		it.expectFit(!v.OverflowInt(n), t.Kind())
+		v.SetInt(n)
 	case v.CanUint():
-		it.expect(it.int64() >= 0 && !v.OverflowUint(uint64(it.int64())), "a number that fits "+t.Kind().String())
-		v.SetUint(uint64(it.int64()))
+		n := it.int64()
+		it.expectFit(n >= 0 && !v.OverflowUint(uint64(n)), t.Kind())
+		v.SetUint(uint64(n))
 	case v.CanFloat():
 		v.SetFloat(it.float(t.Bits()))
 	case t.Kind() == reflect.Struct:

@@ -35,14 +35,21 @@ const (
 // it is known what it stands for, so a quoted number is a number and 123 can be a name.
 type item struct {
 	kind itemKind
-	line int
-	text string
-	// values holds the elements of a sequence, or one value for each key of a mapping.
-	keys, values []*item
-	// size and depth measure the item with its aliases written out.
-	size, depth int
 	// anchored says that it defines an anchor, itself or within.
 	anchored bool
+	line     int
+	text     string
+	keys     []key
+	// values holds the elements of a sequence, or one value for each key of a mapping.
+	values []*item
+	// size and depth measure the item with its aliases written out.
+	size, depth int
+}
+
+// key is one of a mapping's, in lower case.
+type key struct {
+	line int
+	text string
 }
 
 // anchors holds the items that aliases can refer to. One that is still being converted is nil.
@@ -59,9 +66,10 @@ func (a anchors) convert(n *yaml.Node) *item {
 		it.anchored = false
 		return it
 	case yaml.SequenceNode:
-		it.kind = sequence
-		for _, element := range n.Content {
-			it.values = append(it.values, it.adopt(a.convert(element)))
+		it.kind, it.values = sequence, make([]*item, len(n.Content))
+		for i, element := range n.Content {
+			it.values[i] = it.adopt(a.convert(element))
+			n.Content[i] = nil // so that a large file is not held twice
 		}
 	case yaml.MappingNode:
 		it.kind = mapping
@@ -88,8 +96,11 @@ func (it *item) setScalar(n *yaml.Node) {
 	default:
 		it.kind, it.text = scalar, n.Value
 	}
-	it.size += len(it.text) / 64 // so that a long text cannot be repeated without bound
+	it.size = sizeOf(it.text)
 }
+
+// sizeOf counts a long text as several values, so that it cannot be repeated without bound.
+func sizeOf(text string) int { return 1 + len(text)/64 }
 
 // adopt counts child as part of it.
 func (it *item) adopt(child *item) *item {
@@ -107,32 +118,43 @@ func (it *item) adopt(child *item) *item {
 func (a anchors) fillMapping(it *item, content []*yaml.Node) {
 	var merged []*item
 	seen := make(map[string]bool, len(content)/2)
+	it.keys, it.values = make([]key, 0, len(content)/2), make([]*item, 0, len(content)/2)
 	for pair := range slices.Chunk(content, 2) {
-		key, value := it.adopt(a.convert(pair[0])), it.adopt(a.convert(pair[1]))
+		k, value := a.adoptKey(it, pair[0]), it.adopt(a.convert(pair[1]))
 		if pair[0].ShortTag() == "!!merge" {
 			merged = append(merged, value.list()...)
 			continue
 		}
-		if key.kind > scalar {
-			key.fail("a key is %v, want a name", key)
+		if seen[k.text] {
+			k.fail("key %q is given twice", k.text)
 		}
-		key = &item{kind: scalar, line: key.line, text: strings.ToLower(strings.TrimSpace(key.text))}
-		if seen[key.text] {
-			key.fail("key %q is given twice", key.text)
-		}
-		seen[key.text], it.keys, it.values = true, append(it.keys, key), append(it.values, value)
+		seen[k.text], it.keys, it.values = true, append(it.keys, k), append(it.values, value)
 	}
 	for _, source := range merged {
 		source.want(mapping, "a mapping to merge")
-		for i, key := range source.keys {
-			if !seen[key.text] {
-				seen[key.text], it.keys, it.values = true, append(it.keys, key), append(it.values, source.values[i])
+		for i, k := range source.keys {
+			if !seen[k.text] {
+				seen[k.text], it.keys, it.values = true, append(it.keys, k), append(it.values, source.values[i])
 			}
 		}
 	}
 	if len(it.keys) > maxKeys {
 		it.fail("a mapping is over the limit of %d keys", maxKeys)
 	}
+}
+
+// adoptKey counts a key as part of it. Keys are half of a file, so a plain one is given no item.
+func (a anchors) adoptKey(it *item, n *yaml.Node) key {
+	k := key{n.Line, n.Value}
+	if n.Kind == yaml.ScalarNode && n.Anchor == "" && n.ShortTag() == "!!str" {
+		it.adopt(&item{size: sizeOf(k.text)})
+	} else if given := it.adopt(a.convert(n)); given.kind > scalar {
+		given.fail("a key is %v, want a name", given)
+	} else {
+		k = key{given.line, given.text}
+	}
+	k.text = strings.ToLower(strings.TrimSpace(k.text))
+	return k
 }
 
 // lineError is a fault at a line of the file.
@@ -148,6 +170,8 @@ func (e *lineError) Unwrap() error { return e.err }
 func (it *item) fail(format string, args ...any) {
 	bail.If(&lineError{it.line, fmt.Errorf(format, args...)})
 }
+
+func (k key) fail(format string, args ...any) { (&item{line: k.line}).fail(format, args...) }
 
 // within runs f, and passes any fault through describe. One that names no line is put at this item's.
 func (it *item) within(describe func(error) error, f func()) {
@@ -178,6 +202,13 @@ func (it *item) expect(ok bool, what string) {
 	}
 }
 
+// expectFit is expect for a number and its type, which is spelled only for a fault.
+func (it *item) expectFit(ok bool, in fmt.Stringer) {
+	if !ok {
+		it.expect(false, "a number that fits "+in.String())
+	}
+}
+
 // list returns the elements of a sequence. Anything else is a list of one.
 func (it *item) list() []*item {
 	if it.kind == sequence {
@@ -194,9 +225,11 @@ func (it *item) string() string {
 // word returns a name from a fixed set, which has no letter case.
 func (it *item) word() string { return strings.ToLower(strings.TrimSpace(it.string())) }
 
+var truths = map[string]bool{"true": true, "yes": true, "on": true, "1": true, "false": false, "no": false, "off": false, "0": false}
+
 func (it *item) bool() bool {
 	it.want(scalar, "true or false")
-	truth, ok := map[string]bool{"true": true, "yes": true, "on": true, "1": true, "false": false, "no": false, "off": false, "0": false}[it.word()]
+	truth, ok := truths[it.word()]
 	it.expect(ok, "true or false")
 	return truth
 }

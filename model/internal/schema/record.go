@@ -17,7 +17,7 @@ type record struct {
 
 func (it *item) record() *record {
 	it.want(mapping, "a mapping of keys to values")
-	return &record{item: it, asked: make([]string, 0, 32)}
+	return &record{item: it, asked: make([]string, 0, 4)}
 }
 
 // peek returns the value of a key, or nil if it is absent or null.

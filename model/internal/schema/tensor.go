@@ -113,9 +113,10 @@ func (it *item) element(d formats.DType) float64 {
 	case d == formats.Bool:
 		return 0
 	}
-	x := float64(it.int64())
+	n := it.int64()
+	x := float64(n)
 	low, high := d.Range()
-	it.expect(x >= low && x <= high && int64(x) == it.int64(), "a number that fits "+d.String())
+	it.expectFit(x >= low && x <= high && int64(x) == n, d)
 	return x
 }
 
