@@ -12,6 +12,7 @@ func TestNilAndZeroValuesAreErrors(t *testing.T) {
 	folder := t.TempDir()
 	wantError(t, Save(filepath.Join(folder, "m.yaml"), nil), "the graph is nil")
 	wantError(t, WriteYAML(io.Discard, nil), "the graph is nil")
+	wantError(t, WriteYAML(nil, constantGraph(1)), "the writer is nil")
 	wantError(t, WriteNPZ(filepath.Join(folder, "x.npz"), map[string]*graph.Tensor{"x": nil}), `"x"`, "the tensor is nil")
 	_, err := OpenFS(nil, "m.yaml")
 	wantError(t, err, "the file system is nil")

@@ -3,6 +3,7 @@ package model
 import (
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -24,6 +25,9 @@ func WeightsPath(path string) string {
 
 // WriteYAML writes the text that Save would, less the name of a weights file.
 func WriteYAML(w io.Writer, g *graph.Graph) error {
+	if w == nil {
+		return errors.New("the writer is nil")
+	}
 	text, err := schema.NewDraft(g)
 	if err != nil {
 		return err
@@ -37,8 +41,8 @@ func Save(path string, g *graph.Graph) error {
 	switch strings.ToLower(filepath.Ext(path)) {
 	case weightsExtension:
 		return inFile(path, errors.New("that is a name for the weights: end the model's with .yaml"))
-	case ".onnx":
-		return inFile(path, errors.New("models are saved as YAML, not as ONNX: end the name with .yaml"))
+	case ".onnx", ".json":
+		return inFile(path, fmt.Errorf("models are saved as YAML, not as %s: end the name with .yaml", strings.ToUpper(filepath.Ext(path)[1:])))
 	}
 	text, err := schema.NewDraft(g)
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
+	"path/filepath"
 	"strings"
 	"testing"
 	"unicode/utf16"
@@ -116,6 +117,18 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 			wantSameGraph(t, got, want)
 		})
 	}
+}
+
+func TestJSONThatIsNotQuiteYAML(t *testing.T) {
+	const name = "a\x7f\u0085\u2028\ufffe b"
+	text := "\t{\n\t\"version\": 1,\n\t" + `"inputs": [{"name": "` + name + `", "shape": [1]}], "outputs": ["` + name + `"]}` + "\n\t\n"
+	if got := must(build(text, Options{})).Inputs[0].Name; got != name {
+		t.Errorf("the input is %q, want %q", got, name)
+	}
+	if _, err := build(strings.Replace(text, "1,", "1", 1), Options{}); err == nil || strings.Contains(err.Error(), "tabs") {
+		t.Errorf("with a comma missing: got %v, want an error that does not blame the tabs", err)
+	}
+	wantError(t, Save(filepath.Join(t.TempDir(), "m.json"), constantGraph(1)), "not as JSON")
 }
 
 func TestBadYAML(t *testing.T) {

@@ -2,7 +2,6 @@ package schema
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -31,8 +30,9 @@ func parseText(data []byte) *item {
 	}
 	text := toUTF8(data)
 	refuseHuge(text)
+	text = jsonAsYAML(text)
 	var root *item
-	for decoder := yaml.NewDecoder(bytes.NewReader(withYAMLEscapes(text))); ; {
+	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
 		var document yaml.Node
 		switch err := decoder.Decode(&document); {
 		case errors.Is(err, io.EOF) && root == nil:
@@ -123,21 +123,4 @@ func countKey(text []byte, key string) int {
 			count++
 		}
 	}
-}
-
-var jsonEscape = regexp.MustCompile(`\\u[dD][89abAB]..\\u[dD][c-fC-F]..|\\.`)
-
-// withYAMLEscapes respells the escapes of JSON that the YAML library lacks: surrogate pairs, and \/.
-func withYAMLEscapes(text []byte) []byte {
-	if !bytes.ContainsRune(text, '\\') || !bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) {
-		return text
-	}
-	return jsonEscape.ReplaceAllFunc(text, func(escape []byte) []byte {
-		var s string
-		if escape[1] != '/' && len(escape) == 2 || json.Unmarshal(fmt.Appendf(nil, `"%s"`, escape), &s) != nil {
-			return escape
-		}
-		quoted := strconv.QuoteToASCII(s)
-		return []byte(quoted[1 : len(quoted)-1])
-	})
 }
