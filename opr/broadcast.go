@@ -32,7 +32,25 @@ func (Broadcast) IndexMap(in []graph.Type) IndexMap {
 }
 
 // Eval implements graph.Evaluator.
-func (b Broadcast) Eval(in, out []*graph.Tensor) error { return evalMove(b, in, out) }
+func (Broadcast) Eval(in, out []*graph.Tensor) error {
+	repeat(out[0].Data, in[0].Data, out[0].Shape, in[0].Shape)
+	return nil
+}
+
+// repeat copies whole runs, as an import folds large constants this way.
+func repeat(out, in []byte, to, from formats.Shape) {
+	if len(out) == len(in) || len(out) == 0 {
+		copy(out, in)
+		return
+	}
+	outStep, inStep := len(out)/to[0], len(in)/from[0]
+	for i := range from[0] {
+		repeat(out[i*outStep:][:outStep], in[i*inStep:][:inStep], to[1:], from[1:])
+	}
+	for done := from[0] * outStep; done < len(out); {
+		done += copy(out[done:], out[:done])
+	}
+}
 
 // Permuted implements Permutable.
 func (b Broadcast) Permuted(perm []int) graph.Op { return Broadcast{permuted(b.Shape, perm)} }

@@ -316,6 +316,13 @@ func TestMovers(t *testing.T) {
 		"lookup":         {opr.Lookup{}, inputs{ramp(3, 2), vector[int64](-1, 0)}, graph.TensorOf(numbers{5, 6, 1, 2}, 2, 2)},
 		"shuffle":        {opr.Shuffle{Channels: []int{2, -1, 0}}, inputs{ramp(2, 1), ramp(2, 2)}, graph.TensorOf(numbers{2, 0, 1, 4, 0, 2}, 2, 3)},
 		"broadcast":      {opr.Broadcast{Shape: []int{2, 2}}, inputs{ramp(2, 1)}, graph.TensorOf(numbers{1, 1, 2, 2}, 2, 2)},
+		"broadcast around an axis": {
+			opr.Broadcast{Shape: []int{2, 2, 3}}, inputs{ramp(1, 2, 1)}, graph.TensorOf(numbers{1, 1, 1, 2, 2, 2, 1, 1, 1, 2, 2, 2}, 2, 2, 3),
+		},
+		"broadcast between axes": {
+			opr.Broadcast{Shape: []int{2, 3, 2}}, inputs{ramp(2, 1, 2)}, graph.TensorOf(numbers{1, 2, 1, 2, 1, 2, 3, 4, 3, 4, 3, 4}, 2, 3, 2),
+		},
+		"broadcast to nothing": {opr.Broadcast{Shape: []int{0, 2}}, inputs{ramp(1, 2)}, graph.TensorOf(numbers{}, 0, 2)},
 		"transpose": {
 			opr.Transpose{Perm: []int{2, 0, 1}}, inputs{ramp(2, 2, 3)}, graph.TensorOf(numbers{1, 4, 7, 10, 2, 5, 8, 11, 3, 6, 9, 12}, 3, 2, 2),
 		},
