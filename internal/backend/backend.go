@@ -82,5 +82,8 @@ func Open(d graph.Device) (Device, error) {
 	if open, ok := openers.Load(d); ok {
 		return open.(func() (Device, error))()
 	}
+	if d != graph.CUDA && d != graph.OpenCL {
+		return nil, fmt.Errorf("no back end runs plans on the device %q: only on %s, %s and %s", d, graph.CPU, graph.CUDA, graph.OpenCL)
+	}
 	return nil, fmt.Errorf("this program has no %s back end: import github.com/layoutopt/layoutopt/dispatch/%[1]s", d)
 }
