@@ -93,11 +93,16 @@ func Inputs(g *graph.Graph, seed uint64) map[string]*graph.Tensor {
 }
 
 func noise(r *rand.Rand, t graph.Type) *graph.Tensor {
+	return Noise(r, t, func() float32 { return 4*r.Float32() - 2 })
+}
+
+// Noise returns a tensor of what float draws, of bytes at every level, or of zeros and ones.
+func Noise(r *rand.Rand, t graph.Type, float func() float32) *graph.Tensor {
 	values := make([]float64, t.Shape.Size())
 	for i := range values {
 		switch low, _ := t.DType.Range(); {
 		case t.DType.IsFloat():
-			values[i] = float64(4*r.Float32() - 2)
+			values[i] = float64(float())
 		case t.DType.IsByte():
 			values[i] = low + float64(r.IntN(256))
 		default:

@@ -10,6 +10,7 @@ import (
 	"github.com/layoutopt/layoutopt/internal/backend"
 	"github.com/layoutopt/layoutopt/internal/kernels"
 	"github.com/layoutopt/layoutopt/internal/lower"
+	"github.com/layoutopt/layoutopt/internal/randgraph"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
@@ -46,27 +47,14 @@ func NewCase(r *rand.Rand, name string, op graph.Op, f formats.OprFormat, in ...
 	n.Outputs[0].Format = outputs[0]
 	for i, v := range values {
 		v.Format = inputs[i]
-		c.Inputs = append(c.Inputs, Noise(r, v.Type))
+		c.Inputs = append(c.Inputs, noise(r, v.Type))
 	}
 	return c, nil
 }
 
-// Noise returns a tensor of floats between -1 and 1, of bytes at every level, or of zeros and ones.
-func Noise(r *rand.Rand, t graph.Type) *graph.Tensor {
-	values := make([]float64, t.Shape.Size())
-	for i := range values {
-		switch low, _ := t.DType.Range(); {
-		case t.DType.IsFloat():
-			values[i] = float64(r.IntN(2048)-1024) / 1024 // which float16 holds
-		case t.DType.IsByte():
-			values[i] = low + float64(r.IntN(256))
-		default:
-			values[i] = float64(r.IntN(2))
-		}
-	}
-	tensor := graph.NewTensor(t)
-	tensor.SetFloat64s(values)
-	return tensor
+// noise returns a tensor whose floats lie between -1 and 1, and are exact in float16.
+func noise(r *rand.Rand, t graph.Type) *graph.Tensor {
+	return randgraph.Noise(r, t, func() float32 { return float32(r.IntN(2048)-1024) / 1024 })
 }
 
 // Arena lays tensors out on a device, with gaps between them.

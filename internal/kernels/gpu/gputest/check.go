@@ -36,7 +36,7 @@ func Check(t *testing.T, d backend.Device, cases []Case) {
 			}
 		}
 	}
-	after, err := Run(d, steps, before)
+	after, err := runOnArena(d, steps, before)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -62,8 +62,8 @@ func Check(t *testing.T, d backend.Device, cases []Case) {
 	}
 }
 
-// Run uploads a whole arena, runs the steps, and returns the arena as they left it.
-func Run(d backend.Device, steps []backend.Step, arena []byte) (after []byte, err error) {
+// runOnArena uploads a whole arena, runs the steps, and returns the arena as they left it.
+func runOnArena(d backend.Device, steps []backend.Step, arena []byte) (after []byte, err error) {
 	steps = slices.Concat(
 		[]backend.Step{{Node: "upload", Transfer: &backend.Transfer{From: 1, Bytes: len(arena)}}},
 		steps,

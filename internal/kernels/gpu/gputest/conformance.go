@@ -14,8 +14,8 @@ import (
 	"github.com/layoutopt/layoutopt/opr"
 )
 
-// Formats lists those of the GPU targets.
-var Formats = []formats.Format{formats.NCHW, formats.NHWC, formats.NCHW4, formats.NCHW32, formats.NCHW64, formats.CHWN4}
+// gpuFormats lists those of the GPU targets.
+var gpuFormats = []formats.Format{formats.NCHW, formats.NHWC, formats.NCHW4, formats.NCHW32, formats.NCHW64, formats.CHWN4}
 
 var dtypes = []formats.DType{formats.Float32, formats.Uint8, formats.Float16, formats.Int8}
 
@@ -39,9 +39,9 @@ func Conformance(t testing.TB, api catalog.API, count int) (cases []Case) {
 				formats.Uint8: formats.Float32, formats.Int8: formats.Float16, formats.Float32: formats.Uint8, formats.Float16: formats.Int8,
 			}[m.DType]
 		}
-		f := formats.Plain(Formats[(round+i%Round)%len(Formats)])
+		f := formats.Plain(gpuFormats[(round+i%Round)%len(gpuFormats)])
 		if k.hybrid && (k.family == catalog.Relayout || k.family == catalog.Copy || m.IntN(3) == 0) {
-			f.In = pick(m, Formats...)
+			f.In = pick(m, gpuFormats...)
 		}
 		op, in := k.draw(m)
 		c, err := NewCase(m.Rand, fmt.Sprintf("%d, %s", i, k.name), op, f, in...)
@@ -49,7 +49,7 @@ func Conformance(t testing.TB, api catalog.API, count int) (cases []Case) {
 			t.Fatal(err)
 		}
 		c.Inside = m.IntN(4) == 0
-		fitting := Fitting(catalog.Kernel{Family: k.family, DType: in[0].DType, API: api, Knobs: catalog.Knobs{Weights: k.weights}}, new(Arena).Place(c).Tasks)
+		fitting := fittingKernels(catalog.Kernel{Family: k.family, DType: in[0].DType, API: api, Knobs: catalog.Knobs{Weights: k.weights}}, new(Arena).Place(c).Tasks)
 		if len(fitting) == 0 {
 			t.Fatalf("%v: no kernel of family %s fits", c, k.family)
 		}
@@ -59,8 +59,8 @@ func Conformance(t testing.TB, api catalog.API, count int) (cases []Case) {
 	return cases
 }
 
-// Fitting returns k with each setting of its numeric knobs, from a grid, that fits the tasks.
-func Fitting(k catalog.Kernel, tasks []kernels.Task) (fitting []catalog.Kernel) {
+// fittingKernels returns k with each setting of its numeric knobs, from a grid, that fits the tasks.
+func fittingKernels(k catalog.Kernel, tasks []kernels.Task) (fitting []catalog.Kernel) {
 	for _, k.Channels = range []int{1, 2, 3, 4, 8, 16} {
 		for _, k.Columns = range []int{1, 2, 3, 4, 5, 8} {
 			for _, k.Rows = range []int{1, 2, 3, 4} {

@@ -51,7 +51,7 @@ func (m Maker) image(channels int) graph.Type {
 func (m Maker) Conv(w opr.Window, groups, inputs, outputs int, asymmetric bool) opr.Conv {
 	c := opr.Conv{Window: w, Groups: groups, Output: m.requantized()}
 	weight := graph.Float32(outputs, inputs/groups, w.Kernel[0], w.Kernel[1])
-	c.Bias = Noise(m.Rand, graph.Float32(outputs))
+	c.Bias = noise(m.Rand, graph.Float32(outputs))
 	if m.DType.IsByte() {
 		weight.DType = formats.Int8
 		scales, zeros, bias := make([]float32, outputs), make([]int32, outputs), make([]int32, outputs)
@@ -63,7 +63,7 @@ func (m Maker) Conv(w opr.Window, groups, inputs, outputs int, asymmetric bool) 
 			weight.DType, c.WeightZero = formats.Uint8, graph.TensorOf(zeros, outputs)
 		}
 	}
-	c.Weight = Noise(m.Rand, weight)
+	c.Weight = noise(m.Rand, weight)
 	return c
 }
 
@@ -85,7 +85,7 @@ func (m Maker) chained(op opr.Chained, x graph.Type) (graph.Op, []graph.Type) {
 		return op, in // and NewCase says why
 	}
 	shape := out[0].Shape
-	perChannel := Noise(m.Rand, graph.Float32(shape[formats.C], 1, 1))
+	perChannel := noise(m.Rand, graph.Float32(shape[formats.C], 1, 1))
 	var steps []opr.PostOp
 	switch m.IntN(5) {
 	case 0:

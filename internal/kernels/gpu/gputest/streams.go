@@ -113,7 +113,7 @@ func CheckWarpIndices(t *testing.T, d backend.Device, api catalog.API) {
 	placed := arena.Place(c)
 	memory := make([]byte, arena.Bytes)
 	raw.Slice[int32](memory[placed.In[2].Offset:])[0] = 1 << 28
-	if _, err := Run(d, []backend.Step{placed.Step}, memory); err == nil || !strings.Contains(err.Error(), "index 268435456 is outside the batch of 2") {
+	if _, err := runOnArena(d, []backend.Step{placed.Step}, memory); err == nil || !strings.Contains(err.Error(), "index 268435456 is outside the batch of 2") {
 		t.Errorf("got %v", err)
 	}
 }
