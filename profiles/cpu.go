@@ -101,6 +101,9 @@ func (c *cpu) stageCost(s *schedule.Stage) float64 {
 		}
 		return true
 	})
+	if s.Overwrites() {
+		near, whole = near+float64(s.Out.Bytes()), whole-float64(s.Out.Bytes())
+	}
 	// The more that the tensors overflow a cache, the more comes from beyond it.
 	overflow := func(cache int) float64 { return min(max(whole/float64(cache)-0.5, 0), 1) }
 	l2, weights := c.Caches().L2, float64(s.WeightBytes())
@@ -115,5 +118,8 @@ func (c *cpu) stageCost(s *schedule.Stage) float64 {
 		traffic += near / c.OuterGBs / unhidden
 	}
 	arithmetic := s.Cycles()/c.Gigahertz + float64(turns-1)*turnOverhead + 2*float64(moved)/c.L2GBs
+	if s.In[0].Strip > 0 || s.Out.Strip > 0 {
+		arithmetic *= 1.02 // short turns make ragged tiles
+	}
 	return (max(arithmetic, traffic) + unhidden*min(arithmetic, traffic)) / 1e3
 }

@@ -98,6 +98,9 @@ func (s *Stage) RestColumns(vectors, sums int) int {
 	return min(kernels.CeilDiv(sums, vectors), s.TileColumns(vectors))
 }
 
+// manyChannels is the most that a sum can take from blocks as fast as from one pixel.
+const manyChannels = 512
+
 func (s *Stage) denseCycles(op kernels.Conv) float64 {
 	products, side := s.productCycles(), s.WinogradSide()
 	if s.PhasesFitLanes() {
@@ -108,12 +111,17 @@ func (s *Stage) denseCycles(op kernels.Conv) float64 {
 		case !in.Adjacent(kernels.C) && in.Shape[kernels.C] > 8:
 			products *= 1.2 // every channel is a stream of its own
 		case in.Block > 1 && op.Window[1].Stride > 1 && !op.Window[1].Transposed:
-			products *= 1.04 // it skips part of each cache line
+			products *= 1.09 // it skips part of each cache line
+		case in.Block > 1 && in.Shape[kernels.C] > manyChannels:
+			products *= 1.02
 		}
 		return products
 	}
 	points, tiles := float64((side+2)*(side+2)), float64(s.Out.Shape[kernels.N]*s.pixels())
 	inputs := float64(kernels.CeilDiv(op.Inputs, s.Lanes*s.Group))
+	if s.In[0].Block > 1 {
+		inputs *= 1.1 // each row of each block is a stream of its own
+	}
 	return points * (products + tiles*(4*inputs+2.5*float64(s.vectors())))
 }
 

@@ -30,13 +30,19 @@ func (s *Stage) WeightPasses() int {
 }
 
 // Scatter returns how much slower than a stream the stage's tensors come from beyond the second
-// cache. A window that works through wide pixels a vector at a time defeats the prefetcher.
+// cache. Working through wide pixels a few vectors at a time defeats the prefetcher.
 func (s *Stage) Scatter() float64 {
-	in := &s.In[0]
-	if s.slidesWindow() && in.Block == 1 && in.Shape[kernels.C]*in.DType.Size() > 64 {
-		return 1.6
+	wide := func(v *kernels.View) bool { return v.Block == 1 && v.Shape[kernels.C]*v.DType.Size() > 64 }
+	if s.slidesWindow() && wide(&s.In[0]) || s.dense() && wide(&s.Out) && s.Vectors < s.vectors() {
+		return 1.4
 	}
 	return 1
+}
+
+// Overwrites reports whether the stage can write its result over its input, as it will if that dies.
+func (s *Stage) Overwrites() bool {
+	in := &s.In[0]
+	return s.Family == Map && in.Strip == 0 && s.Out.Strip == 0 && in.DType == s.Out.DType && in.Strides == s.Out.Strides
 }
 
 // Handover returns the turns that the stage takes to read a fused input, and the bytes of it that

@@ -42,7 +42,8 @@ func (s *Stage) Cycles() float64 {
 		return s.vectorsIn(&compact.Out) * (1 + (s.postInstructions()+s.conversions())/issueWidth)
 	case kernels.Copy:
 		turned, order := Turned(s.Task)
-		return s.vectorsIn(&turned.Out) * (1.5 + 1.5*s.gatherLoads(op, order[kernels.C]) + (s.postInstructions()+s.conversions())/issueWidth)
+		perVector := 2 + 0.3*s.gatherLoads(op, order[kernels.C]) + (s.postInstructions()+s.conversions())/issueWidth
+		return s.vectorsIn(&turned.Out) * perVector * (1 + 0.25*s.spread(&turned.Out))
 	case kernels.Pack:
 		return 1.5 * float64(s.Out.Bytes()) / float64(4*s.Lanes)
 	case kernels.Reduce:
@@ -124,7 +125,15 @@ func (s *Stage) windowCycles(w kernels.Window) float64 {
 	in := s.In[0]
 	in.Shape = s.Out.Shape
 	loads, products := inputs+taps/columns, taps/float64(min(s.Group, w[0].Kernel))
-	return max(s.vectorsIn(&s.Out), s.vectorsIn(&in)) * (max(products+inputs*s.conversions()/2, loads)/issueWidth + 2/columns)
+	perVector := max(products+inputs*s.conversions()/2, loads)/issueWidth + 2/columns
+	return max(s.vectorsIn(&s.Out), s.vectorsIn(&in)) * perVector * (1 + max(0.3*s.spread(&in), 0.45*s.spread(&s.Out)))
+}
+
+// spread rates, from 0 to 1, how far apart the vectors of neighbouring pixels lie.
+// Far apart, they take more cache lines, and compete for the same sets.
+func (s *Stage) spread(v *kernels.View) float64 {
+	const far = 256
+	return min(max(float64((v.Strides[kernels.W]-s.Lanes)*v.DType.Size()), 0)/far, 1)
 }
 
 // gatherLoads samples how many loads fill one vector.
