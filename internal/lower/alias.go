@@ -35,24 +35,30 @@ func Parts(c opr.Concat, in []Operand, out Operand) ([]Operand, bool) {
 // Alias returns op's output, of type out, as a view of its input, or false if elements would
 // have to move. The view has its format's order, but may have gaps.
 func Alias(op graph.Op, in Operand, out graph.Type) (Operand, bool) {
+	alias := ruleOf(op).alias
+	if alias == nil {
+		return in, false
+	}
 	view := in
 	view.Encoding, view.Layout = out.Encoding, out.Layout()
-	switch op := op.(type) {
-	case opr.Reshape, opr.Reinterpret:
-		return view, in.Span() == view.Span()
-	case opr.Relayout:
-		return view, in.Matches(view.Layout, nil)
-	case opr.Transpose:
-		return view, in.Matches(view.Layout, op.Perm)
-	case opr.Slice:
-		for axis, step := range op.Step {
-			var ok bool
-			if in, ok = in.part(axis, op.Start[axis], op.Size[axis]); !ok || step != 1 {
-				return view, false
-			}
+	return alias(op, in, view)
+}
+
+func sameSpan(_ graph.Op, in, out Operand) (Operand, bool) { return out, in.Span() == out.Span() }
+
+func sameOrder(_ graph.Op, in, out Operand) (Operand, bool) { return out, in.Matches(out.Layout, nil) }
+
+func permutedOrder(op graph.Op, in, out Operand) (Operand, bool) {
+	return out, in.Matches(out.Layout, op.(opr.Transpose).Perm)
+}
+
+func sliced(op graph.Op, in, out Operand) (Operand, bool) {
+	s := op.(opr.Slice)
+	for axis, step := range s.Step {
+		var ok bool
+		if in, ok = in.part(axis, s.Start[axis], s.Size[axis]); !ok || step != 1 {
+			return out, false
 		}
-		return in, out.Shape.Size() > 0
-	default:
-		return view, false
 	}
+	return in, out.Shape.Size() > 0
 }

@@ -2,6 +2,7 @@ package lower
 
 import (
 	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/kernels"
 	"github.com/layoutopt/layoutopt/opr"
 )
@@ -14,8 +15,8 @@ func window(w opr.Window, transposed bool) kernels.Window {
 	return slides
 }
 
-func conv(op opr.Convolver, in []Operand, out Operand) (kernels.Task, bool) {
-	c := op.Common()
+func conv(op graph.Op, in []Operand, out Operand) (kernels.Task, bool) {
+	c := op.(opr.Convolver).Common()
 	_, transposed := op.(opr.ConvolutionBackwardData)
 	d := chained(in[0], c.Post, in, out)
 	if c.RequantizesOnce() {
@@ -62,8 +63,8 @@ func addScales(f *kernels.Filter, c *opr.Conv, inputScale float32) {
 	}
 }
 
-func pool(p opr.Pooling, in []Operand, out Operand) (kernels.Task, bool) {
-	shape := in[0].Shape
+func pool(op graph.Op, in []Operand, out Operand) (kernels.Task, bool) {
+	p, shape := op.(opr.Pooling), in[0].Shape
 	w, d := p.Over(shape), chained(in[0], nil, in, out).quantize()
 	if w == (opr.Pooling{Global: true}).Over(shape) {
 		r := kernels.Reduce{Kind: kernels.Max, Axes: [4]bool{formats.H: true, formats.W: true}}
@@ -72,11 +73,11 @@ func pool(p opr.Pooling, in []Operand, out Operand) (kernels.Task, bool) {
 		}
 		return d.task(r)
 	}
-	op := kernels.Pool{Window: window(w, false), Max: p.Mode == opr.MaxPool}
+	sliding := kernels.Pool{Window: window(w, false), Max: p.Mode == opr.MaxPool}
 	for i, extent := range shape[formats.H:] {
-		if op.Counted[i].To = extent; p.CountPad {
-			op.Counted[i] = kernels.Span{From: -w.Pad[i], To: extent + w.Pad[i+2]}
+		if sliding.Counted[i].To = extent; p.CountPad {
+			sliding.Counted[i] = kernels.Span{From: -w.Pad[i], To: extent + w.Pad[i+2]}
 		}
 	}
-	return d.task(op)
+	return d.task(sliding)
 }

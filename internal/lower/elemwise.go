@@ -8,7 +8,11 @@ import (
 	"github.com/layoutopt/layoutopt/opr"
 )
 
-func elemwise(steps []opr.PostOp, in []Operand, out Operand) (kernels.Task, bool) {
+func elemwise(op graph.Op, in []Operand, out Operand) (kernels.Task, bool) {
+	return mapped(op.(opr.Elemwise).Steps, in, out)
+}
+
+func mapped(steps []opr.PostOp, in []Operand, out Operand) (kernels.Task, bool) {
 	d := chained(in[0].stretched(out.Shape), steps, in, out).quantize()
 	if _, ok := d.fit(nil); !ok || !out.DType.IsFloat() && !out.IsQuantized() {
 		return kernels.Task{}, false
@@ -25,9 +29,10 @@ func RoundsExactly(m opr.Mode) bool {
 }
 
 // multiType makes a table of a costly function from bytes to bytes.
-func multiType(op opr.ElemwiseMultiType, in []Operand, out Operand) (kernels.Task, bool) {
-	t, ok := elemwise(op.Steps, in, out)
-	costly := slices.ContainsFunc(op.Steps, func(p opr.PostOp) bool { return !RoundsExactly(p.Mode) })
+func multiType(op graph.Op, in []Operand, out Operand) (kernels.Task, bool) {
+	e := op.(opr.ElemwiseMultiType)
+	t, ok := mapped(e.Steps, in, out)
+	costly := slices.ContainsFunc(e.Steps, func(p opr.PostOp) bool { return !RoundsExactly(p.Mode) })
 	if !ok || !costly || len(t.In) > 1 || !in[0].DType.IsByte() || !out.DType.IsByte() {
 		return t, ok
 	}
@@ -35,17 +40,17 @@ func multiType(op opr.ElemwiseMultiType, in []Operand, out Operand) (kernels.Tas
 	for i := range bytes {
 		bytes[i] = byte(i)
 	}
-	tensor := func(e graph.Encoding, data []byte) []*graph.Tensor {
-		return []*graph.Tensor{{Type: graph.Type{Encoding: e, Shape: []int{1, 1, 1, 1, 1, 1, 1, len(data)}}, Data: data}}
+	tensor := func(encoding graph.Encoding, data []byte) []*graph.Tensor {
+		return []*graph.Tensor{{Type: graph.Type{Encoding: encoding, Shape: []int{1, 1, 1, 1, 1, 1, 1, len(data)}}, Data: data}}
 	}
-	if op.Eval(tensor(in[0].Encoding, bytes[:]), tensor(out.Encoding, entries[:])) != nil {
+	if e.Eval(tensor(in[0].Encoding, bytes[:]), tensor(out.Encoding, entries[:])) != nil {
 		return t, false
 	}
 	t.Op, t.Post = kernels.Table{Entries: &entries}, nil
 	return t, true
 }
 
-func convert(in []Operand, out Operand) (kernels.Task, bool) {
+func convert(_ graph.Op, in []Operand, out Operand) (kernels.Task, bool) {
 	d := chained(in[0], nil, in, out)
 	if out.IsQuantized() {
 		d.post = []kernels.Step{{Func: string(opr.Div), Alpha: out.Scale}}

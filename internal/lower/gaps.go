@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/layoutopt/layoutopt/graph"
-	"github.com/layoutopt/layoutopt/opr"
 )
 
 // Gaps returns how many of a node's first inputs may lie with gaps, as a part of a larger tensor
@@ -16,17 +15,14 @@ func Gaps(n *graph.Node, sameBytes, reference bool) (inputs int, outputs bool) {
 	if reference || slices.ContainsFunc(n.Inputs, manyAxes) || slices.ContainsFunc(n.Outputs, manyAxes) {
 		return 0, false
 	}
-	switch n.Op.(type) {
-	case opr.Reshape, opr.Reinterpret, opr.Constant:
-		return 0, false
-	case opr.Transpose, opr.Relayout:
-		if sameBytes {
-			return 0, false
-		}
-	case opr.WarpPerspective:
+	switch gaps := ruleOf(n.Op).gaps; {
+	case gaps == all || gaps == unlessSameBytes && !sameBytes:
+		return len(n.Inputs), true
+	case gaps == firstInputAndOutput:
 		return 1, true
+	default:
+		return 0, false
 	}
-	return len(n.Inputs), true
 }
 
 // Choppy reports whether o has a gap after every few elements, as a detector's box coordinates

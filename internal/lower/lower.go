@@ -51,56 +51,10 @@ func Tasks(op graph.Op, in []Operand, out Operand) ([]kernels.Task, bool) {
 			return nil, false
 		}
 	}
+	task := ruleOf(op).task
+	if task == nil {
+		return nil, false
+	}
 	t, ok := task(op, in, out)
 	return []kernels.Task{t}, ok
-}
-
-func task(op graph.Op, in []Operand, out Operand) (kernels.Task, bool) {
-	switch op := op.(type) {
-	case opr.ConvBias, opr.Convolution, opr.Depthwise, opr.ConvolutionBackwardData:
-		return conv(op.(opr.Convolver), in, out)
-	case opr.Pooling:
-		return pool(op, in, out)
-	case opr.Elemwise:
-		return elemwise(op.Steps, in, out)
-	case opr.ElemwiseMultiType:
-		return multiType(op, in, out)
-	case opr.TypeCvt:
-		return convert(in, out)
-	case opr.Cast:
-		if !op.DType.IsFloat() {
-			return kernels.Task{}, false
-		}
-		return convert(in, out)
-	case opr.Relayout, opr.Reinterpret:
-		return relayout(in[0], out)
-	case opr.Reshape:
-		return reshape(in[0], out)
-	case opr.Transpose:
-		return transpose(op, in[0], out)
-	case opr.Mover:
-		return move(op.IndexMap(types(in)), nil, in, out)
-	case opr.Resize:
-		return resize(op, in, out)
-	case opr.WarpPerspective:
-		return warp(op, in, out)
-	case opr.Reduce:
-		return reduce(op, in, out)
-	case opr.Softmax:
-		return softmax(op, in, out)
-	case opr.Normalize:
-		return along(kernels.Reduce{Kind: kernels.Normalize, Epsilon: op.Epsilon}, op.Axes, op.Post, in, out)
-	case opr.MatMul:
-		return matMul(in, out)
-	default:
-		return kernels.Task{}, false
-	}
-}
-
-func types(operands []Operand) []graph.Type {
-	types := make([]graph.Type, len(operands))
-	for i, o := range operands {
-		types[i] = graph.Type{Encoding: o.Encoding, Shape: o.Shape}
-	}
-	return types
 }

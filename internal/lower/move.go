@@ -5,9 +5,12 @@ import (
 	"sort"
 
 	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/kernels"
 	"github.com/layoutopt/layoutopt/opr"
 )
+
+func copyAll(_ graph.Op, in []Operand, out Operand) (kernels.Task, bool) { return relayout(in[0], out) }
 
 func relayout(in, out Operand) (kernels.Task, bool) {
 	in.Encoding = out.Encoding
@@ -19,19 +22,21 @@ func relayout(in, out Operand) (kernels.Task, bool) {
 }
 
 // reshape copies between operands that are dense, as a Reshape's must be.
-func reshape(in, out Operand) (kernels.Task, bool) {
-	in.Layout = formats.NCHW.Layout(formats.Shape{in.Span()})
-	out.Layout = in.Layout
-	return relayout(in, out)
+func reshape(_ graph.Op, in []Operand, out Operand) (kernels.Task, bool) {
+	from := in[0]
+	from.Layout = formats.NCHW.Layout(formats.Shape{from.Span()})
+	out.Layout = from.Layout
+	return relayout(from, out)
 }
 
 // transpose permutes the side that has no blocks. If both have, it can only copy the same bytes.
-func transpose(t opr.Transpose, in, out Operand) (kernels.Task, bool) {
+func transpose(op graph.Op, inputs []Operand, out Operand) (kernels.Task, bool) {
+	t, in := op.(opr.Transpose), inputs[0]
 	if in.Block == 1 || t.Perm[formats.C] == formats.C {
 		return relayout(in.permuted(t.Perm), out)
 	}
 	if out.Block > 1 {
-		task, ok := reshape(in, out)
+		task, ok := reshape(op, inputs, out)
 		return task, ok && in.Matches(out.Layout, t.Perm) && in.dense() && out.dense()
 	}
 	inverse := make([]int, len(t.Perm))
@@ -53,6 +58,14 @@ func copyParts(in, parts []Operand) (tasks []kernels.Task, ok bool) {
 		tasks = append(tasks, t)
 	}
 	return tasks, true
+}
+
+func gather(op graph.Op, in []Operand, out Operand) (kernels.Task, bool) {
+	types := make([]graph.Type, len(in))
+	for i, o := range in {
+		types[i] = graph.Type{Encoding: o.Encoding, Shape: o.Shape}
+	}
+	return move(op.(opr.Mover).IndexMap(types), nil, in, out)
 }
 
 // move lowers an index map, followed by the steps of d if that is not nil.

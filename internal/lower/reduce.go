@@ -2,11 +2,13 @@ package lower
 
 import (
 	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/kernels"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
-func reduce(r opr.Reduce, in []Operand, out Operand) (kernels.Task, bool) {
+func reduce(reduction graph.Op, in []Operand, out Operand) (kernels.Task, bool) {
+	r := reduction.(opr.Reduce)
 	switch op := (kernels.Reduce{Kind: kernels.Reduction(r.Mode), Last: r.Last}); r.Mode {
 	case opr.ReduceSum:
 		op.Factor = meanFactor(in[0], 1)
@@ -34,12 +36,17 @@ func meanFactor(in Operand, count int) float32 {
 	return float32(1 / float64(count))
 }
 
-func softmax(s opr.Softmax, in []Operand, out Operand) (kernels.Task, bool) {
-	op := kernels.Reduce{Kind: kernels.Softmax}
+func softmax(op graph.Op, in []Operand, out Operand) (kernels.Task, bool) {
+	s, kind := op.(opr.Softmax), kernels.Softmax
 	if s.Log {
-		op.Kind = kernels.LogSoftmax
+		kind = kernels.LogSoftmax
 	}
-	return along(op, []int{s.Axis}, nil, in, out)
+	return along(kernels.Reduce{Kind: kind}, []int{s.Axis}, nil, in, out)
+}
+
+func normalize(op graph.Op, in []Operand, out Operand) (kernels.Task, bool) {
+	n := op.(opr.Normalize)
+	return along(kernels.Reduce{Kind: kernels.Normalize, Epsilon: n.Epsilon}, n.Axes, n.Post, in, out)
 }
 
 func along(op kernels.Reduce, axes []int, post []opr.PostOp, in []Operand, out Operand) (kernels.Task, bool) {
@@ -56,7 +63,7 @@ func along(op kernels.Reduce, axes []int, post []opr.PostOp, in []Operand, out O
 }
 
 // matMul puts the batch at N and H, and each matrix's rows and columns at W and C.
-func matMul(in []Operand, out Operand) (kernels.Task, bool) {
+func matMul(_ graph.Op, in []Operand, out Operand) (kernels.Task, bool) {
 	rank := len(out.Shape)
 	stretched := func(o Operand) Operand {
 		return o.stretched(append(out.Shape[:rank-2:rank-2], o.Shape[len(o.Shape)-2:]...))

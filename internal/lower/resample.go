@@ -2,12 +2,14 @@ package lower
 
 import (
 	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/kernels"
 	"github.com/layoutopt/layoutopt/internal/sample"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
-func resize(r opr.Resize, in []Operand, out Operand) (kernels.Task, bool) {
+func resize(op graph.Op, in []Operand, out Operand) (kernels.Task, bool) {
+	r := op.(opr.Resize)
 	shape, d := in[0].Shape, chained(in[0], r.Post, in, out)
 	if r.Mode != opr.Linear {
 		nearest := opr.IndexMap{Index: func(axis, i int) int {
@@ -46,9 +48,10 @@ func resize(r opr.Resize, in []Operand, out Operand) (kernels.Task, bool) {
 	return t.Change(0, func(v *kernels.View) { *v = v.Permuted(order) }), ok && len(changed) <= 2 && movable
 }
 
-func warp(w opr.WarpPerspective, in []Operand, out Operand) (kernels.Task, bool) {
-	op := kernels.Warp{Border: sample.Border(w.Border), BorderValue: w.BorderValue, Indexed: len(in) == 3}
-	t, ok := chained(in[0], nil, in, out).quantize().task(op)
+func warp(op graph.Op, in []Operand, out Operand) (kernels.Task, bool) {
+	w := op.(opr.WarpPerspective)
+	sampling := kernels.Warp{Border: sample.Border(w.Border), BorderValue: w.BorderValue, Indexed: len(in) == 3}
+	t, ok := chained(in[0], nil, in, out).quantize().task(sampling)
 	for _, o := range in[1:] {
 		t.In, ok = append(t.In, o.view()), ok && o.Span() == o.Shape.Size()
 	}

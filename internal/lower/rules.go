@@ -1,0 +1,83 @@
+package lower
+
+import (
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/kernels"
+	"github.com/layoutopt/layoutopt/opr"
+)
+
+// rule is all that lowering knows of an operator. The zero rule leaves it to the reference evaluator.
+type rule struct {
+	task func(op graph.Op, in []Operand, out Operand) (kernels.Task, bool)
+	// alias, if not nil, is as Alias, given the output as it would lie whole in the input's place.
+	alias func(op graph.Op, in, out Operand) (Operand, bool)
+	// readsStrips and writesStrips say that the first input, and the output, can pass a few rows at a time.
+	readsStrips, writesStrips bool
+	// perImage says that each image of the output comes from that image of each input, and that
+	// the task keeps the batch as its first axis.
+	perImage bool
+	gaps     gapped
+}
+
+// gapped says which of an operator's tensors may lie with gaps.
+type gapped uint8
+
+const (
+	none gapped = iota
+	all
+	unlessSameBytes
+	firstInputAndOutput
+)
+
+func ruleOf(op graph.Op) rule {
+	switch op := op.(type) {
+	case opr.ConvBias, opr.Convolution, opr.Depthwise, opr.ConvolutionBackwardData:
+		return rule{task: conv, readsStrips: true, writesStrips: true, perImage: true, gaps: all}
+	case opr.Pooling:
+		return rule{task: pool, readsStrips: !op.Global, writesStrips: !op.Global, perImage: true, gaps: all}
+	case opr.Elemwise:
+		return rule{task: elemwise, writesStrips: true, perImage: true, gaps: all}
+	case opr.ElemwiseMultiType:
+		return rule{task: multiType, writesStrips: true, perImage: true, gaps: all}
+	case opr.TypeCvt:
+		return rule{task: convert, writesStrips: true, perImage: true, gaps: all}
+	case opr.Cast:
+		if !op.DType.IsFloat() {
+			return rule{}
+		}
+		return rule{task: convert, gaps: all}
+	case opr.Relayout:
+		return rule{task: copyAll, alias: sameOrder, perImage: true, gaps: unlessSameBytes}
+	case opr.Reinterpret:
+		return rule{task: copyAll, alias: sameSpan}
+	case opr.Reshape:
+		return rule{task: reshape, alias: sameSpan}
+	case opr.Transpose:
+		return rule{task: transpose, alias: permutedOrder, gaps: unlessSameBytes}
+	case opr.Concat:
+		return rule{task: gather, perImage: true, gaps: all}
+	case opr.Shuffle:
+		return rule{task: gather, writesStrips: true, perImage: true, gaps: all}
+	case opr.Slice:
+		return rule{task: gather, alias: sliced, perImage: len(op.Step) > 0 && op.Step[formats.N] == 1, gaps: all}
+	case opr.Pad:
+		return rule{task: gather, writesStrips: true, perImage: len(op.Before) > 0 && op.Before[formats.N] == 0, gaps: all}
+	case opr.Mover:
+		return rule{task: gather, gaps: all}
+	case opr.Resize: // a linear one may exchange axes
+		return rule{task: resize, writesStrips: op.Mode != opr.Linear, perImage: len(op.Factors) == 0 || op.Factors[formats.N] == 1, gaps: all}
+	case opr.WarpPerspective:
+		return rule{task: warp, gaps: firstInputAndOutput}
+	case opr.Reduce:
+		return rule{task: reduce, gaps: all}
+	case opr.Softmax:
+		return rule{task: softmax, gaps: all}
+	case opr.Normalize:
+		return rule{task: normalize, gaps: all}
+	case opr.MatMul:
+		return rule{task: matMul, gaps: all}
+	default:
+		return rule{}
+	}
+}
