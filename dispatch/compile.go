@@ -25,8 +25,9 @@ type Options struct {
 	MaxMemory int64
 
 	// Tests set these to run any instruction set, and to make small tensors behave as large ones.
-	emulate func(code []byte) (func(vasm.Args) error, error)
-	caches  schedule.Caches
+	emulate     func(code []byte) (func(vasm.Args) error, error)
+	caches      schedule.Caches
+	longestCall float64
 }
 
 // ErrLacksKernel is wrapped by the error for a plan that names an instruction set that cannot run here.
@@ -121,7 +122,7 @@ func (c *compiler) place(g *graph.Graph) error {
 	c.placement = newPlacement(g, groupsOf(g, c.caches.L2*c.Threads))
 	c.program.arenaBytes = allocate(c.storages, arena, raw.CacheLine, len(c.groups))
 	c.deviceBytes = allocate(c.storages, backend.Arena, deviceAlignment, len(c.groups))
-	c.builder = cpu.NewBuilder(cpu.Options{Threads: c.Threads, Caches: c.caches, MaxBytes: c.MaxMemory, Emulate: c.emulate})
+	c.builder = cpu.NewBuilder(cpu.Options{Threads: c.Threads, Caches: c.caches, LongestCall: c.longestCall, MaxBytes: c.MaxMemory, Emulate: c.emulate})
 	for _, s := range c.storages {
 		if s.data != nil && s.buffer == arena {
 			s.buffer, s.offset = c.builder.Constant(s.data)

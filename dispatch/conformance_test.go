@@ -97,17 +97,18 @@ func alone(op graph.Op, tensors []*graph.Tensor) (*graph.Graph, map[string]*grap
 	return g, inputs
 }
 
-// plan puts a graph of one node in a format, if its layout rule allows.
+// plan puts every node in a format, if their layout rules allow.
 func plan(g *graph.Graph, f formats.OprFormat) bool {
-	n := g.Nodes[0]
-	in, out, ok := n.Formats(f)
-	if !ok {
-		return false
+	for _, n := range g.Nodes {
+		in, out, ok := n.Formats(f)
+		if !ok {
+			return false
+		}
+		for i, v := range slices.Concat(n.Inputs, n.Outputs) {
+			v.Format = slices.Concat(in, out)[i]
+		}
+		g.Target, n.Plan = "x86", graph.Plan{Format: f, Device: graph.CPU}
 	}
-	for i, v := range slices.Concat(n.Inputs, n.Outputs) {
-		v.Format = slices.Concat(in, out)[i]
-	}
-	g.Target, n.Plan = "x86", graph.Plan{Format: f, Device: graph.CPU}
 	return true
 }
 
@@ -148,6 +149,20 @@ func TestFunctionsAreAccurate(t *testing.T) {
 					t.Errorf("%s(%v) is %v, want %v", mode, xs[i], a, b)
 					break
 				}
+			}
+		}
+	})
+}
+
+// TestQuantizingSaturates holds every instruction set to the reference's bytes for what no byte can hold.
+func TestQuantizingSaturates(t *testing.T) {
+	inf := float32(math.Inf(1))
+	xs := slices.Repeat([]float32{inf - inf, inf, -inf, 3e9, -3e9, math.MaxFloat32, 0}, 5)
+	forEachMachine(t, func(t *testing.T, m machine) {
+		for _, e := range []graph.Encoding{{DType: formats.Uint8, Scale: 0.5, ZeroPoint: 77}, {DType: formats.Int8, Scale: 2, ZeroPoint: -5}} {
+			d := &draw{Rand: rand.New(rand.NewPCG(0, 0)), inputs: []*graph.Tensor{graph.TensorOf(xs, len(xs))}}
+			if len(conform(t, m, m.catalogue(t), d, opr.TypeCvt{Output: e})) == 0 {
+				t.Errorf("no kernel converts to %v", e)
 			}
 		}
 	})

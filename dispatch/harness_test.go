@@ -62,9 +62,12 @@ func (m machine) catalogue(t *testing.T) *profiles.Catalogue {
 	return c
 }
 
-// options draws a thread count, and caches so small that small tensors are cut as large ones are.
+// options draws a thread count, and caches and calls so small that small tensors are cut as large ones are.
 func (m machine) options(r *rand.Rand) Options {
 	o := Options{Threads: 1 + r.IntN(3), caches: schedule.Caches{L1: 1 << 10, L2: 1 << (10 + r.IntN(8))}}
+	if r.IntN(3) == 0 {
+		o.longestCall = float64(int(100) << r.IntN(8))
+	}
 	if m.emulated {
 		o.emulate = func(code []byte) (func(vasm.Args) error, error) {
 			routine, err := emulator.Compile(code)

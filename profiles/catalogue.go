@@ -131,7 +131,7 @@ func (c *Catalogue) priced(tasks []kernels.Task, device graph.Device) offer {
 func (c *Catalogue) has(d graph.Device) bool { return d == graph.CPU || d == c.target.Device() }
 
 func (c *Catalogue) fuses(s Site) bool {
-	worth := func(t graph.Type) bool { return t.Format != formats.NCHW && c.cpu.worthFusing(t.Bytes()) }
+	worth := func(t graph.Type) bool { return t.Format != formats.NCHW && c.cpu.worthFusing(t) }
 	return (!s.FusedIn || lower.ReadsStrips(s.Op) && worth(s.In[0])) && (!s.FusedOut || lower.WritesStrips(s.Op) && worth(s.Out[0]))
 }
 

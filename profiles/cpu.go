@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/kernels"
 	"github.com/layoutopt/layoutopt/internal/kernels/schedule"
 	"github.com/layoutopt/layoutopt/internal/kernels/vasm"
@@ -35,7 +37,11 @@ func newCPU(m Machine) (*cpu, error) {
 }
 
 // worthFusing reports whether a tensor is too large to pass through the second cache whole.
-func (c *cpu) worthFusing(bytes int) bool { return bytes/c.threads > c.Caches().L2/4 }
+// Bytes count as the floats that they may be handed over as.
+func (c *cpu) worthFusing(t graph.Type) bool {
+	t.DType = formats.Float32
+	return t.Bytes()/c.threads > c.Caches().L2/4
+}
 
 // kernels returns each algorithm for one node's tasks with its default knobs, the cheapest first.
 func (c *cpu) kernels(tasks []kernels.Task) (offered []Kernel) {

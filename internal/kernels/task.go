@@ -152,7 +152,13 @@ func (t *Task) Raw() bool {
 }
 
 // Exact reports whether the task is quantized, and so may fuse no multiply with an add.
-func (t *Task) Exact() bool { return t.In[0].DType.IsByte() || t.Out.DType.IsByte() }
+func (t *Task) Exact() bool { return t.In[0].DType.IsByte() || t.Out.DType.IsByte() || t.Integers() }
+
+// Integers reports whether the task is a quantized convolution.
+func (t *Task) Integers() bool {
+	op, convolves := t.Op.(Conv)
+	return convolves && op.WeightType.IsByte()
+}
 
 // Relayout returns the task that copies elements, as they are stored, between two views.
 func Relayout(from, to View) Task {

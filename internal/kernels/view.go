@@ -84,6 +84,12 @@ func (v *View) Bytes() int {
 	return bytes
 }
 
+// Levels returns the whole numbers that v's bytes can hold, less the zero point.
+func (v *View) Levels() Span {
+	low, high := v.DType.Range()
+	return Span{int(low) - int(v.Zero), int(high) - int(v.Zero) + 1}
+}
+
 // FlippedZero returns the zero point of v's bytes once their top bits are inverted,
 // which turns int8 into uint8 and back.
 func (v *View) FlippedZero() int32 {

@@ -12,17 +12,18 @@ var unaries = [...]opcode{
 }
 
 var binaries = [...]opcode{
-	vasm.Add:    fadd,
-	vasm.Sub:    fsub,
-	vasm.Mul:    fmul,
-	vasm.Div:    fdiv,
-	vasm.Min:    fmin,
-	vasm.Max:    fmax,
-	vasm.And:    and,
-	vasm.Or:     orr,
-	vasm.Xor:    eor,
-	vasm.AddInt: add,
-	vasm.SubInt: sub,
+	vasm.Add:       fadd,
+	vasm.Sub:       fsub,
+	vasm.Mul:       fmul,
+	vasm.Div:       fdiv,
+	vasm.Min:       fmin,
+	vasm.Max:       fmax,
+	vasm.MaxNumber: fmaxnm,
+	vasm.And:       and,
+	vasm.Or:        orr,
+	vasm.Xor:       eor,
+	vasm.AddInt:    add,
+	vasm.SubInt:    sub,
 }
 
 func (a *assembler) Unary(op vasm.Unary, dst, x vasm.Vec) {

@@ -70,7 +70,7 @@ func TestEncodingsOverRegisters(t *testing.T) {
 			"ldrsw x14, [xR,#4]; add xR, xR, x14":                   func(a asm) { a.Indirect(r, r, at.Plus(4)) },
 			"prfm pldl1keep, [xR,#512]":                             func(a asm) { a.Prefetch(at.Plus(512)) },
 		}
-		for op, name := range strings.Fields("fadd.4s fsub.4s fmul.4s fdiv.4s fmin.4s fmax.4s and.16b orr.16b eor.16b add.4s sub.4s") {
+		for op, name := range strings.Fields("fadd.4s fsub.4s fmul.4s fdiv.4s fmin.4s fmax.4s fmaxnm.4s and.16b orr.16b eor.16b add.4s sub.4s") {
 			name, shape, _ := strings.Cut(name, ".")
 			tests[fmt.Sprintf("%s vD.%s, vN.%[2]s, vM.%[2]s", name, shape)] = func(a asm) { a.Binary(vasm.Binary(op), d, n, m) }
 		}

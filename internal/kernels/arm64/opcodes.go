@@ -45,6 +45,7 @@ const (
 	fdiv        opcode = 0x6E20FC00
 	fmin        opcode = 0x4EA0F400
 	fmax        opcode = 0x4E20F400
+	fmaxnm      opcode = 0x4E20C400
 	fmla        opcode = 0x4E20CC00
 	fmlaElement opcode = 0x4F801000
 	fsqrt       opcode = 0x6EA1F800

@@ -3,13 +3,20 @@ package cpu
 import (
 	"math"
 
-	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/internal/kernels"
 	"github.com/layoutopt/layoutopt/internal/raw"
 )
 
-// isTame reports whether the stage stores bytes, of results that surely fit an int32.
-func (s *stage) isTame() bool { return s.Out.DType.IsByte() && s.bound() < 1<<30 }
+// levels returns the whole numbers that results are rounded and saturated to, if they are.
+func (s *stage) levels() span {
+	if s.Out.DType.IsByte() {
+		return s.Out.Levels()
+	}
+	return s.Levels
+}
+
+// isTame reports whether the stage quantizes results that surely fit an int32.
+func (s *stage) isTame() bool { return s.levels().Len() > 0 && s.bound() < 1<<30 }
 
 // bound returns a limit on the size of a stage's results. It is infinite, or not a number, unless
 // they come from bytes by steps whose growth is plain.
@@ -17,7 +24,7 @@ func (s *stage) bound() float64 {
 	bound := viewBound(&s.In[0])
 	switch s.Op.(type) {
 	case kernels.Conv:
-		if s.In[0].DType != formats.Float32 {
+		if s.Integers() {
 			bound = -math.MinInt32
 		}
 	case kernels.Map, kernels.Resize:

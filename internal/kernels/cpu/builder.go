@@ -22,6 +22,8 @@ import (
 type Options struct {
 	Threads int
 	Caches  schedule.Caches
+	// LongestCall is how many cycles the collector may be kept waiting. The default is about half a millisecond.
+	LongestCall float64
 	// MaxBytes, if not 0, stops the building once Bytes is over it. The caller must then give up.
 	MaxBytes int64
 	// Emulate, if not nil, returns what runs a routine in place of the processor.
@@ -47,6 +49,7 @@ type Builder struct {
 
 // NewBuilder starts a program.
 func NewBuilder(o Options) *Builder {
+	o.LongestCall = cmp.Or(o.LongestCall, 1.5e6)
 	return &Builder{Options: o, known: map[string]int{}, sharedAxis: kernels.H}
 }
 

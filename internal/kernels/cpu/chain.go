@@ -30,15 +30,12 @@ func (c chain) needs(last kernels.Box) []kernels.Box {
 	return boxes
 }
 
-// longestCall is about half a millisecond, in cycles.
-const longestCall = 1.5e6
-
 // emitStage appends the calls for a box, which it halves until each is short.
 func (b *Builder) emitStage(s *stage, t kernels.Task, box kernels.Box) {
 	if b.full() {
 		return
 	}
-	if !s.paced && s.cycles*float64(box.Shape().Size()) > longestCall*float64(t.Out.Shape.Size()) {
+	if !s.paced && s.cycles*float64(box.Shape().Size()) > b.LongestCall*float64(t.Out.Shape.Size()) {
 		axes := []int{axisN, axisC, axisH, axisW}
 		if t.Out.LanesOrder()[axisC] == axisC && t.Out.Block == 1 {
 			axes = []int{axisN, axisH, axisW, axisC}

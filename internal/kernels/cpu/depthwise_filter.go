@@ -75,7 +75,7 @@ func (d *depthwiseFilter) pack(dst []byte) {
 
 func newDepthwiseFilter(s *stage) *depthwiseFilter {
 	d, in := &depthwiseFilter{Conv: s.Op.(kernels.Conv), lanes: s.Lanes, group: s.Group}, &s.In[0]
-	if !in.DType.IsByte() {
+	if !s.Integers() {
 		return d
 	}
 	d.flip = s.Flips()

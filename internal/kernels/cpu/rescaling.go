@@ -45,8 +45,8 @@ func (s *stage) rescaling() (r rescaling, ok bool) {
 	if !slices.EqualFunc(tail, []string{"round", "clip", "mul", "add"}, func(step kernels.Step, f string) bool { return step.Func == f }) {
 		return r, false
 	}
-	least, most := s.Out.DType.Range()
-	r = rescaling{tail[1].Alpha, tail[1].Beta, s.byChannel(tail[2]), s.byChannel(tail[3]), least - float64(s.Out.Zero), most - float64(s.Out.Zero)}
+	levels := s.levels()
+	r = rescaling{tail[1].Alpha, tail[1].Beta, s.byChannel(tail[2]), s.byChannel(tail[3]), float64(levels.From), float64(levels.To - 1)}
 	ofBytes := func(bound float32) bool {
 		return math.Abs(float64(bound)) <= math.MaxUint8 && bound == float32(int(bound))
 	}

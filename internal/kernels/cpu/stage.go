@@ -3,7 +3,6 @@ package cpu
 import (
 	"slices"
 
-	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/internal/kernels"
 	"github.com/layoutopt/layoutopt/internal/kernels/portable"
 	"github.com/layoutopt/layoutopt/internal/kernels/recipe"
@@ -61,8 +60,8 @@ func (b *Builder) newStage(scheduled schedule.Stage) *stage {
 		}
 		return s
 	}
-	if op, ok := s.Op.(kernels.Conv); ok && s.In[0].DType != formats.Float32 {
-		s.requantize(op)
+	if s.Integers() {
+		s.requantize(s.Op.(kernels.Conv))
 	}
 	if s.tame = s.isTame(); s.tame {
 		s.shortenRescaling()
@@ -83,7 +82,7 @@ func (b *Builder) newStage(scheduled schedule.Stage) *stage {
 func (b *Builder) innerStage(s *stage) *stage {
 	b.stages++
 	inner := &stage{Stage: s.Stage, id: b.stages}
-	inner.Post = nil
+	inner.Post, inner.Levels = nil, span{}
 	return inner
 }
 

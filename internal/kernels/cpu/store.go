@@ -15,6 +15,11 @@ func (e *epilogue) store(r *routine, results []result, temp vasm.Vec) {
 	}
 	if out.DType.IsByte() && !e.raw {
 		e.quantize(r, vectorsOf(results), temp)
+	} else if levels := e.stage.Levels; levels.Len() > 0 {
+		r.saturate(vectorsOf(results), float32(levels.From), float32(levels.To-1), temp)
+		for _, res := range results {
+			r.Unary(vasm.Round, res.vec, res.vec)
+		}
 	}
 	for _, res := range results {
 		if present := r.present(out, res.at[axisC]); present < r.Lanes && out.Block > 1 {
@@ -85,11 +90,7 @@ func (e *epilogue) pad(r *routine, last result, temp vasm.Vec) {
 func (e *epilogue) quantize(r *routine, vectors []vasm.Vec, temp vasm.Vec) {
 	const beyondBytes = 1 << 10
 	if !e.stage.tame {
-		// Conversion gives the least int32 for what is too large; this also makes a NaN the least.
-		for _, v := range vectors {
-			r.Binary(vasm.Max, v, v, r.number(-beyondBytes))
-			r.Binary(vasm.Min, v, v, r.number(beyondBytes))
-		}
+		r.saturate(vectors, -beyondBytes, beyondBytes, temp) // conversion gives the least int32 for what is too large
 	}
 	for _, v := range vectors {
 		r.Unary(vasm.ToInt, v, v)
@@ -99,5 +100,17 @@ func (e *epilogue) quantize(r *routine, vectors []vasm.Vec, temp vasm.Vec) {
 		for _, v := range vectors {
 			r.Binary(vasm.AddInt, v, v, temp)
 		}
+	}
+}
+
+// saturate also makes a NaN the least.
+func (r *routine) saturate(vectors []vasm.Vec, least, most float32, temp vasm.Vec) {
+	r.loadVector(temp, r.number(least))
+	for _, v := range vectors {
+		r.Binary(vasm.MaxNumber, v, v, temp)
+	}
+	r.loadVector(temp, r.number(most))
+	for _, v := range vectors {
+		r.Binary(vasm.Min, v, v, temp)
 	}
 }

@@ -153,18 +153,31 @@ func extreme(x, y, result float32) lane {
 	return floatLane(result)
 }
 
+func maxNumber(x, y lane) lane {
+	const quiet = 1 << 22
+	switch a, b := x.float(), y.float(); {
+	case isNaN(b):
+		return oneOf(a, b)
+	case isNaN(a) && x.bits&quiet != 0:
+		return y
+	default:
+		return extreme(a, b, max(a, b))
+	}
+}
+
 var binaries = [...]func(x, y lane) lane{
-	vasm.Add:    func(x, y lane) lane { return floatLane(x.float() + y.float()) },
-	vasm.Sub:    func(x, y lane) lane { return floatLane(x.float() - y.float()) },
-	vasm.Mul:    func(x, y lane) lane { return floatLane(x.float() * y.float()) },
-	vasm.Div:    func(x, y lane) lane { return floatLane(x.float() / y.float()) },
-	vasm.Min:    func(x, y lane) lane { return extreme(x.float(), y.float(), min(x.float(), y.float())) },
-	vasm.Max:    func(x, y lane) lane { return extreme(x.float(), y.float(), max(x.float(), y.float())) },
-	vasm.And:    func(x, y lane) lane { return lane{bits: x.bits & y.bits} },
-	vasm.Or:     func(x, y lane) lane { return lane{bits: x.bits | y.bits} },
-	vasm.Xor:    func(x, y lane) lane { return lane{bits: x.bits ^ y.bits} },
-	vasm.AddInt: func(x, y lane) lane { return lane{bits: x.bits + y.bits} },
-	vasm.SubInt: func(x, y lane) lane { return lane{bits: x.bits - y.bits} },
+	vasm.Add:       func(x, y lane) lane { return floatLane(x.float() + y.float()) },
+	vasm.Sub:       func(x, y lane) lane { return floatLane(x.float() - y.float()) },
+	vasm.Mul:       func(x, y lane) lane { return floatLane(x.float() * y.float()) },
+	vasm.Div:       func(x, y lane) lane { return floatLane(x.float() / y.float()) },
+	vasm.Min:       func(x, y lane) lane { return extreme(x.float(), y.float(), min(x.float(), y.float())) },
+	vasm.Max:       func(x, y lane) lane { return extreme(x.float(), y.float(), max(x.float(), y.float())) },
+	vasm.MaxNumber: maxNumber,
+	vasm.And:       func(x, y lane) lane { return lane{bits: x.bits & y.bits} },
+	vasm.Or:        func(x, y lane) lane { return lane{bits: x.bits | y.bits} },
+	vasm.Xor:       func(x, y lane) lane { return lane{bits: x.bits ^ y.bits} },
+	vasm.AddInt:    func(x, y lane) lane { return lane{bits: x.bits + y.bits} },
+	vasm.SubInt:    func(x, y lane) lane { return lane{bits: x.bits - y.bits} },
 }
 
 func (m *model) Binary(op vasm.Binary, dst, a vasm.Vec, b vasm.Operand) {

@@ -83,8 +83,26 @@ func (p *Pipeline) convolve(s Stage, op kernels.Conv) bool {
 		return false // a gather needs its input whole
 	case !op.Channelwise():
 		p.repeatChannels(&s, op)
+	case s.Group == 1 && s.In[0].DType.IsByte() && s.In[0].Strip != 0 && s.In[0].Vectors(s.Lanes):
+		p.handFloats(&s)
 	}
 	return p.withVectors(s, 0)
+}
+
+// handFloats has a fused convolution write its bytes as floats, less their zero point, for a
+// depthwise that would otherwise convert each of them once for every row of its window.
+// A node that is priced alone is taken to have such a producer.
+func (p *Pipeline) handFloats(s *Stage) {
+	floats := s.In[0]
+	floats.DType, floats.Scale, floats.Zero = formats.Float32, 0, 0
+	if len(p.Stages) > 0 {
+		producer := &p.Stages[len(p.Stages)-1]
+		if _, convolves := producer.Op.(kernels.Conv); !convolves || producer.ISA == vasm.Go || !producer.Integers() {
+			return
+		}
+		producer.Levels, producer.Out = producer.Out.Levels(), floats
+	}
+	s.read(0, floats)
 }
 
 // reduce turns many short fibres that lie along the lanes on their side, so that each lane has one.

@@ -21,6 +21,8 @@ type Stage struct {
 	Group int
 	// Signed says that those bytes were int8 before any packing.
 	Signed bool
+	// Levels, if not empty, has results rounded and saturated to these numbers, though Out is of floats.
+	Levels kernels.Span
 
 	traits vasm.Traits
 }

@@ -62,6 +62,7 @@ const (
 	Div
 	Min
 	Max
+	MaxNumber // gives the second operand where only the first is a quiet NaN, and is unspecified for other NaNs
 	And
 	Or
 	Xor

@@ -22,17 +22,18 @@ var unaries = [...]struct {
 }
 
 var binaries = [...]*opcode{
-	vasm.Add:    addps,
-	vasm.Sub:    subps,
-	vasm.Mul:    mulps,
-	vasm.Div:    divps,
-	vasm.Min:    minps,
-	vasm.Max:    maxps,
-	vasm.And:    andps,
-	vasm.Or:     orps,
-	vasm.Xor:    xorps,
-	vasm.AddInt: paddd,
-	vasm.SubInt: psubd,
+	vasm.Add:       addps,
+	vasm.Sub:       subps,
+	vasm.Mul:       mulps,
+	vasm.Div:       divps,
+	vasm.Min:       minps,
+	vasm.Max:       maxps,
+	vasm.MaxNumber: maxps,
+	vasm.And:       andps,
+	vasm.Or:        orps,
+	vasm.Xor:       xorps,
+	vasm.AddInt:    paddd,
+	vasm.SubInt:    psubd,
 }
 
 func (a *assembler) Unary(op vasm.Unary, dst, x vasm.Vec) {
