@@ -2,6 +2,7 @@ package gopt_test
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"runtime"
 	"testing"
 
@@ -43,18 +44,35 @@ func TestMemoryIsLinear(t *testing.T) {
 	}
 }
 
+// unlikeLayers returns a chain of separable convolutions in which hardly two have the same shape.
+func unlikeLayers(tb testing.TB, nodes int) *graph.Graph {
+	b, random, channels := &net{tb: tb}, rand.New(rand.NewPCG(1, 1)), 16
+	x := b.AddInput("x", graph.Float32(1, channels, 28, 28))
+	for i := range nodes / 2 {
+		inputs := channels
+		channels = 8 + random.IntN(192)
+		x = b.add(fmt.Sprint("mix", i), opr.ConvBias{Conv: conv(channels, inputs, 1, 1)}, x)
+		x = b.add(fmt.Sprint("filter", i), opr.Depthwise{Conv: conv(channels, channels, 3, channels)}, x)
+	}
+	return b.returning(x)
+}
+
 func BenchmarkOptimize(b *testing.B) {
+	run := func(name string, target profiles.Target, build func(testing.TB, int) *graph.Graph, nodes int) {
+		b.Run(fmt.Sprint(target, "/", name, "/", nodes), func(b *testing.B) {
+			g, c := build(b, nodes), contextOf(b, target)
+			b.ReportAllocs()
+			for b.Loop() {
+				if _, err := gopt.Optimize(g, c, gopt.Options{}); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
+	}
 	for _, target := range []profiles.Target{profiles.X86, profiles.CUDA} {
 		for _, nodes := range []int{54, 1000, 10_000} {
-			b.Run(fmt.Sprint(target, "/", nodes), func(b *testing.B) {
-				g, c := bottlenecks(b, nodes), contextOf(b, target)
-				b.ReportAllocs()
-				for b.Loop() {
-					if _, err := gopt.Optimize(g, c, gopt.Options{}); err != nil {
-						b.Fatal(err)
-					}
-				}
-			})
+			run("repeated", target, bottlenecks, nodes)
+			run("unlike", target, unlikeLayers, nodes)
 		}
 	}
 }

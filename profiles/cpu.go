@@ -40,7 +40,7 @@ func newCPU(m Machine) (*cpu, error) {
 // Bytes count as the floats that they may be handed over as.
 func (c *cpu) worthFusing(t graph.Type) bool {
 	t.DType = formats.Float32
-	return t.Bytes()/c.threads > c.Caches().L2/4
+	return t.Bytes()/c.threads > c.Caches().L2/2
 }
 
 // kernels returns each algorithm for one node's tasks with its default knobs, the cheapest first.
