@@ -21,6 +21,25 @@ type costs struct {
 	known    map[string]profiles.Kernel
 }
 
+// costs fits the predictions to the times that the untuned plan's kernels took.
+func (t *tuner) costs(guess, scale float64) *costs {
+	measured, predicted := map[string]float64{"": 1e-3}, map[string]float64{"": 1e-3}
+	familiar := map[string]bool{}
+	for _, s := range t.sites(t.untuned.Graph) {
+		familiar[s.signature] = true
+		plan := t.untuned.Graph.Nodes[s.node].Plan
+		if microseconds, ok := t.records.Sites[s.signature][plan.Kernel]; ok {
+			for _, family := range []string{"", familyOf(plan.Kernel)} {
+				measured[family], predicted[family] = measured[family]+microseconds, predicted[family]+plan.Cost
+			}
+		}
+	}
+	for family := range measured {
+		measured[family] /= predicted[family]
+	}
+	return &costs{t.catalogue, t.records, measured, guess, scale, familiar, map[string]profiles.Kernel{}}
+}
+
 // margin is how much faster than what the rules chose another choice must be, to be more than noise.
 const margin = 0.98
 

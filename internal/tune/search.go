@@ -1,0 +1,138 @@
+package tune
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/profiles"
+)
+
+const (
+	rounds = 4
+	// trialsPerRound bounds the knob settings that one round tries for a node.
+	trialsPerRound = 8
+	// heat is how many plans race the yardstick at a time, which bounds the memory for their weights.
+	heat            = 4
+	defaultHeatTime = 100 * time.Millisecond
+	// finalHeats is how many heats long the final is.
+	finalHeats = 4
+)
+
+func (t *tuner) measure(ctx context.Context, model string) error {
+	plans, err := t.openingPlans()
+	if err != nil {
+		return err
+	}
+	t.total = len(plans) + rounds*trialsPerRound + 1
+	for round := 0; ; round++ {
+		if err := t.timeAll(ctx, plans); err != nil {
+			return err
+		}
+		if round == rounds {
+			break
+		}
+		guess := hopeful + (1-hopeful)*float64(round)/rounds
+		r, err := t.plan(t.costs(guess, 1), t.pass.Prefer)
+		if err != nil {
+			return err
+		}
+		plans = t.variations(r.Graph)
+		t.total -= trialsPerRound - len(plans)
+	}
+	return t.final(ctx, model)
+}
+
+// openingPlans returns the plan for each single format, with fusion and without.
+func (t *tuner) openingPlans() ([]*graph.Graph, error) {
+	plans, preferred := []*graph.Graph{t.untuned.Graph}, t.layouts.TensorFormats()
+	if t.pass.Prefer != "" {
+		preferred = []formats.Format{t.pass.Prefer}
+	}
+	for _, f := range preferred {
+		for _, model := range []profiles.CostModel{t.catalogue, unfused{t.catalogue}} {
+			r, err := t.plan(model, f)
+			if err != nil {
+				return nil, err
+			}
+			plans = append(plans, r.Graph)
+		}
+	}
+	return plans, nil
+}
+
+// variations returns copies of a plan in which nodes try the kernels that they have yet to.
+// Nodes that are alike share the work.
+func (t *tuner) variations(g *graph.Graph) (plans []*graph.Graph) {
+	c, sites, untried := t.costs(1, 1), t.sites(g), map[string][]string{}
+	for _, s := range sites {
+		if _, seen := untried[s.signature]; !seen {
+			untried[s.signature] = c.untried(s.Site, s.signature)
+		}
+	}
+	for range trialsPerRound {
+		next, changed := g.Clone(), map[string]bool{}
+		for _, s := range sites {
+			if names := untried[s.signature]; len(names) > 0 {
+				next.Nodes[s.node].Plan.Kernel, changed[s.signature] = names[0], true
+			}
+		}
+		for signature := range changed {
+			untried[signature] = untried[signature][1:]
+		}
+		if len(changed) > 0 {
+			plans = append(plans, next)
+		}
+	}
+	return plans
+}
+
+// timeAll times those of the plans that have a kernel with no time yet.
+func (t *tuner) timeAll(ctx context.Context, plans []*graph.Graph) error {
+	for group := range slices.Chunk(plans, heat) {
+		entrants, entered := []*graph.Graph{t.untuned.Graph}, map[[2]string]bool{}
+		for _, g := range group {
+			novel := false
+			for _, s := range t.sites(g) {
+				key := [2]string{s.signature, g.Nodes[s.node].Plan.Kernel}
+				_, measured := t.records.Sites[key[0]][key[1]]
+				novel, entered[key] = novel || !measured && !entered[key], true
+			}
+			if novel {
+				entrants = append(entrants, g)
+			}
+		}
+		if len(entrants) > 1 {
+			trials, err := t.race(ctx, entrants, t.heatTime, true)
+			if err != nil {
+				return err
+			}
+			t.record(trials)
+		}
+		t.done += len(group)
+		t.Progress(t.done, t.total)
+	}
+	return nil
+}
+
+// final keeps the tuned plan only if whole runs of it are no slower.
+func (t *tuner) final(ctx context.Context, model string) error {
+	tuned, err := t.plan(t.costs(wary, 1), t.pass.Prefer)
+	if err != nil {
+		return err
+	}
+	trials, err := t.race(ctx, []*graph.Graph{t.untuned.Graph, tuned.Graph}, finalHeats*t.heatTime, false)
+	if err != nil {
+		return err
+	}
+	o, kept, cost := outcome{}, trials[0], t.untuned.Cost
+	if ratio(trials[1].totals, trials[0].totals) <= 1 {
+		o.Tuned, kept, cost = true, trials[1], tuned.Cost
+	}
+	o.Scale = min(max(median(kept.totals)/max(cost, 1e-3), 1e-3), 1e3)
+	t.records.Models[model] = o
+	t.Progress(t.total, t.total)
+	return nil
+}
