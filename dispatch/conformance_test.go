@@ -167,3 +167,14 @@ func TestQuantizingSaturates(t *testing.T) {
 		}
 	})
 }
+
+func TestArgMaxPassesOverNaN(t *testing.T) {
+	x := graph.TensorOf([]float32{1, float32(math.NaN()), 3, 0, 2}, 5)
+	m := machine{isa: vasm.Go}
+	for _, mode := range []opr.Reduction{opr.ArgMax, opr.ArgMin} {
+		d := &draw{Rand: rand.New(rand.NewPCG(0, 0)), inputs: []*graph.Tensor{x}}
+		if ran := conform(t, m, m.catalogue(t), d, opr.Reduce{Mode: mode, Axes: []int{0}}); !slices.Equal(ran, []string{"reduce/f32/go"}) {
+			t.Errorf("%s ran on %v", mode, ran)
+		}
+	}
+}

@@ -62,6 +62,10 @@ func (r *reducer) rewrite(b kernels.Box, buffers [][]byte, scratch []byte, f fun
 }
 
 func (r *reducer) reduce(b kernels.Box, buffers [][]byte, scratch []byte) {
+	if r.Kind == kernels.ArgMax || r.Kind == kernels.ArgMin {
+		r.find(b, buffers, scratch)
+		return
+	}
 	sum, least, greatest := 0.0, math.Inf(1), math.Inf(-1)
 	r.fold(b, buffers, scratch, func(x float64) { sum, least, greatest = sum+x, min(least, x), max(greatest, x) })
 	give := func(x float64, factor float32) {
@@ -76,10 +80,6 @@ func (r *reducer) reduce(b kernels.Box, buffers [][]byte, scratch []byte) {
 		give(greatest, r.In[0].Scale)
 	case kernels.Min:
 		give(least, r.In[0].Scale)
-	case kernels.ArgMax:
-		r.find(greatest, b, buffers, scratch)
-	case kernels.ArgMin:
-		r.find(least, b, buffers, scratch)
 	case kernels.Normalize:
 		count, squares := float64(b.Shape().Size()), 0.0
 		mean := sum / count
@@ -99,14 +99,17 @@ func (r *reducer) reduce(b kernels.Box, buffers [][]byte, scratch []byte) {
 	}
 }
 
-// find stores the index of a value.
-func (r *reducer) find(value float64, b kernels.Box, buffers [][]byte, scratch []byte) {
-	index, found := int64(0), int64(-1)
+// find stores the index of the greatest or the least element. A NaN neither wins nor loses.
+func (r *reducer) find(b kernels.Box, buffers [][]byte, scratch []byte) {
+	index, found, best := int64(0), int64(0), 0.0
 	r.fold(b, buffers, scratch, func(x float64) {
-		if x == value && (found < 0 || r.Last) {
-			found = index
+		if r.Kind == kernels.ArgMin {
+			x = -x
+		}
+		if index == 0 || x > best || r.Last && x == best {
+			found, best = index, x
 		}
 		index++
 	})
-	raw.Slice[int64](memory(&r.Out, buffers))[position(&r.Out, b.First())] = max(found, 0)
+	raw.Slice[int64](memory(&r.Out, buffers))[position(&r.Out, b.First())] = found
 }
