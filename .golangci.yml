@@ -116,6 +116,7 @@ linters:
             - github.com/layoutopt/layoutopt/internal/suggest$
             - github.com/layoutopt/layoutopt/internal/unitext$
             - github.com/layoutopt/layoutopt/internal/unplan$
+            - github.com/layoutopt/layoutopt/internal/words$
             - github.com/layoutopt/layoutopt/model/internal
             - github.com/layoutopt/layoutopt/opr$
         # The rule covers every package that it allows, so it holds for indirect imports too.

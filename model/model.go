@@ -73,7 +73,7 @@ func Parse(data []byte) (*Model, error) {
 		return stored.File{}, fmt.Errorf("a model parsed from memory has no folder to find %q in", name)
 	})
 	if err != nil {
-		return nil, err
+		return nil, inFile("", err)
 	}
 	return &Model{source: source}, nil
 }
@@ -104,17 +104,6 @@ func parse(data []byte, open stored.Opener) (source, error) {
 	return schema.Parse(data, open)
 }
 
-// inFile names the file that err is about, once.
-func inFile(name string, err error) error {
-	if fault, ok := err.(*fs.PathError); ok {
-		err = fault.Err
-	}
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("%s: %w", name, err)
-}
-
 // Inputs returns the inputs that a run must be given.
 func (m *Model) Inputs() []Input {
 	if m.source == nil {
@@ -141,10 +130,10 @@ func (m *Model) Files() []string { return slices.Clone(m.files) }
 // Graphs share their weights with the model, so those must not be changed.
 func (m *Model) Graph(o Options) (*graph.Graph, error) {
 	g, err := m.build(o)
-	if err != nil && len(m.files) > 0 {
-		err = inFile(m.files[0], err)
+	if len(m.files) == 0 {
+		return g, inFile("", err)
 	}
-	return g, err
+	return g, inFile(m.files[0], err)
 }
 
 func (m *Model) build(o Options) (*graph.Graph, error) {

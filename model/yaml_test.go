@@ -250,3 +250,8 @@ func TestExamples(t *testing.T) {
 		}
 	}
 }
+
+func TestErrorsAreOneLineWhateverTheNames(t *testing.T) {
+	_, err := build(`{version: 1, inputs: [{name: "a\n\e[2J", shape: [1, -1]}], nodes: [], outputs: ["a\n\e[2J"]}`, Options{})
+	wantError(t, err, "--shape a??[2J=")
+}
