@@ -33,7 +33,7 @@ func (t *trial) prepare(catalogue *profiles.Catalogue, d graph.Device, tune bool
 	}
 	s.Out[0], s.From, s.Device = s.Out[0].In(s.Format.Out), d, d
 	const alignment = 256
-	in, out := lower.Dense(s.In, backend.Arena), lower.Dense(s.Out, backend.Arena)[0]
+	in, out := lower.Dense(s.In, backend.Arena), lower.Whole(s.Out[0], backend.Arena)
 	out.Offset = kernels.RoundUp(s.In[0].Bytes(), alignment)
 	half := kernels.RoundUp((s.In[0].Bytes()+s.Out[0].Bytes())/2, alignment)
 	t.arenaBytes = 2*half + alignment

@@ -18,7 +18,7 @@ type Kernel struct {
 
 // WeightBytes returns the memory that New takes for its own copy of a task's weights.
 func WeightBytes(t *kernels.Task) int {
-	if op, ok := t.Op.(kernels.Conv); ok && (t.In[0].DType.IsByte() || op.Window[0].Transposed) {
+	if op, ok := t.Op.(kernels.Conv); ok && (t.Integers() || op.Window[0].Transposed) {
 		return 4 * op.Outputs * (op.Inputs / op.Groups) * op.Taps()
 	}
 	return 0
@@ -28,7 +28,7 @@ func WeightBytes(t *kernels.Task) int {
 func New(t kernels.Task) Kernel {
 	switch op := t.Op.(type) {
 	case kernels.Conv:
-		if t.In[0].DType.IsByte() {
+		if t.Integers() {
 			return newConv(op, integerWeights(op))
 		}
 		return newConv(op, floatWeights(op))

@@ -109,8 +109,8 @@ func write(v *kernels.View, data []byte, at kernels.Index, axis int, values []fl
 }
 
 func quantize(dst []byte, stride int, values []float32, v *kernels.View) {
-	least, greatest := v.DType.Range()
-	low, high := float32(least)-float32(v.Zero), float32(greatest)-float32(v.Zero)
+	levels := v.Levels()
+	low, high := float32(levels.From), float32(levels.To-1)
 	for i, value := range values {
 		if !(value > low) {
 			value = low

@@ -97,7 +97,7 @@ func (p *Pipeline) handFloats(s *Stage) {
 	floats.DType, floats.Scale, floats.Zero = formats.Float32, 0, 0
 	if len(p.Stages) > 0 {
 		producer := &p.Stages[len(p.Stages)-1]
-		if _, convolves := producer.Op.(kernels.Conv); !convolves || producer.ISA == vasm.Go || !producer.Integers() {
+		if producer.ISA == vasm.Go || !producer.Integers() {
 			return
 		}
 		producer.Levels, producer.Out = producer.Out.Levels(), floats
