@@ -86,37 +86,46 @@ linters:
           list-mode: strict
           allow: [$gostd]
         solver:
-          files: ["${base-path}/gopt/solver/**", "!$test"]
+          files:
+            - ${base-path}/gopt/solver/**
+            - "!$test"
           list-mode: lax
           deny: &module
             - pkg: github.com/layoutopt/layoutopt
               desc: it is outside this layer; see depguard in .golangci.yml
           allow:
-            - github.com/layoutopt/layoutopt/internal/suggest$
-            - github.com/layoutopt/layoutopt/internal/unitext$
+            - github.com/layoutopt/layoutopt/internal/base/suggest$
+            - github.com/layoutopt/layoutopt/internal/base/unitext$
         graph:
-          files: ["${base-path}/graph/**", "${base-path}/opr/**", "${base-path}/internal/raw/**", "${base-path}/internal/sample/**", "${base-path}/internal/suggest/**", "${base-path}/internal/unitext/**", "${base-path}/internal/words/**", "!$test"]
+          files:
+            - ${base-path}/graph/**
+            - ${base-path}/opr/**
+            - ${base-path}/internal/base/raw/**
+            - ${base-path}/internal/base/sample/**
+            - ${base-path}/internal/base/suggest/**
+            - ${base-path}/internal/base/unitext/**
+            - ${base-path}/internal/base/words/**
+            - "!$test"
           list-mode: lax
           deny: *module
           allow:
             - github.com/layoutopt/layoutopt/formats$
             - github.com/layoutopt/layoutopt/graph$
-            - github.com/layoutopt/layoutopt/internal/raw$
-            - github.com/layoutopt/layoutopt/internal/sample$
-            - github.com/layoutopt/layoutopt/internal/suggest$
+            - github.com/layoutopt/layoutopt/internal/base/raw$
+            - github.com/layoutopt/layoutopt/internal/base/sample$
+            - github.com/layoutopt/layoutopt/internal/base/suggest$
+            - github.com/layoutopt/layoutopt/internal/base/words$
         model-has-no-optimizer:
-          files: ["${base-path}/model/**", "${base-path}/internal/unplan/**", "!$test"]
+          files:
+            - ${base-path}/model/**
+            - ${base-path}/internal/base/**
+            - "!$test"
           list-mode: lax
           deny: *module
           allow:
             - github.com/layoutopt/layoutopt/formats$
             - github.com/layoutopt/layoutopt/graph$
-            - github.com/layoutopt/layoutopt/internal/atomicfile$
-            - github.com/layoutopt/layoutopt/internal/raw$
-            - github.com/layoutopt/layoutopt/internal/suggest$
-            - github.com/layoutopt/layoutopt/internal/unitext$
-            - github.com/layoutopt/layoutopt/internal/unplan$
-            - github.com/layoutopt/layoutopt/internal/words$
+            - github.com/layoutopt/layoutopt/internal/base/
             - github.com/layoutopt/layoutopt/model/internal
             - github.com/layoutopt/layoutopt/opr$
         # The rule covers every package that it allows, so it holds for indirect imports too.
@@ -124,15 +133,14 @@ linters:
           files:
             - ${base-path}/gopt/**
             - ${base-path}/profiles/**
-            - ${base-path}/internal/kernels/*.go
-            - ${base-path}/internal/kernels/gpu/catalog/**
-            - ${base-path}/internal/kernels/recipe/**
-            - ${base-path}/internal/kernels/schedule/**
-            - ${base-path}/internal/kernels/vasm/**
+            - ${base-path}/internal/kernels/cpu/asm/*.go
+            - ${base-path}/internal/kernels/cpu/catalog/*.go
+            - ${base-path}/internal/kernels/cpu/processor/*.go
+            - ${base-path}/internal/kernels/cpu/recipe/*.go
+            - ${base-path}/internal/kernels/gpu/catalog/*.go
+            - ${base-path}/internal/kernels/task/*.go
             - ${base-path}/internal/lower/**
-            - ${base-path}/internal/processor/**
             - ${base-path}/internal/simplify/**
-            - ${base-path}/internal/unplan/**
             - "!$test"
           list-mode: lax
           deny: *module
@@ -140,37 +148,34 @@ linters:
             - github.com/layoutopt/layoutopt/formats$
             - github.com/layoutopt/layoutopt/gopt
             - github.com/layoutopt/layoutopt/graph$
-            - github.com/layoutopt/layoutopt/internal/kernels$
+            - github.com/layoutopt/layoutopt/internal/base/
+            - github.com/layoutopt/layoutopt/internal/kernels/cpu/asm$
+            - github.com/layoutopt/layoutopt/internal/kernels/cpu/catalog$
+            - github.com/layoutopt/layoutopt/internal/kernels/cpu/processor$
+            - github.com/layoutopt/layoutopt/internal/kernels/cpu/recipe$
             - github.com/layoutopt/layoutopt/internal/kernels/gpu/catalog$
-            - github.com/layoutopt/layoutopt/internal/kernels/recipe$
-            - github.com/layoutopt/layoutopt/internal/kernels/schedule$
-            - github.com/layoutopt/layoutopt/internal/kernels/vasm$
+            - github.com/layoutopt/layoutopt/internal/kernels/task$
             - github.com/layoutopt/layoutopt/internal/lower$
-            - github.com/layoutopt/layoutopt/internal/processor$
-            - github.com/layoutopt/layoutopt/internal/raw$
-            - github.com/layoutopt/layoutopt/internal/sample$
             - github.com/layoutopt/layoutopt/internal/simplify$
-            - github.com/layoutopt/layoutopt/internal/suggest$
-            - github.com/layoutopt/layoutopt/internal/unitext$
-            - github.com/layoutopt/layoutopt/internal/unplan$
-            - github.com/layoutopt/layoutopt/internal/words$
             - github.com/layoutopt/layoutopt/opr$
             - github.com/layoutopt/layoutopt/profiles$
         kernels-know-no-graphs:
-          files: ["${base-path}/internal/kernels/**", "!${base-path}/internal/kernels/gpu/gputest/**", "!$test"]
+          files:
+            - ${base-path}/internal/kernels/**
+            - "!$test"
           list-mode: lax
           deny: *module
           allow:
             - github.com/layoutopt/layoutopt/formats$
-            - github.com/layoutopt/layoutopt/internal/backend$
-            - github.com/layoutopt/layoutopt/internal/kernels
-            - github.com/layoutopt/layoutopt/internal/pages$
-            - github.com/layoutopt/layoutopt/internal/raw$
-            - github.com/layoutopt/layoutopt/internal/sample$
+            - github.com/layoutopt/layoutopt/internal/base/pages$
+            - github.com/layoutopt/layoutopt/internal/base/raw$
+            - github.com/layoutopt/layoutopt/internal/base/sample$
+            - github.com/layoutopt/layoutopt/internal/kernels/
         gpus-are-opted-into:
           files: ["${base-path}/*.go", "${base-path}/dispatch/*.go", "${base-path}/internal/tune/**", "!$test"]
           list-mode: lax
           allow:
+            - github.com/layoutopt/layoutopt/internal/kernels/gpu/backend$
             - github.com/layoutopt/layoutopt/internal/kernels/gpu/catalog$
           deny:
             - {pkg: github.com/layoutopt/layoutopt/dispatch/, desc: a program imports the back ends that it wants}

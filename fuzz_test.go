@@ -12,7 +12,7 @@ import (
 	"github.com/layoutopt/layoutopt"
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
-	"github.com/layoutopt/layoutopt/internal/seeded"
+	"github.com/layoutopt/layoutopt/internal/base/seeded"
 	"github.com/layoutopt/layoutopt/model"
 )
 

@@ -6,8 +6,8 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
-	"github.com/layoutopt/layoutopt/internal/kernels/schedule"
-	"github.com/layoutopt/layoutopt/internal/kernels/vasm"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/catalog"
 	"github.com/layoutopt/layoutopt/model"
 	"github.com/layoutopt/layoutopt/profiles"
 )
@@ -16,7 +16,7 @@ import (
 type savedPlan struct {
 	target profiles.Target
 	// isa is the best that its kernels name, or empty if none runs on a CPU.
-	isa vasm.ISA
+	isa asm.ISA
 	// precision is float16 if a GPU stores anything in that.
 	precision formats.DType
 }
@@ -37,17 +37,17 @@ func savedPlanOf(g *graph.Graph) savedPlan {
 	if saved.target == "" {
 		return saved
 	}
-	named := map[vasm.ISA]bool{}
+	named := map[asm.ISA]bool{}
 	for _, n := range g.Nodes {
-		if kernel, err := schedule.Parse(n.Plan.Kernel); err == nil {
+		if kernel, err := catalog.Parse(n.Plan.Kernel); err == nil {
 			named[kernel.ISA] = true
 		}
 		if slices.ContainsFunc(n.Outputs, func(v *graph.Value) bool { return v.Device != graph.CPU && v.DType == formats.Float16 }) {
 			saved.precision = formats.Float16
 		}
 	}
-	if best := slices.IndexFunc(vasm.ISAs, func(isa vasm.ISA) bool { return named[isa] }); best >= 0 {
-		saved.isa = vasm.ISAs[best]
+	if best := slices.IndexFunc(asm.ISAs, func(isa asm.ISA) bool { return named[isa] }); best >= 0 {
+		saved.isa = asm.ISAs[best]
 	}
 	return saved
 }
@@ -60,6 +60,6 @@ func (r *request) keepsSavedPlan() bool {
 	if r.precisionAsked && r.precision != r.saved.precision {
 		return false
 	}
-	asked := vasm.ISA(strings.ToLower(r.isa))
+	asked := asm.ISA(strings.ToLower(r.isa))
 	return asked == "" || asked == r.saved.isa || asked == r.saved.isa.Family()
 }

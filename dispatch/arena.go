@@ -3,12 +3,12 @@ package dispatch
 import (
 	"slices"
 
-	"github.com/layoutopt/layoutopt/internal/kernels"
+	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
 // allocate gives offsets to the storages of one arena, and returns its size. They take the
 // smallest gap that fits as their lives begin.
-func allocate(storages []*storage, buffer kernels.Buffer, alignment, groups int) int {
+func allocate(storages []*storage, buffer task.Buffer, alignment, groups int) int {
 	born, dead := make([][]*storage, groups+2), make([][]*storage, groups+2)
 	for _, s := range storages {
 		if s.buffer == buffer && s.inArena() && s.bytes > 0 {
@@ -18,10 +18,10 @@ func allocate(storages []*storage, buffer kernels.Buffer, alignment, groups int)
 	var h heap
 	for at := range born {
 		for _, s := range dead[at] {
-			h.gaps = release(h.gaps, kernels.Span{From: s.offset, To: s.offset + kernels.RoundUp(s.bytes, alignment)})
+			h.gaps = release(h.gaps, task.Span{From: s.offset, To: s.offset + task.RoundUp(s.bytes, alignment)})
 		}
 		for _, s := range born[at] {
-			s.offset = h.take(kernels.RoundUp(s.bytes, alignment))
+			s.offset = h.take(task.RoundUp(s.bytes, alignment))
 			h.placed = append(h.placed, s)
 		}
 	}
@@ -31,7 +31,7 @@ func allocate(storages []*storage, buffer kernels.Buffer, alignment, groups int)
 // heap is an arena while it is laid out.
 type heap struct {
 	size   int
-	gaps   []kernels.Span // in order, and never touching
+	gaps   []task.Span // in order, and never touching
 	placed []*storage
 	// widenings is bounded, since each takes time in proportion to what is placed.
 	widenings int
@@ -59,7 +59,7 @@ func (h *heap) take(bytes int) (offset int) {
 // grow returns a gap of so many bytes. It widens the largest, by moving up all that has ever lain
 // above it, which keeps apart what was apart.
 func (h *heap) grow(bytes int) int {
-	h.gaps = release(h.gaps, kernels.Span{From: h.size, To: h.size})
+	h.gaps = release(h.gaps, task.Span{From: h.size, To: h.size})
 	widest := len(h.gaps) - 1
 	for i, gap := range h.gaps {
 		if gap.Len() > h.gaps[widest].Len() && h.widenings < maxWidenings {
@@ -77,18 +77,18 @@ func (h *heap) grow(bytes int) int {
 	}
 	h.gaps[widest].To += more
 	for i := widest + 1; i < len(h.gaps); i++ {
-		h.gaps[i] = kernels.Span{From: h.gaps[i].From + more, To: h.gaps[i].To + more}
+		h.gaps[i] = task.Span{From: h.gaps[i].From + more, To: h.gaps[i].To + more}
 	}
 	h.size += more
 	return widest
 }
 
 // release adds a span to the gaps, joining it to its neighbours.
-func release(gaps []kernels.Span, s kernels.Span) []kernels.Span {
-	first, _ := slices.BinarySearchFunc(gaps, s.From, func(gap kernels.Span, from int) int { return gap.To - from })
+func release(gaps []task.Span, s task.Span) []task.Span {
+	first, _ := slices.BinarySearchFunc(gaps, s.From, func(gap task.Span, from int) int { return gap.To - from })
 	end := first
 	for ; end < len(gaps) && gaps[end].From <= s.To; end++ {
-		s = kernels.Span{From: min(s.From, gaps[end].From), To: max(s.To, gaps[end].To)}
+		s = task.Span{From: min(s.From, gaps[end].From), To: max(s.To, gaps[end].To)}
 	}
 	return slices.Replace(gaps, first, end, s)
 }

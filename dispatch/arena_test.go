@@ -4,7 +4,7 @@ import (
 	"math/rand/v2"
 	"testing"
 
-	"github.com/layoutopt/layoutopt/internal/kernels"
+	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
 func TestAllocateKeepsLiveStoragesApart(t *testing.T) {
@@ -14,7 +14,7 @@ func TestAllocateKeepsLiveStoragesApart(t *testing.T) {
 		storages := make([]*storage, 1+r.IntN(60))
 		for i := range storages {
 			from := r.IntN(groups)
-			storages[i] = &storage{buffer: arena, bytes: 1 + r.IntN(1<<r.IntN(16)), live: kernels.Span{From: from, To: min(from+1+r.IntN(6), groups+1)}}
+			storages[i] = &storage{buffer: arena, bytes: 1 + r.IntN(1<<r.IntN(16)), live: task.Span{From: from, To: min(from+1+r.IntN(6), groups+1)}}
 		}
 		size := allocate(storages, arena, alignment, groups)
 		for i, a := range storages {
@@ -33,7 +33,7 @@ func TestAllocateKeepsLiveStoragesApart(t *testing.T) {
 func TestAllocateWidensAGapThatIsTooSmall(t *testing.T) {
 	var chain []*storage
 	for i, bytes := range []int{20, 10, 60, 15} {
-		chain = append(chain, &storage{buffer: arena, bytes: bytes, live: kernels.Span{From: i, To: i + 2}})
+		chain = append(chain, &storage{buffer: arena, bytes: bytes, live: task.Span{From: i, To: i + 2}})
 	}
 	if size := allocate(chain, arena, 1, len(chain)); size != 75 {
 		t.Errorf("the arena has %d bytes, want the 75 that are ever live at once", size)

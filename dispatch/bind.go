@@ -5,10 +5,10 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
-	"github.com/layoutopt/layoutopt/internal/kernels"
-	"github.com/layoutopt/layoutopt/internal/kernels/cpu"
-	"github.com/layoutopt/layoutopt/internal/kernels/schedule"
-	"github.com/layoutopt/layoutopt/internal/kernels/vasm"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/catalog"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/codegen"
+	"github.com/layoutopt/layoutopt/internal/kernels/task"
 	"github.com/layoutopt/layoutopt/internal/lower"
 	"github.com/layoutopt/layoutopt/opr"
 	"github.com/layoutopt/layoutopt/profiles"
@@ -16,18 +16,18 @@ import (
 
 // bind turns groups into steps, those of a loop once for each image.
 func (c *compiler) bind(g *graph.Graph) error {
-	var looped []func(images kernels.Span)
+	var looped []func(images task.Span)
 	for i, gr := range c.groups {
 		add, err := c.bindGroup(gr)
 		if err != nil {
 			return err
 		}
 		if gr.loop.Len() == 0 {
-			add(cpu.AllImages)
+			add(codegen.AllImages)
 			continue
 		}
 		if looped = append(looped, add); i+1 == gr.loop.To {
-			for _, image := range (kernels.Span{To: batchOf(g, gr)}).Chunks(1) {
+			for _, image := range (task.Span{To: batchOf(g, gr)}).Chunks(1) {
 				for _, add := range looped {
 					add(image)
 				}
@@ -43,14 +43,14 @@ func (c *compiler) bind(g *graph.Graph) error {
 }
 
 // bindGroup returns what appends a group's step for some images.
-func (c *compiler) bindGroup(gr group) (func(images kernels.Span), error) {
+func (c *compiler) bindGroup(gr group) (func(images task.Span), error) {
 	n, p := c.Nodes[gr.nodes.From], c.program
 	if gr.nodes.Len() == 1 {
 		switch _, constant := n.Op.(opr.Constant); {
 		case n.Plan.Device != graph.CPU || isTransfer(n):
-			return func(kernels.Span) {}, c.bindDevice(gr.nodes.From)
+			return func(task.Span) {}, c.bindDevice(gr.nodes.From)
 		case n.Plan.Kernel == profiles.Reference && !constant: // runs share a constant, so none may write it
-			return func(kernels.Span) { p.steps = append(p.steps, c.referenceStep(gr)) }, nil
+			return func(task.Span) { p.steps = append(p.steps, c.referenceStep(gr)) }, nil
 		}
 	}
 	pipelines, owners, err := c.pipelines(gr)
@@ -58,7 +58,7 @@ func (c *compiler) bindGroup(gr group) (func(images kernels.Span), error) {
 		return nil, err
 	}
 	work := c.builder.Prepare(pipelines...)
-	return func(images kernels.Span) {
+	return func(images task.Span) {
 		s := step{nodes: gr.nodes, kind: onCPU, number: c.builder.Add(work, images), owners: owners}
 		if gr.loop.Len() == 0 {
 			s.results = c.located(c.Nodes[gr.nodes.To-1].Outputs)
@@ -68,7 +68,7 @@ func (c *compiler) bindGroup(gr group) (func(images kernels.Span), error) {
 }
 
 // pipelines also returns the node of each stage.
-func (c *compiler) pipelines(gr group) (pipelines []schedule.Pipeline, owners []int, err error) {
+func (c *compiler) pipelines(gr group) (pipelines []catalog.Pipeline, owners []int, err error) {
 	for i := gr.nodes.From; i < gr.nodes.To; i++ {
 		n, fusedIn, fusedOut := c.Nodes[i], i > gr.nodes.From, i+1 < gr.nodes.To
 		tasks, err := c.tasks(i)
@@ -81,11 +81,11 @@ func (c *compiler) pipelines(gr group) (pipelines []schedule.Pipeline, owners []
 		}
 		for _, t := range tasks {
 			if !fusedIn {
-				pipelines = append(pipelines, schedule.Pipeline{})
+				pipelines = append(pipelines, catalog.Pipeline{})
 			}
 			p := &pipelines[len(pipelines)-1]
 			before := len(p.Stages)
-			if choice, _ := schedule.Parse(n.Plan.Kernel); isView(n) {
+			if choice, _ := catalog.Parse(n.Plan.Kernel); isView(n) {
 				p.AppendDefault(t, c.isa)
 			} else if !p.Append(t, choice) && !c.withoutKnobs(p, t, choice) {
 				return nil, nil, n.Errorf("kernel %q does not fit it", n.Plan.Kernel)
@@ -97,13 +97,13 @@ func (c *compiler) pipelines(gr group) (pipelines []schedule.Pipeline, owners []
 }
 
 // withoutKnobs lets the portable code stand in for a small kernel that the strides of a view defeat.
-func (c *compiler) withoutKnobs(p *schedule.Pipeline, t kernels.Task, choice schedule.Choice) bool {
-	choice.ISA = vasm.Go
+func (c *compiler) withoutKnobs(p *catalog.Pipeline, t task.Task, choice catalog.Choice) bool {
+	choice.ISA = asm.Go
 	return p.Append(t, choice)
 }
 
 // tasks returns the work of a node, which is none for a view that has come true.
-func (c *compiler) tasks(i int) ([]kernels.Task, error) {
+func (c *compiler) tasks(i int) ([]task.Task, error) {
 	n := c.Nodes[i]
 	if _, constant := n.Op.(opr.Constant); constant {
 		return nil, nil
@@ -143,15 +143,15 @@ func (c *compiler) tasks(i int) ([]kernels.Task, error) {
 // copyOutputs fills the outputs that could not be written in place: inputs, constants and repeats.
 func (c *compiler) copyOutputs(g *graph.Graph) {
 	for i, port := range g.Outputs {
-		from, buffer := c.operand(port.Value), firstPort+kernels.Buffer(len(g.Inputs)+i)
+		from, buffer := c.operand(port.Value), firstPort+task.Buffer(len(g.Inputs)+i)
 		if from.Buffer == buffer || port.Value.Bytes() == 0 {
 			continue
 		}
-		bytes := kernels.Dense(formats.Uint8, kernels.Index{1, 1, 1, port.Value.Bytes()}, formats.NCHW)
+		bytes := task.Dense(formats.Uint8, task.Index{1, 1, 1, port.Value.Bytes()}, formats.NCHW)
 		source, target := bytes, bytes
 		source.Buffer, source.Offset, target.Buffer = from.Buffer, from.Offset, buffer
-		var p schedule.Pipeline
-		p.AppendDefault(kernels.Relayout(source, target), vasm.Go)
-		c.program.steps = append(c.program.steps, step{kind: onCPU, number: c.builder.Add(c.builder.Prepare(p), cpu.AllImages)})
+		var p catalog.Pipeline
+		p.AppendDefault(task.Relayout(source, target), asm.Go)
+		c.program.steps = append(c.program.steps, step{kind: onCPU, number: c.builder.Add(c.builder.Prepare(p), codegen.AllImages)})
 	}
 }

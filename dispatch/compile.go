@@ -8,12 +8,12 @@ import (
 	"slices"
 
 	"github.com/layoutopt/layoutopt/graph"
-	"github.com/layoutopt/layoutopt/internal/backend"
-	"github.com/layoutopt/layoutopt/internal/kernels/cpu"
-	"github.com/layoutopt/layoutopt/internal/kernels/schedule"
-	"github.com/layoutopt/layoutopt/internal/kernels/vasm"
-	"github.com/layoutopt/layoutopt/internal/processor"
-	"github.com/layoutopt/layoutopt/internal/raw"
+	"github.com/layoutopt/layoutopt/internal/base/raw"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/catalog"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/codegen"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/processor"
+	"github.com/layoutopt/layoutopt/internal/kernels/gpu/backend"
 	"github.com/layoutopt/layoutopt/profiles"
 )
 
@@ -25,8 +25,8 @@ type Options struct {
 	MaxMemory int64
 
 	// Tests set these to run any instruction set, and to make small tensors behave as large ones.
-	emulate     func(code []byte) (func(vasm.Args) error, error)
-	caches      schedule.Caches
+	emulate     func(code []byte) (func(asm.Args) error, error)
+	caches      catalog.Caches
 	longestCall float64
 }
 
@@ -63,9 +63,9 @@ type compiler struct {
 	Options
 	*placement
 	program *Program
-	builder *cpu.Builder
+	builder *codegen.Builder
 	// isa is the best that the plan uses, and serves for copies that it did not foresee.
-	isa vasm.ISA
+	isa asm.ISA
 
 	device      graph.Device // the GPU, if any
 	deviceSteps []backend.Step
@@ -74,7 +74,7 @@ type compiler struct {
 
 // survey checks that every kernel can run here.
 func (c *compiler) survey(g *graph.Graph) error {
-	c.isa = vasm.Go
+	c.isa = asm.Go
 	for _, n := range g.Nodes {
 		for _, v := range n.Outputs {
 			if v.Device != graph.CPU {
@@ -87,18 +87,18 @@ func (c *compiler) survey(g *graph.Graph) error {
 		if isView(n) || n.Plan.Kernel == profiles.Reference || n.Plan.Device != graph.CPU || isTransfer(n) {
 			continue
 		}
-		choice, err := schedule.Parse(n.Plan.Kernel)
+		choice, err := catalog.Parse(n.Plan.Kernel)
 		if err != nil {
 			return n.Errorf("%w", err)
 		}
 		if err := trusted(choice.ISA); err != nil && c.emulate == nil {
 			return n.Errorf("%w: %s: %w", ErrLacksKernel, choice.ISA, err)
 		}
-		if slices.Index(vasm.ISAs, choice.ISA) < slices.Index(vasm.ISAs, c.isa) {
+		if slices.Index(asm.ISAs, choice.ISA) < slices.Index(asm.ISAs, c.isa) {
 			c.isa = choice.ISA
 		}
 	}
-	if c.caches != (schedule.Caches{}) {
+	if c.caches != (catalog.Caches{}) {
 		return nil
 	}
 	core, err := processor.Typical(c.isa)
@@ -122,7 +122,7 @@ func (c *compiler) place(g *graph.Graph) error {
 	c.placement = newPlacement(g, groupsOf(g, c.caches.L2*c.Threads))
 	c.program.arenaBytes = allocate(c.storages, arena, raw.CacheLine, len(c.groups))
 	c.deviceBytes = allocate(c.storages, backend.Arena, deviceAlignment, len(c.groups))
-	c.builder = cpu.NewBuilder(cpu.Options{Threads: c.Threads, Caches: c.caches, LongestCall: c.longestCall, MaxBytes: c.MaxMemory, Emulate: c.emulate})
+	c.builder = codegen.NewBuilder(codegen.Options{Threads: c.Threads, Caches: c.caches, LongestCall: c.longestCall, MaxBytes: c.MaxMemory, Emulate: c.emulate})
 	for _, s := range c.storages {
 		if s.data != nil && s.buffer == arena {
 			s.buffer, s.offset = c.builder.Constant(s.data)

@@ -11,7 +11,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
-	"github.com/layoutopt/layoutopt/internal/kernels/vasm"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
 	"github.com/layoutopt/layoutopt/opr"
 	"github.com/layoutopt/layoutopt/profiles"
 )
@@ -28,7 +28,7 @@ func TestKernelsConform(t *testing.T) {
 					d := &draw{Rand: rand.New(rand.NewPCG(seed, uint64(len(m.isa)))), quantized: seed%3 == 2}
 					for _, kernel := range conform(t, m, catalogue, d, cases[name](d)) {
 						family, rest, _ := strings.Cut(kernel, "/")
-						ran[family] = ran[family] || m.isa == vasm.Go || !strings.HasSuffix(rest, "/go")
+						ran[family] = ran[family] || m.isa == asm.Go || !strings.HasSuffix(rest, "/go")
 					}
 				})
 			}
@@ -170,7 +170,7 @@ func TestQuantizingSaturates(t *testing.T) {
 
 func TestArgMaxPassesOverNaN(t *testing.T) {
 	x := graph.TensorOf([]float32{1, float32(math.NaN()), 3, 0, 2}, 5)
-	m := machine{isa: vasm.Go}
+	m := machine{isa: asm.Go}
 	for _, mode := range []opr.Reduction{opr.ArgMax, opr.ArgMin} {
 		d := &draw{Rand: rand.New(rand.NewPCG(0, 0)), inputs: []*graph.Tensor{x}}
 		if ran := conform(t, m, m.catalogue(t), d, opr.Reduce{Mode: mode, Axes: []int{0}}); !slices.Equal(ran, []string{"reduce/f32/go"}) {

@@ -4,9 +4,9 @@ import (
 	"fmt"
 
 	"github.com/layoutopt/layoutopt/graph"
-	"github.com/layoutopt/layoutopt/internal/backend"
-	"github.com/layoutopt/layoutopt/internal/kernels"
+	"github.com/layoutopt/layoutopt/internal/kernels/gpu/backend"
 	"github.com/layoutopt/layoutopt/internal/kernels/gpu/catalog"
+	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
 // bindDevice adds a GPU node or a transfer. Those that follow each other make one step, which a
@@ -19,7 +19,7 @@ func (c *compiler) bindDevice(i int) error {
 	}
 	steps := &c.program.steps
 	if len(*steps) == 0 || (*steps)[len(*steps)-1].kind != onDevice {
-		*steps = append(*steps, step{kind: onDevice, number: len(c.deviceSteps), nodes: kernels.Span{From: i}})
+		*steps = append(*steps, step{kind: onDevice, number: len(c.deviceSteps), nodes: task.Span{From: i}})
 	}
 	s := &(*steps)[len(*steps)-1]
 	s.nodes.To, s.owners = i+1, append(s.owners, i)
@@ -53,7 +53,7 @@ func (c *compiler) deviceStep(i int) (backend.Step, error) {
 }
 
 // deviceCopy names a kernel for a view that has to be a copy after all.
-func deviceCopy(d graph.Device, tasks []kernels.Task) string {
+func deviceCopy(d graph.Device, tasks []task.Task) string {
 	knobs := catalog.Knobs{Channels: catalog.AccessBytes, Columns: 1, Rows: 1, Slices: 1}
 	return catalog.Kernel{Family: catalog.Copy, DType: tasks[0].In[0].DType, API: catalog.API(d), Knobs: knobs}.String()
 }

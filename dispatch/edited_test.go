@@ -11,10 +11,10 @@ import (
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/gopt"
 	"github.com/layoutopt/layoutopt/graph"
-	"github.com/layoutopt/layoutopt/internal/kernels/jit"
-	"github.com/layoutopt/layoutopt/internal/kernels/schedule"
-	"github.com/layoutopt/layoutopt/internal/randgraph"
-	"github.com/layoutopt/layoutopt/internal/randplan"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/catalog"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/jit"
+	"github.com/layoutopt/layoutopt/internal/testutil/randgraph"
+	"github.com/layoutopt/layoutopt/internal/testutil/randplan"
 	"github.com/layoutopt/layoutopt/opr"
 	"github.com/layoutopt/layoutopt/profiles"
 )
@@ -112,7 +112,7 @@ func (e *editor) kernel(n *graph.Node) {
 }
 
 func (e *editor) knob(n *graph.Node) {
-	c, err := schedule.Parse(n.Plan.Kernel)
+	c, err := catalog.Parse(n.Plan.Kernel)
 	if err != nil {
 		return
 	}

@@ -5,23 +5,23 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
-	"github.com/layoutopt/layoutopt/internal/kernels"
+	"github.com/layoutopt/layoutopt/internal/kernels/task"
 	"github.com/layoutopt/layoutopt/internal/lower"
 	"github.com/layoutopt/layoutopt/profiles"
 )
 
 // A group is nodes that run as one step: a single node, or a fused chain.
 type group struct {
-	nodes kernels.Span
+	nodes task.Span
 	// loop, if not empty, is the groups with which this one takes a batch an image at a time.
-	loop kernels.Span
+	loop task.Span
 }
 
 func groupsOf(g *graph.Graph, cacheBytes int) []group {
 	var groups []group
 	for i, first := 0, 0; i < len(g.Nodes); i++ {
 		if outputs := g.Nodes[i].Outputs; len(outputs) != 1 || !outputs[0].Fused {
-			groups, first = append(groups, group{nodes: kernels.Span{From: first, To: i + 1}}), i+1
+			groups, first = append(groups, group{nodes: task.Span{From: first, To: i + 1}}), i+1
 		}
 	}
 	findLoops(g, groups, cacheBytes)
@@ -44,7 +44,7 @@ func findLoops(g *graph.Graph, groups []group, cacheBytes int) {
 			}
 		}
 		for i := first; i < last && last-first > 1 && batch <= mostLoopSteps/(last-first); i++ {
-			groups[i].loop = kernels.Span{From: first, To: last}
+			groups[i].loop = task.Span{From: first, To: last}
 		}
 		first = max(end, first+1)
 	}

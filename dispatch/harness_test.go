@@ -10,25 +10,25 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
-	"github.com/layoutopt/layoutopt/internal/kernels/guard"
-	"github.com/layoutopt/layoutopt/internal/kernels/jit"
-	"github.com/layoutopt/layoutopt/internal/kernels/schedule"
-	"github.com/layoutopt/layoutopt/internal/kernels/vasm"
-	"github.com/layoutopt/layoutopt/internal/kernels/x86/emulator"
-	"github.com/layoutopt/layoutopt/internal/raw"
+	"github.com/layoutopt/layoutopt/internal/base/raw"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/catalog"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/jit"
+	"github.com/layoutopt/layoutopt/internal/testutil/emulator"
+	"github.com/layoutopt/layoutopt/internal/testutil/guard"
 	"github.com/layoutopt/layoutopt/profiles"
 )
 
 // machine is an instruction set under test.
 type machine struct {
-	isa      vasm.ISA
+	isa      asm.ISA
 	emulated bool
 }
 
 // forEachMachine runs f for every instruction set that the processor has. On amd64 the emulator
 // runs the rest, unless the tests are short, as they are when the processor is itself emulated.
 func forEachMachine(t *testing.T, f func(t *testing.T, m machine)) {
-	for _, isa := range vasm.ISAs {
+	for _, isa := range asm.ISAs {
 		m := machine{isa, !slices.Contains(jit.Host(), isa)}
 		if m.emulated && (isa.Arch() != "amd64" || runtime.GOARCH != "amd64" || testing.Short()) {
 			continue
@@ -45,7 +45,7 @@ func (m machine) rounds(n int) int {
 	switch {
 	case testing.Short():
 		return n / 8
-	case m.emulated || m.isa == vasm.Go:
+	case m.emulated || m.isa == asm.Go:
 		return n / 4
 	default:
 		return n
@@ -64,14 +64,14 @@ func (m machine) catalogue(t *testing.T) *profiles.Catalogue {
 
 // options draws a thread count, and caches and calls so small that small tensors are cut as large ones are.
 func (m machine) options(r *rand.Rand) Options {
-	o := Options{Threads: 1 + r.IntN(3), caches: schedule.Caches{L1: 1 << 10, L2: 1 << (10 + r.IntN(8))}}
+	o := Options{Threads: 1 + r.IntN(3), caches: catalog.Caches{L1: 1 << 10, L2: 1 << (10 + r.IntN(8))}}
 	if r.IntN(3) == 0 {
 		o.longestCall = float64(int(100) << r.IntN(8))
 	}
 	if m.emulated {
-		o.emulate = func(code []byte) (func(vasm.Args) error, error) {
+		o.emulate = func(code []byte) (func(asm.Args) error, error) {
 			routine, err := emulator.Compile(code)
-			return func(args vasm.Args) error { return routine.Run(&args) }, err
+			return func(args asm.Args) error { return routine.Run(&args) }, err
 		}
 	}
 	return o

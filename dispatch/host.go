@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/layoutopt/layoutopt/internal/backend"
-	"github.com/layoutopt/layoutopt/internal/kernels/jit"
-	"github.com/layoutopt/layoutopt/internal/kernels/vasm"
-	"github.com/layoutopt/layoutopt/internal/suggest"
+	"github.com/layoutopt/layoutopt/internal/base/suggest"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/jit"
+	"github.com/layoutopt/layoutopt/internal/kernels/gpu/backend"
 	"github.com/layoutopt/layoutopt/profiles"
 )
 
@@ -19,11 +19,11 @@ import (
 func Host(isa string) (m profiles.Machine, notices []string, err error) {
 	m = profiles.Machine{Target: targetOf(runtime.GOARCH), Threads: runtime.GOMAXPROCS(0)}
 	present := jit.Host()
-	if asked := vasm.ISA(strings.ToLower(isa)); asked != "" {
+	if asked := asm.ISA(strings.ToLower(isa)); asked != "" {
 		if asked.Family() == "" {
-			return m, nil, suggest.Unknown("instruction set", asked, vasm.ISAs)
+			return m, nil, suggest.Unknown("instruction set", asked, asm.ISAs)
 		}
-		best := slices.IndexFunc(present, func(i vasm.ISA) bool { return i == asked || i.Family() == asked })
+		best := slices.IndexFunc(present, func(i asm.ISA) bool { return i == asked || i.Family() == asked })
 		if best < 0 {
 			return m, nil, fmt.Errorf("this processor lacks %s: it has %s", asked, present)
 		}

@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/layoutopt/layoutopt/internal/kernels/jit"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/jit"
 )
 
 // TestHostWithoutExecutablePages has Linux refuse them to a child process, as hardened services do.

@@ -6,9 +6,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/layoutopt/layoutopt/internal/kernels/cpu"
-	"github.com/layoutopt/layoutopt/internal/kernels/jit"
-	"github.com/layoutopt/layoutopt/internal/kernels/vasm"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/codegen"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/jit"
 )
 
 func TestHostTakesTheBestInstructionSet(t *testing.T) {
@@ -16,9 +16,9 @@ func TestHostTakesTheBestInstructionSet(t *testing.T) {
 	if err != nil || len(notices) > 0 || m.ISA != string(jit.Host()[0]) {
 		t.Errorf("got %s with notices %q and error %v, want %s", m.ISA, notices, err, jit.Host()[0])
 	}
-	for _, isa := range vasm.ISAs {
+	for _, isa := range asm.ISAs {
 		m, _, err := Host(strings.ToUpper(string(isa)))
-		if present := slices.Contains(jit.Host(), isa); present != (err == nil) || present && vasm.ISA(m.ISA).Family() != isa.Family() {
+		if present := slices.Contains(jit.Host(), isa); present != (err == nil) || present && asm.ISA(m.ISA).Family() != isa.Family() {
 			t.Errorf("asking for %s gives %s and error %v, on a processor with %s", isa, m.ISA, err, jit.Host())
 		}
 	}
@@ -28,8 +28,8 @@ func TestHostTakesTheBestInstructionSet(t *testing.T) {
 }
 
 func TestSelfCheckCatchesWrongCode(t *testing.T) {
-	idle := func([]byte) (func(vasm.Args) error, error) { return func(vasm.Args) error { return nil }, nil }
-	if err := selfCheck(vasm.AVX2, cpu.Options{Emulate: idle}); err == nil {
+	idle := func([]byte) (func(asm.Args) error, error) { return func(asm.Args) error { return nil }, nil }
+	if err := selfCheck(asm.AVX2, codegen.Options{Emulate: idle}); err == nil {
 		t.Error("code that does nothing passed")
 	}
 }

@@ -5,9 +5,9 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
-	"github.com/layoutopt/layoutopt/internal/backend"
-	"github.com/layoutopt/layoutopt/internal/kernels"
-	"github.com/layoutopt/layoutopt/internal/kernels/cpu"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/codegen"
+	"github.com/layoutopt/layoutopt/internal/kernels/gpu/backend"
+	"github.com/layoutopt/layoutopt/internal/kernels/task"
 	"github.com/layoutopt/layoutopt/internal/lower"
 	"github.com/layoutopt/layoutopt/opr"
 	"github.com/layoutopt/layoutopt/profiles"
@@ -15,16 +15,16 @@ import (
 
 // The host's buffers after the program's own: the arena, and then each input and each output.
 const (
-	arena = cpu.FirstBuffer + iota
+	arena = codegen.FirstBuffer + iota
 	firstPort
 )
 
 // storage is memory that one or more values lie in.
 type storage struct {
-	buffer        kernels.Buffer
+	buffer        task.Buffer
 	offset, bytes int
 	// live is the groups during which it must be kept.
-	live kernels.Span
+	live task.Span
 	// data is a constant's.
 	data []byte
 	// whole is the value whose layout it has, and shared says that others lie in parts of it.
@@ -62,7 +62,7 @@ func newPlacement(g *graph.Graph, groups []group) *placement {
 	p.survey()
 	for i, port := range slices.Concat(g.Inputs, g.Outputs) {
 		if v := port.Value; i < len(g.Inputs) || p.free(v) {
-			p.own(v, firstPort+kernels.Buffer(i))
+			p.own(v, firstPort+task.Buffer(i))
 		}
 	}
 	for _, n := range slices.Backward(g.Nodes) {
@@ -130,7 +130,7 @@ func (p *placement) fits(v *graph.Value, o lower.Operand) bool {
 }
 
 // own gives v storage of its own.
-func (p *placement) own(v *graph.Value, buffer kernels.Buffer) place {
+func (p *placement) own(v *graph.Value, buffer task.Buffer) place {
 	o := lower.Whole(v.Type, buffer)
 	if buffer == arena && !p.dense[v] && len(v.Shape) == 4 {
 		unalias(&o, v.Format)
@@ -147,16 +147,16 @@ func unalias(o *lower.Operand, f formats.Format) {
 	size, strides := o.DType.Size(), &o.Strides
 	switch {
 	case f[:4] == formats.NCHW && o.Block > 1 && strides[formats.C]*size%suspect == 0:
-		strides[formats.C] = kernels.RoundUp(kernels.Unaliased(strides[formats.C], size), o.Block)
-		strides[formats.N] = strides[formats.C] * kernels.CeilDiv(o.Shape[formats.C], o.Block)
+		strides[formats.C] = task.RoundUp(task.Unaliased(strides[formats.C], size), o.Block)
+		strides[formats.N] = strides[formats.C] * task.CeilDiv(o.Shape[formats.C], o.Block)
 	case f == formats.NHWC && strides[formats.W]*size%suspect == 0:
-		strides[formats.W] = kernels.Unaliased(strides[formats.W], size)
+		strides[formats.W] = task.Unaliased(strides[formats.W], size)
 		strides[formats.H] = strides[formats.W] * o.Shape[formats.W]
 		strides[formats.N] = strides[formats.H] * o.Shape[formats.H]
 	}
 }
 
-func arenaOf(v *graph.Value) kernels.Buffer {
+func arenaOf(v *graph.Value) task.Buffer {
 	if v.Device == graph.CPU {
 		return arena
 	}
@@ -266,7 +266,7 @@ func (p *placement) settleLoops() {
 		if !s.inArena() || s.live.Len() == 0 {
 			continue
 		}
-		first, last := p.groups[s.live.From].loop, kernels.Span{}
+		first, last := p.groups[s.live.From].loop, task.Span{}
 		if s.live.To <= len(p.groups) {
 			last = p.groups[s.live.To-1].loop
 		}

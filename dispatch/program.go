@@ -13,9 +13,9 @@ import (
 	"unsafe"
 
 	"github.com/layoutopt/layoutopt/graph"
-	"github.com/layoutopt/layoutopt/internal/backend"
-	"github.com/layoutopt/layoutopt/internal/kernels/cpu"
-	"github.com/layoutopt/layoutopt/internal/pages"
+	"github.com/layoutopt/layoutopt/internal/base/pages"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/codegen"
+	"github.com/layoutopt/layoutopt/internal/kernels/gpu/backend"
 )
 
 // Program is a compiled graph. It is safe for concurrent use: each run takes an arena of its own,
@@ -24,7 +24,7 @@ type Program struct {
 	graph      *graph.Graph
 	steps      []step
 	arenaBytes int
-	cpu        *cpu.Program
+	cpu        *codegen.Program
 	team       *team
 	device     backend.Program
 

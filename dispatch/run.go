@@ -7,11 +7,11 @@ import (
 	"time"
 
 	"github.com/layoutopt/layoutopt/graph"
-	"github.com/layoutopt/layoutopt/internal/backend"
-	"github.com/layoutopt/layoutopt/internal/kernels"
+	"github.com/layoutopt/layoutopt/internal/base/pages"
+	"github.com/layoutopt/layoutopt/internal/base/raw"
+	"github.com/layoutopt/layoutopt/internal/kernels/gpu/backend"
+	"github.com/layoutopt/layoutopt/internal/kernels/task"
 	"github.com/layoutopt/layoutopt/internal/lower"
-	"github.com/layoutopt/layoutopt/internal/pages"
-	"github.com/layoutopt/layoutopt/internal/raw"
 )
 
 type stepKind uint8
@@ -25,7 +25,7 @@ const (
 // step is what a run does between two looks at its context.
 type step struct {
 	kind  stepKind
-	nodes kernels.Span
+	nodes task.Span
 	// number is that of the CPU program's step, or of the first of the device's.
 	number int
 	// owners holds the node of each stage on the CPU, or of each step on the device.
@@ -64,7 +64,7 @@ type run struct {
 	spent []time.Duration
 }
 
-func (p *Program) scratchBytes() int { return kernels.RoundUp(p.cpu.ScratchBytes(), raw.CacheLine) }
+func (p *Program) scratchBytes() int { return task.RoundUp(p.cpu.ScratchBytes(), raw.CacheLine) }
 
 func (p *Program) newRun() (r *run, err error) {
 	r = &run{Program: p, buffers: make([][][]byte, p.team.size)}
@@ -140,7 +140,7 @@ func (r *run) do(s *step, together bool, spent []time.Duration) error {
 	case s.kind == onReference:
 		return r.evaluate(s)
 	case s.kind == onDevice:
-		return r.stream.Run(kernels.Span{From: s.number, To: s.number + len(s.owners)}, r.buffers[0], spent)
+		return r.stream.Run(task.Span{From: s.number, To: s.number + len(s.owners)}, r.buffers[0], spent)
 	case together && r.cpu.Parts(s.number) > 1:
 		return r.team.share(s.number, spent)
 	}

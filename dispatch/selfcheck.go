@@ -8,28 +8,28 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
-	"github.com/layoutopt/layoutopt/internal/kernels/cpu"
-	"github.com/layoutopt/layoutopt/internal/kernels/jit"
-	"github.com/layoutopt/layoutopt/internal/kernels/schedule"
-	"github.com/layoutopt/layoutopt/internal/kernels/vasm"
+	"github.com/layoutopt/layoutopt/internal/base/raw"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/catalog"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/codegen"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/jit"
 	"github.com/layoutopt/layoutopt/internal/lower"
-	"github.com/layoutopt/layoutopt/internal/raw"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
 // checks holds, for each instruction set that the processor has, its check, which runs once.
-var checks = sync.OnceValue(func() map[vasm.ISA]func() error {
-	all := map[vasm.ISA]func() error{vasm.Go: func() error { return nil }}
+var checks = sync.OnceValue(func() map[asm.ISA]func() error {
+	all := map[asm.ISA]func() error{asm.Go: func() error { return nil }}
 	for _, isa := range jit.Host() {
-		if isa != vasm.Go {
-			all[isa] = sync.OnceValue(func() error { return selfCheck(isa, cpu.Options{}) })
+		if isa != asm.Go {
+			all[isa] = sync.OnceValue(func() error { return selfCheck(isa, codegen.Options{}) })
 		}
 	}
 	return all
 })
 
 // trusted returns why an instruction set cannot be used here, if it cannot.
-func trusted(isa vasm.ISA) error {
+func trusted(isa asm.ISA) error {
 	if check, present := checks()[isa]; present {
 		return check()
 	}
@@ -37,7 +37,7 @@ func trusted(isa vasm.ISA) error {
 }
 
 // selfCheck runs a float and an integer convolution on small whole numbers, whose results are exact.
-func selfCheck(isa vasm.ISA, o cpu.Options) error {
+func selfCheck(isa asm.ISA, o codegen.Options) error {
 	const inputs, outputs, side = 4, 19, 3
 	counting := func(t graph.Type, modulus int) *graph.Tensor {
 		tensor := graph.NewTensor(t)
@@ -69,19 +69,19 @@ func selfCheck(isa vasm.ISA, o cpu.Options) error {
 }
 
 // runAlone runs an operator of one input on its default kernel.
-func runAlone(op graph.Op, in, out *graph.Tensor, isa vasm.ISA, o cpu.Options) error {
-	operands := lower.Dense([]graph.Type{in.Type, out.Type}, cpu.FirstBuffer)
+func runAlone(op graph.Op, in, out *graph.Tensor, isa asm.ISA, o codegen.Options) error {
+	operands := lower.Dense([]graph.Type{in.Type, out.Type}, codegen.FirstBuffer)
 	tasks, _ := lower.Tasks(op, operands[:1], operands[1])
-	o.Caches = schedule.Caches{L1: 1 << 15, L2: 1 << 18}
-	var pipeline schedule.Pipeline
-	pipeline.Append(tasks[0], schedule.Defaults(tasks[0], isa, o.Caches)[0])
-	b := cpu.NewBuilder(o)
-	step := b.Add(b.Prepare(pipeline), cpu.AllImages)
+	o.Caches = catalog.Caches{L1: 1 << 15, L2: 1 << 18}
+	var pipeline catalog.Pipeline
+	pipeline.Append(tasks[0], catalog.Defaults(tasks[0], isa, o.Caches)[0])
+	b := codegen.NewBuilder(o)
+	step := b.Add(b.Prepare(pipeline), codegen.AllImages)
 	p, err := b.Finish()
 	if err != nil {
 		return err
 	}
-	buffers := append(make([][]byte, cpu.FirstBuffer), in.Data, out.Data)
+	buffers := append(make([][]byte, codegen.FirstBuffer), in.Data, out.Data)
 	p.Attach(buffers, raw.Aligned(p.ScratchBytes()))
 	return errors.Join(p.Run(step, 0, buffers, nil), p.Close())
 }

@@ -6,9 +6,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/layoutopt/layoutopt/internal/kernels/cpu"
-	"github.com/layoutopt/layoutopt/internal/kernels/jit"
-	"github.com/layoutopt/layoutopt/internal/raw"
+	"github.com/layoutopt/layoutopt/internal/base/raw"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/codegen"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/jit"
 )
 
 // team is the threads that share a run's steps. The caller of Run is member 0.
@@ -17,7 +17,7 @@ import (
 // claimed, not assigned: whoever has finished takes those that nobody has begun, so a member that
 // is asleep or has no core holds up no one. Waiting spins for a while, and then sleeps.
 type team struct {
-	program *cpu.Program
+	program *codegen.Program
 	size    int
 	// taken is held by the run that the team works for, whose tables are buffers.
 	taken   sync.Mutex
@@ -57,7 +57,7 @@ const (
 	patienceBetweenRuns = 50 * time.Microsecond
 )
 
-func newTeam(program *cpu.Program, size, parts int) *team {
+func newTeam(program *codegen.Program, size, parts int) *team {
 	t := &team{program: program, size: size, members: make([]member, size), claims: make([]claim, parts)}
 	for i := range t.members {
 		t.members[i].alarm = make(chan struct{}, 1)
@@ -93,7 +93,7 @@ func (t *team) stop() {
 	t.stopped.Wait()
 }
 
-// share runs a step. spent is as in cpu.Program.Run, for the parts that the caller takes.
+// share runs a step. spent is as in codegen.Program.Run, for the parts that the caller takes.
 func (t *team) share(step int, spent []time.Duration) error {
 	parts := t.program.Parts(step)
 	t.pending.Store(int32(parts))

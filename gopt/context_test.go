@@ -11,8 +11,8 @@ import (
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/gopt"
 	"github.com/layoutopt/layoutopt/graph"
-	"github.com/layoutopt/layoutopt/internal/randgraph"
-	"github.com/layoutopt/layoutopt/internal/randplan"
+	"github.com/layoutopt/layoutopt/internal/testutil/randgraph"
+	"github.com/layoutopt/layoutopt/internal/testutil/randplan"
 	"github.com/layoutopt/layoutopt/profiles"
 )
 

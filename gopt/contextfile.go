@@ -13,8 +13,8 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
-	"github.com/layoutopt/layoutopt/internal/suggest"
-	"github.com/layoutopt/layoutopt/internal/unitext"
+	"github.com/layoutopt/layoutopt/internal/base/suggest"
+	"github.com/layoutopt/layoutopt/internal/base/unitext"
 	"github.com/layoutopt/layoutopt/profiles"
 )
 

@@ -8,8 +8,8 @@ import (
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/gopt/solver"
 	"github.com/layoutopt/layoutopt/graph"
-	"github.com/layoutopt/layoutopt/internal/suggest"
-	"github.com/layoutopt/layoutopt/internal/unplan"
+	"github.com/layoutopt/layoutopt/internal/base/suggest"
+	"github.com/layoutopt/layoutopt/internal/base/unplan"
 )
 
 // Explanation says why a node was planned as it was. Costs are in microseconds.

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/layoutopt/layoutopt/graph"
-	"github.com/layoutopt/layoutopt/internal/suggest"
+	"github.com/layoutopt/layoutopt/internal/base/suggest"
 )
 
 // misspeltKinds warns of kinds in c that look like slips of the pen. They cannot be errors,

@@ -14,8 +14,8 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/unplan"
 	"github.com/layoutopt/layoutopt/internal/simplify"
-	"github.com/layoutopt/layoutopt/internal/unplan"
 	"github.com/layoutopt/layoutopt/profiles"
 )
 

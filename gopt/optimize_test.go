@@ -10,7 +10,7 @@ import (
 	"github.com/layoutopt/layoutopt/gopt"
 	"github.com/layoutopt/layoutopt/gopt/solver"
 	"github.com/layoutopt/layoutopt/graph"
-	"github.com/layoutopt/layoutopt/internal/randplan"
+	"github.com/layoutopt/layoutopt/internal/testutil/randplan"
 	"github.com/layoutopt/layoutopt/opr"
 	"github.com/layoutopt/layoutopt/profiles"
 )

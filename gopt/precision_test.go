@@ -12,7 +12,7 @@ import (
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/gopt"
 	"github.com/layoutopt/layoutopt/graph"
-	"github.com/layoutopt/layoutopt/internal/randgraph"
+	"github.com/layoutopt/layoutopt/internal/testutil/randgraph"
 	"github.com/layoutopt/layoutopt/model"
 	"github.com/layoutopt/layoutopt/opr"
 	"github.com/layoutopt/layoutopt/profiles"

@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/layoutopt/layoutopt/formats"
-	"github.com/layoutopt/layoutopt/internal/suggest"
+	"github.com/layoutopt/layoutopt/internal/base/suggest"
 )
 
 // Eval runs n on the reference evaluator. It reads each input through the index map of its

@@ -6,7 +6,7 @@ import (
 	"unsafe"
 
 	"github.com/layoutopt/layoutopt/formats"
-	"github.com/layoutopt/layoutopt/internal/raw"
+	"github.com/layoutopt/layoutopt/internal/base/raw"
 )
 
 // Tensor is a typed buffer. Data is in the type's format and the machine's byte order.

@@ -6,7 +6,7 @@ import (
 	"os"
 
 	"github.com/layoutopt/layoutopt/graph"
-	"github.com/layoutopt/layoutopt/internal/atomicfile"
+	"github.com/layoutopt/layoutopt/internal/base/atomicfile"
 	"github.com/layoutopt/layoutopt/model/internal/npy"
 	"github.com/layoutopt/layoutopt/model/internal/stored"
 )

@@ -3,7 +3,7 @@ package model
 import (
 	"io/fs"
 
-	"github.com/layoutopt/layoutopt/internal/words"
+	"github.com/layoutopt/layoutopt/internal/base/words"
 )
 
 // fileError is a fault in a file. It is one line, whatever the file's names and values hold.

@@ -13,7 +13,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/layoutopt/layoutopt/internal/raw"
+	"github.com/layoutopt/layoutopt/internal/base/raw"
 	"github.com/layoutopt/layoutopt/model/internal/onnx"
 	"github.com/layoutopt/layoutopt/model/internal/schema"
 	"github.com/layoutopt/layoutopt/model/internal/stored"

@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/layoutopt/layoutopt/graph"
-	"github.com/layoutopt/layoutopt/internal/atomicfile"
+	"github.com/layoutopt/layoutopt/internal/base/atomicfile"
 	"github.com/layoutopt/layoutopt/model/internal/safetensors"
 	"github.com/layoutopt/layoutopt/model/internal/schema"
 )

@@ -6,7 +6,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
-	"github.com/layoutopt/layoutopt/internal/suggest"
+	"github.com/layoutopt/layoutopt/internal/base/suggest"
 )
 
 // maxAttribute bounds a stride, pad or the like, so that no product of two overflows.

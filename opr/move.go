@@ -5,7 +5,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
-	"github.com/layoutopt/layoutopt/internal/raw"
+	"github.com/layoutopt/layoutopt/internal/base/raw"
 )
 
 // Mover is an operator that only picks elements, axis by axis. One copy kernel serves them all,

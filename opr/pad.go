@@ -6,7 +6,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
-	"github.com/layoutopt/layoutopt/internal/sample"
+	"github.com/layoutopt/layoutopt/internal/base/sample"
 )
 
 // Pad adds elements before and after each axis. A negative count takes them away.

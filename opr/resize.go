@@ -8,7 +8,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
-	"github.com/layoutopt/layoutopt/internal/sample"
+	"github.com/layoutopt/layoutopt/internal/base/sample"
 )
 
 // Interpolation says how Resize reads between elements.

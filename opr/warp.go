@@ -6,7 +6,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
-	"github.com/layoutopt/layoutopt/internal/sample"
+	"github.com/layoutopt/layoutopt/internal/base/sample"
 )
 
 // WarpPerspective samples images bilinearly. Its second input holds float32 3x3 matrices, each

@@ -8,7 +8,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
-	"github.com/layoutopt/layoutopt/internal/kernels"
+	"github.com/layoutopt/layoutopt/internal/kernels/task"
 	"github.com/layoutopt/layoutopt/internal/lower"
 	"github.com/layoutopt/layoutopt/opr"
 )
@@ -108,7 +108,7 @@ func (c *Catalogue) offers(s Site) offer {
 }
 
 // priced works an offer out once for all the tasks that are alike.
-func (c *Catalogue) priced(tasks []kernels.Task, device graph.Device) offer {
+func (c *Catalogue) priced(tasks []task.Task, device graph.Device) offer {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.key = append(c.key[:0], device...)
@@ -136,7 +136,7 @@ func (c *Catalogue) fuses(s Site) bool {
 }
 
 // tasks returns no task for a site that needs no work, and false for one that no kernel can do.
-func (s Site) tasks() ([]kernels.Task, bool) {
+func (s Site) tasks() ([]task.Task, bool) {
 	if len(s.Out) != 1 {
 		return nil, false
 	}

@@ -7,29 +7,29 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
-	"github.com/layoutopt/layoutopt/internal/kernels"
-	"github.com/layoutopt/layoutopt/internal/kernels/schedule"
-	"github.com/layoutopt/layoutopt/internal/kernels/vasm"
-	"github.com/layoutopt/layoutopt/internal/processor"
-	"github.com/layoutopt/layoutopt/internal/suggest"
+	"github.com/layoutopt/layoutopt/internal/base/suggest"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/catalog"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/processor"
+	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
 // cpu prices the kernels of some threads on typical cores.
 type cpu struct {
 	processor.Core
 	threads int
-	stages  []schedule.Stage // room for one pipeline, under the catalogue's lock
+	stages  []catalog.Stage // room for one pipeline, under the catalogue's lock
 }
 
 func newCPU(m Machine) (*cpu, error) {
-	isa, arch := vasm.ISA(m.ISA), map[Target]string{X86: "amd64", ARM: "arm64"}[m.Target]
+	isa, arch := asm.ISA(m.ISA), map[Target]string{X86: "amd64", ARM: "arm64"}[m.Target]
 	if isa == "" {
-		isa = cmp.Or(map[Target]vasm.ISA{ARM: vasm.NEON}[m.Target], vasm.AVX2)
+		isa = cmp.Or(map[Target]asm.ISA{ARM: asm.NEON}[m.Target], asm.AVX2)
 	}
 	if isa.Family() == "" {
-		return nil, suggest.Unknown("instruction set", isa, vasm.ISAs)
+		return nil, suggest.Unknown("instruction set", isa, asm.ISAs)
 	}
-	if arch != "" && isa != vasm.Go && isa.Arch() != arch {
+	if arch != "" && isa != asm.Go && isa.Arch() != arch {
 		return nil, fmt.Errorf("target %s has no instruction set %s", m.Target, isa)
 	}
 	core, err := processor.Typical(isa)
@@ -44,9 +44,9 @@ func (c *cpu) worthFusing(t graph.Type) bool {
 }
 
 // kernels returns each algorithm for one node's tasks with its default knobs, the cheapest first.
-func (c *cpu) kernels(tasks []kernels.Task) (offered []Kernel) {
-	for _, choice := range schedule.Defaults(tasks[0], c.ISA, c.Caches()) {
-		if choice.ISA == vasm.Go && len(offered) > 0 {
+func (c *cpu) kernels(tasks []task.Task) (offered []Kernel) {
+	for _, choice := range catalog.Defaults(tasks[0], c.ISA, c.Caches()) {
+		if choice.ISA == asm.Go && len(offered) > 0 {
 			break
 		}
 		if cost, ok := c.cost(tasks, choice); ok {
@@ -58,12 +58,12 @@ func (c *cpu) kernels(tasks []kernels.Task) (offered []Kernel) {
 }
 
 // variants returns a kernel's other knob settings.
-func (c *cpu) variants(tasks []kernels.Task, name string) (offered []Kernel) {
-	choice, err := schedule.Parse(name)
+func (c *cpu) variants(tasks []task.Task, name string) (offered []Kernel) {
+	choice, err := catalog.Parse(name)
 	if err != nil {
 		return nil
 	}
-	for _, variant := range schedule.Variants(tasks[0], choice) {
+	for _, variant := range catalog.Variants(tasks[0], choice) {
 		if cost, ok := c.cost(tasks, variant); ok {
 			offered = append(offered, Kernel{variant.Name(&tasks[0]), cost})
 		}
@@ -77,10 +77,10 @@ const (
 	shareOverhead = 0.5
 )
 
-func (c *cpu) cost(tasks []kernels.Task, choice schedule.Choice) (float64, bool) {
+func (c *cpu) cost(tasks []task.Task, choice catalog.Choice) (float64, bool) {
 	total := 0.0
 	for _, t := range tasks {
-		p := schedule.Pipeline{Stages: c.stages[:0]}
+		p := catalog.Pipeline{Stages: c.stages[:0]}
 		if !p.Append(t, choice) {
 			return 0, false
 		}
@@ -96,10 +96,10 @@ func (c *cpu) cost(tasks []kernels.Task, choice schedule.Choice) (float64, bool)
 }
 
 // stageCost takes arithmetic and traffic to overlap, though not perfectly.
-func (c *cpu) stageCost(s *schedule.Stage) float64 {
+func (c *cpu) stageCost(s *catalog.Stage) float64 {
 	const unhidden, turnOverhead = 0.12, 300 // the second in nanoseconds
 	near, whole := 0.0, 0.0
-	s.All(0, func(v *kernels.View) bool {
+	s.All(0, func(v *task.View) bool {
 		if v.Strip != 0 {
 			near += float64(v.Bytes())
 		} else {

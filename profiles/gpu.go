@@ -12,8 +12,8 @@ import (
 
 	"gopkg.in/yaml.v3"
 
-	"github.com/layoutopt/layoutopt/internal/kernels"
 	"github.com/layoutopt/layoutopt/internal/kernels/gpu/catalog"
+	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
 // gpu is a device's description, under one API.
@@ -91,7 +91,7 @@ func wordsOf(name string) string {
 const maxGPUKernels = 12
 
 // kernels returns the kernels that can run one node's tasks, the default and cheapest first.
-func (g *gpu) kernels(tasks []kernels.Task) []Kernel {
+func (g *gpu) kernels(tasks []task.Task) []Kernel {
 	if len(tasks) == 0 || len(tasks[0].In) == 0 {
 		return nil
 	}

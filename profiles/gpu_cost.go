@@ -3,8 +3,8 @@ package profiles
 import (
 	"math"
 
-	"github.com/layoutopt/layoutopt/internal/kernels"
 	"github.com/layoutopt/layoutopt/internal/kernels/gpu/catalog"
+	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
 // Costs in instruction slots.
@@ -36,7 +36,7 @@ type gpuWork struct {
 
 // cost is a roofline: memory or instructions, whichever takes longer, after the launch and the
 // latency that nothing hides. A little of the shorter one shows, which also breaks ties.
-func (g *gpu) cost(k catalog.Kernel, tasks []kernels.Task) (total float64) {
+func (g *gpu) cost(k catalog.Kernel, tasks []task.Task) (total float64) {
 	for i := range tasks {
 		t := &tasks[i]
 		w, launches := g.work(k, t), 1.0
@@ -49,12 +49,12 @@ func (g *gpu) cost(k catalog.Kernel, tasks []kernels.Task) (total float64) {
 			bytes += read
 		}
 		switch op := t.Op.(type) {
-		case kernels.Conv:
+		case task.Conv:
 			bytes += gpuWeightBytes(k, op)
 			if k.Family == catalog.Conv {
 				launches = float64(catalog.Phases(op.Window))
 			}
-		case kernels.Copy:
+		case task.Copy:
 			launches, bytes = float64(op.Inputs), min(bytes, 3*float64(t.Out.Bytes()))
 		}
 		memory := (bytes + w.reread/gpuCacheSpeed) / (1e3 * g.MemoryGBs)
@@ -64,19 +64,19 @@ func (g *gpu) cost(k catalog.Kernel, tasks []kernels.Task) (total float64) {
 	return total
 }
 
-func gpuWeightBytes(k catalog.Kernel, op kernels.Conv) float64 {
+func gpuWeightBytes(k catalog.Kernel, op task.Conv) float64 {
 	return float64(op.Outputs) * float64(op.Inputs/op.Groups) * float64(op.Taps()) * float64(k.DType.Size())
 }
 
 // gpuWaste returns how many times its size it costs to read a view in the order of another.
 // Caches catch part of what a sector holds beyond the bytes that were asked for.
-func gpuWaste(v, order *kernels.View) float64 {
+func gpuWaste(v, order *task.View) float64 {
 	run := v.DType.Size()
 	switch {
 	case v.Bytes() < order.Bytes()/16 || v.Strides == order.Strides:
 		return 1
 	case catalog.Innermost(v) != catalog.Innermost(order):
-	case v.Block == order.Block && (v.Strides[kernels.N] < v.Strides[kernels.W]) == (order.Strides[kernels.N] < order.Strides[kernels.W]):
+	case v.Block == order.Block && (v.Strides[task.N] < v.Strides[task.W]) == (order.Strides[task.N] < order.Strides[task.W]):
 		return 1
 	default:
 		run *= min(gpuRun(v), gpuRun(order))
@@ -85,35 +85,35 @@ func gpuWaste(v, order *kernels.View) float64 {
 }
 
 // gpuRun returns how many channels lie side by side.
-func gpuRun(v *kernels.View) int {
+func gpuRun(v *task.View) int {
 	switch {
 	case v.Block > 1:
 		return v.Block
-	case v.Strides[kernels.C] <= 1:
-		return v.Shape[kernels.C]
+	case v.Strides[task.C] <= 1:
+		return v.Shape[task.C]
 	default:
 		return 1
 	}
 }
 
 // gpuAccesses returns the slots that it takes to read or write lanes that lie in runs of that length.
-func gpuAccesses(v *kernels.View, lanes, run int) float64 {
+func gpuAccesses(v *task.View, lanes, run int) float64 {
 	width := min(lanes&-lanes, run&-run, catalog.AccessBytes/v.DType.Size())
 	return gpuAccessSlots * float64(lanes/max(width, 1))
 }
 
-func (g *gpu) work(k catalog.Kernel, t *kernels.Task) gpuWork {
+func (g *gpu) work(k catalog.Kernel, t *task.Task) gpuWork {
 	x, y := &t.In[0], &t.Out
-	over := func(extent, tile int) float64 { return float64(kernels.CeilDiv(extent, tile)) }
+	over := func(extent, tile int) float64 { return float64(task.CeilDiv(extent, tile)) }
 	lanes, read, write := float64(k.Channels), gpuAccesses(x, k.Channels, gpuRun(x)), gpuAccesses(y, k.Channels, gpuRun(y))
 	finish := write*float64(1+len(t.In)-t.Sources()) + lanes*gpuStepSlots*float64(1+len(t.Post))
 	w := gpuWork{
-		threads: float64(y.Shape[kernels.N]*k.Slices) * over(y.Padded(), k.Channels) * over(y.Shape[kernels.H], k.Rows) * over(y.Shape[kernels.W], k.Columns),
+		threads: float64(y.Shape[task.N]*k.Slices) * over(y.Padded(), k.Channels) * over(y.Shape[task.H], k.Rows) * over(y.Shape[task.W], k.Columns),
 		slots:   finish * float64(k.Columns*k.Rows),
 		trips:   1,
 	}
 	switch op := t.Op.(type) {
-	case kernels.Map, kernels.Table, kernels.Copy:
+	case task.Map, task.Table, task.Copy:
 		w.threads = float64(y.Bytes()/y.DType.Size()) / lanes
 		w.slots = gpuAccessSlots*float64(1+len(t.In)) + lanes*gpuStepSlots*float64(len(t.Post))
 		if w.coalesced = k.Family == catalog.Relayout; w.coalesced {
@@ -121,17 +121,17 @@ func (g *gpu) work(k catalog.Kernel, t *kernels.Task) gpuWork {
 		} else if catalog.Innermost(x) != catalog.Innermost(y) {
 			w.slots += lanes * gpuAccessSlots
 		}
-	case kernels.Pool:
+	case task.Pool:
 		w.slots += float64(op.Taps()) * (read + lanes)
-	case kernels.Resize:
+	case task.Resize:
 		w.slots, w.trips = w.slots+4*(read+lanes), 2
-	case kernels.Warp:
+	case task.Warp:
 		w.slots, w.trips = w.slots+4*(read+lanes)+200, 2
-	case kernels.MatMul:
-		depth := float64(x.Shape[kernels.C])
+	case task.MatMul:
+		depth := float64(x.Shape[task.C])
 		w.slots += depth * (write + float64(k.Columns)*(gpuAccessSlots+lanes))
 		w.trips += depth / 8
-	case kernels.Reduce:
+	case task.Reduce:
 		fibre := 1
 		for axis, reduced := range op.Axes {
 			if reduced {
@@ -144,7 +144,7 @@ func (g *gpu) work(k catalog.Kernel, t *kernels.Task) gpuWork {
 		}
 		w.slots += steps*(read+2*lanes) + gpuSharing(k)
 		w.trips += steps / 4
-	case kernels.Conv:
+	case task.Conv:
 		g.convolve(&w, k, t, op)
 	}
 	w.slots += gpuThreadSlots
@@ -157,7 +157,7 @@ func gpuSharing(k catalog.Kernel) float64 {
 }
 
 // convolve adds a convolution's own work to that of its epilogue.
-func (g *gpu) convolve(w *gpuWork, k catalog.Kernel, t *kernels.Task, op kernels.Conv) {
+func (g *gpu) convolve(w *gpuWork, k catalog.Kernel, t *task.Task, op task.Conv) {
 	x, y := &t.In[0], &t.Out
 	lanes, outputs := float64(k.Channels), float64(k.Columns*k.Rows)
 	taps := float64(op.Taps())
@@ -175,9 +175,9 @@ func (g *gpu) convolve(w *gpuWork, k catalog.Kernel, t *kernels.Task, op kernels
 		read := gpuAccesses(x, k.Channels, gpuRun(x))
 		if k.Planar(t) {
 			body := float64(k.Columns * op.Window[1].Stride)
-			read = (gpuAccesses(x, k.Columns, x.Shape[kernels.W])*body/float64(k.Columns) + max(columns-body, 0)*gpuAccessSlots) / columns
-			w.slots -= float64(k.Rows) * (float64(k.Columns)*gpuAccessSlots - gpuAccesses(y, k.Columns, y.Shape[kernels.W]))
-		} else if y.Block > 1 && y.Block*y.DType.Size() < gpuSectorBytes && y.Strides[kernels.W] == y.Block {
+			read = (gpuAccesses(x, k.Columns, x.Shape[task.W])*body/float64(k.Columns) + max(columns-body, 0)*gpuAccessSlots) / columns
+			w.slots -= float64(k.Rows) * (float64(k.Columns)*gpuAccessSlots - gpuAccesses(y, k.Columns, y.Shape[task.W]))
+		} else if y.Block > 1 && y.Block*y.DType.Size() < gpuSectorBytes && y.Strides[task.W] == y.Block {
 			// Neighbouring threads are a tile apart, so each access touches more sectors.
 			read *= math.Sqrt(float64(k.Columns))
 		}
@@ -195,14 +195,14 @@ func (g *gpu) convolve(w *gpuWork, k catalog.Kernel, t *kernels.Task, op kernels
 	default:
 		depth := float64(op.Inputs) * met
 		if k.DType.IsByte() {
-			depth = float64(kernels.CeilDiv(op.Inputs, 4)) * met
+			depth = float64(task.CeilDiv(op.Inputs, 4)) * met
 			if !g.Dot {
 				multiply = 8
 			}
 		}
 		across := k.Across(y.Padded())
 		pixels := catalog.Threads / across * k.Columns
-		pixelTiles, channelTiles := float64(kernels.CeilDiv(y.Shape.Size()/op.Outputs, pixels)), float64(kernels.CeilDiv(y.Padded(), across*k.Channels))
+		pixelTiles, channelTiles := float64(task.CeilDiv(y.Shape.Size()/op.Outputs, pixels)), float64(task.CeilDiv(y.Padded(), across*k.Channels))
 		stages := math.Ceil(depth / 16)
 		fetch := math.Ceil(4*float64(pixels)/catalog.Threads) * (gpuAccesses(x, 4, gpuRun(x)) + 4*gpuAccessSlots)
 		w.threads, w.coalesced = pixelTiles*channelTiles*catalog.Threads, true

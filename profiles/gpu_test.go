@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/layoutopt/layoutopt/formats"
-	"github.com/layoutopt/layoutopt/internal/kernels"
+	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
 func TestGPUsAreKnownByName(t *testing.T) {
@@ -33,14 +33,14 @@ func TestGPUsAreKnownByName(t *testing.T) {
 }
 
 // gpuDepthwise returns a task with a window that is 3 high, over an image that is 8 high.
-func gpuDepthwise(d formats.DType, f formats.Format, channels, multiplier, width int, x kernels.Slide) []kernels.Task {
-	return []kernels.Task{{
-		Op: kernels.Conv{
-			Window: kernels.Window{{Kernel: min(x.Kernel, 3), Stride: x.Stride, Dilation: 1}, x},
-			Filter: kernels.Filter{Groups: channels, Inputs: channels, Outputs: channels * multiplier},
+func gpuDepthwise(d formats.DType, f formats.Format, channels, multiplier, width int, x task.Slide) []task.Task {
+	return []task.Task{{
+		Op: task.Conv{
+			Window: task.Window{{Kernel: min(x.Kernel, 3), Stride: x.Stride, Dilation: 1}, x},
+			Filter: task.Filter{Groups: channels, Inputs: channels, Outputs: channels * multiplier},
 		},
-		In:  []kernels.View{kernels.Dense(d, kernels.Index{1, channels, 8, width}, f)},
-		Out: kernels.Dense(d, kernels.Index{1, channels * multiplier, 8, width}, f),
+		In:  []task.View{task.Dense(d, task.Index{1, channels, 8, width}, f)},
+		Out: task.Dense(d, task.Index{1, channels * multiplier, 8, width}, f),
 	}}
 }
 
@@ -80,7 +80,7 @@ func TestMaliRules(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		offered := g.kernels(gpuDepthwise(c.dtype, formats.NHWC, c.channels, c.multiplier, c.width, kernels.Slide{Kernel: c.kernel, Stride: c.stride, Dilation: c.dilation}))
+		offered := g.kernels(gpuDepthwise(c.dtype, formats.NHWC, c.channels, c.multiplier, c.width, task.Slide{Kernel: c.kernel, Stride: c.stride, Dilation: c.dilation}))
 		if name := offered[0].Name; !strings.HasPrefix(name, "depthwise/") || !strings.HasSuffix(name, "/opencl/"+c.want) {
 			t.Errorf("%+v: got %s", c, name)
 		}
@@ -95,7 +95,7 @@ func TestGPUOffersAreFewDistinctAndCheapestFirst(t *testing.T) {
 		}
 		for _, f := range []formats.Format{formats.NCHW, formats.NHWC, formats.NCHW4, formats.NCHW32, formats.NCHW64, formats.CHWN4} {
 			for _, d := range []formats.DType{formats.Float32, formats.Float16, formats.Int8} {
-				offered := g.kernels(gpuDepthwise(d, f, 96, 1, 56, kernels.Slide{Kernel: 3, Stride: 1, Dilation: 1}))
+				offered := g.kernels(gpuDepthwise(d, f, 96, 1, 56, task.Slide{Kernel: 3, Stride: 1, Dilation: 1}))
 				if len(offered) < 4 || len(offered) > maxGPUKernels {
 					t.Errorf("%v %v has %d kernels", d, f, len(offered))
 				}

@@ -4,7 +4,7 @@ import (
 	"strings"
 
 	"github.com/layoutopt/layoutopt/graph"
-	"github.com/layoutopt/layoutopt/internal/suggest"
+	"github.com/layoutopt/layoutopt/internal/base/suggest"
 )
 
 // Target is a family of machines that share a table of formats.

@@ -2,8 +2,8 @@ package profiles
 
 import (
 	"github.com/layoutopt/layoutopt/formats"
-	"github.com/layoutopt/layoutopt/internal/kernels"
 	"github.com/layoutopt/layoutopt/internal/kernels/gpu/catalog"
+	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
 // mali is what tells Arm's GPUs apart in the rules for NHWC depthwise convolution.
@@ -16,8 +16,8 @@ type mali struct {
 }
 
 // maliDepthwise returns the kernel that the rules give, or false if they do not speak of the task.
-func (g *gpu) maliDepthwise(t *kernels.Task) (catalog.Kernel, bool) {
-	op, convolves := t.Op.(kernels.Conv)
+func (g *gpu) maliDepthwise(t *task.Task) (catalog.Kernel, bool) {
+	op, convolves := t.Op.(task.Conv)
 	if g.Mali == nil || !convolves || op.Groups != op.Inputs || op.Window[0].Transposed ||
 		!channelsLast(&t.Out) || !channelsLast(&t.In[0]) {
 		return catalog.Kernel{}, false
@@ -34,21 +34,21 @@ func (g *gpu) maliDepthwise(t *kernels.Task) (catalog.Kernel, bool) {
 	return k, true
 }
 
-func channelsLast(v *kernels.View) bool { return v.Block == 1 && v.Adjacent(kernels.C) }
+func channelsLast(v *task.View) bool { return v.Block == 1 && v.Adjacent(task.C) }
 
-func maliQuantized(op kernels.Conv, dot bool) catalog.Knobs {
+func maliQuantized(op task.Conv, dot bool) catalog.Knobs {
 	if op.Outputs != op.Inputs {
 		return tile(1, 1, 1)
 	}
 	knobs := tile(4, 2, 1)
-	dense3 := func(s kernels.Slide) bool { return s.Kernel == 3 && s.Stride == 1 && s.Dilation == 1 }
+	dense3 := func(s task.Slide) bool { return s.Kernel == 3 && s.Stride == 1 && s.Dilation == 1 }
 	if dot && dense3(op.Window[0]) && dense3(op.Window[1]) {
 		knobs.Weights = catalog.Dot
 	}
 	return knobs
 }
 
-func (m *mali) float(op kernels.Conv, in *kernels.View) catalog.Knobs {
+func (m *mali) float(op task.Conv, in *task.View) catalog.Knobs {
 	multiplier, half, knobs := op.Outputs/op.Inputs, in.DType == formats.Float16, tile(4, 2, 1)
 	if m.Images && op.Outputs%4 == 0 && op.Taps() > 1 && (multiplier == 1 || multiplier%4 == 0) {
 		knobs.Weights = catalog.Image
@@ -72,7 +72,7 @@ func (m *mali) float(op kernels.Conv, in *kernels.View) catalog.Knobs {
 		knobs.Columns = 1
 	case half && m.HalfColumns != 0:
 		knobs.Columns = m.HalfColumns
-	case half && in.Shape[kernels.W]%5 == 0:
+	case half && in.Shape[task.W]%5 == 0:
 		knobs.Columns = 5
 	case half:
 		knobs.Columns = 4

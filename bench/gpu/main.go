@@ -14,8 +14,8 @@ import (
 	_ "github.com/layoutopt/layoutopt/dispatch/opencl"
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
-	"github.com/layoutopt/layoutopt/internal/backend"
-	"github.com/layoutopt/layoutopt/internal/kernels/gpu/gputest"
+	"github.com/layoutopt/layoutopt/internal/kernels/gpu/backend"
+	"github.com/layoutopt/layoutopt/internal/testutil/gputest"
 	"github.com/layoutopt/layoutopt/opr"
 	"github.com/layoutopt/layoutopt/profiles"
 )

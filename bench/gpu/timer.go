@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/layoutopt/layoutopt/graph"
-	"github.com/layoutopt/layoutopt/internal/backend"
-	"github.com/layoutopt/layoutopt/internal/kernels"
+	"github.com/layoutopt/layoutopt/internal/kernels/gpu/backend"
+	"github.com/layoutopt/layoutopt/internal/kernels/task"
 	"github.com/layoutopt/layoutopt/internal/lower"
 	"github.com/layoutopt/layoutopt/profiles"
 )
@@ -34,8 +34,8 @@ func (t *trial) prepare(catalogue *profiles.Catalogue, d graph.Device, tune bool
 	s.Out[0], s.From, s.Device = s.Out[0].In(s.Format.Out), d, d
 	const alignment = 256
 	in, out := lower.Dense(s.In, backend.Arena), lower.Whole(s.Out[0], backend.Arena)
-	out.Offset = kernels.RoundUp(s.In[0].Bytes(), alignment)
-	half := kernels.RoundUp((s.In[0].Bytes()+s.Out[0].Bytes())/2, alignment)
+	out.Offset = task.RoundUp(s.In[0].Bytes(), alignment)
+	half := task.RoundUp((s.In[0].Bytes()+s.Out[0].Bytes())/2, alignment)
 	t.arenaBytes = 2*half + alignment
 
 	tasks, ok := lower.Tasks(s.Op, in, out)
@@ -94,7 +94,7 @@ func (tm timer) measure(program backend.Program, steps int) ([]float64, error) {
 	for range 1 + tm.rounds { // the first also captures
 		for i := range best {
 			start := time.Now()
-			if err := stream.Run(kernels.Span{From: i * tm.repeats, To: (i + 1) * tm.repeats}, nil, nil); err != nil {
+			if err := stream.Run(task.Span{From: i * tm.repeats, To: (i + 1) * tm.repeats}, nil, nil); err != nil {
 				return nil, err
 			}
 			best[i] = min(best[i], time.Since(start).Seconds()*1e6/float64(tm.repeats))

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/layoutopt/layoutopt/internal/words"
+	"github.com/layoutopt/layoutopt/internal/base/words"
 )
 
 // Warming up ends at whichever limit comes first. Without --runs, timing goes on until it has met both of its own.

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/layoutopt/layoutopt/formats"
-	"github.com/layoutopt/layoutopt/internal/suggest"
+	"github.com/layoutopt/layoutopt/internal/base/suggest"
 )
 
 // Values are checked while flags are parsed, so that a bad one is wrong usage.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/gopt"
 	"github.com/layoutopt/layoutopt/gopt/report"
-	"github.com/layoutopt/layoutopt/internal/atomicfile"
+	"github.com/layoutopt/layoutopt/internal/base/atomicfile"
 	"github.com/layoutopt/layoutopt/model"
 )
 

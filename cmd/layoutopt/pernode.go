@@ -11,8 +11,8 @@ import (
 
 	"github.com/layoutopt/layoutopt/dispatch"
 	"github.com/layoutopt/layoutopt/graph"
-	"github.com/layoutopt/layoutopt/internal/kernels/ceiling"
-	"github.com/layoutopt/layoutopt/internal/kernels/vasm"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/peak"
 	"github.com/layoutopt/layoutopt/profiles"
 )
 
@@ -91,7 +91,7 @@ func measureCeilings(j *job, planned *graph.Graph) (*ceilings, error) {
 	if err != nil {
 		return nil, err
 	}
-	gflops, gbPerSecond, err := ceiling.Measure(vasm.ISA(host.ISA))
+	gflops, gbPerSecond, err := peak.Measure(asm.ISA(host.ISA))
 	return &ceilings{gflops, gbPerSecond}, err
 }
 

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/layoutopt/layoutopt/internal/words"
+	"github.com/layoutopt/layoutopt/internal/base/words"
 )
 
 // notify writes one line to standard error.

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	_ "github.com/layoutopt/layoutopt/dispatch/opencl"
-	"github.com/layoutopt/layoutopt/internal/kernels/gpu/gputest"
+	"github.com/layoutopt/layoutopt/internal/testutil/gputest"
 	"github.com/layoutopt/layoutopt/profiles"
 )
 

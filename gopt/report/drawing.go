@@ -6,7 +6,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/layoutopt/layoutopt/graph"
-	"github.com/layoutopt/layoutopt/internal/words"
+	"github.com/layoutopt/layoutopt/internal/base/words"
 )
 
 // A network is long and thin, so its drawing wraps like text, into bands of a few layers.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/gopt"
 	"github.com/layoutopt/layoutopt/graph"
-	"github.com/layoutopt/layoutopt/internal/words"
+	"github.com/layoutopt/layoutopt/internal/base/words"
 )
 
 // Explain writes what [gopt.Result.Explain] finds for the node of that name.

@@ -11,7 +11,7 @@ import (
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/gopt"
 	"github.com/layoutopt/layoutopt/graph"
-	"github.com/layoutopt/layoutopt/internal/words"
+	"github.com/layoutopt/layoutopt/internal/base/words"
 	"github.com/layoutopt/layoutopt/profiles"
 )
 

@@ -10,7 +10,7 @@ import (
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/gopt"
 	"github.com/layoutopt/layoutopt/graph"
-	"github.com/layoutopt/layoutopt/internal/words"
+	"github.com/layoutopt/layoutopt/internal/base/words"
 )
 
 // duration gives three digits, but no fraction of a nanosecond.

@@ -8,8 +8,8 @@ import (
 	"io"
 	"strings"
 
-	"github.com/layoutopt/layoutopt/internal/suggest"
-	"github.com/layoutopt/layoutopt/internal/unitext"
+	"github.com/layoutopt/layoutopt/internal/base/suggest"
+	"github.com/layoutopt/layoutopt/internal/base/unitext"
 )
 
 const maxFileSize = 1 << 30

@@ -5,7 +5,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
-	"github.com/layoutopt/layoutopt/internal/kernels"
+	"github.com/layoutopt/layoutopt/internal/kernels/task"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
@@ -14,16 +14,16 @@ type draft struct {
 	source, out Operand
 	// others are the inputs after the first. Few tasks have any, and a plan prices dozens for each node.
 	others []Operand
-	post   []kernels.Step
+	post   []task.Step
 }
 
 // chained starts a task that reads source, and then takes post-ops through the node's inputs.
 func chained(source Operand, steps []opr.PostOp, in []Operand, out Operand) draft {
-	d := draft{source: source, out: out, post: make([]kernels.Step, 0, len(steps))}
+	d := draft{source: source, out: out, post: make([]task.Step, 0, len(steps))}
 	for _, p := range steps {
-		step := kernels.Step{Func: string(p.Mode), Reverse: p.Reverse, Alpha: p.Alpha, Beta: p.Beta}
+		step := task.Step{Func: string(p.Mode), Reverse: p.Reverse, Alpha: p.Alpha, Beta: p.Beta}
 		if low, high, clamps := p.Bounds(); clamps {
-			step = kernels.Step{Func: string(opr.Clip), Alpha: low, Beta: high}
+			step = task.Step{Func: string(opr.Clip), Alpha: low, Beta: high}
 		}
 		switch {
 		case p.Value != nil && p.Value.Shape.Size() == 1:
@@ -50,7 +50,7 @@ func (d draft) quantize() draft {
 	if last := len(d.post) - 1; last >= 0 && d.out.IsQuantized() && d.post[last].Func == string(opr.Mul) && d.post[last].Operand == 0 && d.post[last].Alpha == d.out.Scale {
 		d.post = d.post[:last]
 	} else if d.out.IsQuantized() {
-		d.post = append(d.post, kernels.Step{Func: string(opr.Mul), Alpha: 1 / d.out.Scale})
+		d.post = append(d.post, task.Step{Func: string(opr.Mul), Alpha: 1 / d.out.Scale})
 	}
 	return d
 }
@@ -64,12 +64,12 @@ func (d *draft) fit(marks []bool) ([4]bool, bool) {
 }
 
 // task returns false if an operand has too many axes, or a type that arithmetic cannot take.
-func (d draft) task(op kernels.Op) (kernels.Task, bool) {
+func (d draft) task(op task.Op) (task.Task, bool) {
 	unfit := func(o Operand) bool { return len(o.Shape) > 4 || !numeric(o.DType) }
 	if unfit(d.source) || unfit(d.out) || slices.ContainsFunc(d.others, unfit) {
-		return kernels.Task{}, false
+		return task.Task{}, false
 	}
-	t := kernels.Task{Op: op, In: make([]kernels.View, 1+len(d.others)), Out: d.out.view(), Post: d.post}
+	t := task.Task{Op: op, In: make([]task.View, 1+len(d.others)), Out: d.out.view(), Post: d.post}
 	t.In[0] = d.source.view()
 	for i, o := range d.others {
 		t.In[1+i] = o.view()

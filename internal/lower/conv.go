@@ -3,19 +3,19 @@ package lower
 import (
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
-	"github.com/layoutopt/layoutopt/internal/kernels"
+	"github.com/layoutopt/layoutopt/internal/kernels/task"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
-func window(w opr.Window, transposed bool) kernels.Window {
-	var slides kernels.Window
+func window(w opr.Window, transposed bool) task.Window {
+	var slides task.Window
 	for i := range slides {
-		slides[i] = kernels.Slide{Kernel: w.Kernel[i], Stride: w.Stride[i], Dilation: w.Dilation[i], Pad: w.Pad[i], Transposed: transposed}
+		slides[i] = task.Slide{Kernel: w.Kernel[i], Stride: w.Stride[i], Dilation: w.Dilation[i], Pad: w.Pad[i], Transposed: transposed}
 	}
 	return slides
 }
 
-func conv(op graph.Op, in []Operand, out Operand) (kernels.Task, bool) {
+func conv(op graph.Op, in []Operand, out Operand) (task.Task, bool) {
 	c := op.(opr.Convolver).Common()
 	_, transposed := op.(opr.ConvolutionBackwardData)
 	d := chained(in[0], c.Post, in, out)
@@ -27,11 +27,11 @@ func conv(op graph.Op, in []Operand, out Operand) (kernels.Task, bool) {
 	} else {
 		d = d.quantize()
 	}
-	return d.task(kernels.Conv{Window: window(c.Window, transposed), Filter: filter(c, transposed, in[0], out)})
+	return d.task(task.Conv{Window: window(c.Window, transposed), Filter: filter(c, transposed, in[0], out)})
 }
 
-func filter(c opr.Conv, transposed bool, in, out Operand) kernels.Filter {
-	f := kernels.Filter{
+func filter(c opr.Conv, transposed bool, in, out Operand) task.Filter {
+	f := task.Filter{
 		Groups: c.Groups, Inputs: in.Shape[formats.C], Outputs: out.Shape[formats.C],
 		Weights: c.Weight.Data, WeightType: c.Weight.DType,
 	}
@@ -51,7 +51,7 @@ func filter(c opr.Conv, transposed bool, in, out Operand) kernels.Filter {
 	return f
 }
 
-func addScales(f *kernels.Filter, c *opr.Conv, inputScale float32) {
+func addScales(f *task.Filter, c *opr.Conv, inputScale float32) {
 	middle := int32(0)
 	if f.WeightType == formats.Uint8 {
 		middle = 128
@@ -63,20 +63,20 @@ func addScales(f *kernels.Filter, c *opr.Conv, inputScale float32) {
 	}
 }
 
-func pool(op graph.Op, in []Operand, out Operand) (kernels.Task, bool) {
+func pool(op graph.Op, in []Operand, out Operand) (task.Task, bool) {
 	p, shape := op.(opr.Pooling), in[0].Shape
 	w, d := p.Over(shape), chained(in[0], nil, in, out).quantize()
 	if w == (opr.Pooling{Global: true}).Over(shape) {
-		r := kernels.Reduce{Kind: kernels.Max, Axes: [4]bool{formats.H: true, formats.W: true}}
+		r := task.Reduce{Kind: task.Max, Axes: [4]bool{formats.H: true, formats.W: true}}
 		if p.Mode == opr.AveragePool {
-			r.Kind, r.Factor = kernels.Sum, meanFactor(in[0], shape[formats.H:].Size())
+			r.Kind, r.Factor = task.Sum, meanFactor(in[0], shape[formats.H:].Size())
 		}
 		return d.task(r)
 	}
-	sliding := kernels.Pool{Window: window(w, false), Max: p.Mode == opr.MaxPool}
+	sliding := task.Pool{Window: window(w, false), Max: p.Mode == opr.MaxPool}
 	for i, extent := range shape[formats.H:] {
 		if sliding.Counted[i].To = extent; p.CountPad {
-			sliding.Counted[i] = kernels.Span{From: -w.Pad[i], To: extent + w.Pad[i+2]}
+			sliding.Counted[i] = task.Span{From: -w.Pad[i], To: extent + w.Pad[i+2]}
 		}
 	}
 	return d.task(sliding)

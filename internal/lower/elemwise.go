@@ -4,20 +4,20 @@ import (
 	"slices"
 
 	"github.com/layoutopt/layoutopt/graph"
-	"github.com/layoutopt/layoutopt/internal/kernels"
+	"github.com/layoutopt/layoutopt/internal/kernels/task"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
-func elemwise(op graph.Op, in []Operand, out Operand) (kernels.Task, bool) {
+func elemwise(op graph.Op, in []Operand, out Operand) (task.Task, bool) {
 	return mapped(op.(opr.Elemwise).Steps, in, out)
 }
 
-func mapped(steps []opr.PostOp, in []Operand, out Operand) (kernels.Task, bool) {
+func mapped(steps []opr.PostOp, in []Operand, out Operand) (task.Task, bool) {
 	d := chained(in[0].stretched(out.Shape), steps, in, out).quantize()
 	if _, ok := d.fit(nil); !ok || !out.DType.IsFloat() && !out.IsQuantized() {
-		return kernels.Task{}, false
+		return task.Task{}, false
 	}
-	return d.task(kernels.Map{})
+	return d.task(task.Map{})
 }
 
 // RoundsExactly reports whether every kernel gives the same bits for a mode as the reference does.
@@ -29,7 +29,7 @@ func RoundsExactly(m opr.Mode) bool {
 }
 
 // multiType makes a table of a costly function from bytes to bytes.
-func multiType(op graph.Op, in []Operand, out Operand) (kernels.Task, bool) {
+func multiType(op graph.Op, in []Operand, out Operand) (task.Task, bool) {
 	e := op.(opr.ElemwiseMultiType)
 	t, ok := mapped(e.Steps, in, out)
 	costly := slices.ContainsFunc(e.Steps, func(p opr.PostOp) bool { return !RoundsExactly(p.Mode) })
@@ -46,17 +46,17 @@ func multiType(op graph.Op, in []Operand, out Operand) (kernels.Task, bool) {
 	if e.Eval(tensor(in[0].Encoding, bytes[:]), tensor(out.Encoding, entries[:])) != nil {
 		return t, false
 	}
-	t.Op, t.Post = kernels.Table{Entries: &entries}, nil
+	t.Op, t.Post = task.Table{Entries: &entries}, nil
 	return t, true
 }
 
-func convert(_ graph.Op, in []Operand, out Operand) (kernels.Task, bool) {
+func convert(_ graph.Op, in []Operand, out Operand) (task.Task, bool) {
 	d := chained(in[0], nil, in, out)
 	if out.IsQuantized() {
-		d.post = []kernels.Step{{Func: string(opr.Div), Alpha: out.Scale}}
+		d.post = []task.Step{{Func: string(opr.Div), Alpha: out.Scale}}
 	}
 	if _, ok := d.fit(nil); !ok {
-		return kernels.Task{}, false
+		return task.Task{}, false
 	}
-	return d.task(kernels.Map{})
+	return d.task(task.Map{})
 }

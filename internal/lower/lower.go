@@ -5,7 +5,7 @@ package lower
 import (
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
-	"github.com/layoutopt/layoutopt/internal/kernels"
+	"github.com/layoutopt/layoutopt/internal/kernels/task"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
@@ -13,23 +13,23 @@ import (
 type Operand struct {
 	graph.Encoding
 	formats.Layout
-	// The rest are as in kernels.View.
+	// The rest are as in task.View.
 	Data   []byte
-	Buffer kernels.Buffer
+	Buffer task.Buffer
 	Offset int
 	Strip  int
 }
 
 // Whole returns a type as an operand with no gaps.
-func Whole(t graph.Type, buffer kernels.Buffer) Operand {
+func Whole(t graph.Type, buffer task.Buffer) Operand {
 	return Operand{Encoding: t.Encoding, Layout: t.Layout(), Buffer: buffer}
 }
 
 // Dense returns each type as a whole operand, in a buffer of its own from first on.
-func Dense(types []graph.Type, first kernels.Buffer) []Operand {
+func Dense(types []graph.Type, first task.Buffer) []Operand {
 	operands := make([]Operand, len(types))
 	for i, t := range types {
-		operands[i] = Whole(t, first+kernels.Buffer(i))
+		operands[i] = Whole(t, first+task.Buffer(i))
 	}
 	return operands
 }
@@ -37,7 +37,7 @@ func Dense(types []graph.Type, first kernels.Buffer) []Operand {
 // Tasks returns the independent tasks that compute op's output, or false if no kernel can.
 // It takes time in proportion to the channels at most, never to the weights or the elements.
 // An empty output takes no task.
-func Tasks(op graph.Op, in []Operand, out Operand) ([]kernels.Task, bool) {
+func Tasks(op graph.Op, in []Operand, out Operand) ([]task.Task, bool) {
 	if out.Shape.Size() == 0 {
 		return nil, true
 	}
@@ -51,10 +51,10 @@ func Tasks(op graph.Op, in []Operand, out Operand) ([]kernels.Task, bool) {
 			return nil, false
 		}
 	}
-	task := ruleOf(op).task
-	if task == nil {
+	lower := ruleOf(op).task
+	if lower == nil {
 		return nil, false
 	}
-	t, ok := task(op, in, out)
-	return []kernels.Task{t}, ok
+	t, ok := lower(op, in, out)
+	return []task.Task{t}, ok
 }

@@ -6,23 +6,23 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
-	"github.com/layoutopt/layoutopt/internal/kernels"
+	"github.com/layoutopt/layoutopt/internal/kernels/task"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
-func copyAll(_ graph.Op, in []Operand, out Operand) (kernels.Task, bool) { return relayout(in[0], out) }
+func copyAll(_ graph.Op, in []Operand, out Operand) (task.Task, bool) { return relayout(in[0], out) }
 
-func relayout(in, out Operand) (kernels.Task, bool) {
+func relayout(in, out Operand) (task.Task, bool) {
 	in.Encoding = out.Encoding
 	pair := []Operand{in, out}
 	if _, ok := fit(pair, nil); ok {
-		return kernels.Relayout(pair[0].view(), pair[1].view()), true
+		return task.Relayout(pair[0].view(), pair[1].view()), true
 	}
 	return move(opr.IndexMap{Index: func(_, i int) int { return i }}, nil, []Operand{in}, out)
 }
 
 // reshape copies between operands that are dense, as a Reshape's must be.
-func reshape(_ graph.Op, in []Operand, out Operand) (kernels.Task, bool) {
+func reshape(_ graph.Op, in []Operand, out Operand) (task.Task, bool) {
 	from := in[0]
 	from.Layout = formats.NCHW.Layout(formats.Shape{from.Span()})
 	out.Layout = from.Layout
@@ -30,14 +30,14 @@ func reshape(_ graph.Op, in []Operand, out Operand) (kernels.Task, bool) {
 }
 
 // transpose permutes the side that has no blocks. If both have, it can only copy the same bytes.
-func transpose(op graph.Op, inputs []Operand, out Operand) (kernels.Task, bool) {
+func transpose(op graph.Op, inputs []Operand, out Operand) (task.Task, bool) {
 	t, in := op.(opr.Transpose), inputs[0]
 	if in.Block == 1 || t.Perm[formats.C] == formats.C {
 		return relayout(in.permuted(t.Perm), out)
 	}
 	if out.Block > 1 {
-		task, ok := reshape(op, inputs, out)
-		return task, ok && in.Matches(out.Layout, t.Perm) && in.dense() && out.dense()
+		copied, ok := reshape(op, inputs, out)
+		return copied, ok && in.Matches(out.Layout, t.Perm) && in.dense() && out.dense()
 	}
 	inverse := make([]int, len(t.Perm))
 	for i, axis := range t.Perm {
@@ -46,7 +46,7 @@ func transpose(op graph.Op, inputs []Operand, out Operand) (kernels.Task, bool) 
 	return relayout(in, out.permuted(inverse))
 }
 
-func copyParts(in, parts []Operand) (tasks []kernels.Task, ok bool) {
+func copyParts(in, parts []Operand) (tasks []task.Task, ok bool) {
 	for i, part := range parts {
 		if placed := in[i].Data == nil && in[i].Buffer == part.Buffer && in[i].Offset == part.Offset; placed || part.Shape.Size() == 0 {
 			continue
@@ -60,7 +60,7 @@ func copyParts(in, parts []Operand) (tasks []kernels.Task, ok bool) {
 	return tasks, true
 }
 
-func gather(op graph.Op, in []Operand, out Operand) (kernels.Task, bool) {
+func gather(op graph.Op, in []Operand, out Operand) (task.Task, bool) {
 	types := make([]graph.Type, len(in))
 	for i, o := range in {
 		types[i] = graph.Type{Encoding: o.Encoding, Shape: o.Shape}
@@ -69,7 +69,7 @@ func gather(op graph.Op, in []Operand, out Operand) (kernels.Task, bool) {
 }
 
 // move lowers an index map, followed by the steps of d if that is not nil.
-func move(m opr.IndexMap, d *draft, in []Operand, out Operand) (kernels.Task, bool) {
+func move(m opr.IndexMap, d *draft, in []Operand, out Operand) (task.Task, bool) {
 	// Axis a of the task stands for the operand's axes from bounds[a] up to bounds[a+1].
 	rank := len(out.Shape)
 	var bounds [5]int
@@ -82,7 +82,7 @@ func move(m opr.IndexMap, d *draft, in []Operand, out Operand) (kernels.Task, bo
 		end += in[i].Shape[m.Joined]
 		ends[i] = end
 	}
-	op := kernels.Copy{Inputs: len(in), Fill: m.Fill, Source: func(int) int { return 0 }}
+	op := task.Copy{Inputs: len(in), Fill: m.Fill, Source: func(int) int { return 0 }}
 	op.Offset = func(input, a, i int) int {
 		offset := 0
 		for axis := bounds[a+1] - 1; axis >= bounds[a]; axis, i = axis-1, i/shape[axis] {
@@ -107,11 +107,11 @@ func move(m opr.IndexMap, d *draft, in []Operand, out Operand) (kernels.Task, bo
 	}
 	for len(out.Shape) > 4 {
 		if out.gapAfter(0) {
-			return kernels.Task{}, false
+			return task.Task{}, false
 		}
 		out.merge(0)
 	}
-	t := kernels.Task{Op: op, Out: out.view()}
+	t := task.Task{Op: op, Out: out.view()}
 	for _, o := range in {
 		if len(o.Shape) > 4 {
 			o.Layout = formats.NCHW.Layout(formats.Shape{o.Span()})

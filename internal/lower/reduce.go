@@ -3,18 +3,18 @@ package lower
 import (
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
-	"github.com/layoutopt/layoutopt/internal/kernels"
+	"github.com/layoutopt/layoutopt/internal/kernels/task"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
-func reduce(reduction graph.Op, in []Operand, out Operand) (kernels.Task, bool) {
+func reduce(reduction graph.Op, in []Operand, out Operand) (task.Task, bool) {
 	r := reduction.(opr.Reduce)
-	switch op := (kernels.Reduce{Kind: kernels.Reduction(r.Mode), Last: r.Last}); r.Mode {
+	switch op := (task.Reduce{Kind: task.Reduction(r.Mode), Last: r.Last}); r.Mode {
 	case opr.ReduceSum:
 		op.Factor = meanFactor(in[0], 1)
 		return along(op, r.Axes, nil, in, out)
 	case opr.ReduceMean:
-		op.Kind, op.Factor = kernels.Sum, meanFactor(in[0], in[0].Shape.Size()/out.Shape.Size())
+		op.Kind, op.Factor = task.Sum, meanFactor(in[0], in[0].Shape.Size()/out.Shape.Size())
 		return along(op, r.Axes, nil, in, out)
 	case opr.ReduceMax, opr.ReduceMin:
 		return along(op, r.Axes, nil, in, out)
@@ -24,7 +24,7 @@ func reduce(reduction graph.Op, in []Operand, out Operand) (kernels.Task, bool) 
 		t.Out.DType = formats.Int64
 		return t, ok
 	default:
-		return kernels.Task{}, false
+		return task.Task{}, false
 	}
 }
 
@@ -36,20 +36,20 @@ func meanFactor(in Operand, count int) float32 {
 	return float32(1 / float64(count))
 }
 
-func softmax(op graph.Op, in []Operand, out Operand) (kernels.Task, bool) {
-	s, kind := op.(opr.Softmax), kernels.Softmax
+func softmax(op graph.Op, in []Operand, out Operand) (task.Task, bool) {
+	s, kind := op.(opr.Softmax), task.Softmax
 	if s.Log {
-		kind = kernels.LogSoftmax
+		kind = task.LogSoftmax
 	}
-	return along(kernels.Reduce{Kind: kind}, []int{s.Axis}, nil, in, out)
+	return along(task.Reduce{Kind: kind}, []int{s.Axis}, nil, in, out)
 }
 
-func normalize(op graph.Op, in []Operand, out Operand) (kernels.Task, bool) {
+func normalize(op graph.Op, in []Operand, out Operand) (task.Task, bool) {
 	n := op.(opr.Normalize)
-	return along(kernels.Reduce{Kind: kernels.Normalize, Epsilon: n.Epsilon}, n.Axes, n.Post, in, out)
+	return along(task.Reduce{Kind: task.Normalize, Epsilon: n.Epsilon}, n.Axes, n.Post, in, out)
 }
 
-func along(op kernels.Reduce, axes []int, post []opr.PostOp, in []Operand, out Operand) (kernels.Task, bool) {
+func along(op task.Reduce, axes []int, post []opr.PostOp, in []Operand, out Operand) (task.Task, bool) {
 	marks := make([]bool, len(out.Shape))
 	for _, axis := range axes {
 		marks[axis] = true
@@ -57,13 +57,13 @@ func along(op kernels.Reduce, axes []int, post []opr.PostOp, in []Operand, out O
 	d := chained(in[0], post, in, out).quantize()
 	var ok bool
 	if op.Axes, ok = d.fit(marks); !ok || !out.DType.IsFloat() && !out.IsQuantized() {
-		return kernels.Task{}, false
+		return task.Task{}, false
 	}
 	return d.task(op)
 }
 
 // matMul puts the batch at N and H, and each matrix's rows and columns at W and C.
-func matMul(_ graph.Op, in []Operand, out Operand) (kernels.Task, bool) {
+func matMul(_ graph.Op, in []Operand, out Operand) (task.Task, bool) {
 	rank := len(out.Shape)
 	stretched := func(o Operand) Operand {
 		return o.stretched(append(out.Shape[:rank-2:rank-2], o.Shape[len(o.Shape)-2:]...))
@@ -72,13 +72,13 @@ func matMul(_ graph.Op, in []Operand, out Operand) (kernels.Task, bool) {
 	for len(d.out.Shape) > 4 {
 		for _, o := range []*Operand{&d.source, &d.others[0], &d.out} {
 			if o.gapAfter(0) {
-				return kernels.Task{}, false
+				return task.Task{}, false
 			}
 			o.merge(0)
 		}
 	}
-	t, ok := d.task(kernels.MatMul{})
-	order := kernels.Index{formats.N, formats.W, formats.C, formats.H}
-	ok = ok && t.All(0, func(v *kernels.View) bool { return v.Block == 1 })
-	return t.Change(0, func(v *kernels.View) { *v = v.Permuted(order) }), ok
+	t, ok := d.task(task.MatMul{})
+	order := task.Index{formats.N, formats.W, formats.C, formats.H}
+	ok = ok && t.All(0, func(v *task.View) bool { return v.Block == 1 })
+	return t.Change(0, func(v *task.View) { *v = v.Permuted(order) }), ok
 }

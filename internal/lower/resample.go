@@ -3,12 +3,12 @@ package lower
 import (
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
-	"github.com/layoutopt/layoutopt/internal/kernels"
-	"github.com/layoutopt/layoutopt/internal/sample"
+	"github.com/layoutopt/layoutopt/internal/base/sample"
+	"github.com/layoutopt/layoutopt/internal/kernels/task"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
-func resize(op graph.Op, in []Operand, out Operand) (kernels.Task, bool) {
+func resize(op graph.Op, in []Operand, out Operand) (task.Task, bool) {
 	r := op.(opr.Resize)
 	shape, d := in[0].Shape, chained(in[0], r.Post, in, out)
 	if r.Mode != opr.Linear {
@@ -32,25 +32,25 @@ func resize(op graph.Op, in []Operand, out Operand) (kernels.Task, bool) {
 			kept = append(kept, axis)
 		}
 	}
-	order := kernels.Index{formats.N, formats.C, formats.H, formats.W}
+	order := task.Index{formats.N, formats.C, formats.H, formats.W}
 	if len(changed) > 0 && changed[0] < formats.H {
-		order = kernels.Index(append(kept, changed...))
+		order = task.Index(append(kept, changed...))
 	}
-	t, ok := d.quantize().task(kernels.Resize{Source: func(i, index int) (s sample.Span) {
+	t, ok := d.quantize().task(task.Resize{Source: func(i, index int) (s sample.Span) {
 		if axis := order[formats.H+i] - skip; axis >= 0 {
 			s.Low, s.High, s.Fraction = r.Source(shape, axis, index)
 		}
 		return s
 	}})
-	movable := order[formats.C] == formats.C || t.All(0, func(v *kernels.View) bool {
+	movable := order[formats.C] == formats.C || t.All(0, func(v *task.View) bool {
 		return v.Block == 1 && v.Shape[formats.C] == t.Out.Shape[formats.C] || v == &t.In[0]
 	})
-	return t.Change(0, func(v *kernels.View) { *v = v.Permuted(order) }), ok && len(changed) <= 2 && movable
+	return t.Change(0, func(v *task.View) { *v = v.Permuted(order) }), ok && len(changed) <= 2 && movable
 }
 
-func warp(op graph.Op, in []Operand, out Operand) (kernels.Task, bool) {
+func warp(op graph.Op, in []Operand, out Operand) (task.Task, bool) {
 	w := op.(opr.WarpPerspective)
-	sampling := kernels.Warp{Border: sample.Border(w.Border), BorderValue: w.BorderValue, Indexed: len(in) == 3}
+	sampling := task.Warp{Border: sample.Border(w.Border), BorderValue: w.BorderValue, Indexed: len(in) == 3}
 	t, ok := chained(in[0], nil, in, out).quantize().task(sampling)
 	for _, o := range in[1:] {
 		t.In, ok = append(t.In, o.view()), ok && o.Span() == o.Shape.Size()

@@ -3,13 +3,13 @@ package lower
 import (
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
-	"github.com/layoutopt/layoutopt/internal/kernels"
+	"github.com/layoutopt/layoutopt/internal/kernels/task"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
 // rule is all that lowering knows of an operator. The zero rule leaves it to the reference evaluator.
 type rule struct {
-	task func(op graph.Op, in []Operand, out Operand) (kernels.Task, bool)
+	task func(op graph.Op, in []Operand, out Operand) (task.Task, bool)
 	// alias, if not nil, is as Alias, given the output as it would lie whole in the input's place.
 	alias func(op graph.Op, in, out Operand) (Operand, bool)
 	// readsStrips and writesStrips say that the first input, and the output, can pass a few rows at a time.

@@ -4,14 +4,14 @@ import (
 	"slices"
 
 	"github.com/layoutopt/layoutopt/formats"
-	"github.com/layoutopt/layoutopt/internal/kernels"
+	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
 // view returns an operand of at most four axes as a view, with extents of 1 in front.
-func (o Operand) view() kernels.View {
-	v := kernels.View{
+func (o Operand) view() task.View {
+	v := task.View{
 		DType: o.DType, Scale: o.Scale, Zero: o.ZeroPoint, Block: o.Block,
-		Shape: kernels.Index{1, 1, 1, 1}, Data: o.Data, Buffer: o.Buffer, Offset: o.Offset, Strip: o.Strip,
+		Shape: task.Index{1, 1, 1, 1}, Data: o.Data, Buffer: o.Buffer, Offset: o.Offset, Strip: o.Strip,
 	}
 	skip := len(v.Shape) - len(o.Shape)
 	copy(v.Shape[skip:], o.Shape)

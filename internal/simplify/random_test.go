@@ -11,7 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/layoutopt/layoutopt/graph"
-	"github.com/layoutopt/layoutopt/internal/randgraph"
+	"github.com/layoutopt/layoutopt/internal/testutil/randgraph"
 )
 
 var seeds = flag.Uint64("seeds", 150, "how many random graphs of each kind to simplify")

@@ -13,7 +13,7 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/layoutopt/layoutopt/internal/atomicfile"
+	"github.com/layoutopt/layoutopt/internal/base/atomicfile"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/dispatch"
 	"github.com/layoutopt/layoutopt/graph"
-	"github.com/layoutopt/layoutopt/internal/seeded"
+	"github.com/layoutopt/layoutopt/internal/base/seeded"
 )
 
 // trial is a compiled plan and the times of its runs so far, in microseconds.

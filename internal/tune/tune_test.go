@@ -15,7 +15,7 @@ import (
 	"github.com/layoutopt/layoutopt/dispatch"
 	"github.com/layoutopt/layoutopt/gopt"
 	"github.com/layoutopt/layoutopt/graph"
-	"github.com/layoutopt/layoutopt/internal/randgraph"
+	"github.com/layoutopt/layoutopt/internal/testutil/randgraph"
 	"github.com/layoutopt/layoutopt/profiles"
 )
 

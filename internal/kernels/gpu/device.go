@@ -6,8 +6,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/layoutopt/layoutopt/internal/backend"
-	"github.com/layoutopt/layoutopt/internal/kernels"
+	"github.com/layoutopt/layoutopt/internal/kernels/gpu/backend"
+	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
 // Device is the backend.Device over a driver.
@@ -89,7 +89,7 @@ type stream struct {
 	times []time.Duration
 }
 
-func (s *stream) Run(span kernels.Span, host [][]byte, times []time.Duration) error {
+func (s *stream) Run(span task.Span, host [][]byte, times []time.Duration) error {
 	s.program.mu.RLock()
 	defer s.program.mu.RUnlock()
 	steps := s.program.steps
@@ -127,7 +127,7 @@ func (s *stream) Run(span kernels.Span, host [][]byte, times []time.Duration) er
 }
 
 // bind finds the host's side of each copy.
-func (s *stream) bind(span kernels.Span, host [][]byte) error {
+func (s *stream) bind(span task.Span, host [][]byte) error {
 	for i := span.From; i < span.To; i++ {
 		switch step := &s.program.steps[i]; {
 		case step.images != 0:
@@ -143,11 +143,11 @@ func (s *stream) bind(span kernels.Span, host [][]byte) error {
 }
 
 // firstLeg cuts a span ahead of an upload that might read what it has just downloaded.
-func firstLeg(steps []Step, span kernels.Span) kernels.Span {
+func firstLeg(steps []Step, span task.Span) task.Span {
 	downloaded := false
 	for i := span.From; i < span.To; i++ {
 		if downloaded && steps[i].Copy.Direction == Upload {
-			return kernels.Span{From: span.From, To: i}
+			return task.Span{From: span.From, To: i}
 		}
 		downloaded = downloaded || steps[i].Copy.Direction == Download
 	}

@@ -5,8 +5,8 @@ package gpu
 import (
 	"time"
 
-	"github.com/layoutopt/layoutopt/internal/kernels"
 	"github.com/layoutopt/layoutopt/internal/kernels/gpu/catalog"
+	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
 // Driver is an open device under one API. It is safe for concurrent use.
@@ -32,6 +32,6 @@ type Queue interface {
 	// Run executes a span of the steps, in which no upload follows a download, and waits for it.
 	// hosts holds the host's side of each Copy, and times is nil or receives each step's time.
 	// Both are indexed as the plan's steps are.
-	Run(steps kernels.Span, hosts [][]byte, times []time.Duration) error
+	Run(steps task.Span, hosts [][]byte, times []time.Duration) error
 	Close() error
 }

@@ -9,17 +9,17 @@ import (
 	"time"
 
 	"github.com/layoutopt/layoutopt/formats"
-	"github.com/layoutopt/layoutopt/internal/backend"
-	"github.com/layoutopt/layoutopt/internal/kernels"
+	"github.com/layoutopt/layoutopt/internal/kernels/gpu/backend"
 	"github.com/layoutopt/layoutopt/internal/kernels/gpu/catalog"
+	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
 // copying returns a step that copies 64 bytes.
 func copying(kernel string, from, to int) backend.Step {
-	x := kernels.Dense(formats.Float32, kernels.Index{1, 16, 1, 1}, formats.NCHW)
+	x := task.Dense(formats.Float32, task.Index{1, 16, 1, 1}, formats.NCHW)
 	y := x
 	x.Offset, y.Offset = from, to
-	return backend.Step{Node: "n", Kernel: kernel, Tasks: []kernels.Task{kernels.Relayout(x, y)}}
+	return backend.Step{Node: "n", Kernel: kernel, Tasks: []task.Task{task.Relayout(x, y)}}
 }
 
 const copyKernel = "copy/f32/cuda/c4"

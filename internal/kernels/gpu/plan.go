@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/layoutopt/layoutopt/internal/backend"
-	"github.com/layoutopt/layoutopt/internal/kernels"
+	"github.com/layoutopt/layoutopt/internal/kernels/gpu/backend"
 	"github.com/layoutopt/layoutopt/internal/kernels/gpu/catalog"
-	"github.com/layoutopt/layoutopt/internal/kernels/gpu/source"
+	"github.com/layoutopt/layoutopt/internal/kernels/gpu/codegen"
+	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
 // Plan is all that a driver needs to run some steps.
@@ -28,17 +28,17 @@ type Step struct {
 	Copy     Copy
 
 	// host and hostOffset say where the caller keeps the other side of an upload or a download.
-	host       kernels.Buffer
+	host       task.Buffer
 	hostOffset int
 	// images, if not 0, says that the download is a warp's indices, which must be less than that.
 	images int
 }
 
-// Launch is a source.Launch with its places settled.
+// Launch is a codegen.Launch with its places settled.
 type Launch struct {
 	Kernel  string
 	Groups  int
-	Image   *source.Image
+	Image   *codegen.Image
 	Offsets []uint64
 }
 
@@ -83,7 +83,7 @@ func Link(api catalog.API, steps []backend.Step, arenaBytes int) (*Plan, error) 
 		Plan: Plan{Constants: make([]byte, 1), ArenaBytes: max(arenaBytes, 1)},
 		api:  api, kernels: map[string]string{}, placed: map[region]int{},
 	}
-	l.text.WriteString(source.Prelude(api))
+	l.text.WriteString(codegen.Prelude(api))
 	for _, s := range steps {
 		var err error
 		linked := Step{Node: s.Node}
@@ -121,7 +121,7 @@ func (l *linker) transfer(s *Step, t *backend.Transfer) error {
 	return nil
 }
 
-func (l *linker) compute(s *Step, name string, tasks []kernels.Task) error {
+func (l *linker) compute(s *Step, name string, tasks []task.Task) error {
 	if len(tasks) == 0 {
 		return nil
 	}
@@ -136,11 +136,11 @@ func (l *linker) compute(s *Step, name string, tasks []kernels.Task) error {
 		if t.Out.Data != nil || !t.All(0, l.holds) {
 			return errors.New("a tensor lies outside the device's memory")
 		}
-		for _, launch := range source.Specialize(k, t) {
+		for _, launch := range codegen.Specialize(k, t) {
 			s.Launches = append(s.Launches, l.place(k.Family, launch))
 		}
-		if warp, warps := t.Op.(kernels.Warp); warps && warp.Indexed {
-			if err := s.watchIndices(&t.In[2], t.In[0].Shape[kernels.N]); err != nil {
+		if warp, warps := t.Op.(task.Warp); warps && warp.Indexed {
+			if err := s.watchIndices(&t.In[2], t.In[0].Shape[task.N]); err != nil {
 				return err
 			}
 		}
@@ -148,7 +148,7 @@ func (l *linker) compute(s *Step, name string, tasks []kernels.Task) error {
 	return nil
 }
 
-func (l *linker) holds(v *kernels.View) bool {
+func (l *linker) holds(v *task.View) bool {
 	if v.Offset%v.DType.Size() != 0 {
 		return false
 	}
@@ -158,7 +158,7 @@ func (l *linker) holds(v *kernels.View) bool {
 	return v.Buffer == backend.Arena && within(v.Offset, v.Span(), l.ArenaBytes)
 }
 
-func (l *linker) place(family catalog.Family, launch source.Launch) Launch {
+func (l *linker) place(family catalog.Family, launch codegen.Launch) Launch {
 	name, known := l.kernels[launch.Text]
 	if !known {
 		name = fmt.Sprintf("%s_%d", family, len(l.kernels))
@@ -179,7 +179,7 @@ func (l *linker) store(data []byte) int {
 	}
 	r := region{&data[0], len(data)}
 	if l.placed[r] == 0 {
-		l.placed[r] = kernels.RoundUp(len(l.Constants), constantAlignment)
+		l.placed[r] = task.RoundUp(len(l.Constants), constantAlignment)
 		l.Constants = append(append(l.Constants, make([]byte, l.placed[r]-len(l.Constants))...), data...)
 	}
 	return l.placed[r]

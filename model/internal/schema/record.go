@@ -3,7 +3,7 @@ package schema
 import (
 	"slices"
 
-	"github.com/layoutopt/layoutopt/internal/suggest"
+	"github.com/layoutopt/layoutopt/internal/base/suggest"
 )
 
 // record is a mapping while it is read. The keys that were asked for are the known ones,

@@ -9,7 +9,7 @@ import (
 	"sync"
 
 	"github.com/layoutopt/layoutopt/graph"
-	"github.com/layoutopt/layoutopt/internal/suggest"
+	"github.com/layoutopt/layoutopt/internal/base/suggest"
 )
 
 // operator says how one kind of node is read and written.

@@ -13,7 +13,7 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"github.com/layoutopt/layoutopt/graph"
-	"github.com/layoutopt/layoutopt/internal/unitext"
+	"github.com/layoutopt/layoutopt/internal/base/unitext"
 	"github.com/layoutopt/layoutopt/model/internal/bail"
 )
 

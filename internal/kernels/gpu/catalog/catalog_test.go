@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/layoutopt/layoutopt/formats"
-	"github.com/layoutopt/layoutopt/internal/kernels"
+	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
 func TestNames(t *testing.T) {
@@ -21,24 +21,24 @@ func TestNames(t *testing.T) {
 	}
 }
 
-func depthwiseTask(d formats.DType, side, multiplier int, s kernels.Slide) kernels.Task {
-	return kernels.Task{
-		Op:  kernels.Conv{Window: kernels.Window{s, s}, Filter: kernels.Filter{Groups: 8, Inputs: 8, Outputs: 8 * multiplier}},
-		In:  []kernels.View{kernels.Dense(d, kernels.Index{1, 8, side, side}, formats.NHWC)},
-		Out: kernels.Dense(d, kernels.Index{1, 8 * multiplier, side, side}, formats.NHWC),
+func depthwiseTask(d formats.DType, side, multiplier int, s task.Slide) task.Task {
+	return task.Task{
+		Op:  task.Conv{Window: task.Window{s, s}, Filter: task.Filter{Groups: 8, Inputs: 8, Outputs: 8 * multiplier}},
+		In:  []task.View{task.Dense(d, task.Index{1, 8, side, side}, formats.NHWC)},
+		Out: task.Dense(d, task.Index{1, 8 * multiplier, side, side}, formats.NHWC),
 	}
 }
 
 func TestFits(t *testing.T) {
 	type row struct {
 		name string
-		task kernels.Task
+		task task.Task
 		want bool
 	}
-	plain := kernels.Slide{Kernel: 3, Stride: 1, Dilation: 1, Pad: 1}
+	plain := task.Slide{Kernel: 3, Stride: 1, Dilation: 1, Pad: 1}
 	floats, bytes := depthwiseTask(formats.Float32, 9, 1, plain), depthwiseTask(formats.Uint8, 9, 1, plain)
-	sliding := func(s kernels.Slide) kernels.Task { return depthwiseTask(formats.Float32, 9, 1, s) }
-	backward := sliding(kernels.Slide{Kernel: 3, Stride: 2, Dilation: 1, Transposed: true})
+	sliding := func(s task.Slide) task.Task { return depthwiseTask(formats.Float32, 9, 1, s) }
+	backward := sliding(task.Slide{Kernel: 3, Stride: 2, Dilation: 1, Transposed: true})
 	rows := []row{
 		{"depthwise/f32/cuda/c4w2h4", floats, true},
 		{"depthwise/f32/cuda/c0", floats, false},
@@ -60,15 +60,15 @@ func TestFits(t *testing.T) {
 		{"direct/f32/cuda/c4", floats, false},
 		{"winograd/f32/cuda/c4", floats, false},
 		// Each of these would overflow 32 bits.
-		{"direct/f32/cuda/c1", sliding(kernels.Slide{Kernel: 3, Stride: 1 << 24, Dilation: 1}), false},
-		{"direct/f32/cuda/c1", sliding(kernels.Slide{Kernel: 3, Stride: 1, Dilation: 1 << 30}), false},
+		{"direct/f32/cuda/c1", sliding(task.Slide{Kernel: 3, Stride: 1 << 24, Dilation: 1}), false},
+		{"direct/f32/cuda/c1", sliding(task.Slide{Kernel: 3, Stride: 1, Dilation: 1 << 30}), false},
 		{"direct/f32/cuda/c1k128", depthwiseTask(formats.Float32, 2048, 1, plain), false},
 	}
 	if strconv.IntSize == 64 {
 		rows = append(rows, row{"depthwise/f32/cuda/c4", depthwiseTask(formats.Float32, 1<<14, 1, plain), false})
 	}
 	for _, r := range rows {
-		if k, err := Parse(r.name); err != nil || k.Fits([]kernels.Task{r.task}) != r.want {
+		if k, err := Parse(r.name); err != nil || k.Fits([]task.Task{r.task}) != r.want {
 			t.Errorf("%s on %+v: want %t (%v)", r.name, r.task.Op, r.want, err)
 		}
 	}

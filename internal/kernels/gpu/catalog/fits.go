@@ -3,7 +3,7 @@ package catalog
 import (
 	"math/bits"
 
-	"github.com/layoutopt/layoutopt/internal/kernels"
+	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
 const (
@@ -24,7 +24,7 @@ const (
 )
 
 // Fits reports whether the kernel exists, and can run every one of a node's tasks.
-func (k Kernel) Fits(tasks []kernels.Task) bool {
+func (k Kernel) Fits(tasks []task.Task) bool {
 	for i := range tasks {
 		if t := &tasks[i]; len(t.In) < t.Sources() || t.In[0].DType != k.DType || !k.runs(t) || !k.addresses(t) {
 			return false
@@ -33,8 +33,8 @@ func (k Kernel) Fits(tasks []kernels.Task) bool {
 	return true
 }
 
-func (k Kernel) runs(t *kernels.Task) bool {
-	if op, is := t.Op.(kernels.Conv); is && k.Family == Depthwise {
+func (k Kernel) runs(t *task.Task) bool {
+	if op, is := t.Op.(task.Conv); is && k.Family == Depthwise {
 		return convIndexable(t, op) && k.runsDepthwise(t, op)
 	}
 	if !powerOfTwo(k.Channels, AccessBytes) || k.Rows != 1 || k.Weights != Buffer {
@@ -44,23 +44,23 @@ func (k Kernel) runs(t *kernels.Task) bool {
 	sliced := k.Columns == 1 && k.Channels <= 4 && powerOfTwo(k.Slices, Threads)
 	tiled := k.Slices == 1 && k.Channels <= 8 && powerOfTwo(k.Columns, 8)
 	switch op := t.Op.(type) {
-	case kernels.Map:
+	case task.Map:
 		return plain && (k.Family == Elemwise || t.Raw() && (k.Family == Copy || k.Family == Relayout))
-	case kernels.Table:
+	case task.Table:
 		return plain && k.Family == Elemwise
-	case kernels.Copy:
+	case task.Copy:
 		return plain && k.Family == Copy
-	case kernels.Pool:
+	case task.Pool:
 		return plain && k.Family == Pool && windowIndexable(t, op.Window)
-	case kernels.Resize:
+	case task.Resize:
 		return plain && k.Family == Resize
-	case kernels.Warp:
+	case task.Warp:
 		return plain && k.Family == Warp
-	case kernels.MatMul:
+	case task.MatMul:
 		return tiled && k.Family == MatMul
-	case kernels.Reduce:
+	case task.Reduce:
 		return sliced && k.Family == Reduce && k.runsReduce(t, op)
-	case kernels.Conv:
+	case task.Conv:
 		if k.Family == Conv {
 			return tiled && k.Channels >= 4 && op.Groups == 1 && convIndexable(t, op) && Phases(op.Window) <= maxPhases
 		}
@@ -72,9 +72,9 @@ func (k Kernel) runs(t *kernels.Task) bool {
 }
 
 // Phases returns the number of ordinary convolutions that make up a transposed one.
-func Phases(w kernels.Window) int64 { return int64(w[0].Period()) * int64(w[1].Period()) }
+func Phases(w task.Window) int64 { return int64(w[0].Period()) * int64(w[1].Period()) }
 
-func (k Kernel) runsDepthwise(t *kernels.Task, op kernels.Conv) bool {
+func (k Kernel) runsDepthwise(t *task.Task, op task.Conv) bool {
 	multiplier, y, x := op.Outputs/op.Groups, op.Window[0], op.Window[1]
 	switch {
 	case op.Groups != op.Inputs || k.Slices != 1:
@@ -88,7 +88,7 @@ func (k Kernel) runsDepthwise(t *kernels.Task, op kernels.Conv) bool {
 	case k.Weights == Image:
 		return k.API == OpenCL && k.DType.IsFloat() && k.Channels == 4 && max(t.Out.Padded()/4+1, op.Taps()) <= maxImageSide
 	case k.Weights == Dot:
-		threeByThree := func(s kernels.Slide) bool { return s.Kernel == 3 && s.Dilation == 1 && s.Stride <= 2 && !s.Transposed }
+		threeByThree := func(s task.Slide) bool { return s.Kernel == 3 && s.Dilation == 1 && s.Stride <= 2 && !s.Transposed }
 		return k.DType.IsByte() && k.Channels%4 == 0 && multiplier == 1 && threeByThree(y) && threeByThree(x)
 	default:
 		return true
@@ -96,32 +96,32 @@ func (k Kernel) runsDepthwise(t *kernels.Task, op kernels.Conv) bool {
 }
 
 // tiles reports whether every tile of that many outputs meets the same few taps.
-func tiles(s kernels.Slide, outputs int) bool {
+func tiles(s task.Slide, outputs int) bool {
 	return outputs >= 1 && outputs <= 16 && outputs%s.Period() == 0 && (outputs == 1 || s.Stride <= 4) &&
 		FootprintOf(s, outputs).Count <= maxUnrolled
 }
 
-func (k Kernel) runsReduce(t *kernels.Task, op kernels.Reduce) bool {
+func (k Kernel) runsReduce(t *task.Task, op task.Reduce) bool {
 	if Ranks(op) && (t.Out.Block > 1 || t.In[0].Shape.Size()/t.Out.Shape.Size() > maxRanked) {
 		return false
 	}
-	return k.Channels == 1 || !op.Axes[kernels.C]
+	return k.Channels == 1 || !op.Axes[task.C]
 }
 
 // Ranks reports whether a reduction gives indices.
-func Ranks(op kernels.Reduce) bool { return op.Kind == kernels.ArgMax || op.Kind == kernels.ArgMin }
+func Ranks(op task.Reduce) bool { return op.Kind == task.ArgMax || op.Kind == task.ArgMin }
 
 // addresses reports whether the kernel text can reach every element of the task's views.
-func (k Kernel) addresses(t *kernels.Task) bool {
+func (k Kernel) addresses(t *task.Task) bool {
 	threads := float64(t.Out.Shape.Size()) * float64(k.Slices)
-	return len(t.In)-t.Sources() <= maxOperands && threads <= maxElements && t.All(0, func(v *kernels.View) bool {
+	return len(t.In)-t.Sources() <= maxOperands && threads <= maxElements && t.All(0, func(v *task.View) bool {
 		return v.Strip == 0 && v.Span()/v.DType.Size() <= maxElements && max(v.Shape[0], v.Shape[1], v.Shape[2], v.Shape[3]) <= maxCoordinate
 	})
 }
 
-func windowIndexable(t *kernels.Task, w kernels.Window) bool {
+func windowIndexable(t *task.Task, w task.Window) bool {
 	for i, s := range w {
-		extent := float64(max(t.In[0].Shape[kernels.H+i], t.Out.Shape[kernels.H+i]) + Threads)
+		extent := float64(max(t.In[0].Shape[task.H+i], t.Out.Shape[task.H+i]) + Threads)
 		if extent*float64(s.Stride)+float64(s.Kernel)*float64(s.Dilation)+float64(max(s.Pad, -s.Pad)) > maxCoordinate {
 			return false
 		}
@@ -129,10 +129,10 @@ func windowIndexable(t *kernels.Task, w kernels.Window) bool {
 	return float64(w[0].Kernel)*float64(w[1].Kernel) <= maxElements
 }
 
-func convIndexable(t *kernels.Task, op kernels.Conv) bool {
+func convIndexable(t *task.Task, op task.Conv) bool {
 	const padding = 256 // more than any tile adds to either side of the packed weights
 	depth := float64(op.Inputs/op.Groups+AccessBytes)*float64(op.Window[0].Kernel)*float64(op.Window[1].Kernel) + padding
-	return t.Origin == kernels.Index{} && op.Outputs == t.Out.Shape[kernels.C] &&
+	return t.Origin == task.Index{} && op.Outputs == t.Out.Shape[task.C] &&
 		windowIndexable(t, op.Window) && depth*float64(op.Outputs+padding) <= maxElements
 }
 

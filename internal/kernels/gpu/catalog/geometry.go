@@ -1,6 +1,6 @@
 package catalog
 
-import "github.com/layoutopt/layoutopt/internal/kernels"
+import "github.com/layoutopt/layoutopt/internal/kernels/task"
 
 const (
 	// Threads is the size of every group of threads. Any Mali runs so many, whatever their registers.
@@ -10,8 +10,8 @@ const (
 )
 
 // Innermost returns the axis along which a view's elements lie closest.
-func Innermost(v *kernels.View) int {
-	inner := kernels.C
+func Innermost(v *task.View) int {
+	inner := task.C
 	for axis, stride := range v.Strides {
 		moves := func(axis int) bool { return v.Shape[axis] > 1 && v.Strides[axis] != 0 }
 		if v.Block == 1 && moves(axis) && (!moves(inner) || stride < v.Strides[inner]) {
@@ -22,8 +22,8 @@ func Innermost(v *kernels.View) int {
 }
 
 // Planar reports whether a depthwise kernel runs its vectors along rows rather than channels.
-func (k Kernel) Planar(t *kernels.Task) bool {
-	return k.Channels == 1 && Innermost(&t.In[0]) == kernels.W && Innermost(&t.Out) == kernels.W
+func (k Kernel) Planar(t *task.Task) bool {
+	return k.Channels == 1 && Innermost(&t.In[0]) == task.W && Innermost(&t.Out) == task.W
 }
 
 // Footprint is the inputs that a tile of outputs reads along one axis: Count of them, Step apart,
@@ -31,11 +31,11 @@ func (k Kernel) Planar(t *kernels.Task) bool {
 type Footprint struct{ First, Count, Step int }
 
 // FootprintOf returns what a tile of so many outputs reads.
-func FootprintOf(s kernels.Slide, tile int) Footprint {
+func FootprintOf(s task.Slide, tile int) Footprint {
 	if tile == 1 && !s.Transposed {
 		return Footprint{-s.Pad, s.Kernel, s.Dilation}
 	}
-	reach := s.Reach(kernels.Span{To: tile})
+	reach := s.Reach(task.Span{To: tile})
 	return Footprint{reach.From, reach.Len(), 1}
 }
 
@@ -43,7 +43,7 @@ func FootprintOf(s kernels.Slide, tile int) Footprint {
 // The rest lie along the pixels. A wide tile reads the input fewer times, but may idle at the edge.
 func (k Kernel) Across(channels int) int {
 	across := 16
-	for across > 4 && kernels.RoundUp(channels, across*k.Channels) > channels+channels/8 {
+	for across > 4 && task.RoundUp(channels, across*k.Channels) > channels+channels/8 {
 		across /= 2
 	}
 	return across

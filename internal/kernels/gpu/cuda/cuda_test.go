@@ -11,12 +11,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/layoutopt/layoutopt/internal/backend"
 	"github.com/layoutopt/layoutopt/internal/kernels/gpu"
+	"github.com/layoutopt/layoutopt/internal/kernels/gpu/backend"
 	"github.com/layoutopt/layoutopt/internal/kernels/gpu/catalog"
 	"github.com/layoutopt/layoutopt/internal/kernels/gpu/cuda"
-	"github.com/layoutopt/layoutopt/internal/kernels/gpu/gputest"
 	"github.com/layoutopt/layoutopt/internal/kernels/gpu/nvrtc"
+	"github.com/layoutopt/layoutopt/internal/testutil/gputest"
 )
 
 func TestConformance(t *testing.T) {

@@ -12,8 +12,8 @@ import (
 	"os"
 	"runtime"
 
-	"github.com/layoutopt/layoutopt/internal/backend"
 	"github.com/layoutopt/layoutopt/internal/kernels/gpu"
+	"github.com/layoutopt/layoutopt/internal/kernels/gpu/backend"
 	"github.com/layoutopt/layoutopt/internal/kernels/gpu/catalog"
 	"github.com/layoutopt/layoutopt/internal/kernels/gpu/dl"
 	"github.com/layoutopt/layoutopt/internal/kernels/gpu/nvrtc"

@@ -5,7 +5,7 @@ package cuda
 import (
 	"errors"
 
-	"github.com/layoutopt/layoutopt/internal/backend"
+	"github.com/layoutopt/layoutopt/internal/kernels/gpu/backend"
 )
 
 // Open fails, as this build cannot call a driver.

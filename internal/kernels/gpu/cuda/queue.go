@@ -11,9 +11,9 @@ import (
 	"time"
 	"unsafe"
 
-	"github.com/layoutopt/layoutopt/internal/kernels"
 	"github.com/layoutopt/layoutopt/internal/kernels/gpu"
 	"github.com/layoutopt/layoutopt/internal/kernels/gpu/catalog"
+	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
 // A queue replays each span of steps as a CUDA graph, transfers included. A graph needs addresses
@@ -24,12 +24,12 @@ type queue struct {
 	stream C.handle
 	arena  C.device_address
 	staged [][]byte // by step
-	graphs map[kernels.Span]C.handle
+	graphs map[task.Span]C.handle
 	events []C.handle // those around the steps of a timed run
 }
 
 func (m *module) NewQueue() (gpu.Queue, error) {
-	q := &queue{owner: owner{driver: m.driver}, module: m, staged: make([][]byte, len(m.steps)), graphs: map[kernels.Span]C.handle{}}
+	q := &queue{owner: owner{driver: m.driver}, module: m, staged: make([][]byte, len(m.steps)), graphs: map[task.Span]C.handle{}}
 	if err := q.setUp(q.allocateAll); err != nil {
 		return nil, err
 	}
@@ -56,7 +56,7 @@ func (q *queue) allocateAll() (err error) {
 	return err
 }
 
-func (q *queue) Run(span kernels.Span, hosts [][]byte, times []time.Duration) error {
+func (q *queue) Run(span task.Span, hosts [][]byte, times []time.Duration) error {
 	q.stage(span, gpu.Upload, q.staged, hosts)
 	if err := q.current(func() error {
 		if times != nil {
@@ -70,7 +70,7 @@ func (q *queue) Run(span kernels.Span, hosts [][]byte, times []time.Duration) er
 	return nil
 }
 
-func (q *queue) stage(span kernels.Span, d gpu.Direction, to, from [][]byte) {
+func (q *queue) stage(span task.Span, d gpu.Direction, to, from [][]byte) {
 	for i := span.From; i < span.To; i++ {
 		if q.module.steps[i].Copy.Direction == d {
 			copy(to[i], from[i])
@@ -83,7 +83,7 @@ func (q *queue) wait(err error) error {
 	return errors.Join(err, q.check(C.cuStreamSynchronize(q.api, q.stream)))
 }
 
-func (q *queue) replay(span kernels.Span) error {
+func (q *queue) replay(span task.Span) error {
 	if _, captured := q.graphs[span]; !captured {
 		if err := q.capture(span); err != nil {
 			return err
@@ -92,7 +92,7 @@ func (q *queue) replay(span kernels.Span) error {
 	return q.check(C.cuGraphLaunch(q.api, q.graphs[span], q.stream))
 }
 
-func (q *queue) capture(span kernels.Span) (err error) {
+func (q *queue) capture(span task.Span) (err error) {
 	if err := q.check(C.cuStreamBeginCapture_v2(q.api, q.stream, C.CAPTURE_THREAD_LOCAL)); err != nil {
 		return err
 	}
@@ -113,7 +113,7 @@ func (q *queue) capture(span kernels.Span) (err error) {
 }
 
 // measure runs the steps one by one, with an event between each and the next.
-func (q *queue) measure(span kernels.Span, times []time.Duration) error {
+func (q *queue) measure(span task.Span, times []time.Duration) error {
 	for len(q.events) <= span.Len() {
 		var event C.handle
 		if err := q.acquire(C.cuEventCreate(q.api, &event, 0), func() C.result { return C.cuEventDestroy_v2(q.api, event) }); err != nil {

@@ -10,11 +10,11 @@ import (
 	"testing"
 
 	"github.com/layoutopt/layoutopt/formats"
-	"github.com/layoutopt/layoutopt/internal/backend"
 	"github.com/layoutopt/layoutopt/internal/kernels/gpu"
+	"github.com/layoutopt/layoutopt/internal/kernels/gpu/backend"
 	"github.com/layoutopt/layoutopt/internal/kernels/gpu/catalog"
-	"github.com/layoutopt/layoutopt/internal/kernels/gpu/gputest"
 	"github.com/layoutopt/layoutopt/internal/kernels/gpu/nvrtc"
+	"github.com/layoutopt/layoutopt/internal/testutil/gputest"
 	"github.com/layoutopt/layoutopt/profiles"
 )
 

@@ -13,8 +13,8 @@ import (
 	"strings"
 	"unsafe"
 
-	"github.com/layoutopt/layoutopt/internal/backend"
 	"github.com/layoutopt/layoutopt/internal/kernels/gpu"
+	"github.com/layoutopt/layoutopt/internal/kernels/gpu/backend"
 	"github.com/layoutopt/layoutopt/internal/kernels/gpu/catalog"
 	"github.com/layoutopt/layoutopt/internal/kernels/gpu/dl"
 )

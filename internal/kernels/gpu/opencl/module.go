@@ -14,7 +14,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/internal/kernels/gpu"
-	"github.com/layoutopt/layoutopt/internal/kernels/gpu/source"
+	"github.com/layoutopt/layoutopt/internal/kernels/gpu/codegen"
 )
 
 type module struct {
@@ -22,7 +22,7 @@ type module struct {
 	steps              []gpu.Step
 	arenaBytes         int
 	program, constants C.handle
-	texels             map[*source.Image]C.handle
+	texels             map[*codegen.Image]C.handle
 }
 
 func (d *driver) Compile(p *gpu.Plan) (gpu.Module, []byte, error) {
@@ -54,7 +54,7 @@ func (d *driver) Load(p *gpu.Plan, binary []byte) (gpu.Module, error) {
 }
 
 func (d *driver) newModule(p *gpu.Plan, program C.result) (m *module, err error) {
-	m = &module{owner: owner{driver: d}, steps: p.Steps, arenaBytes: p.ArenaBytes, texels: map[*source.Image]C.handle{}}
+	m = &module{owner: owner{driver: d}, steps: p.Steps, arenaBytes: p.ArenaBytes, texels: map[*codegen.Image]C.handle{}}
 	m.program, err = m.acquire(program, func(h C.handle) C.result { return C.clReleaseProgram(d.api, h) })
 	if err == nil {
 		err = m.upload(p.Constants)
@@ -112,7 +112,7 @@ func (m *module) upload(constants []byte) (err error) {
 	return nil
 }
 
-func (m *module) uploadImage(image *source.Image) (C.handle, error) {
+func (m *module) uploadImage(image *codegen.Image) (C.handle, error) {
 	if !m.images {
 		return 0, fmt.Errorf("its kernel reads an image, and %s has none: optimize the model again for this device", m.name)
 	}

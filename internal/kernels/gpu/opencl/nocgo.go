@@ -5,7 +5,7 @@ package opencl
 import (
 	"errors"
 
-	"github.com/layoutopt/layoutopt/internal/backend"
+	"github.com/layoutopt/layoutopt/internal/kernels/gpu/backend"
 )
 
 // Open fails, as this build cannot call a driver.

@@ -11,8 +11,8 @@ import (
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/internal/kernels/gpu"
 	"github.com/layoutopt/layoutopt/internal/kernels/gpu/catalog"
-	"github.com/layoutopt/layoutopt/internal/kernels/gpu/gputest"
 	"github.com/layoutopt/layoutopt/internal/kernels/gpu/opencl"
+	"github.com/layoutopt/layoutopt/internal/testutil/gputest"
 	"github.com/layoutopt/layoutopt/opr"
 	"github.com/layoutopt/layoutopt/profiles"
 )

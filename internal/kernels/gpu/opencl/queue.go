@@ -13,9 +13,9 @@ import (
 	"time"
 	"unsafe"
 
-	"github.com/layoutopt/layoutopt/internal/kernels"
 	"github.com/layoutopt/layoutopt/internal/kernels/gpu"
 	"github.com/layoutopt/layoutopt/internal/kernels/gpu/catalog"
+	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
 // A queue has a kernel object for each launch, so that arguments are set once, and no two threads share one.
@@ -79,7 +79,7 @@ type command struct {
 	event *C.handle
 }
 
-func (q *queue) Run(span kernels.Span, hosts [][]byte, times []time.Duration) (err error) {
+func (q *queue) Run(span task.Span, hosts [][]byte, times []time.Duration) (err error) {
 	commands := q.plain
 	if times != nil {
 		commands = q.profiled

@@ -1,0 +1,56 @@
+package x86
+
+import "github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
+
+// loopAlignment is the size of the windows in which instructions are fetched.
+const loopAlignment = 32
+
+func (a *assembler) Arg(dst asm.Reg, i int) {
+	a.CheckArg(i)
+	a.general(mov, a.reg(dst), operand{place: inMemory, reg: args, disp: int32(8 * i)})
+}
+
+func (a *assembler) Address(dst asm.Reg, m asm.Mem) {
+	d, address := a.reg(dst), a.mem(m)
+	switch {
+	case address.place == inMemory && address.reg == d:
+		if address.disp != 0 {
+			a.addConstant(d, address.disp)
+		}
+	case address.place == inMemory && address.disp == 0:
+		a.general(mov, d, direct(address.reg))
+	default:
+		a.general(lea, d, address)
+	}
+}
+
+func (a *assembler) Indirect(dst, base asm.Reg, m asm.Mem) {
+	d := a.reg(dst)
+	if base != dst && base != asm.Pool {
+		a.general(movsxd, d, a.mem(m))
+		a.general(add, d, direct(a.reg(base)))
+		return
+	}
+	a.general(movsxd, scratch, a.mem(m))
+	a.Address(dst, asm.Mem{Base: base})
+	a.general(add, d, direct(scratch))
+}
+
+func (a *assembler) Loop(counter asm.Reg, n int, body func()) {
+	if !a.CheckLoop(counter, n) || n == 1 {
+		body()
+		return
+	}
+	c := a.reg(counter)
+	a.moveConstant(c, int64(n))
+	head, loops := len(a.code), a.loops
+	body()
+	if innermost := a.loops == loops; innermost {
+		head = a.align(head, loopAlignment)
+	}
+	a.general(dec, dec.digit, direct(c))
+	a.jumpIfNotZero(head)
+	a.loops++
+}
+
+func (a *assembler) Prefetch(m asm.Mem) { a.general(prefetcht0, prefetcht0.digit, a.mem(m)) }

@@ -1,0 +1,110 @@
+package catalog
+
+import (
+	"slices"
+
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/recipe"
+	"github.com/layoutopt/layoutopt/internal/kernels/task"
+)
+
+// Stage is a task that one generator, or the portable code, can run as it stands.
+type Stage struct {
+	task.Task
+	Choice
+	// Lanes is the width of its vectors.
+	Lanes int
+	// Temps is the number of registers that its post-ops need beside the values.
+	Temps int
+	// Group is how many bytes one lane multiplies at a time: 2 or 4 with a dot product, else 1.
+	Group int
+	// Signed says that those bytes were int8 before any packing.
+	Signed bool
+	// Levels, if not empty, has results rounded and saturated to these numbers, though Out is of floats.
+	Levels task.Span
+
+	traits asm.Traits
+}
+
+// Limits that keep a routine within its general registers, and of a modest size.
+const (
+	maxTileOperands = 2
+	maxMapOperands  = 7
+	maxKernel       = 64
+	maxPhases       = 8
+)
+
+// prepare settles what does not depend on the knobs, or returns false if no generator will do.
+func (s *Stage) prepare() bool {
+	s.traits = s.ISA.Traits()
+	s.Lanes, s.Group = s.traits.Lanes, 1
+	first := 0
+	if s.dense() {
+		first = 1 // read a scalar at a time
+	}
+	if s.WinogradSide() > 0 && s.In[0].DType.IsByte() {
+		first = 1 // packed, and then laid out to suit
+	}
+	if !s.All(0, func(v *task.View) bool {
+		return v.DType == formats.Float32 || v.DType.IsByte() || v.DType == formats.Int32 && s.Raw()
+	}) || !s.All(first, func(v *task.View) bool {
+		for v.Block > 1 && v.Block%s.Lanes != 0 {
+			s.Lanes /= 2
+		}
+		return s.Lanes >= 4
+	}) {
+		return false
+	}
+	s.Temps = 2
+	for _, step := range s.Post {
+		r := recipe.Of(step)
+		if s.Temps = max(s.Temps, r.Temps+1+min(step.Operand, 1)); r.Scalar {
+			return false
+		}
+	}
+	switch op := s.Op.(type) {
+	case task.Conv:
+		s.Group, s.Signed = s.group(op), s.In[0].DType == formats.Int8
+		return s.slides(op.Window)
+	case task.Pool:
+		return s.slides(op.Window)
+	default:
+		return len(s.In)-s.Sources() <= maxMapOperands-min(s.Sources(), 4)
+	}
+}
+
+// dense reports whether the stage runs on the tiles of a matrix product.
+func (s *Stage) dense() bool {
+	return slices.Contains([]Family{Pointwise, Direct, Backward, MatMul}, s.Family)
+}
+
+func (s *Stage) slides(w task.Window) bool {
+	operands := 0
+	for _, v := range s.In[1:] {
+		varies := func(axis int) bool { return v.Strides[axis] != 0 && v.Shape[axis] > 1 }
+		if v.Data == nil || varies(task.N) || varies(task.H) || varies(task.W) || v.Strides[task.C] == 0 {
+			operands++ // constants for each channel share one register
+		}
+	}
+	return operands <= maxTileOperands && max(w[0].Kernel, w[1].Kernel) <= maxKernel && max(w[0].Period(), w[1].Period()) <= maxPhases
+}
+
+// group picks the dot product. A depthwise kernel without one sums in float32, which is exact
+// for so few bytes.
+func (s *Stage) group(op task.Conv) int {
+	switch {
+	case !s.In[0].DType.IsByte():
+		return 1
+	case s.WinogradSide() > 0:
+		return 2 // the transforms outgrow a byte
+	case s.traits.Quads && op.Narrow && (s.Family != Depthwise || !op.Window[0].Transposed):
+		return 4
+	case s.Family == Depthwise:
+		return 1
+	}
+	return 2
+}
+
+// Flips reports whether the input's top bits must be inverted, to give its bytes the sign that the dot product takes.
+func (s *Stage) Flips() bool { return s.Group == 4 && s.Signed != s.traits.SignedQuads }

@@ -1,0 +1,58 @@
+package catalog
+
+import (
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/internal/kernels/task"
+)
+
+// WeightBytes returns the size of the stage's packed weights.
+func (s *Stage) WeightBytes() int {
+	op, ok := s.Op.(task.Conv)
+	if !ok {
+		return 0
+	}
+	taps := op.Taps()
+	if side := s.WinogradSide(); side > 0 {
+		taps = (side + 2) * (side + 2)
+	}
+	return taps * op.Outputs * task.CeilDiv(op.Inputs/op.Groups, s.Group) * formats.Float32.Size()
+}
+
+// WeightPasses returns how many times the stage reads through its weights.
+func (s *Stage) WeightPasses() int {
+	if s.Chunk == 0 {
+		return s.Out.Shape[task.N]
+	}
+	if s.pixels() == 1 {
+		return task.CeilDiv(s.Out.Shape[task.N], s.Chunk)
+	}
+	return s.Out.Shape[task.N] * task.CeilDiv(s.pixels(), s.Chunk)
+}
+
+// Scatter returns how much slower than a stream the stage's tensors come from beyond the second
+// cache. Working through wide pixels a few vectors at a time defeats the prefetcher.
+func (s *Stage) Scatter() float64 {
+	wide := func(v *task.View) bool { return v.Block == 1 && v.Shape[task.C]*v.DType.Size() > 64 }
+	if s.slidesWindow() && wide(&s.In[0]) || s.dense() && wide(&s.Out) && s.Vectors < s.vectors() {
+		return 1.4
+	}
+	return 1
+}
+
+// Overwrites reports whether the stage can write its result over its input, as it will if that dies.
+func (s *Stage) Overwrites() bool {
+	in := &s.In[0]
+	return s.Family == Map && in.Strip == 0 && s.Out.Strip == 0 && in.DType == s.Out.DType && in.Strides == s.Out.Strides
+}
+
+// Handover returns the turns that the stage takes to read a fused input, and the bytes of it that
+// must be moved between them, if its windows may take so many bytes.
+func (s *Stage) Handover(room int) (turns, moved int) {
+	in := &s.In[0]
+	if in.Strip == 0 {
+		return 1, 0
+	}
+	row, overlap := in.Bytes()/in.Shape[task.H]/in.Shape[task.N], max(2*s.Reach(0, 1)-s.Reach(0, 2), 0)
+	turns = in.Shape[task.N] * task.CeilDiv(in.Shape[task.H], max(room/row-overlap, s.Reach(0, 1)-overlap))
+	return turns, (turns - 1) * overlap * row
+}

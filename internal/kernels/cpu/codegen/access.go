@@ -1,0 +1,120 @@
+package codegen
+
+import (
+	"math"
+
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
+)
+
+// lanesFrom returns the mask of the lanes from the first on.
+func (r *routine) lanesFrom(first int) uint32 { return (1<<r.Lanes - 1) >> first << first }
+
+// present returns how many lanes of the vector at a channel hold elements of c.
+func (r *routine) present(c *cursor, channel int) int {
+	return min(max(c.Shape[axisC]-channel, 0), r.Lanes)
+}
+
+// readable returns how many lanes may be loaded there. More than are present is often quicker.
+func (r *routine) readable(c *cursor, channel int) int {
+	if c.Block > 1 || c.Buffer == constants {
+		return r.Lanes
+	}
+	return r.present(c, channel)
+}
+
+// loadLanes loads n elements as they are stored, widening bytes to int32.
+func (r *routine) loadLanes(dst asm.Vec, d formats.DType, m asm.Mem, n int) {
+	widening := asm.Uint8To32
+	if d == formats.Int8 {
+		widening = asm.Int8To32
+	}
+	switch {
+	case !d.IsByte():
+		r.Load(dst, m, 4*n)
+	case n == r.Lanes:
+		r.Widen(widening, dst, m)
+	default:
+		r.Load(dst, m, n)
+		r.Widen(widening, dst, dst)
+	}
+}
+
+// storeLanes stores n elements from the vectors in src. It spoils them and temp if they are bytes,
+// which alone may come in more than one vector.
+func (r *routine) storeLanes(m asm.Mem, d formats.DType, src []asm.Vec, n int, temp asm.Vec) {
+	if d.IsByte() {
+		r.Narrow(src, d == formats.Int8, temp)
+	}
+	r.Store(m, src[0], n*d.Size())
+}
+
+// load loads the vector of channels at an index, as loadLanes does. It may spoil temp.
+func (r *routine) load(dst asm.Vec, c *cursor, at index, temp asm.Vec) {
+	switch spread := c.Strides[axisC] == 0 && c.Block == 1; {
+	case !spread:
+		r.loadLanes(dst, c.DType, r.at(c, at), r.readable(c, at[axisC]))
+	case c.DType.IsByte():
+		r.loadLanes(temp, c.DType, r.at(c, at), 1)
+		r.Pick(dst, temp, make([]int, r.Lanes))
+	default:
+		r.Broadcast(dst, r.at(c, at))
+	}
+}
+
+// operand returns the floats at an index, in memory if they can be used from there, and else in dst.
+func (r *routine) operand(dst asm.Vec, c *cursor, at index) asm.Operand {
+	n := r.readable(c, at[axisC])
+	if c.DType == formats.Float32 && n == r.Lanes && r.FreeLoads {
+		return r.at(c, at)
+	}
+	r.loadLanes(dst, c.DType, r.at(c, at), n)
+	r.center(dst, c)
+	return dst
+}
+
+// center turns loaded bytes into floats, less their zero point.
+func (r *routine) center(v asm.Vec, c *cursor) {
+	if !c.DType.IsByte() {
+		return
+	}
+	if c.Zero != 0 {
+		r.Binary(asm.SubInt, v, v, r.Const(uint32(c.Zero)))
+	}
+	r.Unary(asm.ToFloat, v, v)
+}
+
+// decode turns loaded elements into the numbers that they stand for.
+func (r *routine) decode(v asm.Vec, c *cursor) {
+	r.center(v, c)
+	r.scale(v, c.Scale)
+}
+
+// scale multiplies by a factor, unless that is 0 or 1.
+func (r *routine) scale(v asm.Vec, factor float32) {
+	if factor != 0 && factor != 1 {
+		r.Binary(asm.Mul, v, v, r.number(factor))
+	}
+}
+
+// stored returns the address of a vector of one element as loadLanes would give it.
+func (r *routine) stored(d formats.DType, element float64) asm.Mem {
+	if d == formats.Float32 {
+		return r.number(float32(element))
+	}
+	low, high := d.Range()
+	if math.IsNaN(element) {
+		element = low
+	}
+	return r.Const(uint32(int32(min(max(element, low), high))))
+}
+
+// addProduct adds a*b to acc. It may spoil a.
+func (r *routine) addProduct(acc, a asm.Vec, b asm.Operand) {
+	if !r.exact {
+		r.MulAdd(acc, a, b)
+		return
+	}
+	r.Binary(asm.Mul, a, a, b)
+	r.Binary(asm.Add, acc, acc, a)
+}

@@ -1,0 +1,219 @@
+package codegen
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"runtime"
+	"sync"
+	"sync/atomic"
+
+	"github.com/layoutopt/layoutopt/internal/base/pages"
+	"github.com/layoutopt/layoutopt/internal/base/raw"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/catalog"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/jit"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/portable"
+	"github.com/layoutopt/layoutopt/internal/kernels/task"
+)
+
+// Options describes the machine that a program is built for.
+type Options struct {
+	Threads int
+	Caches  catalog.Caches
+	// LongestCall is how many cycles the collector may be kept waiting. The default is about half a millisecond.
+	LongestCall float64
+	// MaxBytes, if not 0, stops the building once Bytes is over it. The caller must then give up.
+	MaxBytes int64
+	// Emulate, if not nil, returns what runs a routine in place of the processor.
+	Emulate func(code []byte) (func(asm.Args) error, error)
+}
+
+// Builder collects the steps of a program.
+type Builder struct {
+	Options
+	program Program
+	// Code is generated and constants are packed only in Finish, on every core.
+	routines []func() ([]byte, error)
+	known    map[string]int
+	packers  []func(constants []byte)
+	reserved int
+	heap     int // bytes of calls, tables and code
+
+	calls      []call // of the part being built
+	stages     int    // seen so far, which keeps their routines apart
+	scratchTop int    // where the strips of that part end
+	sharedAxis int    // along which the last step was shared between threads
+}
+
+// NewBuilder starts a program.
+func NewBuilder(o Options) *Builder {
+	o.LongestCall = cmp.Or(o.LongestCall, 1.5e6)
+	return &Builder{Options: o, known: map[string]int{}, sharedAxis: task.H}
+}
+
+// Work is independent pipelines whose constants have their places.
+type Work []chain
+
+// Prepare places the constants of some pipelines. Their stages are numbered in order from 0.
+func (b *Builder) Prepare(pipelines ...catalog.Pipeline) (w Work) {
+	number := 0
+	for _, p := range pipelines {
+		c := make(chain, len(p.Stages))
+		for i, s := range p.Stages {
+			c[i] = b.newStage(s)
+			c[i].number, number = number, number+1
+		}
+		w = append(w, c)
+	}
+	return w
+}
+
+// AllImages is every image of any batch.
+var AllImages = task.Span{To: math.MaxInt}
+
+// Add appends a step that does the work for some images, and returns its number.
+func (b *Builder) Add(w Work, images task.Span) int {
+	var parts [][]call
+	for _, c := range w {
+		shape := c.last().Out.Shape
+		for i, box := range b.share(c, task.Whole(shape).With(axisN, images.Within(shape[axisN]))) {
+			if i == len(parts) {
+				parts = append(parts, nil)
+			}
+			b.calls = parts[i]
+			b.emitChain(c, box)
+			parts[i] = b.calls
+		}
+	}
+	b.program.steps = append(b.program.steps, parts)
+	return len(b.program.steps) - 1
+}
+
+// Constant returns where a copy of data will lie.
+func (b *Builder) Constant(data []byte) (task.Buffer, int) {
+	return constants, b.reserve(len(data), func(dst []byte) { copy(dst, data) })
+}
+
+// reserve returns the offset of so many constant bytes, which start as zeros and are left to pack.
+func (b *Builder) reserve(bytes int, pack func(dst []byte)) int {
+	offset := b.reserved
+	b.reserved += task.RoundUp(bytes, raw.CacheLine)
+	b.packers = append(b.packers, func(all []byte) { pack(all[offset:][:bytes]) })
+	return offset
+}
+
+// borrow returns the offset of so much scratch, which lasts until the stage's next cut.
+func (b *Builder) borrow(bytes int) int {
+	b.program.scratch = max(b.program.scratch, b.scratchTop+bytes)
+	return b.scratchTop
+}
+
+// call appends a call with f's arguments. generate writes the routine, unless an alike frame
+// of the same stage already has one.
+func (b *Builder) call(s *stage, f *frame, generate func(r *routine)) {
+	f.note(s.id)
+	index, ok := b.known[string(f.key)]
+	if !ok {
+		index, b.heap = len(b.routines), b.heap+routineBytes
+		b.known[string(f.key)] = index
+		b.routines = append(b.routines, func() ([]byte, error) {
+			r := newRoutine(s, f)
+			generate(r)
+			return r.Finish()
+		})
+	}
+	b.calls, b.heap = append(b.calls, call{routine: index, args: f.args}), b.heap+callBytes
+}
+
+func (b *Builder) callGo(code portable.Call, scratchOffset int) {
+	b.calls, b.heap = append(b.calls, call{code: code, scratch: scratchOffset}), b.heap+goCallBytes
+}
+
+// Finish packs the constants and loads the code.
+func (b *Builder) Finish() (*Program, error) {
+	p := &b.program
+	var err error
+	// The slack lets a whole vector be read at the last constant.
+	if p.constants, err = pages.Alloc(b.reserved + raw.CacheLine); err != nil {
+		return nil, fmt.Errorf("allocating %d bytes of weights: %w", b.reserved, err)
+	}
+	code, errs := make([][]byte, len(b.routines)), make([]error, len(b.routines))
+	inParallel(len(code)+len(b.packers), func(i int) {
+		if i < len(code) {
+			code[i], errs[i] = b.routines[i]()
+		} else {
+			b.packers[i-len(code)](p.constants)
+		}
+	})
+	if err = cmp.Or(errs...); err == nil {
+		err = b.load(code)
+	}
+	if err != nil {
+		return nil, errors.Join(err, p.Close())
+	}
+	p.compact()
+	return new(*p), nil
+}
+
+// compact lays the calls and their arguments out in the order that they run, since they will
+// have left the cache by the next run.
+func (p *Program) compact() {
+	calls, args := 0, 0
+	for _, step := range p.steps {
+		for _, part := range step {
+			calls += len(part)
+			for _, c := range part {
+				args += len(c.args)
+			}
+		}
+	}
+	allCalls, allArgs := make([]call, 0, calls), make([]address, 0, args)
+	for _, step := range p.steps {
+		for i, part := range step {
+			for _, c := range part {
+				allArgs = append(allArgs, c.args...)
+				c.args = allArgs[len(allArgs)-len(c.args):]
+				allCalls = append(allCalls, c)
+			}
+			step[i] = allCalls[len(allCalls)-len(part):]
+		}
+	}
+}
+
+func (b *Builder) load(code [][]byte) (err error) {
+	p := &b.program
+	if b.Emulate != nil {
+		p.emulated = make([]func(asm.Args) error, len(code))
+		for i := 0; i < len(code) && err == nil; i++ {
+			p.emulated[i], err = b.Emulate(code[i])
+		}
+		return err
+	}
+	if len(code) == 0 {
+		return nil
+	}
+	if p.pages, err = jit.Load(code); err != nil {
+		return err
+	}
+	for i := range code {
+		p.entries = append(p.entries, p.pages.Entry(i))
+	}
+	return nil
+}
+
+func inParallel(n int, f func(i int)) {
+	var next atomic.Int64
+	work := func() {
+		for i := int(next.Add(1)) - 1; i < n; i = int(next.Add(1)) - 1 {
+			f(i)
+		}
+	}
+	var wg sync.WaitGroup
+	for range min(runtime.GOMAXPROCS(0), n/4) - 1 {
+		wg.Go(work)
+	}
+	work()
+	wg.Wait()
+}

@@ -1,0 +1,58 @@
+package codegen
+
+import (
+	"slices"
+
+	"github.com/layoutopt/layoutopt/internal/kernels/task"
+)
+
+// chain is the stages of one pipeline.
+type chain []*stage
+
+func (c chain) last() *stage { return c[len(c)-1] }
+
+// producer returns the number of the stage that writes a strip.
+func (c chain) producer(strip int) int {
+	return slices.IndexFunc(c, func(s *stage) bool { return s.Out.Strip == strip })
+}
+
+// needs returns the box that each stage must have computed for the last to compute this one.
+func (c chain) needs(last task.Box) []task.Box {
+	boxes := make([]task.Box, len(c))
+	boxes[len(c)-1] = last
+	for i, s := range slices.Backward(c) {
+		for input, v := range s.In {
+			if v.Strip != 0 && boxes[i].Shape().Size() > 0 {
+				boxes[c.producer(v.Strip)] = s.Needs(input, boxes[i])
+			}
+		}
+	}
+	return boxes
+}
+
+// emitStage appends the calls for a box, which it halves until each is short.
+func (b *Builder) emitStage(s *stage, t task.Task, box task.Box) {
+	if b.full() {
+		return
+	}
+	if !s.paced && s.cycles*float64(box.Shape().Size()) > b.LongestCall*float64(t.Out.Shape.Size()) {
+		axes := []int{axisN, axisC, axisH, axisW}
+		if t.Out.LanesOrder()[axisC] == axisC && t.Out.Block == 1 {
+			axes = []int{axisN, axisH, axisW, axisC}
+		}
+		for _, axis := range axes {
+			if halves := box[axis].Split(2, s.grain[axis]); len(halves) == 2 && t.Divisible(axis) {
+				b.emitStage(s, t, box.With(axis, halves[0]))
+				b.emitStage(s, t, box.With(axis, halves[1]))
+				return
+			}
+		}
+	}
+	first := len(b.calls)
+	if cut := t.Cut(box); b.take(tableBytes(&cut)) {
+		s.emit(cut)
+	}
+	for i := first; i < len(b.calls); i++ {
+		b.calls[i].stage = s.number
+	}
+}

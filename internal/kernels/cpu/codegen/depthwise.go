@@ -1,0 +1,123 @@
+package codegen
+
+import (
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
+	"github.com/layoutopt/layoutopt/internal/kernels/task"
+)
+
+func newDepthwise(b *Builder, s *stage) func(task.Task) {
+	d := newDepthwiseFilter(s)
+	offset := b.reserve(task.CeilDiv(d.Outputs, d.lanes)*d.vectorBytes(), d.pack)
+	return func(cut task.Task) {
+		images(cut, func(t task.Task) {
+			var f frame
+			g := new(slider)
+			g.bind(&f, s, &t, t.Op.(task.Conv).Window)
+			g.arithmetic = &depthwise{g, d, f.pointer(constants, offset+d.base(t.Origin[axisC]))}
+			b.call(s, &f, g.generate)
+		})
+	}
+}
+
+// depthwise is the arithmetic of a depthwise convolution. The input passes through the first
+// spare register, the weights held follow it, and the last is for a dot product's parts.
+type depthwise struct {
+	g *slider
+	*depthwiseFilter
+	weights asm.Reg
+}
+
+func (*depthwise) note(*turn, int, span) {}
+func (d *depthwise) readsPadding() bool  { return d.folded != 0 }
+
+func (d *depthwise) follow(t *turn, channel, ky, kx int) {
+	t.point(d.weights, d.position(d.base(channel), ky, kx))
+}
+
+func (d *depthwise) start(r *routine, t *slide) {
+	if d.lateBias {
+		r.Zero(t.sums[0])
+	} else {
+		r.loadVector(t.sums[0], r.mem(d.weights, d.base(t.at[axisC])))
+	}
+	for _, sum := range t.sums[1:] {
+		r.Unary(asm.Move, sum, t.sums[0])
+	}
+}
+
+func (d *depthwise) hold(r *routine, t *slide, ky int, taps span) {
+	for i, w := range t.spare[1:][:taps.Len()] {
+		r.loadVector(w, r.mem(d.weights, d.position(d.base(t.at[axisC]), ky, taps.From+i)))
+	}
+}
+
+func (d *depthwise) take(r *routine, t *slide, ky, x int, uses []use) {
+	in, input, temp := d.g.in, t.spare[0], t.spare[len(t.spare)-1]
+	from, present := d.g.source(t, ky, x)
+	switch {
+	case d.group > 1:
+		d.loadColumn(r, t, ky, x)
+	case !present:
+		r.loadVector(input, r.number(float32(d.folded)))
+	case len(uses) == 1 && in.DType == formats.Float32:
+		r.MulAdd(uses[0].sum, t.spare[1+uses[0].tap], r.operand(input, in, from))
+		return
+	default:
+		r.load(input, in, from, temp)
+		if d.folded == 0 {
+			r.center(input, in)
+		} else {
+			r.Unary(asm.ToFloat, input, input)
+		}
+	}
+	for _, u := range uses {
+		if weight := t.spare[1+u.tap]; d.group > 1 {
+			r.Dot(asm.Quads, u.sum, input, weight, temp)
+		} else {
+			r.MulAdd(u.sum, input, weight)
+		}
+	}
+}
+
+// loadColumn stacks the bytes under a group of kernel rows in each lane of the first spare register.
+func (d *depthwise) loadColumn(r *routine, t *slide, first, x int) {
+	in, word, part := d.g.in, t.spare[0], t.spare[len(t.spare)-1]
+	constant, empty := uint32(0), true
+	if d.flip {
+		constant = topBits
+	}
+	for i := range min(d.group, d.Window[0].Kernel-first) {
+		from, present := d.g.source(t, first+i, x)
+		if !present {
+			constant ^= uint32(byte(in.Zero)) << (8 * i)
+			continue
+		}
+		v := part
+		if empty {
+			v = word
+		}
+		r.loadLanes(v, formats.Uint8, r.at(in, from), r.readable(in, from[axisC]))
+		if r.Shift(v, v, 8*i); !empty {
+			r.Binary(asm.Or, word, word, part)
+		}
+		empty = false
+	}
+	if empty {
+		r.loadVector(word, r.Const(constant))
+	} else if constant != 0 {
+		r.Binary(asm.Xor, word, word, r.Const(constant))
+	}
+}
+
+func (d *depthwise) end(r *routine, t *slide) {
+	for _, sum := range t.sums {
+		if d.lateBias {
+			r.Unary(asm.ToInt, sum, sum)
+			r.Binary(asm.AddInt, sum, sum, r.mem(d.weights, d.base(t.at[axisC])))
+		}
+		if d.lateBias || d.group > 1 {
+			r.Unary(asm.ToFloat, sum, sum)
+		}
+	}
+}

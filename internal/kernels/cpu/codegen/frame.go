@@ -1,0 +1,77 @@
+package codegen
+
+import (
+	"encoding/binary"
+
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
+	"github.com/layoutopt/layoutopt/internal/kernels/task"
+)
+
+// signature tells apart things that need different code.
+type signature struct{ key []byte }
+
+func (s *signature) note(values ...int) {
+	for _, v := range values {
+		s.key = binary.AppendVarint(s.key, int64(v))
+	}
+}
+
+// frame holds the arguments of one call, each of which has a register of the same number.
+// Its signature must cover everything else that the routine's code depends on.
+type frame struct {
+	signature
+	args []address
+	// shared holds the constant operands, which share a register if they move alike.
+	shared []*cursor
+}
+
+// cursor is a view as a routine reaches it.
+type cursor struct {
+	task.View
+	reg asm.Reg
+	// lead is how far the view starts beyond the argument.
+	lead int
+}
+
+func (f *frame) pointer(buffer task.Buffer, offset int) asm.Reg {
+	f.args = append(f.args, address{buffer, offset})
+	return asm.Reg(len(f.args) - 1)
+}
+
+func (f *frame) bind(v task.View) *cursor {
+	f.note(v.Shape[:]...)
+	f.note(v.Strides[axisC:]...)
+	if v.Shape.Size() == 0 {
+		v.Buffer, v.Offset = constants, 0 // it is never read, and may have no memory
+	} else if v.Buffer == constants {
+		for _, c := range f.shared {
+			if c.Block == v.Block && c.Strides == v.Strides && c.DType == v.DType {
+				f.note(v.Offset - c.Offset)
+				return &cursor{View: v, reg: c.reg, lead: v.Offset - c.Offset}
+			}
+		}
+	}
+	c := &cursor{View: v, reg: f.pointer(v.Buffer, v.Offset)}
+	if v.Buffer == constants && v.Shape.Size() > 0 {
+		f.shared = append(f.shared, c)
+	}
+	return c
+}
+
+func (f *frame) noteWindow(w task.Window) {
+	for _, s := range w {
+		f.note(s.Kernel, s.Dilation, s.Pad)
+	}
+}
+
+// images calls f with each image of a cut. Routines work on one at a time.
+func images(cut task.Task, f func(image task.Task)) {
+	if cut.Out.Shape[axisN] == 1 {
+		f(cut)
+		return
+	}
+	whole := task.Whole(cut.Out.Shape)
+	for _, n := range whole[axisN].Chunks(1) {
+		f(cut.Cut(whole.With(axisN, n)))
+	}
+}

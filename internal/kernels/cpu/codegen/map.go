@@ -1,0 +1,59 @@
+package codegen
+
+import (
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/catalog"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/portable"
+	"github.com/layoutopt/layoutopt/internal/kernels/task"
+)
+
+func newMap(b *Builder, s *stage) func(task.Task) {
+	return func(cut task.Task) {
+		if move, ok := portable.Move(cut); ok {
+			b.callGo(move, 0)
+			return
+		}
+		b.eachCompact(s, cut, func(t task.Task) {
+			var f frame
+			in, e := f.bind(t.In[0]), f.epilogue(s, &t)
+			if axes, transposes := catalog.Transposition(&t); transposes && !t.All(0, func(v *task.View) bool { return v.Vectors(s.Lanes) }) {
+				b.call(s, &f, func(r *routine) { r.transpose(in, e.out, axes[0], axes[1]) })
+			} else {
+				b.call(s, &f, func(r *routine) { r.elementwise(in, e) })
+			}
+		})
+	}
+}
+
+// eachCompact calls f with each image of a cut's compact form. A sliver can lose the axis that
+// vectors ran along, and then goes to the portable code.
+func (b *Builder) eachCompact(s *stage, cut task.Task, f func(image task.Task)) {
+	if catalog.Vectorizes(&cut, s.Lanes) {
+		images(cut.Compact(), f)
+	} else {
+		b.callPortable(cut)
+	}
+}
+
+func (b *Builder) callPortable(cut task.Task) {
+	k := portable.New(cut)
+	b.callGo(k.Bind(cut), b.borrow(k.Scratch))
+}
+
+func (r *routine) elementwise(in *cursor, e *epilogue) {
+	n := r.tileVectors()
+	spare := vecs(n, r.Vecs-n)
+	r.newSweep(task.Whole(e.out.Shape), e.out, n, func(t *turn, at index, axis, n int) {
+		t.followAlong(in, at, axis, n)
+		e.describeAlong(t, at, axis, n)
+	}).run(r, func(tile []index) {
+		results := make([]result, len(tile))
+		for i, at := range tile {
+			results[i] = result{asm.Vec(i), at}
+			if r.load(asm.Vec(i), in, at, spare[0]); !e.raw {
+				r.decode(asm.Vec(i), in)
+			}
+		}
+		e.finish(r, results, spare)
+	})
+}

@@ -1,0 +1,137 @@
+package codegen
+
+import (
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/internal/base/raw"
+	"github.com/layoutopt/layoutopt/internal/kernels/task"
+)
+
+// panels is the layout of packed weights, in the order that a product reads them.
+//
+// A panel serves one tile of output channels, and is made of rows that hold 32 bits for each:
+// the bias; then a row for each kernel row, group of words, kernel column and word of the group;
+// and then, if corrected, one for each tap. A word is one float channel, or two or four of bytes.
+type panels struct {
+	all    []panel
+	bytes  int
+	width  int // output channels in a row
+	kernel [2]int
+	// unroll is the words in a group, and wordChannels how many indices of the input's view each spans.
+	unroll, wordChannels       int
+	biased, corrected, grouped bool
+}
+
+type panel struct {
+	offset, bytes int
+	// words is what it reads of the input. With groups that is only a part, and weights outside
+	// a channel's own group are zero.
+	words span
+}
+
+// newPanels lays out the weights that join in to so many outputs. reads is as in task.Filter.
+func (s *stage) newPanels(p panels, in *task.View, outputs int, reads func(outputs span) span) *panels {
+	p.width, p.unroll, p.wordChannels = s.Vectors*s.Lanes, 4, 1
+	if in.DType.IsByte() {
+		p.wordChannels = s.Group
+	}
+	if p.kernel[1] == 1 {
+		p.unroll = 8
+	}
+	block := max(in.Block/p.wordChannels, 1)
+	p.unroll = task.RoundUp(p.unroll, block)
+	for _, channels := range (span{To: outputs}).Chunks(p.width) {
+		inputs := reads(channels)
+		next := panel{offset: p.bytes, words: span{From: inputs.From / s.Group / block * block, To: task.CeilDiv(inputs.To, s.Group)}}
+		if next.bytes = p.correction(&next, 0); p.corrected {
+			next.bytes = p.correction(&next, p.kernel[0]*p.kernel[1])
+		}
+		p.all, p.bytes = append(p.all, next), p.bytes+next.bytes
+	}
+	return &p
+}
+
+// position returns the offset in a panel of the row for a word, counted from the panel's first, at a tap.
+func (p *panels) position(of *panel, ky, kx, word int) int {
+	words, group := of.words.Len(), word-word%p.unroll
+	row := (ky*words+group)*p.kernel[1] + kx*min(p.unroll, words-group) + word - group
+	if p.biased {
+		row++
+	}
+	return row * p.width * 4
+}
+
+// correction returns the offset of the row that holds a tap's weights, summed, times the input's zero point.
+func (p *panels) correction(of *panel, tap int) int {
+	return p.position(of, p.kernel[0], 0, 0) + tap*p.width*4
+}
+
+// packFilter reserves and lays out some taps of a convolution's weights.
+func (b *Builder) packFilter(s *stage, op task.Conv, taps [2][]int) (p *panels, offset int) {
+	in := &s.In[0]
+	p = s.newPanels(panels{
+		kernel: [2]int{len(taps[0]), len(taps[1])},
+		biased: true, corrected: in.Zero != 0, grouped: op.Groups > 1,
+	}, in, op.Outputs, op.Reads)
+	k := packer{panels: p, Conv: op, taps: taps, group: s.Group, zero: in.Zero, split: s.Group == 2 && s.ISA.Traits().ByLane}
+	return p, b.reserve(p.bytes, func(dst []byte) {
+		for i := range p.all {
+			k.pack(dst[p.all[i].offset:], &p.all[i], span{From: i * p.width, To: min((i+1)*p.width, op.Outputs)})
+		}
+	})
+}
+
+type packer struct {
+	*panels
+	task.Conv
+	taps  [2][]int
+	group int
+	zero  int32
+	// split puts the first halves of four pairs ahead of their second halves.
+	split bool
+}
+
+func (k *packer) pack(dst []byte, p *panel, outputs span) {
+	words, floats := raw.Slice[uint32](dst), raw.Slice[uint32](k.Weights)
+	step := k.WeightAt(0, 1, 0, 0) - k.WeightAt(0, 0, 0, 0)
+	rows := make([]int, p.words.Len())
+	for output := outputs.From; output < outputs.To; output++ {
+		words[output-outputs.From] = k.BiasBits(output)
+	}
+	for tap := range k.kernel[0] * k.kernel[1] {
+		ky, kx := tap/k.kernel[1], tap%k.kernel[1]
+		for word := range rows {
+			rows[word] = k.position(p, ky, kx, word)
+		}
+		for output := outputs.From; output < outputs.To; output++ {
+			lane, inputs := output-outputs.From, k.Reads(span{From: output, To: output + 1})
+			first, skip := k.WeightAt(output, 0, k.taps[0][ky], k.taps[1][kx]), inputs.From-p.words.From*k.group
+			if k.WeightType == formats.Float32 {
+				for i, row := range rows[skip:][:inputs.Len()] {
+					words[row/4+lane] = floats[first+i*step]
+				}
+				continue
+			}
+			sum, zero := int32(0), k.Zero(output)
+			for i := range inputs.Len() {
+				weight := k.Integer(first+i*step, zero)
+				k.put(dst[rows[(skip+i)/k.group]:], lane, (skip+i)%k.group, weight)
+				sum += weight
+			}
+			if words[lane] -= uint32(sum * k.zero); k.corrected {
+				words[k.correction(p, tap)/4+lane] = uint32(sum * k.zero)
+			}
+		}
+	}
+}
+
+// put stores one part of a lane's word in a row.
+func (k *packer) put(row []byte, lane, part int, weight int32) {
+	switch {
+	case k.group == 4:
+		row[4*lane+part] = byte(weight)
+	case k.split:
+		raw.Slice[int16](row)[lane/4*8+part*4+lane%4] = int16(weight)
+	default:
+		raw.Slice[int16](row)[2*lane+part] = int16(weight)
+	}
+}

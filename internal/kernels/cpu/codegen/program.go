@@ -1,0 +1,107 @@
+// Package codegen turns pipelines of tasks into machine code, and into the calls that run it.
+//
+// A task is cut into boxes: one for each thread, a strip of rows at a time where stages are
+// fused, and small enough that no call holds up the collector. A generator sees only a cut, and
+// writes a routine with its every count and stride built in. Cuts that are alike share a routine.
+package codegen
+
+import (
+	"errors"
+	"time"
+	"unsafe"
+
+	"github.com/layoutopt/layoutopt/internal/base/pages"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/jit"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/portable"
+	"github.com/layoutopt/layoutopt/internal/kernels/task"
+)
+
+// The buffers that a program brings with it. The caller numbers its own from FirstBuffer on.
+const (
+	constants task.Buffer = iota + 1
+	scratch
+	FirstBuffer
+)
+
+// Program is compiled steps. It never changes, so any number of goroutines can run it.
+type Program struct {
+	// steps[step][part] lists calls. The parts of a step can run at the same time.
+	steps     [][][]call
+	constants []byte
+	scratch   int
+	pages     *jit.Pages
+	entries   []jit.Entry
+	// emulated, in tests, stands in for entries.
+	emulated []func(asm.Args) error
+}
+
+// A call is to a routine, or else to Go code that has the scratch from an offset on.
+type call struct {
+	routine int
+	args    []address
+	code    portable.Call
+	scratch int
+	stage   int
+}
+
+type address struct {
+	buffer task.Buffer
+	offset int
+}
+
+// ScratchBytes returns the memory that each thread needs to itself.
+func (p *Program) ScratchBytes() int { return p.scratch }
+
+// Attach completes one thread's table of buffers.
+func (p *Program) Attach(buffers [][]byte, ownScratch []byte) {
+	buffers[constants], buffers[scratch] = p.constants, ownScratch
+}
+
+// Parts returns how many parts a step has.
+func (p *Program) Parts(step int) int { return len(p.steps[step]) }
+
+// Run does one part of a step. Each buffer must hold all the views that lie in it.
+// If spent is not nil, each stage's time is added to its entry.
+func (p *Program) Run(step, part int, buffers [][]byte, spent []time.Duration) error {
+	var args asm.Args
+	var start time.Time
+	var before time.Duration
+	if spent != nil {
+		start = time.Now()
+	}
+	calls := p.steps[step][part]
+	for i := range calls {
+		c := &calls[i]
+		for j, a := range c.args {
+			args[j] = unsafe.Pointer(&buffers[a.buffer][a.offset])
+		}
+		var err error
+		switch {
+		case c.code != nil:
+			err = c.code(buffers, buffers[scratch][c.scratch:])
+		case p.emulated != nil:
+			err = p.emulated[c.routine](args)
+		default:
+			jit.Call(p.entries[c.routine], &args)
+		}
+		if err != nil {
+			return err
+		}
+		if spent != nil && (i+1 == len(calls) || calls[i+1].stage != c.stage) {
+			now := time.Since(start)
+			spent[c.stage], before = spent[c.stage]+now-before, now
+		}
+	}
+	return nil
+}
+
+// Close frees the code and the constants. Nothing may be running.
+func (p *Program) Close() error {
+	err := pages.Free(p.constants)
+	if p.pages != nil {
+		err = errors.Join(err, p.pages.Close())
+	}
+	p.constants, p.pages = nil, nil
+	return err
+}

@@ -1,0 +1,209 @@
+package codegen
+
+import (
+	"math"
+
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/recipe"
+	"github.com/layoutopt/layoutopt/internal/kernels/task"
+)
+
+// reduction is one routine of a Reduce. It works on a fibre at a time: a box whose elements
+// differ only along the reduced axes, but for a few vectors of channels that are kept.
+type reduction struct {
+	*epilogue
+	task.Reduce
+	in *cursor
+	// partials hold running results, and values the vectors of one tile.
+	partials, values, spare []asm.Vec
+	// center and factor hold the statistics of a fibre that is rewritten.
+	center, factor asm.Vec
+}
+
+var (
+	exponential = recipe.Of(task.Step{Func: "exp"})
+	logarithm   = recipe.Of(task.Step{Func: "log"})
+)
+
+func newReduce(b *Builder, s *stage) func(task.Task) {
+	return func(cut task.Task) {
+		b.eachCompact(s, cut, func(t task.Task) {
+			var f frame
+			d := &reduction{Reduce: t.Op.(task.Reduce), in: f.bind(t.In[0]), epilogue: f.epilogue(s, &t)}
+			b.call(s, &f, d.generate)
+		})
+	}
+}
+
+func (d *reduction) rewrites() bool {
+	return d.Kind == task.Softmax || d.Kind == task.LogSoftmax || d.Kind == task.Normalize
+}
+
+func (d *reduction) describe(t *turn, at index, axis, n int) {
+	t.followAlong(d.in, at, axis, n)
+	d.describeAlong(t, at, axis, n)
+}
+
+func (d *reduction) generate(r *routine) {
+	whole := task.Whole(d.in.Shape)
+	kept := &sweep{box: whole, channels: r.Lanes, pixels: 1, blocked: d.in.Block > 1, describe: d.describe}
+	if d.rewrites() {
+		d.center, d.factor, d.partials, d.values, d.spare = 0, 1, vecs(2, 3), vecs(5, 3), vecs(8, r.Vecs-8)
+	} else {
+		d.partials, d.values, d.spare = vecs(0, 8), vecs(8, 1), vecs(9, r.Vecs-9)
+		if d.in.Block == 1 {
+			kept.channels *= len(d.partials)
+		} else if d.in.Shape[axisH]*d.in.Shape[axisW] < 256 {
+			kept.channels *= len(d.partials) / 2
+		}
+	}
+	for axis, reduced := range d.Axes {
+		if reduced {
+			kept.box[axis].To = 1
+		}
+	}
+	kept.run(r, func(tile []index) {
+		fibre := whole
+		for axis, reduced := range d.Axes {
+			if first := tile[0][axis]; !reduced && axis == axisC {
+				fibre[axis] = span{From: first, To: min(first+len(tile)*r.Lanes, whole[axisC].To)}
+			} else if !reduced {
+				fibre[axis] = span{From: first, To: first + 1}
+			}
+		}
+		if d.rewrites() {
+			d.rewrite(r, fibre)
+		} else {
+			d.collapse(r, fibre, tile)
+		}
+	})
+}
+
+var identities = map[asm.Binary]float64{asm.Add: 0, asm.Max: math.Inf(-1), asm.Min: math.Inf(1)}
+
+// fold combines a fibre's elements by op, each after transform if that is not nil. It returns one
+// register for each vector of kept channels, or one that has the result in every lane.
+func (d *reduction) fold(r *routine, fibre task.Box, op asm.Binary, transform func(values []asm.Vec)) []asm.Vec {
+	s := r.newSweep(fibre, d.in, len(d.partials), func(t *turn, at index, axis, n int) { t.followAlong(d.in, at, axis, n) })
+	outputs := 1
+	if !d.Axes[axisC] {
+		outputs = task.CeilDiv(fibre[axisC].Len(), r.Lanes)
+		s.channels, s.pixels = outputs*r.Lanes, len(d.partials)/outputs
+	}
+	partials := d.partials[:min(s.channels/r.Lanes*min(s.pixels, fibre[axisW].Len()), len(d.partials))]
+	identity := r.number(float32(identities[op]))
+	for _, p := range partials {
+		r.loadVector(p, identity)
+	}
+	s.run(r, func(tile []index) {
+		for _, part := range (span{To: len(tile)}).Chunks(len(d.values)) {
+			values := d.values[:part.Len()]
+			operands := make([]asm.Operand, len(values))
+			for i, at := range tile[part.From:part.To] {
+				if operands[i] = values[i]; transform == nil && r.present(d.in, at[axisC]) == r.Lanes {
+					operands[i] = r.operand(values[i], d.in, at)
+				} else {
+					r.load(values[i], d.in, at, d.spare[0])
+					r.center(values[i], d.in)
+				}
+			}
+			if transform != nil {
+				transform(values)
+			}
+			for i, at := range tile[part.From:part.To] {
+				if present := r.present(d.in, at[axisC]); present < r.Lanes && d.Axes[axisC] {
+					r.Blend(values[i], values[i], identity, r.lanesFrom(present))
+				}
+				r.Binary(op, partials[part.From+i], partials[part.From+i], operands[i])
+			}
+		}
+	})
+	for i := len(partials) - 1; i >= outputs; i-- {
+		r.Binary(op, partials[i%outputs], partials[i%outputs], partials[i])
+	}
+	for distance := r.Lanes / 2; d.Axes[axisC] && distance > 0; distance /= 2 {
+		from := make([]int, r.Lanes)
+		for i := range from {
+			from[i] = i ^ distance
+		}
+		r.Pick(d.spare[0], partials[0], from)
+		r.Binary(op, partials[0], partials[0], d.spare[0])
+	}
+	return partials[:outputs]
+}
+
+func (d *reduction) collapse(r *routine, fibre task.Box, tile []index) {
+	op, factor := asm.Add, d.Factor
+	if d.Kind != task.Sum {
+		op, factor = map[task.Reduction]asm.Binary{task.Max: asm.Max, task.Min: asm.Min}[d.Kind], d.in.Scale
+	}
+	var results []result
+	for i, v := range d.fold(r, fibre, op, nil) {
+		r.scale(v, factor)
+		results = append(results, result{v, tile[i]})
+	}
+	d.finish(r, results, d.spare)
+}
+
+// rewrite takes two passes for the statistics, and a third for the results.
+func (d *reduction) rewrite(r *routine, fibre task.Box) {
+	each := func(values []asm.Vec, op asm.Binary, by asm.Vec) {
+		for _, v := range values {
+			r.Binary(op, v, v, by)
+		}
+	}
+	prepare := func(values []asm.Vec) {
+		if each(values, asm.Sub, d.center); d.Kind == task.Softmax {
+			r.applyTo(&exponential, values, d.spare)
+		}
+	}
+	combine := d.statistics(r, fibre)
+	r.newSweep(fibre, d.in, len(d.values), d.describe).run(r, func(tile []index) {
+		values, results := d.values[:len(tile)], make([]result, len(tile))
+		for i, at := range tile {
+			r.load(values[i], d.in, at, d.spare[0])
+			results[i] = result{values[i], at}
+		}
+		prepare(values)
+		each(values, combine, d.factor)
+		d.finish(r, results, d.spare)
+	})
+}
+
+// statistics sets center and factor, and returns how the factor is applied.
+func (d *reduction) statistics(r *routine, fibre task.Box) asm.Binary {
+	count := 1
+	for axis, reduced := range d.Axes {
+		if reduced {
+			count *= fibre[axis].Len()
+		}
+	}
+	if d.Kind == task.Normalize {
+		r.Binary(asm.Div, d.center, d.fold(r, fibre, asm.Add, nil)[0], r.number(float32(count)))
+	} else {
+		r.Unary(asm.Move, d.center, d.fold(r, fibre, asm.Max, nil)[0])
+	}
+	sum := d.fold(r, fibre, asm.Add, func(values []asm.Vec) {
+		for _, v := range values {
+			if r.Binary(asm.Sub, v, v, d.center); d.Kind == task.Normalize {
+				r.Binary(asm.Mul, v, v, v)
+			}
+		}
+		if d.Kind != task.Normalize {
+			r.applyTo(&exponential, values, d.spare)
+		}
+	})[0]
+	switch d.Kind {
+	case task.LogSoftmax:
+		r.applyTo(&logarithm, []asm.Vec{sum}, d.spare)
+		r.Unary(asm.Move, d.factor, sum)
+		return asm.Sub
+	case task.Normalize:
+		r.Binary(asm.Div, sum, sum, r.number(float32(count)))
+		r.Binary(asm.Add, sum, sum, r.number(d.Epsilon))
+		r.Unary(asm.Sqrt, sum, sum)
+	}
+	r.loadVector(d.factor, r.number(1))
+	r.Binary(asm.Div, d.factor, d.factor, sum)
+	return asm.Mul
+}

@@ -1,0 +1,111 @@
+package codegen
+
+import (
+	"unsafe"
+
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/portable"
+	"github.com/layoutopt/layoutopt/internal/kernels/task"
+)
+
+// blend is one routine of a Resize or a Warp: a row of pixels, each from four that a table names.
+type blend struct {
+	*epilogue
+	in *cursor
+	// The first two taps count from in, and the others from bottom.
+	bottom, table asm.Reg
+	bordered      bool
+}
+
+func newResample(b *Builder, s *stage) func(task.Task) {
+	s.paced = true
+	type tableKey struct {
+		fraction     float32
+		first, count int
+	}
+	tables := map[tableKey]int{}
+	return func(cut task.Task) {
+		rows(cut, func(row task.Task) {
+			in, width := row.In[0], row.Out.Shape[axisW]
+			var f frame
+			g := &blend{epilogue: f.epilogue(s, &row)}
+			if op, resizes := cut.Op.(task.Resize); resizes {
+				source := op.Source(0, row.Origin[axisH])
+				key := tableKey{source.Fraction, row.Origin[axisW], width}
+				if _, ok := tables[key]; !ok {
+					tables[key] = b.reserve(width*portable.TapBytes, func(dst []byte) {
+						portable.ResizeTaps(portable.TapsIn(dst, width), &row.In[0], source, portable.Columns(&row))
+					})
+				}
+				g.bottom, g.table = f.pointer(in.Buffer, in.Offset+in.At(index{axisH: source.High})), f.pointer(constants, tables[key])
+				in.Offset += in.At(index{axisH: source.Low})
+			} else {
+				table := b.borrow(width * portable.TapBytes)
+				b.callGo(func(buffers [][]byte, memory []byte) error {
+					return portable.WarpTaps(portable.TapsIn(memory, width), &row, index{}, buffers)
+				}, table)
+				g.bottom, g.table, g.bordered = f.pointer(in.Buffer, in.Offset), f.pointer(scratch, table), true
+			}
+			g.in = f.bind(in)
+			b.call(s, &f, g.generate)
+		})
+	}
+}
+
+// rows calls f with each row of a cut, in pieces whose table stays in the first cache.
+func rows(cut task.Task, f func(row task.Task)) {
+	const longest = 256
+	images(cut, func(image task.Task) {
+		whole := task.Whole(image.Out.Shape)
+		for _, y := range whole[axisH].Chunks(1) {
+			for _, x := range whole[axisW].Tiles(longest) {
+				f(image.Cut(whole.With(axisH, y).With(axisW, x)))
+			}
+		}
+	})
+}
+
+func (g *blend) generate(r *routine) {
+	var layout portable.Taps
+	weights, outside, sum, spare := vecs(0, 4), asm.Vec(4), asm.Vec(5), vecs(6, r.Vecs-6)
+	var taps [4]*cursor
+	for i := range taps {
+		taps[i] = &cursor{View: g.in.View, reg: r.busy}
+		r.busy++
+	}
+	r.each(g.out.Shape[axisW], func(x int, t *turn) {
+		t.point(g.table, x*portable.TapBytes)
+		g.describe(t, index{axisW: x})
+	}, func(x int) {
+		field := func(offset uintptr) asm.Mem { return r.mem(g.table, x*portable.TapBytes+int(offset)) }
+		for i, tap := range taps {
+			// Generated code runs on little-endian machines, where an int starts with its low half.
+			r.Indirect(tap.reg, []asm.Reg{g.in.reg, g.bottom}[i/2], field(uintptr(i)*unsafe.Sizeof(layout.Offsets[0])))
+			r.moved[tap.reg] = -g.in.lead
+			r.Broadcast(weights[i], field(unsafe.Offsetof(layout.Weights)).Plus(4*i))
+		}
+		if g.bordered {
+			r.Broadcast(outside, field(unsafe.Offsetof(layout.Outside)))
+		}
+		at := func(i int) index { return index{axisC: i * r.Lanes, axisW: x} }
+		r.each(task.CeilDiv(g.out.Shape[axisC], r.Lanes), func(i int, t *turn) {
+			for _, tap := range taps {
+				t.followAlong(tap, index{axisC: i * r.Lanes}, axisC, r.Lanes)
+			}
+			g.describeChannels(t, at(i), r.Lanes)
+		}, func(i int) {
+			for j, tap := range taps {
+				r.load(spare[0], tap, index{axisC: i * r.Lanes}, spare[1])
+				if r.decode(spare[0], tap); j == 0 {
+					r.Binary(asm.Mul, sum, spare[0], weights[j])
+				} else {
+					r.addProduct(sum, spare[0], weights[j])
+				}
+			}
+			if g.bordered {
+				r.Binary(asm.Add, sum, sum, outside)
+			}
+			g.finish(r, []result{{sum, at(i)}}, spare)
+		})
+	})
+}

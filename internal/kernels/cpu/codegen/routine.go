@@ -1,0 +1,157 @@
+package codegen
+
+import (
+	"bytes"
+	"math"
+
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/jit"
+)
+
+// routine is an assembler that keeps track of its pointers, so that generators can speak of
+// elements by index. Inside a loop, all is as in its first trip.
+type routine struct {
+	asm.Assembler
+	asm.Traits
+	// moved holds how far each register has gone from its argument.
+	moved [asm.Regs]int
+	// busy is the number of general registers in use.
+	busy asm.Reg
+	// exact forbids fusing a multiply with an add outside the sums of a convolution.
+	exact bool
+}
+
+func newRoutine(s *stage, f *frame) *routine {
+	a := jit.NewAssembler(s.ISA, s.Lanes)
+	r := &routine{Assembler: a, Traits: a.Traits(), busy: asm.Reg(len(f.args)), exact: s.Exact() || s.Group > 1}
+	for i := range f.args {
+		r.Arg(asm.Reg(i), i)
+	}
+	return r
+}
+
+// vectorBytes returns the size of a vector.
+func (r *routine) vectorBytes() int { return 4 * r.Lanes }
+
+// vecs returns n registers from the first on.
+func vecs(first, n int) []asm.Vec {
+	registers := make([]asm.Vec, n)
+	for i := range registers {
+		registers[i] = asm.Vec(first + i)
+	}
+	return registers
+}
+
+func (r *routine) number(v float32) asm.Mem { return r.Const(math.Float32bits(v)) }
+
+func (r *routine) loadVector(dst asm.Vec, m asm.Mem) { r.Load(dst, m, r.vectorBytes()) }
+
+// mem returns the address so many bytes beyond a register's argument.
+func (r *routine) mem(reg asm.Reg, offset int) asm.Mem {
+	return asm.Mem{Base: reg, Disp: offset - r.moved[reg]}
+}
+
+// at returns the address of an element.
+func (r *routine) at(c *cursor, i index) asm.Mem { return r.mem(c.reg, c.lead+c.At(i)) }
+
+func (r *routine) seek(reg asm.Reg, offset int) {
+	if offset != r.moved[reg] {
+		r.Address(reg, r.mem(reg, offset))
+		r.moved[reg] = offset
+	}
+}
+
+// turn describes one item of a sequence: the pointers that it works from, and a signature of
+// whatever else its code depends on.
+type turn struct {
+	signature
+	offsets [asm.Regs]int
+	uses    uint16
+}
+
+func (t *turn) point(reg asm.Reg, offset int) {
+	t.offsets[reg] = offset
+	t.uses |= 1 << reg
+}
+
+func (t *turn) follow(c *cursor, i index) { t.point(c.reg, c.At(i)) }
+
+// maxPeriod is the most items that a loop's body may hold.
+const maxPeriod = 8
+
+// each emits body for n items. Wherever they repeat but for pointers that move evenly, it emits
+// a loop instead. So borders, tails and phases need no thought beyond an honest description.
+func (r *routine) each(n int, describe func(i int, t *turn), body func(i int)) {
+	turns := make([]turn, n)
+	for i := range turns {
+		describe(i, &turns[i])
+	}
+	for first := 0; first < n; {
+		period, trips := repetition(turns[first:])
+		t := &turns[first]
+		for reg := range r.busy {
+			if t.uses>>reg&1 != 0 && n > 1 {
+				r.seek(reg, t.offsets[reg])
+			}
+		}
+		if trips == 1 {
+			body(first)
+		} else {
+			r.repeat(trips, t.to(&turns[first+period]), func() {
+				for i := range period {
+					body(first + i)
+				}
+			})
+		}
+		first += period * trips
+	}
+}
+
+// unrolled is each, but for its loops.
+func (r *routine) unrolled(n int, _ func(i int, t *turn), body func(i int)) {
+	for i := range n {
+		body(i)
+	}
+}
+
+// repeat emits a loop in which each pointer moves on by its step.
+func (r *routine) repeat(trips int, steps [asm.Regs]int, body func()) {
+	counter, start := r.busy, r.moved
+	r.busy++
+	r.Loop(counter, trips, func() {
+		body()
+		for reg := range min(counter, asm.Regs) {
+			r.seek(reg, start[reg]+steps[reg])
+		}
+	})
+	r.busy--
+	for reg, step := range steps {
+		r.moved[reg] = start[reg] + trips*step
+	}
+}
+
+// to returns how far each pointer moves from one turn to another.
+func (t *turn) to(next *turn) (steps [asm.Regs]int) {
+	for reg := range steps {
+		steps[reg] = next.offsets[reg] - t.offsets[reg]
+	}
+	return steps
+}
+
+// repetition finds the loop that covers the most turns from the first on.
+func repetition(turns []turn) (period, trips int) {
+	period, trips = 1, 1
+	for p := 1; p <= maxPeriod && 2*p <= len(turns) && trips <= 2*maxPeriod; p++ {
+		steps, end := turns[0].to(&turns[p]), p
+		for ; end < len(turns); end++ {
+			before, now := &turns[end-p], &turns[end]
+			if before.uses != now.uses || !bytes.Equal(before.key, now.key) || before.to(now) != steps {
+				break
+			}
+		}
+		if end/p > 1 && end/p*p > period*trips {
+			period, trips = p, end/p
+		}
+	}
+	return period, trips
+}

@@ -1,0 +1,84 @@
+package codegen
+
+import (
+	"github.com/layoutopt/layoutopt/internal/kernels/task"
+)
+
+// leastShare is the fewest cycles that are worth another thread's while.
+const leastShare = 3000
+
+// share cuts a chain's output into a box for each thread, along whichever axis ends soonest.
+func (b *Builder) share(c chain, whole task.Box) []task.Box {
+	last, cycles := c.last(), 0.0
+	for _, s := range c {
+		cycles += s.cycles + float64(s.WeightBytes())/streamed
+	}
+	cycles *= float64(whole[axisN].Len()) / float64(last.Out.Shape[axisN])
+	threads := min(b.Threads, int(cycles/leastShare))
+	if threads < 2 {
+		return []task.Box{whole}
+	}
+	var best []span
+	bestAxis, least := 0, 0.0
+	for _, axis := range []int{axisN, axisH, axisC, axisW} {
+		if !c.divisible(axis) {
+			continue
+		}
+		pieces := whole[axis].Split(threads, last.grain[axis])
+		if cost := b.shareCost(c, whole.With(axis, pieces[0]), axis); best == nil || cost < least {
+			best, bestAxis, least = pieces, axis, cost
+		}
+	}
+	if best == nil {
+		return []task.Box{whole}
+	}
+	boxes := make([]task.Box, len(best))
+	for i, piece := range best {
+		boxes[i] = whole.With(bestAxis, piece)
+	}
+	b.sharedAxis = bestAxis
+	return boxes
+}
+
+// divisible reports whether threads can take parts of an axis. Only a convolution, which reads
+// all its input's channels, keeps a cut along C from reaching earlier stages.
+func (c chain) divisible(axis int) bool {
+	last := c.last()
+	if len(c) == 1 || axis == axisN || axis == axisH {
+		return last.Divisible(axis)
+	}
+	op, convolves := last.Op.(task.Conv)
+	for _, v := range last.In[1:] {
+		convolves = convolves && v.Strip == 0
+	}
+	return axis == axisC && convolves && !op.Channelwise()
+}
+
+// streamed is how many bytes of weights, or of another core's results, are worth a cycle's work.
+const streamed = 24
+
+// shareCost estimates the cycles of the thread that takes a box.
+func (b *Builder) shareCost(c chain, box task.Box, axis int) float64 {
+	cost := 0.0
+	for i, need := range c.needs(box) {
+		s := c[i]
+		part := float64(need.Shape().Size()) / float64(s.Out.Shape.Size())
+		cost += s.cycles*part + float64(s.WeightBytes()*need[axisC].Len()/s.Out.Shape[axisC])/streamed
+		if s.WinogradSide() > 0 && axis == axisC {
+			cost += 2 * float64(s.In[0].Shape.Size()) / float64(s.Lanes) // every thread transforms the whole input
+		}
+		if in := &s.In[0]; in.Strip == 0 {
+			// What this thread wrote in the last step is still in its own cache.
+			read := float64(in.Bytes()) * float64(s.Needs(0, need).Shape().Size()) / float64(max(in.Shape.Size(), 1))
+			own := read / float64(b.Threads)
+			if axis == b.sharedAxis {
+				own = float64(in.Bytes()) * part
+			}
+			cost += max(read-own, 0) / (streamed / 2)
+		}
+	}
+	if axis == axisW {
+		cost *= 1.2 // short rows make short loops
+	}
+	return cost
+}

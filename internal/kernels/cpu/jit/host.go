@@ -1,0 +1,46 @@
+// Package jit finds what the processor can run, and loads and calls generated routines.
+package jit
+
+import (
+	"runtime"
+
+	"golang.org/x/sys/cpu"
+
+	"github.com/layoutopt/layoutopt/internal/base/pages"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm/arm64"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm/x86"
+)
+
+// Host returns the instruction sets that this processor and system can run, best first.
+// The last is always asm.Go.
+func Host() []asm.ISA {
+	x := &cpu.X86
+	avx2 := x.HasAVX2 && x.HasFMA
+	avx512 := avx2 && x.HasAVX512F && x.HasAVX512BW && x.HasAVX512DQ && x.HasAVX512VL
+	has := map[asm.ISA]bool{
+		asm.SSE4:       x.HasSSE41 && x.HasSSE42,
+		asm.AVX2:       avx2,
+		asm.AVX2VNNI:   avx2 && x.HasAVXVNNI,
+		asm.AVX512:     avx512,
+		asm.AVX512VNNI: avx512 && x.HasAVX512VNNI,
+		asm.NEON:       true, // Go itself needs it
+		asm.NEONDot:    cpu.ARM64.HasASIMDDP,
+	}
+	var host []asm.ISA
+	for _, isa := range asm.ISAs {
+		if pages.CanProtect && isa.Arch() == runtime.GOARCH && has[isa] {
+			host = append(host, isa)
+		}
+	}
+	return append(host, asm.Go)
+}
+
+// NewAssembler returns an assembler for any instruction set, on any host.
+// If isa has no vectors of that many lanes, its Finish says so.
+func NewAssembler(isa asm.ISA, lanes int) asm.Assembler {
+	if isa.Arch() == "arm64" && lanes == isa.Traits().Lanes {
+		return arm64.New(isa)
+	}
+	return x86.New(isa, lanes)
+}

@@ -1,0 +1,96 @@
+package portable
+
+import (
+	"github.com/layoutopt/layoutopt/internal/base/raw"
+	"github.com/layoutopt/layoutopt/internal/kernels/task"
+)
+
+func bindMap(cut task.Task) Call {
+	if call, ok := Move(cut); ok {
+		return call
+	}
+	e := newEpilogue(cut.Compact())
+	in, axis := &e.In[0], longest(&e.Out)
+	if !e.Raw() {
+		return e.byLines(axis, func(dst []float32, at task.Index, buffers [][]byte, _ []byte) {
+			readReals(dst, in, memory(in, buffers), at, axis)
+		})
+	}
+	move := [...]func(dst []byte, to int, src []byte, from, n int){
+		1: moveStrided[uint8], 2: moveStrided[uint16], 4: moveStrided[uint32], 8: moveStrided[uint64],
+	}[in.DType.Size()]
+	return byRuns(&e.Task, axis, move)
+}
+
+func moveStrided[T raw.Element](dst []byte, to int, src []byte, from, n int) {
+	d, s := raw.Slice[T](dst), raw.Slice[T](src)
+	for i := range n {
+		d[i*to] = s[i*from]
+	}
+}
+
+// byRuns returns the call that hands f each run of n elements that lie evenly in both In[0] and Out.
+func byRuns(t *task.Task, axis int, f func(dst []byte, to int, src []byte, from, n int)) Call {
+	in, out := &t.In[0], &t.Out
+	return func(buffers [][]byte, _ []byte) error {
+		src, dst := memory(in, buffers), memory(out, buffers)
+		lines(task.Whole(out.Shape), axis, out.Shape[axis], func(at task.Index, left int) {
+			for left > 0 {
+				n, from := run(in, at, axis, left)
+				n, to := run(out, at, axis, n)
+				f(dst[out.At(at):], to, src[in.At(at):], from, n)
+				at[axis], left = at[axis]+n, left-n
+			}
+		})
+		cleanPadding(out, dst)
+		return nil
+	}
+}
+
+// unblocked returns a task on alike blocks as one without: each block's row becomes a line,
+// padding lanes and all. Any other task comes back as it is.
+func unblocked(t task.Task) task.Task {
+	block := t.Out.Block
+	if block == 1 || !t.All(0, func(v *task.View) bool { return v.Block == block && v.Strides[task.W] == block }) {
+		return t
+	}
+	return t.Change(0, func(v *task.View) {
+		v.Shape[task.C], v.Shape[task.W] = v.Padded()/block, v.Shape[task.W]*block
+		v.Block, v.Strides[task.W] = 1, 1
+	})
+}
+
+// Move returns a call that does a relayout by copying long runs of bytes, which nothing does
+// faster. It returns false for any other task.
+func Move(cut task.Task) (Call, bool) {
+	const long = 256
+	if _, maps := cut.Op.(task.Map); !maps || !cut.Raw() {
+		return nil, false
+	}
+	t, size := unblocked(cut).Compact(), cut.Out.DType.Size()
+	if t.Out.Shape[task.C]*size < long || !t.All(0, func(v *task.View) bool { return v.Block == 1 && v.Strides[task.C] == 1 }) {
+		return nil, false
+	}
+	return byRuns(&t, task.C, func(dst []byte, _ int, src []byte, _, n int) { copy(dst, src[:n*size]) }), true
+}
+
+func bindTable(cut task.Task) Call {
+	t, entries := unblocked(cut).Compact(), cut.Op.(task.Table).Entries
+	look := byRuns(&t, longest(&t.Out), func(dst []byte, to int, src []byte, from, n int) {
+		if to != 1 || from != 1 {
+			for i := range n {
+				dst[i*to] = entries[src[i*from]]
+			}
+			return
+		}
+		dst = dst[:n]
+		for i, b := range src[:n] {
+			dst[i] = entries[b]
+		}
+	})
+	return func(buffers [][]byte, scratch []byte) error {
+		err := look(buffers, scratch)
+		cleanPadding(&cut.Out, memory(&cut.Out, buffers))
+		return err
+	}
+}

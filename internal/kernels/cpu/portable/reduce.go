@@ -1,0 +1,115 @@
+package portable
+
+import (
+	"math"
+
+	"github.com/layoutopt/layoutopt/internal/base/raw"
+	"github.com/layoutopt/layoutopt/internal/kernels/task"
+)
+
+// reducer works on one fibre at a time: the elements that differ only along the reduced axes.
+type reducer struct {
+	*epilogue
+	task.Reduce
+	axis int // of the lines within a fibre
+}
+
+func bindReduce(cut task.Task) Call {
+	r := &reducer{epilogue: newEpilogue(cut), Reduce: cut.Op.(task.Reduce)}
+	kept, fibre := cut.In[0].Shape, task.Index{1, 1, 1, 1}
+	for axis, reduced := range r.Axes {
+		if reduced {
+			fibre[axis], kept[axis] = kept[axis], 1
+		}
+		if fibre[axis] > fibre[r.axis] {
+			r.axis = axis
+		}
+	}
+	return func(buffers [][]byte, scratch []byte) error {
+		lines(task.Whole(kept), task.C, 1, func(at task.Index, _ int) {
+			var b task.Box
+			for axis := range b {
+				b[axis] = task.Span{From: at[axis], To: at[axis] + fibre[axis]}
+			}
+			r.reduce(b, buffers, scratch)
+		})
+		return r.done(buffers)
+	}
+}
+
+// fold calls f for each element of a fibre, in order along a single axis.
+func (r *reducer) fold(b task.Box, buffers [][]byte, scratch []byte, f func(x float64)) {
+	in := &r.In[0]
+	lines(b, r.axis, lineLength, func(at task.Index, n int) {
+		read(spare(scratch, n), in, memory(in, buffers), at, r.axis)
+		for _, x := range spare(scratch, n) {
+			f(float64(x))
+		}
+	})
+}
+
+// rewrite gives f of each element of a fibre to the post-ops.
+func (r *reducer) rewrite(b task.Box, buffers [][]byte, scratch []byte, f func(x float64) float64) {
+	in := &r.In[0]
+	lines(b, r.axis, lineLength, func(at task.Index, n int) {
+		dst := values(scratch, n)
+		read(dst, in, memory(in, buffers), at, r.axis)
+		for i, x := range dst {
+			dst[i] = float32(f(float64(x)))
+		}
+		r.finish(at, r.axis, n, buffers, scratch)
+	})
+}
+
+func (r *reducer) reduce(b task.Box, buffers [][]byte, scratch []byte) {
+	if r.Kind == task.ArgMax || r.Kind == task.ArgMin {
+		r.find(b, buffers, scratch)
+		return
+	}
+	sum, least, greatest := 0.0, math.Inf(1), math.Inf(-1)
+	r.fold(b, buffers, scratch, func(x float64) { sum, least, greatest = sum+x, min(least, x), max(greatest, x) })
+	give := func(x float64, factor float32) {
+		values(scratch, 1)[0] = float32(x)
+		scale(values(scratch, 1), factor)
+		r.finish(b.First(), task.C, 1, buffers, scratch)
+	}
+	switch r.Kind {
+	case task.Sum:
+		give(sum, r.Factor)
+	case task.Max:
+		give(greatest, r.In[0].Scale)
+	case task.Min:
+		give(least, r.In[0].Scale)
+	case task.Normalize:
+		count, squares := float64(b.Shape().Size()), 0.0
+		mean := sum / count
+		r.fold(b, buffers, scratch, func(x float64) { squares += (x - mean) * (x - mean) })
+		factor := 1 / math.Sqrt(squares/count+float64(r.Epsilon))
+		r.rewrite(b, buffers, scratch, func(x float64) float64 { return (x - mean) * factor })
+	default:
+		total := 0.0
+		r.fold(b, buffers, scratch, func(x float64) { total += math.Exp(x - greatest) })
+		shift := math.Log(total)
+		r.rewrite(b, buffers, scratch, func(x float64) float64 {
+			if x = x - greatest - shift; r.Kind == task.Softmax {
+				return math.Exp(x)
+			}
+			return x
+		})
+	}
+}
+
+// find stores the index of the greatest or the least element. A NaN neither wins nor loses.
+func (r *reducer) find(b task.Box, buffers [][]byte, scratch []byte) {
+	index, found, best := int64(0), int64(0), 0.0
+	r.fold(b, buffers, scratch, func(x float64) {
+		if r.Kind == task.ArgMin {
+			x = -x
+		}
+		if index == 0 || x > best || r.Last && x == best {
+			found, best = index, x
+		}
+		index++
+	})
+	raw.Slice[int64](memory(&r.Out, buffers))[position(&r.Out, b.First())] = found
+}

@@ -1,0 +1,136 @@
+package portable
+
+import (
+	"fmt"
+	"unsafe"
+
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/internal/base/raw"
+	"github.com/layoutopt/layoutopt/internal/base/sample"
+	"github.com/layoutopt/layoutopt/internal/kernels/task"
+)
+
+// Taps says how one output pixel is blended: the weighted sum of four input pixels, in order,
+// and then Outside. Generated code reads these too.
+type Taps struct {
+	// Offsets count bytes.
+	Offsets [4]int
+	Weights [4]float32
+	Outside float32
+}
+
+// TapBytes is the size of a Taps.
+const TapBytes = int(unsafe.Sizeof(Taps{}))
+
+// TapsIn views aligned memory as so many Taps.
+func TapsIn(memory []byte, n int) []Taps {
+	return unsafe.Slice((*Taps)(unsafe.Pointer(&memory[:n*TapBytes][0])), n)
+}
+
+// ResizeTaps fills the taps of a row from a column on. The offsets leave out the rows.
+func ResizeTaps(taps []Taps, in *task.View, rows sample.Span, columns []sample.Span) {
+	stride := in.Strides[task.W] * in.DType.Size()
+	for i, c := range columns[:len(taps)] {
+		low, high := c.Low*stride, c.High*stride
+		taps[i] = Taps{Offsets: [4]int{low, high, low, high}, Weights: sample.Weights(rows, c)}
+	}
+}
+
+// Columns returns where each column of a cut of a Resize reads.
+func Columns(cut *task.Task) []sample.Span {
+	columns := make([]sample.Span, cut.Out.Shape[task.W])
+	for x := range columns {
+		columns[x] = cut.Op.(task.Resize).Source(1, cut.Origin[task.W]+x)
+	}
+	return columns
+}
+
+// WarpTaps fills the taps of a cut of a Warp along a row, from an index on.
+func WarpTaps(taps []Taps, cut *task.Task, at task.Index, buffers [][]byte) error {
+	op, in, image := cut.Op.(task.Warp), &cut.In[0], cut.Origin[task.N]+at[task.N]
+	matrix := (*[9]float32)(raw.Slice[float32](memory(&cut.In[1], buffers))[9*image:])
+	if op.Indexed {
+		if image = int(raw.Slice[int32](memory(&cut.In[2], buffers))[image]); image < 0 || image >= in.Shape[task.N] {
+			return fmt.Errorf("index %d is outside the batch of %d images", image, in.Shape[task.N])
+		}
+	}
+	size, height, width := in.DType.Size(), in.Shape[task.H], in.Shape[task.W]
+	base, down, right := image*in.Strides[task.N]*size, in.Strides[task.H]*size, in.Strides[task.W]*size
+	for i := range taps {
+		y, x := sample.Project(matrix, cut.Origin[task.H]+at[task.H], cut.Origin[task.W]+at[task.W]+i)
+		t := &taps[i]
+		if y >= 0 && x >= 0 && y < float64(height-1) && x < float64(width-1) {
+			row, column := int(y), int(x)
+			first := base + row*down + column*right
+			t.Offsets, t.Outside = [4]int{first, first + right, first + down, first + down + right}, 0
+			t.Weights = sample.Weights(sample.Span{Fraction: float32(y - float64(row))}, sample.Span{Fraction: float32(x - float64(column))})
+			continue
+		}
+		rows, columns := op.Border.At(y, height), op.Border.At(x, width)
+		t.Weights, t.Outside = sample.Weights(rows, columns), 0
+		for j := range t.Offsets {
+			row, column := [2]int{rows.Low, rows.High}[j/2], [2]int{columns.Low, columns.High}[j%2]
+			t.Offsets[j] = base + max(row, 0)*down + max(column, 0)*right
+			if row < 0 || column < 0 {
+				t.Outside, t.Weights[j] = t.Outside+float32(t.Weights[j]*op.BorderValue), 0
+			}
+		}
+	}
+	return nil
+}
+
+func bindResample(cut task.Task) Call {
+	e := newEpilogue(cut)
+	in := &e.In[0]
+	var columns []sample.Span
+	resize, resizes := cut.Op.(task.Resize)
+	if resizes {
+		columns = Columns(&cut)
+	}
+	find := func(taps []Taps, at task.Index, buffers [][]byte) error {
+		if !resizes {
+			return WarpTaps(taps, &e.Task, at, buffers)
+		}
+		rows := resize.Source(0, e.Origin[task.H]+at[task.H])
+		ResizeTaps(taps, in, rows, columns[at[task.W]:])
+		top, bottom := in.At(task.Index{at[task.N], 0, rows.Low, 0}), in.At(task.Index{at[task.N], 0, rows.High, 0})
+		for i := range taps {
+			o := &taps[i].Offsets
+			*o = [4]int{o[0] + top, o[1] + top, o[2] + bottom, o[3] + bottom}
+		}
+		return nil
+	}
+	return func(buffers [][]byte, scratch []byte) (err error) {
+		lines(task.Whole(e.Out.Shape).With(task.C, task.Span{To: 1}), task.W, lineLength, func(at task.Index, n int) {
+			taps := TapsIn(scratch[lineScratch:], n)
+			if err == nil {
+				err = find(taps, at, buffers)
+			}
+			for ; err == nil && at[task.C] < e.Out.Shape[task.C]; at[task.C]++ {
+				blend(values(scratch, n), taps, in, memory(in, buffers)[in.At(task.Index{task.C: at[task.C]}):])
+				e.finish(at, task.W, n, buffers, scratch)
+			}
+		})
+		if err != nil {
+			return err
+		}
+		return e.done(buffers)
+	}
+}
+
+func blend(dst []float32, taps []Taps, in *task.View, plane []byte) {
+	floats := raw.Slice[float32](plane)
+	for i := range dst {
+		t := &taps[i]
+		var x [4]float32
+		if in.DType == formats.Float32 {
+			x = [4]float32{floats[t.Offsets[0]>>2], floats[t.Offsets[1]>>2], floats[t.Offsets[2]>>2], floats[t.Offsets[3]>>2]}
+		} else {
+			for j, offset := range t.Offsets {
+				readStrided(x[j:j+1], in, plane[offset:], 0, 0)
+			}
+			scale(x[:], in.Scale)
+		}
+		dst[i] = float32(t.Weights[0]*x[0]) + float32(t.Weights[1]*x[1]) + float32(t.Weights[2]*x[2]) + float32(t.Weights[3]*x[3]) + t.Outside
+	}
+}

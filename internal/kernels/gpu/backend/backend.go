@@ -1,0 +1,89 @@
+// Package backend is the seam between dispatch and the GPU back ends, which register
+// themselves when they are imported.
+package backend
+
+import (
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/kernels/task"
+)
+
+// Arena is the buffer of every view that lies on the device. The other buffers are the host's.
+// A view with Data is a constant, which the back end uploads once.
+const Arena task.Buffer = 0
+
+// Device is an open GPU. It is shared by the whole process, and safe for concurrent use.
+type Device interface {
+	// Name is the driver's name for the device.
+	Name() string
+	// Compile builds the steps' kernels, and refuses a kernel name that does not fit its tasks.
+	Compile(steps []Step, arenaBytes int) (Program, error)
+}
+
+// Step is one node that runs on the device, or one transfer.
+type Step struct {
+	// Node names the step in errors.
+	Node   string
+	Kernel string
+	Tasks  []task.Task
+	// Transfer, if not nil, takes the place of a kernel.
+	Transfer *Transfer
+}
+
+// Transfer copies Bytes from one buffer to another, one of which is Arena.
+type Transfer struct {
+	From, To             task.Buffer
+	FromOffset, ToOffset int
+	Bytes                int
+}
+
+// Program is compiled steps. It is safe for concurrent use.
+type Program interface {
+	// NewStream allocates what one run at a time needs, the arena above all.
+	NewStream() (Stream, error)
+	Close() error
+}
+
+// Stream runs steps. It is used by one goroutine at a time, on any thread.
+type Stream interface {
+	// Run executes a span of the steps, and returns when its transfers are done. host holds the
+	// host's buffers by number. If times is not nil, it receives each step's time on the device.
+	Run(steps task.Span, host [][]byte, times []time.Duration) error
+	Close() error
+}
+
+var openers sync.Map
+
+// Register makes a back end available. open is called until it succeeds, and not again.
+func Register(d graph.Device, open func() (Device, error)) {
+	var (
+		mu     sync.Mutex
+		device Device
+	)
+	openers.Store(d, func() (Device, error) {
+		mu.Lock()
+		defer mu.Unlock()
+		if device != nil {
+			return device, nil
+		}
+		opened, err := open()
+		if err == nil {
+			device = opened
+		}
+		return device, err
+	})
+}
+
+// Open returns the device of a registered back end.
+func Open(d graph.Device) (Device, error) {
+	if open, ok := openers.Load(d); ok {
+		return open.(func() (Device, error))()
+	}
+	if d != graph.CUDA && d != graph.OpenCL {
+		return nil, fmt.Errorf("no back end runs plans on the device %q: only on %s, %s and %s", d, graph.CPU, graph.CUDA, graph.OpenCL)
+	}
+	return nil, fmt.Errorf("this program has no %s back end: import github.com/layoutopt/layoutopt/dispatch/%[1]s", d)
+}

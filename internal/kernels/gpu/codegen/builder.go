@@ -1,0 +1,132 @@
+package codegen
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/layoutopt/layoutopt/internal/kernels/gpu/catalog"
+	"github.com/layoutopt/layoutopt/internal/kernels/task"
+)
+
+// A builder collects the declarations that specialize one kernel.
+type builder struct {
+	Launch
+	parameters, declarations, undefinitions strings.Builder
+}
+
+func (b *builder) constant(name string, value int) {
+	fmt.Fprintf(&b.declarations, "enum { %s = %d };\n", name, value)
+}
+
+func (b *builder) flag(name string, set bool) {
+	if set {
+		b.constant(name, 1)
+	} else {
+		b.constant(name, 0)
+	}
+}
+
+// macro defines a name, which may have parameters, for this kernel alone.
+func (b *builder) macro(signature, body string) {
+	name, _, _ := strings.Cut(signature, "(")
+	fmt.Fprintf(&b.declarations, "#define %s %s\n", signature, body)
+	fmt.Fprintf(&b.undefinitions, "#undef %s\n", name)
+}
+
+// loop defines what goes ahead of a loop to unroll it or to keep it.
+func (b *builder) loop(name string, unrolled bool) {
+	if unrolled {
+		b.macro(name, `_Pragma("unroll")`)
+	} else {
+		b.macro(name, `_Pragma("unroll 1")`)
+	}
+}
+
+func (b *builder) index(name string, i task.Index) {
+	fmt.Fprintf(&b.declarations, "const Index %s = %s;\n", name, braced(i))
+}
+
+// window declares the slides down and across, for tiles of so many rows and columns.
+func (b *builder) window(w task.Window, rows, columns int) {
+	for i, name := range []string{"down", "across"} {
+		s, f := w[i], catalog.FootprintOf(w[i], [2]int{rows, columns}[i])
+		fmt.Fprintf(&b.declarations, "const Slide %s = {%d, %d, %d, %d, %t, %d, %d, %d};\n",
+			name, s.Kernel, s.Stride, s.Dilation, s.Pad, s.Transposed, f.First, f.Count, f.Step)
+	}
+}
+
+// spread gives each tile of a walk to one team of so many threads.
+func (b *builder) spread(w walk, team int) {
+	b.macro("WALK(i)", w.String())
+	b.constant("COUNT", w.count())
+	b.Groups = task.CeilDiv(w.count(), catalog.Threads/team)
+}
+
+// cover gives each thread a tile of the output, and declares how the task ends.
+// It returns the indices that the threads reach.
+func (b *builder) cover(t *task.Task, tile task.Index, axis int) task.Box {
+	w := walkOver(&t.Out, stored(&t.Out), tile)
+	b.spread(w, 1)
+	b.epilogue(t, access{axis, tile[axis], w.reach})
+	return w.reach
+}
+
+// epilogue declares the output y, the post-ops and their operands.
+func (b *builder) epilogue(t *task.Task, a access) {
+	b.constant("LANES", a.lanes)
+	b.output("y", t.Out, a)
+	for i := t.Sources(); i < len(t.In); i++ {
+		b.input(fmt.Sprint("operand", i), t.In[i], a)
+	}
+	var post strings.Builder
+	for _, s := range saturated(t) {
+		step, second := "STEP", literal(s.Alpha)
+		if s.Reverse {
+			step = "REVERSED_STEP"
+		}
+		if s.Operand != 0 {
+			second = "OPERAND"
+		}
+		step = fmt.Sprintf("%s(op_%s, values, %s, %s)", step, s.Func, second, literal(s.Beta))
+		if s.Operand != 0 {
+			step = fmt.Sprintf("WITH(operand%d, at, %s)", s.Operand, step)
+		}
+		post.WriteString(" \\\n\t" + step)
+	}
+	b.macro("POST(values, at)", post.String())
+}
+
+const saturate = "saturate"
+
+// saturated returns a task's post-ops, ending in one that brings a value within the range of its bytes.
+func saturated(t *task.Task) []task.Step {
+	if !t.Out.DType.IsByte() {
+		return t.Post
+	}
+	least, greatest := t.Out.DType.Range()
+	low, high := float32(least)-float32(t.Out.Zero), float32(greatest)-float32(t.Out.Zero)
+	steps := t.Post
+	if last := len(steps) - 1; last >= 0 && steps[last].Func == saturate {
+		low, high = min(max(steps[last].Alpha, low), high), min(max(steps[last].Beta, low), high)
+		steps = steps[:last]
+	}
+	return append(slices.Clip(steps), task.Step{Func: saturate, Alpha: low, Beta: high})
+}
+
+// finish puts the declarations ahead of a file of text/kernels.
+func (b *builder) finish(file string) Launch {
+	image := ""
+	if b.Image != nil {
+		image = ", __read_only image2d_t texels"
+	}
+	b.Text = fmt.Sprintf("(GLOBAL u8 *RESTRICT written, GLOBAL const u8 *RESTRICT arena, GLOBAL const u8 *RESTRICT constants%s%s) {\n%s\n%s}\n%s",
+		image, &b.parameters, &b.declarations, text("kernels/"+file), &b.undefinitions)
+	return b.Launch
+}
+
+// literal spells a float by its bits, which suits infinities too.
+func literal(f float32) string { return fmt.Sprintf("as_float(%#xu)", math.Float32bits(f)) }
+
+func braced(i task.Index) string { return fmt.Sprintf("{%d, %d, %d, %d}", i[0], i[1], i[2], i[3]) }

@@ -1,0 +1,151 @@
+package codegen
+
+import (
+	"slices"
+
+	"github.com/x448/float16"
+
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/internal/base/raw"
+	"github.com/layoutopt/layoutopt/internal/kernels/task"
+)
+
+// A filter packs a convolution's constants, with zeros up to a number of output channels.
+//
+// Floats are packed in the input's type. A quantized weight less its zero point may need nine
+// bits, so it is split into a signed byte and a residue that its whole channel shares.
+type filter struct {
+	task.Filter
+	x        *task.View
+	channels int
+	// rows and columns list the taps to pack.
+	rows, columns []int
+}
+
+func newFilter(op task.Conv, x *task.View, channels int) filter {
+	taps := func(s task.Slide) []int {
+		all := make([]int, s.Kernel)
+		for i := range all {
+			all[i] = i
+		}
+		return all
+	}
+	return filter{op.Filter, x, channels, taps(op.Window[0]), taps(op.Window[1])}
+}
+
+func (f *filter) quantized() bool { return f.x.DType.IsByte() }
+
+func (f *filter) dtype() formats.DType {
+	if f.quantized() {
+		return formats.Int8
+	}
+	return f.x.DType
+}
+
+// middle is what makes a stored byte signed.
+func middle(d formats.DType) int32 {
+	if d == formats.Uint8 {
+		return 128
+	}
+	return 0
+}
+
+// each visits the weights: by tap, and by where each is in Weights.
+func (f *filter) each(visit func(output, input, tap, at int)) {
+	for output := range f.Outputs {
+		for input := range f.Inputs / f.Groups {
+			for i, ky := range f.rows {
+				for j, kx := range f.columns {
+					visit(output, input, i*len(f.columns)+j, f.WeightAt(output, input, ky, kx))
+				}
+			}
+		}
+	}
+}
+
+func (f *filter) signed(at int) int8 { return int8(int32(f.Weights[at]) - middle(f.WeightType)) }
+
+func (f *filter) residue(channel int) int32 { return middle(f.WeightType) - f.Zero(channel) }
+
+// packed returns so many elements, with each weight where place puts it.
+func (f *filter) packed(elements int, place func(output, input, tap int) int) []byte {
+	data := raw.Aligned(elements * f.dtype().Size())
+	floats, singles, halves := raw.Slice[float32](f.Weights), raw.Slice[float32](data), raw.Slice[float16.Float16](data)
+	f.each(func(output, input, tap, at int) {
+		switch i := place(output, input, tap); f.dtype() {
+		case formats.Float32:
+			singles[i] = floats[at]
+		case formats.Float16:
+			halves[i] = float16.Fromfloat32(floats[at])
+		default:
+			data[i] = byte(f.signed(at))
+		}
+	})
+	return data
+}
+
+// bias returns the bias of a kernel that takes the zero point from each input.
+func (f *filter) bias() []byte {
+	data := raw.Aligned(4 * f.channels)
+	copy(data, f.Bias)
+	return data
+}
+
+// cellBias returns the bias of a kernel that multiplies cells, depth elements for each output.
+// Those hold signed bytes with the zero point still in them, even in the padding, so its share is taken off here.
+func (f *filter) cellBias(depth int) []byte {
+	data := f.bias()
+	if !f.quantized() {
+		return data
+	}
+	bias, zero := raw.Slice[int32](data), f.x.Zero-middle(f.x.DType)
+	f.each(func(output, _, _, at int) { bias[output] -= zero * int32(f.signed(at)) })
+	for output := range f.Outputs {
+		bias[output] -= zero * f.residue(output) * int32(depth)
+	}
+	return data
+}
+
+// perChannel returns a constant with the output's shape and a value for each packed channel.
+func (f *filter) perChannel(d formats.DType, data []byte, out *task.View) task.View {
+	v := flat(task.View{DType: d, Data: data}, f.channels)
+	v.Shape = out.Shape
+	v.Shape[task.C] = f.channels
+	return v
+}
+
+// sums declares how a convolution sums and ends. The residues are read so many channels at a time.
+func (b *builder) sums(t task.Task, f *filter, bias []byte, a access, channels int) {
+	sum, biasType := "float", formats.Float32
+	if f.quantized() {
+		sum, biasType, t = "u32", formats.Int32, f.scaled(t)
+	}
+	b.macro("SUM", sum)
+	b.input("bias", f.perChannel(biasType, bias, &t.Out), a)
+	b.epilogue(&t, a)
+
+	needed := f.quantized() && !f.Narrow
+	if b.flag("RESIDUES", needed); !needed {
+		b.zeros("residues", formats.Int32, channels)
+		return
+	}
+	residues := make([]int32, f.channels)
+	for output := range f.Outputs {
+		residues[output] = f.residue(output)
+	}
+	b.table("residues", formats.Int32, raw.Bytes(residues), channels)
+}
+
+// scaled returns a quantized task with its multipliers as the first post-op.
+func (f *filter) scaled(t task.Task) task.Task {
+	multipliers := make([]float32, f.channels)
+	for output := range f.Outputs {
+		multipliers[output] = f.Multiplier(output)
+	}
+	t.Post = slices.Concat([]task.Step{{Func: "mul", Operand: len(t.In)}}, t.Post)
+	t.In = append(slices.Clip(t.In), f.perChannel(formats.Float32, raw.Bytes(multipliers), &t.Out))
+	if len(t.Post) > 1 && t.Post[1].Func == "clip" {
+		t.Post[1].Func = saturate // a scaled sum is never NaN
+	}
+	return t
+}

@@ -1,0 +1,90 @@
+// Package codegen specializes the GPU kernel text for a task, and packs its weights.
+//
+// One text serves CUDA and OpenCL. A program is a prelude for one of them, the helpers in text/,
+// and its kernels. A file in text/kernels/ is the body of a kernel. What is put ahead of it declares
+// the task: views and slides as constant structs, sizes as enumerators, and a few macros. Where
+// tensors lie is left to arguments, so layers of one shape share one kernel.
+package codegen
+
+import (
+	"embed"
+	"fmt"
+	"strings"
+
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/internal/kernels/gpu/catalog"
+	"github.com/layoutopt/layoutopt/internal/kernels/task"
+)
+
+//go:embed text
+var files embed.FS
+
+func text(name string) string {
+	data, err := files.ReadFile("text/" + name + ".cl")
+	if err != nil {
+		panic(err) // every name is a constant of this package
+	}
+	return string(data)
+}
+
+// Prelude returns what a program's kernels need ahead of them.
+func Prelude(api catalog.API) string {
+	var prelude strings.Builder
+	fmt.Fprintf(&prelude, "#define THREADS %d\n#define MAX_LANES %d\n", catalog.Threads, catalog.AccessBytes)
+	for _, name := range []string{string(api), "view", "post", "window", "sum", "team", "border"} {
+		prelude.WriteString(text(name))
+	}
+	return prelude.String()
+}
+
+// Launch is one run of a kernel, over Groups groups of catalog.Threads threads.
+//
+// The kernel's arguments are the arena for writing, the arena for reading, the constants, Image
+// if there is one, and for each of Operands its offset in bytes, as 64 bits.
+type Launch struct {
+	// Text is the kernel from its parameters on: what follows KERNEL void NAME.
+	Text   string
+	Groups int
+	// Operands are in the constants if they have Data, and in the arena otherwise.
+	Operands []task.View
+	Image    *Image
+}
+
+// Image is a two-dimensional OpenCL image, four floats to a texel.
+type Image struct {
+	DType         formats.DType
+	Width, Height int
+	Data          []byte
+}
+
+// Specialize returns the launches that compute a task. The kernel must fit it.
+func Specialize(k catalog.Kernel, t task.Task) []Launch {
+	if k.DType == formats.Int64 { // which is only ever moved
+		return append(specialize(k, t), specialize(k, t.Change(0, secondHalves))...)
+	}
+	return specialize(k, t)
+}
+
+func specialize(k catalog.Kernel, t task.Task) []Launch {
+	switch op := t.Op.(type) {
+	case task.Conv:
+		return convolution(k, t, op)
+	case task.Copy:
+		return gather(k, t, op)
+	case task.Pool:
+		return []Launch{pool(k, t, op)}
+	case task.Resize:
+		return []Launch{resize(k, t, op)}
+	case task.Warp:
+		return []Launch{warp(k, t, op)}
+	case task.Reduce:
+		return []Launch{reduce(k, t, op)}
+	case task.MatMul:
+		return []Launch{matMul(k, t)}
+	default:
+		if k.Family == catalog.Relayout {
+			return []Launch{relayout(k, t)}
+		}
+		return []Launch{elementwise(k, t)}
+	}
+}

@@ -1,0 +1,137 @@
+package codegen
+
+import (
+	"encoding/binary"
+	"fmt"
+
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/internal/base/raw"
+	"github.com/layoutopt/layoutopt/internal/kernels/gpu/catalog"
+	"github.com/layoutopt/layoutopt/internal/kernels/task"
+)
+
+// access is how a kernel uses a view: lanes at a time along an axis, from multiples of lanes.
+// Wherever reach goes beyond the view, each access is guarded.
+type access struct {
+	axis, lanes int
+	reach       task.Box
+}
+
+const wordBytes = 4
+
+// secondHalves moves a view of int64 from the first word of each element to the second.
+func secondHalves(v *task.View) { v.Offset += wordBytes }
+
+var typeNames = map[formats.DType]string{
+	formats.Float32: "F32", formats.Float16: "F16", formats.Int8: "I8", formats.Uint8: "U8", formats.Bool: "U8",
+	formats.Int32: "I32", formats.Int64: "I32",
+}
+
+func (b *builder) input(name string, v task.View, a access) {
+	b.filled(name, v, a, float64(v.Zero))
+}
+
+// filled declares an input that reads as fill beyond its edges.
+func (b *builder) filled(name string, v task.View, a access, fill float64) {
+	buffer := "arena"
+	if v.Data != nil {
+		buffer = "constants"
+	}
+	b.declare(name, b.operand(name, buffer, v), &v, a, fill)
+}
+
+func (b *builder) output(name string, v task.View, a access) {
+	b.declare(name, b.operand(name, "written", v), &v, a, float64(v.Zero))
+}
+
+// zeros declares a view that has no elements, so that every read of it folds to zeros.
+func (b *builder) zeros(name string, d formats.DType, lanes int) {
+	b.declare(name, "constants", &task.View{DType: d, Block: 1}, access{task.C, lanes, task.Whole(unit)}, 0)
+}
+
+// table declares a flat constant that is read in bounds, so many elements at a time.
+func (b *builder) table(name string, d formats.DType, data []byte, lanes int) {
+	v := flat(task.View{DType: d, Data: data}, len(data)/d.Size())
+	b.input(name, v, access{task.C, lanes, task.Whole(v.Shape)})
+}
+
+// operand adds a parameter for v's offset, and returns the expression for its address.
+func (b *builder) operand(name, buffer string, v task.View) string {
+	b.Operands = append(b.Operands, v)
+	fmt.Fprintf(&b.parameters, ", u64 %s_at", name)
+	return fmt.Sprintf("%s + %s_at", buffer, name)
+}
+
+func (b *builder) declare(name, address string, v *task.View, a access, fill float64) {
+	strides, limits := v.Strides, stored(v).Shape()
+	for axis, extent := range limits {
+		broadcast := extent > 1 && v.Strides[axis] == 0 && v.Along(axis, 1) == 0
+		if broadcast || a.reach[axis].From >= 0 && a.reach[axis].To <= extent {
+			limits[axis] = -1
+		}
+		if !steps(v, axis) {
+			strides[axis] = 0
+		}
+	}
+	channels := -1
+	if v.Padded() > v.Shape[task.C] {
+		channels = v.Shape[task.C]
+	}
+	blank := raw.Bytes(make([]uint64, 1))
+	for i := range len(blank) / v.DType.Size() {
+		raw.Set(v.DType, blank, i, fill)
+	}
+	blank = blank[v.Offset%v.DType.Size():]
+	fmt.Fprintf(&b.declarations, "const View %s = {%s, %s, %d, %d, %s, %d, %#xu, %s, %d, %s, %d, %c, %d, %d};\n",
+		name, address, typeNames[v.DType], min(v.DType.Size(), wordBytes), v.DType.Size(), literal(v.Scale), v.Zero, binary.NativeEndian.Uint32(blank),
+		braced(strides), v.Block, braced(limits), channels, "NCHW"[a.axis], a.lanes, width(v, a.axis, a.lanes))
+}
+
+// steps reports whether v's stride along an axis is ever used.
+func steps(v *task.View, axis int) bool {
+	if axis == task.C {
+		return v.Shape[axis] > v.Block
+	}
+	return v.Shape[axis] > 1
+}
+
+// width returns how many of the lanes can be accessed at once: they must be adjacent, aligned
+// wherever the access starts, and either all inside the view or all outside.
+func width(v *task.View, axis, lanes int) int {
+	run := v.Shape[axis]
+	switch {
+	case v.DType.Size() > wordBytes:
+		return 1
+	case v.Block > 1 && axis == task.C:
+		run = v.Block
+	case v.Strides[axis] != 1:
+		return 1
+	}
+	sizes := lanes | run | catalog.AccessBytes/v.DType.Size() | v.Offset/v.DType.Size()
+	for other, stride := range v.Strides {
+		if steps(v, other) && (other != axis || v.Block > 1) {
+			sizes |= stride
+		}
+	}
+	return sizes & -sizes
+}
+
+var unit = task.Index{1, 1, 1, 1}
+
+// lanesAlong returns the tile of so many lanes along one axis.
+func lanesAlong(axis, lanes int) task.Index {
+	tile := unit
+	tile[axis] = lanes
+	return tile
+}
+
+// stored returns the box of a view's elements, padding lanes included.
+func stored(v *task.View) task.Box {
+	return task.Whole(v.Shape).With(task.C, task.Span{To: v.Padded()})
+}
+
+// flat returns the elements from v's first on, as a row of channels.
+func flat(v task.View, elements int) task.View {
+	v.Shape, v.Strides, v.Block = lanesAlong(task.C, elements), task.Index{task.C: 1}, 1
+	return v
+}

@@ -1,0 +1,101 @@
+package task
+
+import (
+	"cmp"
+	"math"
+	"slices"
+)
+
+// Change returns t with f applied to Out and to the inputs from the first on.
+func (t Task) Change(first int, f func(v *View)) Task {
+	t.In = slices.Clone(t.In)
+	for i := first; i < len(t.In); i++ {
+		f(&t.In[i])
+	}
+	f(&t.Out)
+	return t
+}
+
+// All reports whether f holds for Out and for the inputs from the first on.
+func (t *Task) All(first int, f func(v *View) bool) bool {
+	for i := first; i < len(t.In); i++ {
+		if !f(&t.In[i]) {
+			return false
+		}
+	}
+	return f(&t.Out)
+}
+
+// Merged returns t with an outer axis folded into an inner one, or t itself and false if some
+// view has a gap between them. Its Op must treat the two axes alike, index by index.
+func (t Task) Merged(outer, inner int) (Task, bool) {
+	if !t.All(0, func(v *View) bool {
+		channels := outer == C || inner == C
+		if channels && (v.Block > 1 || v.Shape[C] < t.Out.Shape[C]) {
+			return false
+		}
+		return v.Shape[outer] == 1 || v.Shape[inner] == 1 || v.Strides[outer] == v.Strides[inner]*v.Shape[inner]
+	}) {
+		return t, false
+	}
+	return t.Change(0, func(v *View) {
+		if v.Shape[inner] == 1 {
+			v.Strides[inner] = v.Strides[outer]
+		}
+		v.Shape[outer], v.Shape[inner] = 1, v.Shape[outer]*v.Shape[inner]
+	}), true
+}
+
+// LanesOrder returns the permutation that puts v's innermost axis at C, and the others at
+// N, H and W from the outermost in.
+func (v *View) LanesOrder() Index {
+	if v.Block > 1 {
+		return Index{N, C, H, W}
+	}
+	stride := func(axis int) int {
+		if v.Shape[axis] == 1 {
+			return math.MaxInt
+		}
+		return v.Strides[axis]
+	}
+	axes := Index{N, H, W, C}
+	slices.SortStableFunc(axes[:], func(a, b int) int { return cmp.Compare(stride(b), stride(a)) })
+	if stride(axes[3]) != 1 && v.Shape[axes[0]] == 1 { // nothing is adjacent: use one lane
+		return Index{axes[1], axes[0], axes[2], axes[3]}
+	}
+	return Index{axes[0], axes[3], axes[1], axes[2]}
+}
+
+// Compact returns a Map, Table or Reduce with the same effect whose C is the axis that lies
+// innermost, so that vectors can run along it, and whose loops are as few and long as can be.
+func (t Task) Compact() Task {
+	reduce, reduces := t.Op.(Reduce)
+	lead := &t.Out
+	if reduces {
+		lead = &t.In[0]
+	}
+	if t.All(0, func(v *View) bool { return v.Block == 1 && v.Shape[C] >= t.Out.Shape[C] }) {
+		order, axes := lead.LanesOrder(), reduce.Axes
+		t = t.Change(0, func(v *View) { *v = v.Permuted(order) })
+		for i, axis := range order {
+			reduce.Axes[i] = axes[axis]
+		}
+	}
+	for _, pair := range [][2]int{{N, H}, {H, W}, {W, C}, {H, W}, {N, H}} {
+		outer, inner, shape := pair[0], pair[1], t.In[0].Shape
+		alike := reduce.Axes[outer] == reduce.Axes[inner] || shape[inner] == 1
+		if shape[outer] == 1 || !alike || inner == C && shape[C] == 1 {
+			continue
+		}
+		if merged, ok := t.Merged(outer, inner); ok {
+			t, reduce.Axes[inner] = merged, reduce.Axes[outer]
+		}
+	}
+	if reduces {
+		for axis, extent := range t.In[0].Shape {
+			reduce.Axes[axis] = reduce.Axes[axis] && extent > 1
+		}
+		t.Op = reduce
+	}
+	return t
+}

@@ -1,0 +1,59 @@
+package task
+
+// Locations holds the index map of one cut of a Copy, as tables.
+type Locations struct {
+	// Joined is the axis along which Inputs holds the input for each index.
+	Joined int
+	Inputs []int
+	// Offsets[input][axis][i] is as Copy.Offset says. Along Joined, every input has one table.
+	Offsets [][4][]int
+}
+
+// Locate tabulates a Copy.
+func (t *Task) Locate() *Locations {
+	op := t.Op.(Copy)
+	table := func(axis int, f func(i int) int) []int {
+		entries := make([]int, t.Out.Shape[axis])
+		for i := range entries {
+			entries[i] = f(t.Origin[axis] + i)
+		}
+		return entries
+	}
+	l := &Locations{Joined: op.Joined, Inputs: table(op.Joined, op.Source), Offsets: make([][4][]int, op.Inputs)}
+	joined := table(op.Joined, func(i int) int { return op.Offset(op.Source(i), op.Joined, i) })
+	for input := range l.Offsets {
+		for axis := range t.Out.Shape {
+			if l.Offsets[input][axis] = joined; axis != op.Joined {
+				l.Offsets[input][axis] = table(axis, func(i int) int { return op.Offset(input, axis, i) })
+			}
+		}
+	}
+	return l
+}
+
+// At returns the input that an element comes from and its position there, or -1 for the fill.
+func (l *Locations) At(at Index) (input, offset int) {
+	input = l.Inputs[at[l.Joined]]
+	for axis, i := range at {
+		part := l.Offsets[input][axis][i]
+		if part < 0 {
+			return input, -1
+		}
+		offset += part
+	}
+	return input, offset
+}
+
+// Permuted returns l with its axis order[i] as axis i.
+func (l *Locations) Permuted(order Index) *Locations {
+	p := &Locations{Inputs: l.Inputs, Offsets: make([][4][]int, len(l.Offsets))}
+	for i, axis := range order {
+		if axis == l.Joined {
+			p.Joined = i
+		}
+		for input := range p.Offsets {
+			p.Offsets[input][i] = l.Offsets[input][axis]
+		}
+	}
+	return p
+}

@@ -1,0 +1,115 @@
+package gputest
+
+import (
+	"bytes"
+	"fmt"
+	"iter"
+	"math"
+	"slices"
+	"testing"
+
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/raw"
+	"github.com/layoutopt/layoutopt/internal/kernels/gpu/backend"
+	"github.com/layoutopt/layoutopt/internal/kernels/task"
+	"github.com/layoutopt/layoutopt/internal/lower"
+)
+
+// Check runs the cases as one program, and holds each to the reference evaluator: bytes and padding
+// lanes exactly. All other memory holds NaNs, which must be neither read nor changed.
+func Check(t *testing.T, d backend.Device, cases []Case) {
+	t.Helper()
+	var arena Arena
+	placed, steps := make([]Placed, len(cases)), make([]backend.Step, len(cases))
+	for i, c := range cases {
+		if placed[i] = arena.Place(c); placed[i].Tasks == nil {
+			t.Fatalf("%v: it has no tasks", c)
+		}
+		steps[i] = placed[i].Step
+	}
+	before := bytes.Repeat([]byte{0xff}, arena.Bytes)
+	for i, c := range cases {
+		for j, in := range c.Inputs {
+			for inArena, inTensor := range elements(placed[i].In[j], in.Type) {
+				copy(before[inArena:], in.Data[inTensor:][:in.DType.Size()])
+			}
+		}
+	}
+	after, err := runOnArena(d, steps, before)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for i, c := range cases {
+		want, err := c.Node.Eval(c.Inputs)
+		if err != nil {
+			t.Fatal(err)
+		}
+		got, size := graph.NewTensor(want[0].Type), want[0].DType.Size()
+		for inArena, inTensor := range elements(placed[i].Out, got.Type) {
+			copy(got.Data[inTensor:], after[inArena:][:size])
+			copy(before[inArena:], after[inArena:][:size])
+		}
+		if err := compare(got, want[0]); err != nil {
+			t.Errorf("%v: %v", c, err)
+		}
+	}
+	for at := range before {
+		if before[at] != after[at] {
+			near := slices.IndexFunc(placed, func(p Placed) bool { return p.In[0].Offset > at })
+			t.Fatalf("byte %d is no output's, and was written, perhaps by %v", at, cases[(max(near, 0)+len(cases)-1)%len(cases)])
+		}
+	}
+}
+
+// runOnArena uploads a whole arena, runs the steps, and returns the arena as they left it.
+func runOnArena(d backend.Device, steps []backend.Step, arena []byte) (after []byte, err error) {
+	steps = slices.Concat(
+		[]backend.Step{{Node: "upload", Transfer: &backend.Transfer{From: 1, Bytes: len(arena)}}},
+		steps,
+		[]backend.Step{{Node: "download", Transfer: &backend.Transfer{To: 2, Bytes: len(arena)}}})
+	program, err := d.Compile(steps, len(arena))
+	if err != nil {
+		return nil, err
+	}
+	stream, err := program.NewStream()
+	if after = make([]byte, len(arena)); err == nil {
+		err = stream.Run(task.Span{To: len(steps)}, [][]byte{nil, arena, after}, nil)
+	}
+	if closing := program.Close(); err == nil {
+		err = closing
+	}
+	return after, err
+}
+
+// elements yields where each element, padding lanes included, lies in the arena and in a dense tensor.
+func elements(o lower.Operand, t graph.Type) iter.Seq2[int, int] {
+	dense, shape, size := t.Layout(), slices.Clone(t.Shape), t.DType.Size()
+	if dense.Block > 1 {
+		shape[formats.C] = task.RoundUp(shape[formats.C], dense.Block)
+	}
+	return func(yield func(int, int) bool) {
+		for _, index := range shape.Indices() {
+			if !yield(o.Offset+o.Layout.Offset(index...)*size, dense.Offset(index...)*size) {
+				return
+			}
+		}
+	}
+}
+
+func compare(got, want *graph.Tensor) error {
+	peak := 0.0
+	for _, v := range want.Float64s() {
+		if math.Abs(v) <= math.MaxFloat32 {
+			peak = max(peak, math.Abs(v))
+		}
+	}
+	tolerance := peak * map[formats.DType]float64{formats.Float32: 1e-5, formats.Float16: 1e-3}[want.DType]
+	for i := range len(want.Data) / want.DType.Size() {
+		a, b := raw.Get(got.DType, got.Data, i), raw.Get(want.DType, want.Data, i)
+		if a != b && !(math.Abs(a-b) <= tolerance) && (!math.IsNaN(a) || !math.IsNaN(b)) {
+			return fmt.Errorf("stored element %d is %v, want %v", i, a, b)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,107 @@
+package gputest
+
+import (
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"math"
+	"os"
+	"strconv"
+	"testing"
+
+	"github.com/layoutopt/layoutopt/dispatch"
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/gopt"
+	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/testutil/randgraph"
+	"github.com/layoutopt/layoutopt/internal/testutil/randplan"
+	"github.com/layoutopt/layoutopt/profiles"
+)
+
+// anyKnobs offers at each site one of the catalogue's kernels, whatever it costs.
+type anyKnobs struct {
+	*profiles.Catalogue
+	seed uint64
+}
+
+func (a anyKnobs) Kernel(s profiles.Site) (profiles.Kernel, bool) {
+	offered := a.Kernels(s)
+	if len(offered) == 0 {
+		return profiles.Kernel{}, false
+	}
+	hash := fnv.New32a()
+	hash.Write(fmt.Appendln(nil, a.seed, s.Format, s.In, s.Out))
+	return offered[hash.Sum32()%uint32(len(offered))], true
+}
+
+// RandomGraphs runs so many random networks of so many motifs on a registered back end, in random
+// formats and with random kernels, as planned for each of some GPUs in turn. Every third is
+// quantized, and every fourth in float16. GPU_SEED and GPU_GRAPHS ask for others, and for more.
+func RandomGraphs(t *testing.T, target profiles.Target, count, motifs int, gpus ...string) {
+	first, _ := strconv.ParseUint(os.Getenv("GPU_SEED"), 10, 64)
+	if asked, err := strconv.Atoi(os.Getenv("GPU_GRAPHS")); err == nil {
+		count = asked
+	}
+	for seed := first; seed < first+uint64(count); seed++ {
+		machine := profiles.Machine{Target: target, GPU: gpus[seed%uint64(len(gpus))], ISA: "go"}
+		t.Run(fmt.Sprint(seed, machine.GPU), func(t *testing.T) {
+			if err := runRandomGraph(t, machine, seed, motifs); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+}
+
+func runRandomGraph(t *testing.T, machine profiles.Machine, seed uint64, motifs int) error {
+	layouts, err := gopt.NewContext(machine.Target)
+	if err != nil {
+		return err
+	}
+	catalogue, err := profiles.Analytic(machine)
+	if err != nil {
+		return err
+	}
+	quantized, options := seed%3 == 2, gopt.Options{Costs: randplan.Costs(anyKnobs{catalogue, seed}, seed), Budget: 10_000}
+	if seed%4 == 3 {
+		options.Precision = formats.Float16
+	}
+	planned, err := gopt.Optimize(randgraph.New(seed, randgraph.Options{Quantized: quantized, Motifs: motifs}), layouts, options)
+	if err != nil {
+		return err
+	}
+	g, inputs := planned.Graph, randgraph.Inputs(planned.Graph, seed)
+	want, err := g.Eval(t.Context(), inputs, nil)
+	if err != nil {
+		return err
+	}
+	var in, out []*graph.Tensor
+	for _, port := range g.Inputs {
+		in = append(in, inputs[port.Name])
+	}
+	for _, port := range g.Outputs {
+		out = append(out, graph.NewTensor(port.Value.Type))
+	}
+	program, err := dispatch.Compile(g, dispatch.Options{Threads: 1})
+	if err != nil {
+		return err
+	}
+	// The second run finds the arena as the first left it.
+	if err := errors.Join(program.Run(t.Context(), in, out), program.Run(t.Context(), in, out), program.Close()); err != nil {
+		return err
+	}
+	// One rounding that goes the other way moves all that comes after it.
+	tolerance := 1e-4
+	if quantized || options.Precision == formats.Float16 {
+		tolerance = 2e-2
+	}
+	for i, port := range g.Outputs {
+		miss, size, got := 0.0, 0.0, out[i].Float64s()
+		for j, v := range want[port.Name].Float64s() {
+			miss, size = math.Hypot(miss, got[j]-v), math.Hypot(size, v-float64(port.Value.ZeroPoint))
+		}
+		if !(miss <= tolerance*size) {
+			err = errors.Join(err, fmt.Errorf("output %s is off by %.3g in %.3g", port.Name, miss, size))
+		}
+	}
+	return err
+}
