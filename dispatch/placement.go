@@ -91,7 +91,7 @@ func (p *placement) survey() {
 	}
 	for i, gr := range slices.Backward(p.groups) {
 		for _, n := range p.nodes(gr) {
-			gappedInputs, gappedOutputs := lower.Gaps(n, isView(n) || isTransfer(n), n.Plan.Kernel == profiles.Reference)
+			gappedInputs, gappedOutputs := lower.Strided(n, isView(n) || isTransfer(n), n.Plan.Kernel == profiles.Reference)
 			last := i
 			for _, v := range n.Outputs {
 				p.dense[v], p.lastUse[v] = p.dense[v] || !gappedOutputs, max(p.lastUse[v], i)
@@ -125,8 +125,7 @@ func isConstant(v *graph.Value) bool {
 
 // fits reports whether v can lie so.
 func (p *placement) fits(v *graph.Value, o lower.Operand) bool {
-	l := v.Layout()
-	return o.Span() == l.Span() || !p.dense[v] && !o.Choppy()
+	return o.Usable(p.dense[v])
 }
 
 // own gives v storage of its own.

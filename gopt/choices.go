@@ -17,7 +17,8 @@ var rowMajor = formats.Plain(formats.NCHW)
 // nodeChoices returns the ways to run n. It leaves the target's device only if it must, so
 // that a network does not hop between devices for small gains.
 func (s *surveyor) nodeChoices(n *graph.Node) []*choice {
-	site := profiles.Site{Op: n.Op, In: graph.Types(n.Inputs), Out: graph.Types(n.Outputs), InPlace: s.inPlace[n]}
+	site := profiles.Site{Op: n.Op, In: graph.Types(n.Inputs), Out: graph.Types(n.Outputs), InPlace: s.sharing.InPlace[n]}
+	site.DenseOut, site.OwnOut = len(n.Outputs) == 1 && s.sharing.Dense[n.Outputs[0]], s.sharing.Copies[n]
 	var choices []*choice
 	offer := func(device graph.Device, f formats.OprFormat) (offered bool) {
 		site.Device, site.From, site.Format = device, device, f

@@ -12,7 +12,7 @@ import (
 // mayFuseOutput reports whether n's result is needed only as the first input of one node.
 // A Concat's is always whole, as its parts may have been written into it.
 func (s *surveyor) mayFuseOutput(n *graph.Node) bool {
-	if len(n.Outputs) != 1 || !isImage(n.Outputs[0]) || s.inPlace[n] != nil {
+	if len(n.Outputs) != 1 || !isImage(n.Outputs[0]) || s.sharing.InPlace[n] != nil {
 		return false
 	}
 	uses := s.uses[n.Outputs[0]]

@@ -24,14 +24,15 @@ func (s *surveyor) priceRelayouts() error {
 	type key struct {
 		graph.Encoding
 		shape, labels string
+		copies        bool
 	}
 	tables := map[key]*relayoutTable{}
 	s.relayouts = make([]*relayoutTable, len(s.tensors))
 	for t, labels := range s.candidateLabels() {
 		v := s.values[t]
-		k := key{v.Encoding, v.Shape.String(), fmt.Sprint(labels)}
+		k := key{v.Encoding, v.Shape.String(), fmt.Sprint(labels), s.sharing.RelayoutCopies[v]}
 		if tables[k] == nil {
-			tables[k] = s.relayoutsBetween(v.Type, labels)
+			tables[k] = s.relayoutsBetween(v.Type, labels, k.copies)
 		}
 		if s.err != nil {
 			return fmt.Errorf("relayout of %q: %w", v.Name, s.err)
@@ -70,9 +71,9 @@ func (s *surveyor) candidateLabels() [][]int {
 	return candidates
 }
 
-func (s *surveyor) relayoutsBetween(t graph.Type, labels []int) *relayoutTable {
+func (s *surveyor) relayoutsBetween(t graph.Type, labels []int, copies bool) *relayoutTable {
 	table := &relayoutTable{plans: map[[2]int]graph.Plan{}}
-	site := profiles.Site{Op: opr.Relayout{}, In: []graph.Type{t}, Out: []graph.Type{t}}
+	site := profiles.Site{Op: opr.Relayout{}, In: []graph.Type{t}, Out: []graph.Type{t}, OwnOut: copies}
 	for _, i := range labels {
 		for _, j := range labels {
 			if i == j {

@@ -20,7 +20,7 @@ type surveyor struct {
 	*space
 	costs   profiles.CostModel
 	uses    map[*graph.Value][]*graph.Node
-	inPlace map[*graph.Node][]bool
+	sharing *lower.Sharing
 	legal   map[string][]formats.OprFormat // by kind
 
 	values    []*graph.Value // by tensor
@@ -35,7 +35,7 @@ func survey(g *graph.Graph, c *LayoutTransformContext, costs profiles.CostModel,
 		space:    &space{graph: g, context: c, budget: budget, labels: &labelTable{numbers: map[label]int{}}},
 		costs:    costs,
 		uses:     g.Uses(),
-		inPlace:  lower.InPlace(g),
+		sharing:  lower.Share(g),
 		legal:    map[string][]formats.OprFormat{},
 		tensorOf: make(map[*graph.Value]int, len(g.Nodes)),
 	}

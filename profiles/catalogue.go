@@ -141,15 +141,15 @@ func (s Site) tasks() ([]task.Task, bool) {
 		return nil, false
 	}
 	in, out := lower.Dense(s.In, 2), lower.Whole(s.Out[0], 1)
-	if len(in) == 1 && !s.FusedIn && !s.FusedOut {
-		if _, same := lower.Alias(s.Op, in[0], s.Out[0]); same {
+	if len(in) == 1 && !s.FusedIn && !s.FusedOut && !s.OwnOut {
+		if view, ok := lower.Alias(s.Op, in[0], s.Out[0]); ok && view.Usable(s.DenseOut) {
 			return nil, true
 		}
 	}
 	if concat, ok := s.Op.(opr.Concat); ok && len(s.InPlace) == len(in) {
 		parts, _ := lower.Parts(concat, in, out)
 		for i, part := range parts {
-			if s.InPlace[i] && !part.Choppy() {
+			if s.InPlace[i] && part.Usable(false) {
 				in[i] = part
 			}
 		}

@@ -45,13 +45,17 @@ type Site struct {
 	// InPlace says, for each input of a Concat, that its producer could write it straight
 	// into the result if the format allows.
 	InPlace []bool
+	// DenseOut says that a view will do only if it is contiguous, and OwnOut that none will:
+	// the output needs memory of its own.
+	DenseOut, OwnOut bool
 }
 
-// SiteOf returns the site of a planned node, with InPlace left out.
+// SiteOf returns the site of a planned node, with InPlace and DenseOut left out.
 func SiteOf(n *graph.Node) Site {
 	s := Site{
 		Op: n.Op, Format: n.Plan.Format, In: graph.Types(n.Inputs), Out: graph.Types(n.Outputs),
 		Device: n.Plan.Device, From: n.Plan.Device,
+		OwnOut: n.Plan.Kernel != "" && n.Plan.Kernel != View,
 	}
 	if len(n.Inputs) > 0 {
 		s.From, s.FusedIn = n.Inputs[0].Device, n.Inputs[0].Fused

@@ -37,7 +37,7 @@ func transpose(op graph.Op, inputs []Operand, out Operand) (task.Task, bool) {
 	}
 	if out.Block > 1 {
 		copied, ok := reshape(op, inputs, out)
-		return copied, ok && in.Matches(out.Layout, t.Perm) && in.dense() && out.dense()
+		return copied, ok && in.Matches(out.Layout, t.Perm) && in.Contiguous() && out.Contiguous()
 	}
 	inverse := make([]int, len(t.Perm))
 	for i, axis := range t.Perm {
@@ -58,6 +58,14 @@ func copyParts(in, parts []Operand) (tasks []task.Task, ok bool) {
 		tasks = append(tasks, t)
 	}
 	return tasks, true
+}
+
+// slice copies a view of its input where there is one, which needs no index tables.
+func slice(op graph.Op, in []Operand, out Operand) (task.Task, bool) {
+	if view, ok := sliced(op, in[0], out); ok {
+		return relayout(view, out)
+	}
+	return gather(op, in, out)
 }
 
 func gather(op graph.Op, in []Operand, out Operand) (task.Task, bool) {

@@ -17,14 +17,14 @@ type rule struct {
 	// perImage says that each image of the output comes from that image of each input, and that
 	// the task keeps the batch as its first axis.
 	perImage bool
-	gaps     gapped
+	strided  stridedOperands
 }
 
-// gapped says which of an operator's tensors may lie with gaps.
-type gapped uint8
+// stridedOperands says which of an operator's tensors may be non-contiguous.
+type stridedOperands uint8
 
 const (
-	none gapped = iota
+	none stridedOperands = iota
 	all
 	unlessSameBytes
 	firstInputAndOutput
@@ -33,50 +33,50 @@ const (
 func ruleOf(op graph.Op) rule {
 	switch op := op.(type) {
 	case opr.ConvBias, opr.Convolution, opr.Depthwise, opr.ConvolutionBackwardData:
-		return rule{task: conv, readsStrips: true, writesStrips: true, perImage: true, gaps: all}
+		return rule{task: conv, readsStrips: true, writesStrips: true, perImage: true, strided: all}
 	case opr.Pooling:
-		return rule{task: pool, readsStrips: !op.Global, writesStrips: !op.Global, perImage: true, gaps: all}
+		return rule{task: pool, readsStrips: !op.Global, writesStrips: !op.Global, perImage: true, strided: all}
 	case opr.Elemwise:
-		return rule{task: elemwise, writesStrips: true, perImage: true, gaps: all}
+		return rule{task: elemwise, writesStrips: true, perImage: true, strided: all}
 	case opr.ElemwiseMultiType:
-		return rule{task: multiType, writesStrips: true, perImage: true, gaps: all}
+		return rule{task: multiType, writesStrips: true, perImage: true, strided: all}
 	case opr.TypeCvt:
-		return rule{task: convert, writesStrips: true, perImage: true, gaps: all}
+		return rule{task: convert, writesStrips: true, perImage: true, strided: all}
 	case opr.Cast:
 		if !op.DType.IsFloat() {
 			return rule{}
 		}
-		return rule{task: convert, gaps: all}
+		return rule{task: convert, strided: all}
 	case opr.Relayout:
-		return rule{task: copyAll, alias: sameOrder, perImage: true, gaps: unlessSameBytes}
+		return rule{task: copyAll, alias: sameOrder, perImage: true, strided: unlessSameBytes}
 	case opr.Reinterpret:
 		return rule{task: copyAll, alias: sameSpan}
 	case opr.Reshape:
 		return rule{task: reshape, alias: sameSpan}
 	case opr.Transpose:
-		return rule{task: transpose, alias: permutedOrder, gaps: unlessSameBytes}
+		return rule{task: transpose, alias: permutedOrder, strided: unlessSameBytes}
 	case opr.Concat:
-		return rule{task: gather, perImage: true, gaps: all}
+		return rule{task: gather, perImage: true, strided: all}
 	case opr.Shuffle:
-		return rule{task: gather, writesStrips: true, perImage: true, gaps: all}
+		return rule{task: gather, writesStrips: true, perImage: true, strided: all}
 	case opr.Slice:
-		return rule{task: gather, alias: sliced, perImage: len(op.Step) > 0 && op.Step[formats.N] == 1, gaps: all}
+		return rule{task: slice, alias: sliced, perImage: len(op.Step) > 0 && op.Step[formats.N] == 1, strided: all}
 	case opr.Pad:
-		return rule{task: gather, writesStrips: true, perImage: len(op.Before) > 0 && op.Before[formats.N] == 0, gaps: all}
+		return rule{task: gather, writesStrips: true, perImage: len(op.Before) > 0 && op.Before[formats.N] == 0, strided: all}
 	case opr.Mover:
-		return rule{task: gather, gaps: all}
+		return rule{task: gather, strided: all}
 	case opr.Resize: // a linear one may exchange axes
-		return rule{task: resize, writesStrips: op.Mode != opr.Linear, perImage: len(op.Factors) == 0 || op.Factors[formats.N] == 1, gaps: all}
+		return rule{task: resize, writesStrips: op.Mode != opr.Linear, perImage: len(op.Factors) == 0 || op.Factors[formats.N] == 1, strided: all}
 	case opr.WarpPerspective:
-		return rule{task: warp, gaps: firstInputAndOutput}
+		return rule{task: warp, strided: firstInputAndOutput}
 	case opr.Reduce:
-		return rule{task: reduce, gaps: all}
+		return rule{task: reduce, strided: all}
 	case opr.Softmax:
-		return rule{task: softmax, gaps: all}
+		return rule{task: softmax, strided: all}
 	case opr.Normalize:
-		return rule{task: normalize, gaps: all}
+		return rule{task: normalize, strided: all}
 	case opr.MatMul:
-		return rule{task: matMul, gaps: all}
+		return rule{task: matMul, strided: all}
 	default:
 		return rule{}
 	}

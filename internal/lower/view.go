@@ -19,12 +19,6 @@ func (o Operand) view() task.View {
 	return v
 }
 
-// dense reports whether o has no gaps but its padding lanes.
-func (o Operand) dense() bool {
-	v := o.view()
-	return v.Span() == v.Bytes()
-}
-
 // stretched returns o broadcast to a shape.
 func (o Operand) stretched(shape formats.Shape) Operand {
 	from, skip := o.Layout, len(shape)-len(o.Shape)

@@ -17,10 +17,11 @@ type site struct {
 }
 
 func (t *tuner) sites(g *graph.Graph) (sites []site) {
-	inPlace := lower.InPlace(g)
+	inPlace := lower.Share(g).InPlace
 	for i, n := range g.Nodes {
 		s := profiles.SiteOf(n)
-		if s.InPlace = inPlace[n]; n.Plan.Kernel != profiles.View {
+		s.InPlace = inPlace[n]
+		if n.Plan.Kernel != profiles.View {
 			if signature := t.catalogue.Signature(s); signature != "" {
 				sites = append(sites, site{s, i, signature})
 			}
