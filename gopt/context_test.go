@@ -136,7 +136,7 @@ func TestReadContextAsPeopleWriteIt(t *testing.T) {
 	}
 	for _, text := range []string{
 		"\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"),
-		strings.Join(strings.Split(clean, ""), "\x00") + "\x00", // UTF-16
+		"\xff\xfe" + strings.Join(strings.Split(clean, ""), "\x00") + "\x00", // UTF-16
 		strings.ToUpper(clean),
 		"version: '1'\n" + clean,
 		`{"target": "x86", "operators": {"convbias": ["nhwc", "nchw8"], "pad": ["nhwc", "nchw8"]}}`,
@@ -153,13 +153,17 @@ func TestReadContextErrors(t *testing.T) {
 		t.Error("a nil reader gave a context")
 	}
 	for text, want := range map[string]string{
-		"":                                   "no target",
-		"- x86":                              "line 1: want keys and values",
-		"extends: x86\noperaters: {}":        `line 2: unknown key "operaters": did you mean "operators"?`,
-		"\nextends: cudo":                    `line 2: unknown target "cudo": did you mean "cuda"?`,
-		"target: a\ntarget: b":               `line 2: "target" is given twice`,
-		"target: a\nTarget: b":               `line 2: "target" is given twice`,
-		"version: 2":                         `line 1: this program reads version 1, not "2"`,
+		"":                                      "no target",
+		"- x86":                                 "line 1: want keys and values",
+		"extends: x86\noperaters: {}":           `line 2: unknown key "operaters": did you mean "operators"?`,
+		"\nextends: cudo":                       `line 2: unknown target "cudo": did you mean "cuda"?`,
+		"target: a\ntarget: b":                  `line 2: key "target" is given twice`,
+		"target: a\nTarget: b":                  `line 2: key "target" is given twice`,
+		"version: 2":                            `line 1: this program reads version 1, not "2"`,
+		"target: a\noperators:\n\tPad: NHWC":    "line 3: found character that cannot start any token: indent with spaces, not tabs",
+		"target: a\nbase:\u00a0NHWC\ndevice: b": "line 2: could not find expected ':': it has a no-break space",
+		"target: a\noperators:\n\u00a0\u00a0Pad: NHWC": "it has a no-break space",
+		"t\x00:\x00":                         "UTF-16 with a byte-order mark",
 		"<<: x86":                            "line 1: want keys and values",
 		"target: [a]":                        "line 1: want a name",
 		"target: a\nbase: any":               `line 2: unknown format "any"`,

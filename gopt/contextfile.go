@@ -14,7 +14,7 @@ import (
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/suggest"
-	"github.com/layoutopt/layoutopt/internal/base/unitext"
+	"github.com/layoutopt/layoutopt/internal/base/yamltext"
 	"github.com/layoutopt/layoutopt/profiles"
 )
 
@@ -48,12 +48,15 @@ func ReadContext(r io.Reader) (*LayoutTransformContext, error) {
 	if len(text) > maxContextBytes {
 		return nil, fmt.Errorf("the context is over the limit of %d bytes", maxContextBytes)
 	}
-	var document yaml.Node
-	if err := yaml.Unmarshal(unitext.ToUTF8(text), &document); err != nil {
-		return nil, errors.New(strings.TrimPrefix(err.Error(), "yaml: "))
+	if text, err = yamltext.Text(text); err != nil {
+		return nil, err
+	}
+	root, err := yamltext.Parse(text)
+	if err != nil {
+		return nil, err
 	}
 	file := contextFile{extends: &LayoutTransformContext{}, base: formats.NCHW}
-	for _, root := range document.Content {
+	if root != nil {
 		if err := eachEntry(root, strings.ToLower, file.set); err != nil {
 			return nil, err
 		}
@@ -114,7 +117,7 @@ func (f *contextFile) set(key, value *yaml.Node) error {
 	if value.Anchor != "" || strings.HasPrefix(key.Value, "x-") {
 		return nil
 	}
-	return atLine(key, suggest.Unknown("key", key.Value, []string{"version", "extends", "target", "device", "base", "formats", "operators"}))
+	return yamltext.AtLine(key, suggest.Unknown("key", key.Value, []string{"version", "extends", "target", "device", "base", "formats", "operators"}))
 }
 
 func (f *contextFile) context() (*LayoutTransformContext, error) {

@@ -82,13 +82,13 @@ outputs: [b/c]
 `
 
 var spellings = map[string]string{
-	"byte-order mark":     "\ufeff" + clean,
-	"CRLF":                strings.ReplaceAll(clean, "\n", "\r\n"),
-	"UTF-16":              inUTF16("\ufeff"+clean, binary.LittleEndian),
-	"UTF-16 with no mark": inUTF16(clean, binary.BigEndian),
-	"document marks":      "---\n" + clean + "---\n",
-	"letter case":         strings.NewReplacer("Depthwise", "DEPTHWISE", "NHWC", "nhwc", "relu6", "ReLU6", "kernel", "Kernel").Replace(clean),
-	"quoted numbers":      strings.NewReplacer(": 3", `: "3"`, ": 1", ": '1.0'", "[1, 4, 6, 6]", "1x4x6x6").Replace(clean),
+	"byte-order mark":   "\ufeff" + clean,
+	"CRLF":              strings.ReplaceAll(clean, "\n", "\r\n"),
+	"UTF-16":            inUTF16("\ufeff"+clean, binary.LittleEndian),
+	"big-endian UTF-16": inUTF16("\ufeff"+clean, binary.BigEndian),
+	"document marks":    "---\n" + clean + "---\n",
+	"letter case":       strings.NewReplacer("Depthwise", "DEPTHWISE", "NHWC", "nhwc", "relu6", "ReLU6", "kernel", "Kernel").Replace(clean),
+	"quoted numbers":    strings.NewReplacer(": 3", `: "3"`, ": 1", ": '1.0'", "[1, 4, 6, 6]", "1x4x6x6").Replace(clean),
 	"anchors": `version: 1
 defaults: &layer {op: Depthwise, kernel: 3, pad: 1, activation: relu6}
 inputs: [{name: &image 画像😀, shape: [1, 4, 6, 6], format: NHWC}]
@@ -170,8 +170,11 @@ func TestBadYAML(t *testing.T) {
 		"with its aliases written out, the file is over the limit":                       bomb,
 		"over the limit of 200000 nodes":                                                 "nodes:\n" + strings.Repeat("- {op: Where}\n", graph.MaxNodes+1),
 		"bad.yaml: the file is over the limit of 16777216 values":                        "[" + strings.Repeat("1,", 1<<24),
-		"limited to 64 MiB":       strings.Repeat(" ", 64<<20+1),
-		"the file holds no model": "# nothing\n",
+		"limited to 64 MiB":                                strings.Repeat(" ", 64<<20+1),
+		"or as UTF-16 with a byte-order mark":              inUTF16(relu, binary.LittleEndian),
+		"line 2: invalid character":                        "{\"version\": 1\n\t\"name\": \"a\"}",
+		"line 1: a mapping merges one that it lies inside": "a: &a {b: {<<: *a}}\n",
+		"the file holds no model":                          "# nothing\n",
 	} {
 		t.Run(want, func(t *testing.T) {
 			_, err := load(writeFile(t, t.TempDir(), "bad.yaml", text))

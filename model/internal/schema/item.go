@@ -4,12 +4,12 @@ import (
 	"encoding/base64"
 	"fmt"
 	"math"
-	"slices"
 	"strconv"
 	"strings"
 
 	"gopkg.in/yaml.v3"
 
+	"github.com/layoutopt/layoutopt/internal/base/yamltext"
 	"github.com/layoutopt/layoutopt/model/internal/bail"
 )
 
@@ -52,33 +52,45 @@ type key struct {
 	text string
 }
 
-// anchors holds the items that aliases can refer to. One that is still being converted is nil.
-type anchors map[*yaml.Node]*item
+// converter holds the items of the nodes that aliases and merge keys can reach.
+// One that is still being converted is nil.
+type converter map[*yaml.Node]*item
 
-func (a anchors) convert(n *yaml.Node) *item {
+// convert returns n's item. Shared says that n can be reached again.
+func (c converter) convert(n *yaml.Node, shared bool) *item {
 	it := &item{line: n.Line, size: 1, anchored: n.Anchor != ""}
-	switch n.Kind {
-	case yaml.AliasNode:
-		if a[n.Alias] == nil {
+	if n.Kind == yaml.AliasNode {
+		if earlier, begun := c[n.Alias]; begun && earlier == nil {
 			it.fail("alias *%s lies inside its own anchor", n.Value)
 		}
-		*it = *a[n.Alias]
+		*it = *c.convert(n.Alias, true)
 		it.anchored = false
 		return it
+	}
+	if shared = shared || it.anchored; shared {
+		if earlier, begun := c[n]; earlier != nil {
+			return earlier
+		} else if begun {
+			it.fail("a mapping merges one that it lies inside")
+		}
+		c[n] = nil
+	}
+	switch n.Kind {
 	case yaml.SequenceNode:
 		it.kind, it.values = sequence, make([]*item, len(n.Content))
 		for i, element := range n.Content {
-			it.values[i] = it.adopt(a.convert(element))
-			n.Content[i] = nil // so that a large file is not held twice
+			it.values[i] = it.adopt(c.convert(element, shared))
+			if !shared {
+				n.Content[i] = nil // so that a large file is not held twice
+			}
 		}
 	case yaml.MappingNode:
-		it.kind = mapping
-		a.fillMapping(it, n.Content)
+		c.fillMapping(it, n, shared)
 	default:
 		it.setScalar(n)
 	}
-	if n.Anchor != "" {
-		a[n] = it
+	if shared {
+		c[n] = it
 	}
 	return it
 }
@@ -114,47 +126,19 @@ func (it *item) adopt(child *item) *item {
 	return child
 }
 
-// fillMapping folds the case of keys. Its own keys win over merged ones, and earlier merges over later.
-func (a anchors) fillMapping(it *item, content []*yaml.Node) {
-	var merged []*item
-	seen := make(map[string]bool, len(content)/2)
-	it.keys, it.values = make([]key, 0, len(content)/2), make([]*item, 0, len(content)/2)
-	for pair := range slices.Chunk(content, 2) {
-		k, value := a.adoptKey(it, pair[0]), it.adopt(a.convert(pair[1]))
-		if pair[0].ShortTag() == "!!merge" {
-			merged = append(merged, value.list()...)
-			continue
-		}
-		if seen[k.text] {
-			k.fail("key %q is given twice", k.text)
-		}
-		seen[k.text], it.keys, it.values = true, append(it.keys, k), append(it.values, value)
-	}
-	for _, source := range merged {
-		source.want(mapping, "a mapping to merge")
-		for i, k := range source.keys {
-			if !seen[k.text] {
-				seen[k.text], it.keys, it.values = true, append(it.keys, k), append(it.values, source.values[i])
-			}
-		}
-	}
-	if len(it.keys) > maxKeys {
+// fillMapping folds the case of keys.
+func (c converter) fillMapping(it *item, n *yaml.Node, shared bool) {
+	entries, examined, err := yamltext.Entries(n, func(key string) string { return strings.ToLower(strings.TrimSpace(key)) })
+	bail.If(err)
+	if len(entries) > maxKeys {
 		it.fail("a mapping is over the limit of %d keys", maxKeys)
 	}
-}
-
-// adoptKey counts a key as part of it. Keys are half of a file, so a plain one is given no item.
-func (a anchors) adoptKey(it *item, n *yaml.Node) key {
-	k := key{n.Line, n.Value}
-	if n.Kind == yaml.ScalarNode && n.Anchor == "" && n.ShortTag() == "!!str" {
-		it.adopt(&item{size: sizeOf(k.text)})
-	} else if given := it.adopt(a.convert(n)); given.kind > scalar {
-		given.fail("a key is %v, want a name", given)
-	} else {
-		k = key{given.line, given.text}
+	it.kind, it.size = mapping, examined
+	it.keys, it.values = make([]key, len(entries)), make([]*item, len(entries))
+	for i, entry := range entries {
+		it.size += len(entry.Name) / 64
+		it.keys[i], it.values[i] = key{entry.Key.Line, entry.Name}, it.adopt(c.convert(entry.Value, shared || entry.Merged))
 	}
-	k.text = strings.ToLower(strings.TrimSpace(k.text))
-	return k
 }
 
 // lineError is a fault at a line of the file.

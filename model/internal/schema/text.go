@@ -4,16 +4,9 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
-	"regexp"
-	"strconv"
-	"strings"
-	"unicode/utf8"
-
-	"gopkg.in/yaml.v3"
 
 	"github.com/layoutopt/layoutopt/graph"
-	"github.com/layoutopt/layoutopt/internal/base/unitext"
+	"github.com/layoutopt/layoutopt/internal/base/yamltext"
 	"github.com/layoutopt/layoutopt/model/internal/bail"
 )
 
@@ -28,72 +21,17 @@ func parseText(data []byte) *item {
 	if len(data) > MaxBytes {
 		bail.If(ErrTooLarge)
 	}
-	text := toUTF8(data)
+	text, err := yamltext.Text(data)
+	if errors.Is(err, yamltext.ErrBinary) {
+		bail.Errorf("this is neither an ONNX nor a YAML model: %w", err)
+	}
+	bail.If(err)
 	refuseHuge(text)
-	text = jsonAsYAML(text)
-	var root *item
-	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
-		var document yaml.Node
-		switch err := decoder.Decode(&document); {
-		case errors.Is(err, io.EOF) && root == nil:
-			bail.Errorf("the file holds no model")
-		case errors.Is(err, io.EOF):
-			return root
-		case err != nil:
-			bail.If(syntaxError(err, text))
-		}
-		if it := (anchors{}).convert(document.Content[0]); it.kind != null {
-			if root != nil {
-				it.fail("a second document starts here, and a file holds one model")
-			}
-			root = it
-		}
+	root := bail.Must(yamltext.Parse(text))
+	if root == nil {
+		bail.Errorf("the file holds no model")
 	}
-}
-
-var (
-	libraryError = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
-	// The library counts lines from 0 in these errors, and from 1 in the others.
-	parserError = regexp.MustCompile(`^did not find expected (key|node content|'[,-]'|<)`)
-)
-
-// syntaxError mends the line in an error of the YAML library, and points out what cannot be seen there.
-func syntaxError(err error, text []byte) error {
-	parts := libraryError.FindStringSubmatch(err.Error())
-	line, _ := strconv.Atoi(parts[1])
-	cause := parts[2]
-	if strings.HasPrefix(cause, "unknown anchor") {
-		return errors.New(cause)
-	}
-	if line == 0 || parserError.MatchString(cause) {
-		line++
-	}
-	number := 0
-	for content := range bytes.Lines(text) {
-		switch number++; {
-		case number < line-1 || number > line+1:
-		case bytes.HasPrefix(bytes.TrimLeft(content, " "), []byte("\t")):
-			return fmt.Errorf("line %d: %s: indent with spaces, not tabs", number, cause)
-		case bytes.ContainsRune(content, '\u00a0'):
-			return fmt.Errorf("line %d: %s: it has a no-break space, where YAML wants a plain one", number, cause)
-		}
-	}
-	return fmt.Errorf("line %d: %s", line, cause)
-}
-
-// toUTF8 refuses a file that is not text.
-func toUTF8(data []byte) []byte {
-	data = unitext.ToUTF8(data)
-	if bytes.IndexByte(data, 0) >= 0 {
-		bail.Errorf("this is neither an ONNX nor a YAML model")
-	}
-	number := 0
-	for line := range bytes.Lines(data) {
-		if number++; !utf8.Valid(line) {
-			bail.Errorf("line %d: this is not UTF-8 or UTF-16 text: save it as UTF-8", number)
-		}
-	}
-	return data
+	return converter{}.convert(root, false)
 }
 
 // refuseHuge applies limits by a glance at the text, as parsing so much would take many seconds.
