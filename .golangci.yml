@@ -167,6 +167,7 @@ linters:
           deny: *module
           allow:
             - github.com/layoutopt/layoutopt/formats$
+            - github.com/layoutopt/layoutopt/internal/base/atomicfile$
             - github.com/layoutopt/layoutopt/internal/base/pages$
             - github.com/layoutopt/layoutopt/internal/base/raw$
             - github.com/layoutopt/layoutopt/internal/base/sample$

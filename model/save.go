@@ -1,7 +1,6 @@
 package model
 
 import (
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -92,7 +91,7 @@ func (s *saving) prepare() error {
 	if _, err := os.Stat(s.path); errors.Is(err, os.ErrNotExist) {
 		return nil
 	}
-	s.bridge = filepath.Join(filepath.Dir(s.path), "."+rand.Text()+weightsExtension)
+	s.bridge = atomicfile.Hidden(s.path, weightsExtension)
 	if os.Link(s.drafts[0].Aside(), s.bridge) != nil { // not every file system has links
 		if err := atomicfile.Write(s.bridge, writeWeights); err != nil {
 			return err
@@ -121,12 +120,16 @@ func (s *saving) commitNext() error {
 	return err
 }
 
-// cleanUp keeps the bridge only while the model names it.
+// cleanUp keeps the bridge only while the model names it. Once the model is saved, it names
+// no bridge of an earlier save that was killed, either.
 func (s *saving) cleanUp() {
 	for _, draft := range s.drafts {
 		draft.Discard()
 	}
 	if s.bridge != "" && (s.committed == 0 || s.committed == len(s.drafts)) {
 		_ = os.Remove(s.bridge)
+	}
+	if s.committed > 0 && s.committed == len(s.drafts) {
+		atomicfile.Sweep(s.path, weightsExtension)
 	}
 }

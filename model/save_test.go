@@ -165,6 +165,24 @@ func TestSaveIsWholeAtEveryStep(t *testing.T) {
 	}
 }
 
+func TestSaveRemovesWhatAKilledOneLeft(t *testing.T) {
+	for committed := range 3 {
+		folder, afterKill := t.TempDir(), t.TempDir()
+		check(t, Save(filepath.Join(folder, "m.yaml"), constantGraph(2)))
+		s := &saving{path: filepath.Join(folder, "m.yaml"), text: must(schema.NewDraft(constantGraph(3)))}
+		check(t, s.prepare())
+		for range committed {
+			check(t, s.commitNext())
+		}
+		check(t, os.CopyFS(afterKill, os.DirFS(folder))) // the copies are locked by no one
+		s.cleanUp()
+		check(t, Save(filepath.Join(afterKill, "m.yaml"), constantGraph(4)))
+		if got := listing(afterKill); !slices.Equal(got, []string{"m.safetensors", "m.yaml"}) {
+			t.Errorf("killed after %d renames and saved again, the folder holds %q", committed, got)
+		}
+	}
+}
+
 func TestFailedSaveChangesNothing(t *testing.T) {
 	folder := t.TempDir()
 	path := writeFile(t, folder, "m.yaml", "earlier")

@@ -5,7 +5,6 @@ package atomicfile
 import (
 	"bufio"
 	"cmp"
-	"crypto/rand"
 	"errors"
 	"io"
 	"io/fs"
@@ -31,15 +30,20 @@ func Write(path string, write func(io.Writer) error) error {
 	return draft.Commit()
 }
 
+const draftExtension = ".tmp"
+
 // Draft is a file that is complete and on disk, but not yet in place.
 type Draft struct {
 	path   string // as the caller named it
 	target string // with links followed
 	aside  string
+	// release lets Sweep have the draft.
+	release func()
 }
 
 // NewDraft writes the next contents of path to a hidden file beside it, with the
-// permissions of the file that it is to replace. The caller must Commit or Discard it.
+// permissions of the file that it is to replace. The caller must Discard it, after any Commit.
+// Drafts of path that a killed process left are removed.
 func NewDraft(path string, write func(io.Writer) error) (*Draft, error) {
 	d := &Draft{path: path, target: path}
 	if target, err := filepath.EvalSymlinks(path); err == nil {
@@ -49,8 +53,8 @@ func NewDraft(path string, write func(io.Writer) error) (*Draft, error) {
 	if err == nil && !earlier.Mode().IsRegular() {
 		return nil, blame(path, errors.New("it is not a regular file"))
 	}
-	d.aside = filepath.Join(filepath.Dir(d.target), "."+rand.Text()+".tmp")
-	f, err := os.OpenFile(d.aside, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	Sweep(d.target, draftExtension)
+	f, err := d.create()
 	if err != nil {
 		return nil, blame(path, err)
 	}
@@ -64,14 +68,35 @@ func NewDraft(path string, write func(io.Writer) error) (*Draft, error) {
 	return d, nil
 }
 
+// create makes the hidden file and holds it. It starts over if another writer's Sweep comes between the two.
+func (d *Draft) create() (*os.File, error) {
+	for {
+		d.aside = Hidden(d.target, draftExtension)
+		f, err := os.OpenFile(d.aside, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+		if err != nil {
+			return nil, err
+		}
+		release, taken := hold(d.aside)
+		if _, err := os.Stat(d.aside); !taken && !errors.Is(err, fs.ErrNotExist) {
+			d.release = release
+			return f, nil
+		}
+		release()
+		_ = f.Close()
+	}
+}
+
 // Aside returns where the draft lies until it is committed.
 func (d *Draft) Aside() string { return d.aside }
 
 // Commit puts the draft in place.
 func (d *Draft) Commit() error { return blame(d.path, os.Rename(d.aside, d.target)) }
 
-// Discard removes the draft. After Commit it does nothing.
-func (d *Draft) Discard() { _ = os.Remove(d.aside) }
+// Discard removes the draft, unless it has been committed, and lets go of it.
+func (d *Draft) Discard() {
+	_ = os.Remove(d.aside)
+	d.release()
+}
 
 func fill(f *os.File, write func(io.Writer) error) error {
 	w := bufio.NewWriter(f)

@@ -52,3 +52,19 @@ func TestLinksAndPermissionsSurvive(t *testing.T) {
 		t.Errorf("the mode went from %v to %v", before.Mode(), after.Mode())
 	}
 }
+
+func TestOnlyAbandonedDraftsAreRemoved(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "out")
+	abandoned, err := NewDraft(path, writing("abandoned", nil))
+	if err != nil {
+		t.Fatal(err)
+	}
+	abandoned.release() // as when its process is killed
+	err = Write(path, func(w io.Writer) error {
+		return errors.Join(Write(path, writing("meanwhile", nil)), writing("last", nil)(w))
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	wantOnly(t, path, "last")
+}

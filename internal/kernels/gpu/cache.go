@@ -5,10 +5,13 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
 	"time"
+
+	"github.com/layoutopt/layoutopt/internal/base/atomicfile"
 )
 
 // CacheVariable names the folder for compiled kernels, or is "off".
@@ -54,16 +57,12 @@ func (e cacheEntry) write(binary []byte) error {
 	if err := os.MkdirAll(folder, 0o700); err != nil {
 		return err
 	}
-	draft, err := os.CreateTemp(folder, "draft*"+cacheSuffix)
-	if err != nil {
-		return err
-	}
 	sum := sha256.Sum256(binary)
-	_, err = draft.Write(append(sum[:], binary...))
-	if err = errors.Join(err, draft.Close()); err != nil {
-		return errors.Join(err, os.Remove(draft.Name()))
-	}
-	return errors.Join(os.Rename(draft.Name(), string(e)), dropStale(folder))
+	err := atomicfile.Write(string(e), func(w io.Writer) error {
+		_, err := w.Write(append(sum[:], binary...))
+		return err
+	})
+	return errors.Join(err, dropStale(folder))
 }
 
 func dropStale(folder string) error {
