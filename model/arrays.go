@@ -24,8 +24,14 @@ func ReadNPY(path string) (*graph.Tensor, error) {
 
 // ReadNPZ reads an archive of named NumPy arrays, compressed or not, as ReadNPY reads one.
 func ReadNPZ(path string) (map[string]*graph.Tensor, error) {
+	return ReadNPZFunc(path, func(string) bool { return true })
+}
+
+// ReadNPZFunc is ReadNPZ for the arrays whose names are wanted. The others are not read, so they
+// may hold strings or objects, and are nil in the result.
+func ReadNPZFunc(path string, wanted func(name string) bool) (map[string]*graph.Tensor, error) {
 	return readFile(path, func(r *io.SectionReader) (map[string]*graph.Tensor, error) {
-		return npy.ReadArchive(r, r.Size(), stored.NewBudget(0))
+		return npy.ReadArchive(r, r.Size(), wanted, stored.NewBudget(0))
 	})
 }
 

@@ -68,6 +68,18 @@ func TestBadArrays(t *testing.T) {
 	}
 }
 
+func TestUnwantedArraysAreNotRead(t *testing.T) {
+	for _, descr := range []string{"<U3", "|O", "|S2"} {
+		path := writeFile(t, t.TempDir(), "a.npz", npzFile("labels.npy", npyFile(descr, "False", "1,", "pickled"), zip.Store))
+		arrays, err := ReadNPZFunc(path, func(name string) bool { return name == "x" })
+		if labels, listed := arrays["labels"]; err != nil || !listed || labels != nil {
+			t.Errorf("%s: got %v and %v, want the array listed but not read", descr, arrays, err)
+		}
+		_, err = ReadNPZ(path)
+		wantError(t, err, `array "labels"`, descr)
+	}
+}
+
 func TestWriteNPZIsLogical(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "out.npz")
 	want := tensors{"/head/out:0": ramp(2, 3, 2, 2).To(formats.NCHW8), "n": scalar[int64](-1), "half": graph.TensorOf([]uint16{0x3c00}, 1)}

@@ -107,7 +107,7 @@ func FuzzNPZ(f *testing.F) {
 		f.Add(npzFile("a.npy", file, zip.Deflate))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		all, err := npy.ReadArchive(bytes.NewReader(data), int64(len(data)), stored.NewBudget(fuzzMemory))
+		all, err := npy.ReadArchive(bytes.NewReader(data), int64(len(data)), func(string) bool { return true }, stored.NewBudget(fuzzMemory))
 		wantValid(t, all, err)
 	})
 }

@@ -139,7 +139,7 @@ func readFeeds(name, path string, names []string) (map[string]feed, error) {
 	isImage := slices.Contains([]string{".png", ".jpg", ".jpeg"}, extension)
 	switch {
 	case name == "" && !isImage && extension != ".npy":
-		arrays, err := model.ReadNPZ(path)
+		arrays, err := model.ReadNPZFunc(path, func(key string) bool { return slices.Contains(names, key) })
 		feeds := map[string]feed{}
 		for key, array := range arrays {
 			feeds[key] = feed{path: path, array: array}

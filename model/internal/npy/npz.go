@@ -20,7 +20,8 @@ const (
 )
 
 // ReadArchive returns the arrays in the npz file r, which holds size bytes.
-func ReadArchive(r io.ReaderAt, size int64, budget *stored.Budget) (map[string]*graph.Tensor, error) {
+// One that is not wanted is nil.
+func ReadArchive(r io.ReaderAt, size int64, wanted func(name string) bool, budget *stored.Budget) (map[string]*graph.Tensor, error) {
 	archive, err := zip.NewReader(r, size)
 	if err != nil && !errors.Is(err, zip.ErrInsecurePath) { // the names are tensors', and never used as paths
 		return nil, notNumPy(io.NewSectionReader(r, 0, size), "npz")
@@ -31,6 +32,8 @@ func ReadArchive(r io.ReaderAt, size int64, budget *stored.Budget) (map[string]*
 		switch {
 		case strings.HasSuffix(f.Name, "/") || strings.HasPrefix(f.Name, "__MACOSX/"):
 			continue // left by zipping a folder
+		case !wanted(name):
+			arrays[name] = nil
 		case arrays[name] != nil:
 			err = errors.New("it is listed twice")
 		case f.UncompressedSize64/maxInflation > uint64(size):
