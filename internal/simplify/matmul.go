@@ -1,8 +1,8 @@
 package simplify
 
 import (
-	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/dense"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
@@ -14,9 +14,8 @@ func convolveMatrices(e *editor, n *graph.Node) {
 	shape := result(n).Shape
 	rows, columns := shape[len(shape)-2], shape[len(shape)-1]
 	if matrix, ok := constantMatrix(n.Inputs[1]); ok {
-		x := e.transpose(e.reshape(n.Inputs[0], asPixels(n.Inputs[0].Shape)...), 0, 3, 1, 2)
-		y := e.pointwise(n, transposedMatrix(matrix), x)
-		e.set(n, opr.Reshape{Shape: shape}, e.transpose(y, 0, 2, 3, 1))
+		convolve := func(x *graph.Value) *graph.Value { return e.pointwise(n, transposedMatrix(matrix), x) }
+		e.set(n, opr.Reshape{Shape: shape}, dense.Builder{Reshape: e.reshape, Transpose: e.transpose, Convolve: convolve}.Multiply(n.Inputs[0]))
 	} else if matrix, ok := constantMatrix(n.Inputs[0]); ok {
 		x := e.reshape(n.Inputs[1], shape.Size()/rows/columns, matrix.Shape[1], 1, columns)
 		e.set(n, opr.Reshape{Shape: shape}, e.pointwise(n, matrix, x))
@@ -29,18 +28,6 @@ func constantMatrix(v *graph.Value) (*graph.Tensor, bool) {
 		return reshaped(c.Value, shape...), true
 	}
 	return nil, false
-}
-
-// asPixels returns a channels-last shape with a pixel for each row of a stack of matrices.
-func asPixels(shape formats.Shape) formats.Shape {
-	switch last := len(shape) - 1; last {
-	case 1:
-		return formats.Shape{shape[0], 1, 1, shape[1]}
-	case 2:
-		return formats.Shape{shape[0], 1, shape[1], shape[2]}
-	default:
-		return append(formats.Shape{shape[:last-2].Size()}, shape[last-2:]...)
-	}
 }
 
 // pointwise adds the convolution that does the work of n, and so takes its name.

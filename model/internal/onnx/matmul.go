@@ -5,11 +5,9 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/dense"
 	"github.com/layoutopt/layoutopt/opr"
 )
-
-// largestBatch is the most rows that are taken for a batch of vectors. More are the pixels of one image.
-const largestBatch = 64
 
 func matMul(c *call) *value { return c.matMul(c.input(0), c.input(1), graph.Encoding{}) }
 
@@ -80,13 +78,6 @@ func (b *builder) dense(p product, axis int, output graph.Encoding) *value {
 	op := opr.ConvBias{Conv: p.conv(b.hold(b.reshape(weight, weight.Shape[0], weight.Shape[1], 1, 1)), output)}
 	op.Window, op.Groups = opr.Square(1, 1, 0), 1
 
-	last := len(x.Shape) - 1
-	rows, depth, shape := x.Shape[:last].Size(), x.Shape[last], slices.Concat(x.Shape[:last], weight.Shape[:1])
-	if rows == 1 || len(x.Shape) == 2 && rows <= largestBatch {
-		return b.reshape(b.apply(op, b.reshape(x, rows, depth, 1, 1)), shape...)
-	}
-	if len(x.Shape) != 4 {
-		x = b.reshape(x, 1, 1, rows, depth)
-	}
-	return b.reshape(b.transpose(b.apply(op, b.transpose(x, 0, 3, 1, 2)), 0, 2, 3, 1), shape...)
+	y := dense.Builder{Reshape: b.reshape, Transpose: b.transpose, Convolve: func(x *value) *value { return b.apply(op, x) }}.Multiply(x)
+	return b.reshape(y, slices.Concat(x.Shape[:len(x.Shape)-1], weight.Shape[:1])...)
 }
