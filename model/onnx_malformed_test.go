@@ -4,13 +4,12 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
-	"os"
-	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/model/internal/onnx"
 )
 
 // mischief makes nodes that are well encoded but make little sense, which mutating bytes seldom does.
@@ -74,19 +73,14 @@ func (m mischief) file(op string) []byte {
 
 func TestSenselessNodes(t *testing.T) {
 	const tries = 100
-	for line := range strings.Lines(string(must(os.ReadFile("../docs/onnx.md")))) {
-		if !strings.HasPrefix(line, "|") {
-			continue
-		}
-		for _, op := range regexp.MustCompile("`(\\w+)`").FindAllStringSubmatch(line, -1) {
-			if strings.Contains(line, "com.microsoft") {
-				op[1] = "com.microsoft." + op[1]
+	if len(onnx.Operators()) < 100 {
+		t.Fatalf("only these operators are listed: %v", onnx.Operators())
+	}
+	for _, op := range onnx.Operators() {
+		t.Run(op, func(t *testing.T) {
+			for seed := range uint64(tries) {
+				fuzzModel(t, mischief{rand.New(rand.NewPCG(seed, 0))}.file(op), nil)
 			}
-			t.Run(op[1], func(t *testing.T) {
-				for seed := range uint64(tries) {
-					fuzzModel(t, mischief{rand.New(rand.NewPCG(seed, 0))}.file(op[1]), nil)
-				}
-			})
-		}
+		})
 	}
 }

@@ -1,6 +1,14 @@
 package onnx
 
-import "github.com/layoutopt/layoutopt/opr"
+import (
+	"maps"
+	"slices"
+
+	"github.com/layoutopt/layoutopt/opr"
+)
+
+// Operators returns the supported operators in order, each with its domain unless that is the standard one.
+func Operators() []string { return slices.Sorted(maps.Keys(translators)) }
 
 // translators lists every supported operator.
 var translators = map[string]translator{
