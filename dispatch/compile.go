@@ -14,6 +14,7 @@ import (
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/codegen"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/processor"
 	"github.com/layoutopt/layoutopt/internal/kernels/gpu/backend"
+	"github.com/layoutopt/layoutopt/opr"
 	"github.com/layoutopt/layoutopt/profiles"
 )
 
@@ -45,6 +46,11 @@ func Compile(g *graph.Graph, o Options) (*Program, error) {
 	}
 	if err := g.Verify(); err != nil {
 		return nil, err
+	}
+	for _, n := range g.Nodes {
+		if _, opaque := n.Op.(opr.Opaque); opaque {
+			return nil, n.Errorf("the operator is not supported: it was kept for planning and export, and cannot be run")
+		}
 	}
 	if g.Target == "" {
 		return nil, errors.New("the graph has no plan: optimize it first")

@@ -28,7 +28,7 @@ func (s *space) rewrite(p *plan) *graph.Graph {
 	w := &rewriter{
 		space:  s,
 		plan:   p,
-		out:    &graph.Graph{Name: g.Name, Target: string(s.context.target), Inputs: slices.Clone(g.Inputs), Outputs: slices.Clone(g.Outputs)},
+		out:    &graph.Graph{Name: g.Name, Metadata: g.Metadata, Target: string(s.context.target), Inputs: slices.Clone(g.Inputs), Outputs: slices.Clone(g.Outputs)},
 		names:  namesIn(g),
 		stepOf: make(map[*graph.Node]int, len(g.Nodes)),
 		copies: make(map[placement]*graph.Value, len(s.tensors)),

@@ -5,6 +5,7 @@ package graph
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 
@@ -36,6 +37,8 @@ type Graph struct {
 	Nodes []*Node
 	// Target names what the graph was planned for. It is empty if there is no plan.
 	Target string
+	// Metadata holds the notes of the model's author, such as class names. Planning keeps them.
+	Metadata map[string]string
 }
 
 // Port is an input or an output of a graph.
@@ -174,7 +177,7 @@ func (g *Graph) Clone() *Graph {
 		}
 		return twins[v]
 	}
-	clone := &Graph{Name: g.Name, Target: g.Target, Inputs: slices.Clone(g.Inputs), Outputs: slices.Clone(g.Outputs)}
+	clone := &Graph{Name: g.Name, Target: g.Target, Metadata: maps.Clone(g.Metadata), Inputs: slices.Clone(g.Inputs), Outputs: slices.Clone(g.Outputs)}
 	for _, n := range g.Nodes {
 		copied := &Node{Name: n.Name, Op: n.Op, Plan: n.Plan}
 		for _, v := range n.Inputs {

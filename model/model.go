@@ -31,6 +31,8 @@ type Model struct {
 // source is a model in one of the file formats.
 type source interface {
 	Inputs() []ports.Input
+	Outputs() []ports.Input
+	Metadata() map[string]string
 	Graph(ports.Request) (*graph.Graph, error)
 }
 
@@ -39,6 +41,16 @@ type Input struct {
 	Name  string
 	DType formats.DType
 	// Shape has -1 for an open dimension. It is nil if even the rank is open, and empty for a scalar.
+	Shape formats.Shape
+}
+
+// Output is an output as the model declares it.
+type Output struct {
+	Name  string
+	DType formats.DType
+	// Shape has -1 for an open dimension. It is nil if even the rank is open, and empty for a scalar.
+	// A YAML model whose inputs are open in more than their batch has neither shapes nor
+	// element types for its outputs until it is made a graph.
 	Shape formats.Shape
 }
 
@@ -53,6 +65,9 @@ type Options struct {
 	// MaxMemory limits the bytes of weights, folded constants and the values that are alive
 	// together in a run. A model that needs more is refused before it is taken. 0 means 8 GiB.
 	MaxMemory int64
+	// KeepUnknown imports an ONNX operator that is not supported as an opr.Opaque, with the
+	// shapes that the file declares. The graph can be planned and saved, but not run.
+	KeepUnknown bool
 }
 
 // Open reads an ONNX or a YAML model, whichever the contents are. The files that hold
@@ -116,6 +131,27 @@ func (m *Model) Inputs() []Input {
 	return inputs
 }
 
+// Outputs returns the model's own outputs, in the order that a run gives them.
+func (m *Model) Outputs() []Output {
+	if m.source == nil {
+		return nil
+	}
+	var outputs []Output
+	for _, out := range m.source.Outputs() {
+		outputs = append(outputs, Output{out.Name, out.DType, slices.Clone(out.Shape)})
+	}
+	return outputs
+}
+
+// Metadata returns the notes of the model's author by key: ONNX's metadata_props, where exporters
+// put class names. Its graphs have them too.
+func (m *Model) Metadata() map[string]string {
+	if m.source == nil {
+		return nil
+	}
+	return m.source.Metadata()
+}
+
 // HasRandomWeights reports whether the model names no weights, so that its graphs get seeded
 // random ones: enough to plan and to time, but not to mean anything.
 func (m *Model) HasRandomWeights() bool {
@@ -143,7 +179,7 @@ func (m *Model) build(o Options) (*graph.Graph, error) {
 	if o.MaxMemory < 0 {
 		return nil, errors.New("the memory limit is negative")
 	}
-	r := ports.Request{Shapes: o.Shapes, Outputs: o.Outputs, Budget: stored.NewBudget(o.MaxMemory)}
+	r := ports.Request{Shapes: o.Shapes, Outputs: o.Outputs, Budget: stored.NewBudget(o.MaxMemory), KeepUnknown: o.KeepUnknown}
 	if err := r.Check(m.source.Inputs()); err != nil {
 		return nil, err
 	}

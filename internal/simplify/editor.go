@@ -90,7 +90,7 @@ func (e *editor) sweep(rules ...rule) {
 		for i, v := range n.Inputs {
 			n.Inputs[i] = e.current(v)
 		}
-		if builtin(n) {
+		if rewritable(n) {
 			for _, r := range rules {
 				if r(e, n); e.replaced[n.Outputs[0]] != nil {
 					break
@@ -191,6 +191,12 @@ var builtinPackage = reflect.TypeFor[opr.Constant]().PkgPath()
 
 // builtin is false even for an operator that embeds one of opr's, since it may mean anything.
 func builtin(n *graph.Node) bool { return reflect.TypeOf(n.Op).PkgPath() == builtinPackage }
+
+// rewritable reports whether rules apply to n. They take an operator to be a known function
+// with one output, except for the rule that turns a Split into Slices.
+func rewritable(n *graph.Node) bool {
+	return builtin(n) && !is[opr.Opaque](n) && (len(n.Outputs) == 1 || is[opr.Split](n))
+}
 
 // as returns n's operator if it is a built-in T. A nil node, as at a port, has none.
 func as[T graph.Op](n *graph.Node) (op T, ok bool) {

@@ -36,6 +36,8 @@ type builder struct {
 	// unread holds the inputs that can still be given an encoding.
 	unread    map[*value]bool
 	filesRead map[string]bool
+	// symbols holds the extents of the inputs' named dimensions.
+	symbols map[string]int
 
 	// New values are called STEM/1, STEM/2 and so on, avoiding names and those of the model.
 	stem   string
@@ -47,11 +49,11 @@ type builder struct {
 
 func newBuilder(m *Model, budget *stored.Budget) *builder {
 	b := &builder{
-		model: m, graph: &graph.Graph{Name: m.name}, budget: budget,
+		model: m, graph: &graph.Graph{Name: m.name, Metadata: m.Metadata()}, budget: budget,
 		values: map[string]*value{}, constants: map[*value]*graph.Tensor{}, placed: map[*value]*value{},
 		unfilled:    map[*value]bool{},
 		dequantized: map[*value]quantized{}, unread: map[*value]bool{}, filesRead: map[string]bool{},
-		serial: map[string]int{}, names: map[string]bool{},
+		serial: map[string]int{}, names: map[string]bool{}, symbols: map[string]int{},
 	}
 	for _, in := range m.inputs {
 		b.names[in.name] = true

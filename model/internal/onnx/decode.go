@@ -7,6 +7,7 @@ package onnx
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 
@@ -25,44 +26,70 @@ const (
 	// These bound what takes two bytes in a file, but hundreds in memory.
 	maxGraphFields = 20 * graph.MaxNodes
 	maxAttributes  = 100
+	// maxNesting bounds subgraphs within subgraphs.
+	maxNesting = 32
 )
 
 var errTooManyNodes = fmt.Errorf("the graph is over the limit of %d nodes", graph.MaxNodes)
 
 // Model is a parsed file. Nothing changes it after Parse.
 type Model struct {
+	body
+	// opset is the version of the standard operators, and opsets that of each domain.
+	opset     int
+	opsets    map[string]int
+	metadata  map[string]string
+	producers map[string]*node
+	files     map[string]stored.File // of external data
+	// fieldCount and nodeCount count through all subgraphs.
+	fieldCount, nodeCount int
+}
+
+// body is a GraphProto.
+type body struct {
 	name            string
-	opset           int
 	inputs, outputs []valueInfo
 	initializers    map[string]*tensor
 	nodes           []*node
-	producers       map[string]*node
-	files           map[string]stored.File // of external data
+	// declared holds the types that the file gives to tensors.
+	declared map[string]valueInfo
 }
 
 type valueInfo struct {
 	name     string
 	dataType dataType
 	shape    formats.Shape
+	// symbols holds the name of each dimension that has one.
+	symbols []string
 }
 
 type node struct {
 	name string
-	// op carries its domain, unless that is the standard one.
-	op              string
-	inputs, outputs []string
-	attributes      []attribute
+	// op is opType with its domain, unless that is the standard one, which is empty.
+	op, domain, opType string
+	inputs, outputs    []string
+	attributes         []attribute
+	// captured lists the tensors that its subgraphs read from outside.
+	captured []string
 }
+
+// reads returns the names of all the tensors that n reads. An input that is left out is empty.
+func (n *node) reads() []string { return append(slices.Clip(n.inputs), n.captured...) }
 
 // attribute holds a single number as a list of one.
 type attribute struct {
 	name   string
+	kind   int // AttributeProto.AttributeType
 	text   string
+	texts  []string
 	ints   []int
 	floats []float32
 	// encodedInts keeps all 64 bits, for a Constant.
 	encodedInts []byte
 	tensor      *tensor
+	graph       *body
+	// encoded is the whole message, for an opaque node. A Constant's is not kept.
+	encoded string
 }
 
 // Sniff reports whether a file that starts with head is to be read as ONNX. Writers put the
@@ -76,13 +103,19 @@ func Sniff(head []byte) bool {
 // Parse reads a ModelProto. It takes data for its own: weights stay in it, shifted into alignment.
 func Parse(data []byte, open stored.Opener) (_ *Model, err error) {
 	defer bail.Catch(&err)
-	m := &Model{initializers: map[string]*tensor{}, producers: map[string]*node{}, files: map[string]stored.File{}}
+	m := &Model{opsets: map[string]int{}, producers: map[string]*node{}, files: map[string]stored.File{}}
 	for f := range fields(data) {
 		switch f.number {
 		case 7:
-			m.decodeGraph(f, open)
+			m.decodeGraph(&m.body, f, open, 0)
 		case 8:
 			m.decodeOpset(f)
+		case 14:
+			if m.metadata == nil {
+				m.metadata = map[string]string{}
+			}
+			key, value := decodeEntry(f)
+			m.metadata[key] = value
 		}
 	}
 	switch {
@@ -106,6 +139,18 @@ func (m *Model) Inputs() []ports.Input {
 	}
 	return inputs
 }
+
+// Outputs returns the outputs as the file declares them, each once.
+func (m *Model) Outputs() []ports.Input {
+	var outputs []ports.Input
+	for _, name := range m.outputNames(nil) {
+		outputs = append(outputs, m.declared[name].port())
+	}
+	return outputs
+}
+
+// Metadata returns a copy of the file's metadata_props.
+func (m *Model) Metadata() map[string]string { return maps.Clone(m.metadata) }
 
 func (v valueInfo) port() ports.Input {
 	return ports.Input{Name: v.name, DType: v.dataType.atPort(), Shape: v.shape}
@@ -165,38 +210,89 @@ func (m *Model) decodeOpset(message field) {
 		}
 	}
 	if isStandard(domain) {
-		m.opset = max(m.opset, version)
+		domain, m.opset = "", max(m.opset, version)
 	}
+	m.opsets[domain] = max(m.opsets[domain], version)
 }
 
-func (m *Model) decodeGraph(message field, open stored.Opener) {
+// decodeEntry reads a StringStringEntryProto.
+func decodeEntry(message field) (key, value string) {
 	for f := range message.fields() {
-		if len(m.inputs)+len(m.outputs)+len(m.initializers) > maxGraphFields {
+		switch f.number {
+		case 1:
+			key = f.string()
+		case 2:
+			value = f.string()
+		}
+	}
+	return key, value
+}
+
+func (m *Model) decodeGraph(g *body, message field, open stored.Opener, depth int) {
+	if depth > maxNesting {
+		bail.Errorf("subgraphs are nested over the limit of %d deep", maxNesting)
+	}
+	if g.initializers == nil {
+		g.initializers, g.declared = map[string]*tensor{}, map[string]valueInfo{}
+	}
+	for f := range message.fields() {
+		if m.fieldCount++; m.fieldCount > maxGraphFields {
 			bail.Errorf("the graph is over the limit of %d inputs, outputs and initializers", maxGraphFields)
 		}
 		switch f.number {
 		case 1:
-			if len(m.nodes) == graph.MaxNodes {
-				bail.If(errTooManyNodes)
-			}
-			m.nodes = append(m.nodes, m.decodeNode(f, open))
+			g.nodes = append(g.nodes, m.decodeNode(f, open, depth))
 		case 2:
-			m.name = f.string()
+			g.name = f.string()
 		case 5:
 			t := m.decodeTensor(f, open)
-			m.initializers[t.name] = t // of two with one name, runtimes take the last
+			g.initializers[t.name] = t // of two with one name, runtimes take the last
 		case 11:
-			m.inputs = append(m.inputs, decodeValueInfo(f))
+			g.inputs = append(g.inputs, decodeValueInfo(f))
 		case 12:
-			m.outputs = append(m.outputs, decodeValueInfo(f))
+			g.outputs = append(g.outputs, decodeValueInfo(f))
+		case 13:
+			info := decodeValueInfo(f)
+			g.declared[info.name] = info
 		case 15:
 			bail.Errorf("sparse initializers are not supported")
 		}
 	}
+	for _, info := range slices.Concat(g.inputs, g.outputs) {
+		g.declared[info.name] = info
+	}
 }
 
-func (m *Model) decodeNode(message field, open stored.Opener) *node {
-	n, domain := &node{}, ""
+// free returns the tensors that g reads but does not define.
+func (g *body) free() []string {
+	known := map[string]bool{"": true}
+	for _, in := range g.inputs {
+		known[in.name] = true
+	}
+	var read, free []string
+	for _, n := range g.nodes {
+		read = append(read, n.reads()...)
+		for _, name := range n.outputs {
+			known[name] = true
+		}
+	}
+	for _, out := range g.outputs {
+		read = append(read, out.name)
+	}
+	for _, name := range read {
+		if !known[name] && g.initializers[name] == nil {
+			known[name], free = true, append(free, name)
+		}
+	}
+	return free
+}
+
+func (m *Model) decodeNode(message field, open stored.Opener, depth int) *node {
+	if m.nodeCount++; m.nodeCount > graph.MaxNodes {
+		bail.If(errTooManyNodes)
+	}
+	n := &node{}
+	var attributes []field
 	for f := range message.fields() {
 		switch f.number {
 		case 1:
@@ -206,24 +302,37 @@ func (m *Model) decodeNode(message field, open stored.Opener) *node {
 		case 3:
 			n.name = f.string()
 		case 4:
-			n.op = f.string()
+			n.opType = f.string()
 		case 5:
-			if n.attributes = append(n.attributes, m.decodeAttribute(f, open)); len(n.attributes) > maxAttributes {
+			if attributes = append(attributes, f); len(attributes) > maxAttributes {
 				bail.Errorf("node %q is over the limit of %d attributes", n.label(), maxAttributes)
 			}
 		case 7:
-			domain = f.string()
+			n.domain = f.string()
 		}
 	}
-	if !isStandard(domain) {
-		n.op = domain + "." + n.op
+	if n.op = n.domain + "." + n.opType; isStandard(n.domain) {
+		n.op, n.domain = n.opType, ""
 	}
+	for _, f := range attributes {
+		encoded := ""
+		if n.op != "Constant" {
+			encoded = f.string() // before decoding shifts a tensor's bytes
+		}
+		a := m.decodeAttribute(f, open, depth)
+		if a.encoded = encoded; a.graph != nil {
+			n.captured = append(n.captured, a.graph.free()...)
+		}
+		n.attributes = append(n.attributes, a)
+	}
+	slices.Sort(n.captured)
+	n.captured = slices.Compact(n.captured)
 	return n
 }
 
-func (m *Model) decodeAttribute(message field, open stored.Opener) attribute {
+func (m *Model) decodeAttribute(message field, open stored.Opener, depth int) attribute {
 	const floatType, intType = 1, 2
-	a, kind := attribute{}, 0
+	a := attribute{}
 	for f := range message.fields() {
 		switch f.number {
 		case 1:
@@ -236,15 +345,20 @@ func (m *Model) decodeAttribute(message field, open stored.Opener) attribute {
 			a.text = f.string()
 		case 5:
 			a.tensor = m.decodeTensor(f, open)
+		case 6:
+			a.graph = &body{}
+			m.decodeGraph(a.graph, f, open, depth+1)
+		case 9:
+			a.texts = append(a.texts, f.string())
 		case 20:
-			kind = f.int()
+			a.kind = f.int()
 		}
 	}
 	// Writers that follow proto3 leave a zero out.
-	if kind == floatType && a.floats == nil {
+	if a.kind == floatType && a.floats == nil {
 		a.floats = []float32{0}
 	}
-	if kind == intType && a.ints == nil {
+	if a.kind == intType && a.ints == nil {
 		a.ints, a.encodedInts = []int{0}, []byte{0}
 	}
 	return a
@@ -258,7 +372,7 @@ func decodeValueInfo(message field) (v valueInfo) {
 		case 2:
 			for kind := range f.fields() {
 				if kind.number == 1 {
-					v.dataType, v.shape = decodeTensorType(kind)
+					v.decodeTensorType(kind)
 				}
 			}
 		}
@@ -266,27 +380,30 @@ func decodeValueInfo(message field) (v valueInfo) {
 	return v
 }
 
-func decodeTensorType(message field) (d dataType, shape formats.Shape) {
+func (v *valueInfo) decodeTensorType(message field) {
 	for f := range message.fields() {
 		switch f.number {
 		case 1:
-			d = dataType(f.int())
+			v.dataType = dataType(f.int())
 		case 2:
-			shape = formats.Shape{}
+			v.shape, v.symbols = formats.Shape{}, nil
 			for dimension := range f.fields() {
-				shape = append(shape, decodeDimension(dimension))
+				extent, symbol := decodeDimension(dimension)
+				v.shape, v.symbols = append(v.shape, extent), append(v.symbols, symbol)
 			}
 		}
 	}
-	return d, shape
 }
 
 // decodeDimension takes a name, nothing, -1 and 0 alike: exporters write each for an open dimension.
-func decodeDimension(message field) int {
+func decodeDimension(message field) (extent int, symbol string) {
 	for f := range message.fields() {
-		if f.number == 1 && f.int() > 0 {
-			return f.int()
+		switch {
+		case f.number == 1 && f.int() > 0:
+			return f.int(), ""
+		case f.number == 2:
+			symbol = f.string()
 		}
 	}
-	return ports.Open
+	return ports.Open, symbol
 }

@@ -17,7 +17,7 @@ const (
 )
 
 func (b *builder) isFoldable(n *graph.Node) bool {
-	if slices.ContainsFunc(n.Inputs, func(v *value) bool { return !b.isConstant(v) }) {
+	if _, evaluates := n.Op.(graph.Evaluator); !evaluates || slices.ContainsFunc(n.Inputs, func(v *value) bool { return !b.isConstant(v) }) {
 		return false
 	}
 	counter, ok := n.Op.(graph.WorkCounter)

@@ -19,7 +19,9 @@ func (m *Model) Graph(r ports.Request) (_ *graph.Graph, err error) {
 	defer bail.Catch(&err)
 	outputs := m.outputNames(r.Outputs)
 	nodes := m.schedule(outputs)
-	bail.If(m.refuseUnsupported(nodes, outputs))
+	if !r.KeepUnknown {
+		bail.If(m.refuseUnsupported(nodes, outputs))
+	}
 
 	b := newBuilder(m, r.Budget)
 	read := namesRead(nodes, outputs)
@@ -78,7 +80,7 @@ func namesRead(nodes []*node, outputs []string) map[string]bool {
 		read[name] = true
 	}
 	for _, n := range nodes {
-		for _, name := range n.inputs {
+		for _, name := range n.reads() {
 			read[name] = true
 		}
 	}
@@ -112,7 +114,7 @@ func (m *Model) postorder(roots []*node) []*node {
 			bail.If(n.blame(errors.New("it depends on its own output")))
 		}
 		finished[n] = false
-		for _, name := range n.inputs {
+		for _, name := range n.reads() {
 			visit(m.producers[name])
 		}
 		finished[n], order = true, append(order, n)
@@ -125,6 +127,7 @@ func (m *Model) postorder(roots []*node) []*node {
 
 func (b *builder) addInput(in valueInfo, shape formats.Shape) {
 	b.stem = in.name
+	b.bindSymbols(in, shape)
 	v := b.graph.AddInput(in.name, graph.Type{Encoding: graph.Encoding{DType: in.dataType.atPort()}, Shape: shape})
 	b.unread[v] = true
 	if v.DType == formats.Float16 {
@@ -148,7 +151,11 @@ func (b *builder) translate(n *node) {
 	b.stem = n.outputs[first]
 	earlier := len(b.made)
 	c := &call{builder: b, node: n}
-	results := append([]*value{translators[n.op](c)}, c.moreResults...)
+	translator := translators[n.op]
+	if b.model.unsupported(n) != "" {
+		translator = opaque
+	}
+	results := append([]*value{translator(c)}, c.moreResults...)
 	for i, name := range n.outputs {
 		if name == "" || i >= len(results) {
 			continue

@@ -122,15 +122,7 @@ func alignInPlace(message, data []byte) []byte {
 }
 
 func (t *tensor) decodeLocation(entry field) {
-	var key, value string
-	for f := range entry.fields() {
-		switch f.number {
-		case 1:
-			key = f.string()
-		case 2:
-			value = f.string()
-		}
-	}
+	key, value := decodeEntry(entry)
 	count := func() int64 {
 		n, err := strconv.ParseUint(value, 10, 63)
 		if err != nil {

@@ -38,7 +38,7 @@ func (m *Model) refuseUnsupported(nodes []*node, outputs []string) error {
 			named[what] = true
 			listed = append(listed, fmt.Sprintf("%s (node %q)", what, n.label()))
 		}
-		if what != "" || slices.ContainsFunc(n.inputs, func(name string) bool { return lost[m.producers[name]] }) {
+		if what != "" || slices.ContainsFunc(n.reads(), func(name string) bool { return lost[m.producers[name]] }) {
 			lost[n] = true
 		}
 	}
@@ -62,7 +62,7 @@ func (m *Model) cutBefore(nodes []*node, outputs []string, lost map[*node]bool) 
 		varies[in.name] = true
 	}
 	for _, n := range nodes {
-		readsValues := n.op != "Shape" && n.op != "Size" && slices.ContainsFunc(n.inputs, func(name string) bool { return varies[name] })
+		readsValues := n.op != "Shape" && n.op != "Size" && slices.ContainsFunc(n.reads(), func(name string) bool { return varies[name] })
 		for _, name := range n.outputs {
 			varies[name] = readsValues && name != ""
 		}

@@ -16,7 +16,7 @@ import (
 // Open is the extent of a dimension that the model leaves to its caller.
 const Open = -1
 
-// Input is an input as a file declares it. A nil Shape leaves even the rank open.
+// Input is an input, or an output, as a file declares it. A nil Shape leaves even the rank open.
 type Input struct {
 	Name  string
 	DType formats.DType
@@ -29,6 +29,8 @@ type Request struct {
 	// Outputs, if not empty, takes the place of the model's own.
 	Outputs []string
 	Budget  *stored.Budget
+	// KeepUnknown makes an opaque node of an operator that we lack.
+	KeepUnknown bool
 }
 
 // Check refuses a shape for an input that the model lacks.

@@ -33,7 +33,7 @@ type builder struct {
 func (d *Document) Graph(r ports.Request) (_ *graph.Graph, err error) {
 	defer bail.Catch(&err)
 	b := &builder{
-		graph: &graph.Graph{Name: d.name, Target: d.target}, budget: r.Budget,
+		graph: &graph.Graph{Name: d.name, Target: d.target, Metadata: d.Metadata()}, budget: r.Budget,
 		values: make(map[string]*graph.Value, len(d.nodes)), nodes: make(map[string]*nodeEntry, len(d.nodes)),
 		used: map[string]bool{}, random: newRandomWeights(),
 	}

@@ -36,6 +36,7 @@ func builtins() []*operator {
 		plain(opr.Gather{Axis: formats.C}),
 		plain(opr.Lookup{Axis: formats.C}),
 		plain(opr.MatMul{}),
+		plain(opr.Opaque{}),
 		plain(opr.Pad{Border: opr.BorderConstant}),
 		plain(opr.Reduce{}),
 		plain(opr.Reinterpret{}),

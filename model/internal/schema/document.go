@@ -5,6 +5,7 @@
 package schema
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -24,6 +25,7 @@ const version = 1
 // Document is a parsed file. Nothing changes it after Parse.
 type Document struct {
 	name, target string
+	metadata     map[string]string
 	inputs       []input
 	nodes        []nodeEntry
 	outputs      []port
@@ -78,6 +80,9 @@ func Parse(data []byte, open stored.Opener) (_ *Document, err error) {
 	})
 	r.read("name", func(it *item) { d.name = it.string() })
 	r.read("target", func(it *item) { d.target = folded(it.string(), "x86", "arm", "cuda", "opencl") })
+	if it := r.peek("metadata"); it == nil || !it.anchored { // with anchors, any key is a place to keep them
+		r.read("metadata", func(it *item) { d.metadata = parseMetadata(it) })
+	}
 	weights, inputs, nodes, outputs := r.take("weights"), r.take("inputs"), r.take("nodes"), r.take("outputs")
 	r.require("version")
 	r.require("outputs")
@@ -97,6 +102,44 @@ func Parse(data []byte, open stored.Opener) (_ *Document, err error) {
 		weights.within(prefix("weights"), func() { d.weights = openWeights(weights.string(), open) })
 	}
 	return d, nil
+}
+
+// parseMetadata reads a list of pairs. A mapping would lose the letter case of its keys.
+func parseMetadata(it *item) map[string]string {
+	metadata := map[string]string{}
+	for _, pair := range it.list() {
+		r, key, value := pair.record(), "", ""
+		r.require("key")
+		r.read("key", func(it *item) { key = it.string() })
+		r.read("value", func(it *item) { value = it.string() })
+		r.finish()
+		if _, given := metadata[key]; given {
+			pair.fail("key %q is given twice", key)
+		}
+		metadata[key] = value
+	}
+	return metadata
+}
+
+// Metadata returns a copy of the author's notes.
+func (d *Document) Metadata() map[string]string { return maps.Clone(d.metadata) }
+
+// Outputs returns the outputs. The file gives only their names, so their types are those of its
+// graph, if that can be built with no shapes given. An open batch leaves every extent open.
+func (d *Document) Outputs() []ports.Input {
+	g, err := d.Graph(ports.Request{Budget: stored.NewBudget(0)})
+	open := slices.ContainsFunc(d.inputs, func(in input) bool { return slices.Contains(in.shape, ports.Open) })
+	outputs := make([]ports.Input, len(d.outputs))
+	for i, out := range d.outputs {
+		if outputs[i].Name = out.name; err != nil {
+			continue
+		}
+		v := g.Outputs[i].Value
+		if outputs[i].DType, outputs[i].Shape = v.DType, append(formats.Shape{}, v.Shape...); open {
+			outputs[i].Shape = slices.Repeat(formats.Shape{ports.Open}, len(v.Shape))
+		}
+	}
+	return outputs
 }
 
 // folded returns the known name that matches in any letter case. Other names are the user's own.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/suggest"
+	"github.com/layoutopt/layoutopt/opr"
 )
 
 // operator says how one kind of node is read and written.
@@ -81,7 +82,11 @@ func (all *operators) named(kind string) (*operator, error) {
 }
 
 func (all *operators) of(op graph.Op) (*operator, error) {
-	o, err := all.named(op.Kind())
+	kind := op.Kind()
+	if _, opaque := op.(opr.Opaque); opaque {
+		kind = opr.Opaque{}.Kind()
+	}
+	o, err := all.named(kind)
 	if err != nil || reflect.TypeOf(o.defaults) != reflect.TypeOf(op) {
 		return nil, fmt.Errorf("its type %T is not registered", op)
 	}

@@ -3,6 +3,8 @@ package schema
 import (
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -31,6 +33,12 @@ func NewDraft(g *graph.Graph) (*Draft, error) {
 		head += "target: " + quote(g.Target) + "\n"
 	}
 	var body strings.Builder
+	if len(g.Metadata) > 0 {
+		body.WriteString("metadata:\n")
+	}
+	for _, key := range slices.Sorted(maps.Keys(g.Metadata)) {
+		fmt.Fprintf(&body, "  - {key: %s, value: %s}\n", quote(key), quote(g.Metadata[key]))
+	}
 	body.WriteString("inputs:\n")
 	for _, p := range g.Inputs {
 		fmt.Fprintf(&body, "  - %v\n", inputLine(p, g.Target != ""))
@@ -98,7 +106,7 @@ func (w *writer) writeNode(planned bool) {
 		return list(values, func(v *graph.Value) string { return quote(v.Name) })
 	}
 	w.put("name", quote(n.Name))
-	w.put("op", quote(n.Op.Kind()))
+	w.put("op", quote(operator.defaults.Kind()))
 	if len(n.Inputs) > 0 {
 		w.put("inputs", names(n.Inputs))
 	}

@@ -1,0 +1,99 @@
+package onnx
+
+import (
+	"slices"
+
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/model/internal/bail"
+	"github.com/layoutopt/layoutopt/model/internal/ports"
+	"github.com/layoutopt/layoutopt/opr"
+)
+
+// opaque translates an operator that we lack as one that can be planned, but not run.
+func opaque(c *call) *value {
+	op := opr.Opaque{Domain: c.domain, Type: c.opType, Opset: c.model.opsets[c.domain]}
+	for _, a := range c.attributes {
+		op.Attributes = append(op.Attributes, a.whole())
+	}
+	var inputs []*value
+	for i, name := range c.reads() {
+		operand := opr.OpaqueTensor{Absent: name == ""}
+		if !operand.Absent {
+			v := c.bare(c.lookup(name))
+			operand.DType, operand.Shape, operand.ElementType = v.DType, v.Shape, c.model.declared[name].dataType.ifSubstituted()
+			inputs = append(inputs, v)
+		}
+		if i >= len(c.inputs) {
+			operand.Captured = name
+		}
+		op.Operands = append(op.Operands, operand)
+	}
+	for _, name := range c.outputs {
+		op.Results = append(op.Results, c.declaredResult(name))
+	}
+	results := c.applyAll(op, inputs...)
+	for i, name := range c.outputs {
+		if name == "" {
+			results = slices.Insert(results, i, nil)
+		}
+	}
+	c.moreResults = results[1:]
+	return results[0]
+}
+
+// declaredResult returns the type that the file gives a tensor. An open dimension takes the
+// extent of an input's dimension of the same name.
+func (b *builder) declaredResult(name string) opr.OpaqueTensor {
+	if name == "" {
+		return opr.OpaqueTensor{Absent: true}
+	}
+	info := b.model.declared[name]
+	if info.dataType == 0 || info.shape == nil {
+		bail.Errorf("it is not supported, and cannot be kept because the file declares no type and shape for its output %q: add them to value_info", name)
+	}
+	shape := slices.Clone(info.shape)
+	for axis, extent := range shape {
+		if extent != ports.Open {
+			continue
+		}
+		var known bool
+		if shape[axis], known = b.symbols[info.symbols[axis]]; !known {
+			bail.Errorf("it is not supported, and cannot be kept because the file leaves axis %d of its output %q open", axis, name)
+		}
+	}
+	return opr.OpaqueTensor{DType: info.dataType.element().DType, Shape: shape, ElementType: info.dataType.ifSubstituted()}
+}
+
+// bindSymbols notes the extents that an input gives to named dimensions.
+func (b *builder) bindSymbols(in valueInfo, shape formats.Shape) {
+	for axis, symbol := range in.symbols {
+		if _, bound := b.symbols[symbol]; !bound && symbol != "" {
+			b.symbols[symbol] = shape[axis]
+		}
+	}
+}
+
+// ifSubstituted returns d's number if it is computed in another type, and otherwise 0.
+func (d dataType) ifSubstituted() int {
+	switch d {
+	case typeFloat, typeInt8, typeUint8, typeInt32, typeInt64, typeBool:
+		return 0
+	}
+	return int(d)
+}
+
+var attributeTypes = map[int]string{1: "float", 2: "int", 3: "string", 6: "floats", 7: "ints", 8: "strings"}
+
+func (a attribute) whole() opr.OpaqueAttribute {
+	kept := opr.OpaqueAttribute{Name: a.name, Type: attributeTypes[a.kind], Floats: a.floats, Strings: a.texts}
+	if kept.Type == "" {
+		return opr.OpaqueAttribute{Name: a.name, Type: "proto", Proto: a.encoded}
+	}
+	for v := range varints(a.encodedInts) {
+		kept.Ints = append(kept.Ints, int64(v))
+	}
+	if kept.Type == "string" {
+		kept.Strings = []string{a.text}
+	}
+	return kept
+}
