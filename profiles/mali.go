@@ -50,7 +50,7 @@ func maliQuantized(op task.Conv, dot bool) catalog.Knobs {
 
 func (m *mali) float(op task.Conv, in *task.View) catalog.Knobs {
 	multiplier, half, knobs := op.Outputs/op.Inputs, in.DType == formats.Float16, tile(4, 2, 1)
-	if m.Images && op.Outputs%4 == 0 && op.Taps() > 1 && (multiplier == 1 || multiplier%4 == 0) {
+	if m.Images && op.Outputs%4 == 0 && op.Taps() > 1 && (multiplier == 1 || multiplier%4 == 0) && catalog.FitsImage(op.Outputs, op.Taps()) {
 		knobs.Weights = catalog.Image
 	}
 

@@ -86,7 +86,7 @@ func (k Kernel) runsDepthwise(t *task.Task, op task.Conv) bool {
 	case k.Rows > 1 && k.Weights != Dot && min(k.Rows, y.Kernel)*x.Kernel*k.Channels > maxHeld:
 		return false
 	case k.Weights == Image:
-		return k.API == OpenCL && k.DType.IsFloat() && k.Channels == 4 && max(t.Out.Padded()/4+1, op.Taps()) <= maxImageSide
+		return k.API == OpenCL && k.DType.IsFloat() && k.Channels == 4 && FitsImage(t.Out.Padded(), op.Taps())
 	case k.Weights == Dot:
 		threeByThree := func(s task.Slide) bool { return s.Kernel == 3 && s.Dilation == 1 && s.Stride <= 2 && !s.Transposed }
 		return k.DType.IsByte() && k.Channels%4 == 0 && multiplier == 1 && threeByThree(y) && threeByThree(x)
@@ -94,6 +94,9 @@ func (k Kernel) runsDepthwise(t *task.Task, op task.Conv) bool {
 		return true
 	}
 }
+
+// FitsImage reports whether depthwise weights fit an image: a row for each tap, and four channels to a texel.
+func FitsImage(channels, taps int) bool { return max(task.CeilDiv(channels, 4), taps) <= maxImageSide }
 
 // tiles reports whether every tile of that many outputs meets the same few taps.
 func tiles(s task.Slide, outputs int) bool {

@@ -5,6 +5,7 @@ package cuda_test
 import (
 	"errors"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -127,7 +128,9 @@ func TestOpenSaysWhatToDo(t *testing.T) {
 		{cuda.Variable, "libm.so.6", "has no cuGetErrorName"},
 		{nvrtc.Variable, "/nowhere/libnvrtc.so", "install NVRTC 13"},
 		{"DOUBLE_FAIL", "cuInit", "CUDA_VISIBLE_DEVICES"},
-		{"DOUBLE_CAPABILITY", "70", "install an older one"},
+		{"DOUBLE_CAPABILITY", "70", "install NVRTC 12 (the CUDA toolkit, conda's cuda-nvrtc=12 or pip's nvidia-cuda-nvrtc-cu12)"},
+		{"DOUBLE_DRIVER", "12040", "NVRTC 13 is newer than the driver: install NVRTC 12 (the CUDA toolkit, conda's cuda-nvrtc=12 or pip's nvidia-cuda-nvrtc-cu12)"},
+		{"DOUBLE_DRIVER", "11040", "pip's nvidia-cuda-nvrtc-cu11"},
 		{"DOUBLE_CAPABILITY", "52", "use the opencl target"},
 	} {
 		t.Run(c.advice, func(t *testing.T) {
@@ -137,5 +140,35 @@ func TestOpenSaysWhatToDo(t *testing.T) {
 				t.Errorf("got %v", err)
 			}
 		})
+	}
+}
+
+// The library path is read when a process starts, so the test runs again in another.
+func TestNVRTCIsChosenForTheCard(t *testing.T) {
+	const inner = "DOUBLE_HAS_BOTH_VERSIONS"
+	gputest.UseDouble(t)
+	if os.Getenv(inner) == "" {
+		library, err := os.ReadFile(os.Getenv(nvrtc.Variable))
+		folder := t.TempDir()
+		for _, name := range []string{"libnvrtc.so.12", "libnvrtc.so.13"} {
+			err = errors.Join(err, os.WriteFile(filepath.Join(folder, name), library, 0o700))
+		}
+		again := exec.CommandContext(t.Context(), os.Args[0], "-test.v", "-test.run", "^"+t.Name()+"$")
+		again.Env = append(os.Environ(), inner+"=1", "LD_LIBRARY_PATH="+folder)
+		if output, failure := again.CombinedOutput(); err != nil || failure != nil || !strings.Contains(string(output), "--- PASS") {
+			t.Fatalf("%v, %v\n%s", err, failure, output)
+		}
+		return
+	}
+	t.Setenv(nvrtc.Variable, "")
+	for capability, want := range map[string]string{"70": "NVRTC 12.0 for sm_70", "75": "NVRTC 13.0 for sm_75"} {
+		t.Setenv("DOUBLE_CAPABILITY", capability)
+		d, err := cuda.Open()
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := d.(gpu.Device).Compiler(); !strings.HasPrefix(got, want) {
+			t.Errorf("got %s, want %s", got, want)
+		}
 	}
 }

@@ -27,7 +27,6 @@ type driver struct {
 	context  C.handle
 	name     string
 	compiler *nvrtc.Compiler
-	target   string
 }
 
 // Open returns the first device that CUDA_VISIBLE_DEVICES leaves. It shares the device's primary
@@ -73,10 +72,7 @@ func (d *driver) choose() (err error) {
 	if capability < leastCapability {
 		return fmt.Errorf("%s has compute capability %d.%d, and CUDA kernels need 6.1: use the opencl target", d.name, major, minor)
 	}
-	if d.compiler, err = nvrtc.Open(int(version / 1000)); err != nil {
-		return err
-	}
-	if d.target, err = d.compiler.Target(capability); err != nil {
+	if d.compiler, err = nvrtc.Open(int(version/1000), capability); err != nil {
 		return err
 	}
 	var context C.handle
@@ -89,7 +85,7 @@ func (d *driver) API() catalog.API { return catalog.CUDA }
 func (d *driver) Name() string     { return d.name }
 
 func (d *driver) Compiler() string {
-	return fmt.Sprintf("NVRTC %d.%d for %s on %s", d.compiler.Major, d.compiler.Minor, d.target, d.name)
+	return fmt.Sprintf("NVRTC %d.%d for %s on %s", d.compiler.Major, d.compiler.Minor, d.compiler.Target, d.name)
 }
 
 func (d *driver) check(r C.result) error {

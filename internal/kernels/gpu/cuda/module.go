@@ -21,7 +21,7 @@ type module struct {
 }
 
 func (d *driver) Compile(p *gpu.Plan) (gpu.Module, []byte, error) {
-	image, _, err := d.compiler.Compile(p.Source, d.target)
+	image, _, err := d.compiler.Compile(p.Source, d.compiler.Target)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -37,43 +37,89 @@ import (
 
 // Compiler is the open library. It is safe for concurrent use.
 type Compiler struct {
-	api           *C.functions
-	Major, Minor  int
-	architectures []C.int
+	api          *C.functions
+	Major, Minor int
+	// Architecture is the newest compute capability, such as 75, that both it and the card have.
+	Architecture int
+	// Target is what to compile for the card: its own machine code if this NVRTC knows it, and
+	// else PTX, which the driver translates.
+	Target string
 }
 
-// Open finds the newest NVRTC whose output a driver of that major version can load.
-func Open(driverMajor int) (*Compiler, error) {
-	names := []string{os.Getenv(Variable)}
-	if names[0] == "" {
-		names = nil
-		for major := driverMajor; major >= 12; major-- {
-			names = append(names, fmt.Sprint("libnvrtc.so.", major), fmt.Sprint("/usr/local/cuda/lib64/libnvrtc.so.", major))
+// Open finds the newest NVRTC that compiles for a card of that compute capability, and whose
+// output a driver of that major version can load.
+func Open(driverMajor, capability int) (*Compiler, error) {
+	var absent, unfit error
+	for _, name := range libraries(driverMajor) {
+		library, err := dl.Open(name)
+		if err != nil {
+			absent = cmp.Or(absent, err)
+			continue
 		}
-		names = append(names, "libnvrtc.so.11.2")
+		c := &Compiler{api: new(C.functions)}
+		if err = c.bind(library, driverMajor, capability); err == nil {
+			return c, nil
+		}
+		unfit = cmp.Or(unfit, err)
 	}
-	advice := fmt.Sprintf("install NVRTC %d (the CUDA toolkit, conda's cuda-nvrtc or pip's nvidia-cuda-nvrtc), and set %s to its libnvrtc.so if it is not on the library path",
-		driverMajor, Variable)
-	library, err := dl.Open(names...)
-	if err != nil {
-		return nil, fmt.Errorf("%w: %s", err, advice)
+	return nil, fmt.Errorf("%w: %s", cmp.Or(unfit, absent), advice(driverMajor, capability))
+}
+
+// libraries lists the files to try, the newest first.
+func libraries(driverMajor int) (names []string) {
+	if name := os.Getenv(Variable); name != "" {
+		return []string{name}
 	}
-	c := &Compiler{api: new(C.functions)}
+	for major := driverMajor; major >= 12; major-- {
+		names = append(names, fmt.Sprint("libnvrtc.so.", major), fmt.Sprint("/usr/local/cuda/lib64/libnvrtc.so.", major))
+	}
+	return append(names, "libnvrtc.so.11.2")
+}
+
+// advice says how to install the newest NVRTC that suits both the driver and the card.
+func advice(driverMajor, capability int) string {
+	major := driverMajor
+	if capability < 75 { // NVRTC 13 dropped these
+		major = min(major, 12)
+	}
+	wheel := fmt.Sprintf("nvidia-cuda-nvrtc==%d.*", major)
+	if major <= 12 { // the plain name starts at 13
+		wheel = fmt.Sprint("nvidia-cuda-nvrtc-cu", major)
+	}
+	return fmt.Sprintf("install NVRTC %d (the CUDA toolkit, conda's cuda-nvrtc=%[1]d or pip's %s), and set %s to its libnvrtc.so if it is not on the library path",
+		major, wheel, Variable)
+}
+
+func (c *Compiler) bind(library unsafe.Pointer, driverMajor, capability int) error {
 	if missing := C.bind_functions(c.api, library); missing != nil {
-		return nil, fmt.Errorf("this NVRTC has no %s: %s", C.GoString(missing), advice)
+		return fmt.Errorf("this NVRTC has no %s", C.GoString(missing))
 	}
 	var major, minor, count C.int
 	if err := cmp.Or(c.check(C.nvrtcVersion(c.api, &major, &minor)), c.check(C.nvrtcGetNumSupportedArchs(c.api, &count))); err != nil {
-		return nil, err
+		return err
 	}
-	if c.Major, c.Minor = int(major), int(minor); c.Major > driverMajor {
-		return nil, fmt.Errorf("NVRTC %d is newer than the driver: %s", c.Major, advice)
+	c.Major, c.Minor = int(major), int(minor)
+	if c.Major > driverMajor {
+		return fmt.Errorf("NVRTC %d is newer than the driver", c.Major)
 	}
-	c.architectures = make([]C.int, count)
-	if err := c.check(C.nvrtcGetSupportedArchs(c.api, unsafe.SliceData(c.architectures))); err != nil {
-		return nil, err
+	architectures := make([]C.int, count)
+	if err := c.check(C.nvrtcGetSupportedArchs(c.api, unsafe.SliceData(architectures))); err != nil {
+		return err
 	}
-	return c, nil
+	for _, known := range architectures {
+		if int(known) <= capability {
+			c.Architecture = max(c.Architecture, int(known))
+		}
+	}
+	switch c.Architecture {
+	case 0:
+		return fmt.Errorf("NVRTC %d.%d has dropped compute capability %d.%d", c.Major, c.Minor, capability/10, capability%10)
+	case capability:
+		c.Target = fmt.Sprint("sm_", capability)
+	default:
+		c.Target = fmt.Sprint("compute_", c.Architecture)
+	}
+	return nil
 }
 
 func (c *Compiler) check(r C.result) error {
@@ -81,26 +127,6 @@ func (c *Compiler) check(r C.result) error {
 		return nil
 	}
 	return fmt.Errorf("%s: %s", C.GoString(r.function), C.GoString(C.nvrtcGetErrorString(c.api, r.code)))
-}
-
-// Target returns what to compile for a device of a compute capability such as 75: its own machine
-// code if NVRTC knows it, and else the newest PTX that its driver can translate.
-func (c *Compiler) Target(capability int) (string, error) {
-	best := 0
-	for _, known := range c.architectures {
-		if int(known) <= capability {
-			best = max(best, int(known))
-		}
-	}
-	switch best {
-	case 0:
-		return "", fmt.Errorf("NVRTC %d.%d has dropped compute capability %d.%d: install an older one, and set %s to it",
-			c.Major, c.Minor, capability/10, capability%10, Variable)
-	case capability:
-		return fmt.Sprint("sm_", best), nil
-	default:
-		return fmt.Sprint("compute_", best), nil
-	}
 }
 
 // Compile returns an image for the driver, and the compiler's log. Nothing fuses unless the source says so.

@@ -19,7 +19,7 @@ import (
 )
 
 func open(t *testing.T) *nvrtc.Compiler {
-	c, err := nvrtc.Open(13)
+	c, err := nvrtc.Open(13, 90)
 	gputest.Need(t, err)
 	return c
 }

@@ -7,6 +7,8 @@
 
 inline std::mutex calling;
 
+inline int setting(const char *variable, int otherwise) { return getenv(variable) ? atoi(getenv(variable)) : otherwise; }
+
 // Logs a call to the file that DOUBLE_LOG names, and reports whether DOUBLE_FAIL asks it to fail.
 inline bool sabotaged(const char *function) {
 	const char *path = getenv("DOUBLE_LOG"), *victim = getenv("DOUBLE_FAIL");

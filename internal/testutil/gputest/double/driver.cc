@@ -98,9 +98,10 @@ int cuInit(unsigned flags) {
 	return initialized = true, SUCCESS;
 }
 
+// DOUBLE_DRIVER is the version, 13000 by default.
 int cuDriverGetVersion(int *version) {
 	ENTER(UNKNOWN);
-	return *version = 13000, SUCCESS;
+	return *version = setting("DOUBLE_DRIVER", 13000), SUCCESS;
 }
 
 int cuDeviceGet(int *d, int ordinal) {
@@ -119,7 +120,7 @@ int cuDeviceGetName(char *name, int room, int d) {
 int cuDeviceGetAttribute(int *value, int attribute, int d) {
 	INITIALIZED;
 	REQUIRE(d == 7 && (attribute == 75 || attribute == 76), INVALID_VALUE);
-	const int capability = getenv("DOUBLE_CAPABILITY") ? atoi(getenv("DOUBLE_CAPABILITY")) : 90;
+	const int capability = setting("DOUBLE_CAPABILITY", 90);
 	return *value = attribute == 75 ? capability / 10 : capability % 10, SUCCESS;
 }
 

@@ -1,9 +1,11 @@
 // A double of NVRTC. Its "cubin" is a length and then a shared library for the host, which stops
 // at misaligned accesses, overflowing indices and overrun arrays. DOUBLE_HOME is this folder.
 
+#include <dlfcn.h>
 #include <stdint.h>
 #include <string>
 #include <unistd.h>
+#include <vector>
 
 #include "call.h"
 
@@ -39,6 +41,14 @@ std::string exports(const std::string &source) {
 
 int give(const std::string &data, char *to) { return memcpy(to, data.data(), data.size()), SUCCESS; }
 
+// A copy of this library that is named libnvrtc.so.12 is version 12, which still knows Volta.
+int version() {
+	Dl_info self;
+	return dladdr((void *)give, &self) && strstr(self.dli_fname, "libnvrtc.so.12") ? 12 : 13;
+}
+
+std::vector<int> architectures() { return version() == 12 ? std::vector{70, 75, 80, 90} : std::vector{75, 80, 90}; }
+
 } // namespace
 
 extern "C" {
@@ -47,17 +57,18 @@ const char *nvrtcGetErrorString(int code) { return code == COMPILATION ? "NVRTC_
 
 int nvrtcVersion(int *major, int *minor) {
 	ENTER(INTERNAL_ERROR);
-	return *major = 13, *minor = 0, SUCCESS;
+	return *major = version(), *minor = 0, SUCCESS;
 }
 
 int nvrtcGetNumSupportedArchs(int *count) {
 	ENTER(INTERNAL_ERROR);
-	return *count = 2, SUCCESS;
+	return *count = architectures().size(), SUCCESS;
 }
 
-int nvrtcGetSupportedArchs(int *architectures) {
+int nvrtcGetSupportedArchs(int *list) {
 	ENTER(INTERNAL_ERROR);
-	return architectures[0] = 75, architectures[1] = 90, SUCCESS;
+	for (int known : architectures()) *list++ = known;
+	return SUCCESS;
 }
 
 int nvrtcCreateProgram(Program **p, const char *source, const char *, int, const char *const *, const char *const *) {
@@ -76,8 +87,10 @@ int nvrtcCompileProgram(Program *p, int count, const char *const *options) {
 	ENTER(INTERNAL_ERROR);
 	std::string given;
 	for (int i = 0; i < count; i++) given += options[i] + std::string(" ");
-	const auto has = [&](const char *option) { return given.find(option) != std::string::npos; };
-	REQUIRE(has("--fmad=false ") && (has("_75 ") || has("_90 ")), INVALID_OPTION);
+	const auto has = [&](std::string option) { return given.find(option) != std::string::npos; };
+	int architecture = 0;
+	for (int known : architectures()) architecture += has("_" + std::to_string(known) + " ") ? known : 0;
+	REQUIRE(has("--fmad=false ") && architecture != 0, INVALID_OPTION);
 	p->machine_code = has("--gpu-architecture=sm_");
 
 	const std::string home = getenv("DOUBLE_HOME"), stem = home + "/program" + std::to_string(getpid());
