@@ -74,7 +74,7 @@ type compiler struct {
 	isa asm.ISA
 
 	device      graph.Device // the GPU, if any
-	deviceSteps []backend.Step
+	deviceSteps []backend.Command
 	deviceBytes int
 }
 

@@ -30,9 +30,9 @@ func (c *compiler) bindDevice(i int) error {
 	return nil
 }
 
-func (c *compiler) deviceStep(i int) (backend.Step, error) {
+func (c *compiler) deviceStep(i int) (backend.Command, error) {
 	n := c.Nodes[i]
-	s := backend.Step{Node: n.Name, Kernel: n.Plan.Kernel}
+	s := backend.Command{Node: n.Name, Kernel: n.Plan.Kernel}
 	if isTransfer(n) {
 		if n.Plan.Format.IsHybrid() {
 			return s, n.Errorf("a transfer cannot change a format")
@@ -58,7 +58,7 @@ func deviceCopy(d graph.Device, tasks []task.Task) string {
 	return catalog.Kernel{Family: catalog.Copy, DType: tasks[0].In[0].DType, API: catalog.API(d), Knobs: knobs}.String()
 }
 
-func compileDevice(d graph.Device, steps []backend.Step, arenaBytes int) (backend.Program, error) {
+func compileDevice(d graph.Device, steps []backend.Command, arenaBytes int) (backend.Program, error) {
 	device, err := backend.Open(d)
 	if err != nil {
 		return nil, err

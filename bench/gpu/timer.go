@@ -22,7 +22,7 @@ type trial struct {
 	stride  int
 	kernels []profiles.Kernel
 	// steps has a copy that moves as many bytes as the operator does, and then each kernel.
-	steps      []backend.Step
+	steps      []backend.Command
 	arenaBytes int
 }
 
@@ -45,9 +45,9 @@ func (t *trial) prepare(catalogue *profiles.Catalogue, d graph.Device, tune bool
 	if !tune {
 		t.kernels = t.kernels[:1]
 	}
-	t.steps = []backend.Step{{Node: "copy", Transfer: &backend.Transfer{ToOffset: half, Bytes: half}}}
+	t.steps = []backend.Command{{Node: "copy", Transfer: &backend.Transfer{ToOffset: half, Bytes: half}}}
 	for _, k := range t.kernels {
-		t.steps = append(t.steps, backend.Step{Node: k.Name, Kernel: k.Name, Tasks: tasks})
+		t.steps = append(t.steps, backend.Command{Node: k.Name, Kernel: k.Name, Tasks: tasks})
 	}
 	return nil
 }
@@ -64,9 +64,9 @@ func (tm timer) each(trials []trial, report func(t *trial, copyTime float64, tim
 		programs, errs := make([]backend.Program, len(batch)), make([]error, len(batch))
 		var compiling sync.WaitGroup
 		for i, t := range batch {
-			var repeated []backend.Step
+			var repeated []backend.Command
 			for _, step := range t.steps {
-				repeated = append(repeated, slices.Repeat([]backend.Step{step}, tm.repeats)...)
+				repeated = append(repeated, slices.Repeat([]backend.Command{step}, tm.repeats)...)
 			}
 			compiling.Go(func() { programs[i], errs[i] = tm.device.Compile(repeated, t.arenaBytes) })
 		}

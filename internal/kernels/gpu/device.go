@@ -14,7 +14,7 @@ import (
 type Device struct{ Driver }
 
 // Compile implements backend.Device.
-func (d Device) Compile(steps []backend.Step, arenaBytes int) (backend.Program, error) {
+func (d Device) Compile(steps []backend.Command, arenaBytes int) (backend.Program, error) {
 	plan, err := Link(d.API(), steps, arenaBytes)
 	if err != nil {
 		return nil, err
@@ -108,7 +108,7 @@ func (s *stream) Run(span task.Span, host [][]byte, times []time.Duration) error
 		measured = s.times
 	}
 	for rest := span; rest.Len() > 0; {
-		leg := firstLeg(steps, rest)
+		leg := firstSegment(steps, rest)
 		if err := s.queue.Run(leg, s.hosts, measured); err != nil {
 			return err
 		}
@@ -142,8 +142,8 @@ func (s *stream) bind(span task.Span, host [][]byte) error {
 	return nil
 }
 
-// firstLeg cuts a span ahead of an upload that might read what it has just downloaded.
-func firstLeg(steps []Step, span task.Span) task.Span {
+// firstSegment cuts a span ahead of an upload that might read what it has just downloaded.
+func firstSegment(steps []Step, span task.Span) task.Span {
 	downloaded := false
 	for i := span.From; i < span.To; i++ {
 		if downloaded && steps[i].Copy.Direction == Upload {

@@ -15,11 +15,11 @@ import (
 )
 
 // copying returns a step that copies 64 bytes.
-func copying(kernel string, from, to int) backend.Step {
+func copying(kernel string, from, to int) backend.Command {
 	x := task.Dense(formats.Float32, task.Index{1, 16, 1, 1}, formats.NCHW)
 	y := x
 	x.Offset, y.Offset = from, to
-	return backend.Step{Node: "n", Kernel: kernel, Tasks: []task.Task{task.Relayout(x, y)}}
+	return backend.Command{Node: "n", Kernel: kernel, Tasks: []task.Task{task.Relayout(x, y)}}
 }
 
 const copyKernel = "copy/f32/cuda/c4"
@@ -28,7 +28,7 @@ func TestLinkRefuses(t *testing.T) {
 	onHost := copying(copyKernel, 0, 64)
 	onHost.Tasks[0].Out.Buffer = 1
 	for _, c := range []struct {
-		step backend.Step
+		step backend.Command
 		why  string
 	}{
 		{copying("reference", 0, 64), "not a GPU kernel's name"},
@@ -40,18 +40,18 @@ func TestLinkRefuses(t *testing.T) {
 		{copying(copyKernel, -4, 64), "outside"},
 		{copying(copyKernel, 2, 64), "outside"},
 		{onHost, "outside"},
-		{backend.Step{Node: "n", Transfer: &backend.Transfer{From: 1, ToOffset: 100, Bytes: 29}}, "outside"},
-		{backend.Step{Node: "n", Transfer: &backend.Transfer{To: 1, Bytes: -1}}, "outside"},
-		{backend.Step{Node: "n", Transfer: &backend.Transfer{From: 1, To: 2, Bytes: 4}}, "neither side"},
+		{backend.Command{Node: "n", Transfer: &backend.Transfer{From: 1, ToOffset: 100, Bytes: 29}}, "outside"},
+		{backend.Command{Node: "n", Transfer: &backend.Transfer{To: 1, Bytes: -1}}, "outside"},
+		{backend.Command{Node: "n", Transfer: &backend.Transfer{From: 1, To: 2, Bytes: 4}}, "neither side"},
 	} {
-		if _, err := Link(catalog.CUDA, []backend.Step{c.step}, 128); err == nil || !strings.Contains(err.Error(), c.why) || !strings.Contains(err.Error(), `"n"`) {
+		if _, err := Link(catalog.CUDA, []backend.Command{c.step}, 128); err == nil || !strings.Contains(err.Error(), c.why) || !strings.Contains(err.Error(), `"n"`) {
 			t.Errorf("%+v: got %v, want %q", c.step, err, c.why)
 		}
 	}
 }
 
 func TestLayersShareAKernelIfAlignedAlike(t *testing.T) {
-	plan, err := Link(catalog.CUDA, []backend.Step{copying(copyKernel, 0, 64), copying(copyKernel, 64, 128), copying(copyKernel, 4, 128)}, 256)
+	plan, err := Link(catalog.CUDA, []backend.Command{copying(copyKernel, 0, 64), copying(copyKernel, 64, 128), copying(copyKernel, 4, 128)}, 256)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -94,7 +94,7 @@ func TestCache(t *testing.T) {
 	expect := func(when string, compiles int) {
 		t.Helper()
 		d.compiles = 0
-		if _, err := (Device{d}).Compile([]backend.Step{copying(copyKernel, 0, 64)}, 128); err != nil || d.compiles != compiles {
+		if _, err := (Device{d}).Compile([]backend.Command{copying(copyKernel, 0, 64)}, 128); err != nil || d.compiles != compiles {
 			t.Errorf("%s: %d compilations and %v, want %d", when, d.compiles, err, compiles)
 		}
 	}

@@ -78,7 +78,7 @@ type region struct {
 
 // Link specializes the steps' kernels. It refuses a kernel that does not fit its tasks, and
 // anything that would reach outside the arena.
-func Link(api catalog.API, steps []backend.Step, arenaBytes int) (*Plan, error) {
+func Link(api catalog.API, steps []backend.Command, arenaBytes int) (*Plan, error) {
 	l := linker{
 		Plan: Plan{Constants: make([]byte, 1), ArenaBytes: max(arenaBytes, 1)},
 		api:  api, kernels: map[string]string{}, placed: map[region]int{},
@@ -136,7 +136,7 @@ func (l *linker) compute(s *Step, name string, tasks []task.Task) error {
 		if t.Out.Data != nil || !t.All(0, l.holds) {
 			return errors.New("a tensor lies outside the device's memory")
 		}
-		for _, launch := range codegen.Specialize(k, t) {
+		for _, launch := range codegen.Generate(k, t) {
 			s.Launches = append(s.Launches, l.place(k.Family, launch))
 		}
 		if warp, warps := t.Op.(task.Warp); warps && warp.Indexed {

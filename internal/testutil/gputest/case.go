@@ -80,7 +80,7 @@ func (a *Arena) place(t graph.Type, inside bool) lower.Operand {
 
 // Placed is a case whose tensors have their places.
 type Placed struct {
-	backend.Step
+	backend.Command
 	In  []lower.Operand
 	Out lower.Operand
 }
@@ -88,7 +88,7 @@ type Placed struct {
 // Place finds room for a case. Its step has no tasks if no kernel could compute it.
 func (a *Arena) Place(c Case) Placed {
 	_, dense := c.Node.Op.(opr.Transpose)
-	p := Placed{Step: backend.Step{Node: c.String(), Kernel: c.Kernel}}
+	p := Placed{Command: backend.Command{Node: c.String(), Kernel: c.Kernel}}
 	for _, v := range c.Node.Inputs {
 		p.In = append(p.In, a.place(v.Type, c.Inside && !dense))
 	}

@@ -21,12 +21,12 @@ import (
 func Check(t *testing.T, d backend.Device, cases []Case) {
 	t.Helper()
 	var arena Arena
-	placed, steps := make([]Placed, len(cases)), make([]backend.Step, len(cases))
+	placed, steps := make([]Placed, len(cases)), make([]backend.Command, len(cases))
 	for i, c := range cases {
 		if placed[i] = arena.Place(c); placed[i].Tasks == nil {
 			t.Fatalf("%v: it has no tasks", c)
 		}
-		steps[i] = placed[i].Step
+		steps[i] = placed[i].Command
 	}
 	before := bytes.Repeat([]byte{0xff}, arena.Bytes)
 	for i, c := range cases {
@@ -63,11 +63,11 @@ func Check(t *testing.T, d backend.Device, cases []Case) {
 }
 
 // runOnArena uploads a whole arena, runs the steps, and returns the arena as they left it.
-func runOnArena(d backend.Device, steps []backend.Step, arena []byte) (after []byte, err error) {
+func runOnArena(d backend.Device, steps []backend.Command, arena []byte) (after []byte, err error) {
 	steps = slices.Concat(
-		[]backend.Step{{Node: "upload", Transfer: &backend.Transfer{From: 1, Bytes: len(arena)}}},
+		[]backend.Command{{Node: "upload", Transfer: &backend.Transfer{From: 1, Bytes: len(arena)}}},
 		steps,
-		[]backend.Step{{Node: "download", Transfer: &backend.Transfer{To: 2, Bytes: len(arena)}}})
+		[]backend.Command{{Node: "download", Transfer: &backend.Transfer{To: 2, Bytes: len(arena)}}})
 	program, err := d.Compile(steps, len(arena))
 	if err != nil {
 		return nil, err

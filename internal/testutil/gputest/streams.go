@@ -22,7 +22,7 @@ import (
 
 // Doubling returns steps that double the 64 floats of host buffer 1 into buffer 2, and the bytes of
 // their arena. They take every kind of step, and upload something that they have just downloaded.
-func Doubling(api catalog.API) ([]backend.Step, int) {
+func Doubling(api catalog.API) ([]backend.Command, int) {
 	const size = 256
 	from := task.Dense(formats.Float32, task.Index{1, 64, 1, 1}, formats.NCHW)
 	to := from
@@ -30,7 +30,7 @@ func Doubling(api catalog.API) ([]backend.Step, int) {
 	twos := from
 	twos.Data = raw.Bytes(slices.Repeat([]float32{2}, 64))
 	double := task.Task{Op: task.Map{}, In: []task.View{from, twos}, Out: to, Post: []task.Step{{Func: "mul", Operand: 1}}}
-	return []backend.Step{
+	return []backend.Command{
 		{Node: "upload", Transfer: &backend.Transfer{From: 1, Bytes: size}},
 		{Node: "double", Kernel: fmt.Sprintf("elemwise/f32/%s/c4", api), Tasks: []task.Task{double}},
 		{Node: "download", Transfer: &backend.Transfer{FromOffset: size, To: 2, Bytes: size}},
@@ -113,7 +113,7 @@ func CheckWarpIndices(t *testing.T, d backend.Device, api catalog.API) {
 	placed := arena.Place(c)
 	memory := make([]byte, arena.Bytes)
 	raw.Slice[int32](memory[placed.In[2].Offset:])[0] = 1 << 28
-	if _, err := runOnArena(d, []backend.Step{placed.Step}, memory); err == nil || !strings.Contains(err.Error(), "index 268435456 is outside the batch of 2") {
+	if _, err := runOnArena(d, []backend.Command{placed.Command}, memory); err == nil || !strings.Contains(err.Error(), "index 268435456 is outside the batch of 2") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -20,11 +20,11 @@ type Device interface {
 	// Name is the driver's name for the device.
 	Name() string
 	// Compile builds the steps' kernels, and refuses a kernel name that does not fit its tasks.
-	Compile(steps []Step, arenaBytes int) (Program, error)
+	Compile(steps []Command, arenaBytes int) (Program, error)
 }
 
-// Step is one node that runs on the device, or one transfer.
-type Step struct {
+// Command is one node that runs on the device, or one transfer.
+type Command struct {
 	// Node names the step in errors.
 	Node   string
 	Kernel string

@@ -21,11 +21,6 @@ func Innermost(v *task.View) int {
 	return inner
 }
 
-// Planar reports whether a depthwise kernel runs its vectors along rows rather than channels.
-func (k Kernel) Planar(t *task.Task) bool {
-	return k.Channels == 1 && Innermost(&t.In[0]) == task.W && Innermost(&t.Out) == task.W
-}
-
 // Footprint is the inputs that a tile of outputs reads along one axis: Count of them, Step apart,
 // starting from First for the tile at 0.
 type Footprint struct{ First, Count, Step int }
@@ -37,14 +32,4 @@ func FootprintOf(s task.Slide, tile int) Footprint {
 	}
 	reach := s.Reach(task.Span{To: tile})
 	return Footprint{reach.From, reach.Len(), 1}
-}
-
-// Across returns how many of a Conv group's threads lie side by side along the output channels.
-// The rest lie along the pixels. A wide tile reads the input fewer times, but may idle at the edge.
-func (k Kernel) Across(channels int) int {
-	across := 16
-	for across > 4 && task.RoundUp(channels, across*k.Channels) > channels+channels/8 {
-		across /= 2
-	}
-	return across
 }

@@ -57,18 +57,18 @@ func (b *builder) window(w task.Window, rows, columns int) {
 	}
 }
 
-// spread gives each tile of a walk to one team of so many threads.
-func (b *builder) spread(w walk, team int) {
-	b.macro("WALK(i)", w.String())
+// grid sizes the launch so that each tile of a map has so many threads.
+func (b *builder) grid(w threadMap, threads int) {
+	b.macro("TILE_OF(i)", w.String())
 	b.constant("COUNT", w.count())
-	b.Groups = task.CeilDiv(w.count(), catalog.Threads/team)
+	b.Groups = task.CeilDiv(w.count(), catalog.Threads/threads)
 }
 
-// cover gives each thread a tile of the output, and declares how the task ends.
+// gridOverOutput gives each thread a tile of the output, and declares the epilogue.
 // It returns the indices that the threads reach.
-func (b *builder) cover(t *task.Task, tile task.Index, axis int) task.Box {
-	w := walkOver(&t.Out, stored(&t.Out), tile)
-	b.spread(w, 1)
+func (b *builder) gridOverOutput(t *task.Task, tile task.Index, axis int) task.Box {
+	w := mapThreads(&t.Out, stored(&t.Out), tile)
+	b.grid(w, 1)
 	b.epilogue(t, access{axis, tile[axis], w.reach})
 	return w.reach
 }
@@ -82,18 +82,18 @@ func (b *builder) epilogue(t *task.Task, a access) {
 	}
 	var post strings.Builder
 	for _, s := range saturated(t) {
-		step, second := "STEP", literal(s.Alpha)
+		call, second := "POST_OP", literal(s.Alpha)
 		if s.Reverse {
-			step = "REVERSED_STEP"
+			call = "REVERSED_POST_OP"
 		}
 		if s.Operand != 0 {
 			second = "OPERAND"
 		}
-		step = fmt.Sprintf("%s(op_%s, values, %s, %s)", step, s.Func, second, literal(s.Beta))
+		call = fmt.Sprintf("%s(op_%s, values, %s, %s)", call, s.Func, second, literal(s.Beta))
 		if s.Operand != 0 {
-			step = fmt.Sprintf("WITH(operand%d, at, %s)", s.Operand, step)
+			call = fmt.Sprintf("WITH(operand%d, at, %s)", s.Operand, call)
 		}
-		post.WriteString(" \\\n\t" + step)
+		post.WriteString(" \\\n\t" + call)
 	}
 	b.macro("POST(values, at)", post.String())
 }

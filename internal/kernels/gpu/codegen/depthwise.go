@@ -6,11 +6,20 @@ import (
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
-func depthwise(k catalog.Kernel, t task.Task, op task.Conv) Launch {
+// depthwise emits a depthwise convolution, forward or transposed, with every loop unrolled:
+//
+//	for each thread's tile of Rows by Columns by Channels outputs:
+//		for each input row of the tile and its halo:
+//			load the row
+//			for each output row that it reaches, each tap along it, and each column:
+//				acc[row][column][:] += input[column + tap][:] * weight[tap][:]
+//		epilogue(acc)
+func depthwise(k catalog.Kernel, t task.Task) []Launch {
 	var b builder
+	op := t.Op.(task.Conv)
 	tile := task.Index{1, k.Channels, k.Rows, k.Columns}
-	w := walkOver(&t.Out, stored(&t.Out), tile)
-	b.spread(w, 1)
+	w := mapThreads(&t.Out, stored(&t.Out), tile)
+	b.grid(w, 1)
 	b.window(op.Window, k.Rows, k.Columns)
 	b.constant("CHANNELS", k.Channels)
 	b.constant("ROWS", k.Rows)
@@ -19,7 +28,7 @@ func depthwise(k catalog.Kernel, t task.Task, op task.Conv) Launch {
 
 	x, multiplier := t.In[0], op.Outputs/op.Groups
 	x.Scale = 0
-	read := access{task.C, k.Channels, slid(w.reach, op.Window)}
+	read := access{task.C, k.Channels, inputReach(w.reach, op.Window)}
 	if multiplier > 1 {
 		read.lanes, read.reach[task.C].To = 1, task.CeilDiv(w.reach[task.C].To, multiplier)
 	}
@@ -29,8 +38,8 @@ func depthwise(k catalog.Kernel, t task.Task, op task.Conv) Launch {
 	written := access{task.C, k.Channels, w.reach}
 	if k.Weights == catalog.Dot {
 		b.table("weights", formats.Int32, f.planes(formats.NCHW).Data, 1)
-		b.sums(t, &f, f.cellBias(op.Taps()), written, k.Channels)
-		return b.finish("depthwise_dot")
+		b.accumulators(t, &f, f.packedBias(op.Taps()), written, k.Channels)
+		return []Launch{b.finish("depthwise_dot")}
 	}
 
 	run := access{task.W, 1, read.reach}
@@ -45,8 +54,8 @@ func depthwise(k catalog.Kernel, t task.Task, op task.Conv) Launch {
 	b.constant("MULTIPLIER", multiplier)
 	b.loop("ROW_LOOP", k.Rows > 1 || op.Taps() <= 25)
 	b.depthwiseWeights(k, &f)
-	b.sums(t, &f, f.bias(), written, k.Channels)
-	return b.finish("depthwise")
+	b.accumulators(t, &f, f.bias(), written, k.Channels)
+	return []Launch{b.finish("depthwise")}
 }
 
 func (b *builder) depthwiseWeights(k catalog.Kernel, f *filter) {
@@ -61,7 +70,7 @@ func (b *builder) depthwiseWeights(k catalog.Kernel, f *filter) {
 		return
 	}
 	b.input("weights", weights, access{task.C, k.Channels, stored(&weights)})
-	b.macro("LOAD_WEIGHTS(tap, c, ky, kx)", "TYPED(load_weights)(tap, weights, residues, place(0, c, ky, kx))")
+	b.macro("LOAD_WEIGHTS(tap, c, ky, kx)", "TYPED(load_weights)(tap, weights, remainders, place(0, c, ky, kx))")
 }
 
 // planes packs depthwise weights as one image in a format.

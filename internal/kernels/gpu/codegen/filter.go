@@ -13,7 +13,7 @@ import (
 // A filter packs a convolution's constants, with zeros up to a number of output channels.
 //
 // Floats are packed in the input's type. A quantized weight less its zero point may need nine
-// bits, so it is split into a signed byte and a residue that its whole channel shares.
+// bits, so it is split into a signed byte and a remainder that its whole channel shares.
 type filter struct {
 	task.Filter
 	x        *task.View
@@ -42,8 +42,8 @@ func (f *filter) dtype() formats.DType {
 	return f.x.DType
 }
 
-// middle is what makes a stored byte signed.
-func middle(d formats.DType) int32 {
+// signOffset is what is subtracted to make a stored byte signed.
+func signOffset(d formats.DType) int32 {
 	if d == formats.Uint8 {
 		return 128
 	}
@@ -63,9 +63,9 @@ func (f *filter) each(visit func(output, input, tap, at int)) {
 	}
 }
 
-func (f *filter) signed(at int) int8 { return int8(int32(f.Weights[at]) - middle(f.WeightType)) }
+func (f *filter) signed(at int) int8 { return int8(int32(f.Weights[at]) - signOffset(f.WeightType)) }
 
-func (f *filter) residue(channel int) int32 { return middle(f.WeightType) - f.Zero(channel) }
+func (f *filter) remainder(channel int) int32 { return signOffset(f.WeightType) - f.Zero(channel) }
 
 // packed returns so many elements, with each weight where place puts it.
 func (f *filter) packed(elements int, place func(output, input, tap int) int) []byte {
@@ -77,8 +77,10 @@ func (f *filter) packed(elements int, place func(output, input, tap int) int) []
 			singles[i] = floats[at]
 		case formats.Float16:
 			halves[i] = float16.Fromfloat32(floats[at])
-		default:
+		case formats.Int8:
 			data[i] = byte(f.signed(at))
+		default:
+			panic("codegen: no packing for weights of " + f.dtype().String()) // the kernel does not fit
 		}
 	})
 	return data
@@ -91,17 +93,17 @@ func (f *filter) bias() []byte {
 	return data
 }
 
-// cellBias returns the bias of a kernel that multiplies cells, depth elements for each output.
-// Those hold signed bytes with the zero point still in them, even in the padding, so its share is taken off here.
-func (f *filter) cellBias(depth int) []byte {
+// packedBias returns the bias of a kernel that multiplies packed words, depth elements for each output.
+// Such a kernel leaves the zero point in its inputs, padding included, so its share is taken off here.
+func (f *filter) packedBias(depth int) []byte {
 	data := f.bias()
 	if !f.quantized() {
 		return data
 	}
-	bias, zero := raw.Slice[int32](data), f.x.Zero-middle(f.x.DType)
+	bias, zero := raw.Slice[int32](data), f.x.Zero-signOffset(f.x.DType)
 	f.each(func(output, _, _, at int) { bias[output] -= zero * int32(f.signed(at)) })
 	for output := range f.Outputs {
-		bias[output] -= zero * f.residue(output) * int32(depth)
+		bias[output] -= zero * f.remainder(output) * int32(depth)
 	}
 	return data
 }
@@ -114,26 +116,26 @@ func (f *filter) perChannel(d formats.DType, data []byte, out *task.View) task.V
 	return v
 }
 
-// sums declares how a convolution sums and ends. The residues are read so many channels at a time.
-func (b *builder) sums(t task.Task, f *filter, bias []byte, a access, channels int) {
+// accumulators declares a convolution's accumulators and epilogue. The remainders are read so many channels at a time.
+func (b *builder) accumulators(t task.Task, f *filter, bias []byte, a access, channels int) {
 	sum, biasType := "float", formats.Float32
 	if f.quantized() {
 		sum, biasType, t = "u32", formats.Int32, f.scaled(t)
 	}
-	b.macro("SUM", sum)
+	b.macro("ACCUMULATOR", sum)
 	b.input("bias", f.perChannel(biasType, bias, &t.Out), a)
 	b.epilogue(&t, a)
 
 	needed := f.quantized() && !f.Narrow
-	if b.flag("RESIDUES", needed); !needed {
-		b.zeros("residues", formats.Int32, channels)
+	if b.flag("REMAINDERS", needed); !needed {
+		b.zeros("remainders", formats.Int32, channels)
 		return
 	}
-	residues := make([]int32, f.channels)
+	remainders := make([]int32, f.channels)
 	for output := range f.Outputs {
-		residues[output] = f.residue(output)
+		remainders[output] = f.remainder(output)
 	}
-	b.table("residues", formats.Int32, raw.Bytes(residues), channels)
+	b.table("remainders", formats.Int32, raw.Bytes(remainders), channels)
 }
 
 // scaled returns a quantized task with its multipliers as the first post-op.

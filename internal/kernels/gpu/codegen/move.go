@@ -9,12 +9,16 @@ import (
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
-func elementwise(k catalog.Kernel, t task.Task) Launch {
+// elementwise emits a Map or a Table:
+//
+//	for each thread's vector along the output's innermost axis:
+//		store(post-ops(table[load(x)]))
+func elementwise(k catalog.Kernel, t task.Task) []Launch {
 	var b builder
 	t = t.Compact()
 	axis := catalog.Innermost(&t.Out)
 	lanes := width(&t.Out, axis, k.Channels)
-	b.input("x", t.In[0], access{axis, lanes, b.cover(&t, lanesAlong(axis, lanes), axis)})
+	b.input("x", t.In[0], access{axis, lanes, b.gridOverOutput(&t, lanesAlong(axis, lanes), axis)})
 	table, looksUp := t.Op.(task.Table)
 	if looksUp {
 		b.table("table", formats.Uint8, table.Entries[:], 1)
@@ -23,7 +27,7 @@ func elementwise(k catalog.Kernel, t task.Task) Launch {
 	}
 	b.flag("TABLE", looksUp)
 	b.flag("RAW", looksUp || t.Raw())
-	return b.finish("map")
+	return []Launch{b.finish("map")}
 }
 
 // The offsets that copy.cl gives a meaning.
@@ -32,8 +36,13 @@ const (
 	foreign = -2
 )
 
-// gather takes one launch for each input, over the part of the output that it gives.
-func gather(k catalog.Kernel, t task.Task, op task.Copy) (launches []Launch) {
+// gather emits a Copy, as one launch for each input over the part of the output that it gives:
+//
+//	for each thread's vector along the output's innermost axis:
+//		position = the sum over the axes of offsets[axis][index]
+//		store(post-ops(x[position], or the fill))
+func gather(k catalog.Kernel, t task.Task) (launches []Launch) {
+	op := t.Op.(task.Copy)
 	whole := stored(&t.Out)
 	owners, spans := make([]int, whole[op.Joined].To), make([]task.Span, op.Inputs)
 	for i := range owners {
@@ -55,7 +64,7 @@ func gather(k catalog.Kernel, t task.Task, op task.Copy) (launches []Launch) {
 		if op.Joined == task.C {
 			span = task.Span{From: span.From - span.From%t.Out.Block, To: task.RoundUp(span.To, t.Out.Block)}
 		}
-		w := walkOver(&t.Out, whole.With(op.Joined, span), lanesAlong(axis, lanes))
+		w := mapThreads(&t.Out, whole.With(op.Joined, span), lanesAlong(axis, lanes))
 		var offsets [4][]int32
 		for a, reach := range w.reach {
 			for i := reach.From; i < reach.To; i++ {
@@ -73,9 +82,9 @@ func gather(k catalog.Kernel, t task.Task, op task.Copy) (launches []Launch) {
 	return launches
 }
 
-func gatherFrom(x task.View, t *task.Task, w walk, offsets [4][]int32, a access, fill float64) Launch {
+func gatherFrom(x task.View, t *task.Task, w threadMap, offsets [4][]int32, a access, fill float64) Launch {
 	var b builder
-	b.spread(w, 1)
+	b.grid(w, 1)
 	b.epilogue(t, a)
 	b.flag("RAW", t.Raw())
 
@@ -118,20 +127,25 @@ func inRuns(offsets [4][]int32, along, run int) bool {
 // A relayout's tile holds at most so many elements, and so many bytes of a tensor.
 const tileElements, tileBytes = 4096, 8192
 
-func relayout(k catalog.Kernel, t task.Task) Launch {
+// relayout emits a copy between layouts, coalesced on both sides:
+//
+//	for each work-group's tile:
+//		for each vector, in the order of x: load it, and scatter its elements into shared memory
+//		for each vector, in the order of y: gather its elements, and store it
+func relayout(k catalog.Kernel, t task.Task) []Launch {
 	t, _ = t.Merged(task.H, task.W)
 	t, _ = t.Merged(task.N, task.W)
 	x, y := &t.In[0], &t.Out
 	tile := relayoutTile(x, y, min(tileElements, tileBytes/y.DType.Size()))
 
 	var b builder
-	tiles := walkOver(y, stored(y), tile)
-	b.spread(tiles, catalog.Threads)
+	tiles := mapThreads(y, stored(y), tile)
+	b.grid(tiles, catalog.Threads)
 	b.constant("TILE", tile.Size())
 	side := func(name string, v *task.View) access {
 		axis := catalog.Innermost(v)
 		lanes := width(v, axis, min(k.Channels, tile[axis]))
-		w := walkOver(v, task.Whole(tile), lanesAlong(axis, lanes))
+		w := mapThreads(v, task.Whole(tile), lanesAlong(axis, lanes))
 		b.macro(name+"(i)", w.String())
 		b.constant(name+"S", w.count())
 		return access{axis, lanes, tiles.reach}
@@ -148,7 +162,7 @@ func relayout(k catalog.Kernel, t task.Task) Launch {
 		}
 	}
 	b.index("tile_strides", strides)
-	return b.finish("relayout")
+	return []Launch{b.finish("relayout")}
 }
 
 // relayoutTile doubles a tile up to a size, each time along whichever view has the shorter runs in it.

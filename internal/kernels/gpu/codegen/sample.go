@@ -10,24 +10,30 @@ import (
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
-// slid returns the input indices that a window reads for a box of outputs.
-func slid(outputs task.Box, w task.Window) task.Box {
+// inputReach returns the input indices that a window reads for a box of outputs.
+func inputReach(outputs task.Box, w task.Window) task.Box {
 	for i, s := range w {
 		outputs[task.H+i] = s.Reach(outputs[task.H+i])
 		if s.Transposed {
-			outputs[task.H+i] = astray
+			outputs[task.H+i] = needsBoundsCheck
 		}
 	}
 	return outputs
 }
 
-// astray is a reach that needs a guard on any axis.
-var astray = task.Span{From: -1}
+// needsBoundsCheck is a reach that lies outside any view.
+var needsBoundsCheck = task.Span{From: -1}
 
-func pool(k catalog.Kernel, t task.Task, op task.Pool) Launch {
+// pool emits:
+//
+//	for each thread's pixel and vector of channels:
+//		for each tap: acc[:] = max(acc[:], x[tap][:]), or their sum
+//		epilogue(acc * scale / count)
+func pool(k catalog.Kernel, t task.Task) []Launch {
 	var b builder
-	reach := b.cover(&t, lanesAlong(task.C, k.Channels), task.C)
-	b.input("x", t.In[0], access{task.C, k.Channels, slid(reach, op.Window)})
+	op := t.Op.(task.Pool)
+	reach := b.gridOverOutput(&t, lanesAlong(task.C, k.Channels), task.C)
+	b.input("x", t.In[0], access{task.C, k.Channels, inputReach(reach, op.Window)})
 	b.window(op.Window, 1, 1)
 	b.loop("TAP_LOOP", op.Taps() <= 9)
 	b.flag("GREATEST_WINS", op.Max)
@@ -35,12 +41,18 @@ func pool(k catalog.Kernel, t task.Task, op task.Pool) Launch {
 	b.constant("BOTTOM", op.Counted[0].To)
 	b.constant("LEFT", op.Counted[1].From)
 	b.constant("RIGHT", op.Counted[1].To)
-	return b.finish("pool")
+	return []Launch{b.finish("pool")}
 }
 
-func resize(k catalog.Kernel, t task.Task, op task.Resize) Launch {
+// resize emits:
+//
+//	for each thread's pixel and vector of channels:
+//		look up the two rows and the two columns to read
+//		epilogue(the weighted sum of the four pixels)
+func resize(k catalog.Kernel, t task.Task) []Launch {
 	var b builder
-	reach := b.cover(&t, lanesAlong(task.C, k.Channels), task.C)
+	op := t.Op.(task.Resize)
+	reach := b.gridOverOutput(&t, lanesAlong(task.C, k.Channels), task.C)
 	b.input("x", t.In[0], access{task.C, k.Channels, stored(&t.In[0]).With(task.C, reach[task.C])})
 	var spans []uint32
 	for axis, extent := range t.Out.Shape[task.H:] {
@@ -51,13 +63,19 @@ func resize(k catalog.Kernel, t task.Task, op task.Resize) Launch {
 	}
 	b.table("spans", formats.Int32, raw.Bytes(spans), 4)
 	b.constant("HEIGHT", t.Out.Shape[task.H])
-	return b.finish("resize")
+	return []Launch{b.finish("resize")}
 }
 
-func warp(k catalog.Kernel, t task.Task, op task.Warp) Launch {
+// warp emits:
+//
+//	for each thread's pixel and vector of channels:
+//		project the pixel through its image's matrix, and apply the border
+//		epilogue(the weighted sum of the four pixels around that point)
+func warp(k catalog.Kernel, t task.Task) []Launch {
 	var b builder
-	reach := b.cover(&t, lanesAlong(task.C, k.Channels), task.C)
-	b.input("x", t.In[0], access{task.C, k.Channels, task.Box{astray, reach[task.C], astray, astray}})
+	op := t.Op.(task.Warp)
+	reach := b.gridOverOutput(&t, lanesAlong(task.C, k.Channels), task.C)
+	b.input("x", t.In[0], access{task.C, k.Channels, task.Box{needsBoundsCheck, reach[task.C], needsBoundsCheck, needsBoundsCheck}})
 	dense := func(name string, v task.View, lanes int) {
 		v = flat(v, v.Shape.Size())
 		b.input(name, v, access{task.C, lanes, stored(&v)})
@@ -73,5 +91,5 @@ func warp(k catalog.Kernel, t task.Task, op task.Warp) Launch {
 	b.constant("WIDTH", t.In[0].Shape[task.W])
 	b.macro("BORDER", strings.ToUpper(string(op.Border)))
 	b.macro("BORDER_VALUE", literal(op.BorderValue))
-	return b.finish("warp")
+	return []Launch{b.finish("warp")}
 }

@@ -31,7 +31,7 @@ func text(name string) string {
 func Prelude(api catalog.API) string {
 	var prelude strings.Builder
 	fmt.Fprintf(&prelude, "#define THREADS %d\n#define MAX_LANES %d\n", catalog.Threads, catalog.AccessBytes)
-	for _, name := range []string{string(api), "view", "post", "window", "sum", "team", "border"} {
+	for _, name := range []string{string(api), "view", "post", "window", "accumulate", "splitk", "border"} {
 		prelude.WriteString(text(name))
 	}
 	return prelude.String()
@@ -55,36 +55,4 @@ type Image struct {
 	DType         formats.DType
 	Width, Height int
 	Data          []byte
-}
-
-// Specialize returns the launches that compute a task. The kernel must fit it.
-func Specialize(k catalog.Kernel, t task.Task) []Launch {
-	if k.DType == formats.Int64 { // which is only ever moved
-		return append(specialize(k, t), specialize(k, t.Change(0, secondHalves))...)
-	}
-	return specialize(k, t)
-}
-
-func specialize(k catalog.Kernel, t task.Task) []Launch {
-	switch op := t.Op.(type) {
-	case task.Conv:
-		return convolution(k, t, op)
-	case task.Copy:
-		return gather(k, t, op)
-	case task.Pool:
-		return []Launch{pool(k, t, op)}
-	case task.Resize:
-		return []Launch{resize(k, t, op)}
-	case task.Warp:
-		return []Launch{warp(k, t, op)}
-	case task.Reduce:
-		return []Launch{reduce(k, t, op)}
-	case task.MatMul:
-		return []Launch{matMul(k, t)}
-	default:
-		if k.Family == catalog.Relayout {
-			return []Launch{relayout(k, t)}
-		}
-		return []Launch{elementwise(k, t)}
-	}
 }

@@ -19,13 +19,8 @@ type access struct {
 
 const wordBytes = 4
 
-// secondHalves moves a view of int64 from the first word of each element to the second.
-func secondHalves(v *task.View) { v.Offset += wordBytes }
-
-var typeNames = map[formats.DType]string{
-	formats.Float32: "F32", formats.Float16: "F16", formats.Int8: "I8", formats.Uint8: "U8", formats.Bool: "U8",
-	formats.Int32: "I32", formats.Int64: "I32",
-}
+// secondWords moves a view of int64 from the first word of each element to the second.
+func secondWords(v *task.View) { v.Offset += wordBytes }
 
 func (b *builder) input(name string, v task.View, a access) {
 	b.filled(name, v, a, float64(v.Zero))
@@ -69,7 +64,7 @@ func (b *builder) declare(name, address string, v *task.View, a access, fill flo
 		if broadcast || a.reach[axis].From >= 0 && a.reach[axis].To <= extent {
 			limits[axis] = -1
 		}
-		if !steps(v, axis) {
+		if !usesStride(v, axis) {
 			strides[axis] = 0
 		}
 	}
@@ -77,18 +72,18 @@ func (b *builder) declare(name, address string, v *task.View, a access, fill flo
 	if v.Padded() > v.Shape[task.C] {
 		channels = v.Shape[task.C]
 	}
-	blank := raw.Bytes(make([]uint64, 1))
-	for i := range len(blank) / v.DType.Size() {
-		raw.Set(v.DType, blank, i, fill)
+	fillWord := raw.Bytes(make([]uint64, 1))
+	for i := range len(fillWord) / v.DType.Size() {
+		raw.Set(v.DType, fillWord, i, fill)
 	}
-	blank = blank[v.Offset%v.DType.Size():]
+	fillWord = fillWord[v.Offset%v.DType.Size():]
 	fmt.Fprintf(&b.declarations, "const View %s = {%s, %s, %d, %d, %s, %d, %#xu, %s, %d, %s, %d, %c, %d, %d};\n",
-		name, address, typeNames[v.DType], min(v.DType.Size(), wordBytes), v.DType.Size(), literal(v.Scale), v.Zero, binary.NativeEndian.Uint32(blank),
+		name, address, catalog.ElementTypes[v.DType], min(v.DType.Size(), wordBytes), v.DType.Size(), literal(v.Scale), v.Zero, binary.NativeEndian.Uint32(fillWord),
 		braced(strides), v.Block, braced(limits), channels, "NCHW"[a.axis], a.lanes, width(v, a.axis, a.lanes))
 }
 
-// steps reports whether v's stride along an axis is ever used.
-func steps(v *task.View, axis int) bool {
+// usesStride reports whether v's stride along an axis is ever used.
+func usesStride(v *task.View, axis int) bool {
 	if axis == task.C {
 		return v.Shape[axis] > v.Block
 	}
@@ -109,7 +104,7 @@ func width(v *task.View, axis, lanes int) int {
 	}
 	sizes := lanes | run | catalog.AccessBytes/v.DType.Size() | v.Offset/v.DType.Size()
 	for other, stride := range v.Strides {
-		if steps(v, other) && (other != axis || v.Block > 1) {
+		if usesStride(v, other) && (other != axis || v.Block > 1) {
 			sizes |= stride
 		}
 	}

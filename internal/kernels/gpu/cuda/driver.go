@@ -114,7 +114,7 @@ func (d *driver) current(f func() error) error {
 // An owner holds some of the driver's objects.
 type owner struct {
 	*driver
-	held gpu.Holdings
+	held gpu.Resources
 }
 
 // acquire checks the result of making something, and if it was made, notes how to release it.

@@ -37,9 +37,9 @@ func variants(t *testing.T, keep func(gputest.Case) bool, in ...formats.Format) 
 
 func link(t *testing.T, cases ...gputest.Case) string {
 	var arena gputest.Arena
-	var steps []backend.Step
+	var steps []backend.Command
 	for _, c := range cases {
-		steps = append(steps, arena.Place(c).Step)
+		steps = append(steps, arena.Place(c).Command)
 	}
 	plan, err := gpu.Link(catalog.CUDA, steps, arena.Bytes)
 	if err != nil {

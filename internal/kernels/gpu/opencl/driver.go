@@ -152,7 +152,7 @@ func check(r C.result) error {
 // An owner holds some of the driver's objects.
 type owner struct {
 	*driver
-	held gpu.Holdings
+	held gpu.Resources
 }
 
 // acquire returns the object of a result, and notes how to release it.

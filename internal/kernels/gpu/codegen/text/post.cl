@@ -1,18 +1,18 @@
-// Post-ops. A kernel's POST is a list of the steps below, and its output is the view y.
+// Post-ops. A kernel's POST is a list of the macros below, and its output is the view y.
 // The second argument of a function of one operand is its alpha.
 
-#define STEP(f, values, second, beta) FOR(lane_, LANES) (values)[lane_] = f((values)[lane_], second, beta);
-#define REVERSED_STEP(f, values, first, beta) FOR(lane_, LANES) (values)[lane_] = f(first, (values)[lane_], beta);
-#define WITH(operand, at, steps) { float loaded_[LANES]; load(loaded_, operand, at); steps }
+#define POST_OP(f, values, second, beta) FOR(lane_, LANES) (values)[lane_] = f((values)[lane_], second, beta);
+#define REVERSED_POST_OP(f, values, first, beta) FOR(lane_, LANES) (values)[lane_] = f(first, (values)[lane_], beta);
+#define WITH(operand, at, post_op) { float loaded_[LANES]; load(loaded_, operand, at); post_op }
 #define OPERAND loaded_[lane_]
 
-#define FINISH(values, at) do { POST(values, at) store(y, at, values); } while (0)
+#define EPILOGUE(values, at) do { POST(values, at) store(y, at, values); } while (0)
 
-// Finishes elements of the view x, which pass as they are stored if the kernel is RAW.
-#define FINISH_BITS(bits, at) do { \
+// The epilogue of elements of the view x, which pass as they are stored if the kernel is RAW.
+#define EPILOGUE_OF_BITS(bits, at) do { \
 	float values_[LANES]; \
 	FOR(bit_, LANES) values_[bit_] = decoded(x, bits[bit_]); \
-	if (RAW) write_bits(y, at, bits); else FINISH(values_, at); \
+	if (RAW) write_bits(y, at, bits); else EPILOGUE(values_, at); \
 } while (0)
 
 #define FUNCTION(name) INLINE float op_##name(float x, float y, float beta)

@@ -31,10 +31,10 @@ typedef struct {
 	float scale;
 	int zero;
 	// The word that is read outside the limits, and written to padding lanes.
-	u32 blank;
+	u32 fill;
 	Index strides;
 	int block;
-	// A limit is -1 along an axis where the kernel cannot stray.
+	// A limit is -1 along an axis where the kernel stays in bounds.
 	Index limits;
 	// Where the padding lanes start, or -1 if there are none.
 	int channels;
@@ -68,7 +68,7 @@ INLINE void read_words(u32 *words, View v, Index at) {
 	const int bytes = v.width * v.size;
 	FOR(piece, v.lanes / v.width) {
 		const Index from = moved(at, v.axis, piece * v.width);
-		uint4 got = {low_bytes(v.blank, bytes), v.blank, v.blank, v.blank};
+		uint4 got = {low_bytes(v.fill, bytes), v.fill, v.fill, v.fill};
 		if (inside(v, from)) {
 			GLOBAL const u8 *p = address(v, from);
 			if (bytes == 16) {
@@ -105,7 +105,12 @@ INLINE int centered(View v, u32 bits) { return (v.type == I8 ? (int)(bits << 24)
 
 // Returns an element less its zero point, without its scale.
 INLINE float unscaled(View v, u32 bits) {
-	return v.type == F32 ? as_float(bits) : v.type == F16 ? from_half(bits) : (float)centered(v, bits);
+	switch (v.type) {
+	case F32: return as_float(bits);
+	case F16: return from_half(bits);
+	case I8: case U8: case I32: return (float)centered(v, bits);
+	}
+	return as_float(0x7fc00000); // a type that lacks a case reads as NaN
 }
 
 INLINE float decoded(View v, u32 bits) { return v.scale == 0 ? unscaled(v, bits) : unscaled(v, bits) * v.scale; }
@@ -123,7 +128,7 @@ INLINE void write_bits(View v, Index at, const u32 *bits) {
 		const Index to = moved(at, v.axis, piece * v.width);
 		u32 words[4] = {0, 0, 0, 0};
 		FOR(i, v.width) {
-			const u32 element = within(to.c + i, v.channels) ? bits[piece * v.width + i] : v.blank;
+			const u32 element = within(to.c + i, v.channels) ? bits[piece * v.width + i] : v.fill;
 			words[i * v.size / 4] |= low_bytes(element, v.size) << i * v.size % 4 * 8;
 		}
 		if (!inside(v, to)) continue;
@@ -141,6 +146,7 @@ INLINE void write_bits(View v, Index at, const u32 *bits) {
 INLINE u32 encoded(View v, float x) {
 	if (v.type == F32) return as_uint(x);
 	if (v.type == F16) return to_half(x);
+	if (v.type != I8 && v.type != U8) return ~0u; // no kernel computes any other type
 	// Adding 1.5 * 2^23 rounds half to even and leaves the integer in the low bits, at several
 	// times the rate of a conversion. The last post-op has brought x within range.
 	return as_uint(x + 12582912.0f) + v.zero;

@@ -19,15 +19,15 @@ INLINE int tile_input(Slide s, int output, int i) {
 	return (s.transposed ? (int)((u32)output / s.stride) : output * s.stride) + s.first + i * s.gap;
 }
 
-// Returns the tap that joins a tile's input i to its output o, or -1.
-INLINE int joining_tap(Slide s, int i, int o) {
+// Returns the tap by which a tile's output o reads its input i, or -1.
+INLINE int tap_between(Slide s, int i, int o) {
 	const int input = s.first + i * s.gap;
 	const int reach = s.transposed ? o + s.pad - input * s.stride : input + s.pad - o * s.stride;
 	return reach >= 0 && reach % s.dilation == 0 && reach / s.dilation < s.taps ? reach / s.dilation : -1;
 }
 
-// Returns the input of a tile that tap k joins to its output o, or -1.
-INLINE int joined_input(Slide s, int k, int o) {
+// Returns the input of a tile that its output o reads by tap k, or -1.
+INLINE int input_of_tap(Slide s, int k, int o) {
 	if (s.transposed && (o + s.pad - k * s.dilation) % s.stride != 0) return -1;
 	return (source(s, o, k) - s.first) / s.gap;
 }

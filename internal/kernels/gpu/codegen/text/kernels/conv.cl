@@ -1,27 +1,31 @@
-// Convolution as a product of matrices: pixels by depth, times depth by channels. The depth runs
-// over the taps, and within a tap over TAP_RUNS runs of RUN cells. A group takes it in stages of
-// 16 cells through shared memory, and fetches the next stage while it multiplies this one.
-// A thread holds the sums of COLUMNS pixels and LANES channels.
+// Convolution as an implicit GEMM. The depth runs over the taps, and within a tap over TAP_RUNS runs
+// of RUN packed words. A work-group has a tile of TILE_PIXELS by CHANNEL_THREADS * LANES outputs.
+//
+//	for stage in 0..STAGES:
+//		load the next stage's 16 words of inputs and weights into registers
+//		for k in this stage, p in COLUMNS, c in LANES: acc[p][c] += input[p][k] * weight[k][c]
+//		store the next stage to shared memory
+//	for p in COLUMNS: epilogue(acc[p])
 
 enum {
-	DOWN = THREADS / ACROSS,
-	TILE_PIXELS = DOWN * COLUMNS,
-	TILE_FOURS = ACROSS * LANES / 4,
+	PIXEL_THREADS = THREADS / CHANNEL_THREADS,
+	TILE_PIXELS = PIXEL_THREADS * COLUMNS,
+	TILE_FOURS = CHANNEL_THREADS * LANES / 4,
 	INPUT_FETCHES = CEIL_DIV(4 * TILE_PIXELS, THREADS),
 	WEIGHT_FETCHES = CEIL_DIV(16 * TILE_FOURS, THREADS),
 };
-// Four cells of one pixel, and one cell of four channels. The padding spreads writes over the banks.
+// Four words of one pixel, and one word of four channels. The padding spreads writes over the banks.
 SHARED uint4 staged_inputs[4][TILE_PIXELS + 2], staged_weights[16 * TILE_FOURS];
 
-const int first_pixel = GROUP / CHANNEL_TILES * TILE_PIXELS, first_channel = GROUP % CHANNEL_TILES * ACROSS * LANES;
+const int first_pixel = GROUP / CHANNEL_TILES * TILE_PIXELS, first_channel = GROUP % CHANNEL_TILES * CHANNEL_THREADS * LANES;
 // Neighbouring threads write neighbouring outputs.
-const int row = PIXELS_FIRST ? THREAD % DOWN : THREAD / ACROSS, column = PIXELS_FIRST ? THREAD / DOWN : THREAD % ACROSS;
+const int row = PIXELS_FIRST ? THREAD % PIXEL_THREADS : THREAD / CHANNEL_THREADS, column = PIXELS_FIRST ? THREAD / PIXEL_THREADS : THREAD % CHANNEL_THREADS;
 
-SUM sums[COLUMNS][LANES];
-u32 totals[COLUMNS];
+ACCUMULATOR acc[COLUMNS][LANES];
+u32 input_sums[COLUMNS];
 FOR(p, COLUMNS) {
-	totals[p] = 0;
-	FOR(c, LANES) sums[p][c] = 0;
+	input_sums[p] = 0;
+	FOR(c, LANES) acc[p][c] = 0;
 }
 
 _Pragma("unroll 1") for (int stage = 0; stage <= STAGES; stage++) {
@@ -33,23 +37,23 @@ _Pragma("unroll 1") for (int stage = 0; stage <= STAGES; stage++) {
 			const u32 pixel = first_pixel + (f * THREADS + THREAD) / 4 % TILE_PIXELS;
 			const Index at = PIXEL(pixel < PIXELS ? pixel : PIXELS - 1);
 			const Index from = place(at.n, c, source(down, at.h, tap / across.taps), source(across, at.w, tap % across.taps));
-			load_cells(next_inputs[f] + r * RUN, x, from);
+			load_packed(next_inputs[f] + r * RUN, x, from);
 		}
 	}
 	FOR(f, WEIGHT_FETCHES) {
 		const u32 i = (f * THREADS + THREAD) % (16 * TILE_FOURS);
-		load_cells(next_weights[f], weights, place(0, first_channel + i % TILE_FOURS * 4, 0, stage * 16 + i / TILE_FOURS));
+		load_packed(next_weights[f], weights, place(0, first_channel + i % TILE_FOURS * 4, 0, stage * 16 + i / TILE_FOURS));
 	}
 
 	if (stage > 0) FOR(four, 4) {
 		u32 a[COLUMNS][4];
-		FOR(p, COLUMNS) unpack4(a[p], staged_inputs[four][p * DOWN + row]);
+		FOR(p, COLUMNS) unpack4(a[p], staged_inputs[four][p * PIXEL_THREADS + row]);
 		FOR(k, 4) {
 			u32 b[LANES];
 			FOR(c, LANES / 4) unpack4(b + 4 * c, staged_weights[(4 * four + k) * TILE_FOURS + column * (LANES / 4) + c]);
 			FOR(p, COLUMNS) {
-				FOR(c, LANES) sums[p][c] = TYPED(mad_cells)(a[p][k], b[c], sums[p][c]);
-				if (RESIDUES) totals[p] = dot4(a[p][k], 0x01010101, totals[p]);
+				FOR(c, LANES) acc[p][c] = TYPED(mad_packed)(a[p][k], b[c], acc[p][c]);
+				if (REMAINDERS) input_sums[p] = dot4(a[p][k], 0x01010101, input_sums[p]);
 			}
 		}
 	}
@@ -67,12 +71,12 @@ _Pragma("unroll 1") for (int stage = 0; stage <= STAGES; stage++) {
 }
 
 const int channel = first_channel + column * LANES;
-u32 rest[LANES];
-load_terms_u32(rest, residues, flat(channel));
+u32 remainder[LANES];
+load_terms_u32(remainder, remainders, flat(channel));
 FOR(p, COLUMNS) {
-	const u32 pixel = first_pixel + p * DOWN + row;
+	const u32 pixel = first_pixel + p * PIXEL_THREADS + row;
 	if (pixel >= PIXELS) continue;
-	if (RESIDUES) FOR(c, LANES) sums[p][c] += rest[c] * totals[p];
+	if (REMAINDERS) FOR(c, LANES) acc[p][c] += remainder[c] * input_sums[p];
 	const Index to = moved(PIXEL(pixel), C, channel);
-	FINISH_SUMS(sums[p], to);
+	EPILOGUE_OF_ACC(acc[p], to);
 }

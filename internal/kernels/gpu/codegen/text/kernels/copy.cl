@@ -1,11 +1,14 @@
 // A copy whose source is found axis by axis. From its entry in starts on, an axis has in offsets
 // what each index adds to the position in x, which is flat.
+//
+//	for each piece of this thread's LANES: bits[piece] = x[sum over axes of offsets[index]]
+//	epilogue(bits)
 
-enum { FILLED = -1, FOREIGN = -2 }; // an element that is blank, and one that another input gives
+enum { FILLED = -1, FOREIGN = -2 }; // an element that is fill, and one that another input gives
 
 const u32 id = GROUP * THREADS + THREAD;
 if (id >= COUNT) return;
-const Index at = WALK(id);
+const Index at = TILE_OF(id);
 
 u32 bits[LANES];
 FOR(piece, LANES / x.lanes) {
@@ -18,4 +21,4 @@ FOR(piece, LANES / x.lanes) {
 	if (least == FOREIGN) return;
 	read_bits(bits + piece * x.lanes, x, flat(least == FILLED ? -1 : from));
 }
-FINISH_BITS(bits, at);
+EPILOGUE_OF_BITS(bits, at);

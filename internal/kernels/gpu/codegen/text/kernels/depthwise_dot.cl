@@ -1,26 +1,32 @@
-// 3x3 depthwise convolution of bytes, a row of taps to each dot product. Four pixels of four
-// channels are transposed, so that a word holds neighbouring pixels of one channel. At a stride
-// of 1, two outputs share that word: the second shifts its weights instead.
+// 3x3 depthwise convolution of bytes, a row of taps to each dot product. At a stride of 1, two
+// outputs share a word of pixels: the second shifts its weights instead.
+//
+//	for i in the input rows of this thread's tile:
+//		load row i
+//		for column in COLUMNS, c in CHANNELS:
+//			pixels = four neighbouring bytes of channel c, transposed into a word
+//			for r in ROWS: acc[r][column][c] += dot4(pixels, taps[c][ky])
+//	epilogue(acc)
 
 const u32 id = GROUP * THREADS + THREAD;
 if (id >= COUNT) return;
-const Index at = WALK(id);
+const Index at = TILE_OF(id);
 
 // Four channels' weights take nine words, with a tap at byte 9 * channel + tap.
-u32 taps[CHANNELS][3], rest[CHANNELS];
+u32 taps[CHANNELS][3], remainder[CHANNELS];
 FOR(c, CHANNELS) FOR(ky, 3) {
 	const int words = ((u32)at.c / 4 + c / 4) * 9, first = c % 4 * 9 + 3 * ky;
 	const u32 low = read_int(weights, words + first / 4), high = read_int(weights, words + (first + 2) / 4);
 	taps[c][ky] = pick_bytes(low, high, 0x210 + first % 4 * 0x111) & 0xffffff;
 }
-load_terms_u32(rest, residues, flat(at.c));
+load_terms_u32(remainder, remainders, flat(at.c));
 
-u32 sums[ROWS][COLUMNS * CHANNELS];
-FOR(r, ROWS) FOR(i, COLUMNS * CHANNELS) sums[r][i] = 0;
+u32 acc[ROWS][COLUMNS * CHANNELS];
+FOR(r, ROWS) FOR(i, COLUMNS * CHANNELS) acc[r][i] = 0;
 
 FOR(i, down.count) {
 	u32 row[ROW_INPUTS][CHANNELS / 4];
-	FOR(j, ROW_INPUTS) load_cells(row[j], x, place(at.n, at.c, tile_input(down, at.h, i), tile_input(across, at.w, j)));
+	FOR(j, ROW_INPUTS) load_packed(row[j], x, place(at.n, at.c, tile_input(down, at.h, i), tile_input(across, at.w, j)));
 	FOR(column, COLUMNS) FOR(c, CHANNELS) {
 		const int shift = across.stride == 1 ? column % 2 : 0, j = column * across.stride - shift;
 		const int last = j + 3 < ROW_INPUTS ? j + 3 : j + 2; // which then meets a weight of 0
@@ -29,16 +35,16 @@ FOR(i, down.count) {
 		const u32 right = pick_bytes(row[j + 2][c / 4], row[last][c / 4], pairs);
 		const u32 pixels = pick_bytes(left, right, c % 2 == 0 ? 0x5410 : 0x7632);
 		FOR(r, ROWS) {
-			const int ky = joining_tap(down, i, r);
+			const int ky = tap_between(down, i, r);
 			if (ky < 0) continue;
-			u32 *sum = &sums[r][column * CHANNELS + c];
+			u32 *sum = &acc[r][column * CHANNELS + c];
 			*sum = dot4(pixels, taps[c][ky] << 8 * shift, *sum);
-			if (RESIDUES) *sum += rest[c] * dot4(pixels, 0x010101 << 8 * shift, 0);
+			if (REMAINDERS) *sum += remainder[c] * dot4(pixels, 0x010101 << 8 * shift, 0);
 		}
 	}
 }
 
 FOR(r, ROWS) FOR(column, COLUMNS) {
 	const Index to = plus(at, place(0, 0, r, column));
-	FINISH_SUMS(sums[r] + column * CHANNELS, to);
+	EPILOGUE_OF_ACC(acc[r] + column * CHANNELS, to);
 }

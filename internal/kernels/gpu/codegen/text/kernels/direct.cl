@@ -1,19 +1,23 @@
-// Any convolution. A team computes LANES channels of one pixel, each member a slice of the depth.
+// Any convolution. SLICES threads compute LANES channels of one pixel.
+//
+//	for k = SLICE; k < depth; k += SLICES: acc[:] += input[k] * weight[k][:]
+//	sum acc over the slices
+//	epilogue(acc)
 
-SHARED SUM partials[LANES][SLICES > 1 ? THREADS : 1];
-const bool needed = TEAM < COUNT;
-const Index at = WALK(needed ? TEAM : 0);
+SHARED ACCUMULATOR partials[LANES][SLICES > 1 ? THREADS : 1];
+const bool needed = SPLIT_TILE < COUNT;
+const Index at = TILE_OF(needed ? SPLIT_TILE : 0);
 const int first_input = (u32)at.c / GROUP_OUTPUTS * GROUP_INPUTS;
 
-SUM sums[LANES];
-FOR(c, LANES) sums[c] = 0;
+ACCUMULATOR acc[LANES];
+FOR(c, LANES) acc[c] = 0;
 _Pragma("unroll 4") for (u32 k = SLICE; k < GROUP_INPUTS * down.taps * across.taps; k += SLICES) {
 	const u32 tap = k / GROUP_INPUTS;
 	const int h = source(down, at.h, tap / across.taps), w = source(across, at.w, tap % across.taps);
-	SUM input, factors[LANES];
+	ACCUMULATOR input, factors[LANES];
 	TYPED(load_terms)(&input, x, place(at.n, first_input + k % GROUP_INPUTS, h, w));
-	TYPED(load_weights)(factors, weights, residues, place(0, at.c, 0, k));
-	FOR(c, LANES) sums[c] = TYPED(mad_terms)(input, factors[c], sums[c]);
+	TYPED(load_weights)(factors, weights, remainders, place(0, at.c, 0, k));
+	FOR(c, LANES) acc[c] = TYPED(mad_terms)(input, factors[c], acc[c]);
 }
-COMBINE(ADD, sums, partials);
-if (needed && SLICE == 0) FINISH_SUMS(sums, at);
+REDUCE_SLICES(ADD, acc, partials);
+if (needed && SLICE == 0) EPILOGUE_OF_ACC(acc, at);

@@ -1,8 +1,11 @@
 // The greatest or the mean of each window. A mean counts the taps within TOP, BOTTOM, LEFT and RIGHT.
+//
+//	for each tap, c in LANES: values[c] = max(values[c], x[tap][c]), or their sum
+//	epilogue(values * scale / count)
 
 const u32 id = GROUP * THREADS + THREAD;
 if (id >= COUNT) return;
-const Index at = WALK(id);
+const Index at = TILE_OF(id);
 
 float values[LANES];
 FOR(c, LANES) values[c] = GREATEST_WINS ? as_float(0xff800000) : 0;
@@ -21,4 +24,4 @@ TAP_LOOP for (u32 tap = 0; tap < down.taps * across.taps; tap++) {
 }
 const float factor = (Coordinate)(x.scale == 0 ? 1 : x.scale) / (GREATEST_WINS || count == 0 ? 1 : count);
 FOR(c, LANES) values[c] *= factor;
-FINISH(values, at);
+EPILOGUE(values, at);

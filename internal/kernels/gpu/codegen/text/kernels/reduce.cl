@@ -1,10 +1,13 @@
-// Reductions and normalizations. A team takes the LENGTH elements of one FIBRE, for each of LANES
-// channels, in up to two passes. A last pass writes its RESULTS, padding lanes among them.
+// Reductions and normalizations of the LENGTH elements along the REDUCED axes, for LANES channels.
+//
+//	for k = SLICE; k < LENGTH; k += SLICES: first = fold(first, x[k]); and then over the slices
+//	to normalize, likewise: second += (x[k] - first)^2, or exp(x[k] - first)
+//	for k = SLICE; k < RESULTS; k += SLICES: epilogue(first, or x[k] rescaled), padding lanes too
 
 enum { TOTAL, MAXIMUM, MINIMUM, SOFTMAX, LOG_SOFTMAX, NORMALIZE };
 SHARED float partials[LANES][SLICES > 1 ? THREADS : 1];
-const bool needed = TEAM < COUNT;
-const Index at = WALK(needed ? TEAM : 0);
+const bool needed = SPLIT_TILE < COUNT;
+const Index at = TILE_OF(needed ? SPLIT_TILE : 0);
 const bool adds = KIND == TOTAL || KIND == NORMALIZE, rescales = KIND >= SOFTMAX;
 
 // The first pass finds the sum or the extreme.
@@ -13,23 +16,23 @@ FOR(c, LANES) first[c] = adds ? 0 : as_float(KIND == MINIMUM ? 0x7f800000 : 0xff
 #define FOLD(a, b) (adds ? ADD(a, b) : KIND == MINIMUM ? LEAST(a, b) : GREATEST(a, b))
 _Pragma("unroll 4") for (u32 k = SLICE; k < LENGTH; k += SLICES) {
 	u32 bits[LANES];
-	read_bits(bits, x, plus(at, FIBRE(k)));
+	read_bits(bits, x, plus(at, REDUCED(k)));
 	FOR(c, LANES) first[c] = FOLD(first[c], adds ? unscaled(x, bits[c]) : decoded(x, bits[c]));
 }
-COMBINE(FOLD, first, partials);
+REDUCE_SLICES(FOLD, first, partials);
 #undef FOLD
 if (adds) FOR(c, LANES) first[c] *= FACTOR;
 
 // The second sums squares or exponentials around it.
 if (rescales) {
 	for (u32 k = SLICE; k < LENGTH; k += SLICES) {
-		load(values, x, plus(at, FIBRE(k)));
+		load(values, x, plus(at, REDUCED(k)));
 		FOR(c, LANES) {
 			const float d = values[c] - first[c];
 			second[c] += KIND == NORMALIZE ? d * d : exp(d);
 		}
 	}
-	COMBINE(ADD, second, partials);
+	REDUCE_SLICES(ADD, second, partials);
 	FOR(c, LANES) second[c] = KIND == NORMALIZE ? 1 / sqrt(second[c] * FACTOR + EPSILON) : KIND == SOFTMAX ? 1 / second[c] : log(second[c]);
 }
 
@@ -42,5 +45,5 @@ if (needed) for (u32 k = SLICE; k < RESULTS; k += SLICES) {
 		else if (KIND == SOFTMAX) values[c] = exp(values[c] - first[c]) * second[c];
 		else values[c] = values[c] - first[c] - second[c];
 	}
-	FINISH(values, to);
+	EPILOGUE(values, to);
 }

@@ -1,8 +1,12 @@
 // Bilinear sampling through a 3x3 matrix. The host checks the indices after the run.
+//
+//	project this thread's pixel
+//	for corner in 4, c in LANES: values[c] += weight(corner) * x[corner][c]
+//	epilogue(values)
 
 const u32 id = GROUP * THREADS + THREAD;
 if (id >= COUNT) return;
-const Index at = WALK(id);
+const Index at = TILE_OF(id);
 
 Coordinate projected[3];
 FOR(i, 3) {
@@ -25,4 +29,4 @@ FOR(corner, 4) {
 	if (from.h < 0 || from.w < 0) outside += weight * BORDER_VALUE;
 }
 FOR(c, LANES) values[c] += outside;
-FINISH(values, at);
+EPILOGUE(values, at);

@@ -5,11 +5,11 @@ import (
 	"slices"
 )
 
-// Holdings is how to release what has been acquired from a driver so far.
-type Holdings []func() error
+// Resources is how to release what has been acquired from a driver so far.
+type Resources []func() error
 
 // Release releases everything, the last first, whatever fails.
-func (h *Holdings) Release() (err error) {
+func (h *Resources) Release() (err error) {
 	for _, release := range slices.Backward(*h) {
 		err = errors.Join(err, release())
 	}

@@ -1,4 +1,4 @@
-package profiles
+package catalog
 
 import (
 	"slices"
@@ -11,7 +11,7 @@ import (
 
 func TestGPUsAreKnownByName(t *testing.T) {
 	for _, c := range []struct {
-		target     Target
+		api        API
 		name, want string
 	}{
 		{CUDA, "NVIDIA H100 80GB HBM3", "h100"},
@@ -23,11 +23,11 @@ func TestGPUsAreKnownByName(t *testing.T) {
 		{OpenCL, "Mali-G710 r0p0", "mali"},
 		{OpenCL, "gfx1030", "generic-opencl"},
 	} {
-		if g, err := newGPU(Machine{Target: c.target, GPU: c.name}); err != nil || g.Name != c.want {
+		if g, err := Describe(c.api, c.name); err != nil || g.Name != c.want {
 			t.Errorf("%q is %+v, %v, want %s", c.name, g, err, c.want)
 		}
 	}
-	if _, err := newGPU(Machine{Target: CUDA, GPU: "mali-g71"}); err == nil {
+	if _, err := Describe(CUDA, "mali-g71"); err == nil {
 		t.Error("a Mali has CUDA")
 	}
 }
@@ -79,31 +79,31 @@ func TestMaliRules(t *testing.T) {
 		{"g76", u8, 32, 1, 14, 9, 1, 1, "c4w2"},
 		{"g76", u8, 32, 4, 14, 3, 1, 1, "c1"},
 	} {
-		g, err := newGPU(Machine{Target: OpenCL, GPU: "mali-" + c.gpu})
+		g, err := Describe(OpenCL, "mali-"+c.gpu)
 		if err != nil {
 			t.Fatal(err)
 		}
-		offered := g.kernels(gpuDepthwise(c.dtype, formats.NHWC, c.channels, c.multiplier, c.width, task.Slide{Kernel: c.kernel, Stride: c.stride, Dilation: c.dilation}))
-		if name := offered[0].Name; !strings.HasPrefix(name, "depthwise/") || !strings.HasSuffix(name, "/opencl/"+c.want) {
+		offered := g.Offers(gpuDepthwise(c.dtype, formats.NHWC, c.channels, c.multiplier, c.width, task.Slide{Kernel: c.kernel, Stride: c.stride, Dilation: c.dilation}))
+		if name := offered[0].String(); !strings.HasPrefix(name, "depthwise/") || !strings.HasSuffix(name, "/opencl/"+c.want) {
 			t.Errorf("%+v: got %s", c, name)
 		}
 	}
 }
 
-func TestGPUOffersAreFewDistinctAndCheapestFirst(t *testing.T) {
-	for _, m := range []Machine{{Target: CUDA}, {Target: OpenCL, GPU: "mali-g76"}} {
-		g, err := newGPU(m)
+func TestGPUOffersAreDistinctAndCheapestFirst(t *testing.T) {
+	for api, name := range map[API]string{CUDA: "", OpenCL: "mali-g76"} {
+		g, err := Describe(api, name)
 		if err != nil {
 			t.Fatal(err)
 		}
 		for _, f := range []formats.Format{formats.NCHW, formats.NHWC, formats.NCHW4, formats.NCHW32, formats.NCHW64, formats.CHWN4} {
 			for _, d := range []formats.DType{formats.Float32, formats.Float16, formats.Int8} {
-				offered := g.kernels(gpuDepthwise(d, f, 96, 1, 56, task.Slide{Kernel: 3, Stride: 1, Dilation: 1}))
-				if len(offered) < 4 || len(offered) > maxGPUKernels {
+				offered := g.Offers(gpuDepthwise(d, f, 96, 1, 56, task.Slide{Kernel: 3, Stride: 1, Dilation: 1}))
+				if len(offered) < 4 {
 					t.Errorf("%v %v has %d kernels", d, f, len(offered))
 				}
 				for i, k := range offered {
-					if !(k.Cost > 0) || k.Cost < offered[0].Cost || slices.IndexFunc(offered, func(o Kernel) bool { return o.Name == k.Name }) != i {
+					if !(k.Cost > 0) || k.Cost < offered[0].Cost || slices.IndexFunc(offered, func(o Offer) bool { return o.Kernel == k.Kernel }) != i {
 						t.Errorf("%v %v: %v among %v", d, f, k, offered)
 					}
 				}

@@ -1,8 +1,7 @@
-package profiles
+package catalog
 
 import (
 	"github.com/layoutopt/layoutopt/formats"
-	"github.com/layoutopt/layoutopt/internal/kernels/gpu/catalog"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
@@ -16,17 +15,17 @@ type mali struct {
 }
 
 // maliDepthwise returns the kernel that the rules give, or false if they do not speak of the task.
-func (g *gpu) maliDepthwise(t *task.Task) (catalog.Kernel, bool) {
+func (d *Device) maliDepthwise(t *task.Task) (Kernel, bool) {
 	op, convolves := t.Op.(task.Conv)
-	if g.Mali == nil || !convolves || op.Groups != op.Inputs || op.Window[0].Transposed ||
+	if d.Mali == nil || !convolves || op.Groups != op.Inputs || op.Window[0].Transposed ||
 		!channelsLast(&t.Out) || !channelsLast(&t.In[0]) {
-		return catalog.Kernel{}, false
+		return Kernel{}, false
 	}
-	k := g.kernel(catalog.Depthwise, t, tile(1, 1, 1))
+	k := Kernel{Family: Depthwise, DType: t.In[0].DType, API: d.API}
 	if k.DType.IsByte() {
-		k.Knobs = maliQuantized(op, g.Dot)
+		k.Knobs = maliQuantized(op, d.Dot)
 	} else {
-		k.Knobs = g.Mali.float(op, &t.In[0])
+		k.Knobs = d.Mali.float(op, &t.In[0])
 	}
 	if x := op.Window[1]; x.Stride != 1 || x.Dilation != 1 {
 		k.Columns = 1
@@ -36,25 +35,25 @@ func (g *gpu) maliDepthwise(t *task.Task) (catalog.Kernel, bool) {
 
 func channelsLast(v *task.View) bool { return v.Block == 1 && v.Adjacent(task.C) }
 
-func maliQuantized(op task.Conv, dot bool) catalog.Knobs {
+func maliQuantized(op task.Conv, dot bool) Knobs {
 	if op.Outputs != op.Inputs {
 		return tile(1, 1, 1)
 	}
 	knobs := tile(4, 2, 1)
 	dense3 := func(s task.Slide) bool { return s.Kernel == 3 && s.Stride == 1 && s.Dilation == 1 }
 	if dot && dense3(op.Window[0]) && dense3(op.Window[1]) {
-		knobs.Weights = catalog.Dot
+		knobs.Weights = Dot
 	}
 	return knobs
 }
 
-func (m *mali) float(op task.Conv, in *task.View) catalog.Knobs {
+func (m *mali) float(op task.Conv, in *task.View) Knobs {
 	multiplier, half, knobs := op.Outputs/op.Inputs, in.DType == formats.Float16, tile(4, 2, 1)
-	if m.Images && op.Outputs%4 == 0 && op.Taps() > 1 && (multiplier == 1 || multiplier%4 == 0) && catalog.FitsImage(op.Outputs, op.Taps()) {
-		knobs.Weights = catalog.Image
+	if m.Images && op.Outputs%4 == 0 && op.Taps() > 1 && (multiplier == 1 || multiplier%4 == 0) && fitsImage(op.Outputs, op.Taps()) {
+		knobs.Weights = Image
 	}
 
-	if half && multiplier == 1 && knobs.Weights != catalog.Image {
+	if half && multiplier == 1 && knobs.Weights != Image {
 		knobs.Channels = 8
 	}
 	for multiplier > 1 && multiplier%knobs.Channels != 0 {

@@ -9,9 +9,9 @@ import (
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
-// A walk numbers the tiles of a box in the order of a view's memory, so that neighbouring threads
-// touch neighbouring bytes. A tile's number is read as digits, the fastest first.
-type walk struct {
+// A threadMap gives each thread a tile. It numbers the tiles of a box in the order of a view's memory,
+// so that accesses coalesce. A tile's number is read as mixed-radix digits, the fastest first.
+type threadMap struct {
 	digits []digit
 	// reach is the box, grown to whole tiles.
 	reach task.Box
@@ -20,8 +20,8 @@ type walk struct {
 // A digit counts steps along an axis.
 type digit struct{ axis, count, step int }
 
-func walkOver(v *task.View, box task.Box, tile task.Index) walk {
-	w, steps := walk{reach: box}, tile
+func mapThreads(v *task.View, box task.Box, tile task.Index) threadMap {
+	w, steps := threadMap{reach: box}, tile
 	for axis, span := range box {
 		w.reach[axis].To = span.From + task.RoundUp(span.Len(), tile[axis])
 	}
@@ -43,7 +43,7 @@ func byStride(v *task.View) []int {
 	return axes
 }
 
-func (w walk) count() int {
+func (w threadMap) count() int {
 	count := 1
 	for _, d := range w.digits {
 		count *= d.count
@@ -52,7 +52,7 @@ func (w walk) count() int {
 }
 
 // String returns the expression for the first index of tile i, which must be unsigned and in range.
-func (w walk) String() string {
+func (w threadMap) String() string {
 	var terms [4]string
 	for axis, span := range w.reach {
 		terms[axis] = fmt.Sprint(span.From)

@@ -1,0 +1,133 @@
+package catalog
+
+import (
+	"math"
+	"slices"
+
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/internal/kernels/task"
+)
+
+// maxPhases bounds the launches of a transposed convolution.
+const maxPhases = 16
+
+// convTypes lists the input types for which weights can be packed.
+var convTypes = []formats.DType{formats.Float32, formats.Float16, formats.Int8, formats.Uint8}
+
+// Phases returns the number of ordinary convolutions that make up a transposed one.
+func Phases(w task.Window) int64 { return int64(w[0].Period()) * int64(w[1].Period()) }
+
+func convFits(k Kernel, t *task.Task) bool {
+	op := t.Op.(task.Conv)
+	if !slices.Contains(convTypes, k.DType) || !convFitsInt32(t, op) {
+		return false
+	}
+	switch k.Family {
+	case Depthwise:
+		return depthwiseFits(k, t, op)
+	case Conv:
+		return k.isRegisterTile(Conv) && k.Channels >= 4 && op.Groups == 1 && Phases(op.Window) <= maxPhases
+	case Direct:
+		return k.isSplitK(Direct) && (op.Groups == 1 || op.Outputs/op.Groups%k.Channels == 0)
+	default:
+		return false
+	}
+}
+
+func convFitsInt32(t *task.Task, op task.Conv) bool {
+	const padding = 256 // more than any tile adds to either side of the packed weights
+	depth := float64(op.Inputs/op.Groups+AccessBytes)*float64(op.Window[0].Kernel)*float64(op.Window[1].Kernel) + padding
+	return t.Origin == task.Index{} && op.Outputs == t.Out.Shape[task.C] &&
+		windowFitsInt32(t, op.Window) && depth*float64(op.Outputs+padding) <= maxElements
+}
+
+func convCandidates(d *Device, t *task.Task) (list []Kernel) {
+	op := t.Op.(task.Conv)
+	if op.Groups == op.Inputs {
+		list = d.kernels(Depthwise, t, d.depthwiseKnobs(t, op)...)
+	}
+	if op.Groups > 1 && op.Outputs/op.Groups%4 != 0 {
+		return append(list, d.kernels(Direct, t, splitK(1, 1))...)
+	}
+	return slices.Concat(list,
+		d.kernels(Conv, t, tile(4, 1, 1), tile(4, 2, 1), tile(4, 4, 1), tile(8, 4, 1), tile(8, 8, 1)),
+		d.kernels(Direct, t, splitK(4, 1), splitK(4, 8), splitK(4, 32)))
+}
+
+func convCost(d *Device, k Kernel, t *task.Task) work {
+	op := t.Op.(task.Conv)
+	switch k.Family {
+	case Depthwise:
+		return depthwiseCost(k, t, op)
+	case Direct:
+		return directCost(k, t, op)
+	case Conv:
+		return d.implicitGEMMCost(k, t, op)
+	default:
+		panic("catalog: no cost for a convolution by " + k.Family) // it does not fit
+	}
+}
+
+func weightBytes(k Kernel, op task.Conv) float64 {
+	return float64(op.Outputs) * float64(op.Inputs/op.Groups) * float64(op.Taps()) * float64(k.DType.Size())
+}
+
+// tapsPerOutput is fewer than the window's taps if it is transposed.
+func tapsPerOutput(op task.Conv) float64 { return float64(op.Taps()) / float64(Phases(op.Window)) }
+
+// arithmetic returns the instructions that widen one vector, and those of one multiply-add.
+func arithmetic(k Kernel) (unpack, multiply float64) {
+	if k.DType.Size() < 4 {
+		unpack = float64(k.Channels)
+	}
+	if k.DType.IsByte() {
+		return unpack, 2
+	}
+	return unpack, 1
+}
+
+func directCost(k Kernel, t *task.Task, op task.Conv) work {
+	w, weights := epilogueWork(k, t), weightBytes(k, op)
+	unpack, multiply := arithmetic(k)
+	iterations := math.Ceil(float64(op.Inputs/op.Groups) * float64(op.Taps()) / float64(k.Slices))
+	w.instructions += iterations*(3*accessInstructions+unpack+float64(k.Channels)*multiply) + splitKInstructions(k)
+	w.latencies += iterations / 4
+	w.bytes += weights
+	if weights > l1Bytes {
+		w.reread = weights * float64(t.Out.Shape.Size()/op.Outputs-1)
+	}
+	return w
+}
+
+// ChannelThreads returns how many of a Conv group's threads lie side by side along the output channels.
+// The rest lie along the pixels. A wide tile reads the input fewer times, but may idle at the edge.
+func (k Kernel) ChannelThreads(channels int) int {
+	threads := 16
+	for threads > 4 && task.RoundUp(channels, threads*k.Channels) > channels+channels/8 {
+		threads /= 2
+	}
+	return threads
+}
+
+func (d *Device) implicitGEMMCost(k Kernel, t *task.Task, op task.Conv) work {
+	x, y, w := &t.In[0], &t.Out, epilogueWork(k, t)
+	_, multiply := arithmetic(k)
+	depth := float64(op.Inputs) * tapsPerOutput(op)
+	if k.DType.IsByte() {
+		depth = tilesOf(op.Inputs, 4) * tapsPerOutput(op)
+		if !d.Dot {
+			multiply = 8
+		}
+	}
+	across := k.ChannelThreads(y.Padded())
+	pixels := Threads / across * k.Columns
+	pixelTiles, channelTiles := tilesOf(y.Shape.Size()/op.Outputs, pixels), tilesOf(y.Padded(), across*k.Channels)
+	stages, nr, mr := math.Ceil(depth/16), float64(k.Channels), float64(k.Columns)
+	fetch := tilesOf(4*pixels, Threads) * (channelAccesses(x, 4) + 4*accessInstructions)
+	w.launches, w.threads = float64(Phases(op.Window)), pixelTiles*channelTiles*Threads
+	w.bytes = traffic(t, true) + weightBytes(k, op)
+	w.reread = (pixelTiles-1)*weightBytes(k, op) + (channelTiles-1)*float64(x.Bytes())
+	w.instructions += stages * (16*(mr*nr*multiply+mr+nr) + fetch + 4*accessInstructions)
+	w.latencies += stages / 2
+	return w
+}
