@@ -6,16 +6,22 @@ package formats
 
 import (
 	"fmt"
-	"strconv"
+	"slices"
 	"strings"
 )
 
-// Format is the memory order of a rank-4 tensor. Tensors of other ranks are row-major.
+// Format is the memory order of tensors of one rank: 3, 4 or 5. Tensors of other ranks are row-major.
 //
-// A format's name is its definition: the axes N, C, H and W from outermost to innermost,
-// then an optional channel block of 2 to 256. With a block b, C stands for ceil(C/b) and
-// b channels lie innermost. Format("HWNC16") is therefore as good a format as those declared here.
-// The empty Format is NCHW.
+// A format's name is its definition, in three parts:
+//
+//   - The axes, from outermost to innermost. Those of an activation are NCW, NCHW or NCDHW, and
+//     those of a weight OIW, OIHW or OIDHW.
+//   - Blocks, which lie within all of those, from outermost to innermost. Each is a size of 2 to 256
+//     and its axis in lower case, as in NCHW8h8w32c or OIHW4i16o4i. An axis is padded to whole
+//     blocks. NCHW4 is short for NCHW4c.
+//   - After _pad, further axes that are padded to a multiple, as in NCHW_pad8h64w.
+//
+// Format("HWNC16") is therefore as good a format as those declared here. The empty Format is NCHW.
 type Format string
 
 // The formats that the built-in targets use.
@@ -33,67 +39,93 @@ const (
 // Any is not a layout. On a graph's input or output, it leaves the choice to the optimizer.
 const Any Format = "any"
 
-const (
-	axisLetters = "NCHW"
-	maxBlock    = 256
-)
-
-// Parse returns the format of that name, in any letter case.
+// Parse returns the format of that name, in any letter case. It returns NCHW4 for NCHW4c.
 func Parse(name string) (Format, error) {
-	if f := Format(strings.ToUpper(name)); f != "" && f.Valid() {
-		return f, nil
+	axes := len(name) - len(strings.TrimLeftFunc(name, isLetter))
+	f := Format(strings.ToUpper(name[:axes]) + strings.ToLower(name[axes:]))
+	if d, ok := f.definition(); ok && f != "" {
+		return d.usual(f), nil
 	}
-	return "", fmt.Errorf("unknown format %q: want N, C, H and W in memory order and an optional channel block, as in NHWC or NCHW8", name)
+	return "", fmt.Errorf("unknown format %q: want the axes in memory order and then any blocks, as in NHWC, NCHW8 or NCHW8h8w32c", name)
 }
 
-// Valid reports whether f defines a layout. Unlike Parse it wants capitals, and accepts the empty Format.
+// Valid reports whether f defines a layout. Unlike Parse it minds letter case, and accepts the empty Format.
 func (f Format) Valid() bool {
-	_, _, ok := f.definition()
+	_, ok := f.definition()
 	return ok
 }
 
-// Block returns the number of channels that lie together innermost, 1 if f is not blocked.
-func (f Format) Block() int {
-	_, block, _ := f.definition()
-	return block
+// Rank returns the rank of the tensors that f applies to.
+func (f Format) Rank() int {
+	d, _ := f.definition()
+	return len(d.letters)
 }
 
-// For returns the format that a tensor of that shape has when f is asked for:
-// f at rank 4, and NCHW, which stands for row-major, at any other.
+// IsWeight reports whether f names the axes of a weight, as OIHW does.
+func (f Format) IsWeight() bool {
+	d, _ := f.definition()
+	return d.letters[0] == 'O'
+}
+
+// IsBasic reports whether f is an order of N, C, H and W with at most one block, of channels, and no
+// other padding. The built-in kernels take only such formats, which a [Layout]'s fields describe in full.
+func (f Format) IsBasic() bool {
+	d, ok := f.definition()
+	return ok && d.isBasic()
+}
+
+// Block returns the number of channels that lie together innermost, 1 if the innermost block is of another axis or there is none.
+func (f Format) Block() int {
+	d, _ := f.definition()
+	return d.channelBlock()
+}
+
+// For returns the format that a tensor of that shape has when f is asked for: f in its usual
+// spelling if the ranks agree, and otherwise NCHW, which stands for row-major at every rank.
 func (f Format) For(shape Shape) Format {
-	if len(shape) != 4 || f == "" {
+	if f == NCHW || f == "" {
 		return NCHW
 	}
-	return f
+	d, _ := f.definition()
+	if len(shape) != len(d.letters) || f == "NCW" || f == "NCDHW" {
+		return NCHW
+	}
+	return d.usual(f)
 }
 
-// definition reads the name. An invalid one gives NCHW's definition, and false.
-func (f Format) definition() (order [4]int, block int, ok bool) {
-	plain := [4]int{N, C, H, W}
-	if len(f) < len(order) {
-		return plain, 1, f == ""
+// Padded returns the extents that a tensor of that shape takes up in f, padding included.
+func (f Format) Padded(shape Shape) Shape {
+	d, _ := f.For(shape).definition()
+	padded := slices.Clone(shape)
+	for axis, extent := range shape {
+		padded[axis] = d.padded(axis, extent)
 	}
-	seen := 0
-	for i := range order {
-		if order[i] = strings.IndexByte(axisLetters, f[i]); order[i] >= 0 {
-			seen |= 1 << order[i]
-		}
-	}
-	block = 1
-	if digits := string(f[len(order):]); digits != "" {
-		block, _ = strconv.Atoi(digits)
-		if digits[0] < '1' || block < 2 || block > maxBlock {
-			return plain, 1, false
-		}
-	}
-	if seen != 1<<len(order)-1 {
-		return plain, 1, false
-	}
-	return order, block, true
+	return padded
 }
 
-// OprFormat is the format that an operator reads and the one it writes. The two also
-// settle how its kernel packs weights. A hybrid, whose two differ, does a relayout in passing.
+// A Dimension is one axis of a tensor as it lies in memory.
+type Dimension struct {
+	// Axis is the logical axis that it is, or is a part of.
+	Axis, Extent int
+}
+
+// Dimensions returns the row-major array that holds a tensor of that shape in f: the format's axes,
+// and then its blocks. The parts of one logical axis come most significant first.
+func (f Format) Dimensions(shape Shape) []Dimension {
+	d, _ := f.For(shape).definition()
+	dimensions := make([]Dimension, 0, len(shape)+d.blockCount)
+	for i := range shape {
+		axis := d.axisAt(i, shape)
+		dimensions = append(dimensions, Dimension{axis, d.steps(axis, shape[axis])})
+	}
+	for _, b := range d.blocks[:d.blockCount] {
+		dimensions = append(dimensions, Dimension{int(b.axis), int(b.size)})
+	}
+	return dimensions
+}
+
+// OprFormat is the format that an operator reads and the one it writes.
+// A hybrid, whose two differ, does a relayout in passing.
 type OprFormat struct {
 	In, Out Format
 }

@@ -3,28 +3,41 @@ package formats
 import "slices"
 
 // Layout is the index map of one tensor: a format applied to a shape.
-// Strides and offsets count elements.
+// Strides and offsets count elements. The fields say all only of a format that [Format.IsBasic].
+// The methods serve every format.
 type Layout struct {
 	Shape Shape
-	// Strides holds the step along each logical axis. Along a blocked C it is the step between blocks.
+	// Strides holds the step along each logical axis. Along a blocked axis it is the step between blocks.
 	Strides [MaxRank]int
 	// Block is the number of channels that lie together, 1 if there are no blocks.
 	Block int
+
+	// tiles is nil where Strides and Block say all.
+	tiles *tiling
+}
+
+// tiling is the part of an index map that blocks on any axis and padding add.
+type tiling struct {
+	definition
+	span int
 }
 
 // Layout returns the dense layout of that shape in f. It panics if the shape has more than
 // MaxRank axes, and takes a format that is not valid for NCHW.
 func (f Format) Layout(shape Shape) Layout {
-	order, block, _ := f.For(shape).definition()
-	l := Layout{Shape: shape, Block: block}
-	stride := block
+	d, _ := f.For(shape).definition()
+	l := Layout{Shape: shape, Block: d.channelBlock()}
+	stride := 1
+	for _, b := range d.blocks[:d.blockCount] {
+		stride *= int(b.size)
+	}
 	for i := range slices.Backward(shape) {
-		axis := i
-		if len(shape) == len(order) {
-			axis = order[i]
-		}
+		axis := d.axisAt(i, shape)
 		l.Strides[axis] = stride
-		stride *= l.steps(axis)
+		stride *= d.steps(axis, shape[axis])
+	}
+	if !d.fitsStrides() {
+		l.tiles = &tiling{d, stride}
 	}
 	return l
 }
@@ -39,10 +52,32 @@ func (l Layout) steps(axis int) int {
 
 // Along returns what index i on one axis adds to an element's offset.
 func (l *Layout) Along(axis, i int) int {
+	if l.tiles != nil {
+		return l.tiles.along(axis, i, l.Strides[axis])
+	}
 	if axis == C && l.Block > 1 {
 		return i/l.Block*l.Strides[C] + i%l.Block
 	}
 	return i * l.Strides[axis]
+}
+
+func (t *tiling) along(axis, i, outerStride int) int {
+	offset, stride := 0, 1
+	for _, b := range slices.Backward(t.blocks[:t.blockCount]) {
+		if int(b.axis) == axis {
+			offset, i = offset+i%int(b.size)*stride, i/int(b.size)
+		}
+		stride *= int(b.size)
+	}
+	return offset + i*outerStride
+}
+
+// period returns the step along an axis after which its map repeats, shifted.
+func (l *Layout) period(axis int) int {
+	if l.tiles != nil {
+		return max(int(l.tiles.blocked[axis]), 1)
+	}
+	return max(l.Block, 1)
 }
 
 // Offset returns where the element of that logical index lies.
@@ -59,6 +94,9 @@ func (l *Layout) Offset(index ...int) int {
 func (l *Layout) Span() int {
 	if l.Shape.Size() == 0 {
 		return 0
+	}
+	if l.tiles != nil {
+		return l.tiles.span
 	}
 	span := l.Block
 	for axis := range l.Shape {
@@ -79,7 +117,14 @@ func (l Layout) Matches(other Layout, perm []int) bool {
 		if perm != nil {
 			axis = perm[i]
 		}
-		// An axis's map is linear within a block and between blocks, so these indices settle it.
+		if l.tiles != nil || other.tiles != nil {
+			for at := range min(extent, l.period(axis)*other.period(i)+1) {
+				if l.Along(axis, at) != other.Along(i, at) {
+					return false
+				}
+			}
+		}
+		// Otherwise an axis's map is linear within a block and between blocks, so these indices settle it.
 		for _, probe := range []int{1, l.Block, other.Block} {
 			if extent != l.Shape[axis] || probe < extent && l.Along(axis, probe) != other.Along(i, probe) {
 				return false

@@ -48,6 +48,8 @@ type Port struct {
 	// formats.Any. Once the graph is planned, the value has the format that was settled.
 	Format formats.Format
 	Value  *Value
+	// Device is where the caller's buffer lies, if not on the CPU. Once the graph is planned, so does the value.
+	Device Device
 }
 
 // Value is a tensor that flows between nodes. Its name is unique in its graph.
@@ -78,6 +80,9 @@ type Plan struct {
 	Kernel string
 	// Cost is the predicted time in microseconds.
 	Cost float64
+	// WeightFormat is the order in which the kernel takes a convolution's weights, as in OIHW16i16o.
+	// If it is empty, that is the order in which they are stored.
+	WeightFormat formats.Format
 }
 
 // NodeError is a fault in one node.

@@ -18,7 +18,7 @@ type Op interface {
 // their own. Any other Op reads and writes one format, whichever its context allows.
 type LayoutRule interface {
 	// Layout returns the format of each input and output when the operator works in f,
-	// or false if it cannot. Tensors not of rank 4 are row-major whatever it returns.
+	// or false if it cannot. A tensor whose rank is not that of its format is row-major.
 	Layout(f formats.OprFormat, in, out []Type) (inputs, outputs []formats.Format, ok bool)
 }
 

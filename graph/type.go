@@ -57,7 +57,7 @@ type Type struct {
 // Float32 returns the type of a row-major float32 tensor.
 func Float32(shape ...int) Type { return Type{Shape: shape, Format: formats.NCHW} }
 
-// In returns t in another format. Only rank 4 has more than one.
+// In returns t in another format. A format of another rank leaves it row-major.
 func (t Type) In(f formats.Format) Type {
 	t.Format = f.For(t.Shape)
 	return t
@@ -90,7 +90,13 @@ func (t Type) Validate() error {
 	if !t.Format.Valid() {
 		return fmt.Errorf("unknown format %q", t.Format)
 	}
-	return t.Shape.Validate()
+	if err := t.Shape.Validate(); err != nil || t.Format.IsBasic() {
+		return err
+	}
+	if t.Format.Padded(t.Shape).Validate() != nil {
+		return fmt.Errorf("shape %v is too large in %s", t.Shape, t.Format)
+	}
+	return nil
 }
 
 // String returns the type as in "float32 1x3x224x224 NHWC". NCHW goes unsaid.

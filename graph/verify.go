@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -92,8 +93,8 @@ func (v verifier) ports(side string, ports []Port, visit func(*Value) error) err
 			err = fmt.Errorf("unknown format %q", p.Format)
 		case asked && v.planned && p.Value.Format != p.Format.For(p.Value.Shape):
 			err = fmt.Errorf("it is in %s, want %s", p.Value.Format, p.Format)
-		case p.Value.Device != CPU:
-			err = fmt.Errorf("it is on %s, want %s", p.Value.Device, CPU)
+		case v.planned && p.Value.Device != cmp.Or(p.Device, CPU):
+			err = fmt.Errorf("it is on %s, want %s", p.Value.Device, cmp.Or(p.Device, CPU))
 		}
 		if err != nil {
 			return fmt.Errorf("%s %q: %w", side, p.Name, err)
@@ -135,6 +136,9 @@ func (n *Node) verifyPlan() error {
 	inputs, outputs, ok := n.Formats(f)
 	if !ok || f.In == "" || f.Out == "" || !f.In.Valid() || !f.Out.Valid() {
 		return fmt.Errorf("it cannot work in format %q", f)
+	}
+	if w := n.Plan.WeightFormat; w != "" && !w.IsWeight() {
+		return fmt.Errorf("%q is not a format of weights, such as OIHW", w)
 	}
 	transfers := n.Op.Kind() == RelayoutKind && slices.ContainsFunc(slices.Concat(n.Inputs, n.Outputs), func(v *Value) bool {
 		return v.Device == n.Plan.Device
