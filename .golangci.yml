@@ -94,6 +94,7 @@ linters:
             - pkg: github.com/layoutopt/layoutopt
               desc: it is outside this layer; see depguard in .golangci.yml
           allow:
+            - github.com/layoutopt/layoutopt/internal/base/dag$
             - github.com/layoutopt/layoutopt/internal/base/suggest$
             - github.com/layoutopt/layoutopt/internal/base/unitext$
         graph:

@@ -3,7 +3,13 @@ package report
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strings"
+
+	gonum "gonum.org/v1/gonum/graph"
+	"gonum.org/v1/gonum/graph/encoding"
+	"gonum.org/v1/gonum/graph/encoding/dot"
+	"gonum.org/v1/gonum/graph/multi"
 
 	"github.com/layoutopt/layoutopt/gopt"
 	"github.com/layoutopt/layoutopt/graph"
@@ -15,48 +21,80 @@ func DOT(w io.Writer, r *gopt.Result) error {
 	if err := check(w, r); err != nil {
 		return err
 	}
-	var text strings.Builder
-	fmt.Fprintf(&text, "digraph plan {\n\tlabel=%s;\n\tlabelloc=t;\n", quoted(title(r), duration(r.Cost)+", "+proof(r)))
-	text.WriteString("\tnode [shape=box, style=\"rounded,filled\", fontname=Helvetica, fontsize=10];\n")
-	text.WriteString("\tedge [fontname=Helvetica, fontsize=8];\n")
-
-	sources := map[*graph.Value]string{}
-	vertex := func(id, shape, colour string, lines ...string) {
-		fmt.Fprintf(&text, "\t%s [label=%s, shape=%s, color=\"%s\", fillcolor=\"%[4]s40\"];\n", id, quoted(lines...), shape, colour)
+	g := dotGraph{multi.NewDirectedGraph(), quoted(title(r), duration(r.Cost)+", "+proof(r))}
+	sources, count := map[*graph.Value]dotNode{}, int64(0)
+	vertex := func(id, shape, colour string, lines ...string) dotNode {
+		n := dotNode{multi.Node(count), id, attributes("label", quoted(lines...), "shape", shape, "color", colour, "fillcolor", colour+"40")}
+		g.AddNode(n)
+		count++
+		return n
 	}
-	edge := func(v *graph.Value, to string) {
-		label, width := v.Shape.String(), 1
+	edge := func(v *graph.Value, to dotNode) {
+		label, width := v.Shape.String(), "1"
 		if v.Fused {
-			label, width = "fused", 4
+			label, width = "fused", "4"
 		}
-		fmt.Fprintf(&text, "\t%s -> %s [label=%s, color=\"%s\", penwidth=%d];\n", sources[v], to, quoted(label), colour(v.Format), width)
+		g.SetLine(dotEdge{g.NewLine(sources[v], to), attributes("label", quoted(label), "color", colour(v.Format), "penwidth", width)})
 	}
 	for i, port := range r.Graph.Inputs {
-		sources[port.Value] = fmt.Sprint("in", i)
-		vertex(sources[port.Value], "ellipse", colour(port.Value.Format), port.Name, place(port.Value))
+		sources[port.Value] = vertex(fmt.Sprint("in", i), "ellipse", colour(port.Value.Format), port.Name, place(port.Value))
 	}
 	for i, n := range r.Graph.Nodes {
-		id := fmt.Sprint("n", i)
+		shape, fill, lines := "box", colour(n.Plan.Format.Out), []string{n.Name, fmt.Sprint(n.Op.Kind(), " ", n.Plan.Format), n.Plan.Kernel}
 		if isRelayout(n) {
-			vertex(id, "hexagon", relayoutColour, n.Name, conversion(n), duration(n.Plan.Cost))
-		} else {
-			vertex(id, "box", colour(n.Plan.Format.Out), n.Name, fmt.Sprint(n.Op.Kind(), " ", n.Plan.Format), n.Plan.Kernel, duration(n.Plan.Cost))
+			shape, fill, lines = "hexagon", relayoutColour, []string{n.Name, conversion(n)}
 		}
+		node := vertex(fmt.Sprint("n", i), shape, fill, append(lines, duration(n.Plan.Cost))...)
 		for _, v := range n.Inputs {
-			edge(v, id)
+			edge(v, node)
 		}
 		for _, v := range n.Outputs {
-			sources[v] = id
+			sources[v] = node
 		}
 	}
 	for i, port := range r.Graph.Outputs {
-		id := fmt.Sprint("out", i)
-		vertex(id, "ellipse", colour(port.Value.Format), port.Name, place(port.Value))
-		edge(port.Value, id)
+		edge(port.Value, vertex(fmt.Sprint("out", i), "ellipse", colour(port.Value.Format), port.Name, place(port.Value)))
 	}
-	text.WriteString("}\n")
-	_, err := io.WriteString(w, text.String())
+	text, err := dot.MarshalMulti(g, "plan", "", "\t")
+	if err != nil {
+		return err
+	}
+	_, err = w.Write(append(text, '\n'))
 	return err
+}
+
+// dotGraph has parallel edges, as a node may read a value twice.
+type dotGraph struct {
+	*multi.DirectedGraph
+	label string
+}
+
+func (g dotGraph) DOTAttributers() (whole, node, edge encoding.Attributer) {
+	return attributes("label", g.label, "labelloc", "t"),
+		attributes("style", "rounded,filled", "fontname", "Helvetica", "fontsize", "10"),
+		attributes("fontname", "Helvetica", "fontsize", "8")
+}
+
+type dotNode struct {
+	multi.Node
+	name string
+	encoding.Attributer
+}
+
+func (n dotNode) DOTID() string { return n.name }
+
+type dotEdge struct {
+	gonum.Line
+	encoding.Attributer
+}
+
+// attributes takes keys and values in turn.
+func attributes(pairs ...string) encoding.Attributer {
+	var list encoding.Attributes
+	for pair := range slices.Chunk(pairs, 2) {
+		list = append(list, encoding.Attribute{Key: pair[0], Value: pair[1]})
+	}
+	return &list
 }
 
 // Graphviz expands backslash escapes and HTML entities even in a quoted label.

@@ -205,7 +205,7 @@ func TestNamesStayText(t *testing.T) {
 		t.Error("the page is not self-contained")
 	}
 
-	if dot, label := printed(t, DOT, r), `[label="</title><b x=\"'&amp;lt;\\N??pooling0\n`; !strings.Contains(dot, label) {
+	if dot, label := printed(t, DOT, r), `label="</title><b x=\"'&amp;lt;\\N??pooling0\n`; !strings.Contains(dot, label) {
 		t.Errorf("no %s in:\n%s", label, dot)
 	}
 	for name, write := range writers {

@@ -1,6 +1,13 @@
 package solver
 
-import "fmt"
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/layoutopt/layoutopt/internal/base/dag"
+)
 
 // narrowOrder returns the nodes in a topological order that keeps few tensors
 // alive, since the search's states multiply with each one. It is the better of
@@ -65,7 +72,7 @@ func postorder(p *Problem, producers, starts []int) ([]int, error) {
 			top.nextInput++
 			switch n := producers[t]; marks[n] {
 			case entered:
-				return nil, fmt.Errorf("%s is on a cycle, through %s", p.describeNode(n), p.describeTensor(t))
+				return nil, cycleError(p, producers)
 			case unseen:
 				marks[n] = entered
 				stack = append(stack, frame{node: n})
@@ -73,6 +80,19 @@ func postorder(p *Problem, producers, starts []int) ([]int, error) {
 		}
 	}
 	return order, nil
+}
+
+func cycleError(p *Problem, producers []int) error {
+	_, cycle := dag.Order(len(p.Nodes), func(n int) (sources []int) {
+		for _, t := range p.Nodes[n].Inputs {
+			sources = append(sources, producers[t])
+		}
+		return sources
+	})
+	first, reads := cycle[0], p.Nodes[cycle[1%len(cycle)]].Inputs
+	through := reads[slices.IndexFunc(reads, func(t int) bool { return producers[t] == first })]
+	return fmt.Errorf("%s is on a cycle, through %s: %s", p.describeNode(first), p.describeTensor(through),
+		dag.Describe(cycle, func(n int) string { return cmp.Or(p.Nodes[n].Name, strconv.Itoa(n)) }))
 }
 
 // totalLifetime sums, over the tensors, the steps from producer to last consumer.

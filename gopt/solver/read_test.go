@@ -108,7 +108,7 @@ var damages = []struct{ old, new, want string }{
 	{`"outputs":["fused"]`, `"outputs":[]`, `node "depthwise": choice 2: 0 output labels for 1 outputs`},
 	{`"outputs":["mixed"]`, `"outputs":["image"]`, `tensor "image" has two producers: node "input" and node "pointwise"`},
 	{`"tensors":[`, `"tensors":[{"name":"stray"},`, `tensor "stray" has no producer`},
-	{`"inputs":["image"]`, `"inputs":["sum"]`, `node "stem" is on a cycle, through tensor "features"`},
+	{`"inputs":["image"]`, `"inputs":["sum"]`, `node "stem" is on a cycle, through tensor "features": "stem" -> "add" -> "stem"`},
 }
 
 func TestReadNamesPlaceAndCause(t *testing.T) {

@@ -27,9 +27,12 @@ package solver
 // combinatorial search area with convex relaxation", NIPS 2013.
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"math"
+	"sync/atomic"
 )
 
 // Options tune [Solve]. The zero value suits nearly all problems.
@@ -64,12 +67,18 @@ const (
 // exact. Otherwise they hold to one part in 10⁹ of the total, or the rounding
 // error of the largest cost if that is more.
 func Solve(p *Problem, opts Options) (*Solution, error) {
+	return SolveContext(context.Background(), p, opts)
+}
+
+// SolveContext is [Solve] that gives up, with ctx's error, once ctx is done.
+func SolveContext(ctx context.Context, p *Problem, opts Options) (*Solution, error) {
 	s, err := newSolver(p, int64(opts.Budget))
 	if err != nil {
 		return nil, err
 	}
+	defer context.AfterFunc(ctx, func() { s.cancelled.Store(true) })()
 	proven, err := s.run()
-	if err != nil {
+	if err := cmp.Or(ctx.Err(), err); err != nil {
 		return nil, err
 	}
 	if s.bestCost == inf {
@@ -99,6 +108,8 @@ type solver struct {
 
 	best            plan // the cheapest valid plan so far
 	bestCost, bound float64
+
+	cancelled atomic.Bool
 }
 
 func newSolver(p *Problem, budget int64) (*solver, error) {
@@ -134,7 +145,7 @@ func newSolver(p *Problem, budget int64) (*solver, error) {
 
 func (s *solver) exhausted() bool {
 	spent := s.steps / stepsPerState
-	return spent >= s.budget && (s.bestCost < inf || spent >= s.reserve)
+	return spent >= s.budget && (s.bestCost < inf || spent >= s.reserve) || s.cancelled.Load()
 }
 
 // run improves the plan and the bound, and reports whether it proved the plan.

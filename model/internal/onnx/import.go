@@ -1,13 +1,13 @@
 package onnx
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/dag"
 	"github.com/layoutopt/layoutopt/internal/base/suggest"
 	"github.com/layoutopt/layoutopt/model/internal/bail"
 	"github.com/layoutopt/layoutopt/model/internal/ports"
@@ -87,42 +87,37 @@ func namesRead(nodes []*node, outputs []string) map[string]bool {
 	return read
 }
 
-// schedule returns the nodes that outputs depend on, each after those it reads from,
-// and otherwise in the order of the file.
+// schedule returns the nodes that outputs depend on, each after those it reads from.
+// They keep the order of the file if it is such an order.
 func (m *Model) schedule(outputs []string) []*node {
-	roots := make([]*node, len(outputs))
-	for i, name := range outputs {
-		roots[i] = m.producers[name]
-	}
 	needed := make(map[*node]bool, len(m.nodes))
-	for _, n := range m.postorder(roots) {
-		needed[n] = true
-	}
-	return m.postorder(slices.DeleteFunc(slices.Clone(m.nodes), func(n *node) bool { return !needed[n] }))
-}
-
-func (m *Model) postorder(roots []*node) []*node {
-	var order []*node
-	finished := make(map[*node]bool, len(m.nodes))
-	var visit func(*node)
-	visit = func(n *node) {
-		done, started := finished[n]
-		if n == nil || done {
-			return
+	for pending := slices.Clone(outputs); len(pending) > 0; pending = pending[1:] {
+		if n := m.producers[pending[0]]; n != nil && !needed[n] {
+			needed[n], pending = true, append(pending, n.reads()...)
 		}
-		if started {
-			bail.If(n.blame(errors.New("it depends on its own output")))
-		}
-		finished[n] = false
-		for _, name := range n.reads() {
-			visit(m.producers[name])
-		}
-		finished[n], order = true, append(order, n)
 	}
-	for _, n := range roots {
-		visit(n)
+	nodes := slices.DeleteFunc(slices.Clone(m.nodes), func(n *node) bool { return !needed[n] })
+	indices := make(map[*node]int, len(nodes))
+	for i, n := range nodes {
+		indices[n] = i
 	}
-	return order
+	order, cycle := dag.Order(len(nodes), func(i int) (sources []int) {
+		for _, name := range nodes[i].reads() {
+			if source := m.producers[name]; source != nil {
+				sources = append(sources, indices[source])
+			}
+		}
+		return sources
+	})
+	if cycle != nil {
+		path := dag.Describe(cycle, func(i int) string { return nodes[i].outputs[0] })
+		bail.If(nodes[cycle[0]].blame(fmt.Errorf("it depends on its own output: %s", path)))
+	}
+	sorted := make([]*node, len(nodes))
+	for i, at := range order {
+		sorted[i] = nodes[at]
+	}
+	return sorted
 }
 
 func (b *builder) addInput(in valueInfo, shape formats.Shape) {

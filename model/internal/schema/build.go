@@ -8,6 +8,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/dag"
 	"github.com/layoutopt/layoutopt/internal/base/suggest"
 	"github.com/layoutopt/layoutopt/internal/base/unplan"
 	"github.com/layoutopt/layoutopt/model/internal/bail"
@@ -55,7 +56,7 @@ func (d *Document) Graph(r ports.Request) (_ *graph.Graph, err error) {
 	}
 	for _, out := range d.outputs {
 		out.source.within(prefix("output %q", out.name), func() {
-			b.graph.Outputs = append(b.graph.Outputs, graph.Port{Name: out.name, Format: out.format, Value: b.value(out.value, nil)})
+			b.graph.Outputs = append(b.graph.Outputs, graph.Port{Name: out.name, Format: out.format, Device: out.device, Value: b.value(out.value, nil)})
 		})
 	}
 	b.refuseStrayTensors()
@@ -88,17 +89,44 @@ func (b *builder) value(name string, toCome []nodeEntry) *graph.Value {
 	switch {
 	case v != nil:
 	case slices.ContainsFunc(toCome, func(n nodeEntry) bool { return n.name == name || slices.Contains(n.outputs, name) }):
-		bail.Errorf("it reads %q before that is made: list each node after those that it reads, with no cycle", name)
+		bail.Errorf("it reads %q before that is made: %s", name, disorder(toCome))
 	default:
 		bail.If(suggest.Unknown("tensor", name, slices.Sorted(maps.Keys(b.values))))
 	}
 	return v
 }
 
+// disorder names a cycle among nodes, or else says how to list them.
+func disorder(nodes []nodeEntry) string {
+	producers := map[string]int{}
+	for i, n := range nodes {
+		producers[n.name] = i
+		for _, name := range n.outputs {
+			producers[name] = i
+		}
+	}
+	_, cycle := dag.Order(len(nodes), func(i int) (sources []int) {
+		for _, name := range nodes[i].inputs {
+			if source, made := producers[name]; made {
+				sources = append(sources, source)
+			}
+		}
+		return sources
+	})
+	if cycle == nil {
+		return "list each node after those that it reads"
+	}
+	return "there is a cycle, " + dag.Describe(cycle, func(i int) string { return nodes[i].name })
+}
+
 func (b *builder) addInput(in input, shape formats.Shape) {
 	v := b.graph.AddInput(in.name, graph.Type{Encoding: in.encoding, Shape: shape, Format: in.format})
 	v.Name = in.value
 	b.define(v)
+	b.graph.Inputs[len(b.graph.Inputs)-1].Device = in.device
+	if in.device != "" && b.graph.Target != "" {
+		v.Device = in.device
+	}
 	switch planned := b.graph.Target != ""; {
 	case in.settled != "" && !planned:
 		bail.If(errNoTarget("settled"))

@@ -45,6 +45,7 @@ type port struct {
 	// value names the tensor, which is usually called as the port is.
 	name, value string
 	format      formats.Format
+	device      graph.Device
 }
 
 type input struct {
@@ -184,6 +185,7 @@ func parsePort(r *record) port {
 			p.format = parseFormat(it)
 		}
 	})
+	r.read("device", func(it *item) { p.device = parseDevice(it) })
 	return p
 }
 

@@ -10,7 +10,7 @@ import (
 )
 
 // planKeys are those of a node that say what the optimizer chose.
-var planKeys = []string{"format", "impl", "device", "to_device", "fused", "cost_us"}
+var planKeys = []string{"format", "impl", "device", "to_device", "fused", "cost_us", "weight_format"}
 
 // nodePlan is a node's plan, with what follows from it for its outputs.
 type nodePlan struct {
@@ -46,6 +46,7 @@ func readPlan(r *record, planned bool) nodePlan {
 	r.read("to_device", func(it *item) { p.toDevice = parseDevice(it) })
 	r.read("fused", func(it *item) { p.fused = it.bool() })
 	r.read("cost_us", func(it *item) { p.Cost = it.float(64) })
+	r.read("weight_format", func(it *item) { p.WeightFormat = parseFormat(it) })
 	return p
 }
 
@@ -64,6 +65,9 @@ func (l *line) plan(n *graph.Node) {
 	l.put("format", quote(n.Plan.Format.String()))
 	if n.Plan.Kernel != "" {
 		l.put("impl", quote(n.Plan.Kernel))
+	}
+	if f := n.Plan.WeightFormat; f != "" {
+		l.put("weight_format", quote(string(f)))
 	}
 	l.put("device", quote(string(n.Plan.Device)))
 	if len(n.Outputs) > 0 && n.Outputs[0].Device != n.Plan.Device {

@@ -78,6 +78,9 @@ func portLine(p graph.Port) *line {
 	if p.Format != "" {
 		l.put("format", quote(string(p.Format)))
 	}
+	if p.Device != "" {
+		l.put("device", quote(string(p.Device)))
+	}
 	return l
 }
 
