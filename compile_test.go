@@ -56,6 +56,11 @@ func TestOptionsChangeThePlanButNotTheResult(t *testing.T) {
 	}
 }
 
+func TestAnEmptyShapeIsAnError(t *testing.T) {
+	_, err := layoutopt.Optimize(t.Context(), load(t, block), layoutopt.WithShape("image", 0, 3, 32, 32))
+	wantError(t, err, `input "image" cannot be 0x3x32x32: that holds no elements`)
+}
+
 func TestShapesAndOutputs(t *testing.T) {
 	p := compile(t, load(t, block), layoutopt.WithShape("image", 3, 3, 32, 32), layoutopt.WithOutputs("filter", "stem"))
 	var got []string

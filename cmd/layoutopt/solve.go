@@ -41,7 +41,10 @@ func (f *solveFlags) solve(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	solution, err := solver.Solve(problem, solver.Options{})
+	for _, notice := range problem.Notices() {
+		notify(cmd, args[0]+": "+notice)
+	}
+	solution, err := solver.SolveContext(cmd.Context(), problem, solver.Options{})
 	if err != nil {
 		return inFile(args[0], err)
 	}
