@@ -10,6 +10,11 @@ import (
 // computes every value, whole and on the CPU.
 func onReference(planned *graph.Graph) *graph.Graph {
 	g := planned.Clone()
+	for _, ports := range [][]graph.Port{g.Inputs, g.Outputs} {
+		for i := range ports {
+			ports[i].Device, ports[i].Value.Device = "", graph.CPU
+		}
+	}
 	for _, n := range g.Nodes {
 		n.Plan.Kernel, n.Plan.Device = profiles.Reference, graph.CPU
 		if _, stored := n.Op.(opr.Constant); stored {

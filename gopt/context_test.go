@@ -167,7 +167,7 @@ func TestReadContextErrors(t *testing.T) {
 		"<<: x86":                            "line 1: want keys and values",
 		"target: [a]":                        "line 1: want a name",
 		"target: a\nbase: any":               `line 2: unknown format "any"`,
-		"target: a\nformats:\n- NHWC\n- NCW": `line 4: unknown format "NCW"`,
+		"target: a\nformats:\n- NHWC\n- NHW": `line 4: unknown format "NHW"`,
 		"target: a\noperators: [Pad]":        "line 2: want keys and values",
 		"target: a\noperators:\n  Pad:":      "line 3: want a name",
 		"target: a\noperators:\n  Pad: N>C":  `line 3: unknown format "N"`,

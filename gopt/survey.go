@@ -99,8 +99,8 @@ func (s *surveyor) portChoices(port graph.Port, isInput bool) []*choice {
 	}
 	choices := make([]*choice, len(asked))
 	for i, f := range asked {
-		c := &choice{plan: graph.Plan{Format: formats.Plain(f), Device: graph.CPU}}
-		labels := []int{s.labels.number(label{device: graph.CPU, format: f.For(port.Value.Shape)})}
+		c := &choice{plan: graph.Plan{Format: formats.Plain(f), Device: cmp.Or(port.Device, graph.CPU)}}
+		labels := []int{s.labels.number(label{device: c.plan.Device, format: f.For(port.Value.Shape)})}
 		if isInput {
 			c.Outputs = labels
 		} else {

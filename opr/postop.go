@@ -146,7 +146,7 @@ func chainLayout(f formats.OprFormat, in, out []graph.Type) (inputs, outputs []f
 }
 
 func operandFormat(f formats.Format, operand, result formats.Shape) formats.Format {
-	if len(operand) != 4 || len(result) != 4 || operand[formats.C] == 1 && result[formats.C] != 1 {
+	if len(operand) != f.Rank() || len(result) != f.Rank() || operand[formats.C] == 1 && result[formats.C] != 1 {
 		return formats.NCHW
 	}
 	return f

@@ -34,7 +34,7 @@ func (r Reshape) Infer(in []graph.Type) ([]graph.Type, error) {
 // row-major, and any with W just inside H when only those two are regrouped.
 func (Reshape) Layout(f formats.OprFormat, in, out []graph.Type) (inputs, outputs []formats.Format, ok bool) {
 	x, y := in[0].Shape, out[0].Shape
-	regroups := len(x) == 4 && len(y) == 4 && x[:formats.H].Equal(y[:formats.H]) && strings.Contains(string(f.In), "HW")
+	regroups := len(x) == 4 && len(y) == 4 && x[:formats.H].Equal(y[:formats.H]) && f.In.IsBasic() && strings.Contains(string(f.In), "HW")
 	inputs, outputs, _ = Relayout{}.Layout(f, in, out)
 	return inputs, outputs, !f.IsHybrid() && (regroups || f.In == formats.NCHW)
 }

@@ -48,13 +48,18 @@ type Site struct {
 	// DenseOut says that a view will do only if it is contiguous, and OwnOut that none will:
 	// the output needs memory of its own.
 	DenseOut, OwnOut bool
+	// Node names the node. For a relayout it names the tensor: by its input, by the node that makes
+	// it, or by its own name if that node makes several.
+	Node string
+	// Folded names the model's other nodes whose work Op takes on at this site, as padding or as post-ops.
+	Folded []string
 }
 
-// SiteOf returns the site of a planned node, with InPlace and DenseOut left out.
+// SiteOf returns the site of a planned node, with InPlace, DenseOut and Folded left out.
 func SiteOf(n *graph.Node) Site {
 	s := Site{
 		Op: n.Op, Format: n.Plan.Format, In: graph.Types(n.Inputs), Out: graph.Types(n.Outputs),
-		Device: n.Plan.Device, From: n.Plan.Device,
+		Device: n.Plan.Device, From: n.Plan.Device, Node: n.Name,
 		OwnOut: n.Plan.Kernel != "" && n.Plan.Kernel != View,
 	}
 	if len(n.Inputs) > 0 {

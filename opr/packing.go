@@ -1,0 +1,46 @@
+package opr
+
+import (
+	"cmp"
+
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/graph"
+)
+
+// StoredWeightFormat returns the order in which op holds its weight, or "" if it is no convolution.
+func StoredWeightFormat(op graph.Op) formats.Format {
+	switch op.(type) {
+	case ConvolutionBackwardData, *ConvolutionBackwardData:
+		return "IOHW"
+	case Convolver:
+		return "OIHW"
+	default:
+		return ""
+	}
+}
+
+// PackedWeight returns the weight of a convolution in its plan's WeightFormat, with zeros for padding.
+// The shape is (O, I, H, W), whatever the format. With groups, I counts the channels of one group,
+// or O does for a ConvolutionBackwardData. The result may share the operator's memory.
+func PackedWeight(n *graph.Node) (*graph.Tensor, error) {
+	conv, ok := n.Op.(Convolver)
+	if !ok {
+		return nil, n.Errorf("it has no weights")
+	}
+	if err := wantStored("weight", conv.Common().Weight); err != nil {
+		return nil, n.Errorf("%w", err)
+	}
+	weight, stored := *conv.Common().Weight, StoredWeightFormat(n.Op)
+	f := cmp.Or(n.Plan.WeightFormat, stored)
+	if !f.IsWeight() || f.Rank() != len(weight.Shape) || len(weight.Shape) != stored.Rank() {
+		return nil, n.Errorf("a weight of %v cannot be in format %q", weight.Shape, f)
+	}
+	if s := weight.Shape; stored == "IOHW" {
+		weight.Shape = formats.Shape{s[1], s[0], s[2], s[3]}
+	}
+	weight.Format = stored
+	if err := weight.In(f).Validate(); err != nil {
+		return nil, n.Errorf("weight: %w", err)
+	}
+	return weight.To(f), nil
+}
