@@ -1,6 +1,8 @@
 package simplify
 
 import (
+	"slices"
+
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/opr"
 )
@@ -37,4 +39,43 @@ func extendConcats(e *editor) {
 		}
 		e.set(n, op, parts...)
 	})
+}
+
+// rejoinSlices has a Concat read a tensor whole, where it reads all of its slices in order. The
+// tensor can then lie in the Concat, which its slices cannot.
+//
+//	Concat(x[:4], x[4:], y)  =>  Concat(x, y)
+func rejoinSlices(e *editor, n *graph.Node) {
+	op, ok := n.Op.(opr.Concat)
+	if !ok {
+		return
+	}
+	var parts []*graph.Value
+	for rest := n.Inputs; len(rest) > 0; {
+		part, count := sliceRun(rest, op.Axis)
+		parts, rest = append(parts, part), rest[count:]
+	}
+	e.set(n, op, parts...)
+}
+
+// sliceRun returns the tensor that the first few values cover along an axis, and how many they
+// are. If they cover none, it returns the first value alone.
+func sliceRun(values []*graph.Value, axis int) (whole *graph.Value, count int) {
+	end := 0
+	for i, v := range values {
+		s, ok := as[opr.Slice](v.Producer)
+		if !ok || source(v) != source(values[0]) {
+			break
+		}
+		x := source(v)
+		if next := opr.SliceAlong(x.Shape, axis, end, v.Shape[axis]); !slices.Equal(s.Start, next.Start) ||
+			!slices.Equal(s.Step, next.Step) || !slices.Equal(s.Size, next.Size) {
+			break
+		}
+		end += v.Shape[axis]
+		if end == x.Shape[axis] {
+			return x, i + 1
+		}
+	}
+	return values[0], 1
 }

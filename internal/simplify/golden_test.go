@@ -327,6 +327,14 @@ var examples = map[string]func(b net){
 		b.transpose("pixels_swapped", "blocks", 0, 1, 3, 2)
 		b.reshape("not_channels", "pixels_swapped", 1, 6, 2, 3)
 	},
+	"split_block": func(b net) {
+		b.input("x", 1, 4, 3, 3)
+		b.conv("wide", "x", 6, 1)
+		b.op("half", opr.Split{Axis: formats.C, Sizes: []int{3, 3}}, "wide")
+		b.conv("a", "half.1", 3, 3)
+		b.concat("joined", "half.0", "half.1", "a")
+		b.concat("not_in_order", "a", "half.1", "half.0")
+	},
 	"dense_block": func(b net) {
 		b.input("x", 1, 4, 3, 3)
 		b.conv("a", "x", 2, 3)

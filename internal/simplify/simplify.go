@@ -66,6 +66,7 @@ var passes = []pass{
 	{"pads", each(foldPads, extendResiduals)},
 	{"channel order", orderChannels},
 	{"plain shuffles", each(lowerShuffle)},
+	{"rejoined slices", each(rejoinSlices)},
 	{"growing concats", extendConcats},
 	cleanup,
 	{"schedule", schedule},
