@@ -7,6 +7,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/dispatch"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/profiles"
 )
 
 // Compile plans m, packs its weights and generates its code. A target that this machine lacks is
@@ -49,9 +50,14 @@ func (r *request) generate(ctx context.Context, planned *graph.Graph) (*Program,
 	if r.reference {
 		planned = onReference(planned)
 	}
-	code, err := dispatch.Compile(planned, dispatch.Options{Threads: r.threads, MaxMemory: r.maxMemory})
+	code, err := dispatch.CompileContext(ctx, planned, dispatch.Options{Threads: r.threads, MaxMemory: r.maxMemory})
 	if err != nil {
 		return nil, r.blame(err)
 	}
-	return &Program{graph: planned, code: code}, nil
+	for i, n := range code.Graph().Nodes {
+		if was := planned.Nodes[i].Plan.Kernel; n.Plan.Kernel != was && n.Plan.Kernel != profiles.View {
+			r.notify(fmt.Sprintf("node %q runs on %s, not on %s as its plan says; optimize the model again to price that", n.Name, n.Plan.Kernel, was))
+		}
+	}
+	return &Program{graph: code.Graph(), code: code}, nil
 }

@@ -18,6 +18,9 @@ import (
 func (c *compiler) bind(g *graph.Graph) error {
 	var looped []func(images task.Span)
 	for i, gr := range c.groups {
+		if err := c.ctx.Err(); err != nil {
+			return err
+		}
 		add, err := c.bindGroup(gr)
 		if err != nil {
 			return err
@@ -26,7 +29,8 @@ func (c *compiler) bind(g *graph.Graph) error {
 			add(codegen.AllImages)
 			continue
 		}
-		if looped = append(looped, add); i+1 == gr.loop.To {
+		looped = append(looped, add)
+		if i+1 == gr.loop.To {
 			for _, image := range (task.Span{To: batchOf(g, gr)}).Chunks(1) {
 				for _, add := range looped {
 					add(image)
@@ -64,6 +68,9 @@ func (c *compiler) bindGroup(gr group) (func(images task.Span), error) {
 			s.results = c.located(c.Nodes[gr.nodes.To-1].Outputs)
 		}
 		p.steps = append(p.steps, s)
+		for stage, kernel := range work.Substitutes {
+			c.substitutes[owners[stage]] = kernel
+		}
 	}, nil
 }
 
@@ -85,10 +92,8 @@ func (c *compiler) pipelines(gr group) (pipelines []catalog.Pipeline, owners []i
 			}
 			p := &pipelines[len(pipelines)-1]
 			before := len(p.Stages)
-			if choice, _ := catalog.Parse(n.Plan.Kernel); isView(n) {
-				p.AppendDefault(t, c.isa)
-			} else if !p.Append(t, choice) && !c.withoutKnobs(p, t, choice) {
-				return nil, nil, n.Errorf("kernel %q does not fit it", n.Plan.Kernel)
+			if err := c.appendTask(p, i, t); err != nil {
+				return nil, nil, err
 			}
 			owners = append(owners, slices.Repeat([]int{i}, len(p.Stages)-before)...)
 		}
@@ -96,16 +101,35 @@ func (c *compiler) pipelines(gr group) (pipelines []catalog.Pipeline, owners []i
 	return pipelines, owners, nil
 }
 
-// withoutKnobs lets the portable code stand in for a small kernel that the strides of a view defeat.
-func (c *compiler) withoutKnobs(p *catalog.Pipeline, t task.Task, choice catalog.Choice) bool {
-	choice.ISA = asm.Go
-	return p.Append(t, choice)
+// appendTask adds one of a node's tasks on its planned kernel, or records what takes its place.
+// The pass plans neither substitution, but an edited plan or one from an earlier release may.
+func (c *compiler) appendTask(p *catalog.Pipeline, i int, t task.Task) error {
+	n := c.Nodes[i]
+	if isView(n) {
+		c.substitutes[i] = p.AppendDefault(t, c.isa).Name(&t)
+		return nil
+	}
+	choice, _ := catalog.Parse(n.Plan.Kernel) // survey has parsed it
+	if p.Append(t, choice) {
+		return nil
+	}
+	if !c.fitsWhenDense(n, choice) {
+		return n.Errorf("kernel %q does not fit it", n.Plan.Kernel)
+	}
+	c.substitutes[i] = p.AppendDefault(t, asm.Go).Name(&t)
+	return nil
 }
 
-// tasks returns the work of a node, which is none for a view that has come true.
+// fitsWhenDense reports whether a kernel fits a node whose operands are all contiguous.
+func (c *compiler) fitsWhenDense(n *graph.Node, choice catalog.Choice) bool {
+	tasks, ok := lower.Tasks(n.Op, lower.Dense(graph.Types(n.Inputs), firstPort), lower.Whole(n.Outputs[0].Type, arena))
+	return ok && !slices.ContainsFunc(tasks, func(t task.Task) bool { return !new(catalog.Pipeline).Append(t, choice) })
+}
+
+// tasks returns the work of a node, which is none if its output aliases its input.
 func (c *compiler) tasks(i int) ([]task.Task, error) {
 	n := c.Nodes[i]
-	if _, constant := n.Op.(opr.Constant); constant {
+	if _, constant := n.Op.(opr.Constant); constant || c.aliased[n] {
 		return nil, nil
 	}
 	if len(n.Outputs) != 1 {
@@ -123,11 +147,6 @@ func (c *compiler) tasks(i int) ([]task.Task, error) {
 	for j, v := range n.Inputs {
 		in[j] = operand(v, i)
 	}
-	if isView(n) && len(in) == 1 && c.places[n.Inputs[0]].storage == c.places[n.Outputs[0]].storage {
-		if view, ok := lower.Alias(n.Op, in[0], n.Outputs[0].Type); ok && view.Offset == out.Offset {
-			return nil, nil
-		}
-	}
 	tasks, ok := lower.Tasks(n.Op, in, out)
 	if !ok {
 		return nil, n.Errorf("it has no kernel %q", n.Plan.Kernel)
@@ -136,6 +155,9 @@ func (c *compiler) tasks(i int) ([]task.Task, error) {
 		if isView(n) && !t.Raw() {
 			return nil, n.Errorf("it cannot be a view")
 		}
+	}
+	if len(tasks) == 0 && out.Shape.Size() > 0 {
+		c.substitutes[i] = profiles.View // a Concat whose parts all lie in place
 	}
 	return tasks, nil
 }

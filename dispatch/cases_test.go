@@ -13,13 +13,21 @@ import (
 type draw struct {
 	*rand.Rand
 	quantized bool
-	inputs    []*graph.Tensor
+	// thin gives half of all axes an extent of 1 or 2, which a stride then brings to 1.
+	thin   bool
+	inputs []*graph.Tensor
 }
 
 // cases holds a maker for each kind of work. It may return an operator that does not fit its inputs.
 var cases = map[string]func(d *draw) graph.Op{
 	"pointwise": func(d *draw) graph.Op {
 		return d.conv(opr.Square(1, oneOf(d, 1, 1, 2), 0), 1, d.channels(), d.channels())
+	},
+	"strided column": func(d *draw) graph.Op {
+		w := oneOf(d, opr.Square(1, 2, 0), opr.Window{Kernel: [2]int{3, 1}, Stride: [2]int{1, 3}, Dilation: [2]int{1, 1}})
+		groups, inputs := 1+d.IntN(2), oneOf(d, 2, 5, 8)
+		d.input(d.encoding(), 1, groups*inputs, 6, 2)
+		return opr.ConvBias{Conv: d.filter(w, groups, 3*groups, 3*groups, inputs)}
 	},
 	"direct": func(d *draw) graph.Op { return d.conv(d.window(), 1, oneOf(d, 1, 3, 4, 9, 17), d.channels()) },
 	"3x3": func(d *draw) graph.Op {
@@ -147,8 +155,15 @@ func oneOf[T any](d *draw, options ...T) T { return options[d.IntN(len(options))
 func (d *draw) coin() bool { return d.IntN(2) == 0 }
 
 // channels lies around the edge of a vector, a block or a tile, and extent around that of a tile.
-func (d *draw) channels() int { return max(oneOf(d, 2, 4, 8, 16, 24, 32, 48, 64)+d.IntN(3)-1, 1) }
-func (d *draw) extent() int   { return oneOf(d, 2, 4, 6, 8, 12, 14, 28) + d.IntN(3) - 1 }
+func (d *draw) channels() int { return d.around(2, 4, 8, 16, 24, 32, 48, 64) }
+func (d *draw) extent() int   { return d.around(2, 4, 6, 8, 12, 14, 28) }
+
+func (d *draw) around(edges ...int) int {
+	if d.thin && d.coin() {
+		return oneOf(d, 1, 1, 2)
+	}
+	return oneOf(d, edges...) + d.IntN(3) - 1
+}
 
 func (d *draw) border() opr.Border {
 	return oneOf(d, opr.BorderReplicate, opr.BorderReflect, opr.BorderReflect101, opr.BorderWrap, opr.BorderConstant)

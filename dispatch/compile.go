@@ -2,6 +2,7 @@ package dispatch
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"runtime"
@@ -41,6 +42,27 @@ const maxThreads = 1024
 // the plan: a kernel or a knob that does not fit its node is an error. The program keeps g,
 // which must not change afterwards.
 func Compile(g *graph.Graph, o Options) (*Program, error) {
+	return CompileContext(context.Background(), g, o)
+}
+
+// CompileContext is Compile that gives up once ctx is done. The program does not depend on ctx.
+func CompileContext(ctx context.Context, g *graph.Graph, o Options) (*Program, error) {
+	c, err := newCompiler(ctx, g, o)
+	if err != nil {
+		return nil, err
+	}
+	for _, stage := range []func(*graph.Graph) error{c.survey, c.place, c.bind, c.finish} {
+		if err := stage(g); err != nil {
+			return nil, cmp.Or(ctx.Err(), err)
+		}
+	}
+	if err := ctx.Err(); err != nil {
+		return nil, errors.Join(err, c.program.Close())
+	}
+	return c.program, nil
+}
+
+func newCompiler(ctx context.Context, g *graph.Graph, o Options) (*compiler, error) {
 	if o.Threads < 0 || o.Threads > maxThreads {
 		return nil, fmt.Errorf("%d threads are outside the range 1 to %d", o.Threads, maxThreads)
 	}
@@ -56,22 +78,19 @@ func Compile(g *graph.Graph, o Options) (*Program, error) {
 		return nil, errors.New("the graph has no plan: optimize it first")
 	}
 	o.Threads, o.MaxMemory = cmp.Or(o.Threads, runtime.GOMAXPROCS(0)), cmp.Or(o.MaxMemory, graph.DefaultMaxMemory)
-	c := &compiler{Options: o, program: &Program{graph: g}}
-	for _, stage := range []func(*graph.Graph) error{c.survey, c.place, c.bind, c.finish} {
-		if err := stage(g); err != nil {
-			return nil, err
-		}
-	}
-	return c.program, nil
+	return &compiler{Options: o, ctx: ctx, program: &Program{graph: g}, substitutes: map[int]string{}}, nil
 }
 
 type compiler struct {
 	Options
 	*placement
+	ctx     context.Context
 	program *Program
 	builder *codegen.Builder
 	// isa is the best that the plan uses, and serves for copies that it did not foresee.
 	isa asm.ISA
+	// substitutes holds, by node number, the kernels that run in place of planned ones.
+	substitutes map[int]string
 
 	device      graph.Device // the GPU, if any
 	deviceSteps []backend.Command
@@ -128,7 +147,7 @@ func (c *compiler) place(g *graph.Graph) error {
 	c.placement = newPlacement(g, groupsOf(g, c.caches.L2*c.Threads))
 	c.program.arenaBytes = allocate(c.storages, arena, raw.CacheLine, len(c.groups))
 	c.deviceBytes = allocate(c.storages, backend.Arena, deviceAlignment, len(c.groups))
-	c.builder = codegen.NewBuilder(codegen.Options{Threads: c.Threads, Caches: c.caches, LongestCall: c.longestCall, MaxBytes: c.MaxMemory, Emulate: c.emulate})
+	c.builder = codegen.NewBuilder(c.ctx, codegen.Options{Threads: c.Threads, Caches: c.caches, LongestCall: c.longestCall, MaxBytes: c.MaxMemory, Emulate: c.emulate})
 	for _, s := range c.storages {
 		if s.data != nil && s.buffer == arena {
 			s.buffer, s.offset = c.builder.Constant(s.data)
@@ -143,6 +162,9 @@ func (c *compiler) affordAll() error {
 }
 
 func (c *compiler) afford(sizes ...int) error {
+	if err := c.ctx.Err(); err != nil {
+		return err
+	}
 	total := int64(0)
 	for _, bytes := range sizes {
 		total += int64(bytes)
@@ -164,5 +186,21 @@ func (c *compiler) finish(*graph.Graph) (err error) {
 		return errors.Join(err, p.Close())
 	}
 	p.team = newTeam(p.cpu, min(c.Threads, runtime.GOMAXPROCS(0)), c.Threads)
+	p.asRun = c.asRun()
 	return nil
+}
+
+// asRun returns the plan with each substitute under its own name.
+func (c *compiler) asRun() *graph.Graph {
+	g := c.Graph
+	for i, kernel := range c.substitutes {
+		if kernel == c.Nodes[i].Plan.Kernel {
+			continue
+		}
+		if g == c.Graph {
+			g = g.Clone()
+		}
+		g.Nodes[i].Plan.Kernel = kernel
+	}
+	return g
 }

@@ -16,8 +16,8 @@ import (
 	"github.com/layoutopt/layoutopt/profiles"
 )
 
-// TestKernelsConform holds whatever the catalogue offers, with every knob that tuning may try,
-// to the reference evaluator. A new kernel is enrolled by being offered.
+// TestKernelsConform holds whatever the catalogue offers, with a sample of the knobs that tuning
+// may try, to the reference evaluator. A new kernel is enrolled by being offered.
 func TestKernelsConform(t *testing.T) {
 	forEachMachine(t, func(t *testing.T, m machine) {
 		catalogue, ran, tried := m.catalogue(t), map[string]bool{}, map[string]bool{}
@@ -25,20 +25,39 @@ func TestKernelsConform(t *testing.T) {
 			for seed := range uint64(m.rounds(48)) {
 				t.Run(fmt.Sprint(name, "/", seed), func(t *testing.T) {
 					tried[name] = true
-					d := &draw{Rand: rand.New(rand.NewPCG(seed, uint64(len(m.isa)))), quantized: seed%3 == 2}
-					for _, kernel := range conform(t, m, catalogue, d, cases[name](d)) {
+					d := &draw{Rand: rand.New(rand.NewPCG(seed, uint64(len(m.isa)))), quantized: seed%3 == 2, thin: seed%4 == 3}
+					for _, kernel := range conform(t, m, catalogue, d, d.valid(t, cases[name])) {
 						family, rest, _ := strings.Cut(kernel, "/")
-						ran[family] = ran[family] || m.isa == asm.Go || !strings.HasSuffix(rest, "/go")
+						ran[family] = ran[family] || m.isa == asm.Go || family == "table" || !strings.HasSuffix(rest, "/go")
 					}
 				})
 			}
 		}
-		for _, family := range []string{"pointwise", "direct", "backward", "depthwise", "pool", "map", "relayout", "gather", "resample", "reduce", "matmul"} {
+		families := []string{"pointwise", "direct", "backward", "depthwise", "pool", "map", "relayout", "gather", "resample", "reduce", "matmul"}
+		if m.isa != asm.Go {
+			families = append(families, "winograd2", "winograd4")
+		}
+		for _, family := range families {
 			if len(tried) == len(cases) && !ran[family] {
 				t.Errorf("no generated %s kernel ran", family)
 			}
 		}
 	})
+}
+
+// valid draws until the operator takes its inputs, so that no round is spent on nothing.
+func (d *draw) valid(t *testing.T, maker func(d *draw) graph.Op) graph.Op {
+	var err error
+	for attempt := range 100 {
+		d.inputs = nil
+		op := maker(d)
+		if _, _, err = alone(op, d.inputs); err == nil {
+			return op
+		}
+		d.quantized = d.quantized && attempt < 10 // some operators take only floats
+	}
+	t.Fatalf("every draw was refused, the last with: %v", err)
+	return nil
 }
 
 var testFormats = []formats.Format{
@@ -47,9 +66,9 @@ var testFormats = []formats.Format{
 
 // conform runs one operator in one format on each of its kernels, and returns their names.
 func conform(t *testing.T, m machine, catalogue *profiles.Catalogue, d *draw, op graph.Op) (ran []string) {
-	g, inputs := alone(op, d.inputs)
-	if g == nil {
-		return nil
+	g, inputs, err := alone(op, d.inputs)
+	if err != nil {
+		t.Fatal(err)
 	}
 	want, err := g.Eval(t.Context(), inputs, nil)
 	if err != nil {
@@ -59,8 +78,16 @@ func conform(t *testing.T, m machine, catalogue *profiles.Catalogue, d *draw, op
 	if !plan(g, formats.OprFormat{In: first, Out: oneOf(d, first, oneOf(d, testFormats...))}) && !plan(g, formats.Plain(first)) {
 		plan(g, formats.Plain(formats.NCHW))
 	}
-	site := profiles.SiteOf(n)
+	site := aloneSite(n)
 	kernels := catalogue.Kernels(site)
+	if len(kernels) == 0 { // the reference evaluator takes only NCHW
+		plan(g, formats.Plain(formats.NCHW))
+		site = aloneSite(n)
+		kernels = catalogue.Kernels(site)
+	}
+	if len(kernels) == 0 {
+		t.Fatalf("nothing is offered for %+v on %v", op, site.In)
+	}
 	for _, k := range kernels {
 		variants := catalogue.Variants(site, k.Name)
 		d.Shuffle(len(variants), func(i, j int) { variants[i], variants[j] = variants[j], variants[i] })
@@ -68,7 +95,9 @@ func conform(t *testing.T, m machine, catalogue *profiles.Catalogue, d *draw, op
 	}
 	for _, k := range kernels {
 		n.Plan.Kernel = k.Name
-		got, err := runGuarded(t, g, m.options(d.Rand), inputs, d.coin(), nil)
+		o := m.options(d.Rand)
+		checkCalls(t, g, o)
+		got, err := runGuarded(t, g, o, inputs, d.coin(), nil)
 		if err == nil {
 			err = differ(got[0], want[n.Name], 3e-5, 0)
 		}
@@ -80,8 +109,15 @@ func conform(t *testing.T, m machine, catalogue *profiles.Catalogue, d *draw, op
 	return ran
 }
 
-// alone returns the graph of one operator, or nil if it refuses the inputs.
-func alone(op graph.Op, tensors []*graph.Tensor) (*graph.Graph, map[string]*graph.Tensor) {
+// aloneSite returns the site of a node between the caller's buffers, which cannot alias.
+func aloneSite(n *graph.Node) profiles.Site {
+	site := profiles.SiteOf(n)
+	site.OwnOut = true
+	return site
+}
+
+// alone returns the graph of one operator.
+func alone(op graph.Op, tensors []*graph.Tensor) (*graph.Graph, map[string]*graph.Tensor, error) {
 	g, inputs := &graph.Graph{}, map[string]*graph.Tensor{}
 	var values []*graph.Value
 	for i, t := range tensors {
@@ -91,10 +127,10 @@ func alone(op graph.Op, tensors []*graph.Tensor) (*graph.Graph, map[string]*grap
 	}
 	n, err := g.Add("y", op, values...)
 	if err != nil {
-		return nil, nil
+		return nil, nil, err
 	}
 	g.Outputs = []graph.Port{{Name: "y", Format: formats.Any, Value: n.Outputs[0]}}
-	return g, inputs
+	return g, inputs, nil
 }
 
 // plan puts every node in a format, if their layout rules allow.
@@ -129,13 +165,16 @@ func TestFunctionsAreAccurate(t *testing.T) {
 			if mode.IsBinary() {
 				step.Value = graph.TensorOf([]float32{0.6})
 			}
-			g, inputs := alone(opr.Elemwise{Steps: []opr.PostOp{step}}, []*graph.Tensor{graph.TensorOf(xs, len(xs))})
+			g, inputs, err := alone(opr.Elemwise{Steps: []opr.PostOp{step}}, []*graph.Tensor{graph.TensorOf(xs, len(xs))})
+			if err != nil {
+				t.Fatal(err)
+			}
 			want, err := g.Eval(t.Context(), inputs, nil)
 			if err != nil {
 				t.Fatal(err)
 			}
 			plan(g, formats.Plain(formats.NCHW))
-			k, _ := m.catalogue(t).Kernel(profiles.SiteOf(g.Nodes[0]))
+			k, _ := m.catalogue(t).Kernel(aloneSite(g.Nodes[0]))
 			g.Nodes[0].Plan.Kernel = k.Name
 			got, err := runGuarded(t, g, m.options(rand.New(rand.NewPCG(0, 0))), inputs, true, nil)
 			if err != nil {

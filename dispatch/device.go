@@ -48,6 +48,7 @@ func (c *compiler) deviceStep(i int) (backend.Command, error) {
 	}
 	if isView(n) && len(s.Tasks) > 0 {
 		s.Kernel = deviceCopy(c.device, s.Tasks)
+		c.substitutes[i] = s.Kernel
 	}
 	return s, nil
 }

@@ -16,7 +16,7 @@ func TestFusedBytesAreExact(t *testing.T) {
 		catalogue, ran, rounds := m.catalogue(t), 0, m.rounds(160)
 		for seed := range uint64(rounds) {
 			d := &draw{Rand: rand.New(rand.NewPCG(seed, 1)), quantized: true}
-			g, inputs := alone(cases[oneOf(d, "pointwise", "3x3", "depthwise 3x3", "backward", "rescaling")](d), d.inputs)
+			g, inputs, _ := alone(cases[oneOf(d, "pointwise", "3x3", "depthwise 3x3", "backward", "rescaling")](d), d.inputs)
 			if g == nil || !g.Nodes[0].Outputs[0].IsQuantized() {
 				continue
 			}

@@ -45,8 +45,8 @@ type place struct {
 }
 
 // placement decides which values share memory: a Concat's inputs with its result, a view with
-// what it shows, an output with the caller's buffer, and a result with an operand that dies for it.
-// Where a plan's "view" turns out not to be one, the node copies.
+// its input, an output with the caller's buffer, and a result with an operand that dies for it.
+// It grants all that lower.Sharing promised the pass. A "view" that cannot be one copies.
 type placement struct {
 	*graph.Graph
 	groups   []group
@@ -55,18 +55,30 @@ type placement struct {
 	// dense holds the values that must have no gaps, and lastUse the last group to read each, or a view of it.
 	dense   map[*graph.Value]bool
 	lastUse map[*graph.Value]int
+	// firstConcat holds the first Concat to read each value, which alone may hold it.
+	firstConcat map[*graph.Value]*graph.Node
+	// aliased holds the views whose output does alias their input.
+	aliased map[*graph.Node]bool
 }
 
 func newPlacement(g *graph.Graph, groups []group) *placement {
-	p := &placement{Graph: g, groups: groups, places: map[*graph.Value]place{}, dense: map[*graph.Value]bool{}, lastUse: map[*graph.Value]int{}}
+	p := &placement{
+		Graph: g, groups: groups, places: map[*graph.Value]place{}, aliased: map[*graph.Node]bool{},
+		dense: map[*graph.Value]bool{}, lastUse: map[*graph.Value]int{}, firstConcat: map[*graph.Value]*graph.Node{},
+	}
 	p.survey()
 	for i, port := range slices.Concat(g.Inputs, g.Outputs) {
 		if v := port.Value; i < len(g.Inputs) || p.free(v) {
 			p.own(v, firstPort+task.Buffer(i))
 		}
 	}
+	for _, port := range g.Outputs {
+		if at, placed := p.places[port.Value]; placed && isAlias(port.Value.Producer) {
+			p.placeSource(port.Value.Producer, at)
+		}
+	}
 	for _, n := range slices.Backward(g.Nodes) {
-		p.placeInputs(n)
+		p.placeParts(n)
 	}
 	for i, gr := range groups {
 		for _, n := range p.nodes(gr) {
@@ -81,6 +93,15 @@ func (p *placement) nodes(gr group) []*graph.Node { return p.Nodes[gr.nodes.From
 
 func isView(n *graph.Node) bool { return n.Plan.Kernel == profiles.View }
 
+// isAlias reports whether n is planned to give another view of its one input.
+func isAlias(n *graph.Node) bool {
+	if n == nil || len(n.Inputs) != 1 || !isView(n) {
+		return false
+	}
+	_, concat := n.Op.(opr.Concat)
+	return !concat
+}
+
 func isTransfer(n *graph.Node) bool {
 	return len(n.Inputs) == 1 && len(n.Outputs) == 1 && n.Inputs[0].Device != n.Outputs[0].Device
 }
@@ -91,16 +112,22 @@ func (p *placement) survey() {
 	}
 	for i, gr := range slices.Backward(p.groups) {
 		for _, n := range p.nodes(gr) {
-			gappedInputs, gappedOutputs := lower.Strided(n, isView(n) || isTransfer(n), n.Plan.Kernel == profiles.Reference)
+			stridedInputs, stridedOutputs := lower.Strided(n, isView(n) || isTransfer(n), n.Plan.Kernel == profiles.Reference)
 			last := i
 			for _, v := range n.Outputs {
-				p.dense[v], p.lastUse[v] = p.dense[v] || !gappedOutputs, max(p.lastUse[v], i)
+				p.dense[v], p.lastUse[v] = p.dense[v] || !stridedOutputs, max(p.lastUse[v], i)
 				if isView(n) {
 					last = p.lastUse[v]
 				}
+				if isAlias(n) && p.dense[v] {
+					stridedInputs = 0
+				}
 			}
 			for j, v := range n.Inputs {
-				p.dense[v], p.lastUse[v] = p.dense[v] || j >= gappedInputs, max(p.lastUse[v], last)
+				p.dense[v], p.lastUse[v] = p.dense[v] || j >= stridedInputs, max(p.lastUse[v], last)
+				if _, concat := n.Op.(opr.Concat); concat {
+					p.firstConcat[v] = n
+				}
 			}
 		}
 	}
@@ -162,32 +189,43 @@ func arenaOf(v *graph.Value) task.Buffer {
 	return backend.Arena
 }
 
-// placeInputs has producers write straight into a Concat, or into what a placed view shows.
-func (p *placement) placeInputs(n *graph.Node) {
-	if len(n.Outputs) != 1 || n.Plan.Kernel == profiles.Reference {
+// placeParts has the producers of a Concat's inputs write straight into its result.
+func (p *placement) placeParts(n *graph.Node) {
+	concat, ok := n.Op.(opr.Concat)
+	if !ok || n.Outputs[0].Fused || n.Plan.Kernel == profiles.Reference {
 		return
 	}
-	v := n.Outputs[0]
-	out, placed := p.places[v]
-	if concat, ok := n.Op.(opr.Concat); ok && !v.Fused {
-		if !placed {
-			out = p.own(v, arenaOf(v))
-		}
-		parts, _ := lower.Parts(concat, lower.Dense(graph.Types(n.Inputs), 0), out.Operand)
-		for i, part := range parts {
-			if in := n.Inputs[i]; p.free(in) && p.fits(in, part) {
-				p.places[in], out.shared = place{out.storage, part}, true
-			}
-		}
-		return
+	out, placed := p.places[n.Outputs[0]]
+	if !placed {
+		out = p.own(n.Outputs[0], arenaOf(n.Outputs[0]))
 	}
-	if placed && isView(n) && len(n.Inputs) == 1 && p.free(n.Inputs[0]) {
-		in := lower.Whole(n.Inputs[0].Type, out.Buffer)
-		if view, ok := lower.Alias(n.Op, in, v.Type); ok && view.Span() == in.Span() && out.Span() == in.Span() {
-			in.Offset = out.Offset
-			p.places[n.Inputs[0]], out.shared = place{out.storage, in}, true
+	parts, _ := lower.Parts(concat, lower.Dense(graph.Types(n.Inputs), 0), out.Operand)
+	for i, part := range parts {
+		if p.firstConcat[n.Inputs[i]] == n {
+			p.placeAt(n.Inputs[i], place{out.storage, part})
 		}
 	}
+}
+
+// placeAt has v's producer write it to a place, if that costs no copy.
+func (p *placement) placeAt(v *graph.Value, at place) bool {
+	if !p.free(v) || !p.fits(v, at.Operand) || isAlias(v.Producer) && !p.placeSource(v.Producer, at) {
+		return false
+	}
+	p.places[v], at.shared = at, true
+	return true
+}
+
+// placeSource places the input of a view so that its output lies at a place.
+func (p *placement) placeSource(view *graph.Node, at place) bool {
+	in := lower.Whole(view.Inputs[0].Type, at.Buffer)
+	out, ok := lower.Alias(view.Op, in, view.Outputs[0].Type)
+	in.Offset = at.Offset
+	if !ok || out.Span() != in.Span() || at.Span() != in.Span() || !p.placeAt(view.Inputs[0], place{at.storage, in}) {
+		return false
+	}
+	p.aliased[view] = true
+	return true
 }
 
 func (p *placement) placeOutputs(n *graph.Node, at int) {
@@ -195,7 +233,7 @@ func (p *placement) placeOutputs(n *graph.Node, at int) {
 		if v.Fused {
 			continue
 		}
-		if _, placed := p.places[v]; !placed && !p.show(n, v) && !p.inherit(n, v, at) {
+		if _, placed := p.places[v]; !placed && !p.alias(n, v) && !p.reuseInPlace(n, v, at) {
 			p.own(v, arenaOf(v))
 		}
 		s := p.places[v].storage
@@ -206,8 +244,8 @@ func (p *placement) placeOutputs(n *graph.Node, at int) {
 	}
 }
 
-// show makes v a view of a constant or of the node's input.
-func (p *placement) show(n *graph.Node, v *graph.Value) bool {
+// alias makes v a view of a constant or of the node's input.
+func (p *placement) alias(n *graph.Node, v *graph.Value) bool {
 	if constant, ok := n.Op.(opr.Constant); ok {
 		p.own(v, arenaOf(v)).data = append([]byte{}, constant.Value.To(v.Format).Data...)
 		return true
@@ -224,15 +262,16 @@ func (p *placement) show(n *graph.Node, v *graph.Value) bool {
 		return false
 	}
 	view, ok := lower.Alias(n.Op, in.Operand, v.Type)
-	if ok = ok && p.fits(v, view); ok {
-		p.places[v], in.shared = place{in.storage, view}, true
+	if !ok || !p.fits(v, view) {
+		return false
 	}
-	return ok
+	p.places[v], in.shared, p.aliased[n] = place{in.storage, view}, true, true
+	return true
 }
 
-// inherit writes v over an elementwise operand of the same type that nothing else will read,
+// reuseInPlace writes v over an elementwise operand of the same type that nothing else will read,
 // whose lines are in the cache already.
-func (p *placement) inherit(n *graph.Node, v *graph.Value, at int) bool {
+func (p *placement) reuseInPlace(n *graph.Node, v *graph.Value, at int) bool {
 	if _, chained := n.Op.(opr.Chained); !chained || v.Device != graph.CPU || n.Plan.Kernel == profiles.Reference {
 		return false
 	}
@@ -269,7 +308,8 @@ func (p *placement) settleLoops() {
 		if s.live.To <= len(p.groups) {
 			last = p.groups[s.live.To-1].loop
 		}
-		if s.oneImage = first.Len() > 0 && first == last; s.oneImage {
+		s.oneImage = first.Len() > 0 && first == last
+		if s.oneImage {
 			image := p.places[s.whole].Operand
 			image.Strides[formats.N] = 0
 			s.bytes = image.Span() * image.DType.Size()

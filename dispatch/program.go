@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"sync"
 	"time"
-	"unsafe"
 
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/pages"
@@ -21,12 +20,13 @@ import (
 // Program is a compiled graph. It is safe for concurrent use: each run takes an arena of its own,
 // and one that finds the worker threads taken runs on its caller's alone, with the same result.
 type Program struct {
-	graph      *graph.Graph
-	steps      []step
-	arenaBytes int
-	cpu        *codegen.Program
-	team       *team
-	device     backend.Program
+	// graph is the plan as it was given, and asRun names the kernels that really run.
+	graph, asRun *graph.Graph
+	steps        []step
+	arenaBytes   int
+	cpu          *codegen.Program
+	team         *team
+	device       backend.Program
 
 	// open is read-locked by each run, so that Close waits for them.
 	open   sync.RWMutex
@@ -38,6 +38,10 @@ type Program struct {
 
 // ErrClosed is the error of a run after Close.
 var ErrClosed = errors.New("the program is closed")
+
+// Graph returns the plan as it runs. That is the graph that was compiled, unless a node runs on
+// another kernel than its plan named: it is then a copy, which names that kernel. It must not be changed.
+func (p *Program) Graph() *graph.Graph { return p.asRun }
 
 // ArenaBytes returns the host memory that one run takes for its tensors and its threads' scratch.
 func (p *Program) ArenaBytes() int { return p.arenaBytes + p.team.size*p.scratchBytes() }
@@ -77,48 +81,11 @@ func (p *Program) execute(ctx context.Context, in, out []*graph.Tensor, times []
 		return err
 	}
 	defer p.give(r)
+	if err := r.checkOverlaps(in, out); err != nil {
+		return err
+	}
 	r.attach(in, out)
 	return r.execute(ctx, times, observe)
-}
-
-func (p *Program) check(in, out []*graph.Tensor) error {
-	if err := checkPorts("input", p.graph.Inputs, in); err != nil {
-		return err
-	}
-	if err := checkPorts("output", p.graph.Outputs, out); err != nil {
-		return err
-	}
-	for i, t := range out {
-		for _, others := range [][]*graph.Tensor{in, out[:i]} {
-			for _, other := range others {
-				if overlap(t.Data, other.Data) {
-					return fmt.Errorf("output %q shares memory with another tensor", p.graph.Outputs[i].Name)
-				}
-			}
-		}
-	}
-	return nil
-}
-
-func checkPorts(side string, ports []graph.Port, tensors []*graph.Tensor) error {
-	if len(tensors) != len(ports) {
-		return fmt.Errorf("got %d %ss, want %d", len(tensors), side, len(ports))
-	}
-	for i, port := range ports {
-		t, v := tensors[i], port.Value
-		if err := v.Accepts(t); err != nil {
-			return fmt.Errorf("%s %q: %w", side, port.Name, err)
-		}
-		if t.Format.For(t.Shape) != v.Format {
-			return fmt.Errorf("%s %q: it is in %s, want %s", side, port.Name, t.Format.For(t.Shape), v.Format)
-		}
-	}
-	return nil
-}
-
-func overlap(a, b []byte) bool {
-	start := func(s []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(s))) }
-	return len(a) > 0 && len(b) > 0 && start(a) < start(b)+uintptr(len(b)) && start(b) < start(a)+uintptr(len(a))
 }
 
 func (p *Program) take() (*run, error) {
@@ -150,11 +117,13 @@ func (p *Program) Close() (err error) {
 	}
 	p.closed = true
 	for _, r := range p.idle {
-		if err = errors.Join(err, pages.Free(r.memory)); r.stream != nil {
+		err = errors.Join(err, pages.Free(r.memory))
+		if r.stream != nil {
 			err = errors.Join(err, r.stream.Close())
 		}
 	}
-	if p.idle = nil; p.device != nil {
+	p.idle = nil
+	if p.device != nil {
 		err = errors.Join(err, p.device.Close())
 	}
 	if p.cpu != nil {

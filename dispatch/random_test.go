@@ -51,7 +51,9 @@ func TestRandomPlans(t *testing.T) {
 				if seed%4 != 3 {
 					compareWhole(t, original, g, m.options(rand.New(rand.NewPCG(seed, 0))), inputs)
 				}
-				compareNodes(t, g, m.options(rand.New(rand.NewPCG(seed, 1))), inputs, false)
+				o := m.options(rand.New(rand.NewPCG(seed, 1)))
+				checkCalls(t, g, o)
+				compareNodes(t, g, o, inputs, false)
 			})
 		}
 	})

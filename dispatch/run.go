@@ -62,6 +62,8 @@ type run struct {
 	stream  backend.Stream
 	// spent is room for the times of one step's stages.
 	spent []time.Duration
+	// ranges is room for checkOverlaps.
+	ranges []addressRange
 }
 
 func (p *Program) scratchBytes() int { return task.RoundUp(p.cpu.ScratchBytes(), raw.CacheLine) }

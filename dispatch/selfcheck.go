@@ -1,6 +1,7 @@
 package dispatch
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -75,7 +76,7 @@ func runAlone(op graph.Op, in, out *graph.Tensor, isa asm.ISA, o codegen.Options
 	o.Caches = catalog.Caches{L1: 1 << 15, L2: 1 << 18}
 	var pipeline catalog.Pipeline
 	pipeline.Append(tasks[0], catalog.Defaults(tasks[0], isa, o.Caches)[0])
-	b := codegen.NewBuilder(o)
+	b := codegen.NewBuilder(context.Background(), o)
 	step := b.Add(b.Prepare(pipeline), codegen.AllImages)
 	p, err := b.Finish()
 	if err != nil {

@@ -53,8 +53,11 @@ func (v *View) LanesOrder() Index {
 		return Index{N, C, H, W}
 	}
 	stride := func(axis int) int {
-		if v.Shape[axis] == 1 {
+		switch {
+		case v.Shape[axis] == 1:
 			return math.MaxInt
+		case v.Strides[axis] == 0: // a batch that is held one image at a time
+			return math.MaxInt - 1
 		}
 		return v.Strides[axis]
 	}
@@ -69,13 +72,17 @@ func (v *View) LanesOrder() Index {
 // Compact returns a Map, Table or Reduce with the same effect whose C is the axis that lies
 // innermost, so that vectors can run along it, and whose loops are as few and long as can be.
 func (t Task) Compact() Task {
-	reduce, reduces := t.Op.(Reduce)
-	lead := &t.Out
-	if reduces {
-		lead = &t.In[0]
+	if _, reduces := t.Op.(Reduce); reduces {
+		return t.CompactAs(t.In[0].LanesOrder())
 	}
+	return t.CompactAs(t.Out.LanesOrder())
+}
+
+// CompactAs is Compact with the axes in a given order. Blocks keep them in their own.
+func (t Task) CompactAs(order Index) Task {
+	reduce, reduces := t.Op.(Reduce)
 	if t.All(0, func(v *View) bool { return v.Block == 1 && v.Shape[C] >= t.Out.Shape[C] }) {
-		order, axes := lead.LanesOrder(), reduce.Axes
+		axes := reduce.Axes
 		t = t.Change(0, func(v *View) { *v = v.Permuted(order) })
 		for i, axis := range order {
 			reduce.Axes[i] = axes[axis]

@@ -56,6 +56,9 @@ func (t *Task) AppendSignature(key []byte) []byte {
 		note('t')
 	case Resize:
 		note('r')
+		for _, row := range []int{1, t.Out.Shape[H] / 2, t.Out.Shape[H] - 1} { // the fractions decide how many tables it takes
+			note(int(math.Float32bits(op.Source(0, min(row, t.Out.Shape[H]-1)).Fraction)))
+		}
 	case Warp:
 		note('w', bit(op.Indexed))
 	}

@@ -15,6 +15,7 @@ type builder struct {
 	*rand.Rand
 	g         *graph.Graph
 	quantized bool
+	large     bool
 	levelType formats.DType
 	// samples holds what each value is for one set of inputs.
 	samples map[*graph.Value]*graph.Tensor
@@ -28,10 +29,16 @@ func (b *builder) oneIn(n int) bool { return b.IntN(n) == 0 }
 
 // channels returns a count on, beside or far from the edge of a block.
 func (b *builder) channels() int {
+	if b.large && !b.oneIn(3) {
+		return b.largeChannels()
+	}
 	return pick(b, 1, 2, 3, 4, 5, 7, 8, 8, 9, 12, 16, 16, 17, 20, 24, 33)
 }
 
 func (b *builder) uniform(low, high float32, shape ...int) *graph.Tensor {
+	if t := b.blank(graph.Float32(shape...)); t != nil {
+		return t
+	}
 	values := make([]float32, formats.Shape(shape).Size())
 	for i := range values {
 		values[i] = low + float32((high-low)*b.Float32())
@@ -47,13 +54,21 @@ func extents(x *graph.Value) (n, c, h, w int) {
 
 func (b *builder) input(t graph.Type) *graph.Value {
 	v := b.g.AddInput(fmt.Sprintf("input%d", len(b.g.Inputs)), t)
-	b.samples[v] = noise(b.Rand, v.Type)
+	if !b.large {
+		b.samples[v] = noise(b.Rand, v.Type)
+	}
 	return v
 }
 
 // node adds a node and evaluates it. A failure is a fault in a motif.
 func (b *builder) node(op graph.Op, inputs ...*graph.Value) *graph.Node {
 	n, err := b.g.Add(fmt.Sprintf("%s%d", strings.ToLower(op.Kind()), len(b.g.Nodes)), op, inputs...)
+	if b.large {
+		if err != nil || n.Outputs[0].Shape.Size() > maxLargeElements {
+			panic(tooLarge{})
+		}
+		return n
+	}
 	if err != nil {
 		panic(err)
 	}
@@ -93,6 +108,9 @@ func (b *builder) move(op graph.Op, x *graph.Value) *graph.Value {
 func (b *builder) constant(t *graph.Tensor) *graph.Value { return b.exact(opr.Constant{Value: t}) }
 
 func (b *builder) span(x *graph.Value) (low, high float32) {
+	if b.large {
+		return -2, 2
+	}
 	values := graph.Elements[float32](b.samples[x])
 	return slices.Min(values), slices.Max(values)
 }

@@ -55,10 +55,12 @@ func (b *builder) resample(op func(output graph.Encoding) graph.Op, x *graph.Val
 // quantizedFilter returns 8-bit weights that are about as large as float ones within ±bound.
 func (b *builder) quantizedFilter(shape formats.Shape, channels int, bound, inputScale float32) opr.Filter {
 	scales := pick(b, 1, channels, channels)
-	f := opr.Filter{
-		Weight:      noise(b.Rand, graph.Type{Encoding: graph.Encoding{DType: pick(b, formats.Int8, formats.Int8, formats.Uint8)}, Shape: shape}),
-		WeightScale: b.uniform(bound/160, bound/100, scales),
+	weights := graph.Type{Encoding: graph.Encoding{DType: pick(b, formats.Int8, formats.Int8, formats.Uint8)}, Shape: shape}
+	f := opr.Filter{Weight: b.blank(weights)}
+	if f.Weight == nil {
+		f.Weight = noise(b.Rand, weights)
 	}
+	f.WeightScale = b.uniform(bound/160, bound/100, scales)
 	if low, _ := f.Weight.DType.Range(); low == 0 || b.oneIn(6) {
 		middle := int(low) + 128
 		f.WeightZero = b.integers(middle-9, middle+9, scales)

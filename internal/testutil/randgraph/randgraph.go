@@ -7,6 +7,7 @@
 package randgraph
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -23,6 +24,9 @@ type Options struct {
 	Quantized bool
 	// Motifs is how many building blocks to use. Zero means from 3 to 8.
 	Motifs int
+	// Large gives the sizes of real work: planes up to 4K, up to 2,048 channels and batches up to 64.
+	// Such a graph is for planning only. It is never evaluated, so its values may drift.
+	Large bool
 }
 
 // A motif takes a float32 tensor of rank 4 to another.
@@ -49,6 +53,7 @@ func New(seed uint64, o Options) *graph.Graph {
 		Rand:      rand.New(rand.NewPCG(seed, 1)),
 		g:         &graph.Graph{Name: fmt.Sprintf("random%d", seed)},
 		quantized: o.Quantized,
+		large:     o.Large,
 		samples:   map[*graph.Value]*graph.Tensor{},
 	}
 	b.levelType = pick(b, formats.Uint8, formats.Int8)
@@ -61,15 +66,15 @@ func New(seed uint64, o Options) *graph.Graph {
 		if b.oneIn(6) {
 			x = pick(b, images...)
 		}
-		y := pick(b, motifs...)(b, x)
-		if size := y.Shape.Size(); size >= minElements && size <= maxElements && b.peak(y) > 0.05 {
+		y := b.try(pick(b, motifs...), x)
+		if y != nil && y.Shape.Size() >= minElements && (b.large || y.Shape.Size() <= maxElements) && b.peak(y) > 0.05 {
 			images = append(images, b.rescaled(y))
 		}
 	}
 	uses := b.g.Uses()
 	for i, x := range images[1:] {
 		if len(uses[x]) == 0 || i+1 == o.Motifs || b.oneIn(8) {
-			b.output(b.head(x))
+			b.output(cmp.Or(b.try((*builder).head, x), x))
 		}
 	}
 	if b.oneIn(8) {
@@ -117,6 +122,9 @@ func Noise(r *rand.Rand, t graph.Type, float func() float32) *graph.Tensor {
 // image declares the main input, and returns it as channels-first floats.
 func (b *builder) image() *graph.Value {
 	n, c, h, w := pick(b, 1, 1, 1, 2, 3), pick(b, 1, 3, 3, 3, 4, 8, 11, 16), b.between(5, 10), b.between(5, 10)
+	if b.large {
+		n, c, h, w = b.largeImage()
+	}
 	switch {
 	case b.quantized && b.oneIn(2):
 		return b.dequantize(b.input(graph.Type{Encoding: b.encoding(-2, 2), Shape: formats.Shape{n, c, h, w}}))

@@ -23,7 +23,12 @@ func (s *Stage) modest() bool {
 		return false
 	}
 	calls := s.calls()
-	return calls <= manyCalls || max(s.In[0].Bytes(), s.Out.Bytes())/calls >= leastCallBytes
+	// Bytes would count only one image of a batch that passes through the same memory.
+	bytes := func(v task.View) int {
+		v.Strides[task.N] = max(v.Strides[task.N], 1)
+		return v.Bytes()
+	}
+	return calls <= manyCalls || max(bytes(s.In[0]), bytes(s.Out))/calls >= leastCallBytes
 }
 
 // walk returns the longest axis that a generator must go through index by index, however the

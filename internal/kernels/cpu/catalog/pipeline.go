@@ -155,11 +155,14 @@ func (s *Stage) read(input int, v task.View) {
 	s.In[input] = v
 }
 
-// AppendDefault adds a task that has no knobs, on an instruction set if it can.
-func (p *Pipeline) AppendDefault(t task.Task, isa asm.ISA) {
-	if !p.Append(t, Choice{Family: familyOf(&t), ISA: isa}) {
-		p.add(Stage{Task: t, Choice: Choice{Family: familyOf(&t), ISA: asm.Go}, Lanes: 1, Group: 1})
+// AppendDefault adds a task with no knobs, on an instruction set if it can, and returns its kernel.
+func (p *Pipeline) AppendDefault(t task.Task, isa asm.ISA) Choice {
+	c := Choice{Family: familyOf(&t), ISA: isa}
+	if !p.Append(t, c) {
+		c.ISA = asm.Go
+		p.add(Stage{Task: t, Choice: c, Lanes: 1, Group: 1})
 	}
+	return c
 }
 
 // strip returns a new blocked strip that is encoded as like is.

@@ -49,10 +49,11 @@ func (s *Stage) Overwrites() bool {
 // must be moved between them, if its windows may take so many bytes.
 func (s *Stage) Handover(room int) (turns, moved int) {
 	in := &s.In[0]
-	if in.Strip == 0 {
+	if in.Strip == 0 || in.Shape.Size() == 0 {
 		return 1, 0
 	}
 	row, overlap := in.Bytes()/in.Shape[task.H]/in.Shape[task.N], max(2*s.Reach(0, 1)-s.Reach(0, 2), 0)
-	turns = in.Shape[task.N] * task.CeilDiv(in.Shape[task.H], max(room/row-overlap, s.Reach(0, 1)-overlap))
+	// A transposed window may need no new row for its next output, but an iteration takes at least one.
+	turns = in.Shape[task.N] * task.CeilDiv(in.Shape[task.H], max(room/row-overlap, s.Reach(0, 1)-overlap, 1))
 	return turns, (turns - 1) * overlap * row
 }

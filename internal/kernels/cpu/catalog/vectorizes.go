@@ -12,18 +12,14 @@ func Vectorizes(t *task.Task, lanes int) bool {
 	vectors := func(v *task.View) bool { return v.Data != nil || v.Vectors(lanes) }
 	switch op := t.Op.(type) {
 	case task.Map:
-		compact := t.Compact()
-		_, transposes := Transposition(&compact)
-		return compact.All(0, vectors) || transposes
+		return CompactVectorizes(new(t.Compact()), lanes)
 	case task.Copy:
 		turned, _ := Turned(*t)
 		return turned.All(op.Inputs, vectors) && turned.Out.Adjacent(task.C) && gatherFits(t, op)
 	case task.Reduce:
-		compact := t.Compact()
-		reduce := compact.Op.(task.Reduce)
-		return op.Kind != task.ArgMax && op.Kind != task.ArgMin && !reduce.Axes[task.N] && compact.All(0, vectors)
+		return op.Kind != task.ArgMax && op.Kind != task.ArgMin && CompactVectorizes(new(t.Compact()), lanes)
 	case task.Resize:
-		return t.All(0, vectors) && t.In[0].Span() < math.MaxInt32
+		return t.All(0, vectors) && t.In[0].At(task.Index{task.W: t.In[0].Shape[task.W]}) < math.MaxInt32
 	case task.Warp:
 		return t.In[0].Vectors(lanes) && t.Out.Vectors(lanes) && t.In[0].Span() < math.MaxInt32
 	default:
@@ -31,11 +27,25 @@ func Vectorizes(t *task.Task, lanes int) bool {
 	}
 }
 
+// CompactVectorizes is Vectorizes for a Map or a Reduce that is compact already.
+func CompactVectorizes(t *task.Task, lanes int) bool {
+	vectors := t.All(0, func(v *task.View) bool { return v.Data != nil || v.Vectors(lanes) })
+	if reduce, ok := t.Op.(task.Reduce); ok {
+		return vectors && !reduce.Axes[task.N]
+	}
+	_, transposes := Transposition(t)
+	return vectors || transposes
+}
+
 // Transposition returns the axes along which a compact relayout's input and output each lie side
 // by side, if they differ.
 func Transposition(t *task.Task) (axes [2]int, ok bool) {
 	for i, v := range []*task.View{&t.In[0], &t.Out} {
-		if axes[i] = v.LanesOrder()[task.C]; !v.Adjacent(axes[i]) || axes[i] == task.N {
+		axes[i] = v.LanesOrder()[task.C]
+		if axes[i] == task.N && v.Shape[task.N] == 1 && v.Shape[task.H] == 1 {
+			axes[i] = task.H // as good for one lane, and a routine cannot walk N
+		}
+		if !v.Adjacent(axes[i]) || axes[i] == task.N {
 			return axes, false
 		}
 	}

@@ -18,12 +18,15 @@ const (
 // and an estimate for its calls, tables and code.
 func (b *Builder) Bytes() int { return b.reserved + b.Threads*b.program.scratch + b.heap }
 
-func (b *Builder) full() bool { return b.MaxBytes > 0 && int64(b.Bytes()) > b.MaxBytes }
+// stopped reports whether building has to end, for lack of memory or of time.
+func (b *Builder) stopped() bool {
+	return b.MaxBytes > 0 && int64(b.Bytes()) > b.MaxBytes || b.ctx.Err() != nil
+}
 
 // take counts memory before it is allocated, and reports whether it may be.
 func (b *Builder) take(bytes int) bool {
 	b.heap += bytes
-	return !b.full()
+	return !b.stopped()
 }
 
 // foresee stops the building now, if memory that will be taken in pieces is too much as a whole.

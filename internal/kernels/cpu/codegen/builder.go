@@ -2,10 +2,12 @@ package codegen
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"math"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -33,6 +35,7 @@ type Options struct {
 // Builder collects the steps of a program.
 type Builder struct {
 	Options
+	ctx     context.Context
 	program Program
 	// Code is generated and constants are packed only in Finish, on every core.
 	routines []func() ([]byte, error)
@@ -47,10 +50,10 @@ type Builder struct {
 	sharedAxis int    // along which the last step was shared between threads
 }
 
-// NewBuilder starts a program.
-func NewBuilder(o Options) *Builder {
+// NewBuilder starts a program. Once ctx is done the building stops, and the caller must give up.
+func NewBuilder(ctx context.Context, o Options) *Builder {
 	o.LongestCall = cmp.Or(o.LongestCall, 1.5e6)
-	return &Builder{Options: o, known: map[string]int{}, sharedAxis: task.H}
+	return &Builder{Options: o, ctx: ctx, known: map[string]int{}, sharedAxis: task.H}
 }
 
 // Work is independent pipelines whose constants have their places.
@@ -68,6 +71,15 @@ func (b *Builder) Prepare(pipelines ...catalog.Pipeline) (w Work) {
 		w = append(w, c)
 	}
 	return w
+}
+
+// Substitutes yields the number of each stage that has given way to a portable kernel, and that kernel's name.
+func (w Work) Substitutes(yield func(stage int, kernel string) bool) {
+	for _, s := range slices.Concat(w...) {
+		if s.substituted && !yield(s.number, catalog.Choice{Family: s.Family, ISA: asm.Go}.Name(&s.Task)) {
+			return
+		}
+	}
 }
 
 // AllImages is every image of any batch.
@@ -141,13 +153,16 @@ func (b *Builder) Finish() (*Program, error) {
 	}
 	code, errs := make([][]byte, len(b.routines)), make([]error, len(b.routines))
 	inParallel(len(code)+len(b.packers), func(i int) {
-		if i < len(code) {
+		switch {
+		case b.ctx.Err() != nil:
+		case i < len(code):
 			code[i], errs[i] = b.routines[i]()
-		} else {
+		default:
 			b.packers[i-len(code)](p.constants)
 		}
 	})
-	if err = cmp.Or(errs...); err == nil {
+	err = cmp.Or(b.ctx.Err(), cmp.Or(errs...))
+	if err == nil {
 		err = b.load(code)
 	}
 	if err != nil {

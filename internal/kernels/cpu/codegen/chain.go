@@ -32,7 +32,7 @@ func (c chain) needs(last task.Box) []task.Box {
 
 // emitStage appends the calls for a box, which it halves until each is short.
 func (b *Builder) emitStage(s *stage, t task.Task, box task.Box) {
-	if b.full() {
+	if b.stopped() {
 		return
 	}
 	if !s.paced && s.cycles*float64(box.Shape().Size()) > b.LongestCall*float64(t.Out.Shape.Size()) {

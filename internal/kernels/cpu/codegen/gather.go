@@ -23,11 +23,11 @@ type gather struct {
 
 func newGather(b *Builder, s *stage) func(task.Task) {
 	return func(cut task.Task) {
-		if !catalog.Vectorizes(&cut, s.Lanes) {
-			b.callPortable(cut)
-			return
-		}
 		turned, order := catalog.Turned(cut)
+		if !catalog.Vectorizes(&cut, s.Lanes) { // a thin cut can lose the axis that vectors ran along
+			_, order = catalog.Turned(s.Task)
+			turned = cut.Change(cut.Sources(), func(v *task.View) { *v = v.Permuted(order) })
+		}
 		l, whole := cut.Locate().Permuted(order), task.Whole(turned.Out.Shape)
 		for n := range turned.Out.Shape[axisN] {
 			for rows := (span{}); rows.To < whole[axisH].To; {

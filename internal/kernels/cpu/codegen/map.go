@@ -25,21 +25,6 @@ func newMap(b *Builder, s *stage) func(task.Task) {
 	}
 }
 
-// eachCompact calls f with each image of a cut's compact form. A sliver can lose the axis that
-// vectors ran along, and then goes to the portable code.
-func (b *Builder) eachCompact(s *stage, cut task.Task, f func(image task.Task)) {
-	if catalog.Vectorizes(&cut, s.Lanes) {
-		images(cut.Compact(), f)
-	} else {
-		b.callPortable(cut)
-	}
-}
-
-func (b *Builder) callPortable(cut task.Task) {
-	k := portable.New(cut)
-	b.callGo(k.Bind(cut), b.borrow(k.Scratch))
-}
-
 func (r *routine) elementwise(in *cursor, e *epilogue) {
 	n := r.tileVectors()
 	spare := vecs(n, r.Vecs-n)

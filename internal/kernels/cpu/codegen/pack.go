@@ -9,17 +9,21 @@ import (
 const topBits = 0x80808080
 
 func newPack(b *Builder, s *stage) func(task.Task) {
-	op := s.Op.(task.Pack)
+	op, source := s.Op.(task.Pack), &s.In[0]
+	planar := source.Block == 1 && source.Strides[axisC] != 1 && source.Adjacent(axisW)
 	return func(cut task.Task) {
 		images(cut, func(t task.Task) {
-			t, _ = t.Merged(axisH, axisW)
+			// One column of a plane merges into a row whose pixels are not adjacent.
+			if merged, ok := t.Merged(axisH, axisW); ok && (!planar || merged.All(0, func(v *task.View) bool { return v.Adjacent(axisW) })) {
+				t = merged
+			}
 			var f frame
 			in, out := f.bind(t.In[0]), f.bind(t.Out)
 			b.call(s, &f, func(r *routine) {
-				if in.Block > 1 || in.Strides[axisC] == 1 || !in.Adjacent(axisW) {
-					r.packRuns(op, in, out)
-				} else {
+				if planar {
 					r.packPlanes(op, in, out)
+				} else {
+					r.packRuns(op, in, out)
 				}
 			})
 		})

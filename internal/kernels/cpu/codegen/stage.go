@@ -43,6 +43,8 @@ type stage struct {
 	fusesShift bool
 	// keepsIntegers leaves a product's int32 sums as they are.
 	keepsIntegers bool
+	// substituted says that the portable kernel has had to take a cut.
+	substituted bool
 }
 
 func (b *Builder) newStage(scheduled catalog.Stage) *stage {

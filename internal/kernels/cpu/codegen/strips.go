@@ -100,7 +100,7 @@ func inPlanes(v *task.View) bool { return v.Block > 1 || v.Strides[axisC] > v.St
 func (r *relay) compute(i int, rows span) {
 	s, l := r.chain[i], &r.legs[i]
 	for _, turn := range rows.Chunks(l.turn) {
-		if r.full() {
+		if r.stopped() {
 			return
 		}
 		box := l.box.With(axisH, turn)

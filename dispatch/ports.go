@@ -1,0 +1,66 @@
+package dispatch
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"unsafe"
+
+	"github.com/layoutopt/layoutopt/graph"
+)
+
+func (p *Program) check(in, out []*graph.Tensor) error {
+	if err := checkPorts("input", p.graph.Inputs, in); err != nil {
+		return err
+	}
+	return checkPorts("output", p.graph.Outputs, out)
+}
+
+func checkPorts(side string, ports []graph.Port, tensors []*graph.Tensor) error {
+	if len(tensors) != len(ports) {
+		return fmt.Errorf("got %d %ss, want %d", len(tensors), side, len(ports))
+	}
+	for i, port := range ports {
+		t, v := tensors[i], port.Value
+		if err := v.Accepts(t); err != nil {
+			return fmt.Errorf("%s %q: %w", side, port.Name, err)
+		}
+		if t.Format.For(t.Shape) != v.Format {
+			return fmt.Errorf("%s %q: it is in %s, want %s", side, port.Name, t.Format.For(t.Shape), v.Format)
+		}
+	}
+	return nil
+}
+
+// addressRange is the memory of a caller's tensor. output is its number, or -1 for an input.
+type addressRange struct {
+	from, to uintptr
+	output   int
+}
+
+// checkOverlaps refuses an output that shares memory with another tensor. Inputs may overlap each other.
+func (r *run) checkOverlaps(in, out []*graph.Tensor) error {
+	r.ranges = r.ranges[:0]
+	add := func(data []byte, output int) {
+		if from := uintptr(unsafe.Pointer(unsafe.SliceData(data))); len(data) > 0 {
+			r.ranges = append(r.ranges, addressRange{from, from + uintptr(len(data)), output})
+		}
+	}
+	for _, t := range in {
+		add(t.Data, -1)
+	}
+	for i, t := range out {
+		add(t.Data, i)
+	}
+	slices.SortFunc(r.ranges, func(a, b addressRange) int { return cmp.Compare(a.from, b.from) })
+	furthest := addressRange{output: -1}
+	for _, next := range r.ranges {
+		if output := max(furthest.output, next.output); next.from < furthest.to && output >= 0 {
+			return fmt.Errorf("output %q shares memory with another tensor", r.graph.Outputs[output].Name)
+		}
+		if next.to > furthest.to {
+			furthest = next
+		}
+	}
+	return nil
+}
