@@ -77,6 +77,9 @@ func newCompiler(ctx context.Context, g *graph.Graph, o Options) (*compiler, err
 	if g.Target == "" {
 		return nil, errors.New("the graph has no plan: optimize it first")
 	}
+	if err := checkPlaces(g); err != nil {
+		return nil, err
+	}
 	o.Threads, o.MaxMemory = cmp.Or(o.Threads, runtime.GOMAXPROCS(0)), cmp.Or(o.MaxMemory, graph.DefaultMaxMemory)
 	return &compiler{Options: o, ctx: ctx, program: &Program{graph: g}, substitutes: map[int]string{}}, nil
 }
