@@ -34,7 +34,7 @@ func Conformance(t testing.TB, api catalog.API, count int) (cases []Case) {
 	for i := range count {
 		k, round := kinds[i%Round], i/Round
 		m := Maker{rand.New(rand.NewPCG(seed, uint64(i))), dtypes[(round+round/12+i%Round)%len(dtypes)]}
-		if k.floats && m.DType.IsByte() || k.weights == catalog.Dot && m.DType.IsFloat() {
+		if k.floats && m.DType.IsByte() || k.variant == catalog.Dot && m.DType.IsFloat() {
 			m.DType = map[formats.DType]formats.DType{
 				formats.Uint8: formats.Float32, formats.Int8: formats.Float16, formats.Float32: formats.Uint8, formats.Float16: formats.Int8,
 			}[m.DType]
@@ -49,7 +49,7 @@ func Conformance(t testing.TB, api catalog.API, count int) (cases []Case) {
 			t.Fatal(err)
 		}
 		c.Inside = m.IntN(4) == 0
-		fitting := fittingKernels(catalog.Kernel{Family: k.family, DType: in[0].DType, API: api, Knobs: catalog.Knobs{Weights: k.weights}}, new(Arena).Place(c).Tasks)
+		fitting := fittingKernels(catalog.Kernel{Family: k.family, DType: in[0].DType, API: api, Knobs: catalog.Knobs{Variant: k.variant}}, new(Arena).Place(c).Tasks)
 		if len(fitting) == 0 {
 			t.Fatalf("%v: no kernel of family %s fits", c, k.family)
 		}

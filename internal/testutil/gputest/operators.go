@@ -128,7 +128,7 @@ type kind struct {
 	family catalog.Family
 	// floats rules out bytes, and hybrid lets it read one format and write another.
 	floats, hybrid bool
-	weights        catalog.Weights
+	variant        catalog.Variant
 	draw           func(m Maker) (graph.Op, []graph.Type)
 }
 
@@ -141,7 +141,7 @@ func depthwise3x3(m Maker) (graph.Op, []graph.Type) {
 
 var kinds = []kind{
 	{name: "depthwise 3x3", family: catalog.Depthwise, draw: depthwise3x3},
-	{name: "depthwise by dot products", family: catalog.Depthwise, weights: catalog.Dot, draw: depthwise3x3},
+	{name: "depthwise by dot products", family: catalog.Depthwise, variant: catalog.Dot, draw: depthwise3x3},
 	{name: "depthwise", family: catalog.Depthwise, hybrid: true, draw: func(m Maker) (graph.Op, []graph.Type) {
 		c := m.channels()
 		return m.convolution(m.window(), c, c, c*pick(m, 1, 1, 2, 3, 4))

@@ -9,7 +9,7 @@ import (
 )
 
 func TestNames(t *testing.T) {
-	for _, name := range []string{"depthwise/f32/cuda/c4w2", "depthwise/u8/opencl/c4w2h4-dot", "direct/f16/cuda/c4k32", "depthwise/f16/opencl/c4-image"} {
+	for _, name := range []string{"depthwise/f32/cuda/c4w2", "depthwise/u8/opencl/c4w2h4-dot", "direct/f16/cuda/c4k32", "depthwise/f16/opencl/c4-image", "mma/tf32/cuda/c64w32k2d128s3g4"} {
 		if k, err := Parse(name); err != nil || k.String() != name {
 			t.Errorf("%s reads as %v, %v", name, k, err)
 		}
@@ -58,6 +58,9 @@ func TestFits(t *testing.T) {
 		{"direct/f32/cuda/c1k32", floats, true},
 		{"direct/f32/cuda/c1k3", floats, false},
 		{"direct/f32/cuda/c4", floats, false},
+		{"depthwise/tf32/cuda/c4", floats, false},
+		{"depthwise/f32/cuda/c4s2", floats, false},
+		{"depthwise/f32/cuda/c4-other", floats, false},
 		{"winograd/f32/cuda/c4", floats, false},
 		// Each of these would overflow 32 bits.
 		{"direct/f32/cuda/c1", sliding(task.Slide{Kernel: 3, Stride: 1 << 24, Dilation: 1}), false},

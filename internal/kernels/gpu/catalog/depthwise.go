@@ -29,15 +29,15 @@ func depthwiseFits(k Kernel, t *task.Task, op task.Conv) bool {
 		return false
 	case !unrolls(y, k.Rows) || !unrolls(x, k.Columns) || k.Channels*k.Columns*k.Rows > maxAccumulators:
 		return false
-	case k.Rows > 1 && k.Weights != Dot && min(k.Rows, y.Kernel)*x.Kernel*k.Channels > maxLiveWeights:
+	case k.Rows > 1 && k.Variant != Dot && min(k.Rows, y.Kernel)*x.Kernel*k.Channels > maxLiveWeights:
 		return false
-	case k.Weights == Image:
+	case k.Variant == Image:
 		return k.API == OpenCL && k.DType.IsFloat() && k.Channels == 4 && fitsImage(t.Out.Padded(), op.Taps())
-	case k.Weights == Dot:
+	case k.Variant == Dot:
 		threeByThree := func(s task.Slide) bool { return s.Kernel == 3 && s.Dilation == 1 && s.Stride <= 2 && !s.Transposed }
 		return k.DType.IsByte() && k.Channels%4 == 0 && multiplier == 1 && threeByThree(y) && threeByThree(x)
 	default:
-		return k.Weights == Buffer
+		return k.Variant == Plain
 	}
 }
 
@@ -71,7 +71,7 @@ func (d *Device) depthwiseKnobs(t *task.Task, op task.Conv) []Knobs {
 	}
 	if d.Dot && t.In[0].DType.IsByte() {
 		for _, dot := range []Knobs{tile(4, 2, 1), tile(4, 2, 4), tile(4, 2, 7), tile(4, 4, 2), tile(4, 4, 4), tile(min(channels, 8), 2, 2), tile(channels, 2, 1)} {
-			dot.Weights = Dot
+			dot.Variant = Dot
 			knobs = append(knobs, dot)
 		}
 	}
@@ -91,7 +91,7 @@ func depthwiseCost(k Kernel, t *task.Task, op task.Conv) work {
 		// Neighbouring threads are a tile apart, so each access touches more sectors.
 		read *= math.Sqrt(float64(k.Columns))
 	}
-	if k.Weights == Dot {
+	if k.Variant == Dot {
 		products, unpack = 3, float64(k.Channels)/2
 	}
 	w.instructions += rows*columns*(read+unpack) + float64(op.Taps())*(accessInstructions+unpack) + float64(k.Columns*k.Rows*k.Channels)*products*multiply

@@ -24,6 +24,9 @@ var ElementTypes = map[formats.DType]string{
 
 // Fits reports whether the kernel exists, and can run every one of a node's tasks.
 func (k Kernel) Fits(tasks []task.Task) bool {
+	if k.Family != MMA && (k.TF32 || k.Depth != 0 || k.Stages != 0 || k.Warps != 0) {
+		return false
+	}
 	for i := range tasks {
 		t := &tasks[i]
 		e, listed := entryOf(t)

@@ -42,7 +42,7 @@ func maliQuantized(op task.Conv, dot bool) Knobs {
 	knobs := tile(4, 2, 1)
 	dense3 := func(s task.Slide) bool { return s.Kernel == 3 && s.Stride == 1 && s.Dilation == 1 }
 	if dot && dense3(op.Window[0]) && dense3(op.Window[1]) {
-		knobs.Weights = Dot
+		knobs.Variant = Dot
 	}
 	return knobs
 }
@@ -50,10 +50,10 @@ func maliQuantized(op task.Conv, dot bool) Knobs {
 func (m *mali) float(op task.Conv, in *task.View) Knobs {
 	multiplier, half, knobs := op.Outputs/op.Inputs, in.DType == formats.Float16, tile(4, 2, 1)
 	if m.Images && op.Outputs%4 == 0 && op.Taps() > 1 && (multiplier == 1 || multiplier%4 == 0) && fitsImage(op.Outputs, op.Taps()) {
-		knobs.Weights = Image
+		knobs.Variant = Image
 	}
 
-	if half && multiplier == 1 && knobs.Weights != Image {
+	if half && multiplier == 1 && knobs.Variant != Image {
 		knobs.Channels = 8
 	}
 	for multiplier > 1 && multiplier%knobs.Channels != 0 {

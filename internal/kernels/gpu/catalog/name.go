@@ -18,6 +18,7 @@ type Family string
 const (
 	Depthwise Family = "depthwise" // a tile of outputs in each thread's registers
 	Conv      Family = "conv"      // a matrix product, tiled through shared memory
+	MMA       Family = "mma"       // the same on tensor cores
 	Direct    Family = "direct"    // any convolution, one pixel to a thread
 	Pool      Family = "pool"
 	Resize    Family = "resize"
@@ -38,24 +39,27 @@ const (
 	OpenCL API = "opencl"
 )
 
-// Weights says how a depthwise kernel reads its weights.
-type Weights string
+// Variant is the end of a name, which picks among a family's algorithms.
+type Variant string
 
-// The ways to read them.
+// The variants.
 const (
-	Buffer Weights = ""
-	Image  Weights = "-image" // through the texture unit
-	Dot    Weights = "-dot"   // a row of taps to each dot-product instruction
+	Plain Variant = ""
+	Image Variant = "-image" // depthwise weights come through the texture unit
+	Dot   Variant = "-dot"   // a row of depthwise taps goes to each dot-product instruction
 )
 
-// Knobs divide the work among threads. A knob that a family does not have is 1.
+// Knobs divide the work among threads. Of the first four, one that a family does not have is 1.
 type Knobs struct {
 	// Channels, Columns and Rows are the extents of one thread's outputs: c, w and h in a name.
 	// Where any axis will do, Channels counts along the one that lies innermost.
 	Channels, Columns, Rows int
 	// Slices is the number of threads that share one sum: k in a name.
-	Slices  int
-	Weights Weights
+	Slices int
+	// The MMA family's Channels and Columns are the tile of a whole work-group, and its Slices are warps.
+	// It alone has these: the bytes of depth in a pipeline stage, the stages, and the warps (d, s and g).
+	Depth, Stages, Warps int
+	Variant              Variant
 }
 
 // Kernel is what a name such as depthwise/f32/cuda/c4w2 says.
@@ -63,7 +67,9 @@ type Kernel struct {
 	Family Family
 	// DType is that of the first input.
 	DType formats.DType
-	API   API
+	// TF32 says that float32 operands are rounded to TF32. A name then has tf32 for its type.
+	TF32 bool
+	API  API
 	Knobs
 }
 
@@ -72,33 +78,44 @@ var dtypeNames = []string{
 	formats.Int32: "i32", formats.Int64: "i64", formats.Bool: "bool",
 }
 
+const tf32Name = "tf32"
+
 // String returns the name that Parse takes.
 func (k Kernel) String() string {
-	name := fmt.Appendf(make([]byte, 0, 48), "%s/%s/%s/c%d", k.Family, dtypeNames[k.DType], k.API, k.Channels)
-	for i, value := range [...]int{k.Columns, k.Rows, k.Slices} {
-		if value != 1 {
-			name = strconv.AppendInt(append(name, "whk"[i]), int64(value), 10)
+	dtype := dtypeNames[k.DType]
+	if k.TF32 {
+		dtype = tf32Name
+	}
+	name := fmt.Appendf(make([]byte, 0, 48), "%s/%s/%s/c%d", k.Family, dtype, k.API, k.Channels)
+	for i, value := range [...]int{k.Columns, k.Rows, k.Slices, k.Depth, k.Stages, k.Warps} {
+		if absent := [...]int{1, 1, 1, 0, 0, 0}[i]; value != absent {
+			name = strconv.AppendInt(append(name, "whkdsg"[i]), int64(value), 10)
 		}
 	}
-	return string(append(name, k.Weights...))
+	return string(append(name, k.Variant...))
 }
 
-var grammar = regexp.MustCompile(`^([a-z]+)/(\w+)/(cuda|opencl)/c(\d{1,3})(?:w(\d{1,3}))?(?:h(\d{1,3}))?(?:k(\d{1,3}))?(-image|-dot)?$`)
+var grammar = regexp.MustCompile(`^([a-z]+)/(\w+)/(cuda|opencl)/c(\d{1,3})(?:w(\d{1,3}))?(?:h(\d{1,3}))?(?:k(\d{1,3}))?` +
+	`(?:d(\d{1,3}))?(?:s(\d{1,3}))?(?:g(\d{1,3}))?(-[a-z]+)?$`)
 
 // Parse reads a name. It says nothing of whether the kernel exists: Fits does.
 func Parse(name string) (Kernel, error) {
 	parts := grammar.FindStringSubmatch(name)
-	if parts == nil || !slices.Contains(dtypeNames, parts[2]) {
+	if parts == nil || !slices.Contains(dtypeNames, parts[2]) && parts[2] != tf32Name {
 		return Kernel{}, fmt.Errorf("%q is not a GPU kernel's name: want family/type/device/knobs, as in depthwise/f32/cuda/c4w2", name)
 	}
-	knob := func(digits string) int {
-		if value, err := strconv.Atoi(digits); err == nil {
+	knob := func(part, absent int) int {
+		if value, err := strconv.Atoi(parts[part]); err == nil {
 			return value
 		}
-		return 1
+		return absent
 	}
-	return Kernel{
-		Family: Family(parts[1]), DType: formats.DType(slices.Index(dtypeNames, parts[2])), API: API(parts[3]),
-		Knobs: Knobs{knob(parts[4]), knob(parts[5]), knob(parts[6]), knob(parts[7]), Weights(parts[8])},
-	}, nil
+	k := Kernel{
+		Family: Family(parts[1]), DType: formats.Float32, TF32: parts[2] == tf32Name, API: API(parts[3]),
+		Knobs: Knobs{knob(4, 1), knob(5, 1), knob(6, 1), knob(7, 1), knob(8, 0), knob(9, 0), knob(10, 0), Variant(parts[11])},
+	}
+	if !k.TF32 {
+		k.DType = formats.DType(slices.Index(dtypeNames, parts[2]))
+	}
+	return k, nil
 }

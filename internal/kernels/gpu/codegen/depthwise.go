@@ -36,7 +36,7 @@ func depthwise(k catalog.Kernel, t task.Task) []Launch {
 
 	f := newFilter(op, &x, task.RoundUp(w.reach[task.C].To, 4))
 	written := access{task.C, k.Channels, w.reach}
-	if k.Weights == catalog.Dot {
+	if k.Variant == catalog.Dot {
 		b.table("weights", formats.Int32, f.planes(formats.NCHW).Data, 1)
 		b.accumulators(t, &f, f.packedBias(op.Taps()), written, k.Channels)
 		return []Launch{b.finish("depthwise_dot")}
@@ -64,7 +64,7 @@ func (b *builder) depthwiseWeights(k catalog.Kernel, f *filter) {
 		format = formats.NCHW4 // a tap at byte 4*tap + channel
 	}
 	weights := f.planes(format)
-	if k.Weights == catalog.Image {
+	if k.Variant == catalog.Image {
 		b.Image = &Image{DType: weights.DType, Width: f.channels / 4, Height: len(f.rows) * len(f.columns), Data: weights.Data}
 		b.macro("LOAD_WEIGHTS(tap, c, ky, kx)", "load_texel(tap, texels, (c) / 4, (ky) * across.taps + (kx))")
 		return
