@@ -139,6 +139,7 @@ linters:
             - ${base-path}/internal/kernels/cpu/processor/*.go
             - ${base-path}/internal/kernels/cpu/recipe/*.go
             - ${base-path}/internal/kernels/gpu/catalog/*.go
+            - ${base-path}/internal/kernels/kernelname/*.go
             - ${base-path}/internal/kernels/task/*.go
             - ${base-path}/internal/lower/**
             - ${base-path}/internal/simplify/**
@@ -155,6 +156,7 @@ linters:
             - github.com/layoutopt/layoutopt/internal/kernels/cpu/processor$
             - github.com/layoutopt/layoutopt/internal/kernels/cpu/recipe$
             - github.com/layoutopt/layoutopt/internal/kernels/gpu/catalog$
+            - github.com/layoutopt/layoutopt/internal/kernels/kernelname$
             - github.com/layoutopt/layoutopt/internal/kernels/task$
             - github.com/layoutopt/layoutopt/internal/lower$
             - github.com/layoutopt/layoutopt/internal/simplify$

@@ -82,7 +82,7 @@ func (c *compiler) pipelines(gr group) (pipelines []catalog.Pipeline, owners []i
 		if err != nil {
 			return nil, nil, err
 		}
-		if fusedIn && !lower.ReadsStrips(n.Op) || fusedOut && !lower.WritesStrips(n.Op) ||
+		if fusedIn && !lower.ReadsRows(n.Op) || fusedOut && !lower.WritesRows(n.Op) ||
 			gr.nodes.Len() > 1 && (len(tasks) != 1 || len(n.Outputs[0].Shape) != 4 || n.Plan.Device != graph.CPU || isView(n)) {
 			return nil, nil, n.Errorf("it cannot be fused")
 		}
@@ -140,7 +140,7 @@ func (c *compiler) tasks(i int) ([]task.Task, error) {
 			return c.operand(v)
 		}
 		o := lower.Whole(v.Type, 0)
-		o.Strip = strip
+		o.LineBuffer = strip
 		return o
 	}
 	in, out := make([]lower.Operand, len(n.Inputs)), operand(n.Outputs[0], i+1)

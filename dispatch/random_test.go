@@ -19,7 +19,7 @@ type eager struct{ *profiles.Catalogue }
 
 func (e eager) Kernel(s profiles.Site) (profiles.Kernel, bool) {
 	fused := s.FusedIn || s.FusedOut
-	legal := (!s.FusedIn || lower.ReadsStrips(s.Op)) && (!s.FusedOut || lower.WritesStrips(s.Op))
+	legal := (!s.FusedIn || lower.ReadsRows(s.Op)) && (!s.FusedOut || lower.WritesRows(s.Op))
 	s.FusedIn, s.FusedOut = false, false
 	offered := e.Kernels(s)
 	if !legal || len(offered) == 0 {

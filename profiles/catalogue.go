@@ -132,7 +132,7 @@ func (c *Catalogue) has(d graph.Device) bool { return d == graph.CPU || d == c.t
 
 func (c *Catalogue) fuses(s Site) bool {
 	worth := func(t graph.Type) bool { return t.Format != formats.NCHW && c.cpu.worthFusing(t) }
-	return (!s.FusedIn || lower.ReadsStrips(s.Op) && worth(s.In[0])) && (!s.FusedOut || lower.WritesStrips(s.Op) && worth(s.Out[0]))
+	return (!s.FusedIn || lower.ReadsRows(s.Op) && worth(s.In[0])) && (!s.FusedOut || lower.WritesRows(s.Op) && worth(s.Out[0]))
 }
 
 // tasks returns no task for a site that needs no work, and false for one that no kernel can do.
@@ -156,10 +156,10 @@ func (s Site) tasks() ([]task.Task, bool) {
 		}
 	}
 	if s.FusedIn {
-		in[0].Strip = 1
+		in[0].LineBuffer = 1
 	}
 	if s.FusedOut {
-		out.Strip = 2
+		out.LineBuffer = 2
 	}
 	return lower.Tasks(s.Op, in, out)
 }

@@ -100,7 +100,7 @@ func (c *cpu) stageCost(s *catalog.Stage) float64 {
 	const unhidden, turnOverhead = 0.12, 300 // the second in nanoseconds
 	near, whole := 0.0, 0.0
 	s.All(0, func(v *task.View) bool {
-		if v.Strip != 0 {
+		if v.LineBuffer != 0 {
 			near += float64(v.Bytes())
 		} else {
 			whole += float64(v.Bytes())
@@ -124,7 +124,7 @@ func (c *cpu) stageCost(s *catalog.Stage) float64 {
 		traffic += near / c.OuterGBs / unhidden
 	}
 	arithmetic := s.Cycles()/c.Gigahertz + float64(turns-1)*turnOverhead + 2*float64(moved)/c.L2GBs
-	if s.In[0].Strip > 0 || s.Out.Strip > 0 {
+	if s.In[0].LineBuffer > 0 || s.Out.LineBuffer > 0 {
 		arithmetic *= 1.02 // short turns make ragged tiles
 	}
 	return (max(arithmetic, traffic) + unhidden*min(arithmetic, traffic)) / 1e3

@@ -27,7 +27,7 @@ func TestLinksNoKernel(t *testing.T) {
 		t.Fatalf("go list: %v\n%s", err, out)
 	}
 	// The cost model reads the catalogues of kernels, which are data. All else below kernels makes or runs code.
-	catalogue := regexp.MustCompile(`internal/kernels/(task|cpu/(catalog|recipe|asm|processor)|gpu/catalog)$`)
+	catalogue := regexp.MustCompile(`internal/kernels/(task|kernelname|cpu/(catalog|recipe|asm|processor)|gpu/catalog)$`)
 	code := regexp.MustCompile(`layoutopt/(internal/)?(kernels/|dispatch)`)
 	for path := range strings.FieldsSeq(string(out)) {
 		if code.MatchString(path) && !catalogue.MatchString(path) {

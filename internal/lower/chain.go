@@ -14,16 +14,16 @@ type draft struct {
 	source, out Operand
 	// others are the inputs after the first. Few tasks have any, and a plan prices dozens for each node.
 	others []Operand
-	post   []task.Step
+	post   []task.PostOp
 }
 
 // chained starts a task that reads source, and then takes post-ops through the node's inputs.
 func chained(source Operand, steps []opr.PostOp, in []Operand, out Operand) draft {
-	d := draft{source: source, out: out, post: make([]task.Step, 0, len(steps))}
+	d := draft{source: source, out: out, post: make([]task.PostOp, 0, len(steps))}
 	for _, p := range steps {
-		step := task.Step{Func: string(p.Mode), Reverse: p.Reverse, Alpha: p.Alpha, Beta: p.Beta}
+		step := task.PostOp{Func: string(p.Mode), Reverse: p.Reverse, Alpha: p.Alpha, Beta: p.Beta}
 		if low, high, clamps := p.Bounds(); clamps {
-			step = task.Step{Func: string(opr.Clip), Alpha: low, Beta: high}
+			step = task.PostOp{Func: string(opr.Clip), Alpha: low, Beta: high}
 		}
 		switch {
 		case p.Value != nil && p.Value.Shape.Size() == 1:
@@ -50,7 +50,7 @@ func (d draft) quantize() draft {
 	if last := len(d.post) - 1; last >= 0 && d.out.IsQuantized() && d.post[last].Func == string(opr.Mul) && d.post[last].Operand == 0 && d.post[last].Alpha == d.out.Scale {
 		d.post = d.post[:last]
 	} else if d.out.IsQuantized() {
-		d.post = append(d.post, task.Step{Func: string(opr.Mul), Alpha: 1 / d.out.Scale})
+		d.post = append(d.post, task.PostOp{Func: string(opr.Mul), Alpha: 1 / d.out.Scale})
 	}
 	return d
 }

@@ -53,7 +53,7 @@ func multiType(op graph.Op, in []Operand, out Operand) (task.Task, bool) {
 func convert(_ graph.Op, in []Operand, out Operand) (task.Task, bool) {
 	d := chained(in[0], nil, in, out)
 	if out.IsQuantized() {
-		d.post = []task.Step{{Func: string(opr.Div), Alpha: out.Scale}}
+		d.post = []task.PostOp{{Func: string(opr.Div), Alpha: out.Scale}}
 	}
 	if _, ok := d.fit(nil); !ok {
 		return task.Task{}, false

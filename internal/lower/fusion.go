@@ -5,11 +5,11 @@ import (
 	"github.com/layoutopt/layoutopt/graph"
 )
 
-// ReadsStrips reports whether op's kernels can take its first input a few rows at a time.
-func ReadsStrips(op graph.Op) bool { return ruleOf(op).readsStrips }
+// ReadsRows reports whether op's kernels can take its first input a few rows at a time.
+func ReadsRows(op graph.Op) bool { return ruleOf(op).readsRows }
 
-// WritesStrips reports whether op's kernels can give its output a few rows at a time.
-func WritesStrips(op graph.Op) bool { return ruleOf(op).writesStrips }
+// WritesRows reports whether op's kernels can give its output a few rows at a time.
+func WritesRows(op graph.Op) bool { return ruleOf(op).writesRows }
 
 // PerImage reports whether a node's tasks can take a batch one image at a time.
 func PerImage(n *graph.Node) bool {

@@ -14,10 +14,10 @@ type Operand struct {
 	graph.Encoding
 	formats.Layout
 	// The rest are as in task.View.
-	Data   []byte
-	Buffer task.Buffer
-	Offset int
-	Strip  int
+	Data       []byte
+	Buffer     task.Buffer
+	Offset     int
+	LineBuffer int
 }
 
 // Whole returns a type as an operand with no gaps.

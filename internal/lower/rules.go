@@ -12,8 +12,8 @@ type rule struct {
 	task func(op graph.Op, in []Operand, out Operand) (task.Task, bool)
 	// alias, if not nil, is as Alias, given the output as it would lie whole in the input's place.
 	alias func(op graph.Op, in, out Operand) (Operand, bool)
-	// readsStrips and writesStrips say that the first input, and the output, can pass a few rows at a time.
-	readsStrips, writesStrips bool
+	// readsRows and writesStrips say that the first input, and the output, can pass a few rows at a time.
+	readsRows, writesRows bool
 	// perImage says that each image of the output comes from that image of each input, and that
 	// the task keeps the batch as its first axis.
 	perImage bool
@@ -33,15 +33,15 @@ const (
 func ruleOf(op graph.Op) rule {
 	switch op := op.(type) {
 	case opr.ConvBias, opr.Convolution, opr.Depthwise, opr.ConvolutionBackwardData:
-		return rule{task: conv, readsStrips: true, writesStrips: true, perImage: true, strided: all}
+		return rule{task: conv, readsRows: true, writesRows: true, perImage: true, strided: all}
 	case opr.Pooling:
-		return rule{task: pool, readsStrips: !op.Global, writesStrips: !op.Global, perImage: true, strided: all}
+		return rule{task: pool, readsRows: !op.Global, writesRows: !op.Global, perImage: true, strided: all}
 	case opr.Elemwise:
-		return rule{task: elemwise, writesStrips: true, perImage: true, strided: all}
+		return rule{task: elemwise, writesRows: true, perImage: true, strided: all}
 	case opr.ElemwiseMultiType:
-		return rule{task: multiType, writesStrips: true, perImage: true, strided: all}
+		return rule{task: multiType, writesRows: true, perImage: true, strided: all}
 	case opr.TypeCvt:
-		return rule{task: convert, writesStrips: true, perImage: true, strided: all}
+		return rule{task: convert, writesRows: true, perImage: true, strided: all}
 	case opr.Cast:
 		if !op.DType.IsFloat() {
 			return rule{}
@@ -58,15 +58,15 @@ func ruleOf(op graph.Op) rule {
 	case opr.Concat:
 		return rule{task: gather, perImage: true, strided: all}
 	case opr.Shuffle:
-		return rule{task: gather, writesStrips: true, perImage: true, strided: all}
+		return rule{task: gather, writesRows: true, perImage: true, strided: all}
 	case opr.Slice:
 		return rule{task: slice, alias: sliced, perImage: len(op.Step) > 0 && op.Step[formats.N] == 1, strided: all}
 	case opr.Pad:
-		return rule{task: gather, writesStrips: true, perImage: len(op.Before) > 0 && op.Before[formats.N] == 0, strided: all}
+		return rule{task: gather, writesRows: true, perImage: len(op.Before) > 0 && op.Before[formats.N] == 0, strided: all}
 	case opr.Mover:
 		return rule{task: gather, strided: all}
 	case opr.Resize: // a linear one may exchange axes
-		return rule{task: resize, writesStrips: op.Mode != opr.Linear, perImage: len(op.Factors) == 0 || op.Factors[formats.N] == 1, strided: all}
+		return rule{task: resize, writesRows: op.Mode != opr.Linear, perImage: len(op.Factors) == 0 || op.Factors[formats.N] == 1, strided: all}
 	case opr.WarpPerspective:
 		return rule{task: warp, strided: firstInputAndOutput}
 	case opr.Reduce:

@@ -11,7 +11,7 @@ import (
 func (o Operand) view() task.View {
 	v := task.View{
 		DType: o.DType, Scale: o.Scale, Zero: o.ZeroPoint, Block: o.Block,
-		Shape: task.Index{1, 1, 1, 1}, Data: o.Data, Buffer: o.Buffer, Offset: o.Offset, Strip: o.Strip,
+		Shape: task.Index{1, 1, 1, 1}, Data: o.Data, Buffer: o.Buffer, Offset: o.Offset, LineBuffer: o.LineBuffer,
 	}
 	skip := len(v.Shape) - len(o.Shape)
 	copy(v.Shape[skip:], o.Shape)

@@ -5,14 +5,13 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/kernels/task"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
-// What kernels have registers and pointers for.
 const (
-	maxSteps            = 16
-	maxEpilogueOperands = 2
-	maxElemwiseOperands = 3
+	// maxSteps bounds the code of an epilogue, which is repeated for every register of a tile.
+	maxSteps = 16
 	// With fewer channels, most lanes of a costly step would be padding.
 	minCostlyChannels = 4
 )
@@ -55,9 +54,9 @@ func (e *editor) absorb(n, host *graph.Node, op opr.Chained, c chain) {
 
 // carries reports whether the kernels of host's operator can apply a chain.
 func carries(host *graph.Node, c chain) bool {
-	operands := maxEpilogueOperands
+	operands := task.MaxWindowOperands
 	if isElementwise(host) {
-		operands = maxElemwiseOperands
+		operands = task.MaxOperands
 	}
 	length := len(c.steps)
 	if is[opr.Convolver](host) && c.x.IsQuantized() { // foldScales changes how many of these there are

@@ -15,7 +15,7 @@ func (s Span) Within(extent int) Span {
 	return Span{from, min(max(s.To, from), extent)}
 }
 
-// Chunks cuts s into pieces of that size. The last may be smaller.
+// Chunks splits s into pieces of that size. The last may be smaller.
 func (s Span) Chunks(size int) []Span {
 	pieces := make([]Span, 0, CeilDiv(s.Len(), size))
 	for from := s.From; from < s.To; from += size {
@@ -24,7 +24,7 @@ func (s Span) Chunks(size int) []Span {
 	return pieces
 }
 
-// Split cuts s into at most n pieces that start at multiples of grain and are as even as can be.
+// Split divides s into at most n pieces that start at multiples of grain and are as even as can be.
 func (s Span) Split(n, grain int) []Span {
 	grains := CeilDiv(s.Len(), grain)
 	n = min(n, grains)
@@ -40,7 +40,7 @@ func (s Span) Split(n, grain int) []Span {
 	return pieces
 }
 
-// Tiles cuts s into the fewest even pieces of at most that size.
+// Tiles splits s into the fewest even pieces of at most that size.
 func (s Span) Tiles(size int) []Span { return s.Split(CeilDiv(s.Len(), size), 1) }
 
 // Box is a span along each axis.

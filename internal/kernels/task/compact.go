@@ -6,28 +6,8 @@ import (
 	"slices"
 )
 
-// Change returns t with f applied to Out and to the inputs from the first on.
-func (t Task) Change(first int, f func(v *View)) Task {
-	t.In = slices.Clone(t.In)
-	for i := first; i < len(t.In); i++ {
-		f(&t.In[i])
-	}
-	f(&t.Out)
-	return t
-}
-
-// All reports whether f holds for Out and for the inputs from the first on.
-func (t *Task) All(first int, f func(v *View) bool) bool {
-	for i := first; i < len(t.In); i++ {
-		if !f(&t.In[i]) {
-			return false
-		}
-	}
-	return f(&t.Out)
-}
-
 // Merged returns t with an outer axis folded into an inner one, or t itself and false if some
-// view has a gap between them. Its Op must treat the two axes alike, index by index.
+// view is not contiguous across them. Its Op must treat the two axes alike, index by index.
 func (t Task) Merged(outer, inner int) (Task, bool) {
 	if !t.All(0, func(v *View) bool {
 		channels := outer == C || inner == C

@@ -1,8 +1,10 @@
-// Package task describes the work of one kernel as plain data. Its sub-packages
-// choose, generate and run the code. None of them knows of graphs.
+// Package task describes the work of one kernel, apart from any graph and any back end.
+//
+// Each type of task is an Op in a file of its own, and each back end has one table of the types
+// that it runs. A task is a value and is never changed, though some Ops hold functions.
 package task
 
-import "github.com/layoutopt/layoutopt/internal/base/sample"
+import "slices"
 
 // Task computes Out: Op gives each element a float32, and Post takes it on from there.
 type Task struct {
@@ -10,14 +12,26 @@ type Task struct {
 	// In holds the Op's own inputs, and then the operands of Post.
 	In   []View
 	Out  View
-	Post []Step
-	// Origin is where Out starts in the task that this one was cut from.
+	Post []PostOp
+	// Origin is where Out starts in the task that this one is a tile of.
 	Origin Index
 }
 
-// Step is an elementwise function, named and defined as the modes of package opr are.
+// Op is the type of a task, with its attributes.
+type Op interface {
+	// sources returns how many of a task's inputs the Op itself reads.
+	sources() int
+	// needs returns the part of a source that a box of the output depends on.
+	needs(t *Task, source int, b Box) Box
+	// divisible reports whether the output can be tiled along an axis.
+	divisible(axis int) bool
+	// sign adds whatever decides which kernels can run the task, and how long they take.
+	sign(t *Task, s *signature)
+}
+
+// PostOp is an elementwise function, named and defined as the modes of package opr are.
 // The clamps are all "clip".
-type Step struct {
+type PostOp struct {
 	Func string
 	// Operand is the index in Task.In of a second operand, which has Out's shape, or fewer
 	// channels and zeros beyond them. If it is 0, a binary function's second operand is Alpha.
@@ -26,142 +40,59 @@ type Step struct {
 	Alpha, Beta float32
 }
 
-// Op is one of the types below. Each is a value, and is never changed.
-type Op interface{ op() }
-
-// Map gives each element of In[0], which has Out's shape. With no Post it is a relayout.
-type Map struct{}
-
-// Table gives Entries[b] for each byte b of In[0], as it is stored. It takes no Post.
-type Table struct{ Entries *[256]byte }
-
-// Copy gives elements of its first Inputs views, found axis by axis.
-type Copy struct {
-	Inputs int
-	// Source returns the input for index i along the axis Joined.
-	Joined int
-	Source func(i int) int
-	// Offset returns how many elements index i along an axis adds to the position in an
-	// input, or -1 where the result is Fill, an element as it is stored.
-	Offset func(input, axis, i int) int
-	Fill   float64
-}
-
-// Pack regroups the bytes of In[0] as the 32-bit words of Out, for a dot product to read:
-// two channels widened to 16 bits, or four as they are but for Flip, which inverts the top bits.
-type Pack struct {
-	Channels int
-	Flip     bool
-}
-
-// Conv is a convolution of In[0], or the transpose of one.
-//
-// On bytes it sums (x - In[0].Zero) * (weight - Zero(channel)) and the bias as an int32,
-// and gives that as a float32 times Multiplier(channel).
-type Conv struct {
-	Window
-	Filter
-}
-
-// Pool gives the greatest element in each window of In[0], or their sum times
-// float32(In[0].Scale / count), the elements then being read without their scale.
-type Pool struct {
-	Window
-	Max bool
-	// Counted holds the input rows and columns, padding perhaps among them, that count.
-	Counted [2]Span
-}
-
-// Resize samples In[0] bilinearly along H and W. Source(0, y) and Source(1, x) say where.
-type Resize struct {
-	Source func(axis, i int) sample.Span
-}
-
-// Warp samples In[0] through the 3x3 matrices of In[1], one for each image of Out.
-// If Indexed, the int32s of In[2] pick the images of In[0]. Both are dense.
-type Warp struct {
-	Border      sample.Border
-	BorderValue float32
-	Indexed     bool
-}
-
-// Reduction is what Reduce does along its axes.
-type Reduction string
-
-// The first five leave Out an extent of 1 along the axes. The others keep In[0]'s shape.
+// The operands of post-ops that generated code has a general register for. Fusion keeps to these.
 const (
-	Sum        Reduction = "sum" // read without In[0].Scale, and multiplied by Factor
-	Max        Reduction = "max"
-	Min        Reduction = "min"
-	ArgMax     Reduction = "argmax" // to int64, with no Post
-	ArgMin     Reduction = "argmin"
-	Softmax    Reduction = "softmax"
-	LogSoftmax Reduction = "logsoftmax"
-	Normalize  Reduction = "normalize"
+	// MaxWindowOperands holds for a convolution or a pooling. Constants for each channel do not count.
+	MaxWindowOperands = 2
+	// MaxOperands holds for any other task.
+	MaxOperands = 3
 )
 
-// Reduce works on the elements of In[0] that differ only along Axes.
-type Reduce struct {
-	Kind            Reduction
-	Axes            [4]bool
-	Factor, Epsilon float32
-	// Last makes the last index win a tie.
-	Last bool
-}
-
-// MatMul multiplies matrices: Out(n, c, h, w) is the sum over k of In[0](n, k, h, w) * In[1](n, c, h, k).
-type MatMul struct{}
-
-func (Map) op()    {}
-func (Table) op()  {}
-func (Copy) op()   {}
-func (Pack) op()   {}
-func (Conv) op()   {}
-func (Pool) op()   {}
-func (Resize) op() {}
-func (Warp) op()   {}
-func (Reduce) op() {}
-func (MatMul) op() {}
-
 // Sources returns how many of In the Op itself reads.
-func (t *Task) Sources() int {
-	switch op := t.Op.(type) {
-	case Copy:
-		return op.Inputs
-	case MatMul:
-		return 2
-	case Warp:
-		if op.Indexed {
-			return 3
-		}
-		return 2
-	default:
-		return 1
-	}
-}
+func (t *Task) Sources() int { return t.Op.sources() }
+
+// A mover is an Op that gives elements of its sources, and computes nothing.
+type mover interface{ moves() }
 
 // Raw reports whether elements pass through as they are stored.
 func (t *Task) Raw() bool {
-	switch t.Op.(type) {
-	case Map, Copy:
-		in := &t.In[0]
-		return len(t.Post) == 0 && in.DType == t.Out.DType && in.Zero == t.Out.Zero && in.Scale == 0
-	default:
+	if _, moves := t.Op.(mover); !moves {
 		return false
 	}
+	in := &t.In[0]
+	return len(t.Post) == 0 && in.DType == t.Out.DType && in.Zero == t.Out.Zero && in.Scale == 0
 }
 
 // Exact reports whether the task is quantized, and so may fuse no multiply with an add.
 func (t *Task) Exact() bool { return t.In[0].DType.IsByte() || t.Out.DType.IsByte() || t.Integers() }
 
-// Integers reports whether the task is a quantized convolution.
-func (t *Task) Integers() bool {
-	op, convolves := t.Op.(Conv)
-	return convolves && op.WeightType.IsByte()
+// An indexed Op has its kernels look up where they read, in tables that they build ahead.
+type indexed interface{ tableBytes(out Index) int }
+
+// TableBytes returns the size of the task's index tables, which can outgrow its elements.
+func (t *Task) TableBytes() int {
+	if op, ok := t.Op.(indexed); ok {
+		return op.tableBytes(t.Out.Shape)
+	}
+	return 0
 }
 
-// Relayout returns the task that copies elements, as they are stored, between two views.
-func Relayout(from, to View) Task {
-	from.Scale = 0
-	return Task{Op: Map{}, In: []View{from}, Out: to}
+// Change returns t with f applied to Out and to the inputs from the first on.
+func (t Task) Change(first int, f func(v *View)) Task {
+	t.In = slices.Clone(t.In)
+	for i := first; i < len(t.In); i++ {
+		f(&t.In[i])
+	}
+	f(&t.Out)
+	return t
+}
+
+// All reports whether f holds for Out and for the inputs from the first on.
+func (t *Task) All(first int, f func(v *View) bool) bool {
+	for i := first; i < len(t.In); i++ {
+		if !f(&t.In[i]) {
+			return false
+		}
+	}
+	return f(&t.Out)
 }

@@ -36,11 +36,11 @@ type View struct {
 	Data   []byte
 	Buffer Buffer
 	Offset int
-	// Strip, if not 0, names a tensor that passes between fused kernels a few rows at a time.
-	Strip int
+	// Strip, if not 0, numbers a tensor that passes between fused kernels a few rows at a time, and is never whole.
+	LineBuffer int
 }
 
-// Dense returns a view of that shape with no gaps.
+// Dense returns a view of that shape that is contiguous.
 func Dense(d formats.DType, shape Index, f formats.Format) View {
 	l := f.Layout(shape[:])
 	return View{DType: d, Shape: shape, Strides: Index(l.Strides[:4]), Block: l.Block}
@@ -115,8 +115,8 @@ func (v *View) Vectors(lanes int) bool {
 	return v.Adjacent(C) || v.Strides[C] == 0
 }
 
-// Cut returns the part of v inside a box, whose channels must start a block.
-func (v View) Cut(b Box) View {
+// Tile returns the part of v inside a box, whose channels must start a block.
+func (v View) Tile(b Box) View {
 	if b.Shape().Size() > 0 {
 		v.Offset += v.At(b.First())
 	}

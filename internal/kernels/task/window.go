@@ -18,6 +18,18 @@ var Point = Window{{1, 1, 1, 0, false}, {1, 1, 1, 0, false}}
 // Taps returns the number of taps in the window.
 func (w Window) Taps() int { return w[0].Kernel * w[1].Kernel }
 
+func (w Window) window() Window { return w }
+
+// reach returns the part of in that lies under the windows of a box of outputs.
+func (w Window) reach(in *View, b Box) Box {
+	return Box{b[N], b[C], w[0].Reach(b[H]).Within(in.Shape[H]), w[1].Reach(b[W]).Within(in.Shape[W])}
+}
+
+// shifted returns the window as seen from the first index of a box of outputs, and of one of inputs.
+func (w Window) shifted(out, in Box) Window {
+	return Window{w[0].shifted(out[H].From, in[H].From), w[1].shifted(out[W].From, in[W].From)}
+}
+
 // Tap returns the input index, perhaps in the padding, that tap k brings to an output.
 // It returns false if a transposed window has only an inserted zero there.
 func (s Slide) Tap(output, k int) (int, bool) {
@@ -82,17 +94,4 @@ func (s Slide) Phase(phase int) (ordinary Slide, taps []int) {
 		ordinary.Dilation = inputs[1] - inputs[0]
 	}
 	return ordinary, taps
-}
-
-// Factor returns what the result for one window of in is multiplied by.
-func (p *Pool) Factor(in *View, row, column int) float32 {
-	scale := float64(in.Scale)
-	if scale == 0 {
-		scale = 1
-	}
-	if p.Max {
-		return float32(scale)
-	}
-	count := float64(p.Window[0].Within(row, p.Counted[0]).Len()) * float64(p.Window[1].Within(column, p.Counted[1]).Len())
-	return float32(scale / max(count, 1))
 }

@@ -29,7 +29,7 @@ func Doubling(api catalog.API) ([]backend.Command, int) {
 	to.Offset = size
 	twos := from
 	twos.Data = raw.Bytes(slices.Repeat([]float32{2}, 64))
-	double := task.Task{Op: task.Map{}, In: []task.View{from, twos}, Out: to, Post: []task.Step{{Func: "mul", Operand: 1}}}
+	double := task.Task{Op: task.Map{}, In: []task.View{from, twos}, Out: to, Post: []task.PostOp{{Func: "mul", Operand: 1}}}
 	return []backend.Command{
 		{Node: "upload", Transfer: &backend.Transfer{From: 1, Bytes: size}},
 		{Node: "double", Kernel: fmt.Sprintf("elemwise/f32/%s/c4", api), Tasks: []task.Task{double}},

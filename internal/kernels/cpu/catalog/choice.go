@@ -4,11 +4,9 @@ package catalog
 
 import (
 	"fmt"
-	"regexp"
-	"strconv"
-	"strings"
 
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
+	"github.com/layoutopt/layoutopt/internal/kernels/kernelname"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
@@ -59,35 +57,25 @@ type Choice struct {
 // Name returns the choice as a plan shows it: family, element type, instruction set and knobs,
 // as in depthwise/f32/avx2/c1w12.
 func (c Choice) Name(t *task.Task) string {
-	dtype := t.In[0].DType.String()
-	if digits := strings.IndexAny(dtype, "123456789"); digits > 0 {
-		dtype = dtype[:1] + dtype[digits:]
-	}
-	name := []byte(string(c.Family) + "/" + dtype + "/" + string(c.ISA) + "/")
-	for i, knob := range []int{c.Vectors, c.Columns, c.Chunk} {
-		if knob > 0 {
-			name = strconv.AppendInt(append(name, "cwp"[i]), int64(knob), 10)
+	knobs := make([]kernelname.Knob, 0, 4)
+	for i, value := range []int{c.Vectors, c.Columns, c.Chunk} {
+		if value > 0 {
+			knobs = append(knobs, kernelname.Knob{Letter: "cwp"[i], Value: value})
 		}
 	}
 	if c.Looped {
-		name = append(name, 'l')
+		knobs = append(knobs, kernelname.Knob{Letter: 'l', Value: kernelname.Flag})
 	}
-	return strings.TrimSuffix(string(name), "/")
+	return kernelname.Name{Family: string(c.Family), Type: kernelname.TypeName(t.In[0].DType), ISA: string(c.ISA), Knobs: knobs}.String()
 }
-
-var grammar = regexp.MustCompile(`^([a-z0-9]+)/[a-z0-9]+/([a-z0-9]+)(?:/(?:c(\d{1,9}))?(?:w(\d{1,9}))?(?:p(\d{1,9}))?(l)?)?$`)
 
 // Parse reads a kernel's name. Whether it fits a task is for Pipeline.Append to say.
 func Parse(name string) (Choice, error) {
-	m := grammar.FindStringSubmatch(name)
-	if m == nil || asm.ISA(m[2]).Family() == "" {
+	n, ok := kernelname.Parse(name, "cwpL")
+	if !ok || n.Variant != "" || asm.ISA(n.ISA).Family() == "" {
 		return Choice{}, fmt.Errorf("unknown kernel %q", name)
 	}
-	knob := func(digits string) int {
-		n, _ := strconv.Atoi(digits) // none means zero
-		return n
-	}
-	return Choice{Family(m[1]), asm.ISA(m[2]), Knobs{knob(m[3]), knob(m[4]), knob(m[5]), m[6] != ""}}, nil
+	return Choice{Family(n.Family), asm.ISA(n.ISA), Knobs{n.Knob('c', 0), n.Knob('w', 0), n.Knob('p', 0), n.Knob('l', 0) != 0}}, nil
 }
 
 // familyOf returns the plainest algorithm for a task.

@@ -74,7 +74,7 @@ func (s *Stage) swampedByTaps() bool {
 // each row or each chunk, as its generator goes.
 func (s *Stage) calls() int {
 	images := s.Out.Shape[task.N]
-	fused := s.Out.Strip != 0 || slices.ContainsFunc(s.In, func(v task.View) bool { return v.Strip != 0 })
+	fused := s.Out.LineBuffer != 0 || slices.ContainsFunc(s.In, func(v task.View) bool { return v.LineBuffer != 0 })
 	switch {
 	case s.ISA == asm.Go && !fused:
 		return 1

@@ -79,11 +79,11 @@ func (p *Pipeline) convolve(s Stage, op task.Conv) bool {
 		return p.withVectors(s, 0)
 	case s.Group == 1 && s.In[0].DType.IsByte() && op.Taps() > 1<<24/(255*255):
 		return false
-	case !op.Channelwise() && s.In[0].Strip != 0:
+	case !op.Channelwise() && s.In[0].LineBuffer != 0:
 		return false // a gather needs its input whole
 	case !op.Channelwise():
 		p.repeatChannels(&s, op)
-	case s.Group == 1 && s.In[0].DType.IsByte() && s.In[0].Strip != 0 && s.In[0].Vectors(s.Lanes):
+	case s.Group == 1 && s.In[0].DType.IsByte() && s.In[0].LineBuffer != 0 && s.In[0].Vectors(s.Lanes):
 		p.handFloats(&s)
 	}
 	return p.withVectors(s, 0)
@@ -170,7 +170,7 @@ func (p *Pipeline) strip(like task.View, shape task.Index, block int) task.View 
 	row := shape[task.W] * block
 	plane := shape[task.H] * row
 	return task.View{
-		DType: like.DType, Scale: like.Scale, Zero: like.Zero, Strip: p.newStrip(), Shape: shape, Block: block,
+		DType: like.DType, Scale: like.Scale, Zero: like.Zero, LineBuffer: p.newStrip(), Shape: shape, Block: block,
 		Strides: task.Index{task.CeilDiv(shape[task.C], block) * plane, plane, row, block},
 	}
 }

@@ -29,10 +29,8 @@ type Stage struct {
 
 // Limits that keep a routine within its general registers, and of a modest size.
 const (
-	maxTileOperands = 2
-	maxMapOperands  = 7
-	maxKernel       = 64
-	maxPhases       = 8
+	maxKernel = 64
+	maxPhases = 8
 )
 
 // prepare settles what does not depend on the knobs, or returns false if no generator will do.
@@ -70,7 +68,7 @@ func (s *Stage) prepare() bool {
 	case task.Pool:
 		return s.slides(op.Window)
 	default:
-		return len(s.In)-s.Sources() <= maxMapOperands-min(s.Sources(), 4)
+		return len(s.In)-s.Sources() <= task.MaxOperands+max(4-s.Sources(), 0) // a routine has room for four sources too
 	}
 }
 
@@ -87,7 +85,7 @@ func (s *Stage) slides(w task.Window) bool {
 			operands++ // constants for each channel share one register
 		}
 	}
-	return operands <= maxTileOperands && max(w[0].Kernel, w[1].Kernel) <= maxKernel && max(w[0].Period(), w[1].Period()) <= maxPhases
+	return operands <= task.MaxWindowOperands && max(w[0].Kernel, w[1].Kernel) <= maxKernel && max(w[0].Period(), w[1].Period()) <= maxPhases
 }
 
 // group picks the dot product. A depthwise kernel without one sums in float32, which is exact

@@ -42,14 +42,14 @@ func (s *Stage) Scatter() float64 {
 // Overwrites reports whether the stage can write its result over its input, as it will if that dies.
 func (s *Stage) Overwrites() bool {
 	in := &s.In[0]
-	return s.Family == Map && in.Strip == 0 && s.Out.Strip == 0 && in.DType == s.Out.DType && in.Strides == s.Out.Strides
+	return s.Family == Map && in.LineBuffer == 0 && s.Out.LineBuffer == 0 && in.DType == s.Out.DType && in.Strides == s.Out.Strides
 }
 
 // Handover returns the turns that the stage takes to read a fused input, and the bytes of it that
 // must be moved between them, if its windows may take so many bytes.
 func (s *Stage) Handover(room int) (turns, moved int) {
 	in := &s.In[0]
-	if in.Strip == 0 || in.Shape.Size() == 0 {
+	if in.LineBuffer == 0 || in.Shape.Size() == 0 {
 		return 1, 0
 	}
 	row, overlap := in.Bytes()/in.Shape[task.H]/in.Shape[task.N], max(2*s.Reach(0, 1)-s.Reach(0, 2), 0)

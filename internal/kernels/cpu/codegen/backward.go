@@ -75,7 +75,7 @@ func newPhases(b *Builder, s *stage) func(task.Task) {
 		w, whole := cut.Op.(task.Conv).Window, task.Whole(cut.Out.Shape)
 		// The phases of a few rows follow each other, since they share cache lines.
 		for _, rows := range whole[axisH].Chunks(w[0].Stride * max(s.Chunk*w[1].Stride/whole[axisW].Len(), 1)) {
-			part := cut.Cut(whole.With(axisH, rows))
+			part := cut.Tile(whole.With(axisH, rows))
 			for y := range min(w[0].Stride, rows.Len()) {
 				for x := range min(w[1].Stride, whole[axisW].Len()) {
 					emit(part, [2]int{y, x})

@@ -1,12 +1,5 @@
 package codegen
 
-import (
-	"unsafe"
-
-	"github.com/layoutopt/layoutopt/internal/base/sample"
-	"github.com/layoutopt/layoutopt/internal/kernels/task"
-)
-
 // About what each of these takes while a program is being built.
 const (
 	callBytes    = 256
@@ -33,19 +26,5 @@ func (b *Builder) take(bytes int) bool {
 func (b *Builder) foresee(bytes int) {
 	if b.take(bytes) {
 		b.heap -= bytes
-	}
-}
-
-// tableBytes returns the size of a task's index tables, which can outgrow its elements.
-func tableBytes(t *task.Task) int {
-	shape := t.Out.Shape
-	switch op := t.Op.(type) {
-	case task.Copy:
-		others := shape[axisN] + shape[axisC] + shape[axisH] + shape[axisW] - shape[op.Joined]
-		return (2*shape[op.Joined] + op.Inputs*others) * int(unsafe.Sizeof(0))
-	case task.Resize:
-		return (shape[axisH] + shape[axisW]) * int(unsafe.Sizeof(sample.Span{}))
-	default:
-		return 0
 	}
 }

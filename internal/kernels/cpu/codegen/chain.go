@@ -13,7 +13,7 @@ func (c chain) last() *stage { return c[len(c)-1] }
 
 // producer returns the number of the stage that writes a strip.
 func (c chain) producer(strip int) int {
-	return slices.IndexFunc(c, func(s *stage) bool { return s.Out.Strip == strip })
+	return slices.IndexFunc(c, func(s *stage) bool { return s.Out.LineBuffer == strip })
 }
 
 // needs returns the box that each stage must have computed for the last to compute this one.
@@ -22,8 +22,8 @@ func (c chain) needs(last task.Box) []task.Box {
 	boxes[len(c)-1] = last
 	for i, s := range slices.Backward(c) {
 		for input, v := range s.In {
-			if v.Strip != 0 && boxes[i].Shape().Size() > 0 {
-				boxes[c.producer(v.Strip)] = s.Needs(input, boxes[i])
+			if v.LineBuffer != 0 && boxes[i].Shape().Size() > 0 {
+				boxes[c.producer(v.LineBuffer)] = s.Needs(input, boxes[i])
 			}
 		}
 	}
@@ -49,7 +49,7 @@ func (b *Builder) emitStage(s *stage, t task.Task, box task.Box) {
 		}
 	}
 	first := len(b.calls)
-	if cut := t.Cut(box); b.take(tableBytes(&cut)) {
+	if cut := t.Tile(box); b.take(cut.TableBytes()) {
 		s.emit(cut)
 	}
 	for i := first; i < len(b.calls); i++ {

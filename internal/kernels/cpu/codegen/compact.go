@@ -26,7 +26,7 @@ func (b *Builder) eachCompact(s *stage, cut task.Task, f func(image task.Task)) 
 	}
 	whole := task.Whole(shape)
 	for _, slice := range whole[shortest].Chunks(1) {
-		b.eachCompact(s, cut.Cut(whole.With(shortest, slice)), f)
+		b.eachCompact(s, cut.Tile(whole.With(shortest, slice)), f)
 	}
 }
 

@@ -47,7 +47,7 @@ func (d *dense) emit(cut task.Task) {
 			cold := i == 0 || d.panels.bytes > d.Caches.L2/2
 			cycles := d.cycles * float64(box.Shape().Size()) / float64(d.Out.Shape.Size())
 			for _, channels := range box[axisC].Split(int(cycles/d.LongestCall)+1, d.grain[axisC]) {
-				part := image.Cut(box.With(axisC, channels))
+				part := image.Tile(box.With(axisC, channels))
 				first := d.offset + d.panels.all[part.Origin[axisC]/d.panels.width].offset
 				d.callProduct(d.stage, d.panels, &part, part.Op.(task.Conv).Window, address{constants, first}, cold)
 			}

@@ -130,7 +130,7 @@ func (e *epilogue) step(r *routine, i int, results []result, spare []asm.Vec) {
 }
 
 // scaleAndShift does two steps, whose operands are floats for each channel, as one multiply-add.
-func (e *epilogue) scaleAndShift(r *routine, steps []task.Step, results []result, spare []asm.Vec) {
+func (e *epilogue) scaleAndShift(r *routine, steps []task.PostOp, results []result, spare []asm.Vec) {
 	scales, shifts := e.operands[steps[0].Operand], e.operands[steps[1].Operand]
 	for _, run := range r.meeting(scales, results) {
 		r.load(spare[0], scales, run[0].at, spare[0])

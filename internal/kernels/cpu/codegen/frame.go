@@ -72,6 +72,6 @@ func images(cut task.Task, f func(image task.Task)) {
 	}
 	whole := task.Whole(cut.Out.Shape)
 	for _, n := range whole[axisN].Chunks(1) {
-		f(cut.Cut(whole.With(axisN, n)))
+		f(cut.Tile(whole.With(axisN, n)))
 	}
 }

@@ -32,7 +32,7 @@ func newGather(b *Builder, s *stage) func(task.Task) {
 		for n := range turned.Out.Shape[axisN] {
 			for rows := (span{}); rows.To < whole[axisH].To; {
 				rows = evenRows(l, rows.To)
-				part := turned.Cut(whole.With(axisN, span{From: n, To: n + 1}).With(axisH, rows))
+				part := turned.Tile(whole.With(axisN, span{From: n, To: n + 1}).With(axisH, rows))
 				g := &gather{Locations: l, first: index{n, 0, rows.From, 0}, fill: cut.Op.(task.Copy).Fill, aligned: order[axisC] == axisC}
 				var f frame
 				f.note(order[:]...)

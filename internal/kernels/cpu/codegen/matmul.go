@@ -15,7 +15,7 @@ func newMatMul(b *Builder, s *stage) func(task.Task) {
 		images(cut, func(image task.Task) {
 			whole := task.Whole(image.Out.Shape)
 			for _, h := range whole[axisH].Chunks(1) {
-				matrix := image.Cut(whole.With(axisH, h))
+				matrix := image.Tile(whole.With(axisH, h))
 				packed := task.View{
 					Shape: matrix.In[1].Shape, Block: p.width, Strides: index{axisC: depth * p.width, axisW: p.width},
 					Buffer: scratch, Offset: b.borrow(p.bytes),
@@ -25,7 +25,7 @@ func newMatMul(b *Builder, s *stage) func(task.Task) {
 				b.scratchTop -= p.bytes
 				matrix.Origin = index{}
 				for _, box := range s.chunks(matrix.Out.Shape) {
-					part := matrix.Cut(box)
+					part := matrix.Tile(box)
 					b.callProduct(s, p, &part, task.Point, address{scratch, packed.Offset}, false)
 				}
 			}

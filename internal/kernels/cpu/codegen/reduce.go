@@ -21,8 +21,8 @@ type reduction struct {
 }
 
 var (
-	exponential = recipe.Of(task.Step{Func: "exp"})
-	logarithm   = recipe.Of(task.Step{Func: "log"})
+	exponential = recipe.Of(task.PostOp{Func: "exp"})
+	logarithm   = recipe.Of(task.PostOp{Func: "log"})
 )
 
 func newReduce(b *Builder, s *stage) func(task.Task) {

@@ -59,7 +59,7 @@ func rows(cut task.Task, f func(row task.Task)) {
 		whole := task.Whole(image.Out.Shape)
 		for _, y := range whole[axisH].Chunks(1) {
 			for _, x := range whole[axisW].Tiles(longest) {
-				f(image.Cut(whole.With(axisH, y).With(axisW, x)))
+				f(image.Tile(whole.With(axisH, y).With(axisW, x)))
 			}
 		}
 	})

@@ -42,7 +42,7 @@ func (s *stage) shortenRescaling() {
 
 func (s *stage) rescaling() (r rescaling, ok bool) {
 	tail := s.Post[max(len(s.Post)-4, 0):]
-	if !slices.EqualFunc(tail, []string{"round", "clip", "mul", "add"}, func(step task.Step, f string) bool { return step.Func == f }) {
+	if !slices.EqualFunc(tail, []string{"round", "clip", "mul", "add"}, func(step task.PostOp, f string) bool { return step.Func == f }) {
 		return r, false
 	}
 	levels := s.levels()
@@ -54,7 +54,7 @@ func (s *stage) rescaling() (r rescaling, ok bool) {
 }
 
 // byChannel returns a step's operand if it is a constant for each channel, and else nil.
-func (s *stage) byChannel(step task.Step) []float32 {
+func (s *stage) byChannel(step task.PostOp) []float32 {
 	v := &s.In[step.Operand]
 	if step.Operand == 0 || v.Data == nil || v.Strides[axisC] != 1 || v.Bytes() != 4*s.Out.Shape[axisC] {
 		return nil

@@ -49,7 +49,7 @@ func (c chain) divisible(axis int) bool {
 	}
 	op, convolves := last.Op.(task.Conv)
 	for _, v := range last.In[1:] {
-		convolves = convolves && v.Strip == 0
+		convolves = convolves && v.LineBuffer == 0
 	}
 	return axis == axisC && convolves && !op.Channelwise()
 }
@@ -67,7 +67,7 @@ func (b *Builder) shareCost(c chain, box task.Box, axis int) float64 {
 		if s.WinogradSide() > 0 && axis == axisC {
 			cost += 2 * float64(s.In[0].Shape.Size()) / float64(s.Lanes) // every thread transforms the whole input
 		}
-		if in := &s.In[0]; in.Strip == 0 {
+		if in := &s.In[0]; in.LineBuffer == 0 {
 			// What this thread wrote in the last step is still in its own cache.
 			read := float64(in.Bytes()) * float64(s.Needs(0, need).Shape().Size()) / float64(max(in.Shape.Size(), 1))
 			own := read / float64(b.Threads)

@@ -55,7 +55,7 @@ func (b *Builder) newStage(scheduled catalog.Stage) *stage {
 		s.alignChannels(v.Block)
 		return true
 	})
-	if b.foresee(tableBytes(&s.Task)); s.ISA == asm.Go {
+	if b.foresee(s.TableBytes()); s.ISA == asm.Go {
 		if s.paced = true; b.take(portable.WeightBytes(&s.Task)) {
 			k := portable.New(s.Task)
 			s.emit = func(cut task.Task) { b.callGo(k.Bind(cut), b.borrow(k.Scratch)) }
@@ -63,7 +63,9 @@ func (b *Builder) newStage(scheduled catalog.Stage) *stage {
 		return s
 	}
 	if s.Integers() {
-		s.requantize(s.Op.(task.Conv))
+		s.Task = s.Requantized(func(multipliers []float32) task.View {
+			return task.View{Data: raw.Bytes(multipliers), Shape: s.Out.Shape, Strides: index{axisC: 1}, Block: 1}
+		})
 	}
 	if s.tame = s.isTame(); s.tame {
 		s.shortenRescaling()
@@ -110,16 +112,6 @@ func (s *stage) alignChannels(n int) {
 	for step := s.grain[axisC]; s.grain[axisC]%n != 0; {
 		s.grain[axisC] += step
 	}
-}
-
-// requantize makes a quantized convolution's multipliers its first post-op.
-func (s *stage) requantize(op task.Conv) {
-	multipliers := make([]float32, op.Outputs)
-	for channel := range multipliers {
-		multipliers[channel] = op.Multiplier(channel)
-	}
-	s.Post = slices.Insert(slices.Clone(s.Post), 0, task.Step{Func: "mul", Operand: len(s.In)})
-	s.In = append(s.In, task.View{Data: raw.Bytes(multipliers), Shape: s.Out.Shape, Strides: index{axisC: 1}, Block: 1})
 }
 
 // placeConstant lays a constant operand out in the order of the output.

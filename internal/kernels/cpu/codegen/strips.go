@@ -69,16 +69,16 @@ func (r *relay) sizeWindows() (bytes int) {
 		l := &r.legs[i]
 		l.turn = task.RoundUp(max(l.turn, 1), s.grain[axisH])
 		for input, v := range s.In {
-			if v.Strip == 0 {
+			if v.LineBuffer == 0 {
 				continue
 			}
 			reach := func(rows int) int { return min(s.Reach(input, rows), v.Shape[axisH]) }
-			producer := &r.legs[r.producer(v.Strip)]
+			producer := &r.legs[r.producer(v.LineBuffer)]
 			producer.turn = reach(l.turn)
 			if reach(l.turn) < v.Shape[axisH] {
 				producer.turn = s.Reach(input, 2*l.turn) - s.Reach(input, l.turn)
 			}
-			producer.window = newWindow(r.chain[r.producer(v.Strip)].Out, reach(l.turn))
+			producer.window = newWindow(r.chain[r.producer(v.LineBuffer)].Out, reach(l.turn))
 			bytes += producer.window.Span()
 		}
 	}
@@ -105,13 +105,13 @@ func (r *relay) compute(i int, rows span) {
 		}
 		box := l.box.With(axisH, turn)
 		for input, v := range s.In {
-			if need := s.Needs(input, box); v.Strip != 0 && need.Shape().Size() > 0 {
-				r.supply(r.producer(v.Strip), need[axisH])
+			if need := s.Needs(input, box); v.LineBuffer != 0 && need.Shape().Size() > 0 {
+				r.supply(r.producer(v.LineBuffer), need[axisH])
 			}
 		}
 		r.emitStage(s, s.Change(0, func(v *task.View) {
-			if v.Strip != 0 {
-				producer := &r.legs[r.producer(v.Strip)]
+			if v.LineBuffer != 0 {
+				producer := &r.legs[r.producer(v.LineBuffer)]
 				v.Buffer, v.Strides = scratch, producer.window.Strides
 				v.Offset = producer.window.Offset - v.At(index{axisH: producer.held.From})
 			}

@@ -102,7 +102,7 @@ func (w *winograd) emit(image task.Task) {
 		for _, axis := range []int{axisH, axisW} {
 			box[axis] = span{From: tiles[axis].From * w.side, To: tiles[axis].To * w.side}.Within(whole[axis].To)
 		}
-		cut, count := image.Cut(box), tiles.Shape().Size()
+		cut, count := image.Tile(box), tiles.Shape().Size()
 		matrix := func(channels int) task.View {
 			stride := task.Unaliased(task.RoundUp(channels, w.Lanes), 4)
 			return task.View{Shape: index{1, channels, 1, count}, Strides: index{axisC: 1, axisW: stride}, Block: 1, Buffer: scratch}

@@ -21,11 +21,8 @@ func floatWeights(op task.Conv) filter[float32] {
 }
 
 func integerWeights(op task.Conv) filter[int32] {
-	f := filter[int32]{bias: raw.Slice[int32](op.Bias)}
+	f := filter[int32]{bias: raw.Slice[int32](op.Bias), multipliers: op.Multipliers()}
 	f.weights = reordered(op, func(output, i int) int32 { return op.Integer(i, op.Zero(output)) })
-	for channel := range op.Outputs {
-		f.multipliers = append(f.multipliers, op.Multiplier(channel))
-	}
 	return f
 }
 

@@ -62,7 +62,7 @@ type Recipe struct {
 }
 
 // Of returns the recipe of a step, whose function must be known.
-func Of(s task.Step) Recipe {
+func Of(s task.PostOp) Recipe {
 	var r Recipe
 	a, b := x, y
 	if s.Operand == 0 {

@@ -41,7 +41,7 @@ func (k Kernel) Fits(tasks []task.Task) bool {
 func (k Kernel) addresses(t *task.Task) bool {
 	threads := float64(t.Out.Shape.Size()) * float64(k.Slices)
 	return len(t.In)-t.Sources() <= maxOperands && threads <= maxElements && t.All(0, func(v *task.View) bool {
-		return ElementTypes[v.DType] != "" && v.Strip == 0 && v.Span()/v.DType.Size() <= maxElements &&
+		return ElementTypes[v.DType] != "" && v.LineBuffer == 0 && v.Span()/v.DType.Size() <= maxElements &&
 			max(v.Shape[0], v.Shape[1], v.Shape[2], v.Shape[3]) <= maxCoordinate
 	})
 }

@@ -4,11 +4,9 @@ package catalog
 
 import (
 	"fmt"
-	"regexp"
-	"slices"
-	"strconv"
 
 	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/internal/kernels/kernelname"
 )
 
 // Family is an algorithm.
@@ -73,49 +71,44 @@ type Kernel struct {
 	Knobs
 }
 
-var dtypeNames = []string{
-	formats.Float32: "f32", formats.Float16: "f16", formats.Int8: "i8", formats.Uint8: "u8",
-	formats.Int32: "i32", formats.Int64: "i64", formats.Bool: "bool",
-}
-
 const tf32Name = "tf32"
 
 // String returns the name that Parse takes.
 func (k Kernel) String() string {
-	dtype := dtypeNames[k.DType]
+	n := kernelname.Name{Family: string(k.Family), Type: kernelname.TypeName(k.DType), ISA: string(k.API), Variant: string(k.Variant)}
 	if k.TF32 {
-		dtype = tf32Name
+		n.Type = tf32Name
 	}
-	name := fmt.Appendf(make([]byte, 0, 48), "%s/%s/%s/c%d", k.Family, dtype, k.API, k.Channels)
-	for i, value := range [...]int{k.Columns, k.Rows, k.Slices, k.Depth, k.Stages, k.Warps} {
-		if absent := [...]int{1, 1, 1, 0, 0, 0}[i]; value != absent {
-			name = strconv.AppendInt(append(name, "whkdsg"[i]), int64(value), 10)
+	for i, value := range [...]int{k.Channels, k.Columns, k.Rows, k.Slices, k.Depth, k.Stages, k.Warps} {
+		if value != absentKnobs[i] {
+			n.Knobs = append(n.Knobs, kernelname.Knob{Letter: knobLetters[i], Value: value})
 		}
 	}
-	return string(append(name, k.Variant...))
+	return n.String()
 }
 
-var grammar = regexp.MustCompile(`^([a-z]+)/(\w+)/(cuda|opencl)/c(\d{1,3})(?:w(\d{1,3}))?(?:h(\d{1,3}))?(?:k(\d{1,3}))?` +
-	`(?:d(\d{1,3}))?(?:s(\d{1,3}))?(?:g(\d{1,3}))?(-[a-z]+)?$`)
+const (
+	knobLetters = "cwhkdsg"
+	largestKnob = 999
+)
+
+// absentKnobs holds the value of each knob that a name leaves out. Every name has the first.
+var absentKnobs = [len(knobLetters)]int{-1, 1, 1, 1, 0, 0, 0}
 
 // Parse reads a name. It says nothing of whether the kernel exists: Fits does.
 func Parse(name string) (Kernel, error) {
-	parts := grammar.FindStringSubmatch(name)
-	if parts == nil || !slices.Contains(dtypeNames, parts[2]) && parts[2] != tf32Name {
+	n, ok := kernelname.Parse(name, knobLetters)
+	var v [len(knobLetters)]int
+	for i := range v {
+		v[i] = n.Knob(knobLetters[i], absentKnobs[i])
+		ok = ok && v[i] >= 0 && v[i] <= largestKnob
+	}
+	k := Kernel{Family: Family(n.Family), TF32: n.Type == tf32Name, API: API(n.ISA), Knobs: Knobs{v[0], v[1], v[2], v[3], v[4], v[5], v[6], Variant(n.Variant)}}
+	for !k.TF32 && k.DType.Valid() && kernelname.TypeName(k.DType) != n.Type {
+		k.DType++
+	}
+	if !ok || !k.DType.Valid() || k.API != CUDA && k.API != OpenCL {
 		return Kernel{}, fmt.Errorf("%q is not a GPU kernel's name: want family/type/device/knobs, as in depthwise/f32/cuda/c4w2", name)
-	}
-	knob := func(part, absent int) int {
-		if value, err := strconv.Atoi(parts[part]); err == nil {
-			return value
-		}
-		return absent
-	}
-	k := Kernel{
-		Family: Family(parts[1]), DType: formats.Float32, TF32: parts[2] == tf32Name, API: API(parts[3]),
-		Knobs: Knobs{knob(4, 1), knob(5, 1), knob(6, 1), knob(7, 1), knob(8, 0), knob(9, 0), knob(10, 0), Variant(parts[11])},
-	}
-	if !k.TF32 {
-		k.DType = formats.DType(slices.Index(dtypeNames, parts[2]))
 	}
 	return k, nil
 }

@@ -101,7 +101,7 @@ func (b *builder) epilogue(t *task.Task, a access) {
 const saturate = "saturate"
 
 // saturated returns a task's post-ops, ending in one that brings a value within the range of its bytes.
-func saturated(t *task.Task) []task.Step {
+func saturated(t *task.Task) []task.PostOp {
 	if !t.Out.DType.IsByte() {
 		return t.Post
 	}
@@ -112,7 +112,7 @@ func saturated(t *task.Task) []task.Step {
 		low, high = min(max(steps[last].Alpha, low), high), min(max(steps[last].Beta, low), high)
 		steps = steps[:last]
 	}
-	return append(slices.Clip(steps), task.Step{Func: saturate, Alpha: low, Beta: high})
+	return append(slices.Clip(steps), task.PostOp{Func: saturate, Alpha: low, Beta: high})
 }
 
 // finish puts the declarations ahead of a file of text/kernels.

@@ -1,8 +1,6 @@
 package codegen
 
 import (
-	"slices"
-
 	"github.com/x448/float16"
 
 	"github.com/layoutopt/layoutopt/formats"
@@ -140,12 +138,10 @@ func (b *builder) accumulators(t task.Task, f *filter, bias []byte, a access, ch
 
 // scaled returns a quantized task with its multipliers as the first post-op.
 func (f *filter) scaled(t task.Task) task.Task {
-	multipliers := make([]float32, f.channels)
-	for output := range f.Outputs {
-		multipliers[output] = f.Multiplier(output)
-	}
-	t.Post = slices.Concat([]task.Step{{Func: "mul", Operand: len(t.In)}}, t.Post)
-	t.In = append(slices.Clip(t.In), f.perChannel(formats.Float32, raw.Bytes(multipliers), &t.Out))
+	t = t.Requantized(func(multipliers []float32) task.View {
+		padded := append(multipliers, make([]float32, f.channels-f.Outputs)...)
+		return f.perChannel(formats.Float32, raw.Bytes(padded), &t.Out)
+	})
 	if len(t.Post) > 1 && t.Post[1].Func == "clip" {
 		t.Post[1].Func = saturate // a scaled sum is never NaN
 	}

@@ -1,6 +1,43 @@
 package task
 
-// Locations holds the index map of one cut of a Copy, as tables.
+import "unsafe"
+
+// Copy gives elements of its first Inputs views, found axis by axis.
+type Copy struct {
+	Inputs int
+	// Source returns the input for index i along the axis Joined.
+	Joined int
+	Source func(i int) int
+	// Offset returns how many elements index i along an axis adds to the position in an
+	// input, or -1 where the result is Fill, an element as it is stored.
+	Offset func(input, axis, i int) int
+	Fill   float64
+}
+
+func (c Copy) sources() int                       { return c.Inputs }
+func (Copy) needs(t *Task, source int, _ Box) Box { return Whole(t.In[source].Shape) }
+func (Copy) divisible(int) bool                   { return true }
+func (Copy) moves()                               {}
+
+func (c Copy) sign(t *Task, s *signature) {
+	s.note('g', c.Inputs, c.Joined, bit(t.Raw()))
+	for axis, extent := range t.Out.Shape { // a sample tells runs from scatter
+		for i := extent / 2; i < min(extent/2+4, extent); i++ {
+			input := 0
+			if axis == c.Joined {
+				input = c.Source(i)
+			}
+			s.note(input, c.Offset(input, axis, i))
+		}
+	}
+}
+
+func (c Copy) tableBytes(out Index) int {
+	others := out[N] + out[C] + out[H] + out[W] - out[c.Joined]
+	return (2*out[c.Joined] + c.Inputs*others) * int(unsafe.Sizeof(0))
+}
+
+// Locations holds the index map of one tile of a Copy, as tables.
 type Locations struct {
 	// Joined is the axis along which Inputs holds the input for each index.
 	Joined int

@@ -1,0 +1,59 @@
+package task
+
+import "slices"
+
+// Divisible reports whether the task can be tiled along an axis of its output.
+func (t *Task) Divisible(axis int) bool { return t.Op.divisible(axis) }
+
+// Needs returns the part of an input that a box of the output depends on.
+func (t *Task) Needs(input int, b Box) Box {
+	if input >= t.Sources() {
+		return b.With(C, b[C].Within(t.In[input].Shape[C]))
+	}
+	return t.Op.needs(t, input, b)
+}
+
+// A sliding Op moves a window over its first source.
+type sliding interface {
+	window() Window
+	// tile returns the Op for a box of the output, whose source starts as that box of the input does.
+	tile(out, in Box) Op
+}
+
+// Window returns the window that the task slides over its first input, if it has one.
+func (t *Task) Window() (Window, bool) {
+	if op, ok := t.Op.(sliding); ok {
+		return op.window(), true
+	}
+	return Window{}, false
+}
+
+// Reach returns the most rows of an input that so many consecutive rows of the output depend on,
+// were the input endless.
+func (t *Task) Reach(input, rows int) int {
+	w, slides := t.Window()
+	switch {
+	case !slides || input > 0:
+		return rows
+	case w[0].Transposed:
+		return (rows-1+(w[0].Kernel-1)*w[0].Dilation)/w[0].Stride + 1
+	}
+	return w[0].Reach(Span{To: rows}).Len()
+}
+
+// Tile returns the task that computes a box of the output. Its channels must start a block
+// in every view that has blocks.
+func (t Task) Tile(b Box) Task {
+	tile := t
+	tile.Out, tile.In = t.Out.Tile(b), slices.Clone(t.In)
+	for i := range tile.In {
+		tile.In[i] = t.In[i].Tile(t.Needs(i, b))
+	}
+	for axis, first := range b.First() {
+		tile.Origin[axis] += first
+	}
+	if op, ok := t.Op.(sliding); ok {
+		tile.Op = op.tile(b, t.Needs(0, b))
+	}
+	return tile
+}
