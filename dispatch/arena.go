@@ -7,7 +7,7 @@ import (
 )
 
 // allocate gives offsets to the storages of one arena, and returns its size. They take the
-// smallest gap that fits as their lives begin.
+// smallest hole that fits as their lives begin.
 func allocate(storages []*storage, buffer task.Buffer, alignment, groups int) int {
 	born, dead := make([][]*storage, groups+2), make([][]*storage, groups+2)
 	for _, s := range storages {
@@ -18,7 +18,7 @@ func allocate(storages []*storage, buffer task.Buffer, alignment, groups int) in
 	var h heap
 	for at := range born {
 		for _, s := range dead[at] {
-			h.gaps = release(h.gaps, task.Span{From: s.offset, To: s.offset + task.RoundUp(s.bytes, alignment)})
+			h.holes = release(h.holes, task.Span{From: s.offset, To: s.offset + task.RoundUp(s.bytes, alignment)})
 		}
 		for _, s := range born[at] {
 			s.offset = h.take(task.RoundUp(s.bytes, alignment))
@@ -31,7 +31,7 @@ func allocate(storages []*storage, buffer task.Buffer, alignment, groups int) in
 // heap is an arena while it is laid out.
 type heap struct {
 	size   int
-	gaps   []task.Span // in order, and never touching
+	holes  []task.Span // in order, and never touching
 	placed []*storage
 	// widenings is bounded, since each takes time in proportion to what is placed.
 	widenings int
@@ -41,32 +41,33 @@ const maxWidenings = 64
 
 func (h *heap) take(bytes int) (offset int) {
 	best := -1
-	for i, gap := range h.gaps {
-		if gap.Len() >= bytes && (best < 0 || gap.Len() < h.gaps[best].Len()) {
+	for i, hole := range h.holes {
+		if hole.Len() >= bytes && (best < 0 || hole.Len() < h.holes[best].Len()) {
 			best = i
 		}
 	}
 	if best < 0 {
 		best = h.grow(bytes)
 	}
-	offset = h.gaps[best].From
-	if h.gaps[best].From += bytes; h.gaps[best].Len() == 0 {
-		h.gaps = slices.Delete(h.gaps, best, best+1)
+	offset = h.holes[best].From
+	h.holes[best].From += bytes
+	if h.holes[best].Len() == 0 {
+		h.holes = slices.Delete(h.holes, best, best+1)
 	}
 	return offset
 }
 
-// grow returns a gap of so many bytes. It widens the largest, by moving up all that has ever lain
+// grow returns a hole of so many bytes. It widens the largest, by moving up all that has ever lain
 // above it, which keeps apart what was apart.
 func (h *heap) grow(bytes int) int {
-	h.gaps = release(h.gaps, task.Span{From: h.size, To: h.size})
-	widest := len(h.gaps) - 1
-	for i, gap := range h.gaps {
-		if gap.Len() > h.gaps[widest].Len() && h.widenings < maxWidenings {
+	h.holes = release(h.holes, task.Span{From: h.size, To: h.size})
+	widest := len(h.holes) - 1
+	for i, hole := range h.holes {
+		if hole.Len() > h.holes[widest].Len() && h.widenings < maxWidenings {
 			widest = i
 		}
 	}
-	end, more := h.gaps[widest].To, bytes-h.gaps[widest].Len()
+	end, more := h.holes[widest].To, bytes-h.holes[widest].Len()
 	if end < h.size {
 		h.widenings++
 		for _, s := range h.placed {
@@ -75,20 +76,20 @@ func (h *heap) grow(bytes int) int {
 			}
 		}
 	}
-	h.gaps[widest].To += more
-	for i := widest + 1; i < len(h.gaps); i++ {
-		h.gaps[i] = task.Span{From: h.gaps[i].From + more, To: h.gaps[i].To + more}
+	h.holes[widest].To += more
+	for i := widest + 1; i < len(h.holes); i++ {
+		h.holes[i] = task.Span{From: h.holes[i].From + more, To: h.holes[i].To + more}
 	}
 	h.size += more
 	return widest
 }
 
-// release adds a span to the gaps, joining it to its neighbours.
-func release(gaps []task.Span, s task.Span) []task.Span {
-	first, _ := slices.BinarySearchFunc(gaps, s.From, func(gap task.Span, from int) int { return gap.To - from })
+// release adds a span to the holes, joining it to its neighbours.
+func release(holes []task.Span, s task.Span) []task.Span {
+	first, _ := slices.BinarySearchFunc(holes, s.From, func(hole task.Span, from int) int { return hole.To - from })
 	end := first
-	for ; end < len(gaps) && gaps[end].From <= s.To; end++ {
-		s = task.Span{From: min(s.From, gaps[end].From), To: max(s.To, gaps[end].To)}
+	for ; end < len(holes) && holes[end].From <= s.To; end++ {
+		s = task.Span{From: min(s.From, holes[end].From), To: max(s.To, holes[end].To)}
 	}
-	return slices.Replace(gaps, first, end, s)
+	return slices.Replace(holes, first, end, s)
 }

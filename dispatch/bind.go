@@ -135,12 +135,12 @@ func (c *compiler) tasks(i int) ([]task.Task, error) {
 	if len(n.Outputs) != 1 {
 		return nil, n.Errorf("it has no kernel %q", n.Plan.Kernel)
 	}
-	operand := func(v *graph.Value, strip int) lower.Operand {
+	operand := func(v *graph.Value, lineBuffer int) lower.Operand {
 		if !v.Fused {
 			return c.operand(v)
 		}
 		o := lower.Whole(v.Type, 0)
-		o.LineBuffer = strip
+		o.LineBuffer = lineBuffer
 		return o
 	}
 	in, out := make([]lower.Operand, len(n.Inputs)), operand(n.Outputs[0], i+1)

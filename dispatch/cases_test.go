@@ -86,7 +86,8 @@ var cases = map[string]func(d *draw) graph.Op{
 		d.input(d.inputs[0].Encoding, shape...)
 		channels := make([]int, d.channels())
 		for i, run := 0, oneOf(d, 1, 5, 20); i < len(channels); i++ {
-			if channels[i] = d.IntN(2*shape[1]+1) - 1; i%run != 0 {
+			channels[i] = d.IntN(2*shape[1]+1) - 1
+			if i%run != 0 {
 				channels[i] = (channels[i-1] + 1) % (2 * shape[1])
 			}
 		}
@@ -128,7 +129,8 @@ var cases = map[string]func(d *draw) graph.Op{
 			matrices = append(matrices, 1+jitter(1), jitter(1), jitter(9), jitter(1), 1+jitter(1), jitter(9), jitter(0.02), jitter(0.02), 1)
 			index = append(index, d.Int32N(int32(images)))
 		}
-		if d.inputs = append(d.inputs, graph.TensorOf(matrices, images, 3, 3)); d.coin() {
+		d.inputs = append(d.inputs, graph.TensorOf(matrices, images, 3, 3))
+		if d.coin() {
 			d.inputs = append(d.inputs, graph.TensorOf(index, images))
 		}
 		return opr.WarpPerspective{Size: [2]int{d.extent(), d.extent()}, Border: d.border(), BorderValue: -1.5, Output: d.encoding()}
@@ -254,7 +256,8 @@ func (d *draw) filter(w opr.Window, groups, channels, major, minor int) opr.Conv
 	for i := range scales {
 		scales[i] = (1 + d.Float32()) / 1000
 	}
-	if c.WeightScale = graph.TensorOf(scales, channels); c.Weight.DType == formats.Uint8 {
+	c.WeightScale = graph.TensorOf(scales, channels)
+	if c.Weight.DType == formats.Uint8 {
 		c.WeightZero = graph.TensorOf([]int32{oneOf[int32](d, 128, 3)}, 1)
 	}
 	return c
@@ -285,10 +288,12 @@ func (d *draw) chain(shape []int, most int) (steps []opr.PostOp) {
 					operand[axis] = 1
 				}
 			}
-			if p.Reverse = d.coin(); d.coin() {
+			p.Reverse = d.coin()
+			if d.coin() {
 				p.Value = d.filled(graph.Encoding{}, 1, operand...)
 			} else {
-				if p.Extend = len(shape) == 4 && slices.Equal(operand, shape) && d.IntN(3) == 0; p.Extend {
+				p.Extend = len(shape) == 4 && slices.Equal(operand, shape) && d.IntN(3) == 0
+				if p.Extend {
 					operand[1] = 1 + d.IntN(operand[1])
 				}
 				p.Input = len(d.inputs)
@@ -321,7 +326,8 @@ func (d *draw) rescaling() graph.Op {
 	scales, shifts := make([]float32, channels), make([]float32, channels)
 	slope, tenths, odd := oneOf[float32](d, 1, 1, -1, 9), d.coin(), d.IntN(2*channels)
 	for i := range scales {
-		if scales[i], shifts[i] = slope*(1+d.Float32()), -99*d.Float32(); tenths {
+		scales[i], shifts[i] = slope*(1+d.Float32()), -99*d.Float32()
+		if tenths {
 			scales[i], shifts[i] = slope*float32(1+2*d.IntN(9))/10, -float32(d.IntN(99))
 		}
 		if i == odd {

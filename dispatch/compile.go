@@ -35,7 +35,7 @@ type Options struct {
 // ErrLacksKernel is wrapped by the error for a plan that names an instruction set that cannot run here.
 var ErrLacksKernel = errors.New("this processor lacks a kernel of the plan")
 
-// maxThreads bounds the parts that a step is cut into.
+// maxThreads bounds the parts that a step is split into.
 const maxThreads = 1024
 
 // Compile generates the code for a planned graph, and packs its weights. It trusts nothing in
@@ -188,7 +188,7 @@ func (c *compiler) finish(*graph.Graph) (err error) {
 	if p.cpu, err = c.builder.Finish(); err != nil {
 		return errors.Join(err, p.Close())
 	}
-	p.team = newTeam(p.cpu, min(c.Threads, runtime.GOMAXPROCS(0)), c.Threads)
+	p.threads = newThreadPool(p.cpu, min(c.Threads, runtime.GOMAXPROCS(0)), c.Threads)
 	p.asRun = c.asRun()
 	return nil
 }

@@ -32,7 +32,8 @@ func TestEditedPlans(t *testing.T) {
 			ran, refused = ran+a, refused+b
 		})
 	}
-	if t.Logf("%d edits ran, and %d were refused", ran, refused); ran == 0 || refused == 0 {
+	t.Logf("%d edits ran, and %d were refused", ran, refused)
+	if ran == 0 || refused == 0 {
 		t.Error("want some of each")
 	}
 }
@@ -67,7 +68,8 @@ func editPlan(t *testing.T, seed uint64, script []byte) (ran, refused int) {
 		choose(e, e.kernel, e.kernel, e.knob, e.knob, e.format, e.format, e.fuse, e.fuse, e.device, e.attribute, e.attribute)(n)
 		p, err := Compile(e.Graph, o)
 		if err != nil {
-			if refused++; strings.Contains(err.Error(), "\n") {
+			refused++
+			if strings.Contains(err.Error(), "\n") {
 				t.Fatalf("error %q is not one line", err)
 			}
 			continue
@@ -116,8 +118,8 @@ func (e *editor) knob(n *graph.Node) {
 	if err != nil {
 		return
 	}
-	*choose(e, &c.Vectors, &c.Columns, &c.Chunk) = choose(e, 0, 1, 2, 3, 4, 5, 6, 7, 11, 13, 14, 28, 29, 1<<16, 999_999_999)
-	n.Plan.Kernel = fmt.Sprintf("%s/f32/%s/c%dw%dp%d%s", c.Family, c.ISA, c.Vectors, c.Columns, c.Chunk, choose(e, "", "", "l"))
+	*choose(e, &c.NR, &c.MR, &c.MC) = choose(e, 0, 1, 2, 3, 4, 5, 6, 7, 11, 13, 14, 28, 29, 1<<16, 999_999_999)
+	n.Plan.Kernel = fmt.Sprintf("%s/f32/%s/c%dw%dp%d%s", c.Family, c.ISA, c.NR, c.MR, c.MC, choose(e, "", "", "l"))
 }
 
 // format puts a node between relayouts, so that it can work in any formats at all.

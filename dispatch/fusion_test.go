@@ -42,7 +42,8 @@ func TestFusedBytesAreExact(t *testing.T) {
 			if err == nil {
 				err = differ(got[0], want["y"], 0, 0)
 			}
-			if ran++; err != nil {
+			ran++
+			if err != nil {
 				t.Fatalf("seed %d: %s into %s on %v: %v", seed, g.Nodes[0].Plan.Kernel, last.Plan.Kernel, between.Type, err)
 			}
 		}

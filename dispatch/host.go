@@ -31,7 +31,8 @@ func Host(isa string) (m profiles.Machine, notices []string, err error) {
 	}
 	for i, candidate := range present {
 		err := trusted(candidate)
-		if m.ISA = string(candidate); err == nil {
+		m.ISA = string(candidate)
+		if err == nil {
 			break
 		}
 		notices = append(notices, fmt.Sprintf("%s cannot be used (%v), so %s takes its place", candidate, err, present[i+1]))

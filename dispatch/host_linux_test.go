@@ -20,7 +20,8 @@ func TestHostWithoutExecutablePages(t *testing.T) {
 		command := exec.CommandContext(t.Context(), os.Args[0], "-test.v", "-test.run=^"+t.Name()+"$")
 		command.Env = append(os.Environ(), child+"=1")
 		output, err := command.CombinedOutput()
-		if t.Logf("%s", output); err != nil {
+		t.Logf("%s", output)
+		if err != nil {
 			t.Fatal(err)
 		}
 		return

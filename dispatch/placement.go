@@ -52,7 +52,7 @@ type placement struct {
 	groups   []group
 	places   map[*graph.Value]place
 	storages []*storage
-	// dense holds the values that must have no gaps, and lastUse the last group to read each, or a view of it.
+	// dense holds the values that must be contiguous, and lastUse the last group to read each, or a view of it.
 	dense   map[*graph.Value]bool
 	lastUse map[*graph.Value]int
 	// firstConcat holds the first Concat to read each value, which alone may hold it.

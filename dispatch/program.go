@@ -25,7 +25,7 @@ type Program struct {
 	steps        []step
 	arenaBytes   int
 	cpu          *codegen.Program
-	team         *team
+	threads      *threadPool
 	device       backend.Program
 
 	// open is read-locked by each run, so that Close waits for them.
@@ -44,7 +44,7 @@ var ErrClosed = errors.New("the program is closed")
 func (p *Program) Graph() *graph.Graph { return p.asRun }
 
 // ArenaBytes returns the host memory that one run takes for its tensors and its threads' scratch.
-func (p *Program) ArenaBytes() int { return p.arenaBytes + p.team.size*p.scratchBytes() }
+func (p *Program) ArenaBytes() int { return p.arenaBytes + p.threads.size*p.scratchBytes() }
 
 // Run computes out from in. Both are in the order of the graph's ports and the formats of their
 // values, and no output may overlap another tensor. Cancelling ctx stops it between operators.
@@ -127,7 +127,7 @@ func (p *Program) Close() (err error) {
 		err = errors.Join(err, p.device.Close())
 	}
 	if p.cpu != nil {
-		p.team.stop()
+		p.threads.stop()
 		err = errors.Join(err, p.cpu.Close())
 	}
 	return err

@@ -93,7 +93,8 @@ func compareNodes(t *testing.T, g *graph.Graph, o Options, inputs map[string]*gr
 		var in []*graph.Tensor
 		levels := 0.0
 		for _, v := range n.Inputs {
-			if in = append(in, seen[v]); v.DType.IsFloat() || v.Fused {
+			in = append(in, seen[v])
+			if v.DType.IsFloat() || v.Fused {
 				levels = 1
 			}
 		}

@@ -69,7 +69,7 @@ type run struct {
 func (p *Program) scratchBytes() int { return task.RoundUp(p.cpu.ScratchBytes(), raw.CacheLine) }
 
 func (p *Program) newRun() (r *run, err error) {
-	r = &run{Program: p, buffers: make([][][]byte, p.team.size)}
+	r = &run{Program: p, buffers: make([][][]byte, p.threads.size)}
 	if r.memory, err = pages.Alloc(p.ArenaBytes() + raw.CacheLine); err != nil {
 		return nil, fmt.Errorf("allocating an arena of %d bytes: %w", p.ArenaBytes(), err)
 	}
@@ -101,9 +101,9 @@ func (r *run) attach(in, out []*graph.Tensor) {
 }
 
 func (r *run) execute(ctx context.Context, times []time.Duration, observe func(*graph.Value, *graph.Tensor)) error {
-	together := r.team.join(r.buffers)
+	together := r.threads.join(r.buffers)
 	if together {
-		defer r.team.leave()
+		defer r.threads.leave()
 	}
 	done := ctx.Done()
 	for i := range r.steps {
@@ -144,7 +144,7 @@ func (r *run) do(s *step, together bool, spent []time.Duration) error {
 	case s.kind == onDevice:
 		return r.stream.Run(task.Span{From: s.number, To: s.number + len(s.owners)}, r.buffers[0], spent)
 	case together && r.cpu.Parts(s.number) > 1:
-		return r.team.share(s.number, spent)
+		return r.threads.runStep(s.number, spent)
 	}
 	for part := range r.cpu.Parts(s.number) {
 		if err := r.cpu.Run(s.number, part, r.buffers[0], spent); err != nil {
@@ -179,7 +179,7 @@ func (r *run) time(s *step, together bool, times []time.Duration) error {
 	return err
 }
 
-// bytes returns the memory of a value that has no gaps.
+// bytes returns the memory of a value that is contiguous.
 func (r *run) bytes(l located) []byte { return r.buffers[0][l.Buffer][l.Offset:][:l.value.Bytes()] }
 
 func (r *run) evaluate(s *step) error {

@@ -119,7 +119,8 @@ func (c *Catalogue) priced(tasks []task.Task, device graph.Device) offer {
 	if ok {
 		return o
 	}
-	if o.signature = string(c.key); device == graph.CPU {
+	o.signature = string(c.key)
+	if device == graph.CPU {
 		o.kernels = c.cpu.kernels(tasks)
 	} else {
 		o.kernels = c.gpu.kernels(tasks)

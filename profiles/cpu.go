@@ -36,7 +36,7 @@ func newCPU(m Machine) (*cpu, error) {
 	return &cpu{Core: core, threads: max(m.Threads, 1)}, err
 }
 
-// worthFusing reports whether a tensor is too large to pass through the second cache whole.
+// worthFusing reports whether a tensor is too large to pass through L2 whole.
 // Bytes count as the floats that they may be handed over as.
 func (c *cpu) worthFusing(t graph.Type) bool {
 	t.DType = formats.Float32
@@ -97,7 +97,7 @@ func (c *cpu) cost(tasks []task.Task, choice catalog.Choice) (float64, bool) {
 
 // stageCost takes arithmetic and traffic to overlap, though not perfectly.
 func (c *cpu) stageCost(s *catalog.Stage) float64 {
-	const unhidden, turnOverhead = 0.12, 300 // the second in nanoseconds
+	const unhidden, iterationOverhead = 0.12, 300 // the second in nanoseconds
 	near, whole := 0.0, 0.0
 	s.All(0, func(v *task.View) bool {
 		if v.LineBuffer != 0 {
@@ -114,18 +114,18 @@ func (c *cpu) stageCost(s *catalog.Stage) float64 {
 	overflow := func(cache int) float64 { return min(max(whole/float64(cache)-0.5, 0), 1) }
 	l2, weights := c.Caches().L2, float64(s.WeightBytes())
 	outer, memory := overflow(l2*c.threads), overflow(c.L3MiB<<20)
-	traffic := (near+whole*(1-outer))/c.L2GBs + s.Scatter()*whole*(max(outer-memory, 0)/c.OuterGBs+memory/c.MemoryGBs) + weights/c.MemoryGBs
+	traffic := (near+whole*(1-outer))/c.L2GBs + s.PrefetchPenalty()*whole*(max(outer-memory, 0)/c.OuterGBs+memory/c.MemoryGBs) + weights/c.MemoryGBs
 
-	turns, moved := s.Handover(l2 / 4)
+	iterations, moved := s.HaloCopy(l2 / 4)
 	if s.WeightBytes() > l2/4 {
-		traffic += weights * float64(max(s.WeightPasses(), turns)-1) / c.OuterGBs
+		traffic += weights * float64(max(s.WeightPasses(), iterations)-1) / c.OuterGBs
 	}
-	if s.WinogradSide() > 0 && s.Group == 1 { // its transforms fill the second cache, and push strips out
+	if s.WinogradSide() > 0 && s.KR == 1 { // its transforms fill L2, and push line buffers out
 		traffic += near / c.OuterGBs / unhidden
 	}
-	arithmetic := s.Cycles()/c.Gigahertz + float64(turns-1)*turnOverhead + 2*float64(moved)/c.L2GBs
+	arithmetic := s.Cycles()/c.Gigahertz + float64(iterations-1)*iterationOverhead + 2*float64(moved)/c.L2GBs
 	if s.In[0].LineBuffer > 0 || s.Out.LineBuffer > 0 {
-		arithmetic *= 1.02 // short turns make ragged tiles
+		arithmetic *= 1.02 // short iterations make ragged tiles
 	}
 	return (max(arithmetic, traffic) + unhidden*min(arithmetic, traffic)) / 1e3
 }

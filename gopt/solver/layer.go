@@ -3,7 +3,7 @@ package solver
 import "slices"
 
 // A step is the last edge of the shortest path to a state.
-type step struct {
+type pathEdge struct {
 	parent int // the step before, in the trail
 	choice int
 }
@@ -16,7 +16,7 @@ type layer struct {
 	limit  float64 // only less slack is of interest; trim lowers it
 	states []int32
 	slacks []float64
-	steps  []step
+	steps  []pathEdge
 	index  []int32 // a hash table of positions plus one, at most half full
 	sorted []float64
 }
@@ -29,7 +29,7 @@ func (l *layer) reset(slots, width int, limit float64) {
 
 func (l *layer) state(i int) []int32 { return l.states[i*l.slots:][:l.slots] }
 
-func (l *layer) insert(state []int32, slack float64, via step) {
+func (l *layer) insert(state []int32, slack float64, via pathEdge) {
 	entry := l.find(state)
 	if i := *entry - 1; i >= 0 {
 		if slack < l.slacks[i] {

@@ -47,7 +47,7 @@ type searcher struct {
 	moves         []move
 	known         map[partialKey]int32
 	current, next layer
-	trail         []step // of all layers so far
+	trail         []pathEdge // of all layers so far
 	ports         []livePort
 	state         []int32
 }
@@ -67,7 +67,7 @@ func (s *searcher) search(r region, limit float64, width int) outcome {
 	s.partials, s.moves, s.trail = append(s.partials[:0], partial{}), append(s.moves[:0], move{}), s.trail[:0]
 	s.state = append(s.state[:0], make([]int32, slots)...)
 	s.current.reset(slots, 1, limit)
-	s.current.insert(s.state, 0, step{})
+	s.current.insert(s.state, 0, pathEdge{})
 
 	givenUp, first := inf, 0 // first is the current layer's place in the trail
 	for _, n := range r {
@@ -137,7 +137,7 @@ func (s *searcher) expand(n *node, first int) bool {
 				continue
 			}
 			if slack = s.cross(c, slack); slack < s.next.limit {
-				s.next.insert(s.state, slack, step{parent: first + i, choice: c})
+				s.next.insert(s.state, slack, pathEdge{parent: first + i, choice: c})
 				s.steps += int64(stepsPerState + 2*len(from))
 			}
 			for j := range s.ports {

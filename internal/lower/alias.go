@@ -33,7 +33,7 @@ func Parts(c opr.Concat, in []Operand, out Operand) ([]Operand, bool) {
 }
 
 // Alias returns op's output, of type out, as a view of its input, or false if elements would
-// have to move. The view has its format's order, but may have gaps.
+// have to move. The view has its format's order, but may be non-contiguous.
 func Alias(op graph.Op, in Operand, out graph.Type) (Operand, bool) {
 	alias := ruleOf(op).alias
 	if alias == nil {

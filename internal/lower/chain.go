@@ -77,5 +77,5 @@ func (d draft) task(op task.Op) (task.Task, bool) {
 	return t, true
 }
 
-// numeric reports whether float32 holds every value of a type.
-func numeric(d formats.DType) bool { return d.IsFloat() || d.IsByte() }
+// numeric reports whether the kernels can read and write a type as float32.
+func numeric(d formats.DType) bool { return d == formats.Float32 || d == formats.Float16 || d.IsByte() }

@@ -75,7 +75,8 @@ func pool(op graph.Op, in []Operand, out Operand) (task.Task, bool) {
 	}
 	sliding := task.Pool{Window: window(w, false), Max: p.Mode == opr.MaxPool}
 	for i, extent := range shape[formats.H:] {
-		if sliding.Counted[i].To = extent; p.CountPad {
+		sliding.Counted[i].To = extent
+		if p.CountPad {
 			sliding.Counted[i] = task.Span{From: -w.Pad[i], To: extent + w.Pad[i+2]}
 		}
 	}

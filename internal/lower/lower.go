@@ -20,7 +20,7 @@ type Operand struct {
 	LineBuffer int
 }
 
-// Whole returns a type as an operand with no gaps.
+// Whole returns a type as an operand that is contiguous.
 func Whole(t graph.Type, buffer task.Buffer) Operand {
 	return Operand{Encoding: t.Encoding, Layout: t.Layout(), Buffer: buffer}
 }

@@ -43,20 +43,20 @@ func mergeAffineSteps(e *editor, n *graph.Node) {
 func isNormal(x float32) bool { return finite(x) && max(x, -x) >= 0x1p-126 }
 
 // combined returns the one step that does what two do.
-func combined(first, second step) (step, bool) {
+func combined(first, second boundPostOp) (boundPostOp, bool) {
 	if first.Mode == second.Mode && (first.Mode == opr.Add || first.Mode == opr.Mul) && first.Value != nil && second.Value != nil {
 		value := evaluate(opr.ElemwiseOf(first.Mode), first.Value, second.Value)
 		small := len(value.Data) <= max(len(first.Value.Data), len(second.Value.Data))
 		accurate := first.Mode == opr.Add && all(floats(value), finite) || all(floats(value), isNormal)
-		return step{PostOp: opr.PostOp{Mode: first.Mode, Value: value}}, small && accurate
+		return boundPostOp{PostOp: opr.PostOp{Mode: first.Mode, Value: value}}, small && accurate
 	}
 	return hardSigmoid(first, second)
 }
 
 // hardSigmoid builds one up from its end: a clamp that is scaled to 0..1, and the scales and shifts before it.
-func hardSigmoid(first, second step) (step, bool) {
-	sigmoid := func(alpha, beta float32) (step, bool) {
-		return step{PostOp: opr.PostOp{Mode: opr.HardSigmoid, Alpha: alpha, Beta: beta}}, finite(alpha) && finite(beta)
+func hardSigmoid(first, second boundPostOp) (boundPostOp, bool) {
+	sigmoid := func(alpha, beta float32) (boundPostOp, bool) {
+		return boundPostOp{PostOp: opr.PostOp{Mode: opr.HardSigmoid, Alpha: alpha, Beta: beta}}, finite(alpha) && finite(beta)
 	}
 	if k, ok := second.scalar(); ok && second.Mode == opr.Mul {
 		if low, high, clamps := first.Bounds(); clamps && low == 0 && high > 0 && near(float64(high*k), 1) {
@@ -72,6 +72,6 @@ func hardSigmoid(first, second step) (step, bool) {
 	case ok && second.Mode == opr.HardSigmoid && first.Mode == opr.Add:
 		return sigmoid(second.Alpha, float32(second.Alpha*k)+second.Beta)
 	default:
-		return step{}, false
+		return boundPostOp{}, false
 	}
 }

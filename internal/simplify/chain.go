@@ -10,7 +10,7 @@ import (
 )
 
 // A step is a post-op that holds its input itself rather than by index, so it can move between nodes.
-type step struct {
+type boundPostOp struct {
 	opr.PostOp
 	y *graph.Value
 }
@@ -18,52 +18,52 @@ type step struct {
 // A chain is the first input of an opr.Chained, and the steps that follow the operator's own work.
 type chain struct {
 	x     *graph.Value
-	steps []step
+	steps []boundPostOp
 }
 
-func unary(m opr.Mode) step { return step{PostOp: opr.Activation(m)} }
+func unary(m opr.Mode) boundPostOp { return boundPostOp{PostOp: opr.Activation(m)} }
 
-func withScalar(m opr.Mode, y float32) step {
-	return step{PostOp: opr.PostOp{Mode: m, Value: scalar(y)}}
+func withScalar(m opr.Mode, y float32) boundPostOp {
+	return boundPostOp{PostOp: opr.PostOp{Mode: m, Value: scalar(y)}}
 }
 
-func withInput(m opr.Mode, y *graph.Value) step { return step{opr.PostOp{Mode: m}, y} }
+func withInput(m opr.Mode, y *graph.Value) boundPostOp { return boundPostOp{opr.PostOp{Mode: m}, y} }
 
 // clamp returns the plainest step that clamps to a range.
-func clamp(low, high float32) step {
+func clamp(low, high float32) boundPostOp {
 	switch {
 	case low == 0 && high == infinity:
 		return unary(opr.ReLU)
 	case low == 0 && high == 6:
 		return unary(opr.ReLU6)
 	default:
-		return step{PostOp: opr.PostOp{Mode: opr.Clip, Alpha: low, Beta: high}}
+		return boundPostOp{PostOp: opr.PostOp{Mode: opr.Clip, Alpha: low, Beta: high}}
 	}
 }
 
 // scalar returns the step's constant operand, if that is one number.
-func (s step) scalar() (float32, bool) {
+func (s boundPostOp) scalar() (float32, bool) {
 	if s.Value == nil || len(s.Value.Shape) > 0 {
 		return 0, false
 	}
 	return floats(s.Value)[0], true
 }
 
-func (s step) commutes() bool {
+func (s boundPostOp) commutes() bool {
 	return s.Mode == opr.Add || s.Mode == opr.Mul || s.Mode == opr.Min || s.Mode == opr.Max
 }
 
 // perChannel reports whether a step on an image has no constant that varies but along C.
-func (s step) perChannel() bool {
+func (s boundPostOp) perChannel() bool {
 	return s.Value == nil || s.Value.Shape.Size() == raised(s.Value.Shape, 4)[formats.C]
 }
 
-func (s step) roundsExactly() bool { return lower.RoundsExactly(s.Mode) }
+func (s boundPostOp) roundsExactly() bool { return lower.RoundsExactly(s.Mode) }
 
 // chainOf returns a copy of the chain of n, which must be an opr.Chained.
 func chainOf(n *graph.Node) chain {
 	post := n.Op.(opr.Chained).Chain()
-	c := chain{n.Inputs[0], make([]step, len(post))}
+	c := chain{n.Inputs[0], make([]boundPostOp, len(post))}
 	for i, p := range post {
 		if c.steps[i].PostOp = p; p.Input > 0 {
 			c.steps[i].y = n.Inputs[p.Input]
@@ -81,11 +81,11 @@ func floatChain(n *graph.Node) (chain, bool) {
 }
 
 // singleStep returns the operands of a float32 Elemwise that does one thing.
-func singleStep(n *graph.Node) (x *graph.Value, s step, ok bool) {
+func singleStep(n *graph.Node) (x *graph.Value, s boundPostOp, ok bool) {
 	if c, ok := floatChain(n); ok && len(c.steps) == 1 && !c.steps[0].Extend {
 		return c.x, c.steps[0], true
 	}
-	return nil, step{}, false
+	return nil, boundPostOp{}, false
 }
 
 // eitherWay returns both orders of the two values that n adds or multiplies, if that is all it does.
@@ -107,7 +107,7 @@ func isRealChained(n *graph.Node) bool {
 
 func isElementwise(n *graph.Node) bool { return is[opr.Elemwise](n) || is[opr.ElemwiseMultiType](n) }
 
-func (c chain) then(steps ...step) chain { return chain{c.x, slices.Concat(c.steps, steps)} }
+func (c chain) then(steps ...boundPostOp) chain { return chain{c.x, slices.Concat(c.steps, steps)} }
 
 // swapped returns an elementwise chain that starts from the other operand of its first step.
 func (c chain) swapped() (chain, bool) {
@@ -117,7 +117,7 @@ func (c chain) swapped() (chain, bool) {
 	first := c.steps[0]
 	x := first.y
 	first.y, first.Reverse = c.x, !first.Reverse && !first.commutes()
-	return chain{x, []step{first}}.then(c.steps[1:]...), true
+	return chain{x, []boundPostOp{first}}.then(c.steps[1:]...), true
 }
 
 // operands returns the distinct inputs of the steps.
@@ -158,7 +158,7 @@ func (e *editor) setChain(n *graph.Node, op opr.Chained, c chain) {
 // rechain gives n's own operator another chain, if it differs.
 func (e *editor) rechain(n *graph.Node, c chain) {
 	op := n.Op.(opr.Chained)
-	unchanged := c.x == n.Inputs[0] && slices.EqualFunc(c.steps, op.Chain(), func(s step, p opr.PostOp) bool {
+	unchanged := c.x == n.Inputs[0] && slices.EqualFunc(c.steps, op.Chain(), func(s boundPostOp, p opr.PostOp) bool {
 		return s.PostOp == p && (s.y == nil || s.y == n.Inputs[p.Input])
 	})
 	if !unchanged {

@@ -26,7 +26,7 @@ func mergeCommon(e *editor) {
 		}
 		k := key{kind: n.Op.Kind(), first: n.Inputs[0], last: n.Inputs[len(n.Inputs)-1]}
 		if op, ok := n.Op.(opr.Chained); ok && len(op.Chain()) > 0 {
-			s := step{PostOp: op.Chain()[0]}
+			s := boundPostOp{PostOp: op.Chain()[0]}
 			k.mode = s.Mode
 			k.number, _ = s.scalar()
 		}

@@ -93,7 +93,7 @@ func dropRedundantClamps(e *editor, n *graph.Node) {
 }
 
 // saturationCovers reports whether s only clamps what storing its result in out would.
-func saturationCovers(s step, out *graph.Value) bool {
+func saturationCovers(s boundPostOp, out *graph.Value) bool {
 	// Less than half a level inside the range still rounds to its end.
 	const slack = 0.49
 	least, greatest := stepRange(out.Encoding)

@@ -66,7 +66,7 @@ func carries(host *graph.Node, c chain) bool {
 		return false
 	}
 	shape := result(host).Shape
-	return !is[opr.Convolver](host) || all(c.steps, func(s step) bool {
+	return !is[opr.Convolver](host) || all(c.steps, func(s boundPostOp) bool {
 		affordable := s.roundsExactly() || s.Mode != opr.Pow && !c.x.IsQuantized() && shape[formats.C] >= minCostlyChannels
 		return affordable && s.perChannel() && (s.y == nil || s.Extend || s.y.Shape.Equal(shape))
 	})

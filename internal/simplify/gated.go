@@ -90,13 +90,13 @@ type formula struct {
 	x            *graph.Value
 	outer, inner cubic
 	offset       float64
-	gate         step
+	gate         boundPostOp
 }
 
 func (f formula) gated() bool { return f.gate.Mode != "" }
 
 // apply returns the formula of a step of one operand on f.
-func (f formula) apply(s step) (formula, bool) {
+func (f formula) apply(s boundPostOp) (formula, bool) {
 	_, _, clamps := s.Bounds()
 	_, _, clamped := f.gate.Bounds()
 	bare := f.outer == cubic{1} && f.offset == 0
@@ -110,7 +110,7 @@ func (f formula) apply(s step) (formula, bool) {
 	case !f.gated() && s.Mode != opr.Mish:
 		f.outer, f.inner, f.gate = cubic{1}, f.outer, s
 	case bare && clamped && clamps:
-		f.gate = appendClamping([]step{f.gate}, s)[0]
+		f.gate = appendClamping([]boundPostOp{f.gate}, s)[0]
 	case bare && f.gate.Mode == opr.Softplus && s.Mode == opr.Tanh:
 		f.gate = unary(opr.Mish)
 	case f.outer == cubic{1} && f.offset == 1 && f.gate.Mode == opr.Exp && s.Mode == opr.Log:
@@ -122,7 +122,7 @@ func (f formula) apply(s step) (formula, bool) {
 }
 
 // combine returns the formula of a step of two operands on f and g.
-func (f formula) combine(s step, g formula) (_ formula, ok bool) {
+func (f formula) combine(s boundPostOp, g formula) (_ formula, ok bool) {
 	if s.Reverse {
 		f, g = g, f
 	}
@@ -151,7 +151,7 @@ func (f formula) combine(s step, g formula) (_ formula, ok bool) {
 }
 
 // activation returns the steps that compute f, if it is a multiple of an activation of a multiple of x.
-func (f formula) activation() ([]step, bool) {
+func (f formula) activation() ([]boundPostOp, bool) {
 	const geluSlope, geluCube = math.Sqrt2 / math.SqrtPi, 0.044715
 	k, ok := f.outer.over(cubic{0, 1})
 	// The activation of z is z * gain * (offset + gate(inner(z))).
@@ -181,7 +181,7 @@ func (f formula) activation() ([]step, bool) {
 	if !ok || !near(f.offset, want.offset) || !finite(float32(scale)) || !finite(float32(after)) {
 		return nil, false
 	}
-	return slices.Concat(scaling(scale), []step{unary(mode)}, scaling(after)), true
+	return slices.Concat(scaling(scale), []boundPostOp{unary(mode)}, scaling(after)), true
 }
 
 // near allows for constants that were written to six digits.
@@ -189,9 +189,9 @@ func near(got, want float64) bool {
 	return math.Abs(got-want) <= 4e-6*math.Abs(want) && finite(float32(want))
 }
 
-func scaling(k float64) []step {
+func scaling(k float64) []boundPostOp {
 	if near(k, 1) {
 		return nil
 	}
-	return []step{withScalar(opr.Mul, float32(k))}
+	return []boundPostOp{withScalar(opr.Mul, float32(k))}
 }

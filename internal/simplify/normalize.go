@@ -43,11 +43,11 @@ func findDistributedNormalize(e *editor, n *graph.Node) {
 }
 
 // lessProduct matches v with -a*b, and returns the step that adds a constant to that, if any.
-func lessProduct(v, a, b *graph.Value) (shift []step, ok bool) {
+func lessProduct(v, a, b *graph.Value) (shift []boundPostOp, ok bool) {
 	v, shift = withoutConstant(v, opr.Add)
 	negated := negationOf(v)
 	if x, s, ok := singleStep(v.Producer); ok && s.Mode == opr.Sub && s.Value != nil && s.Reverse {
-		negated, shift = x, append(shift, step{PostOp: opr.PostOp{Mode: opr.Add, Value: s.Value}})
+		negated, shift = x, append(shift, boundPostOp{PostOp: opr.PostOp{Mode: opr.Add, Value: s.Value}})
 	}
 	if negated != nil {
 		return shift, slices.Contains(eitherWay(negated.Producer, opr.Mul), [2]*graph.Value{a, b})
@@ -58,9 +58,9 @@ func lessProduct(v, a, b *graph.Value) (shift []step, ok bool) {
 }
 
 // withoutConstant returns what v was before a constant was added or multiplied, and that step, if there is one.
-func withoutConstant(v *graph.Value, m opr.Mode) (*graph.Value, []step) {
+func withoutConstant(v *graph.Value, m opr.Mode) (*graph.Value, []boundPostOp) {
 	if x, s, ok := singleStep(v.Producer); ok && s.Mode == m && s.Value != nil {
-		return x, []step{s}
+		return x, []boundPostOp{s}
 	}
 	return v, nil
 }
@@ -107,7 +107,7 @@ func rootOfSum(v *graph.Value, reciprocal bool) (x *graph.Value, epsilon float32
 	if reciprocal {
 		want = append(want, opr.Div)
 	}
-	var steps []step
+	var steps []boundPostOp
 	for len(steps) < len(want) {
 		c, ok := floatChain(v.Producer)
 		if !ok || !c.x.Shape.Equal(v.Shape) {
@@ -115,7 +115,7 @@ func rootOfSum(v *graph.Value, reciprocal bool) (x *graph.Value, epsilon float32
 		}
 		v, steps = c.x, append(c.steps, steps...)
 	}
-	if !slices.EqualFunc(steps, want, func(s step, m opr.Mode) bool { return s.Mode == m }) {
+	if !slices.EqualFunc(steps, want, func(s boundPostOp, m opr.Mode) bool { return s.Mode == m }) {
 		return nil, 0, false
 	}
 	if last := steps[len(steps)-1]; reciprocal {

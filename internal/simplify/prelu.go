@@ -21,7 +21,7 @@ func findPReLU(e *editor, n *graph.Node) {
 	rising := valueAt(result(n), x, 1)
 	slope := evaluate(opr.ElemwiseOf(opr.Neg), valueAt(result(n), x, -1))
 	if all(floats(rising), func(y float32) bool { return y == 1 }) && all(floats(slope), finite) {
-		e.setChain(n, opr.Elemwise{}, chain{x, []step{{PostOp: opr.PostOp{Mode: opr.PReLU, Value: slope}}}})
+		e.setChain(n, opr.Elemwise{}, chain{x, []boundPostOp{{PostOp: opr.PostOp{Mode: opr.PReLU, Value: slope}}}})
 	}
 }
 
@@ -44,7 +44,7 @@ func (e *editor) vertexOf(v *graph.Value, depth int) *graph.Value {
 	return x
 }
 
-func bendsOnlyAtZero(s step) bool {
+func bendsOnlyAtZero(s boundPostOp) bool {
 	if low, high, ok := s.Bounds(); ok {
 		return (low == 0 || low == -infinity) && (high == 0 || high == infinity)
 	}

@@ -23,7 +23,7 @@ func fuseRequantizations(e *editor, n *graph.Node) {
 			continue
 		}
 		whole := chainOf(host).then(rounding(c.x.Encoding)...).then(c.steps...)
-		if carries(host, whole) && (all(whole.steps, step.roundsExactly) || fitsTable(whole)) {
+		if carries(host, whole) && (all(whole.steps, boundPostOp.roundsExactly) || fitsTable(whole)) {
 			op, _ := withOutput(host.Op, result(n).Encoding)
 			e.absorb(n, host, op.(opr.Chained), whole)
 			return
@@ -32,13 +32,13 @@ func fuseRequantizations(e *editor, n *graph.Node) {
 }
 
 // rounding returns the steps that take a number to an encoding and back.
-func rounding(q graph.Encoding) []step {
-	return []step{withScalar(opr.Mul, 1/q.Scale), unary(opr.Round), clamp(stepRange(q)), withScalar(opr.Mul, q.Scale)}
+func rounding(q graph.Encoding) []boundPostOp {
+	return []boundPostOp{withScalar(opr.Mul, 1/q.Scale), unary(opr.Round), clamp(stepRange(q)), withScalar(opr.Mul, q.Scale)}
 }
 
 // fitsTable reports whether c is a function of one byte, which costs a look-up however long it is.
 func fitsTable(c chain) bool {
-	return isQuantized(c.x) && all(c.steps, func(s step) bool {
+	return isQuantized(c.x) && all(c.steps, func(s boundPostOp) bool {
 		_, isScalar := s.scalar()
 		return isScalar || !s.Mode.IsBinary()
 	})

@@ -14,7 +14,7 @@ func foldScales(e *editor, n *graph.Node) {
 		return
 	}
 	c, conv := chainOf(n), op.Common()
-	var steps []step
+	var steps []boundPostOp
 	for _, s := range c.steps {
 		if last := len(steps) - 1; last >= 0 && scales(steps[last]) && scales(s) {
 			steps[last].Value = evaluate(opr.ElemwiseOf(opr.Mul), steps[last].Value, s.Value)
@@ -33,12 +33,12 @@ func foldScales(e *editor, n *graph.Node) {
 	}
 }
 
-func scales(s step) bool { return s.Mode == opr.Mul && s.Value != nil }
+func scales(s boundPostOp) bool { return s.Mode == opr.Mul && s.Value != nil }
 
 func normal(x float32) bool { return x > 1e-30 && x < 1e30 }
 
 // leadingFactor returns the number that a chain multiplies by before it first rounds.
-func leadingFactor(steps []step) (float32, bool) {
+func leadingFactor(steps []boundPostOp) (float32, bool) {
 	if len(steps) < 2 || !scales(steps[0]) || steps[1].Mode != opr.Round {
 		return 0, false
 	}
@@ -47,7 +47,7 @@ func leadingFactor(steps []step) (float32, bool) {
 
 // inOutputSteps makes a closing scale and shift work in steps of the output's scale. The
 // multiplication that it adds cancels the store's division, so that neither is done.
-func inOutputSteps(steps []step, output graph.Encoding) []step {
+func inOutputSteps(steps []boundPostOp, output graph.Encoding) []boundPostOp {
 	n := len(steps)
 	if n < 2 || !scales(steps[n-2]) || steps[n-1].Mode != opr.Add || steps[n-1].Value == nil || !normal(output.Scale) || output.Scale == 1 {
 		return steps

@@ -39,36 +39,49 @@ var (
 	pooling      = pass{"global pooling", each(mergeMovers, findGlobalPooling, dropIdentities)}
 )
 
+// Each comment says why its passes stand where they do.
 var passes = []pass{
-	// One spelling for each thing.
+	// Later passes match one spelling of each operator, with its constants inside it. A product
+	// becomes a convolution first, so that Transposes settle around that too.
 	cleanup,
 	{"convolutions", each(foldConstants, convolveMatrices, findDepthwise, shedSteps)},
 
-	// Transposes and conversions are cleared away, so that patterns lie in one piece.
+	// Patterns match adjacent nodes and compare values by identity, so Transposes and conversions
+	// move out from between them first, and equal nodes merge.
 	transposes, integers, cleanup, common,
+	// These read single elementwise steps, which fusion would hide in chains. A normalization
+	// holds means that would otherwise be taken for global pooling.
 	{"normalizations", each(findNormalize, findDistributedNormalize)},
 	{"gated activations", findGatedActivations},
 	{"rectifiers and gates", each(findPReLU, factorGate)},
+	// Only now is a spelled-out activation one node, which can move above a Reshape.
 	{"reshapes", each(mergeMovers, keepIntegers, dropIdentities, hoistAboveReshape)},
 	pooling, permutations,
 
-	// What the patterns were in the way of.
+	// Transposes and conversions can pass the nodes just recognized, though not their pieces.
 	transposes, integers, permutations, cleanup, common, pooling,
+	// This composes the permutations that the passes above have found.
 	{"shuffles", composeShuffles},
 	integers, common,
 
-	// Fusion.
+	// Fusion needs each value's final count of readers, so it follows all merging. It joins float
+	// chains first, then gives them the conversions at their ends, and then joins those 8-bit nodes.
 	{"chains", each(fuseChains, tidySteps, extendResiduals)},
 	{"conversions", each(absorbConversions, dropIdentities)},
 	{"requantizations", each(fuseRequantizations)},
+	// A scale folds into weights only once it is in its convolution's chain.
 	{"scales and shifts", each(mergeAffineSteps, dropIdentities, foldIntoWeights, foldInputScale)},
 	{"quantized scales", each(foldScales)},
+	// An input's shift cannot fold into a convolution that pads, so Pads fold after it.
 	{"pads", each(foldPads, extendResiduals)},
+	// Reordering channels permutes the weights and chains as they now stand, and may leave a Shuffle
+	// that is only a Slice or a Concat. The last two passes then see those too.
 	{"channel order", orderChannels},
 	{"plain shuffles", each(lowerShuffle)},
 	{"rejoined slices", each(rejoinSlices)},
 	{"growing concats", extendConcats},
 	cleanup,
+	// Any other pass could add a node between the two that this makes adjacent.
 	{"schedule", schedule},
 }
 

@@ -13,7 +13,7 @@ func tidySteps(e *editor, n *graph.Node) {
 		return
 	}
 	c := chainOf(n)
-	tidy := chain{c.x, make([]step, 0, len(c.steps))}
+	tidy := chain{c.x, make([]boundPostOp, 0, len(c.steps))}
 	for _, s := range c.steps {
 		var x *graph.Value // the step's first operand, if that is a value of the graph
 		if len(tidy.steps) == 0 && is[opr.Elemwise](n) {
@@ -26,7 +26,7 @@ func tidySteps(e *editor, n *graph.Node) {
 	e.rechain(n, tidy)
 }
 
-func respelled(s step, x *graph.Value) []step {
+func respelled(s boundPostOp, x *graph.Value) []boundPostOp {
 	if s.commutes() {
 		s.Reverse = false
 	}
@@ -46,34 +46,34 @@ func respelled(s step, x *graph.Value) []step {
 	case s.Mode == opr.Min:
 		s = clamp(-infinity, y)
 	case s.Mode == opr.PReLU:
-		s = step{PostOp: opr.PostOp{Mode: opr.LeakyReLU, Alpha: y}}
+		s = boundPostOp{PostOp: opr.PostOp{Mode: opr.LeakyReLU, Alpha: y}}
 	case s.Mode == opr.Pow:
 		return power(s, y, x)
 	}
-	return []step{s}
+	return []boundPostOp{s}
 }
 
-func power(pow step, exponent float32, x *graph.Value) []step {
+func power(pow boundPostOp, exponent float32, x *graph.Value) []boundPostOp {
 	reciprocal := withScalar(opr.Div, 1)
 	reciprocal.Reverse = true
 	switch {
 	case exponent == 1:
 		return nil
 	case exponent == -1:
-		return []step{reciprocal}
+		return []boundPostOp{reciprocal}
 	case exponent == 0.5:
-		return []step{unary(opr.Sqrt)}
+		return []boundPostOp{unary(opr.Sqrt)}
 	case exponent == -0.5:
-		return []step{unary(opr.Sqrt), reciprocal}
+		return []boundPostOp{unary(opr.Sqrt), reciprocal}
 	case x != nil && (exponent == 2 || exponent == 3 || exponent == 4):
-		return slices.Repeat([]step{withInput(opr.Mul, x)}, int(exponent)-1)
+		return slices.Repeat([]boundPostOp{withInput(opr.Mul, x)}, int(exponent)-1)
 	default:
-		return []step{pow}
+		return []boundPostOp{pow}
 	}
 }
 
 // appendClamping appends s, or merges it into the last step if both clamp.
-func appendClamping(steps []step, s step) []step {
+func appendClamping(steps []boundPostOp, s boundPostOp) []boundPostOp {
 	low, high, clamps := s.Bounds()
 	if !clamps {
 		return append(steps, s)

@@ -45,7 +45,7 @@ func names(values []*graph.Value) string {
 	return strings.Join(words, ", ")
 }
 
-func stepText(s step) string {
+func stepText(s boundPostOp) string {
 	word := string(s.Mode)
 	if s.Reverse {
 		word = "reverse " + word

@@ -12,7 +12,7 @@ import (
 type affine struct{ scale, shift []float32 }
 
 // leadingAffine returns what the first steps do together, and how many they are.
-func leadingAffine(steps []step, channels int) (a affine, count int) {
+func leadingAffine(steps []boundPostOp, channels int) (a affine, count int) {
 	for count < len(steps) && isAffine(steps[count]) {
 		count++
 	}
@@ -42,7 +42,7 @@ func leadingAffine(steps []step, channels int) (a affine, count int) {
 	return a, count
 }
 
-func isAffine(s step) bool {
+func isAffine(s boundPostOp) bool {
 	return s.Mode == opr.Neg || s.Value != nil && s.perChannel() && (s.Mode == opr.Mul || s.Mode == opr.Add || s.Mode == opr.Sub && s.Reverse)
 }
 

@@ -59,7 +59,8 @@ func (c *costs) Kernel(s profiles.Site) (profiles.Kernel, bool) {
 		return k, ok
 	}
 	if best, measured := c.best(s, site); measured {
-		if k = best; c.guess < 1 && len(c.untried(s, site)) > 0 {
+		k = best
+		if c.guess < 1 && len(c.untried(s, site)) > 0 {
 			k.Cost *= (1 + c.guess) / 2
 		}
 	} else if ratio, ok := c.ratios[familyOf(k.Name)]; ok {
@@ -67,7 +68,8 @@ func (c *costs) Kernel(s profiles.Site) (profiles.Kernel, bool) {
 	} else {
 		k.Cost *= c.ratios[""] * c.guess
 	}
-	if k.Cost *= c.scale; !c.familiar[site] {
+	k.Cost *= c.scale
+	if !c.familiar[site] {
 		k.Cost /= margin
 	}
 	c.known[site] = k
@@ -88,7 +90,8 @@ func (c *costs) best(s profiles.Site, site string) (best profiles.Kernel, ok boo
 				best, ok = profiles.Kernel{Name: k.Name, Cost: t}, true
 			}
 		}
-		if candidates = nil; best.Name != before {
+		candidates = nil
+		if best.Name != before {
 			candidates = c.catalogue.Variants(s, best.Name)
 		}
 	}

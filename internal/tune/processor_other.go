@@ -17,7 +17,8 @@ func processorName() string {
 	var facts []string
 	for line := range strings.Lines(string(text)) {
 		name, value, _ := strings.Cut(line, ":")
-		switch name = strings.TrimSpace(name); name {
+		name = strings.TrimSpace(name)
+		switch name {
 		case "model name", "cpu family", "model", "CPU implementer", "CPU part":
 			if fact := name + " " + strings.TrimSpace(value); !slices.Contains(facts, fact) {
 				facts = append(facts, fact)

@@ -75,7 +75,8 @@ var (
 
 func parseProfile(text []byte) (*profile, error) {
 	p := &profile{Format: formatName, Version: formatVersion}
-	if text = bytes.TrimPrefix(text, []byte("\ufeff")); len(bytes.TrimSpace(text)) == 0 {
+	text = bytes.TrimPrefix(text, []byte("\ufeff"))
+	if len(bytes.TrimSpace(text)) == 0 {
 		return p, nil
 	}
 	*p = profile{}
@@ -183,7 +184,8 @@ func (s store) save(r *records) (err error) {
 	if stored := p.Machines[s.machine]; stored != nil {
 		merged.merge(stored)
 	}
-	if merged.merge(r); p.Machines == nil {
+	merged.merge(r)
+	if p.Machines == nil {
 		p.Machines = map[string]*records{}
 	}
 	p.Machines[s.machine] = merged

@@ -1,17 +1,17 @@
 package tune
 
-// record keeps each node's time as a share of the yardstick's in the same turn, so that a
+// record keeps each node's time as a share of the baseline's in the same round, so that a
 // machine whose speed drifts gives times that still compare.
 func (t *tuner) record(trials []*trial) {
-	yardstick := trials[0]
-	if t.yard == 0 {
-		t.yard = t.firstYard(yardstick)
+	baseline := trials[0]
+	if t.baselineTime == 0 {
+		t.baselineTime = t.firstBaselineTime(baseline)
 	}
 	samples := map[[2]string][]float64{}
 	for _, tr := range trials {
 		for _, s := range t.sites(tr.graph) {
 			key := [2]string{s.signature, tr.graph.Nodes[s.node].Plan.Kernel}
-			samples[key] = append(samples[key], t.yard*ratio(tr.nodes[s.node], yardstick.totals))
+			samples[key] = append(samples[key], t.baselineTime*ratio(tr.nodes[s.node], baseline.totals))
 		}
 	}
 	for key, times := range samples {
@@ -22,12 +22,12 @@ func (t *tuner) record(trials []*trial) {
 	}
 }
 
-// firstYard returns the yardstick's time, on the scale of the times that the profile already has.
-func (t *tuner) firstYard(yardstick *trial) float64 {
-	then, now, total := 0.0, 0.0, median(yardstick.totals)
-	for _, s := range t.sites(yardstick.graph) {
-		if earlier, ok := t.records.Sites[s.signature][yardstick.graph.Nodes[s.node].Plan.Kernel]; ok {
-			then, now = then+earlier, now+median(yardstick.nodes[s.node])
+// firstBaselineTime returns the baseline's time, on the scale of the times that the profile already has.
+func (t *tuner) firstBaselineTime(baseline *trial) float64 {
+	then, now, total := 0.0, 0.0, median(baseline.totals)
+	for _, s := range t.sites(baseline.graph) {
+		if earlier, ok := t.records.Sites[s.signature][baseline.graph.Nodes[s.node].Plan.Kernel]; ok {
+			then, now = then+earlier, now+median(baseline.nodes[s.node])
 		}
 	}
 	if now < total/4 || then == 0 {

@@ -11,14 +11,14 @@ import (
 )
 
 const (
-	rounds = 4
-	// trialsPerRound bounds the knob settings that one round tries for a node.
-	trialsPerRound = 8
-	// heat is how many plans race the yardstick at a time, which bounds the memory for their weights.
-	heat            = 4
-	defaultHeatTime = 100 * time.Millisecond
-	// finalHeats is how many heats long the final is.
-	finalHeats = 4
+	searchSteps = 4
+	// trialsPerStep bounds the knob settings that one step of the search tries for a node.
+	trialsPerStep = 8
+	// plansPerRound is how many plans race the baseline at a time, which bounds the memory for their weights.
+	plansPerRound    = 4
+	defaultRoundTime = 100 * time.Millisecond
+	// finalRounds is how many rounds long the final comparison is.
+	finalRounds = 4
 )
 
 func (t *tuner) measure(ctx context.Context, model string) error {
@@ -26,21 +26,21 @@ func (t *tuner) measure(ctx context.Context, model string) error {
 	if err != nil {
 		return err
 	}
-	t.total = len(plans) + rounds*trialsPerRound + 1
-	for round := 0; ; round++ {
+	t.total = len(plans) + searchSteps*trialsPerStep + 1
+	for step := 0; ; step++ {
 		if err := t.timeAll(ctx, plans); err != nil {
 			return err
 		}
-		if round == rounds {
+		if step == searchSteps {
 			break
 		}
-		guess := hopeful + (1-hopeful)*float64(round)/rounds
+		guess := optimistic + (1-optimistic)*float64(step)/searchSteps
 		r, err := t.plan(t.costs(guess, 1), t.pass.Prefer)
 		if err != nil {
 			return err
 		}
 		plans = t.variations(r.Graph)
-		t.total -= trialsPerRound - len(plans)
+		t.total -= trialsPerStep - len(plans)
 	}
 	return t.final(ctx, model)
 }
@@ -72,7 +72,7 @@ func (t *tuner) variations(g *graph.Graph) (plans []*graph.Graph) {
 			untried[s.signature] = c.untried(s.Site, s.signature)
 		}
 	}
-	for range trialsPerRound {
+	for range trialsPerStep {
 		next, changed := g.Clone(), map[string]bool{}
 		for _, s := range sites {
 			if names := untried[s.signature]; len(names) > 0 {
@@ -91,8 +91,8 @@ func (t *tuner) variations(g *graph.Graph) (plans []*graph.Graph) {
 
 // timeAll times those of the plans that have a kernel with no time yet.
 func (t *tuner) timeAll(ctx context.Context, plans []*graph.Graph) error {
-	for group := range slices.Chunk(plans, heat) {
-		entrants, entered := []*graph.Graph{t.untuned.Graph}, map[[2]string]bool{}
+	for group := range slices.Chunk(plans, plansPerRound) {
+		candidates, entered := []*graph.Graph{t.untuned.Graph}, map[[2]string]bool{}
 		for _, g := range group {
 			novel := false
 			for _, s := range t.sites(g) {
@@ -101,11 +101,11 @@ func (t *tuner) timeAll(ctx context.Context, plans []*graph.Graph) error {
 				novel, entered[key] = novel || !measured && !entered[key], true
 			}
 			if novel {
-				entrants = append(entrants, g)
+				candidates = append(candidates, g)
 			}
 		}
-		if len(entrants) > 1 {
-			trials, err := t.race(ctx, entrants, t.heatTime, true)
+		if len(candidates) > 1 {
+			trials, err := t.timeInterleaved(ctx, candidates, t.roundTime, true)
 			if err != nil {
 				return err
 			}
@@ -119,11 +119,11 @@ func (t *tuner) timeAll(ctx context.Context, plans []*graph.Graph) error {
 
 // final keeps the tuned plan only if whole runs of it are no slower.
 func (t *tuner) final(ctx context.Context, model string) error {
-	tuned, err := t.plan(t.costs(wary, 1), t.pass.Prefer)
+	tuned, err := t.plan(t.costs(pessimistic, 1), t.pass.Prefer)
 	if err != nil {
 		return err
 	}
-	trials, err := t.race(ctx, []*graph.Graph{t.untuned.Graph, tuned.Graph}, finalHeats*t.heatTime, false)
+	trials, err := t.timeInterleaved(ctx, []*graph.Graph{t.untuned.Graph, tuned.Graph}, finalRounds*t.roundTime, false)
 	if err != nil {
 		return err
 	}

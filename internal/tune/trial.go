@@ -60,8 +60,8 @@ func (tr *trial) run(ctx context.Context, byNode bool) error {
 
 func microseconds(d time.Duration) float64 { return float64(d) / float64(time.Microsecond) }
 
-// race runs plans in turns, so that all meet the same noise, for about so long each.
-func (t *tuner) race(ctx context.Context, plans []*graph.Graph, each time.Duration, byNode bool) (trials []*trial, err error) {
+// timeInterleaved runs plans in turns, so that all meet the same noise, for about so long each.
+func (t *tuner) timeInterleaved(ctx context.Context, plans []*graph.Graph, each time.Duration, byNode bool) (trials []*trial, err error) {
 	const fewest, most = 5, 200
 	defer func() {
 		for _, tr := range trials {
@@ -76,7 +76,7 @@ func (t *tuner) race(ctx context.Context, plans []*graph.Graph, each time.Durati
 		trials = append(trials, tr)
 	}
 	start := time.Now()
-	for round := 0; round < fewest || round < most && time.Since(start) < each*time.Duration(len(plans)); round++ {
+	for step := 0; step < fewest || step < most && time.Since(start) < each*time.Duration(len(plans)); step++ {
 		for _, tr := range trials {
 			if err := tr.run(ctx, byNode); err != nil {
 				return trials, err

@@ -2,8 +2,8 @@
 //
 // A kernel is timed where it will run: inside a whole run, with its input fresh from its producer
 // and its weights as cold as the rest of the network leaves them. One run thus times a kernel for
-// every node. Single-format plans give the first times. After that the solver is let loose on
-// hopeful guesses for whatever has no time yet, and what it picks is timed with each of its knob
+// every node. Single-format plans give the first times. After that the solver plans on
+// optimistic guesses for whatever has no time yet, and what it picks is timed with each of its knob
 // settings, until it picks nothing new.
 package tune
 
@@ -30,14 +30,14 @@ type Options struct {
 	Progress func(done, total int)
 	Notice   func(string)
 
-	// heatTime is how long each plan runs in a heat. Tests shorten it.
-	heatTime time.Duration
+	// roundTime is how long each plan runs in a round. Tests shorten it.
+	roundTime time.Duration
 }
 
 // Factors on the predicted cost of what has not been measured.
 const (
-	hopeful = 0.88
-	wary    = 1.5
+	optimistic  = 0.88
+	pessimistic = 1.5
 )
 
 type tuner struct {
@@ -49,15 +49,15 @@ type tuner struct {
 	records   *records
 	inputs    []*graph.Tensor
 
-	// untuned is the yardstick that every time is measured against, and yard its own time.
-	untuned     *gopt.Result
-	yard        float64
-	done, total int
+	// untuned is the baseline that every time is measured against, and baselineTime its own time.
+	untuned      *gopt.Result
+	baselineTime float64
+	done, total  int
 }
 
 // Optimize is gopt.Optimize on measured costs. What it has measured is saved even if ctx is cancelled.
 func Optimize(ctx context.Context, g *graph.Graph, c *gopt.LayoutTransformContext, pass gopt.Options, o Options) (*gopt.Result, error) {
-	o.heatTime = cmp.Or(o.heatTime, defaultHeatTime)
+	o.roundTime = cmp.Or(o.roundTime, defaultRoundTime)
 	t := &tuner{Options: o, source: g, layouts: c, pass: pass}
 	file, err := t.open()
 	if err != nil {
@@ -78,7 +78,7 @@ func Optimize(ctx context.Context, g *graph.Graph, c *gopt.LayoutTransformContex
 	case !finished:
 		return t.plan(t.costs(1, 1), pass.Prefer)
 	case outcome.Tuned:
-		return t.plan(t.costs(wary, outcome.Scale), pass.Prefer)
+		return t.plan(t.costs(pessimistic, outcome.Scale), pass.Prefer)
 	default:
 		return t.plan(scaled{t.catalogue, outcome.Scale}, pass.Prefer)
 	}
@@ -94,7 +94,8 @@ func (t *tuner) open() (file store, err error) {
 	if t.Progress == nil {
 		t.Progress = func(int, int) {}
 	}
-	if file = (store{t.Profile, machineKey(t.Machine), t.Notice}); file.path == "" {
+	file = (store{t.Profile, machineKey(t.Machine), t.Notice})
+	if file.path == "" {
 		if file.path, err = defaultPath(); err != nil {
 			return file, err
 		}

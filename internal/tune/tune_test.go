@@ -34,7 +34,7 @@ func newJob(t *testing.T, seed uint64) *job {
 	machine.Threads = 1
 	file := storeOf(t, "")
 	file.machine = machineKey(machine)
-	o := Options{Machine: machine, Profile: file.path, Measure: true, Notice: file.notice, heatTime: time.Nanosecond}
+	o := Options{Machine: machine, Profile: file.path, Measure: true, Notice: file.notice, roundTime: time.Nanosecond}
 	return &job{t, o, randgraph.New(seed, randgraph.Options{Motifs: 3}), file}
 }
 

@@ -57,8 +57,10 @@ func Get(d formats.DType, data []byte, i int) float64 {
 		return float64(Slice[int32](data)[i])
 	case formats.Int64:
 		return float64(Slice[int64](data)[i])
-	default:
+	case formats.Uint8, formats.Bool:
 		return float64(data[i])
+	default:
+		panic("cannot read an element of " + d.String())
 	}
 }
 
@@ -78,8 +80,10 @@ func Set(d formats.DType, data []byte, i int, v float64) {
 		Slice[int32](data)[i] = int32(saturate(d, v))
 	case formats.Int64:
 		Slice[int64](data)[i] = saturate(d, v)
-	default:
+	case formats.Int8, formats.Uint8:
 		data[i] = byte(saturate(d, v))
+	default:
+		panic("cannot write an element of " + d.String())
 	}
 }
 

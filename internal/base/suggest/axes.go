@@ -8,7 +8,8 @@ func Axes[Shape ~[]int](s Shape, fits func(Shape) bool) string {
 	const wrongOrder = ": the axis order is wrong (channels %s, where the model takes them %s); %stranspose by %s"
 	first := ""
 	if len(s) == 3 && !fits(s) {
-		if s = append(Shape{1}, s...); fits(s) {
+		s = append(Shape{1}, s...)
+		if fits(s) {
 			return ": add a batch axis in front"
 		}
 		first = "add a batch axis in front, and "

@@ -60,7 +60,8 @@ func (t *Task) Locate() *Locations {
 	joined := table(op.Joined, func(i int) int { return op.Offset(op.Source(i), op.Joined, i) })
 	for input := range l.Offsets {
 		for axis := range t.Out.Shape {
-			if l.Offsets[input][axis] = joined; axis != op.Joined {
+			l.Offsets[input][axis] = joined
+			if axis != op.Joined {
 				l.Offsets[input][axis] = table(axis, func(i int) int { return op.Offset(input, axis, i) })
 			}
 		}

@@ -32,9 +32,9 @@ type operand struct {
 	value uint64
 }
 
-// step is a decoded instruction.
-type step struct {
-	execute func(*machine, *step)
+// decoded is a decoded instruction.
+type decoded struct {
+	execute func(*machine, *decoded)
 	at      int // position in the code
 	// The only source is y. Of two, it is the second.
 	dst, x, y, test operand
@@ -78,7 +78,7 @@ func Compile(code []byte) (*Routine, error) {
 		if inst.Op == x86asm.RET {
 			return r, nil
 		}
-		r.steps = append(r.steps, step{at: at})
+		r.steps = append(r.steps, decoded{at: at})
 		if err := r.translate(&r.steps[len(r.steps)-1], &inst); err != nil {
 			return nil, fmt.Errorf("emulator: %v at byte %d: %w", inst, at, err)
 		}
@@ -87,10 +87,10 @@ func Compile(code []byte) (*Routine, error) {
 	return nil, errors.New("emulator: the routine has no RET")
 }
 
-func (r *Routine) translate(s *step, inst *x86asm.Inst) error {
+func (r *Routine) translate(s *decoded, inst *x86asm.Inst) error {
 	if rel, ok := inst.Args[0].(x86asm.Rel); ok && inst.Op == x86asm.JNE {
 		s.execute = jumpIfNotZero
-		s.target, ok = slices.BinarySearchFunc(r.steps, s.at+inst.Len+int(rel), func(s step, at int) int { return cmp.Compare(s.at, at) })
+		s.target, ok = slices.BinarySearchFunc(r.steps, s.at+inst.Len+int(rel), func(s decoded, at int) int { return cmp.Compare(s.at, at) })
 		if !ok {
 			return errors.New("not a jump back to an instruction")
 		}
@@ -166,7 +166,7 @@ func registerOf(reg x86asm.Reg) operand {
 	return operand{}
 }
 
-func (s *step) setGeneralOperands(operands []operand) error {
+func (s *decoded) setGeneralOperands(operands []operand) error {
 	switch len(operands) {
 	case 1:
 		s.y = operands[0]
@@ -180,7 +180,7 @@ func (s *step) setGeneralOperands(operands []operand) error {
 }
 
 // setVectorOperands takes a destination, perhaps a mask, up to three sources and perhaps an immediate.
-func (s *step) setVectorOperands(operands []operand, inst *x86asm.Inst) error {
+func (s *decoded) setVectorOperands(operands []operand, inst *x86asm.Inst) error {
 	s.zeroing, s.broadcast = inst.Zeroing, inst.Broadcast
 	for _, o := range operands {
 		if o.kind == vectorRegister {

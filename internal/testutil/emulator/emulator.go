@@ -20,7 +20,7 @@ import (
 // Routine is a decoded routine. It can be run by several goroutines at once.
 type Routine struct {
 	code  []byte // the steps hold addresses in it
-	steps []step
+	steps []decoded
 }
 
 // Run compiles a routine and runs it once.

@@ -7,13 +7,13 @@ import (
 )
 
 // generalOps are the instructions that compute no vector.
-var generalOps = map[x86asm.Op]func(*machine, *step){
-	x86asm.MOV:        func(m *machine, s *step) { m.set(&s.dst, m.get(&s.y)) },
-	x86asm.MOVSXD:     func(m *machine, s *step) { m.set(&s.dst, uint64(int32(m.get(&s.y)))) },
-	x86asm.LEA:        func(m *machine, s *step) { m.set(&s.dst, m.address(&s.y)) },
-	x86asm.ADD:        func(m *machine, s *step) { m.zero = m.set(&s.dst, m.get(&s.dst)+m.get(&s.y)) == 0 },
-	x86asm.DEC:        func(m *machine, s *step) { m.zero = m.set(&s.y, m.get(&s.y)-1) == 0 },
-	x86asm.KMOVQ:      func(m *machine, s *step) { m.masks[s.dst.reg] = m.get(&s.y) },
+var generalOps = map[x86asm.Op]func(*machine, *decoded){
+	x86asm.MOV:        func(m *machine, s *decoded) { m.set(&s.dst, m.get(&s.y)) },
+	x86asm.MOVSXD:     func(m *machine, s *decoded) { m.set(&s.dst, uint64(int32(m.get(&s.y)))) },
+	x86asm.LEA:        func(m *machine, s *decoded) { m.set(&s.dst, m.address(&s.y)) },
+	x86asm.ADD:        func(m *machine, s *decoded) { m.zero = m.set(&s.dst, m.get(&s.dst)+m.get(&s.y)) == 0 },
+	x86asm.DEC:        func(m *machine, s *decoded) { m.zero = m.set(&s.y, m.get(&s.y)-1) == 0 },
+	x86asm.KMOVQ:      func(m *machine, s *decoded) { m.masks[s.dst.reg] = m.get(&s.y) },
 	x86asm.VPMOVD2M:   signsToMask,
 	x86asm.PREFETCHT0: nothing,
 	x86asm.VZEROUPPER: zeroUpper,
@@ -40,15 +40,15 @@ func (m *machine) set(o *operand, value uint64) uint64 {
 	return value
 }
 
-func nothing(*machine, *step) {}
+func nothing(*machine, *decoded) {}
 
-func jumpIfNotZero(m *machine, s *step) {
+func jumpIfNotZero(m *machine, s *decoded) {
 	if !m.zero {
 		m.next = s.target
 	}
 }
 
-func signsToMask(m *machine, s *step) {
+func signsToMask(m *machine, s *decoded) {
 	var mask uint64
 	for i := range s.y.bytes / 4 {
 		mask |= uint64(m.vectors[s.y.reg].lane(i)>>31) << i
@@ -56,7 +56,7 @@ func signsToMask(m *machine, s *step) {
 	m.masks[s.dst.reg] = mask
 }
 
-func zeroUpper(m *machine, _ *step) {
+func zeroUpper(m *machine, _ *decoded) {
 	for i := range 16 {
 		clear(m.vectors[i][blockBytes:])
 	}

@@ -40,7 +40,7 @@ type vectorOp struct {
 	memoryOnly bool
 }
 
-func executeVector(m *machine, s *step) {
+func executeVector(m *machine, s *decoded) {
 	in, out := &m.sources, &m.result
 	in.old, in.x, in.y, in.test = &m.vectors[s.dst.reg], &m.vectors[s.x.reg], &m.vectors[s.y.reg], &m.vectors[s.test.reg]
 	in.lanes, in.imm = s.width/4, int(s.imm)
@@ -70,7 +70,7 @@ func executeVector(m *machine, s *step) {
 	*in.old = *out
 }
 
-func (m *machine) load(s *step) *vector {
+func (m *machine) load(s *decoded) *vector {
 	v := &m.loaded
 	*v = vector{}
 	m.transfer(s, &s.y, func(memory []byte, at int) { copy(v[at:], memory) })
@@ -84,7 +84,7 @@ func (m *machine) load(s *step) *vector {
 }
 
 // transfer calls move on the parts of a memory operand that the mask lets through.
-func (m *machine) transfer(s *step, o *operand, move func(memory []byte, at int)) {
+func (m *machine) transfer(s *decoded, o *operand, move func(memory []byte, at int)) {
 	address := m.address(o)
 	if s.aligned && address%blockBytes != 0 {
 		panic(misaligned(address))

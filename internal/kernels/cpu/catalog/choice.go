@@ -1,5 +1,8 @@
 // Package catalog is the catalogue of CPU kernels: which can run a task, with which knobs,
-// in which stages, and at what count of instructions. It is pure data, and links no kernel.
+// in which stages, and at what count of instructions. It links no kernel.
+//
+// Its table has an entry for each task type. The knobs are named as in BLIS and XNNPACK, with
+// pixels as the M of a GEMM, output channels as its N, and input channels and taps as its K.
 package catalog
 
 import (
@@ -35,14 +38,15 @@ const (
 	MatMul    Family = "matmul"
 )
 
-// Knobs tune a generator. Those that it lacks are zero.
+// Knobs tune a generator. Those that it lacks are zero. A name has them as c, w, p and l.
 type Knobs struct {
-	// Vectors is the vectors of channels in a tile or, for a sliding window, in a pass over the plane.
-	Vectors int
-	// Columns is the output pixels in a tile.
-	Columns int
-	// Chunk is the pixels, or Winograd tiles, that pass through all the weights together.
-	Chunk int
+	// NR is the vectors of output channels in a GEMM's register tile. For a sliding window it is
+	// those in one pass over the plane.
+	NR int
+	// MR is the output pixels in a register tile.
+	MR int
+	// MC is the pixels, or Winograd tiles, in a cache block: they pass through all the weights together.
+	MC int
 	// Looped leaves the loop over a window's width rolled up.
 	Looped bool
 }
@@ -58,7 +62,7 @@ type Choice struct {
 // as in depthwise/f32/avx2/c1w12.
 func (c Choice) Name(t *task.Task) string {
 	knobs := make([]kernelname.Knob, 0, 4)
-	for i, value := range []int{c.Vectors, c.Columns, c.Chunk} {
+	for i, value := range []int{c.NR, c.MR, c.MC} {
 		if value > 0 {
 			knobs = append(knobs, kernelname.Knob{Letter: "cwp"[i], Value: value})
 		}
@@ -76,39 +80,4 @@ func Parse(name string) (Choice, error) {
 		return Choice{}, fmt.Errorf("unknown kernel %q", name)
 	}
 	return Choice{Family(n.Family), asm.ISA(n.ISA), Knobs{n.Knob('c', 0), n.Knob('w', 0), n.Knob('p', 0), n.Knob('l', 0) != 0}}, nil
-}
-
-// familyOf returns the plainest algorithm for a task.
-func familyOf(t *task.Task) Family {
-	switch op := t.Op.(type) {
-	case task.Conv:
-		switch {
-		case op.Channelwise() || op.Groups > 1 && op.Groups == op.Inputs:
-			return Depthwise
-		case op.Window[0].Transposed:
-			return Backward
-		case op.Taps() == 1:
-			return Pointwise
-		}
-		return Direct
-	case task.Map:
-		if t.Raw() {
-			return Relayout
-		}
-		return Map
-	case task.Pool:
-		return Pool
-	case task.Copy:
-		return Gather
-	case task.Table:
-		return Table
-	case task.Pack:
-		return Pack
-	case task.Resize, task.Warp:
-		return Resample
-	case task.Reduce:
-		return Reduce
-	default:
-		return MatMul
-	}
 }

@@ -8,26 +8,26 @@ import (
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
-// Caches holds the sizes, in bytes, that tiles and strips are fitted to.
+// Caches holds the sizes, in bytes, that cache blocks and line buffers are fitted to.
 type Caches struct {
 	L1, L2 int
 }
 
 const (
-	maxTileVectors = 6
-	maxTileColumns = 28
-	maxChunk       = 1 << 16
+	maxNR = 6
+	maxMR = 28
+	maxMC = 1 << 16
 )
 
-// TileColumns returns the most pixels that a dense tile of so many vectors has registers for.
-func (s *Stage) TileColumns(vectors int) int {
+// MaxMR returns the most pixels that a GEMM tile of so many vectors has registers for.
+func (s *Stage) MaxMR(vectors int) int {
 	traits := s.traits
-	for columns := min(maxTileColumns, traits.Vecs/vectors); columns > 0; columns-- {
+	for columns := min(maxMR, traits.Vecs/vectors); columns > 0; columns-- {
 		operands := min(vectors, columns) + 1
 		if traits.ByLane {
 			operands = vectors + columns
-		} else if s.Group == 2 {
-			operands++ // for the product
+		} else if s.KR == 2 {
+			operands++ // for the 16-bit products
 		}
 		if vectors*columns+max(operands, s.Temps) <= traits.Vecs && (!traits.ByLane || columns <= 8) {
 			return columns
@@ -49,13 +49,13 @@ func (s *Stage) WindowTaps() int {
 	return task.CeilDiv(width, task.CeilDiv(width, most))
 }
 
-// windowColumns returns the most pixels that a sliding window's tile has registers for.
-func (s *Stage) windowColumns() int {
+// maxWindowMR returns the most pixels that a sliding window's tile has registers for.
+func (s *Stage) maxWindowMR() int {
 	operands := 1
 	if s.Family == Depthwise {
 		operands += s.WindowTaps()
 	}
-	if s.Group > 1 {
+	if s.KR > 1 {
 		operands++
 	}
 	return s.traits.Vecs - max(operands, s.Temps)
@@ -64,74 +64,71 @@ func (s *Stage) windowColumns() int {
 func (s *Stage) slidesWindow() bool { return s.Family == Depthwise || s.Family == Pool }
 
 func (s *Stage) knobsFit() bool {
-	if s.slidesWindow() {
-		return s.Vectors >= 1 && s.Columns >= 1 && s.Columns <= s.windowColumns() && s.Chunk == 0
+	switch {
+	case s.slidesWindow():
+		return s.NR >= 1 && s.MR >= 1 && s.MR <= s.maxWindowMR() && s.MC == 0
+	case !s.isGEMM() && s.WinogradSide() == 0:
+		return s.Knobs == Knobs{}
 	}
-	return s.Vectors >= 1 && s.Vectors <= maxTileVectors && s.Columns >= 1 && s.Columns <= s.TileColumns(s.Vectors) &&
-		s.Chunk >= 1 && s.Chunk <= maxChunk && !s.Looped
+	return s.NR >= 1 && s.NR <= maxNR && s.MR >= 1 && s.MR <= s.MaxMR(s.NR) &&
+		s.MC >= 1 && s.MC <= maxMC && !s.Looped
 }
 
 // Defaults returns each algorithm that can run t on an instruction set, with the knobs that a rule
 // gives it. The last is the portable one, which runs anything.
 func Defaults(t task.Task, isa asm.ISA, caches Caches) []Choice {
-	plain := familyOf(&t)
-	families := []Family{plain}
-	for _, family := range []Family{Winograd2, Winograd4} {
-		if op, ok := t.Op.(task.Conv); ok && plain == Direct && winogradFits(&t, op, family) {
-			families = append(families, family)
-		}
-	}
+	families := entryOf(&t).candidates(&t)
 	var choices []Choice
 	for _, family := range families {
 		s := Stage{Task: t, Choice: Choice{Family: family, ISA: isa}}
 		if isa == asm.Go || !s.prepare() {
 			continue
 		}
-		if s.Group != 4 && (s.Group != 2 || !isa.Traits().Quads || isa.Traits().SignedQuads) {
+		if s.KR != 4 && (s.KR != 2 || !isa.Traits().Quads || isa.Traits().SignedQuads) {
 			s.ISA, s.traits = isa.Family(), isa.Family().Traits()
 		}
 		s.setDefaults(caches)
 		choices = append(choices, s.Choice)
 	}
-	return append(choices, Choice{Family: plain, ISA: asm.Go})
+	return append(choices, Choice{Family: families[0], ISA: asm.Go})
 }
 
 func (s *Stage) setDefaults(caches Caches) {
 	switch {
 	case s.slidesWindow():
-		s.Vectors, s.Columns = s.Out.Block/s.Lanes, s.windowColumns()
+		s.NR, s.MR = s.Out.Block/s.Lanes, s.maxWindowMR()
 		if s.Temps > 3 { // leave a long post-op the registers to work on several vectors at once
-			s.Columns = min(s.Columns, s.traits.Vecs/2+1)
+			s.MR = min(s.MR, s.traits.Vecs/2+1)
 		}
 		if s.Out.Block == 1 {
-			s.Vectors = 1
+			s.NR = 1
 			if s.Out.Adjacent(task.C) {
-				s.Vectors = s.vectors()
+				s.NR = s.vectors()
 			}
 		}
-	case s.dense() || s.WinogradSide() > 0:
-		s.Chunk = s.defaultChunk(caches)
-		best := slices.MinFunc(s.tiles(make([]tile, 0, 8)), byCycles)
-		s.Vectors, s.Columns = best.vectors, best.columns
+	case s.isGEMM() || s.WinogradSide() > 0:
+		s.MC = s.defaultMC(caches)
+		best := slices.MinFunc(s.registerTiles(make([]registerTile, 0, 8)), byCycles)
+		s.NR, s.MR = best.vectors, best.columns
 	}
 }
 
-// tile is a shape for a product's tiles, and the cycles that it would take.
-type tile struct {
+// registerTile is an NR and an MR, and the cycles that it would take.
+type registerTile struct {
 	vectors, columns int
 	cycles           float64
 }
 
-func byCycles(a, b tile) int { return cmp.Compare(a.cycles, b.cycles) }
+func byCycles(a, b registerTile) int { return cmp.Compare(a.cycles, b.cycles) }
 
-// tiles appends the shapes that fill the registers, and those that just hide the latency.
-func (s *Stage) tiles(all []tile) []tile {
-	p := s.product()
+// registerTiles appends the shapes that fill the registers, and those that just hide the latency.
+func (s *Stage) registerTiles(all []registerTile) []registerTile {
+	p := s.gemm()
 	for _, vectors := range []int{2, 3, 4, 1} {
-		most, least := s.TileColumns(vectors), task.CeilDiv(issueWidth*latency, vectors)
+		most, least := s.MaxMR(vectors), task.CeilDiv(issueWidth*latency, vectors)
 		for i, columns := range []int{most, least} {
 			if vectors <= s.vectors() && columns > 0 && (i == 0 || least < most) {
-				all = append(all, tile{vectors, columns, p.cycles(vectors, columns)})
+				all = append(all, registerTile{vectors, columns, p.cycles(vectors, columns)})
 			}
 		}
 	}
@@ -153,22 +150,22 @@ func (s *Stage) WinogradSide() int {
 	}
 }
 
-// defaultChunk keeps a chunk's inputs in the first cache while the weights stay in the second.
-// Weights too large for that are streamed, so then the chunk takes the second cache to make few passes.
-func (s *Stage) defaultChunk(caches Caches) int {
+// defaultMC keeps a block's inputs in L1 while the weights stay in L2.
+// Weights too large for that are streamed, so then the block takes L2 to make few passes.
+func (s *Stage) defaultMC(caches Caches) int {
 	const wholeTiles = 12
 	inputs, outputs := s.In[0].Shape[task.C], s.Out.Shape[task.C]
 	if side := s.WinogradSide(); side > 0 {
 		return max(caches.L2/2/((side+2)*(side+2)*max(inputs, outputs)*4)/wholeTiles, 2) * wholeTiles
 	}
-	room, pixel := caches.L1/2, inputs*4/s.Group
+	room, pixel := caches.L1/2, inputs*4/s.KR
 	if op, ok := s.Op.(task.Conv); ok {
 		pixel *= op.Window[1].Stride * op.Window[0].Stride
 	}
 	if s.WeightBytes() > caches.L2/4 || room/pixel < 4*wholeTiles {
 		room = caches.L2 * 2 / 5
 	}
-	return min(max(room/pixel/wholeTiles, 4)*wholeTiles, maxChunk/wholeTiles*wholeTiles)
+	return min(max(room/pixel/wholeTiles, 4)*wholeTiles, maxMC/wholeTiles*wholeTiles)
 }
 
 // Variants returns other knobs for a choice that are worth timing. Some may not fit.
@@ -180,35 +177,36 @@ func Variants(t task.Task, c Choice) []Choice {
 	var variants []Choice
 	try := func(change func(s *Stage)) {
 		v := s
-		if change(&v); v.Choice != c && v.knobsFit() && !slices.Contains(variants, v.Choice) {
+		change(&v)
+		if v.Choice != c && v.knobsFit() && !slices.Contains(variants, v.Choice) {
 			variants = append(variants, v.Choice)
 		}
 	}
 	if s.slidesWindow() {
 		for _, vectors := range []int{1, 2, 4, s.vectors()} {
-			try(func(s *Stage) { s.Vectors = min(vectors, s.vectors()) })
+			try(func(s *Stage) { s.NR = min(vectors, s.vectors()) })
 		}
-		for _, columns := range []int{s.windowColumns(), 8, 6, 4} {
-			if tiles := func(n int) int { return task.CeilDiv(t.Out.Shape[task.W], n) }; tiles(columns) != tiles(c.Columns) {
-				try(func(s *Stage) { s.Columns = columns })
+		for _, columns := range []int{s.maxWindowMR(), 8, 6, 4} {
+			if tiles := func(n int) int { return task.CeilDiv(t.Out.Shape[task.W], n) }; tiles(columns) != tiles(c.MR) {
+				try(func(s *Stage) { s.MR = columns })
 			}
 		}
 		try(func(s *Stage) {
 			s.Looped = !s.Looped
-			s.Columns = s.windowColumns()
+			s.MR = s.maxWindowMR()
 		})
 		return variants
 	}
-	tiles := s.tiles(nil)
+	tiles := s.registerTiles(nil)
 	slices.SortStableFunc(tiles, byCycles)
 	for _, tile := range tiles[:min(len(tiles), 4)] {
 		if tile.cycles <= 1.12*tiles[0].cycles {
-			try(func(s *Stage) { s.Vectors, s.Columns = tile.vectors, tile.columns })
+			try(func(s *Stage) { s.NR, s.MR = tile.vectors, tile.columns })
 		}
 	}
-	for _, chunk := range []int{c.Chunk * 2, c.Chunk / 2, c.Chunk * 8, c.Chunk / 8} {
-		if min(chunk, c.Chunk) < s.pixels() && chunk >= 12 {
-			try(func(s *Stage) { s.Chunk = chunk })
+	for _, chunk := range []int{c.MC * 2, c.MC / 2, c.MC * 8, c.MC / 8} {
+		if min(chunk, c.MC) < s.pixels() && chunk >= 12 {
+			try(func(s *Stage) { s.MC = chunk })
 		}
 	}
 	return variants

@@ -17,8 +17,8 @@ type Stage struct {
 	Lanes int
 	// Temps is the number of registers that its post-ops need beside the values.
 	Temps int
-	// Group is how many bytes one lane multiplies at a time: 2 or 4 with a dot product, else 1.
-	Group int
+	// KR is how many input channels one lane multiplies at a time: 2 or 4 bytes with a dot product, else 1.
+	KR int
 	// Signed says that those bytes were int8 before any packing.
 	Signed bool
 	// Levels, if not empty, has results rounded and saturated to these numbers, though Out is of floats.
@@ -27,7 +27,7 @@ type Stage struct {
 	traits asm.Traits
 }
 
-// Limits that keep a routine within its general registers, and of a modest size.
+// Limits that keep a routine within its general registers, and its code budget.
 const (
 	maxKernel = 64
 	maxPhases = 8
@@ -36,9 +36,9 @@ const (
 // prepare settles what does not depend on the knobs, or returns false if no generator will do.
 func (s *Stage) prepare() bool {
 	s.traits = s.ISA.Traits()
-	s.Lanes, s.Group = s.traits.Lanes, 1
+	s.Lanes, s.KR = s.traits.Lanes, 1
 	first := 0
-	if s.dense() {
+	if s.isGEMM() {
 		first = 1 // read a scalar at a time
 	}
 	if s.WinogradSide() > 0 && s.In[0].DType.IsByte() {
@@ -57,27 +57,26 @@ func (s *Stage) prepare() bool {
 	s.Temps = 2
 	for _, step := range s.Post {
 		r := recipe.Of(step)
-		if s.Temps = max(s.Temps, r.Temps+1+min(step.Operand, 1)); r.Scalar {
+		if r.Scalar {
 			return false
 		}
+		s.Temps = max(s.Temps, r.Temps+1+min(step.Operand, 1))
 	}
-	switch op := s.Op.(type) {
-	case task.Conv:
-		s.Group, s.Signed = s.group(op), s.In[0].DType == formats.Int8
-		return s.slides(op.Window)
-	case task.Pool:
-		return s.slides(op.Window)
-	default:
-		return len(s.In)-s.Sources() <= task.MaxOperands+max(4-s.Sources(), 0) // a routine has room for four sources too
+	if op, convolves := s.Op.(task.Conv); convolves {
+		s.KR, s.Signed = s.kr(op), s.In[0].DType == formats.Int8
 	}
+	if w, slides := s.Window(); slides {
+		return s.windowFits(w)
+	}
+	return len(s.In)-s.Sources() <= task.MaxOperands+max(4-s.Sources(), 0) // a routine has room for four sources too
 }
 
-// dense reports whether the stage runs on the tiles of a matrix product.
-func (s *Stage) dense() bool {
+// isGEMM reports whether the stage runs on the GEMM microkernel.
+func (s *Stage) isGEMM() bool {
 	return slices.Contains([]Family{Pointwise, Direct, Backward, MatMul}, s.Family)
 }
 
-func (s *Stage) slides(w task.Window) bool {
+func (s *Stage) windowFits(w task.Window) bool {
 	operands := 0
 	for _, v := range s.In[1:] {
 		varies := func(axis int) bool { return v.Strides[axis] != 0 && v.Shape[axis] > 1 }
@@ -88,9 +87,9 @@ func (s *Stage) slides(w task.Window) bool {
 	return operands <= task.MaxWindowOperands && max(w[0].Kernel, w[1].Kernel) <= maxKernel && max(w[0].Period(), w[1].Period()) <= maxPhases
 }
 
-// group picks the dot product. A depthwise kernel without one sums in float32, which is exact
+// kr picks the dot product. A depthwise kernel without one sums in float32, which is exact
 // for so few bytes.
-func (s *Stage) group(op task.Conv) int {
+func (s *Stage) kr(op task.Conv) int {
 	switch {
 	case !s.In[0].DType.IsByte():
 		return 1
@@ -105,4 +104,10 @@ func (s *Stage) group(op task.Conv) int {
 }
 
 // Flips reports whether the input's top bits must be inverted, to give its bytes the sign that the dot product takes.
-func (s *Stage) Flips() bool { return s.Group == 4 && s.Signed != s.traits.SignedQuads }
+func (s *Stage) Flips() bool { return s.KR == 4 && s.Signed != s.traits.SignedQuads }
+
+// vectorizes reports whether Out, and the inputs from the first on, can be read a vector of channels
+// at a time. Constants do not count, since they are laid out to suit.
+func vectorizes(t *task.Task, first, lanes int) bool {
+	return t.All(first, func(v *task.View) bool { return v.Data != nil || v.Vectors(lanes) })
+}

@@ -15,25 +15,25 @@ func (s *Stage) WeightBytes() int {
 	if side := s.WinogradSide(); side > 0 {
 		taps = (side + 2) * (side + 2)
 	}
-	return taps * op.Outputs * task.CeilDiv(op.Inputs/op.Groups, s.Group) * formats.Float32.Size()
+	return taps * op.Outputs * task.CeilDiv(op.Inputs/op.Groups, s.KR) * formats.Float32.Size()
 }
 
 // WeightPasses returns how many times the stage reads through its weights.
 func (s *Stage) WeightPasses() int {
-	if s.Chunk == 0 {
+	if s.MC == 0 {
 		return s.Out.Shape[task.N]
 	}
 	if s.pixels() == 1 {
-		return task.CeilDiv(s.Out.Shape[task.N], s.Chunk)
+		return task.CeilDiv(s.Out.Shape[task.N], s.MC)
 	}
-	return s.Out.Shape[task.N] * task.CeilDiv(s.pixels(), s.Chunk)
+	return s.Out.Shape[task.N] * task.CeilDiv(s.pixels(), s.MC)
 }
 
-// Scatter returns how much slower than a stream the stage's tensors come from beyond the second
-// cache. Working through wide pixels a few vectors at a time defeats the prefetcher.
-func (s *Stage) Scatter() float64 {
+// PrefetchPenalty returns how much slower than a stream the stage's tensors come from beyond L2.
+// Working through wide pixels a few vectors at a time defeats the prefetcher.
+func (s *Stage) PrefetchPenalty() float64 {
 	wide := func(v *task.View) bool { return v.Block == 1 && v.Shape[task.C]*v.DType.Size() > 64 }
-	if s.slidesWindow() && wide(&s.In[0]) || s.dense() && wide(&s.Out) && s.Vectors < s.vectors() {
+	if s.slidesWindow() && wide(&s.In[0]) || s.isGEMM() && wide(&s.Out) && s.NR < s.vectors() {
 		return 1.4
 	}
 	return 1
@@ -45,15 +45,15 @@ func (s *Stage) Overwrites() bool {
 	return s.Family == Map && in.LineBuffer == 0 && s.Out.LineBuffer == 0 && in.DType == s.Out.DType && in.Strides == s.Out.Strides
 }
 
-// Handover returns the turns that the stage takes to read a fused input, and the bytes of it that
-// must be moved between them, if its windows may take so many bytes.
-func (s *Stage) Handover(room int) (turns, moved int) {
+// HaloCopy returns the iterations in which the stage reads a fused input, and the bytes of halo
+// that are copied between them, if its line buffer may take so many bytes.
+func (s *Stage) HaloCopy(room int) (iterations, moved int) {
 	in := &s.In[0]
 	if in.LineBuffer == 0 || in.Shape.Size() == 0 {
 		return 1, 0
 	}
-	row, overlap := in.Bytes()/in.Shape[task.H]/in.Shape[task.N], max(2*s.Reach(0, 1)-s.Reach(0, 2), 0)
+	row, halo := in.Bytes()/in.Shape[task.H]/in.Shape[task.N], max(2*s.Reach(0, 1)-s.Reach(0, 2), 0)
 	// A transposed window may need no new row for its next output, but an iteration takes at least one.
-	turns = in.Shape[task.N] * task.CeilDiv(in.Shape[task.H], max(room/row-overlap, s.Reach(0, 1)-overlap, 1))
-	return turns, (turns - 1) * overlap * row
+	iterations = in.Shape[task.N] * task.CeilDiv(in.Shape[task.H], max(room/row-halo, s.Reach(0, 1)-halo, 1))
+	return iterations, (iterations - 1) * halo * row
 }

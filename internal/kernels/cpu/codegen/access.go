@@ -10,17 +10,17 @@ import (
 // lanesFrom returns the mask of the lanes from the first on.
 func (r *routine) lanesFrom(first int) uint32 { return (1<<r.Lanes - 1) >> first << first }
 
-// present returns how many lanes of the vector at a channel hold elements of c.
-func (r *routine) present(c *cursor, channel int) int {
+// validLanes returns how many lanes of the vector at a channel hold elements of c.
+func (r *routine) validLanes(c *cursor, channel int) int {
 	return min(max(c.Shape[axisC]-channel, 0), r.Lanes)
 }
 
-// readable returns how many lanes may be loaded there. More than are present is often quicker.
-func (r *routine) readable(c *cursor, channel int) int {
+// readableLanes returns how many lanes may be loaded there. A whole vector is quicker, where the memory is there.
+func (r *routine) readableLanes(c *cursor, channel int) int {
 	if c.Block > 1 || c.Buffer == constants {
 		return r.Lanes
 	}
-	return r.present(c, channel)
+	return r.validLanes(c, channel)
 }
 
 // loadLanes loads n elements as they are stored, widening bytes to int32.
@@ -53,7 +53,7 @@ func (r *routine) storeLanes(m asm.Mem, d formats.DType, src []asm.Vec, n int, t
 func (r *routine) load(dst asm.Vec, c *cursor, at index, temp asm.Vec) {
 	switch spread := c.Strides[axisC] == 0 && c.Block == 1; {
 	case !spread:
-		r.loadLanes(dst, c.DType, r.at(c, at), r.readable(c, at[axisC]))
+		r.loadLanes(dst, c.DType, r.at(c, at), r.readableLanes(c, at[axisC]))
 	case c.DType.IsByte():
 		r.loadLanes(temp, c.DType, r.at(c, at), 1)
 		r.Pick(dst, temp, make([]int, r.Lanes))
@@ -64,17 +64,17 @@ func (r *routine) load(dst asm.Vec, c *cursor, at index, temp asm.Vec) {
 
 // operand returns the floats at an index, in memory if they can be used from there, and else in dst.
 func (r *routine) operand(dst asm.Vec, c *cursor, at index) asm.Operand {
-	n := r.readable(c, at[axisC])
+	n := r.readableLanes(c, at[axisC])
 	if c.DType == formats.Float32 && n == r.Lanes && r.FreeLoads {
 		return r.at(c, at)
 	}
 	r.loadLanes(dst, c.DType, r.at(c, at), n)
-	r.center(dst, c)
+	r.subtractZeroPoint(dst, c)
 	return dst
 }
 
-// center turns loaded bytes into floats, less their zero point.
-func (r *routine) center(v asm.Vec, c *cursor) {
+// subtractZeroPoint turns loaded bytes into floats, less their zero point.
+func (r *routine) subtractZeroPoint(v asm.Vec, c *cursor) {
 	if !c.DType.IsByte() {
 		return
 	}
@@ -86,7 +86,7 @@ func (r *routine) center(v asm.Vec, c *cursor) {
 
 // decode turns loaded elements into the numbers that they stand for.
 func (r *routine) decode(v asm.Vec, c *cursor) {
-	r.center(v, c)
+	r.subtractZeroPoint(v, c)
 	r.scale(v, c.Scale)
 }
 

@@ -7,9 +7,16 @@ import (
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
-// newBackward splits a transposed convolution by stride phase. Each phase is an ordinary
-// convolution with some of the taps, which writes every so many pixels. A head of so few channels
-// that they would leave most lanes idle has its phases side by side in the lanes instead.
+// Transposed convolution is split by stride phase, so that no product is taken with an inserted
+// zero. Each phase is an ordinary convolution with some of the taps.
+//
+//	for each band of output rows			   // its phases share cache lines
+//		for each phase (y, x) of the stride
+//			out[y::stride, x::stride] = dense convolution with that phase's taps
+//
+// A head of so few channels that most lanes would idle has its phases side by side in the lanes
+// instead, as one 1x1 convolution.
+
 func newBackward(b *Builder, s *stage) func(task.Task) {
 	byPhase := newPhases(b, s)
 	if !s.PhasesFitLanes() {
@@ -17,22 +24,22 @@ func newBackward(b *Builder, s *stage) func(task.Task) {
 	}
 	op := s.Op.(task.Conv)
 	high, wide := op.Window[0].Stride, op.Window[1].Stride
-	s.grain[axisH], s.grain[axisW] = high, wide
+	s.alignment[axisH], s.alignment[axisW] = high, wide
 	together := *s
 	together.Op = phasesAsChannels(op)
 	d := b.prepareDense(&together, [2][]int{{0}, {0}})
-	return func(cut task.Task) {
-		out := &cut.Out
-		if cut.Origin[axisH]%high != 0 || out.Shape[axisH]%high != 0 || out.Shape[axisW] != wide*s.In[0].Shape[axisW] {
-			byPhase(cut)
+	return func(tile task.Task) {
+		out := &tile.Out
+		if tile.Origin[axisH]%high != 0 || out.Shape[axisH]%high != 0 || out.Shape[axisW] != wide*s.In[0].Shape[axisW] {
+			byPhase(tile)
 			return
 		}
 		// Each row of an input pixel's patch of outputs is one block of those channels.
 		out.Block = wide * op.Outputs
 		out.Shape = index{out.Shape[axisN], high * out.Block, out.Shape[axisH] / high, out.Shape[axisW] / wide}
 		out.Strides = index{out.Strides[axisN], out.Strides[axisH], high * out.Strides[axisH], out.Block}
-		cut.Op = together.Op
-		d.emit(cut)
+		tile.Op = together.Op
+		d.emit(tile)
 	}
 }
 
@@ -48,18 +55,19 @@ func phasesAsChannels(op task.Conv) task.Conv {
 }
 
 func newPhases(b *Builder, s *stage) func(task.Task) {
-	s.paced = true
-	s.alignChannels(s.Vectors * s.Lanes)
+	s.limitsOwnCalls = true
+	s.alignChannels(s.NR * s.Lanes)
 	phases := map[[2]int]*dense{}
-	emit := func(cut task.Task, phase [2]int) {
-		op := cut.Op.(task.Conv)
+	emit := func(tile task.Task, phase [2]int) {
+		op := tile.Op.(task.Conv)
 		var taps [2][]int
 		key := [2]int{-1, -1}
 		for i, slide := range op.Window {
-			if op.Window[i], taps[i] = slide.Phase(phase[i]); len(taps[i]) > 0 {
+			op.Window[i], taps[i] = slide.Phase(phase[i])
+			if len(taps[i]) > 0 {
 				key[i] = slices.Min(taps[i])
 			}
-			cut = cut.Change(1, func(v *task.View) {
+			tile = tile.Change(1, func(v *task.View) {
 				axis := axisH + i
 				v.Offset += phase[i] * v.Strides[axis] * v.DType.Size()
 				v.Shape[axis], v.Strides[axis] = task.CeilDiv(v.Shape[axis]-phase[i], slide.Stride), v.Strides[axis]*slide.Stride
@@ -68,14 +76,14 @@ func newPhases(b *Builder, s *stage) func(task.Task) {
 		if phases[key] == nil {
 			phases[key] = b.prepareDense(s, taps)
 		}
-		cut.Op = op
-		phases[key].emit(cut)
+		tile.Op = op
+		phases[key].emit(tile)
 	}
-	return func(cut task.Task) {
-		w, whole := cut.Op.(task.Conv).Window, task.Whole(cut.Out.Shape)
+	return func(tile task.Task) {
+		w, whole := tile.Op.(task.Conv).Window, task.Whole(tile.Out.Shape)
 		// The phases of a few rows follow each other, since they share cache lines.
-		for _, rows := range whole[axisH].Chunks(w[0].Stride * max(s.Chunk*w[1].Stride/whole[axisW].Len(), 1)) {
-			part := cut.Tile(whole.With(axisH, rows))
+		for _, rows := range whole[axisH].Chunks(w[0].Stride * max(s.MC*w[1].Stride/whole[axisW].Len(), 1)) {
+			part := tile.Tile(whole.With(axisH, rows))
 			for y := range min(w[0].Stride, rows.Len()) {
 				for x := range min(w[1].Stride, whole[axisW].Len()) {
 					emit(part, [2]int{y, x})

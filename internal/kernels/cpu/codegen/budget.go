@@ -16,15 +16,15 @@ func (b *Builder) stopped() bool {
 	return b.MaxBytes > 0 && int64(b.Bytes()) > b.MaxBytes || b.ctx.Err() != nil
 }
 
-// take counts memory before it is allocated, and reports whether it may be.
-func (b *Builder) take(bytes int) bool {
+// charge counts memory before it is allocated, and reports whether it may be.
+func (b *Builder) charge(bytes int) bool {
 	b.heap += bytes
 	return !b.stopped()
 }
 
-// foresee stops the building now, if memory that will be taken in pieces is too much as a whole.
-func (b *Builder) foresee(bytes int) {
-	if b.take(bytes) {
+// checkAhead stops the building now, if memory that will be taken in pieces is too much as a whole.
+func (b *Builder) checkAhead(bytes int) {
+	if b.charge(bytes) {
 		b.heap -= bytes
 	}
 }

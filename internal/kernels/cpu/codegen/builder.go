@@ -44,26 +44,26 @@ type Builder struct {
 	reserved int
 	heap     int // bytes of calls, tables and code
 
-	calls      []call // of the part being built
-	stages     int    // seen so far, which keeps their routines apart
-	scratchTop int    // where the strips of that part end
-	sharedAxis int    // along which the last step was shared between threads
+	calls         []call // of the part being built
+	stages        int    // seen so far, which keeps their routines apart
+	scratchTop    int    // where the line buffers of that part end
+	lastSplitAxis int    // along which the last step was shared between threads
 }
 
 // NewBuilder starts a program. Once ctx is done the building stops, and the caller must give up.
 func NewBuilder(ctx context.Context, o Options) *Builder {
 	o.LongestCall = cmp.Or(o.LongestCall, 1.5e6)
-	return &Builder{Options: o, ctx: ctx, known: map[string]int{}, sharedAxis: task.H}
+	return &Builder{Options: o, ctx: ctx, known: map[string]int{}, lastSplitAxis: task.H}
 }
 
 // Work is independent pipelines whose constants have their places.
-type Work []chain
+type Work []pipeline
 
 // Prepare places the constants of some pipelines. Their stages are numbered in order from 0.
 func (b *Builder) Prepare(pipelines ...catalog.Pipeline) (w Work) {
 	number := 0
 	for _, p := range pipelines {
-		c := make(chain, len(p.Stages))
+		c := make(pipeline, len(p.Stages))
 		for i, s := range p.Stages {
 			c[i] = b.newStage(s)
 			c[i].number, number = number, number+1
@@ -90,12 +90,12 @@ func (b *Builder) Add(w Work, images task.Span) int {
 	var parts [][]call
 	for _, c := range w {
 		shape := c.last().Out.Shape
-		for i, box := range b.share(c, task.Whole(shape).With(axisN, images.Within(shape[axisN]))) {
+		for i, box := range b.partition(c, task.Whole(shape).With(axisN, images.Within(shape[axisN]))) {
 			if i == len(parts) {
 				parts = append(parts, nil)
 			}
 			b.calls = parts[i]
-			b.emitChain(c, box)
+			b.emitPipeline(c, box)
 			parts[i] = b.calls
 		}
 	}
@@ -116,8 +116,8 @@ func (b *Builder) reserve(bytes int, pack func(dst []byte)) int {
 	return offset
 }
 
-// borrow returns the offset of so much scratch, which lasts until the stage's next cut.
-func (b *Builder) borrow(bytes int) int {
+// allocScratch returns the offset of so much scratch, which lasts until the stage's next tile.
+func (b *Builder) allocScratch(bytes int) int {
 	b.program.scratch = max(b.program.scratch, b.scratchTop+bytes)
 	return b.scratchTop
 }

@@ -1,58 +1,58 @@
 package codegen
 
 import (
-	"github.com/layoutopt/layoutopt/internal/kernels/cpu/catalog"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/portable"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
-// eachCompact calls f with each image of the compact form of a Map's or a Reduce's cut.
-func (b *Builder) eachCompact(s *stage, cut task.Task, f func(image task.Task)) {
-	if t, ok := vectorForm(cut, s.Lanes); ok {
+// compactForm is how a Map or a Reduce is read in its compact form, and what runs it otherwise.
+type compactForm struct {
+	vectorizes func(compact *task.Task, lanes int) bool
+	portable   func(t task.Task) portable.Kernel
+}
+
+// eachCompact calls f with each image of the compact form of a Map's or a Reduce's tile.
+func (b *Builder) eachCompact(s *stage, form compactForm, tile task.Task, f func(image task.Task)) {
+	if t, ok := form.of(tile, s.Lanes); ok {
 		images(t, f)
 		return
 	}
 	// Slices of one index leave an axis free for a single lane.
-	shortest, shape := -1, cut.Out.Shape
+	shortest, shape := -1, tile.Out.Shape
 	for axis, extent := range shape {
-		blocked := axis == axisC && !cut.All(0, func(v *task.View) bool { return v.Block == 1 })
-		if extent > 1 && cut.Divisible(axis) && !blocked && (shortest < 0 || extent < shape[shortest]) {
+		blocked := axis == axisC && !tile.All(0, func(v *task.View) bool { return v.Block == 1 })
+		if extent > 1 && tile.Divisible(axis) && !blocked && (shortest < 0 || extent < shape[shortest]) {
 			shortest = axis
 		}
 	}
 	if shortest < 0 {
-		b.callPortable(s, cut)
+		k := form.portable(tile) // the last resort, which no plan is known to need
+		b.callGo(k.Bind(tile), b.allocScratch(k.Scratch))
+		s.substituted = true
 		return
 	}
 	whole := task.Whole(shape)
 	for _, slice := range whole[shortest].Chunks(1) {
-		b.eachCompact(s, cut.Tile(whole.With(shortest, slice)), f)
+		b.eachCompact(s, form, tile.Tile(whole.With(shortest, slice)), f)
 	}
 }
 
-// vectorForm returns a cut in a form that its generator reads. A thin cut can lose the axis that
+// of returns a tile in a form that its generator reads. A thin tile can lose the axis that
 // vectors ran along, and then takes one lane of an axis whose extent is 1.
-func vectorForm(cut task.Task, lanes int) (task.Task, bool) {
-	if t := cut.Compact(); catalog.CompactVectorizes(&t, lanes) {
+func (form compactForm) of(tile task.Task, lanes int) (task.Task, bool) {
+	if t := tile.Compact(); form.vectorizes(&t, lanes) {
 		return t, true
 	}
 	for _, order := range []index{{axisN, axisC, axisH, axisW}, {axisC, axisN, axisH, axisW}, {axisN, axisH, axisC, axisW}, {axisN, axisW, axisC, axisH}} {
-		if t := cut.CompactAs(order); catalog.CompactVectorizes(&t, lanes) {
+		if t := tile.CompactAs(order); form.vectorizes(&t, lanes) {
 			return t, true
 		}
 	}
 	// Blocks stay along C, so a relayout takes the one lane along H.
 	for _, order := range []index{{axisH, axisC, axisN, axisW}, {axisN, axisC, axisW, axisH}} {
-		if t := cut.Change(0, func(v *task.View) { *v = v.Permuted(order) }); cut.Raw() && catalog.CompactVectorizes(&t, lanes) {
+		if t := tile.Change(0, func(v *task.View) { *v = v.Permuted(order) }); tile.Raw() && form.vectorizes(&t, lanes) {
 			return t, true
 		}
 	}
-	return cut, false
-}
-
-// callPortable is the last resort for a cut that its stage's generator cannot read.
-func (b *Builder) callPortable(s *stage, cut task.Task) {
-	k := portable.New(cut)
-	b.callGo(k.Bind(cut), b.borrow(k.Scratch))
-	s.substituted = true
+	return tile, false
 }

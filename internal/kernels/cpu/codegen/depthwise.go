@@ -6,53 +6,64 @@ import (
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
+// Depthwise convolution, forward or transposed, is the loop nest of window.go around this register tile:
+//
+//	acc[MR] = bias
+//	for each kernel row				   // or group of four, with a byte dot product
+//		w[:] = that row's weights
+//		for each input column under the tile
+//			x = load(column)
+//			for each pixel p whose window has it
+//				acc[p] += x * w[tap]
+//	epilogue(acc)
+
 func newDepthwise(b *Builder, s *stage) func(task.Task) {
 	d := newDepthwiseFilter(s)
 	offset := b.reserve(task.CeilDiv(d.Outputs, d.lanes)*d.vectorBytes(), d.pack)
-	return func(cut task.Task) {
-		images(cut, func(t task.Task) {
+	return func(tile task.Task) {
+		images(tile, func(t task.Task) {
 			var f frame
-			g := new(slider)
+			g := new(windowKernel)
 			g.bind(&f, s, &t, t.Op.(task.Conv).Window)
-			g.arithmetic = &depthwise{g, d, f.pointer(constants, offset+d.base(t.Origin[axisC]))}
+			g.windowOp = &depthwise{g, d, f.pointer(constants, offset+d.base(t.Origin[axisC]))}
 			b.call(s, &f, g.generate)
 		})
 	}
 }
 
-// depthwise is the arithmetic of a depthwise convolution. The input passes through the first
+// depthwise is the windowOp of a depthwise convolution. The input passes through the first
 // spare register, the weights held follow it, and the last is for a dot product's parts.
 type depthwise struct {
-	g *slider
+	g *windowKernel
 	*depthwiseFilter
 	weights asm.Reg
 }
 
-func (*depthwise) note(*turn, int, span) {}
-func (d *depthwise) readsPadding() bool  { return d.folded != 0 }
+func (*depthwise) note(*iteration, int, span) {}
+func (d *depthwise) readsPadding() bool       { return d.folded != 0 }
 
-func (d *depthwise) follow(t *turn, channel, ky, kx int) {
+func (d *depthwise) follow(t *iteration, channel, ky, kx int) {
 	t.point(d.weights, d.position(d.base(channel), ky, kx))
 }
 
-func (d *depthwise) start(r *routine, t *slide) {
+func (d *depthwise) start(r *routine, t *windowTile) {
 	if d.lateBias {
-		r.Zero(t.sums[0])
+		r.Zero(t.acc[0])
 	} else {
-		r.loadVector(t.sums[0], r.mem(d.weights, d.base(t.at[axisC])))
+		r.loadVector(t.acc[0], r.mem(d.weights, d.base(t.at[axisC])))
 	}
-	for _, sum := range t.sums[1:] {
-		r.Unary(asm.Move, sum, t.sums[0])
+	for _, sum := range t.acc[1:] {
+		r.Unary(asm.Move, sum, t.acc[0])
 	}
 }
 
-func (d *depthwise) hold(r *routine, t *slide, ky int, taps span) {
+func (d *depthwise) hold(r *routine, t *windowTile, ky int, taps span) {
 	for i, w := range t.spare[1:][:taps.Len()] {
 		r.loadVector(w, r.mem(d.weights, d.position(d.base(t.at[axisC]), ky, taps.From+i)))
 	}
 }
 
-func (d *depthwise) take(r *routine, t *slide, ky, x int, uses []use) {
+func (d *depthwise) charge(r *routine, t *windowTile, ky, x int, uses []use) {
 	in, input, temp := d.g.in, t.spare[0], t.spare[len(t.spare)-1]
 	from, present := d.g.source(t, ky, x)
 	switch {
@@ -66,7 +77,7 @@ func (d *depthwise) take(r *routine, t *slide, ky, x int, uses []use) {
 	default:
 		r.load(input, in, from, temp)
 		if d.folded == 0 {
-			r.center(input, in)
+			r.subtractZeroPoint(input, in)
 		} else {
 			r.Unary(asm.ToFloat, input, input)
 		}
@@ -81,7 +92,7 @@ func (d *depthwise) take(r *routine, t *slide, ky, x int, uses []use) {
 }
 
 // loadColumn stacks the bytes under a group of kernel rows in each lane of the first spare register.
-func (d *depthwise) loadColumn(r *routine, t *slide, first, x int) {
+func (d *depthwise) loadColumn(r *routine, t *windowTile, first, x int) {
 	in, word, part := d.g.in, t.spare[0], t.spare[len(t.spare)-1]
 	constant, empty := uint32(0), true
 	if d.flip {
@@ -97,8 +108,9 @@ func (d *depthwise) loadColumn(r *routine, t *slide, first, x int) {
 		if empty {
 			v = word
 		}
-		r.loadLanes(v, formats.Uint8, r.at(in, from), r.readable(in, from[axisC]))
-		if r.Shift(v, v, 8*i); !empty {
+		r.loadLanes(v, formats.Uint8, r.at(in, from), r.readableLanes(in, from[axisC]))
+		r.Shift(v, v, 8*i)
+		if !empty {
 			r.Binary(asm.Or, word, word, part)
 		}
 		empty = false
@@ -110,8 +122,8 @@ func (d *depthwise) loadColumn(r *routine, t *slide, first, x int) {
 	}
 }
 
-func (d *depthwise) end(r *routine, t *slide) {
-	for _, sum := range t.sums {
+func (d *depthwise) end(r *routine, t *windowTile) {
+	for _, sum := range t.acc {
 		if d.lateBias {
 			r.Unary(asm.ToInt, sum, sum)
 			r.Binary(asm.AddInt, sum, sum, r.mem(d.weights, d.base(t.at[axisC])))

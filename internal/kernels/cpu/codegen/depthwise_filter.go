@@ -19,7 +19,7 @@ type depthwiseFilter struct {
 	lanes, group int
 	// flip says that the input's top bits are inverted, to suit the dot product.
 	flip bool
-	// folded is the zero point, as the sums see it, that the bias has taken on. Padding then reads as that.
+	// folded is the zero point, as the accumulators see it, that the bias has taken on. Padding then reads as that.
 	folded int32
 	// lateBias says that the bias is too large to join a float32 sum exactly, and is added as an int32.
 	lateBias bool
@@ -60,7 +60,8 @@ func (d *depthwiseFilter) pack(dst []byte) {
 			continue
 		}
 		weights, bias := d.integers(channel)
-		if words[base/4] = uint32(bias); d.group == 1 && !d.lateBias {
+		words[base/4] = uint32(bias)
+		if d.group == 1 && !d.lateBias {
 			words[base/4] = math.Float32bits(float32(bias))
 		}
 		for tap, weight := range weights {
@@ -74,7 +75,7 @@ func (d *depthwiseFilter) pack(dst []byte) {
 }
 
 func newDepthwiseFilter(s *stage) *depthwiseFilter {
-	d, in := &depthwiseFilter{Conv: s.Op.(task.Conv), lanes: s.Lanes, group: s.Group}, &s.In[0]
+	d, in := &depthwiseFilter{Conv: s.Op.(task.Conv), lanes: s.Lanes, group: s.KR}, &s.In[0]
 	if !s.Integers() {
 		return d
 	}

@@ -25,16 +25,16 @@ type result struct {
 	at  index
 }
 
-func (f *frame) epilogue(s *stage, cut *task.Task) *epilogue {
-	e := &epilogue{stage: s, out: f.bind(cut.Out), operands: make([]*cursor, len(cut.In)), raw: cut.Raw()}
-	for i := cut.Sources(); i < len(cut.In); i++ {
-		e.operands[i] = f.bind(cut.In[i])
+func (f *frame) epilogue(s *stage, tile *task.Task) *epilogue {
+	e := &epilogue{stage: s, out: f.bind(tile.Out), operands: make([]*cursor, len(tile.In)), raw: tile.Raw()}
+	for i := tile.Sources(); i < len(tile.In); i++ {
+		e.operands[i] = f.bind(tile.In[i])
 	}
 	return e
 }
 
-// describe adds the epilogue's pointers to a turn that starts at an index.
-func (e *epilogue) describe(t *turn, at index) {
+// describe adds the epilogue's pointers to an iteration that starts at an index.
+func (e *epilogue) describe(t *iteration, at index) {
 	t.follow(e.out, at)
 	for _, c := range e.operands {
 		if c != nil {
@@ -43,8 +43,8 @@ func (e *epilogue) describe(t *turn, at index) {
 	}
 }
 
-// describeChannels is describe for a turn that takes so many channels.
-func (e *epilogue) describeChannels(t *turn, at index, n int) {
+// describeChannels is describe for an iteration that takes so many channels.
+func (e *epilogue) describeChannels(t *iteration, at index, n int) {
 	e.describe(t, at)
 	t.noteChannels(e.out, at[axisC], n)
 	for _, c := range e.operands {
@@ -55,7 +55,7 @@ func (e *epilogue) describeChannels(t *turn, at index, n int) {
 }
 
 // noteChannels notes how n channels from the first on fall on c's blocks, and on its end.
-func (t *turn) noteChannels(c *cursor, first, n int) {
+func (t *iteration) noteChannels(c *cursor, first, n int) {
 	left := c.Shape[axisC] - first
 	t.note(min(max(left, 0), n+1), min(c.Block-first%c.Block, n))
 	if left > 0 && left <= n {
@@ -91,7 +91,7 @@ func (e *epilogue) finish(r *routine, results []result, spare []asm.Vec) {
 }
 
 // prefetchResults asks for the lines that some results will go to, and those of the tensors that
-// they will meet, while there is still a long sum to wait behind.
+// they will meet, while there is still a long reduction to hide the latency.
 func (e *epilogue) prefetchResults(r *routine, results []result) {
 	for _, c := range append([]*cursor{e.out}, e.operands...) {
 		if c == nil || c.Buffer == constants || c.Buffer == scratch || c.Strides[axisW] == 0 {
@@ -121,7 +121,7 @@ func (e *epilogue) step(r *routine, i int, results []result, spare []asm.Vec) {
 		r.applyTo(rec, vectorsOf(results), spare)
 		return
 	}
-	for _, run := range r.meeting(c, results) {
+	for _, run := range r.groupByOperand(c, results) {
 		y := e.fetch(r, spare[1], c, run[0].at, spare[0], len(run) == 1 && takesMemory(rec))
 		for _, res := range run {
 			r.apply(rec, []binding{{x: res.vec, y: y, temps: spare[2:]}}, spare[0])
@@ -132,7 +132,7 @@ func (e *epilogue) step(r *routine, i int, results []result, spare []asm.Vec) {
 // scaleAndShift does two steps, whose operands are floats for each channel, as one multiply-add.
 func (e *epilogue) scaleAndShift(r *routine, steps []task.PostOp, results []result, spare []asm.Vec) {
 	scales, shifts := e.operands[steps[0].Operand], e.operands[steps[1].Operand]
-	for _, run := range r.meeting(scales, results) {
+	for _, run := range r.groupByOperand(scales, results) {
 		r.load(spare[0], scales, run[0].at, spare[0])
 		r.load(spare[1], shifts, run[0].at, spare[1])
 		for _, res := range run {
@@ -141,12 +141,12 @@ func (e *epilogue) scaleAndShift(r *routine, steps []task.PostOp, results []resu
 	}
 }
 
-// meeting groups the results that meet the same elements of an operand, as the pixels of a
+// groupByOperand groups the results that meet the same elements of an operand, as the pixels of a
 // channel meet its slope, so that they can share one load.
-func (r *routine) meeting(c *cursor, results []result) (runs [][]result) {
+func (r *routine) groupByOperand(c *cursor, results []result) (runs [][]result) {
 	results = slices.Clone(results)
 	slices.SortStableFunc(results, func(a, b result) int { return cmp.Compare(c.At(a.at), c.At(b.at)) })
-	key := func(res result) [2]int { return [2]int{c.At(res.at), r.present(c, res.at[axisC])} }
+	key := func(res result) [2]int { return [2]int{c.At(res.at), r.validLanes(c, res.at[axisC])} }
 	first := 0
 	for i, res := range results {
 		if i+1 == len(results) || key(res) != key(results[i+1]) {
@@ -165,8 +165,8 @@ func takesMemory(rec *recipe.Recipe) bool {
 
 // fetch returns an operand's numbers at an index.
 func (e *epilogue) fetch(r *routine, dst asm.Vec, c *cursor, at index, temp asm.Vec, inMemory bool) asm.Operand {
-	present := r.present(c, at[axisC])
-	short := present < r.present(e.out, at[axisC])
+	present := r.validLanes(c, at[axisC])
+	short := present < r.validLanes(e.out, at[axisC])
 	switch {
 	case present == 0:
 		r.Zero(dst)

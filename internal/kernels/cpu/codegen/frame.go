@@ -64,14 +64,14 @@ func (f *frame) noteWindow(w task.Window) {
 	}
 }
 
-// images calls f with each image of a cut. Routines work on one at a time.
-func images(cut task.Task, f func(image task.Task)) {
-	if cut.Out.Shape[axisN] == 1 {
-		f(cut)
+// images calls f with each image of a tile. Routines work on one at a time.
+func images(tile task.Task, f func(image task.Task)) {
+	if tile.Out.Shape[axisN] == 1 {
+		f(tile)
 		return
 	}
-	whole := task.Whole(cut.Out.Shape)
+	whole := task.Whole(tile.Out.Shape)
 	for _, n := range whole[axisN].Chunks(1) {
-		f(cut.Tile(whole.With(axisN, n)))
+		f(tile.Tile(whole.With(axisN, n)))
 	}
 }

@@ -8,6 +8,14 @@ import (
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
+// A Copy's index map is known when the code is written, so a gather reads no table:
+//
+//	for each run of rows that lie evenly in the inputs   // a call
+//		for each row, run of pixels, and run of vectors
+//			for each vector
+//				v = blend(permute(load(piece)) for each piece that it needs, fill)
+//			epilogue(v)
+
 // gather is one routine of a Copy: some rows that lie evenly in every input.
 type gather struct {
 	*epilogue
@@ -22,21 +30,21 @@ type gather struct {
 }
 
 func newGather(b *Builder, s *stage) func(task.Task) {
-	return func(cut task.Task) {
-		turned, order := catalog.Turned(cut)
-		if !catalog.Vectorizes(&cut, s.Lanes) { // a thin cut can lose the axis that vectors ran along
-			_, order = catalog.Turned(s.Task)
-			turned = cut.Change(cut.Sources(), func(v *task.View) { *v = v.Permuted(order) })
+	return func(tile task.Task) {
+		permuted, order := catalog.InnermostAtC(tile)
+		if !catalog.GatherVectorizes(&tile, s.Lanes) { // a thin tile can lose the axis that vectors ran along
+			_, order = catalog.InnermostAtC(s.Task)
+			permuted = tile.Change(tile.Sources(), func(v *task.View) { *v = v.Permuted(order) })
 		}
-		l, whole := cut.Locate().Permuted(order), task.Whole(turned.Out.Shape)
-		for n := range turned.Out.Shape[axisN] {
+		l, whole := tile.Locate().Permuted(order), task.Whole(permuted.Out.Shape)
+		for n := range permuted.Out.Shape[axisN] {
 			for rows := (span{}); rows.To < whole[axisH].To; {
 				rows = evenRows(l, rows.To)
-				part := turned.Tile(whole.With(axisN, span{From: n, To: n + 1}).With(axisH, rows))
-				g := &gather{Locations: l, first: index{n, 0, rows.From, 0}, fill: cut.Op.(task.Copy).Fill, aligned: order[axisC] == axisC}
+				part := permuted.Tile(whole.With(axisN, span{From: n, To: n + 1}).With(axisH, rows))
+				g := &gather{Locations: l, first: index{n, 0, rows.From, 0}, fill: tile.Op.(task.Copy).Fill, aligned: order[axisC] == axisC}
 				var f frame
 				f.note(order[:]...)
-				f.note(cut.Origin[order[axisC]], cut.Origin[order[axisW]])
+				f.note(tile.Origin[order[axisC]], tile.Origin[order[axisW]])
 				g.bind(&f, s, &part)
 				b.call(s, &f, g.generate)
 			}
@@ -79,7 +87,7 @@ func (g *gather) locate(at index) (input, offset int) {
 }
 
 // describe follows each input along one axis. Since offsets add up axis by axis, the others do not matter.
-func (g *gather) describe(t *turn, at index, axis, n int) {
+func (g *gather) describe(t *iteration, at index, axis, n int) {
 	g.describeAlong(t, at, axis, n)
 	for input, c := range g.inputs {
 		start := -1
@@ -113,11 +121,12 @@ func (g *gather) generate(r *routine) {
 	n := r.tileVectors()
 	spare := vecs(n, r.Vecs-n)
 	source := &cursor{View: g.stage.In[0]}
-	r.newSweep(task.Whole(g.out.Shape), g.out, n, g.describe).run(r, func(tile []index) {
+	r.newLoopNest(task.Whole(g.out.Shape), g.out, n, g.describe).run(r, func(tile []index) {
 		results := make([]result, len(tile))
 		for i, at := range tile {
 			results[i] = result{asm.Vec(i), at}
-			if g.vector(r, asm.Vec(i), at, spare); !g.raw {
+			g.vector(r, asm.Vec(i), at, spare)
+			if !g.raw {
 				r.decode(asm.Vec(i), source)
 			}
 		}
@@ -137,7 +146,7 @@ type piece struct {
 func (g *gather) pieces(r *routine, at index) (pieces []piece, fill uint32) {
 	type lane struct{ number, input, offset int }
 	var lanes []lane
-	for i := range r.present(g.out, at[axisC]) {
+	for i := range r.validLanes(g.out, at[axisC]) {
 		if input, offset := g.locate(index{0, at[axisC] + i, at[axisH], at[axisW]}); offset < 0 {
 			fill |= 1 << i
 		} else {

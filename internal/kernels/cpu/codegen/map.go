@@ -7,13 +7,22 @@ import (
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
+// A Map works on its compact form, whose innermost axis is called C:
+//
+//	for each row, run of pixels, and run of vectors   // channels outermost, if they are blocked
+//		v[:] = decode(load(in))
+//		epilogue(v)
+//
+// A relayout whose two sides differ in their innermost axis is a transposition (transpose.go), and
+// one of long contiguous runs is Go's copy.
+
 func newMap(b *Builder, s *stage) func(task.Task) {
-	return func(cut task.Task) {
-		if move, ok := portable.Move(cut); ok {
+	return func(tile task.Task) {
+		if move, ok := portable.Move(tile); ok {
 			b.callGo(move, 0)
 			return
 		}
-		b.eachCompact(s, cut, func(t task.Task) {
+		b.eachCompact(s, compactForm{catalog.MapVectorizes, portable.Map}, tile, func(t task.Task) {
 			var f frame
 			in, e := f.bind(t.In[0]), f.epilogue(s, &t)
 			if axes, transposes := catalog.Transposition(&t); transposes && !t.All(0, func(v *task.View) bool { return v.Vectors(s.Lanes) }) {
@@ -28,14 +37,15 @@ func newMap(b *Builder, s *stage) func(task.Task) {
 func (r *routine) elementwise(in *cursor, e *epilogue) {
 	n := r.tileVectors()
 	spare := vecs(n, r.Vecs-n)
-	r.newSweep(task.Whole(e.out.Shape), e.out, n, func(t *turn, at index, axis, n int) {
+	r.newLoopNest(task.Whole(e.out.Shape), e.out, n, func(t *iteration, at index, axis, n int) {
 		t.followAlong(in, at, axis, n)
 		e.describeAlong(t, at, axis, n)
 	}).run(r, func(tile []index) {
 		results := make([]result, len(tile))
 		for i, at := range tile {
 			results[i] = result{asm.Vec(i), at}
-			if r.load(asm.Vec(i), in, at, spare[0]); !e.raw {
+			r.load(asm.Vec(i), in, at, spare[0])
+			if !e.raw {
 				r.decode(asm.Vec(i), in)
 			}
 		}

@@ -6,13 +6,21 @@ import (
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
+// Packing turns bytes into the words that a dot product reads, by channel or by pixel:
+//
+//	for each run of adjacent channels, row and pixel
+//		store(widen(load(bytes)) or load(bytes) ^ flip)
+//
+//	for each group of KR planes, row and vector of pixels
+//		store(plane[0] | plane[1] << bits | ...)
+
 const topBits = 0x80808080
 
 func newPack(b *Builder, s *stage) func(task.Task) {
 	op, source := s.Op.(task.Pack), &s.In[0]
 	planar := source.Block == 1 && source.Strides[axisC] != 1 && source.Adjacent(axisW)
-	return func(cut task.Task) {
-		images(cut, func(t task.Task) {
+	return func(tile task.Task) {
+		images(tile, func(t task.Task) {
 			// One column of a plane merges into a row whose pixels are not adjacent.
 			if merged, ok := t.Merged(axisH, axisW); ok && (!planar || merged.All(0, func(v *task.View) bool { return v.Adjacent(axisW) })) {
 				t = merged
@@ -36,7 +44,7 @@ func (r *routine) packEach(op task.Pack, in, out *cursor, steps index, body func
 		at[axisC] /= op.Channels
 		return at
 	}
-	r.nest([]int{axisC, axisH, axisW}, task.Whole(in.Shape), steps, func(t *turn, at index, _, _ int) {
+	r.nest([]int{axisC, axisH, axisW}, task.Whole(in.Shape), steps, func(t *iteration, at index, _, _ int) {
 		t.follow(in, at)
 		t.follow(out, word(at))
 	}, func(piece task.Box) { body(piece, word(piece.First())) })
@@ -60,7 +68,7 @@ func (r *routine) packRuns(op task.Pack, in, out *cursor) {
 	r.packEach(op, in, out, steps, func(from task.Box, to index) {
 		source, target := in.At(from.First()), out.At(to)
 		tiles := span{To: run}.Chunks(4 * whole)
-		r.each(len(tiles), func(i int, t *turn) {
+		r.each(len(tiles), func(i int, t *iteration) {
 			t.note(tiles[i].Len())
 			t.point(in.reg, source+tiles[i].From)
 			t.point(out.reg, target+tiles[i].From/op.Channels*4)

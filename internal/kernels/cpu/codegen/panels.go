@@ -6,7 +6,7 @@ import (
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
-// panels is the layout of packed weights, in the order that a product reads them.
+// panels is the layout of packed weights, in the order that the microkernel reads them.
 //
 // A panel serves one tile of output channels, and is made of rows that hold 32 bits for each:
 // the bias; then a row for each kernel row, group of words, kernel column and word of the group;
@@ -30,9 +30,9 @@ type panel struct {
 
 // newPanels lays out the weights that join in to so many outputs. reads is as in task.Filter.
 func (s *stage) newPanels(p panels, in *task.View, outputs int, reads func(outputs span) span) *panels {
-	p.width, p.unroll, p.wordChannels = s.Vectors*s.Lanes, 4, 1
+	p.width, p.unroll, p.wordChannels = s.NR*s.Lanes, 4, 1
 	if in.DType.IsByte() {
-		p.wordChannels = s.Group
+		p.wordChannels = s.KR
 	}
 	if p.kernel[1] == 1 {
 		p.unroll = 8
@@ -41,8 +41,9 @@ func (s *stage) newPanels(p panels, in *task.View, outputs int, reads func(outpu
 	p.unroll = task.RoundUp(p.unroll, block)
 	for _, channels := range (span{To: outputs}).Chunks(p.width) {
 		inputs := reads(channels)
-		next := panel{offset: p.bytes, words: span{From: inputs.From / s.Group / block * block, To: task.CeilDiv(inputs.To, s.Group)}}
-		if next.bytes = p.correction(&next, 0); p.corrected {
+		next := panel{offset: p.bytes, words: span{From: inputs.From / s.KR / block * block, To: task.CeilDiv(inputs.To, s.KR)}}
+		next.bytes = p.correction(&next, 0)
+		if p.corrected {
 			next.bytes = p.correction(&next, p.kernel[0]*p.kernel[1])
 		}
 		p.all, p.bytes = append(p.all, next), p.bytes+next.bytes
@@ -72,7 +73,7 @@ func (b *Builder) packFilter(s *stage, op task.Conv, taps [2][]int) (p *panels, 
 		kernel: [2]int{len(taps[0]), len(taps[1])},
 		biased: true, corrected: in.Zero != 0, grouped: op.Groups > 1,
 	}, in, op.Outputs, op.Reads)
-	k := packer{panels: p, Conv: op, taps: taps, group: s.Group, zero: in.Zero, split: s.Group == 2 && s.ISA.Traits().ByLane}
+	k := packer{panels: p, Conv: op, taps: taps, group: s.KR, zero: in.Zero, split: s.KR == 2 && s.ISA.Traits().ByLane}
 	return p, b.reserve(p.bytes, func(dst []byte) {
 		for i := range p.all {
 			k.pack(dst[p.all[i].offset:], &p.all[i], span{From: i * p.width, To: min((i+1)*p.width, op.Outputs)})
@@ -117,7 +118,8 @@ func (k *packer) pack(dst []byte, p *panel, outputs span) {
 				k.put(dst[rows[(skip+i)/k.group]:], lane, (skip+i)%k.group, weight)
 				sum += weight
 			}
-			if words[lane] -= uint32(sum * k.zero); k.corrected {
+			words[lane] -= uint32(sum * k.zero)
+			if k.corrected {
 				words[k.correction(p, tap)/4+lane] = uint32(sum * k.zero)
 			}
 		}

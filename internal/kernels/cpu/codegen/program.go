@@ -1,8 +1,12 @@
 // Package codegen turns pipelines of tasks into machine code, and into the calls that run it.
 //
-// A task is cut into boxes: one for each thread, a strip of rows at a time where stages are
-// fused, and small enough that no call holds up the collector. A generator sees only a cut, and
-// writes a routine with its every count and stride built in. Cuts that are alike share a routine.
+// A task is split into tiles: one for each thread (partition.go), a few rows at a time where stages
+// are fused (fusion.go), and small enough that no call holds up the collector (pipeline.go).
+// A generator sees only a tile, and writes a routine with every count and stride built in.
+// Tiles that are alike share a routine.
+//
+// table.go lists the generators, and each one's file opens with the loop nest that it emits.
+// All end in the same epilogue, which applies the post-ops in registers and stores the results.
 package codegen
 
 import (

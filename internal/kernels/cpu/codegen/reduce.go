@@ -4,12 +4,26 @@ import (
 	"math"
 
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/catalog"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/portable"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/recipe"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
-// reduction is one routine of a Reduce. It works on a fibre at a time: a box whose elements
-// differ only along the reduced axes, but for a few vectors of channels that are kept.
+// A Reduce works on a fibre at a time: the elements that differ only along the reduced axes, for a
+// few vectors of the channels that are kept.
+//
+//	for each fibre
+//		partials[:] = identity
+//		for each few vectors of the fibre
+//			partials[i] = partials[i] op load(in)
+//		result = fold(partials)			   // across the lanes too, if C is reduced
+//		epilogue(result)
+//
+// Softmax and normalization fold twice, for the maximum or the mean and then for the sum of
+// exponentials or squares. A third pass gives each element to the epilogue.
+
+// reduction is one such routine.
 type reduction struct {
 	*epilogue
 	task.Reduce
@@ -26,8 +40,8 @@ var (
 )
 
 func newReduce(b *Builder, s *stage) func(task.Task) {
-	return func(cut task.Task) {
-		b.eachCompact(s, cut, func(t task.Task) {
+	return func(tile task.Task) {
+		b.eachCompact(s, compactForm{catalog.ReduceVectorizes, portable.Reduce}, tile, func(t task.Task) {
 			var f frame
 			d := &reduction{Reduce: t.Op.(task.Reduce), in: f.bind(t.In[0]), epilogue: f.epilogue(s, &t)}
 			b.call(s, &f, d.generate)
@@ -35,19 +49,15 @@ func newReduce(b *Builder, s *stage) func(task.Task) {
 	}
 }
 
-func (d *reduction) rewrites() bool {
-	return d.Kind == task.Softmax || d.Kind == task.LogSoftmax || d.Kind == task.Normalize
-}
-
-func (d *reduction) describe(t *turn, at index, axis, n int) {
+func (d *reduction) describe(t *iteration, at index, axis, n int) {
 	t.followAlong(d.in, at, axis, n)
 	d.describeAlong(t, at, axis, n)
 }
 
 func (d *reduction) generate(r *routine) {
 	whole := task.Whole(d.in.Shape)
-	kept := &sweep{box: whole, channels: r.Lanes, pixels: 1, blocked: d.in.Block > 1, describe: d.describe}
-	if d.rewrites() {
+	kept := &loopNest{box: whole, channels: r.Lanes, pixels: 1, blocked: d.in.Block > 1, describe: d.describe}
+	if d.KeepsShape() {
 		d.center, d.factor, d.partials, d.values, d.spare = 0, 1, vecs(2, 3), vecs(5, 3), vecs(8, r.Vecs-8)
 	} else {
 		d.partials, d.values, d.spare = vecs(0, 8), vecs(8, 1), vecs(9, r.Vecs-9)
@@ -71,10 +81,10 @@ func (d *reduction) generate(r *routine) {
 				fibre[axis] = span{From: first, To: first + 1}
 			}
 		}
-		if d.rewrites() {
-			d.rewrite(r, fibre)
+		if d.KeepsShape() {
+			d.normalizeFibre(r, fibre)
 		} else {
-			d.collapse(r, fibre, tile)
+			d.reduceFibre(r, fibre, tile)
 		}
 	})
 }
@@ -84,7 +94,7 @@ var identities = map[asm.Binary]float64{asm.Add: 0, asm.Max: math.Inf(-1), asm.M
 // fold combines a fibre's elements by op, each after transform if that is not nil. It returns one
 // register for each vector of kept channels, or one that has the result in every lane.
 func (d *reduction) fold(r *routine, fibre task.Box, op asm.Binary, transform func(values []asm.Vec)) []asm.Vec {
-	s := r.newSweep(fibre, d.in, len(d.partials), func(t *turn, at index, axis, n int) { t.followAlong(d.in, at, axis, n) })
+	s := r.newLoopNest(fibre, d.in, len(d.partials), func(t *iteration, at index, axis, n int) { t.followAlong(d.in, at, axis, n) })
 	outputs := 1
 	if !d.Axes[axisC] {
 		outputs = task.CeilDiv(fibre[axisC].Len(), r.Lanes)
@@ -100,18 +110,19 @@ func (d *reduction) fold(r *routine, fibre task.Box, op asm.Binary, transform fu
 			values := d.values[:part.Len()]
 			operands := make([]asm.Operand, len(values))
 			for i, at := range tile[part.From:part.To] {
-				if operands[i] = values[i]; transform == nil && r.present(d.in, at[axisC]) == r.Lanes {
+				operands[i] = values[i]
+				if transform == nil && r.validLanes(d.in, at[axisC]) == r.Lanes {
 					operands[i] = r.operand(values[i], d.in, at)
 				} else {
 					r.load(values[i], d.in, at, d.spare[0])
-					r.center(values[i], d.in)
+					r.subtractZeroPoint(values[i], d.in)
 				}
 			}
 			if transform != nil {
 				transform(values)
 			}
 			for i, at := range tile[part.From:part.To] {
-				if present := r.present(d.in, at[axisC]); present < r.Lanes && d.Axes[axisC] {
+				if present := r.validLanes(d.in, at[axisC]); present < r.Lanes && d.Axes[axisC] {
 					r.Blend(values[i], values[i], identity, r.lanesFrom(present))
 				}
 				r.Binary(op, partials[part.From+i], partials[part.From+i], operands[i])
@@ -132,7 +143,7 @@ func (d *reduction) fold(r *routine, fibre task.Box, op asm.Binary, transform fu
 	return partials[:outputs]
 }
 
-func (d *reduction) collapse(r *routine, fibre task.Box, tile []index) {
+func (d *reduction) reduceFibre(r *routine, fibre task.Box, tile []index) {
 	op, factor := asm.Add, d.Factor
 	if d.Kind != task.Sum {
 		op, factor = map[task.Reduction]asm.Binary{task.Max: asm.Max, task.Min: asm.Min}[d.Kind], d.in.Scale
@@ -145,20 +156,21 @@ func (d *reduction) collapse(r *routine, fibre task.Box, tile []index) {
 	d.finish(r, results, d.spare)
 }
 
-// rewrite takes two passes for the statistics, and a third for the results.
-func (d *reduction) rewrite(r *routine, fibre task.Box) {
+// normalizeFibre takes two passes for the statistics, and a third for the results.
+func (d *reduction) normalizeFibre(r *routine, fibre task.Box) {
 	each := func(values []asm.Vec, op asm.Binary, by asm.Vec) {
 		for _, v := range values {
 			r.Binary(op, v, v, by)
 		}
 	}
 	prepare := func(values []asm.Vec) {
-		if each(values, asm.Sub, d.center); d.Kind == task.Softmax {
+		each(values, asm.Sub, d.center)
+		if d.Kind == task.Softmax {
 			r.applyTo(&exponential, values, d.spare)
 		}
 	}
 	combine := d.statistics(r, fibre)
-	r.newSweep(fibre, d.in, len(d.values), d.describe).run(r, func(tile []index) {
+	r.newLoopNest(fibre, d.in, len(d.values), d.describe).run(r, func(tile []index) {
 		values, results := d.values[:len(tile)], make([]result, len(tile))
 		for i, at := range tile {
 			r.load(values[i], d.in, at, d.spare[0])
@@ -185,7 +197,8 @@ func (d *reduction) statistics(r *routine, fibre task.Box) asm.Binary {
 	}
 	sum := d.fold(r, fibre, asm.Add, func(values []asm.Vec) {
 		for _, v := range values {
-			if r.Binary(asm.Sub, v, v, d.center); d.Kind == task.Normalize {
+			r.Binary(asm.Sub, v, v, d.center)
+			if d.Kind == task.Normalize {
 				r.Binary(asm.Mul, v, v, v)
 			}
 		}

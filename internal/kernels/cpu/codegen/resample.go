@@ -8,8 +8,17 @@ import (
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
-// blend is one routine of a Resize or a Warp: a row of pixels, each from four that a table names.
-type blend struct {
+// Linear Resize and WarpPerspective blend four taps for each pixel, which a table names. A Resize's
+// table is a constant, and Go code fills a Warp's ahead of each call.
+//
+//	for each row, in runs of up to 256 pixels   // a call
+//		for each pixel
+//			pointers[4], weights[4] = table[pixel]
+//			for each vector of channels
+//				epilogue(sum of weights[i] * load(pointers[i]))
+
+// bilinear is one such routine.
+type bilinear struct {
 	*epilogue
 	in *cursor
 	// The first two taps count from in, and the others from bottom.
@@ -18,18 +27,18 @@ type blend struct {
 }
 
 func newResample(b *Builder, s *stage) func(task.Task) {
-	s.paced = true
+	s.limitsOwnCalls = true
 	type tableKey struct {
 		fraction     float32
 		first, count int
 	}
 	tables := map[tableKey]int{}
-	return func(cut task.Task) {
-		rows(cut, func(row task.Task) {
+	return func(tile task.Task) {
+		rows(tile, func(row task.Task) {
 			in, width := row.In[0], row.Out.Shape[axisW]
 			var f frame
-			g := &blend{epilogue: f.epilogue(s, &row)}
-			if op, resizes := cut.Op.(task.Resize); resizes {
+			g := &bilinear{epilogue: f.epilogue(s, &row)}
+			if op, resizes := tile.Op.(task.Resize); resizes {
 				source := op.Source(0, row.Origin[axisH])
 				key := tableKey{source.Fraction, row.Origin[axisW], width}
 				if _, ok := tables[key]; !ok {
@@ -40,7 +49,7 @@ func newResample(b *Builder, s *stage) func(task.Task) {
 				g.bottom, g.table = f.pointer(in.Buffer, in.Offset+in.At(index{axisH: source.High})), f.pointer(constants, tables[key])
 				in.Offset += in.At(index{axisH: source.Low})
 			} else {
-				table := b.borrow(width * portable.TapBytes)
+				table := b.allocScratch(width * portable.TapBytes)
 				b.callGo(func(buffers [][]byte, memory []byte) error {
 					return portable.WarpTaps(portable.TapsIn(memory, width), &row, index{}, buffers)
 				}, table)
@@ -52,10 +61,10 @@ func newResample(b *Builder, s *stage) func(task.Task) {
 	}
 }
 
-// rows calls f with each row of a cut, in pieces whose table stays in the first cache.
-func rows(cut task.Task, f func(row task.Task)) {
+// rows calls f with each row of a tile, in pieces whose table stays in L1.
+func rows(tile task.Task, f func(row task.Task)) {
 	const longest = 256
-	images(cut, func(image task.Task) {
+	images(tile, func(image task.Task) {
 		whole := task.Whole(image.Out.Shape)
 		for _, y := range whole[axisH].Chunks(1) {
 			for _, x := range whole[axisW].Tiles(longest) {
@@ -65,7 +74,7 @@ func rows(cut task.Task, f func(row task.Task)) {
 	})
 }
 
-func (g *blend) generate(r *routine) {
+func (g *bilinear) generate(r *routine) {
 	var layout portable.Taps
 	weights, outside, sum, spare := vecs(0, 4), asm.Vec(4), asm.Vec(5), vecs(6, r.Vecs-6)
 	var taps [4]*cursor
@@ -73,7 +82,7 @@ func (g *blend) generate(r *routine) {
 		taps[i] = &cursor{View: g.in.View, reg: r.busy}
 		r.busy++
 	}
-	r.each(g.out.Shape[axisW], func(x int, t *turn) {
+	r.each(g.out.Shape[axisW], func(x int, t *iteration) {
 		t.point(g.table, x*portable.TapBytes)
 		g.describe(t, index{axisW: x})
 	}, func(x int) {
@@ -88,7 +97,7 @@ func (g *blend) generate(r *routine) {
 			r.Broadcast(outside, field(unsafe.Offsetof(layout.Outside)))
 		}
 		at := func(i int) index { return index{axisC: i * r.Lanes, axisW: x} }
-		r.each(task.CeilDiv(g.out.Shape[axisC], r.Lanes), func(i int, t *turn) {
+		r.each(task.CeilDiv(g.out.Shape[axisC], r.Lanes), func(i int, t *iteration) {
 			for _, tap := range taps {
 				t.followAlong(tap, index{axisC: i * r.Lanes}, axisC, r.Lanes)
 			}
@@ -96,7 +105,8 @@ func (g *blend) generate(r *routine) {
 		}, func(i int) {
 			for j, tap := range taps {
 				r.load(spare[0], tap, index{axisC: i * r.Lanes}, spare[1])
-				if r.decode(spare[0], tap); j == 0 {
+				r.decode(spare[0], tap)
+				if j == 0 {
 					r.Binary(asm.Mul, sum, spare[0], weights[j])
 				} else {
 					r.addProduct(sum, spare[0], weights[j])

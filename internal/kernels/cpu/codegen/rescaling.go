@@ -18,7 +18,7 @@ type rescaling struct {
 	least, most float64
 }
 
-// shortenRescaling takes the shortcuts that change no byte of a tame stage's output.
+// shortenRescaling takes the shortcuts that change no byte of the output of a stage whose results fit an int32.
 func (s *stage) shortenRescaling() {
 	r, ok := s.rescaling()
 	if !ok {
@@ -35,7 +35,7 @@ func (s *stage) shortenRescaling() {
 	if r.saturatesBeyond(r.high, 1) {
 		clip.Beta = float32(math.Inf(1))
 	}
-	if open.isTame() {
+	if open.resultsFitInt32() {
 		s.Post = open.Post
 	}
 }

@@ -17,13 +17,13 @@ type routine struct {
 	moved [asm.Regs]int
 	// busy is the number of general registers in use.
 	busy asm.Reg
-	// exact forbids fusing a multiply with an add outside the sums of a convolution.
+	// exact forbids fusing a multiply with an add outside the accumulators of a convolution.
 	exact bool
 }
 
 func newRoutine(s *stage, f *frame) *routine {
 	a := jit.NewAssembler(s.ISA, s.Lanes)
-	r := &routine{Assembler: a, Traits: a.Traits(), busy: asm.Reg(len(f.args)), exact: s.Exact() || s.Group > 1}
+	r := &routine{Assembler: a, Traits: a.Traits(), busy: asm.Reg(len(f.args)), exact: s.Exact() || s.KR > 1}
 	for i := range f.args {
 		r.Arg(asm.Reg(i), i)
 	}
@@ -61,34 +61,34 @@ func (r *routine) seek(reg asm.Reg, offset int) {
 	}
 }
 
-// turn describes one item of a sequence: the pointers that it works from, and a signature of
+// iteration describes one item of a sequence: the pointers that it works from, and a signature of
 // whatever else its code depends on.
-type turn struct {
+type iteration struct {
 	signature
 	offsets [asm.Regs]int
 	uses    uint16
 }
 
-func (t *turn) point(reg asm.Reg, offset int) {
+func (t *iteration) point(reg asm.Reg, offset int) {
 	t.offsets[reg] = offset
 	t.uses |= 1 << reg
 }
 
-func (t *turn) follow(c *cursor, i index) { t.point(c.reg, c.At(i)) }
+func (t *iteration) follow(c *cursor, i index) { t.point(c.reg, c.At(i)) }
 
 // maxPeriod is the most items that a loop's body may hold.
 const maxPeriod = 8
 
 // each emits body for n items. Wherever they repeat but for pointers that move evenly, it emits
-// a loop instead. So borders, tails and phases need no thought beyond an honest description.
-func (r *routine) each(n int, describe func(i int, t *turn), body func(i int)) {
-	turns := make([]turn, n)
-	for i := range turns {
-		describe(i, &turns[i])
+// a loop instead. Borders, tails and phases differ in their signatures, so they are peeled off.
+func (r *routine) each(n int, describe func(i int, t *iteration), body func(i int)) {
+	iterations := make([]iteration, n)
+	for i := range iterations {
+		describe(i, &iterations[i])
 	}
 	for first := 0; first < n; {
-		period, trips := repetition(turns[first:])
-		t := &turns[first]
+		period, trips := repetition(iterations[first:])
+		t := &iterations[first]
 		for reg := range r.busy {
 			if t.uses>>reg&1 != 0 && n > 1 {
 				r.seek(reg, t.offsets[reg])
@@ -97,7 +97,7 @@ func (r *routine) each(n int, describe func(i int, t *turn), body func(i int)) {
 		if trips == 1 {
 			body(first)
 		} else {
-			r.repeat(trips, t.to(&turns[first+period]), func() {
+			r.repeat(trips, t.to(&iterations[first+period]), func() {
 				for i := range period {
 					body(first + i)
 				}
@@ -107,8 +107,8 @@ func (r *routine) each(n int, describe func(i int, t *turn), body func(i int)) {
 	}
 }
 
-// unrolled is each, but for its loops.
-func (r *routine) unrolled(n int, _ func(i int, t *turn), body func(i int)) {
+// unrolled is each with no loops.
+func (r *routine) unrolled(n int, _ func(i int, t *iteration), body func(i int)) {
 	for i := range n {
 		body(i)
 	}
@@ -130,21 +130,21 @@ func (r *routine) repeat(trips int, steps [asm.Regs]int, body func()) {
 	}
 }
 
-// to returns how far each pointer moves from one turn to another.
-func (t *turn) to(next *turn) (steps [asm.Regs]int) {
+// to returns how far each pointer moves from one iteration to another.
+func (t *iteration) to(next *iteration) (steps [asm.Regs]int) {
 	for reg := range steps {
 		steps[reg] = next.offsets[reg] - t.offsets[reg]
 	}
 	return steps
 }
 
-// repetition finds the loop that covers the most turns from the first on.
-func repetition(turns []turn) (period, trips int) {
+// repetition finds the loop that covers the most iterations from the first on.
+func repetition(iterations []iteration) (period, trips int) {
 	period, trips = 1, 1
-	for p := 1; p <= maxPeriod && 2*p <= len(turns) && trips <= 2*maxPeriod; p++ {
-		steps, end := turns[0].to(&turns[p]), p
-		for ; end < len(turns); end++ {
-			before, now := &turns[end-p], &turns[end]
+	for p := 1; p <= maxPeriod && 2*p <= len(iterations) && trips <= 2*maxPeriod; p++ {
+		steps, end := iterations[0].to(&iterations[p]), p
+		for ; end < len(iterations); end++ {
+			before, now := &iterations[end-p], &iterations[end]
 			if before.uses != now.uses || !bytes.Equal(before.key, now.key) || before.to(now) != steps {
 				break
 			}

@@ -1,6 +1,7 @@
 package codegen
 
 import (
+	"reflect"
 	"slices"
 
 	"github.com/layoutopt/layoutopt/internal/base/raw"
@@ -24,41 +25,44 @@ type (
 	span  = task.Span
 )
 
-// stage is a scheduled stage with its constants placed and its generator chosen.
+// stage is a stage of the catalogue with its constants placed and its generator chosen.
 type stage struct {
 	catalog.Stage
 	// id is unique in the program, and number in the step.
 	id, number int
 	recipes    []recipe.Recipe
 	cycles     float64
-	// emit appends the calls for a cut.
-	emit func(cut task.Task)
-	// grain is what a cut's first index must be a multiple of, along each axis.
-	grain index
-	// paced says that emit keeps its own calls short.
-	paced bool
-	// tame says that every result is known to be a number that fits an int32.
-	tame bool
+	// emit appends the calls for a tile.
+	emit func(tile task.Task)
+	// alignment is what a tile's first index must be a multiple of, along each axis.
+	alignment index
+	// limitsOwnCalls says that emit keeps its own calls short.
+	limitsOwnCalls bool
+	// fitsInt32 says that every result is known to be a number that fits an int32.
+	fitsInt32 bool
 	// fusesShift says that the last two post-ops, a scale and a shift, may share one rounding.
 	fusesShift bool
-	// keepsIntegers leaves a product's int32 sums as they are.
+	// keepsIntegers leaves a GEMM's int32 accumulators as they are.
 	keepsIntegers bool
-	// substituted says that the portable kernel has had to take a cut.
+	// substituted says that the portable kernel has had to take a tile.
 	substituted bool
 }
 
 func (b *Builder) newStage(scheduled catalog.Stage) *stage {
 	b.stages++
-	s := &stage{Stage: scheduled, id: b.stages, cycles: scheduled.Cycles(), grain: index{1, scheduled.Lanes, 1, 1}}
+	s := &stage{Stage: scheduled, id: b.stages, cycles: scheduled.Cycles(), alignment: index{1, scheduled.Lanes, 1, 1}}
 	s.In = slices.Clone(s.In)
 	s.All(0, func(v *task.View) bool {
 		s.alignChannels(v.Block)
 		return true
 	})
-	if b.foresee(s.TableBytes()); s.ISA == asm.Go {
-		if s.paced = true; b.take(portable.WeightBytes(&s.Task)) {
-			k := portable.New(s.Task)
-			s.emit = func(cut task.Task) { b.callGo(k.Bind(cut), b.borrow(k.Scratch)) }
+	b.checkAhead(s.TableBytes())
+	kernels := table[reflect.TypeOf(s.Op)]
+	if s.ISA == asm.Go {
+		s.limitsOwnCalls = true
+		if b.charge(portable.WeightBytes(&s.Task)) {
+			k := kernels.portable(s.Task)
+			s.emit = func(tile task.Task) { b.callGo(k.Bind(tile), b.allocScratch(k.Scratch)) }
 		}
 		return s
 	}
@@ -67,7 +71,8 @@ func (b *Builder) newStage(scheduled catalog.Stage) *stage {
 			return task.View{Data: raw.Bytes(multipliers), Shape: s.Out.Shape, Strides: index{axisC: 1}, Block: 1}
 		})
 	}
-	if s.tame = s.isTame(); s.tame {
+	s.fitsInt32 = s.resultsFitInt32()
+	if s.fitsInt32 {
 		s.shortenRescaling()
 	}
 	for i := range s.In {
@@ -78,7 +83,7 @@ func (b *Builder) newStage(scheduled catalog.Stage) *stage {
 	for _, step := range s.Post {
 		s.recipes = append(s.recipes, recipe.Of(step))
 	}
-	s.emit = generators[s.Family](b, s)
+	s.emit = kernels.generate(b, s)
 	return s
 }
 
@@ -90,27 +95,9 @@ func (b *Builder) innerStage(s *stage) *stage {
 	return inner
 }
 
-// generators holds, for each family, what prepares a stage and returns its emit.
-var generators = map[catalog.Family]func(b *Builder, s *stage) func(cut task.Task){
-	catalog.Pointwise: newDense,
-	catalog.Direct:    newDense,
-	catalog.Backward:  newBackward,
-	catalog.Winograd2: newWinograd,
-	catalog.Winograd4: newWinograd,
-	catalog.MatMul:    newMatMul,
-	catalog.Depthwise: newDepthwise,
-	catalog.Pool:      newPool,
-	catalog.Map:       newMap,
-	catalog.Relayout:  newMap,
-	catalog.Gather:    newGather,
-	catalog.Pack:      newPack,
-	catalog.Resample:  newResample,
-	catalog.Reduce:    newReduce,
-}
-
 func (s *stage) alignChannels(n int) {
-	for step := s.grain[axisC]; s.grain[axisC]%n != 0; {
-		s.grain[axisC] += step
+	for step := s.alignment[axisC]; s.alignment[axisC]%n != 0; {
+		s.alignment[axisC] += step
 	}
 }
 
@@ -131,7 +118,8 @@ func (b *Builder) placeConstant(v task.View, out *task.View) task.View {
 			continue
 		}
 		placed.Strides[axis] = stride
-		if stride *= v.Shape[axis]; axis == axisC {
+		stride *= v.Shape[axis]
+		if axis == axisC {
 			stride = placed.Strides[axis] * placed.Padded() / placed.Block
 		}
 	}
@@ -140,7 +128,7 @@ func (b *Builder) placeConstant(v task.View, out *task.View) task.View {
 	placed.Offset = b.reserve(distinct.Span(), func(dst []byte) {
 		distinct.Data = dst
 		move := task.Relayout(source, distinct)
-		_ = portable.New(move).Bind(move)(nil, nil) // a relayout cannot fail
+		_ = portable.Map(move).Bind(move)(nil, nil) // a relayout cannot fail
 	})
 	return placed
 }

@@ -22,13 +22,13 @@ func (e *epilogue) store(r *routine, results []result, temp asm.Vec) {
 		}
 	}
 	for _, res := range results {
-		if present := r.present(out, res.at[axisC]); present < r.Lanes && out.Block > 1 {
+		if present := r.validLanes(out, res.at[axisC]); present < r.Lanes && out.Block > 1 {
 			r.Blend(res.vec, res.vec, r.stored(out.DType, float64(out.Zero)), r.lanesFrom(present))
 		}
 	}
 	for rest := results; len(rest) > 0; {
 		n := e.packable(r, rest)
-		lanes := (n-1)*r.Lanes + e.writable(r, rest[n-1].at)
+		lanes := (n-1)*r.Lanes + e.writableLanes(r, rest[n-1].at)
 		r.storeLanes(r.at(out, rest[0].at), out.DType, vectorsOf(rest[:n]), lanes, temp)
 		rest = rest[n:]
 	}
@@ -42,7 +42,7 @@ func (e *epilogue) scatter(r *routine, results []result, temp asm.Vec) {
 	block := e.out.Block
 	for _, res := range results {
 		r.Store(r.at(e.out, res.at), res.vec, 4*block)
-		for first := block; first < r.present(e.out, res.at[axisC]); first += block {
+		for first := block; first < r.validLanes(e.out, res.at[axisC]); first += block {
 			from, at := slices.Repeat([]int{-1}, r.Lanes), res.at
 			for i := range block {
 				from[i] = first + i
@@ -54,17 +54,17 @@ func (e *epilogue) scatter(r *routine, results []result, temp asm.Vec) {
 	}
 }
 
-func (e *epilogue) writable(r *routine, at index) int {
+func (e *epilogue) writableLanes(r *routine, at index) int {
 	if e.out.Block > 1 {
 		return r.Lanes
 	}
-	return r.present(e.out, at[axisC])
+	return r.validLanes(e.out, at[axisC])
 }
 
 // packable returns how many of the first results can be narrowed and stored as one.
 func (e *epilogue) packable(r *routine, results []result) int {
 	n := 1
-	for e.out.DType.IsByte() && n < min(len(results), 4) && e.writable(r, results[n-1].at) == r.Lanes &&
+	for e.out.DType.IsByte() && n < min(len(results), 4) && e.writableLanes(r, results[n-1].at) == r.Lanes &&
 		e.out.At(results[n].at) == e.out.At(results[n-1].at)+r.Lanes {
 		n++
 	}
@@ -89,7 +89,7 @@ func (e *epilogue) pad(r *routine, last result, temp asm.Vec) {
 // quantize rounds to int32 and adds the zero point. Saturation is left to the narrowing.
 func (e *epilogue) quantize(r *routine, vectors []asm.Vec, temp asm.Vec) {
 	const beyondBytes = 1 << 10
-	if !e.stage.tame {
+	if !e.stage.fitsInt32 {
 		r.saturate(vectors, -beyondBytes, beyondBytes, temp) // conversion gives the least int32 for what is too large
 	}
 	for _, v := range vectors {

@@ -8,39 +8,52 @@ import (
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
-// slider is one routine that slides a window over each channel: a depthwise convolution, its
-// transpose, or pooling.
+// The routine that slides a window over each channel: depthwise convolution, its transpose, and pooling.
 //
-// A tile is a run of output pixels by one vector of channels. For each kernel row, every input
-// vector is loaded once and given to all the sums that it falls under. Borders and the phases
-// of a transposed window are settled here, so no product is ever taken with an inserted zero.
-type slider struct {
+//	for each pass of NR vectors of channels
+//		for each output row
+//			for each MR pixels of the row
+//				for each vector of the pass
+//					acc[MR] = start
+//					for each kernel row
+//						w[:] = that row's weights, if there are any
+//						for each input column under the tile
+//							x = load(column)   // once
+//							for each pixel p whose window has it
+//								acc[p] = acc[p] op (x, w[tap])
+//					epilogue(acc)
+//
+// Borders and the phases of a transposed window are settled as the code is written, so it has no
+// branch, and takes no product with an inserted zero.
+
+// windowKernel is one such routine.
+type windowKernel struct {
 	*epilogue
-	arithmetic
+	windowOp
 	in     *cursor
 	window task.Window
 }
 
-// arithmetic is what a slider does with the inputs under its window.
-type arithmetic interface {
-	// follow adds pointers of its own to a turn at a vector of channels and a tap.
-	follow(t *turn, channel, ky, kx int)
+// windowOp is what a windowKernel does with the inputs under its window.
+type windowOp interface {
+	// follow adds pointers of its own to an iteration at a vector of channels and a tap.
+	follow(t *iteration, channel, ky, kx int)
 	// note adds whatever else a tile's code depends on, for outputs along H (0) or W (1).
-	note(t *turn, i int, outputs span)
+	note(t *iteration, i int, outputs span)
 	// readsPadding reports whether taps on the padding add anything.
 	readsPadding() bool
-	start(r *routine, t *slide)
+	start(r *routine, t *windowTile)
 	// hold prepares for a span of taps of a kernel row, and take feeds them one column of the input.
-	hold(r *routine, t *slide, ky int, taps span)
-	take(r *routine, t *slide, ky, x int, uses []use)
-	end(r *routine, t *slide)
+	hold(r *routine, t *windowTile, ky int, taps span)
+	charge(r *routine, t *windowTile, ky, x int, uses []use)
+	end(r *routine, t *windowTile)
 }
 
-// slide is one tile of a slider.
-type slide struct {
+// windowTile is one register tile of a windowKernel.
+type windowTile struct {
 	// at is the index of the first output.
-	at          index
-	sums, spare []asm.Vec
+	at         index
+	acc, spare []asm.Vec
 }
 
 // use says that an input falls under a tap, counted within those held, of an output.
@@ -49,12 +62,12 @@ type use struct {
 	tap int
 }
 
-func (g *slider) bind(f *frame, s *stage, cut *task.Task, w task.Window) {
-	g.in, g.epilogue, g.window = f.bind(cut.In[0]), f.epilogue(s, cut), w
+func (g *windowKernel) bind(f *frame, s *stage, tile *task.Task, w task.Window) {
+	g.in, g.epilogue, g.window = f.bind(tile.In[0]), f.epilogue(s, tile), w
 	f.noteWindow(w)
 }
 
-func (g *slider) describeAt(t *turn, at index) {
+func (g *windowKernel) describeAt(t *iteration, at index) {
 	from := at
 	for i, s := range g.window {
 		from[axisH+i] = s.Reach(span{From: at[axisH+i], To: at[axisH+i] + 1}).From
@@ -64,9 +77,9 @@ func (g *slider) describeAt(t *turn, at index) {
 }
 
 // channels emits body for runs of so many channels within a span.
-func (g *slider) channels(r *routine, at index, within span, n int, body func(channels span)) {
+func (g *windowKernel) channels(r *routine, at index, within span, n int, body func(channels span)) {
 	runs := within.Chunks(n)
-	r.each(len(runs), func(i int, t *turn) {
+	r.each(len(runs), func(i int, t *iteration) {
 		at[axisC] = runs[i].From
 		g.describeAt(t, at)
 		g.describeChannels(t, at, runs[i].Len())
@@ -76,8 +89,8 @@ func (g *slider) channels(r *routine, at index, within span, n int, body func(ch
 }
 
 // pixels emits body for runs of outputs along H (0) or W (1).
-func (g *slider) pixels(r *routine, at index, i int, runs []span, body func(outputs span)) {
-	r.each(len(runs), func(j int, t *turn) {
+func (g *windowKernel) pixels(r *routine, at index, i int, runs []span, body func(outputs span)) {
+	r.each(len(runs), func(j int, t *iteration) {
 		at[axisH+i] = runs[j].From
 		g.describeAt(t, at)
 		t.noteTaps(&g.window, g.in, i, runs[j])
@@ -85,18 +98,18 @@ func (g *slider) pixels(r *routine, at index, i int, runs []span, body func(outp
 	}, func(j int) { body(runs[j]) })
 }
 
-func (g *slider) generate(r *routine) {
+func (g *windowKernel) generate(r *routine) {
 	whole, period := task.Whole(g.out.Shape), g.window[1].Period()
-	columns := whole[axisW].Tiles(g.stage.Columns)
-	if most := g.stage.Columns / period * period; most > 0 && len(columns) > 1 {
+	columns := whole[axisW].Tiles(g.stage.MR)
+	if most := g.stage.MR / period * period; most > 0 && len(columns) > 1 {
 		columns = whole[axisW].Split(task.CeilDiv(whole[axisW].Len(), most), period)
 	}
-	pass := min(g.stage.Vectors, whole[axisC].Len()) * r.Lanes
+	pass := min(g.stage.NR, whole[axisC].Len()) * r.Lanes
 	g.channels(r, index{}, whole[axisC], pass, func(pass span) {
 		g.pixels(r, index{axisC: pass.From}, 0, whole[axisH].Chunks(1), func(row span) {
 			g.pixels(r, index{axisC: pass.From, axisH: row.From}, 1, columns, func(columns span) {
 				g.channels(r, index{axisH: row.From, axisW: columns.From}, pass, r.Lanes, func(vector span) {
-					g.tile(r, index{0, vector.From, row.From, columns.From}, columns.Len())
+					g.outputTile(r, index{0, vector.From, row.From, columns.From}, columns.Len())
 				})
 			})
 		})
@@ -104,7 +117,7 @@ func (g *slider) generate(r *routine) {
 }
 
 // taps returns the taps along H (0) or W (1) that matter to one output.
-func (g *slider) taps(i, output int) span {
+func (g *windowKernel) taps(i, output int) span {
 	if g.readsPadding() {
 		return span{To: g.window[i].Kernel}
 	}
@@ -114,37 +127,37 @@ func (g *slider) taps(i, output int) span {
 // Kernels of more rows than this keep the loop over them, to stay within the processor's cache of decoded code.
 const maxUnrolledRows = 3
 
-func (g *slider) tile(r *routine, at index, width int) {
-	t := &slide{at: at, spare: vecs(0, r.Vecs-width), sums: vecs(r.Vecs-width, width)}
+func (g *windowKernel) outputTile(r *routine, at index, width int) {
+	t := &windowTile{at: at, spare: vecs(0, r.Vecs-width), acc: vecs(r.Vecs-width, width)}
 	g.start(r, t)
 	var rows []int // the first of each group of kernel rows that a word holds
-	for ky, taps := 0, g.taps(0, at[axisH]); ky < taps.To; ky += g.stage.Group {
-		if _, real := g.window[0].Tap(at[axisH], ky); real && ky+g.stage.Group > taps.From {
+	for ky, taps := 0, g.taps(0, at[axisH]); ky < taps.To; ky += g.stage.KR {
+		if _, real := g.window[0].Tap(at[axisH], ky); real && ky+g.stage.KR > taps.From {
 			rows = append(rows, ky)
 		}
 	}
 	overRows, overTaps := r.each, r.each
-	if len(rows) <= maxUnrolledRows || g.stage.Group > 1 {
+	if len(rows) <= maxUnrolledRows || g.stage.KR > 1 {
 		overRows = r.unrolled
 	}
 	if !g.stage.Looped || r.busy+2 > asm.Regs {
 		overTaps = r.unrolled
 	}
-	describe := func(turn *turn, ky, kx int) {
+	describe := func(it *iteration, ky, kx int) {
 		y, _ := g.window[0].Tap(at[axisH], ky)
 		x, _ := g.window[1].Tap(at[axisW], kx)
-		turn.follow(g.in, index{0, at[axisC], y, x})
-		g.follow(turn, at[axisC], ky, kx)
-		turn.note(min(y, -1)-min(y, 0), min(max(y+1-g.in.Shape[axisH], 0), 1))
+		it.follow(g.in, index{0, at[axisC], y, x})
+		g.follow(it, at[axisC], ky, kx)
+		it.note(min(y, -1)-min(y, 0), min(max(y+1-g.in.Shape[axisH], 0), 1))
 	}
 	groups := span{To: g.window[1].Kernel}.Chunks(g.stage.WindowTaps())
-	overRows(len(rows), func(i int, turn *turn) { describe(turn, rows[i], 0) }, func(i int) {
-		overTaps(len(groups), func(j int, turn *turn) {
-			describe(turn, rows[i], groups[j].From)
+	overRows(len(rows), func(i int, it *iteration) { describe(it, rows[i], 0) }, func(i int) {
+		overTaps(len(groups), func(j int, it *iteration) {
+			describe(it, rows[i], groups[j].From)
 			first, _ := g.window[1].Tap(at[axisW], groups[j].From)
 			columns, uses := g.columns(t, groups[j])
 			for _, x := range columns {
-				turn.note(x-first, int(uses[x][0].sum), min(x, -1)-min(x, 0), min(max(x+1-g.in.Shape[axisW], 0), 1))
+				it.note(x-first, int(uses[x][0].sum), min(x, -1)-min(x, 0), min(max(x+1-g.in.Shape[axisW], 0), 1))
 			}
 		}, func(j int) {
 			columns, uses := g.columns(t, groups[j])
@@ -152,22 +165,22 @@ func (g *slider) tile(r *routine, at index, width int) {
 				g.hold(r, t, rows[i], groups[j])
 			}
 			for _, x := range columns {
-				g.take(r, t, rows[i], x, uses[x])
+				g.charge(r, t, rows[i], x, uses[x])
 			}
 		})
 	})
 	g.end(r, t)
 	results := make([]result, width)
-	for p, sum := range t.sums {
+	for p, sum := range t.acc {
 		results[p] = result{sum, index{0, at[axisC], at[axisH], at[axisW] + p}}
 	}
 	g.finish(r, results, t.spare)
 }
 
 // columns returns the input columns that some taps of a row bring to a tile, and the uses of each.
-func (g *slider) columns(t *slide, taps span) ([]int, map[int][]use) {
+func (g *windowKernel) columns(t *windowTile, taps span) ([]int, map[int][]use) {
 	uses := map[int][]use{}
-	for p, sum := range t.sums {
+	for p, sum := range t.acc {
 		output := t.at[axisW] + p
 		matter := g.taps(1, output)
 		for kx := max(taps.From, matter.From); kx < min(taps.To, matter.To); kx++ {
@@ -180,7 +193,7 @@ func (g *slider) columns(t *slide, taps span) ([]int, map[int][]use) {
 }
 
 // source returns the index of the input at a kernel row and a column, and whether it is there.
-func (g *slider) source(t *slide, ky, x int) (index, bool) {
+func (g *windowKernel) source(t *windowTile, ky, x int) (index, bool) {
 	y, _ := g.window[0].Tap(t.at[axisH], ky)
 	return index{0, t.at[axisC], y, x}, y >= 0 && y < g.in.Shape[axisH] && x >= 0 && x < g.in.Shape[axisW]
 }

@@ -58,10 +58,10 @@ func newConv[T number](op task.Conv, f filter[T]) Kernel {
 }
 
 // bindDense gathers the inputs under a few pixels' windows, which makes the rest a matrix product.
-func (f filter[T]) bindDense(cut task.Task) Call {
-	e, op := newEpilogue(cut), cut.Op.(task.Conv)
-	first, outputs, depth := cut.Origin[task.C], op.Outputs/op.Groups, op.Inputs/op.Groups*op.Taps()
-	row := task.Whole(cut.Out.Shape).With(task.C, task.Span{To: 1})
+func (f filter[T]) bindDense(tile task.Task) Call {
+	e, op := newEpilogue(tile), tile.Op.(task.Conv)
+	first, outputs, depth := tile.Origin[task.C], op.Outputs/op.Groups, op.Inputs/op.Groups*op.Taps()
+	row := task.Whole(tile.Out.Shape).With(task.C, task.Span{To: 1})
 	return func(buffers [][]byte, scratch []byte) error {
 		room := raw.Slice[T](scratch[lineScratch:])
 		patches, sums, pixel := room[:tilePixels*depth], room[tilePixels*depth:][:tilePixels*lineLength], room[tilePixels*(depth+lineLength):]
@@ -113,7 +113,8 @@ func multiply[T number](sums, patches, weights []T, depth int) {
 	p0, p1, p2, p3 := patches[:depth], patches[depth:][:depth], patches[2*depth:][:depth], patches[3*depth:][:depth]
 	for ; len(weights) > 0; sums = sums[2*tilePixels:] {
 		u, v := weights[:depth], weights[:depth]
-		if weights = weights[depth:]; len(weights) > 0 {
+		weights = weights[depth:]
+		if len(weights) > 0 {
 			v, weights = weights[:depth], weights[depth:]
 		}
 		var u0, u1, u2, u3, v0, v1, v2, v3 T
@@ -128,8 +129,8 @@ func multiply[T number](sums, patches, weights []T, depth int) {
 	}
 }
 
-func bindMatMul(cut task.Task) Call {
-	e := newEpilogue(cut)
+func bindMatMul(tile task.Task) Call {
+	e := newEpilogue(tile)
 	a, b := &e.In[0], &e.In[1]
 	return e.byLines(task.C, func(dst []float32, at task.Index, buffers [][]byte, scratch []byte) {
 		clear(dst)

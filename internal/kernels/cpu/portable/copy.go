@@ -5,11 +5,11 @@ import (
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
-func bindCopy(cut task.Task) Call {
-	e, sources, axis := newEpilogue(cut), cut.Locate(), longest(&cut.Out)
-	size := cut.In[0].DType.Size()
+func bindCopy(tile task.Task) Call {
+	e, sources, axis := newEpilogue(tile), tile.Locate(), longest(&tile.Out)
+	size := tile.In[0].DType.Size()
 	fill := raw.Aligned(size)
-	raw.Set(cut.In[0].DType, fill, 0, cut.Op.(task.Copy).Fill)
+	raw.Set(tile.In[0].DType, fill, 0, tile.Op.(task.Copy).Fill)
 	element := func(at task.Index, buffers [][]byte) []byte {
 		if input, offset := sources.At(at); offset >= 0 {
 			return memory(&e.In[input], buffers)[offset*size:][:size]

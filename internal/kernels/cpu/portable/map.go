@@ -5,11 +5,11 @@ import (
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
-func bindMap(cut task.Task) Call {
-	if call, ok := Move(cut); ok {
+func bindMap(tile task.Task) Call {
+	if call, ok := Move(tile); ok {
 		return call
 	}
-	e := newEpilogue(cut.Compact())
+	e := newEpilogue(tile.Compact())
 	in, axis := &e.In[0], longest(&e.Out)
 	if !e.Raw() {
 		return e.byLines(axis, func(dst []float32, at task.Index, buffers [][]byte, _ []byte) {
@@ -62,20 +62,20 @@ func unblocked(t task.Task) task.Task {
 
 // Move returns a call that does a relayout by copying long runs of bytes, which nothing does
 // faster. It returns false for any other task.
-func Move(cut task.Task) (Call, bool) {
+func Move(tile task.Task) (Call, bool) {
 	const long = 256
-	if _, maps := cut.Op.(task.Map); !maps || !cut.Raw() {
+	if _, maps := tile.Op.(task.Map); !maps || !tile.Raw() {
 		return nil, false
 	}
-	t, size := unblocked(cut).Compact(), cut.Out.DType.Size()
+	t, size := unblocked(tile).Compact(), tile.Out.DType.Size()
 	if t.Out.Shape[task.C]*size < long || !t.All(0, func(v *task.View) bool { return v.Block == 1 && v.Strides[task.C] == 1 }) {
 		return nil, false
 	}
 	return byRuns(&t, task.C, func(dst []byte, _ int, src []byte, _, n int) { copy(dst, src[:n*size]) }), true
 }
 
-func bindTable(cut task.Task) Call {
-	t, entries := unblocked(cut).Compact(), cut.Op.(task.Table).Entries
+func bindTable(tile task.Task) Call {
+	t, entries := unblocked(tile).Compact(), tile.Op.(task.Table).Entries
 	look := byRuns(&t, longest(&t.Out), func(dst []byte, to int, src []byte, from, n int) {
 		if to != 1 || from != 1 {
 			for i := range n {
@@ -90,7 +90,7 @@ func bindTable(cut task.Task) Call {
 	})
 	return func(buffers [][]byte, scratch []byte) error {
 		err := look(buffers, scratch)
-		cleanPadding(&cut.Out, memory(&cut.Out, buffers))
+		cleanPadding(&tile.Out, memory(&tile.Out, buffers))
 		return err
 	}
 }

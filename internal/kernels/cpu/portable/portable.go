@@ -4,19 +4,19 @@ package portable
 
 import "github.com/layoutopt/layoutopt/internal/kernels/task"
 
-// Call computes one cut of a task. buffers holds the memory by number, and scratch is its own
+// Call computes one tile of a task. buffers holds the memory by number, and scratch is its own
 // to spoil. It allocates nothing unless it fails.
 type Call func(buffers [][]byte, scratch []byte) error
 
 // Kernel is a task whose constants have been prepared.
 type Kernel struct {
-	// Bind returns the call for a cut of the task.
-	Bind func(cut task.Task) Call
+	// Bind returns the call for a tile of the task.
+	Bind func(tile task.Task) Call
 	// Scratch is the bytes of scratch that a call needs.
 	Scratch int
 }
 
-// WeightBytes returns the memory that New takes for its own copy of a task's weights.
+// WeightBytes returns the memory that Conv takes for its own copy of a task's weights.
 func WeightBytes(t *task.Task) int {
 	if op, ok := t.Op.(task.Conv); ok && (t.Integers() || op.Window[0].Transposed) {
 		return 4 * op.Outputs * (op.Inputs / op.Groups) * op.Taps()
@@ -24,27 +24,32 @@ func WeightBytes(t *task.Task) int {
 	return 0
 }
 
-// New prepares a task. The kernel keeps the task's weights, and reads them when it runs.
-func New(t task.Task) Kernel {
-	switch op := t.Op.(type) {
-	case task.Conv:
-		if t.Integers() {
-			return newConv(op, integerWeights(op))
-		}
-		return newConv(op, floatWeights(op))
-	case task.Pool:
-		return Kernel{bindPool, lineScratch}
-	case task.Copy:
-		return Kernel{bindCopy, lineScratch}
-	case task.Table:
-		return Kernel{bindTable, 0}
-	case task.Resize, task.Warp:
-		return Kernel{bindResample, lineScratch + lineLength*TapBytes}
-	case task.Reduce:
-		return Kernel{bindReduce, lineScratch}
-	case task.MatMul:
-		return Kernel{bindMatMul, lineScratch}
-	default:
-		return Kernel{bindMap, lineScratch}
+// Conv prepares a convolution. The kernel keeps the task's weights, and reads them when it runs.
+func Conv(t task.Task) Kernel {
+	op := t.Op.(task.Conv)
+	if t.Integers() {
+		return newConv(op, integerWeights(op))
 	}
+	return newConv(op, floatWeights(op))
 }
+
+// Copy prepares a task.Copy.
+func Copy(task.Task) Kernel { return Kernel{bindCopy, lineScratch} }
+
+// Map prepares a task.Map.
+func Map(task.Task) Kernel { return Kernel{bindMap, lineScratch} }
+
+// MatMul prepares a task.MatMul.
+func MatMul(task.Task) Kernel { return Kernel{bindMatMul, lineScratch} }
+
+// Pool prepares a task.Pool.
+func Pool(task.Task) Kernel { return Kernel{bindPool, lineScratch} }
+
+// Reduce prepares a task.Reduce.
+func Reduce(task.Task) Kernel { return Kernel{bindReduce, lineScratch} }
+
+// Resample prepares a task.Resize or a task.Warp.
+func Resample(task.Task) Kernel { return Kernel{bindResample, lineScratch + lineLength*TapBytes} }
+
+// Table prepares a task.Table.
+func Table(task.Task) Kernel { return Kernel{bindTable, 0} }

@@ -14,9 +14,9 @@ type reducer struct {
 	axis int // of the lines within a fibre
 }
 
-func bindReduce(cut task.Task) Call {
-	r := &reducer{epilogue: newEpilogue(cut), Reduce: cut.Op.(task.Reduce)}
-	kept, fibre := cut.In[0].Shape, task.Index{1, 1, 1, 1}
+func bindReduce(tile task.Task) Call {
+	r := &reducer{epilogue: newEpilogue(tile), Reduce: tile.Op.(task.Reduce)}
+	kept, fibre := tile.In[0].Shape, task.Index{1, 1, 1, 1}
 	for axis, reduced := range r.Axes {
 		if reduced {
 			fibre[axis], kept[axis] = kept[axis], 1
@@ -86,16 +86,19 @@ func (r *reducer) reduce(b task.Box, buffers [][]byte, scratch []byte) {
 		r.fold(b, buffers, scratch, func(x float64) { squares += (x - mean) * (x - mean) })
 		factor := 1 / math.Sqrt(squares/count+float64(r.Epsilon))
 		r.rewrite(b, buffers, scratch, func(x float64) float64 { return (x - mean) * factor })
-	default:
+	case task.Softmax, task.LogSoftmax:
 		total := 0.0
 		r.fold(b, buffers, scratch, func(x float64) { total += math.Exp(x - greatest) })
 		shift := math.Log(total)
 		r.rewrite(b, buffers, scratch, func(x float64) float64 {
-			if x = x - greatest - shift; r.Kind == task.Softmax {
+			x = x - greatest - shift
+			if r.Kind == task.Softmax {
 				return math.Exp(x)
 			}
 			return x
 		})
+	default:
+		panic("no portable kernel takes the reduction " + r.Kind)
 	}
 }
 

@@ -36,28 +36,29 @@ func ResizeTaps(taps []Taps, in *task.View, rows sample.Span, columns []sample.S
 	}
 }
 
-// Columns returns where each column of a cut of a Resize reads.
-func Columns(cut *task.Task) []sample.Span {
-	columns := make([]sample.Span, cut.Out.Shape[task.W])
+// Columns returns where each column of a tile of a Resize reads.
+func Columns(tile *task.Task) []sample.Span {
+	columns := make([]sample.Span, tile.Out.Shape[task.W])
 	for x := range columns {
-		columns[x] = cut.Op.(task.Resize).Source(1, cut.Origin[task.W]+x)
+		columns[x] = tile.Op.(task.Resize).Source(1, tile.Origin[task.W]+x)
 	}
 	return columns
 }
 
-// WarpTaps fills the taps of a cut of a Warp along a row, from an index on.
-func WarpTaps(taps []Taps, cut *task.Task, at task.Index, buffers [][]byte) error {
-	op, in, image := cut.Op.(task.Warp), &cut.In[0], cut.Origin[task.N]+at[task.N]
-	matrix := (*[9]float32)(raw.Slice[float32](memory(&cut.In[1], buffers))[9*image:])
+// WarpTaps fills the taps of a tile of a Warp along a row, from an index on.
+func WarpTaps(taps []Taps, tile *task.Task, at task.Index, buffers [][]byte) error {
+	op, in, image := tile.Op.(task.Warp), &tile.In[0], tile.Origin[task.N]+at[task.N]
+	matrix := (*[9]float32)(raw.Slice[float32](memory(&tile.In[1], buffers))[9*image:])
 	if op.Indexed {
-		if image = int(raw.Slice[int32](memory(&cut.In[2], buffers))[image]); image < 0 || image >= in.Shape[task.N] {
+		image = int(raw.Slice[int32](memory(&tile.In[2], buffers))[image])
+		if image < 0 || image >= in.Shape[task.N] {
 			return fmt.Errorf("index %d is outside the batch of %d images", image, in.Shape[task.N])
 		}
 	}
 	size, height, width := in.DType.Size(), in.Shape[task.H], in.Shape[task.W]
 	base, down, right := image*in.Strides[task.N]*size, in.Strides[task.H]*size, in.Strides[task.W]*size
 	for i := range taps {
-		y, x := sample.Project(matrix, cut.Origin[task.H]+at[task.H], cut.Origin[task.W]+at[task.W]+i)
+		y, x := sample.Project(matrix, tile.Origin[task.H]+at[task.H], tile.Origin[task.W]+at[task.W]+i)
 		t := &taps[i]
 		if y >= 0 && x >= 0 && y < float64(height-1) && x < float64(width-1) {
 			row, column := int(y), int(x)
@@ -79,13 +80,13 @@ func WarpTaps(taps []Taps, cut *task.Task, at task.Index, buffers [][]byte) erro
 	return nil
 }
 
-func bindResample(cut task.Task) Call {
-	e := newEpilogue(cut)
+func bindResample(tile task.Task) Call {
+	e := newEpilogue(tile)
 	in := &e.In[0]
 	var columns []sample.Span
-	resize, resizes := cut.Op.(task.Resize)
+	resize, resizes := tile.Op.(task.Resize)
 	if resizes {
-		columns = Columns(&cut)
+		columns = Columns(&tile)
 	}
 	find := func(taps []Taps, at task.Index, buffers [][]byte) error {
 		if !resizes {

@@ -51,11 +51,13 @@ func readStrided[T number](dst []T, v *task.View, data []byte, first, stride int
 		convert(dst, data[first:], stride, T(v.Zero))
 	case formats.Int8:
 		convert(dst, raw.Slice[int8](data)[first:], stride, T(v.Zero))
-	default:
+	case formats.Float16:
 		halves := raw.Slice[float16.Float16](data)[first:]
 		for i := range dst {
 			dst[i] = T(halves[i*stride].Float32())
 		}
+	default:
+		panic("no portable kernel reads " + v.DType.String())
 	}
 }
 
@@ -101,8 +103,10 @@ func write(v *task.View, data []byte, at task.Index, axis int, values []float32)
 			for i, value := range values[:count] {
 				dst[i*stride] = float16.Fromfloat32(value)
 			}
-		default:
+		case formats.Int8, formats.Uint8:
 			quantize(data[first:], stride, values[:count], v)
+		default:
+			panic("no portable kernel writes " + v.DType.String())
 		}
 		values, at[axis] = values[count:], at[axis]+count
 	}

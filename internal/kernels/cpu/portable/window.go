@@ -19,7 +19,8 @@ func slide[T number](taps []T, in *task.View, data []byte, w *task.Window, at ta
 			for phase := range min(step, len(taps)) {
 				x, real := w[1].Tap(at[task.W]+phase, kx)
 				inside := task.Span{From: task.CeilDiv(-x, stride), To: task.CeilDiv(in.Shape[task.W]-x, stride)}
-				if inside = inside.Within(task.CeilDiv(len(taps)-phase, step)); real && inside.Len() > 0 {
+				inside = inside.Within(task.CeilDiv(len(taps)-phase, step))
+				if real && inside.Len() > 0 {
 					first := position(in, task.Index{at[task.N], at[task.C], y, x + inside.From*stride})
 					readStrided(taps[:inside.Len()], in, data, first, stride*in.Strides[task.W])
 					f(ky*w[1].Kernel+kx, taps[:inside.Len()], phase+inside.From*step, step)
@@ -29,8 +30,8 @@ func slide[T number](taps []T, in *task.View, data []byte, w *task.Window, at ta
 	}
 }
 
-func (f filter[T]) bindDepthwise(cut task.Task) Call {
-	e, op := newEpilogue(cut), cut.Op.(task.Conv)
+func (f filter[T]) bindDepthwise(tile task.Task) Call {
+	e, op := newEpilogue(tile), tile.Op.(task.Conv)
 	return e.byLines(task.W, func(dst []float32, at task.Index, buffers [][]byte, scratch []byte) {
 		channel := e.Origin[task.C] + at[task.C]
 		if !op.Channelwise() {
@@ -50,8 +51,8 @@ func (f filter[T]) bindDepthwise(cut task.Task) Call {
 	})
 }
 
-func bindPool(cut task.Task) Call {
-	e, op := newEpilogue(cut), cut.Op.(task.Pool)
+func bindPool(tile task.Task) Call {
+	e, op := newEpilogue(tile), tile.Op.(task.Pool)
 	in := &e.In[0]
 	return e.byLines(task.W, func(dst []float32, at task.Index, buffers [][]byte, scratch []byte) {
 		clear(dst)

@@ -3,7 +3,7 @@
 #
 # gigahertz: cycles of the model core, which starts two vector multiply-adds in each.
 # l1_kib, l2_kib: the core's own caches. l3_mib: what it can count on of the shared one.
-# l2_gbs, outer_gbs, memory_gbs: what it streams from its second cache, the shared one, and memory.
+# l2_gbs, outer_gbs, memory_gbs: what it streams from L2, L3 and memory.
 # Weights are taken to come from memory, since a whole network's worth of others have followed them.
 - {isa: go, gigahertz: 3.0, l1_kib: 32, l2_kib: 512, l3_mib: 8, l2_gbs: 80, outer_gbs: 40, memory_gbs: 20}
 - {isa: sse4, gigahertz: 2.2, l1_kib: 32, l2_kib: 256, l3_mib: 4, l2_gbs: 50, outer_gbs: 25, memory_gbs: 12}

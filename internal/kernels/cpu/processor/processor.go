@@ -1,5 +1,5 @@
 // Package processor describes a typical core for each instruction set. The cost model prices
-// kernels on it, and the compiler fits strips to the same caches.
+// kernels on it, and the compiler fits line buffers to the same caches.
 package processor
 
 import (

@@ -31,7 +31,8 @@ func (a *assembler) Blend(dst, ifClear asm.Vec, ifSet asm.Operand, mask uint32) 
 		temp = scratchVec
 	}
 	inserted := a.source(ifSet, temp, vectorBytes)
-	if mask &= all; d != kept && (d == inserted || bits.OnesCount32(mask) > lanes/2) {
+	mask &= all
+	if d != kept && (d == inserted || bits.OnesCount32(mask) > lanes/2) {
 		kept, inserted, mask = inserted, kept, mask^all
 	}
 	if mask == all {

@@ -108,7 +108,8 @@ func TestStaysWithinInstructionSet(t *testing.T) {
 		useVectorMethods(a)
 		var last x86asm.Op
 		walk(t, a, func(_ int, inst x86asm.Inst) {
-			if last = inst.Op; forbidden(inst) {
+			last = inst.Op
+			if forbidden(inst) {
 				t.Errorf("%s does not have %v", isa, inst)
 			}
 		})

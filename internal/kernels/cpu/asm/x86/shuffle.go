@@ -33,7 +33,8 @@ func (a *assembler) Select(dst, test, ifSet, ifClear asm.Vec) {
 func (a *assembler) Blend(dst, ifClear asm.Vec, ifSet asm.Operand, mask uint32) {
 	d, unset, set := a.vec(dst), a.vec(ifClear), a.source(ifSet)
 	all := uint32(1)<<a.Lanes() - 1
-	switch mask &= all; {
+	mask &= all
+	switch {
 	case mask == 0:
 		a.move(d, direct(unset))
 	case mask == all:

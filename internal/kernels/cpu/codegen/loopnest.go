@@ -4,8 +4,8 @@ import (
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
-// sweep walks a box of one image in tiles of a few vectors.
-type sweep struct {
+// loopNest walks a box of one image in register tiles of a few vectors.
+type loopNest struct {
 	box task.Box
 	// channels and pixels are a tile's extents.
 	channels, pixels int
@@ -14,8 +14,8 @@ type sweep struct {
 	describe describer
 }
 
-// describer describes a turn that takes n indices along an axis, from an index on.
-type describer func(t *turn, at index, axis, n int)
+// describer describes an iteration that takes n indices along an axis, from an index on.
+type describer func(t *iteration, at index, axis, n int)
 
 // nest emits loops over some axes of a box, the first outermost, and body for each piece.
 func (r *routine) nest(axes []int, box task.Box, steps index, describe describer, body func(piece task.Box)) {
@@ -25,15 +25,15 @@ func (r *routine) nest(axes []int, box task.Box, steps index, describe describer
 	}
 	axis := axes[0]
 	pieces := box[axis].Chunks(steps[axis])
-	r.each(len(pieces), func(i int, t *turn) {
+	r.each(len(pieces), func(i int, t *iteration) {
 		t.note(pieces[i].Len())
 		describe(t, box.With(axis, pieces[i]).First(), axis, pieces[i].Len())
 	}, func(i int) { r.nest(axes[1:], box.With(axis, pieces[i]), steps, describe, body) })
 }
 
-// newSweep picks tiles of at most so many vectors that follow v through memory.
-func (r *routine) newSweep(box task.Box, v *cursor, vectors int, describe describer) *sweep {
-	s := &sweep{box: box, blocked: v.Block > 1, describe: describe}
+// newLoopNest picks tiles of at most so many vectors that follow v through memory.
+func (r *routine) newLoopNest(box task.Box, v *cursor, vectors int, describe describer) *loopNest {
+	s := &loopNest{box: box, blocked: v.Block > 1, describe: describe}
 	across := task.CeilDiv(box[axisC].Len(), r.Lanes)
 	if s.blocked {
 		across = min(across, v.Block/r.Lanes)
@@ -44,7 +44,7 @@ func (r *routine) newSweep(box task.Box, v *cursor, vectors int, describe descri
 }
 
 // run calls body with the first index of each vector of each tile, pixel by pixel.
-func (s *sweep) run(r *routine, body func(tile []index)) {
+func (s *loopNest) run(r *routine, body func(tile []index)) {
 	order := []int{axisH, axisW, axisC}
 	if s.blocked {
 		order = []int{axisC, axisH, axisW}
@@ -60,8 +60,8 @@ func (s *sweep) run(r *routine, body func(tile []index)) {
 	})
 }
 
-// describeAlong describes a turn of a sweep.
-func (e *epilogue) describeAlong(t *turn, at index, axis, n int) {
+// describeAlong describes an iteration of a loop nest.
+func (e *epilogue) describeAlong(t *iteration, at index, axis, n int) {
 	if axis == axisC {
 		e.describeChannels(t, at, n)
 	} else {
@@ -69,9 +69,10 @@ func (e *epilogue) describeAlong(t *turn, at index, axis, n int) {
 	}
 }
 
-// followAlong adds an input of the output's shape to a turn of a sweep.
-func (t *turn) followAlong(c *cursor, at index, axis, n int) {
-	if t.follow(c, at); axis == axisC {
+// followAlong adds an input of the output's shape to an iteration of a loop nest.
+func (t *iteration) followAlong(c *cursor, at index, axis, n int) {
+	t.follow(c, at)
+	if axis == axisC {
 		t.noteChannels(c, at[axisC], n)
 	}
 }

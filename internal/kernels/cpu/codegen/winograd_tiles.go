@@ -5,8 +5,17 @@ import (
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
-// tiling is one routine that transforms every tile of a cut, forward or back.
-type tiling struct {
+// The routines that transform Winograd tiles, each a vector of channels at a time:
+//
+//	for each row of tiles
+//		for each tile, and vector of channels   // channels outside, if they are blocked
+//			for each line of the tile
+//				intermediate[line] = transform(load(line))
+//			for each line across it
+//				store(transform(intermediate[:][line]))   // through the epilogue, on the way back
+
+// tileTransform is one routine that transforms every Winograd tile of a cache block, forward or back.
+type tileTransform struct {
 	*winograd
 	e      *epilogue // on the way back
 	in     *cursor   // on the way there
@@ -15,35 +24,35 @@ type tiling struct {
 	// matrix is the first point's, and each next point's lies a slot further on.
 	matrix *cursor
 	slot   int
-	// halfway holds a tile that has been transformed along one axis.
-	halfway, biases asm.Reg
+	// intermediate holds a tile that has been transformed along one axis.
+	intermediate, biases asm.Reg
 }
 
-func (w *winograd) callTransform(cut *task.Task, matrix task.View, slot, halfway int, forward bool) {
+func (w *winograd) callTransform(tile *task.Task, matrix task.View, slot, intermediate int, forward bool) {
 	var f frame
-	g := &tiling{winograd: w, window: cut.Op.(task.Conv).Window, shape: cut.Out.Shape, slot: slot}
-	g.matrix, g.halfway = f.bind(matrix), f.pointer(scratch, halfway)
+	g := &tileTransform{winograd: w, window: tile.Op.(task.Conv).Window, shape: tile.Out.Shape, slot: slot}
+	g.matrix, g.intermediate = f.bind(matrix), f.pointer(scratch, intermediate)
 	if forward {
-		g.in = f.bind(cut.In[0])
+		g.in = f.bind(tile.In[0])
 		f.noteWindow(g.window)
 	} else {
-		g.e, g.biases = f.epilogue(w.stage, cut), f.pointer(constants, w.bias+4*cut.Origin[axisC])
+		g.e, g.biases = f.epilogue(w.stage, tile), f.pointer(constants, w.bias+4*tile.Origin[axisC])
 	}
 	f.note(slot, g.shape[axisH], g.shape[axisW], len(f.args))
 	w.call(w.stage, &f, g.generate)
 }
 
 // row returns the address of a tile's vector of channels at one point. The tile is given by its first output.
-func (g *tiling) row(at index, point int) int {
+func (g *tileTransform) row(at index, point int) int {
 	tile := at[axisH]/g.side*task.CeilDiv(g.shape[axisW], g.side) + at[axisW]/g.side
 	return g.matrix.At(index{0, at[axisC], 0, tile}) + point*g.slot
 }
 
-func (g *tiling) source(at index, y, x int) index {
+func (g *tileTransform) source(at index, y, x int) index {
 	return index{0, at[axisC], at[axisH] - g.window[0].Pad + y, at[axisW] - g.window[1].Pad + x}
 }
 
-func (g *tiling) generate(r *routine) {
+func (g *tileTransform) generate(r *routine) {
 	image, tile := g.in, g.forward
 	if image == nil {
 		image, tile = g.e.out, g.backward
@@ -56,7 +65,7 @@ func (g *tiling) generate(r *routine) {
 	r.nest(order, box, index{1, r.Lanes, g.side, g.side}, g.describe, func(piece task.Box) { tile(r, piece.First()) })
 }
 
-func (g *tiling) describe(t *turn, at index, axis, n int) {
+func (g *tileTransform) describe(t *iteration, at index, axis, n int) {
 	t.point(g.matrix.reg, g.row(at, 0))
 	if g.in == nil {
 		t.point(g.biases, 4*at[axisC])
@@ -64,20 +73,21 @@ func (g *tiling) describe(t *turn, at index, axis, n int) {
 		return
 	}
 	first := g.source(at, 0, 0)
-	if t.followAlong(g.in, first, axis, n); axis != axisC {
+	t.followAlong(g.in, first, axis, n)
+	if axis != axisC {
 		t.note(min(first[axis], 0), min(g.in.Shape[axis]-first[axis], g.side+2))
 	}
 }
 
-func (g *tiling) half(r *routine, y, x int) asm.Mem {
-	return r.mem(g.halfway, (y*(g.side+2)+x)*r.vectorBytes())
+func (g *tileTransform) half(r *routine, y, x int) asm.Mem {
+	return r.mem(g.intermediate, (y*(g.side+2)+x)*r.vectorBytes())
 }
 
 // A word of two int16 goes through the transform as the one number low + high<<16, since that
 // is linear. lowSign turns it back, by undoing what a negative low half borrowed from the high.
 const lowSign = 0x8000
 
-func (g *tiling) forward(r *routine, at index) {
+func (g *tileTransform) forward(r *routine, at index) {
 	size := g.side + 2
 	line, spare := vecs(0, size), vecs(size, r.Vecs-size)
 	has := func(axis int, i index) bool { return i[axis] >= 0 && i[axis] < g.in.Shape[axis] }
@@ -88,7 +98,8 @@ func (g *tiling) forward(r *routine, at index) {
 				r.loadVector(v, r.Const(uint32(g.in.Zero*(1<<16+1))))
 				continue
 			}
-			if r.load(v, g.in, from, spare[0]); g.Signed {
+			r.load(v, g.in, from, spare[0])
+			if g.Signed {
 				r.Binary(asm.Xor, v, v, r.Const(lowSign))
 				r.Binary(asm.SubInt, v, v, r.Const(lowSign))
 			}
@@ -107,7 +118,7 @@ func (g *tiling) forward(r *routine, at index) {
 			r.loadVector(v, g.half(r, y, x))
 		}
 		for y, v := range g.input(g.adder(r), line, spare) {
-			if g.Group > 1 {
+			if g.KR > 1 {
 				r.Binary(asm.AddInt, v, v, r.Const(lowSign))
 				r.Binary(asm.Xor, v, v, r.Const(lowSign))
 			}
@@ -116,14 +127,14 @@ func (g *tiling) forward(r *routine, at index) {
 	}
 }
 
-func (g *tiling) adder(r *routine) adder {
-	if g.Group > 1 {
+func (g *tileTransform) adder(r *routine) adder {
+	if g.KR > 1 {
 		return adder{r, asm.AddInt, asm.SubInt}
 	}
 	return adder{r, asm.Add, asm.Sub}
 }
 
-func (g *tiling) backward(r *routine, at index) {
+func (g *tileTransform) backward(r *routine, at index) {
 	size := g.side + 2
 	line, spare := vecs(0, size), vecs(size, r.Vecs-size)
 	bias := r.mem(g.biases, 4*at[axisC])
@@ -133,7 +144,7 @@ func (g *tiling) backward(r *routine, at index) {
 			r.loadVector(v, r.mem(g.matrix.reg, g.row(at, y*size+x)))
 		}
 		// The point (1, 1) reaches every output with a weight of 1.
-		if x == 1 && g.Group > 1 {
+		if x == 1 && g.KR > 1 {
 			r.Binary(asm.AddInt, line[1], line[1], r.Const(integerOffset))
 		} else if x == 1 {
 			r.Binary(asm.Add, line[1], line[1], bias)
@@ -148,7 +159,7 @@ func (g *tiling) backward(r *routine, at index) {
 		}
 		var results []result
 		for x, v := range g.output(g.adder(r), line, spare)[:width] {
-			if g.Group > 1 {
+			if g.KR > 1 {
 				r.Shift(v, v, -2)
 				r.Binary(asm.AddInt, v, v, bias)
 				r.Unary(asm.ToFloat, v, v)

@@ -15,20 +15,18 @@ func (s *stage) levels() span {
 	return s.Levels
 }
 
-// isTame reports whether the stage quantizes results that surely fit an int32.
-func (s *stage) isTame() bool { return s.levels().Len() > 0 && s.bound() < 1<<30 }
+// resultsFitInt32 reports whether the stage quantizes results that surely fit an int32.
+func (s *stage) resultsFitInt32() bool { return s.levels().Len() > 0 && s.bound() < 1<<30 }
 
 // bound returns a limit on the size of a stage's results. It is infinite, or not a number, unless
 // they come from bytes by steps whose growth is plain.
 func (s *stage) bound() float64 {
 	bound := viewBound(&s.In[0])
-	switch s.Op.(type) {
-	case task.Conv:
-		if s.Integers() {
-			bound = -math.MinInt32
-		}
-	case task.Map, task.Resize:
-	default:
+	_, maps := s.Op.(task.Map)
+	_, resizes := s.Op.(task.Resize)
+	if s.Integers() {
+		bound = -math.MinInt32
+	} else if !maps && !resizes { // only these stay within the range of their input
 		return math.Inf(1)
 	}
 	for _, step := range s.Post {

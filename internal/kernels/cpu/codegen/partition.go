@@ -4,17 +4,17 @@ import (
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
-// leastShare is the fewest cycles that are worth another thread's while.
-const leastShare = 3000
+// minCyclesPerThread is the fewest cycles that are worth another thread's while.
+const minCyclesPerThread = 3000
 
-// share cuts a chain's output into a box for each thread, along whichever axis ends soonest.
-func (b *Builder) share(c chain, whole task.Box) []task.Box {
+// partition splits a pipeline's output into a box for each thread, along whichever axis ends soonest.
+func (b *Builder) partition(c pipeline, whole task.Box) []task.Box {
 	last, cycles := c.last(), 0.0
 	for _, s := range c {
-		cycles += s.cycles + float64(s.WeightBytes())/streamed
+		cycles += s.cycles + float64(s.WeightBytes())/bytesPerCycle
 	}
 	cycles *= float64(whole[axisN].Len()) / float64(last.Out.Shape[axisN])
-	threads := min(b.Threads, int(cycles/leastShare))
+	threads := min(b.Threads, int(cycles/minCyclesPerThread))
 	if threads < 2 {
 		return []task.Box{whole}
 	}
@@ -24,8 +24,8 @@ func (b *Builder) share(c chain, whole task.Box) []task.Box {
 		if !c.divisible(axis) {
 			continue
 		}
-		pieces := whole[axis].Split(threads, last.grain[axis])
-		if cost := b.shareCost(c, whole.With(axis, pieces[0]), axis); best == nil || cost < least {
+		pieces := whole[axis].Split(threads, last.alignment[axis])
+		if cost := b.partitionCost(c, whole.With(axis, pieces[0]), axis); best == nil || cost < least {
 			best, bestAxis, least = pieces, axis, cost
 		}
 	}
@@ -36,13 +36,13 @@ func (b *Builder) share(c chain, whole task.Box) []task.Box {
 	for i, piece := range best {
 		boxes[i] = whole.With(bestAxis, piece)
 	}
-	b.sharedAxis = bestAxis
+	b.lastSplitAxis = bestAxis
 	return boxes
 }
 
 // divisible reports whether threads can take parts of an axis. Only a convolution, which reads
-// all its input's channels, keeps a cut along C from reaching earlier stages.
-func (c chain) divisible(axis int) bool {
+// all its input's channels, keeps a split along C from reaching earlier stages.
+func (c pipeline) divisible(axis int) bool {
 	last := c.last()
 	if len(c) == 1 || axis == axisN || axis == axisH {
 		return last.Divisible(axis)
@@ -54,16 +54,16 @@ func (c chain) divisible(axis int) bool {
 	return axis == axisC && convolves && !op.Channelwise()
 }
 
-// streamed is how many bytes of weights, or of another core's results, are worth a cycle's work.
-const streamed = 24
+// bytesPerCycle is how many bytes of weights, or of another core's results, are worth a cycle's work.
+const bytesPerCycle = 24
 
-// shareCost estimates the cycles of the thread that takes a box.
-func (b *Builder) shareCost(c chain, box task.Box, axis int) float64 {
+// partitionCost estimates the cycles of the thread that takes a box.
+func (b *Builder) partitionCost(c pipeline, box task.Box, axis int) float64 {
 	cost := 0.0
 	for i, need := range c.needs(box) {
 		s := c[i]
 		part := float64(need.Shape().Size()) / float64(s.Out.Shape.Size())
-		cost += s.cycles*part + float64(s.WeightBytes()*need[axisC].Len()/s.Out.Shape[axisC])/streamed
+		cost += s.cycles*part + float64(s.WeightBytes()*need[axisC].Len()/s.Out.Shape[axisC])/bytesPerCycle
 		if s.WinogradSide() > 0 && axis == axisC {
 			cost += 2 * float64(s.In[0].Shape.Size()) / float64(s.Lanes) // every thread transforms the whole input
 		}
@@ -71,10 +71,10 @@ func (b *Builder) shareCost(c chain, box task.Box, axis int) float64 {
 			// What this thread wrote in the last step is still in its own cache.
 			read := float64(in.Bytes()) * float64(s.Needs(0, need).Shape().Size()) / float64(max(in.Shape.Size(), 1))
 			own := read / float64(b.Threads)
-			if axis == b.sharedAxis {
+			if axis == b.lastSplitAxis {
 				own = float64(in.Bytes()) * part
 			}
-			cost += max(read-own, 0) / (streamed / 2)
+			cost += max(read-own, 0) / (bytesPerCycle / 2)
 		}
 	}
 	if axis == axisW {

@@ -6,74 +6,86 @@ import (
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
-// longSum is the fewest multiply-adds in a sum that outlast a trip to the outer cache.
-const longSum = 32
+// The GEMM microkernel computes a register tile of MR pixels by NR vectors of output channels.
+//
+//	acc[MR][NR] = bias
+//	for each kernel row that falls on the input
+//		for each group of words				  // a word is one float, or KR bytes
+//			prefetch a line or two of the next panel
+//			for each kernel column, and word of the group   // unrolled
+//				w[NR] = weights
+//				for each pixel p whose tap is not padding
+//					acc[p][:] += broadcast(x[p]) * w[:]
+//	epilogue(acc)
 
-// tile holds the registers of one tile.
-type tile struct {
-	*tileAt
-	// sums[pixel][vector] accumulate. The operands pass through spare.
-	sums  [][]asm.Vec
+// longReduction is the fewest multiply-adds in an accumulator that outlast a trip to L3.
+const longReduction = 32
+
+// microkernel holds the registers of one register tile.
+type microkernel struct {
+	*tilePosition
+	// acc[pixel][vector] are the accumulators. The operands pass through spare.
+	acc   [][]asm.Vec
 	spare []asm.Vec
 }
 
-func (g *product) tile(r *routine, at *tileAt) {
+func (g *gemm) microkernel(r *routine, at *tilePosition) {
 	vectors := task.CeilDiv(at.channels.Len(), r.Lanes)
-	t := &tile{tileAt: at, spare: vecs(0, r.Vecs-vectors*at.columns.Len())}
+	t := &microkernel{tilePosition: at, spare: vecs(0, r.Vecs-vectors*at.columns.Len())}
 	var results []result
 	for p := range at.columns.Len() {
-		t.sums = append(t.sums, vecs(len(t.spare)+p*vectors, vectors))
-		for v, sum := range t.sums[p] {
+		t.acc = append(t.acc, vecs(len(t.spare)+p*vectors, vectors))
+		for v, sum := range t.acc[p] {
 			results = append(results, result{sum, index{0, at.channels.From + v*r.Lanes, at.row, at.columns.From + p}})
 		}
 	}
 	g.start(r, t)
-	if at.panel.words.Len()*g.window.Taps() >= longSum {
+	if at.panel.words.Len()*g.window.Taps() >= longReduction {
 		g.prefetchResults(r, results)
 	}
 	rows, groups := inside(&g.window, g.in, 0, at.row), span{To: at.panel.words.Len()}.Chunks(g.unroll)
-	describe := func(turn *turn, ky, group int) {
-		turn.follow(g.in, g.element(t, 0, ky, 0, groups[group].From))
-		turn.point(g.weights, at.offset+g.position(at.panel, ky, 0, groups[group].From))
-		turn.note(groups[group].Len())
+	describe := func(it *iteration, ky, group int) {
+		it.follow(g.in, g.element(t, 0, ky, 0, groups[group].From))
+		it.point(g.weights, at.offset+g.position(at.panel, ky, 0, groups[group].From))
+		it.note(groups[group].Len())
 		if g.prefetches {
-			turn.point(g.ahead, g.prefetched(at, ky*len(groups)+group))
+			it.point(g.prefetchPointer, g.prefetched(at, ky*len(groups)+group))
 		}
 	}
-	r.each(rows.Len(), func(i int, turn *turn) { describe(turn, rows.From+i, 0) }, func(i int) {
+	r.each(rows.Len(), func(i int, it *iteration) { describe(it, rows.From+i, 0) }, func(i int) {
 		ky := rows.From + i
-		r.each(len(groups), func(group int, turn *turn) { describe(turn, ky, group) }, func(group int) {
-			for line := 0; g.prefetches && line < g.pace(at); line += raw.CacheLine {
-				r.Prefetch(r.mem(g.ahead, g.prefetched(at, ky*len(groups)+group)+line))
+		r.each(len(groups), func(group int, it *iteration) { describe(it, ky, group) }, func(group int) {
+			for line := 0; g.prefetches && line < g.chooseRows(at); line += raw.CacheLine {
+				r.Prefetch(r.mem(g.prefetchPointer, g.prefetched(at, ky*len(groups)+group)+line))
 			}
 			for kx := range g.window[1].Kernel {
 				g.accumulate(r, t, ky, kx, groups[group])
 			}
 		})
 	})
-	for i := 0; g.stage.Group > 1 && !g.stage.keepsIntegers && i < len(results); i++ {
+	for i := 0; g.stage.KR > 1 && !g.stage.keepsIntegers && i < len(results); i++ {
 		r.Unary(asm.ToFloat, results[i].vec, results[i].vec)
 	}
 	g.finish(r, results, t.spare)
 }
 
 // element returns the index of the word that a tap brings to one of a tile's pixels.
-func (g *product) element(t *tile, pixel, ky, kx, word int) index {
+func (g *gemm) element(t *microkernel, pixel, ky, kx, word int) index {
 	y, _ := g.window[0].Tap(t.row, ky)
 	x, _ := g.window[1].Tap(t.columns.From+pixel, kx)
 	return index{0, (t.panel.words.From + word) * g.wordChannels, y, x}
 }
 
-// start sets the sums to the bias. That counts on a zero point under every tap, which padding
+// start sets the accumulators to the bias. That counts on a zero point under every tap, which padding
 // does not bring, so those taps' shares are put back.
-func (g *product) start(r *routine, t *tile) {
+func (g *gemm) start(r *routine, t *microkernel) {
 	rows := inside(&g.window, g.in, 0, t.row)
-	for p, sums := range t.sums {
+	for p, acc := range t.acc {
 		columns := inside(&g.window, g.in, 1, t.columns.From+p)
-		for v, sum := range sums {
+		for v, sum := range acc {
 			vector := r.mem(g.weights, t.offset+v*r.vectorBytes())
 			if p > 0 && !g.corrected {
-				r.Unary(asm.Move, sum, t.sums[0][v])
+				r.Unary(asm.Move, sum, t.acc[0][v])
 			} else if g.biased {
 				r.loadVector(sum, vector)
 			} else {
@@ -89,14 +101,14 @@ func (g *product) start(r *routine, t *tile) {
 }
 
 // accumulate adds the products of some words at one tap.
-func (g *product) accumulate(r *routine, t *tile, ky, kx int, words span) {
+func (g *gemm) accumulate(r *routine, t *microkernel, ky, kx int, words span) {
 	var pixels []int
-	for p := range t.sums {
+	for p := range t.acc {
 		if inside(&g.window, g.in, 1, t.columns.From+p).Has(kx) {
 			pixels = append(pixels, p)
 		}
 	}
-	vectors, run := len(t.sums[0]), 1
+	vectors, run := len(t.acc[0]), 1
 	if r.ByLane && g.in.Adjacent(axisC) {
 		run = r.Lanes
 		for g.in.Block > 1 && g.in.Block%(run*g.wordChannels) != 0 {
@@ -113,13 +125,13 @@ func (g *product) accumulate(r *routine, t *tile, ky, kx int, words span) {
 			for i := 0; lane == 0 && i < len(pixels); i++ {
 				r.Load(t.spare[pixels[i]], input(pixels[i]), 4*min(run, words.To-word))
 			}
-			for v, w := range t.spare[len(t.sums):][:vectors] {
+			for v, w := range t.spare[len(t.acc):][:vectors] {
 				r.loadVector(w, weight(v))
 				for _, p := range pixels {
-					g.multiply(r, t.sums[p][v], w, asm.Lane{Vec: t.spare[p], Index: lane}, w)
+					g.multiply(r, t.acc[p][v], w, asm.Lane{Vec: t.spare[p], Index: lane}, w)
 				}
 			}
-		case vectors <= len(t.sums):
+		case vectors <= len(t.acc):
 			g.holdWeights(r, t, pixels, input, weight)
 		default:
 			g.holdInputs(r, t, pixels, input, weight)
@@ -127,43 +139,43 @@ func (g *product) accumulate(r *routine, t *tile, ky, kx int, words span) {
 	}
 }
 
-func (g *product) holdWeights(r *routine, t *tile, pixels []int, input, weight func(int) asm.Mem) {
-	weights, temp := t.spare[:len(t.sums[0])], t.spare[len(t.spare)-1]
+func (g *gemm) holdWeights(r *routine, t *microkernel, pixels []int, input, weight func(int) asm.Mem) {
+	weights, temp := t.spare[:len(t.acc[0])], t.spare[len(t.spare)-1]
 	x := t.spare[len(weights)]
 	for v, w := range weights {
 		r.loadVector(w, weight(v))
 	}
 	for _, p := range pixels {
-		if r.Splats && len(weights) == 1 && g.stage.Group == 1 {
-			r.MulAdd(t.sums[p][0], weights[0], asm.Splat(input(p)))
+		if r.Splats && len(weights) == 1 && g.stage.KR == 1 {
+			r.MulAdd(t.acc[p][0], weights[0], asm.Splat(input(p)))
 			continue
 		}
 		r.Broadcast(x, input(p))
 		for v, w := range weights {
-			g.multiply(r, t.sums[p][v], x, w, temp)
+			g.multiply(r, t.acc[p][v], x, w, temp)
 		}
 	}
 }
 
-func (g *product) holdInputs(r *routine, t *tile, pixels []int, input, weight func(int) asm.Mem) {
-	w, temp := t.spare[len(t.sums)], t.spare[len(t.spare)-1]
+func (g *gemm) holdInputs(r *routine, t *microkernel, pixels []int, input, weight func(int) asm.Mem) {
+	w, temp := t.spare[len(t.acc)], t.spare[len(t.spare)-1]
 	for _, p := range pixels {
 		r.Broadcast(t.spare[p], input(p))
 	}
-	for v := range t.sums[0] {
+	for v := range t.acc[0] {
 		var operand asm.Operand = weight(v)
 		if len(pixels) > 1 || !r.FreeLoads {
 			r.loadVector(w, weight(v))
 			operand = w
 		}
 		for _, p := range pixels {
-			g.multiply(r, t.sums[p][v], t.spare[p], operand, temp)
+			g.multiply(r, t.acc[p][v], t.spare[p], operand, temp)
 		}
 	}
 }
 
-func (g *product) multiply(r *routine, sum, a asm.Vec, b asm.Operand, temp asm.Vec) {
-	switch g.stage.Group {
+func (g *gemm) multiply(r *routine, sum, a asm.Vec, b asm.Operand, temp asm.Vec) {
+	switch g.stage.KR {
 	case 1:
 		r.MulAdd(sum, a, b)
 	case 2:

@@ -6,18 +6,18 @@ import (
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
-// chain is the stages of one pipeline.
-type chain []*stage
+// pipeline is the stages of one pipeline.
+type pipeline []*stage
 
-func (c chain) last() *stage { return c[len(c)-1] }
+func (c pipeline) last() *stage { return c[len(c)-1] }
 
-// producer returns the number of the stage that writes a strip.
-func (c chain) producer(strip int) int {
-	return slices.IndexFunc(c, func(s *stage) bool { return s.Out.LineBuffer == strip })
+// producer returns the number of the stage that writes a line buffer.
+func (c pipeline) producer(lineBuffer int) int {
+	return slices.IndexFunc(c, func(s *stage) bool { return s.Out.LineBuffer == lineBuffer })
 }
 
 // needs returns the box that each stage must have computed for the last to compute this one.
-func (c chain) needs(last task.Box) []task.Box {
+func (c pipeline) needs(last task.Box) []task.Box {
 	boxes := make([]task.Box, len(c))
 	boxes[len(c)-1] = last
 	for i, s := range slices.Backward(c) {
@@ -35,13 +35,13 @@ func (b *Builder) emitStage(s *stage, t task.Task, box task.Box) {
 	if b.stopped() {
 		return
 	}
-	if !s.paced && s.cycles*float64(box.Shape().Size()) > b.LongestCall*float64(t.Out.Shape.Size()) {
+	if !s.limitsOwnCalls && s.cycles*float64(box.Shape().Size()) > b.LongestCall*float64(t.Out.Shape.Size()) {
 		axes := []int{axisN, axisC, axisH, axisW}
 		if t.Out.LanesOrder()[axisC] == axisC && t.Out.Block == 1 {
 			axes = []int{axisN, axisH, axisW, axisC}
 		}
 		for _, axis := range axes {
-			if halves := box[axis].Split(2, s.grain[axis]); len(halves) == 2 && t.Divisible(axis) {
+			if halves := box[axis].Split(2, s.alignment[axis]); len(halves) == 2 && t.Divisible(axis) {
 				b.emitStage(s, t, box.With(axis, halves[0]))
 				b.emitStage(s, t, box.With(axis, halves[1]))
 				return
@@ -49,8 +49,8 @@ func (b *Builder) emitStage(s *stage, t task.Task, box task.Box) {
 		}
 	}
 	first := len(b.calls)
-	if cut := t.Tile(box); b.take(cut.TableBytes()) {
-		s.emit(cut)
+	if tile := t.Tile(box); b.charge(tile.TableBytes()) {
+		s.emit(tile)
 	}
 	for i := first; i < len(b.calls); i++ {
 		b.calls[i].stage = s.number

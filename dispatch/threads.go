@@ -1,0 +1,179 @@
+package dispatch
+
+import (
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/layoutopt/layoutopt/internal/base/raw"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/codegen"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/jit"
+)
+
+// threadPool is the threads that share a run's steps. The caller of Run is worker 0.
+//
+// Part i of every step goes to worker i, so the same rows stay on the same core. But a part is
+// claimed, not assigned: whoever has finished takes those that nobody has begun, so a worker that
+// is asleep or has no core holds up no one. Waiting spins for a while, and then sleeps.
+type threadPool struct {
+	program *codegen.Program
+	size    int
+	// taken is held by the run that the pool works for, whose tables are buffers.
+	taken   sync.Mutex
+	buffers [][][]byte
+	workers []worker
+	started sync.Once
+	stopped sync.WaitGroup
+
+	_ [raw.CacheLine]byte
+	// epoch counts the steps shared so far in its high half, and has the latest's number in its low.
+	epoch   atomic.Uint64
+	running atomic.Bool
+	closing atomic.Bool
+	_       [raw.CacheLine]byte
+	// pending counts the parts not yet done, and failure holds the error of one.
+	pending atomic.Int32
+	failure atomic.Pointer[error]
+	_       [raw.CacheLine]byte
+	claims  []claim
+}
+
+type worker struct {
+	asleep atomic.Bool
+	wakeup chan struct{}
+	_      [raw.CacheLine]byte
+}
+
+// claim holds the last epoch for which a part was taken.
+type claim struct {
+	atomic.Uint64
+	_ [raw.CacheLine]byte
+}
+
+// How long a worker spins for the next step of a run, and for the next run.
+const (
+	spinInRun       = time.Millisecond
+	spinBetweenRuns = 50 * time.Microsecond
+)
+
+func newThreadPool(program *codegen.Program, size, parts int) *threadPool {
+	t := &threadPool{program: program, size: size, workers: make([]worker, size), claims: make([]claim, parts)}
+	for i := range t.workers {
+		t.workers[i].wakeup = make(chan struct{}, 1)
+	}
+	return t
+}
+
+// join reports whether the pool is free to work on these buffers. If so, leave must follow.
+func (t *threadPool) join(buffers [][][]byte) bool {
+	if t.size == 1 || !t.taken.TryLock() {
+		return false
+	}
+	t.buffers = buffers
+	t.running.Store(true)
+	t.started.Do(func() {
+		for i := 1; i < t.size; i++ {
+			t.stopped.Go(func() { t.serve(i) })
+		}
+	})
+	return true
+}
+
+func (t *threadPool) leave() {
+	t.running.Store(false)
+	t.taken.Unlock()
+}
+
+func (t *threadPool) stop() {
+	t.closing.Store(true)
+	for i := range t.workers {
+		t.workers[i].wake()
+	}
+	t.stopped.Wait()
+}
+
+// runStep runs a step. spent is as in codegen.Program.Run, for the parts that the caller takes.
+func (t *threadPool) runStep(step int, spent []time.Duration) error {
+	parts := t.program.Parts(step)
+	t.pending.Store(int32(parts))
+	epoch := (t.epoch.Load()>>32+1)<<32 | uint64(step)
+	t.epoch.Store(epoch)
+	for i := 1; i < min(parts, t.size); i++ {
+		t.workers[i].wake()
+	}
+	t.work(0, epoch, spent)
+	t.await(0, func() bool { return t.pending.Load() == 0 })
+	if t.failure.Load() != nil {
+		return *t.failure.Swap(nil)
+	}
+	return nil
+}
+
+func (t *threadPool) serve(me int) {
+	var seen uint64
+	for {
+		t.await(me, func() bool { return t.epoch.Load() != seen || t.closing.Load() })
+		if t.closing.Load() {
+			return
+		}
+		seen = t.epoch.Load()
+		t.work(me, seen, nil)
+	}
+}
+
+// work does the worker's own part of a step, and then any that are still free.
+func (t *threadPool) work(me int, epoch uint64, spent []time.Duration) {
+	step := int(uint32(epoch))
+	for i, parts := 0, t.program.Parts(step); i < parts; i++ {
+		part := (me + i) % parts
+		// The epoch is read after the claim, so that a late worker cannot act on a step that is over.
+		last := t.claims[part].Load()
+		if last == epoch || t.epoch.Load() != epoch || !t.claims[part].CompareAndSwap(last, epoch) {
+			continue
+		}
+		if err := t.program.Run(step, part, t.buffers[me], spent); err != nil {
+			t.failure.Store(new(err))
+		}
+		if t.pending.Add(-1) == 0 && me != 0 {
+			t.workers[0].wake()
+		}
+	}
+}
+
+// await returns once ready does.
+func (t *threadPool) await(me int, ready func() bool) {
+	const spinsPerLook = 256
+	var since time.Time
+	for spins := 1; !ready(); spins++ {
+		jit.Pause()
+		if spins%spinsPerLook != 0 {
+			continue
+		}
+		spinTime := spinBetweenRuns
+		if t.running.Load() {
+			spinTime = spinInRun
+		}
+		if since.IsZero() {
+			since = time.Now()
+		} else if time.Since(since) > spinTime {
+			t.workers[me].sleep(ready)
+			since = time.Time{}
+		} else if spins%(16*spinsPerLook) == 0 {
+			runtime.Gosched() // the one awaited may be waiting for this thread
+		}
+	}
+}
+
+func (m *worker) sleep(ready func() bool) {
+	m.asleep.Store(true)
+	if !ready() || !m.asleep.CompareAndSwap(true, false) {
+		<-m.wakeup
+	}
+}
+
+func (m *worker) wake() {
+	if m.asleep.Load() && m.asleep.CompareAndSwap(true, false) {
+		m.wakeup <- struct{}{}
+	}
+}

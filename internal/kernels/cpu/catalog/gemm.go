@@ -1,0 +1,113 @@
+package catalog
+
+import (
+	"github.com/layoutopt/layoutopt/internal/kernels/task"
+)
+
+// pixels returns how many pixels, or Winograd tiles, one image has.
+func (s *Stage) pixels() int {
+	side := max(s.WinogradSide(), 1)
+	return task.CeilDiv(s.Out.Shape[task.H], side) * task.CeilDiv(s.Out.Shape[task.W], side)
+}
+
+// gemm is the matrix product that a stage comes down to.
+type gemm struct {
+	*Stage
+	// width is how many pixels follow each other in a row of tiles, and total how many there are.
+	width, total int
+	// taps is how many of them each input meets, on average.
+	taps            float64
+	inputs, outputs int // of one group
+	groups          int
+}
+
+func (s *Stage) gemm() gemm {
+	shape, pixels := s.Out.Shape, s.pixels()
+	p := gemm{s, shape[task.W], shape[task.N] * pixels, 1, s.In[0].Shape[task.C], shape[task.C], 1}
+	op, convolves := s.Op.(task.Conv)
+	if !convolves {
+		return p
+	}
+	p.inputs, p.outputs, p.groups = op.Inputs/op.Groups, op.Outputs/op.Groups, op.Groups
+	switch point := op.Window == task.Point; {
+	case point && pixels == 1:
+		p.width = shape[task.N]
+	case point || s.WinogradSide() > 0:
+		p.width = min(pixels, s.MC)
+	default:
+		p.width, p.taps = task.CeilDiv(p.width, op.Window[1].Period()), s.taps(op.Window)
+	}
+	return p
+}
+
+// depth returns how many multiply-adds go to each accumulator: the K of the GEMM, over KR.
+func (p *gemm) depth(vectors int) float64 {
+	inputs := p.inputs
+	if p.groups > 1 {
+		spanned := task.CeilDiv(vectors*p.Lanes, p.outputs)
+		inputs = min(task.RoundUp(spanned*inputs, p.In[0].Block*p.KR), p.groups*inputs)
+	}
+	return float64(task.CeilDiv(inputs, p.KR)) * p.taps
+}
+
+// cycles returns the cycles for the whole product, in register tiles of that size.
+func (p *gemm) cycles(vectors, columns int) float64 {
+	traits, width, depth := p.traits, p.width, p.depth(vectors)
+	tile := func(vectors, pixels int) float64 {
+		accumulators, loads := float64(vectors*pixels), float64(vectors+pixels)
+		if traits.ByLane {
+			loads -= 0.75 * float64(pixels)
+		}
+		step := max(accumulators, 1.15*loads, issueWidth*latency)/issueWidth + 0.015*loads
+		switch {
+		case p.KR == 2 && traits.ByLane:
+			step *= 2
+		case p.KR == 2 && !traits.Quads: // a multiply, and an add that takes one cycle
+			step = (2*accumulators + 0.7*loads) / 3.6
+		}
+		// With few registers, a tile that has more accumulators than it needs to hide latency leaves the
+		// multipliers idle while it stores them.
+		if accumulators > issueWidth*latency && traits.Vecs <= 16 && p.KR == 1 {
+			return depth*step + 2.2*accumulators
+		}
+		if accumulators <= issueWidth*latency { // with no slack, every late load is lost time
+			step *= 1.025
+		}
+		return depth*step + 0.8*accumulators + 1
+	}
+	perPixel := func(vectors, columns int) (cycles float64) {
+		tiles := task.CeilDiv(width, max(columns, 1))
+		narrow, wide := width/tiles, width%tiles
+		return (float64(tiles-wide)*tile(vectors, narrow) + float64(wide)*tile(vectors, narrow+1)) / float64(width)
+	}
+	cycles := float64(p.vectors()/vectors) * perPixel(vectors, columns)
+	if rest := p.vectors() % vectors; rest > 0 {
+		cycles += perPixel(rest, p.EdgeMR(rest, vectors*columns))
+	}
+	return float64(p.total) * cycles
+}
+
+// gemmCycles returns the cycles of the stage's GEMM with its own knobs.
+func (s *Stage) gemmCycles() float64 {
+	p := s.gemm()
+	return p.cycles(s.NR, s.MR)
+}
+
+// EdgeMR returns the pixels in a last, narrower tile that is to have about so many accumulators.
+func (s *Stage) EdgeMR(vectors, accumulators int) int {
+	return min(task.CeilDiv(accumulators, vectors), s.MaxMR(vectors))
+}
+
+func matMulFits(p *Pipeline, s Stage) bool {
+	b := &s.In[1]
+	return s.Out.Vectors(s.Lanes) && (b.Adjacent(task.C) || b.Adjacent(task.W)) && p.add(s)
+}
+
+// matMulCost includes packing the second matrix.
+func matMulCost(s *Stage) float64 {
+	return s.gemmCycles() + 2*s.vectorsIn(&s.In[1]) + s.vectorsIn(&s.Out)
+}
+
+func matMulPortableCost(s *Stage) float64 {
+	return s.portableCycles(2 * float64(s.In[0].Shape[task.C]))
+}
