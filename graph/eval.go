@@ -11,10 +11,6 @@ import (
 // Eval runs n on the reference evaluator. It reads each input through the index map of its
 // format and writes each output in the format of its value, so it can run any plan.
 func (n *Node) Eval(in []*Tensor) ([]*Tensor, error) {
-	op, ok := n.Op.(Evaluator)
-	if !ok {
-		return nil, n.Errorf("the operator has no reference evaluation")
-	}
 	if len(in) != len(n.Inputs) {
 		return nil, n.Errorf("got %d inputs, want %d", len(in), len(n.Inputs))
 	}
@@ -25,11 +21,8 @@ func (n *Node) Eval(in []*Tensor) ([]*Tensor, error) {
 			return nil, n.Errorf("input %q: %w", n.Inputs[i].Name, err)
 		}
 	}
-	out := make([]*Tensor, len(n.Outputs))
-	for i, v := range n.Outputs {
-		out[i] = NewTensor(v.In(formats.NCHW))
-	}
-	if err := op.Eval(logical, out); err != nil {
+	out, err := n.evaluate(logical)
+	if err != nil {
 		return nil, n.Errorf("%w", err)
 	}
 	for i, v := range n.Outputs {
@@ -39,12 +32,12 @@ func (n *Node) Eval(in []*Tensor) ([]*Tensor, error) {
 }
 
 // Accepts checks that t has v's element type and shape, and a buffer to match.
-// It may be in any format, and need not repeat v's scale and zero point.
+// It may be in any format, and need not repeat v's scale and zero point. A dynamic value takes any shape.
 func (v *Value) Accepts(t *Tensor) error {
 	switch {
 	case t == nil:
 		return fmt.Errorf("it is missing: want %v %v", v.DType, v.Shape)
-	case t.DType != v.DType || !t.Shape.Equal(v.Shape):
+	case t.DType != v.DType || !v.Dynamic && !t.Shape.Equal(v.Shape):
 		return fmt.Errorf("it is %v %v, want %v %v%s", t.DType, t.Shape, v.DType, v.Shape, suggest.Axes(t.Shape, v.Shape.Equal))
 	}
 	return t.Validate()
@@ -55,7 +48,7 @@ func (v *Value) adopt(t *Tensor, f formats.Format) (*Tensor, error) {
 	if err := v.Accepts(t); err != nil {
 		return nil, err
 	}
-	return (&Tensor{Type: v.In(t.Format), Data: t.Data}).To(f), nil
+	return (&Tensor{Type: v.Reshaped(t.Shape...).In(t.Format), Data: t.Data}).To(f), nil
 }
 
 // Eval runs g on the reference evaluator: plain code, in any format, and slow.

@@ -161,7 +161,11 @@ func (n *Node) infer() ([]Type, error) {
 			return nil, fmt.Errorf("input %q: %w", v.Name, err)
 		}
 	}
-	types, err := n.Op.Infer(Types(n.Inputs))
+	in, infer := Types(n.Inputs), Op.Infer
+	if slices.ContainsFunc(in, isDynamic) {
+		infer = inferDynamic
+	}
+	types, err := infer(n.Op, in)
 	if err != nil {
 		return nil, err
 	}

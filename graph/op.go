@@ -5,7 +5,7 @@ import "github.com/layoutopt/layoutopt/formats"
 // Op is an operator with its attributes and weights. It is never changed once it is in a
 // graph, so graphs share it freely. It speaks only of logical shapes.
 //
-// An Op may also be a LayoutRule, an Evaluator and a WorkCounter.
+// An Op may also be a LayoutRule, an Evaluator or a DynamicEvaluator, and a WorkCounter.
 type Op interface {
 	// Kind names the operator in contexts, plans and model files.
 	Kind() string
@@ -26,6 +26,12 @@ type LayoutRule interface {
 type Evaluator interface {
 	// Eval fills out from in. All are row-major, and have the types that Infer saw and gave.
 	Eval(in, out []*Tensor) error
+}
+
+// DynamicEvaluator is an Op whose outputs' shapes depend on its inputs' values. Its Infer gives dynamic types.
+type DynamicEvaluator interface {
+	// EvalDynamic returns the outputs. All tensors are row-major, and Infer has accepted the inputs' types.
+	EvalDynamic(in []*Tensor) ([]*Tensor, error)
 }
 
 // WorkCounter is an Op that does more than move its operands.

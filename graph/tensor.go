@@ -42,6 +42,7 @@ func dtypeOf[T Element]() formats.DType {
 
 // NewTensor returns a tensor of zeros (of zero points, if quantized). The type must be valid.
 func NewTensor(t Type) *Tensor {
+	t.Dynamic = false
 	tensor := &Tensor{Type: t.In(t.Format), Data: raw.Aligned(t.Bytes())}
 	if t.ZeroPoint != 0 {
 		for i := range len(tensor.Data) / t.DType.Size() {

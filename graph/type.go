@@ -3,6 +3,7 @@ package graph
 import (
 	"fmt"
 	"math"
+	"strings"
 
 	"github.com/layoutopt/layoutopt/formats"
 )
@@ -52,6 +53,9 @@ type Type struct {
 	Encoding
 	Shape  formats.Shape
 	Format formats.Format
+	// Dynamic says that the shape depends on values, and is known only after a run. Shape then holds
+	// what can be said beforehand, with 0 for an open extent. A tensor's type is never dynamic.
+	Dynamic bool
 }
 
 // Float32 returns the type of a row-major float32 tensor.
@@ -79,7 +83,7 @@ func (t Type) Bytes() int {
 
 // Equal reports whether both types have the same encoding, shape and format.
 func (t Type) Equal(other Type) bool {
-	return t.Encoding == other.Encoding && t.Shape.Equal(other.Shape) && t.Format.For(t.Shape) == other.Format.For(other.Shape)
+	return t.Encoding == other.Encoding && t.Dynamic == other.Dynamic && t.Shape.Equal(other.Shape) && t.Format.For(t.Shape) == other.Format.For(other.Shape)
 }
 
 // Validate refuses a type whose encoding, shape or format is not valid.
@@ -99,10 +103,17 @@ func (t Type) Validate() error {
 	return nil
 }
 
-// String returns the type as in "float32 1x3x224x224 NHWC". NCHW goes unsaid.
+// String returns the type as in "float32 1x3x224x224 NHWC". NCHW goes unsaid, and an open extent is a question mark.
 func (t Type) String() string {
-	if f := t.Format.For(t.Shape); f != formats.NCHW {
-		return fmt.Sprintf("%v %v %s", t.Encoding, t.Shape, f)
+	extents := strings.Split(t.Shape.String(), "x")
+	for axis, extent := range t.Shape {
+		if t.Dynamic && extent == 0 {
+			extents[axis] = "?"
+		}
 	}
-	return fmt.Sprintf("%v %v", t.Encoding, t.Shape)
+	text := fmt.Sprintf("%v %s", t.Encoding, strings.Join(extents, "x"))
+	if f := t.Format.For(t.Shape); f != formats.NCHW {
+		text += " " + string(f)
+	}
+	return text
 }

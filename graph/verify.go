@@ -60,6 +60,8 @@ func (v verifier) define(value *Value, producer *Node) error {
 		return errors.New("a value is nil")
 	case v.values[value.Name] != nil:
 		return fmt.Errorf("two values are named %q", value.Name)
+	case value.Dynamic && producer == nil:
+		return errors.New("its type is dynamic, which only a node's result can be")
 	case value.Producer != producer:
 		return fmt.Errorf("value %q names another producer", value.Name)
 	case value.Format != value.Format.For(value.Shape):

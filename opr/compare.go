@@ -45,12 +45,19 @@ func (c Compare) Infer(in []graph.Type) ([]graph.Type, error) {
 
 // Eval implements graph.Evaluator.
 func (c Compare) Eval(in, out []*graph.Tensor) error {
-	shape, holds := out[0].Shape, graph.Elements[bool](out[0])
-	x, y := stretched(in[0].Float64s(), in[0].Shape, shape), stretched(in[1].Float64s(), in[1].Shape, shape)
-	for i := range holds {
-		holds[i] = c.Mode == Equal && x[i] == y[i] || c.Mode == Less && x[i] < y[i] || c.Mode == Greater && x[i] > y[i]
+	if in[0].DType == formats.Int64 {
+		compare(c.Mode, integers, in, out[0])
+	} else {
+		compare(c.Mode, (*graph.Tensor).Float64s, in, out[0])
 	}
 	return nil
+}
+
+func compare[T float64 | int64](r Relation, read func(*graph.Tensor) []T, in []*graph.Tensor, out *graph.Tensor) {
+	x, y, holds := stretched(read(in[0]), in[0].Shape, out.Shape), stretched(read(in[1]), in[1].Shape, out.Shape), graph.Elements[bool](out)
+	for i := range holds {
+		holds[i] = r == Equal && x[i] == y[i] || r == Less && x[i] < y[i] || r == Greater && x[i] > y[i]
+	}
 }
 
 // Permuted implements Permutable.

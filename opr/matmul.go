@@ -4,10 +4,12 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
 )
 
 // MatMul multiplies the matrices in the last two axes of its inputs. The other axes broadcast.
+// Both hold floats, or both int32 or int64, which wrap around.
 // The optimizer turns a product with a constant matrix into a 1x1 convolution.
 type MatMul struct{}
 
@@ -20,7 +22,8 @@ func (MatMul) Infer(in []graph.Type) ([]graph.Type, error) {
 		return nil, err
 	}
 	a, b := in[0].Shape, in[1].Shape
-	if !in[0].DType.IsFloat() || !in[1].DType.IsFloat() || len(a) < 2 || len(b) < 2 || a[len(a)-1] != b[len(b)-2] {
+	floats, whole := in[0].DType.IsFloat() && in[1].DType.IsFloat(), in[0].Encoding == in[1].Encoding && wantIndices(in[0]) == nil
+	if !floats && !whole || len(a) < 2 || len(b) < 2 || a[len(a)-1] != b[len(b)-2] {
 		return nil, fmt.Errorf("it cannot multiply %v by %v", in[0], in[1])
 	}
 	batch, err := broadcast(a[:len(a)-2], b[:len(b)-2])
@@ -37,12 +40,20 @@ func (MatMul) Work(in, out []graph.Type) float64 {
 
 // Eval implements graph.Evaluator.
 func (MatMul) Eval(in, out []*graph.Tensor) error {
-	shape := out[0].Shape
-	batch := shape[:len(shape)-2]
-	read := func(t *graph.Tensor) []float64 {
-		return stretched(reals(t), t.Shape, slices.Concat(batch, t.Shape[len(t.Shape)-2:]))
+	if out[0].DType.IsFloat() {
+		setReals(out[0], multiply(reals, in, out[0].Shape))
+	} else {
+		setIntegers(out[0], multiply(integers, in, out[0].Shape))
 	}
-	a, b, sums := read(in[0]), read(in[1]), make([]float64, shape.Size())
+	return nil
+}
+
+func multiply[T float64 | int64](read func(*graph.Tensor) []T, in []*graph.Tensor, shape formats.Shape) []T {
+	batch := shape[:len(shape)-2]
+	operand := func(t *graph.Tensor) []T {
+		return stretched(read(t), t.Shape, slices.Concat(batch, t.Shape[len(t.Shape)-2:]))
+	}
+	a, b, sums := operand(in[0]), operand(in[1]), make([]T, shape.Size())
 	rows, columns, depth := shape[len(batch)], shape[len(batch)+1], in[0].Shape[len(in[0].Shape)-1]
 	for row := range batch.Size() * rows {
 		for k, x := range a[row*depth:][:depth] {
@@ -51,6 +62,5 @@ func (MatMul) Eval(in, out []*graph.Tensor) error {
 			}
 		}
 	}
-	setReals(out[0], sums)
-	return nil
+	return sums
 }

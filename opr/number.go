@@ -43,7 +43,7 @@ func level(steps float32, e graph.Encoding) float64 {
 }
 
 // stretched returns values, which have shape from, broadcast to shape to.
-func stretched(values []float64, from, to formats.Shape) []float64 {
+func stretched[T float64 | int64](values []T, from, to formats.Shape) []T {
 	if from.Equal(to) {
 		return values
 	}
@@ -53,7 +53,7 @@ func stretched(values []float64, from, to formats.Shape) []float64 {
 			l.Strides[axis] = 0
 		}
 	}
-	out := make([]float64, to.Size())
+	out := make([]T, to.Size())
 	for position, index := range to.Indices() {
 		out[position] = values[l.Offset(index[skip:]...)]
 	}

@@ -23,6 +23,7 @@ const (
 )
 
 // Reduce collapses axes to an extent of 1. Quantized elements are summed as in average pooling.
+// On int32 and int64 it is exact, but that sums and products wrap around, and a mean is truncated.
 type Reduce struct {
 	Mode Reduction
 	Axes []int
@@ -59,6 +60,14 @@ func (Reduce) Work(in, _ []graph.Type) float64 { return float64(in[0].Shape.Size
 
 // Eval implements graph.Evaluator.
 func (r Reduce) Eval(in, out []*graph.Tensor) error {
+	if wantIndices(in[0].Type) == nil {
+		x, values := integers(in[0]), make([]int64, out[0].Shape.Size())
+		for i, fibre := range fibres(in[0].Shape, r.Axes) {
+			values[i] = r.reduceIntegers(x, fibre, in[0].DType)
+		}
+		setIntegers(out[0], values)
+		return nil
+	}
 	x, values := reals(in[0]), make([]float64, out[0].Shape.Size())
 	sums := in[0].IsQuantized() && (r.Mode == ReduceSum || r.Mode == ReduceMean)
 	if sums {
@@ -102,6 +111,22 @@ func (r Reduce) reduce(x []float64, fibre []int) float64 {
 	default:
 		return float64(best)
 	}
+}
+
+func (r Reduce) reduceIntegers(x []int64, fibre []int, d formats.DType) int64 {
+	sum, product, least, best := int64(0), int64(1), int64(math.MaxInt64)>>(64-8*d.Size()), 0
+	greatest := -least - 1
+	for i, position := range fibre {
+		v, rival := x[position], x[fibre[best]]
+		sum, product, least, greatest = sum+v, product*v, min(least, v), max(greatest, v)
+		if r.Mode == ArgMax && v > rival || r.Mode == ArgMin && v < rival || r.Last && v == rival {
+			best = i
+		}
+	}
+	return map[Reduction]int64{
+		ReduceSum: sum, ReduceMean: sum / int64(max(len(fibre), 1)), ReduceProd: product,
+		ReduceMax: greatest, ReduceMin: least, ArgMax: int64(best), ArgMin: int64(best),
+	}[r.Mode]
 }
 
 // Permuted implements Permutable.

@@ -14,9 +14,10 @@ import (
 // Interpolation says how Resize reads between elements.
 type Interpolation string
 
-// The interpolations. All but the first take the nearest element, in ONNX's four senses.
+// The interpolations. After the first two, they take the nearest element, in ONNX's four senses.
 const (
 	Linear            Interpolation = "linear"
+	Cubic             Interpolation = "cubic"   // for GridSample and Interpolate
 	Nearest           Interpolation = "nearest" // a tie goes down
 	NearestPreferCeil Interpolation = "nearest_prefer_ceil"
 	NearestFloor      Interpolation = "nearest_floor"
@@ -36,6 +37,10 @@ const (
 	Asymmetric         Coordinates = "asymmetric"
 )
 
+func (c Coordinates) validate() error {
+	return wantOneOf("coordinates", c, HalfPixel, HalfPixelSymmetric, PyTorchHalfPixel, TFHalfPixel, AlignCorners, Asymmetric)
+}
+
 // Resize resamples any axes of its input to Size.
 type Resize struct {
 	Mode        Interpolation
@@ -44,7 +49,10 @@ type Resize struct {
 	Size []int
 	// Factors holds each axis's scale, where that is not the ratio of the extents.
 	Factors []float32
-	Post    []PostOp
+	// RoundedCoordinates finds the nearest element in float32 arithmetic, as ONNX Runtime and PyTorch do.
+	// A point that lies exactly between two elements may then fall to either side.
+	RoundedCoordinates bool
+	Post               []PostOp
 	// Output is the encoding of a quantized result, if not that of the input.
 	Output graph.Encoding
 }
@@ -60,7 +68,7 @@ func (r Resize) Infer(in []graph.Type) ([]graph.Type, error) {
 	for _, err := range []error{
 		wantReal(in[0]),
 		wantOneOf("mode", r.Mode, Linear, Nearest, NearestPreferCeil, NearestFloor, NearestCeil),
-		wantOneOf("coordinates", r.Coordinates, HalfPixel, HalfPixelSymmetric, PyTorchHalfPixel, TFHalfPixel, AlignCorners, Asymmetric),
+		r.Coordinates.validate(),
 		wantPerAxis("size", r.Size, in[0].Shape),
 		wantAtLeast("size", 1, r.Size...),
 		checkEpilogue(r.Post, r.Size, in),
@@ -82,6 +90,9 @@ func (r Resize) Infer(in []graph.Type) ([]graph.Type, error) {
 // fraction of the way from low to high.
 func (r Resize) Source(in formats.Shape, axis, i int) (low, high int, fraction float32) {
 	x := r.coordinate(in, axis, float64(i))
+	if r.RoundedCoordinates {
+		x = r.roundedCoordinate(in, axis, float32(i), x)
+	}
 	switch r.Mode {
 	case Nearest:
 		x = math.Ceil(x - 0.5)
@@ -124,6 +135,24 @@ func (r Resize) coordinate(in formats.Shape, axis int, i float64) float64 {
 	default:
 		return (i+0.5)*from/long - 0.5
 	}
+}
+
+// roundedCoordinate is coordinate in float32, for the transformations that divide by a rounded scale.
+func (r Resize) roundedCoordinate(in formats.Shape, axis int, i float32, exact float64) float64 {
+	scale := float32(r.Size[axis]) / float32(in[axis])
+	if len(r.Factors) > 0 {
+		scale = r.Factors[axis]
+	}
+	switch {
+	case scale == 1:
+	case r.Coordinates == Asymmetric:
+		return float64(i / scale)
+	case r.Coordinates == TFHalfPixel:
+		return float64((i + 0.5) / scale)
+	case r.Coordinates == HalfPixel || r.Coordinates == PyTorchHalfPixel && r.Size[axis] > 1:
+		return float64((i+0.5)/scale - 0.5)
+	}
+	return exact
 }
 
 // Layout implements graph.LayoutRule.

@@ -33,15 +33,23 @@ func (Where) Infer(in []graph.Type) ([]graph.Type, error) {
 
 // Eval implements graph.Evaluator.
 func (Where) Eval(in, out []*graph.Tensor) error {
-	read := func(i int) []float64 { return stretched(in[i].Float64s(), in[i].Shape, out[0].Shape) }
-	values, others := read(1), read(2)
-	for i, test := range read(0) {
+	if out[0].DType == formats.Int64 {
+		setIntegers(out[0], choose(integers, in, out[0].Shape))
+	} else {
+		out[0].SetFloat64s(choose((*graph.Tensor).Float64s, in, out[0].Shape))
+	}
+	return nil
+}
+
+func choose[T float64 | int64](read func(*graph.Tensor) []T, in []*graph.Tensor, shape formats.Shape) []T {
+	operand := func(i int) []T { return stretched(read(in[i]), in[i].Shape, shape) }
+	values, others := operand(1), operand(2)
+	for i, test := range operand(0) {
 		if test == 0 {
 			values[i] = others[i]
 		}
 	}
-	out[0].SetFloat64s(values)
-	return nil
+	return values
 }
 
 // Permuted implements Permutable.

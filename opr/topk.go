@@ -1,0 +1,74 @@
+package opr
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/graph"
+)
+
+// TopK gives the int64 indices of the K greatest elements along an axis, the greatest first.
+// Of equal elements the earlier comes first, and NaN is greater than any number.
+// A [GatherElements] with those indices gives the elements.
+type TopK struct {
+	Axis, K int
+	// Smallest gives the least elements instead, the least first.
+	Smallest bool
+}
+
+// Kind implements graph.Op.
+func (TopK) Kind() string { return "TopK" }
+
+// Infer implements graph.Op.
+func (t TopK) Infer(in []graph.Type) ([]graph.Type, error) {
+	if err := wantInputs(in, 1); err != nil {
+		return nil, err
+	}
+	if err := wantAxes(in[0].Shape, t.Axis); err != nil {
+		return nil, err
+	}
+	shape := slices.Clone(in[0].Shape)
+	if t.K < 0 || t.K > shape[t.Axis] {
+		return nil, fmt.Errorf("axis %d of %v does not have %d elements", t.Axis, shape, t.K)
+	}
+	shape[t.Axis] = t.K
+	return one(graph.Encoding{DType: formats.Int64}, shape)
+}
+
+// Layout implements graph.LayoutRule.
+func (TopK) Layout(f formats.OprFormat, in, out []graph.Type) (inputs, outputs []formats.Format, ok bool) {
+	return rowMajorLayout(f, in, out)
+}
+
+// Work implements graph.WorkCounter.
+func (TopK) Work(in, _ []graph.Type) float64 { return float64(in[0].Shape.Size()) }
+
+// Eval implements graph.Evaluator.
+func (t TopK) Eval(in, out []*graph.Tensor) error {
+	if out[0].Shape.Size() == 0 {
+		return nil
+	}
+	x, whole, sources := in[0].Float64s(), graph.Elements[int64](in[0]), fibres(in[0].Shape, []int{t.Axis})
+	for f, targets := range fibres(out[0].Shape, []int{t.Axis}) {
+		order := make([]int, len(sources[f]))
+		for i := range order {
+			order[i] = i
+		}
+		slices.SortStableFunc(order, func(i, j int) int {
+			a, b := sources[f][i], sources[f][j]
+			if t.Smallest {
+				a, b = b, a
+			}
+			if whole != nil {
+				return cmp.Compare(whole[b], whole[a])
+			}
+			return cmp.Compare(-x[a], -x[b]) // which puts NaN first
+		})
+		for i, position := range targets {
+			graph.Elements[int64](out[0])[position] = int64(order[i])
+		}
+	}
+	return nil
+}

@@ -1,0 +1,61 @@
+package opr
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/graph"
+)
+
+// TrigFunction names a function of Trig.
+type TrigFunction string
+
+// The trigonometric functions. Angles are in radians.
+const (
+	Sin  TrigFunction = "sin"
+	Cos  TrigFunction = "cos"
+	Tan  TrigFunction = "tan"
+	Atan TrigFunction = "atan"
+)
+
+var trigFunctions = map[TrigFunction]func(float64) float64{Sin: math.Sin, Cos: math.Cos, Tan: math.Tan, Atan: math.Atan}
+
+// Trig applies a trigonometric function to float32. These are not modes of [Elemwise], because
+// reducing a large angle takes more precision than a post-op has.
+type Trig struct {
+	Mode TrigFunction
+}
+
+// Kind implements graph.Op.
+func (Trig) Kind() string { return "Trig" }
+
+// Infer implements graph.Op.
+func (t Trig) Infer(in []graph.Type) ([]graph.Type, error) {
+	if err := cmp.Or(wantInputs(in, 1), wantOneOf("mode", t.Mode, slices.Sorted(maps.Keys(trigFunctions))...)); err != nil {
+		return nil, err
+	}
+	if in[0].DType != formats.Float32 {
+		return nil, fmt.Errorf("the input is %v, want float32", in[0].Encoding)
+	}
+	return one(in[0].Encoding, in[0].Shape)
+}
+
+// Work implements graph.WorkCounter.
+func (Trig) Work(in, _ []graph.Type) float64 { return 24 * float64(in[0].Shape.Size()) }
+
+// Eval implements graph.Evaluator.
+func (t Trig) Eval(in, out []*graph.Tensor) error {
+	values := in[0].Float64s()
+	for i, v := range values {
+		values[i] = trigFunctions[t.Mode](v)
+	}
+	out[0].SetFloat64s(values)
+	return nil
+}
+
+// Permuted implements Permutable.
+func (t Trig) Permuted([]int) graph.Op { return t }
