@@ -21,7 +21,7 @@ type Program struct {
 // Inputs describes the tensors that a run reads.
 func (p *Program) Inputs() []Port { return describe(p.graph.Inputs) }
 
-// Outputs describes the tensors that a run writes.
+// Outputs describes the tensors that a run writes. The shape of one whose type is Dynamic is known only after a run.
 func (p *Program) Outputs() []Port { return describe(p.graph.Outputs) }
 
 func describe(ports []graph.Port) []Port {
@@ -72,6 +72,8 @@ func (p *Program) Run(ctx context.Context, inputs ...*Tensor) ([]*Tensor, error)
 
 // RunInto is Run with the caller's buffers, which must be in their ports' formats. An output must share
 // memory with no other tensor. It allocates nothing, once an earlier run has left an arena to reuse.
+// In a model whose shapes depend on values it does allocate, and it gives the tensor for a dynamic output
+// the shape of the result, and a new buffer if its own is too short.
 func (p *Program) RunInto(ctx context.Context, inputs, outputs []*Tensor) error {
 	return p.code.Run(ctx, inputs, outputs)
 }

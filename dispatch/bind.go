@@ -53,7 +53,7 @@ func (c *compiler) bindGroup(gr group) (func(images task.Span), error) {
 		switch _, constant := n.Op.(opr.Constant); {
 		case n.Plan.Device != graph.CPU || isTransfer(n):
 			return func(task.Span) {}, c.bindDevice(gr.nodes.From)
-		case n.Plan.Kernel == profiles.Reference && !constant: // runs share a constant, so none may write it
+		case isInterpreted(n) && !constant: // runs share a constant, so none may write it
 			return func(task.Span) { p.steps = append(p.steps, c.referenceStep(gr)) }, nil
 		}
 	}
@@ -166,7 +166,7 @@ func (c *compiler) tasks(i int) ([]task.Task, error) {
 func (c *compiler) copyOutputs(g *graph.Graph) {
 	for i, port := range g.Outputs {
 		from, buffer := c.operand(port.Value), firstPort+task.Buffer(len(g.Inputs)+i)
-		if from.Buffer == buffer || port.Value.Bytes() == 0 {
+		if from.Buffer == buffer || port.Value.Dynamic || port.Value.Bytes() == 0 {
 			continue
 		}
 		bytes := task.Dense(formats.Uint8, task.Index{1, 1, 1, port.Value.Bytes()}, formats.NCHW)

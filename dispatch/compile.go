@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"hash/maphash"
 	"runtime"
 	"slices"
 
@@ -16,7 +17,6 @@ import (
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/processor"
 	"github.com/layoutopt/layoutopt/internal/kernels/gpu/backend"
 	"github.com/layoutopt/layoutopt/opr"
-	"github.com/layoutopt/layoutopt/profiles"
 )
 
 // Options says what a program may take.
@@ -104,6 +104,12 @@ type compiler struct {
 func (c *compiler) survey(g *graph.Graph) error {
 	c.isa = asm.Go
 	for _, n := range g.Nodes {
+		if err := checkDynamic(n); err != nil {
+			return err
+		}
+		if n.IsDynamic() && c.program.byShape == nil {
+			c.program.byShape = &programCache{options: c.Options, seed: maphash.MakeSeed()}
+		}
 		for _, v := range n.Outputs {
 			if v.Device != graph.CPU {
 				if c.device != "" && c.device != v.Device {
@@ -112,7 +118,7 @@ func (c *compiler) survey(g *graph.Graph) error {
 				c.device = v.Device
 			}
 		}
-		if isView(n) || n.Plan.Kernel == profiles.Reference || n.Plan.Device != graph.CPU || isTransfer(n) {
+		if isView(n) || isInterpreted(n) || n.Plan.Device != graph.CPU || isTransfer(n) {
 			continue
 		}
 		choice, err := catalog.Parse(n.Plan.Kernel)
@@ -184,6 +190,9 @@ func (c *compiler) finish(*graph.Graph) (err error) {
 		if p.device, err = compileDevice(c.device, c.deviceSteps, c.deviceBytes); err != nil {
 			return err
 		}
+	}
+	if p.heldBytes = p.arenaBytes + c.builder.Bytes(); p.byShape != nil {
+		p.byShape.machine = c.hostMachine()
 	}
 	if p.cpu, err = c.builder.Finish(); err != nil {
 		return errors.Join(err, p.Close())

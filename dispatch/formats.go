@@ -6,7 +6,6 @@ import (
 
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/opr"
-	"github.com/layoutopt/layoutopt/profiles"
 )
 
 // checkPlaces refuses a plan whose tensors lie where, or in a format that, no built-in kernel can read.
@@ -18,7 +17,7 @@ func checkPlaces(g *graph.Graph) error {
 	}
 	for _, n := range g.Nodes {
 		_, constant := n.Op.(opr.Constant)
-		if constant || isTransfer(n) || n.Plan.Kernel == profiles.Reference && n.Plan.Device == graph.CPU {
+		if constant || isTransfer(n) || isInterpreted(n) && n.Plan.Device == graph.CPU {
 			continue
 		}
 		for _, v := range slices.Concat(n.Inputs, n.Outputs) {

@@ -7,7 +7,6 @@ import (
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 	"github.com/layoutopt/layoutopt/internal/lower"
-	"github.com/layoutopt/layoutopt/profiles"
 )
 
 // A group is nodes that run as one step: a single node, or a fused chain.
@@ -53,7 +52,7 @@ func findLoops(g *graph.Graph, groups []group, cacheBytes int) {
 // batchOf returns the batch size of a group whose images are independent, or 0.
 func batchOf(g *graph.Graph, gr group) (batch int) {
 	for _, n := range g.Nodes[gr.nodes.From:gr.nodes.To] {
-		if n.Plan.Device != graph.CPU || n.Plan.Kernel == profiles.Reference || !lower.PerImage(n) {
+		if n.Plan.Device != graph.CPU || isInterpreted(n) || !lower.PerImage(n) {
 			return 0
 		}
 		batch = n.Outputs[0].Shape[formats.N]

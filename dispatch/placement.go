@@ -112,7 +112,7 @@ func (p *placement) survey() {
 	}
 	for i, gr := range slices.Backward(p.groups) {
 		for _, n := range p.nodes(gr) {
-			stridedInputs, stridedOutputs := lower.Strided(n, isView(n) || isTransfer(n), n.Plan.Kernel == profiles.Reference)
+			stridedInputs, stridedOutputs := lower.Strided(n, isView(n) || isTransfer(n), isInterpreted(n))
 			last := i
 			for _, v := range n.Outputs {
 				p.dense[v], p.lastUse[v] = p.dense[v] || !stridedOutputs, max(p.lastUse[v], i)
@@ -192,7 +192,7 @@ func arenaOf(v *graph.Value) task.Buffer {
 // placeParts has the producers of a Concat's inputs write straight into its result.
 func (p *placement) placeParts(n *graph.Node) {
 	concat, ok := n.Op.(opr.Concat)
-	if !ok || n.Outputs[0].Fused || n.Plan.Kernel == profiles.Reference {
+	if !ok || n.Outputs[0].Fused || isInterpreted(n) {
 		return
 	}
 	out, placed := p.places[n.Outputs[0]]
@@ -272,7 +272,7 @@ func (p *placement) alias(n *graph.Node, v *graph.Value) bool {
 // reuseInPlace writes v over an elementwise operand of the same type that nothing else will read,
 // whose lines are in the cache already.
 func (p *placement) reuseInPlace(n *graph.Node, v *graph.Value, at int) bool {
-	if _, chained := n.Op.(opr.Chained); !chained || v.Device != graph.CPU || n.Plan.Kernel == profiles.Reference {
+	if _, chained := n.Op.(opr.Chained); !chained || v.Device != graph.CPU || isInterpreted(n) {
 		return false
 	}
 	for i, operand := range n.Inputs {

@@ -27,6 +27,10 @@ type Program struct {
 	cpu          *codegen.Program
 	threads      *threadPool
 	device       backend.Program
+	// byShape is nil unless the graph has dynamic nodes.
+	byShape *programCache
+	// heldBytes is about the memory of the constants and one arena.
+	heldBytes int
 
 	// open is read-locked by each run, so that Close waits for them.
 	open   sync.RWMutex
@@ -48,7 +52,9 @@ func (p *Program) ArenaBytes() int { return p.arenaBytes + p.threads.size*p.scra
 
 // Run computes out from in. Both are in the order of the graph's ports and the formats of their
 // values, and no output may overlap another tensor. Cancelling ctx stops it between operators.
-// Once an arena exists it allocates nothing, unless a node is left to the reference evaluator.
+// Once an arena exists it allocates nothing, unless a node is left to the reference evaluator,
+// or is dynamic. The tensor for a dynamic output may be of any shape: Run gives it the result's,
+// and a new buffer if its own is too short.
 func (p *Program) Run(ctx context.Context, in, out []*graph.Tensor) error {
 	return p.execute(ctx, in, out, nil, nil)
 }
@@ -85,7 +91,11 @@ func (p *Program) execute(ctx context.Context, in, out []*graph.Tensor, times []
 		return err
 	}
 	r.attach(in, out)
-	return r.execute(ctx, times, observe)
+	if err := r.execute(ctx, times, observe); err != nil {
+		return err
+	}
+	r.deliver(out)
+	return nil
 }
 
 func (p *Program) take() (*run, error) {
@@ -102,6 +112,7 @@ func (p *Program) take() (*run, error) {
 
 func (p *Program) give(r *run) {
 	r.attach(nil, nil)
+	clear(r.dynamic)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.idle = append(p.idle, r)
@@ -125,6 +136,9 @@ func (p *Program) Close() (err error) {
 	p.idle = nil
 	if p.device != nil {
 		err = errors.Join(err, p.device.Close())
+	}
+	if p.byShape != nil {
+		err = errors.Join(err, p.byShape.close())
 	}
 	if p.cpu != nil {
 		p.threads.stop()

@@ -20,6 +20,7 @@ const (
 	onCPU stepKind = iota
 	onDevice
 	onReference
+	onDynamic
 )
 
 // step is what a run does between two looks at its context.
@@ -30,7 +31,7 @@ type step struct {
 	number int
 	// owners holds the node of each stage on the CPU, or of each step on the device.
 	owners []int
-	// operands are those of a node on the reference evaluator.
+	// operands are those of a node on the reference evaluator, or of a dynamic one.
 	operands, results []located
 }
 
@@ -50,7 +51,11 @@ func (c *compiler) located(values []*graph.Value) []located {
 
 func (c *compiler) referenceStep(gr group) step {
 	n := c.Nodes[gr.nodes.From]
-	return step{kind: onReference, nodes: gr.nodes, operands: c.located(n.Inputs), results: c.located(n.Outputs)}
+	s := step{kind: onReference, nodes: gr.nodes, operands: c.located(n.Inputs), results: c.located(n.Outputs)}
+	if n.IsDynamic() {
+		s.kind = onDynamic
+	}
+	return s
 }
 
 // run is the memory of one run at a time.
@@ -64,6 +69,8 @@ type run struct {
 	spent []time.Duration
 	// ranges is room for checkOverlaps.
 	ranges []addressRange
+	// dynamic holds the results of the dynamic nodes.
+	dynamic map[*graph.Value]*graph.Tensor
 }
 
 func (p *Program) scratchBytes() int { return task.RoundUp(p.cpu.ScratchBytes(), raw.CacheLine) }
@@ -102,9 +109,11 @@ func (r *run) attach(in, out []*graph.Tensor) {
 
 func (r *run) execute(ctx context.Context, times []time.Duration, observe func(*graph.Value, *graph.Tensor)) error {
 	together := r.threads.join(r.buffers)
-	if together {
-		defer r.threads.leave()
-	}
+	defer func() {
+		if together {
+			r.threads.leave()
+		}
+	}()
 	done := ctx.Done()
 	for i := range r.steps {
 		s := &r.steps[i]
@@ -113,11 +122,17 @@ func (r *run) execute(ctx context.Context, times []time.Duration, observe func(*
 			return ctx.Err()
 		default:
 		}
+		if s.kind == onDynamic && together { // the threads would spin while a program of its own needs the cores
+			r.threads.leave()
+			together = false
+		} else if i > 0 && r.steps[i-1].kind == onDynamic && s.kind != onDynamic {
+			together = r.threads.join(r.buffers)
+		}
 		var err error
 		if times == nil {
-			err = r.do(s, together, nil)
+			err = r.do(ctx, s, together, nil)
 		} else {
-			err = r.time(s, together, times)
+			err = r.time(ctx, s, together, times)
 		}
 		if err != nil {
 			return r.blame(s, err)
@@ -137,10 +152,12 @@ func (r *run) blame(s *step, err error) error {
 }
 
 // do runs a step. If spent is not nil, it receives the time of each of the step's owners.
-func (r *run) do(s *step, together bool, spent []time.Duration) error {
+func (r *run) do(ctx context.Context, s *step, together bool, spent []time.Duration) error {
 	switch {
 	case s.kind == onReference:
 		return r.evaluate(s)
+	case s.kind == onDynamic:
+		return r.runDynamic(ctx, s)
 	case s.kind == onDevice:
 		return r.stream.Run(task.Span{From: s.number, To: s.number + len(s.owners)}, r.buffers[0], spent)
 	case together && r.cpu.Parts(s.number) > 1:
@@ -155,14 +172,14 @@ func (r *run) do(s *step, together bool, spent []time.Duration) error {
 }
 
 // time runs a step, and divides its time between its nodes as this thread's was divided.
-func (r *run) time(s *step, together bool, times []time.Duration) error {
+func (r *run) time(ctx context.Context, s *step, together bool, times []time.Duration) error {
 	var spent []time.Duration
 	if s.nodes.Len() > 1 || s.kind == onDevice {
 		r.spent = append(r.spent[:0], make([]time.Duration, len(s.owners))...)
 		spent = r.spent
 	}
 	start := time.Now()
-	err := r.do(s, together, spent)
+	err := r.do(ctx, s, together, spent)
 	elapsed, total := time.Since(start), time.Duration(0)
 	for _, d := range spent {
 		total += d
@@ -196,6 +213,9 @@ func (r *run) evaluate(s *step) error {
 
 // read returns a copy of a value.
 func (r *run) read(l located) *graph.Tensor {
+	if l.value.Dynamic {
+		return cloned(r.dynamic[l.value], nil)
+	}
 	t := graph.NewTensor(l.value.Type)
 	to, size := t.Layout(), t.DType.Size()
 	for _, index := range t.Shape.Indices() {

@@ -88,6 +88,8 @@ func (c *Catalogue) offers(s Site) offer {
 	switch _, constant := s.Op.(opr.Constant); {
 	case !c.has(s.Device) || !c.has(s.From) || (s.FusedIn || s.FusedOut) && (!onCPU || !c.fuses(s)):
 		return offer{}
+	case slices.ContainsFunc(s.Out, func(t graph.Type) bool { return t.Dynamic }):
+		return offer{kernels: s.dynamic()}
 	case s.From != s.Device && (s.Format.IsHybrid() || len(s.In) != 1):
 		return offer{}
 	case s.From != s.Device:

@@ -29,6 +29,9 @@ const (
 	Reference = "reference"
 	// View does no work: the output is the input's memory, or a stored constant.
 	View = "view"
+	// Dynamic runs a node whose shapes depend on values: by plain Go kernels that take their shapes
+	// at run time, and where it is heavy by a program that is compiled for the shapes of a run.
+	Dynamic = "dynamic"
 )
 
 // Site is one way to place an operator. A relayout is a site whose Op is opr.Relayout.

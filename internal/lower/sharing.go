@@ -51,7 +51,7 @@ func (s *Sharing) claimOutputs(g *graph.Graph) {
 		s.Dense[port.Value] = true
 	}
 	for _, v := range outputs {
-		for n := v.Producer; ruleOf(n.Op).alias != nil; n = n.Inputs[0].Producer {
+		for n := v.Producer; ruleOf(n.Op).alias != nil && !n.IsDynamic(); n = n.Inputs[0].Producer {
 			if is[opr.Slice](n) || taken(n.Inputs[0]) {
 				s.Copies[n] = true
 				break
@@ -101,7 +101,7 @@ func (s *Sharing) fillConcats(g *graph.Graph) {
 }
 
 func hasKernel(n *graph.Node) bool {
-	if len(n.Outputs) != 1 {
+	if len(n.Outputs) != 1 || n.IsDynamic() {
 		return false
 	}
 	_, ok := Tasks(n.Op, Dense(graph.Types(n.Inputs), 1), Whole(n.Outputs[0].Type, 0))
@@ -110,5 +110,5 @@ func hasKernel(n *graph.Node) bool {
 
 func is[Op graph.Op](n *graph.Node) bool {
 	_, ok := n.Op.(Op)
-	return ok
+	return ok && !n.IsDynamic()
 }

@@ -189,8 +189,11 @@ func (e *editor) replace(v, w *graph.Value) {
 
 var builtinPackage = reflect.TypeFor[opr.Constant]().PkgPath()
 
-// builtin is false even for an operator that embeds one of opr's, since it may mean anything.
-func builtin(n *graph.Node) bool { return reflect.TypeOf(n.Op).PkgPath() == builtinPackage }
+// builtin is false even for an operator that embeds one of opr's, since it may mean anything,
+// and for a dynamic node, since its shapes are not yet known.
+func builtin(n *graph.Node) bool {
+	return reflect.TypeOf(n.Op).PkgPath() == builtinPackage && !n.IsDynamic()
+}
 
 // rewritable reports whether rules apply to n. They take an operator to be a known function
 // with one output, except for the rule that turns a Split into Slices.

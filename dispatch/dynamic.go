@@ -1,0 +1,187 @@
+package dispatch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"hash/maphash"
+	"slices"
+
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/dynamic"
+	"github.com/layoutopt/layoutopt/internal/base/raw"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/codegen"
+	"github.com/layoutopt/layoutopt/internal/kernels/task"
+	"github.com/layoutopt/layoutopt/internal/lower"
+	"github.com/layoutopt/layoutopt/profiles"
+)
+
+// A dynamic node learns its shapes in each run, so it has no generated code and no place in the arena.
+// Its results are allocated, and the run holds them until it ends.
+
+// isInterpreted reports whether n works on whole tensors with no gaps, rather than through tasks that were bound beforehand.
+func isInterpreted(n *graph.Node) bool { return n.Plan.Kernel == profiles.Reference || n.IsDynamic() }
+
+func checkDynamic(n *graph.Node) error {
+	if n.IsDynamic() && (n.Plan.Device != graph.CPU || n.Plan.Kernel != profiles.Dynamic && n.Plan.Kernel != profiles.Reference ||
+		slices.ContainsFunc(slices.Concat(n.Inputs, n.Outputs), func(v *graph.Value) bool { return v.Fused || v.Device != graph.CPU })) {
+		return n.Errorf("its shapes depend on values, so it must run on the CPU, unfused, by the kernel %q", profiles.Dynamic)
+	}
+	return nil
+}
+
+func (r *run) runDynamic(ctx context.Context, s *step) (err error) {
+	n := r.graph.Nodes[s.nodes.From]
+	in := make([]*graph.Tensor, len(s.operands))
+	for i, l := range s.operands {
+		if in[i] = r.dynamic[l.value]; !l.value.Dynamic {
+			in[i] = &graph.Tensor{Type: l.value.Type, Data: r.bytes(l)}
+		}
+	}
+	var out []*graph.Tensor
+	if n.Plan.Kernel == profiles.Reference {
+		out, err = n.Eval(in)
+	} else {
+		out, err = (&engine{ctx: ctx, byShape: r.byShape}).run(n, in)
+	}
+	if err != nil {
+		return err
+	}
+	if r.dynamic == nil {
+		r.dynamic = map[*graph.Value]*graph.Tensor{}
+	}
+	for i, v := range n.Outputs {
+		// A result may be a view of an operand, which the arena is about to reuse.
+		r.dynamic[v] = cloned(out[i], nil)
+	}
+	return nil
+}
+
+// cloned returns a copy of t, in buffer if that has room.
+func cloned(t *graph.Tensor, buffer []byte) *graph.Tensor {
+	if len(buffer) < len(t.Data) {
+		buffer = raw.Aligned(len(t.Data))
+	}
+	clone := &graph.Tensor{Type: t.Type, Data: buffer[:copy(buffer, t.Data)]}
+	clone.Shape = slices.Clone(t.Shape)
+	return clone
+}
+
+// deliver gives the caller's tensors for the dynamic outputs their shapes and elements.
+func (r *run) deliver(out []*graph.Tensor) {
+	for i, port := range r.graph.Outputs {
+		if port.Value.Dynamic {
+			*out[i] = *cloned(r.dynamic[port.Value], out[i].Data)
+		}
+	}
+}
+
+// engine runs nodes at the shapes of one run. It implements dynamic.Engine.
+type engine struct {
+	ctx     context.Context
+	byShape *programCache
+	scratch []byte
+}
+
+func (e *engine) MaxMemory() int64 { return e.byShape.options.MaxMemory }
+
+// run runs a dynamic node of the plan.
+func (e *engine) run(n *graph.Node, in []*graph.Tensor) ([]*graph.Tensor, error) {
+	types, err := n.InferAt(in)
+	if err != nil {
+		return nil, n.Errorf("%w", err)
+	}
+	if subgraph, ok := n.Op.(dynamic.Subgraph); ok {
+		out, err := subgraph.Run(e, in)
+		for i := 0; err == nil && i < len(n.Outputs); i++ {
+			if err = n.Outputs[i].Accepts(out[i]); err != nil {
+				err = fmt.Errorf("output %q: %w", n.Outputs[i].Name, err)
+			}
+		}
+		if err != nil {
+			return nil, n.Errorf("%w", err)
+		}
+		return out, nil
+	}
+	if _, sizesItself := n.Op.(graph.DynamicEvaluator); sizesItself || n.Op.Kind() == graph.RelayoutKind {
+		return n.Eval(in)
+	}
+	g, key := &graph.Graph{}, maphash.Hash{}
+	key.SetSeed(e.byShape.seed)
+	maphash.WriteComparable(&key, n)
+	var operands []*graph.Value
+	for i, t := range in {
+		in[i] = t.To(formats.NCHW)
+		operands = append(operands, g.AddInput(fmt.Sprintf("%s/%d", n.Name, i), in[i].Type))
+		maphash.WriteComparable(&key, t.Shape.String())
+	}
+	fixed, err := g.Add(n.Name, n.Op, operands...)
+	if err != nil {
+		return nil, err
+	}
+	for i, v := range fixed.Outputs {
+		if g.AddOutput(v); int64(types[i].Bytes()) > e.MaxMemory() {
+			return nil, n.Errorf("its result, %v, is over the memory limit of %d bytes", types[i], e.MaxMemory())
+		}
+	}
+	var out []*graph.Tensor
+	if dynamic.WorthCompiling(fixed) {
+		out, err = e.Graph(key.Sum64(), func() *graph.Graph { return g }, in)
+	} else {
+		out, err = e.Node(fixed, in)
+	}
+	for i, t := range out {
+		out[i] = t.To(n.Outputs[i].Format)
+	}
+	return out, err
+}
+
+// Node runs n's tasks on the portable kernels, which take their shapes as arguments.
+func (e *engine) Node(n *graph.Node, in []*graph.Tensor) ([]*graph.Tensor, error) {
+	if err := e.ctx.Err(); err != nil {
+		return nil, err
+	}
+	if len(n.Outputs) != 1 {
+		return n.Eval(in)
+	}
+	tasks, ok := lower.Tasks(n.Op, lower.Dense(graph.Types(n.Inputs), 1), lower.Whole(n.Outputs[0].Type, 0))
+	if !ok {
+		return n.Eval(in)
+	}
+	out := graph.NewTensor(n.Outputs[0].Type)
+	buffers := [][]byte{out.Data}
+	for _, t := range in {
+		buffers = append(buffers, t.Data)
+	}
+	for _, t := range tasks {
+		if err := e.task(t, buffers); err != nil {
+			return nil, n.Errorf("%w", err)
+		}
+	}
+	return []*graph.Tensor{out}, nil
+}
+
+func (e *engine) task(t task.Task, buffers [][]byte) error {
+	kernel := codegen.Portable(t)
+	if len(e.scratch) < kernel.Scratch {
+		e.scratch = raw.Aligned(kernel.Scratch)
+	}
+	return kernel.Bind(t)(buffers, e.scratch)
+}
+
+func (e *engine) Graph(key uint64, build func() *graph.Graph, in []*graph.Tensor) ([]*graph.Tensor, error) {
+	for {
+		p, err := e.byShape.get(e.ctx, key, build)
+		if err != nil {
+			return nil, err
+		}
+		out := make([]*graph.Tensor, len(p.graph.Outputs))
+		for i, port := range p.graph.Outputs {
+			out[i] = graph.NewTensor(port.Value.Type)
+		}
+		if err := p.Run(e.ctx, in, out); !errors.Is(err, ErrClosed) { // another run may have evicted it
+			return out, err
+		}
+	}
+}
