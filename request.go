@@ -55,11 +55,8 @@ func newRequest(m *Model, options []Option) (*request, error) {
 	if files := m.Files(); len(files) > 0 {
 		r.file = files[0]
 	}
-	if err := r.refuseEmptyShapes(m); err != nil {
-		return nil, r.blame(err)
-	}
 	var err error
-	if r.graph, err = m.Graph(model.Options{Shapes: r.shapes, Outputs: r.outputs, MaxMemory: r.maxMemory}); err != nil {
+	if r.graph, err = m.Graph(model.Options{Shapes: r.shapes, Outputs: r.outputs, MaxMemory: r.maxMemory, Notify: r.notify}); err != nil {
 		return nil, err
 	}
 	r.saved = r.findSavedPlan(m)
@@ -67,18 +64,6 @@ func newRequest(m *Model, options []Option) (*request, error) {
 		return nil, r.blame(errors.New("the plan was saved in float16: for float32, start from the original model"))
 	}
 	return r, nil
-}
-
-// refuseEmptyShapes refuses an extent of 0 that the model does not itself declare.
-func (r *request) refuseEmptyShapes(m *Model) error {
-	for _, in := range m.Inputs() {
-		for axis, extent := range r.shapes[in.Name] {
-			if extent == 0 && (axis >= len(in.Shape) || in.Shape[axis] < 0) {
-				return fmt.Errorf("input %q cannot be %v: that holds no elements", in.Name, r.shapes[in.Name])
-			}
-		}
-	}
-	return nil
 }
 
 func (r *request) notify(notice string) {

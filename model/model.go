@@ -57,7 +57,8 @@ type Output struct {
 // Options say which graph to make of a model.
 type Options struct {
 	// Shapes fixes the open dimensions of inputs, by name. The others must stay as they are.
-	// An open first dimension is 1 unless it is given here.
+	// An open first dimension is 1 unless it is given here. Giving the shape of one of the
+	// [Model.OptionalInputs] makes it an input of the graph.
 	Shapes map[string]formats.Shape
 	// Outputs names tensors to cut the model at, in place of its own outputs. Inputs that are then
 	// unread are dropped, and so is a saved plan unless all were outputs already.
@@ -68,6 +69,8 @@ type Options struct {
 	// KeepUnknown imports an ONNX operator that is not supported as an opr.Opaque, with the
 	// shapes that the file declares. The graph can be planned and saved, but not run.
 	KeepUnknown bool
+	// Notify, if not nil, is told of whatever in the file is ignored or approximated.
+	Notify func(notice string)
 }
 
 // Open reads an ONNX or a YAML model, whichever the contents are. The files that hold
@@ -124,8 +127,20 @@ func (m *Model) Inputs() []Input {
 	if m.source == nil {
 		return nil
 	}
-	var inputs []Input
-	for _, in := range m.source.Inputs() {
+	return asInputs(m.source.Inputs())
+}
+
+// OptionalInputs returns the inputs of an ONNX model that have a default value. A graph holds
+// that as a constant, unless [Options.Shapes] names the input.
+func (m *Model) OptionalInputs() []Input {
+	if file, ok := m.source.(*onnx.Model); ok {
+		return asInputs(file.OptionalInputs())
+	}
+	return nil
+}
+
+func asInputs(declared []ports.Input) (inputs []Input) {
+	for _, in := range declared {
 		inputs = append(inputs, Input{in.Name, in.DType, slices.Clone(in.Shape)})
 	}
 	return inputs
@@ -179,11 +194,22 @@ func (m *Model) build(o Options) (*graph.Graph, error) {
 	if o.MaxMemory < 0 {
 		return nil, errors.New("the memory limit is negative")
 	}
-	r := ports.Request{Shapes: o.Shapes, Outputs: o.Outputs, Budget: stored.NewBudget(o.MaxMemory), KeepUnknown: o.KeepUnknown}
-	if err := r.Check(m.source.Inputs()); err != nil {
+	r := ports.Request{Shapes: o.Shapes, Outputs: o.Outputs, Budget: stored.NewBudget(o.MaxMemory), KeepUnknown: o.KeepUnknown, Notify: o.Notify}
+	inputs := m.source.Inputs()
+	if file, ok := m.source.(*onnx.Model); ok {
+		inputs = append(inputs, slices.DeleteFunc(file.OptionalInputs(), func(in ports.Input) bool {
+			_, fed := o.Shapes[in.Name]
+			return !fed
+		})...)
+	}
+	if err := r.Check(inputs); err != nil {
 		return nil, err
 	}
-	return m.source.Graph(r)
+	g, err := m.source.Graph(r)
+	if refusal, ok := errors.AsType[*onnx.Refusal](err); ok {
+		return nil, unsupportedError(refusal)
+	}
+	return g, err
 }
 
 // Register lets YAML models hold another kind of operator. Defaults is a struct, and its fields

@@ -48,22 +48,6 @@ func TestOpenDimensions(t *testing.T) {
 	}
 }
 
-func TestUnsupportedOperatorsAndCutting(t *testing.T) {
-	file := onnxFile(13, floatModel(dims{1, 1, 2, 2}, tensors{"w": ramp(1, 1, 1, 1, 1)},
-		node("boxes:0 = Relu x"), node("head/scores = Sigmoid x"), node("size = Shape x"),
-		node("a = NonMaxSuppression boxes:0 head/scores size"), node("b = Conv a w"),
-		node("c = Resize b", stringAttr("mode", "cubic")), node("y = my.domain.Thing c")))
-	_, err := build(file, Options{})
-	wantError(t, err, `NonMaxSuppression (node "a")`, "3-D Conv", "cubic Resize", "my.domain.Thing")
-	_, advice, _ := strings.Cut(err.Error(), "--outputs ")
-	g := must(build(file, Options{Outputs: strings.Split(advice, ",")}))
-	if len(g.Outputs) != 2 || g.Outputs[0].Value.Name != "boxes:0" || g.Outputs[1].Value.Name != "head/scores" {
-		t.Errorf("the advice %q gave:\n%s", advice, yamlOf(g))
-	}
-	_, err = build(file, Options{Outputs: []string{"head/score"}})
-	wantError(t, err, `did you mean "head/scores"`)
-}
-
 func TestTypedFields(t *testing.T) {
 	for name, c := range map[string]struct {
 		tensor message
@@ -145,8 +129,7 @@ func TestBadONNX(t *testing.T) {
 		"depends on its own output":          onnxFile(13, floatModel(image, nil, lines("y = Relu a", "a = Relu y")...)),
 		`"y" is defined twice`:               onnxFile(13, floatModel(image, nil, lines("y = Relu x", "y = Abs x")...)),
 		`nothing defines tensor "z"`:         onnxFile(13, floatModel(image, nil, node("y = Relu z"))),
-		`"x" must be a constant`:             onnxFile(13, floatModel(image, nil, node("y = Conv x x"))),
-		"optional output of MaxPool":         onnxFile(13, floatModel(image, nil, node("p y = MaxPool x", intsAttr("kernel_shape", 1, 1)))),
+		"the indices of MaxPool":             onnxFile(13, floatModel(image, nil, node("p y = MaxPool x", intsAttr("kernel_shape", 1, 1)))),
 		`node "y" (Conv): a weight of 1x3x1`: onnxFile(13, floatModel(image, tensors{"w": ramp(1, 3, 1, 1)}, node("y = Conv x w"))),
 		"cannot reshape 1x2x4x4":             onnxFile(13, floatModel(image, tensors{"s": int64s(-1, 5)}, node("y = Reshape x s"))),
 		"takes 8 bytes, but there are 4":     onnxFile(13, floatModel(image, nil).bytes(5, emptyTensor("y", 1, 2).float(4, 1))),

@@ -52,7 +52,7 @@ type workload struct {
 // open reads the inputs, and compiles the model for their shapes. With no --input at all, mayInvent says
 // whether to make some up. Outputs are the files that the command is going to write.
 func (f *inputFlags) open(j *job, mayInvent bool, outputs ...string) (*workload, error) {
-	feeds, paths, err := f.read(j.model.Inputs())
+	feeds, paths, err := f.read(j.model.Inputs(), j.model.OptionalInputs())
 	if err != nil {
 		return nil, err
 	}
@@ -68,6 +68,13 @@ func (f *inputFlags) open(j *job, mayInvent bool, outputs ...string) (*workload,
 		case ok && j.shapes[input.Name] == nil:
 			if shape := given.shape(input.Shape); shape != nil {
 				j.shapes[input.Name] = shape
+			}
+		}
+	}
+	for _, input := range j.model.OptionalInputs() {
+		if given, ok := feeds[input.Name]; ok && j.shapes[input.Name] == nil {
+			if j.shapes[input.Name] = given.shape(input.Shape); j.shapes[input.Name] == nil {
+				j.shapes[input.Name] = input.Shape
 			}
 		}
 	}
@@ -94,10 +101,10 @@ func seededInputs(ports []layoutopt.Port) []*graph.Tensor {
 	return inputs
 }
 
-func (f *inputFlags) read(inputs []model.Input) (feeds map[string]feed, paths []string, err error) {
-	names := make([]string, len(inputs))
-	for i, input := range inputs {
-		names[i] = input.Name
+func (f *inputFlags) read(required, optional []model.Input) (feeds map[string]feed, paths []string, err error) {
+	var names []string
+	for _, input := range slices.Concat(required, optional) {
+		names = append(names, input.Name)
 	}
 	feeds = map[string]feed{}
 	for _, argument := range f.arguments {
@@ -105,7 +112,7 @@ func (f *inputFlags) read(inputs []model.Input) (feeds map[string]feed, paths []
 		if err != nil {
 			return nil, nil, err
 		}
-		read, err := readFeeds(name, path, names)
+		read, err := readFeeds(name, path, names, len(required))
 		if err != nil {
 			return nil, nil, err
 		}
@@ -134,7 +141,8 @@ func splitInput(argument string, names []string) (name, path string, err error) 
 }
 
 // readFeeds reads one file. An empty name stands for the archive's own, or for the only input.
-func readFeeds(name, path string, names []string) (map[string]feed, error) {
+// The first so many of names are required.
+func readFeeds(name, path string, names []string, required int) (map[string]feed, error) {
 	extension := strings.ToLower(filepath.Ext(path))
 	isImage := slices.Contains([]string{".png", ".jpg", ".jpeg"}, extension)
 	switch {
@@ -147,8 +155,8 @@ func readFeeds(name, path string, names []string) (map[string]feed, error) {
 		return feeds, err
 	case extension == ".npz":
 		return nil, fmt.Errorf("%s: an archive names its own arrays, so leave out %q", path, name+"=")
-	case name == "" && len(names) != 1:
-		return nil, fmt.Errorf("%s: the model has %s, so say which this is: --input NAME=%[1]s", path, words.Plural(len(names), "input"))
+	case name == "" && required != 1:
+		return nil, fmt.Errorf("%s: the model has %s, so say which this is: --input NAME=%[1]s", path, words.Plural(required, "input"))
 	case name == "":
 		name = names[0]
 	}

@@ -53,7 +53,7 @@ func (f *runFlags) run(j *job, _ []string) error {
 	}
 	var summary page
 	for i, port := range w.Outputs() {
-		summary.row(port.Name, port.DType.String(), port.Shape.String(), describeRange(outputs[i].Float64s()))
+		summary.row(port.Name, port.DType.String(), outputs[i].Shape.String(), describeRange(outputs[i].Float64s()))
 	}
 	return summary.write(j.cmd.OutOrStdout())
 }

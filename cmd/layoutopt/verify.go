@@ -76,7 +76,7 @@ func (w *workload) compareWith(ctx context.Context, original *graph.Graph, text 
 		if !d.tolerable() {
 			return fmt.Errorf("output %q differs from the reference: %v", port.Name, d)
 		}
-		text.row(port.Name, port.Value.Shape.String(), d.String())
+		text.row(port.Name, outputs[i].Shape.String(), d.String())
 	}
 	text.row(fmt.Sprintf("ok: %s and %s match the reference", words.Plural(len(outputs), "output"), words.Plural(compared, "node result")))
 	return nil

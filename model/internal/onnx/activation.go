@@ -11,7 +11,20 @@ func unary(m opr.Mode) translator {
 	return func(c *call) *value { return c.unary(m, c.input(0)) }
 }
 
-func (b *builder) unary(m opr.Mode, x *value) *value { return b.step(opr.Activation(m), x) }
+func (b *builder) unary(m opr.Mode, x *value) *value {
+	switch {
+	case x.DType.IsFloat():
+	case m == opr.Neg:
+		return b.binary(opr.Sub, b.scalar(x.DType, 0), x)
+	case m == opr.Abs && x.DType == formats.Uint8:
+		return x
+	case m == opr.Abs:
+		return b.binary(opr.Max, x, b.unary(opr.Neg, x))
+	case m == opr.ReLU:
+		return b.withNumber(opr.Max, x, 0)
+	}
+	return b.step(opr.Activation(m), x)
+}
 
 func (b *builder) step(p opr.PostOp, x *value) *value {
 	return b.apply(opr.Elemwise{Steps: []opr.PostOp{p}}, x)
@@ -35,8 +48,12 @@ func selu(c *call) *value {
 }
 
 func celu(c *call) *value {
-	alpha := c.floatAttr("alpha", 1)
-	return c.withNumber(opr.Mul, c.unary(opr.ELU, c.withNumber(opr.Div, c.input(0), alpha)), alpha)
+	x, alpha := c.input(0), c.floatAttr("alpha", 1)
+	if alpha > 0 {
+		return c.withNumber(opr.Mul, c.unary(opr.ELU, c.withNumber(opr.Div, x, alpha)), alpha)
+	}
+	growth := c.unary(opr.Exp, c.withNumber(opr.Div, c.withNumber(opr.Min, x, 0), alpha))
+	return c.binary(opr.Add, c.withNumber(opr.Mul, c.withNumber(opr.Sub, growth, 1), alpha), c.unary(opr.ReLU, x))
 }
 
 func gelu(c *call) *value {

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/layoutopt/layoutopt/formats"
-	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/model/internal/bail"
 	"github.com/layoutopt/layoutopt/opr"
 )
@@ -12,6 +11,8 @@ import (
 // binary applies m to two values. A constant float becomes part of the operator.
 func (b *builder) binary(m opr.Mode, x, y *value) *value {
 	switch {
+	case !x.DType.IsFloat() && m != opr.PReLU:
+		return b.apply(opr.Arithmetic{Mode: opr.Operation(m)}, x, y)
 	case x.DType != formats.Float32 || y.DType != formats.Float32 || b.isConstant(x) == b.isConstant(y):
 		return b.apply(opr.ElemwiseOf(m), x, y)
 	case b.isConstant(y):
@@ -53,7 +54,7 @@ func variadic(m opr.Mode) translator {
 		for i := 1; i < len(c.inputs); i++ {
 			x = c.binary(m, x, c.operand(i))
 		}
-		return x
+		return c.wrapped(x)
 	}
 }
 
@@ -63,44 +64,28 @@ func mean(c *call) *value {
 
 func pow(c *call) *value {
 	x, y := c.input(0), c.operand(1)
-	if x.DType == y.DType {
-		return c.binary(opr.Pow, x, y)
+	switch {
+	case x.DType.IsFloat():
+		return c.binary(opr.Pow, x, c.cast(y, x.DType))
+	case y.DType.IsFloat() || y.DType == x.DType:
+		return c.wrapped(c.binary(opr.Pow, x, y))
 	}
-	return c.cast(c.binary(opr.Pow, c.cast(x, formats.Float32), c.cast(y, formats.Float32)), x.DType)
+	return c.convert(c.binary(opr.Pow, c.cast(x, formats.Int64), c.cast(y, formats.Int64)), typeInt64, c.typeOf(c.inputs[0]))
 }
 
 func mod(c *call) *value {
-	x, y := c.input(0), c.input(1)
-	remainder := func(x *value) *value {
-		quotient := c.binary(opr.Div, x, y)
-		if x.DType.IsFloat() {
-			quotient = c.cast(c.cast(quotient, formats.Int64), x.DType)
-		}
-		return c.binary(opr.Sub, x, c.binary(opr.Mul, quotient, y))
-	}
 	if c.flag("fmod") {
-		return remainder(x)
+		return c.apply(opr.Arithmetic{Mode: opr.OpFmod}, c.input(0), c.input(1))
 	}
-	// The sign is the divisor's. The sum needs room that a byte lacks.
-	d := x.DType
-	if d.IsByte() {
-		x, y = c.cast(x, formats.Int32), c.cast(y, formats.Int32)
-	}
-	return c.cast(remainder(c.binary(opr.Add, remainder(x), y)), d)
+	return c.apply(opr.Arithmetic{Mode: opr.OpMod}, c.input(0), c.input(1))
 }
 
-func (b *builder) cast(x *value, d formats.DType) *value {
-	switch {
-	case x.DType == d:
-		return x
-	case x.DType.IsByte() && d == formats.Float32:
-		return b.apply(opr.TypeCvt{Output: graph.Encoding{DType: d}}, x) // the same numbers, and fuses like a dequantization
-	}
-	return b.apply(opr.Cast{DType: d}, x)
+func cumSum(c *call) *value {
+	x := c.input(0)
+	axis := axisOf(truncated(c.number(c.input(1))), len(x.Shape))
+	return c.apply(opr.CumSum{Axis: axis, Exclusive: c.flag("exclusive"), Reverse: c.flag("reverse")}, x)
 }
 
-func cast(c *call) *value {
-	return c.cast(c.input(0), dataType(c.intAttr("to", 0)).element().DType)
+func trig(f opr.TrigFunction) translator {
+	return func(c *call) *value { return c.apply(opr.Trig{Mode: f}, c.input(0)) }
 }
-
-func castLike(c *call) *value { return c.cast(c.input(0), c.encoded(1).DType) }

@@ -39,33 +39,54 @@ type builder struct {
 	// symbols holds the extents of the inputs' named dimensions.
 	symbols map[string]int
 
-	// New values are called STEM/1, STEM/2 and so on, avoiding names and those of the model.
+	// types holds the type in the file of each ONNX tensor that is computed in another.
+	types map[string]dataType
+	// doubles holds the exact elements of constants of float64.
+	doubles map[string][]float64
+	// asFloats holds the floats that integers were made from with no loss.
+	asFloats map[*value]*value
+	// read holds the ONNX tensors that anything reads, and fed those that the caller gives.
+	read, fed map[string]bool
+	// castOnly holds the ONNX tensors that are read only by casts to float32.
+	castOnly map[string]bool
+
+	// tail lists the nodes whose shapes depend on values, and postponed holds their outputs.
+	tail      []*node
+	postponed map[string]bool
+	// trace is nil unless the translation is of such nodes, during a run.
+	trace *trace
+
+	keepUnknown bool
+	refused     Refusal
+	// lost holds the ONNX tensors that cannot be computed, and frontier lists what their nodes read.
+	lost     map[string]bool
+	frontier []string
+	notify   func(string)
+	noticed  map[string]bool
+
+	// New values are called STEM/1, STEM/2 and so on, avoiding the names of the model.
 	stem   string
 	serial map[string]int
-	names  map[string]bool
 	// made lists every node that was made, in the graph or not.
 	made []*graph.Node
 }
 
-func newBuilder(m *Model, budget *stored.Budget) *builder {
-	b := &builder{
+func newBuilder(m *Model, budget *stored.Budget, nodes []*node, outputs []string) *builder {
+	return &builder{
 		model: m, graph: &graph.Graph{Name: m.name, Metadata: m.Metadata()}, budget: budget,
-		values: map[string]*value{}, constants: map[*value]*graph.Tensor{}, placed: map[*value]*value{},
-		unfilled:    map[*value]bool{},
-		dequantized: map[*value]quantized{}, unread: map[*value]bool{}, filesRead: map[string]bool{},
-		serial: map[string]int{}, names: map[string]bool{}, symbols: map[string]int{},
+		values: map[string]*value{}, constants: map[*value]*graph.Tensor{}, placed: map[*value]*value{}, unfilled: map[*value]bool{},
+		dequantized: map[*value]quantized{}, unread: map[*value]bool{}, filesRead: map[string]bool{}, symbols: map[string]int{},
+		types: map[string]dataType{}, doubles: map[string][]float64{}, asFloats: map[*value]*value{},
+		read: namesRead(nodes, outputs), castOnly: namesOnlyCast(nodes, outputs), fed: map[string]bool{}, postponed: map[string]bool{},
+		lost: map[string]bool{}, noticed: map[string]bool{}, serial: map[string]int{},
 	}
-	for _, in := range m.inputs {
-		b.names[in.name] = true
-	}
-	return b
 }
 
 func (b *builder) freshName() string {
 	for {
 		b.serial[b.stem]++
 		name := b.stem + "/" + strconv.Itoa(b.serial[b.stem])
-		if !b.names[name] && b.model.producers[name] == nil && b.model.initializers[name] == nil {
+		if !b.model.taken[name] {
 			return name
 		}
 	}
@@ -85,7 +106,7 @@ func (b *builder) lookup(name string) *value {
 	}
 	loaded := b.load(t)
 	v := &value{Name: name, Type: loaded.Type}
-	b.values[name], b.constants[v] = v, loaded
+	b.values[name], b.constants[v], b.types[name] = v, loaded, t.dataType.ifSubstituted()
 	return v
 }
 
@@ -127,8 +148,14 @@ func (b *builder) applyAll(op graph.Op, inputs ...*value) []*value {
 		n.Inputs[i] = b.place(v)
 		delete(b.unread, v)
 	}
-	b.graph.Nodes = append(b.graph.Nodes, n)
+	b.append(n)
 	return n.Outputs
+}
+
+func (b *builder) append(n *graph.Node) {
+	if b.graph.Nodes = append(b.graph.Nodes, n); b.trace != nil {
+		b.trace.origins[n] = b.trace.current
+	}
 }
 
 // add leaves it to the caller to name the ONNX node at fault.
@@ -144,7 +171,9 @@ func (b *builder) place(v *value) *value {
 		return v
 	}
 	if b.placed[v] == nil {
-		b.placed[v] = add(b.graph, v.Name, opr.Constant{Value: b.hold(v)}, nil).Outputs[0]
+		n := add(new(graph.Graph), v.Name, opr.Constant{Value: b.hold(v)}, nil)
+		b.append(n)
+		b.placed[v] = n.Outputs[0]
 	}
 	return b.placed[v]
 }

@@ -14,7 +14,25 @@ type call struct {
 	*node
 	// moreResults holds the outputs after the first.
 	moreResults []*value
+	// resultType is the type that the results have in the file, if that does not follow from an input's.
+	resultType dataType
+	// exactResults holds the elements of results that were folded in float64.
+	exactResults [][]float64
 }
+
+// with returns a call of the same operator with those attributes, whose inputs are yet to be given.
+func (c *call) with(attributes []attribute) *call {
+	return &call{builder: c.builder, node: &node{name: c.name, op: c.op, opType: c.opType, outputs: c.outputs, attributes: attributes}}
+}
+
+// give appends a value to the call's inputs.
+func (c *call) give(v *value) {
+	name := c.freshName()
+	c.values[name], c.inputs = v, append(c.inputs, name)
+}
+
+// wants reports whether anything reads output i.
+func (c *call) wants(i int) bool { return i < len(c.outputs) && c.read[c.outputs[i]] }
 
 // A translator adds the nodes that stand for a call, and returns its first output.
 type translator func(*call) *value

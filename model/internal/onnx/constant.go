@@ -11,7 +11,10 @@ import (
 func constant(c *call) *value {
 	wantLength("the list of attributes", c.attributes, 1)
 	switch a := c.attributes[0]; {
+	case a.name == "value" && a.tensor != nil && a.tensor.dataType == typeDouble:
+		return c.exactResult(c.loadDoubles(a.tensor))
 	case a.name == "value" && a.tensor != nil:
+		c.resultType = a.tensor.dataType
 		return c.literal(c.load(a.tensor))
 	case a.name == "value_float":
 		return c.scalar(formats.Float32, float64(c.floatAttr(a.name, 0)))
@@ -30,13 +33,20 @@ func constant(c *call) *value {
 func constantOfShape(c *call) *value {
 	fill := c.scalar(formats.Float32, 0)
 	if a, _ := c.attribute("value"); a.tensor != nil {
-		fill = c.literal(c.load(a.tensor))
+		fill, c.resultType = c.literal(c.load(a.tensor)), a.tensor.dataType
+		if c.resultType == typeDouble {
+			return c.exactResult(c.fromBits(c.broadcast(c.reshape(c.bitsOf(c.loadDoubles(a.tensor))), c.ints(c.input(0)))))
+		}
 	}
 	return c.broadcast(c.reshape(fill), c.ints(c.input(0)))
 }
 
 func rangeOf(c *call) *value {
 	start, limit, delta := c.number(c.input(0)), c.number(c.input(1)), c.number(c.input(2))
+	exact := c.typeOf(c.inputs[0]) == typeDouble
+	if exact {
+		start, limit, delta = c.exactInput(0).elements[0], c.exactInput(1).elements[0], c.exactInput(2).elements[0]
+	}
 	if delta == 0 {
 		bail.Errorf("delta is 0")
 	}
@@ -47,6 +57,9 @@ func rangeOf(c *call) *value {
 	numbers := make([]float64, t.Shape[0])
 	for i := range numbers {
 		numbers[i] = start + float64(i)*delta
+	}
+	if exact {
+		return c.exactResult(doubles{t.Shape, numbers})
 	}
 	out := graph.NewTensor(t)
 	out.SetFloat64s(numbers)

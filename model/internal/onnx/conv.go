@@ -14,20 +14,26 @@ func (c *call) convolve(x, weight, bias *value, output graph.Encoding) *value {
 	rank := len(x.Shape)
 	wantRank(x, 3, 4)
 	wantRank(weight, rank, rank)
+	switch {
+	case bias != nil && !c.isConstant(bias):
+		return c.addBias(c.convolve(x, weight, nil, graph.Encoding{}), bias)
+	case !c.isConstant(weight):
+		return c.addBias(c.convolveByProduct(x, weight), bias)
+	}
 	p := c.product(x, weight, bias, 0, 1)
 	x = c.planar(p.data)
 	op := p.conv(c.hold(c.planar(p.weight)), output)
-	op.Window, op.Groups = c.slidingWindow(c.kernel(op.Weight, rank), rank, x.Shape), c.intAttr("group", 1)
+	op.Window, op.Groups = c.slidingWindow(c.kernel(op.Weight.Shape, rank), rank, x.Shape), c.intAttr("group", 1)
 	if op.Groups > 1 && op.Groups == x.Shape[formats.C] {
 		return c.unplanar(c.apply(opr.Depthwise{Conv: op}, x), rank)
 	}
 	return c.unplanar(c.apply(opr.ConvBias{Conv: op}, x), rank)
 }
 
-func (c *call) kernel(weight *graph.Tensor, rank int) [2]int {
-	kernel := [2]int(weight.Shape[formats.H:])
+func (c *call) kernel(weight formats.Shape, rank int) [2]int {
+	kernel := [2]int(weight[formats.H:])
 	if said := c.intsAttr("kernel_shape"); len(said) > 0 && c.pair("kernel_shape", rank, 1) != kernel {
-		bail.Errorf("kernel_shape %v is not that of the weight, %v", said, weight.Shape)
+		bail.Errorf("kernel_shape %v is not that of the weight, %v", said, weight)
 	}
 	return kernel
 }
@@ -40,12 +46,38 @@ func convTranspose(c *call) *value {
 	if groups < 1 || groups > weight.Shape[0] {
 		bail.Errorf("a weight of %v cannot be in %d groups", weight.Shape, groups)
 	}
-	p := c.product(x, weight, c.optional(2), 1, groups)
+	bias := c.optional(2)
+	if !c.isConstant(weight) {
+		x, weight = c.planar(x), c.planar(weight)
+		return c.addBias(c.unplanar(c.scatterByProduct(x, weight, c.transposedWindow(x.Shape, weight.Shape, rank), groups), rank), bias)
+	}
+	var varyingBias *value
+	if bias != nil && !c.isConstant(bias) {
+		bias, varyingBias = nil, bias
+	}
+	p := c.product(x, weight, bias, 1, groups)
 	x = c.planar(p.data)
-	op := opr.ConvolutionBackwardData{Conv: p.conv(c.hold(c.planar(p.weight)), graph.Encoding{}), OutputPad: c.pair("output_padding", rank, 0)}
-	op.Window, op.Groups = c.window(c.kernel(op.Weight, rank), rank), groups
-	if size, ok := c.transposedSize(x.Shape, op.Stride, rank); ok {
-		for i, extent := range x.Shape[formats.H:] {
+	op := c.transposedWindow(x.Shape, c.planar(weight).Shape, rank)
+	window := op.Window
+	op.Conv = p.conv(c.hold(c.planar(p.weight)), graph.Encoding{})
+	op.Window, op.Groups = window, groups
+	return c.addBias(c.unplanar(c.apply(op, x), rank), varyingBias)
+}
+
+// addBias adds a vector, if there is one, along the channels of y.
+func (b *builder) addBias(y, bias *value) *value {
+	if bias == nil {
+		return y
+	}
+	return b.binary(opr.Add, y, b.along(b.reshape(bias, y.Shape[formats.C]), formats.C, len(y.Shape)))
+}
+
+// transposedWindow returns a ConvTranspose of planar data with its window and its output padding, but no weights.
+func (c *call) transposedWindow(in, weight formats.Shape, rank int) opr.ConvolutionBackwardData {
+	op := opr.ConvolutionBackwardData{OutputPad: c.pair("output_padding", rank, 0)}
+	op.Window = c.window(c.kernel(weight, rank), rank)
+	if size, ok := c.transposedSize(in, op.Stride, rank); ok {
+		for i, extent := range in[formats.H:] {
 			excess := times(extent-1, op.Stride[i]) + times(op.Kernel[i]-1, op.Dilation[i]) + 1 + op.OutputPad[i] - size[i]
 			before := max(excess, 0) - max(excess, 0)/2
 			if c.autoPad() == sameUpper {
@@ -54,7 +86,7 @@ func convTranspose(c *call) *value {
 			op.Pad[i], op.Pad[i+2] = before, excess-before
 		}
 	}
-	return c.unplanar(c.apply(op, x), rank)
+	return op
 }
 
 // transposedSize returns the size that ConvTranspose asks for in place of pads.

@@ -6,6 +6,7 @@
 package onnx
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -39,8 +40,12 @@ type Model struct {
 	opset     int
 	opsets    map[string]int
 	metadata  map[string]string
-	producers map[string]*node
-	files     map[string]stored.File // of external data
+	producers map[string]*node // outside subgraphs
+	// taken holds the name of every tensor.
+	taken map[string]bool
+	// optionalInputs lists the inputs that have initializers.
+	optionalInputs []valueInfo
+	files          map[string]stored.File // of external data
 	// fieldCount and nodeCount count through all subgraphs.
 	fieldCount, nodeCount int
 }
@@ -61,16 +66,19 @@ type valueInfo struct {
 	shape    formats.Shape
 	// symbols holds the name of each dimension that has one.
 	symbols []string
+	// zeros lists the dimensions that are given as 0.
+	zeros []int
 }
 
 type node struct {
 	name string
 	// op is opType with its domain, unless that is the standard one, which is empty.
 	op, domain, opType string
+	overload           string
 	inputs, outputs    []string
 	attributes         []attribute
-	// captured lists the tensors that its subgraphs read from outside.
-	captured []string
+	// captured lists the tensors that its subgraphs read from outside, and capturedAs the names that they use.
+	captured, capturedAs []string
 }
 
 // reads returns the names of all the tensors that n reads. An input that is left out is empty.
@@ -88,7 +96,9 @@ type attribute struct {
 	encodedInts []byte
 	tensor      *tensor
 	graph       *body
-	// encoded is the whole message, for an opaque node. A Constant's is not kept.
+	// reference names the attribute of a function's call that this one stands for.
+	reference string
+	// encoded is the whole message. That of a Constant's tensor is not kept.
 	encoded string
 }
 
@@ -104,12 +114,19 @@ func Sniff(head []byte) bool {
 func Parse(data []byte, open stored.Opener) (_ *Model, err error) {
 	defer bail.Catch(&err)
 	m := &Model{opsets: map[string]int{}, producers: map[string]*node{}, files: map[string]stored.File{}}
+	functions := map[functionKey]*function{}
 	for f := range fields(data) {
 		switch f.number {
 		case 7:
 			m.decodeGraph(&m.body, f, open, 0)
 		case 8:
-			m.decodeOpset(f)
+			domain, version := decodeOpset(f)
+			if m.opsets[domain] = version; domain == "" {
+				m.opset = max(m.opset, version)
+			}
+		case 25:
+			key, fn := m.decodeFunction(f, open)
+			functions[key] = fn
 		case 14:
 			if m.metadata == nil {
 				m.metadata = map[string]string{}
@@ -118,7 +135,8 @@ func Parse(data []byte, open stored.Opener) (_ *Model, err error) {
 			m.metadata[key] = value
 		}
 	}
-	switch {
+	m.opset = cmp.Or(m.opset, m.opsets[""]) // a graph of calls may leave it to its functions
+	switch m.opsets[""] = m.opset; {
 	case len(m.outputs) == 0:
 		bail.Errorf("this is not a whole ONNX model: it has no graph with outputs")
 	case m.opset == 0:
@@ -126,15 +144,35 @@ func Parse(data []byte, open stored.Opener) (_ *Model, err error) {
 	case m.opset < oldestOpset:
 		bail.Errorf("opset %d is too old: convert the model to opset 7 or later", m.opset)
 	}
-	m.inputs = slices.DeleteFunc(m.inputs, func(in valueInfo) bool { return m.initializers[in.name] != nil })
+	m.taken = make(map[string]bool, len(m.nodes)+len(m.initializers))
+	m.inputs = slices.DeleteFunc(m.inputs, func(in valueInfo) bool {
+		if m.taken[in.name] = true; m.initializers[in.name] != nil {
+			m.optionalInputs = append(m.optionalInputs, in)
+		}
+		return m.initializers[in.name] != nil
+	})
+	for name := range m.initializers {
+		m.taken[name] = true
+	}
+	for _, n := range m.nodes {
+		for _, name := range n.outputs {
+			m.taken[name] = true
+		}
+	}
+	m.nodes = (&inliner{Model: m, functions: functions}).inline(m.nodes, &scope{})
 	m.index()
 	return m, nil
 }
 
 // Inputs returns the inputs that the caller must give.
-func (m *Model) Inputs() []ports.Input {
-	inputs := make([]ports.Input, len(m.inputs))
-	for i, in := range m.inputs {
+func (m *Model) Inputs() []ports.Input { return asPorts(m.inputs) }
+
+// OptionalInputs returns the inputs that have initializers.
+func (m *Model) OptionalInputs() []ports.Input { return asPorts(m.optionalInputs) }
+
+func asPorts(infos []valueInfo) []ports.Input {
+	inputs := make([]ports.Input, len(infos))
+	for i, in := range infos {
 		inputs[i] = in.port()
 	}
 	return inputs
@@ -153,16 +191,13 @@ func (m *Model) Outputs() []ports.Input {
 func (m *Model) Metadata() map[string]string { return maps.Clone(m.metadata) }
 
 func (v valueInfo) port() ports.Input {
-	return ports.Input{Name: v.name, DType: v.dataType.atPort(), Shape: v.shape}
+	return ports.Input{Name: v.name, DType: v.dataType.atPort(), Shape: v.shape, Zeros: v.zeros}
 }
 
 // index finds the node that makes each tensor, and checks that nothing else does.
 func (m *Model) index() {
 	given := make(map[string]bool, len(m.inputs))
 	for _, in := range m.inputs {
-		if _, ok := elements[in.dataType]; !ok {
-			bail.Errorf("input %q is not a tensor of a supported element type", in.name)
-		}
 		given[in.name] = true
 	}
 	for _, n := range m.nodes {
@@ -199,8 +234,14 @@ func printable(s string) string {
 
 func isStandard(domain string) bool { return domain == "" || domain == "ai.onnx" }
 
-func (m *Model) decodeOpset(message field) {
-	domain, version := "", 0
+// qualify sets op, given the domain and the type.
+func (n *node) qualify() {
+	if n.op = n.domain + "." + n.opType; isStandard(n.domain) {
+		n.op, n.domain = n.opType, ""
+	}
+}
+
+func decodeOpset(message field) (domain string, version int) {
 	for f := range message.fields() {
 		switch f.number {
 		case 1:
@@ -210,9 +251,9 @@ func (m *Model) decodeOpset(message field) {
 		}
 	}
 	if isStandard(domain) {
-		domain, m.opset = "", max(m.opset, version)
+		domain = ""
 	}
-	m.opsets[domain] = max(m.opsets[domain], version)
+	return domain, version
 }
 
 // decodeEntry reads a StringStringEntryProto.
@@ -255,7 +296,11 @@ func (m *Model) decodeGraph(g *body, message field, open stored.Opener, depth in
 			info := decodeValueInfo(f)
 			g.declared[info.name] = info
 		case 15:
-			bail.Errorf("sparse initializers are not supported")
+			for values := range f.fields() {
+				if values.number == 1 {
+					g.initializers[m.decodeTensor(values, open).name] = &tensor{sparse: true}
+				}
+			}
 		}
 	}
 	for _, info := range slices.Concat(g.inputs, g.outputs) {
@@ -309,30 +354,30 @@ func (m *Model) decodeNode(message field, open stored.Opener, depth int) *node {
 			}
 		case 7:
 			n.domain = f.string()
+		case 8:
+			n.overload = f.string()
 		}
 	}
-	if n.op = n.domain + "." + n.opType; isStandard(n.domain) {
-		n.op, n.domain = n.opType, ""
-	}
+	n.qualify()
 	for _, f := range attributes {
-		encoded := ""
-		if n.op != "Constant" {
-			encoded = f.string() // before decoding shifts a tensor's bytes
-		}
-		a := m.decodeAttribute(f, open, depth)
-		if a.encoded = encoded; a.graph != nil {
+		a := m.decodeAttribute(f, open, depth, n.op != "Constant")
+		if a.graph != nil {
 			n.captured = append(n.captured, a.graph.free()...)
 		}
 		n.attributes = append(n.attributes, a)
 	}
-	slices.Sort(n.captured)
-	n.captured = slices.Compact(n.captured)
 	return n
 }
 
-func (m *Model) decodeAttribute(message field, open stored.Opener, depth int) attribute {
+func (m *Model) decodeAttribute(message field, open stored.Opener, depth int, keepTensor bool) attribute {
 	const floatType, intType = 1, 2
-	a := attribute{}
+	a, keep := attribute{}, true
+	for f := range message.fields() {
+		keep = keep && (keepTensor || f.number != 5)
+	}
+	if keep {
+		a.encoded = message.string() // before decoding shifts a tensor's bytes
+	}
 	for f := range message.fields() {
 		switch f.number {
 		case 1:
@@ -352,6 +397,8 @@ func (m *Model) decodeAttribute(message field, open stored.Opener, depth int) at
 			a.texts = append(a.texts, f.string())
 		case 20:
 			a.kind = f.int()
+		case 21:
+			a.reference = f.string()
 		}
 	}
 	// Writers that follow proto3 leave a zero out.
@@ -386,20 +433,23 @@ func (v *valueInfo) decodeTensorType(message field) {
 		case 1:
 			v.dataType = dataType(f.int())
 		case 2:
-			v.shape, v.symbols = formats.Shape{}, nil
+			v.shape, v.symbols, v.zeros = formats.Shape{}, nil, nil
 			for dimension := range f.fields() {
 				extent, symbol := decodeDimension(dimension)
+				if extent == 0 { // exporters write that for an open dimension too
+					extent, v.zeros = ports.Open, append(v.zeros, len(v.shape))
+				}
 				v.shape, v.symbols = append(v.shape, extent), append(v.symbols, symbol)
 			}
 		}
 	}
 }
 
-// decodeDimension takes a name, nothing, -1 and 0 alike: exporters write each for an open dimension.
+// decodeDimension takes a name, nothing and -1 alike: exporters write each for an open dimension.
 func decodeDimension(message field) (extent int, symbol string) {
 	for f := range message.fields() {
 		switch {
-		case f.number == 1 && f.int() > 0:
+		case f.number == 1 && f.int() >= 0:
 			return f.int(), ""
 		case f.number == 2:
 			symbol = f.string()

@@ -26,9 +26,10 @@ func (b *builder) isFoldable(n *graph.Node) bool {
 
 // hold returns the tensor of a constant, for an operator to hold. Its pages stay untouched
 // until fillHeld, so a model that is over the memory limit is refused before it takes any.
+// If v is not constant, the node is left to the tail, where its elements are known.
 func (b *builder) hold(v *value) *graph.Tensor {
 	if !b.isConstant(v) {
-		bail.Errorf("%q must be a constant, but depends on the model's inputs", v.Name)
+		return b.look(v)
 	}
 	nodes := makers(v, func(v *value) bool { return b.constants[v] == nil })
 	for _, n := range nodes {
@@ -37,7 +38,9 @@ func (b *builder) hold(v *value) *graph.Tensor {
 	for _, n := range nodes {
 		b.allocate(n)
 	}
-	b.held = append(b.held, v)
+	if b.held = append(b.held, v); b.trace != nil {
+		b.trace.current.held = append(b.trace.current.held, v)
+	}
 	return b.constants[v]
 }
 

@@ -1,6 +1,7 @@
 package onnx
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -11,44 +12,74 @@ import (
 	"github.com/layoutopt/layoutopt/internal/base/suggest"
 	"github.com/layoutopt/layoutopt/model/internal/bail"
 	"github.com/layoutopt/layoutopt/model/internal/ports"
+	"github.com/layoutopt/layoutopt/model/internal/stored"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
 // Graph translates the nodes that the outputs depend on.
 func (m *Model) Graph(r ports.Request) (_ *graph.Graph, err error) {
 	defer bail.Catch(&err)
-	outputs := m.outputNames(r.Outputs)
-	nodes := m.schedule(outputs)
-	if !r.KeepUnknown {
-		bail.If(m.refuseUnsupported(nodes, outputs))
-	}
+	b := m.build(r)
+	b.fillHeld()
+	return b.graph, nil
+}
 
-	b := newBuilder(m, r.Budget)
-	read := namesRead(nodes, outputs)
-	for _, in := range m.inputs {
-		if len(r.Outputs) == 0 || read[in.name] {
+// Lacks returns what keeps the whole model from being imported.
+func (m *Model) Lacks() []Lack {
+	r := ports.Request{Budget: stored.NewBudget(0)}
+	if refusal, ok := errors.AsType[*Refusal](bail.Try(func() { m.build(r) })); ok {
+		return refusal.Lacks
+	}
+	return nil
+}
+
+// build makes the graph, but for the elements of its folded constants.
+func (m *Model) build(r ports.Request) *builder {
+	outputs := m.outputNames(r.Outputs)
+	nodes := schedule(m.nodes, outputs)
+	b := newBuilder(m, r.Budget, nodes, outputs)
+	b.keepUnknown, b.notify = r.KeepUnknown, r.Notify
+	b.noticeUnknowns(nodes)
+	inputs := slices.DeleteFunc(slices.Concat(m.inputs, m.optionalInputs), func(in valueInfo) bool {
+		_, fed := r.Shapes[in.name]
+		if len(r.Outputs) > 0 && !b.read[in.name] || m.initializers[in.name] != nil && !fed {
+			return true
+		}
+		if b.lost[in.name] = !in.dataType.isPort(); b.lost[in.name] {
+			b.refused.add(fmt.Sprintf("an input of %v", in.dataType), in.name)
+		}
+		return b.lost[in.name]
+	})
+	err := bail.Try(func() {
+		for _, in := range inputs {
 			b.addInput(in, bail.Must(r.Shape(in.port())))
 		}
+		b.translateAll(nodes)
+	})
+	// What is lacked matters more than another fault. But a branch that was not reached may never be taken.
+	if err != nil && (len(b.refused.Lacks) > 0 || !b.keepUnknown && slices.ContainsFunc(nodes, func(n *node) bool { return b.lacks(n) != nil })) {
+		b.survey(nodes...)
+		bail.If(&b.refused)
 	}
-	for _, n := range nodes {
-		if err := bail.Try(func() { b.translate(n) }); err != nil {
-			return nil, n.blame(err)
-		}
-	}
-	halves := map[string]bool{}
+	bail.If(err)
+	bail.If(b.refusal(outputs))
+	b.addTail(outputs)
+	portTypes := map[string]dataType{}
 	for _, out := range m.outputs {
-		halves[out.name] = out.dataType == typeFloat16
+		portTypes[out.name] = out.dataType
 	}
 	for _, name := range outputs {
-		if err := bail.Try(func() { b.addOutput(name, halves[name]) }); err != nil {
-			return nil, fmt.Errorf("output %q: %w", name, err)
+		err := bail.Try(func() {
+			b.graph.Outputs = append(b.graph.Outputs, graph.Port{Name: name, Value: b.place(b.atPort(name, portTypes[name]))})
+		})
+		if err != nil {
+			bail.Errorf("output %q: %w", name, err)
 		}
 	}
 	b.graph.Prune()
 	bail.If(b.graph.Verify())
 	bail.If(r.Budget.AffordRun(b.graph))
-	b.fillHeld()
-	return b.graph, nil
+	return b
 }
 
 // outputNames returns the outputs asked for, or else the model's own, each once.
@@ -73,37 +104,50 @@ func (m *Model) outputNames(asked []string) []string {
 	})
 }
 
-// namesRead returns the tensors that the nodes read, and the outputs.
+// namesRead returns the tensors that the nodes or their subgraphs read, and the outputs.
 func namesRead(nodes []*node, outputs []string) map[string]bool {
 	read := map[string]bool{}
 	for _, name := range outputs {
 		read[name] = true
 	}
-	for _, n := range nodes {
+	walk(nodes, func(n *node) {
 		for _, name := range n.reads() {
 			read[name] = true
 		}
-	}
+		for _, a := range n.attributes {
+			for i := 0; a.graph != nil && i < len(a.graph.outputs); i++ {
+				read[a.graph.outputs[i].name] = true
+			}
+		}
+	})
+	delete(read, "")
 	return read
 }
 
 // schedule returns the nodes that outputs depend on, each after those it reads from.
-// They keep the order of the file if it is such an order.
-func (m *Model) schedule(outputs []string) []*node {
-	needed := make(map[*node]bool, len(m.nodes))
+// They keep their order if it is such an order.
+func schedule(all []*node, outputs []string) []*node {
+	producers := make(map[string]*node, len(all))
+	for _, n := range all {
+		for _, name := range n.outputs {
+			producers[name] = n
+		}
+	}
+	delete(producers, "")
+	needed := make(map[*node]bool, len(all))
 	for pending := slices.Clone(outputs); len(pending) > 0; pending = pending[1:] {
-		if n := m.producers[pending[0]]; n != nil && !needed[n] {
+		if n := producers[pending[0]]; n != nil && !needed[n] {
 			needed[n], pending = true, append(pending, n.reads()...)
 		}
 	}
-	nodes := slices.DeleteFunc(slices.Clone(m.nodes), func(n *node) bool { return !needed[n] })
+	nodes := slices.DeleteFunc(slices.Clone(all), func(n *node) bool { return !needed[n] })
 	indices := make(map[*node]int, len(nodes))
 	for i, n := range nodes {
 		indices[n] = i
 	}
 	order, cycle := dag.Order(len(nodes), func(i int) (sources []int) {
 		for _, name := range nodes[i].reads() {
-			if source := m.producers[name]; source != nil {
+			if source := producers[name]; source != nil {
 				sources = append(sources, indices[source])
 			}
 		}
@@ -128,40 +172,105 @@ func (b *builder) addInput(in valueInfo, shape formats.Shape) {
 	if v.DType == formats.Float16 {
 		v = b.apply(opr.TypeCvt{}, v)
 	}
-	b.values[in.name] = v
+	b.values[in.name], b.types[in.name], b.fed[in.name] = v, in.dataType.ifSubstituted(), true
 }
 
-func (b *builder) addOutput(name string, half bool) {
+// atPort returns a tensor as the caller gets it, given the type that the file declares for it.
+func (b *builder) atPort(name string, declared dataType) *value {
 	b.stem = name
 	v := b.lookup(name)
-	if half {
-		v = b.apply(opr.TypeCvt{Output: graph.Encoding{DType: formats.Float16}}, v)
+	if declared == typeFloat16 && !v.Dynamic {
+		return b.apply(opr.TypeCvt{Output: graph.Encoding{DType: formats.Float16}}, v)
 	}
-	b.graph.Outputs = append(b.graph.Outputs, graph.Port{Name: name, Value: b.place(v)})
+	return v
+}
+
+// translateAll translates each node that can be now. The others are postponed or lost.
+func (b *builder) translateAll(nodes []*node) {
+	for _, n := range nodes {
+		reads := n.reads()
+		if n.op == "If" { // what a branch reads matters only if it is taken
+			reads = n.inputs
+		}
+		readsAny := func(of map[string]bool) bool {
+			return slices.ContainsFunc(reads, func(name string) bool { return of[name] })
+		}
+		if b.lacks(n) != nil && !b.keepUnknown || readsAny(b.lost) {
+			b.lose(n)
+			continue
+		}
+		var branch []*node
+		err := errNeedsValue
+		if !readsAny(b.postponed) {
+			err = bail.Try(func() { branch = b.translate(n) })
+		}
+		switch reads = n.reads(); {
+		case err == nil:
+			b.translateAll(branch)
+		case !errors.Is(err, errNeedsValue):
+			bail.If(n.blame(err))
+		case readsAny(b.lost) || !b.keepUnknown && b.lacksWithin(n):
+			b.lose(n)
+		default:
+			b.postpone(n)
+		}
+	}
+}
+
+func (b *builder) lacksWithin(n *node) (lacks bool) {
+	walk([]*node{n}, func(n *node) { lacks = lacks || b.lacks(n) != nil })
+	return lacks
 }
 
 // translate adds what stands for n, and gives the results the names of its outputs.
-func (b *builder) translate(n *node) {
+// For an If, it returns the nodes to translate in its place.
+func (b *builder) translate(n *node) (branch []*node) {
 	first := slices.IndexFunc(n.outputs, func(name string) bool { return name != "" })
-	b.stem = n.outputs[first]
+	if first < 0 {
+		return nil
+	}
+	if b.stem = n.outputs[first]; b.trace != nil {
+		b.trace.begin(b, n)
+		defer b.trace.end(n)
+	}
 	earlier := len(b.made)
 	c := &call{builder: b, node: n}
-	translator := translators[n.op]
-	if b.model.unsupported(n) != "" {
-		translator = opaque
+	translator := opaque
+	switch {
+	case n.op == "If":
+		return c.takenBranch()
+	case b.lacks(n) == nil:
+		if translator = c.doubleTranslator(); translator == nil {
+			translator = translators[n.op]
+		}
 	}
 	results := append([]*value{translator(c)}, c.moreResults...)
 	for i, name := range n.outputs {
-		if name == "" || i >= len(results) {
+		if name == "" || i >= len(results) || results[i] == nil {
 			continue
 		}
 		v := results[i]
 		b.values[name] = v
+		c.noteType(i, v)
 		if slices.Contains(b.made[earlier:], v.Producer) {
 			v.Name = name
-			if i == 0 {
+			if v == v.Producer.Outputs[0] {
 				v.Producer.Name = name
 			}
 		}
+	}
+	return nil
+}
+
+// noteType notes the type that the call's result i has in the file, and its elements if they are exact doubles.
+func (c *call) noteType(i int, result *value) {
+	name, d := c.outputs[i], c.substitutedType(i, result)
+	if d != 0 {
+		c.types[name] = d
+	}
+	if i < len(c.exactResults) {
+		c.doubles[name] = c.exactResults[i]
+	} else if d == typeDouble {
+		c.notice("float64 is computed in float32", c.node)
 	}
 }

@@ -1,7 +1,12 @@
 package onnx
 
 import (
+	"math"
+	"slices"
+
 	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/model/internal/bail"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
@@ -42,11 +47,71 @@ func sign(c *call) *value {
 	is := func(r opr.Relation) *value {
 		return c.cast(c.apply(opr.Compare{Mode: r}, x, c.scalar(x.DType, 0)), x.DType)
 	}
-	return c.binary(opr.Sub, is(opr.Greater), is(opr.Less))
+	y := c.binary(opr.Sub, is(opr.Greater), is(opr.Less))
+	if x.DType.IsFloat() {
+		return c.apply(opr.Where{}, c.apply(opr.Compare{Mode: opr.Equal}, x, x), y, x) // NaN stays NaN
+	}
+	return y
 }
 
 func thresholdedRelu(c *call) *value {
 	x := c.input(0)
 	above := c.apply(opr.Compare{Mode: opr.Greater}, x, c.scalar(x.DType, float64(c.floatAttr("alpha", 1))))
 	return c.apply(opr.Where{}, above, x, c.scalar(x.DType, 0))
+}
+
+func isInf(c *call) *value {
+	x, inf := c.input(0), math.Inf(1)
+	switch negative, positive := c.intAttr("detect_negative", 1) != 0, c.intAttr("detect_positive", 1) != 0; {
+	case negative && positive:
+		x = c.unary(opr.Abs, x)
+	case negative:
+		inf = -inf
+	case !positive:
+		return c.broadcast(c.scalar(formats.Bool, 0), x.Shape)
+	}
+	return c.apply(opr.Compare{Mode: opr.Equal}, x, c.scalar(x.DType, inf))
+}
+
+// counting returns 0 to n-1 as int64, shaped to lie along that axis of a tensor of that rank.
+func (b *builder) counting(n, axis, rank int) *value {
+	bail.If(b.budget.Take(8 * int64(n)))
+	indices := make([]int64, n)
+	for i := range indices {
+		indices[i] = int64(i)
+	}
+	return b.along(b.literal(graph.TensorOf(indices, n)), axis, rank)
+}
+
+// aboveDiagonal returns a matrix of bools, which are true where the column less the row is above k.
+func (b *builder) aboveDiagonal(rows, columns int, k *value) *value {
+	return b.apply(opr.Compare{Mode: opr.Greater}, b.counting(columns, 1, 2), b.binary(opr.Add, b.counting(rows, 0, 2), k))
+}
+
+func trilu(c *call) *value {
+	x, k := c.input(0), c.scalar(formats.Int64, 0)
+	wantRank(x, 2, formats.MaxRank)
+	rows, columns, zero := x.Shape[len(x.Shape)-2], x.Shape[len(x.Shape)-1], c.scalar(x.DType, 0)
+	if c.has(1) { // bounded, so that no sum wraps around
+		k = c.binary(opr.Max, c.reshape(c.input(1)), c.scalar(formats.Int64, float64(-rows-1)))
+		k = c.binary(opr.Min, k, c.scalar(formats.Int64, float64(columns+1)))
+	}
+	if c.intAttr("upper", 1) != 0 {
+		return c.apply(opr.Where{}, c.aboveDiagonal(rows, columns, c.withNumber(opr.Sub, k, 1)), x, zero)
+	}
+	return c.apply(opr.Where{}, c.aboveDiagonal(rows, columns, k), zero, x)
+}
+
+func oneHot(c *call) *value {
+	indices, depth, values := c.cast(c.input(0), formats.Int64), truncated(c.number(c.input(1))), c.reshape(c.input(2), 2)
+	if depth < 1 {
+		bail.Errorf("depth %d is not positive", depth)
+	}
+	rank := len(indices.Shape) + 1
+	axis := axisOf(c.intAttr("axis", -1), rank)
+	negative := c.apply(opr.Compare{Mode: opr.Less}, indices, c.scalar(formats.Int64, 0))
+	indices = c.apply(opr.Where{}, negative, c.binary(opr.Add, indices, c.scalar(formats.Int64, float64(depth))), indices)
+	indices = c.reshape(indices, slices.Insert(slices.Clone(indices.Shape), axis, 1)...)
+	hot := c.apply(opr.Compare{Mode: opr.Equal}, indices, c.counting(depth, axis, rank))
+	return c.apply(opr.Where{}, hot, c.part(values, 0, 1, 1), c.part(values, 0, 0, 1))
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/dense"
+	"github.com/layoutopt/layoutopt/model/internal/bail"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
@@ -15,7 +16,7 @@ func matMul(c *call) *value { return c.matMul(c.input(0), c.input(1), graph.Enco
 func (b *builder) matMul(x, y *value, output graph.Encoding) *value {
 	wantRank(x, 1, formats.MaxRank)
 	wantRank(y, 1, formats.MaxRank)
-	if len(y.Shape) == 2 && b.multipliesIntegers(x, y, 1) {
+	if len(y.Shape) == 2 && x.Shape.Size() > 0 && b.multipliesIntegers(x, y, 1) {
 		return b.dense(b.product(x, y, nil, 1, 1), 1, output)
 	}
 	var added []int // counted from the back
@@ -38,6 +39,9 @@ func (c *call) gemm(x, y, addend *value) *value {
 	wantRank(x, 2, 2)
 	wantRank(y, 2, 2)
 	alpha, beta, axis := c.floatAttr("alpha", 1), c.floatAttr("beta", 1), 1
+	if !x.DType.IsFloat() && (alpha != float32(int32(alpha)) || beta != float32(int32(beta))) {
+		bail.Errorf("alpha %v and beta %v must be whole to scale integers", alpha, beta)
+	}
 	if c.flag("transA") {
 		x = c.transpose(x, 1, 0)
 	}
@@ -48,10 +52,11 @@ func (c *call) gemm(x, y, addend *value) *value {
 		addend = c.withNumber(opr.Mul, addend, beta)
 	}
 	var z *value
+	convolves := c.isConstant(y) && y.DType.IsFloat() && x.Shape.Size() > 0
 	switch columns := y.Shape[axis]; {
-	case !c.isConstant(y) && axis == 0:
+	case !convolves && axis == 0:
 		z = c.apply(opr.MatMul{}, x, c.transpose(y, 1, 0))
-	case !c.isConstant(y):
+	case !convolves:
 		z = c.apply(opr.MatMul{}, x, y)
 	case alpha == 1 && addend != nil && c.isConstant(addend) && isRow(addend.Shape, columns):
 		z, addend = c.dense(c.product(x, y, addend, axis, 1), axis, graph.Encoding{}), nil

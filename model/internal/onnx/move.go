@@ -29,7 +29,14 @@ func (c *call) concat(parts []*value) *value {
 	if len(parts) == 1 {
 		return parts[0]
 	}
-	return c.apply(opr.Concat{Axis: axisOf(c.intAttr("axis", 1), len(parts[0].Shape))}, parts...)
+	return c.join(axisOf(c.intAttr("axis", 1), len(parts[0].Shape)), parts...)
+}
+
+func (b *builder) join(axis int, parts ...*value) *value {
+	if len(parts) == 1 {
+		return parts[0]
+	}
+	return b.apply(opr.Concat{Axis: axis}, parts...)
 }
 
 func split(c *call) *value {
@@ -42,6 +49,7 @@ func split(c *call) *value {
 			sizes, left = append(sizes, min(each, left)), max(left-each, 0)
 		}
 	}
+	wantLength("the list of outputs", c.outputs, c.intAttr("num_outputs", len(c.outputs)))
 	wantLength("split", sizes, len(c.outputs))
 	parts := c.applyAll(opr.Split{Axis: axis, Sizes: sizes}, x)
 	c.moreResults = parts[1:]
@@ -59,6 +67,9 @@ func position(i, extent, low, high int) int {
 func slice(c *call) *value {
 	x, starts, ends, axes, steps := c.encoded(0), c.list("starts", 1), c.list("ends", 2), c.list("axes", 3), c.list("steps", 4)
 	rank := len(x.Shape)
+	if len(starts)+len(ends)+len(axes) == 0 {
+		return x
+	}
 	if len(axes) == 0 {
 		axes = span(0, len(starts))
 	}
@@ -90,21 +101,39 @@ func slice(c *call) *value {
 	return c.apply(s, x)
 }
 
+// part returns so many indices along an axis of x, from start on.
+func (b *builder) part(x *value, axis, start, size int) *value {
+	s := opr.Slice{Start: make([]int, len(x.Shape)), Step: ones(len(x.Shape)), Size: slices.Clone(x.Shape)}
+	if s.Start[axis], s.Size[axis] = start, size; start == 0 && x.Shape.Equal(s.Size) {
+		return x
+	}
+	return b.apply(s, x)
+}
+
+// pick returns those indices along an axis of x.
+func (b *builder) pick(x *value, axis int, indices []int) *value {
+	bail.If(b.budget.Take(8 * int64(len(indices))))
+	return b.apply(opr.Gather{Axis: axis, Indices: indices}, x)
+}
+
 func gather(c *call) *value {
 	x, indices := c.encoded(0), c.input(1)
-	axis := axisOf(c.intAttr("axis", 0), len(x.Shape))
+	return c.lookUp(x, axisOf(c.intAttr("axis", 0), len(x.Shape)), indices)
+}
+
+// lookUp puts the axes of indices in the place of an axis of x.
+func (b *builder) lookUp(x *value, axis int, indices *value) *value {
 	shape := slices.Concat(x.Shape[:axis], indices.Shape, x.Shape[axis+1:])
-	if !c.isConstant(indices) {
-		return c.reshape(c.apply(opr.Lookup{Axis: axis}, x, c.reshape(indices, indices.Shape.Size())), shape...)
+	if !b.isConstant(indices) {
+		return b.reshape(b.apply(opr.Lookup{Axis: axis}, x, b.reshape(indices, indices.Shape.Size())), shape...)
 	}
-	picks := c.ints(indices)
-	bail.If(c.budget.Take(8 * int64(len(picks))))
+	picks := b.ints(indices)
 	for i, pick := range picks {
 		if pick < 0 && pick >= -x.Shape[axis] {
 			picks[i] += x.Shape[axis]
 		}
 	}
-	return c.reshape(c.apply(opr.Gather{Axis: axis, Indices: picks}, x), shape...)
+	return b.reshape(b.pick(x, axis, picks), shape...)
 }
 
 // broadcast stretches x and shape against each other, by NumPy's rule.
@@ -156,14 +185,19 @@ func pad(c *call) *value {
 	for i, axis := range axes {
 		p.Before[axis], p.After[axis] = counts[i], counts[len(axes)+i]
 	}
-	if p.Border == opr.BorderConstant {
-		p.BorderValue = c.floatAttr("value", 0)
-		if fill := c.optional(2); fill != nil && fill.Shape.Size() > 0 {
-			p.BorderValue = float32(c.number(fill))
+	if p.Border != opr.BorderConstant {
+		return c.apply(p, x)
+	}
+	p.BorderValue = c.floatAttr("value", 0)
+	if fill := c.optional(2); fill != nil && fill.Shape.Size() > 0 {
+		if !c.isConstant(fill) || !fill.DType.IsFloat() && float64(float32(c.number(fill))) != c.number(fill) {
+			inside := c.apply(p, c.broadcast(c.scalar(formats.Bool, 1), x.Shape))
+			return c.apply(opr.Where{}, inside, c.apply(p, c.bare(x)), c.reshape(fill))
 		}
-		if x.IsQuantized() {
-			p.BorderValue = (p.BorderValue - float32(x.ZeroPoint)) * x.Scale
-		}
+		p.BorderValue = float32(c.number(fill))
+	}
+	if x.IsQuantized() {
+		p.BorderValue = (p.BorderValue - float32(x.ZeroPoint)) * x.Scale
 	}
 	return c.apply(p, x)
 }

@@ -39,10 +39,13 @@ func (c *call) deviation(variance *value) *value {
 }
 
 func batchNorm(c *call) *value {
-	if c.flag("training_mode") {
-		bail.Errorf("training mode is not supported")
-	}
 	x := c.input(0)
+	if len(x.Shape) == 1 { // a batch of one channel
+		asColumn := c.with(c.attributes)
+		asColumn.give(c.reshape(x, x.Shape[0], 1))
+		asColumn.inputs = append(asColumn.inputs, c.inputs[1:]...)
+		return c.reshape(batchNorm(asColumn), x.Shape...)
+	}
 	scale := c.binary(opr.Div, c.perChannel(1, x), c.deviation(c.perChannel(4, x)))
 	return c.affine(x, scale, c.binary(opr.Sub, c.perChannel(2, x), c.binary(opr.Mul, c.perChannel(3, x), scale)))
 }
@@ -72,6 +75,11 @@ func (c *call) trailingAxes(x *value) []int {
 
 func layerNorm(c *call) *value {
 	x := c.input(0)
+	if c.wants(1) || c.wants(2) {
+		mean := c.reduce(opr.ReduceMean, x, c.trailingAxes(x))
+		variance := c.reduce(opr.ReduceMean, c.square(c.binary(opr.Sub, x, mean)), c.trailingAxes(x))
+		c.moreResults = []*value{mean, c.binary(opr.Div, c.scalar(x.DType, 1), c.deviation(variance))}
+	}
 	return c.affine(c.normalize(x, c.trailingAxes(x)), c.input(1), c.optional(2))
 }
 

@@ -20,11 +20,11 @@ func opaque(c *call) *value {
 		operand := opr.OpaqueTensor{Absent: name == ""}
 		if !operand.Absent {
 			v := c.bare(c.lookup(name))
-			operand.DType, operand.Shape, operand.ElementType = v.DType, v.Shape, c.model.declared[name].dataType.ifSubstituted()
+			operand.DType, operand.Shape, operand.ElementType = v.DType, v.Shape, int(c.types[name])
 			inputs = append(inputs, v)
 		}
 		if i >= len(c.inputs) {
-			operand.Captured = name
+			operand.Captured = c.capturedAs[i-len(c.inputs)]
 		}
 		op.Operands = append(op.Operands, operand)
 	}
@@ -37,7 +37,7 @@ func opaque(c *call) *value {
 			results = slices.Insert(results, i, nil)
 		}
 	}
-	c.moreResults = results[1:]
+	c.moreResults, c.resultType = results[1:], c.model.declared[c.stem].dataType
 	return results[0]
 }
 
@@ -61,7 +61,7 @@ func (b *builder) declaredResult(name string) opr.OpaqueTensor {
 			bail.Errorf("it is not supported, and cannot be kept because the file leaves axis %d of its output %q open", axis, name)
 		}
 	}
-	return opr.OpaqueTensor{DType: info.dataType.element().DType, Shape: shape, ElementType: info.dataType.ifSubstituted()}
+	return opr.OpaqueTensor{DType: info.dataType.element().DType, Shape: shape, ElementType: int(info.dataType.ifSubstituted())}
 }
 
 // bindSymbols notes the extents that an input gives to named dimensions.
@@ -71,15 +71,6 @@ func (b *builder) bindSymbols(in valueInfo, shape formats.Shape) {
 			b.symbols[symbol] = shape[axis]
 		}
 	}
-}
-
-// ifSubstituted returns d's number if it is computed in another type, and otherwise 0.
-func (d dataType) ifSubstituted() int {
-	switch d {
-	case typeFloat, typeInt8, typeUint8, typeInt32, typeInt64, typeBool:
-		return 0
-	}
-	return int(d)
 }
 
 var attributeTypes = map[int]string{1: "float", 2: "int", 3: "string", 6: "floats", 7: "ints", 8: "strings"}

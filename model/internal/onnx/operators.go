@@ -3,14 +3,17 @@ package onnx
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/layoutopt/layoutopt/opr"
 )
 
 // Operators returns the supported operators in order, each with its domain unless that is the standard one.
-func Operators() []string { return slices.Sorted(maps.Keys(translators)) }
+func Operators() []string {
+	return slices.Sorted(slices.Values(append(slices.Collect(maps.Keys(translators)), "If")))
+}
 
-// translators lists every supported operator.
+// translators lists every supported operator but If, which gives way to one of its branches (control.go).
 var translators = map[string]translator{
 	// activation.go
 	"Abs": unary(opr.Abs), "Ceil": unary(opr.Ceil), "Erf": unary(opr.Erf), "Exp": unary(opr.Exp),
@@ -23,12 +26,17 @@ var translators = map[string]translator{
 	// arithmetic.go
 	"Add": variadic(opr.Add), "Sub": variadic(opr.Sub), "Mul": variadic(opr.Mul), "Div": variadic(opr.Div),
 	"Min": variadic(opr.Min), "Max": variadic(opr.Max), "Sum": variadic(opr.Add),
-	"Mean": mean, "Mod": mod, "Pow": pow, "Cast": cast, "CastLike": castLike,
+	"Mean": mean, "Mod": mod, "Pow": pow, "CumSum": cumSum,
+	"Sin": trig(opr.Sin), "Cos": trig(opr.Cos), "Tan": trig(opr.Tan), "Atan": trig(opr.Atan),
+
+	// types.go
+	"Cast": cast, "CastLike": cast,
 
 	// logic.go
 	"Equal": compare(opr.Equal), "Less": compare(opr.Less), "Greater": compare(opr.Greater),
 	"LessOrEqual": compare(opr.Less, opr.Equal), "GreaterOrEqual": compare(opr.Greater, opr.Equal),
 	"And": and, "Or": or, "Xor": xor, "Not": not, "IsNaN": isNaN, "Sign": sign, "ThresholdedRelu": thresholdedRelu, "Where": where,
+	"IsInf": isInf, "OneHot": oneHot, "Trilu": trilu,
 
 	// constant.go
 	"Constant": constant, "ConstantOfShape": constantOfShape, "Range": rangeOf, "Shape": shapeOf, "Size": sizeOf,
@@ -52,10 +60,23 @@ var translators = map[string]translator{
 	"ReduceL1": reduceL1, "ReduceL2": reduceL2, "ReduceSumSquare": reduceSumSquare,
 	"ReduceLogSum": reduceLogSum, "ReduceLogSumExp": reduceLogSumExp,
 	"ArgMax": argExtreme(opr.ArgMax), "ArgMin": argExtreme(opr.ArgMin), "Softmax": softmax(false), "LogSoftmax": softmax(true),
+	"Hardmax": alongAxis(hardmax),
 
 	// normalize.go
 	"BatchNormalization": batchNorm, "GroupNormalization": groupNorm, "InstanceNormalization": instanceNorm,
 	"LayerNormalization": layerNorm, "LpNormalization": lpNorm, "RMSNormalization": rmsNorm, "LRN": localResponseNorm,
+
+	// index.go, detect.go, grid.go
+	"GatherElements": gatherElements, "GatherND": gatherND, "Scatter": scatterElements, "ScatterElements": scatterElements,
+	"ScatterND": scatterND, "TopK": topK, "NonZero": nonZero, "NonMaxSuppression": nonMaxSuppression, "RoiAlign": roiAlign,
+	"AffineGrid": affineGrid,
+
+	// attention.go, einsum.go, recurrent.go
+	"Attention": attention, "RotaryEmbedding": rotaryEmbedding, "Einsum": einsum,
+	"RNN": recurrent(opr.RNN), "GRU": recurrent(opr.GRU), "LSTM": recurrent(opr.LSTM),
+
+	// integer.go
+	"DynamicQuantizeLinear": dynamicQuantizeLinear, "ConvInteger": convInteger, "MatMulInteger": matMulInteger,
 
 	// quantize.go, qlinear.go
 	"QuantizeLinear": quantizeLinear, "DequantizeLinear": dequantizeLinear, "QLinearConv": qLinearConv, "QLinearMatMul": qLinearMatMul,
@@ -71,5 +92,91 @@ var translators = map[string]translator{
 	"com.microsoft.QLinearLeakyRelu":         qLinear(leakyRelu, 1),
 	"com.microsoft.QLinearAveragePool":       qLinear(pool(opr.AveragePool), 1),
 	"com.microsoft.QLinearGlobalAveragePool": qLinear(globalPool(opr.AveragePool), 1),
+	"com.microsoft.QLinearSoftmax":           qLinear(softmax(false), 1),
+	"com.microsoft.MatMulNBits":              matMulNBits,
+	"com.microsoft.DynamicQuantizeLSTM":      dynamicQuantizeLSTM,
 	"com.microsoft.QLinearConcat":            qLinearConcat,
 }
+
+const (
+	windowAttributes    = "auto_pad dilations kernel_shape pads strides "
+	recurrentAttributes = "activation_alpha activation_beta activations clip direction hidden_size layout output_sequence "
+)
+
+// knownAttributes lists, for operators of either domain, the attributes that are honoured, that are
+// refused, or that cannot change a result in inference.
+var knownAttributes = func() map[string][]string {
+	known := map[string][]string{}
+	for ops, attributes := range map[string]string{
+		"Add Sub Mul Div Pow And Or Xor Equal Less Greater":                 "axis broadcast",
+		"Concat Flatten Gather GatherElements Scatter OneHot QLinearConcat": "axis",
+		"Softmax LogSoftmax Hardmax":                                        "axis",
+		"Celu Elu LeakyRelu Swish ThresholdedRelu QLinearLeakyRelu":         "alpha",
+		"ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax":          "axes keepdims noop_with_empty_axes",
+		"ReduceMean ReduceMin ReduceProd ReduceSum ReduceSumSquare":         "axes keepdims noop_with_empty_axes",
+
+		"AffineGrid":               "align_corners",
+		"ArgMax ArgMin":            "axis keepdims select_last_index",
+		"Attention":                "is_causal kv_num_heads q_num_heads qk_matmul_output_mode scale softcap softmax_precision",
+		"AveragePool":              windowAttributes + "ceil_mode count_include_pad",
+		"BatchNormalization":       "epsilon is_test momentum spatial training_mode",
+		"Cast CastLike":            "round_mode saturate to",
+		"Clip":                     "max min",
+		"Constant":                 "value value_float value_floats value_int value_ints",
+		"ConstantOfShape":          "value",
+		"Conv ConvInteger":         windowAttributes + "group",
+		"ConvTranspose":            windowAttributes + "group output_padding output_shape",
+		"CumSum":                   "exclusive reverse",
+		"DepthToSpace":             "blocksize mode",
+		"DequantizeLinear":         "axis block_size output_dtype",
+		"Dropout":                  "is_test ratio seed",
+		"Einsum":                   "equation",
+		"GRU":                      recurrentAttributes + "linear_before_reset",
+		"GatherND":                 "batch_dims",
+		"Gelu":                     "approximate",
+		"Gemm QGemm":               "alpha beta broadcast transA transB",
+		"GroupNormalization":       "epsilon num_groups stash_type",
+		"HardSigmoid":              "alpha beta",
+		"If":                       "else_branch then_branch",
+		"InstanceNormalization":    "epsilon",
+		"IsInf":                    "detect_negative detect_positive",
+		"LRN":                      "alpha beta bias size",
+		"LSTM DynamicQuantizeLSTM": recurrentAttributes + "input_forget",
+		"LayerNormalization":       "axis epsilon stash_type",
+		"LpNormalization":          "axis p",
+		"MatMulNBits":              "K N accuracy_level bits block_size",
+		"MaxPool":                  windowAttributes + "ceil_mode storage_order",
+		"Mod":                      "fmod",
+		"NonMaxSuppression":        "center_point_box",
+		"Pad":                      "mode pads value",
+		"QLinearAveragePool":       windowAttributes + "ceil_mode channels_last count_include_pad",
+		"QLinearConv":              windowAttributes + "group",
+		"QLinearGlobalAveragePool": "channels_last",
+		"QLinearSoftmax":           "axis opset",
+		"QuantizeLinear":           "axis block_size output_dtype precision saturate",
+		"RMSNormalization":         "axis epsilon stash_type",
+		"RNN":                      recurrentAttributes,
+		"Range":                    "stash_type",
+		"Reshape":                  "allowzero",
+		"Resize":                   "antialias axes coordinate_transformation_mode cubic_coeff_a exclude_outside extrapolation_value keep_aspect_ratio_policy mode nearest_mode",
+		"RoiAlign":                 "coordinate_transformation_mode mode output_height output_width sampling_ratio spatial_scale",
+		"RotaryEmbedding":          "interleaved num_heads rotary_embedding_dim",
+		"ScatterElements":          "axis reduction",
+		"ScatterND":                "reduction",
+		"Selu":                     "alpha gamma",
+		"Shape":                    "end start",
+		"Slice":                    "axes ends starts",
+		"SpaceToDepth":             "blocksize mode",
+		"Split":                    "axis num_outputs split",
+		"Squeeze Unsqueeze":        "axes",
+		"TopK":                     "axis k largest sorted",
+		"Transpose":                "perm",
+		"Trilu":                    "upper",
+		"Upsample":                 "mode scales",
+	} {
+		for op := range strings.FieldsSeq(ops) {
+			known[op] = strings.Fields(attributes)
+		}
+	}
+	return known
+}()

@@ -65,13 +65,9 @@ func (c *call) dequantizeBias(i int, x, weight *value) *value {
 // qLinear returns the quantized form of an operator with so many inputs.
 func qLinear(translate translator, inputs int) translator {
 	return func(c *call) *value {
-		if c.flag("channels_last") {
-			bail.Errorf("channels_last is not supported")
-		}
-		floats := &call{builder: c.builder, node: &node{attributes: c.attributes}}
+		floats := c.with(c.attributes)
 		for i := range inputs {
-			x := c.dequantizeInput(3*i, 1)
-			c.values[x.Name], floats.inputs = x, append(floats.inputs, x.Name)
+			floats.give(c.dequantizeInput(3*i, 1))
 		}
 		return c.quantize(translate(floats), c.outputQuantization(3*inputs, c.encoded(0)))
 	}

@@ -1,6 +1,7 @@
 package onnx
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -21,9 +22,6 @@ type quantized struct {
 
 // quantization reads the scales and zero points at input i and the next, for a tensor of x's shape.
 func (c *call) quantization(x *value, i, axis int) quantized {
-	if c.flag("block_size") {
-		bail.Errorf("blocked quantization is not supported")
-	}
 	q := quantized{scales: c.floats(c.input(i)), dtype: formats.Uint8}
 	q.zeros = make([]int32, len(q.scales))
 	if d := dataType(c.intAttr("output_dtype", 0)); d != 0 {
@@ -66,9 +64,69 @@ func (b *builder) operands(q quantized, rank int) (scale, zero *value) {
 	return shaped(graph.TensorOf(q.scales, len(q.scales))), shaped(graph.TensorOf(q.zeros, len(q.zeros)))
 }
 
+// hasPlainScales reports whether the scales and zero points at input 1 and the next are constant, and not by blocks.
+func (c *call) hasPlainScales() bool {
+	return !c.flag("block_size") && c.isConstant(c.input(1)) && (!c.has(2) || c.isConstant(c.input(2)))
+}
+
+// spread returns input i, a scale or a zero point, as floats that broadcast against x.
+func (c *call) spread(i int, x *value) *value {
+	v := c.cast(c.input(i), formats.Float32)
+	if v.Shape.Size() == 1 {
+		return c.reshape(v)
+	}
+	axis, block := axisOf(c.intAttr("axis", 1), len(x.Shape)), c.intAttr("block_size", 0)
+	if block <= 0 {
+		return c.along(c.reshape(v, x.Shape[axis]), axis, len(x.Shape))
+	}
+	blocks := slices.Clone(x.Shape)
+	if blocks[axis] = (blocks[axis]-1)/block + 1; !v.Shape.Equal(blocks) {
+		bail.Errorf("%q is %v, want %v for blocks of %d", v.Name, v.Shape, blocks, block)
+	}
+	return c.repeatEach(v, axis, block, x.Shape[axis])
+}
+
+// repeatEach repeats each index along an axis of x so many times, up to that extent.
+func (b *builder) repeatEach(x *value, axis, times, extent int) *value {
+	bail.If(b.budget.Afford(8 * int64(extent)))
+	indices := make([]int, extent)
+	for i := range indices {
+		indices[i] = i / times
+	}
+	return b.pick(x, axis, indices)
+}
+
 func quantizeLinear(c *call) *value {
 	x := c.input(0)
-	return c.quantize(x, c.quantization(x, 1, c.intAttr("axis", 1)))
+	if c.resultType = cmp.Or(dataType(c.intAttr("output_dtype", 0)), typeUint8); c.has(2) {
+		c.resultType = c.typeOf(c.inputs[2])
+	}
+	switch c.resultType {
+	case typeInt8, typeUint8:
+		if c.hasPlainScales() && x.DType.IsFloat() {
+			return c.quantize(x, c.quantization(x, 1, c.intAttr("axis", 1)))
+		}
+	case typeInt4, typeUint4, typeInt16, typeUint16:
+	default:
+		bail.Errorf("it cannot quantize to %v", c.resultType)
+	}
+	levels := c.unary(opr.Round, c.binary(opr.Div, c.cast(x, formats.Float32), c.spread(1, x)))
+	if c.has(2) {
+		levels = c.binary(opr.Add, levels, c.spread(2, x))
+	}
+	return c.saturate(levels, c.resultType)
+}
+
+// saturate returns floats that are whole as integers of that type.
+func (b *builder) saturate(levels *value, d dataType) *value {
+	if d != typeInt8 && d != typeUint8 {
+		low, high := d.integerRange()
+		levels = b.step(opr.PostOp{Mode: opr.Clip, Alpha: float32(low), Beta: float32(high)}, levels)
+	}
+	if stored := d.element().DType; stored.IsByte() {
+		return b.apply(opr.TypeCvt{Output: graph.Encoding{DType: stored}}, levels)
+	}
+	return b.wholeNumbers(levels)
 }
 
 func (b *builder) quantize(x *value, q quantized) *value {
@@ -88,7 +146,18 @@ func (b *builder) quantize(x *value, q quantized) *value {
 	return b.apply(opr.TypeCvt{Output: graph.Encoding{DType: q.dtype}}, levels)
 }
 
-func dequantizeLinear(c *call) *value { return c.dequantizeInput(0, c.intAttr("axis", 1)) }
+func dequantizeLinear(c *call) *value {
+	c.resultType = dataType(c.intAttr("output_dtype", 0))
+	if x := c.encoded(0); c.hasPlainScales() && (x.DType != formats.Int32 || c.isConstant(x)) {
+		return c.dequantizeInput(0, c.intAttr("axis", 1))
+	}
+	x := c.input(0)
+	y := c.cast(x, formats.Float32)
+	if c.has(2) {
+		y = c.binary(opr.Sub, y, c.spread(2, x))
+	}
+	return c.binary(opr.Mul, y, c.spread(1, x))
+}
 
 // dequantizeInput dequantizes input i by the two that follow it.
 func (c *call) dequantizeInput(i, axis int) *value {

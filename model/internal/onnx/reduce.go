@@ -1,6 +1,7 @@
 package onnx
 
 import (
+	"math"
 	"slices"
 
 	"github.com/layoutopt/layoutopt/opr"
@@ -63,7 +64,8 @@ func reduceLogSum(c *call) *value { return c.reduction(c.logSum) }
 
 func reduceLogSumExp(c *call) *value {
 	return c.reduction(func(x *value, axes []int) *value {
-		greatest := c.reduce(opr.ReduceMax, x, axes) // taken out, so that no exponential overflows
+		// The greatest is taken out, so that no exponential overflows. It must be finite, as infinity less itself is NaN.
+		greatest := c.step(opr.PostOp{Mode: opr.Clip, Alpha: -math.MaxFloat32, Beta: math.MaxFloat32}, c.reduce(opr.ReduceMax, x, axes))
 		return c.binary(opr.Add, c.logSum(c.unary(opr.Exp, c.binary(opr.Sub, x, greatest)), axes), greatest)
 	})
 }
@@ -76,19 +78,29 @@ func argExtreme(mode opr.Reduction) translator {
 	}
 }
 
-func softmax(log bool) translator {
+// alongAxis translates an operator that works along the node's axis, and keeps the shape.
+func alongAxis(apply func(b *builder, x *value, axis int) *value) translator {
 	return func(c *call) *value {
 		x := c.input(0)
 		rank := len(x.Shape)
-		if c.model.opset >= 13 {
-			return c.apply(opr.Softmax{Axis: axisOf(c.intAttr("axis", -1), rank), Log: log}, x)
+		if c.intAttr("opset", c.model.opset) >= 13 {
+			return apply(c.builder, x, axisOf(c.intAttr("axis", -1), rank))
 		}
 		// Until then it took in every axis from that one on.
 		axis := axisOf(c.intAttr("axis", min(1, rank-1)), rank)
 		length := x.Shape[axis:].Size()
 		if only := slices.Index(x.Shape[axis:], length); only >= 0 {
-			return c.apply(opr.Softmax{Axis: axis + only, Log: log}, x)
+			return apply(c.builder, x, axis+only)
 		}
-		return c.reshape(c.apply(opr.Softmax{Axis: 1, Log: log}, c.reshape(x, x.Shape[:axis].Size(), length)), x.Shape...)
+		return c.reshape(apply(c.builder, c.reshape(x, x.Shape[:axis].Size(), length), 1), x.Shape...)
 	}
+}
+
+func softmax(log bool) translator {
+	return alongAxis(func(b *builder, x *value, axis int) *value { return b.apply(opr.Softmax{Axis: axis, Log: log}, x) })
+}
+
+func hardmax(b *builder, x *value, axis int) *value {
+	greatest := b.apply(opr.Reduce{Mode: opr.ArgMax, Axes: []int{axis}}, x)
+	return b.cast(b.apply(opr.Compare{Mode: opr.Equal}, greatest, b.counting(x.Shape[axis], axis, len(x.Shape))), x.DType)
 }

@@ -52,6 +52,13 @@ func reshape(c *call) *value {
 	}
 	if open := slices.Index(shape, -1); open >= 0 {
 		others := without(shape, []int{open})
+		if x.Shape.Size() == 0 && others.Validate() == nil && others.Size() == 0 { // as for no boxes: the other extents still tell
+			filled := func(s formats.Shape) int {
+				return slices.DeleteFunc(slices.Clone(s), func(extent int) bool { return extent == 0 }).Size()
+			}
+			shape[open] = filled(x.Shape) / filled(others)
+			return c.reshape(x, shape...)
+		}
 		if others.Validate() != nil || others.Size() == 0 || x.Shape.Size()%others.Size() != 0 {
 			bail.Errorf("it cannot reshape %v to %v", x.Shape, []int(shape))
 		}
@@ -121,6 +128,7 @@ func depthToSpace(c *call) *value {
 func spaceToDepth(c *call) *value {
 	x, block := c.blocks()
 	n, channels, h, w := x.Shape[0], x.Shape[1], x.Shape[2]/block, x.Shape[3]/block
-	x = c.transpose(c.reshape(x, n, channels, h, block, w, block), 0, 3, 5, 1, 2, 4)
+	order := choice(c.node, "mode", "DCR", map[string][]int{"DCR": {0, 3, 5, 1, 2, 4}, "CRD": {0, 1, 3, 5, 2, 4}})
+	x = c.transpose(c.reshape(x, n, channels, h, block, w, block), order...)
 	return c.reshape(x, n, channels*block*block, h, w)
 }

@@ -1,16 +1,18 @@
 package onnx
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
 	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/model/internal/bail"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
 var (
-	isLinear = map[string]bool{"nearest": false, "linear": true, "bilinear": true}
+	filters = map[string]opr.Interpolation{"nearest": opr.Nearest, "linear": opr.Linear, "bilinear": opr.Linear, "cubic": opr.Cubic, "bicubic": opr.Cubic}
 
 	nearestModes = map[string]opr.Interpolation{
 		"round_prefer_floor": opr.Nearest, "round_prefer_ceil": opr.NearestPreferCeil, "floor": opr.NearestFloor, "ceil": opr.NearestCeil,
@@ -26,6 +28,7 @@ var (
 func resize(c *call) *value {
 	x := c.withScale(c.encoded(0))
 	wantRank(x, 1, formats.MaxRank)
+	in := x.Shape
 	r := opr.Resize{Mode: opr.NearestFloor, Coordinates: opr.Asymmetric}
 	modern := c.op == "Resize" && c.model.opset >= 11
 	r.Size, r.Factors = c.resized(x.Shape, modern)
@@ -36,18 +39,84 @@ func resize(c *call) *value {
 	} else if shrinks && slices.Max(r.Factors) <= 1 {
 		r.Mode = opr.NearestCeil // unspecified then, but what runtimes do
 	}
-	if choice(c.node, "mode", "nearest", isLinear) {
-		if r.Mode = opr.Linear; shrinks && c.flag("antialias") {
-			bail.Errorf("antialias is not supported")
-		}
+	if filter := choice(c.node, "mode", "nearest", filters); filter != opr.Nearest {
+		r.Mode = filter
+	}
+	if shape := formats.Shape(r.Size); shape.Validate() == nil && shape.Size() == 0 {
+		return c.literal(graph.NewTensor(x.Reshaped(shape...)))
 	}
 	if slices.Equal(r.Factors, ratios(r.Size, x.Shape)) {
 		r.Factors = nil
 	}
-	if x.DType.IsFloat() || x.IsQuantized() {
-		return c.apply(r, x)
+	changed := slices.DeleteFunc(span(0, len(x.Shape)), func(axis int) bool {
+		return r.Size[axis] == x.Shape[axis] && (r.Factors == nil || r.Factors[axis] == 1)
+	})
+	if r.Mode != opr.Linear && r.Mode != opr.Cubic {
+		bail.Must(r.Infer([]graph.Type{graph.Float32(in...)}))
+		r.RoundedCoordinates = slices.ContainsFunc(changed, func(axis int) bool { return roundingMatters(r, in, axis) })
 	}
-	return c.cast(c.apply(r, c.cast(x, formats.Float32)), x.DType)
+	switch {
+	case r.Mode == opr.Cubic || r.Mode == opr.Linear && (shrinks && c.flag("antialias") || len(changed) > 2 || len(x.Shape) > 4):
+		return c.onFloats(c.bare(x), func(x *value) *value { return c.interpolate(x, r, changed) })
+	case (x.DType.IsFloat() || x.IsQuantized()) && len(x.Shape) <= 4:
+		return c.apply(r, x)
+	case r.Mode == opr.Linear:
+		return c.onFloats(x, func(x *value) *value { return c.apply(r, x) })
+	}
+	for _, axis := range changed {
+		bail.If(c.budget.Afford(8 * int64(r.Size[axis])))
+		nearest := make([]int, r.Size[axis])
+		for i := range nearest {
+			nearest[i], _, _ = r.Source(in, axis, i)
+		}
+		x = c.pick(x, axis, nearest)
+	}
+	return x
+}
+
+// roundingMatters reports whether runtimes, which work in float32, pick any other element along an axis than the nearest.
+func roundingMatters(exact opr.Resize, in formats.Shape, axis int) bool {
+	rounded := exact
+	rounded.RoundedCoordinates = true
+	for i := range exact.Size[axis] {
+		a, _, _ := exact.Source(in, axis, i)
+		if b, _, _ := rounded.Source(in, axis, i); a != b {
+			return true
+		}
+	}
+	return false
+}
+
+// onFloats applies a filter that takes only floats. Bytes are rounded after it, and wider integers truncated.
+func (c *call) onFloats(x *value, filter func(*value) *value) *value {
+	y := filter(c.cast(x, formats.Float32))
+	switch {
+	case x.DType.IsByte():
+		return c.apply(opr.TypeCvt{Output: x.Encoding}, y)
+	case !x.DType.IsFloat():
+		c.notice("integers are interpolated in float32, which is exact only up to 2^24", c.node)
+	}
+	return c.cast(y, x.DType)
+}
+
+// interpolate resizes an axis at a time. The one that shrinks most goes first, and leaves the others least to do.
+func (c *call) interpolate(x *value, r opr.Resize, axes []int) *value {
+	growth := ratios(r.Size, x.Shape)
+	slices.SortStableFunc(axes, func(a, b int) int { return cmp.Compare(growth[a], growth[b]) })
+	for _, axis := range axes {
+		p := opr.Interpolate{
+			Axis: axis, Size: r.Size[axis], Mode: r.Mode, Coordinates: r.Coordinates,
+			Antialias: c.flag("antialias"), ExcludeOutside: c.flag("exclude_outside"),
+		}
+		if r.Mode == opr.Cubic {
+			p.CubicA = c.floatAttr("cubic_coeff_a", -0.75)
+		}
+		if r.Factors != nil {
+			p.Factor = r.Factors[axis]
+		}
+		x = c.apply(p, x)
+	}
+	return x
 }
 
 // resized returns the shape of the result, and the factor along each axis.

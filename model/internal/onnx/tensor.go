@@ -12,50 +12,6 @@ import (
 	"github.com/layoutopt/layoutopt/model/internal/stored"
 )
 
-// dataType is TensorProto.DataType.
-type dataType int
-
-const (
-	typeFloat dataType = iota + 1
-	typeUint8
-	typeInt8
-	typeUint16
-	typeInt16
-	typeInt32
-	typeInt64
-	_ // string
-	typeBool
-	typeFloat16
-	typeDouble
-	typeUint32
-	typeUint64
-	typeBFloat16 dataType = 16
-)
-
-// elements gives the type that each is computed in. All floats are float32.
-var elements = map[dataType]stored.Element{
-	typeFloat: stored.Plain(formats.Float32), typeFloat16: stored.WideFloat16, typeBFloat16: stored.BFloat16, typeDouble: stored.Float64,
-	typeInt8: stored.Plain(formats.Int8), typeInt16: stored.Int16, typeInt32: stored.Plain(formats.Int32), typeInt64: stored.Plain(formats.Int64),
-	typeUint8: stored.Plain(formats.Uint8), typeUint16: stored.Uint16, typeUint32: stored.Uint32, typeUint64: stored.Uint64,
-	typeBool: stored.Plain(formats.Bool),
-}
-
-func (d dataType) element() stored.Element {
-	e, ok := elements[d]
-	if !ok {
-		bail.Errorf("ONNX element type %d is not supported", d)
-	}
-	return e
-}
-
-// atPort returns the type that a caller gives or gets.
-func (d dataType) atPort() formats.DType {
-	if d == typeFloat16 {
-		return formats.Float16
-	}
-	return elements[d].DType
-}
-
 // tensor is a TensorProto. Its elements are in one of data, varints and a file.
 type tensor struct {
 	name     string
@@ -66,6 +22,8 @@ type tensor struct {
 	// location names the file. A length of 0 means as much as the shape takes.
 	location       string
 	offset, length int64
+	// sparse marks a SparseTensorProto, of which only the name is read.
+	sparse bool
 }
 
 func (m *Model) decodeTensor(message field, open stored.Opener) *tensor {
@@ -145,13 +103,11 @@ func (b *builder) load(t *tensor) *graph.Tensor {
 	var loaded *graph.Tensor
 	err := bail.Try(func() {
 		e := t.dataType.element()
-		size := bail.Must(e.Bytes(t.shape))
+		bail.If(t.shape.Validate())
 		bail.If(b.budget.Take(int64(t.shape.Size() * e.DType.Size())))
-		data := t.data
-		if t.location != "" {
-			data = b.external(t, int64(size))
-		} else if data == nil {
-			data = narrowed(t.varints, e.Size)
+		data := b.contents(t)
+		if t.dataType.isNibble() {
+			data = unpackNibbles(data, t.shape.Size(), t.dataType == typeInt4)
 		}
 		loaded = bail.Must(e.Tensor(t.shape, data, binary.LittleEndian))
 	})
@@ -159,6 +115,36 @@ func (b *builder) load(t *tensor) *graph.Tensor {
 		bail.Errorf("tensor %q: %w", t.name, err)
 	}
 	return loaded
+}
+
+// contents returns t's elements as its raw_data would hold them.
+func (b *builder) contents(t *tensor) []byte {
+	e := t.dataType.element()
+	size := bail.Must(e.Bytes(t.shape))
+	if t.dataType.isNibble() {
+		size = (size + 1) / 2
+	}
+	switch {
+	case t.location != "":
+		return b.external(t, int64(size))
+	case t.data == nil:
+		return narrowed(t.varints, e.Size)
+	}
+	return t.data
+}
+
+// unpackNibbles gives each of so many 4-bit integers a byte. The low half of a byte comes first.
+func unpackNibbles(packed []byte, count int, signed bool) []byte {
+	if len(packed) != (count+1)/2 {
+		bail.Errorf("%d elements take %d bytes, but there are %d", count, (count+1)/2, len(packed))
+	}
+	data := make([]byte, count)
+	for i := range data {
+		if data[i] = packed[i/2] >> (4 * (i % 2)) & 15; signed {
+			data[i] = byte(int8(data[i]<<4) >> 4)
+		}
+	}
+	return data
 }
 
 func (b *builder) external(t *tensor, size int64) []byte {

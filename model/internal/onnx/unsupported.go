@@ -3,78 +3,144 @@ package onnx
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
+
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/model/internal/ports"
 )
 
-// unsupported returns what to call n if it cannot be translated, and otherwise nothing.
-func (m *Model) unsupported(n *node) string {
+// Lack is something in a model that is not supported, with the first node or input that has it.
+type Lack struct{ What, Where string }
+
+// Refusal is the error for a model that has some.
+type Refusal struct {
+	Lacks []Lack
+	// Cut holds the last tensors that can be computed without them.
+	Cut []ports.Input
+}
+
+func (r *Refusal) Error() string {
+	return fmt.Sprintf("%s is not supported (%q)", r.Lacks[0].What, r.Lacks[0].Where)
+}
+
+func (r *Refusal) add(what, where string) {
+	if !slices.ContainsFunc(r.Lacks, func(l Lack) bool { return l.What == what }) {
+		r.Lacks = append(r.Lacks, Lack{what, where})
+	}
+}
+
+func isTranslated(op string) bool { return translators[op] != nil || op == "If" }
+
+// lacks returns what to call the parts of n that cannot be translated, leaving out its subgraphs.
+func (b *builder) lacks(n *node) (lacks []string) {
+	if !isTranslated(n.op) {
+		return []string{printable(cmp.Or(n.op, "an operator with no name"))}
+	}
+	if form := b.unsupportedForm(n); form != "" {
+		lacks = append(lacks, form)
+	}
+	var tensors []*tensor
+	for _, name := range n.inputs {
+		tensors = append(tensors, b.model.initializers[name])
+	}
+	for _, a := range n.attributes {
+		tensors = append(tensors, a.tensor)
+		switch {
+		case a.name == "sparse_value":
+			tensors = append(tensors, &tensor{sparse: true})
+		case strings.HasPrefix(a.name, "value_string"):
+			tensors = append(tensors, &tensor{dataType: typeString})
+		case (a.name == "to" || a.name == "output_dtype") && len(a.ints) == 1 && a.ints[0] != 0:
+			tensors = append(tensors, &tensor{dataType: dataType(a.ints[0])})
+		}
+	}
+	for _, t := range tensors {
+		switch {
+		case t == nil:
+		case t.sparse:
+			lacks = append(lacks, "sparse tensors")
+		case !t.dataType.isSupported():
+			lacks = append(lacks, fmt.Sprintf("%v tensors", t.dataType))
+		}
+	}
+	return lacks
+}
+
+// unsupportedForm names a use of a supported operator that is not.
+func (b *builder) unsupportedForm(n *node) string {
+	has := func(i int) bool { return i < len(n.inputs) && n.inputs[i] != "" }
+	gives := func(i int) bool { return i < len(n.outputs) && n.outputs[i] != "" }
+	is := func(name string, v int) bool {
+		a, _ := n.attribute(name)
+		return slices.Equal(a.ints, []int{v})
+	}
 	axes := len(n.intsAttr("kernel_shape"))
-	if strings.HasPrefix(n.op, "Conv") && len(n.inputs) > 1 && m.initializers[n.inputs[1]] != nil {
-		axes = len(m.initializers[n.inputs[1]].shape) - 2
+	if weight := map[string]int{"Conv": 1, "ConvTranspose": 1, "ConvInteger": 1, "QLinearConv": 3}[n.op]; weight > 0 && has(weight) {
+		if t := b.model.initializers[n.inputs[weight]]; t != nil {
+			axes = len(t.shape) - 2
+		}
 	}
 	switch {
-	case translators[n.op] == nil:
-		return printable(cmp.Or(n.op, "an operator with no name"))
 	case axes > 2:
 		return fmt.Sprintf("%d-D %s", axes, n.op)
-	case n.op == "Resize" && n.stringAttr("mode", "") == "cubic":
-		return "cubic Resize"
 	case n.op == "Resize" && n.stringAttr("coordinate_transformation_mode", "") == "tf_crop_and_resize":
 		return "Resize with tf_crop_and_resize"
+	case n.op == "BatchNormalization" && (is("training_mode", 1) || is("is_test", 0) || b.model.opset < 14 && gives(1)):
+		return "BatchNormalization in training mode"
+	case n.op == "MaxPool" && gives(1) && b.read[n.outputs[1]]:
+		return "the indices of MaxPool"
+	case n.op == "Attention" && (has(4) || has(5) || has(6)):
+		return "Attention with a cache"
+	case n.opType == "MatMulNBits" && has(4):
+		return "MatMulNBits with g_idx"
+	case is("channels_last", 1):
+		return n.opType + " with channels_last"
+	}
+	activations, _ := n.attribute("activations")
+	for _, name := range activations.texts {
+		if _, known := recurrentActivations[strings.ToLower(name)]; !known {
+			return fmt.Sprintf("%s with the activation %s", n.opType, printable(name))
+		}
 	}
 	return ""
 }
 
-// refuseUnsupported names all that cannot be translated in one message.
-func (m *Model) refuseUnsupported(nodes []*node, outputs []string) error {
-	const mostListed = 20
-	var listed []string
-	named, lost := map[string]bool{}, map[*node]bool{}
-	for _, n := range nodes {
-		what := m.unsupported(n)
-		if what != "" && !named[what] {
-			named[what] = true
-			listed = append(listed, fmt.Sprintf("%s (node %q)", what, n.label()))
+// survey notes what nodes and their subgraphs lack.
+func (b *builder) survey(nodes ...*node) {
+	walk(nodes, func(n *node) {
+		for _, what := range b.lacks(n) {
+			b.refused.add(what, n.label())
 		}
-		if what != "" || slices.ContainsFunc(n.reads(), func(name string) bool { return lost[m.producers[name]] }) {
-			lost[n] = true
-		}
-	}
-	if len(listed) == 0 {
-		return nil
-	}
-	if len(listed) > mostListed {
-		listed = append(listed[:mostListed], fmt.Sprintf("and %d more", len(listed)-mostListed))
-	}
-	advice := ""
-	if cut := m.cutBefore(nodes, outputs, lost); len(cut) > 0 && len(cut) <= mostListed {
-		advice = "; to run the model up to there, cut it with --outputs " + printable(strings.Join(cut, ","))
-	}
-	return fmt.Errorf("unsupported operators: %s%s", strings.Join(listed, ", "), advice)
+	})
 }
 
-// cutBefore returns the last tensors that can be computed from the inputs' values without the lost nodes.
-func (m *Model) cutBefore(nodes []*node, outputs []string, lost map[*node]bool) []string {
-	varies := map[string]bool{}
-	for _, in := range m.inputs {
-		varies[in.name] = true
+// lose gives up on n, because of what it lacks or what it reads.
+func (b *builder) lose(n *node) {
+	b.survey(n)
+	for _, name := range n.outputs {
+		b.lost[name] = name != ""
 	}
-	for _, n := range nodes {
-		readsValues := n.op != "Shape" && n.op != "Size" && slices.ContainsFunc(n.reads(), func(name string) bool { return varies[name] })
-		for _, name := range n.outputs {
-			varies[name] = readsValues && name != ""
+	b.frontier = append(b.frontier, n.reads()...)
+}
+
+// refusal returns the error for what has been lacked, if anything has. Every tensor of its cut
+// has been translated, so the model runs up to there.
+func (b *builder) refusal(outputs []string) error {
+	if len(b.refused.Lacks) == 0 {
+		return nil
+	}
+	listed := map[string]bool{}
+	for _, name := range slices.Concat(b.frontier, outputs) {
+		v := b.values[name]
+		switch {
+		case listed[name] || b.model.producers[name] == nil:
+		case b.postponed[name]:
+			b.refused.Cut = append(b.refused.Cut, ports.Input{Name: name, DType: b.model.declared[name].dataType.atPort()})
+		case v != nil && !b.isConstant(v):
+			b.refused.Cut = append(b.refused.Cut, ports.Input{Name: name, DType: v.DType, Shape: append(formats.Shape{}, v.Shape...)})
 		}
+		listed[name] = true
 	}
-	var cut []string
-	wanted := namesRead(slices.Collect(maps.Keys(lost)), outputs)
-	for _, n := range nodes {
-		for _, name := range n.outputs {
-			if !lost[n] && wanted[name] && varies[name] {
-				cut = append(cut, name)
-			}
-		}
-	}
-	return cut
+	return &b.refused
 }

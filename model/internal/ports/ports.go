@@ -21,6 +21,8 @@ type Input struct {
 	Name  string
 	DType formats.DType
 	Shape formats.Shape
+	// Zeros lists the open axes that the file gives as 0, which it may mean.
+	Zeros []int
 }
 
 // Request says which graph to make of a model.
@@ -31,6 +33,8 @@ type Request struct {
 	Budget  *stored.Budget
 	// KeepUnknown makes an opaque node of an operator that we lack.
 	KeepUnknown bool
+	// Notify, if not nil, is told of what is ignored or approximated.
+	Notify func(string)
 }
 
 // Check refuses a shape for an input that the model lacks.
@@ -65,6 +69,11 @@ func (r Request) Shape(in Input) (formats.Shape, error) {
 		return nil, fmt.Errorf("input %q is %s: fix its open dimensions, as in --shape %s=%s", in.Name, describe(in.Shape), in.Name, example)
 	case in.Shape != nil && !in.fits(shape):
 		return nil, fmt.Errorf("input %q is %s, so it cannot be %v%s", in.Name, describe(in.Shape), shape, suggest.Axes(shape, in.fits))
+	}
+	for axis, extent := range shape {
+		if extent == 0 && (in.Shape == nil || in.Shape[axis] == Open) && !slices.Contains(in.Zeros, axis) {
+			return nil, fmt.Errorf("input %q cannot be %v: that holds no elements", in.Name, shape)
+		}
 	}
 	if err := shape.Validate(); err != nil {
 		return nil, fmt.Errorf("input %q: %w", in.Name, err)

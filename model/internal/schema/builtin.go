@@ -2,11 +2,13 @@ package schema
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/model/internal/bail"
+	"github.com/layoutopt/layoutopt/model/internal/onnx"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
@@ -29,22 +31,37 @@ func builtins() []*operator {
 		shorthand(opr.TypeCvt{}, nil, func(w *writer, op opr.TypeCvt) { w.encoding(op.Output) }),
 		shorthand(opr.Cast{}, nil, func(w *writer, op opr.Cast) { w.put("dtype", op.DType.String()) }),
 		shorthand(opr.WarpPerspective{Border: opr.BorderReplicate}, readWarp, nil),
+		plain(opr.Arithmetic{}),
 		plain(opr.Broadcast{}),
 		plain(opr.Compare{}),
 		plain(opr.Concat{Axis: formats.C}),
 		plain(opr.Constant{}),
+		plain(opr.CumSum{}),
+		plain(opr.GatherElements{}),
+		plain(opr.GatherND{}),
 		plain(opr.Gather{Axis: formats.C}),
+		plain(opr.Interpolate{Mode: opr.Cubic, Coordinates: opr.HalfPixel, CubicA: -0.75}),
 		plain(opr.Lookup{Axis: formats.C}),
 		plain(opr.MatMul{}),
+		plain(opr.Narrow{}),
+		plain(opr.NonMaxSuppression{MaxPerClass: math.MaxInt32, MinScore: float32(math.Inf(-1))}),
+		plain(opr.NonZero{}),
 		plain(opr.Opaque{}),
 		plain(opr.Pad{Border: opr.BorderConstant}),
+		plain(opr.Recurrent{}),
 		plain(opr.Reduce{}),
 		plain(opr.Reinterpret{}),
 		plain(opr.Relayout{}),
+		plain(opr.RoiAlign{Mode: opr.AveragePool, SpatialScale: 1}),
+		plain(opr.ScatterElements{}),
+		plain(opr.ScatterND{}),
 		plain(opr.Shuffle{}),
 		plain(opr.Softmax{Axis: formats.C}),
 		plain(opr.Split{Axis: formats.C}),
+		plain(onnx.Tail{}),
+		plain(opr.TopK{}),
 		plain(opr.Transpose{}),
+		plain(opr.Trig{}),
 		plain(opr.Where{}),
 	}
 }

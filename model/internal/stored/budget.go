@@ -13,6 +13,9 @@ type Budget struct{ limit, taken int64 }
 // NewBudget returns a budget of so many bytes, or the default for 0.
 func NewBudget(limit int64) *Budget { return &Budget{limit: cmp.Or(limit, graph.DefaultMaxMemory)} }
 
+// Left returns the bytes that have not been taken, and at least 1, as a limit of 0 stands for the default.
+func (b *Budget) Left() int64 { return max(b.limit-b.taken, 1) }
+
 // Afford checks that there is room for bytes that will be given back.
 func (b *Budget) Afford(bytes int64) error {
 	if bytes > b.limit-b.taken {

@@ -1,0 +1,46 @@
+package onnx
+
+import (
+	"github.com/layoutopt/layoutopt/opr"
+)
+
+func gatherElements(c *call) *value {
+	x := c.encoded(0)
+	return c.apply(opr.GatherElements{Axis: axisOf(c.intAttr("axis", 0), len(x.Shape))}, x, c.input(1))
+}
+
+func gatherND(c *call) *value {
+	return c.apply(opr.GatherND{BatchAxes: c.intAttr("batch_dims", 0)}, c.encoded(0), c.input(1))
+}
+
+func (c *call) scatterReduction() opr.Operation {
+	return choice(c.node, "reduction", "none", map[string]opr.Operation{"none": "", "add": opr.OpAdd, "mul": opr.OpMul, "min": opr.OpMin, "max": opr.OpMax})
+}
+
+func scatterElements(c *call) *value {
+	x := c.input(0)
+	return c.apply(opr.ScatterElements{Axis: axisOf(c.intAttr("axis", 0), len(x.Shape)), Reduction: c.scatterReduction()}, x, c.input(1), c.input(2))
+}
+
+func scatterND(c *call) *value {
+	return c.apply(opr.ScatterND{Reduction: c.scatterReduction()}, c.input(0), c.input(1), c.input(2))
+}
+
+// topK gives its results sorted whether or not it is asked to.
+func topK(c *call) *value {
+	x, k := c.encoded(0), c.list("k", 1)
+	wantLength("k", k, 1)
+	axis := axisOf(c.intAttr("axis", -1), len(x.Shape))
+	indices := c.apply(opr.TopK{Axis: axis, K: k[0], Smallest: c.intAttr("largest", 1) == 0}, x)
+	c.moreResults = []*value{indices}
+	return c.apply(opr.GatherElements{Axis: axis}, x, indices)
+}
+
+// nonZero takes a scalar for a vector of one, as ONNX Runtime does.
+func nonZero(c *call) *value {
+	x := c.input(0)
+	if len(x.Shape) == 0 {
+		x = c.reshape(x, 1)
+	}
+	return c.evaluate(opr.NonZero{}, x)
+}

@@ -1,0 +1,272 @@
+package onnx
+
+import (
+	"hash/maphash"
+	"slices"
+
+	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/dynamic"
+	"github.com/layoutopt/layoutopt/model/internal/bail"
+	"github.com/layoutopt/layoutopt/model/internal/stored"
+	"github.com/layoutopt/layoutopt/opr"
+)
+
+// trace is the state of a translation that takes place during a run.
+//
+// Nodes are translated as ever, into a graph of static shapes. When a translator needs the elements
+// of a value, as NonZero does or a Reshape to a computed shape, the nodes that lead to it are run:
+// one by one if they are light, and as a compiled program if they are heavy. So every operator that
+// can be imported can also follow a cut, with one translator.
+type trace struct {
+	engine dynamic.Engine
+	// known holds the values that have been computed.
+	known map[*value]*graph.Tensor
+	// readers counts the nodes that have yet to read each ONNX tensor.
+	readers map[string]int
+
+	current *origin
+	origins map[*graph.Node]*origin
+	// keys holds the key of the translation that made each ONNX tensor.
+	keys map[string]uint64
+}
+
+// origin is the translation of one ONNX node.
+type origin struct {
+	// key is a hash of all that the translation depends on: the node, its inputs' types, the keys of
+	// those that are constant, and the elements of the others that it has looked at.
+	key maphash.Hash
+	// held lists the constants that its operators hold.
+	held []*value
+}
+
+var traceSeed = maphash.MakeSeed()
+
+// run computes the model's outputs.
+func (m *Model) run(e dynamic.Engine, in []*graph.Tensor) (out []*graph.Tensor, err error) {
+	defer bail.Catch(&err)
+	limit := int64(0)
+	if e != nil {
+		limit = e.MaxMemory()
+	}
+	outputs := m.outputNames(nil)
+	b := newBuilder(m, stored.NewBudget(limit), m.nodes, outputs)
+	b.trace = &trace{
+		engine: e, known: map[*value]*graph.Tensor{}, readers: map[string]int{},
+		origins: map[*graph.Node]*origin{}, keys: map[string]uint64{},
+	}
+	walk(append(slices.Clip(m.nodes), &node{inputs: outputs}), func(n *node) {
+		for _, name := range n.reads() {
+			b.trace.readers[name]++
+		}
+	})
+	b.trace.begin(b, &node{})
+	for i, info := range m.inputs {
+		b.addInput(info, in[i].Shape)
+		b.trace.known[b.graph.Inputs[i].Value] = in[i]
+	}
+	b.translateAll(m.nodes)
+	bail.If(b.refusal(outputs))
+	b.trace.begin(b, &node{inputs: outputs})
+	var results []*value
+	for _, info := range m.outputs {
+		results = append(results, b.place(b.bare(b.atPort(info.name, info.dataType))))
+	}
+	return b.force(results...), nil
+}
+
+// begin starts the translation of n.
+func (t *trace) begin(b *builder, n *node) {
+	t.current = &origin{}
+	key := &t.current.key
+	key.SetSeed(traceSeed)
+	for _, name := range n.outputs {
+		maphash.WriteComparable(key, name)
+	}
+	for _, name := range n.inputs {
+		if v := b.values[name]; v != nil && b.isConstant(v) {
+			maphash.WriteComparable(key, t.keys[name])
+		} else if v != nil {
+			hashType(key, v.Type)
+		}
+	}
+}
+
+// end finishes the translation of n.
+func (t *trace) end(n *node) {
+	for _, name := range n.outputs {
+		t.keys[name] = t.current.key.Sum64()
+	}
+	for _, name := range n.reads() {
+		t.readers[name]--
+	}
+}
+
+func hashType(h *maphash.Hash, t graph.Type) {
+	maphash.WriteComparable(h, t.Encoding)
+	maphash.WriteComparable(h, len(t.Shape))
+	for _, extent := range t.Shape {
+		maphash.WriteComparable(h, extent)
+	}
+}
+
+// look returns the elements of a value that is not constant, for a translator to act on.
+func (b *builder) look(v *value) *graph.Tensor {
+	if b.trace == nil {
+		bail.If(errNeedsValue)
+	}
+	t := b.force(v)[0]
+	_, _ = b.trace.current.key.Write(t.Data)
+	return t
+}
+
+// evaluate returns the result of an operator whose shape depends on its inputs' values.
+func (b *builder) evaluate(op graph.Op, inputs ...*value) *value {
+	n := add(new(graph.Graph), b.freshName(), op, inputs)
+	constant := !slices.ContainsFunc(inputs, func(v *value) bool { return !b.isConstant(v) })
+	if !constant && b.trace == nil {
+		bail.If(errNeedsValue)
+	}
+	in := make([]*graph.Tensor, len(inputs))
+	for i, v := range inputs {
+		if b.isConstant(v) {
+			in[i] = b.fold(v)
+		} else {
+			in[i] = b.force(v)[0]
+		}
+	}
+	result := bail.Must(n.Eval(in))[0]
+	bail.If(b.budget.Take(int64(len(result.Data))))
+	if constant {
+		return b.literal(result)
+	}
+	v := b.graph.AddInput(n.Name, result.Type)
+	b.trace.known[v] = result
+	return v
+}
+
+// force computes values of the graph.
+func (b *builder) force(values ...*value) []*graph.Tensor {
+	t := b.trace
+	sink := &value{Producer: &graph.Node{Inputs: values}}
+	nodes := makers(sink, func(v *value) bool { return t.known[v] == nil })
+	nodes = nodes[:len(nodes)-1]
+	if t.engine != nil && dynamic.WorthCompiling(nodes...) {
+		b.runCompiled(nodes, values)
+	} else {
+		for _, n := range nodes {
+			b.runNode(n)
+		}
+	}
+	return t.tensors(values)
+}
+
+// tensors returns values that are known. An input may have been given a scale since.
+func (t *trace) tensors(values []*value) []*graph.Tensor {
+	all := make([]*graph.Tensor, len(values))
+	for i, v := range values {
+		all[i] = &graph.Tensor{Type: v.Type, Data: t.known[v].Data}
+	}
+	return all
+}
+
+func (t *trace) learn(values []*value, tensors []*graph.Tensor) {
+	for i, v := range values {
+		t.known[v] = tensors[i]
+	}
+}
+
+func (b *builder) fillHeldBy(n *graph.Node) {
+	for _, v := range b.trace.origins[n].held {
+		b.fill(v)
+	}
+}
+
+func (b *builder) runNode(n *graph.Node) {
+	t := b.trace
+	b.fillHeldBy(n)
+	if op, ok := n.Op.(opr.Constant); ok {
+		t.known[n.Outputs[0]] = op.Value
+		return
+	}
+	in := t.tensors(n.Inputs)
+	if !computes(n) {
+		t.learn(n.Outputs, in)
+		return
+	}
+	b.takeMemory(n.Outputs)
+	if t.engine == nil {
+		t.learn(n.Outputs, bail.Must(n.Eval(in)))
+	} else {
+		t.learn(n.Outputs, bail.Must(t.engine.Node(n, in)))
+	}
+}
+
+func (b *builder) takeMemory(values []*value) {
+	for _, v := range values {
+		bail.If(b.budget.Take(int64(v.Bytes())))
+	}
+}
+
+// runCompiled runs nodes as one program, which gives the wanted values and those that nodes to come will read.
+func (b *builder) runCompiled(nodes []*graph.Node, wanted []*value) {
+	t, kept, made := b.trace, map[*value]bool{}, map[*value]bool{}
+	for name, v := range b.values {
+		kept[v] = kept[v] || t.readers[name] > 0 && !b.isConstant(v)
+	}
+	for _, v := range wanted {
+		kept[v] = true
+	}
+	for _, n := range b.graph.Nodes {
+		if t.known[n.Outputs[0]] == nil && !slices.Contains(nodes, n) {
+			for _, v := range n.Inputs {
+				kept[v] = kept[v] || !isPlacedConstant(v)
+			}
+		}
+	}
+	var key maphash.Hash
+	key.SetSeed(traceSeed)
+	var inputs, outputs []*value
+	for _, n := range nodes {
+		maphash.WriteComparable(&key, n.Name)
+		maphash.WriteComparable(&key, t.origins[n].key.Sum64())
+		for _, v := range n.Inputs {
+			if maphash.WriteComparable(&key, v.Name); !made[v] {
+				hashType(&key, v.Type)
+				inputs, made[v] = append(inputs, v), true
+			}
+		}
+		for _, v := range n.Outputs {
+			if made[v] = true; kept[v] {
+				outputs = append(outputs, v)
+			}
+			maphash.WriteComparable(&key, kept[v])
+		}
+	}
+	b.takeMemory(outputs)
+	build := func() *graph.Graph { return b.subgraph(nodes, inputs, outputs) }
+	t.learn(outputs, bail.Must(t.engine.Graph(key.Sum64(), build, t.tensors(inputs))))
+}
+
+func isPlacedConstant(v *value) bool { return v.Producer != nil && len(v.Producer.Inputs) == 0 }
+
+// subgraph returns a copy of nodes as a graph of their own.
+func (b *builder) subgraph(nodes []*graph.Node, inputs, outputs []*value) *graph.Graph {
+	g, twins := &graph.Graph{}, map[*value]*value{}
+	for _, v := range inputs {
+		twins[v] = g.AddInput(v.Name, v.Type)
+	}
+	for _, n := range nodes {
+		b.fillHeldBy(n)
+		operands := make([]*value, len(n.Inputs))
+		for i, v := range n.Inputs {
+			operands[i] = twins[v]
+		}
+		for i, v := range add(g, n.Name, n.Op, operands).Outputs {
+			v.Name, twins[n.Outputs[i]] = n.Outputs[i].Name, v
+		}
+	}
+	for _, v := range outputs {
+		g.AddOutput(twins[v])
+	}
+	return g
+}
