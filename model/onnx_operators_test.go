@@ -180,3 +180,12 @@ func TestHugeBiasStaysFloat(t *testing.T) {
 	out := must(must(build(file, Options{})).Eval(t.Context(), tensors{"x": levelsIn}, nil))
 	wantTensor(t, out["y"], floats(dims{1, 2, 1, 2}, 1, 1, 1, 1))
 }
+
+// A float bias need not be a whole number of the product's steps, which are 0.25 and 0.125 here.
+func TestFloatBiasKeepsItsRemainder(t *testing.T) {
+	initializers := tensors{"xs": levels["xs"], "xz": levels["xz"], "w": levels["w"], "ws": levels["ws"], "wz": levels["wz"], "bf": vector(1.1, 1)}
+	file := onnxFile(17, onnxGraph(levelsIn.Type, formats.Float32, initializers,
+		node("a = DequantizeLinear x xs xz"), node("k = DequantizeLinear w ws wz", axis0), node("y = Conv a k bf")))
+	out := must(must(build(file, Options{})).Eval(t.Context(), tensors{"x": levelsIn}, nil))
+	wantTensor(t, out["y"], floats(dims{1, 2, 1, 2}, 2.1, 3.1, 0.25, -0.5))
+}

@@ -16,6 +16,8 @@ type product struct {
 	data, weight *value
 	// filter lacks its Weight, which the caller has yet to shape.
 	filter opr.Filter
+	// remainder is what rounding the bias to integers left of each channel, or nil if that is nothing.
+	remainder []float32
 }
 
 // product settles the operands. Output channels lie along that axis of the weight, once for each repeat.
@@ -40,6 +42,9 @@ func (p product) conv(weight *graph.Tensor, output graph.Encoding) opr.Conv {
 	c.Weight = weight
 	if p.data.IsQuantized() {
 		c.Output = output
+	}
+	if p.remainder != nil {
+		c.Post = []opr.PostOp{{Mode: opr.Add, Value: graph.TensorOf(p.remainder, 1, len(p.remainder), 1, 1)}}
 	}
 	return c
 }
@@ -69,7 +74,7 @@ func (b *builder) integerProduct(x, weight, bias *value, axis, repeats int) (p p
 		p.filter.WeightZero = graph.TensorOf(zeros, len(zeros))
 	}
 	if bias != nil {
-		if p.filter.Bias, ok = b.integerBias(bias, data.scales[0], scales); !ok {
+		if p.filter.Bias, p.remainder, ok = b.integerBias(bias, data.scales[0], scales); !ok {
 			return p, false
 		}
 	}
@@ -78,7 +83,8 @@ func (b *builder) integerProduct(x, weight, bias *value, axis, repeats int) (p p
 }
 
 // integerBias counts bias in units of the product's scale, or reports that an int32 cannot.
-func (b *builder) integerBias(bias *value, dataScale float32, weightScales []float32) (*graph.Tensor, bool) {
+// A bias that the file keeps in floats may leave a remainder.
+func (b *builder) integerBias(bias *value, dataScale float32, weightScales []float32) (_ *graph.Tensor, remainder []float32, ok bool) {
 	var numbers []float64
 	if q, ok := b.dequantized[bias]; ok && (len(q.scales) == 1 || len(q.scales) == bias.Shape.Size()) {
 		// In float64, where large integers survive.
@@ -92,11 +98,19 @@ func (b *builder) integerBias(bias *value, dataScale float32, weightScales []flo
 	levels := make([]int32, len(numbers))
 	low, high := formats.Int32.Range()
 	for i, number := range numbers {
-		level := math.RoundToEven(number / float64(float32(dataScale*weightScales[i%len(weightScales)])))
+		unit := float64(float32(dataScale * weightScales[i%len(weightScales)]))
+		level := math.RoundToEven(number / unit)
 		if !(level >= low && level <= high) {
-			return nil, false
+			return nil, nil, false
 		}
 		levels[i] = int32(level)
+		// Less than this is the rounding of the file's own float32.
+		if rest := number - level*unit; math.Abs(rest) > 0x1p-22*math.Abs(number) {
+			if remainder == nil {
+				remainder = make([]float32, len(numbers))
+			}
+			remainder[i] = float32(rest)
+		}
 	}
-	return graph.TensorOf(levels, len(levels)), true
+	return graph.TensorOf(levels, len(levels)), remainder, true
 }
