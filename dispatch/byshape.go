@@ -38,7 +38,7 @@ type cachedProgram struct {
 func (c *compiler) hostMachine() profiles.Machine {
 	m, _, _ := Host("")
 	if c.isa != asm.Go {
-		m.Target, m.ISA = targetOf(c.isa.Arch()), string(c.isa)
+		m.ISA = string(c.isa)
 	}
 	m.Threads = c.Threads
 	return m

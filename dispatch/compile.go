@@ -11,10 +11,12 @@ import (
 
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/raw"
+	"github.com/layoutopt/layoutopt/internal/host"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/catalog"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/codegen"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/processor"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/threadpool"
 	"github.com/layoutopt/layoutopt/internal/kernels/gpu/backend"
 	"github.com/layoutopt/layoutopt/opr"
 )
@@ -125,7 +127,7 @@ func (c *compiler) survey(g *graph.Graph) error {
 		if err != nil {
 			return n.Errorf("%w", err)
 		}
-		if err := trusted(choice.ISA); err != nil && c.emulate == nil {
+		if err := host.Check(choice.ISA); err != nil && c.emulate == nil {
 			return n.Errorf("%w: %s: %w", ErrLacksKernel, choice.ISA, err)
 		}
 		if slices.Index(asm.ISAs, choice.ISA) < slices.Index(asm.ISAs, c.isa) {
@@ -197,7 +199,7 @@ func (c *compiler) finish(*graph.Graph) (err error) {
 	if p.cpu, err = c.builder.Finish(); err != nil {
 		return errors.Join(err, p.Close())
 	}
-	p.threads = newThreadPool(p.cpu, min(c.Threads, runtime.GOMAXPROCS(0)), c.Threads)
+	p.threads = threadpool.New(min(c.Threads, runtime.GOMAXPROCS(0)), c.Threads)
 	p.asRun = c.asRun()
 	return nil
 }

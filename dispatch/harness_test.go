@@ -52,7 +52,12 @@ func (m machine) rounds(n int) int {
 	}
 }
 
-func (m machine) target() profiles.Target { return targetOf(m.isa.Arch()) }
+func (m machine) target() profiles.Target {
+	if m.isa.Arch() == "arm64" {
+		return profiles.ARM
+	}
+	return profiles.X86
+}
 
 func (m machine) catalogue(t *testing.T) *profiles.Catalogue {
 	c, err := profiles.Analytic(profiles.Machine{Target: m.target(), ISA: string(m.isa)})

@@ -14,6 +14,7 @@ import (
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/pages"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/codegen"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/threadpool"
 	"github.com/layoutopt/layoutopt/internal/kernels/gpu/backend"
 )
 
@@ -25,7 +26,7 @@ type Program struct {
 	steps        []step
 	arenaBytes   int
 	cpu          *codegen.Program
-	threads      *threadPool
+	threads      *threadpool.Pool
 	device       backend.Program
 	// byShape is nil unless the graph has dynamic nodes.
 	byShape *programCache
@@ -48,7 +49,7 @@ var ErrClosed = errors.New("the program is closed")
 func (p *Program) Graph() *graph.Graph { return p.asRun }
 
 // ArenaBytes returns the host memory that one run takes for its tensors and its threads' scratch.
-func (p *Program) ArenaBytes() int { return p.arenaBytes + p.threads.size*p.scratchBytes() }
+func (p *Program) ArenaBytes() int { return p.arenaBytes + p.threads.Size()*p.scratchBytes() }
 
 // Run computes out from in. Both are in the order of the graph's ports and the formats of their
 // values, and no output may overlap another tensor. Cancelling ctx stops it between operators.
@@ -141,7 +142,7 @@ func (p *Program) Close() (err error) {
 		err = errors.Join(err, p.byShape.close())
 	}
 	if p.cpu != nil {
-		p.threads.stop()
+		p.threads.Stop()
 		err = errors.Join(err, p.cpu.Close())
 	}
 	return err

@@ -76,7 +76,7 @@ type run struct {
 func (p *Program) scratchBytes() int { return task.RoundUp(p.cpu.ScratchBytes(), raw.CacheLine) }
 
 func (p *Program) newRun() (r *run, err error) {
-	r = &run{Program: p, buffers: make([][][]byte, p.threads.size)}
+	r = &run{Program: p, buffers: make([][][]byte, p.threads.Size())}
 	if r.memory, err = pages.Alloc(p.ArenaBytes() + raw.CacheLine); err != nil {
 		return nil, fmt.Errorf("allocating an arena of %d bytes: %w", p.ArenaBytes(), err)
 	}
@@ -108,10 +108,10 @@ func (r *run) attach(in, out []*graph.Tensor) {
 }
 
 func (r *run) execute(ctx context.Context, times []time.Duration, observe func(*graph.Value, *graph.Tensor)) error {
-	together := r.threads.join(r.buffers)
+	together := r.threads.Join(r.cpu, r.buffers)
 	defer func() {
 		if together {
-			r.threads.leave()
+			r.threads.Leave()
 		}
 	}()
 	done := ctx.Done()
@@ -123,10 +123,10 @@ func (r *run) execute(ctx context.Context, times []time.Duration, observe func(*
 		default:
 		}
 		if s.kind == onDynamic && together { // the threads would spin while a program of its own needs the cores
-			r.threads.leave()
+			r.threads.Leave()
 			together = false
 		} else if i > 0 && r.steps[i-1].kind == onDynamic && s.kind != onDynamic {
-			together = r.threads.join(r.buffers)
+			together = r.threads.Join(r.cpu, r.buffers)
 		}
 		var err error
 		if times == nil {
@@ -161,7 +161,7 @@ func (r *run) do(ctx context.Context, s *step, together bool, spent []time.Durat
 	case s.kind == onDevice:
 		return r.stream.Run(task.Span{From: s.number, To: s.number + len(s.owners)}, r.buffers[0], spent)
 	case together && r.cpu.Parts(s.number) > 1:
-		return r.threads.runStep(s.number, spent)
+		return r.threads.Run(s.number, spent)
 	}
 	for part := range r.cpu.Parts(s.number) {
 		if err := r.cpu.Run(s.number, part, r.buffers[0], spent); err != nil {

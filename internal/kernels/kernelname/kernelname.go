@@ -57,26 +57,36 @@ var (
 	knob    = regexp.MustCompile(`[a-z]\d*`)
 )
 
-// Parse reads a name whose knobs are among some letters, and in their order. A capital stands for a flag.
-func Parse(text, letters string) (Name, bool) {
+// Split reads a name with any knobs.
+func Split(text string) (Name, bool) {
 	parts := grammar.FindStringSubmatch(text)
 	if parts == nil {
 		return Name{}, false
 	}
 	n := Name{Family: parts[1], Type: parts[2], ISA: parts[3], Variant: parts[5]}
 	for _, word := range knob.FindAllString(parts[4], -1) {
-		letter := word[:1]
 		value, err := strconv.Atoi(word[1:])
 		if err != nil {
-			letter, value = strings.ToUpper(letter), Flag
-		}
-		var known bool
-		if _, letters, known = strings.Cut(letters, letter); !known {
-			return Name{}, false
+			value = Flag
 		}
 		n.Knobs = append(n.Knobs, Knob{word[0], value})
 	}
 	return n, true
+}
+
+// Parse reads a name whose knobs are among some letters, and in their order. A capital stands for a flag.
+func Parse(text, letters string) (Name, bool) {
+	n, ok := Split(text)
+	for _, k := range n.Knobs {
+		letter := string(k.Letter)
+		if k.Value == Flag {
+			letter = strings.ToUpper(letter)
+		}
+		if _, letters, ok = strings.Cut(letters, letter); !ok {
+			return Name{}, false
+		}
+	}
+	return n, ok
 }
 
 // Knob returns the value of a knob, or absent if the name lacks it.

@@ -34,8 +34,10 @@ type Program struct {
 	steps     [][][]call
 	constants []byte
 	scratch   int
-	pages     *jit.Pages
-	entries   []jit.Entry
+	// assumptions is what the code takes for granted about the values of the constants.
+	assumptions []bool
+	pages       *jit.Pages
+	entries     []jit.Entry
 	// emulated, in tests, stands in for entries.
 	emulated []func(asm.Args) error
 }

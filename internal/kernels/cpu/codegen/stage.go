@@ -72,6 +72,7 @@ func (b *Builder) newStage(scheduled catalog.Stage) *stage {
 		})
 	}
 	s.fitsInt32 = s.resultsFitInt32()
+	b.assume(s.fitsInt32)
 	if s.fitsInt32 {
 		s.shortenRescaling()
 	}

@@ -1,4 +1,4 @@
-package dispatch
+package host
 
 import (
 	"context"
@@ -29,8 +29,8 @@ var checks = sync.OnceValue(func() map[asm.ISA]func() error {
 	return all
 })
 
-// trusted returns why an instruction set cannot be used here, if it cannot.
-func trusted(isa asm.ISA) error {
+// Check returns why an instruction set cannot be used here, if it cannot.
+func Check(isa asm.ISA) error {
 	if check, present := checks()[isa]; present {
 		return check()
 	}

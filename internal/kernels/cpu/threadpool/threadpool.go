@@ -1,4 +1,5 @@
-package dispatch
+// Package threadpool shares the steps of compiled programs between threads.
+package threadpool
 
 import (
 	"runtime"
@@ -11,23 +12,24 @@ import (
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/jit"
 )
 
-// threadPool is the threads that share a run's steps. The caller of Run is worker 0.
+// Pool is the threads that share a run's steps. The caller of Run is worker 0.
 //
 // Part i of every step goes to worker i, so the same rows stay on the same core. But a part is
 // claimed, not assigned: whoever has finished takes those that nobody has begun, so a worker that
 // is asleep or has no core holds up no one. Waiting spins for a while, and then sleeps.
-type threadPool struct {
-	program *codegen.Program
-	size    int
-	// taken is held by the run that the pool works for, whose tables are buffers.
+type Pool struct {
+	size int
+	// taken is held by the run that the pool works for. buffers has a table for each worker.
 	taken   sync.Mutex
+	program *codegen.Program
+	step    int
 	buffers [][][]byte
 	workers []worker
 	started sync.Once
 	stopped sync.WaitGroup
 
 	_ [raw.CacheLine]byte
-	// epoch counts the steps shared so far in its high half, and has the latest's number in its low.
+	// epoch counts the steps shared so far in its high half, and the latest's parts in its low.
 	epoch   atomic.Uint64
 	running atomic.Bool
 	closing atomic.Bool
@@ -57,20 +59,25 @@ const (
 	spinBetweenRuns = 50 * time.Microsecond
 )
 
-func newThreadPool(program *codegen.Program, size, parts int) *threadPool {
-	t := &threadPool{program: program, size: size, workers: make([]worker, size), claims: make([]claim, parts)}
+// New returns a pool of so many workers, for programs whose steps have at most so many parts.
+// Its threads start with the first run that joins it.
+func New(size, parts int) *Pool {
+	t := &Pool{size: size, workers: make([]worker, size), claims: make([]claim, parts)}
 	for i := range t.workers {
 		t.workers[i].wakeup = make(chan struct{}, 1)
 	}
 	return t
 }
 
-// join reports whether the pool is free to work on these buffers. If so, leave must follow.
-func (t *threadPool) join(buffers [][][]byte) bool {
+// Size returns the number of workers.
+func (t *Pool) Size() int { return t.size }
+
+// Join reports whether the pool is free to work on a program. If so, Leave must follow.
+func (t *Pool) Join(program *codegen.Program, buffers [][][]byte) bool {
 	if t.size == 1 || !t.taken.TryLock() {
 		return false
 	}
-	t.buffers = buffers
+	t.program, t.buffers = program, buffers
 	t.running.Store(true)
 	t.started.Do(func() {
 		for i := 1; i < t.size; i++ {
@@ -80,12 +87,15 @@ func (t *threadPool) join(buffers [][][]byte) bool {
 	return true
 }
 
-func (t *threadPool) leave() {
+// Leave frees the pool for another run.
+func (t *Pool) Leave() {
+	t.program, t.buffers = nil, nil
 	t.running.Store(false)
 	t.taken.Unlock()
 }
 
-func (t *threadPool) stop() {
+// Stop ends the threads. No run may have joined, or join later.
+func (t *Pool) Stop() {
 	t.closing.Store(true)
 	for i := range t.workers {
 		t.workers[i].wake()
@@ -93,11 +103,12 @@ func (t *threadPool) stop() {
 	t.stopped.Wait()
 }
 
-// runStep runs a step. spent is as in codegen.Program.Run, for the parts that the caller takes.
-func (t *threadPool) runStep(step int, spent []time.Duration) error {
+// Run runs a step of the program that has joined. spent is as in codegen.Program.Run, for the parts that the caller takes.
+func (t *Pool) Run(step int, spent []time.Duration) error {
 	parts := t.program.Parts(step)
+	t.step = step
 	t.pending.Store(int32(parts))
-	epoch := (t.epoch.Load()>>32+1)<<32 | uint64(step)
+	epoch := (t.epoch.Load()>>32+1)<<32 | uint64(parts)
 	t.epoch.Store(epoch)
 	for i := 1; i < min(parts, t.size); i++ {
 		t.workers[i].wake()
@@ -110,7 +121,7 @@ func (t *threadPool) runStep(step int, spent []time.Duration) error {
 	return nil
 }
 
-func (t *threadPool) serve(me int) {
+func (t *Pool) serve(me int) {
 	var seen uint64
 	for {
 		t.await(me, func() bool { return t.epoch.Load() != seen || t.closing.Load() })
@@ -123,16 +134,16 @@ func (t *threadPool) serve(me int) {
 }
 
 // work does the worker's own part of a step, and then any that are still free.
-func (t *threadPool) work(me int, epoch uint64, spent []time.Duration) {
-	step := int(uint32(epoch))
-	for i, parts := 0, t.program.Parts(step); i < parts; i++ {
+func (t *Pool) work(me int, epoch uint64, spent []time.Duration) {
+	parts := int(uint32(epoch))
+	for i := range parts {
 		part := (me + i) % parts
 		// The epoch is read after the claim, so that a late worker cannot act on a step that is over.
 		last := t.claims[part].Load()
 		if last == epoch || t.epoch.Load() != epoch || !t.claims[part].CompareAndSwap(last, epoch) {
 			continue
 		}
-		if err := t.program.Run(step, part, t.buffers[me], spent); err != nil {
+		if err := t.program.Run(t.step, part, t.buffers[me], spent); err != nil {
 			t.failure.Store(new(err))
 		}
 		if t.pending.Add(-1) == 0 && me != 0 {
@@ -142,7 +153,7 @@ func (t *threadPool) work(me int, epoch uint64, spent []time.Duration) {
 }
 
 // await returns once ready does.
-func (t *threadPool) await(me int, ready func() bool) {
+func (t *Pool) await(me int, ready func() bool) {
 	const spinsPerLook = 256
 	var since time.Time
 	for spins := 1; !ready(); spins++ {

@@ -1,4 +1,4 @@
-package dispatch
+package host
 
 import (
 	"errors"
@@ -12,17 +12,17 @@ import (
 )
 
 func TestHostTakesTheBestInstructionSet(t *testing.T) {
-	m, notices, err := Host("")
+	m, notices, err := Describe("")
 	if err != nil || len(notices) > 0 || m.ISA != string(jit.Host()[0]) {
 		t.Errorf("got %s with notices %q and error %v, want %s", m.ISA, notices, err, jit.Host()[0])
 	}
 	for _, isa := range asm.ISAs {
-		m, _, err := Host(strings.ToUpper(string(isa)))
+		m, _, err := Describe(strings.ToUpper(string(isa)))
 		if present := slices.Contains(jit.Host(), isa); present != (err == nil) || present && asm.ISA(m.ISA).Family() != isa.Family() {
 			t.Errorf("asking for %s gives %s and error %v, on a processor with %s", isa, m.ISA, err, jit.Host())
 		}
 	}
-	if _, _, err := Host("avx3"); err == nil || !strings.Contains(err.Error(), "avx2") {
+	if _, _, err := Describe("avx3"); err == nil || !strings.Contains(err.Error(), "avx2") {
 		t.Errorf("an unknown name gives %v, want the nearest known one", err)
 	}
 }
@@ -43,7 +43,7 @@ func TestHostStepsDownFromAFailedCheck(t *testing.T) {
 	defer func() { checks()[present[0]] = check }()
 	checks()[present[0]] = func() error { return errors.New("it gave a wrong answer") }
 
-	m, notices, err := Host("")
+	m, notices, err := Describe("")
 	if err != nil || m.ISA != string(present[1]) || len(notices) != 1 || !strings.Contains(notices[0], "wrong answer") {
 		t.Errorf("got %s with notices %q and error %v, want %s and one notice", m.ISA, notices, err, present[1])
 	}

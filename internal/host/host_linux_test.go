@@ -1,4 +1,4 @@
-package dispatch
+package host
 
 import (
 	"os"
@@ -29,7 +29,7 @@ func TestHostWithoutExecutablePages(t *testing.T) {
 	if err := unix.Prctl(unix.PR_SET_MDWE, unix.PR_MDWE_REFUSE_EXEC_GAIN, 0, 0, 0); err != nil {
 		t.Skipf("this kernel cannot deny executable pages: %v", err)
 	}
-	m, notices, err := Host("")
+	m, notices, err := Describe("")
 	if err != nil || m.ISA != "go" || len(notices) != len(jit.Host())-1 {
 		t.Errorf("got %s with notices %q and error %v, want go and a notice for each of %s", m.ISA, notices, err, jit.Host())
 	}
