@@ -1,6 +1,7 @@
 package dispatch
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/layoutopt/layoutopt/graph"
@@ -65,6 +66,9 @@ func compileDevice(d graph.Device, steps []backend.Command, arenaBytes int) (bac
 		return nil, err
 	}
 	program, err := device.Compile(steps, arenaBytes)
+	if errors.Is(err, backend.ErrLacksKernel) {
+		return nil, fmt.Errorf("%w: %s: %w", ErrLacksKernel, device.Name(), err)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", device.Name(), err)
 	}

@@ -1,6 +1,7 @@
 package profiles
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/layoutopt/layoutopt/internal/kernels/gpu/catalog"
@@ -15,16 +16,18 @@ func newGPU(m Machine) (*gpu, error) {
 		return nil, fmt.Errorf("target %s has no GPU", m.Target)
 	}
 	d, err := catalog.Describe(catalog.API(m.Target), m.GPU)
-	return &gpu{d}, err
+	if err != nil {
+		return nil, err
+	}
+	if m.Target == CUDA {
+		d.Capability, d.TF32 = cmp.Or(catalog.Capability(m.Capability), d.Capability), m.TF32
+	}
+	return &gpu{d}, nil
 }
-
-// maxGPUKernels bounds what tuning has to compile and time at one site.
-const maxGPUKernels = 12
 
 // kernels returns the kernels that can run one node's tasks, the default and cheapest first.
 func (g *gpu) kernels(tasks []task.Task) (offered []Kernel) {
-	offers := g.Offers(tasks)
-	for _, o := range offers[:min(len(offers), maxGPUKernels)] {
+	for _, o := range g.Offers(tasks) {
 		offered = append(offered, Kernel{o.String(), o.Cost})
 	}
 	return offered
@@ -33,4 +36,9 @@ func (g *gpu) kernels(tasks []task.Task) (offered []Kernel) {
 // transfer returns the price of an upload or a download.
 func (g *gpu) transfer(bytes int) Kernel {
 	return Kernel{"transfer/" + string(g.API), g.TransferCost(bytes)}
+}
+
+// UsesTF32 reports whether the machine was allowed TF32, and has it.
+func (c *Catalogue) UsesTF32() bool {
+	return c.gpu != nil && c.gpu.TF32 && c.gpu.Capability >= catalog.Ampere && c.gpu.Tensor.TF32 > 0
 }

@@ -5,6 +5,7 @@ import (
 	"runtime"
 
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/catalog"
+	gpucatalog "github.com/layoutopt/layoutopt/internal/kernels/gpu/catalog"
 	"github.com/layoutopt/layoutopt/profiles"
 )
 
@@ -12,7 +13,10 @@ import (
 func machineKey(m profiles.Machine) string {
 	key := fmt.Sprintf("%s %s; %s; %d threads; kernels %d", runtime.GOARCH, processorName(), m.ISA, max(m.Threads, 1), catalog.Version)
 	if m.GPU != "" {
-		key += fmt.Sprintf("; %s %s", m.Target, m.GPU)
+		key += fmt.Sprintf("; %s %s; kernels %d", m.Target, m.GPU, gpucatalog.Version)
+	}
+	if m.TF32 {
+		key += "; TF32"
 	}
 	return key
 }

@@ -5,13 +5,10 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
 	"time"
-
-	"github.com/layoutopt/layoutopt/internal/base/atomicfile"
 )
 
 // CacheVariable names the folder for compiled kernels, or is "off".
@@ -23,55 +20,68 @@ const (
 	cacheLife = 30 * 24 * time.Hour
 )
 
-// A cacheEntry is the path of a file that holds a binary after its SHA-256, or empty if there is no cache.
-type cacheEntry string
+// A cache keeps values in files, each after its SHA-256. One that cannot be read or written only
+// costs time, so its errors are dropped.
+type cache struct {
+	folder string // empty if the cache is off
+	scope  [sha256.Size]byte
+}
 
-func cacheEntryFor(compiler, source string) cacheEntry {
+// newCache returns a cache whose keys mean nothing under any other scope.
+func newCache(scope string) cache {
 	folder := os.Getenv(CacheVariable)
 	if home, err := os.UserCacheDir(); folder == "" && err == nil {
 		folder = filepath.Join(home, "layoutopt", "kernels")
 	}
-	if folder == "" || folder == "off" {
-		return ""
+	if folder == "off" {
+		folder = ""
 	}
-	return cacheEntry(filepath.Join(folder, fmt.Sprintf("%x%s", sha256.Sum256([]byte(compiler+"\x00"+source)), cacheSuffix)))
+	return cache{folder, sha256.Sum256([]byte(scope))}
 }
 
-// read trusts no file that was cut short or changed: drivers take a binary with no length.
-func (e cacheEntry) read() ([]byte, bool) {
-	data, err := os.ReadFile(string(e))
-	if err != nil || len(data) <= sha256.Size {
-		return nil, false
-	}
-	_ = os.Chtimes(string(e), time.Time{}, time.Now()) // a read-only cache still serves
-	binary := data[sha256.Size:]
-	sum := sha256.Sum256(binary)
-	return binary, bytes.HasPrefix(data, sum[:])
+func (c cache) path(key string) string {
+	return filepath.Join(c.folder, fmt.Sprintf("%x%s", sha256.Sum256(append(c.scope[:], key...)), cacheSuffix))
 }
 
-func (e cacheEntry) write(binary []byte) error {
-	if e == "" {
+// read returns nil for a file that was cut short or changed: drivers take a binary with no length.
+func (c cache) read(key string) []byte {
+	if c.folder == "" {
 		return nil
 	}
-	folder := filepath.Dir(string(e))
-	if err := os.MkdirAll(folder, 0o700); err != nil {
-		return err
+	data, err := os.ReadFile(c.path(key))
+	if err != nil || len(data) <= sha256.Size {
+		return nil
 	}
-	sum := sha256.Sum256(binary)
-	err := atomicfile.Write(string(e), func(w io.Writer) error {
-		_, err := w.Write(append(sum[:], binary...))
-		return err
-	})
-	return errors.Join(err, dropStale(folder))
+	_ = os.Chtimes(c.path(key), time.Time{}, time.Now())
+	value := data[sha256.Size:]
+	if sum := sha256.Sum256(value); !bytes.HasPrefix(data, sum[:]) {
+		return nil
+	}
+	return value
 }
 
-func dropStale(folder string) error {
-	entries, err := os.ReadDir(folder)
+// write does not wait for the disk, as the checksum shows a file that did not reach it.
+func (c cache) write(key string, value []byte) {
+	if c.folder == "" || os.MkdirAll(c.folder, 0o700) != nil {
+		return
+	}
+	draft, err := os.CreateTemp(c.folder, "draft*"+cacheSuffix)
+	if err != nil {
+		return
+	}
+	sum := sha256.Sum256(value)
+	_, err = draft.Write(append(sum[:], value...))
+	if errors.Join(err, draft.Close()) != nil || os.Rename(draft.Name(), c.path(key)) != nil {
+		_ = os.Remove(draft.Name())
+	}
+}
+
+func (c cache) dropStale() {
+	entries, _ := os.ReadDir(c.folder)
 	for _, entry := range entries {
-		info, unreadable := entry.Info()
-		if unreadable == nil && strings.HasSuffix(entry.Name(), cacheSuffix) && time.Since(info.ModTime()) > cacheLife {
-			err = errors.Join(err, os.Remove(filepath.Join(folder, entry.Name())))
+		info, err := entry.Info()
+		if err == nil && strings.HasSuffix(entry.Name(), cacheSuffix) && time.Since(info.ModTime()) > cacheLife {
+			_ = os.Remove(filepath.Join(c.folder, entry.Name()))
 		}
 	}
-	return err
 }

@@ -3,163 +3,104 @@ package gpu
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
-	"time"
 
 	"github.com/layoutopt/layoutopt/internal/kernels/gpu/backend"
-	"github.com/layoutopt/layoutopt/internal/kernels/task"
+	"github.com/layoutopt/layoutopt/internal/kernels/gpu/catalog"
 )
 
 // Device is the backend.Device over a driver.
-type Device struct{ Driver }
+type Device struct {
+	Driver
+
+	mu sync.Mutex
+	// checked holds the outcome of each known-answer check that has run, by what it checks.
+	checked map[string]error
+	// What failed checks have taken out of use, and the notices that say so.
+	noOverlap, noTensorCores bool
+	notices                  []string
+}
+
+// NewDevice returns the device of an open driver.
+func NewDevice(d Driver) *Device { return &Device{Driver: d, checked: map[string]error{}} }
+
+// Capability implements backend.Device.
+func (d *Device) Capability() catalog.Capability {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.noTensorCores {
+		return catalog.NoTensorCores
+	}
+	return d.Target().Capability
+}
+
+// Notices implements backend.Device.
+func (d *Device) Notices() []string {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return slices.Clone(d.notices)
+}
 
 // Compile implements backend.Device.
-func (d Device) Compile(steps []backend.Command, arenaBytes int) (backend.Program, error) {
-	plan, err := Link(d.API(), steps, arenaBytes)
+func (d *Device) Compile(commands []backend.Command, arenaBytes int) (backend.Program, error) {
+	target, err := d.trustedTarget(commands)
 	if err != nil {
 		return nil, err
 	}
-	module, err := d.build(plan)
-	if err != nil {
-		return nil, err
-	}
-	return &program{steps: plan.Steps, module: module, streams: map[*stream]bool{}}, nil
+	return d.compile(target, commands, arenaBytes)
 }
 
-func (d Device) build(plan *Plan) (Module, error) {
-	entry := cacheEntryFor(d.Compiler(), plan.Source)
-	if binary, found := entry.read(); found {
-		// Whatever is wrong with it, compiling either mends it or meets it again.
-		if module, err := d.Load(plan, binary); err == nil {
-			return module, nil
+// trustedTarget runs the known-answer checks that the commands call for, and returns the target
+// less whatever has failed one.
+func (d *Device) trustedTarget(commands []backend.Command) (Target, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	target, kernels := d.Target(), 0
+	for _, c := range commands {
+		kernels += len(c.Tasks)
+	}
+	if target.Overlap && kernels > 1 && !d.noOverlap {
+		if err := d.once("overlap", func() error { return d.checkOverlap(target) }); err != nil {
+			d.noOverlap = true
+			d.notices = append(d.notices, fmt.Sprintf("launches will not overlap on %s, as a check of that failed: %v", d.Name(), err))
 		}
 	}
-	module, binary, err := d.Driver.Compile(plan)
-	if err == nil && binary != nil {
-		_ = entry.write(binary) // a cache that cannot be written only costs time
+	target.Overlap = target.Overlap && !d.noOverlap
+	for _, c := range commands {
+		k, err := catalog.Parse(c.Kernel)
+		if err != nil || k.Family != catalog.MMA || !k.Fits(target.Capability, c.Tasks) {
+			continue // Link reports what is wrong with it
+		}
+		if err := d.once(k.DType.String(), func() error { return d.checkMMA(target, k.DType) }); err != nil {
+			d.noTensorCores = true
+			return target, fmt.Errorf("node %q: %w: the tensor-core kernels failed a known-answer check in %v: %w", c.Node, backend.ErrLacksKernel, k.DType, err)
+		}
 	}
-	return module, err
+	return target, nil
 }
 
-var errClosed = errors.New("the GPU program is closed")
-
-type program struct {
-	steps []Step
-
-	// Runs hold mu for reading, so that closing waits for them.
-	mu      sync.RWMutex
-	module  Module
-	streams map[*stream]bool // the open ones
-}
-
-func (p *program) NewStream() (backend.Stream, error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.module == nil {
-		return nil, errClosed
+func (d *Device) once(name string, check func() error) error {
+	err, done := d.checked[name]
+	if !done {
+		err = check()
+		d.checked[name] = err
 	}
-	queue, err := p.module.NewQueue()
-	if err != nil {
-		return nil, err
-	}
-	s := &stream{program: p, queue: queue, hosts: make([][]byte, len(p.steps)), times: make([]time.Duration, len(p.steps))}
-	p.streams[s] = true
-	return s, nil
-}
-
-// Close closes the streams that are still open, too.
-func (p *program) Close() (err error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for s := range p.streams {
-		err = errors.Join(err, s.queue.Close())
-	}
-	if p.module != nil {
-		err = errors.Join(err, p.module.Close())
-	}
-	p.module, p.streams = nil, nil
 	return err
 }
 
-type stream struct {
-	program *program
-	queue   Queue
-	// By step, as a Queue takes them.
-	hosts [][]byte
-	times []time.Duration
-}
-
-func (s *stream) Run(span task.Span, host [][]byte, times []time.Duration) error {
-	s.program.mu.RLock()
-	defer s.program.mu.RUnlock()
-	steps := s.program.steps
-	switch {
-	case !s.program.streams[s]:
-		return errClosed
-	case !within(span.From, span.To-span.From, len(steps)) || times != nil && len(times) < span.Len():
-		return fmt.Errorf("steps %d to %d do not fit a program of %d steps, or %d times", span.From, span.To, len(steps), len(times))
+func (d *Device) compile(target Target, commands []backend.Command, arenaBytes int) (backend.Program, error) {
+	plan, err := Link(target, commands, arenaBytes)
+	if err != nil {
+		return nil, err
 	}
-	defer clear(s.hosts[span.From:span.To]) // so as not to keep the caller's buffers alive
-	if err := s.bind(span, host); err != nil {
-		return err
+	b, err := buildKernels(d.Driver, plan)
+	if err != nil {
+		return nil, err
 	}
-	var measured []time.Duration
-	if times != nil {
-		measured = s.times
+	module, err := d.NewModule(plan, b.code)
+	if err != nil {
+		return nil, errors.Join(err, b.loaded.Release())
 	}
-	for rest := span; rest.Len() > 0; {
-		leg := firstSegment(steps, rest)
-		if err := s.queue.Run(leg, s.hosts, measured); err != nil {
-			return err
-		}
-		rest.From = leg.To
-	}
-	copy(times, s.times[span.From:span.To])
-	for i := span.From; i < span.To; i++ {
-		if steps[i].images == 0 {
-			continue
-		}
-		if err := checkIndices(s.hosts[i], steps[i].images); err != nil {
-			return fmt.Errorf("node %q: %w", steps[i].Node, err)
-		}
-	}
-	return nil
-}
-
-// bind finds the host's side of each copy.
-func (s *stream) bind(span task.Span, host [][]byte) error {
-	for i := span.From; i < span.To; i++ {
-		switch step := &s.program.steps[i]; {
-		case step.images != 0:
-			s.hosts[i] = make([]byte, step.Copy.Bytes)
-		case step.Copy.Direction != Upload && step.Copy.Direction != Download:
-		case !within(int(step.host), 1, len(host)) || !within(step.hostOffset, step.Copy.Bytes, len(host[step.host])):
-			return fmt.Errorf("node %q: its transfer reaches outside the host's buffer", step.Node)
-		default:
-			s.hosts[i] = host[step.host][step.hostOffset:][:step.Copy.Bytes]
-		}
-	}
-	return nil
-}
-
-// firstSegment cuts a span ahead of an upload that might read what it has just downloaded.
-func firstSegment(steps []Step, span task.Span) task.Span {
-	downloaded := false
-	for i := span.From; i < span.To; i++ {
-		if downloaded && steps[i].Copy.Direction == Upload {
-			return task.Span{From: span.From, To: i}
-		}
-		downloaded = downloaded || steps[i].Copy.Direction == Download
-	}
-	return span
-}
-
-func (s *stream) Close() error {
-	s.program.mu.Lock()
-	defer s.program.mu.Unlock()
-	if !s.program.streams[s] {
-		return nil
-	}
-	delete(s.program.streams, s)
-	return s.queue.Close()
+	return &program{outline: plan.outline(), module: module, resources: append(b.loaded, module.Close), streams: map[*stream]bool{}}, nil
 }

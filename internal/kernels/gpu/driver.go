@@ -1,5 +1,5 @@
-// Package gpu is what the CUDA and OpenCL back ends have in common: it links steps into one
-// program, keeps compiled programs on disk, and checks what callers ask of a stream.
+// Package gpu is what the CUDA and OpenCL back ends have in common: it links commands into a plan,
+// compiles its kernels and keeps them on disk, and checks what callers ask of a stream.
 package gpu
 
 import (
@@ -9,29 +9,51 @@ import (
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
+// Target is what kernels are generated for.
+type Target struct {
+	API        catalog.API
+	Capability catalog.Capability
+	// Overlap lets a launch start before the one ahead of it has finished: programmatic dependent launch.
+	Overlap bool
+}
+
 // Driver is an open device under one API. It is safe for concurrent use.
 type Driver interface {
-	API() catalog.API
+	Target() Target
 	Name() string
 	// Compiler identifies everything but the source that a binary depends on.
 	Compiler() string
-	// Compile builds the plan's source and uploads its constants. The binary, if not nil, is for Load.
-	Compile(p *Plan) (m Module, binary []byte, err error)
-	// Load is Compile with the compiling done.
-	Load(p *Plan, binary []byte) (Module, error)
+	// Compile builds a source. The binary, if not nil, is for Load.
+	Compile(source string) (c Code, binary []byte, err error)
+	Load(binary []byte) (Code, error)
+	// NewModule uploads a plan's constants. code has each kernel's by name, and outlives the module.
+	NewModule(p *Plan, code map[string]Code) (Module, error)
 }
 
-// Module is a plan's code and constants on a device. It outlives its queues.
+// Code is some compiled kernels on a device.
+type Code interface{ Close() error }
+
+// Module is a plan's kernels and constants on a device. It outlives its queues.
 type Module interface {
 	NewQueue() (Queue, error)
+	// Upload replaces the constants and images by those of a plan that differs in nothing else.
+	// No queue is running meanwhile.
+	Upload(p *Plan) error
 	Close() error
 }
 
-// Queue is an arena, and a way to run steps on it.
+// Queue is an arena, and a way to run commands on it.
 type Queue interface {
-	// Run executes a span of the steps, in which no upload follows a download, and waits for it.
-	// hosts holds the host's side of each Copy, and times is nil or receives each step's time.
-	// Both are indexed as the plan's steps are.
-	Run(steps task.Span, hosts [][]byte, times []time.Duration) error
+	// Run executes a span of the commands, in which no upload follows a download, and waits for it.
+	// hosts holds the caller's side of each Copy, indexed as the plan's commands are.
+	Run(commands task.Span, hosts [][]byte, t Timing) error
 	Close() error
+}
+
+// Timing says what a run is to measure. At most one field is set.
+type Timing struct {
+	// Commands receives each command's time, indexed as the plan's commands are.
+	Commands []time.Duration
+	// Kernels has the time of the launches added to it, as they run when nothing is measured between them.
+	Kernels *time.Duration
 }

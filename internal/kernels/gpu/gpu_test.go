@@ -2,9 +2,13 @@ package gpu
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -44,81 +48,123 @@ func TestLinkRefuses(t *testing.T) {
 		{backend.Command{Node: "n", Transfer: &backend.Transfer{To: 1, Bytes: -1}}, "outside"},
 		{backend.Command{Node: "n", Transfer: &backend.Transfer{From: 1, To: 2, Bytes: 4}}, "neither side"},
 	} {
-		if _, err := Link(catalog.CUDA, []backend.Command{c.step}, 128); err == nil || !strings.Contains(err.Error(), c.why) || !strings.Contains(err.Error(), `"n"`) {
+		if _, err := Link(Target{API: catalog.CUDA}, []backend.Command{c.step}, 128); err == nil || !strings.Contains(err.Error(), c.why) || !strings.Contains(err.Error(), `"n"`) {
 			t.Errorf("%+v: got %v, want %q", c.step, err, c.why)
 		}
 	}
 }
 
 func TestLayersShareAKernelIfAlignedAlike(t *testing.T) {
-	plan, err := Link(catalog.CUDA, []backend.Command{copying(copyKernel, 0, 64), copying(copyKernel, 64, 128), copying(copyKernel, 4, 128)}, 256)
+	plan, err := Link(Target{API: catalog.CUDA}, []backend.Command{copying(copyKernel, 0, 64), copying(copyKernel, 64, 128), copying(copyKernel, 4, 128)}, 256)
 	if err != nil {
 		t.Fatal(err)
 	}
-	name := func(step int) string { return plan.Steps[step].Launches[0].Kernel }
-	if name(0) != name(1) || name(0) == name(2) || strings.Count(plan.Source, "KERNEL void") != 2 {
+	name := func(step int) string { return plan.Commands[step].Launches[0].Kernel }
+	if name(0) != name(1) || name(0) == name(2) || len(plan.Kernels) != 2 {
 		t.Errorf("the kernels are %s, %s and %s", name(0), name(1), name(2))
 	}
 }
 
-// A tally is a driver that counts its compilations, and whose binary is its version.
+// A tally is a driver that counts the kernels that it compiles, and whose binary is its version and their source.
 type tally struct {
 	Driver
-	version  string
-	compiles int
-	refuses  bool
+	version string
+	refuses bool
+	// compiled counts kernels. If together is not nil, each compilation waits there for the others.
+	compiled atomic.Int32
+	together *sync.WaitGroup
 }
 
-func (*tally) API() catalog.API   { return catalog.CUDA }
+// listing is code that knows its kernels.
+type listing string
+
+func (listing) Close() error { return nil }
+
+func (*tally) Target() Target     { return Target{API: catalog.CUDA} }
 func (d *tally) Compiler() string { return d.version }
 
-func (d *tally) Compile(*Plan) (Module, []byte, error) {
-	d.compiles++
-	return nil, []byte(d.version), nil
+func (d *tally) Compile(source string) (Code, []byte, error) {
+	d.compiled.Add(int32(strings.Count(source, "\nKERNEL(")))
+	if d.together != nil {
+		d.together.Done()
+		d.together.Wait()
+	}
+	return listing(source), []byte(d.version + source + d.version), nil
 }
 
-func (d *tally) Load(_ *Plan, binary []byte) (Module, error) {
-	if string(binary) != d.version {
+func (d *tally) Load(binary []byte) (Code, error) {
+	if !strings.HasPrefix(string(binary), d.version) || !strings.HasSuffix(string(binary), d.version) {
 		panic("a damaged binary reached the driver")
 	}
 	if d.refuses {
 		return nil, errors.New("no")
 	}
-	return nil, nil
+	return listing(binary), nil
+}
+
+func (*tally) NewModule(p *Plan, code map[string]Code) (Module, error) {
+	for _, k := range p.Kernels {
+		if !strings.Contains(string(code[k.Name].(listing)), k.Text) {
+			return nil, errors.New("a kernel is not in its code")
+		}
+	}
+	return struct{ Module }{}, nil
+}
+
+// copies returns a command for each of some vector lengths, which is a kernel of its own.
+func copies(lanes ...int) (commands []backend.Command) {
+	for _, n := range lanes {
+		commands = append(commands, copying(fmt.Sprint("copy/f32/cuda/c", n), 0, 64))
+	}
+	return commands
+}
+
+func TestKernelsCompileSideBySide(t *testing.T) {
+	t.Setenv(CacheVariable, "off")
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(3))
+	d := &tally{together: new(sync.WaitGroup)}
+	d.together.Add(3) // so one compilation after another would never end
+	if _, err := NewDevice(d).Compile(copies(1, 2, 4), 128); err != nil || d.compiled.Load() != 3 {
+		t.Errorf("%d kernels, and %v", d.compiled.Load(), err)
+	}
 }
 
 func TestCache(t *testing.T) {
 	folder := t.TempDir()
 	t.Setenv(CacheVariable, folder)
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1)) // so that kernels share a binary
 	d := &tally{version: "first"}
-	expect := func(when string, compiles int) {
+	expect := func(when string, compiles int32, lanes ...int) {
 		t.Helper()
-		d.compiles = 0
-		if _, err := (Device{d}).Compile([]backend.Command{copying(copyKernel, 0, 64)}, 128); err != nil || d.compiles != compiles {
-			t.Errorf("%s: %d compilations and %v, want %d", when, d.compiles, err, compiles)
+		d.compiled.Store(0)
+		if _, err := NewDevice(d).Compile(copies(lanes...), 128); err != nil || d.compiled.Load() != compiles {
+			t.Errorf("%s: %d kernels compiled and %v, want %d", when, d.compiled.Load(), err, compiles)
 		}
 	}
-	expect("at first", 1)
-	expect("again", 0)
+	expect("at first", 2, 4, 2)
+	expect("again", 0, 4, 2)
+	expect("in a program with one new kernel", 1, 1, 2)
 
 	files, err := filepath.Glob(filepath.Join(folder, "*"))
-	if err != nil || len(files) != 1 || os.Truncate(files[0], 34) != nil {
+	for _, file := range files {
+		if info, _ := os.Stat(file); info.Size() > 100 {
+			err = errors.Join(err, os.Truncate(file, 100))
+		}
+		err = errors.Join(err, os.Chtimes(file, time.Time{}, time.Now().Add(-2*cacheLife)))
+	}
+	if err != nil || len(files) != 5 {
 		t.Fatal(files, err)
 	}
-	expect("with the file cut short", 1)
+	expect("with the binaries cut short", 1, 4)
+	if left, _ := filepath.Glob(filepath.Join(folder, "*")); len(left) != 3 { // the kernel, and its old and new binary
+		t.Errorf("stale files were kept: %d in all", len(left))
+	}
 	d.refuses = true
-	expect("when the driver refuses it", 1)
-
-	if err := os.Chtimes(files[0], time.Time{}, time.Now().Add(-2*cacheLife)); err != nil {
-		t.Fatal(err)
-	}
+	expect("when the driver refuses it", 1, 4)
 	d.version, d.refuses = "second", false
-	expect("with another compiler", 1)
-	if _, err := os.Stat(files[0]); err == nil {
-		t.Error("a stale file was kept")
-	}
+	expect("with another compiler", 1, 4)
 	for _, place := range []string{"off", filepath.Join(os.DevNull, "folder")} {
 		t.Setenv(CacheVariable, place)
-		expect("with the cache at "+place, 1)
+		expect("with the cache at "+place, 1, 4)
 	}
 }

@@ -10,7 +10,7 @@ import (
 
 // watchIndices has the indices of a warp checked on the host, as a kernel cannot fail.
 // The kernel reads zeros for one that is out of range.
-func (s *Step) watchIndices(v *task.View, images int) error {
+func (s *Command) watchIndices(v *task.View, images int) error {
 	if v.Data != nil {
 		return checkIndices(v.Data[v.Offset:][:v.Span()], images)
 	}

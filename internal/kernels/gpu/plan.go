@@ -1,6 +1,7 @@
 package gpu
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"strings"
@@ -11,18 +12,54 @@ import (
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
-// Plan is all that a driver needs to run some steps.
+// Plan is all that a driver needs to run some commands.
 type Plan struct {
-	// Source is one program, with each distinct kernel in it once.
-	Source string
+	Target
+	// Prelude goes ahead of any of the Kernels, each of which is listed once.
+	Prelude string
+	Kernels []Kernel
 	// Constants is never empty, and ArenaBytes never 0: drivers refuse to allocate nothing.
 	Constants  []byte
+	Images     []*codegen.Image
 	ArenaBytes int
-	Steps      []Step
+	Commands   []Command
 }
 
-// Step is some launches, and then perhaps a copy.
-type Step struct {
+// Kernel is a function's source. Its name comes from its text, so it is the same in every plan.
+type Kernel struct {
+	Name, Text string
+	// SharedBytes is the dynamic shared memory that it is launched with.
+	SharedBytes int
+}
+
+// Source returns a program of some of the plan's kernels.
+func (p *Plan) Source(kernels []Kernel) string {
+	var source strings.Builder
+	source.WriteString(p.Prelude)
+	for _, k := range kernels {
+		source.WriteString(k.Text)
+	}
+	return source.String()
+}
+
+// An outline is a plan without its source or the values of its constants.
+type outline struct {
+	Target
+	ArenaBytes, ConstantBytes int
+	ImageBytes                []int
+	Commands                  []Command
+}
+
+func (p *Plan) outline() *outline {
+	o := &outline{Target: p.Target, ArenaBytes: p.ArenaBytes, ConstantBytes: len(p.Constants), Commands: p.Commands}
+	for _, image := range p.Images {
+		o.ImageBytes = append(o.ImageBytes, len(image.Data))
+	}
+	return o
+}
+
+// Command is some launches, and then perhaps a copy.
+type Command struct {
 	Node     string
 	Launches []Launch
 	Copy     Copy
@@ -36,9 +73,10 @@ type Step struct {
 
 // Launch is a codegen.Launch with its places settled.
 type Launch struct {
-	Kernel  string
-	Groups  int
-	Image   *codegen.Image
+	Kernel string
+	codegen.Grid
+	// Image is an index in the plan's Images, or -1.
+	Image   int
 	Offsets []uint64
 }
 
@@ -59,15 +97,16 @@ type Copy struct {
 	From, To, Bytes int
 }
 
+// Transfers reports whether one side of the copy is the caller's.
+func (c Copy) Transfers() bool { return c.Direction == Upload || c.Direction == Download }
+
 // constantAlignment keeps a warp's read of constants within the fewest cache lines.
 const constantAlignment = 128
 
 type linker struct {
 	Plan
-	api     catalog.API
-	text    strings.Builder
-	kernels map[string]string // names by text
-	placed  map[region]int
+	listed map[string]bool // the names of the Kernels
+	placed map[region]int
 }
 
 // A region identifies a constant that several kernels may read.
@@ -76,17 +115,16 @@ type region struct {
 	bytes int
 }
 
-// Link specializes the steps' kernels. It refuses a kernel that does not fit its tasks, and
+// Link generates the commands' kernels. It refuses a kernel that does not fit its tasks, and
 // anything that would reach outside the arena.
-func Link(api catalog.API, steps []backend.Command, arenaBytes int) (*Plan, error) {
+func Link(target Target, commands []backend.Command, arenaBytes int) (*Plan, error) {
 	l := linker{
-		Plan: Plan{Constants: make([]byte, 1), ArenaBytes: max(arenaBytes, 1)},
-		api:  api, kernels: map[string]string{}, placed: map[region]int{},
+		Plan:   Plan{Target: target, Prelude: codegen.Prelude(target.API, target.Overlap), Constants: make([]byte, 1), ArenaBytes: max(arenaBytes, 1)},
+		listed: map[string]bool{}, placed: map[region]int{},
 	}
-	l.text.WriteString(codegen.Prelude(api))
-	for _, s := range steps {
+	for _, s := range commands {
 		var err error
-		linked := Step{Node: s.Node}
+		linked := Command{Node: s.Node}
 		if s.Transfer != nil {
 			err = l.transfer(&linked, s.Transfer)
 		} else {
@@ -95,15 +133,14 @@ func Link(api catalog.API, steps []backend.Command, arenaBytes int) (*Plan, erro
 		if err != nil {
 			return nil, fmt.Errorf("node %q: %w", s.Node, err)
 		}
-		l.Steps = append(l.Steps, linked)
+		l.Commands = append(l.Commands, linked)
 	}
-	l.Source = l.text.String()
 	return new(l.Plan), nil
 }
 
 func within(offset, bytes, size int) bool { return offset >= 0 && bytes >= 0 && bytes <= size-offset }
 
-func (l *linker) transfer(s *Step, t *backend.Transfer) error {
+func (l *linker) transfer(s *Command, t *backend.Transfer) error {
 	s.Copy = Copy{OnDevice, t.FromOffset, t.ToOffset, t.Bytes}
 	if t.From != backend.Arena {
 		s.Copy.Direction, s.host, s.hostOffset = Upload, t.From, t.FromOffset
@@ -121,7 +158,7 @@ func (l *linker) transfer(s *Step, t *backend.Transfer) error {
 	return nil
 }
 
-func (l *linker) compute(s *Step, name string, tasks []task.Task) error {
+func (l *linker) compute(s *Command, name string, tasks []task.Task) error {
 	if len(tasks) == 0 {
 		return nil
 	}
@@ -129,8 +166,11 @@ func (l *linker) compute(s *Step, name string, tasks []task.Task) error {
 	if err != nil {
 		return err
 	}
-	if k.API != l.api || !k.Fits(tasks) {
-		return fmt.Errorf("kernel %s cannot run it on %s: optimize the model again", name, l.api)
+	if k.API != l.API || !k.Fits(catalog.Newest, tasks) {
+		return fmt.Errorf("kernel %s cannot run it on %s: optimize the model again", name, l.API)
+	}
+	if !k.Fits(l.Capability, tasks) {
+		return fmt.Errorf("%w: %s needs more than compute capability %v", backend.ErrLacksKernel, name, l.Capability)
 	}
 	for _, t := range tasks {
 		if t.Out.Data != nil || !t.All(0, l.holds) {
@@ -159,13 +199,15 @@ func (l *linker) holds(v *task.View) bool {
 }
 
 func (l *linker) place(family catalog.Family, launch codegen.Launch) Launch {
-	name, known := l.kernels[launch.Text]
-	if !known {
-		name = fmt.Sprintf("%s_%d", family, len(l.kernels))
-		l.kernels[launch.Text] = name
-		l.text.WriteString("\nKERNEL void " + name + launch.Text)
+	name := fmt.Sprintf("%s_%.12x", family, sha256.Sum256([]byte(launch.Text)))
+	if !l.listed[name] {
+		l.listed[name] = true
+		l.Kernels = append(l.Kernels, Kernel{name, fmt.Sprintf("\nKERNEL(%d) void %s%s", launch.Threads, name, launch.Text), launch.SharedBytes})
 	}
-	placed := Launch{Kernel: name, Groups: launch.Groups, Image: launch.Image}
+	placed := Launch{Kernel: name, Grid: launch.Grid, Image: -1}
+	if launch.Image != nil {
+		placed.Image, l.Images = len(l.Images), append(l.Images, launch.Image)
+	}
 	for _, v := range launch.Operands {
 		placed.Offsets = append(placed.Offsets, uint64(l.store(v.Data)+v.Offset))
 	}

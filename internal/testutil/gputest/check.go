@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"iter"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"testing"
 
@@ -14,6 +15,7 @@ import (
 	"github.com/layoutopt/layoutopt/internal/kernels/gpu/backend"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 	"github.com/layoutopt/layoutopt/internal/lower"
+	"github.com/layoutopt/layoutopt/opr"
 )
 
 // Check runs the cases as one program, and holds each to the reference evaluator: bytes and padding
@@ -112,4 +114,46 @@ func compare(got, want *graph.Tensor) error {
 		}
 	}
 	return nil
+}
+
+// CheckSetConstants compiles a depthwise convolution, gives it other weights, and holds it to those.
+// Other post-ops need another kernel, and must be refused.
+func CheckSetConstants(t *testing.T, d backend.Device, kernel string) {
+	t.Helper()
+	m := Maker{rand.New(rand.NewPCG(1, 1)), formats.Float32}
+	var cases []Case
+	for _, post := range [][]opr.PostOp{nil, nil, {opr.Activation(opr.ReLU)}} {
+		conv := m.Conv(opr.Square(3, 1, 1), 8, 8, 8, false)
+		conv.Post = post
+		c, err := NewCase(m.Rand, "depthwise", opr.Depthwise{Conv: conv}, formats.Plain(formats.NHWC), m.Tensor(1, 8, 4, 4))
+		if err != nil {
+			t.Fatal(err)
+		}
+		c.Kernel = kernel
+		cases = append(cases, c)
+	}
+	Check(t, replacing{d, t, cases[1], cases[2]}, cases[:1])
+}
+
+// replacing compiles one case, and then sets the constants of the commands that it was asked to compile.
+type replacing struct {
+	backend.Device
+	t                 *testing.T
+	compiled, refused Case
+}
+
+func (r replacing) Compile(commands []backend.Command, arenaBytes int) (backend.Program, error) {
+	with := func(c Case) []backend.Command {
+		other := slices.Clone(commands)
+		other[1].Tasks = new(Arena).Place(c).Tasks
+		return other
+	}
+	program, err := r.Device.Compile(with(r.compiled), arenaBytes)
+	if err != nil {
+		return nil, err
+	}
+	if program.SetConstants(with(r.refused)) == nil {
+		r.t.Errorf("%v was taken for %v", r.refused, r.compiled)
+	}
+	return program, program.SetConstants(commands)
 }

@@ -27,10 +27,7 @@ var Round = len(kinds)
 // GPU_SEED and GPU_ROUNDS ask for other cases, and for more.
 func Conformance(t testing.TB, api catalog.API, count int) (cases []Case) {
 	t.Helper()
-	seed, _ := strconv.ParseUint(os.Getenv("GPU_SEED"), 10, 64)
-	if rounds, err := strconv.Atoi(os.Getenv("GPU_ROUNDS")); err == nil {
-		count = rounds * Round
-	}
+	seed, count := asked(count, Round)
 	for i := range count {
 		k, round := kinds[i%Round], i/Round
 		m := Maker{rand.New(rand.NewPCG(seed, uint64(i))), dtypes[(round+round/12+i%Round)%len(dtypes)]}
@@ -59,13 +56,22 @@ func Conformance(t testing.TB, api catalog.API, count int) (cases []Case) {
 	return cases
 }
 
+// asked returns the seed and the number of cases, as the environment may change them.
+func asked(count, round int) (uint64, int) {
+	seed, _ := strconv.ParseUint(os.Getenv("GPU_SEED"), 10, 64)
+	if rounds, err := strconv.Atoi(os.Getenv("GPU_ROUNDS")); err == nil {
+		count = rounds * round
+	}
+	return seed, count
+}
+
 // fittingKernels returns k with each setting of its numeric knobs, from a grid, that fits the tasks.
 func fittingKernels(k catalog.Kernel, tasks []task.Task) (fitting []catalog.Kernel) {
 	for _, k.Channels = range []int{1, 2, 3, 4, 8, 16} {
 		for _, k.Columns = range []int{1, 2, 3, 4, 5, 8} {
 			for _, k.Rows = range []int{1, 2, 3, 4} {
 				for _, k.Slices = range []int{1, 8, 32, catalog.Threads} {
-					if k.Fits(tasks) {
+					if k.Fits(0, tasks) {
 						fitting = append(fitting, k)
 					}
 				}

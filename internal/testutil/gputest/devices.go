@@ -83,7 +83,7 @@ func buildDouble(ctx context.Context) (string, error) {
 		return "", err
 	}
 	hash := sha256.New()
-	for _, name := range []string{"call.h", "device.h", "driver.cc", "nvrtc.cc"} {
+	for _, name := range []string{"call.h", "device.h", "driver.cc", "machine.cc", "machine.h", "nvrtc.cc"} {
 		data, err := fs.ReadFile(sources, name)
 		if err != nil {
 			return "", err
@@ -102,7 +102,8 @@ func buildDouble(ctx context.Context) (string, error) {
 	if err := os.CopyFS(draft, sources); err != nil {
 		return "", err
 	}
-	compile := exec.CommandContext(ctx, "sh", "-c", "${CXX:-c++} -std=c++17 -shared -fPIC driver.cc nvrtc.cc -o double.so -ldl")
+	compile := exec.CommandContext(ctx, "sh", "-c", "${CXX:-c++} -std=c++17 -fPIC -O2 -c machine.cc && "+
+		"${CXX:-c++} -std=c++17 -shared -fPIC driver.cc nvrtc.cc machine.o -o double.so -ldl")
 	compile.Dir = draft
 	if output, failure := compile.CombinedOutput(); failure != nil {
 		err = fmt.Errorf("the CUDA driver double needs a C++ compiler: %w\n%s", failure, output)

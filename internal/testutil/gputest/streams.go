@@ -83,9 +83,12 @@ func CheckStreams(t *testing.T, d backend.Device, api catalog.API) {
 	if err := RunDoubling(s, times); err != nil || times[1] <= 0 || slices.Max(times) > time.Minute {
 		t.Errorf("a timed run gives %v, %v", times, err)
 	}
+	if elapsed, err := s.TimeKernels(task.Span{To: 6}, [][]byte{nil, make([]byte, 256), make([]byte, 256)}); err != nil || elapsed <= 0 || elapsed > time.Minute {
+		t.Errorf("the kernels take %v, %v", elapsed, err)
+	}
 	for why, err := range map[string]error{
 		"host's buffer": s.Run(task.Span{To: 1}, [][]byte{nil, make([]byte, 255)}, nil),
-		"6 steps":       s.Run(task.Span{From: 1, To: 7}, nil, nil),
+		"6 commands":    s.Run(task.Span{From: 1, To: 7}, nil, nil),
 		"1 times":       s.Run(task.Span{To: 2}, nil, times[:1]),
 	} {
 		if err == nil || !strings.Contains(err.Error(), why) {

@@ -3,11 +3,13 @@
 package backend
 
 import (
+	"errors"
 	"fmt"
 	"sync"
 	"time"
 
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/kernels/gpu/catalog"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
@@ -15,17 +17,25 @@ import (
 // A view with Data is a constant, which the back end uploads once.
 const Arena task.Buffer = 0
 
+// ErrLacksKernel is wrapped by the error for a kernel that other devices run, but this one cannot.
+var ErrLacksKernel = errors.New("the device cannot run it")
+
 // Device is an open GPU. It is shared by the whole process, and safe for concurrent use.
 type Device interface {
 	// Name is the driver's name for the device.
 	Name() string
-	// Compile builds the steps' kernels, and refuses a kernel name that does not fit its tasks.
-	Compile(steps []Command, arenaBytes int) (Program, error)
+	// Capability is what plans may count on. It leaves the tensor cores out once their kernels have
+	// failed the known-answer check that their first use runs.
+	Capability() catalog.Capability
+	// Notices lists what else has failed its check, and is being done without.
+	Notices() []string
+	// Compile builds the commands' kernels, and refuses a kernel name that does not fit its tasks.
+	Compile(commands []Command, arenaBytes int) (Program, error)
 }
 
 // Command is one node that runs on the device, or one transfer.
 type Command struct {
-	// Node names the step in errors.
+	// Node names the command in errors.
 	Node   string
 	Kernel string
 	Tasks  []task.Task
@@ -40,18 +50,24 @@ type Transfer struct {
 	Bytes                int
 }
 
-// Program is compiled steps. It is safe for concurrent use.
+// Program is compiled commands. It is safe for concurrent use.
 type Program interface {
 	// NewStream allocates what one run at a time needs, the arena above all.
 	NewStream() (Stream, error)
+	// SetConstants takes the commands that were compiled, but with other values in their weights,
+	// biases, multipliers and constant views, and uploads those. It waits for the runs in progress,
+	// and compiles nothing. Commands that would need other kernels are an error.
+	SetConstants(commands []Command) error
 	Close() error
 }
 
-// Stream runs steps. It is used by one goroutine at a time, on any thread.
+// Stream runs commands. It is used by one goroutine at a time, on any thread.
 type Stream interface {
-	// Run executes a span of the steps, and returns when its transfers are done. host holds the
-	// host's buffers by number. If times is not nil, it receives each step's time on the device.
-	Run(steps task.Span, host [][]byte, times []time.Duration) error
+	// Run executes a span of the commands, and returns when its transfers are done. host holds the
+	// caller's buffers by number. If times is not nil, it receives each command's time on the device.
+	Run(commands task.Span, host [][]byte, times []time.Duration) error
+	// TimeKernels is Run that returns the device's time for all but the transfers.
+	TimeKernels(commands task.Span, host [][]byte) (time.Duration, error)
 	Close() error
 }
 

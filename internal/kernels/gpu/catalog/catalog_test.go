@@ -71,7 +71,7 @@ func TestFits(t *testing.T) {
 		rows = append(rows, row{"depthwise/f32/cuda/c4", depthwiseTask(formats.Float32, 1<<14, 1, plain), false})
 	}
 	for _, r := range rows {
-		if k, err := Parse(r.name); err != nil || k.Fits([]task.Task{r.task}) != r.want {
+		if k, err := Parse(r.name); err != nil || k.Fits(Newest, []task.Task{r.task}) != r.want {
 			t.Errorf("%s on %+v: want %t (%v)", r.name, r.task.Op, r.want, err)
 		}
 	}

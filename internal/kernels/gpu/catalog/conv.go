@@ -27,6 +27,8 @@ func convFits(k Kernel, t *task.Task) bool {
 		return depthwiseFits(k, t, op)
 	case Conv:
 		return k.isRegisterTile(Conv) && k.Channels >= 4 && op.Groups == 1 && Phases(op.Window) <= maxPhases
+	case MMA:
+		return mmaConvFits(k, op)
 	case Direct:
 		return k.isSplitK(Direct) && (op.Groups == 1 || op.Outputs/op.Groups%k.Channels == 0)
 	default:
@@ -49,6 +51,9 @@ func convCandidates(d *Device, t *task.Task) (list []Kernel) {
 	if op.Groups > 1 && op.Outputs/op.Groups%4 != 0 {
 		return append(list, d.kernels(Direct, t, splitK(1, 1))...)
 	}
+	if op.Groups == 1 {
+		list = append(list, d.mmaCandidates(t)...)
+	}
 	return slices.Concat(list,
 		d.kernels(Conv, t, tile(4, 1, 1), tile(4, 2, 1), tile(4, 4, 1), tile(8, 4, 1), tile(8, 8, 1)),
 		d.kernels(Direct, t, splitK(4, 1), splitK(4, 8), splitK(4, 32)))
@@ -61,6 +66,8 @@ func convCost(d *Device, k Kernel, t *task.Task) work {
 		return depthwiseCost(k, t, op)
 	case Direct:
 		return directCost(k, t, op)
+	case MMA:
+		return d.mmaCost(k, t)
 	case Conv:
 		return d.implicitGEMMCost(k, t, op)
 	default:

@@ -29,6 +29,8 @@ type work struct {
 	instructions, latencies float64
 	// bytes come from memory, and reread come again from L2.
 	bytes, reread float64
+	// busy is the microseconds that the multiprocessors take, where threads and instructions cannot tell.
+	busy float64
 }
 
 // Cost returns the microseconds that a kernel takes on tasks that it fits. It is a roofline: memory
@@ -40,6 +42,7 @@ func (d *Device) Cost(k Kernel, tasks []task.Task) (total float64) {
 		w := e.cost(d, k, &tasks[i])
 		memory := (w.bytes + w.reread/l2Speed) / (1e3 * d.MemoryGBs)
 		issue := (w.instructions + indexInstructions) * max(w.threads/d.Lanes, threadsPerLane) / (1e3 * d.Gigahertz)
+		issue = max(issue, w.busy)
 		total += w.launches*(d.Launch+w.latencies*d.Latency) + max(memory, issue) + min(memory, issue)/4
 	}
 	return total

@@ -4,17 +4,23 @@ import (
 	"bytes"
 	"embed"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
-	"unicode"
 
 	"gopkg.in/yaml.v3"
 )
 
 // Device is a GPU's description, under one API.
 type Device struct {
-	Name string
+	Name            string
+	Capability      Capability
+	Multiprocessors float64
+	// Tensor is the rate of the tensor cores in each type, in 10^12 operations a second.
+	Tensor struct{ F16, TF32, I8 float64 }
+	L2MiB  float64 `yaml:"l2_mib"`
+	L2GBs  float64 `yaml:"l2_gbs"`
 	// Lanes is the number of instructions that the whole device starts in a cycle.
 	Lanes, Gigahertz float64
 	MemoryGBs        float64 `yaml:"memory_gbs"`
@@ -28,6 +34,8 @@ type Device struct {
 	Mali *mali
 
 	API API `yaml:"-"`
+	// TF32 lets products of float32 round their operands, and so use tensor cores.
+	TF32 bool `yaml:"-"`
 }
 
 //go:embed devices/*.yaml
@@ -71,11 +79,15 @@ func Describe(api API, name string) (*Device, error) {
 	}
 	// Under OpenCL, the kernels know only Arm's dot product.
 	d.API, d.Dot = api, d.Dot && (api == CUDA || d.Mali != nil)
+	if api != CUDA {
+		d.Capability = 0
+	}
 	return &d, nil
 }
 
-// wordsOf returns a name's words in lower case, with a space on both sides of each.
+var word = regexp.MustCompile(`\pL+|\d+`)
+
+// wordsOf returns a name's words and numbers in lower case, with a space on both sides of each.
 func wordsOf(name string) string {
-	words := strings.FieldsFunc(strings.ToLower(name), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
-	return " " + strings.Join(words, " ") + " "
+	return " " + strings.Join(word.FindAllString(strings.ToLower(name), -1), " ") + " "
 }

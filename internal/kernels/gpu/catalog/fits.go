@@ -22,8 +22,8 @@ var ElementTypes = map[formats.DType]string{
 	formats.Int32: "I32", formats.Int64: "I32",
 }
 
-// Fits reports whether the kernel exists, and can run every one of a node's tasks.
-func (k Kernel) Fits(tasks []task.Task) bool {
+// Fits reports whether the kernel exists, and can run every one of a node's tasks on a device of that capability.
+func (k Kernel) Fits(c Capability, tasks []task.Task) bool {
 	if k.Family != MMA && (k.TF32 || k.Depth != 0 || k.Stages != 0 || k.Warps != 0) {
 		return false
 	}
@@ -34,12 +34,15 @@ func (k Kernel) Fits(tasks []task.Task) bool {
 			return false
 		}
 	}
-	return true
+	return k.runsOn(c)
 }
 
 // addresses reports whether the kernel text can reach every element of the task's views.
 func (k Kernel) addresses(t *task.Task) bool {
-	threads := float64(t.Out.Shape.Size()) * float64(k.Slices)
+	threads := float64(t.Out.Shape.Size())
+	if k.Family != MMA {
+		threads *= float64(k.Slices)
+	}
 	return len(t.In)-t.Sources() <= maxOperands && threads <= maxElements && t.All(0, func(v *task.View) bool {
 		return ElementTypes[v.DType] != "" && v.LineBuffer == 0 && v.Span()/v.DType.Size() <= maxElements &&
 			max(v.Shape[0], v.Shape[1], v.Shape[2], v.Shape[3]) <= maxCoordinate

@@ -33,3 +33,32 @@ func FootprintOf(s task.Slide, tile int) Footprint {
 	reach := s.Reach(task.Span{To: tile})
 	return Footprint{reach.From, reach.Len(), 1}
 }
+
+// UsesStride reports whether v's stride along an axis is ever used.
+func UsesStride(v *task.View, axis int) bool {
+	if axis == task.C {
+		return v.Shape[axis] > v.Block
+	}
+	return v.Shape[axis] > 1
+}
+
+// AccessWidth returns how many of the lanes can be accessed at once: they must be adjacent, aligned
+// wherever the access starts, and either all inside the view or all outside.
+func AccessWidth(v *task.View, axis, lanes int) int {
+	run := v.Shape[axis]
+	switch {
+	case v.DType.Size() > 4:
+		return 1
+	case v.Block > 1 && axis == task.C:
+		run = v.Block
+	case v.Strides[axis] != 1:
+		return 1
+	}
+	sizes := lanes | run | AccessBytes/v.DType.Size() | v.Offset/v.DType.Size()
+	for other, stride := range v.Strides {
+		if UsesStride(v, other) && (other != axis || v.Block > 1) {
+			sizes |= stride
+		}
+	}
+	return sizes & -sizes
+}

@@ -24,13 +24,13 @@ func (d *Device) Offers(tasks []task.Task) (offers []Offer) {
 	}
 	candidates := e.candidates(d, &tasks[0])
 	for i, k := range candidates {
-		if !slices.Contains(candidates[:i], k) && k.Fits(tasks) {
+		if !slices.Contains(candidates[:i], k) && k.Fits(d.Capability, tasks) {
 			offers = append(offers, Offer{k, d.Cost(k, tasks)})
 		}
 	}
 	slices.SortStableFunc(offers, func(a, b Offer) int { return cmp.Compare(a.Cost, b.Cost) })
 	// Arm's rules come from measurements, so they overrule the model.
-	if k, ruled := d.maliDepthwise(&tasks[0]); ruled && k.Fits(tasks) {
+	if k, ruled := d.maliDepthwise(&tasks[0]); ruled && k.Fits(d.Capability, tasks) {
 		first := Offer{k, d.Cost(k, tasks)}
 		offers = slices.DeleteFunc(offers, func(o Offer) bool { return o.Kernel == k })
 		if len(offers) > 0 {

@@ -28,7 +28,7 @@ func TestWhatIsNotListedIsNotOffered(t *testing.T) {
 	otherOp, otherReduction := known, known
 	otherOp.Op, otherReduction.Op = unlisted{}, task.Reduce{Kind: "median"}
 	for _, unknown := range []task.Task{otherOp, otherReduction} {
-		if tasks := []task.Task{unknown}; len(d.Offers(tasks)) > 0 || k.Fits(tasks) {
+		if tasks := []task.Task{unknown}; len(d.Offers(tasks)) > 0 || k.Fits(Newest, tasks) {
 			t.Errorf("%#v has kernels", unknown.Op)
 		}
 	}
@@ -40,7 +40,7 @@ func TestWhatIsNotListedIsNotOffered(t *testing.T) {
 	}
 	otherType := known
 	otherType.Out.DType = 200
-	if k.Fits([]task.Task{otherType}) {
+	if k.Fits(Newest, []task.Task{otherType}) {
 		t.Error("a kernel writes an unknown element type")
 	}
 }

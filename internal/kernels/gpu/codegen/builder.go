@@ -1,6 +1,7 @@
 package codegen
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -14,6 +15,8 @@ import (
 type builder struct {
 	Launch
 	parameters, declarations, undefinitions strings.Builder
+	// awaitsLate says that the text has its own AWAIT_LAST_LAUNCH.
+	awaitsLate bool
 }
 
 func (b *builder) constant(name string, value int) {
@@ -121,8 +124,13 @@ func (b *builder) finish(file string) Launch {
 	if b.Image != nil {
 		image = ", __read_only image2d_t texels"
 	}
-	b.Text = fmt.Sprintf("(GLOBAL u8 *RESTRICT written, GLOBAL const u8 *RESTRICT arena, GLOBAL const u8 *RESTRICT constants%s%s) {\n%s\n%s}\n%s",
-		image, &b.parameters, &b.declarations, text("kernels/"+file), &b.undefinitions)
+	prologue := "RELEASE_NEXT_LAUNCH;\n"
+	if !b.awaitsLate {
+		prologue += "AWAIT_LAST_LAUNCH;\n"
+	}
+	b.Threads = cmp.Or(b.Threads, catalog.Threads)
+	b.Text = fmt.Sprintf("(GLOBAL u8 *RESTRICT written, GLOBAL const u8 *READ_ONLY arena, GLOBAL const u8 *RESTRICT constants%s%s) {\n%s%s\n%s}\n%s",
+		image, &b.parameters, &b.declarations, prologue, text("kernels/"+file), &b.undefinitions)
 	return b.Launch
 }
 

@@ -89,7 +89,7 @@ func implicitGEMMPhase(k catalog.Kernel, t task.Task, w task.Window, f filter) L
 	})
 	b.input("weights", weights, access{task.C, 4, stored(&weights).With(task.W, needsBoundsCheck)})
 	written := access{task.C, k.Channels, stored(y).With(task.C, task.Span{To: f.channels})}
-	b.accumulators(t, &f, f.packedBias(stages*stageWords*perWord), written, k.Channels)
+	b.accumulators(t, &f, f.packedBias(stages*stageWords*perWord, f.signedZero()), written, k.Channels)
 	return b.finish("conv")
 }
 

@@ -38,7 +38,7 @@ func depthwise(k catalog.Kernel, t task.Task) []Launch {
 	written := access{task.C, k.Channels, w.reach}
 	if k.Variant == catalog.Dot {
 		b.table("weights", formats.Int32, f.planes(formats.NCHW).Data, 1)
-		b.accumulators(t, &f, f.packedBias(op.Taps()), written, k.Channels)
+		b.accumulators(t, &f, f.packedBias(op.Taps(), f.signedZero()), written, k.Channels)
 		return []Launch{b.finish("depthwise_dot")}
 	}
 
@@ -48,7 +48,7 @@ func depthwise(k catalog.Kernel, t task.Task) []Launch {
 		if s.Transposed {
 			between = k.Columns / s.Stride
 		}
-		written.axis, written.lanes, run.lanes = task.W, k.Columns, width(&x, task.W, between)
+		written.axis, written.lanes, run.lanes = task.W, k.Columns, catalog.AccessWidth(&x, task.W, between)
 	}
 	b.input("run", x, run)
 	b.constant("MULTIPLIER", multiplier)

@@ -93,18 +93,21 @@ func (f *filter) bias() []byte {
 
 // packedBias returns the bias of a kernel that multiplies packed words, depth elements for each output.
 // Such a kernel leaves the zero point in its inputs, padding included, so its share is taken off here.
-func (f *filter) packedBias(depth int) []byte {
+func (f *filter) packedBias(depth int, zero int32) []byte {
 	data := f.bias()
 	if !f.quantized() {
 		return data
 	}
-	bias, zero := raw.Slice[int32](data), f.x.Zero-signOffset(f.x.DType)
+	bias := raw.Slice[int32](data)
 	f.each(func(output, _, _, at int) { bias[output] -= zero * int32(f.signed(at)) })
 	for output := range f.Outputs {
 		bias[output] -= zero * f.remainder(output) * int32(depth)
 	}
 	return data
 }
+
+// signedZero returns the input's zero point once its bytes are made signed, as dot4 takes them.
+func (f *filter) signedZero() int32 { return f.x.Zero - signOffset(f.x.DType) }
 
 // perChannel returns a constant with the output's shape and a value for each packed channel.
 func (f *filter) perChannel(d formats.DType, data []byte, out *task.View) task.View {

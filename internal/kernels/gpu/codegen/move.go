@@ -17,7 +17,7 @@ func elementwise(k catalog.Kernel, t task.Task) []Launch {
 	var b builder
 	t = t.Compact()
 	axis := catalog.Innermost(&t.Out)
-	lanes := width(&t.Out, axis, k.Channels)
+	lanes := catalog.AccessWidth(&t.Out, axis, k.Channels)
 	b.input("x", t.In[0], access{axis, lanes, b.gridOverOutput(&t, lanesAlong(axis, lanes), axis)})
 	table, looksUp := t.Op.(task.Table)
 	if looksUp {
@@ -53,7 +53,7 @@ func gather(k catalog.Kernel, t task.Task) (launches []Launch) {
 		owners[i], spans[owner].To = owner, i+1
 	}
 	axis := catalog.Innermost(&t.Out)
-	lanes := width(&t.Out, axis, k.Channels)
+	lanes := catalog.AccessWidth(&t.Out, axis, k.Channels)
 	if op.Inputs > 1 && op.Joined == axis {
 		lanes = 1
 	}
@@ -89,7 +89,7 @@ func gatherFrom(x task.View, t *task.Task, w threadMap, offsets [4][]int32, a ac
 	b.flag("RAW", t.Raw())
 
 	x = flat(x, x.Span()/x.DType.Size())
-	run := width(&x, task.C, a.lanes)
+	run := catalog.AccessWidth(&x, task.C, a.lanes)
 	for !inRuns(offsets, a.axis, run) {
 		run /= 2
 	}
@@ -144,7 +144,7 @@ func relayout(k catalog.Kernel, t task.Task) []Launch {
 	b.constant("TILE", tile.Size())
 	side := func(name string, v *task.View) access {
 		axis := catalog.Innermost(v)
-		lanes := width(v, axis, min(k.Channels, tile[axis]))
+		lanes := catalog.AccessWidth(v, axis, min(k.Channels, tile[axis]))
 		w := mapThreads(v, task.Whole(tile), lanesAlong(axis, lanes))
 		b.macro(name+"(i)", w.String())
 		b.constant(name+"S", w.count())

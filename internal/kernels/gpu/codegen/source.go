@@ -1,6 +1,6 @@
 // Package codegen specializes the GPU kernel text for a task, and packs its weights.
 //
-// One text serves CUDA and OpenCL. A program is a prelude for one of them, the helpers in text/,
+// One text serves CUDA and OpenCL, but for the tensor cores' own. A program is a prelude for one of them, the helpers in text/,
 // and its kernels. A file in text/kernels/ is the body of a kernel. What is put ahead of it declares
 // the task: views and slides as constant structs, sizes as enumerators, and a few macros. Where
 // tensors lie is left to arguments, so layers of one shape share one kernel.
@@ -27,24 +27,31 @@ func text(name string) string {
 	return string(data)
 }
 
-// Prelude returns what a program's kernels need ahead of them.
-func Prelude(api catalog.API) string {
+// Prelude returns what a program's kernels need ahead of them. overlap says that a launch may start
+// before the one ahead of it has finished.
+func Prelude(api catalog.API, overlap bool) string {
 	var prelude strings.Builder
-	fmt.Fprintf(&prelude, "#define THREADS %d\n#define MAX_LANES %d\n", catalog.Threads, catalog.AccessBytes)
+	fmt.Fprintf(&prelude, "#define THREADS %d\n#define MAX_LANES %d\n#define OVERLAP %t\n", catalog.Threads, catalog.AccessBytes, overlap)
 	for _, name := range []string{string(api), "view", "post", "window", "accumulate", "splitk", "border"} {
 		prelude.WriteString(text(name))
+	}
+	if api == catalog.CUDA {
+		prelude.WriteString(text("tensorcore"))
 	}
 	return prelude.String()
 }
 
-// Launch is one run of a kernel, over Groups groups of catalog.Threads threads.
+// Grid is the size of a launch: its work-groups, the threads of each, and their dynamic shared memory.
+type Grid struct{ Groups, Threads, SharedBytes int }
+
+// Launch is one run of a kernel.
 //
 // The kernel's arguments are the arena for writing, the arena for reading, the constants, Image
 // if there is one, and for each of Operands its offset in bytes, as 64 bits.
 type Launch struct {
-	// Text is the kernel from its parameters on: what follows KERNEL void NAME.
-	Text   string
-	Groups int
+	// Text is the kernel from its parameters on: what follows its name.
+	Text string
+	Grid
 	// Operands are in the constants if they have Data, and in the arena otherwise.
 	Operands []task.View
 	Image    *Image

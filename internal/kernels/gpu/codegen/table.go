@@ -13,10 +13,10 @@ type generator func(k catalog.Kernel, t task.Task) []Launch
 
 // generators is the fourth column of the catalogue's table, under the same keys.
 var generators = map[reflect.Type]generator{
-	reflect.TypeFor[task.Conv]():   byFamily(map[catalog.Family]generator{catalog.Depthwise: depthwise, catalog.Direct: direct, catalog.Conv: implicitGEMM}),
+	reflect.TypeFor[task.Conv]():   byFamily(map[catalog.Family]generator{catalog.Depthwise: depthwise, catalog.Direct: direct, catalog.Conv: implicitGEMM, catalog.MMA: mmaConv}),
 	reflect.TypeFor[task.Copy]():   gather,
 	reflect.TypeFor[task.Map]():    byFamily(map[catalog.Family]generator{catalog.Elemwise: elementwise, catalog.Copy: elementwise, catalog.Relayout: relayout}),
-	reflect.TypeFor[task.MatMul](): matMul,
+	reflect.TypeFor[task.MatMul](): byFamily(map[catalog.Family]generator{catalog.MatMul: matMul, catalog.MMA: mmaMatMul}),
 	reflect.TypeFor[task.Pool]():   pool,
 	reflect.TypeFor[task.Reduce](): reduce,
 	reflect.TypeFor[task.Resize](): resize,

@@ -64,7 +64,7 @@ func (b *builder) declare(name, address string, v *task.View, a access, fill flo
 		if broadcast || a.reach[axis].From >= 0 && a.reach[axis].To <= extent {
 			limits[axis] = -1
 		}
-		if !usesStride(v, axis) {
+		if !catalog.UsesStride(v, axis) {
 			strides[axis] = 0
 		}
 	}
@@ -79,36 +79,7 @@ func (b *builder) declare(name, address string, v *task.View, a access, fill flo
 	fillWord = fillWord[v.Offset%v.DType.Size():]
 	fmt.Fprintf(&b.declarations, "const View %s = {%s, %s, %d, %d, %s, %d, %#xu, %s, %d, %s, %d, %c, %d, %d};\n",
 		name, address, catalog.ElementTypes[v.DType], min(v.DType.Size(), wordBytes), v.DType.Size(), literal(v.Scale), v.Zero, binary.NativeEndian.Uint32(fillWord),
-		braced(strides), v.Block, braced(limits), channels, "NCHW"[a.axis], a.lanes, width(v, a.axis, a.lanes))
-}
-
-// usesStride reports whether v's stride along an axis is ever used.
-func usesStride(v *task.View, axis int) bool {
-	if axis == task.C {
-		return v.Shape[axis] > v.Block
-	}
-	return v.Shape[axis] > 1
-}
-
-// width returns how many of the lanes can be accessed at once: they must be adjacent, aligned
-// wherever the access starts, and either all inside the view or all outside.
-func width(v *task.View, axis, lanes int) int {
-	run := v.Shape[axis]
-	switch {
-	case v.DType.Size() > wordBytes:
-		return 1
-	case v.Block > 1 && axis == task.C:
-		run = v.Block
-	case v.Strides[axis] != 1:
-		return 1
-	}
-	sizes := lanes | run | catalog.AccessBytes/v.DType.Size() | v.Offset/v.DType.Size()
-	for other, stride := range v.Strides {
-		if usesStride(v, other) && (other != axis || v.Block > 1) {
-			sizes |= stride
-		}
-	}
-	return sizes & -sizes
+		braced(strides), v.Block, braced(limits), channels, "NCHW"[a.axis], a.lanes, catalog.AccessWidth(v, a.axis, a.lanes))
 }
 
 var unit = task.Index{1, 1, 1, 1}

@@ -1,13 +1,23 @@
-// The part of the CUDA driver API that is used. All of it is in version 11.4.
+// The part of the CUDA driver API that is used. All of it is in version 11.4, but for cuLaunchKernelEx.
+
+#include <stdbool.h>
 
 typedef unsigned long long device_address;
 
 enum {
+	INVALID_VALUE = 1,
 	NO_DEVICE = 100,
 	COMPUTE_CAPABILITY_MAJOR = 75,
 	COMPUTE_CAPABILITY_MINOR = 76,
 	STREAM_NON_BLOCKING = 1,
 	CAPTURE_THREAD_LOCAL = 1,
+	MAX_DYNAMIC_SHARED_SIZE_BYTES = 8,
+	PROGRAMMATIC_STREAM_SERIALIZATION = 6,
+	POINTER_MEMORY_TYPE = 2,
+	// The last two are the driver's memory types. It does not know of pageable memory.
+	PAGEABLE_MEMORY = 0,
+	PAGE_LOCKED_MEMORY = 1,
+	DEVICE_MEMORY = 2,
 };
 
 #define FUNCTIONS(CODE, OBJECT, TEXT) \
@@ -23,6 +33,8 @@ enum {
 	CODE(cuCtxPopCurrent_v2, (handle *context), (context)) \
 	CODE(cuModuleLoadData, (handle *module, const void *image), (module, image)) \
 	CODE(cuModuleGetFunction, (handle *function, handle module, const char *name), (function, module, name)) \
+	CODE(cuFuncSetAttribute, (handle function, int attribute, int value), (function, attribute, value)) \
+	CODE(cuPointerGetAttribute, (void *value, int attribute, device_address address), (value, attribute, address)) \
 	CODE(cuModuleUnload, (handle module), (module)) \
 	CODE(cuMemAlloc_v2, (device_address *address, size_t bytes), (address, bytes)) \
 	CODE(cuMemFree_v2, (device_address address), (address)) \
@@ -48,11 +60,44 @@ enum {
 	CODE(cuLaunchKernel, \
 		(handle function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, unsigned bz, unsigned shared, handle stream, void **arguments, void **extra), \
 		(function, gx, gy, gz, bx, by, bz, shared, stream, arguments, extra))
+#define OPTIONAL_FUNCTIONS(CODE) \
+	CODE(cuLaunchKernelEx, (const void *configuration, handle function, void **arguments, void **extra), (configuration, function, arguments, extra))
 #include "../dl/bind.h"
 
-// Launches a kernel whose every argument takes 64 bits.
-static inline result launch(const functions *table, handle function, unsigned groups, unsigned threads, handle stream, uint64_t *values, int count) {
+typedef struct {
+	int id;
+	union {
+		char room[64];
+		void *alignment;
+		int allowed;
+	} value;
+} launch_attribute;
+
+typedef struct {
+	unsigned grid[3], block[3], shared;
+	handle stream;
+	launch_attribute *attributes;
+	unsigned count;
+} launch_configuration;
+
+// Launches a kernel whose every argument takes 64 bits. If overlap is set, it may start before the
+// kernel ahead of it has finished.
+static inline result launch(const functions *table, handle function, unsigned groups, unsigned threads, unsigned shared,
+		bool overlap, handle stream, uint64_t *values, int count) {
 	void *arguments[count];
 	for (int i = 0; i < count; i++) arguments[i] = &values[i];
-	return cuLaunchKernel(table, function, groups, 1, 1, threads, 1, 1, 0, stream, arguments, NULL);
+	if (!overlap) return cuLaunchKernel(table, function, groups, 1, 1, threads, 1, 1, shared, stream, arguments, NULL);
+	launch_attribute attribute = {PROGRAMMATIC_STREAM_SERIALIZATION};
+	attribute.value.allowed = 1;
+	const launch_configuration configuration = {{groups, 1, 1}, {threads, 1, 1}, shared, stream, &attribute, 1};
+	return cuLaunchKernelEx(table, &configuration, function, arguments, NULL);
+}
+
+// Gives the kind of memory at an address as the result's object.
+static inline result memory_kind(const functions *table, device_address address) {
+	unsigned kind = PAGEABLE_MEMORY;
+	result r = cuPointerGetAttribute(table, &kind, POINTER_MEMORY_TYPE, address);
+	r.object = r.code == 0 ? kind : PAGEABLE_MEMORY;
+	if (r.code == INVALID_VALUE) r.code = 0;
+	return r;
 }

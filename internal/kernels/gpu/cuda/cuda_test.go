@@ -32,6 +32,7 @@ func TestStreams(t *testing.T) {
 	d := gputest.OpenCUDA(t)
 	gputest.CheckStreams(t, d, catalog.CUDA)
 	gputest.CheckWarpIndices(t, d, catalog.CUDA)
+	gputest.CheckSetConstants(t, d, "depthwise/f32/cuda/c4")
 }
 
 // session goes through every call of the back end, and returns those that the double logged.
@@ -111,7 +112,7 @@ func TestRunsReplayAndCompilingIsCached(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		// The steps fall into two legs. Three runs replay them, and the fourth is timed.
+		// Transfers cut the commands into two graphs. Three runs replay them, and the fourth is timed.
 		for function, want := range map[string]int{
 			"nvrtcGetPTX": compiles, "cuGraphInstantiateWithFlags": 2, "cuGraphLaunch": 6, "cuLaunchKernel": 2, "cuMemAlloc_v2": 2,
 		} {
@@ -167,7 +168,7 @@ func TestNVRTCIsChosenForTheCard(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got := d.(gpu.Device).Compiler(); !strings.HasPrefix(got, want) {
+		if got := d.(*gpu.Device).Compiler(); !strings.HasPrefix(got, want) {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	}

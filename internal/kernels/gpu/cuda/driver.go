@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"strings"
 
 	"github.com/layoutopt/layoutopt/internal/kernels/gpu"
 	"github.com/layoutopt/layoutopt/internal/kernels/gpu/backend"
@@ -19,14 +20,19 @@ import (
 	"github.com/layoutopt/layoutopt/internal/kernels/gpu/nvrtc"
 )
 
-// leastCapability is the first with dp4a.
-const leastCapability = 61
+const (
+	// leastCapability is the first with dp4a.
+	leastCapability = 61
+	// Programmatic dependent launch takes this capability, and this driver to capture it in a graph.
+	overlapCapability, overlapVersion = 90, 12030
+)
 
 type driver struct {
 	api      *C.functions
 	context  C.handle
 	name     string
 	compiler *nvrtc.Compiler
+	target   gpu.Target
 }
 
 // Open returns the first device that CUDA_VISIBLE_DEVICES leaves. It shares the device's primary
@@ -49,7 +55,7 @@ func Open() (backend.Device, error) {
 	if err := d.choose(); err != nil {
 		return nil, err
 	}
-	return gpu.Device{Driver: d}, nil
+	return gpu.NewDevice(d), nil
 }
 
 // choose settles the device and its compiler.
@@ -75,14 +81,17 @@ func (d *driver) choose() (err error) {
 	if d.compiler, err = nvrtc.Open(int(version/1000), capability); err != nil {
 		return err
 	}
+	d.target = gpu.Target{API: catalog.CUDA, Capability: catalog.Capability(capability)}
+	d.target.Overlap = d.compiler.Architecture >= overlapCapability && version >= overlapVersion && d.api.cuLaunchKernelEx != nil &&
+		!strings.EqualFold(os.Getenv(OverlapVariable), "off")
 	var context C.handle
 	err = d.check(C.cuDevicePrimaryCtxRetain(d.api, &context, device))
 	d.context = context
 	return err
 }
 
-func (d *driver) API() catalog.API { return catalog.CUDA }
-func (d *driver) Name() string     { return d.name }
+func (d *driver) Target() gpu.Target { return d.target }
+func (d *driver) Name() string       { return d.name }
 
 func (d *driver) Compiler() string {
 	return fmt.Sprintf("NVRTC %d.%d for %s on %s", d.compiler.Major, d.compiler.Minor, d.compiler.Target, d.name)

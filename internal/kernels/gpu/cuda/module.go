@@ -7,32 +7,64 @@ package cuda
 import "C"
 
 import (
+	"fmt"
 	"unsafe"
 
 	"github.com/layoutopt/layoutopt/internal/kernels/gpu"
 )
 
+// code is a loaded cubin or PTX image.
+type code struct {
+	owner
+	handle C.handle
+}
+
+func (d *driver) Compile(source string) (gpu.Code, []byte, error) {
+	image, _, err := d.compiler.Compile(source, d.compiler.Target)
+	if err != nil {
+		return nil, nil, err
+	}
+	c, err := d.Load(image)
+	return c, image, err
+}
+
+func (d *driver) Load(image []byte) (gpu.Code, error) {
+	c := &code{owner: owner{driver: d}}
+	if err := c.setUp(func() error {
+		// The driver may read the image again when it loads a function lazily.
+		kept := C.CBytes(image)
+		c.held = append(c.held, func() error {
+			C.free(kept)
+			return nil
+		})
+		var handle C.handle
+		err := c.acquire(C.cuModuleLoadData(c.api, &handle, kept), func() C.result { return C.cuModuleUnload(c.api, handle) })
+		c.handle = handle
+		return err
+	}); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
 type module struct {
 	owner
-	steps      []gpu.Step
+	commands   []gpu.Command
 	arenaBytes int
+	overlap    bool
 	functions  map[string]C.handle
 	constants  C.device_address
 }
 
-func (d *driver) Compile(p *gpu.Plan) (gpu.Module, []byte, error) {
-	image, _, err := d.compiler.Compile(p.Source, d.compiler.Target)
-	if err != nil {
-		return nil, nil, err
-	}
-	m, err := d.Load(p, image)
-	return m, image, err
-}
-
-func (d *driver) Load(p *gpu.Plan, image []byte) (gpu.Module, error) {
-	m := &module{owner: owner{driver: d}, steps: p.Steps, arenaBytes: p.ArenaBytes, functions: map[string]C.handle{}}
-	if err := m.setUp(func() error {
-		if err := m.loadFunctions(image); err != nil {
+func (d *driver) NewModule(p *gpu.Plan, codes map[string]gpu.Code) (gpu.Module, error) {
+	m := &module{owner: owner{driver: d}, commands: p.Commands, arenaBytes: p.ArenaBytes, overlap: p.Overlap, functions: map[string]C.handle{}}
+	if err := m.setUp(func() (err error) {
+		for _, k := range p.Kernels {
+			if err := m.findFunction(k, codes[k.Name].(*code)); err != nil {
+				return err
+			}
+		}
+		if m.constants, err = m.allocate(len(p.Constants)); err != nil {
 			return err
 		}
 		return m.upload(p.Constants)
@@ -42,36 +74,31 @@ func (d *driver) Load(p *gpu.Plan, image []byte) (gpu.Module, error) {
 	return m, nil
 }
 
-func (m *module) loadFunctions(image []byte) error {
-	// The driver may read the image again when it loads a function lazily.
-	kept := C.CBytes(image)
-	m.held = append(m.held, func() error {
-		C.free(kept)
-		return nil
-	})
-	var code C.handle
-	if err := m.acquire(C.cuModuleLoadData(m.api, &code, kept), func() C.result { return C.cuModuleUnload(m.api, code) }); err != nil {
+// defaultSharedBytes is the shared memory that a kernel may have without asking for more.
+const defaultSharedBytes = 48 << 10
+
+func (m *module) findFunction(k gpu.Kernel, c *code) error {
+	var function C.handle
+	name := C.CString(k.Name)
+	defer C.free(unsafe.Pointer(name))
+	if err := m.check(C.cuModuleGetFunction(m.api, &function, c.handle, name)); err != nil {
 		return err
 	}
-	for _, step := range m.steps {
-		for _, launch := range step.Launches {
-			var function C.handle
-			name := C.CString(launch.Kernel)
-			err := m.check(C.cuModuleGetFunction(m.api, &function, code, name))
-			C.free(unsafe.Pointer(name))
-			if err != nil {
-				return err
-			}
-			m.functions[launch.Kernel] = function
-		}
+	m.functions[k.Name] = function
+	if k.SharedBytes <= defaultSharedBytes {
+		return nil
+	}
+	if err := m.check(C.cuFuncSetAttribute(m.api, function, C.MAX_DYNAMIC_SHARED_SIZE_BYTES, C.int(k.SharedBytes))); err != nil {
+		return fmt.Errorf("%d bytes of shared memory: %w", k.SharedBytes, err)
 	}
 	return nil
 }
 
-func (m *module) upload(constants []byte) (err error) {
-	if m.constants, err = m.allocate(len(constants)); err != nil {
-		return err
-	}
+func (m *module) Upload(p *gpu.Plan) error {
+	return m.current(func() error { return m.upload(p.Constants) })
+}
+
+func (m *module) upload(constants []byte) error {
 	if err := m.check(C.cuMemcpyHtoD_v2(m.api, m.constants, unsafe.Pointer(&constants[0]), C.size_t(len(constants)))); err != nil {
 		return err
 	}

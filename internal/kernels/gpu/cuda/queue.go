@@ -9,27 +9,27 @@ import (
 	"errors"
 	"fmt"
 	"time"
-	"unsafe"
 
 	"github.com/layoutopt/layoutopt/internal/kernels/gpu"
-	"github.com/layoutopt/layoutopt/internal/kernels/gpu/catalog"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
-// A queue replays each span of steps as a CUDA graph, transfers included. A graph needs addresses
-// that never change, so transfers pass through page-locked memory of the queue's own.
+// A queue replays the commands between two transfers as a CUDA graph. Transfers stay outside the
+// graphs, as the caller's addresses change from run to run.
 type queue struct {
 	owner
-	module *module
-	stream C.handle
-	arena  C.device_address
-	staged [][]byte // by step
-	graphs map[task.Span]C.handle
-	events []C.handle // those around the steps of a timed run
+	module    *module
+	stream    C.handle
+	arena     C.device_address
+	transfers []transfer // by command
+	graphs    map[task.Span]C.handle
+	// events are those of a timed run, which has recorded so many of them.
+	events   []C.handle
+	recorded int
 }
 
 func (m *module) NewQueue() (gpu.Queue, error) {
-	q := &queue{owner: owner{driver: m.driver}, module: m, staged: make([][]byte, len(m.steps)), graphs: map[task.Span]C.handle{}}
+	q := &queue{owner: owner{driver: m.driver}, module: m, transfers: make([]transfer, len(m.commands)), graphs: map[task.Span]C.handle{}}
 	if err := q.setUp(q.allocateAll); err != nil {
 		return nil, err
 	}
@@ -40,42 +40,31 @@ func (q *queue) allocateAll() (err error) {
 	if q.arena, err = q.allocate(q.module.arenaBytes); err != nil {
 		return err
 	}
-	for i, step := range q.module.steps {
-		if d := step.Copy.Direction; d != gpu.Upload && d != gpu.Download {
-			continue
-		}
-		var locked unsafe.Pointer
-		if err := q.acquire(C.cuMemAllocHost_v2(q.api, &locked, C.size_t(step.Copy.Bytes)), func() C.result { return C.cuMemFreeHost(q.api, locked) }); err != nil {
-			return err
-		}
-		q.staged[i] = unsafe.Slice((*byte)(locked), step.Copy.Bytes)
-	}
 	var stream C.handle
 	err = q.acquire(C.cuStreamCreate(q.api, &stream, C.STREAM_NON_BLOCKING), func() C.result { return C.cuStreamDestroy_v2(q.api, stream) })
 	q.stream = stream
 	return err
 }
 
-func (q *queue) Run(span task.Span, hosts [][]byte, times []time.Duration) error {
-	q.stage(span, gpu.Upload, q.staged, hosts)
-	if err := q.current(func() error {
-		if times != nil {
-			return q.measure(span, times)
+func (q *queue) Run(span task.Span, hosts [][]byte, t gpu.Timing) error {
+	return q.current(func() (err error) {
+		for i := span.From; i < span.To && err == nil; i++ {
+			err = q.prepareTransfer(i, hosts[i])
 		}
-		return q.wait(q.replay(span))
-	}); err != nil {
+		if err != nil {
+			return err
+		}
+		q.recorded = 0
+		if t.Commands != nil {
+			err = q.measure(span, t.Commands)
+		} else {
+			err = q.replayAll(span, t.Kernels)
+		}
+		for i := span.From; i < span.To; i++ {
+			q.finishTransfer(i, err == nil)
+		}
 		return err
-	}
-	q.stage(span, gpu.Download, hosts, q.staged)
-	return nil
-}
-
-func (q *queue) stage(span task.Span, d gpu.Direction, to, from [][]byte) {
-	for i := span.From; i < span.To; i++ {
-		if q.module.steps[i].Copy.Direction == d {
-			copy(to[i], from[i])
-		}
-	}
+	})
 }
 
 // wait lets the stream finish even after a failure, so that nothing is left to touch its memory.
@@ -83,11 +72,42 @@ func (q *queue) wait(err error) error {
 	return errors.Join(err, q.check(C.cuStreamSynchronize(q.api, q.stream)))
 }
 
-func (q *queue) replay(span task.Span) error {
+// replayAll runs a span, and adds the time of its graphs to elapsed if that is not nil.
+func (q *queue) replayAll(span task.Span, elapsed *time.Duration) (err error) {
+	for i, first := span.From, span.From; i < span.To && err == nil; i++ {
+		command := &q.module.commands[i]
+		if !command.Copy.Transfers() && i+1 < span.To {
+			continue
+		}
+		graph := task.Span{From: first, To: i + 1}
+		if command.Copy.Transfers() && len(command.Launches) == 0 {
+			graph.To = i
+		}
+		first = i + 1
+		if graph.Len() > 0 {
+			err = q.replay(graph, elapsed != nil)
+		}
+		if err == nil {
+			err = q.enqueueTransfer(i)
+		}
+	}
+	err = q.wait(err)
+	for i := 0; i < q.recorded && err == nil; i += 2 {
+		var d time.Duration
+		d, err = q.sinceEvent(i)
+		*elapsed += d
+	}
+	return err
+}
+
+func (q *queue) replay(span task.Span, timed bool) error {
 	if _, captured := q.graphs[span]; !captured {
 		if err := q.capture(span); err != nil {
 			return err
 		}
+	}
+	if timed {
+		return errors.Join(q.record(), q.check(C.cuGraphLaunch(q.api, q.graphs[span], q.stream)), q.record())
 	}
 	return q.check(C.cuGraphLaunch(q.api, q.graphs[span], q.stream))
 }
@@ -96,8 +116,8 @@ func (q *queue) capture(span task.Span) (err error) {
 	if err := q.check(C.cuStreamBeginCapture_v2(q.api, q.stream, C.CAPTURE_THREAD_LOCAL)); err != nil {
 		return err
 	}
-	for i := span.From; i < span.To && err == nil; i++ {
-		err = q.enqueue(i)
+	for i, afterKernel := span.From, false; i < span.To && err == nil; i++ {
+		afterKernel, err = q.enqueue(i, afterKernel)
 	}
 	var graph, executable C.handle
 	if failure := q.check(C.cuStreamEndCapture(q.api, q.stream, &graph)); failure != nil {
@@ -112,48 +132,55 @@ func (q *queue) capture(span task.Span) (err error) {
 	return errors.Join(err, q.check(C.cuGraphDestroy(q.api, graph)))
 }
 
-// measure runs the steps one by one, with an event between each and the next.
+// measure runs the commands one by one, with an event between each and the next.
 func (q *queue) measure(span task.Span, times []time.Duration) error {
-	for len(q.events) <= span.Len() {
+	err := q.record()
+	for i := span.From; i < span.To && err == nil; i++ {
+		if _, err = q.enqueue(i, false); err == nil {
+			err = errors.Join(q.enqueueTransfer(i), q.record())
+		}
+	}
+	err = q.wait(err)
+	for i := 0; i < span.Len() && err == nil; i++ {
+		times[span.From+i], err = q.sinceEvent(i)
+	}
+	return err
+}
+
+// record puts the next event on the stream.
+func (q *queue) record() error {
+	if q.recorded == len(q.events) {
 		var event C.handle
 		if err := q.acquire(C.cuEventCreate(q.api, &event, 0), func() C.result { return C.cuEventDestroy_v2(q.api, event) }); err != nil {
 			return err
 		}
 		q.events = append(q.events, event)
 	}
-	err := q.check(C.cuEventRecord(q.api, q.events[0], q.stream))
-	for i := 0; i < span.Len() && err == nil; i++ {
-		if err = q.enqueue(span.From + i); err == nil {
-			err = q.check(C.cuEventRecord(q.api, q.events[i+1], q.stream))
-		}
-	}
-	err = q.wait(err)
-	for i := 0; i < span.Len() && err == nil; i++ {
-		var milliseconds C.float
-		err = q.check(C.cuEventElapsedTime(q.api, &milliseconds, q.events[i], q.events[i+1]))
-		times[span.From+i] = time.Duration(float64(milliseconds) * float64(time.Millisecond))
-	}
-	return err
+	q.recorded++
+	return q.check(C.cuEventRecord(q.api, q.events[q.recorded-1], q.stream))
 }
 
-func (q *queue) enqueue(i int) error {
-	step := &q.module.steps[i]
-	for _, launch := range step.Launches {
+// sinceEvent returns the time from event i to the next.
+func (q *queue) sinceEvent(i int) (time.Duration, error) {
+	var milliseconds C.float
+	err := q.check(C.cuEventElapsedTime(q.api, &milliseconds, q.events[i], q.events[i+1]))
+	return time.Duration(float64(milliseconds) * float64(time.Millisecond)), err
+}
+
+// enqueue puts a command's launches, or its copy within the arena, on the stream. It is told, and
+// reports, whether the last thing there is a kernel: a launch can overlap nothing else.
+func (q *queue) enqueue(i int, afterKernel bool) (bool, error) {
+	command := &q.module.commands[i]
+	for _, launch := range command.Launches {
 		arguments := append([]uint64{uint64(q.arena), uint64(q.arena), uint64(q.module.constants)}, launch.Offsets...)
-		if err := q.check(C.launch(q.api, q.module.functions[launch.Kernel], C.uint(launch.Groups), catalog.Threads, q.stream,
-			(*C.uint64_t)(&arguments[0]), C.int(len(arguments)))); err != nil {
-			return fmt.Errorf("node %q: %w", step.Node, err)
+		if err := q.check(C.launch(q.api, q.module.functions[launch.Kernel], C.uint(launch.Groups), C.uint(launch.Threads), C.uint(launch.SharedBytes),
+			C.bool(q.module.overlap && afterKernel), q.stream, (*C.uint64_t)(&arguments[0]), C.int(len(arguments)))); err != nil {
+			return false, fmt.Errorf("node %q: %w", command.Node, err)
 		}
+		afterKernel = true
 	}
-	from, to, bytes := q.arena+C.device_address(step.Copy.From), q.arena+C.device_address(step.Copy.To), C.size_t(step.Copy.Bytes)
-	switch staged := unsafe.Pointer(unsafe.SliceData(q.staged[i])); step.Copy.Direction {
-	case gpu.Upload:
-		return q.check(C.cuMemcpyHtoDAsync_v2(q.api, to, staged, bytes, q.stream))
-	case gpu.Download:
-		return q.check(C.cuMemcpyDtoHAsync_v2(q.api, staged, from, bytes, q.stream))
-	case gpu.OnDevice:
-		return q.check(C.cuMemcpyDtoDAsync_v2(q.api, to, from, bytes, q.stream))
-	default:
-		return nil
+	if c := command.Copy; c.Direction == gpu.OnDevice {
+		return false, q.check(C.cuMemcpyDtoDAsync_v2(q.api, q.arena+C.device_address(c.To), q.arena+C.device_address(c.From), C.size_t(c.Bytes), q.stream))
 	}
+	return afterKernel, nil
 }

@@ -3,6 +3,7 @@
 // Ahead of including this, define FUNCTIONS(CODE, OBJECT, TEXT) to apply one of the three to each
 // function's name, parameters and arguments. They say what it returns: an error code, an object
 // (its last parameter, left out here, then takes the code), or a string.
+// OPTIONAL_FUNCTIONS(CODE) may list more, whose fields are NULL if the library lacks them.
 
 #include <dlfcn.h>
 #include <stddef.h>
@@ -17,6 +18,10 @@ typedef struct {
 	handle object;
 } result;
 
+#ifndef OPTIONAL_FUNCTIONS
+#define OPTIONAL_FUNCTIONS(CODE)
+#endif
+
 #define SPREAD(...) __VA_ARGS__
 
 #define CODE_FIELD(name, parameters, arguments) int (*name) parameters;
@@ -24,6 +29,7 @@ typedef struct {
 #define TEXT_FIELD(name, parameters, arguments) const char *(*name) parameters;
 typedef struct {
 	FUNCTIONS(CODE_FIELD, OBJECT_FIELD, TEXT_FIELD)
+	OPTIONAL_FUNCTIONS(CODE_FIELD)
 } functions;
 
 #define CODE_WRAPPER(name, parameters, arguments) \
@@ -37,10 +43,13 @@ typedef struct {
 #define TEXT_WRAPPER(name, parameters, arguments) \
 	static inline const char *name(const functions *table, SPREAD parameters) { return table->name arguments; }
 FUNCTIONS(CODE_WRAPPER, OBJECT_WRAPPER, TEXT_WRAPPER)
+OPTIONAL_FUNCTIONS(CODE_WRAPPER)
 
 // Fills the table, or returns the name of a function that the library lacks.
-#define LOOK_UP(name, parameters, arguments) if ((*(void **)&table->name = dlsym(library, #name)) == NULL) return #name;
+#define TRY(name, parameters, arguments) *(void **)&table->name = dlsym(library, #name);
+#define LOOK_UP(name, parameters, arguments) TRY(name, , ) if (table->name == NULL) return #name;
 static inline const char *bind_functions(functions *table, void *library) {
 	FUNCTIONS(LOOK_UP, LOOK_UP, LOOK_UP)
+	OPTIONAL_FUNCTIONS(TRY)
 	return NULL;
 }

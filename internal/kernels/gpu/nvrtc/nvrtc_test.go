@@ -41,11 +41,11 @@ func link(t *testing.T, cases ...gputest.Case) string {
 	for _, c := range cases {
 		steps = append(steps, arena.Place(c).Command)
 	}
-	plan, err := gpu.Link(catalog.CUDA, steps, arena.Bytes)
+	plan, err := gpu.Link(gpu.Target{API: catalog.CUDA, Capability: catalog.Newest}, steps, arena.Bytes)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return plan.Source
+	return plan.Source(plan.Kernels)
 }
 
 var usage = regexp.MustCompile(`Function properties for (\w+)\n.* (\d+ bytes stack frame, \d+ bytes spill stores, \d+ bytes spill loads)`)

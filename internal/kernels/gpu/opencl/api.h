@@ -67,6 +67,10 @@ typedef struct {
 	CODE(clEnqueueWriteBuffer, \
 		(handle queue, handle buffer, uint32_t blocking, size_t offset, size_t bytes, const void *from, uint32_t waits, const handle *awaited, handle *event), \
 		(queue, buffer, blocking, offset, bytes, from, waits, awaited, event)) \
+	CODE(clEnqueueWriteImage, \
+		(handle queue, handle image, uint32_t blocking, const size_t *origin, const size_t *region, size_t row_pitch, size_t slice_pitch, \
+			const void *from, uint32_t waits, const handle *awaited, handle *event), \
+		(queue, image, blocking, origin, region, row_pitch, slice_pitch, from, waits, awaited, event)) \
 	CODE(clEnqueueReadBuffer, \
 		(handle queue, handle buffer, uint32_t blocking, size_t offset, size_t bytes, void *to, uint32_t waits, const handle *awaited, handle *event), \
 		(queue, buffer, blocking, offset, bytes, to, waits, awaited, event)) \

@@ -52,7 +52,7 @@ func Open() (backend.Device, error) {
 		return nil, err
 	}
 	d.context = created.object
-	return gpu.Device{Driver: d}, nil
+	return gpu.NewDevice(d), nil
 }
 
 func (d *driver) choose(wanted string) error {
@@ -131,9 +131,9 @@ func text(get func(room C.size_t, to unsafe.Pointer, size *C.size_t) C.result) (
 	return strings.Trim(string(data), "\x00 \n"), err
 }
 
-func (d *driver) API() catalog.API { return catalog.OpenCL }
-func (d *driver) Name() string     { return d.name }
-func (d *driver) Compiler() string { return d.name + " " + d.version + " " + d.options }
+func (d *driver) Target() gpu.Target { return gpu.Target{API: catalog.OpenCL} }
+func (d *driver) Name() string       { return d.name }
+func (d *driver) Compiler() string   { return d.name + " " + d.version + " " + d.options }
 
 // meanings has the errors that are not faults of this package.
 var meanings = map[C.int]string{

@@ -4,4 +4,4 @@ package opencl
 
 import "github.com/layoutopt/layoutopt/internal/kernels/gpu"
 
-func BinaryOf(m gpu.Module) ([]byte, error) { return m.(*module).binary() }
+func BinaryOf(c gpu.Code) ([]byte, error) { return c.(*code).binary() }

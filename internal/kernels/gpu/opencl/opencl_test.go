@@ -78,18 +78,19 @@ func TestStreams(t *testing.T) {
 	gputest.CheckStreams(t, d, catalog.OpenCL)
 	if gputest.Exhaustive() {
 		gputest.CheckWarpIndices(t, d, catalog.OpenCL)
+		gputest.CheckSetConstants(t, d, "depthwise/f32/opencl/c4-image")
 	}
 }
 
 // PoCL's programs skip the cache, so the calls that other drivers need for it are tested here.
 func TestBinariesLoad(t *testing.T) {
-	d := gputest.OpenOpenCL(t).(gpu.Device).Driver
+	d := gputest.OpenOpenCL(t).(*gpu.Device).Driver
 	steps, arenaBytes := gputest.Doubling(catalog.OpenCL)
-	plan, err := gpu.Link(catalog.OpenCL, steps, arenaBytes)
+	plan, err := gpu.Link(d.Target(), steps, arenaBytes)
 	if err != nil {
 		t.Fatal(err)
 	}
-	compiled, _, err := d.Compile(plan)
+	compiled, _, err := d.Compile(plan.Source(plan.Kernels))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -97,7 +98,7 @@ func TestBinariesLoad(t *testing.T) {
 	if err != nil || compiled.Close() != nil {
 		t.Fatal(err)
 	}
-	program, err := gpu.Device{Driver: loader{d, binary}}.Compile(steps, arenaBytes)
+	program, err := gpu.NewDevice(loader{d, binary}).Compile(steps, arenaBytes)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -116,8 +117,8 @@ type loader struct {
 	binary []byte
 }
 
-func (l loader) Compile(p *gpu.Plan) (gpu.Module, []byte, error) {
-	m, err := l.Load(p, l.binary)
+func (l loader) Compile(string) (gpu.Code, []byte, error) {
+	m, err := l.Load(l.binary)
 	return m, nil, err
 }
 

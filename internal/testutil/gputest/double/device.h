@@ -1,9 +1,8 @@
-// What NVRTC builds in, for a host compiler. The threads of a group take turns from barrier to barrier.
+// What NVRTC builds in, and what the kernel text writes as PTX, for a host compiler.
 
-#include <stdint.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <ucontext.h>
+#include "machine.h"
+
+static Machine *machine;
 
 #define __global__
 #define __device__
@@ -13,7 +12,8 @@
 
 struct alignas(8) uint2 { unsigned x, y; };
 struct alignas(16) uint4 { unsigned x, y, z, w; };
-static struct { unsigned x; } threadIdx, blockIdx;
+#define threadIdx (machine->thread)
+#define blockIdx (machine->block)
 
 #define SINGLE(name) static inline float name(float x) { return __builtin_##name##f(x); }
 SINGLE(exp) SINGLE(expm1) SINGLE(log) SINGLE(log1p) SINGLE(tanh) SINGLE(erf) SINGLE(erfc)
@@ -42,84 +42,42 @@ static inline int __dp4a(int a, int b, int c) {
 	return sum;
 }
 
+static inline void __syncthreads() { machine->barrier(); }
+
+#define GRID_CONTROL(action) machine->grid_control(action)
+#define PREDICATE(condition) machine->predicate(condition)
+#define AT(type, address) (*(type *)machine->access(address, sizeof(type)))
+
+#define MMA_4_2(shape, r, d, a, b) machine->mma(shape, 4, 2, d, a, b)
+#define MMA_2_1(shape, r, d, a, b) machine->mma(shape, 2, 1, d, a, b)
+#define MMA_1_1(shape, r, d, a, b) machine->mma(shape, 1, 1, d, a, b)
+#define LDMATRIX(options, r, from) machine->ldmatrix(options, r, from)
+
+template <int BYTES> static void copy_async(uint32_t to, const void *from, int copied) { machine->copy_async(to, from, BYTES, copied); }
+static inline void commit_copies() { machine->commit_copies(); }
+template <int PENDING> static void await_copies() { machine->await_copies(PENDING); }
+template <int BYTES> static void store_shared(uint32_t to, const uint32_t *words) { machine->store_shared(to, words, BYTES); }
+static inline void load_shared_16(uint32_t *words, uint32_t from) { machine->load_shared(words, from, 16); }
+static inline uint32_t dynamic_shared() { return 0; }
+
+// cvt.rna rounds to nearest, and ties away from zero.
+static inline uint32_t to_tf32(uint32_t bits) { return (bits & 0x7f800000) == 0x7f800000 ? bits : (bits + 0x1000) & 0xffffe000; }
+
 namespace host {
 
-const unsigned max_threads = 1024;
-struct Fiber {
-	ucontext_t context;
-	bool done;
-	alignas(16) char stack[64 << 10];
-};
-static Fiber fibers[max_threads], *running;
-static ucontext_t scheduler;
-static void (*kernel)(void **arguments);
-static void **arguments;
-
-static void diverged() {
-	fprintf(stderr, "the threads of group %u do not all reach a barrier\n", blockIdx.x);
-	abort();
-}
-
-static void start(Fiber &f) {
-	getcontext(&f.context);
-	f.context.uc_stack = {.ss_sp = f.stack, .ss_size = sizeof f.stack};
-	f.context.uc_link = &scheduler;
-	f.done = false;
-	makecontext(&f.context, [] { kernel(arguments), running->done = true; }, 0);
-}
-
-static bool resume(unsigned thread) {
-	threadIdx.x = thread, running = &fibers[thread];
-	swapcontext(&scheduler, &running->context);
-	running = nullptr;
-	return fibers[thread].done;
-}
-
-static void run_group(unsigned threads) {
-	start(fibers[0]);
-	if (resume(0)) { // with no barrier, the rest need no fiber
-		for (threadIdx.x = 1; threadIdx.x < threads; threadIdx.x++) kernel(arguments);
-		return;
-	}
-	for (unsigned t = 1; t < threads; t++) {
-		start(fibers[t]);
-		if (resume(t)) diverged();
-	}
-	// The order turns round at each barrier, so that a missing one shows.
-	bool done = false;
-	for (bool backward = true; !done; backward = !backward) {
-		done = resume(backward ? threads - 1 : 0);
-		for (unsigned t = 1; t < threads; t++) {
-			if (resume(backward ? threads - 1 - t : t) != done) diverged();
-		}
-	}
-}
-
-template <class... Parameters> static void call(void (*f)(Parameters...), void **a) {
+template <class... Parameters> static void call(void (*f)(Parameters...), const uint64_t *a) {
 	static_assert(((sizeof(Parameters) == 8) && ...));
 	struct InOrder {
 		InOrder(void (*f)(Parameters...), Parameters... values) { f(values...); }
 	};
-	InOrder{f, *(Parameters *)*a++...};
+	InOrder{f, (Parameters)*a++...};
 }
 
 template <class... Parameters> constexpr int arity(void (*)(Parameters...)) { return sizeof...(Parameters); }
 
-static void launch(void (*f)(void **), unsigned groups, unsigned threads, void **a) {
-	kernel = f, arguments = a;
-	for (blockIdx.x = 0; blockIdx.x < groups; blockIdx.x++) run_group(threads);
-}
-
 } // namespace host
 
-static inline void __syncthreads() {
-	if (host::running == nullptr) host::diverged();
-	swapcontext(&host::running->context, &host::scheduler);
-}
-
 // Gives the driver a way into a kernel.
-#define EXPORT(name) \
-	extern "C" const int name##_arity = host::arity(name); \
-	extern "C" void name##_launch(unsigned groups, unsigned threads, void **arguments) { \
-		host::launch([](void **a) { host::call(name, a); }, groups, threads, arguments); \
-	}
+#define EXPORT(threads, name) \
+	extern "C" const Entry name##_entry = { \
+		[](Machine *m, const uint64_t *a) { machine = m, host::call(name, a); }, host::arity(name), threads, __CUDA_ARCH__ / 10};

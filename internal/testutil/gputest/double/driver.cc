@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "call.h"
+#include "machine.h"
 
 namespace {
 
@@ -25,14 +26,16 @@ enum {
 using Work = std::vector<std::function<void()>>;
 struct Stream {
 	Work pending, *captured = nullptr;
+	bool after_kernel = false;
 };
 struct Event {
 	bool reached = false;
 	std::chrono::steady_clock::time_point time;
 };
 struct Function {
-	void (*launch)(unsigned groups, unsigned threads, void **arguments);
-	int arity;
+	std::string name;
+	const Entry *entry;
+	unsigned max_shared_bytes = 48 << 10;
 };
 struct Module {
 	void *library;
@@ -77,8 +80,45 @@ struct Heap : std::map<char *, size_t> {
 	}
 } device, locked;
 
-int submit(Stream *s, std::function<void()> work) { return (s->captured ? *s->captured : s->pending).push_back(work), SUCCESS; }
+int submit(Stream *s, std::function<void()> work) {
+	s->after_kernel = false;
+	return (s->captured ? *s->captured : s->pending).push_back(work), SUCCESS;
+}
+
 int copy(Stream *s, char *to, const char *from, size_t bytes) { return submit(s, [=] { memcpy(to, from, bytes); }); }
+
+// DOUBLE_CAPABILITY is the compute capability, 90 by default.
+int capability() { return setting("DOUBLE_CAPABILITY", 90); }
+
+struct LaunchAttribute {
+	int id;
+	alignas(8) int value[16];
+};
+struct LaunchConfiguration {
+	unsigned grid[3], block[3], shared;
+	Stream *stream;
+	const LaunchAttribute *attributes;
+	unsigned count;
+};
+
+int enqueue(const LaunchConfiguration &c, Function *f, void **arguments, void **extra) {
+	REQUIRE(live(FUNCTION, f), INVALID_HANDLE);
+	REQUIRE(c.grid[0] >= 1 && c.grid[0] <= INT32_MAX && c.block[0] >= 1 && (int)c.block[0] <= f->entry->max_threads, INVALID_VALUE);
+	REQUIRE(f->entry->arity * 8 <= 4096 && c.shared <= f->max_shared_bytes, INVALID_VALUE);
+	// All that is modelled.
+	REQUIRE(c.grid[1] == 1 && c.grid[2] == 1 && c.block[0] % 32 == 0 && c.block[1] == 1 && c.block[2] == 1 && extra == nullptr, INVALID_VALUE);
+	REQUIRE(c.count == 0 || (c.count == 1 && c.attributes->id == 6 && c.attributes->value[0] == 1), INVALID_VALUE);
+	const bool overlaps = c.count == 1;
+	REQUIRE(!overlaps || (capability() >= 90 && c.stream->after_kernel), INVALID_VALUE);
+
+	std::vector<uint64_t> values;
+	for (int i = 0; i < f->entry->arity; i++) values.push_back(*(uint64_t *)arguments[i]);
+	char *arena = (char *)values[0];
+	REQUIRE(device.count(arena), INVALID_VALUE);
+	Launch l = {nullptr, f->entry, c.grid[0], c.block[0], c.shared, overlaps, arena, arena + device[arena]};
+	submit(c.stream, [l, values, name = f->name]() mutable { l.name = name.c_str(), run(l, values.data()); });
+	return c.stream->after_kernel = true, SUCCESS;
+}
 
 } // namespace
 
@@ -116,12 +156,10 @@ int cuDeviceGetName(char *name, int room, int d) {
 	return snprintf(name, room, "Driver double"), SUCCESS;
 }
 
-// DOUBLE_CAPABILITY is the compute capability, 90 by default.
 int cuDeviceGetAttribute(int *value, int attribute, int d) {
 	INITIALIZED;
 	REQUIRE(d == 7 && (attribute == 75 || attribute == 76), INVALID_VALUE);
-	const int capability = setting("DOUBLE_CAPABILITY", 90);
-	return *value = attribute == 75 ? capability / 10 : capability % 10, SUCCESS;
+	return *value = attribute == 75 ? capability() / 10 : capability() % 10, SUCCESS;
 }
 
 int cuDevicePrimaryCtxRetain(int **context, int d) {
@@ -163,10 +201,26 @@ int cuModuleLoadData(Module **m, const char *image) {
 int cuModuleGetFunction(Function **f, Module *m, const char *name) {
 	IN_CONTEXT;
 	REQUIRE(live(MODULE, m), INVALID_HANDLE);
-	const int *arity = (int *)dlsym(m->library, (name + std::string("_arity")).c_str());
-	REQUIRE(arity != nullptr, NOT_FOUND);
-	m->functions[name] = {(decltype(Function::launch))dlsym(m->library, (name + std::string("_launch")).c_str()), *arity};
+	const Entry *entry = (Entry *)dlsym(m->library, (name + std::string("_entry")).c_str());
+	REQUIRE(entry != nullptr, NOT_FOUND);
+	m->functions[name] = {name, entry};
 	return create(FUNCTION, f, &m->functions[name]);
+}
+
+int cuFuncSetAttribute(Function *f, int attribute, int value) {
+	IN_CONTEXT;
+	REQUIRE(live(FUNCTION, f), INVALID_HANDLE);
+	const int kib = capability() < 80 ? 64 : capability() == 80 ? 163 : capability() == 90 ? 227 : 99;
+	REQUIRE(attribute == 8 && value <= kib << 10, INVALID_VALUE);
+	return f->max_shared_bytes = value, SUCCESS;
+}
+
+// Memory that the driver did not allocate is an invalid value, which breaks no rule.
+int cuPointerGetAttribute(unsigned *type, int attribute, const char *address) {
+	IN_CONTEXT;
+	REQUIRE(attribute == 2, INVALID_VALUE);
+	if (!locked.holds(address, 1) && !device.holds(address, 1)) return INVALID_VALUE;
+	return *type = locked.holds(address, 1) ? 1 : 2, SUCCESS;
 }
 
 int cuModuleUnload(Module *m) {
@@ -230,16 +284,12 @@ int cuMemcpyDtoDAsync_v2(char *to, const char *from, size_t bytes, Stream *s) {
 int cuLaunchKernel(Function *f, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, unsigned bz,
 		unsigned shared, Stream *s, void **arguments, void **extra) {
 	ON_STREAM(s);
-	REQUIRE(live(FUNCTION, f), INVALID_HANDLE);
-	REQUIRE(gx >= 1 && gx <= INT32_MAX && bx >= 1 && bx <= 1024 && f->arity * 8 <= 4096, INVALID_VALUE);
-	REQUIRE(gy == 1 && gz == 1 && by == 1 && bz == 1 && shared == 0 && extra == nullptr, INVALID_VALUE); // all that is modelled
-	std::vector<uint64_t> values;
-	for (int i = 0; i < f->arity; i++) values.push_back(*(uint64_t *)arguments[i]);
-	return submit(s, [=, launch = f->launch]() mutable {
-		std::vector<void *> pointers;
-		for (uint64_t &value : values) pointers.push_back(&value);
-		launch(gx, bx, pointers.data());
-	});
+	return enqueue({{gx, gy, gz}, {bx, by, bz}, shared, s}, f, arguments, extra);
+}
+
+int cuLaunchKernelEx(const LaunchConfiguration *c, Function *f, void **arguments, void **extra) {
+	ON_STREAM(c->stream);
+	return enqueue(*c, f, arguments, extra);
 }
 
 int cuStreamCreate(Stream **s, unsigned flags) {
@@ -266,7 +316,7 @@ int cuStreamBeginCapture_v2(Stream *s, int mode) {
 	ON_STREAM(s);
 	REQUIRE(s->captured == nullptr, ILLEGAL_STATE);
 	REQUIRE(mode == 1, INVALID_VALUE); // the global mode would break on another thread's allocation
-	return capturing = s, s->captured = new Work, SUCCESS;
+	return capturing = s, s->after_kernel = false, s->captured = new Work, SUCCESS;
 }
 
 int cuStreamEndCapture(Stream *s, Work **graph) {

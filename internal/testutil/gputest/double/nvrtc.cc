@@ -1,6 +1,7 @@
 // A double of NVRTC. Its "cubin" is a length and then a shared library for the host, which stops
 // at misaligned accesses, overflowing indices and overrun arrays. DOUBLE_HOME is this folder.
 
+#include <atomic>
 #include <dlfcn.h>
 #include <stdint.h>
 #include <string>
@@ -30,11 +31,12 @@ std::string read_and_remove(const std::string &path) {
 }
 
 std::string exports(const std::string &source) {
-	const std::string mark = "\nKERNEL void ";
+	const std::string mark = "\nKERNEL(";
 	std::string list;
 	for (size_t at = 0; (at = source.find(mark, at)) != std::string::npos;) {
 		at += mark.size();
-		list += "EXPORT(" + source.substr(at, source.find('(', at) - at) + ")\n";
+		const size_t name = source.find(") void ", at) + strlen(") void ");
+		list += "EXPORT(" + source.substr(at, source.find(')', at) - at) + ", " + source.substr(name, source.find('(', name) - name) + ")\n";
 	}
 	return list;
 }
@@ -84,7 +86,8 @@ int nvrtcDestroyProgram(Program **p) {
 }
 
 int nvrtcCompileProgram(Program *p, int count, const char *const *options) {
-	ENTER(INTERNAL_ERROR);
+	static std::atomic<int> serial;
+	{ ENTER(INTERNAL_ERROR); } // programs compile side by side
 	std::string given;
 	for (int i = 0; i < count; i++) given += options[i] + std::string(" ");
 	const auto has = [&](std::string option) { return given.find(option) != std::string::npos; };
@@ -93,9 +96,10 @@ int nvrtcCompileProgram(Program *p, int count, const char *const *options) {
 	REQUIRE(has("--fmad=false ") && architecture != 0, INVALID_OPTION);
 	p->machine_code = has("--gpu-architecture=sm_");
 
-	const std::string home = getenv("DOUBLE_HOME"), stem = home + "/program" + std::to_string(getpid());
+	const std::string home = getenv("DOUBLE_HOME"), stem = home + "/program" + std::to_string(getpid()) + "-" + std::to_string(serial++);
 	const std::string command = "${CXX:-c++} -std=c++20 -w -shared -fPIC -ffp-contract=off -fno-strict-aliasing "
 		"-fsanitize=alignment,bounds,shift,signed-integer-overflow,integer-divide-by-zero -fno-sanitize-recover "
+		"-fno-exceptions -fno-rtti -pipe -D__CUDA_ARCH__=" + std::to_string(10 * architecture) + " "
 		"-include '" + home + "/device.h' -x c++ - -o '" + stem + ".so' 2>'" + stem + ".log'";
 	FILE *compiler = popen(command.c_str(), "w");
 	if (compiler == nullptr) return INTERNAL_ERROR;

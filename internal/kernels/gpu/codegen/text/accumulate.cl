@@ -42,12 +42,17 @@ INLINE float value_float(float sum) { return sum; }
 INLINE float value_u32(u32 sum) { return (int)sum; }
 
 // Adds the view bias to some accumulators, and takes them through the post-ops.
-#define EPILOGUE_OF_ACC(acc, at) do { \
+#define POST_OF_ACC(values, acc, at) do { \
 	ACCUMULATOR biases_[LANES]; \
-	float values_[LANES]; \
 	TYPED(load_terms)(biases_, bias, at); \
-	FOR(sum_, LANES) values_[sum_] = TYPED(value)((acc)[sum_] + biases_[sum_]); \
-	EPILOGUE(values_, at); \
+	FOR(sum_, LANES) (values)[sum_] = TYPED(value)((acc)[sum_] + biases_[sum_]); \
+	POST(values, at) \
+} while (0)
+
+#define EPILOGUE_OF_ACC(acc, at) do { \
+	float values_[LANES]; \
+	POST_OF_ACC(values_, acc, at); \
+	store(y, at, values_); \
 } while (0)
 
 INLINE void unpack4(u32 *words, uint4 four) { words[0] = four.x, words[1] = four.y, words[2] = four.z, words[3] = four.w; }

@@ -6,8 +6,9 @@ typedef unsigned int u32;
 typedef unsigned long long u64;
 typedef double Coordinate;
 
-#define KERNEL extern "C" __global__ __launch_bounds__(THREADS)
+#define KERNEL(threads) extern "C" __global__ __launch_bounds__(threads)
 #define INLINE static __device__ __forceinline__
+#define METHOD __device__ __forceinline__
 #define GLOBAL
 #define LOCAL
 #define SHARED __shared__
@@ -15,6 +16,19 @@ typedef double Coordinate;
 #define THREAD (threadIdx.x % THREADS) // which tells the compiler its range
 #define GROUP blockIdx.x
 #define BARRIER __syncthreads()
+
+// Under programmatic dependent launch, a kernel starts while the one ahead of it still writes the
+// arena. It must await that one before it touches a tensor. Nor may it promise that the arena is
+// read-only: the compiler would then use non-coherent loads, which it may move ahead of the wait.
+#if OVERLAP
+#define READ_ONLY
+#define RELEASE_NEXT_LAUNCH GRID_CONTROL("launch_dependents")
+#define AWAIT_LAST_LAUNCH GRID_CONTROL("wait")
+#else
+#define READ_ONLY RESTRICT
+#define RELEASE_NEXT_LAUNCH
+#define AWAIT_LAST_LAUNCH
+#endif
 
 INLINE float as_float(u32 bits) { return __uint_as_float(bits); }
 INLINE u32 as_uint(float x) { return __float_as_uint(x); }
@@ -27,6 +41,12 @@ INLINE u32 pick_bytes(u32 low, u32 high, u32 picks) { return __byte_perm(low, hi
 INLINE u32 dot4(u32 a, u32 b, u32 sum) { return __dp4a((int)a, (int)b, (int)sum); }
 
 #ifdef __CUDACC_RTC__ // a host compiler brings its own
+#define GRID_CONTROL(action) asm volatile("griddepcontrol." action ";" ::: "memory")
+
+// Each access to global memory is an AT, under a PREDICATE that all of the warp evaluates.
+#define PREDICATE(condition) (condition)
+#define AT(type, address) (*(type *)(address))
+
 INLINE float from_half(u16 bits) {
 	float x;
 	asm("cvt.f32.f16 %0, %1;" : "=f"(x) : "h"(bits));

@@ -14,7 +14,7 @@ typedef double Coordinate;
 typedef float Coordinate;
 #endif
 
-#define KERNEL __kernel __attribute__((reqd_work_group_size(THREADS, 1, 1)))
+#define KERNEL(threads) __kernel __attribute__((reqd_work_group_size(threads, 1, 1)))
 #define INLINE static inline __attribute__((always_inline))
 #define GLOBAL __global
 #define LOCAL __local
@@ -23,6 +23,11 @@ typedef float Coordinate;
 #define THREAD ((u32)get_local_id(0))
 #define GROUP ((u32)get_group_id(0))
 #define BARRIER barrier(CLK_LOCAL_MEM_FENCE)
+#define READ_ONLY restrict
+#define RELEASE_NEXT_LAUNCH
+#define AWAIT_LAST_LAUNCH
+#define PREDICATE(condition) (condition)
+#define AT(type, address) (*(GLOBAL type *)(address))
 
 INLINE u32 pick_byte(u32 low, u32 high, u32 pick) { return (pick & 4 ? high : low) >> (pick & 3) * 8 & 0xff; }
 

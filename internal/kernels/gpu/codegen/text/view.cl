@@ -53,33 +53,43 @@ INLINE int position(Index strides, int block, Index at) {
 	return at.n * strides.n + blocks * strides.c + lane + at.h * strides.h + at.w * strides.w;
 }
 
-INLINE GLOBAL const u8 *address(View v, Index at) {
-	const int i = position(v.strides, v.block, at);
+INLINE GLOBAL const u8 *element(View v, int i) {
 	if (v.pitch == 8) return (GLOBAL const u8 *)((GLOBAL const uint2 *)v.data + i);
 	if (v.pitch == 4) return (GLOBAL const u8 *)((GLOBAL const u32 *)v.data + i);
 	if (v.pitch == 2) return (GLOBAL const u8 *)((GLOBAL const u16 *)v.data + i);
 	return v.data + i;
 }
 
+INLINE GLOBAL const u8 *address(View v, Index at) { return element(v, position(v.strides, v.block, at)); }
+
 INLINE u32 low_bytes(u32 word, int bytes) { return bytes < 4 ? word & ((1u << 8 * bytes) - 1) : word; }
+
+// A piece is the width elements of one access, in the low bytes of four words.
+INLINE uint4 filled_piece(View v) {
+	const uint4 piece = {low_bytes(v.fill, v.width * v.size), v.fill, v.fill, v.fill};
+	return piece;
+}
+
+INLINE uint4 read_piece(View v, GLOBAL const u8 *p) {
+	const int bytes = v.width * v.size;
+	if (bytes == 16) return AT(const uint4, p);
+	uint4 got = {0, 0, 0, 0};
+	if (bytes == 8) {
+		const uint2 pair = AT(const uint2, p);
+		got.x = pair.x, got.y = pair.y;
+	} else {
+		got.x = bytes == 4 ? AT(const u32, p) : bytes == 2 ? AT(const u16, p) : AT(const u8, p);
+	}
+	return got;
+}
 
 // Reads the lanes as they are stored, packed into words.
 INLINE void read_words(u32 *words, View v, Index at) {
 	const int bytes = v.width * v.size;
 	FOR(piece, v.lanes / v.width) {
 		const Index from = moved(at, v.axis, piece * v.width);
-		uint4 got = {low_bytes(v.fill, bytes), v.fill, v.fill, v.fill};
-		if (inside(v, from)) {
-			GLOBAL const u8 *p = address(v, from);
-			if (bytes == 16) {
-				got = *(GLOBAL const uint4 *)p;
-			} else if (bytes == 8) {
-				const uint2 pair = *(GLOBAL const uint2 *)p;
-				got.x = pair.x, got.y = pair.y;
-			} else {
-				got.x = bytes == 4 ? *(GLOBAL const u32 *)p : bytes == 2 ? *(GLOBAL const u16 *)p : *p;
-			}
-		}
+		uint4 got = filled_piece(v);
+		if (PREDICATE(inside(v, from))) got = read_piece(v, address(v, from));
 		u32 *to = words + piece * bytes / 4;
 		const int shift = piece * bytes % 4 * 8;
 		to[0] = shift == 0 ? got.x : to[0] | got.x << shift;
@@ -122,7 +132,7 @@ INLINE void load(float *values, View v, Index at) {
 }
 
 // Writes lanes that are given one to a word.
-INLINE void write_bits(View v, Index at, const u32 *bits) {
+INLINE void write_bits_if(bool wanted, View v, Index at, const u32 *bits) {
 	const int bytes = v.width * v.size;
 	FOR(piece, v.lanes / v.width) {
 		const Index to = moved(at, v.axis, piece * v.width);
@@ -131,17 +141,19 @@ INLINE void write_bits(View v, Index at, const u32 *bits) {
 			const u32 element = within(to.c + i, v.channels) ? bits[piece * v.width + i] : v.fill;
 			words[i * v.size / 4] |= low_bytes(element, v.size) << i * v.size % 4 * 8;
 		}
-		if (!inside(v, to)) continue;
+		if (!PREDICATE(wanted & inside(v, to))) continue;
 		GLOBAL u8 *p = (GLOBAL u8 *)address(v, to);
 		const uint4 four = {words[0], words[1], words[2], words[3]};
 		const uint2 two = {words[0], words[1]};
-		if (bytes == 16) *(GLOBAL uint4 *)p = four;
-		if (bytes == 8) *(GLOBAL uint2 *)p = two;
-		if (bytes == 4) *(GLOBAL u32 *)p = words[0];
-		if (bytes == 2) *(GLOBAL u16 *)p = words[0];
-		if (bytes == 1) *p = words[0];
+		if (bytes == 16) AT(uint4, p) = four;
+		if (bytes == 8) AT(uint2, p) = two;
+		if (bytes == 4) AT(u32, p) = words[0];
+		if (bytes == 2) AT(u16, p) = words[0];
+		if (bytes == 1) AT(u8, p) = words[0];
 	}
 }
+
+INLINE void write_bits(View v, Index at, const u32 *bits) { write_bits_if(true, v, at, bits); }
 
 INLINE u32 encoded(View v, float x) {
 	if (v.type == F32) return as_uint(x);
@@ -152,8 +164,10 @@ INLINE u32 encoded(View v, float x) {
 	return as_uint(x + 12582912.0f) + v.zero;
 }
 
-INLINE void store(View v, Index at, const float *values) {
+INLINE void store_if(bool wanted, View v, Index at, const float *values) {
 	u32 bits[MAX_LANES];
 	FOR(i, v.lanes) bits[i] = encoded(v, values[i]);
-	write_bits(v, at, bits);
+	write_bits_if(wanted, v, at, bits);
 }
+
+INLINE void store(View v, Index at, const float *values) { store_if(true, v, at, values); }
