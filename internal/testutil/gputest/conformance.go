@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"slices"
 	"strconv"
 	"testing"
 
@@ -36,7 +37,16 @@ func Conformance(t testing.TB, api catalog.API, count int) (cases []Case) {
 				formats.Uint8: formats.Float32, formats.Int8: formats.Float16, formats.Float32: formats.Uint8, formats.Float16: formats.Int8,
 			}[m.DType]
 		}
+		if k.variant == catalog.Words && m.DType == formats.Float32 {
+			m.DType = formats.Int8
+		}
+		if k.variant == catalog.Planes && api != catalog.CUDA {
+			k.variant = catalog.Plain
+		}
 		f := formats.Plain(gpuFormats[(round+i%Round)%len(gpuFormats)])
+		if k.planar {
+			f = formats.Plain(formats.NCHW)
+		}
 		if k.hybrid && (k.family == catalog.Relayout || k.family == catalog.Copy || m.IntN(3) == 0) {
 			f.In = pick(m, gpuFormats...)
 		}
@@ -47,6 +57,9 @@ func Conformance(t testing.TB, api catalog.API, count int) (cases []Case) {
 		}
 		c.Inside = m.IntN(4) == 0
 		fitting := fittingKernels(catalog.Kernel{Family: k.family, DType: in[0].DType, API: api, Knobs: catalog.Knobs{Variant: k.variant}}, new(Arena).Place(c).Tasks)
+		if k.planar {
+			fitting = slices.DeleteFunc(fitting, func(k catalog.Kernel) bool { return k.Channels > 1 })
+		}
 		if len(fitting) == 0 {
 			t.Fatalf("%v: no kernel of family %s fits", c, k.family)
 		}
@@ -68,7 +81,7 @@ func asked(count, round int) (uint64, int) {
 // fittingKernels returns k with each setting of its numeric knobs, from a grid, that fits the tasks.
 func fittingKernels(k catalog.Kernel, tasks []task.Task) (fitting []catalog.Kernel) {
 	for _, k.Channels = range []int{1, 2, 3, 4, 8, 16} {
-		for _, k.Columns = range []int{1, 2, 3, 4, 5, 8} {
+		for _, k.Columns = range []int{1, 2, 3, 4, 5, 8, 16} {
 			for _, k.Rows = range []int{1, 2, 3, 4} {
 				for _, k.Slices = range []int{1, 8, 32, catalog.Threads} {
 					if k.Fits(0, tasks) {

@@ -126,10 +126,11 @@ func (m Maker) axes() []int {
 type kind struct {
 	name   string
 	family catalog.Family
-	// floats rules out bytes, and hybrid lets it read one format and write another.
-	floats, hybrid bool
-	variant        catalog.Variant
-	draw           func(m Maker) (graph.Op, []graph.Type)
+	// floats rules out bytes, and hybrid lets it read one format and write another. planar keeps
+	// it to NCHW, and to one channel in a thread.
+	floats, hybrid, planar bool
+	variant                catalog.Variant
+	draw                   func(m Maker) (graph.Op, []graph.Type)
 }
 
 func alone(op graph.Op, in ...graph.Type) (graph.Op, []graph.Type) { return op, in }
@@ -142,6 +143,11 @@ func depthwise3x3(m Maker) (graph.Op, []graph.Type) {
 var kinds = []kind{
 	{name: "depthwise 3x3", family: catalog.Depthwise, draw: depthwise3x3},
 	{name: "depthwise by dot products", family: catalog.Depthwise, variant: catalog.Dot, draw: depthwise3x3},
+	{name: "depthwise by planes", family: catalog.Depthwise, variant: catalog.Planes, planar: true, draw: func(m Maker) (graph.Op, []graph.Type) {
+		c := m.channels()
+		return pick(m, m.convolution, m.convolution, m.transposed)(m.window(), c, c, c)
+	}},
+	{name: "depthwise by dot products along rows", family: catalog.Depthwise, variant: catalog.Dot, planar: true, draw: depthwise3x3},
 	{name: "depthwise", family: catalog.Depthwise, hybrid: true, draw: func(m Maker) (graph.Op, []graph.Type) {
 		c := m.channels()
 		return m.convolution(m.window(), c, c, c*pick(m, 1, 1, 2, 3, 4))
@@ -232,6 +238,7 @@ var kinds = []kind{
 		return alone(opr.Transpose{Perm: m.Perm(3)}, m.Tensor(3, m.channels(), 70))
 	}},
 	{name: "relayout", family: catalog.Relayout, hybrid: true, draw: relayout},
+	{name: "relayout by words", family: catalog.Relayout, variant: catalog.Words, hybrid: true, draw: relayout},
 	{name: "plain relayout", family: catalog.Copy, hybrid: true, draw: relayout},
 }
 

@@ -101,7 +101,7 @@ func directCost(k Kernel, t *task.Task, op task.Conv) work {
 	w.latencies += iterations / 4
 	w.bytes += weights
 	if weights > l1Bytes {
-		w.reread = weights * float64(t.Out.Shape.Size()/op.Outputs-1)
+		w.l2Bytes = weights * float64(t.Out.Shape.Size()/op.Outputs-1)
 	}
 	return w
 }
@@ -133,7 +133,7 @@ func (d *Device) implicitGEMMCost(k Kernel, t *task.Task, op task.Conv) work {
 	fetch := tilesOf(4*pixels, Threads) * (channelAccesses(x, 4) + 4*accessInstructions)
 	w.launches, w.threads = float64(Phases(op.Window)), pixelTiles*channelTiles*Threads
 	w.bytes = traffic(t, true) + weightBytes(k, op)
-	w.reread = (pixelTiles-1)*weightBytes(k, op) + (channelTiles-1)*float64(x.Bytes())
+	w.l2Bytes = (pixelTiles-1)*weightBytes(k, op) + (channelTiles-1)*float64(x.Bytes())
 	w.instructions += stages * (16*(mr*nr*multiply+mr+nr) + fetch + 4*accessInstructions)
 	w.latencies += stages / 2
 	return w

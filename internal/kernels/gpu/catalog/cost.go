@@ -10,12 +10,15 @@ import (
 const (
 	indexInstructions  = 30 // finding a thread's place
 	accessInstructions = 6  // a load or a store, with its address and its bounds check
+	sharedInstructions = 18 // a store to shared memory and a load from it, which issue at a quarter of the rate
 	postOpInstructions = 3  // a post-op or a conversion
 )
 
 const (
-	// l2Speed is the L2's bandwidth over memory's, and l1Bytes what need not come from it twice.
-	l2Speed, l1Bytes = 3, 32 << 10
+	// l1Bytes is what need not come from L2 twice.
+	l1Bytes = 32 << 10
+	// partialStore is what a store to part of a sector costs L2, in whole sectors read.
+	partialStore = 2.5
 	// sectorBytes is the least that memory moves.
 	sectorBytes = 32
 	// threadsPerLane is how many threads it takes to keep one lane busy.
@@ -27,8 +30,8 @@ type work struct {
 	launches, threads float64
 	// instructions and latencies are for one thread. The second counts loads that wait for one another.
 	instructions, latencies float64
-	// bytes come from memory, and reread come again from L2.
-	bytes, reread float64
+	// bytes is the size of the tensors and weights, and l2Bytes what else passes to and from L2.
+	bytes, l2Bytes float64
 	// busy is the microseconds that the multiprocessors take, where threads and instructions cannot tell.
 	busy float64
 }
@@ -40,12 +43,21 @@ func (d *Device) Cost(k Kernel, tasks []task.Task) (total float64) {
 	for i := range tasks {
 		e, _ := entryOf(&tasks[i])
 		w := e.cost(d, k, &tasks[i])
-		memory := (w.bytes + w.reread/l2Speed) / (1e3 * d.MemoryGBs)
+		memory := d.memoryTime(w)
 		issue := (w.instructions + indexInstructions) * max(w.threads/d.Lanes, threadsPerLane) / (1e3 * d.Gigahertz)
 		issue = max(issue, w.busy)
 		total += w.launches*(d.Launch+w.latencies*d.Latency) + max(memory, issue) + min(memory, issue)/4
 	}
 	return total
+}
+
+// memoryTime takes a task that fits a quarter of L2 to find its data there, and one that overflows it to find none.
+func (d *Device) memoryTime(w work) float64 {
+	missed := 1.0
+	if d.L2MiB > 0 {
+		missed = min(max((4*w.bytes/(d.L2MiB*(1<<20))-1)/3, 0), 1)
+	}
+	return (missed*w.bytes/d.MemoryGBs + ((1-missed)*w.bytes+w.l2Bytes)/d.L2GBs) / 1e3
 }
 
 // TransferCost returns the microseconds that an upload or a download takes.

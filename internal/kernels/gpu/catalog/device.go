@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"bytes"
+	"cmp"
 	"embed"
 	"fmt"
 	"regexp"
@@ -79,6 +80,7 @@ func Describe(api API, name string) (*Device, error) {
 	}
 	// Under OpenCL, the kernels know only Arm's dot product.
 	d.API, d.Dot = api, d.Dot && (api == CUDA || d.Mali != nil)
+	d.L2GBs = cmp.Or(d.L2GBs, 3*d.MemoryGBs)
 	if api != CUDA {
 		d.Capability = 0
 	}

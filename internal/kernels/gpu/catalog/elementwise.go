@@ -3,6 +3,9 @@ package catalog
 import "github.com/layoutopt/layoutopt/internal/kernels/task"
 
 func mapFits(k Kernel, t *task.Task) bool {
+	if k.Family == Relayout && k.Variant == Words && k.DType.Size() < 4 {
+		k.Variant = Plain
+	}
 	return k.isVector(Elemwise) || t.Raw() && (k.isVector(Copy) || k.isVector(Relayout))
 }
 
@@ -10,7 +13,8 @@ func mapCandidates(d *Device, t *task.Task) []Kernel {
 	if !t.Raw() {
 		return elementwiseCandidates(d, t)
 	}
-	return append(copyCandidates(d, t), d.kernels(Relayout, t, tile(AccessBytes/t.Out.DType.Size(), 1, 1))...)
+	whole := tile(AccessBytes/t.Out.DType.Size(), 1, 1)
+	return append(copyCandidates(d, t), d.kernels(Relayout, t, append(variants(Words, whole), whole)...)...)
 }
 
 func lookupFits(k Kernel, _ *task.Task) bool { return k.isVector(Elemwise) }
@@ -29,7 +33,11 @@ func elementwiseCost(_ *Device, k Kernel, t *task.Task) work {
 		bytes:        traffic(t, k.Family == Relayout),
 	}
 	if k.Family == Relayout {
-		w.instructions, w.latencies = w.instructions+lanes*postOpInstructions*2, 1.5
+		moves := lanes // through shared memory
+		if k.Variant == Words {
+			moves = 1.5 * AccessBytes / 4
+		}
+		w.instructions, w.latencies = w.instructions+moves*sharedInstructions, 1.5
 	} else if Innermost(x) != Innermost(y) {
 		w.instructions += lanes * accessInstructions
 	}

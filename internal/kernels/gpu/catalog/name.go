@@ -42,9 +42,11 @@ type Variant string
 
 // The variants.
 const (
-	Plain Variant = ""
-	Image Variant = "-image" // depthwise weights come through the texture unit
-	Dot   Variant = "-dot"   // a row of depthwise taps goes to each dot-product instruction
+	Plain  Variant = ""
+	Image  Variant = "-image"  // depthwise weights come through the texture unit
+	Dot    Variant = "-dot"    // a row of depthwise taps goes to each dot-product instruction
+	Planes Variant = "-planes" // whole depthwise planes pass through shared memory
+	Words  Variant = "-words"  // a relayout moves small elements a word at a time
 )
 
 // Knobs divide the work among threads. Of the first four, one that a family does not have is 1.

@@ -78,8 +78,12 @@ func (b *builder) gridOverOutput(t *task.Task, tile task.Index, axis int) task.B
 
 // epilogue declares the output y, the post-ops and their operands.
 func (b *builder) epilogue(t *task.Task, a access) {
-	b.constant("LANES", a.lanes)
 	b.output("y", t.Out, a)
+	b.postOps(t, a)
+}
+
+func (b *builder) postOps(t *task.Task, a access) {
+	b.constant("LANES", a.lanes)
 	for i := t.Sources(); i < len(t.In); i++ {
 		b.input(fmt.Sprint("operand", i), t.In[i], a)
 	}

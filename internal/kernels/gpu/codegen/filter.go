@@ -119,24 +119,30 @@ func (f *filter) perChannel(d formats.DType, data []byte, out *task.View) task.V
 
 // accumulators declares a convolution's accumulators and epilogue. The remainders are read so many channels at a time.
 func (b *builder) accumulators(t task.Task, f *filter, bias []byte, a access, channels int) {
-	sum, biasType := "float", formats.Float32
+	b.epilogue(b.biased(t, f, bias, a, channels), a)
+}
+
+// biased declares a convolution's accumulators, bias and remainders, and returns the task whose post-ops come after them.
+func (b *builder) biased(t task.Task, f *filter, bias []byte, a access, channels int) *task.Task {
+	accumulator, biasType := "float", formats.Float32
 	if f.quantized() {
-		sum, biasType, t = "u32", formats.Int32, f.scaled(t)
+		accumulator, biasType, t = "u32", formats.Int32, f.scaled(t)
 	}
-	b.macro("ACCUMULATOR", sum)
+	b.macro("ACCUMULATOR", accumulator)
 	b.input("bias", f.perChannel(biasType, bias, &t.Out), a)
-	b.epilogue(&t, a)
 
 	needed := f.quantized() && !f.Narrow
-	if b.flag("REMAINDERS", needed); !needed {
+	b.flag("REMAINDERS", needed)
+	if !needed {
 		b.zeros("remainders", formats.Int32, channels)
-		return
+		return &t
 	}
 	remainders := make([]int32, f.channels)
 	for output := range f.Outputs {
 		remainders[output] = f.remainder(output)
 	}
 	b.table("remainders", formats.Int32, raw.Bytes(remainders), channels)
+	return &t
 }
 
 // scaled returns a quantized task with its multipliers as the first post-op.

@@ -1,6 +1,7 @@
 package codegen
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/layoutopt/layoutopt/formats"
@@ -136,23 +137,34 @@ func relayout(k catalog.Kernel, t task.Task) []Launch {
 	t, _ = t.Merged(task.H, task.W)
 	t, _ = t.Merged(task.N, task.W)
 	x, y := &t.In[0], &t.Out
-	tile := relayoutTile(x, y, min(tileElements, tileBytes/y.DType.Size()))
+	// pack elements along y's innermost axis move as one, and take so many vectors of x.
+	pack, vectors, file := 1, 1, "relayout"
+	if k.Variant == catalog.Words {
+		pack, file = wordBytes/y.DType.Size(), "relayout_words"
+	}
+	packed := lanesAlong(catalog.Innermost(y), pack)
+	tile := relayoutTile(x, y, packed, min(tileElements*pack, tileBytes/y.DType.Size()))
 
 	var b builder
 	tiles := mapThreads(y, stored(y), tile)
 	b.grid(tiles, catalog.Threads)
 	b.constant("TILE", tile.Size())
 	side := func(name string, v *task.View) access {
-		axis := catalog.Innermost(v)
-		lanes := catalog.AccessWidth(v, axis, min(k.Channels, tile[axis]))
-		w := mapThreads(v, task.Whole(tile), lanesAlong(axis, lanes))
+		axis, share := catalog.Innermost(v), packed
+		share[axis] = max(catalog.AccessWidth(v, axis, min(k.Channels, tile[axis])), packed[axis])
+		w := mapThreads(v, task.Whole(tile), share)
 		b.macro(name+"(i)", w.String())
 		b.constant(name+"S", w.count())
-		return access{axis, lanes, tiles.reach}
+		return access{axis, share[axis], tiles.reach}
 	}
 	b.input("x", *x, side("READ", x))
 	written := side("WRITE", y)
 	b.output("y", *y, written)
+	if catalog.Innermost(x) != written.axis {
+		vectors = pack
+	}
+	b.constant("PACK", pack)
+	b.macro("VECTORS", fmt.Sprint(vectors))
 
 	var strides task.Index
 	stride := 1
@@ -162,12 +174,11 @@ func relayout(k catalog.Kernel, t task.Task) []Launch {
 		}
 	}
 	b.index("tile_strides", strides)
-	return []Launch{b.finish("relayout")}
+	return []Launch{b.finish(file)}
 }
 
 // relayoutTile doubles a tile up to a size, each time along whichever view has the shorter runs in it.
-func relayoutTile(x, y *task.View, size int) task.Index {
-	tile := unit
+func relayoutTile(x, y *task.View, tile task.Index, size int) task.Index {
 	for tile.Size() < size {
 		shortest, grown := size, -1
 		for _, v := range []*task.View{y, x} {

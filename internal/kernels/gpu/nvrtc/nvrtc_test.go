@@ -88,6 +88,8 @@ func TestKernelsUseTheInstructionsMeant(t *testing.T) {
 		{"depthwise/f32/cuda/c4w2h4", map[string]int{"ld.global": 34, "ld.global.nc.v4": 34, "st.global.v4": 8, "fma.rn": 9 * 32}},
 		{"depthwise/i8/cuda/c4w2h4-dot", map[string]int{"dp4a": 3 * 32, "fma": 0}},
 		{"relayout/i8/cuda/c16", map[string]int{"ld.global": 2, "ld.global.nc.v4": 2, "st.global.v4": 2}},
+		// A thread moves 64 bytes, which pass through shared memory as 16 words.
+		{"relayout/i8/cuda/c16-words", map[string]int{"ld.global.nc.v4": 4, "st.shared": 16, "st.global.v4": 4}},
 	} {
 		cases := variants(t, func(c gputest.Case) bool { return c.Kernel == want.kernel }, formats.NHWC)
 		ptx, _, err := compiler.Compile(link(t, cases...), "compute_75")

@@ -1,10 +1,13 @@
-# Rounded from data sheets, but for what is said of the H200. The first entry whose words are in a
-# device's name wins. tensor has the dense rates with float32 or int32 sums, in 10^12 operations a
-# second. Hopper's are taken at 5/8 of the data sheet's, which only wgmma reaches.
-- {name: h200, capability: 90, multiprocessors: 132, lanes: 16896, gigahertz: 1.75, memory_gbs: 4100, l2_mib: 50, l2_gbs: 5500,
-   link_gbs: 40, launch_us: 1.5, transfer_us: 6, latency_us: 0.35, dot: true, tensor: {f16: 620, tf32: 310, i8: 1240}}
-- {name: h100, capability: 90, multiprocessors: 132, lanes: 16896, gigahertz: 1.75, memory_gbs: 2800, l2_mib: 50, l2_gbs: 5500,
-   link_gbs: 40, launch_us: 1.5, transfer_us: 6, latency_us: 0.35, dot: true, tensor: {f16: 620, tf32: 310, i8: 1240}}
+# The first entry whose words are in a device's name wins.
+#
+# The H200's clock, bandwidths and launch time are fitted to testdata/h200.tsv, and the H100 has the
+# same but for its memory. All else is rounded from data sheets, or guessed where they are silent.
+# tensor has the dense rates with 32-bit sums, in 10^12 operations a second. Hopper's are taken
+# at 5/8 of the data sheet's, which only wgmma reaches.
+- {name: h200, capability: 90, multiprocessors: 132, lanes: 16896, gigahertz: 1.9, memory_gbs: 3900, l2_mib: 50, l2_gbs: 9000,
+   link_gbs: 40, launch_us: 0.9, transfer_us: 6, latency_us: 0.3, dot: true, tensor: {f16: 620, tf32: 310, i8: 1240}}
+- {name: h100, capability: 90, multiprocessors: 132, lanes: 16896, gigahertz: 1.9, memory_gbs: 2800, l2_mib: 50, l2_gbs: 9000,
+   link_gbs: 40, launch_us: 0.9, transfer_us: 6, latency_us: 0.3, dot: true, tensor: {f16: 620, tf32: 310, i8: 1240}}
 - {name: a100, capability: 80, multiprocessors: 108, lanes: 6912, gigahertz: 1.41, memory_gbs: 1400, l2_mib: 40, l2_gbs: 4000,
    link_gbs: 22, launch_us: 1.5, transfer_us: 6, latency_us: 0.4, dot: true, tensor: {f16: 312, tf32: 156, i8: 624}}
 - {name: a10, capability: 86, multiprocessors: 72, lanes: 9216, gigahertz: 1.7, memory_gbs: 500, l2_mib: 6, l2_gbs: 2000,

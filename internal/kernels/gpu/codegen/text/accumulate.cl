@@ -61,3 +61,19 @@ INLINE uint4 pack4(const u32 *words) {
 	const uint4 four = {words[0], words[1], words[2], words[3]};
 	return four;
 }
+
+// A depthwise tile has ROWS of COLUMNS * CHANNELS accumulators, which start from the bias.
+#define START_TILE(acc, at) do { \
+	ACCUMULATOR biases_[LANES]; \
+	TYPED(load_terms)(biases_, bias, at); \
+	FOR(row_, ROWS) FOR(i_, COLUMNS * CHANNELS) acc[row_][i_] = biases_[i_ % LANES]; \
+} while (0)
+
+// Its post-ops find their operands from at on, and it is stored in y from to on.
+#define EPILOGUE_OF_TILE(acc, at, to) FOR(row_, ROWS) FOR(part_, COLUMNS * CHANNELS / LANES) { \
+	const Index operands_ = plus(at, place(0, 0, row_, part_)); \
+	float values_[LANES]; \
+	FOR(sum_, LANES) values_[sum_] = TYPED(value)(acc[row_][part_ * LANES + sum_]); \
+	POST(values_, operands_) \
+	store(anchored(y, to), place(0, (to).c, row_, part_), values_); \
+}

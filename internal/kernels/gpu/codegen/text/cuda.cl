@@ -4,6 +4,7 @@ typedef unsigned char u8;
 typedef unsigned short u16;
 typedef unsigned int u32;
 typedef unsigned long long u64;
+typedef long long i64;
 typedef double Coordinate;
 
 #define KERNEL(threads) extern "C" __global__ __launch_bounds__(threads)
@@ -58,4 +59,23 @@ INLINE u16 to_half(float x) {
 	asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(x));
 	return bits;
 }
+
+#if __CUDA_ARCH__ >= 800
+#define HAS_AMPERE_ARITHMETIC
+INLINE u32 to_halves(float low, float high) {
+	u32 bits;
+	asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(bits) : "f"(high), "f"(low));
+	return bits;
+}
+
+INLINE float min_or_nan(float x, float y) {
+	asm("min.NaN.f32 %0, %0, %1;" : "+f"(x) : "f"(y));
+	return x;
+}
+
+INLINE float max_or_nan(float x, float y) {
+	asm("max.NaN.f32 %0, %0, %1;" : "+f"(x) : "f"(y));
+	return x;
+}
+#endif
 #endif

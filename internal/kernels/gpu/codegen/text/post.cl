@@ -18,11 +18,15 @@
 #define FUNCTION(name) INLINE float op_##name(float x, float y, float beta)
 
 // Unlike fmin and fmax, these keep a NaN.
-FUNCTION(min) { return x < y || x != x ? x : y; }
-FUNCTION(max) { return x > y || x != x ? x : y; }
+FUNCTION(min) { return min_or_nan(x, y); }
+FUNCTION(max) { return max_or_nan(x, y); }
 FUNCTION(clip) {
+#ifdef HAS_AMPERE_ARITHMETIC
+	return beta == as_float(0x7f800000) ? max_or_nan(x, y) : min_or_nan(max_or_nan(x, y), beta);
+#else
 	const float raised = x < y ? y : x;
 	return raised > beta ? beta : raised;
+#endif
 }
 
 // A clip in fewer instructions, which takes NaN to the low bound.

@@ -4,6 +4,12 @@
 #define FOR(i, count) _Pragma("unroll") for (int i = 0; i < (count); i++)
 #define CEIL_DIV(n, d) (((n) + (d) - 1) / (d))
 
+#ifndef HAS_AMPERE_ARITHMETIC // where each of these is one instruction
+INLINE u32 to_halves(float low, float high) { return to_half(low) | (u32)to_half(high) << 16; }
+INLINE float min_or_nan(float x, float y) { return x < y || x != x ? x : y; }
+INLINE float max_or_nan(float x, float y) { return x > y || x != x ? x : y; }
+#endif
+
 enum Axis { N, C, H, W };
 enum Type { F32, F16, I8, U8, I32 };
 
@@ -40,11 +46,15 @@ typedef struct {
 	int channels;
 	// An access takes lanes elements along an axis, in aligned pieces of width elements.
 	int axis, lanes, width;
+	// In an anchored view, data and every index but the channel count from the anchor.
+	bool anchored;
+	Index anchor;
 } View;
 
 INLINE bool within(int i, int limit) { return limit < 0 || (u32)i < (u32)limit; }
 
-INLINE bool inside(View v, Index at) {
+INLINE bool inside(View v, Index from_anchor) {
+	const Index at = plus(v.anchor, from_anchor);
 	return within(at.n, v.limits.n) & within(at.c, v.limits.c) & within(at.h, v.limits.h) & within(at.w, v.limits.w);
 }
 
@@ -60,7 +70,19 @@ INLINE GLOBAL const u8 *element(View v, int i) {
 	return v.data + i;
 }
 
-INLINE GLOBAL const u8 *address(View v, Index at) { return element(v, position(v.strides, v.block, at)); }
+INLINE i64 pixel_bytes(View v, Index at) { return ((i64)at.n * v.strides.n + (i64)at.h * v.strides.h + (i64)at.w * v.strides.w) * v.pitch; }
+
+// Returns v as seen from a pixel, which may be out of bounds. A constant distance from that pixel then
+// costs no arithmetic: it is an instruction's immediate offset.
+INLINE View anchored(View v, Index at) {
+	v.anchored = true, v.anchor = place(at.n, 0, at.h, at.w), v.data += pixel_bytes(v, at);
+	return v;
+}
+
+INLINE GLOBAL const u8 *address(View v, Index at) {
+	if (v.anchored) return element(v, position(v.strides, v.block, flat(at.c))) + pixel_bytes(v, at);
+	return element(v, position(v.strides, v.block, at));
+}
 
 INLINE u32 low_bytes(u32 word, int bytes) { return bytes < 4 ? word & ((1u << 8 * bytes) - 1) : word; }
 
@@ -131,25 +153,44 @@ INLINE void load(float *values, View v, Index at) {
 	FOR(i, v.lanes) values[i] = decoded(v, bits[i]);
 }
 
-// Writes lanes that are given one to a word.
-INLINE void write_bits_if(bool wanted, View v, Index at, const u32 *bits) {
+// Writes lanes that are packed into words, as read_words gives them.
+INLINE void write_words_if(bool wanted, View v, Index at, const u32 *words) {
 	const int bytes = v.width * v.size;
 	FOR(piece, v.lanes / v.width) {
 		const Index to = moved(at, v.axis, piece * v.width);
-		u32 words[4] = {0, 0, 0, 0};
-		FOR(i, v.width) {
-			const u32 element = within(to.c + i, v.channels) ? bits[piece * v.width + i] : v.fill;
-			words[i * v.size / 4] |= low_bytes(element, v.size) << i * v.size % 4 * 8;
-		}
 		if (!PREDICATE(wanted & inside(v, to))) continue;
 		GLOBAL u8 *p = (GLOBAL u8 *)address(v, to);
-		const uint4 four = {words[0], words[1], words[2], words[3]};
-		const uint2 two = {words[0], words[1]};
-		if (bytes == 16) AT(uint4, p) = four;
-		if (bytes == 8) AT(uint2, p) = two;
-		if (bytes == 4) AT(u32, p) = words[0];
-		if (bytes == 2) AT(u16, p) = words[0];
-		if (bytes == 1) AT(u8, p) = words[0];
+		const u32 *from = words + piece * bytes / 4;
+		if (bytes == 16) {
+			const uint4 four = {from[0], from[1], from[2], from[3]};
+			AT(uint4, p) = four;
+		} else if (bytes == 8) {
+			const uint2 two = {from[0], from[1]};
+			AT(uint2, p) = two;
+		}
+		if (bytes == 4) AT(u32, p) = from[0];
+		if (bytes == 2) AT(u16, p) = from[0] >> piece % 2 * 16;
+		if (bytes == 1) AT(u8, p) = from[0] >> piece % 4 * 8;
+	}
+}
+
+INLINE bool is_padding(View v, Index at, int lane) { return !within(moved(at, v.axis, lane).c, v.channels); }
+
+// Writes lanes that are given one to a word, in its low bytes.
+INLINE void write_bits_if(bool wanted, View v, Index at, const u32 *bits) {
+	View one = v;
+	one.lanes = v.width;
+	FOR(piece, v.lanes / v.width) {
+		const Index to = moved(at, v.axis, piece * v.width);
+		u32 e[MAX_LANES], words[4];
+		FOR(i, v.width) e[i] = is_padding(v, to, i) ? v.fill : bits[piece * v.width + i];
+		FOR(i, CEIL_DIV(v.width * v.size, 4)) {
+			if (v.size == 4 || v.width == 1) words[i] = e[i];
+			else if (v.size == 2) words[i] = pick_bytes(e[2 * i], e[2 * i + 1], 0x5410);
+			else if (v.width == 2) words[i] = pick_bytes(e[0], e[1], 0x40);
+			else words[i] = pick_bytes(pick_bytes(e[4 * i], e[4 * i + 1], 0x40), pick_bytes(e[4 * i + 2], e[4 * i + 3], 0x40), 0x5410);
+		}
+		write_words_if(wanted, one, to, words);
 	}
 }
 
@@ -160,12 +201,18 @@ INLINE u32 encoded(View v, float x) {
 	if (v.type == F16) return to_half(x);
 	if (v.type != I8 && v.type != U8) return ~0u; // no kernel computes any other type
 	// Adding 1.5 * 2^23 rounds half to even and leaves the integer in the low bits, at several
-	// times the rate of a conversion. The last post-op has brought x within range.
-	return as_uint(x + 12582912.0f) + v.zero;
+	// times the rate of a conversion. The last post-op has brought x within range. An even zero
+	// point can be added with it, and leaves ties as they are.
+	return v.zero % 2 == 0 ? as_uint(x + (12582912.0f + v.zero)) : as_uint(x + 12582912.0f) + v.zero;
 }
 
 INLINE void store_if(bool wanted, View v, Index at, const float *values) {
 	u32 bits[MAX_LANES];
+	if (v.type == F16 && v.width > 1) {
+		FOR(i, v.lanes / 2) bits[i] = to_halves(is_padding(v, at, 2 * i) ? 0 : values[2 * i], is_padding(v, at, 2 * i + 1) ? 0 : values[2 * i + 1]);
+		write_words_if(wanted, v, at, bits);
+		return;
+	}
 	FOR(i, v.lanes) bits[i] = encoded(v, values[i]);
 	write_bits_if(wanted, v, at, bits);
 }

@@ -31,3 +31,6 @@ INLINE int input_of_tap(Slide s, int k, int o) {
 	if (s.transposed && (o + s.pad - k * s.dilation) % s.stride != 0) return -1;
 	return (source(s, o, k) - s.first) / s.gap;
 }
+
+// Returns v, anchored at the first input of the tile at an output.
+#define TILE_INPUTS(v, at) anchored(v, place((at).n, 0, tile_input(down, (at).h, 0), tile_input(across, (at).w, 0)))

@@ -5,28 +5,33 @@
 //		load row i
 //		for column in COLUMNS, c in CHANNELS:
 //			pixels = four neighbouring bytes of channel c, transposed into a word
-//			for r in ROWS: acc[r][column][c] += dot4(pixels, taps[c][ky])
+//			for r in ROWS: acc[r][column][c] += dot4(pixels, taps[ky][c])
 //	epilogue(acc)
 
 const u32 id = GROUP * THREADS + THREAD;
 if (id >= COUNT) return;
 const Index at = TILE_OF(id);
 
+u32 taps[3][CHANNELS], remainder[CHANNELS];
+#if WORD_PER_ROW
+FOR(ky, 3) read_words(taps[ky], anchored(weights, place(0, 0, ky, 0)), flat(at.c));
+#else
 // Four channels' weights take nine words, with a tap at byte 9 * channel + tap.
-u32 taps[CHANNELS][3], remainder[CHANNELS];
 FOR(c, CHANNELS) FOR(ky, 3) {
 	const int words = ((u32)at.c / 4 + c / 4) * 9, first = c % 4 * 9 + 3 * ky;
 	const u32 low = read_int(weights, words + first / 4), high = read_int(weights, words + (first + 2) / 4);
-	taps[c][ky] = pick_bytes(low, high, 0x210 + first % 4 * 0x111) & 0xffffff;
+	taps[ky][c] = pick_bytes(low, high, 0x210 + first % 4 * 0x111) & 0xffffff;
 }
+#endif
 load_terms_u32(remainder, remainders, flat(at.c));
 
 u32 acc[ROWS][COLUMNS * CHANNELS];
-FOR(r, ROWS) FOR(i, COLUMNS * CHANNELS) acc[r][i] = 0;
+START_TILE(acc, at);
+const View inputs = TILE_INPUTS(x, at);
 
 FOR(i, down.count) {
 	u32 row[ROW_INPUTS][CHANNELS / 4];
-	FOR(j, ROW_INPUTS) load_packed(row[j], x, place(at.n, at.c, tile_input(down, at.h, i), tile_input(across, at.w, j)));
+	FOR(j, ROW_INPUTS) load_packed(row[j], inputs, place(0, at.c, i * down.gap, j * across.gap));
 	FOR(column, COLUMNS) FOR(c, CHANNELS) {
 		const int shift = across.stride == 1 ? column % 2 : 0, j = column * across.stride - shift;
 		const int last = j + 3 < ROW_INPUTS ? j + 3 : j + 2; // which then meets a weight of 0
@@ -38,13 +43,9 @@ FOR(i, down.count) {
 			const int ky = tap_between(down, i, r);
 			if (ky < 0) continue;
 			u32 *sum = &acc[r][column * CHANNELS + c];
-			*sum = dot4(pixels, taps[c][ky] << 8 * shift, *sum);
+			*sum = dot4(pixels, taps[ky][c] << 8 * shift, *sum);
 			if (REMAINDERS) *sum += remainder[c] * dot4(pixels, 0x010101 << 8 * shift, 0);
 		}
 	}
 }
-
-FOR(r, ROWS) FOR(column, COLUMNS) {
-	const Index to = plus(at, place(0, 0, r, column));
-	EPILOGUE_OF_ACC(acc[r] + column * CHANNELS, to);
-}
+EPILOGUE_OF_TILE(acc, at, at)
