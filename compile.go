@@ -14,12 +14,15 @@ import (
 // an error, unless [WithReference] is given. The program does not depend on ctx, and must be closed.
 //
 // A saved plan is compiled as it is, unless an option asks for another: a target, a GPU, a preferred
-// format, a layout context, tuning, or an instruction set, a precision or outputs that differ from
-// its own. Where this processor lacks one of its kernels, it is planned again with a notice.
+// format, a layout context, a placement, a pin, a port, costs, tuning, or an instruction set, a precision
+// or outputs that differ from its own. Where this processor lacks one of its kernels, it is planned again with a notice.
 func Compile(ctx context.Context, m *Model, options ...Option) (*Program, error) {
-	r, err := newRequest(m, options)
+	r, err := newRequest(ctx, m, options)
 	if err != nil {
 		return nil, err
+	}
+	if r.hasOwnDevice() && r.table != nil && !r.reference {
+		return nil, fmt.Errorf("no kernels are built in for the device %q: only the reference evaluator can run its plans", r.layouts.Device())
 	}
 	findMachine := r.presentMachine
 	if r.reference {

@@ -216,3 +216,14 @@ func TestCancelledTuningKeepsItsMeasurements(t *testing.T) {
 		t.Errorf("the plan costs %v with the profile and without", measured.Cost)
 	}
 }
+
+func TestCompileStopsWithItsContext(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	// The notice comes once the model is read, and before it is planned.
+	_, err := layoutopt.Compile(ctx, load(t, block), layoutopt.WithTarget(profiles.CUDA), layoutopt.WithGPU("unknown"),
+		layoutopt.WithReference(true), layoutopt.WithNotices(func(string) { cancel() }))
+	if !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
+	}
+}

@@ -2,7 +2,10 @@ package layoutopt
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io"
+	"slices"
 
 	"github.com/layoutopt/layoutopt/gopt"
 	"github.com/layoutopt/layoutopt/graph"
@@ -15,7 +18,7 @@ import (
 //
 // It always makes a new plan. For a saved one, the target and the instruction set default to its own.
 func Optimize(ctx context.Context, m *Model, options ...Option) (*gopt.Result, error) {
-	r, err := newRequest(m, options)
+	r, err := newRequest(ctx, m, options)
 	if err != nil {
 		return nil, err
 	}
@@ -26,9 +29,38 @@ func Optimize(ctx context.Context, m *Model, options ...Option) (*gopt.Result, e
 	return r.optimize(ctx, machine)
 }
 
+// WriteSites writes, as CSV, every choice that a table for [WithCosts] can price under the same options.
+// See [gopt.WriteSites].
+func WriteSites(ctx context.Context, w io.Writer, m *Model, options ...Option) error {
+	r, err := newRequest(ctx, m, options)
+	if err != nil {
+		return err
+	}
+	r.tune, r.table = false, &gopt.CostTable{}
+	machine, err := r.describedMachine()
+	if err != nil {
+		return err
+	}
+	layouts, err := r.layoutsFor(machine.Target)
+	if err != nil {
+		return err
+	}
+	return r.blame(gopt.WriteSites(ctx, w, r.graph, layouts, r.passOptions()))
+}
+
+func (r *request) passOptions() gopt.Options {
+	return gopt.Options{
+		Prefer: r.prefer, Precision: r.precision, MaxMemory: r.maxMemory,
+		Placement: r.placement, Pins: r.pins, Ports: r.ports, Table: r.table,
+	}
+}
+
 func (r *request) optimize(ctx context.Context, machine profiles.Machine) (*gopt.Result, error) {
 	if r.gpu != "" && machine.Target.Device() == graph.CPU {
 		return nil, fmt.Errorf("target %s has no GPU: for %q, use %s or %s", machine.Target, r.gpu, profiles.CUDA, profiles.OpenCL)
+	}
+	if r.table != nil && (r.tune || r.profile != "") {
+		return nil, errors.New("costs come from a table or from tuning, not from both")
 	}
 	layouts, err := r.layoutsFor(machine.Target)
 	if err != nil {
@@ -38,16 +70,19 @@ func (r *request) optimize(ctx context.Context, machine profiles.Machine) (*gopt
 	if err != nil {
 		return nil, err
 	}
-	if err := ctx.Err(); err != nil {
-		return nil, err
+	if r.gpu != "" && costs.GuessesGPU() {
+		r.notify(fmt.Sprintf("there is no description of the GPU %q, so the plan is for a generic one", r.gpu))
 	}
 	var result *gopt.Result
-	pass := gopt.Options{Costs: costs, Prefer: r.prefer, Precision: r.precision, MaxMemory: r.maxMemory}
+	pass := r.passOptions()
+	if !r.hasOwnDevice() {
+		pass.Costs = costs
+	}
 	if r.tune || r.profile != "" {
 		tuning := tune.Options{Machine: machine, Profile: r.profile, Measure: r.tune, Progress: r.onProgress, Notice: r.notify}
 		result, err = tune.Optimize(ctx, r.graph, layouts, pass, tuning)
 	} else {
-		result, err = gopt.Optimize(r.graph, layouts, pass)
+		result, err = gopt.OptimizeContext(ctx, r.graph, layouts, pass)
 	}
 	if err != nil {
 		return nil, r.blame(err)
@@ -66,8 +101,13 @@ func (r *request) layoutsFor(target profiles.Target) (*gopt.LayoutTransformConte
 		return nil, fmt.Errorf("the layout context is for %s, but the target is %s", own, target)
 	}
 	// Its nodes would find no kernels, and all fall back to the CPU in the base format.
-	if device := r.layouts.Device(); device != target.Device() {
-		return nil, fmt.Errorf("the layout context is for the device %q, but target %s runs on %s", device, target, target.Device())
+	if device := r.layouts.Device(); device != target.Device() && r.table == nil {
+		return nil, fmt.Errorf("the layout context is for the device %q, but target %s runs on %s: give a table of costs for it", device, target, target.Device())
 	}
 	return r.layouts, nil
+}
+
+// hasOwnDevice reports whether the layout context is for a device that no built-in target has.
+func (r *request) hasOwnDevice() bool {
+	return r.layouts != nil && !slices.ContainsFunc(profiles.Targets(), func(t profiles.Target) bool { return t.Device() == r.layouts.Device() })
 }

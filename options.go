@@ -5,6 +5,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/gopt"
+	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/profiles"
 )
 
@@ -21,8 +22,8 @@ func WithTarget(target profiles.Target) Option {
 	return func(r *request) { r.target = target }
 }
 
-// WithISA names the CPU's instruction set: go, sse4, avx2, avx512 or neon. The default is the best
-// one present or, for a named target that is only planned, that of [profiles.Machine].
+// WithISA names the CPU's instruction set: go, sse4, avx2, avx512 or neon, or a variant that a plan shows, such
+// as avx512vnni or neondot. The default is the best one present or, for a named target that is only planned, that of [profiles.Machine].
 func WithISA(isa string) Option {
 	return func(r *request) { r.isa = isa }
 }
@@ -56,6 +57,42 @@ func WithPrefer(format formats.Format) Option {
 	return func(r *request) { r.prefer = format }
 }
 
+// WithPlacement says which nodes may leave a GPU or another device for the CPU. The default is the
+// layout context's, or [gopt.OnDevice].
+func WithPlacement(placement gopt.Placement) Option {
+	return func(r *request) { r.placement = placement }
+}
+
+// WithPin fixes the format of one node, its device, or both. A zero format or device is left to the solver.
+func WithPin(node string, format formats.OprFormat, device graph.Device) Option {
+	return func(r *request) { setOrDelete(r.pins, node, gopt.Pin{Format: format, Device: device}) }
+}
+
+// WithPort sets the format of the caller's buffer for one input or output, its device, or both.
+// [formats.Any] leaves the format to the solver. An empty format or device stays as the model has it.
+func WithPort(name string, format formats.Format, device graph.Device) Option {
+	return func(r *request) { setOrDelete(r.ports, name, gopt.Buffer{Format: format, Device: device}) }
+}
+
+func setOrDelete[V comparable](settings map[string]V, name string, value V) {
+	settings[name] = value
+	if value == *new(V) {
+		delete(settings, name)
+	}
+}
+
+// WithCosts plans on a table of the caller's own costs, for any layout context and device. [WriteSites] lists
+// its rows. A plan can be run where the built-in kernels can serve its choices, or else on the reference evaluator.
+func WithCosts(table *gopt.CostTable) Option {
+	return func(r *request) { r.table = table }
+}
+
+// WithKeepUnknown imports an ONNX operator that is not supported as an opaque node, with the shapes
+// that the file declares. The model can then be planned and saved, but not compiled.
+func WithKeepUnknown(keep bool) Option {
+	return func(r *request) { r.keepUnknown = keep }
+}
+
 // WithPrecision says how a GPU stores floats: as formats.Float32, or as formats.Float16 with sums in
 // float32. Inputs and outputs keep their types. The default is float32, or a saved plan's own.
 // A plan that was saved in float16 has lost the other digits, so asking float32 of it is an error.
@@ -63,8 +100,8 @@ func WithPrecision(precision formats.DType) Option {
 	return func(r *request) { r.precision, r.precisionAsked = precision, true }
 }
 
-// WithLayoutContext takes the place of the target's own table of formats. The kernels and costs
-// remain the target's, so the context must be for the same device.
+// WithLayoutContext takes the place of the target's own table of formats. Without [WithCosts],
+// the kernels and costs remain the target's, so the context must be for the same device.
 func WithLayoutContext(c *gopt.LayoutTransformContext) Option {
 	return func(r *request) { r.layouts = c }
 }

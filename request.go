@@ -2,6 +2,7 @@ package layoutopt
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"runtime"
@@ -27,6 +28,12 @@ type request struct {
 	maxMemory int64
 	reference bool
 
+	placement   gopt.Placement
+	pins        map[string]gopt.Pin
+	ports       map[string]gopt.Buffer
+	table       *gopt.CostTable
+	keepUnknown bool
+
 	precision      formats.DType
 	precisionAsked bool
 
@@ -38,11 +45,14 @@ type request struct {
 	saved savedPlan
 }
 
-func newRequest(m *Model, options []Option) (*request, error) {
+func newRequest(ctx context.Context, m *Model, options []Option) (*request, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
 	if m == nil {
 		return nil, errors.New("the model is nil")
 	}
-	r := &request{shapes: map[string]formats.Shape{}}
+	r := &request{shapes: map[string]formats.Shape{}, pins: map[string]gopt.Pin{}, ports: map[string]gopt.Buffer{}}
 	for _, set := range options {
 		if set != nil {
 			set(r)
@@ -56,7 +66,7 @@ func newRequest(m *Model, options []Option) (*request, error) {
 		r.file = files[0]
 	}
 	var err error
-	if r.graph, err = m.Graph(model.Options{Shapes: r.shapes, Outputs: r.outputs, MaxMemory: r.maxMemory, Notify: r.notify}); err != nil {
+	if r.graph, err = m.Graph(model.Options{Shapes: r.shapes, Outputs: r.outputs, MaxMemory: r.maxMemory, KeepUnknown: r.keepUnknown, Notify: r.notify}); err != nil {
 		return nil, err
 	}
 	r.saved = r.findSavedPlan(m)
@@ -74,7 +84,7 @@ func (r *request) notify(notice string) {
 
 // blame names the model's file in an error about its contents.
 func (r *request) blame(err error) error {
-	if err == nil || r.file == "" {
+	if _, inTable := errors.AsType[*gopt.CostTableError](err); err == nil || r.file == "" || inTable {
 		return err
 	}
 	return fmt.Errorf("%s: %w", r.file, err)

@@ -57,6 +57,9 @@ func (r *request) keepsSavedPlan() bool {
 	if r.graph.Target == "" || r.target != "" || r.gpu != "" || r.prefer != "" || r.layouts != nil || r.tune {
 		return false
 	}
+	if r.placement != "" || len(r.pins) > 0 || len(r.ports) > 0 || r.table != nil {
+		return false
+	}
 	if r.precisionAsked && r.precision != r.saved.precision {
 		return false
 	}

@@ -13,7 +13,7 @@ const (
 // alphabets holds the names of the axes, in logical order.
 var alphabets = [...]string{"NCHW", "NCW", "NCDHW", "OIHW", "OIW", "OIDHW"}
 
-// definition is what a format's name says. Reading one allocates nothing, as planning reads millions.
+// definition is what a format's name says.
 type definition struct {
 	letters    string // its alphabet
 	order      [5]uint8
@@ -26,13 +26,32 @@ type definition struct {
 
 type block struct{ axis, size uint16 }
 
-var rowMajor = definition{letters: alphabets[0], order: [5]uint8{N, C, H, W}}
-
-// definition reads the name. An invalid one gives NCHW's definition, and false.
-func (f Format) definition() (definition, bool) {
-	if f == NCHW || f == "" {
-		return rowMajor, true
+// declared holds the formats of the built-in targets, which need not be read again.
+var declared = func() (known [8]struct {
+	Format
+	definition
+}) {
+	for i, f := range [...]Format{NCHW, NHWC, NCHW8, NCHW16, NCHW4, NCHW32, NCHW64, CHWN4} {
+		known[i].Format, known[i].definition = f, *f.read()
 	}
+	return known
+}()
+
+// definition returns what the name says, which must not be changed. An invalid one gives NCHW's definition, and false.
+func (f Format) definition() (*definition, bool) {
+	for i := range declared {
+		if f == declared[i].Format || f == "" {
+			return &declared[i].definition, true
+		}
+	}
+	if d := f.read(); d != nil {
+		return d, true
+	}
+	return &declared[0].definition, false
+}
+
+// read returns nil for a name that is not valid.
+func (f Format) read() *definition {
 	var d definition
 	rest, ok := d.readAxes(string(f))
 	if ok {
@@ -42,9 +61,9 @@ func (f Format) definition() (definition, bool) {
 		ok = d.readPadding(rest)
 	}
 	if !ok {
-		return rowMajor, false
+		return nil
 	}
-	return d, true
+	return &d
 }
 
 func (d *definition) readAxes(name string) (rest string, ok bool) {

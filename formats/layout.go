@@ -18,7 +18,7 @@ type Layout struct {
 
 // tiling is the part of an index map that blocks on any axis and padding add.
 type tiling struct {
-	definition
+	*definition
 	span int
 }
 

@@ -1,6 +1,7 @@
 package gopt
 
 import (
+	"context"
 	"fmt"
 	"math"
 
@@ -37,30 +38,31 @@ func (r *Result) Alternatives() ([]Alternative, error) {
 	if !r.isOptimized() {
 		return nil, errNoResult
 	}
+	ctx := context.Background()
 	var list []Alternative
-	add := func(strategy Strategy, f formats.Format, s *solver.Solution) {
-		if !math.IsInf(s.Cost, 1) {
-			list = append(list, Alternative{strategy, f, microseconds(s.Cost), relayoutCount(s)})
+	add := func(strategy Strategy, f formats.Format, p *plan) {
+		if !math.IsInf(p.Cost, 1) {
+			list = append(list, Alternative{strategy, f, microseconds(p.Cost), p.relayouts()})
 		}
 	}
-	base, err := r.legal.inBaseFormat().trySolve()
+	base, err := r.legal.inBaseFormat().trySolve(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", BaseOnly, err)
 	}
-	add(BaseOnly, r.legal.context.base, base.Solution)
+	add(BaseOnly, r.legal.context.base, base)
 	for _, f := range r.legal.context.available {
 		if narrow, used := r.legal.preferring(f); used {
-			single, err := narrow.trySolve()
+			single, err := narrow.trySolve(ctx)
 			if err != nil {
 				return nil, fmt.Errorf("%s %s: %w", SingleFormat, f, err)
 			}
-			add(SingleFormat, f, single.Solution)
+			add(SingleFormat, f, single)
 		}
 	}
 	greedy, err := solver.Greedy(r.legal.problem())
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", Greedy, err)
 	}
-	add(Greedy, "", greedy)
+	add(Greedy, "", &plan{greedy, r.legal})
 	return list, nil
 }

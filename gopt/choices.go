@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/gopt/internal/fold"
 	"github.com/layoutopt/layoutopt/gopt/solver"
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/opr"
@@ -14,59 +15,124 @@ import (
 
 var rowMajor = formats.Plain(formats.NCHW)
 
-// nodeChoices returns the ways to run n. It leaves the target's device only if it must, so
-// that a network does not hop between devices for small gains.
-func (s *surveyor) nodeChoices(n *graph.Node) []*choice {
-	site := profiles.Site{Op: n.Op, In: graph.Types(n.Inputs), Out: graph.Types(n.Outputs), InPlace: s.sharing.InPlace[n]}
-	site.DenseOut, site.OwnOut = len(n.Outputs) == 1 && s.sharing.Dense[n.Outputs[0]], s.sharing.Copies[n]
-	var choices []*choice
-	offer := func(device graph.Device, f formats.OprFormat) (offered bool) {
-		site.Device, site.From, site.Format = device, device, f
-		before := len(choices)
-		choices = s.appendChoices(choices, n, site)
-		return len(choices) > before
+// offer adds to u the ways to run one variant.
+func (s *surveyor) offer(u *unit, v *fold.Variant) {
+	for _, out := range v.Outputs {
+		s.factsOf(out, tensorName(v, out))
+	}
+	if isConstant(v.Node) {
+		u.choices = []*choice{{
+			Choice:  solver.Choice{Outputs: []int{s.labels.number(stored)}},
+			variant: v, plan: graph.Plan{Kernel: profiles.View}, inBase: true,
+		}}
+		return
+	}
+	onDevice := s.offerOn(u, v, s.context.device, false)
+	switch everyFormat := s.Placement == ByCost || s.pinnedToCPU(v); {
+	case s.context.device == graph.CPU:
+	case everyFormat || s.listing || !onDevice || doesNoWork(v.Op):
+		s.offerOn(u, v, graph.CPU, everyFormat)
+	default:
+		u.heldOnDevice = true
+	}
+}
+
+// tensorName returns what a Site calls an output: the last node that has a part in it, if it has no other.
+func tensorName(v *fold.Variant, out *graph.Value) string {
+	if len(v.Outputs) > 1 {
+		return out.Name
+	}
+	return v.Last()
+}
+
+// offerOn adds v's choices on one device, and reports whether there are any.
+func (s *surveyor) offerOn(u *unit, v *fold.Variant, device graph.Device, everyFormat bool) bool {
+	site := profiles.Site{
+		Op: v.Op, In: graph.Types(v.Inputs), Out: graph.Types(v.Outputs), Device: device, From: device, Node: v.Name, Folded: v.Folded,
+		InPlace: s.sharing.InPlace[v.Node], DenseOut: len(v.Outputs) == 1 && s.sharing.Dense[v.Outputs[0]], OwnOut: s.sharing.Copies[v.Node],
+	}
+	key := s.repeatKey(v, &site, everyFormat)
+	if earlier, repeats := s.repeats[key]; repeats {
+		s.repeat(u, v, earlier)
+		return len(earlier) > 0
+	}
+	before, base := len(u.choices), s.context.BaseOprFormat()
+	_, _, takesBase := v.Formats(base)
+	offered := s.formatsToOffer(v.Node, everyFormat)
+	try := func(f formats.OprFormat) {
+		site.Format = f
+		s.offerAt(u, v, &site, f == base || f == rowMajor && !takesBase)
+	}
+	for _, f := range offered {
+		try(f)
 	}
 	// Row-major stands in for a base format that a node cannot work in.
-	fallbacks := slices.Compact([]formats.OprFormat{s.context.BaseOprFormat(), rowMajor})
-	fallBack := func(device graph.Device, to []formats.OprFormat) {
-		for _, f := range to {
-			if offer(device, f) {
-				return
+	if (len(u.choices) == before || s.listing) && !slices.Contains(offered, rowMajor) {
+		try(rowMajor)
+	}
+	for i := before; key != "" && i < len(u.choices); i++ {
+		s.repeats[key] = append(s.repeats[key], *u.choices[i])
+	}
+	return len(u.choices) > before
+}
+
+// An offerKey is all that settles which formats a node is asked about.
+type offerKey struct {
+	kind          string
+	reads, writes rankSet
+	everyFormat   bool
+}
+
+type rankSet uint16
+
+func ranksOf(values []*graph.Value) (ranks rankSet) {
+	for _, v := range values {
+		ranks |= 1 << len(v.Shape)
+	}
+	return ranks
+}
+
+// has reports whether f is for one of the ranks.
+func (ranks rankSet) has(f formats.Format) bool { return ranks&(1<<f.Rank()) != 0 }
+
+// effect returns what f comes to for tensors of those ranks.
+func (ranks rankSet) effect(f formats.Format) formats.Format {
+	if !ranks.has(f) {
+		return formats.NCHW
+	}
+	return f.For(make(formats.Shape, f.Rank()))
+}
+
+func (s *surveyor) formatsToOffer(n *graph.Node, everyFormat bool) []formats.OprFormat {
+	key := offerKey{n.Op.Kind(), ranksOf(n.Inputs), ranksOf(n.Outputs), everyFormat}
+	if s.offered[key] == nil {
+		legal := s.context.legal(key.kind)
+		for _, f := range s.context.available {
+			if everyFormat {
+				legal = including(legal, formats.Plain(f))
 			}
 		}
+		s.offered[key] = distinctFor(n, legal)
 	}
-
-	device := s.context.device
-	for _, f := range distinctFor(n, s.legalFor(n.Op.Kind())) {
-		offer(device, f)
-	}
-	if len(choices) == 0 {
-		fallBack(device, fallbacks[1:])
-	}
-	if device != graph.CPU && (len(choices) == 0 || doesNoWork(n.Op)) {
-		fallBack(graph.CPU, fallbacks)
-	}
-	return choices
+	return s.offered[key]
 }
 
-func (s *surveyor) legalFor(kind string) []formats.OprFormat {
-	if s.legal[kind] == nil {
-		s.legal[kind] = s.context.legal(kind)
+// distinctFor leaves out the formats that would mean the same to n as an earlier one, and those
+// that are for none of its ranks. The first, which is the base format, always stays.
+func distinctFor(n *graph.Node, legal []formats.OprFormat) (distinct []formats.OprFormat) {
+	reads, writes := ranksOf(n.Inputs), ranksOf(n.Outputs)
+	applies := func(ranks rankSet, f formats.Format) bool {
+		return f == legal[0].In || f == formats.NCHW || ranks.has(f)
 	}
-	return s.legal[kind]
-}
-
-// distinctFor leaves out the formats that would mean the same to n as an earlier one.
-func distinctFor(n *graph.Node, legal []formats.OprFormat) []formats.OprFormat {
-	reads, writes := slices.ContainsFunc(n.Inputs, isImage), slices.ContainsFunc(n.Outputs, isImage)
-	switch {
-	case reads && writes:
-		return legal
-	case reads || writes:
-		return slices.DeleteFunc(slices.Clone(legal), formats.OprFormat.IsHybrid)
-	default:
-		return legal[:1]
+	var effects []formats.OprFormat
+	for _, f := range legal {
+		effect := formats.OprFormat{In: reads.effect(f.In), Out: writes.effect(f.Out)}
+		meant := f.IsHybrid() && applies(reads, f.In) && applies(writes, f.Out) || !f.IsHybrid() && applies(reads|writes, f.In)
+		if meant && !slices.Contains(effects, effect) {
+			distinct, effects = append(distinct, f), append(effects, effect)
+		}
 	}
+	return distinct
 }
 
 func doesNoWork(op graph.Op) bool {
@@ -78,33 +144,42 @@ func doesNoWork(op graph.Op) bool {
 	}
 }
 
-// appendChoices adds the site's kernel if there is one, and then its fused variants.
-func (s *surveyor) appendChoices(choices []*choice, n *graph.Node, site profiles.Site) []*choice {
-	inputs, outputs, ok := n.Formats(site.Format)
+// offerAt adds the site's kernel if there is one, and then the fused ones.
+func (s *surveyor) offerAt(u *unit, v *fold.Variant, site *profiles.Site, inBase bool) {
+	inputs, outputs, ok := v.Formats(site.Format)
 	if !ok {
-		return choices
+		return
 	}
 	if err := cmp.Or(setFormats(site.In, inputs), setFormats(site.Out, outputs)); err != nil {
 		s.err = err
-		return choices
+		return
 	}
-	unfused := s.choiceAt(site)
+	site.FusedIn, site.FusedOut = false, false
+	unfused := s.choiceAt(v, site)
 	if unfused == nil {
-		return choices
+		return
 	}
-	choices = append(choices, unfused)
-	canTake := len(inputs) > 0 && s.comesFused(n.Inputs[0], label{site.Device, inputs[0], true})
-	canGive := s.mayFuseOutput(n)
+	unfused.inBase = inBase
+	s.add(u, unfused)
+	canTake := len(inputs) > 0 && s.comesFused(v.Inputs[0], label{site.Device, inputs[0], true})
+	canGive := s.mayFuseOutput(v)
 	for _, fused := range [...]struct{ in, out bool }{{true, false}, {false, true}, {true, true}} {
 		if fused.in && !canTake || fused.out && !canGive {
 			continue
 		}
 		site.FusedIn, site.FusedOut = fused.in, fused.out
-		if c := s.choiceAt(site); c != nil {
-			choices = append(choices, c)
+		if c := s.choiceAt(v, site); c != nil {
+			s.add(u, c)
 		}
 	}
-	return choices
+}
+
+func (s *surveyor) add(u *unit, c *choice) {
+	u.choices = append(u.choices, c)
+	if c.fusedOut {
+		facts := s.facts[c.variant.Outputs[0]]
+		facts.fused = including(facts.fused, s.labels.list[c.Outputs[0]])
+	}
 }
 
 func setFormats(types []graph.Type, asked []formats.Format) error {
@@ -118,20 +193,21 @@ func setFormats(types []graph.Type, asked []formats.Format) error {
 }
 
 // choiceAt returns nil if the site has no kernel.
-func (s *surveyor) choiceAt(site profiles.Site) *choice {
+func (s *surveyor) choiceAt(v *fold.Variant, site *profiles.Site) *choice {
 	k, ok := s.ask(site)
 	if !ok {
 		return nil
 	}
 	labels := make([]int, 0, len(site.In)+len(site.Out))
 	for i, t := range site.In {
-		labels = append(labels, s.labels.number(label{site.Device, t.Format, site.FusedIn && i == 0}))
+		labels = append(labels, s.labelOf(v.Inputs[i], label{site.Device, t.Format, site.FusedIn && i == 0}))
 	}
 	for _, t := range site.Out {
 		labels = append(labels, s.labels.number(label{site.Device, t.Format, site.FusedOut}))
 	}
 	return &choice{
 		Choice:  solver.Choice{Inputs: slices.Clip(labels[:len(site.In)]), Outputs: labels[len(site.In):], Cost: nanoseconds(k.Cost)},
+		variant: v,
 		plan:    graph.Plan{Format: site.Format, Device: site.Device, Kernel: k.Name, Cost: k.Cost},
 		fusedIn: site.FusedIn, fusedOut: site.FusedOut,
 	}

@@ -27,6 +27,9 @@ type LayoutTransformContext struct {
 	available []formats.Format
 	kinds     []string
 	configs   map[string][]formats.OprFormat
+	// added holds the kinds that the user listed, as against those of a built-in table.
+	added     []string
+	placement Placement
 }
 
 // anyAvailable stands for every tensor format of a context, even those added later.
@@ -38,13 +41,15 @@ func NewCustomContext(target profiles.Target, device graph.Device, base formats.
 	if target == "" || device == "" {
 		return nil, errors.New("a context needs a target and a device")
 	}
-	c := &LayoutTransformContext{target: target, device: device, base: base, configs: map[string][]formats.OprFormat{}}
+	c := &LayoutTransformContext{target: target, device: device, configs: map[string][]formats.OprFormat{}}
 	for _, f := range append([]formats.Format{base}, available...) {
-		if err := checkFormat(f); err != nil {
+		f, err := checkFormat(f)
+		if err != nil {
 			return nil, err
 		}
 		c.available = including(c.available, f)
 	}
+	c.base = c.available[0]
 	return c, nil
 }
 
@@ -58,17 +63,19 @@ func (c *LayoutTransformContext) AddOprConfig(kind string, allowed ...formats.Op
 	if kind == "" || kind == graph.RelayoutKind {
 		return fmt.Errorf("operator kind %q cannot be given formats", kind)
 	}
-	available := slices.Clone(c.available)
-	for _, f := range allowed {
+	available, allowed := slices.Clone(c.available), slices.Clone(allowed)
+	for i, f := range allowed {
 		if f == anyAvailable {
 			continue
 		}
-		if err := cmp.Or(checkFormat(f.In), checkFormat(f.Out)); err != nil {
+		f, err := checkOprFormat(f)
+		if err != nil {
 			return fmt.Errorf("%s: %w", kind, err)
 		}
-		available = including(available, f.In, f.Out)
+		available, allowed[i] = including(available, f.In, f.Out), f
 	}
-	c.available, c.kinds, c.configs[kind] = available, including(c.kinds, kind), including(c.configs[kind], allowed...)
+	c.available, c.configs[kind] = available, including(c.configs[kind], allowed...)
+	c.kinds, c.added = including(c.kinds, kind), including(c.added, kind)
 	return nil
 }
 
@@ -126,6 +133,11 @@ func (c *LayoutTransformContext) legal(kind string) []formats.OprFormat {
 	return legal
 }
 
+// devices returns where values may lie: the context's device, and then the CPU.
+func (c *LayoutTransformContext) devices() []graph.Device {
+	return including([]graph.Device{c.device}, graph.CPU)
+}
+
 // check refuses a context that no constructor made.
 func (c *LayoutTransformContext) check() error {
 	if c == nil || c.target == "" {
@@ -141,12 +153,24 @@ func (c *LayoutTransformContext) snapshot() *LayoutTransformContext {
 	return &copied
 }
 
-func checkFormat(f formats.Format) error {
+// checkFormat returns a format of activations in its usual spelling.
+func checkFormat(f formats.Format) (formats.Format, error) {
 	parsed, err := formats.Parse(string(f))
-	if err == nil && parsed != f {
-		return fmt.Errorf("unknown format %q: did you mean %q?", f, parsed)
+	switch {
+	case err != nil:
+		return "", err
+	case !f.Valid():
+		return "", fmt.Errorf("unknown format %q: did you mean %q?", f, parsed)
+	case f.IsWeight():
+		return "", fmt.Errorf("%s is a format of weights, not of activations", f)
 	}
-	return err
+	return parsed, nil
+}
+
+func checkOprFormat(f formats.OprFormat) (formats.OprFormat, error) {
+	in, errIn := checkFormat(f.In)
+	out, errOut := checkFormat(f.Out)
+	return formats.OprFormat{In: in, Out: out}, cmp.Or(errIn, errOut)
 }
 
 // including appends the elements that list lacks.

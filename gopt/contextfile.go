@@ -27,8 +27,9 @@ const (
 //
 //	version: 1              # may be left out
 //	extends: x86            # start from a built-in target; otherwise from nothing
-//	target: mine            # default: the target it extends
+//	target: mine            # default: the target it extends, or else the device
 //	device: cpu             # default: that of the target
+//	placement: cost         # default: device; see Placement
 //	base: NCHW              # the default
 //	formats: [NCHW32]       # available, beside those that operators name
 //	operators:              # each entry is a call of AddOprConfig
@@ -71,6 +72,7 @@ type contextFile struct {
 	device    graph.Device
 	base      formats.Format
 	available []formats.Format
+	placement Placement
 	operators *yaml.Node
 }
 
@@ -99,14 +101,19 @@ func (f *contextFile) set(key, value *yaml.Node) error {
 			f.device = graph.Device(strings.ToLower(word))
 			return nil
 		})
+	case "placement":
+		return readWord(value, func(word string) error {
+			f.placement = Placement(strings.ToLower(word))
+			return f.placement.check()
+		})
 	case "base":
 		return readWord(value, func(word string) (err error) {
-			f.base, err = formats.Parse(word)
+			f.base, err = parseFormat(word)
 			return err
 		})
 	case "formats":
 		return eachWord(value, func(word string) error {
-			format, err := formats.Parse(word)
+			format, err := parseFormat(word)
 			f.available = append(f.available, format)
 			return err
 		})
@@ -117,11 +124,11 @@ func (f *contextFile) set(key, value *yaml.Node) error {
 	if value.Anchor != "" || strings.HasPrefix(key.Value, "x-") {
 		return nil
 	}
-	return yamltext.AtLine(key, suggest.Unknown("key", key.Value, []string{"version", "extends", "target", "device", "base", "formats", "operators"}))
+	return yamltext.AtLine(key, suggest.Unknown("key", key.Value, []string{"version", "extends", "target", "device", "placement", "base", "formats", "operators"}))
 }
 
 func (f *contextFile) context() (*LayoutTransformContext, error) {
-	target := cmp.Or(f.target, f.extends.target)
+	target := cmp.Or(f.target, f.extends.target, profiles.Target(f.device))
 	if target == "" {
 		return nil, fmt.Errorf("the context has no target: give target, or extends with one of %v", profiles.Targets())
 	}
@@ -130,7 +137,7 @@ func (f *contextFile) context() (*LayoutTransformContext, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.kinds = f.extends.kinds
+	c.kinds, c.placement = f.extends.kinds, f.placement
 	maps.Copy(c.configs, f.extends.configs)
 	if f.operators == nil {
 		return c, nil
@@ -151,6 +158,14 @@ func (f *contextFile) context() (*LayoutTransformContext, error) {
 		return nil, err
 	}
 	return c, nil
+}
+
+func parseFormat(word string) (formats.Format, error) {
+	f, err := formats.Parse(word)
+	if err != nil {
+		return "", err
+	}
+	return checkFormat(f)
 }
 
 // builtInSpelling returns the built-in kind that matches in any letter case. Others are the user's own.

@@ -2,19 +2,21 @@ package gopt
 
 import (
 	"cmp"
+	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/gopt/internal/fold"
 	"github.com/layoutopt/layoutopt/gopt/solver"
 	"github.com/layoutopt/layoutopt/graph"
-	"github.com/layoutopt/layoutopt/internal/base/suggest"
 	"github.com/layoutopt/layoutopt/internal/base/unplan"
 )
 
 // Explanation says why a node was planned as it was. Costs are in microseconds.
 type Explanation struct {
-	// Node belongs to the result's graph.
+	// Node belongs to the result's graph. If the node asked about was folded into another, it is that one.
 	Node *graph.Node
 	// Choices are the ways to run it, the chosen one first and the rest by Total.
 	Choices []Choice
@@ -22,6 +24,10 @@ type Explanation struct {
 	RuledOut []Exclusion
 	// Relayout is set for a Relayout node, which has no choices of its own.
 	Relayout *RelayoutCause
+	// Simplified says that the node asked about was gone before the solver chose, so the choices are Node's.
+	Simplified bool
+	// HeldOnDevice says that the placement did not offer it on the CPU.
+	HeldOnDevice bool
 }
 
 // Choice is one way to run a node.
@@ -30,6 +36,8 @@ type Choice struct {
 	FusedIn, FusedOut bool
 	// Total is the cost of the best plan that has this choice, or +Inf if none can.
 	Total float64
+	// Nodes names the model's nodes that it runs as one: the node that it is named after, and those folded into that.
+	Nodes []string
 }
 
 // Exclusion is a format that a node was not offered.
@@ -45,8 +53,10 @@ type Reason string
 const (
 	ByContext    Reason = "context"
 	NoImage      Reason = "no tensor of rank 4"
+	OtherRank    Reason = "no tensor of its rank"
 	ByLayoutRule Reason = "layout rule"
 	NoKernel     Reason = "no kernel"
+	ByPin        Reason = "pin"
 	ByPreference Reason = "preference"
 )
 
@@ -71,67 +81,92 @@ func (r *Result) Explain(node string) (*Explanation, error) {
 	if err := r.Graph.Verify(); err != nil {
 		return nil, fmt.Errorf("the result's graph: %w", err)
 	}
-	names := make([]string, len(r.Graph.Nodes))
-	for i, n := range r.Graph.Nodes {
-		names[i] = n.Name
+	byName := make(map[string]*graph.Node, len(r.Graph.Nodes))
+	for _, n := range r.Graph.Nodes {
+		byName[n.Name] = n
 	}
-	index := slices.Index(names, node)
-	if index < 0 {
-		return nil, suggest.Unknown("node", node, names)
-	}
-	n := r.Graph.Nodes[index]
-	if unplan.IsRelayout(n) {
+	switch n := byName[node]; {
+	case n != nil && unplan.IsRelayout(n):
 		return r.explainRelayout(n)
+	case isConstant(n):
+		return &Explanation{Node: n, Choices: []Choice{{Plan: n.Plan, Total: r.Cost, Nodes: []string{node}}}}, nil
 	}
-	at := slices.IndexFunc(r.searched.steps, func(st step) bool { return st.name == node })
-	if at < 0 {
-		return nil, n.Errorf("it was not in the graph that was planned")
+	e, units := &Explanation{}, r.searched.unitsByPart()
+	if _, planned := units[node]; !planned && r.searched.origin != nil && r.searched.origin.Into(node) != "" {
+		e.Simplified, node = true, r.searched.origin.Into(node)
 	}
-	choices, err := r.forceEach(at)
-	if err != nil {
+	at, found := units[node]
+	if !found && byName[node] != nil {
+		return nil, byName[node].Errorf("it was not in the graph that was planned")
+	}
+	if !found {
+		return nil, r.searched.errNoPart(node, slices.Concat(slices.Collect(maps.Keys(units)), slices.Collect(maps.Keys(byName))))
+	}
+	made := r.plan.chosen(at)
+	chosen := made[slices.IndexFunc(made, func(c *choice) bool { return c.variant.Holds(node) })]
+	e.Node, e.HeldOnDevice = byName[chosen.variant.Name], r.searched.units[at].heldOnDevice
+	if e.Node == nil {
+		return nil, fmt.Errorf("the result's graph has lost node %q", chosen.variant.Name)
+	}
+	if isConstant(e.Node) {
+		e.Choices = []Choice{{Plan: e.Node.Plan, Total: r.Cost, Nodes: []string{node}}}
+		return e, nil
+	}
+	var err error
+	if e.Choices, err = r.forceEach(at, node, chosen); err != nil {
 		return nil, err
 	}
-	return &Explanation{Node: n, Choices: choices, RuledOut: r.exclusions(at)}, nil
+	e.RuledOut = r.exclusions(at, chosen.variant)
+	return e, nil
 }
 
-func (r *Result) forceEach(at int) ([]Choice, error) {
-	chosen, forced := r.plan.chosen[at], r.searched.fork()
-	choices := []Choice{{chosen.plan, chosen.fusedIn, chosen.fusedOut, r.Cost}}
-	for _, c := range r.searched.steps[at].choices {
-		if c == chosen {
+// forceEach prices every choice that holds one part of a unit.
+func (r *Result) forceEach(at int, part string, chosen *choice) ([]Choice, error) {
+	describe := func(c *choice, total float64) Choice {
+		return Choice{c.plan, c.fusedIn, c.fusedOut, total, slices.Concat([]string{c.variant.Name}, c.variant.Folded)}
+	}
+	choices, forced := []Choice{describe(chosen, r.Cost)}, r.searched.fork()
+	for _, c := range r.searched.units[at].choices {
+		if c == chosen || !c.variant.Holds(part) {
 			continue
 		}
-		forced.steps[at].choices = []*choice{c}
-		p, err := forced.trySolve()
+		forced.units[at] = r.searched.units[at]
+		forced.restrict(&forced.units[at], func(other *choice) bool { return other == c || !other.variant.Holds(part) })
+		p, err := forced.trySolve(context.Background())
 		if err != nil {
 			return nil, err
 		}
-		choices = append(choices, Choice{c.plan, c.fusedIn, c.fusedOut, microseconds(p.Cost)})
+		choices = append(choices, describe(c, microseconds(p.Cost)))
 	}
 	slices.SortStableFunc(choices[1:], func(a, b Choice) int { return cmp.Compare(a.Total, b.Total) })
 	return choices, nil
 }
 
-func (r *Result) exclusions(at int) []Exclusion {
-	context, n := r.legal.context, r.legal.steps[at].node
-	legal := context.legal(n.Op.Kind())
-	distinct := distinctFor(n, legal)
+func (r *Result) exclusions(at int, v *fold.Variant) []Exclusion {
+	legal := r.legal.context.legal(v.Op.Kind())
+	distinct := distinctFor(v.Node, legal)
 	var considered []formats.OprFormat
-	for _, f := range context.available {
+	for _, f := range r.legal.context.available {
 		considered = append(considered, formats.Plain(f))
 	}
 	var list []Exclusion
 	for _, f := range including(considered, distinct...) {
-		inF := func(c *choice) bool { return c.plan.Format == f }
-		_, _, accepted := n.Formats(f)
+		has := func(s *space) bool {
+			return slices.ContainsFunc(s.units[at].choices, func(c *choice) bool { return c.variant == v && c.plan.Format == f })
+		}
+		_, _, accepted := v.Formats(f)
 		switch {
-		case slices.ContainsFunc(r.searched.steps[at].choices, inF) || f.IsHybrid() && !accepted:
-		case slices.ContainsFunc(r.legal.steps[at].choices, inF):
+		case has(r.searched) || f.IsHybrid() && !accepted:
+		case has(r.pinned):
 			list = append(list, Exclusion{f, ByPreference})
+		case has(r.legal):
+			list = append(list, Exclusion{f, ByPin})
 		case !slices.Contains(legal, f):
 			list = append(list, Exclusion{f, ByContext})
-		case !slices.Contains(distinct, f):
+		case !slices.Contains(distinct, f) && f.In.Rank() == 4:
 			list = append(list, Exclusion{f, NoImage})
+		case !slices.Contains(distinct, f):
+			list = append(list, Exclusion{f, OtherRank})
 		case !accepted:
 			list = append(list, Exclusion{f, ByLayoutRule})
 		default:
@@ -166,7 +201,7 @@ func (r *Result) explainRelayout(n *graph.Node) (*Explanation, error) {
 			return from.format != to.format
 		}
 		return from.device != to.device
-	}).trySolve()
+	}).trySolve(context.Background())
 	if err != nil {
 		return nil, err
 	}
@@ -176,14 +211,24 @@ func (r *Result) explainRelayout(n *graph.Node) (*Explanation, error) {
 
 // forbidding returns the plans in which the value of that name has none of those relayouts.
 func (s *space) forbidding(value string, forbidden func(from, to label) bool) *space {
-	narrow := *s
-	narrow.tensors = slices.Clone(s.tensors)
-	for i, t := range s.tensors {
-		if t.Name == value {
-			narrow.tensors[i].Relayouts = slices.DeleteFunc(slices.Clone(t.Relayouts), func(r solver.Relayout) bool {
-				return forbidden(s.labels.list[r.From], s.labels.list[r.To])
-			})
+	narrow := s.fork()
+	narrow.tensors, narrow.tables = slices.Clone(s.tensors), maps.Clone(s.tables)
+	for v, table := range s.tables {
+		if v.Name != value {
+			continue
+		}
+		isForbidden := func(r solver.Relayout) bool { return forbidden(s.labels.list[r.From], s.labels.list[r.To]) }
+		narrow.tables[v] = table.without(isForbidden)
+		if t := slices.Index(s.values, v); t >= 0 {
+			narrow.tensors[t].Relayouts = slices.DeleteFunc(slices.Clone(s.tensors[t].Relayouts), isForbidden)
+			// Routes that were too long to offer may now be the best, if the solver has room for them.
+			if 2*len(table.labels) <= maxLabels {
+				narrow.tensors[t].Relayouts = narrow.tables[v].priced
+			}
 		}
 	}
-	return &narrow
+	for i := range narrow.units {
+		narrow.compose(&narrow.units[i])
+	}
+	return narrow
 }

@@ -6,35 +6,65 @@ package gopt
 import (
 	"slices"
 
+	"github.com/layoutopt/layoutopt/gopt/internal/fold"
 	"github.com/layoutopt/layoutopt/graph"
 )
 
-// mayFuseOutput reports whether n's result is needed only as the first input of one node.
+// mayFuseOutput reports whether v's result is an image that only one node needs, as its first input.
 // A Concat's is always whole, as its parts may have been written into it.
-func (s *surveyor) mayFuseOutput(n *graph.Node) bool {
-	if len(n.Outputs) != 1 || !isImage(n.Outputs[0]) || s.sharing.InPlace[n] != nil {
+func (s *surveyor) mayFuseOutput(v *fold.Variant) bool {
+	if len(v.Outputs) != 1 || len(v.Outputs[0].Shape) != 4 || s.sharing.InPlace[v.Node] != nil {
 		return false
 	}
-	uses := s.uses[n.Outputs[0]]
-	return len(uses) == 1 && uses[0] != nil && uses[0].Inputs[0] == n.Outputs[0]
+	out := v.Outputs[0]
+	uses := s.uses[out]
+	private := v.Slots != nil && out.Producer == nil
+	return private || len(uses) == 1 && uses[0] != nil && uses[0].Inputs[0] == out
 }
 
 // comesFused reports whether v's producer has a choice that gives it that fused label.
 func (s *surveyor) comesFused(v *graph.Value, l label) bool {
-	return slices.ContainsFunc(s.steps[s.producers[s.tensorOf[v]]].choices, func(c *choice) bool {
-		return c.fusedOut && s.labels.list[c.Outputs[0]] == l
-	})
+	return slices.Contains(s.facts[v].fused, l)
 }
 
 // dropUnmatchedFusion removes the choices that give a fused label which no consumer takes.
+// It notes the labels that the rest give each value, and want of it.
 func (s *surveyor) dropUnmatchedFusion() {
-	for _, consumer := range slices.Backward(s.steps) {
-		if len(consumer.inputs) == 0 {
-			continue
+	for i := range slices.Backward(s.units) {
+		u := &s.units[i]
+		var inputs, outputs []*valueFacts
+		var variant *fold.Variant
+		for j, c := range slices.Backward(u.choices) {
+			if j == len(u.choices)-1 || c.variant != variant {
+				variant = c.variant
+				inputs, outputs = s.operands(u, variant)
+			}
+			if c.fusedOut && !slices.Contains(outputs[0].read, c.Outputs[0]) {
+				u.choices[j] = nil
+				continue
+			}
+			for k, facts := range inputs {
+				facts.read = including(facts.read, c.Inputs[k])
+			}
+			for k, facts := range outputs {
+				facts.written = including(facts.written, c.Outputs[k])
+			}
 		}
-		producer := &s.steps[s.producers[consumer.inputs[0]]]
-		producer.choices = slices.DeleteFunc(producer.choices, func(given *choice) bool {
-			return given.fusedOut && !slices.ContainsFunc(consumer.choices, func(c *choice) bool { return c.Inputs[0] == given.Outputs[0] })
-		})
+		u.choices = slices.DeleteFunc(u.choices, func(c *choice) bool { return c == nil })
 	}
+}
+
+// operands returns what is known of the values that a variant of u, or else a port, reads and writes.
+func (s *surveyor) operands(u *unit, v *fold.Variant) (inputs, outputs []*valueFacts) {
+	if v == nil {
+		port := []*valueFacts{s.facts[s.values[slices.Concat(u.inputs, u.outputs)[0]]]}
+		return port[:len(u.inputs)], port[:len(u.outputs)]
+	}
+	all := make([]*valueFacts, 0, len(v.Inputs)+len(v.Outputs))
+	for _, values := range [...][]*graph.Value{v.Inputs, v.Outputs} {
+		for _, value := range values {
+			all = append(all, s.facts[value])
+		}
+	}
+	return all[:len(v.Inputs)], all[len(v.Inputs):]
 }

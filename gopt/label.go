@@ -12,6 +12,10 @@ type label struct {
 	fused  bool
 }
 
+// stored is the one label of a Constant's value in the solver's problem: each reader gets a copy
+// as it wants it, made before any run.
+var stored = label{device: graph.CPU, format: "constant"}
+
 // String returns the label as in NCHW8, cuda:NCHW4 or fused:NCHW8.
 func (l label) String() string {
 	name := string(l.format)

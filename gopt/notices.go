@@ -8,19 +8,20 @@ import (
 	"github.com/layoutopt/layoutopt/internal/base/suggest"
 )
 
-// misspeltKinds warns of kinds in c that look like slips of the pen. They cannot be errors,
-// since an operator of the user's own may have any name.
+// misspeltKinds warns of a kind in c that no node has, where that of some node is nearly the
+// same and is not listed beside it. It cannot be an error, since an operator of the user's own may have any name.
 func misspeltKinds(c *LayoutTransformContext, g *graph.Graph) (notices []string) {
-	const mostEdits = 2
-	known := builtInKinds()
+	const lettersPerEdit, mostEdits = 4, 2
+	var present []string
 	for _, n := range g.Nodes {
-		known = including(known, n.Op.Kind())
+		present = including(present, n.Op.Kind())
 	}
-	for _, kind := range c.kinds {
-		if slices.Contains(known, kind) {
+	unlisted := slices.DeleteFunc(slices.Clone(present), func(kind string) bool { return slices.Contains(c.added, kind) })
+	for _, kind := range c.added {
+		if slices.Contains(present, kind) || slices.Contains(builtInKinds(), kind) || len(unlisted) == 0 {
 			continue
 		}
-		if nearest, edits := suggest.Nearest(kind, known); edits <= mostEdits {
+		if nearest, edits := suggest.Nearest(kind, unlisted); edits <= min(len(kind)/lettersPerEdit, mostEdits) {
 			notices = append(notices, fmt.Sprintf("the context lists the operator kind %q, which no node has: did you mean %q?", kind, nearest))
 		}
 	}

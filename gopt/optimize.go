@@ -10,9 +10,12 @@
 package gopt
 
 import (
+	"cmp"
+	"context"
 	"fmt"
 
 	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/gopt/internal/fold"
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/unplan"
 	"github.com/layoutopt/layoutopt/internal/simplify"
@@ -33,6 +36,14 @@ type Options struct {
 	MaxMemory int64
 	// KeepOperators skips simplification: the result has the same nodes, and relayouts.
 	KeepOperators bool
+	// Placement says which nodes may leave the context's device. The default is the context's, or OnDevice.
+	Placement Placement
+	// Pins fixes the choices of nodes, by name.
+	Pins map[string]Pin
+	// Ports sets the formats and devices of inputs and outputs, by name, in place of the graph's own.
+	Ports map[string]Buffer
+	// Table, if not nil, says which kernels exist and what they cost. Costs, if given, then only names them.
+	Table *CostTable
 }
 
 // Optimize returns the cheapest plan for g, which it leaves untouched. If g is already planned,
@@ -41,51 +52,99 @@ type Options struct {
 // Values and ports keep their names. A relayout is named after its value and its destination,
 // as in conv1@NHWC. A port in formats.Any stays so, and its value has the format that was chosen.
 func Optimize(g *graph.Graph, c *LayoutTransformContext, o Options) (*Result, error) {
-	if err := c.check(); err != nil {
-		return nil, err
-	}
-	o, err := o.completed(c.target)
+	return OptimizeContext(context.Background(), g, c, o)
+}
+
+// OptimizeContext is [Optimize] that gives up, with ctx's error, once ctx is done.
+func OptimizeContext(ctx context.Context, g *graph.Graph, c *LayoutTransformContext, o Options) (*Result, error) {
+	j, err := prepare(ctx, g, c, o)
 	if err != nil {
 		return nil, err
 	}
-	if err := g.Verify(); err != nil {
-		return nil, err
-	}
-	r := &Result{Base: c.base, Prefer: o.Prefer, Notices: misspeltKinds(c, g)}
-	// Simplifying a plan in float16 would only push its conversions about.
-	simplifies := !o.KeepOperators && !plannedInHalves(g, c.device)
-	g = g.Clone()
-	unplan.Strip(g)
-	if simplifies {
-		if err := simplify.Run(g, simplify.Options{MaxMemory: o.MaxMemory}); err != nil {
+	if j.Table != nil {
+		if j.Costs, err = j.Table.bind(ctx, j); err != nil {
 			return nil, err
 		}
 	}
-	if err := applyPrecision(g, c.device, o); err != nil {
+	r := &Result{Base: c.base, Prefer: j.Prefer, Notices: misspeltKinds(c, j.given)}
+	if r.legal, err = survey(ctx, j); err != nil {
 		return nil, err
 	}
-	if r.legal, err = survey(g, c.snapshot(), o.Costs, o.Budget); err != nil {
+	if r.pinned, err = r.legal.pinning(j.Pins); err != nil {
 		return nil, err
 	}
-	if err := r.choose(); err != nil {
+	if err := r.choose(ctx); err != nil {
 		return nil, fmt.Errorf("planning for %s: %w", c.target, err)
 	}
-	r.Graph = r.searched.rewrite(r.plan)
+	if r.Graph, r.Folded, err = rewrite(r.plan, j.Costs); err != nil {
+		return nil, err
+	}
 	if err := r.Graph.Verify(); err != nil {
 		return nil, fmt.Errorf("the rewritten graph: %w", err)
+	}
+	if err := ctx.Err(); err != nil {
+		return nil, err
 	}
 	return r, nil
 }
 
+// A job is a graph that is ready to be surveyed, and what it is planned under.
+type job struct {
+	Options
+	context *LayoutTransformContext
+	// given is the graph without its plan, and graph is that simplified and in the precision asked for.
+	given, graph *graph.Graph
+	// origin relates the two. It is nil if operators are kept as they are.
+	origin *fold.Origin
+	// listing has the survey ask about the sites that a refusal would lead to as well.
+	listing bool
+}
+
+func prepare(ctx context.Context, g *graph.Graph, c *LayoutTransformContext, o Options) (j job, err error) {
+	if err := c.check(); err != nil {
+		return j, err
+	}
+	j.context = c.snapshot()
+	if j.Options, err = o.completed(c); err != nil {
+		return j, err
+	}
+	if err := cmp.Or(ctx.Err(), g.Verify()); err != nil {
+		return j, err
+	}
+	j.given = g.Clone()
+	unplan.Strip(j.given)
+	if err := applyPorts(j.given, o.Ports); err != nil {
+		return j, err
+	}
+	j.graph = j.given.Clone()
+	// Simplifying a plan in float16 would only push its conversions about.
+	if !o.KeepOperators && !plannedInHalves(g, c.device) {
+		if err := simplify.RunContext(ctx, j.graph, simplify.Options{MaxMemory: o.MaxMemory}); err != nil {
+			return j, err
+		}
+	}
+	if err := applyPrecision(j.graph, c.device, j.Options); err != nil {
+		return j, err
+	}
+	if !o.KeepOperators {
+		j.origin = fold.Trace(j.given, j.graph)
+	}
+	return j, nil
+}
+
 // completed checks the options and fills in the defaults.
-func (o Options) completed(target profiles.Target) (_ Options, err error) {
+func (o Options) completed(c *LayoutTransformContext) (_ Options, err error) {
 	if o.Prefer != "" {
-		if err := checkFormat(o.Prefer); err != nil {
+		if o.Prefer, err = checkFormat(o.Prefer); err != nil {
 			return o, fmt.Errorf("prefer: %w", err)
 		}
 	}
-	if o.Costs == nil {
-		if o.Costs, err = profiles.Analytic(profiles.Machine{Target: target}); err != nil {
+	o.Placement = cmp.Or(o.Placement, c.placement, OnDevice)
+	if err := o.Placement.check(); err != nil {
+		return o, err
+	}
+	if o.Costs == nil && o.Table == nil {
+		if o.Costs, err = profiles.Analytic(profiles.Machine{Target: c.target}); err != nil {
 			return o, fmt.Errorf("no cost model was given, and none is built in: %w", err)
 		}
 	}
@@ -93,27 +152,28 @@ func (o Options) completed(target profiles.Target) (_ Options, err error) {
 }
 
 // choose settles the plan and its figures.
-func (r *Result) choose() (err error) {
-	r.searched = r.legal
-	constrained := false
+func (r *Result) choose(ctx context.Context) (err error) {
+	r.searched = r.pinned
 	if r.Prefer != "" {
-		if r.searched, constrained = r.legal.preferring(r.Prefer); !constrained {
+		if narrow, used := r.pinned.preferring(r.Prefer); used {
+			r.searched = narrow
+		} else {
 			r.Notices = append(r.Notices, fmt.Sprintf("no node can use the preferred format %s on %s", r.Prefer, r.legal.context.target))
 		}
 	}
-	if r.plan, err = r.searched.solve(); err != nil {
+	if r.plan, err = r.searched.solve(ctx); err != nil {
 		return err
 	}
 	bound := r.plan.LowerBound
-	base, err := r.legal.inBaseFormat().trySolve()
+	base, err := r.legal.inBaseFormat().trySolve(ctx)
 	if err != nil {
 		return err
 	}
 	// The base format wins a tie, and may beat a search that ran out of budget.
-	if !constrained && base.Cost <= r.plan.Cost {
+	if r.searched == r.legal && base.Cost <= r.plan.Cost {
 		r.plan = base
 	}
 	r.Cost, r.LowerBound, r.BaseCost = microseconds(r.plan.Cost), microseconds(bound), microseconds(base.Cost)
-	r.Optimal = r.plan.Cost <= bound
+	r.Optimal, r.LeftOut = r.plan.Cost <= bound, r.searched.leftOut
 	return nil
 }

@@ -14,6 +14,9 @@ import (
 // and so do the operands of nodes that stay on the CPU. The conversions are TypeCvt nodes, named
 // as in conv1@float32, which the device runs as it does any other.
 func applyPrecision(g *graph.Graph, device graph.Device, o Options) error {
+	if o.Table != nil {
+		o.Costs = anyKernel(func(profiles.Site) {}) // its rows are for the graph that results
+	}
 	switch {
 	case o.Precision == formats.Float32:
 		return nil
@@ -67,7 +70,7 @@ func (h *halver) visit(n *graph.Node) {
 		}
 	}
 	halves := false
-	if out, ok := h.onDevice(n.Op, in); ok {
+	if out, ok := h.onDevice(n, in); ok {
 		for i, v := range n.Outputs {
 			if v.DType != out[i].DType {
 				v.DType, h.halved[v], halves = out[i].DType, true, true
@@ -76,7 +79,7 @@ func (h *halver) visit(n *graph.Node) {
 	}
 	if !halves {
 		// Its results are not floats, or not of its inputs' type. It takes what comes if it can.
-		if _, ok := h.onDevice(n.Op, graph.Types(n.Inputs)); ok {
+		if _, ok := h.onDevice(n, graph.Types(n.Inputs)); ok {
 			return
 		}
 	}
@@ -87,16 +90,16 @@ func (h *halver) visit(n *graph.Node) {
 	}
 }
 
-// onDevice returns op's outputs for those inputs, or false if the device has no kernel for them.
-func (h *halver) onDevice(op graph.Op, in []graph.Type) ([]graph.Type, bool) {
-	out, err := op.Infer(slices.Clone(in))
+// onDevice returns n's outputs for those inputs, or false if the device has no kernel for them.
+func (h *halver) onDevice(n *graph.Node, in []graph.Type) ([]graph.Type, bool) {
+	out, err := n.Op.Infer(slices.Clone(in))
 	if err != nil {
 		return nil, false
 	}
 	for i, t := range out {
 		out[i] = t.In(formats.NCHW)
 	}
-	_, ok := h.costs.Kernel(profiles.Site{Op: op, Format: rowMajor, In: in, Out: out, Device: h.device, From: h.device})
+	_, ok := h.costs.Kernel(profiles.Site{Op: n.Op, Node: n.Name, Format: rowMajor, In: in, Out: out, Device: h.device, From: h.device})
 	return out, ok
 }
 

@@ -1,9 +1,12 @@
 package gopt
 
 import (
+	"fmt"
+	"math/bits"
 	"slices"
 
 	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/gopt/internal/fold"
 	"github.com/layoutopt/layoutopt/profiles"
 )
 
@@ -11,22 +14,60 @@ import (
 // and whether there is any such node. Nodes that do no work are left to follow their neighbours.
 func (s *space) preferring(f formats.Format) (narrow *space, used bool) {
 	narrow = s.fork()
+	narrow.leftOut = append(narrow.leftOut, fmt.Sprintf("other formats where %s is possible", f))
+	writesF := func(c *choice) bool {
+		return c.plan.Format.Out == f && c.plan.Kernel != profiles.Reference && !doesNoWork(c.variant.Op) && ranksOf(c.variant.Outputs).has(f)
+	}
 	comesInF := make([]bool, len(s.tensors))
-	for i := range narrow.steps {
-		st := &narrow.steps[i]
-		if st.node == nil {
+	for i := range narrow.units {
+		u := &narrow.units[i]
+		if u.node == nil {
 			continue
 		}
-		writesF := func(c *choice) bool { return c.plan.Format.Out == f && c.plan.Kernel != profiles.Reference }
-		if !doesNoWork(st.node.Op) && slices.ContainsFunc(st.node.Outputs, isImage) && st.keep(writesF) {
+		if slices.ContainsFunc(u.choices, writesF) && (s.keep(u, writesF) || s.keep(u, whereAble(u, writesF))) {
 			used = true
-			if len(st.inputs) > 0 && comesInF[st.inputs[0]] {
-				st.keep(func(c *choice) bool { return !c.plan.Format.IsHybrid() })
-			}
+			s.keep(u, func(c *choice) bool {
+				first := u.firstInput(c)
+				return !c.plan.Format.IsHybrid() || first >= 0 && !comesInF[first]
+			})
 		}
-		for j, t := range st.outputs {
-			comesInF[t] = slices.ContainsFunc(st.choices, func(c *choice) bool { return s.labels.list[c.Outputs[j]].format == f })
+		last := u.lastVariants()
+		for j, t := range u.outputs {
+			comesInF[t] = isConstant(u.node) || !slices.ContainsFunc(last, func(v *fold.Variant) bool {
+				return !slices.ContainsFunc(u.choices, func(c *choice) bool { return c.variant == v && s.labels.list[c.Outputs[j]].format == f })
+			})
 		}
 	}
 	return narrow, used
+}
+
+// lastVariants returns those that have a choice, and make the unit's result.
+func (u *unit) lastVariants() (last []*fold.Variant) {
+	for _, c := range u.choices {
+		if u.group == nil || c.variant.Outputs[0] == u.node.Outputs[0] {
+			last = including(last, c.variant)
+		}
+	}
+	return last
+}
+
+// whereAble returns a test that also passes every choice of a variant that has none to pass the given one.
+func whereAble(u *unit, test func(*choice) bool) func(*choice) bool {
+	able := map[*fold.Variant]bool{}
+	for _, c := range u.choices {
+		able[c.variant] = able[c.variant] || test(c)
+	}
+	return func(c *choice) bool { return !able[c.variant] || test(c) }
+}
+
+// firstInput returns the tensor that a choice reads first, or -1 if it reads none or a private value.
+func (u *unit) firstInput(c *choice) int {
+	switch slots := c.variant.Slots; {
+	case len(u.inputs) == 0 || len(slots) > 0 && slots[0] == fold.Private:
+		return -1
+	case len(slots) > 0:
+		return u.inputs[bits.TrailingZeros8(uint8(slots[0]))]
+	default:
+		return u.inputs[0]
+	}
 }

@@ -70,8 +70,8 @@ func TestRandomPlansComputeTheSame(t *testing.T) {
 // checkKernel asks the cost model about a node as it stands in the rewritten graph.
 func checkKernel(t *testing.T, n *graph.Node, costs profiles.CostModel) {
 	t.Helper()
-	if n.Op.Kind() == "Concat" {
-		return // its site also depends on its neighbours
+	if n.Op.Kind() == "Concat" || n.Op.Kind() == "Constant" {
+		return // the site of the one also depends on its neighbours, and the other has none
 	}
 	k, ok := costs.Kernel(profiles.SiteOf(n))
 	if off := k.Cost - n.Plan.Cost; !ok || k.Name != n.Plan.Kernel || max(off, -off) > 1e-3 {

@@ -1,12 +1,16 @@
 package gopt
 
 import (
+	"context"
+	"encoding/binary"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/gopt/solver"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/words"
 	"github.com/layoutopt/layoutopt/opr"
 	"github.com/layoutopt/layoutopt/profiles"
 )
@@ -14,66 +18,77 @@ import (
 // leastRelayoutCost, a nanosecond, keeps a plan from being strewn with free relayouts.
 const leastRelayoutCost = 1e-3
 
-// A relayoutTable holds the priced conversions of all tensors of one type and one set of labels.
-type relayoutTable struct {
-	priced []solver.Relayout
-	plans  map[[2]int]graph.Plan // by source and destination
-}
-
-func (s *surveyor) priceRelayouts() error {
-	type key struct {
+// priceRelayouts asks about each value that can be written or read in more than one way. It may
+// pass through every available format on every device.
+func (s *surveyor) priceRelayouts(ctx context.Context) error {
+	type siteKey struct {
 		graph.Encoding
 		shape, labels string
 		copies        bool
 	}
-	tables := map[key]*relayoutTable{}
-	s.relayouts = make([]*relayoutTable, len(s.tensors))
-	for t, labels := range s.candidateLabels() {
-		v := s.values[t]
-		k := key{v.Encoding, v.Shape.String(), fmt.Sprint(labels), s.sharing.RelayoutCopies[v]}
-		if tables[k] == nil {
-			tables[k] = s.relayoutsBetween(v.Type, labels, k.copies)
+	// The built-in costs do not depend on a value's name, so one answer serves many.
+	_, anonymous := s.Costs.(*profiles.Catalogue)
+	answered, distinct := map[siteKey]*relayoutTable{}, map[string]*relayoutTable{}
+	s.tables = make(map[*graph.Value]*relayoutTable, len(s.met))
+	for _, v := range s.met {
+		labels := s.unfused(s.facts[v].written, s.facts[v].read)
+		if len(labels) < 2 {
+			continue
+		}
+		for _, f := range s.formatsFor(v) {
+			for _, device := range s.context.devices() {
+				labels = including(labels, s.labels.number(label{device: device, format: f}))
+			}
+		}
+		slices.Sort(labels)
+		key := siteKey{v.Encoding, keyOf(v.Shape), keyOf(labels), s.sharing.RelayoutCopies[v]}
+		table := answered[key]
+		if table == nil {
+			table = s.relayoutsBetween(v, labels)
+			content := table.content()
+			if distinct[content] == nil {
+				distinct[content] = table
+			}
+			table = distinct[content]
 		}
 		if s.err != nil {
 			return fmt.Errorf("relayout of %q: %w", v.Name, s.err)
 		}
-		s.relayouts[t], s.tensors[t].Relayouts = tables[k], tables[k].priced
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		s.tables[v] = table
+		if anonymous {
+			answered[key] = table
+		}
 	}
 	return nil
 }
 
-// candidateLabels returns, for each tensor, the labels that it can be written or read in.
-// If those are several, the base format on their devices joins them, as a stop on the way.
-func (s *surveyor) candidateLabels() [][]int {
-	candidates := make([][]int, len(s.tensors))
-	note := func(tensors, labels []int) {
-		for i, t := range tensors {
-			if !s.labels.list[labels[i]].fused {
-				candidates[t] = including(candidates[t], labels[i])
+// unfused returns the distinct labels of the lists that relayouts can lead from or to.
+func (s *surveyor) unfused(lists ...[]int) (labels []int) {
+	for _, list := range lists {
+		for _, l := range list {
+			if !s.labels.list[l].fused {
+				labels = including(labels, l)
 			}
 		}
 	}
-	for _, st := range s.steps {
-		for _, c := range st.choices {
-			note(st.inputs, c.Inputs)
-			note(st.outputs, c.Outputs)
-		}
-	}
-	for t, ends := range candidates {
-		if len(ends) > 1 {
-			for _, l := range ends {
-				hub := label{device: s.labels.list[l].device, format: s.context.base.For(s.values[t].Shape)}
-				candidates[t] = including(candidates[t], s.labels.number(hub))
-			}
-		}
-		slices.Sort(candidates[t])
-	}
-	return candidates
+	return labels
 }
 
-func (s *surveyor) relayoutsBetween(t graph.Type, labels []int, copies bool) *relayoutTable {
-	table := &relayoutTable{plans: map[[2]int]graph.Plan{}}
-	site := profiles.Site{Op: opr.Relayout{}, In: []graph.Type{t}, Out: []graph.Type{t}, OwnOut: copies}
+// keyOf returns a map's key for a list of numbers.
+func keyOf(numbers []int) string {
+	key := make([]byte, 0, 32)
+	for _, n := range numbers {
+		key = binary.AppendUvarint(key, uint64(n))
+	}
+	return string(key)
+}
+
+func (s *surveyor) relayoutsBetween(v *graph.Value, labels []int) *relayoutTable {
+	table := &relayoutTable{labels: labels}
+	site := profiles.Site{Op: opr.Relayout{}, In: []graph.Type{v.Type}, Out: []graph.Type{v.Type}, Node: s.facts[v].name, OwnOut: s.sharing.RelayoutCopies[v]}
 	for _, i := range labels {
 		for _, j := range labels {
 			if i == j {
@@ -82,17 +97,98 @@ func (s *surveyor) relayoutsBetween(t graph.Type, labels []int, copies bool) *re
 			from, to := s.labels.list[i], s.labels.list[j]
 			site.Format, site.From, site.Device = formats.OprFormat{In: from.format, Out: to.format}, from.device, to.device
 			site.In[0].Format, site.Out[0].Format = from.format, to.format
-			k, ok := s.ask(site)
-			if !ok {
-				continue
+			if k, ok := s.ask(&site); ok {
+				table.priced = append(table.priced, solver.Relayout{From: i, To: j, Cost: nanoseconds(max(k.Cost, leastRelayoutCost))})
+				table.kernels = append(table.kernels, k.Name)
 			}
-			p := graph.Plan{Format: site.Format, Device: to.device, Kernel: k.Name, Cost: max(k.Cost, leastRelayoutCost)}
-			if to.device == graph.CPU {
-				p.Device = from.device // a download is the device's work too
-			}
-			table.priced = append(table.priced, solver.Relayout{From: i, To: j, Cost: nanoseconds(p.Cost)})
-			table.plans[[2]int{i, j}] = p
 		}
 	}
 	return table
+}
+
+// The solver's limits on the labels of one tensor.
+const (
+	maxLabels        = 32
+	maxCrowdedLabels = 20
+	crowd            = 10
+)
+
+// offerRelayouts gives the solver each tensor's relayouts, but for those that no cheapest tree can use.
+func (s *surveyor) offerRelayouts() {
+	type key struct {
+		table         *relayoutTable
+		written, read string
+		reads         int
+	}
+	type offer struct {
+		relayouts []solver.Relayout
+		complete  bool
+	}
+	offers, cut := map[key]offer{}, 0
+	for t, v := range s.values {
+		facts, table := s.facts[v], s.tables[v]
+		if table == nil {
+			continue
+		}
+		k := key{table, keyOf(facts.written), keyOf(facts.read), min(facts.reads, crowd+1)}
+		o, known := offers[k]
+		if !known {
+			stops, complete := s.stops(table, facts)
+			o = offer{table.among(stops), complete}
+			offers[k] = o
+		}
+		s.tensors[t].Relayouts = o.relayouts
+		if !o.complete {
+			cut++
+		}
+	}
+	if cut > 0 {
+		s.leftOut = append(s.leftOut, fmt.Sprintf("some routes for %s with too many formats", words.Plural(cut, "tensor")))
+	}
+}
+
+// stops returns the labels that a tensor's relayouts may lead through, and whether they are all that could help.
+func (s *surveyor) stops(table *relayoutTable, facts *valueFacts) (stops []int, complete bool) {
+	written, read := s.unfused(facts.written), s.unfused(facts.read)
+	stops = including(slices.Clone(written), read...)
+	if len(stops) == len(table.labels) {
+		return stops, true
+	}
+	room := maxLabels
+	if facts.reads > crowd {
+		room = maxCrowdedLabels
+	}
+	room -= len(facts.written) - len(written) // for fused labels
+	complete = true
+	add := func(l int) {
+		if len(stops) < room {
+			stops = including(stops, l)
+		}
+		complete = complete && slices.Contains(stops, l)
+	}
+	longest := 0.0
+	for _, from := range written {
+		for _, to := range read {
+			for _, hop := range table.route(from, to) {
+				add(hop.To)
+			}
+			if d := table.distance(from, to); !math.IsInf(d, 1) {
+				longest = max(longest, d)
+			}
+		}
+	}
+	// A tree for several readers may also fork elsewhere, unless to pass there costs as much as a route for each.
+	for _, via := range table.labels {
+		in, out := math.Inf(1), math.Inf(1)
+		for _, from := range written {
+			in = min(in, table.distance(from, via))
+		}
+		for _, to := range read {
+			out = min(out, table.distance(via, to))
+		}
+		if facts.reads > 1 && in+out < float64(len(read))*longest {
+			add(via)
+		}
+	}
+	return stops, complete
 }

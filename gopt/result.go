@@ -2,6 +2,7 @@ package gopt
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/gopt/solver"
@@ -13,9 +14,9 @@ import (
 // nothing. They expect Graph to be unchanged, so edit a Clone.
 type Result struct {
 	Graph *graph.Graph
-	// Cost is the sum over Graph's nodes. No plan that honours Prefer costs less than LowerBound.
+	// Cost is the sum over Graph's nodes. No plan costs less than LowerBound, but for those in LeftOut.
 	Cost, LowerBound float64
-	// BaseCost is that of the best plan in the base format with no fusion, or +Inf if there is none.
+	// BaseCost is that of the best plan with every node in the base format and no fusion, or +Inf if there is none.
 	BaseCost float64
 	// Optimal reports that Cost meets LowerBound.
 	Optimal bool
@@ -23,8 +24,14 @@ type Result struct {
 	Base, Prefer formats.Format
 	// Notices are for the user, a sentence each.
 	Notices []string
+	// LeftOut names the choices that a setting or a limit kept from the solver, a phrase for each.
+	// The bound covers all other devices, formats, foldings, fusions and routes.
+	LeftOut []string
+	// Folded lists, by node, the model's other nodes that the solver chose to fold into it.
+	Folded map[string][]string
 
-	legal, searched *space // searched is what Prefer leaves of legal
+	legal, searched *space // searched is what Pins and Prefer leave of legal
+	pinned          *space
 	plan            *plan
 }
 
@@ -37,18 +44,52 @@ func (r *Result) Relayouts() int {
 	if !r.isOptimized() {
 		return 0
 	}
-	return relayoutCount(r.plan.Solution)
+	return r.plan.relayouts()
 }
 
-func relayoutCount(s *solver.Solution) (count int) {
-	for _, tree := range s.Relayouts {
-		count += len(tree)
+// PeakBytes returns the most bytes that values take at once when the nodes run in order, over all
+// the devices named, or over every device if none is. A value counts, padding included, from the node that
+// writes it to the last that reads it. Inputs count from the start, and outputs to the end. Constants,
+// weights and fused values do not count, and no two values are taken to share memory.
+func (r *Result) PeakBytes(devices ...graph.Device) (peak int64) {
+	if !r.isOptimized() || r.Graph == nil {
+		return 0
 	}
-	return count
+	size := func(v *graph.Value) int64 {
+		if v.Fused || isConstant(v.Producer) || len(devices) > 0 && !slices.Contains(devices, v.Device) {
+			return 0
+		}
+		return int64(v.Bytes())
+	}
+	// Going backwards, a value comes alive at its last reader and dies at its producer.
+	var alive int64
+	met := map[*graph.Value]bool{}
+	meet := func(values ...*graph.Value) {
+		for _, v := range values {
+			if !met[v] {
+				met[v], alive = true, alive+size(v)
+			}
+		}
+		peak = max(peak, alive)
+	}
+	for _, port := range r.Graph.Outputs {
+		meet(port.Value)
+	}
+	for _, n := range slices.Backward(r.Graph.Nodes) {
+		meet(slices.Concat(n.Inputs, n.Outputs)...)
+		for _, v := range n.Outputs {
+			alive -= size(v)
+		}
+	}
+	for _, port := range r.Graph.Inputs {
+		meet(port.Value)
+	}
+	return peak
 }
 
 // Problem returns what the solver was asked, with costs in nanoseconds. Ports are nodes called
-// input:NAME and output:NAME. It shares memory with r, and must not be changed.
+// input:NAME and output:NAME. Nodes that could be folded together are one, whose choices are
+// the best ways to run them all. It shares memory with r, and must not be changed.
 func (r *Result) Problem() *solver.Problem {
 	if !r.isOptimized() {
 		return nil

@@ -1,10 +1,12 @@
 package gopt
 
 import (
+	"context"
 	"errors"
 	"math"
 	"slices"
 
+	"github.com/layoutopt/layoutopt/gopt/internal/fold"
 	"github.com/layoutopt/layoutopt/gopt/solver"
 	"github.com/layoutopt/layoutopt/graph"
 )
@@ -12,30 +14,44 @@ import (
 // A space is a set of plans for one graph: the solver's problem, and what its numbers mean.
 // It is never changed once it is built, so narrower spaces share its parts.
 type space struct {
-	graph     *graph.Graph // unplanned
-	context   *LayoutTransformContext
-	budget    int
-	labels    *labelTable
-	tensors   []solver.Tensor
-	relayouts []*relayoutTable // by tensor
-	// steps holds the graph's inputs, its nodes with producers first, and its outputs.
-	steps []step
+	graph   *graph.Graph // unplanned
+	origin  *fold.Origin // nil if it was not simplified
+	context *LayoutTransformContext
+	budget  int
+	labels  *labelTable
+	tensors []solver.Tensor
+	// tables holds the conversions of each value that has any, a group's private values included.
+	tables map[*graph.Value]*relayoutTable
+	values []*graph.Value // by tensor
+	// units holds the graph's inputs, its nodes with producers first, and its outputs.
+	units []unit
+	// leftOut is as in Result.
+	leftOut []string
 }
 
-// A step is a node or a port, and the ways to place it.
-type step struct {
+// A unit of choice is one node of the solver's problem: a port, a node, or a group of nodes that could be folded.
+type unit struct {
 	name            string
 	node            *graph.Node // nil for a port
 	inputs, outputs []int       // indices into tensors
-	choices         []*choice
+	// choices are the ways to place it, or for a group each of its variants.
+	choices []*choice
+	// The solver picks among a group's covers, which are made of its choices.
+	group  *fold.Group
+	covers []*cover
+	// heldOnDevice says that the placement kept it, or one of its variants, from the CPU.
+	heldOnDevice bool
 }
 
-// A choice is one way to place a step. The solver's cost is in whole nanoseconds, which add up
-// exactly. The plan's is the same, in microseconds.
+// A choice is one way to place a port or one node. The solver's cost is in whole nanoseconds, which
+// add up exactly. The plan's is the same, in microseconds.
 type choice struct {
 	solver.Choice
+	variant           *fold.Variant // nil for a port
 	plan              graph.Plan
 	fusedIn, fusedOut bool
+	// inBase says that its tensors are in the base format, or row-major where they cannot be.
+	inBase bool
 }
 
 func nanoseconds(microseconds float64) float64 { return math.Round(microseconds * 1e3) }
@@ -46,40 +62,58 @@ func matching(choices []*choice, test func(*choice) bool) []*choice {
 	return slices.DeleteFunc(slices.Clone(choices), func(c *choice) bool { return !test(c) })
 }
 
-// fork returns a space whose steps can be given fewer choices without a change to s.
+// fork returns a space whose units can be given fewer choices without a change to s.
 func (s *space) fork() *space {
 	forked := *s
-	forked.steps = slices.Clone(s.steps)
+	forked.units, forked.leftOut = slices.Clone(s.units), slices.Clip(s.leftOut)
 	return &forked
 }
 
-// keep narrows st to the choices that pass the test, unless none does.
-func (st *step) keep(test func(*choice) bool) (narrowed bool) {
-	kept := matching(st.choices, test)
-	if len(kept) > 0 {
-		st.choices = kept
+// restrict leaves u the choices that pass the test, which may be too few to run it.
+func (s *space) restrict(u *unit, test func(*choice) bool) {
+	if kept := matching(u.choices, test); len(kept) < len(u.choices) {
+		u.choices = kept
+		s.compose(u)
 	}
-	return len(kept) > 0
 }
 
-// inBaseFormat returns the plans with no fusion, and every step that can be in the base format.
+// keep is restrict that does nothing if that would leave no way to run u.
+func (s *space) keep(u *unit, test func(*choice) bool) (narrowed bool) {
+	narrow := *u
+	s.restrict(&narrow, test)
+	if narrow.runs() {
+		*u = narrow
+	}
+	return narrow.runs()
+}
+
+func (u *unit) runs() bool { return len(u.covers) > 0 || u.group == nil && len(u.choices) > 0 }
+
+// inBaseFormat returns the plans with no fusion, and every node in the base format. There may be none.
 func (s *space) inBaseFormat() *space {
 	base := s.fork()
-	for i := range base.steps {
-		base.steps[i].keep(func(c *choice) bool { return !c.fusedIn && !c.fusedOut })
-		base.steps[i].keep(func(c *choice) bool { return c.plan.Format == s.context.BaseOprFormat() })
+	for i := range base.units {
+		base.restrict(&base.units[i], func(c *choice) bool { return c.inBase && !c.fusedIn && !c.fusedOut })
 	}
 	return base
 }
 
 func (s *space) problem() *solver.Problem {
-	p := &solver.Problem{Labels: s.labels.names(), Tensors: s.tensors, Nodes: make([]solver.Node, len(s.steps))}
-	for i, st := range s.steps {
-		choices := make([]solver.Choice, len(st.choices))
-		for j, c := range st.choices {
-			choices[j] = c.Choice
+	p := &solver.Problem{Labels: s.labels.names(), Tensors: s.tensors, Nodes: make([]solver.Node, len(s.units))}
+	for i, u := range s.units {
+		var choices []solver.Choice
+		if u.group == nil {
+			choices = make([]solver.Choice, len(u.choices))
+			for j, c := range u.choices {
+				choices[j] = c.Choice
+			}
+		} else {
+			choices = make([]solver.Choice, len(u.covers))
+			for j, c := range u.covers {
+				choices[j] = solver.Choice{Inputs: c.reads[:len(u.inputs)], Outputs: c.last.Outputs, Cost: c.cost}
+			}
 		}
-		p.Nodes[i] = solver.Node{Name: st.name, Inputs: st.inputs, Outputs: st.outputs, Choices: choices}
+		p.Nodes[i] = solver.Node{Name: u.name, Inputs: u.inputs, Outputs: u.outputs, Choices: choices}
 	}
 	return p
 }
@@ -87,24 +121,59 @@ func (s *space) problem() *solver.Problem {
 // A plan is one point of a space.
 type plan struct {
 	*solver.Solution
-	chosen []*choice // for each step
+	*space
 }
 
-func (s *space) solve() (*plan, error) {
-	solution, err := solver.Solve(s.problem(), solver.Options{Budget: s.budget})
+// chosen returns the choices that make up a unit, each after those that it reads from.
+func (p *plan) chosen(unit int) []*choice {
+	u, picked := &p.units[unit], p.Choices[unit]
+	if u.group == nil {
+		return u.choices[picked : picked+1]
+	}
+	var choices []*choice
+	u.covers[picked].walk(func(c *cover) { choices = append(choices, c.last) })
+	return choices
+}
+
+// routes calls visit with each value that changes its label, and the relayouts that do so.
+func (p *plan) routes(visit func(*graph.Value, []solver.Relayout)) {
+	for t, tree := range p.Relayouts {
+		if len(tree) > 0 {
+			visit(p.values[t], tree)
+		}
+	}
+	for i, u := range p.units {
+		if u.group == nil {
+			continue
+		}
+		u.covers[p.Choices[i]].walk(func(c *cover) {
+			for input, feed := range c.feeds {
+				if feed != nil {
+					v := c.last.variant.Inputs[input]
+					visit(v, p.tables[v].route(feed.last.Outputs[0], c.last.Inputs[input]))
+				}
+			}
+		})
+	}
+}
+
+// relayouts returns the number of Relayout nodes.
+func (p *plan) relayouts() (count int) {
+	p.routes(func(_ *graph.Value, hops []solver.Relayout) { count += len(hops) })
+	return count
+}
+
+func (s *space) solve(ctx context.Context) (*plan, error) {
+	solution, err := solver.SolveContext(ctx, s.problem(), solver.Options{Budget: s.budget})
 	if err != nil {
 		return nil, err
 	}
-	p := &plan{solution, make([]*choice, len(s.steps))}
-	for i, c := range solution.Choices {
-		p.chosen[i] = s.steps[i].choices[c]
-	}
-	return p, nil
+	return &plan{solution, s}, nil
 }
 
 // trySolve is solve for a space that may well be empty. It then gives a plan of infinite cost.
-func (s *space) trySolve() (*plan, error) {
-	p, err := s.solve()
+func (s *space) trySolve(ctx context.Context) (*plan, error) {
+	p, err := s.solve(ctx)
 	if _, empty := errors.AsType[*solver.InfeasibleError](err); empty {
 		return &plan{Solution: &solver.Solution{Cost: math.Inf(1)}}, nil
 	}

@@ -2,13 +2,18 @@ package gopt
 
 import (
 	"cmp"
+	"context"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/gopt/internal/fold"
 	"github.com/layoutopt/layoutopt/gopt/solver"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/words"
 	"github.com/layoutopt/layoutopt/internal/lower"
+	"github.com/layoutopt/layoutopt/opr"
 	"github.com/layoutopt/layoutopt/profiles"
 )
 
@@ -18,102 +23,286 @@ const maxCost = 1e10
 // A surveyor builds the space of all legal plans by asking the cost model about each site.
 type surveyor struct {
 	*space
-	costs   profiles.CostModel
-	uses    map[*graph.Value][]*graph.Node
-	sharing *lower.Sharing
-	legal   map[string][]formats.OprFormat // by kind
+	Options
+	listing  bool // as in job
+	uses     map[*graph.Value][]*graph.Node
+	sharing  *lower.Sharing
+	splitter *fold.Splitter // nil if operators are kept as they are
+	offered  map[offerKey][]formats.OprFormat
 
-	values    []*graph.Value // by tensor
-	producers []int          // the step that makes each tensor
-	tensorOf  map[*graph.Value]int
+	// repeats holds the choices of earlier variants, by repeatKey, and key is room for one.
+	repeats map[string][]choice
+	key     []byte
+
+	tensorOf map[*graph.Value]int
+	// facts holds what is known of each value, a group's private values included, and met lists them in order.
+	facts map[*graph.Value]*valueFacts
+	met   []*graph.Value
 
 	err error // the first answer that made no sense
 }
 
-func survey(g *graph.Graph, c *LayoutTransformContext, costs profiles.CostModel, budget int) (*space, error) {
+type valueFacts struct {
+	// name is what a Site calls it.
+	name string
+	// written and read hold the labels that some choice has for it.
+	written, read []int
+	reads         int
+	// fused holds the fused labels that it can be given.
+	fused []label
+}
+
+// survey returns the space of j's plans, or an error if some node cannot run.
+func survey(ctx context.Context, j job) (*space, error) {
+	s, err := surveySites(ctx, j)
+	if err != nil {
+		return nil, err
+	}
+	s.offerRelayouts()
+	held := 0
+	for i := range s.units {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		u := &s.units[i]
+		s.compose(u)
+		if !u.runs() {
+			return nil, s.errNoKernel(u)
+		}
+		if u.heldOnDevice {
+			held++
+		}
+	}
+	if held > 0 {
+		s.leftOut = append(s.leftOut, fmt.Sprintf("the CPU for %s (placement by %s offers it)", words.Plural(held, "node"), ByCost))
+	}
+	if s.splitter != nil && s.splitter.Missed() > 0 {
+		s.leftOut = append(s.leftOut, "some ways to unfold "+words.Plural(s.splitter.Missed(), "node"))
+	}
+	if j.KeepOperators {
+		s.leftOut = append(s.leftOut, "folding")
+	}
+	return s.space, nil
+}
+
+// surveySites does all the asking.
+func surveySites(ctx context.Context, j job) (*surveyor, error) {
+	g := j.graph
 	s := &surveyor{
-		space:    &space{graph: g, context: c, budget: budget, labels: &labelTable{numbers: map[label]int{}}},
-		costs:    costs,
+		space:    &space{graph: g, origin: j.origin, context: j.context, budget: j.Budget, labels: &labelTable{numbers: map[label]int{}}},
+		Options:  j.Options,
+		listing:  j.listing,
 		uses:     g.Uses(),
 		sharing:  lower.Share(g),
-		legal:    map[string][]formats.OprFormat{},
+		offered:  map[offerKey][]formats.OprFormat{},
+		repeats:  map[string][]choice{},
 		tensorOf: make(map[*graph.Value]int, len(g.Nodes)),
+		facts:    make(map[*graph.Value]*valueFacts, len(g.Nodes)),
 	}
 	names := namesIn(g)
 	for _, port := range g.Inputs {
-		s.addStep(names.fresh("input:"+port.Name), nil, nil, []*graph.Value{port.Value}, s.portChoices(port, true))
+		if err := s.addPort(names.fresh("input:"+port.Name), port, true); err != nil {
+			return nil, fmt.Errorf("input %q: %w", port.Name, err)
+		}
 	}
+	groups, absorbed := s.findGroups()
 	for _, n := range canonicalOrder(g) {
-		choices := s.nodeChoices(n)
+		if !absorbed[n] {
+			s.addNode(n, groups[n])
+		}
 		if s.err != nil {
 			return nil, n.Errorf("%w", s.err)
 		}
-		if len(choices) == 0 {
-			return nil, n.Errorf("target %s has no kernel for it on %v, in any format that the context allows", c.target, graph.Types(n.Inputs))
+		if err := ctx.Err(); err != nil {
+			return nil, err
 		}
-		s.addStep(n.Name, n, n.Inputs, n.Outputs, choices)
 	}
 	for _, port := range g.Outputs {
-		s.addStep(names.fresh("output:"+port.Name), nil, []*graph.Value{port.Value}, nil, s.portChoices(port, false))
+		if err := s.addPort(names.fresh("output:"+port.Name), port, false); err != nil {
+			return nil, fmt.Errorf("output %q: %w", port.Name, err)
+		}
 	}
 	s.dropUnmatchedFusion()
-	return s.space, s.priceRelayouts()
+	return s, s.priceRelayouts(ctx)
 }
 
 // canonicalOrder sorts nodes by depth, then name. Fusion moves nodes, so a problem in the
 // graph's own order could break its ties differently when a plan is planned again.
 func canonicalOrder(g *graph.Graph) []*graph.Node {
-	depth := make(map[*graph.Node]int, len(g.Nodes))
-	for _, n := range g.Nodes {
-		for _, v := range n.Inputs {
-			depth[n] = max(depth[n], depth[v.Producer]+1)
-		}
+	type ranked struct {
+		*graph.Node
+		depth int
 	}
-	return slices.SortedFunc(slices.Values(g.Nodes), func(a, b *graph.Node) int {
-		return cmp.Or(cmp.Compare(depth[a], depth[b]), cmp.Compare(a.Name, b.Name))
+	depths, list := make(map[*graph.Node]int, len(g.Nodes)), make([]ranked, len(g.Nodes))
+	for i, n := range g.Nodes {
+		list[i].Node = n
+		for _, v := range n.Inputs {
+			list[i].depth = max(list[i].depth, depths[v.Producer]+1)
+		}
+		depths[n] = list[i].depth
+	}
+	slices.SortFunc(list, func(a, b ranked) int {
+		if a.depth != b.depth {
+			return a.depth - b.depth
+		}
+		return cmp.Compare(a.Name, b.Name)
 	})
+	order := make([]*graph.Node, len(list))
+	for i, r := range list {
+		order[i] = r.Node
+	}
+	return order
 }
 
-func (s *surveyor) addStep(name string, n *graph.Node, inputs, outputs []*graph.Value, choices []*choice) {
-	st := step{name: name, node: n, choices: choices}
+// findGroups undoes the simplifier's foldings. It also returns the nodes that others' groups compute.
+func (s *surveyor) findGroups() (groups map[*graph.Node]*fold.Group, absorbed map[*graph.Node]bool) {
+	if s.origin == nil {
+		return nil, nil
+	}
+	s.splitter = fold.NewSplitter(s.origin, s.graph, s.uses)
+	// Built-in kernels take long chains, which as good as never gain by a cut.
+	most := math.MaxInt
+	if _, builtIn := s.Costs.(*profiles.Catalogue); builtIn {
+		most = 5
+	}
+	groups, absorbed = map[*graph.Node]*fold.Group{}, map[*graph.Node]bool{}
+	for _, n := range slices.Backward(s.graph.Nodes) {
+		if absorbed[n] {
+			continue
+		}
+		if group := s.splitter.Undo(n, most); group != nil {
+			groups[n], absorbed[group.Absorbed] = group, true
+		}
+	}
+	return groups, absorbed
+}
+
+func (s *surveyor) addNode(n *graph.Node, group *fold.Group) {
+	u := s.unitFor(n, group)
+	onDevice := func(c *choice) bool { return c.plan.Device == s.context.device }
+	anywhere := func(*choice) bool { return true }
+	// What the model gives as one node is taken apart only if the device cannot run it whole.
+	// A table has no rows for such parts, since listing its sites assumes that the device can.
+	if s.splitter != nil && s.Table == nil && (group == nil || group.Absorbed == nil) && !u.runsWith(onDevice) {
+		if finer := s.splitter.Split(n); finer != nil {
+			if split := s.unitFor(n, finer); split.runsWith(anywhere) && (!u.runsWith(anywhere) || slices.ContainsFunc(split.choices, onDevice)) {
+				u = split
+			}
+		}
+	}
+	inputs := n.Inputs
+	if u.group != nil {
+		inputs = u.group.Inputs
+	}
+	s.addUnit(u, inputs, n.Outputs)
+}
+
+func (s *surveyor) unitFor(n *graph.Node, group *fold.Group) unit {
+	u := unit{name: n.Name, node: n, group: group}
+	if group == nil {
+		s.offer(&u, &fold.Variant{Node: n})
+		return u
+	}
+	for _, variant := range group.Variants {
+		s.offer(&u, variant)
+	}
+	return u
+}
+
+// runsWith reports whether the choices that pass a test are enough for u, if their formats allow.
+func (u *unit) runsWith(test func(*choice) bool) bool {
+	if u.group == nil {
+		return slices.ContainsFunc(u.choices, test)
+	}
+	made := slices.Clone(u.group.Inputs)
+	for _, c := range u.choices {
+		if test(c) && !slices.ContainsFunc(c.variant.Inputs, func(v *graph.Value) bool { return !slices.Contains(made, v) }) {
+			made = including(made, c.variant.Outputs[0])
+		}
+	}
+	return slices.Contains(made, u.node.Outputs[0])
+}
+
+func (s *surveyor) addUnit(u unit, inputs, outputs []*graph.Value) {
 	for _, v := range inputs {
-		st.inputs = append(st.inputs, s.tensorOf[v])
+		u.inputs = append(u.inputs, s.tensorOf[v])
+		s.facts[v].reads++
 	}
 	for _, v := range outputs {
 		s.tensorOf[v] = len(s.tensors)
-		st.outputs = append(st.outputs, len(s.tensors))
-		s.tensors = append(s.tensors, solver.Tensor{Name: v.Name})
-		s.values, s.producers = append(s.values, v), append(s.producers, len(s.steps))
+		u.outputs = append(u.outputs, len(s.tensors))
+		s.tensors, s.values = append(s.tensors, solver.Tensor{Name: v.Name}), append(s.values, v)
 	}
-	s.steps = append(s.steps, st)
+	s.units = append(s.units, u)
 }
 
-// portChoices returns the formats that the caller's buffer may have.
-func (s *surveyor) portChoices(port graph.Port, isInput bool) []*choice {
-	asked := []formats.Format{cmp.Or(port.Format, s.context.base)}
+// factsOf returns what is known of v, which gets that name if it is new.
+func (s *surveyor) factsOf(v *graph.Value, name string) *valueFacts {
+	if s.facts[v] == nil {
+		s.facts[v], s.met = &valueFacts{name: name}, append(s.met, v)
+	}
+	return s.facts[v]
+}
+
+// addPort adds a unit whose choices are the formats that the caller's buffer may have.
+func (s *surveyor) addPort(name string, port graph.Port, isInput bool) error {
+	v, device := port.Value, cmp.Or(port.Device, graph.CPU)
+	if !slices.Contains(s.context.devices(), device) {
+		return fmt.Errorf("it is on %s, but target %s has only %v", device, s.context.target, s.context.devices())
+	}
+	asked := []formats.Format{cmp.Or(port.Format, s.context.base).For(v.Shape)}
 	if port.Format == formats.Any {
-		asked = s.context.available
+		asked = s.formatsFor(v)
 	}
-	if !isImage(port.Value) {
-		asked = asked[:1]
-	}
-	choices := make([]*choice, len(asked))
+	u := unit{name: name}
 	for i, f := range asked {
-		c := &choice{plan: graph.Plan{Format: formats.Plain(f), Device: cmp.Or(port.Device, graph.CPU)}}
-		labels := []int{s.labels.number(label{device: c.plan.Device, format: f.For(port.Value.Shape)})}
-		if isInput {
+		c := &choice{plan: graph.Plan{Format: formats.Plain(f), Device: device}, inBase: i == 0}
+		if labels := []int{s.labelOf(v, label{device: device, format: f})}; isInput {
 			c.Outputs = labels
 		} else {
 			c.Inputs = labels
 		}
-		choices[i] = c
+		u.choices = append(u.choices, c)
 	}
-	return choices
+	if isInput {
+		s.factsOf(v, port.Name)
+		s.addUnit(u, nil, []*graph.Value{v})
+	} else {
+		s.addUnit(u, []*graph.Value{v}, nil)
+	}
+	return nil
+}
+
+// formatsFor returns the available formats that differ for v, the base format first.
+func (s *surveyor) formatsFor(v *graph.Value) []formats.Format {
+	fitting := []formats.Format{s.context.base.For(v.Shape)}
+	for _, f := range s.context.available {
+		if f == formats.NCHW || f.Rank() == len(v.Shape) {
+			fitting = including(fitting, f.For(v.Shape))
+		}
+	}
+	return fitting
+}
+
+// labelOf returns the number that the solver knows l by, as a label of v.
+func (s *surveyor) labelOf(v *graph.Value, l label) int {
+	if isConstant(v.Producer) {
+		l = stored
+	}
+	return s.labels.number(l)
+}
+
+func isConstant(n *graph.Node) bool {
+	if n == nil {
+		return false
+	}
+	_, constant := n.Op.(opr.Constant)
+	return constant
 }
 
 // ask returns the site's kernel, with its cost rounded to a whole nanosecond.
-func (s *surveyor) ask(site profiles.Site) (profiles.Kernel, bool) {
-	k, ok := s.costs.Kernel(site)
+func (s *surveyor) ask(site *profiles.Site) (profiles.Kernel, bool) {
+	k, ok := s.Costs.Kernel(*site)
 	if ok && s.err == nil && !(k.Cost >= 0 && k.Cost <= maxCost) {
 		s.err = fmt.Errorf("kernel %q in %v costs %v, want 0 to %g microseconds", k.Name, site.Format, k.Cost, maxCost)
 	}
@@ -121,5 +310,17 @@ func (s *surveyor) ask(site profiles.Site) (profiles.Kernel, bool) {
 	return k, ok
 }
 
-// isImage reports whether v has more than one format.
-func isImage(v *graph.Value) bool { return len(v.Shape) == 4 }
+// errNoKernel blames the first part of u that no choice holds, or else u as a whole.
+func (s *surveyor) errNoKernel(u *unit) error {
+	n := u.node
+	if u.group != nil {
+		at := slices.IndexFunc(u.group.Variants, func(v *fold.Variant) bool {
+			return len(v.Folded) == 0 && !slices.ContainsFunc(u.choices, func(c *choice) bool { return c.variant.Holds(v.Name) })
+		})
+		if at < 0 {
+			return n.Errorf("target %s has kernels for it and for the nodes that could be folded into it, but none that relayouts can join", s.context.target)
+		}
+		n = u.group.Variants[at].Node
+	}
+	return n.Errorf("target %s has no kernel for it on %v, in any format that the context allows", s.context.target, graph.Types(n.Inputs))
+}

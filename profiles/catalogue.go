@@ -44,13 +44,31 @@ func Analytic(m Machine) (*Catalogue, error) {
 // Kernel implements CostModel.
 func (c *Catalogue) Kernel(s Site) (Kernel, bool) {
 	if offered := c.offers(s).kernels; len(offered) > 0 {
-		return offered[0], true
+		return s.withMargin(offered[0]), true
 	}
 	return Kernel{}, false
 }
 
 // Kernels returns each algorithm that can serve a site, the cheapest first.
-func (c *Catalogue) Kernels(s Site) []Kernel { return slices.Clone(c.offers(s).kernels) }
+func (c *Catalogue) Kernels(s Site) []Kernel {
+	kernels := slices.Clone(c.offers(s).kernels)
+	for i, k := range kernels {
+		kernels[i] = s.withMargin(k)
+	}
+	return kernels
+}
+
+// formatChangeMargin is the least difference between two kernels that the predictions can tell.
+const formatChangeMargin = 0.03
+
+// withMargin takes a change of format to be at the slow end of its prediction, so that a plan
+// makes one only for a gain that the model can tell.
+func (s Site) withMargin(k Kernel) Kernel {
+	if s.Format.IsHybrid() {
+		k.Cost = min(k.Cost*(1+formatChangeMargin), hopeless)
+	}
+	return k
+}
 
 // Variants returns the other knob settings of a site's kernel that are worth timing.
 func (c *Catalogue) Variants(s Site, kernel string) []Kernel {

@@ -3,13 +3,17 @@ package profiles
 import (
 	"cmp"
 	"fmt"
+	"strings"
 
 	"github.com/layoutopt/layoutopt/internal/kernels/gpu/catalog"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
 // gpu prices the kernels of a described device.
-type gpu struct{ *catalog.Device }
+type gpu struct {
+	*catalog.Device
+	guessed bool
+}
 
 func newGPU(m Machine) (*gpu, error) {
 	if m.Target != CUDA && m.Target != OpenCL {
@@ -22,7 +26,7 @@ func newGPU(m Machine) (*gpu, error) {
 	if m.Target == CUDA {
 		d.Capability, d.TF32 = cmp.Or(catalog.Capability(m.Capability), d.Capability), m.TF32
 	}
-	return &gpu{d}, nil
+	return &gpu{d, m.GPU != "" && strings.HasPrefix(d.Name, "generic") && !strings.EqualFold(m.GPU, d.Name)}, nil
 }
 
 // kernels returns the kernels that can run one node's tasks, the default and cheapest first.
@@ -42,3 +46,6 @@ func (g *gpu) transfer(bytes int) Kernel {
 func (c *Catalogue) UsesTF32() bool {
 	return c.gpu != nil && c.gpu.TF32 && c.gpu.Capability >= catalog.Ampere && c.gpu.Tensor.TF32 > 0
 }
+
+// GuessesGPU reports whether the machine names a GPU that has no description, so that the generic one stands in.
+func (c *Catalogue) GuessesGPU() bool { return c.gpu != nil && c.gpu.guessed }

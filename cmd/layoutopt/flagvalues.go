@@ -10,7 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/layoutopt/layoutopt"
 	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/suggest"
 )
 
@@ -80,6 +82,35 @@ func parseShape(text string) (name string, shape formats.Shape, err error) {
 		shape = append(shape, extent)
 	}
 	return text[:at], shape, shape.Validate()
+}
+
+// parsePlace splits NAME=FORMAT@DEVICE, of whose last two parts one may be left out.
+func parsePlace(text, example string) (name, format string, device graph.Device, err error) {
+	at := strings.LastIndexByte(text, '=')
+	format, where, placed := strings.Cut(text[at+1:], "@")
+	format, device = strings.TrimSpace(format), graph.Device(strings.ToLower(strings.TrimSpace(where)))
+	if at < 1 || placed && device == "" || !placed && format == "" {
+		return "", "", "", fmt.Errorf("want a name, a format and perhaps a device, as in %s", example)
+	}
+	return text[:at], format, device, nil
+}
+
+func parsePin(text string) (layoutopt.Option, error) {
+	node, name, device, err := parsePlace(text, "conv1=NHWC@cuda")
+	var format formats.OprFormat
+	if err == nil && name != "" && !strings.EqualFold(name, string(formats.Any)) {
+		format, err = formats.ParseOprFormat(name)
+	}
+	return layoutopt.WithPin(node, format, device), err
+}
+
+func parsePort(text string) (layoutopt.Option, error) {
+	port, name, device, err := parsePlace(text, "image=NHWC@cuda")
+	format := formats.Format(strings.ToLower(name))
+	if err == nil && format != "" && format != formats.Any {
+		format, err = formats.Parse(name)
+	}
+	return layoutopt.WithPort(port, format, device), err
 }
 
 // parseBytes reads a size such as 4096, 512M or 1.5GiB. Units are powers of 1024.

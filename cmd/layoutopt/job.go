@@ -1,6 +1,9 @@
 package main
 
 import (
+	"errors"
+	"slices"
+
 	"github.com/spf13/cobra"
 
 	"github.com/layoutopt/layoutopt"
@@ -26,6 +29,11 @@ type job struct {
 	outputs          []string
 	threads          int
 	maxMemory        int64
+	placement        gopt.Placement
+	costs            string
+	keepUnknown      bool
+	// fixed holds the pins and ports.
+	fixed []layoutopt.Option
 }
 
 // takeModel adds the common flags to cmd, and has it load its first argument before it calls work.
@@ -51,7 +59,8 @@ func (j *job) addFlags() {
 	cmd, flags := j.cmd, j.cmd.Flags()
 	choiceFlag(cmd, &j.target, "target", "plan for `TARGET`: host, x86, arm, cuda or opencl (default host, or a saved plan's own)",
 		append([]profiles.Target{layoutopt.Host}, profiles.Targets()...)...)
-	choiceFlag(cmd, &j.isa, "isa", "use the instruction set `ISA`: go, sse4, avx2, avx512 or neon (default the best present)", instructionSets...)
+	choiceFlag(cmd, &j.isa, "isa", "use the instruction set `ISA`: go, sse4, avx2, avx512, neon, or a variant such as avx512vnni (default the best present)",
+		slices.Concat(instructionSets, variants)...)
 	flags.StringVar(&j.gpu, "gpu", "", "plan for the GPU called `NAME`, as in mali-g71 (default the one present)")
 	complete(cmd, "gpu", cobra.NoFileCompletions)
 	flags.Func("prefer", "use `FORMAT` wherever the context allows it, whatever it costs", func(text string) (err error) {
@@ -62,6 +71,23 @@ func (j *job) addFlags() {
 	choiceFlag(cmd, &j.precision, "precision", "have a GPU store floats as `TYPE`: f32 or f16 (default f32, or a saved plan's own)", "f32", "f16")
 	flags.StringVar(&j.context, "context", "", "take the table of allowed formats from the YAML `FILE`")
 	complete(cmd, "context", filesEndingIn("yaml", "yml"))
+	flags.StringVar(&j.costs, "costs", "", "plan on your own costs, from the CSV `FILE` that \"sites\" lists")
+	complete(cmd, "costs", filesEndingIn("csv", "tsv"))
+	choiceFlag(cmd, &j.placement, "placement", "keep nodes on the device where they can be, or place them by cost: `RULE` is device or cost (default device)",
+		gopt.OnDevice, gopt.ByCost)
+	flags.Func("pin", "fix a node's choice, as in `NODE=FORMAT[@DEVICE]`; may be repeated", func(text string) error {
+		option, err := parsePin(text)
+		j.fixed = append(j.fixed, option)
+		return err
+	})
+	complete(cmd, "pin", cobra.NoFileCompletions)
+	flags.Func("port", "say how and where an input's or output's buffer lies, as in `NAME=FORMAT[@DEVICE]`; may be repeated", func(text string) error {
+		option, err := parsePort(text)
+		j.fixed = append(j.fixed, option)
+		return err
+	})
+	complete(cmd, "port", cobra.NoFileCompletions)
+	flags.BoolVar(&j.keepUnknown, "keep-unknown", false, "plan around ONNX operators that are not supported; such a model cannot be run")
 	flags.BoolVar(&j.tune, "tune", false, "measure the choices on this machine")
 	flags.StringVar(&j.profile, "profile", "", "use and keep measurements in `FILE` (with --tune, default in your cache folder)")
 	flags.Func("shape", "fix an input's shape, as in `NAME=1x3x224x224`; may be repeated", func(text string) error {
@@ -87,7 +113,8 @@ func (j *job) optimize() (*gopt.Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	return layoutopt.Optimize(j.cmd.Context(), j.model, options...)
+	result, err := layoutopt.Optimize(j.cmd.Context(), j.model, options...)
+	return result, j.blameTable(err)
 }
 
 func (j *job) compile() (*layoutopt.Program, error) {
@@ -97,7 +124,16 @@ func (j *job) compile() (*layoutopt.Program, error) {
 	if err != nil {
 		return nil, err
 	}
-	return layoutopt.Compile(j.cmd.Context(), j.model, options...)
+	program, err := layoutopt.Compile(j.cmd.Context(), j.model, options...)
+	return program, j.blameTable(err)
+}
+
+// blameTable names the table of costs in an error about one of its rows.
+func (j *job) blameTable(err error) error {
+	if _, inTable := errors.AsType[*gopt.CostTableError](err); inTable {
+		return inFile(j.costs, err)
+	}
+	return err
 }
 
 func (j *job) options(bar *progressBar) ([]layoutopt.Option, error) {
@@ -105,7 +141,7 @@ func (j *job) options(bar *progressBar) ([]layoutopt.Option, error) {
 		layoutopt.WithTarget(j.target), layoutopt.WithISA(j.isa), layoutopt.WithGPU(j.gpu), layoutopt.WithThreads(j.threads),
 		layoutopt.WithPrefer(j.prefer), layoutopt.WithTuning(j.tune), layoutopt.WithProfile(j.profile),
 		layoutopt.WithOutputs(j.outputs...), layoutopt.WithMaxMemory(j.maxMemory), layoutopt.WithReference(j.reference),
-		layoutopt.WithProgress(bar.show),
+		layoutopt.WithPlacement(j.placement), layoutopt.WithKeepUnknown(j.keepUnknown), layoutopt.WithProgress(bar.show),
 		layoutopt.WithNotices(func(notice string) {
 			bar.clear()
 			notify(j.cmd, notice)
@@ -124,5 +160,12 @@ func (j *job) options(bar *progressBar) ([]layoutopt.Option, error) {
 		}
 		options = append(options, layoutopt.WithLayoutContext(layouts))
 	}
-	return options, nil
+	if j.costs != "" {
+		table, err := readFile(j.costs, gopt.ReadCosts)
+		if err != nil {
+			return nil, err
+		}
+		options = append(options, layoutopt.WithCosts(table))
+	}
+	return append(options, j.fixed...), nil
 }

@@ -44,7 +44,7 @@ so that kernel time plus relayout time is least, and runs the result. MODEL is a
 		SilenceUsage:  true,
 	}
 	root.SetVersionTemplate("layoutopt {{.Version}}\n")
-	root.AddCommand(optimizeCommand(), runCommand(), benchCommand(), verifyCommand(), explainCommand(), solveCommand(), targetsCommand(), completionCommand())
+	root.AddCommand(optimizeCommand(), runCommand(), benchCommand(), verifyCommand(), explainCommand(), sitesCommand(), solveCommand(), targetsCommand(), completionCommand())
 	return root
 }
 

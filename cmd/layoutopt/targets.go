@@ -16,8 +16,11 @@ import (
 	"github.com/layoutopt/layoutopt/profiles"
 )
 
-// instructionSets are the values of --isa.
-var instructionSets = []string{"go", "sse4", "avx2", "avx512", "neon"}
+// instructionSets are the values of --isa that stand for the best of a family, and variants are the others.
+var (
+	instructionSets = []string{"go", "sse4", "avx2", "avx512", "neon"}
+	variants        = []string{"avx2vnni", "avx512vnni", "neondot"}
+)
 
 type targetsFlags struct {
 	json bool

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/words"
 )
@@ -15,8 +16,8 @@ const (
 	bandMargin    = 7
 )
 
-// The lengths of a box's title, in characters.
-const roomyTitle, longestTitle = 13, 17
+// The lengths of a box's title and of its name, in characters.
+const roomyTitle, longestTitle, longestName = 13, 17, 18
 
 // A band is a window on the drawing. Edges that leave on its right enter the next at the same height.
 type band struct {
@@ -35,6 +36,7 @@ type box struct {
 	Class               string
 	Colour, InputColour string
 	Title, Format, Time string
+	Name                string
 	Tip, Anchor         string
 	Load                float64 // the length of its time bar
 }
@@ -87,6 +89,7 @@ func boxOf(c *cell, anchor string, costliest float64) box {
 	}
 	n := c.node
 	b.Class, b.Colour, b.Title, b.Format = "node", nodeColour(n), caption(n), n.Plan.Format.String()
+	b.Name = shortened(n.Name, longestName)
 	b.Load = percent(n.Plan.Cost, costliest) / 100 * (boxWidth - 2*padding)
 	switch {
 	case isRelayout(n):
@@ -94,7 +97,7 @@ func boxOf(c *cell, anchor string, costliest float64) box {
 	case n.Plan.Format.IsHybrid():
 		b.InputColour = colour(n.Plan.Format.In)
 	}
-	if !n.Plan.Format.IsHybrid() { // there is no room for both
+	if len(b.Format) <= len(formats.NCHW16) { // there is no room for both
 		b.Time = duration(n.Plan.Cost)
 	}
 	b.Tip = strings.Join([]string{
@@ -118,3 +121,6 @@ func caption(n *graph.Node) string {
 
 // Squeezed reports whether the title must be narrowed to fit.
 func (b box) Squeezed() bool { return utf8.RuneCountInString(b.Title) > roomyTitle }
+
+// LongFormat reports whether the format must be narrowed to fit.
+func (b box) LongFormat() bool { return len(b.Format) > roomyTitle }

@@ -4,11 +4,13 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/layoutopt/layoutopt/gopt"
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/words"
+	"github.com/layoutopt/layoutopt/opr"
 )
 
 // Explain writes what [gopt.Result.Explain] finds for the node of that name.
@@ -24,30 +26,108 @@ func Explain(w io.Writer, r *gopt.Result, node string) error {
 	if e.Relayout != nil {
 		writeCause(&text, e.Node, e.Relayout, r.Cost)
 	} else {
-		writeChoices(&text, e, r.Cost)
-		writeExclusions(&text, e.RuledOut)
+		writeHeading(&text, e, node)
+		writeChoices(&text, e.Choices, r.Cost)
+		writeExclusions(&text, e)
 	}
-	if !r.Optimal {
+	if r.Optimal {
+		fmt.Fprintf(&text, "\nThe plan is %s.\n", proof(r))
+	} else {
 		fmt.Fprintf(&text, "\nThe plan is only %s, and so may these totals be.\n", proof(r))
 	}
-	_, err = io.WriteString(w, text.String())
+	_, err = io.WriteString(w, text.String()+strings.Join(scope(r), "\n")+"\n")
 	return err
 }
 
-func writeChoices(text *strings.Builder, e *gopt.Explanation, total float64) {
-	fmt.Fprintf(text, "%s: %s(%s) -> %s\n\n", words.Printable(e.Node.Name), words.Printable(e.Node.Op.Kind()), typeList(e.Node.Inputs), typeList(e.Node.Outputs))
+func writeHeading(text *strings.Builder, e *gopt.Explanation, asked string) {
+	asked, name := words.Printable(asked), words.Printable(e.Node.Name)
+	switch {
+	case e.Simplified:
+		fmt.Fprintf(text, "%s was folded into %s, or simplified away, before any choice was made.\n", asked, name)
+	case asked != name:
+		fmt.Fprintf(text, "%s is folded into %s.\n", asked, name)
+	}
+	fmt.Fprintf(text, "%s: %s(%s) -> %s\n", name, words.Printable(e.Node.Op.Kind()), typeList(e.Node.Inputs), typeList(e.Node.Outputs))
+	if _, constant := e.Node.Op.(opr.Constant); constant {
+		text.WriteString("A Constant takes the format and the device of its reader, at no cost.\n")
+	}
+	text.WriteString("\n")
+}
+
+// nearlyAlike cuts choices, which are sorted by their totals, into runs that add nearly the same to the plan.
+func nearlyAlike(choices []gopt.Choice, own, total float64) (runs [][]gopt.Choice) {
+	const mostRuns = 10
+	for tolerance := 0.1; runs == nil || len(runs) > mostRuns; tolerance *= 1.5 {
+		runs = [][]gopt.Choice{}
+		for start, i := 0, 1; i <= len(choices); i++ {
+			first := choices[start].Total
+			if i == len(choices) || choices[i].Total > first+tolerance*max(first-total, own/2, 1e-3) {
+				runs, start = append(runs, choices[start:i]), i
+			}
+		}
+	}
+	return runs
+}
+
+// writeChoices gives the chosen one a row, and one to each run of the others.
+func writeChoices(text *strings.Builder, choices []gopt.Choice, total float64) {
+	folds := slices.ContainsFunc(choices, func(c gopt.Choice) bool { return !slices.Equal(c.Nodes, choices[0].Nodes) })
 	t := &table{textColumns: 4}
-	t.add("FORMAT", "FUSED", "DEVICE", "KERNEL", "OWN TIME", "WHOLE PLAN", "")
-	for i, c := range e.Choices {
+	add := func(nodes string, cells ...string) {
+		if folds {
+			t.textColumns, cells = 5, slices.Insert(cells, 0, nodes)
+		}
+		t.add(cells...)
+	}
+	add("RUNS", "FORMAT", "FUSED", "DEVICE", "KERNEL", "OWN TIME", "WHOLE PLAN", "")
+	notes := map[int]string{}
+	for i, run := range slices.Concat([][]gopt.Choice{choices[:1]}, nearlyAlike(choices[1:], choices[0].Cost, total)) {
+		c := run[0]
 		whole, change := duration(c.Total), difference(c.Total, total)
 		if i == 0 {
 			change = "chosen"
 		} else if math.IsInf(c.Total, 1) {
 			whole, change = "no plan", ""
 		}
-		t.add(c.Format.String(), fusion(c.FusedIn, c.FusedOut), words.Printable(string(c.Device)), words.Printable(c.Kernel), duration(c.Cost), whole, change)
+		add(nodeList(c), c.Format.String(), fusion(c.FusedIn, c.FusedOut), words.Printable(string(c.Device)), words.Printable(c.Kernel), duration(c.Cost), whole, change)
+		if len(run) > 1 {
+			notes[i+1] = describeRest(run, total)
+		}
 	}
-	text.WriteString(t.String())
+	for i, line := range slices.Collect(strings.Lines(t.String())) {
+		text.WriteString(line + notes[i])
+	}
+}
+
+func nodeList(c gopt.Choice) string {
+	const most = 3
+	var names []string
+	for _, name := range c.Nodes[:min(len(c.Nodes), most)] {
+		names = append(names, shortened(name, 2*nameWidth/min(len(c.Nodes), most)))
+	}
+	if len(c.Nodes) > most {
+		names = append(names, fmt.Sprint(len(c.Nodes)-most, " more"))
+	}
+	return strings.Join(names, "+")
+}
+
+// describeRest sums up a run but for its first choice.
+func describeRest(run []gopt.Choice, total float64) string {
+	const most = 6
+	var names []string
+	for _, c := range run[1:] {
+		if name := c.Format.String(); !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	if len(names) > most {
+		names = append(names[:most], "...")
+	}
+	upTo := ""
+	if last := run[len(run)-1].Total; !math.IsInf(last, 1) {
+		upTo = ", up to " + difference(last, total)
+	}
+	return fmt.Sprintf("  and %d more%s: %s\n", len(run)-1, upTo, strings.Join(names, ", "))
 }
 
 func typeList(values []*graph.Value) string {
@@ -88,14 +168,20 @@ var reasons = []struct {
 }{
 	{gopt.ByContext, "Not allowed by the context"},
 	{gopt.NoImage, "Meaningless without a tensor of rank 4"},
+	{gopt.OtherRank, "For tensors of another rank"},
 	{gopt.ByLayoutRule, "Refused by the operator's layout rule"},
 	{gopt.NoKernel, "No kernel"},
+	{gopt.ByPin, "Set aside by a pin"},
 	{gopt.ByPreference, "Set aside for the preferred format"},
 }
 
-func writeExclusions(text *strings.Builder, ruledOut []gopt.Exclusion) {
-	if len(ruledOut) > 0 {
+func writeExclusions(text *strings.Builder, e *gopt.Explanation) {
+	ruledOut := e.RuledOut
+	if len(ruledOut) > 0 || e.HeldOnDevice {
 		text.WriteString("\n")
+	}
+	if e.HeldOnDevice {
+		text.WriteString("Not offered on the CPU, as it has a kernel on the device\n")
 	}
 	for _, reason := range reasons {
 		var names []string

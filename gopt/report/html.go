@@ -66,7 +66,7 @@ func HTML(w io.Writer, r *gopt.Result) error {
 	return layout.Execute(w, page{
 		Title: title(r), Proof: proof(r), Time: duration(r.Cost), Speedup: speedup(r), Base: string(r.Base),
 		Nodes: words.Plural(len(nodes)-len(relayouts), "node"), Relayouts: words.Plural(len(relayouts), "relayout"), RelayoutShare: share(totalCost(relayouts), r.Cost),
-		Remarks:      slices.Concat(remarks(r.Graph), r.Notices),
+		Remarks:      slices.Concat(scope(r), remarks(r.Graph), r.Notices),
 		Alternatives: alternativeBars(r, alternatives),
 		Formats:      formatBars(r),
 		Bands:        draw(r.Graph, anchors, costliest),

@@ -11,27 +11,72 @@ import (
 )
 
 type planRecord struct {
-	Target     string       `json:"target"`
-	Cost       float64      `json:"cost_us"`
-	BaseCost   *float64     `json:"base_cost_us"`
-	LowerBound float64      `json:"lower_bound_us"`
-	Optimal    bool         `json:"optimal"`
-	Relayouts  int          `json:"relayouts"`
-	Nodes      []nodeRecord `json:"nodes"`
+	Target            string                 `json:"target"`
+	Cost              float64                `json:"cost_us"`
+	BaseCost          *float64               `json:"base_cost_us"`
+	LowerBound        float64                `json:"lower_bound_us"`
+	Optimal           bool                   `json:"optimal"`
+	Relayouts         int                    `json:"relayouts"`
+	PeakBytes         int64                  `json:"peak_bytes"`
+	PeakBytesByDevice map[graph.Device]int64 `json:"peak_bytes_by_device"`
+	LeftOut           []string               `json:"left_out"`
+	Inputs            []portRecord           `json:"inputs"`
+	Outputs           []portRecord           `json:"outputs"`
+	Nodes             []nodeRecord           `json:"nodes"`
+}
+
+type portRecord struct {
+	Port string `json:"port"`
+	valueRecord
+}
+
+type valueRecord struct {
+	Name      string         `json:"name"`
+	Shape     []int          `json:"shape"`
+	DType     formats.DType  `json:"dtype"`
+	Scale     float32        `json:"scale,omitempty"`
+	ZeroPoint *int32         `json:"zero_point,omitempty"`
+	Format    formats.Format `json:"format"`
+	Device    graph.Device   `json:"device"`
+	Bytes     int            `json:"bytes"`
+}
+
+func valueRecordOf(v *graph.Value) valueRecord {
+	record := valueRecord{Name: v.Name, Shape: append([]int{}, v.Shape...), DType: v.DType, Format: v.Format, Device: v.Device, Bytes: v.Bytes()}
+	if v.IsQuantized() {
+		record.Scale, record.ZeroPoint = v.Scale, &v.ZeroPoint
+	}
+	return record
+}
+
+func portRecordOf(p graph.Port) portRecord { return portRecord{p.Name, valueRecordOf(p.Value)} }
+
+// recordsOf gives an empty list, and never null.
+func recordsOf[T, Record any](items []T, recordOf func(T) Record) []Record {
+	records := make([]Record, len(items))
+	for i, item := range items {
+		records[i] = recordOf(item)
+	}
+	return records
 }
 
 type nodeRecord struct {
-	Name   string        `json:"name"`
-	Op     string        `json:"op"`
-	Format string        `json:"format"`
-	DType  formats.DType `json:"dtype"`
-	Device graph.Device  `json:"device"`
-	Kernel string        `json:"kernel"`
-	Cost   float64       `json:"cost_us"`
-	Fused  bool          `json:"fused,omitempty"`
+	Name         string         `json:"name"`
+	Op           string         `json:"op"`
+	Format       string         `json:"format"`
+	DType        formats.DType  `json:"dtype"`
+	Device       graph.Device   `json:"device"`
+	Kernel       string         `json:"kernel"`
+	Cost         float64        `json:"cost_us"`
+	Fused        bool           `json:"fused,omitempty"`
+	Folded       []string       `json:"folded,omitempty"`
+	WeightFormat formats.Format `json:"weight_format,omitempty"`
+	Inputs       []valueRecord  `json:"inputs"`
+	Outputs      []valueRecord  `json:"outputs"`
 }
 
-// JSON writes the plan's figures and every node. A node has "fused" if its result passes straight
+// JSON writes the plan's figures, its ports and every node, with the values that join them.
+// A node has "fused" if its result passes straight
 // into the next. "base_cost_us" is null if there is no plan in the base format.
 func JSON(w io.Writer, r *gopt.Result) error {
 	if err := check(w, r); err != nil {
@@ -39,14 +84,21 @@ func JSON(w io.Writer, r *gopt.Result) error {
 	}
 	record := planRecord{
 		Target: r.Graph.Target, Cost: r.Cost, LowerBound: r.LowerBound, Optimal: r.Optimal,
-		Relayouts: r.Relayouts(), Nodes: make([]nodeRecord, len(r.Graph.Nodes)),
+		Relayouts: r.Relayouts(), PeakBytes: r.PeakBytes(), PeakBytesByDevice: map[graph.Device]int64{graph.CPU: r.PeakBytes(graph.CPU)},
+		LeftOut: append([]string{}, r.LeftOut...), Inputs: recordsOf(r.Graph.Inputs, portRecordOf), Outputs: recordsOf(r.Graph.Outputs, portRecordOf),
 	}
 	if !math.IsInf(r.BaseCost, 1) {
 		record.BaseCost = &r.BaseCost
 	}
-	for i, n := range r.Graph.Nodes {
-		record.Nodes[i] = nodeRecord{n.Name, n.Op.Kind(), n.Plan.Format.String(), dtype(n), n.Plan.Device, n.Plan.Kernel, n.Plan.Cost, fusesOut(n)}
-	}
+	record.Nodes = recordsOf(r.Graph.Nodes, func(n *graph.Node) nodeRecord {
+		if _, known := record.PeakBytesByDevice[n.Plan.Device]; !known {
+			record.PeakBytesByDevice[n.Plan.Device] = r.PeakBytes(n.Plan.Device)
+		}
+		return nodeRecord{
+			n.Name, n.Op.Kind(), n.Plan.Format.String(), dtype(n), n.Plan.Device, n.Plan.Kernel, n.Plan.Cost, fusesOut(n),
+			r.Folded[n.Name], n.Plan.WeightFormat, recordsOf(n.Inputs, valueRecordOf), recordsOf(n.Outputs, valueRecordOf),
+		}
+	})
 	encoder := json.NewEncoder(w)
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")

@@ -13,7 +13,7 @@ import (
 
 // Sizes are in pixels.
 const (
-	boxWidth, boxHeight = 104, 40
+	boxWidth, boxHeight = 104, 52
 	layerPitch          = boxWidth + 22
 	cellGap             = 9
 )

@@ -39,7 +39,7 @@ func Text(w io.Writer, r *gopt.Result) error {
 		fmt.Fprintf(&text, ", against %s all in %s (%s)", duration(r.BaseCost), r.Base, gain)
 	}
 	fmt.Fprintf(&text, ", %s.\n", proof(r))
-	for _, remark := range remarks(r.Graph) {
+	for _, remark := range append(scope(r), remarks(r.Graph)...) {
 		text.WriteString(remark + "\n")
 	}
 	// A stored constant takes no time, and would only cut a run in two.

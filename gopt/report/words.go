@@ -75,6 +75,26 @@ func proof(r *gopt.Result) string {
 	return claim
 }
 
+// scope says what the proof or the bound covers, in at most three lines.
+func scope(r *gopt.Result) []string {
+	const width = 100
+	lines := []string{"That covers every format, device, folding, fusion and route that the context and the costs allow."}
+	for i, phrase := range r.LeftOut {
+		switch last := len(lines) - 1; {
+		case i == 0:
+			lines = append(lines, "Left out: "+words.Printable(phrase))
+		case last == 1 && len(lines[last])+len(phrase) > width:
+			lines = append(lines[:last], lines[last]+";", "  "+words.Printable(phrase))
+		default:
+			lines[last] += "; " + words.Printable(phrase)
+		}
+	}
+	if len(r.LeftOut) > 0 {
+		lines[len(lines)-1] += "."
+	}
+	return lines
+}
+
 // speedup returns "" if there is nothing to compare.
 func speedup(r *gopt.Result) string {
 	if math.IsInf(r.BaseCost, 1) || r.Cost == 0 {

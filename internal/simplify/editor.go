@@ -22,6 +22,8 @@ type editor struct {
 	minted map[string]int
 	// folded is the size of the constants made so far.
 	folded, maxFolded int64
+	// stopped returns an error once the work is no longer wanted.
+	stopped func() error
 }
 
 // A rule may change the node that the sweep has reached, and add nodes before it.
@@ -35,6 +37,7 @@ func newEditor(g *graph.Graph, maxFolded int64) *editor {
 		given:     make(map[string]bool, len(g.Nodes)),
 		minted:    map[string]int{},
 		maxFolded: maxFolded,
+		stopped:   func() error { return nil },
 	}
 	for _, port := range slices.Concat(g.Inputs, g.Outputs) {
 		e.given[port.Name], e.given[port.Value.Name] = true, true
@@ -87,6 +90,7 @@ func (e *editor) sweep(rules ...rule) {
 	nodes := e.g.Nodes
 	e.g.Nodes = make([]*graph.Node, 0, len(nodes))
 	for _, n := range nodes {
+		check(e.stopped())
 		for i, v := range n.Inputs {
 			n.Inputs[i] = e.current(v)
 		}

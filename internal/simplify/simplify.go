@@ -11,6 +11,7 @@ package simplify
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 
 	"github.com/layoutopt/layoutopt/graph"
@@ -86,8 +87,12 @@ var passes = []pass{
 }
 
 // Run rewrites g, which must be valid and have no plan, in place. After an error, g is of no use.
-func Run(g *graph.Graph, o Options) error {
+func Run(g *graph.Graph, o Options) error { return RunContext(context.Background(), g, o) }
+
+// RunContext is Run that gives up, with ctx's error, once ctx is done.
+func RunContext(ctx context.Context, g *graph.Graph, o Options) error {
 	e := newEditor(g, cmp.Or(o.MaxMemory, graph.DefaultMaxMemory))
+	e.stopped = ctx.Err
 	for _, p := range passes {
 		if err := e.try(p); err != nil {
 			return err

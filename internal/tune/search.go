@@ -22,7 +22,7 @@ const (
 )
 
 func (t *tuner) measure(ctx context.Context, model string) error {
-	plans, err := t.openingPlans()
+	plans, err := t.openingPlans(ctx)
 	if err != nil {
 		return err
 	}
@@ -35,7 +35,7 @@ func (t *tuner) measure(ctx context.Context, model string) error {
 			break
 		}
 		guess := optimistic + (1-optimistic)*float64(step)/searchSteps
-		r, err := t.plan(t.costs(guess, 1), t.pass.Prefer)
+		r, err := t.plan(ctx, t.costs(guess, 1), t.pass.Prefer)
 		if err != nil {
 			return err
 		}
@@ -46,14 +46,14 @@ func (t *tuner) measure(ctx context.Context, model string) error {
 }
 
 // openingPlans returns the plan for each single format, with fusion and without.
-func (t *tuner) openingPlans() ([]*graph.Graph, error) {
+func (t *tuner) openingPlans(ctx context.Context) ([]*graph.Graph, error) {
 	plans, preferred := []*graph.Graph{t.untuned.Graph}, t.layouts.TensorFormats()
 	if t.pass.Prefer != "" {
 		preferred = []formats.Format{t.pass.Prefer}
 	}
 	for _, f := range preferred {
 		for _, model := range []profiles.CostModel{t.catalogue, unfused{t.catalogue}} {
-			r, err := t.plan(model, f)
+			r, err := t.plan(ctx, model, f)
 			if err != nil {
 				return nil, err
 			}
@@ -119,7 +119,7 @@ func (t *tuner) timeAll(ctx context.Context, plans []*graph.Graph) error {
 
 // final keeps the tuned plan only if whole runs of it are no slower.
 func (t *tuner) final(ctx context.Context, model string) error {
-	tuned, err := t.plan(t.costs(pessimistic, 1), t.pass.Prefer)
+	tuned, err := t.plan(ctx, t.costs(pessimistic, 1), t.pass.Prefer)
 	if err != nil {
 		return err
 	}

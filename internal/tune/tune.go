@@ -63,7 +63,7 @@ func Optimize(ctx context.Context, g *graph.Graph, c *gopt.LayoutTransformContex
 	if err != nil {
 		return nil, err
 	}
-	if t.untuned, err = t.plan(t.catalogue, pass.Prefer); err != nil {
+	if t.untuned, err = t.plan(ctx, t.catalogue, pass.Prefer); err != nil {
 		return nil, err
 	}
 	model := t.modelKey()
@@ -76,11 +76,11 @@ func Optimize(ctx context.Context, g *graph.Graph, c *gopt.LayoutTransformContex
 	case len(t.records.Sites) == 0:
 		return t.untuned, nil
 	case !finished:
-		return t.plan(t.costs(1, 1), pass.Prefer)
+		return t.plan(ctx, t.costs(1, 1), pass.Prefer)
 	case outcome.Tuned:
-		return t.plan(t.costs(pessimistic, outcome.Scale), pass.Prefer)
+		return t.plan(ctx, t.costs(pessimistic, outcome.Scale), pass.Prefer)
 	default:
-		return t.plan(scaled{t.catalogue, outcome.Scale}, pass.Prefer)
+		return t.plan(ctx, scaled{t.catalogue, outcome.Scale}, pass.Prefer)
 	}
 }
 
@@ -104,8 +104,8 @@ func (t *tuner) open() (file store, err error) {
 	return file, err
 }
 
-func (t *tuner) plan(model profiles.CostModel, prefer formats.Format) (*gopt.Result, error) {
+func (t *tuner) plan(ctx context.Context, model profiles.CostModel, prefer formats.Format) (*gopt.Result, error) {
 	pass := t.pass
 	pass.Costs, pass.Prefer = model, prefer
-	return gopt.Optimize(t.source, t.layouts, pass)
+	return gopt.OptimizeContext(ctx, t.source, t.layouts, pass)
 }

@@ -11,7 +11,8 @@ import (
 )
 
 // Costs keeps the kernels and the refusals of model, and gives each site a random cost that
-// depends only on the seed and the site. Relayouts come cheap, so plans have many.
+// depends only on the seed and the site. Relayouts come cheap, so plans have many, but no
+// way round through another device is worth its two transfers.
 // The reference evaluator comes dear, so it is chosen only where there is no kernel.
 func Costs(model profiles.CostModel, seed uint64) profiles.CostModel { return random{model, seed} }
 
@@ -31,6 +32,9 @@ func (r random) Kernel(s profiles.Site) (profiles.Kernel, bool) {
 	k.Cost = rand.New(rand.NewPCG(r.seed, hash.Sum64())).Float64()
 	if s.Op.Kind() != graph.RelayoutKind {
 		k.Cost *= 10
+	}
+	if s.From != s.Device {
+		k.Cost++
 	}
 	if k.Name == profiles.Reference {
 		k.Cost += 1000

@@ -1,0 +1,236 @@
+package gopt
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/internal/base/suggest"
+	"github.com/layoutopt/layoutopt/profiles"
+)
+
+// CostTable is a user's own kernels and their costs, as [ReadCosts] reads them. It is never changed,
+// so many goroutines may plan with one.
+type CostTable struct {
+	rows []costRow
+}
+
+type costRow struct {
+	line int
+	// The node, op and device are as they were written.
+	siteKey
+	// cost is in microseconds, if there is a kernel.
+	cost         float64
+	hasKernel    bool
+	weightFormat formats.Format
+}
+
+// CostTableError is a fault in one row of a cost table.
+type CostTableError struct {
+	Line int
+	Err  error
+}
+
+// Error gives the line and the cause.
+func (e *CostTableError) Error() string { return fmt.Sprintf("line %d: %v", e.Line, e.Err) }
+
+// Unwrap returns the cause.
+func (e *CostTableError) Unwrap() error { return e.Err }
+
+// The nodes of the rows that give defaults: for any node, and for any that has others folded into it.
+const (
+	anyNode       = "*"
+	anyFoldedNode = "*+*"
+)
+
+// externalKernel names a kernel that only a table knows of.
+const externalKernel = "external"
+
+// A rowKey is a siteKey as rows are looked up: op and device in lower case, and a default apart from any name.
+type rowKey struct {
+	siteKey
+	isDefault bool
+}
+
+// tableCosts is a table whose rows have been matched to the sites of one graph.
+type tableCosts struct {
+	rows map[rowKey]*costRow
+	// names, if not nil, names the kernels.
+	names profiles.CostModel
+	lower map[string]string // caches strings.ToLower
+}
+
+func (t *tableCosts) lowered(key siteKey) siteKey {
+	for _, text := range []*string{&key.op, &key.device} {
+		if t.lower[*text] == "" {
+			t.lower[*text] = strings.ToLower(*text)
+		}
+		*text = t.lower[*text]
+	}
+	return key
+}
+
+// keys returns the keys of the rows that apply to a site, the most particular first.
+func (t *tableCosts) keys(s profiles.Site) [3]rowKey {
+	own := t.lowered(keyFor(s))
+	keys := [3]rowKey{{own, false}, {own, true}, {own, true}}
+	keys[1].node, keys[2].node = anyNode, anyNode
+	if len(s.Folded) > 0 {
+		keys[1].node = anyFoldedNode
+	}
+	return keys
+}
+
+func (t *tableCosts) row(s profiles.Site) *costRow {
+	for _, key := range t.keys(s) {
+		if row := t.rows[key]; row != nil {
+			return row
+		}
+	}
+	return &costRow{}
+}
+
+// Kernel implements profiles.CostModel.
+func (t *tableCosts) Kernel(s profiles.Site) (profiles.Kernel, bool) {
+	if s.FusedIn || s.FusedOut {
+		return profiles.Kernel{}, false
+	}
+	row := t.row(s)
+	k := profiles.Kernel{Name: externalKernel, Cost: row.cost}
+	if row.hasKernel && t.names != nil {
+		if named, ok := t.names.Kernel(s); ok {
+			k.Name = named.Name
+		}
+	}
+	return k, row.hasKernel
+}
+
+// WeightFormat implements profiles.WeightPacker.
+func (t *tableCosts) WeightFormat(s profiles.Site) formats.Format { return t.row(s).weightFormat }
+
+// bind matches the rows to j's sites. Any that matches none, under either placement, is an error.
+func (t *CostTable) bind(ctx context.Context, j job) (profiles.CostModel, error) {
+	costs := &tableCosts{rows: make(map[rowKey]*costRow, len(t.rows)), names: j.Costs, lower: map[string]string{}}
+	// Many nodes have the same sites, so each kind of site is numbered and kept once.
+	kinds, sites := map[siteKey]int{}, map[rowKey][]int{}
+	j.Placement = ByCost
+	err := j.eachSite(ctx, func(s profiles.Site) {
+		key := keyFor(s)
+		node := rowKey{siteKey: siteKey{node: key.node}}
+		key.node = ""
+		kind, known := kinds[key]
+		if !known {
+			kind, kinds[key] = len(kinds), len(kinds)
+		}
+		sites[node] = append(sites[node], kind)
+		for _, name := range []string{anyNode, anyFoldedNode}[:1+min(len(s.Folded), 1)] {
+			all := rowKey{siteKey{node: name}, true}
+			if !known || name == anyFoldedNode {
+				sites[all] = including(sites[all], kind)
+			}
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	m := newMatcher(kinds, sites)
+	for i := range t.rows {
+		row := &t.rows[i]
+		key, err := m.match(row.siteKey)
+		if err != nil {
+			return nil, &CostTableError{row.line, err}
+		}
+		key.siteKey = costs.lowered(key.siteKey)
+		if other := costs.rows[key]; other != nil && (other.cost != row.cost || other.hasKernel != row.hasKernel || other.weightFormat != row.weightFormat) {
+			return nil, &CostTableError{row.line, fmt.Errorf("line %d says otherwise of the same choice", other.line)}
+		}
+		costs.rows[key] = row
+	}
+	return costs, nil
+}
+
+// A matcher finds the sites that a row speaks of.
+type matcher struct {
+	// sites holds, for each node and each default, indices into kinds, whose keys name no node.
+	kinds []siteKey
+	sites map[rowKey][]int
+	// spellings holds the nodes by their names in lower case, and without spaces around them.
+	spellings map[string][]string
+}
+
+func newMatcher(kinds map[siteKey]int, sites map[rowKey][]int) *matcher {
+	m := &matcher{kinds: make([]siteKey, len(kinds)), sites: sites, spellings: map[string][]string{}}
+	for key, i := range kinds {
+		m.kinds[i] = key
+	}
+	for key := range sites {
+		if !key.isDefault {
+			m.spellings[loosely(key.node)] = append(m.spellings[loosely(key.node)], key.node)
+		}
+	}
+	return m
+}
+
+func loosely(name string) string { return strings.ToLower(strings.TrimSpace(name)) }
+
+// node returns the node, or the default, that a cell names.
+func (m *matcher) node(cell string) (rowKey, error) {
+	if name := strings.TrimSpace(cell); name == anyNode || name == anyFoldedNode {
+		return rowKey{siteKey{node: name}, true}, nil
+	}
+	// A spreadsheet may have kept the apostrophe that marks text, or dropped it.
+	bare := strings.TrimPrefix(strings.TrimLeft(cell, " "), "'")
+	for _, name := range []string{bare, cell, strings.TrimSpace(bare)} {
+		if key := (rowKey{siteKey: siteKey{node: name}}); m.sites[key] != nil {
+			return key, nil
+		}
+	}
+	switch alike := m.spellings[loosely(bare)]; len(alike) {
+	case 0:
+		return rowKey{}, suggest.Unknown("node", bare, slices.Sorted(slices.Values(slices.Concat(slices.Collect(maps.Values(m.spellings))...))))
+	case 1:
+		return rowKey{siteKey: siteKey{node: alike[0]}}, nil
+	default:
+		return rowKey{}, fmt.Errorf("node %q could be any of %q", bare, slices.Sorted(slices.Values(alike)))
+	}
+}
+
+// match returns a row's key, or an error that names the first of its cells that leaves no site.
+func (m *matcher) match(row siteKey) (rowKey, error) {
+	key, err := m.node(row.node)
+	if err != nil {
+		return key, err
+	}
+	key.op, key.device, key.format = row.op, row.device, row.format
+	candidates := m.sites[rowKey{siteKey{node: key.node}, key.isDefault}]
+	if slices.ContainsFunc(candidates, func(i int) bool {
+		k := &m.kinds[i]
+		return k.format == row.format && strings.EqualFold(k.op, row.op) && strings.EqualFold(k.device, row.device)
+	}) {
+		return key, nil
+	}
+	var agreed []string
+	for _, column := range []struct {
+		name string
+		cell func(siteKey) string
+	}{
+		{opColumn, func(k siteKey) string { return k.op }},
+		{deviceColumn, func(k siteKey) string { return k.device }},
+		{formatColumn, func(k siteKey) string { return k.format.String() }},
+	} {
+		var known []string
+		candidates = slices.DeleteFunc(slices.Clone(candidates), func(i int) bool {
+			known = including(known, column.cell(m.kinds[i]))
+			return !strings.EqualFold(column.cell(m.kinds[i]), column.cell(row))
+		})
+		if len(candidates) == 0 {
+			err = cmp.Or(err, fmt.Errorf("it matches no choice of %q%s: %w", key.node, strings.Join(agreed, ""), suggest.Unknown(column.name, column.cell(row), known)))
+		}
+		agreed = append(agreed, ", "+column.cell(row))
+	}
+	return key, err
+}

@@ -1,0 +1,175 @@
+package gopt_test
+
+import (
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/layoutopt/layoutopt/gopt"
+	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/opr"
+	"github.com/layoutopt/layoutopt/profiles"
+)
+
+func sitesOf(t *testing.T, g *graph.Graph, c *gopt.LayoutTransformContext) [][]string {
+	t.Helper()
+	var text strings.Builder
+	if err := gopt.WriteSites(t.Context(), &text, g, c, gopt.Options{}); err != nil {
+		t.Fatal(err)
+	}
+	rows, err := csv.NewReader(strings.NewReader(text.String())).ReadAll()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return rows
+}
+
+func planOn(g *graph.Graph, c *gopt.LayoutTransformContext, text string) (*gopt.Result, error) {
+	table, err := gopt.ReadCosts(strings.NewReader(text))
+	if err != nil {
+		return nil, err
+	}
+	return gopt.Optimize(g, c, gopt.Options{Table: table})
+}
+
+// saved returns rows as CSV, after edit has had a copy of each.
+func saved(rows [][]string, separator rune, edit func(row []string) []string) string {
+	var text strings.Builder
+	w := csv.NewWriter(&text)
+	w.Comma = separator
+	for _, row := range rows {
+		_ = w.Write(edit(slices.Clone(row))) // a Builder does not fail
+	}
+	w.Flush()
+	return text.String()
+}
+
+func TestATableReadsTheSameHoweverItIsSaved(t *testing.T) {
+	b, x := newNet(t)
+	x = b.add("=SUM(A1)", opr.ElemwiseOf(opr.Tanh), b.add("Conv;1", pointwise, x))
+	g, c := b.returning(b.add("007", softmax, b.add("*", pooling, b.add(" é,\"x\"", softmax, x)))), parseContext(t, npu)
+	rows, random, costs := sitesOf(t, g, c), rand.New(rand.NewPCG(1, 1)), map[string]float64{}
+	sameText(t, "the first rows", "node,op,device,format,bytes,operations,cost_us x,Relayout,cpu>npu,NCHW,1024,0,", strings.Join(rows[0], ",")+" "+strings.Join(rows[1], ","))
+	for _, row := range rows[1:] {
+		if strings.ContainsAny(row[0][:1], "=*0 ") {
+			t.Errorf("a spreadsheet would not take %q for text", row[0])
+		}
+		if cost := float64(random.IntN(3_000_000)) / 1000; random.IntN(8) > 0 {
+			row[6], costs[strings.TrimPrefix(row[0], "'")+row[1]+row[2]+row[3]] = strconv.FormatFloat(cost, 'f', -1, 64), cost
+		}
+	}
+	want, err := gopt.Optimize(g, c, gopt.Options{Costs: costFunc(func(s profiles.Site) (profiles.Kernel, bool) {
+		device := string(s.Device)
+		if s.From != s.Device {
+			device = string(s.From + ">" + s.Device)
+		}
+		cost, ok := costs[strings.Join(append([]string{s.Node}, s.Folded...), "+")+s.Op.Kind()+device+s.Format.String()]
+		return profiles.Kernel{Cost: cost}, ok && !s.FusedIn && !s.FusedOut
+	})})
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	same := func(row []string) []string { return row }
+	commas := func(row []string) []string {
+		row[6] = strings.Replace(row[6], ".", ",", 1)
+		return row
+	}
+	plain := saved(rows, ',', same)
+	for way, text := range map[string]string{
+		"plain":                      plain,
+		"semicolons":                 saved(rows, ';', same),
+		"semicolons, decimal commas": saved(rows, ';', commas),
+		"quoted decimal commas":      saved(rows, ',', commas),
+		"tabs":                       saved(rows, '\t', same),
+		"a mark and CRLF":            "\ufeff" + strings.ReplaceAll(plain, "\n", "\r\n"),
+		"capitals":                   strings.ToUpper(plain),
+		"lower case":                 strings.ToLower(plain),
+		"empty rows":                 strings.ReplaceAll(plain, "\n", "\n,,,,,,\n\n"),
+		"a title":                    "sep=;\nCosts, as measured\n\n" + saved(rows, ';', commas),
+		"other columns": saved(rows, ',', func(row []string) []string {
+			slices.Reverse(row)
+			return append(row, "remark", "")
+		}),
+		"no apostrophes": saved(rows, ',', func(row []string) []string {
+			if row[0] != "'*" {
+				row[0] = strings.TrimPrefix(row[0], "'")
+			}
+			return row
+		}),
+		"thousands": saved(rows, ';', func(row []string) []string {
+			if whole, _, _ := strings.Cut(row[6], "."); len(whole) == 4 {
+				row[6] = row[6][:1] + "." + commas(row)[6][1:]
+			} else {
+				commas(row)
+			}
+			return row
+		}),
+	} {
+		r, err := planOn(g, c, text)
+		if err != nil {
+			t.Errorf("%s: %v", way, err)
+			continue
+		}
+		sameText(t, way, listing(want.Graph), listing(r.Graph))
+	}
+}
+
+const header = "node,op,device,format,cost_us\n"
+
+func gated(t *testing.T) *graph.Graph {
+	b, x := newNet(t)
+	return b.returning(b.add("gate", opr.ElemwiseOf(opr.Sigmoid), b.add("conv", pointwise, x)))
+}
+
+func TestDefaultRows(t *testing.T) {
+	const defaults = header + "*,ConvBias,npu,NCHW,10\n*,Elemwise,npu,NCHW,3\n*,ConvBias,cpu,NCHW,500\n*,Relayout,cpu>npu,NCHW,1\n*,Relayout,npu > cpu,NCHW,1\n"
+	for more, want := range map[string]float64{
+		"":                                 12,
+		"*+*,ConvBias,npu,NCHW,\n":         15,
+		"conv+gate,ConvBias,npu,NCHW,11\n": 13,
+		"conv+gate,ConvBias,npu,NCHW,\nconv,ConvBias,npu,NCHW,\n": 500,
+		"x,Relayout,cpu>npu,NCHW,2.5\n":                           13.5,
+	} {
+		if r, err := planOn(gated(t), parseContext(t, npu), defaults+more); err != nil || r.Cost != want {
+			t.Errorf("with %q: got %+v, %v; want %v us", more, r, err, want)
+		}
+	}
+}
+
+func TestTableErrors(t *testing.T) {
+	for text, want := range map[string]string{
+		"":                                                                      "the table is empty",
+		"node;op;device;format;cost\n":                                          `line 1: the header has no column "cost_us"`,
+		"node,op,device,format,cost_us,OP\n":                                    `line 1: the column "op" is given twice`,
+		header + "\ncomv,ConvBias,npu,NCHW,1":                                   `line 3: unknown node "comv": did you mean "conv"?`,
+		header + "conv,Pooling,npu,NCHW,1":                                      `line 2: it matches no choice of "conv": unknown op "Pooling"`,
+		header + "conv,ConvBias,gpu,NCHW,":                                      `line 2: it matches no choice of "conv", ConvBias: unknown device "gpu"`,
+		header + "conv,ConvBias,npu,NCHW8,1":                                    `line 2: it matches no choice of "conv", ConvBias, npu: unknown format "NCHW8"`,
+		header + "*,Softmax,npu,NCHW,1":                                         `line 2: it matches no choice of "*": unknown op "Softmax"`,
+		header + "conv,ConvBias,npu,NXHW,1":                                     `line 2: unknown format "NXHW"`,
+		header + "conv,,npu,NCHW,1":                                             "line 2: its op is empty",
+		header + "conv,ConvBias,npu,NCHW,-1":                                    `line 2: the cost "-1" is not a number of microseconds`,
+		header + "conv,ConvBias,npu,NCHW,NaN":                                   `line 2: the cost "NaN" is not`,
+		header + "conv,ConvBias,npu,NCHW,1e11":                                  "line 2: the cost 1e+11 is over the limit",
+		header + "conv,ConvBias,npu,NCHW,31,5":                                  "line 2: it has 6 cells, but the header has 5",
+		header + "\"conv,ConvBias,npu,NCHW,1":                                   "line 2: extraneous or missing",
+		header + "x,Relayout,cpu,NCHW>NHWC,1\nX,relayout,CPU,nchw>nhwc,2":       "line 3: line 2 says otherwise",
+		header + "conv,ConvBias,npu,NCHW,\"1,234\"\nconv,ConvBias,npu,NHWC,900": `line 2: the cost "1,234" could have decimals or thousands`,
+		"weight_format," + header + "NHWC,conv,ConvBias,npu,NCHW,1":             `line 2: unknown weight format "NHWC"`,
+	} {
+		_, err := planOn(gated(t), parseContext(t, npu), text)
+		wantError(t, err, want)
+		if fault, ok := errors.AsType[*gopt.CostTableError](err); text != "" && (!ok || !strings.HasPrefix(want, fmt.Sprint("line ", fault.Line))) {
+			t.Errorf("%v does not carry its line", err)
+		}
+	}
+	if _, err := gopt.ReadCosts(nil); err == nil {
+		t.Error("a nil reader gave a table")
+	}
+}

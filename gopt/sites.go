@@ -1,0 +1,115 @@
+package gopt
+
+import (
+	"context"
+	"encoding/csv"
+	"errors"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/profiles"
+)
+
+// A siteKey is what tells the rows of a cost table apart.
+type siteKey struct {
+	node, op, device string
+	format           formats.OprFormat
+}
+
+// keyFor returns a site's key. Folded nodes read conv+relu, and a transfer's devices npu>cpu.
+func keyFor(s profiles.Site) siteKey {
+	key := siteKey{s.Node, s.Op.Kind(), string(s.Device), s.Format}
+	if len(s.Folded) > 0 {
+		key.node += "+" + strings.Join(s.Folded, "+")
+	}
+	if s.From != s.Device {
+		key.device = string(s.From + ">" + s.Device)
+	}
+	return key
+}
+
+// anyKernel is a cost model that has a kernel for every site but the fused ones, and shows each to a function.
+type anyKernel func(profiles.Site)
+
+func (show anyKernel) Kernel(s profiles.Site) (profiles.Kernel, bool) {
+	if s.FusedIn || s.FusedOut {
+		return profiles.Kernel{}, false
+	}
+	show(s)
+	return profiles.Kernel{}, true
+}
+
+// eachSite shows every unfused site that some table could have the pass ask about.
+func (j job) eachSite(ctx context.Context, show anyKernel) error {
+	j.Costs, j.listing = show, true
+	_, err := surveySites(ctx, j)
+	return err
+}
+
+// WriteSites writes, as CSV, every choice that [Optimize] could ask a [CostTable] about under those options,
+// with the column cost_us left empty. It asks no cost model. A node's rows are followed by its result's relayouts.
+//
+// The bytes are those of the inputs and outputs, padding included. Text that a spreadsheet would take
+// for a formula, or respell as a number, gets an apostrophe in front.
+func WriteSites(ctx context.Context, w io.Writer, g *graph.Graph, c *LayoutTransformContext, o Options) error {
+	if w == nil {
+		return errors.New("the writer is nil")
+	}
+	o.Table = &CostTable{}
+	j, err := prepare(ctx, g, c, o)
+	if err != nil {
+		return err
+	}
+	// Relayouts are asked about last, so rows are gathered by the tensor that they make.
+	var tensors []string
+	rows, listed := map[string][][]string{}, map[siteKey]bool{}
+	for _, port := range j.graph.Inputs {
+		tensors, rows[port.Name] = append(tensors, port.Name), [][]string{}
+	}
+	err = j.eachSite(ctx, func(s profiles.Site) {
+		key, tensor := keyFor(s), s.Node
+		if listed[key] {
+			return
+		}
+		if rows[tensor] == nil {
+			tensors = append(tensors, tensor)
+		}
+		listed[key], rows[tensor] = true, append(rows[tensor], siteRow(key, s))
+	})
+	if err != nil {
+		return err
+	}
+	all := [][]string{{nodeColumn, opColumn, deviceColumn, formatColumn, "bytes", "operations", costColumn}}
+	for _, tensor := range tensors {
+		all = append(all, rows[tensor]...)
+	}
+	return csv.NewWriter(w).WriteAll(all)
+}
+
+func siteRow(key siteKey, s profiles.Site) []string {
+	bytes, operations := int64(0), 0.0
+	for _, t := range slices.Concat(s.In, s.Out) {
+		bytes += int64(t.Bytes())
+	}
+	if counter, ok := s.Op.(graph.WorkCounter); ok {
+		operations = counter.Work(s.In, s.Out)
+	}
+	return []string{
+		asText(key.node), asText(key.op), asText(key.device), key.format.String(),
+		strconv.FormatInt(bytes, 10), strconv.FormatFloat(operations, 'f', 0, 64), "",
+	}
+}
+
+// asText keeps a spreadsheet from running or respelling a cell, and a name from reading as a default.
+func asText(cell string) string {
+	number, err := strconv.ParseFloat(cell, 64)
+	respelled := err == nil && strconv.FormatFloat(number, 'g', 11, 64) != cell && strings.ContainsAny(cell, "0123456789")
+	if respelled || cell != strings.TrimSpace(cell) || cell == "" || strings.ContainsRune("=+-@'*", rune(cell[0])) {
+		return "'" + cell
+	}
+	return cell
+}
