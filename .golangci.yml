@@ -175,8 +175,15 @@ linters:
             - github.com/layoutopt/layoutopt/internal/base/raw$
             - github.com/layoutopt/layoutopt/internal/base/sample$
             - github.com/layoutopt/layoutopt/internal/kernels/
+        kernels-link-no-pass:
+          files: ["${base-path}/kernels/**", "${base-path}/internal/host/**", "!$test"]
+          list-mode: lax
+          deny:
+            - {pkg: github.com/layoutopt/layoutopt/gopt, desc: a kernel needs no plan}
+            - {pkg: github.com/layoutopt/layoutopt/model, desc: a kernel needs no file}
+            - {pkg: github.com/layoutopt/layoutopt/dispatch, desc: a kernel needs no graph runtime}
         gpus-are-opted-into:
-          files: ["${base-path}/*.go", "${base-path}/dispatch/*.go", "${base-path}/internal/tune/**", "!$test"]
+          files: ["${base-path}/*.go", "${base-path}/kernels/*.go", "${base-path}/dispatch/*.go", "${base-path}/internal/tune/**", "!$test"]
           list-mode: lax
           allow:
             - github.com/layoutopt/layoutopt/internal/kernels/gpu/backend$

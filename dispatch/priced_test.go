@@ -107,7 +107,6 @@ func checkLowering(t *testing.T, g *graph.Graph, threads int) {
 						t.Log("   ", m.Name, m.Plan, graph.Types(m.Outputs))
 					}
 				}
-				//END
 			}
 		}
 	}

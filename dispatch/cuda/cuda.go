@@ -6,10 +6,4 @@
 // them. Without cgo, or without either, compiling such a plan gives an error that says what to install.
 package cuda
 
-import (
-	"github.com/layoutopt/layoutopt/graph"
-	"github.com/layoutopt/layoutopt/internal/kernels/gpu/backend"
-	"github.com/layoutopt/layoutopt/internal/kernels/gpu/cuda"
-)
-
-func init() { backend.Register(graph.CUDA, cuda.Open) }
+import _ "github.com/layoutopt/layoutopt/kernels/cuda" // registers the back end

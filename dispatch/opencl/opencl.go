@@ -6,10 +6,4 @@
 // Without cgo, a loader or a device, compiling such a plan gives an error that says what to install.
 package opencl
 
-import (
-	"github.com/layoutopt/layoutopt/graph"
-	"github.com/layoutopt/layoutopt/internal/kernels/gpu/backend"
-	"github.com/layoutopt/layoutopt/internal/kernels/gpu/opencl"
-)
-
-func init() { backend.Register(graph.OpenCL, opencl.Open) }
+import _ "github.com/layoutopt/layoutopt/kernels/opencl" // registers the back end
