@@ -129,6 +129,16 @@ linters:
             - github.com/layoutopt/layoutopt/internal/base/
             - github.com/layoutopt/layoutopt/model/internal
             - github.com/layoutopt/layoutopt/opr$
+        vision-knows-no-models:
+          files: ["${base-path}/vision/**", "!$test"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/layoutopt/layoutopt/graph$
+            - github.com/layoutopt/layoutopt/internal/base/pixels$
+            - github.com/layoutopt/layoutopt/internal/kernels/cpu/asm$
+            - github.com/layoutopt/layoutopt/internal/kernels/cpu/jit$
+            - github.com/layoutopt/layoutopt/vision/internal/
         # The rule covers every package that it allows, so it holds for indirect imports too.
         pass-links-no-kernel:
           files:

@@ -5,6 +5,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/model"
+	"github.com/layoutopt/layoutopt/vision"
 )
 
 // Tensor is a typed buffer. Its shape is logical, and its format says where each element lies.
@@ -33,6 +34,8 @@ func Elements[T graph.Element](t *Tensor) []T { return graph.Elements[T](t) }
 
 // FromImage returns img stretched to an input's size, in its element type and its format.
 // The input must have an axis of 1 or 3 channels, before or after its height and width.
+// Package [vision] has other fits and filters, and writes into a tensor of the caller's.
 func FromImage(img image.Image, input Port, o ImageOptions) (*Tensor, error) {
-	return model.FromImage(img, input.Type, o)
+	t, _, err := vision.FromImage(img, input.Type, vision.Options{Scale: o.Scale, Mean: o.Mean, Deviation: o.Deviation, BGR: o.BGR})
+	return t, err
 }

@@ -119,7 +119,7 @@ func FuzzExif(f *testing.F) {
 	f.Add(whole[2:exifEnd])
 	f.Fuzz(func(t *testing.T, segments []byte) {
 		data := bytes.Join([][]byte{whole[:2], segments, whole[exifEnd:]}, nil)
-		if _, err := picture.Decode(io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data)))); err != nil {
+		if _, err := picture.Decode(io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data))), 0); err != nil {
 			wantError(t, err, "")
 		}
 	})

@@ -1,16 +1,12 @@
 package model
 
 import (
-	"cmp"
-	"errors"
-	"fmt"
+	"bytes"
 	"image"
-	"math"
-	"slices"
+	"io"
 
-	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
-	"github.com/layoutopt/layoutopt/internal/base/raw"
+	"github.com/layoutopt/layoutopt/internal/base/pixels"
 	"github.com/layoutopt/layoutopt/model/internal/picture"
 )
 
@@ -27,117 +23,32 @@ type ImageOptions struct {
 	BGR bool
 }
 
-// ReadImage reads a PNG or JPEG file. A photo is turned upright as its camera asked.
-func ReadImage(path string) (image.Image, error) { return readFile(path, picture.Decode) }
+// IsImage reports whether a file starts as an image does, even one of a kind that ReadImage can only name.
+func IsImage(path string) bool {
+	is, _ := readFile(path, func(r *io.SectionReader) (bool, error) { return picture.Is(r), nil })
+	return is
+}
 
-// FromImage returns img as a tensor of type t, stretched to its size with a bilinear filter.
+// ReadImage reads a JPEG, PNG, WebP, GIF, BMP or TIFF file, whatever its name. A photo is turned
+// upright as its camera asked. Of a GIF it returns the first frame, and of a TIFF the first page.
+func ReadImage(path string) (image.Image, error) {
+	return readFile(path, func(r *io.SectionReader) (image.Image, error) { return picture.Decode(r, 0) })
+}
+
+// DecodeImage is ReadImage for a file in memory. An image of over maxPixels is refused before it
+// is decoded. 0 stands for the limit of ReadImage, which is 2^27.
+func DecodeImage(data []byte, maxPixels int) (image.Image, error) {
+	img, err := picture.Decode(io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data))), maxPixels)
+	return img, inFile("", err)
+}
+
+// FromImage returns img as a tensor of type t, stretched to its size with an antialiased bilinear filter.
 //
 // The shape says how: one axis of 1 or 3 channels, first or last, for gray or colour, with the
 // height and width, and perhaps a batch before them, which gets the image in each place.
 // Transparency is dropped.
+//
+// This package links no generated code. Package vision does the same many times faster.
 func FromImage(img image.Image, t graph.Type, o ImageOptions) (*graph.Tensor, error) {
-	if err := t.Validate(); err != nil {
-		return nil, err
-	}
-	if img == nil || img.Bounds().Empty() {
-		return nil, errors.New("the image is empty")
-	}
-	channelAxis, rowAxis, ok := imageAxes(t.Shape)
-	if !ok || t.DType == formats.Bool {
-		return nil, fmt.Errorf("an image cannot fill %v %v: want numbers, with 1 or 3 channels before or after the height and width", t.DType, t.Shape)
-	}
-	channels, height, width := 1, t.Shape[rowAxis], t.Shape[rowAxis+1]
-	if channelAxis >= 0 {
-		channels = t.Shape[channelAxis]
-	}
-	maps, err := o.channelMaps(t.Encoding, channels)
-	if err != nil {
-		return nil, err
-	}
-	planes := picture.Resample(img, width, height, channels == 1)
-	if o.BGR {
-		slices.Reverse(planes)
-	}
-
-	out := graph.NewTensor(t)
-	layout, batch := out.Layout(), t.Shape.Size()/(channels*height*width)
-	columns := make([]int, width)
-	for x := range columns {
-		columns[x] = layout.Along(rowAxis+1, x)
-	}
-	for i := range batch * channels {
-		c, start := i%channels, layout.Along(0, i/channels)
-		if channelAxis >= 0 {
-			start += layout.Along(channelAxis, c)
-		}
-		for y := range height {
-			row := start + layout.Along(rowAxis, y)
-			for x, p := range planes[c][y*width:][:width] {
-				v := float64(p)*maps[c].gain + maps[c].offset
-				if !t.DType.IsFloat() {
-					v = math.RoundToEven(v)
-				}
-				raw.Set(t.DType, out.Data, row+columns[x], v)
-			}
-		}
-	}
-	return out, nil
-}
-
-// imageAxes finds the axis of channels, or -1 for none, and that of rows, which columns follow.
-func imageAxes(shape formats.Shape) (channels, rows int, ok bool) {
-	isChannels := func(axis int) bool { return shape[axis] == 1 || shape[axis] == 3 }
-	switch rank := len(shape); {
-	case rank < 2 || rank > 4 || shape.Size() == 0:
-		return 0, 0, false
-	case rank == 2:
-		return -1, 0, true
-	case isChannels(rank - 3):
-		return rank - 3, rank - 2, true
-	default:
-		return rank - 1, rank - 3, isChannels(rank - 1)
-	}
-}
-
-// channelMap takes a pixel's channel to an element as it is stored.
-type channelMap struct{ gain, offset float64 }
-
-func (o ImageOptions) channelMaps(e graph.Encoding, channels int) ([]channelMap, error) {
-	if e.DType.IsByte() && o.Scale == 0 && len(o.Mean) == 0 && len(o.Deviation) == 0 {
-		low, _ := e.DType.Range()
-		return slices.Repeat([]channelMap{{1, low}}, channels), nil
-	}
-	means, err := perChannel("mean", o.Mean, 0, channels)
-	if err != nil {
-		return nil, err
-	}
-	deviations, err := perChannel("deviation", o.Deviation, 1, channels)
-	if err != nil {
-		return nil, err
-	}
-	scale := cmp.Or(float64(o.Scale), 1)
-	if o.Scale == 0 && (e.DType.IsFloat() || e.IsQuantized()) {
-		scale = 1.0 / 255
-	}
-	maps := make([]channelMap, channels)
-	for c := range maps {
-		step := float64(deviations[c]) * float64(cmp.Or(e.Scale, 1))
-		maps[c] = channelMap{scale / step, float64(e.ZeroPoint) - float64(means[c])/step}
-		if sum := maps[c].gain + maps[c].offset; math.IsNaN(sum) || math.IsInf(sum, 0) {
-			return nil, fmt.Errorf("scale %v, mean %v and deviation %v give no finite numbers", scale, means[c], deviations[c])
-		}
-	}
-	return maps, nil
-}
-
-func perChannel(what string, given []float32, otherwise float32, channels int) ([]float32, error) {
-	switch len(given) {
-	case 0:
-		return slices.Repeat([]float32{otherwise}, channels), nil
-	case 1:
-		return slices.Repeat(given, channels), nil
-	case channels:
-		return given, nil
-	}
-	return nil, fmt.Errorf("the %s has %d entries for %d channels", what, len(given), channels)
+	return pixels.Stretch(pixels.Portable{}, t, pixels.Levels(o), pixels.Picture{Image: img})
 }

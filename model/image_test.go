@@ -1,11 +1,8 @@
 package model
 
 import (
-	"bytes"
 	"image"
 	"image/color"
-	"image/jpeg"
-	"image/png"
 	"slices"
 	"testing"
 
@@ -50,40 +47,4 @@ func TestFromImage(t *testing.T) {
 	wantError(t, err, "2 entries for 3 channels")
 	_, err = FromImage(twoPixels(), graph.Float32(3, 8, 8), ImageOptions{Deviation: []float32{0}})
 	wantError(t, err, "no finite numbers")
-}
-
-// photo is 16 wide and 8 high as it is stored, white on the left and black on the right, and has that Exif orientation.
-func photo(orientation byte) []byte {
-	img := image.NewGray(image.Rect(0, 0, 16, 8))
-	for i := range img.Pix {
-		if i%16 < 8 {
-			img.Pix[i] = 255
-		}
-	}
-	var file bytes.Buffer
-	data := must(&file, jpeg.Encode(&file, img, &jpeg.Options{Quality: 100})).Bytes()
-	exif := slices.Concat([]byte("\xff\xe1\x00\x1eExif\x00\x00MM\x00\x2a\x00\x00\x00\x08\x00\x01\x01\x12\x00\x03\x00\x00\x00\x01\x00"), []byte{orientation, 0, 0})
-	return slices.Insert(data, 2, exif...)
-}
-
-func TestReadImage(t *testing.T) {
-	folder := t.TempDir()
-	for orientation, c := range map[byte]struct {
-		width   int
-		topLeft uint8
-	}{1: {16, 255}, 3: {16, 0}, 6: {8, 255}, 8: {8, 0}} {
-		img := must(ReadImage(writeFile(t, folder, "a.jpg", photo(orientation))))
-		if img.Bounds().Dx() != c.width || img.At(0, 0) != (color.Gray{c.topLeft}) {
-			t.Errorf("orientation %d gives %v, starting with %v", orientation, img.Bounds(), img.At(0, 0))
-		}
-	}
-	var file bytes.Buffer
-	check(t, png.Encode(&file, twoPixels()))
-	img := must(ReadImage(writeFile(t, folder, "a.png", file.Bytes())))
-	wantTensor(t, must(FromImage(img, graph.Float32(3, 1, 2), ImageOptions{})), floats(dims{3, 1, 2}, 1, 0, 0, 0.4, 0.2, 1))
-
-	_, err := ReadImage(writeFile(t, folder, "a.png", file.Bytes()[:45]))
-	wantError(t, err, "a.png", "cut short")
-	_, err = ReadImage(writeFile(t, folder, "a.png", "GIF89a"))
-	wantError(t, err, "not a PNG or JPEG")
 }

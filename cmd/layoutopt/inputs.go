@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"image"
 	"maps"
@@ -23,17 +24,13 @@ import (
 // inputFlags say what a model is run on.
 type inputFlags struct {
 	arguments []string
-	image     layoutopt.ImageOptions
-	channels  string
+	image     imageFlags
 }
 
 func (f *inputFlags) addTo(cmd *cobra.Command) {
-	cmd.Flags().StringArrayVarP(&f.arguments, "input", "i", nil, "read inputs from `[NAME=]FILE`: .npz for many, or .npy, PNG or JPEG for one; may be repeated")
-	complete(cmd, "input", filesEndingIn("npz", "npy", "png", "jpg", "jpeg"))
-	parsedFlag(cmd, &f.image.Scale, "scale", "multiply an image's pixels, 0 to 255, by `X` (default 1/255)", parseScale)
-	parsedFlag(cmd, &f.image.Mean, "mean", "then subtract `X[,X,X]`, for all channels or for each", parseNumbers)
-	parsedFlag(cmd, &f.image.Deviation, "deviation", "then divide by `X[,X,X]`, for all channels or for each", parseNumbers)
-	choiceFlag(cmd, &f.channels, "channel-order", "give an image's channels in `ORDER`: rgb or bgr (default rgb)", "rgb", "bgr")
+	cmd.Flags().StringArrayVarP(&f.arguments, "input", "i", nil, "read inputs from `[NAME=]FILE`: .npz for many, or .npy or an image for one; may be repeated")
+	complete(cmd, "input", filesEndingIn(append([]string{"npz", "npy"}, imageExtensions...)...))
+	f.image.addTo(cmd)
 }
 
 // feed is what a file holds for one input: an array, or an image.
@@ -47,6 +44,8 @@ type feed struct {
 type workload struct {
 	*layoutopt.Program
 	inputs []*graph.Tensor
+	// placements says how to get back to each image that was not simply stretched.
+	placements []string
 }
 
 // open reads the inputs, and compiles the model for their shapes. With no --input at all, mayInvent says
@@ -66,14 +65,14 @@ func (f *inputFlags) open(j *job, mayInvent bool, outputs ...string) (*workload,
 		case !ok && !invent && len(j.outputs) == 0: // a cut may leave an input unread
 			return nil, inFile(j.path(), missingInput(input.Name, feeds))
 		case ok && j.shapes[input.Name] == nil:
-			if shape := given.shape(input.Shape); shape != nil {
+			if shape := given.shape(input.Shape, f.image.Region); shape != nil {
 				j.shapes[input.Name] = shape
 			}
 		}
 	}
 	for _, input := range j.model.OptionalInputs() {
 		if given, ok := feeds[input.Name]; ok && j.shapes[input.Name] == nil {
-			if j.shapes[input.Name] = given.shape(input.Shape); j.shapes[input.Name] == nil {
+			if j.shapes[input.Name] = given.shape(input.Shape, f.image.Region); j.shapes[input.Name] == nil {
 				j.shapes[input.Name] = input.Shape
 			}
 		}
@@ -83,14 +82,14 @@ func (f *inputFlags) open(j *job, mayInvent bool, outputs ...string) (*workload,
 		return nil, err
 	}
 	if invent {
-		return &workload{p, seededInputs(p.Inputs())}, nil
+		return &workload{Program: p, inputs: seededInputs(p.Inputs())}, nil
 	}
-	inputs, err := f.tensors(j, p.Graph().Inputs, feeds)
-	if err != nil {
+	w := &workload{Program: p}
+	if err := f.fill(w, j, feeds); err != nil {
 		p.Close()
 		return nil, err
 	}
-	return &workload{p, inputs}, nil
+	return w, nil
 }
 
 func seededInputs(ports []layoutopt.Port) []*graph.Tensor {
@@ -144,9 +143,8 @@ func splitInput(argument string, names []string) (name, path string, err error) 
 // The first so many of names are required.
 func readFeeds(name, path string, names []string, required int) (map[string]feed, error) {
 	extension := strings.ToLower(filepath.Ext(path))
-	isImage := slices.Contains([]string{".png", ".jpg", ".jpeg"}, extension)
 	switch {
-	case name == "" && !isImage && extension != ".npy":
+	case name == "" && extension != ".npy" && !isImage(path):
 		arrays, err := model.ReadNPZFunc(path, func(key string) bool { return slices.Contains(names, key) })
 		feeds := map[string]feed{}
 		for key, array := range arrays {
@@ -169,8 +167,8 @@ func readFeeds(name, path string, names []string, required int) (map[string]feed
 }
 
 // shape returns the shape that the feed gives to an input, or nil if it has no say.
-// An image fills an open height and width with its own, an open channel count with 3, and the batch with 1.
-func (f feed) shape(declared formats.Shape) formats.Shape {
+// An image fills an open height and width with its own or its region's, an open channel count with 3, and the batch with 1.
+func (f feed) shape(declared formats.Shape, region image.Rectangle) formats.Shape {
 	const open = -1
 	rank := len(declared)
 	switch {
@@ -179,7 +177,7 @@ func (f feed) shape(declared formats.Shape) formats.Shape {
 	case rank != 3 && rank != 4 || !slices.Contains(declared, open):
 		return nil
 	}
-	size := f.image.Bounds().Size()
+	size := cmp.Or(region, f.image.Bounds()).Size()
 	own := formats.Shape{1, 3, size.Y, size.X}
 	isChannels := func(extent int) bool { return extent == 1 || extent == 3 }
 	if isChannels(declared[rank-1]) && !isChannels(declared[rank-3]) {
@@ -194,21 +192,25 @@ func (f feed) shape(declared formats.Shape) formats.Shape {
 	return own
 }
 
-func (f *inputFlags) tensors(j *job, ports []graph.Port, feeds map[string]feed) ([]*graph.Tensor, error) {
-	options := f.image
-	options.BGR = f.channels == "bgr"
-	tensors := make([]*graph.Tensor, len(ports))
-	for i, port := range ports {
+func (f *inputFlags) fill(w *workload, j *job, feeds map[string]feed) error {
+	for _, port := range w.Graph().Inputs {
 		given, ok := feeds[port.Name]
 		if !ok {
-			return nil, inFile(j.path(), missingInput(port.Name, feeds))
+			return inFile(j.path(), missingInput(port.Name, feeds))
 		}
+		var t *graph.Tensor
 		var err error
-		if tensors[i], err = given.tensor(port.Value, options); err != nil {
-			return nil, fmt.Errorf("%s: input %q: %w", given.path, port.Name, err)
+		if given.image != nil {
+			t, err = f.image.tensor(w, port, given.image)
+		} else {
+			t, err = given.tensor(port.Value)
 		}
+		if err != nil {
+			return fmt.Errorf("%s: input %q: %w", given.path, port.Name, err)
+		}
+		w.inputs = append(w.inputs, t)
 	}
-	return tensors, nil
+	return nil
 }
 
 func missingInput(name string, feeds map[string]feed) error {
@@ -219,10 +221,7 @@ func missingInput(name string, feeds map[string]feed) error {
 	return fmt.Errorf("input %q was not given%s: add --input %[1]s=FILE", name, others)
 }
 
-func (f feed) tensor(v *graph.Value, options layoutopt.ImageOptions) (*graph.Tensor, error) {
-	if f.image != nil {
-		return model.FromImage(f.image, v.Type, options)
-	}
+func (f feed) tensor(v *graph.Value) (*graph.Tensor, error) {
 	if err := v.Accepts(f.array); err != nil {
 		return nil, err
 	}

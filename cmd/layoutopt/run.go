@@ -40,6 +40,9 @@ func (f *runFlags) run(j *job, _ []string) error {
 	if j.model.HasRandomWeights() {
 		notify(j.cmd, j.path()+" names no weights file, so its weights are random")
 	}
+	for _, placement := range w.placements {
+		notify(j.cmd, placement)
+	}
 	outputs := w.NewOutputs()
 	if err := w.RunInto(j.cmd.Context(), w.inputs, outputs); err != nil {
 		return inFile(j.path(), err)
