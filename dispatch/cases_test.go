@@ -51,6 +51,7 @@ var cases = map[string]func(d *draw) graph.Op{
 		return b
 	},
 	"backward depthwise": func(d *draw) graph.Op { return d.backward(d.channels(), 1, oneOf(d, 1, 1, 2)) },
+	"recurrent":          (*draw).recurrent,
 	"rescaling":          (*draw).rescaling,
 	"pool": func(d *draw) graph.Op {
 		d.image(d.channels())

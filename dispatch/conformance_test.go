@@ -33,7 +33,7 @@ func TestKernelsConform(t *testing.T) {
 				})
 			}
 		}
-		families := []string{"pointwise", "direct", "backward", "depthwise", "pool", "map", "relayout", "gather", "resample", "reduce", "matmul"}
+		families := []string{"pointwise", "direct", "backward", "depthwise", "pool", "map", "relayout", "gather", "resample", "reduce", "matmul", "recurrent"}
 		if m.isa != asm.Go {
 			families = append(families, "winograd2", "winograd4")
 		}

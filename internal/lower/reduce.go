@@ -9,6 +9,10 @@ import (
 
 func reduce(reduction graph.Op, in []Operand, out Operand) (task.Task, bool) {
 	r := reduction.(opr.Reduce)
+	if indexes := r.Mode == opr.ArgMax || r.Mode == opr.ArgMin; r.Mode == opr.ReduceProd ||
+		!in[0].DType.IsFloat() && !in[0].IsQuantized() && (!indexes || !in[0].DType.IsByte()) {
+		return exactReduce(r, in[0], out)
+	}
 	switch op := (task.Reduce{Kind: task.Reduction(r.Mode), Last: r.Last}); r.Mode {
 	case opr.ReduceSum:
 		op.Factor = meanFactor(in[0], 1)
@@ -78,6 +82,9 @@ func matMul(_ graph.Op, in []Operand, out Operand) (task.Task, bool) {
 		}
 	}
 	t, ok := d.task(task.MatMul{})
+	if !out.DType.IsFloat() {
+		t, ok = viewed(task.ExactMatMul{}, d.out, d.source, d.others[0]), true
+	}
 	order := task.Index{formats.N, formats.W, formats.C, formats.H}
 	ok = ok && t.All(0, func(v *task.View) bool { return v.Block == 1 })
 	return t.Change(0, func(v *task.View) { *v = v.Permuted(order) }), ok

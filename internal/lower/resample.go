@@ -57,3 +57,9 @@ func warp(op graph.Op, in []Operand, out Operand) (task.Task, bool) {
 	}
 	return t, ok
 }
+
+func roiAlign(op graph.Op, in []Operand, out Operand) (task.Task, bool) {
+	r := op.(opr.RoiAlign)
+	regions := sample.Regions{Scale: r.SpatialScale, Points: r.Points, HalfPixel: r.HalfPixel}
+	return viewed(task.RoiAlign{Regions: regions, Max: r.Mode == opr.MaxPool}, out, in...), true
+}

@@ -43,10 +43,37 @@ func ruleOf(op graph.Op) rule {
 	case opr.TypeCvt:
 		return rule{task: convert, writesRows: true, perImage: true, strided: all}
 	case opr.Cast:
-		if !op.DType.IsFloat() {
-			return rule{}
-		}
-		return rule{task: convert, strided: all}
+		return rule{task: cast, strided: all}
+	case opr.Narrow:
+		return narrow(op)
+	case opr.Compare:
+		return typed(task.Compare{Relation: string(op.Mode)})
+	case opr.Where:
+		return typed(task.Select{})
+	case opr.Arithmetic:
+		return typed(task.Arithmetic{Func: string(op.Mode)})
+	case opr.Trig:
+		return typed(task.Trig{Func: string(op.Mode)})
+	case opr.Lookup:
+		return rule{task: lookup}
+	case opr.GatherElements:
+		return rule{task: gatherElements}
+	case opr.GatherND:
+		return rule{task: gatherND}
+	case opr.ScatterElements:
+		return rule{task: scatterElements}
+	case opr.ScatterND:
+		return rule{task: scatterND}
+	case opr.TopK:
+		return rule{task: topK}
+	case opr.CumSum:
+		return rule{task: cumSum}
+	case opr.Interpolate:
+		return rule{task: interpolate}
+	case opr.Recurrent:
+		return rule{task: recurrent}
+	case opr.RoiAlign:
+		return rule{task: roiAlign, strided: firstInputAndOutput}
 	case opr.Relayout:
 		return rule{task: copyAll, alias: sameOrder, perImage: true, strided: unlessSameBytes}
 	case opr.Reinterpret:

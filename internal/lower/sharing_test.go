@@ -19,7 +19,7 @@ func TestInPlace(t *testing.T) {
 	}{
 		"a kernel takes gaps":              {[]int{1, 8, 4, 4}, relu, []bool{true, false, true, false}},
 		"a Reshape does not":               {[]int{1, 8, 4, 4}, opr.Reshape{Shape: []int{128}}, []bool{false, false, true, false}},
-		"nor does the reference evaluator": {[]int{1, 8, 4, 4}, opr.Cast{DType: formats.Int64}, []bool{false, false, true, false}},
+		"nor does the reference evaluator": {[]int{1, 8, 4, 4}, opr.TypeCvt{Output: graph.Encoding{DType: formats.Int32}}, []bool{false, false, true, false}},
 		"nor a tensor of five axes":        {[]int{2, 8, 4, 4, 2}, relu, []bool{false, false, false, false}},
 	} {
 		g := &graph.Graph{}

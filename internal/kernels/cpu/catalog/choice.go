@@ -36,6 +36,20 @@ const (
 	Resample  Family = "resample"
 	Reduce    Family = "reduce"
 	MatMul    Family = "matmul"
+	Recurrent Family = "recurrent"
+
+	// These have only a portable kernel.
+	Arithmetic  Family = "arithmetic"
+	Cast        Family = "cast"
+	Compare     Family = "compare"
+	CumSum      Family = "cumsum"
+	Interpolate Family = "interpolate"
+	Lookup      Family = "lookup"
+	RoiAlign    Family = "roialign"
+	Scatter     Family = "scatter"
+	Select      Family = "select"
+	TopK        Family = "topk"
+	Trig        Family = "trig"
 )
 
 // Knobs tune a generator. Those that it lacks are zero. A name has them as c, w, p and l.

@@ -8,8 +8,8 @@ import (
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
-// Linear Resize and WarpPerspective blend four taps for each pixel, which a table names. A Resize's
-// table is a constant, and Go code fills a Warp's ahead of each call.
+// Bilinear sampling blends four taps for each pixel, which a table names. A Resize's table is a
+// constant. Where the points are an input, as for a Warp, Go code fills it ahead of each call.
 //
 //	for each row, in runs of up to 256 pixels   // a call
 //		for each pixel
@@ -26,36 +26,49 @@ type bilinear struct {
 	bordered      bool
 }
 
-func newResample(b *Builder, s *stage) func(task.Task) {
-	s.limitsOwnCalls = true
+func newResize(b *Builder, s *stage) func(task.Task) {
 	type tableKey struct {
 		fraction     float32
 		first, count int
 	}
 	tables := map[tableKey]int{}
+	return b.byRows(s, func(row *task.Task, f *frame, g *bilinear) task.View {
+		in, width, source := row.In[0], row.Out.Shape[axisW], row.Op.(task.Resize).Source(0, row.Origin[axisH])
+		key := tableKey{source.Fraction, row.Origin[axisW], width}
+		if _, ok := tables[key]; !ok {
+			tables[key] = b.reserve(width*portable.TapBytes, func(dst []byte) {
+				portable.ResizeTaps(portable.TapsIn(dst, width), &row.In[0], source, portable.Columns(row))
+			})
+		}
+		g.bottom, g.table = f.pointer(in.Buffer, in.Offset+in.At(index{axisH: source.High})), f.pointer(constants, tables[key])
+		in.Offset += in.At(index{axisH: source.Low})
+		return in
+	})
+}
+
+// sampledBy returns the generator of a task whose taps Go code finds ahead of each call.
+func sampledBy(find portable.TapFinder) generator {
+	return func(b *Builder, s *stage) func(task.Task) {
+		return b.byRows(s, func(row *task.Task, f *frame, g *bilinear) task.View {
+			in, width := row.In[0], row.Out.Shape[axisW]
+			table := b.allocScratch(width * portable.TapBytes)
+			b.callGo(func(buffers [][]byte, memory []byte) error {
+				return find(portable.TapsIn(memory, width), row, index{}, buffers)
+			}, table)
+			g.bottom, g.table, g.bordered = f.pointer(in.Buffer, in.Offset), f.pointer(scratch, table), true
+			return in
+		})
+	}
+}
+
+// byRows emits a call for each row. prepare gives it its table, and returns the view that the first two taps count from.
+func (b *Builder) byRows(s *stage, prepare func(row *task.Task, f *frame, g *bilinear) task.View) func(task.Task) {
+	s.limitsOwnCalls = true
 	return func(tile task.Task) {
 		rows(tile, func(row task.Task) {
-			in, width := row.In[0], row.Out.Shape[axisW]
 			var f frame
 			g := &bilinear{epilogue: f.epilogue(s, &row)}
-			if op, resizes := tile.Op.(task.Resize); resizes {
-				source := op.Source(0, row.Origin[axisH])
-				key := tableKey{source.Fraction, row.Origin[axisW], width}
-				if _, ok := tables[key]; !ok {
-					tables[key] = b.reserve(width*portable.TapBytes, func(dst []byte) {
-						portable.ResizeTaps(portable.TapsIn(dst, width), &row.In[0], source, portable.Columns(&row))
-					})
-				}
-				g.bottom, g.table = f.pointer(in.Buffer, in.Offset+in.At(index{axisH: source.High})), f.pointer(constants, tables[key])
-				in.Offset += in.At(index{axisH: source.Low})
-			} else {
-				table := b.allocScratch(width * portable.TapBytes)
-				b.callGo(func(buffers [][]byte, memory []byte) error {
-					return portable.WarpTaps(portable.TapsIn(memory, width), &row, index{}, buffers)
-				}, table)
-				g.bottom, g.table, g.bordered = f.pointer(in.Buffer, in.Offset), f.pointer(scratch, table), true
-			}
-			g.in = f.bind(in)
+			g.in = f.bind(prepare(&row, &f, g))
 			b.call(s, &f, g.generate)
 		})
 	}

@@ -19,17 +19,36 @@ type kernels struct {
 
 // table completes the catalogue's, under the same keys. A column is nil where the catalogue never
 // offers that kernel.
-var table = map[reflect.Type]kernels{
-	reflect.TypeFor[task.Conv]():   {newConv, portable.Conv},
-	reflect.TypeFor[task.Copy]():   {newGather, portable.Copy},
-	reflect.TypeFor[task.Map]():    {newMap, portable.Map},
-	reflect.TypeFor[task.MatMul](): {newMatMul, portable.MatMul},
-	reflect.TypeFor[task.Pack]():   {newPack, nil},
-	reflect.TypeFor[task.Pool]():   {newPool, portable.Pool},
-	reflect.TypeFor[task.Reduce](): {newReduce, portable.Reduce},
-	reflect.TypeFor[task.Resize](): {newResample, portable.Resample},
-	reflect.TypeFor[task.Table]():  {nil, portable.Table},
-	reflect.TypeFor[task.Warp]():   {newResample, portable.Resample},
+var table map[reflect.Type]kernels
+
+// A recurrent layer looks its parts up in the table, so the table cannot be a plain initializer.
+func init() {
+	table = map[reflect.Type]kernels{
+		reflect.TypeFor[task.Arithmetic]():  {nil, portable.Arithmetic},
+		reflect.TypeFor[task.Cast]():        {nil, portable.Cast},
+		reflect.TypeFor[task.Compare]():     {nil, portable.Compare},
+		reflect.TypeFor[task.Conv]():        {newConv, portable.Conv},
+		reflect.TypeFor[task.Copy]():        {newGather, portable.Copy},
+		reflect.TypeFor[task.CumSum]():      {nil, portable.CumSum},
+		reflect.TypeFor[task.ExactMatMul](): {nil, portable.ExactMatMul},
+		reflect.TypeFor[task.ExactReduce](): {nil, portable.ExactReduce},
+		reflect.TypeFor[task.Interpolate](): {nil, portable.Interpolate},
+		reflect.TypeFor[task.Lookup]():      {nil, portable.Lookup},
+		reflect.TypeFor[task.Map]():         {newMap, portable.Map},
+		reflect.TypeFor[task.MatMul]():      {newMatMul, portable.MatMul},
+		reflect.TypeFor[task.Pack]():        {newPack, nil},
+		reflect.TypeFor[task.Pool]():        {newPool, portable.Pool},
+		reflect.TypeFor[task.Recurrent]():   {newRecurrent, portable.Recurrent},
+		reflect.TypeFor[task.Reduce]():      {newReduce, portable.Reduce},
+		reflect.TypeFor[task.Resize]():      {newResize, portable.Resize},
+		reflect.TypeFor[task.RoiAlign]():    {nil, portable.RoiAlign},
+		reflect.TypeFor[task.Scatter]():     {nil, portable.Scatter},
+		reflect.TypeFor[task.Select]():      {nil, portable.Select},
+		reflect.TypeFor[task.Table]():       {nil, portable.Table},
+		reflect.TypeFor[task.TopK]():        {nil, portable.TopK},
+		reflect.TypeFor[task.Trig]():        {nil, portable.Trig},
+		reflect.TypeFor[task.Warp]():        {sampledBy(portable.WarpTaps), portable.SampledBy(portable.WarpTaps)},
+	}
 }
 
 var convolutions = map[catalog.Family]generator{

@@ -48,8 +48,5 @@ func Pool(task.Task) Kernel { return Kernel{bindPool, lineScratch} }
 // Reduce prepares a task.Reduce.
 func Reduce(task.Task) Kernel { return Kernel{bindReduce, lineScratch} }
 
-// Resample prepares a task.Resize or a task.Warp.
-func Resample(task.Task) Kernel { return Kernel{bindResample, lineScratch + lineLength*TapBytes} }
-
 // Table prepares a task.Table.
 func Table(task.Task) Kernel { return Kernel{bindTable, 0} }

@@ -80,19 +80,25 @@ func WarpTaps(taps []Taps, tile *task.Task, at task.Index, buffers [][]byte) err
 	return nil
 }
 
-func bindResample(tile task.Task) Call {
-	e := newEpilogue(tile)
-	in := &e.In[0]
-	var columns []sample.Span
-	resize, resizes := tile.Op.(task.Resize)
-	if resizes {
-		columns = Columns(&tile)
+// A TapFinder fills the taps of a tile along a row, from an index on. Their offsets count from the tile's first input.
+type TapFinder func(taps []Taps, tile *task.Task, at task.Index, buffers [][]byte) error
+
+const resampleScratch = lineScratch + lineLength*TapBytes
+
+// SampledBy returns what prepares a task whose taps are found so.
+func SampledBy(find TapFinder) func(task.Task) Kernel {
+	return func(task.Task) Kernel {
+		return Kernel{func(tile task.Task) Call { return bindResample(tile, find) }, resampleScratch}
 	}
-	find := func(taps []Taps, at task.Index, buffers [][]byte) error {
-		if !resizes {
-			return WarpTaps(taps, &e.Task, at, buffers)
-		}
-		rows := resize.Source(0, e.Origin[task.H]+at[task.H])
+}
+
+// Resize prepares a task.Resize.
+func Resize(task.Task) Kernel { return Kernel{bindResize, resampleScratch} }
+
+func bindResize(tile task.Task) Call {
+	columns := Columns(&tile)
+	return bindResample(tile, func(taps []Taps, tile *task.Task, at task.Index, _ [][]byte) error {
+		in, rows := &tile.In[0], tile.Op.(task.Resize).Source(0, tile.Origin[task.H]+at[task.H])
 		ResizeTaps(taps, in, rows, columns[at[task.W]:])
 		top, bottom := in.At(task.Index{at[task.N], 0, rows.Low, 0}), in.At(task.Index{at[task.N], 0, rows.High, 0})
 		for i := range taps {
@@ -100,12 +106,17 @@ func bindResample(tile task.Task) Call {
 			*o = [4]int{o[0] + top, o[1] + top, o[2] + bottom, o[3] + bottom}
 		}
 		return nil
-	}
+	})
+}
+
+func bindResample(tile task.Task, find TapFinder) Call {
+	e := newEpilogue(tile)
+	in := &e.In[0]
 	return func(buffers [][]byte, scratch []byte) (err error) {
 		lines(task.Whole(e.Out.Shape).With(task.C, task.Span{To: 1}), task.W, lineLength, func(at task.Index, n int) {
 			taps := TapsIn(scratch[lineScratch:], n)
 			if err == nil {
-				err = find(taps, at, buffers)
+				err = find(taps, &e.Task, at, buffers)
 			}
 			for ; err == nil && at[task.C] < e.Out.Shape[task.C]; at[task.C]++ {
 				blend(values(scratch, n), taps, in, memory(in, buffers)[in.At(task.Index{task.C: at[task.C]}):])

@@ -1,0 +1,41 @@
+package codegen
+
+import (
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/portable"
+	"github.com/layoutopt/layoutopt/internal/kernels/task"
+)
+
+// A recurrent layer has no routine of its own. A step is the routines of a 1x1 convolution and of
+// a few maps, on a workspace in the scratch, so their calls are the same for every step:
+//
+//	for each step
+//		Go code stores the last step's state, and loads this one's input
+//		products = weights * state   // a GEMM, with a pixel for each sequence
+//		for each gate: activate, and combine with the state
+//	Go code stores the last state
+
+func newRecurrent(b *Builder, s *stage) func(task.Task) {
+	s.limitsOwnCalls = true
+	w := task.WorkspaceOf(&s.Task)
+	w.Buffer = scratch // at its start, as the stage is never fused
+	scheduled, _ := s.RecurrentStep(w)
+	var parts []*stage
+	for _, part := range scheduled {
+		parts = append(parts, b.newStage(part))
+	}
+	return func(tile task.Task) {
+		b.allocScratch(w.Bytes())
+		earlier := b.calls
+		b.calls, b.scratchTop = nil, w.Bytes()
+		for _, part := range parts {
+			b.emitStage(part, part.Task, task.Whole(part.Out.Shape))
+		}
+		step := b.calls
+		b.calls, b.scratchTop = earlier, 0
+		b.callGo(portable.Exchange(&tile, 0), 0)
+		for i := 1; i <= tile.In[0].Shape[axisC] && b.charge(len(step)*callBytes); i++ {
+			b.calls = append(b.calls, step...)
+			b.callGo(portable.Exchange(&tile, i), 0)
+		}
+	}
+}

@@ -1,0 +1,129 @@
+package portable
+
+import (
+	"math/bits"
+
+	"github.com/x448/float16"
+
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/internal/base/raw"
+	"github.com/layoutopt/layoutopt/internal/kernels/task"
+)
+
+// The kernels here work on elements in their own types. Each picks one loop when it is bound,
+// and runs it along each line of the output.
+
+type (
+	integer interface{ int8 | uint8 | int32 | int64 }
+	numeric interface{ integer | float32 }
+)
+
+// strided is elements that lie evenly, from the start of data on.
+type strided struct {
+	data []byte
+	step int
+}
+
+func elementsOf[T raw.Element](s strided) ([]T, int) { return raw.Slice[T](s.data), s.step }
+
+// A loop computes n elements of out from as many of each source.
+type loop func(n int, out strided, in [3]strided) error
+
+// byElements returns the kernel that runs a loop over all of a task.
+func byElements(f loop) Kernel {
+	return Kernel{Bind: func(tile task.Task) Call {
+		t := tile.Compact()
+		axis := longest(&t.Out)
+		return func(buffers [][]byte, _ []byte) (err error) {
+			lines(task.Whole(t.Out.Shape), axis, t.Out.Shape[axis], func(at task.Index, left int) {
+				for left > 0 && err == nil {
+					n, step := run(&t.Out, at, axis, left)
+					var in [3]strided
+					for i := range t.In {
+						v := &t.In[i]
+						n, in[i].step = run(v, at, axis, n)
+						in[i].data = memory(v, buffers)[v.At(at):]
+					}
+					err = f(n, strided{memory(&t.Out, buffers)[t.Out.At(at):], step}, in)
+					at[axis], left = at[axis]+n, left-n
+				}
+			})
+			cleanPadding(&t.Out, memory(&t.Out, buffers))
+			return err
+		}
+	}}
+}
+
+// byType returns the first of the choices for int8, the next for uint8 and bool, and the others for int32, int64 and float32.
+func byType[F any](d formats.DType, choices ...F) F {
+	i, known := map[formats.DType]int{formats.Int8: 0, formats.Uint8: 1, formats.Bool: 1, formats.Int32: 2, formats.Int64: 3, formats.Float32: 4}[d]
+	if !known {
+		panic("no portable kernel computes in " + d.String())
+	}
+	return choices[i]
+}
+
+// bySize returns the first of the choices for elements of 1 byte, and the others for 2, 4 and 8.
+func bySize[F any](d formats.DType, choices ...F) F {
+	return choices[bits.TrailingZeros(uint(d.Size()))]
+}
+
+// Compare prepares a task.Compare.
+func Compare(t task.Task) Kernel {
+	relation := t.Op.(task.Compare).Relation
+	if t.In[0].DType == formats.Float16 {
+		return byElements(compareHalves(relation))
+	}
+	return byElements(byType(t.In[0].DType, compare[int8], compare[uint8], compare[int32], compare[int64], compare[float32])(relation))
+}
+
+func compare[T numeric](relation string) loop {
+	return func(n int, out strided, in [3]strided) error {
+		if relation == "greater" {
+			in[0], in[1] = in[1], in[0]
+		}
+		holds, step := elementsOf[bool](out)
+		x, xStep := elementsOf[T](in[0])
+		y, yStep := elementsOf[T](in[1])
+		if relation == "equal" {
+			for i := range n {
+				holds[i*step] = x[i*xStep] == y[i*yStep]
+			}
+			return nil
+		}
+		for i := range n {
+			holds[i*step] = x[i*xStep] < y[i*yStep]
+		}
+		return nil
+	}
+}
+
+func compareHalves(relation string) loop {
+	return func(n int, out strided, in [3]strided) error {
+		holds, step := elementsOf[bool](out)
+		x, xStep := elementsOf[float16.Float16](in[0])
+		y, yStep := elementsOf[float16.Float16](in[1])
+		for i := range n {
+			a, b := x[i*xStep].Float32(), y[i*yStep].Float32()
+			holds[i*step] = a == b && relation == "equal" || a < b && relation == "less" || a > b && relation == "greater"
+		}
+		return nil
+	}
+}
+
+// Select prepares a task.Select.
+func Select(t task.Task) Kernel {
+	return byElements(bySize[loop](t.Out.DType, choose[uint8], choose[uint16], choose[uint32], choose[uint64]))
+}
+
+func choose[T uint8 | uint16 | uint32 | uint64](n int, out strided, in [3]strided) error {
+	dst, step := elementsOf[T](out)
+	x, xStep := elementsOf[T](in[1])
+	y, yStep := elementsOf[T](in[2])
+	tests, testStep := in[0].data, in[0].step
+	for i := range n {
+		mask := -T(min(tests[i*testStep], 1)) // no branch, as a mask of scores may be random
+		dst[i*step] = x[i*xStep]&mask | y[i*yStep]&^mask
+	}
+	return nil
+}

@@ -1,0 +1,131 @@
+package portable
+
+import (
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/internal/base/raw"
+	"github.com/layoutopt/layoutopt/internal/kernels/task"
+)
+
+// CumSum prepares a task.CumSum.
+func CumSum(t task.Task) Kernel {
+	return Kernel{Bind: byType(t.Out.DType, bindCumSum[int8], bindCumSum[uint8], bindCumSum[int32], bindCumSum[int64], bindCumSum[float32])}
+}
+
+func bindCumSum[T numeric](tile task.Task) Call {
+	op, in, out := tile.Op.(task.CumSum), &tile.In[0], &tile.Out
+	return func(buffers [][]byte, _ []byte) error {
+		src, dst := raw.Slice[T](memory(in, buffers)), raw.Slice[T](memory(out, buffers))
+		lines(task.Whole(out.Shape), task.H, out.Shape[task.H], func(at task.Index, n int) {
+			fromStep, toStep := in.Strides[task.H], out.Strides[task.H]
+			if op.Reverse {
+				at[task.H], fromStep, toStep = n-1, -fromStep, -toStep
+			}
+			from, to, sum := position(in, at), position(out, at), T(0)
+			for i := range n {
+				before := sum
+				sum += src[from+i*fromStep]
+				if dst[to+i*toStep] = sum; op.Exclusive {
+					dst[to+i*toStep] = before
+				}
+			}
+		})
+		return nil
+	}
+}
+
+// ExactReduce prepares a task.ExactReduce.
+func ExactReduce(t task.Task) Kernel {
+	return Kernel{Bind: byType(t.In[0].DType, bindExactReduce[int8, int64], bindExactReduce[uint8, int64],
+		bindExactReduce[int32, int64], bindExactReduce[int64, int64], bindExactReduce[float32, float64])}
+}
+
+// bindExactReduce reduces elements of type T in the wider W.
+func bindExactReduce[T numeric, W int64 | float64](tile task.Task) Call {
+	op, in, out := tile.Op.(task.ExactReduce), &tile.In[0], &tile.Out
+	fibre, axis := task.Index{1, 1, 1, 1}, task.W
+	for i, reduced := range op.Axes {
+		if reduced && in.Shape[i] > 1 {
+			fibre[i], axis = in.Shape[i], i
+		}
+	}
+	return func(buffers [][]byte, _ []byte) error {
+		src, dst := raw.Slice[T](memory(in, buffers)), memory(out, buffers)
+		lines(task.Whole(out.Shape), task.W, 1, func(result task.Index, _ int) {
+			x := src[position(in, result):]
+			total, best := W(x[0]), 0
+			if op.Kind == task.Sum || op.Kind == task.Mean {
+				total = 0
+			} else if op.Kind == task.Product {
+				total = 1
+			}
+			lines(task.Whole(fibre), axis, fibre[axis], func(at task.Index, n int) {
+				total, best = reduceRun(op, total, x[position(in, at):], in.Strides[axis], n)
+			})
+			switch op.Kind {
+			case task.Mean:
+				total /= W(fibre.Size())
+			case task.ArgMax, task.ArgMin:
+				total = W(best)
+			}
+			switch at := position(out, result); out.DType {
+			case formats.Int64:
+				raw.Slice[int64](dst)[at] = int64(total)
+			case formats.Int32:
+				raw.Slice[int32](dst)[at] = int32(int64(total))
+			default:
+				raw.Set(out.DType, dst, at, float64(total))
+			}
+		})
+		return nil
+	}
+}
+
+// reduceRun takes n elements into a total. If that is an extreme, it also returns where it lay.
+func reduceRun[T numeric, W int64 | float64](op task.ExactReduce, total W, x []T, step, n int) (_ W, best int) {
+	switch op.Kind {
+	case task.Sum, task.Mean:
+		for i := range n {
+			total += W(x[i*step])
+		}
+	case task.Product:
+		for i := range n {
+			total *= W(x[i*step])
+		}
+	default:
+		greatest := op.Kind == task.Max || op.Kind == task.ArgMax
+		for i := range n {
+			if v := W(x[i*step]); v != total && v > total == greatest || v == total && op.Last {
+				total, best = v, i
+			}
+		}
+	}
+	return total, best
+}
+
+// ExactMatMul prepares a task.ExactMatMul.
+func ExactMatMul(t task.Task) Kernel {
+	if t.Out.DType == formats.Int32 {
+		return Kernel{Bind: bindExactMatMul[int32]}
+	}
+	return Kernel{Bind: bindExactMatMul[int64]}
+}
+
+func bindExactMatMul[T int32 | int64](tile task.Task) Call {
+	a, b, out := &tile.In[0], &tile.In[1], &tile.Out
+	return func(buffers [][]byte, _ []byte) error {
+		left, right, dst := raw.Slice[T](memory(a, buffers)), raw.Slice[T](memory(b, buffers)), raw.Slice[T](memory(out, buffers))
+		lines(task.Whole(out.Shape), task.C, out.Shape[task.C], func(at task.Index, n int) {
+			sums, step, rowStep := dst[position(out, at):], out.Strides[task.C], b.Strides[task.C]
+			for i := range n {
+				sums[i*step] = 0
+			}
+			for k := range a.Shape[task.C] {
+				x, row := left[position(a, task.Index{at[task.N], k, at[task.H], at[task.W]})], right[position(b, task.Index{at[task.N], 0, at[task.H], k}):]
+				for i := range n {
+					sums[i*step] += x * row[i*rowStep]
+				}
+			}
+		})
+		return nil
+	}
+}

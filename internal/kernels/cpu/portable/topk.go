@@ -1,0 +1,122 @@
+package portable
+
+import (
+	"math"
+
+	"github.com/x448/float16"
+
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/internal/base/raw"
+	"github.com/layoutopt/layoutopt/internal/kernels/task"
+)
+
+// TopK prepares a task.TopK. It keeps the best K so far in a heap with the worst on top, so most
+// elements cost one comparison. Elements are compared by keys: integers in the same order.
+func TopK(t task.Task) Kernel {
+	keys := halfKeys
+	switch d := t.In[0].DType; d {
+	case formats.Float16:
+	case formats.Float32:
+		keys = floatKeys
+	default:
+		keys = byType(d, integerKeys[int8], integerKeys[uint8], integerKeys[int32], integerKeys[int64])
+	}
+	flip, k := int64(0), t.Out.Shape[task.H]
+	if t.Op.(task.TopK).Smallest {
+		flip = -1
+	}
+	return Kernel{Scratch: 8 * (lineLength + 2*k), Bind: func(tile task.Task) Call {
+		in, out := &tile.In[0], &tile.Out
+		return func(buffers [][]byte, scratch []byte) error {
+			words := raw.Slice[int64](scratch)
+			line, h := words[:lineLength], heap{words[lineLength:][:k], words[lineLength+k:][:k]}
+			lines(task.Whole(out.Shape), task.H, k, func(at task.Index, _ int) {
+				for first, extent := 0, in.Shape[task.H]; first < extent; first += lineLength {
+					at[task.H] = first
+					part := line[:min(lineLength, extent-first)]
+					keys(part, strided{memory(in, buffers)[in.At(at):], in.Strides[task.H]})
+					h.offer(part, flip, first)
+				}
+				at[task.H] = 0
+				h.drain(raw.Slice[int64](memory(out, buffers))[position(out, at):], out.Strides[task.H])
+			})
+			return nil
+		}
+	}}
+}
+
+func integerKeys[T integer](keys []int64, from strided) {
+	x, step := elementsOf[T](from)
+	for i := range keys {
+		keys[i] = int64(x[i*step])
+	}
+}
+
+func floatKeys(keys []int64, from strided) {
+	x, step := elementsOf[float32](from)
+	for i := range keys {
+		keys[i] = keyOf(x[i*step])
+	}
+}
+
+func halfKeys(keys []int64, from strided) {
+	x, step := elementsOf[float16.Float16](from)
+	for i := range keys {
+		keys[i] = keyOf(x[i*step].Float32())
+	}
+}
+
+// keyOf makes the two zeros equal, and NaN the greatest.
+func keyOf(v float32) int64 {
+	word := int64(int32(math.Float32bits(v)))
+	if v != v {
+		return math.MaxInt32
+	}
+	sign := word >> 63
+	return (word&math.MaxInt32 ^ sign) - sign
+}
+
+// heap holds keys and their indices, with the worst first: the least key, and of those the last index.
+type heap struct{ keys, indices []int64 }
+
+// offer takes the keys of the elements from first on, with their bits flipped.
+func (h heap) offer(keys []int64, flip int64, first int) {
+	for i, key := range keys {
+		switch key, index := key^flip, first+i; {
+		case index < len(h.keys):
+			if h.keys[index], h.indices[index] = key, int64(index); index+1 == len(h.keys) {
+				for parent := index / 2; parent >= 0; parent-- {
+					h.sink(parent, len(h.keys))
+				}
+			}
+		case key > h.keys[0]:
+			h.keys[0], h.indices[0] = key, int64(index)
+			h.sink(0, len(h.keys))
+		}
+	}
+}
+
+func (h heap) worse(i, j int) bool {
+	return h.keys[i] < h.keys[j] || h.keys[i] == h.keys[j] && h.indices[i] > h.indices[j]
+}
+
+func (h heap) sink(i, size int) {
+	for child := 2*i + 1; child < size; i, child = child, 2*child+1 {
+		if child+1 < size && h.worse(child+1, child) {
+			child++
+		}
+		if !h.worse(child, i) {
+			return
+		}
+		h.keys[i], h.keys[child], h.indices[i], h.indices[child] = h.keys[child], h.keys[i], h.indices[child], h.indices[i]
+	}
+}
+
+// drain stores the indices, the best first.
+func (h heap) drain(dst []int64, step int) {
+	for last := len(h.keys) - 1; last >= 0; last-- {
+		dst[last*step] = h.indices[0]
+		h.keys[0], h.indices[0] = h.keys[last], h.indices[last]
+		h.sink(0, last)
+	}
+}

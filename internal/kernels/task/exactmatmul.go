@@ -1,0 +1,9 @@
+package task
+
+// ExactMatMul is a MatMul of int32 or int64, which wrap around. It takes no Post.
+type ExactMatMul struct{}
+
+func (ExactMatMul) sources() int                         { return 2 }
+func (ExactMatMul) divisible(int) bool                   { return true }
+func (ExactMatMul) needs(t *Task, source int, b Box) Box { return MatMul{}.needs(t, source, b) }
+func (ExactMatMul) sign(_ *Task, s *signature)           { *s = append(*s, "exact matmul"...) }

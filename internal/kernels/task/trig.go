@@ -1,0 +1,10 @@
+package task
+
+// Trig applies sin, cos, tan or atan to the float32 of In[0].
+type Trig struct {
+	elementwise
+	Func string
+}
+
+func (Trig) sources() int               { return 1 }
+func (Trig) sign(_ *Task, s *signature) { *s = append(*s, "trig"...) }
