@@ -51,8 +51,17 @@ var cases = map[string]func(d *draw) graph.Op{
 		return b
 	},
 	"backward depthwise": func(d *draw) graph.Op { return d.backward(d.channels(), 1, oneOf(d, 1, 1, 2)) },
-	"recurrent":          (*draw).recurrent,
-	"rescaling":          (*draw).rescaling,
+	"gridsample": func(d *draw) graph.Op {
+		shape, points := d.image(d.channels()), []int{oneOf(d, 1, 3), d.extent(), 2}
+		if d.IntN(6) == 0 {
+			d.inputs, points = nil, []int{2, 2, d.extent(), 3}
+			d.input(d.encoding(), append(shape, 3)...)
+		}
+		d.inputs = append(d.inputs, d.filled(graph.Encoding{}, 1.5, append([]int{shape[0]}, points...)...))
+		return opr.GridSample{Mode: oneOf(d, opr.Linear, opr.Linear, opr.Nearest, opr.Cubic), Border: d.border(), AlignCorners: d.coin()}
+	},
+	"recurrent": (*draw).recurrent,
+	"rescaling": (*draw).rescaling,
 	"pool": func(d *draw) graph.Op {
 		d.image(d.channels())
 		p := opr.Pooling{Mode: oneOf(d, opr.MaxPool, opr.AveragePool), Global: d.IntN(3) == 0, Output: d.encoding()}

@@ -72,6 +72,8 @@ func ruleOf(op graph.Op) rule {
 		return rule{task: interpolate}
 	case opr.Recurrent:
 		return rule{task: recurrent}
+	case opr.GridSample:
+		return rule{task: gridSample, strided: firstInputAndOutput}
 	case opr.RoiAlign:
 		return rule{task: roiAlign, strided: firstInputAndOutput}
 	case opr.Relayout:
@@ -107,4 +109,20 @@ func ruleOf(op graph.Op) rule {
 	default:
 		return rule{}
 	}
+}
+
+func gridSample(op graph.Op, in []Operand, out Operand) (task.Task, bool) {
+	g, x, points := op.(opr.GridSample), in[0], in[1]
+	grid := task.Grid{Taps: g.Taps(), AlignCorners: g.AlignCorners, Along: g.Along}
+	switch {
+	case len(x.Shape) == 5:
+		depth := x.Shape[2]
+		x.merge(2)
+		out.merge(2)
+		points.merge(1)
+		return viewed(task.GridFilter{Grid: grid, Depth: depth}, out, x, points), true
+	case g.Mode == opr.Cubic:
+		return viewed(task.GridFilter{Grid: grid}, out, x, points), true
+	}
+	return viewed(task.GridSample{Grid: grid}, out, x, points), true
 }

@@ -9,6 +9,16 @@ import (
 	"github.com/layoutopt/layoutopt/opr"
 )
 
+func gridSample(c *call) *value {
+	g := opr.GridSample{Mode: choice(c.node, "mode", "linear", filters), AlignCorners: c.flag("align_corners")}
+	mirror := opr.BorderReflect // about the outer edges, where -1 and 1 lie
+	if g.AlignCorners {
+		mirror = opr.BorderReflect101
+	}
+	g.Border = choice(c.node, "padding_mode", "zeros", map[string]opr.Border{"zeros": opr.BorderConstant, "border": opr.BorderReplicate, "reflection": mirror})
+	return c.onFloats(c.input(0), func(x *value) *value { return c.apply(g, x, c.input(1)) })
+}
+
 // affineGrid multiplies a constant matrix, with a row (x, y, 1) or (x, y, z, 1) for each point, by the transposed transforms.
 func affineGrid(c *call) *value {
 	theta, size := c.input(0), formats.Shape(c.ints(c.input(1)))

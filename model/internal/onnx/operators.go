@@ -69,7 +69,7 @@ var translators = map[string]translator{
 	// index.go, detect.go, grid.go
 	"GatherElements": gatherElements, "GatherND": gatherND, "Scatter": scatterElements, "ScatterElements": scatterElements,
 	"ScatterND": scatterND, "TopK": topK, "NonZero": nonZero, "NonMaxSuppression": nonMaxSuppression, "RoiAlign": roiAlign,
-	"AffineGrid": affineGrid,
+	"AffineGrid": affineGrid, "GridSample": gridSample,
 
 	// attention.go, einsum.go, recurrent.go
 	"Attention": attention, "RotaryEmbedding": rotaryEmbedding, "Einsum": einsum,
@@ -93,6 +93,7 @@ var translators = map[string]translator{
 	"com.microsoft.QLinearAveragePool":       qLinear(pool(opr.AveragePool), 1),
 	"com.microsoft.QLinearGlobalAveragePool": qLinear(globalPool(opr.AveragePool), 1),
 	"com.microsoft.QLinearSoftmax":           qLinear(softmax(false), 1),
+	"com.microsoft.GridSample":               gridSample,
 	"com.microsoft.MatMulNBits":              matMulNBits,
 	"com.microsoft.DynamicQuantizeLSTM":      dynamicQuantizeLSTM,
 	"com.microsoft.QLinearConcat":            qLinearConcat,
@@ -135,6 +136,7 @@ var knownAttributes = func() map[string][]string {
 		"GatherND":                 "batch_dims",
 		"Gelu":                     "approximate",
 		"Gemm QGemm":               "alpha beta broadcast transA transB",
+		"GridSample":               "align_corners mode padding_mode",
 		"GroupNormalization":       "epsilon num_groups stash_type",
 		"HardSigmoid":              "alpha beta",
 		"If":                       "else_branch then_branch",

@@ -40,6 +40,7 @@ func builtins() []*operator {
 		plain(opr.GatherElements{}),
 		plain(opr.GatherND{}),
 		plain(opr.Gather{Axis: formats.C}),
+		plain(opr.GridSample{Mode: opr.Linear, Border: opr.BorderConstant}),
 		plain(opr.Interpolate{Mode: opr.Cubic, Coordinates: opr.HalfPixel, CubicA: -0.75}),
 		plain(opr.Lookup{Axis: formats.C}),
 		plain(opr.MatMul{}),

@@ -35,6 +35,8 @@ func init() {
 		reflect.TypeFor[task.CumSum]():      {only(CumSum), nil, nil, perOperand(1)},
 		reflect.TypeFor[task.ExactMatMul](): {only(MatMul), nil, nil, exactMatMulCost},
 		reflect.TypeFor[task.ExactReduce](): {only(Reduce), nil, nil, perOperand(2)},
+		reflect.TypeFor[task.GridFilter]():  {only(Resample), nil, nil, portableCost(60)},
+		reflect.TypeFor[task.GridSample]():  {only(Resample), warpFits, warpCost, warpPortableCost},
 		reflect.TypeFor[task.Interpolate](): {only(Interpolate), nil, nil, interpolateCost},
 		reflect.TypeFor[task.Lookup]():      {only(Lookup), nil, nil, lookupCost},
 		reflect.TypeFor[task.Map]():         {mapCandidates, mapFits, mapCost, portableCost(0)},

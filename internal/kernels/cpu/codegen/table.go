@@ -32,6 +32,8 @@ func init() {
 		reflect.TypeFor[task.CumSum]():      {nil, portable.CumSum},
 		reflect.TypeFor[task.ExactMatMul](): {nil, portable.ExactMatMul},
 		reflect.TypeFor[task.ExactReduce](): {nil, portable.ExactReduce},
+		reflect.TypeFor[task.GridFilter]():  {nil, portable.GridFilter},
+		reflect.TypeFor[task.GridSample]():  {sampledBy(portable.GridTaps), portable.SampledBy(portable.GridTaps)},
 		reflect.TypeFor[task.Interpolate](): {nil, portable.Interpolate},
 		reflect.TypeFor[task.Lookup]():      {nil, portable.Lookup},
 		reflect.TypeFor[task.Map]():         {newMap, portable.Map},
