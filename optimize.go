@@ -51,7 +51,7 @@ func WriteSites(ctx context.Context, w io.Writer, m *Model, options ...Option) e
 func (r *request) passOptions() gopt.Options {
 	return gopt.Options{
 		Prefer: r.prefer, Precision: r.precision, MaxMemory: r.maxMemory,
-		Placement: r.placement, Pins: r.pins, Ports: r.ports, Table: r.table,
+		Placement: r.placement, Constraints: &gopt.Constraints{Pins: r.pins, Ports: r.ports}, Table: r.table,
 	}
 }
 

@@ -151,7 +151,7 @@ func TestTheOnlyKernelIsNHWCOnTheCPU(t *testing.T) {
 func TestPins(t *testing.T) {
 	nchw, nhwc := formats.Plain(formats.NCHW), formats.Plain(formats.NHWC)
 	plan := func(pins map[string]gopt.Pin) (*gopt.Result, error) {
-		return gopt.Optimize(between(newNet(t)), parseContext(t, npu), gopt.Options{Costs: cpuLikesNHWC, Pins: pins})
+		return gopt.Optimize(between(newNet(t)), parseContext(t, npu), gopt.Options{Costs: cpuLikesNHWC, Constraints: &gopt.Constraints{Pins: pins}})
 	}
 	for cost, pins := range map[float64]map[string]gopt.Pin{
 		871:  {"b": {Device: graph.CPU}},
@@ -199,10 +199,10 @@ func TestFoldedNodesCanBePinnedAndExplained(t *testing.T) {
 	wantError(t, err, "no output needs it")
 
 	nhwc := gopt.Pin{Format: formats.Plain(formats.NHWC)}
-	if r, err := gopt.Optimize(g, c, gopt.Options{Costs: costs, Pins: map[string]gopt.Pin{"relu": nhwc}}); err != nil || r.Cost != 7 {
+	if r, err := gopt.Optimize(g, c, gopt.Options{Costs: costs, Constraints: &gopt.Constraints{Pins: map[string]gopt.Pin{"relu": nhwc}}}); err != nil || r.Cost != 7 {
 		t.Errorf("got %+v, %v; want the hybrid at 7 us", r, err)
 	}
-	_, err = gopt.Optimize(g, c, gopt.Options{Costs: costs, Pins: map[string]gopt.Pin{"scale": nhwc}})
+	_, err = gopt.Optimize(g, c, gopt.Options{Costs: costs, Constraints: &gopt.Constraints{Pins: map[string]gopt.Pin{"scale": nhwc}}})
 	wantError(t, err, `its work is done by "conv"`)
 }
 
@@ -210,7 +210,7 @@ func TestPortsOnTheDevice(t *testing.T) {
 	b, x := newNet(t)
 	g := b.returning(b.add("y", opr.ElemwiseOf(opr.Tanh), x))
 	ports := map[string]gopt.Buffer{"x": {Format: formats.NHWC, Device: "npu"}, "y": {Format: formats.Any, Device: "npu"}}
-	r := optimize(t, g, parseContext(t, npu), gopt.Options{Costs: cpuLikesNHWC, Ports: ports})
+	r := optimize(t, g, parseContext(t, npu), gopt.Options{Costs: cpuLikesNHWC, Constraints: &gopt.Constraints{Ports: ports}})
 	sameText(t, "the plan", "input x: NHWC\ny = Elemwise(x) NHWC npu 4\noutput y = y: NHWC", listing(r.Graph))
 	if r.PeakBytes() != 1024 || r.PeakBytes(graph.CPU) != 0 {
 		t.Errorf("got a peak of %d bytes, %d on the CPU; want 1024 and 0", r.PeakBytes(), r.PeakBytes(graph.CPU))
@@ -220,7 +220,7 @@ func TestPortsOnTheDevice(t *testing.T) {
 		"NWC is for tensors of rank 3":                                {Format: "NWC"},
 		"OIHW is a format of weights":                                 {Format: "OIHW"},
 	} {
-		_, err := gopt.Optimize(g, parseContext(t, npu), gopt.Options{Costs: cpuLikesNHWC, Ports: map[string]gopt.Buffer{"x": buffer}})
+		_, err := gopt.Optimize(g, parseContext(t, npu), gopt.Options{Costs: cpuLikesNHWC, Constraints: &gopt.Constraints{Ports: map[string]gopt.Buffer{"x": buffer}}})
 		wantError(t, err, want)
 	}
 }

@@ -38,12 +38,17 @@ type Options struct {
 	KeepOperators bool
 	// Placement says which nodes may leave the context's device. The default is the context's, or OnDevice.
 	Placement Placement
-	// Pins fixes the choices of nodes, by name.
-	Pins map[string]Pin
-	// Ports sets the formats and devices of inputs and outputs, by name, in place of the graph's own.
-	Ports map[string]Buffer
+	// Constraints, if not nil, fixes some nodes and ports.
+	Constraints *Constraints
 	// Table, if not nil, says which kernels exist and what they cost. Costs, if given, then only names them.
 	Table *CostTable
+}
+
+// Constraints fix parts of a plan, by name.
+type Constraints struct {
+	Pins map[string]Pin
+	// Ports sets the formats and devices of inputs and outputs, in place of the graph's own.
+	Ports map[string]Buffer
 }
 
 // Optimize returns the cheapest plan for g, which it leaves untouched. If g is already planned,
@@ -70,7 +75,7 @@ func OptimizeContext(ctx context.Context, g *graph.Graph, c *LayoutTransformCont
 	if r.legal, err = survey(ctx, j); err != nil {
 		return nil, err
 	}
-	if r.pinned, err = r.legal.pinning(j.Pins); err != nil {
+	if r.pinned, err = r.legal.pinning(j.Constraints.Pins); err != nil {
 		return nil, err
 	}
 	if err := r.choose(ctx); err != nil {
@@ -113,7 +118,7 @@ func prepare(ctx context.Context, g *graph.Graph, c *LayoutTransformContext, o O
 	}
 	j.given = g.Clone()
 	unplan.Strip(j.given)
-	if err := applyPorts(j.given, o.Ports); err != nil {
+	if err := applyPorts(j.given, j.Constraints.Ports); err != nil {
 		return j, err
 	}
 	j.graph = j.given.Clone()
@@ -139,7 +144,7 @@ func (o Options) completed(c *LayoutTransformContext) (_ Options, err error) {
 			return o, fmt.Errorf("prefer: %w", err)
 		}
 	}
-	o.Placement = cmp.Or(o.Placement, c.placement, OnDevice)
+	o.Placement, o.Constraints = cmp.Or(o.Placement, c.placement, OnDevice), cmp.Or(o.Constraints, &Constraints{})
 	if err := o.Placement.check(); err != nil {
 		return o, err
 	}

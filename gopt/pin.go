@@ -31,7 +31,7 @@ func (p Pin) String() string {
 }
 
 func (s *surveyor) pinnedToCPU(v *fold.Variant) bool {
-	onCPU := func(name string) bool { return s.Pins[name].Device == graph.CPU }
+	onCPU := func(name string) bool { return s.Constraints.Pins[name].Device == graph.CPU }
 	return onCPU(v.Name) || slices.ContainsFunc(v.Folded, onCPU)
 }
 
