@@ -83,7 +83,7 @@ func mod(c *call) *value {
 func cumSum(c *call) *value {
 	x := c.input(0)
 	axis := axisOf(truncated(c.number(c.input(1))), len(x.Shape))
-	return c.apply(opr.CumSum{Axis: axis, Exclusive: c.flag("exclusive"), Reverse: c.flag("reverse")}, x)
+	return c.wrapped(c.apply(opr.CumSum{Axis: axis, Exclusive: c.flag("exclusive"), Reverse: c.flag("reverse")}, x))
 }
 
 func trig(f opr.TrigFunction) translator {

@@ -26,7 +26,9 @@ func dynamicQuantizeLinear(c *call) *value {
 	}
 	low, high := extreme(opr.ReduceMin, opr.Min), extreme(opr.ReduceMax, opr.Max)
 	flat := c.apply(opr.Compare{Mode: opr.Equal}, low, high)
-	scale := c.apply(opr.Where{}, flat, c.scalar(x.DType, 1), c.withNumber(opr.Div, c.binary(opr.Sub, high, low), levels))
+	// A constant divisor would be turned into a factor, and the scale's last bit decides ties.
+	oneIfFlat := func(v *value) *value { return c.apply(opr.Where{}, flat, c.scalar(x.DType, 1), v) }
+	scale := c.binary(opr.Div, oneIfFlat(c.binary(opr.Sub, high, low)), oneIfFlat(c.scalar(x.DType, levels)))
 	zero := c.unary(opr.Round, c.step(opr.PostOp{Mode: opr.Clip, Beta: levels}, c.binary(opr.Div, c.unary(opr.Neg, low), scale)))
 	zeroByte := c.saturate(zero, typeUint8)
 	c.asFloats[zeroByte], c.moreResults = zero, []*value{scale, zeroByte}

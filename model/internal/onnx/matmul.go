@@ -10,7 +10,9 @@ import (
 	"github.com/layoutopt/layoutopt/opr"
 )
 
-func matMul(c *call) *value { return c.matMul(c.input(0), c.input(1), graph.Encoding{}) }
+func matMul(c *call) *value {
+	return c.wrapped(c.matMul(c.input(0), c.input(1), graph.Encoding{}))
+}
 
 // matMul gives the result that encoding, if the product is done on integers.
 func (b *builder) matMul(x, y *value, output graph.Encoding) *value {

@@ -169,14 +169,22 @@ func (b *builder) passToTail(name string, g *body) *value {
 	return v
 }
 
-// declareByTrial finds the element types and ranks that the file does not give, by running g on zeros.
+// declareByTrial finds the element types and ranks that the file does not give, by running g on zeros, or else on ones.
 func (b *builder) declareByTrial(g *body, inputs []*value) {
-	zeros := make([]*graph.Tensor, len(inputs))
-	for i, v := range inputs {
-		bail.If(b.budget.Afford(int64(v.Bytes())))
-		zeros[i] = graph.NewTensor(v.Type)
+	tail := b.tailOf(g)
+	run := func(fill float64) ([]*graph.Tensor, error) {
+		tensors := make([]*graph.Tensor, len(inputs))
+		for i, v := range inputs {
+			b.affordScratch(v.Shape)
+			tensors[i] = graph.NewTensor(v.Type)
+			tensors[i].SetFloat64s(slices.Repeat([]float64{fill}, v.Shape.Size()))
+		}
+		return tail.Run(trial{b.budget.Left()}, tensors)
 	}
-	results, err := b.tailOf(g).Run(trial{b.budget.Left()}, zeros)
+	results, err := run(0)
+	if err != nil {
+		results, err = run(1)
+	}
 	for i := range g.outputs {
 		out := &g.outputs[i]
 		switch {
