@@ -29,6 +29,24 @@ var typedCases = map[string]func(d *draw) graph.Op{
 		}
 		return opr.Where{}
 	},
+	"where by runs": func(d *draw) graph.Op {
+		d.drawn(formats.Bool, append(slices.Repeat([]float64{float64(d.IntN(2))}, 40), 0, 1), 2, 150)
+		d.few(formats.Float32, d.thinned([]int{2, 150})...)
+		d.few(formats.Float32, d.thinned([]int{2, 150})...)
+		return opr.Where{}
+	},
+	"broadcast": func(d *draw) graph.Op {
+		shape := d.smallShape()
+		from := d.thinned(shape)
+		d.few(d.anyType(), from...)
+		return opr.Broadcast{Shape: shape[len(shape)-len(from):]}
+	},
+	"argmax": func(d *draw) graph.Op {
+		shape := d.smallShape()
+		shape[d.IntN(len(shape))] = 300
+		d.extremes(oneOf(d, formats.Float32, formats.Uint8), shape...)
+		return opr.Reduce{Mode: oneOf(d, opr.ArgMax, opr.ArgMin), Axes: d.axes(shape)[:1], Last: d.coin()}
+	},
 	"cast": func(d *draw) graph.Op {
 		d.extremes(d.anyType(), d.smallShape()...)
 		return opr.Cast{DType: d.anyType()}

@@ -91,7 +91,8 @@ func (s NonMaxSuppression) box(v [4]float32) box {
 func (b box) overlapsAny(others []box, most float32) bool {
 	for i := range others {
 		o := &others[i]
-		if o.left >= b.right || o.right <= b.left || o.top >= b.bottom || o.bottom <= b.top {
+		// One branch, since four would be mispredicted.
+		if bit(o.left < b.right)&bit(o.right > b.left)&bit(o.top < b.bottom)&bit(o.bottom > b.top) == 0 {
 			continue
 		}
 		shared := float32((min(b.bottom, o.bottom) - max(b.top, o.top)) * (min(b.right, o.right) - max(b.left, o.left)))
@@ -100,4 +101,11 @@ func (b box) overlapsAny(others []box, most float32) bool {
 		}
 	}
 	return false
+}
+
+func bit(b bool) uint8 {
+	if b {
+		return 1
+	}
+	return 0
 }

@@ -5,17 +5,21 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/dynamic"
 )
 
 // dynamic offers the kernel for a node whose shapes depend on values. It works row-major on the CPU.
-// Its time is not known before a run, and is taken to be that of reading the inputs once in plain Go.
+// Its time is not known before a run, so each operator is taken to work on a few hundred boxes.
 func (s Site) dynamic() []Kernel {
-	const overhead, perElement = 20, 0.001 // microseconds
+	const perOperator, perElement = 15, 0.001 // microseconds
 	inOtherFormat := slices.ContainsFunc(slices.Concat(s.In, s.Out), func(t graph.Type) bool { return t.Format != formats.NCHW })
 	if s.Device != graph.CPU || s.From != graph.CPU || s.FusedIn || s.FusedOut || inOtherFormat && s.Op.Kind() != graph.RelayoutKind {
 		return nil
 	}
-	cost := float64(overhead)
+	cost := float64(perOperator)
+	if subgraph, ok := s.Op.(dynamic.Subgraph); ok {
+		cost *= float64(subgraph.Operators())
+	}
 	for _, t := range s.In {
 		cost += perElement * float64(t.Shape.Size())
 	}

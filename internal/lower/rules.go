@@ -92,6 +92,8 @@ func ruleOf(op graph.Op) rule {
 		return rule{task: slice, alias: sliced, perImage: len(op.Step) > 0 && op.Step[formats.N] == 1, strided: all}
 	case opr.Pad:
 		return rule{task: gather, writesRows: true, perImage: len(op.Before) > 0 && op.Before[formats.N] == 0, strided: all}
+	case opr.Broadcast:
+		return rule{task: broadcast, strided: all}
 	case opr.Mover:
 		return rule{task: gather, strided: all}
 	case opr.Resize: // a linear one may exchange axes
@@ -113,7 +115,7 @@ func ruleOf(op graph.Op) rule {
 
 func gridSample(op graph.Op, in []Operand, out Operand) (task.Task, bool) {
 	g, x, points := op.(opr.GridSample), in[0], in[1]
-	grid := task.Grid{Taps: g.Taps(), AlignCorners: g.AlignCorners, Along: g.Along}
+	grid := task.Grid{Taps: g.Taps(), AlignCorners: g.AlignCorners, Zeros: g.Border == opr.BorderConstant, Along: g.Along}
 	switch {
 	case len(x.Shape) == 5:
 		depth := x.Shape[2]
@@ -124,5 +126,9 @@ func gridSample(op graph.Op, in []Operand, out Operand) (task.Task, bool) {
 	case g.Mode == opr.Cubic:
 		return viewed(task.GridFilter{Grid: grid}, out, x, points), true
 	}
-	return viewed(task.GridSample{Grid: grid}, out, x, points), true
+	t := viewed(task.GridSample{Grid: grid}, out, x, points)
+	if o := &t.Out; o.Strides[task.H] == o.Strides[task.W]*o.Shape[task.W] { // all the points make one long row
+		o.Shape[task.H], o.Shape[task.W] = 1, o.Shape[task.H]*o.Shape[task.W]
+	}
+	return t, true
 }

@@ -21,6 +21,8 @@ type Engine interface {
 // Subgraph is an operator that stands for many, and has an engine run them.
 type Subgraph interface {
 	graph.DynamicEvaluator
+	// Operators returns how many it stands for.
+	Operators() int
 	Run(e Engine, in []*graph.Tensor) ([]*graph.Tensor, error)
 }
 

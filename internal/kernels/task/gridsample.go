@@ -6,6 +6,8 @@ type Grid struct {
 	Taps int
 	// AlignCorners puts -1 and 1 at the centres of the outer elements, rather than at their outer edges.
 	AlignCorners bool
+	// Zeros says that all beyond the edges reads zero.
+	Zeros bool
 	// Along returns the taps of a coordinate on an axis of n elements. An index of -1 reads zero.
 	Along func(coordinate float32, n int) (indices [4]int, weights [4]float32)
 }

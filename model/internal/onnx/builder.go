@@ -45,6 +45,8 @@ type builder struct {
 	doubles map[string][]float64
 	// asFloats holds the floats that integers were made from with no loss.
 	asFloats map[*value]*value
+	// negations holds the bools that others are the negation of.
+	negations map[*value]*value
 	// read holds the ONNX tensors that anything reads, and fed those that the caller gives.
 	read, fed map[string]bool
 	// castOnly holds the ONNX tensors that are read only by casts to float32.
@@ -76,7 +78,7 @@ func newBuilder(m *Model, budget *stored.Budget, nodes []*node, outputs []string
 		model: m, graph: &graph.Graph{Name: m.name, Metadata: m.Metadata()}, budget: budget,
 		values: map[string]*value{}, constants: map[*value]*graph.Tensor{}, placed: map[*value]*value{}, unfilled: map[*value]bool{},
 		dequantized: map[*value]quantized{}, unread: map[*value]bool{}, filesRead: map[string]bool{}, symbols: map[string]int{},
-		types: map[string]dataType{}, doubles: map[string][]float64{}, asFloats: map[*value]*value{},
+		types: map[string]dataType{}, doubles: map[string][]float64{}, asFloats: map[*value]*value{}, negations: map[*value]*value{},
 		read: namesRead(nodes, outputs), castOnly: namesOnlyCast(nodes, outputs), fed: map[string]bool{}, postponed: map[string]bool{},
 		lost: map[string]bool{}, noticed: map[string]bool{}, serial: map[string]int{},
 	}

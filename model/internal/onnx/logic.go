@@ -25,7 +25,9 @@ func compare(first opr.Relation, others ...opr.Relation) translator {
 func (b *builder) either(x, y *value) *value { return b.apply(opr.Where{}, x, x, y) }
 
 func (b *builder) not(x *value) *value {
-	return b.apply(opr.Compare{Mode: opr.Equal}, x, b.scalar(formats.Bool, 0))
+	y := b.apply(opr.Compare{Mode: opr.Equal}, x, b.scalar(formats.Bool, 0))
+	b.negations[y] = x
+	return y
 }
 
 func and(c *call) *value { return c.apply(opr.Where{}, c.input(0), c.operand(1), c.input(0)) }
@@ -40,7 +42,12 @@ func isNaN(c *call) *value {
 	return c.not(c.apply(opr.Compare{Mode: opr.Equal}, c.input(0), c.input(0)))
 }
 
-func where(c *call) *value { return c.apply(opr.Where{}, c.input(0), c.input(1), c.input(2)) }
+func where(c *call) *value {
+	if opposite := c.negations[c.input(0)]; opposite != nil {
+		return c.apply(opr.Where{}, opposite, c.input(2), c.input(1))
+	}
+	return c.apply(opr.Where{}, c.input(0), c.input(1), c.input(2))
+}
 
 func sign(c *call) *value {
 	x := c.input(0)

@@ -86,6 +86,14 @@ func (Tail) Layout(f formats.OprFormat, in, out []graph.Type) (inputs, outputs [
 // EvalDynamic implements graph.DynamicEvaluator.
 func (t Tail) EvalDynamic(in []*graph.Tensor) ([]*graph.Tensor, error) { return t.Run(nil, in) }
 
+// Operators implements dynamic.Subgraph.
+func (t Tail) Operators() (count int) {
+	if m, err := t.parsed(); err == nil {
+		walk(m.nodes, func(*node) { count++ })
+	}
+	return count
+}
+
 // Run implements dynamic.Subgraph. With no engine, the reference evaluator does the work.
 func (t Tail) Run(e dynamic.Engine, in []*graph.Tensor) ([]*graph.Tensor, error) {
 	m, err := t.parsed()

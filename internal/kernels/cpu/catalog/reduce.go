@@ -43,4 +43,9 @@ func reduceCost(s *Stage) float64 {
 	return cycles
 }
 
-func reducePortableCost(s *Stage) float64 { return 12 * float64(s.In[0].Shape.Size()) }
+func reducePortableCost(s *Stage) float64 {
+	if kind := s.Op.(task.Reduce).Kind; kind == task.ArgMax || kind == task.ArgMin {
+		return 6 * float64(s.In[0].Shape.Size())
+	}
+	return 12 * float64(s.In[0].Shape.Size())
+}

@@ -1,6 +1,7 @@
 package portable
 
 import (
+	encoding "encoding/binary"
 	"math/bits"
 
 	"github.com/x448/float16"
@@ -77,24 +78,64 @@ func Compare(t task.Task) Kernel {
 	return byElements(byType(t.In[0].DType, compare[int8], compare[uint8], compare[int32], compare[int64], compare[float32])(relation))
 }
 
+// compare takes x > y for y < x.
 func compare[T numeric](relation string) loop {
+	equal, swapped, mirrored := relation == "equal", relation == "greater", "equal"
+	if !equal {
+		relation, mirrored = "less", "greater"
+	}
 	return func(n int, out strided, in [3]strided) error {
-		if relation == "greater" {
+		if swapped {
 			in[0], in[1] = in[1], in[0]
 		}
 		holds, step := elementsOf[bool](out)
 		x, xStep := elementsOf[T](in[0])
 		y, yStep := elementsOf[T](in[1])
-		if relation == "equal" {
+		switch {
+		case step == 1 && xStep == 1 && yStep == 1:
+			compareLines(holds[:n], x[:n], y[:n], equal)
+		case step == 1 && xStep == 1 && yStep == 0:
+			compareWith(holds[:n], x[:n], y[0], relation)
+		case step == 1 && xStep == 0 && yStep == 1:
+			compareWith(holds[:n], y[:n], x[0], mirrored)
+		default:
 			for i := range n {
-				holds[i*step] = x[i*xStep] == y[i*yStep]
+				a, b := x[i*xStep], y[i*yStep]
+				holds[i*step] = a == b && equal || a < b && !equal
 			}
-			return nil
-		}
-		for i := range n {
-			holds[i*step] = x[i*xStep] < y[i*yStep]
 		}
 		return nil
+	}
+}
+
+func compareLines[T numeric](holds []bool, x, y []T, equal bool) {
+	x, y = x[:len(holds)], y[:len(holds)]
+	if equal {
+		for i := range holds {
+			holds[i] = x[i] == y[i]
+		}
+		return
+	}
+	for i := range holds {
+		holds[i] = x[i] < y[i]
+	}
+}
+
+func compareWith[T numeric](holds []bool, x []T, y T, relation string) {
+	holds = holds[:len(x)]
+	switch relation {
+	case "equal":
+		for i, v := range x {
+			holds[i] = v == y
+		}
+	case "less":
+		for i, v := range x {
+			holds[i] = v < y
+		}
+	default:
+		for i, v := range x {
+			holds[i] = v > y
+		}
 	}
 }
 
@@ -121,9 +162,33 @@ func choose[T uint8 | uint16 | uint32 | uint64](n int, out strided, in [3]stride
 	x, xStep := elementsOf[T](in[1])
 	y, yStep := elementsOf[T](in[2])
 	tests, testStep := in[0].data, in[0].step
-	for i := range n {
-		mask := -T(min(tests[i*testStep], 1)) // no branch, as a mask of scores may be random
-		dst[i*step] = x[i*xStep]&mask | y[i*yStep]&^mask
+	for i := 0; i < n; {
+		// Masks are mostly long runs, which are copied whole. Any other element takes no branch, as it may be random.
+		if run := sameBools(tests[i*testStep:], testStep, n-i); run > 0 && tests[i*testStep] != 0 {
+			moveRun(dst[i*step:], step, x[i*xStep:], xStep, run)
+			i += run
+		} else if run > 0 {
+			moveRun(dst[i*step:], step, y[i*yStep:], yStep, run)
+			i += run
+		}
+		for end := min(i+shortestRun, n); i < end; i++ {
+			mask := -T(min(tests[i*testStep], 1))
+			dst[i*step] = x[i*xStep]&mask | y[i*yStep]&^mask
+		}
 	}
 	return nil
+}
+
+const shortestRun = 16
+
+// sameBools returns how many of n bools, a step apart, are sure to equal the first. It counts in whole words.
+func sameBools(bools []byte, step, n int) (run int) {
+	if step == 0 {
+		return n
+	}
+	all := 0x0101010101010101 * uint64(bools[0])
+	for step == 1 && run+8 <= n && encoding.NativeEndian.Uint64(bools[run:]) == all {
+		run += 8
+	}
+	return run
 }

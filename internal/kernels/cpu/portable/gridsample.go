@@ -27,11 +27,16 @@ func GridTaps(taps []Taps, tile *task.Task, at task.Index, buffers [][]byte) err
 		t, pointX, pointY := &taps[i], coordinates[2*i], coordinates[2*i+1]
 		t.Outside = 0
 		x, y := (float32((pointX+1)*spanX)-shift)/2, (float32((pointY+1)*spanY)-shift)/2
-		if op.Taps == 2 && y >= 0 && x >= 0 && y < float32(height-1) && x < float32(width-1) {
+		switch {
+		case op.Taps != 2:
+		case y >= 0 && x >= 0 && y < float32(height-1) && x < float32(width-1):
 			row, column := int(y), int(x)
 			first := base + row*down + column*right
 			t.Offsets = [4]int{first, first + right, first + down, first + down + right}
 			t.Weights = sample.Weights(sample.Span{Fraction: y - float32(row)}, sample.Span{Fraction: x - float32(column)})
+			continue
+		case op.Zeros && (y < -1 || x < -1 || y > float32(height) || x > float32(width)):
+			t.Offsets, t.Weights = [4]int{base, base, base, base}, [4]float32{}
 			continue
 		}
 		rows, rowWeights := op.Along(pointY, height)

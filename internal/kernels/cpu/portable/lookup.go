@@ -13,61 +13,73 @@ type indexer struct {
 	task.Lookup
 	// The indices and the other view, which is the result or the updates, have one shape.
 	data, indices, other task.View
+	// own is the data with no stride along the indexed axis.
+	own task.View
 	// along is the axis that lines run along.
 	along int
 }
 
 func newIndexer(l task.Lookup, data, indices, other task.View) *indexer {
-	x := &indexer{Lookup: l, data: data, indices: indices, other: other, along: task.W}
-	for x.along > 0 && other.Shape[x.along] == 1 { // the last axis keeps updates in row-major order
-		x.along--
-	}
+	x := &indexer{Lookup: l, data: data, indices: indices, other: other, along: longest(&other)}
+	x.own = data
+	x.own.Strides[l.Axis] = 0
 	return x
 }
 
-// each calls move, in row-major order, with runs of n elements that lie evenly in both the data and
-// the other view. Positions and steps count elements.
-func (x *indexer) each(buffers [][]byte, move func(at, step, otherAt, otherStep, n int)) error {
-	if x.indices.DType == formats.Int32 {
-		return eachIndexed(x, raw.Slice[int32](memory(&x.indices, buffers)), move)
+// indexScratch holds the positions of a line.
+const indexScratch = lineLength * 8
+
+// each calls move for each line, with the position of each of its elements in the data, and with that
+// of its first in the other view. If one index serves the whole line, it gives only the first's position.
+// Along the indexed axis, lines and their elements come in order.
+func (x *indexer) each(buffers [][]byte, scratch []byte, move func(positions []int64, otherAt, n int)) (err error) {
+	length, shared := lineLength, x.indices.Strides[x.along] == 0
+	if shared {
+		length = x.other.Shape[x.along]
 	}
-	return eachIndexed(x, raw.Slice[int64](memory(&x.indices, buffers)), move)
+	indices := memory(&x.indices, buffers)
+	lines(task.Whole(x.other.Shape), x.along, length, func(at task.Index, n int) {
+		positions := raw.Slice[int64](scratch)[:1]
+		if !shared {
+			positions = positions[:n]
+		}
+		switch {
+		case err != nil:
+			return
+		case x.indices.DType == formats.Int32:
+			err = locate(x, positions, raw.Slice[int32](indices)[position(&x.indices, at):], position(&x.own, at))
+		default:
+			err = locate(x, positions, raw.Slice[int64](indices)[position(&x.indices, at):], position(&x.own, at))
+		}
+		if err == nil {
+			move(positions, position(&x.other, at), n)
+		}
+	})
+	return err
 }
 
-func eachIndexed[I int32 | int64](x *indexer, indices []I, move func(at, step, otherAt, otherStep, n int)) error {
-	shape, own := x.other.Shape, x.data.Strides
-	own[x.Axis] = 0
-	length, run := shape[x.along], 1
-	if shape[x.along] = 1; x.indices.Strides[x.along] == 0 { // one index serves the whole line
-		run = length
+func locate[I int32 | int64](x *indexer, positions []int64, indices []I, first int) error {
+	step, indexStep, stride := x.own.Strides[x.along], x.indices.Strides[x.along], int64(x.data.Strides[x.Axis])
+	for i := range positions {
+		positions[i] = int64(first + i*step)
 	}
-	step, indexStep, otherStep := own[x.along], x.indices.Strides[x.along], x.other.Strides[x.along]
-	for line := range shape.Size() {
-		var at task.Index
-		for axis, rest := task.W, line; axis >= 0; axis-- {
-			at[axis], rest = rest%shape[axis], rest/shape[axis]
-		}
-		first, firstIndex, firstOther := at[0]*own[0]+at[1]*own[1]+at[2]*own[2]+at[3]*own[3], position(&x.indices, at), position(&x.other, at)
-		for i := 0; i < length; i += run {
-			row := 0
-			for j, extent := range x.Extents {
-				index := int64(indices[firstIndex+i*indexStep+j])
-				if index < -int64(extent) || index >= int64(extent) {
-					return fmt.Errorf("index %d is outside an axis of %d", index, extent)
-				}
-				if index < 0 {
-					index += int64(extent)
-				}
-				row = row*extent + int(index)
+	for j := len(x.Extents) - 1; j >= 0; j-- {
+		extent := int64(x.Extents[j])
+		for i := range positions {
+			given := int64(indices[i*indexStep+j])
+			index := given + extent&(given>>63)
+			if uint64(index) >= uint64(extent) {
+				return fmt.Errorf("index %d is outside an axis of %d", given, extent)
 			}
-			move(first+i*step+row*x.data.Strides[x.Axis], step, firstOther+i*otherStep, otherStep, run)
+			positions[i] += index * stride
 		}
+		stride *= extent
 	}
 	return nil
 }
 
 func moveRun[T raw.Element](dst []T, to int, src []T, from, n int) {
-	if to == 1 && from == 1 && n > 1 {
+	if to == 1 && from == 1 {
 		copy(dst[:n], src)
 		return
 	}
@@ -78,14 +90,23 @@ func moveRun[T raw.Element](dst []T, to int, src []T, from, n int) {
 
 // Lookup prepares a task.Lookup.
 func Lookup(t task.Task) Kernel {
-	return Kernel{Bind: bySize(t.Out.DType, bindLookup[uint8], bindLookup[uint16], bindLookup[uint32], bindLookup[uint64])}
+	return Kernel{bySize(t.Out.DType, bindLookup[uint8], bindLookup[uint16], bindLookup[uint32], bindLookup[uint64]), indexScratch}
 }
 
 func bindLookup[T raw.Element](tile task.Task) Call {
 	x := newIndexer(tile.Op.(task.Lookup), tile.In[0], tile.In[1], tile.Out)
-	return func(buffers [][]byte, _ []byte) error {
+	step := x.other.Strides[x.along]
+	return func(buffers [][]byte, scratch []byte) error {
 		data, out := raw.Slice[T](memory(&x.data, buffers)), raw.Slice[T](memory(&x.other, buffers))
-		return x.each(buffers, func(at, step, to, toStep, n int) { moveRun(out[to:], toStep, data[at:], step, n) })
+		return x.each(buffers, scratch, func(positions []int64, to, n int) {
+			if len(positions) < n {
+				moveRun(out[to:], step, data[positions[0]:], x.own.Strides[x.along], n)
+				return
+			}
+			for i, at := range positions {
+				out[to+i*step] = data[at]
+			}
+		})
 	}
 }
 
@@ -93,9 +114,9 @@ func bindLookup[T raw.Element](tile task.Task) Call {
 func Scatter(t task.Task) Kernel {
 	d := t.Out.DType
 	if d == formats.Float16 { // which takes no reduction
-		return Kernel{Bind: bindScatter[uint16]}
+		return Kernel{bindScatter[uint16], indexScratch}
 	}
-	return Kernel{Bind: byType(d, bindScatter[int8], bindScatter[uint8], bindScatter[int32], bindScatter[int64], bindScatter[float32])}
+	return Kernel{byType(d, bindScatter[int8], bindScatter[uint8], bindScatter[int32], bindScatter[int64], bindScatter[float32]), indexScratch}
 }
 
 func bindScatter[T numeric | uint16](tile task.Task) Call {
@@ -105,19 +126,25 @@ func bindScatter[T numeric | uint16](tile task.Task) Call {
 		reduction = "max"
 	}
 	combine := map[string]func(x, y T) T{
+		"":    func(_, y T) T { return y },
 		"add": func(x, y T) T { return x + y }, "mul": func(x, y T) T { return x * y },
 		"min": func(x, y T) T { return min(x, y) }, "max": func(x, y T) T { return max(x, y) },
 	}[reduction]
-	return func(buffers [][]byte, _ []byte) error {
+	step, fromStep := x.own.Strides[x.along], x.other.Strides[x.along]
+	return func(buffers [][]byte, scratch []byte) error {
 		out, updates := raw.Slice[T](memory(&x.data, buffers)), raw.Slice[T](memory(&x.other, buffers))
 		copy(out[:tile.Out.Shape.Size()], raw.Slice[T](memory(&tile.In[0], buffers)))
-		return x.each(buffers, func(at, step, from, fromStep, n int) {
-			if combine == nil {
-				moveRun(out[at:], step, updates[from:], fromStep, n)
+		return x.each(buffers, scratch, func(positions []int64, from, n int) {
+			if len(positions) < n && reduction == "" {
+				moveRun(out[positions[0]:], step, updates[from:], fromStep, n)
 				return
 			}
 			for i := range n {
-				out[at+i*step] = combine(out[at+i*step], updates[from+i*fromStep])
+				at := int(positions[0]) + i*step
+				if i < len(positions) {
+					at = int(positions[i])
+				}
+				out[at] = combine(out[at], updates[from+i*fromStep])
 			}
 		})
 	}

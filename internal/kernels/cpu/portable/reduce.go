@@ -2,8 +2,10 @@ package portable
 
 import (
 	"math"
+	"slices"
 
 	"github.com/layoutopt/layoutopt/internal/base/raw"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/recipe"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
@@ -16,6 +18,9 @@ type reducer struct {
 
 func bindReduce(tile task.Task) Call {
 	r := &reducer{epilogue: newEpilogue(tile), Reduce: tile.Op.(task.Reduce)}
+	if r.Kind == task.ArgMax || r.Kind == task.ArgMin {
+		return bindFind(tile)
+	}
 	kept, fibre := tile.In[0].Shape, task.Index{1, 1, 1, 1}
 	for axis, reduced := range r.Axes {
 		if reduced {
@@ -62,10 +67,6 @@ func (r *reducer) rewrite(b task.Box, buffers [][]byte, scratch []byte, f func(x
 }
 
 func (r *reducer) reduce(b task.Box, buffers [][]byte, scratch []byte) {
-	if r.Kind == task.ArgMax || r.Kind == task.ArgMin {
-		r.find(b, buffers, scratch)
-		return
-	}
 	sum, least, greatest := 0.0, math.Inf(1), math.Inf(-1)
 	r.fold(b, buffers, scratch, func(x float64) { sum, least, greatest = sum+x, min(least, x), max(greatest, x) })
 	give := func(x float64, factor float32) {
@@ -102,17 +103,52 @@ func (r *reducer) reduce(b task.Box, buffers [][]byte, scratch []byte) {
 	}
 }
 
-// find stores the index of the greatest or the least element. A NaN neither wins nor loses.
-func (r *reducer) find(b task.Box, buffers [][]byte, scratch []byte) {
-	index, found, best := int64(0), int64(0), 0.0
-	r.fold(b, buffers, scratch, func(x float64) {
-		if r.Kind == task.ArgMin {
-			x = -x
+// bindFind returns the call that stores the index of each fibre's greatest or least element. A NaN neither
+// wins nor loses. It reads along whichever axis lies innermost: one fibre at a time, or many side by side.
+func bindFind(tile task.Task) Call {
+	op, in, out := tile.Op.(task.Reduce), &tile.In[0], &tile.Out
+	reduced, along, sign := max(slices.Index(op.Axes[:], true), 0), longest(in), float32(1)
+	if op.Kind == task.ArgMin {
+		sign = -1
+	}
+	extent := in.Shape[reduced] / out.Shape[reduced]
+	return func(buffers [][]byte, scratch []byte) error {
+		src, dst := memory(in, buffers), raw.Slice[int64](memory(out, buffers))
+		lines(task.Whole(out.Shape), along, lineLength, func(first task.Index, n int) {
+			best, found, at := values(scratch, n), words(line(scratch, int(recipe.Y), n)), first
+			for at[reduced] < first[reduced]+extent {
+				index := uint32(at[reduced] - first[reduced])
+				if along == reduced && extent > 1 {
+					x := spare(scratch, min(lineLength, extent-int(index)))
+					read(x, in, src, at, along)
+					best[0], found[0] = findAlong(x, sign, op.Last, index, best[0], found[0])
+					at[reduced] += len(x)
+					continue
+				}
+				read(spare(scratch, n), in, src, at, along)
+				for i, x := range spare(scratch, n) {
+					if x *= sign; x > best[i] || index == 0 || op.Last && x == best[i] {
+						best[i], found[i] = x, index
+					}
+				}
+				at[reduced]++
+			}
+			for _, index := range found {
+				dst[position(out, first)] = int64(index)
+				first[along]++
+			}
+		})
+		cleanPadding(out, memory(out, buffers))
+		return nil
+	}
+}
+
+// findAlong takes the elements of one fibre from that index on into its best so far.
+func findAlong(elements []float32, sign float32, last bool, first uint32, best float32, found uint32) (float32, uint32) {
+	for i, x := range elements {
+		if x *= sign; x > best || first+uint32(i) == 0 || last && x == best {
+			best, found = x, first+uint32(i)
 		}
-		if index == 0 || x > best || r.Last && x == best {
-			found, best = index, x
-		}
-		index++
-	})
-	raw.Slice[int64](memory(&r.Out, buffers))[position(&r.Out, b.First())] = found
+	}
+	return best, found
 }
