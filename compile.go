@@ -1,6 +1,7 @@
 package layoutopt
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,7 +16,8 @@ import (
 //
 // A saved plan is compiled as it is, unless an option asks for another: a target, a GPU, a preferred
 // format, a layout context, a placement, a pin, a port, costs, tuning, or an instruction set, a precision
-// or outputs that differ from its own. Where this processor lacks one of its kernels, it is planned again with a notice.
+// or outputs that differ from its own. Where this processor or GPU lacks one of its kernels,
+// it is planned again with a notice.
 func Compile(ctx context.Context, m *Model, options ...Option) (*Program, error) {
 	r, err := newRequest(ctx, m, options)
 	if err != nil {
@@ -32,18 +34,22 @@ func Compile(ctx context.Context, m *Model, options ...Option) (*Program, error)
 	if err != nil {
 		return nil, err
 	}
+	defer r.notifyOfGPU(machine)
 	if r.keepsSavedPlan() {
 		p, err := r.generate(ctx, r.graph)
 		if !errors.Is(err, dispatch.ErrLacksKernel) {
 			return p, err
 		}
-		r.notify(fmt.Sprintf("%v; planning again for %s", err, machine.ISA))
+		lostKernels(&machine, err)
+		r.notify(fmt.Sprintf("%v; planning again for %s", err, cmp.Or(machine.GPU, machine.ISA)))
 	}
-	result, err := r.optimize(ctx, machine)
-	if err != nil {
-		return nil, err
-	}
-	return r.generate(ctx, result.Graph)
+	return withSoundKernels(r, machine, func(machine profiles.Machine) (*Program, error) {
+		result, err := r.optimize(ctx, machine)
+		if err != nil {
+			return nil, err
+		}
+		return r.generate(ctx, result.Graph)
+	})
 }
 
 func (r *request) generate(ctx context.Context, planned *graph.Graph) (*Program, error) {

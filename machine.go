@@ -2,6 +2,7 @@ package layoutopt
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 
 	"github.com/layoutopt/layoutopt/dispatch"
@@ -31,6 +32,9 @@ func builtInOr(target, otherwise profiles.Target) profiles.Target {
 	return otherwise
 }
 
+// typicalCapability is that of a CUDA device that is planned for without a name. Its kernels run on every later one.
+const typicalCapability = 86
+
 // describedMachine returns the machine for a plan that need not run here.
 // Unless the target is Host, it is the same wherever it is asked for.
 func (r *request) describedMachine() (profiles.Machine, error) {
@@ -42,6 +46,9 @@ func (r *request) describedMachine() (profiles.Machine, error) {
 		return r.presentMachine()
 	}
 	m := profiles.Machine{Target: target, ISA: r.isa, GPU: r.gpu, Threads: r.threads}
+	if target == profiles.CUDA && r.gpu == "" {
+		m.Capability = typicalCapability
+	}
 	if r.target == "" && target == r.saved.target {
 		m.ISA = cmp.Or(m.ISA, string(r.saved.isa))
 	}
@@ -73,5 +80,41 @@ func (r *request) presentMachine() (profiles.Machine, error) {
 		return m, fmt.Errorf("this machine cannot run target %s: %w", target, err)
 	}
 	m.Target, m.GPU = target, cmp.Or(r.gpu, present)
-	return m, nil
+	m.Capability, _, err = dispatch.GPUCapability(target)
+	return m, err
+}
+
+// lostKernels reports whether err came from a GPU's kernels failing their known-answer check just now.
+// If so, it takes them out of m.
+func lostKernels(m *profiles.Machine, err error) bool {
+	if !errors.Is(err, dispatch.ErrLacksKernel) || m.Target.Device() == graph.CPU {
+		return false
+	}
+	capability, _, failure := dispatch.GPUCapability(m.Target)
+	if failure != nil || capability == m.Capability {
+		return false
+	}
+	m.Capability = capability
+	return true
+}
+
+// withSoundKernels calls try, and calls it once more if it finds that the tensor-core kernels are faulty.
+func withSoundKernels[T any](r *request, m profiles.Machine, try func(profiles.Machine) (T, error)) (T, error) {
+	result, err := try(m)
+	if !lostKernels(&m, err) {
+		return result, err
+	}
+	r.notify(fmt.Sprintf("%v; planning again without tensor cores", err))
+	return try(m)
+}
+
+// notifyOfGPU passes on what the GPU of a compiled plan is doing without.
+func (r *request) notifyOfGPU(m profiles.Machine) {
+	if r.reference || m.Target.Device() == graph.CPU {
+		return
+	}
+	_, notices, _ := dispatch.GPUCapability(m.Target) // which has been opened
+	for _, notice := range notices {
+		r.notify(notice)
+	}
 }

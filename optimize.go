@@ -26,7 +26,7 @@ func Optimize(ctx context.Context, m *Model, options ...Option) (*gopt.Result, e
 	if err != nil {
 		return nil, err
 	}
-	return r.optimize(ctx, machine)
+	return withSoundKernels(r, machine, func(machine profiles.Machine) (*gopt.Result, error) { return r.optimize(ctx, machine) })
 }
 
 // WriteSites writes, as CSV, every choice that a table for [WithCosts] can price under the same options.
@@ -62,6 +62,10 @@ func (r *request) optimize(ctx context.Context, machine profiles.Machine) (*gopt
 	if r.table != nil && (r.tune || r.profile != "") {
 		return nil, errors.New("costs come from a table or from tuning, not from both")
 	}
+	if r.tf32 && machine.Target != profiles.CUDA {
+		return nil, fmt.Errorf("precision TF32 needs target %s", profiles.CUDA)
+	}
+	machine.TF32 = r.tf32 || r.saved.tf32 && !r.precisionAsked
 	layouts, err := r.layoutsFor(machine.Target)
 	if err != nil {
 		return nil, err
@@ -72,6 +76,9 @@ func (r *request) optimize(ctx context.Context, machine profiles.Machine) (*gopt
 	}
 	if r.gpu != "" && costs.GuessesGPU() {
 		r.notify(fmt.Sprintf("there is no description of the GPU %q, so the plan is for a generic one", r.gpu))
+	}
+	if machine.TF32 && machine.Target == profiles.CUDA && !costs.UsesTF32() {
+		r.notify(fmt.Sprintf("the GPU %q is not known to have TF32, so products stay float32", machine.GPU))
 	}
 	var result *gopt.Result
 	pass := r.passOptions()

@@ -100,6 +100,13 @@ func WithPrecision(precision formats.DType) Option {
 	return func(r *request) { r.precision, r.precisionAsked = precision, true }
 }
 
+// WithTF32 lets CUDA's convolutions and matrix products round their float32 operands to TF32, which keeps
+// 10 bits of fraction, so that tensor cores can take them. Tensors and sums stay float32. It is never
+// the default, but a saved plan keeps it unless [WithPrecision] is given.
+func WithTF32(tf32 bool) Option {
+	return func(r *request) { r.tf32 = tf32 }
+}
+
 // WithLayoutContext takes the place of the target's own table of formats. Without [WithCosts],
 // the kernels and costs remain the target's, so the context must be for the same device.
 func WithLayoutContext(c *gopt.LayoutTransformContext) Option {

@@ -56,6 +56,10 @@ func (p *Program) Run(ctx context.Context, inputs ...*Tensor) ([]*Tensor, error)
 	}
 	converted := make([]*Tensor, len(inputs))
 	for i, port := range p.graph.Inputs {
+		if inputs[i] != nil && inputs[i].DeviceAddress != 0 {
+			converted[i] = inputs[i]
+			continue
+		}
 		if err := port.Value.Accepts(inputs[i]); err != nil {
 			return nil, fmt.Errorf("input %q: %w", port.Name, err)
 		}
@@ -81,6 +85,11 @@ func (p *Program) RunInto(ctx context.Context, inputs, outputs []*Tensor) error 
 // Time is RunInto that also stores how long each node of [Program.Graph] took.
 func (p *Program) Time(ctx context.Context, inputs, outputs []*Tensor, times []time.Duration) error {
 	return p.code.Time(ctx, inputs, outputs, times)
+}
+
+// TimeDevice is RunInto that returns the time of the GPU's kernels, without transfers. It is 0 for a plan that has none.
+func (p *Program) TimeDevice(ctx context.Context, inputs, outputs []*Tensor) (time.Duration, error) {
+	return p.code.TimeDevice(ctx, inputs, outputs)
 }
 
 // Observe is RunInto that also shows a copy of each value that is written out whole on the CPU.

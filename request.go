@@ -36,6 +36,7 @@ type request struct {
 
 	precision      formats.DType
 	precisionAsked bool
+	tf32           bool
 
 	onNotice   func(string)
 	onProgress func(done, total int)

@@ -8,6 +8,7 @@ import (
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/catalog"
+	gpucatalog "github.com/layoutopt/layoutopt/internal/kernels/gpu/catalog"
 	"github.com/layoutopt/layoutopt/model"
 	"github.com/layoutopt/layoutopt/profiles"
 )
@@ -19,6 +20,8 @@ type savedPlan struct {
 	isa asm.ISA
 	// precision is float16 if a GPU stores anything in that.
 	precision formats.DType
+	// tf32 says that a kernel rounds its operands to TF32.
+	tf32 bool
 }
 
 // findSavedPlan looks past a cut, which drops a plan but should not change what it is for.
@@ -42,6 +45,9 @@ func savedPlanOf(g *graph.Graph) savedPlan {
 		if kernel, err := catalog.Parse(n.Plan.Kernel); err == nil {
 			named[kernel.ISA] = true
 		}
+		if kernel, err := gpucatalog.Parse(n.Plan.Kernel); err == nil && kernel.TF32 {
+			saved.tf32 = true
+		}
 		if slices.ContainsFunc(n.Outputs, func(v *graph.Value) bool { return v.Device != graph.CPU && v.DType == formats.Float16 }) {
 			saved.precision = formats.Float16
 		}
@@ -60,7 +66,7 @@ func (r *request) keepsSavedPlan() bool {
 	if r.placement != "" || len(r.pins) > 0 || len(r.ports) > 0 || r.table != nil {
 		return false
 	}
-	if r.precisionAsked && r.precision != r.saved.precision {
+	if r.precisionAsked && r.precision != r.saved.precision || (r.precisionAsked || r.tf32) && r.tf32 != r.saved.tf32 {
 		return false
 	}
 	asked := asm.ISA(strings.ToLower(r.isa))

@@ -16,6 +16,7 @@ import (
 
 // bind turns groups into steps, those of a loop once for each image.
 func (c *compiler) bind(g *graph.Graph) error {
+	c.bindDeviceInputs(g)
 	var looped []func(images task.Span)
 	for i, gr := range c.groups {
 		if err := c.ctx.Err(); err != nil {
@@ -49,13 +50,12 @@ func (c *compiler) bind(g *graph.Graph) error {
 // bindGroup returns what appends a group's step for some images.
 func (c *compiler) bindGroup(gr group) (func(images task.Span), error) {
 	n, p := c.Nodes[gr.nodes.From], c.program
-	if gr.nodes.Len() == 1 {
-		switch _, constant := n.Op.(opr.Constant); {
-		case n.Plan.Device != graph.CPU || isTransfer(n):
-			return func(task.Span) {}, c.bindDevice(gr.nodes.From)
-		case isInterpreted(n) && !constant: // runs share a constant, so none may write it
-			return func(task.Span) { p.steps = append(p.steps, c.referenceStep(gr)) }, nil
-		}
+	_, constant := n.Op.(opr.Constant)
+	switch {
+	case n.Plan.Device != graph.CPU || isTransfer(n):
+		return func(task.Span) {}, c.bindDevice(gr)
+	case gr.nodes.Len() == 1 && isInterpreted(n) && !constant: // runs share a constant, so none may write it
+		return func(task.Span) { p.steps = append(p.steps, c.referenceStep(gr)) }, nil
 	}
 	pipelines, owners, err := c.pipelines(gr)
 	if err != nil {
@@ -162,11 +162,15 @@ func (c *compiler) tasks(i int) ([]task.Task, error) {
 	return tasks, nil
 }
 
-// copyOutputs fills the outputs that could not be written in place: inputs, constants and repeats.
+// copyOutputs fills the outputs that could not be written in place: inputs, constants, repeats and those on a GPU.
 func (c *compiler) copyOutputs(g *graph.Graph) {
 	for i, port := range g.Outputs {
 		from, buffer := c.operand(port.Value), firstPort+task.Buffer(len(g.Inputs)+i)
 		if from.Buffer == buffer || port.Value.Dynamic || port.Value.Bytes() == 0 {
+			continue
+		}
+		if port.Value.Device != graph.CPU {
+			c.bindDeviceOutput(port, buffer)
 			continue
 		}
 		bytes := task.Dense(formats.Uint8, task.Index{1, 1, 1, port.Value.Bytes()}, formats.NCHW)

@@ -98,13 +98,21 @@ type compiler struct {
 	substitutes map[int]string
 
 	device      graph.Device // the GPU, if any
-	deviceSteps []backend.Command
+	commands    []backend.Command
 	deviceBytes int
 }
 
 // survey checks that every kernel can run here.
 func (c *compiler) survey(g *graph.Graph) error {
 	c.isa = asm.Go
+	for _, port := range g.Inputs {
+		if d := port.Value.Device; d != graph.CPU {
+			if cmp.Or(c.device, d) != d {
+				return fmt.Errorf("the plan uses both %s and %s", c.device, d)
+			}
+			c.device = d
+		}
+	}
 	for _, n := range g.Nodes {
 		if err := checkDynamic(n); err != nil {
 			return err
@@ -189,7 +197,7 @@ func (c *compiler) afford(sizes ...int) error {
 func (c *compiler) finish(*graph.Graph) (err error) {
 	p := c.program
 	if c.device != "" {
-		if p.device, err = compileDevice(c.device, c.deviceSteps, c.deviceBytes); err != nil {
+		if p.device, err = compileDevice(c.device, c.commands, c.deviceBytes); err != nil {
 			return err
 		}
 	}

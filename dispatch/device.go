@@ -10,28 +10,44 @@ import (
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
-// bindDevice adds a GPU node or a transfer. Those that follow each other make one step, which a
-// back end may replay as a whole.
-func (c *compiler) bindDevice(i int) error {
-	n := c.Nodes[i]
-	next, err := c.deviceStep(i)
-	if err != nil || next.Transfer == nil && len(next.Tasks) == 0 {
-		return err
+// bindDevice adds a transfer, a GPU node, or nodes that share a kernel.
+func (c *compiler) bindDevice(gr group) error {
+	for i := gr.nodes.From; i < gr.nodes.To; i++ {
+		n := c.Nodes[i]
+		if gr.nodes.Len() > 1 && (n.Plan.Device != graph.CUDA || isTransfer(n) || isView(n)) {
+			return n.Errorf("it cannot be fused")
+		}
+		command, err := c.deviceCommand(i)
+		if err != nil {
+			return err
+		}
+		if command.Transfer == nil && len(command.Tasks) == 0 {
+			continue
+		}
+		s := c.addCommand(i, command)
+		if s.nodes.Len() == 0 {
+			s.nodes.From = i
+		}
+		s.nodes.To = i + 1
+		if n.Outputs[0].Device == graph.CPU {
+			s.results = append(s.results, c.located(n.Outputs)...)
+		}
 	}
-	steps := &c.program.steps
-	if len(*steps) == 0 || (*steps)[len(*steps)-1].kind != onDevice {
-		*steps = append(*steps, step{kind: onDevice, number: len(c.deviceSteps), nodes: task.Span{From: i}})
-	}
-	s := &(*steps)[len(*steps)-1]
-	s.nodes.To, s.owners = i+1, append(s.owners, i)
-	if n.Outputs[0].Device == graph.CPU {
-		s.results = append(s.results, c.located(n.Outputs)...)
-	}
-	c.deviceSteps = append(c.deviceSteps, next)
 	return nil
 }
 
-func (c *compiler) deviceStep(i int) (backend.Command, error) {
+// addCommand returns the command's step. Commands that follow each other share one, which a back end may replay as a whole.
+func (c *compiler) addCommand(owner int, command backend.Command) *step {
+	steps := &c.program.steps
+	if len(*steps) == 0 || (*steps)[len(*steps)-1].kind != onDevice {
+		*steps = append(*steps, step{kind: onDevice, number: len(c.commands)})
+	}
+	s := &(*steps)[len(*steps)-1]
+	s.owners, c.commands = append(s.owners, owner), append(c.commands, command)
+	return s
+}
+
+func (c *compiler) deviceCommand(i int) (backend.Command, error) {
 	n := c.Nodes[i]
 	s := backend.Command{Node: n.Name, Kernel: n.Plan.Kernel}
 	if isTransfer(n) {
@@ -60,12 +76,12 @@ func deviceCopy(d graph.Device, tasks []task.Task) string {
 	return catalog.Kernel{Family: catalog.Copy, DType: tasks[0].In[0].DType, API: catalog.API(d), Knobs: knobs}.String()
 }
 
-func compileDevice(d graph.Device, steps []backend.Command, arenaBytes int) (backend.Program, error) {
+func compileDevice(d graph.Device, commands []backend.Command, arenaBytes int) (backend.Program, error) {
 	device, err := backend.Open(d)
 	if err != nil {
 		return nil, err
 	}
-	program, err := device.Compile(steps, arenaBytes)
+	program, err := device.Compile(commands, arenaBytes)
 	if errors.Is(err, backend.ErrLacksKernel) {
 		return nil, fmt.Errorf("%w: %s: %w", ErrLacksKernel, device.Name(), err)
 	}

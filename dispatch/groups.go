@@ -7,6 +7,7 @@ import (
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 	"github.com/layoutopt/layoutopt/internal/lower"
+	"github.com/layoutopt/layoutopt/profiles"
 )
 
 // A group is nodes that run as one step: a single node, or a fused chain.
@@ -19,12 +20,18 @@ type group struct {
 func groupsOf(g *graph.Graph, cacheBytes int) []group {
 	var groups []group
 	for i, first := 0, 0; i < len(g.Nodes); i++ {
-		if outputs := g.Nodes[i].Outputs; len(outputs) != 1 || !outputs[0].Fused {
+		if outputs := g.Nodes[i].Outputs; len(outputs) != 1 || !outputs[0].Fused && !sumsNext(g, i) {
 			groups, first = append(groups, group{nodes: task.Span{From: first, To: i + 1}}), i+1
 		}
 	}
 	findLoops(g, groups, cacheBytes)
 	return groups
+}
+
+// sumsNext reports whether a node's kernel also does the work of the next, which then must not be
+// given memory that the first still reads.
+func sumsNext(g *graph.Graph, i int) bool {
+	return i+1 < len(g.Nodes) && g.Nodes[i].Plan.Device == graph.CUDA && g.Nodes[i+1].Plan.Device == graph.CUDA && profiles.SiteOf(g.Nodes[i+1]).SummedIn
 }
 
 // mostLoopSteps bounds a loop, which is written out as a step for each image of each group.

@@ -68,12 +68,15 @@ func newPlacement(g *graph.Graph, groups []group) *placement {
 	}
 	p.survey()
 	for i, port := range slices.Concat(g.Inputs, g.Outputs) {
-		if v := port.Value; i < len(g.Inputs) || p.free(v) {
+		switch v := port.Value; {
+		case v.Device == graph.CPU && (i < len(g.Inputs) || p.free(v)):
 			p.own(v, firstPort+task.Buffer(i))
+		case i < len(g.Inputs):
+			p.own(v, backend.Arena).live.To = p.lastUse[v] + 1
 		}
 	}
 	for _, port := range g.Outputs {
-		if at, placed := p.places[port.Value]; placed && isAlias(port.Value.Producer) {
+		if at, placed := p.places[port.Value]; placed && port.Value.Device == graph.CPU && isAlias(port.Value.Producer) {
 			p.placeSource(port.Value.Producer, at)
 		}
 	}

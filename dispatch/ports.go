@@ -22,7 +22,11 @@ func checkPorts(side string, ports []graph.Port, tensors []*graph.Tensor) error 
 	}
 	for i, port := range ports {
 		t, v := tensors[i], port.Value
-		if err := v.Accepts(t); err != nil {
+		accepts := (*graph.Value).Accepts
+		if t != nil && t.DeviceAddress != 0 {
+			accepts = checkOnDevice
+		}
+		if err := accepts(v, t); err != nil {
 			return fmt.Errorf("%s %q: %w", side, port.Name, err)
 		}
 		if t.Format.For(t.Shape) != v.Format {
@@ -47,10 +51,10 @@ func (r *run) checkOverlaps(in, out []*graph.Tensor) error {
 		}
 	}
 	for _, t := range in {
-		add(t.Data, -1)
+		add(bufferOf(t), -1)
 	}
 	for i, t := range out {
-		add(t.Data, i)
+		add(bufferOf(t), i)
 	}
 	slices.SortFunc(r.ranges, func(a, b addressRange) int { return cmp.Compare(a.from, b.from) })
 	furthest := addressRange{output: -1}

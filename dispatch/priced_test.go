@@ -78,7 +78,7 @@ func checkLowering(t *testing.T, g *graph.Graph, threads int) {
 	for _, gr := range c.groups {
 		switch n := g.Nodes[gr.nodes.From]; {
 		case n.Plan.Device != graph.CPU || isTransfer(n):
-			err = c.bindDevice(gr.nodes.From)
+			err = c.bindDevice(gr)
 		case n.Plan.Kernel != profiles.Reference:
 			_, _, err = c.pipelines(gr)
 		}

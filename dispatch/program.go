@@ -57,7 +57,7 @@ func (p *Program) ArenaBytes() int { return p.arenaBytes + p.threads.Size()*p.sc
 // or is dynamic. The tensor for a dynamic output may be of any shape: Run gives it the result's,
 // and a new buffer if its own is too short.
 func (p *Program) Run(ctx context.Context, in, out []*graph.Tensor) error {
-	return p.execute(ctx, in, out, nil, nil)
+	return p.execute(ctx, in, out, probes{})
 }
 
 // Time is Run that also sets times[i] to what node i of the graph took.
@@ -66,15 +66,29 @@ func (p *Program) Time(ctx context.Context, in, out []*graph.Tensor, times []tim
 		return fmt.Errorf("got room for %d times, want one for each of %d nodes", len(times), len(p.graph.Nodes))
 	}
 	clear(times)
-	return p.execute(ctx, in, out, times, nil)
+	return p.execute(ctx, in, out, probes{times: times})
 }
 
 // Observe is Run that also shows a copy of each value that is ever whole in the host's memory.
 func (p *Program) Observe(ctx context.Context, in, out []*graph.Tensor, observe func(*graph.Value, *graph.Tensor)) error {
-	return p.execute(ctx, in, out, nil, observe)
+	return p.execute(ctx, in, out, probes{observe: observe})
 }
 
-func (p *Program) execute(ctx context.Context, in, out []*graph.Tensor, times []time.Duration, observe func(*graph.Value, *graph.Tensor)) error {
+// TimeDevice is Run that returns the time of the GPU's kernels, by the GPU's clock. They run as they
+// always do, and transfers are left out. It is 0 for a plan that has none.
+func (p *Program) TimeDevice(ctx context.Context, in, out []*graph.Tensor) (elapsed time.Duration, err error) {
+	err = p.execute(ctx, in, out, probes{kernelTime: &elapsed})
+	return elapsed, err
+}
+
+// probes is what a run reports besides its outputs.
+type probes struct {
+	times      []time.Duration
+	observe    func(*graph.Value, *graph.Tensor)
+	kernelTime *time.Duration
+}
+
+func (p *Program) execute(ctx context.Context, in, out []*graph.Tensor, wanted probes) error {
 	if err := p.check(in, out); err != nil {
 		return err
 	}
@@ -92,7 +106,8 @@ func (p *Program) execute(ctx context.Context, in, out []*graph.Tensor, times []
 		return err
 	}
 	r.attach(in, out)
-	if err := r.execute(ctx, times, observe); err != nil {
+	r.kernelTime = wanted.kernelTime
+	if err := r.execute(ctx, wanted.times, wanted.observe); err != nil {
 		return err
 	}
 	r.deliver(out)

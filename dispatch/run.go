@@ -29,7 +29,7 @@ type step struct {
 	nodes task.Span
 	// number is that of the CPU program's step, or of the first of the device's.
 	number int
-	// owners holds the node of each stage on the CPU, or of each step on the device.
+	// owners holds the node of each stage on the CPU, or of each command on the device.
 	owners []int
 	// operands are those of a node on the reference evaluator, or of a dynamic one.
 	operands, results []located
@@ -67,6 +67,8 @@ type run struct {
 	stream  backend.Stream
 	// spent is room for the times of one step's stages.
 	spent []time.Duration
+	// kernelTime, if not nil, has the device's time added to it.
+	kernelTime *time.Duration
 	// ranges is room for checkOverlaps.
 	ranges []addressRange
 	// dynamic holds the results of the dynamic nodes.
@@ -99,10 +101,10 @@ func (r *run) attach(in, out []*graph.Tensor) {
 		ports := table[firstPort:]
 		clear(ports)
 		for i, t := range in {
-			ports[i] = t.Data
+			ports[i] = bufferOf(t)
 		}
 		for i, t := range out {
-			ports[len(in)+i] = t.Data
+			ports[len(in)+i] = bufferOf(t)
 		}
 	}
 }
@@ -158,6 +160,10 @@ func (r *run) do(ctx context.Context, s *step, together bool, spent []time.Durat
 		return r.evaluate(s)
 	case s.kind == onDynamic:
 		return r.runDynamic(ctx, s)
+	case s.kind == onDevice && r.kernelTime != nil:
+		elapsed, err := r.stream.TimeKernels(task.Span{From: s.number, To: s.number + len(s.owners)}, r.buffers[0])
+		*r.kernelTime += elapsed
+		return err
 	case s.kind == onDevice:
 		return r.stream.Run(task.Span{From: s.number, To: s.number + len(s.owners)}, r.buffers[0], spent)
 	case together && r.cpu.Parts(s.number) > 1:
@@ -188,7 +194,9 @@ func (r *run) time(ctx context.Context, s *step, together bool, times []time.Dur
 		elapsed = total
 	}
 	for i, d := range spent {
-		times[s.owners[i]] += time.Duration(float64(elapsed) * float64(d) / float64(max(total, 1)))
+		if s.owners[i] != noNode {
+			times[s.owners[i]] += time.Duration(float64(elapsed) * float64(d) / float64(max(total, 1)))
+		}
 	}
 	if total == 0 && s.nodes.Len() > 0 {
 		times[s.nodes.From] += elapsed

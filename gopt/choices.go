@@ -161,7 +161,8 @@ func (s *surveyor) offerAt(u *unit, v *fold.Variant, site *profiles.Site, inBase
 	}
 	unfused.inBase = inBase
 	s.add(u, unfused)
-	canTake := len(inputs) > 0 && s.comesFused(v.Inputs[0], label{site.Device, inputs[0], true})
+	s.offerSums(u, v, *site, unfused)
+	canTake := len(inputs) > 0 && s.comesFused(v.Inputs[0], label{device: site.Device, format: inputs[0], fused: true})
 	canGive := s.mayFuseOutput(v)
 	for _, fused := range [...]struct{ in, out bool }{{true, false}, {false, true}, {true, true}} {
 		if fused.in && !canTake || fused.out && !canGive {
@@ -176,7 +177,7 @@ func (s *surveyor) offerAt(u *unit, v *fold.Variant, site *profiles.Site, inBase
 
 func (s *surveyor) add(u *unit, c *choice) {
 	u.choices = append(u.choices, c)
-	if c.fusedOut {
+	if c.fusedOut || c.summedOut {
 		facts := s.facts[c.variant.Outputs[0]]
 		facts.fused = including(facts.fused, s.labels.list[c.Outputs[0]])
 	}
@@ -200,15 +201,15 @@ func (s *surveyor) choiceAt(v *fold.Variant, site *profiles.Site) *choice {
 	}
 	labels := make([]int, 0, len(site.In)+len(site.Out))
 	for i, t := range site.In {
-		labels = append(labels, s.labelOf(v.Inputs[i], label{site.Device, t.Format, site.FusedIn && i == 0}))
+		labels = append(labels, s.labelOf(v.Inputs[i], label{site.Device, t.Format, site.FusedIn && i == 0, site.SummedIn}))
 	}
 	for _, t := range site.Out {
-		labels = append(labels, s.labels.number(label{site.Device, t.Format, site.FusedOut}))
+		labels = append(labels, s.labels.number(label{site.Device, t.Format, site.FusedOut, site.SummedOut}))
 	}
 	return &choice{
 		Choice:  solver.Choice{Inputs: slices.Clip(labels[:len(site.In)]), Outputs: labels[len(site.In):], Cost: nanoseconds(k.Cost)},
 		variant: v,
 		plan:    graph.Plan{Format: site.Format, Device: site.Device, Kernel: k.Name, Cost: k.Cost},
-		fusedIn: site.FusedIn, fusedOut: site.FusedOut,
+		fusedIn: site.FusedIn, fusedOut: site.FusedOut, summedIn: site.SummedIn, summedOut: site.SummedOut,
 	}
 }

@@ -96,7 +96,7 @@ func (t *tableCosts) row(s profiles.Site) *costRow {
 
 // Kernel implements profiles.CostModel.
 func (t *tableCosts) Kernel(s profiles.Site) (profiles.Kernel, bool) {
-	if s.FusedIn || s.FusedOut {
+	if s.FusedIn || s.FusedOut || s.SummedIn || s.SummedOut {
 		return profiles.Kernel{}, false
 	}
 	row := t.row(s)

@@ -39,7 +39,7 @@ func (s *surveyor) dropUnmatchedFusion() {
 				variant = c.variant
 				inputs, outputs = s.operands(u, variant)
 			}
-			if c.fusedOut && !slices.Contains(outputs[0].read, c.Outputs[0]) {
+			if (c.fusedOut || c.summedOut) && !slices.Contains(outputs[0].read, c.Outputs[0]) {
 				u.choices[j] = nil
 				continue
 			}

@@ -10,6 +10,8 @@ type label struct {
 	device graph.Device
 	format formats.Format
 	fused  bool
+	// summed says that the producer has also summed each plane.
+	summed bool
 }
 
 // stored is the one label of a Constant's value in the solver's problem: each reader gets a copy
@@ -24,6 +26,9 @@ func (l label) String() string {
 	}
 	if l.fused {
 		name = "fused:" + name
+	}
+	if l.summed {
+		name = "summed:" + name
 	}
 	return name
 }

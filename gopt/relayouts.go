@@ -95,6 +95,13 @@ func (s *surveyor) relayoutsBetween(v *graph.Value, labels []int) *relayoutTable
 				continue
 			}
 			from, to := s.labels.list[i], s.labels.list[j]
+			if from.summed && to == (label{device: from.device, format: from.format}) {
+				table.priced = append(table.priced, solver.Relayout{From: i, To: j, Cost: nanoseconds(leastRelayoutCost)})
+				table.kernels = append(table.kernels, profiles.View)
+			}
+			if from.summed || to.summed {
+				continue
+			}
 			site.Format, site.From, site.Device = formats.OprFormat{In: from.format, Out: to.format}, from.device, to.device
 			site.In[0].Format, site.Out[0].Format = from.format, to.format
 			if k, ok := s.ask(&site); ok {

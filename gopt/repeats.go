@@ -31,7 +31,8 @@ func (s *surveyor) repeatKey(v *fold.Variant, site *profiles.Site, everyFormat b
 		return ""
 	}
 	key := append(append(s.key[:0], signature...), v.Op.Kind()...)
-	flags := append(make([]bool, 0, 24), everyFormat, s.mayFuseOutput(v), site.DenseOut, site.OwnOut)
+	takesSums, givesSums := s.maySum(v)
+	flags := append(make([]bool, 0, 24), takesSums, givesSums, everyFormat, s.mayFuseOutput(v), site.DenseOut, site.OwnOut)
 	for _, values := range [][]*graph.Value{v.Inputs, v.Outputs} {
 		for _, value := range values {
 			key = append(key, byte(value.DType), byte(len(value.Shape)))

@@ -12,14 +12,17 @@ import (
 )
 
 // A rewriter turns a plan into a graph. Nodes keep their order, except that a fused producer
-// waits for its consumer. A relayout or a Constant comes just ahead of the first node that needs it.
+// waits for its consumer, and a node that takes its producer's sums follows that at once.
+// A relayout or a Constant comes just ahead of the first node that needs it.
 type rewriter struct {
 	*plan
 	out    *graph.Graph
 	names  nameSet
 	makers map[*graph.Value]*choice
-	trees  map[*graph.Value][]solver.Relayout
-	copies map[placement]*graph.Value
+	// averagers holds the choice that takes the sums of a value.
+	averagers map[*graph.Value]*choice
+	trees     map[*graph.Value][]solver.Relayout
+	copies    map[placement]*graph.Value
 	// constants holds the copies of each Constant's value.
 	constants map[*graph.Value][]*graph.Value
 }
@@ -38,6 +41,7 @@ func rewrite(p *plan, costs profiles.CostModel) (*graph.Graph, map[string][]stri
 		out:       &graph.Graph{Name: g.Name, Metadata: g.Metadata, Target: string(p.context.target), Inputs: slices.Clone(g.Inputs), Outputs: slices.Clone(g.Outputs)},
 		names:     namesIn(g),
 		makers:    map[*graph.Value]*choice{},
+		averagers: map[*graph.Value]*choice{},
 		trees:     map[*graph.Value][]solver.Relayout{},
 		copies:    make(map[placement]*graph.Value, len(p.tensors)),
 		constants: map[*graph.Value][]*graph.Value{},
@@ -48,8 +52,11 @@ func rewrite(p *plan, costs profiles.CostModel) (*graph.Graph, map[string][]stri
 		w.out.Inputs[i].Value = w.define(placement{port.Value, p.chosen(i)[0].Outputs[0]}, port.Value.Name, nil)
 	}
 	for _, c := range choices {
-		if !c.fusedOut && !isConstant(c.variant.Node) {
+		if !c.fusedOut && !c.summedIn && !isConstant(c.variant.Node) {
 			w.emitChain(c)
+		}
+		if c.summedOut && w.averagers[c.variant.Outputs[0]] != nil {
+			w.emitChain(w.averagers[c.variant.Outputs[0]])
 		}
 		if len(c.variant.Folded) > 0 {
 			folded[c.variant.Name] = c.variant.Folded
@@ -86,6 +93,9 @@ func (w *rewriter) inOrder() (choices []*choice) {
 		}
 		if c.fusedOut {
 			w.makers[c.variant.Outputs[0]] = c
+		}
+		if c.summedIn {
+			w.averagers[c.variant.Inputs[0]] = c
 		}
 	}
 	return choices
@@ -149,6 +159,11 @@ func (w *rewriter) fetch(at placement) *graph.Value {
 	tree := w.trees[at.value]
 	hop := tree[slices.IndexFunc(tree, func(r solver.Relayout) bool { return r.To == at.label })]
 	source, to := w.fetch(placement{at.value, hop.From}), w.labels.list[hop.To]
+	if w.labels.list[hop.From].summed { // the same value, so the hop's nanosecond goes to its producer
+		source.Producer.Plan.Cost = microseconds(nanoseconds(source.Producer.Plan.Cost) + hop.Cost)
+		w.copies[at] = source
+		return source
+	}
 	n := &graph.Node{
 		Name: w.copyName(at.value, to), Op: opr.Relayout{}, Inputs: []*graph.Value{source},
 		Plan: graph.Plan{

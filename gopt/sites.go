@@ -36,7 +36,7 @@ func keyFor(s profiles.Site) siteKey {
 type anyKernel func(profiles.Site)
 
 func (show anyKernel) Kernel(s profiles.Site) (profiles.Kernel, bool) {
-	if s.FusedIn || s.FusedOut {
+	if s.FusedIn || s.FusedOut || s.SummedIn || s.SummedOut {
 		return profiles.Kernel{}, false
 	}
 	show(s)

@@ -47,9 +47,10 @@ type unit struct {
 // add up exactly. The plan's is the same, in microseconds.
 type choice struct {
 	solver.Choice
-	variant           *fold.Variant // nil for a port
-	plan              graph.Plan
-	fusedIn, fusedOut bool
+	variant             *fold.Variant // nil for a port
+	plan                graph.Plan
+	fusedIn, fusedOut   bool
+	summedIn, summedOut bool
 	// inBase says that its tensors are in the base format, or row-major where they cannot be.
 	inBase bool
 }
@@ -159,7 +160,13 @@ func (p *plan) routes(visit func(*graph.Value, []solver.Relayout)) {
 
 // relayouts returns the number of Relayout nodes.
 func (p *plan) relayouts() (count int) {
-	p.routes(func(_ *graph.Value, hops []solver.Relayout) { count += len(hops) })
+	p.routes(func(_ *graph.Value, hops []solver.Relayout) {
+		for _, hop := range hops {
+			if !p.labels.list[hop.From].summed {
+				count++
+			}
+		}
+	})
 	return count
 }
 

@@ -48,7 +48,7 @@ type valueFacts struct {
 	// written and read hold the labels that some choice has for it.
 	written, read []int
 	reads         int
-	// fused holds the fused labels that it can be given.
+	// fused holds the fused and the summed labels that it can be given.
 	fused []label
 }
 

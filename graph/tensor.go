@@ -14,6 +14,9 @@ import (
 type Tensor struct {
 	Type
 	Data []byte
+	// DeviceAddress, if not 0, is where the elements lie in CUDA memory of the device's primary context,
+	// and Data is unused. Only a run can take such a tensor, at a port that was planned on the device.
+	DeviceAddress uintptr
 }
 
 // Element is a Go type that a tensor can hold. A uint16 holds the bits of a float16.
@@ -77,6 +80,9 @@ func (t *Tensor) Validate() error {
 	}
 	if err := t.Type.Validate(); err != nil {
 		return err
+	}
+	if t.DeviceAddress != 0 {
+		return errors.New("the tensor lies in CUDA memory")
 	}
 	if want := t.Bytes(); len(t.Data) != want {
 		return fmt.Errorf("%v takes %d bytes, but the buffer has %d", t.Type, want, len(t.Data))

@@ -72,6 +72,9 @@ func (s Site) withMargin(k Kernel) Kernel {
 
 // Variants returns the other knob settings of a site's kernel that are worth timing.
 func (c *Catalogue) Variants(s Site, kernel string) []Kernel {
+	if s.Device != graph.CPU && s.From == s.Device {
+		return sameFamily(c.offers(s).kernels, kernel)
+	}
 	if tasks, ok := s.tasks(); ok && len(tasks) > 0 && s.Device == graph.CPU && s.From == graph.CPU {
 		c.mu.Lock()
 		defer c.mu.Unlock()
@@ -104,7 +107,7 @@ var free = offer{kernels: []Kernel{{Name: View}}}
 func (c *Catalogue) offers(s Site) offer {
 	onCPU := s.Device == graph.CPU
 	switch _, constant := s.Op.(opr.Constant); {
-	case !c.has(s.Device) || !c.has(s.From) || (s.FusedIn || s.FusedOut) && (!onCPU || !c.fuses(s)):
+	case !c.has(s.Device) || !c.has(s.From) || (s.FusedIn || s.FusedOut) && !c.fuses(s) || (s.SummedIn || s.SummedOut) && s.Device != graph.CUDA:
 		return offer{}
 	case slices.ContainsFunc(s.Out, func(t graph.Type) bool { return t.Dynamic }):
 		return offer{kernels: s.dynamic()}
@@ -123,15 +126,18 @@ func (c *Catalogue) offers(s Site) offer {
 	case !ok || s.FusedOut && len(tasks) > 1:
 		return offer{}
 	default:
-		return c.priced(tasks, s.Device)
+		return c.priced(tasks, s)
 	}
 }
 
 // priced works an offer out once for all the tasks that are alike.
-func (c *Catalogue) priced(tasks []task.Task, device graph.Device) offer {
+func (c *Catalogue) priced(tasks []task.Task, s Site) offer {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.key = append(c.key[:0], device...)
+	c.key = append(c.key[:0], s.Device...)
+	if s.SummedIn || s.SummedOut {
+		c.key = append(c.key, " summed"...)
+	}
 	for i := range tasks {
 		c.key = tasks[i].AppendSignature(c.key)
 	}
@@ -140,10 +146,10 @@ func (c *Catalogue) priced(tasks []task.Task, device graph.Device) offer {
 		return o
 	}
 	o.signature = string(c.key)
-	if device == graph.CPU {
+	if s.Device == graph.CPU {
 		o.kernels = c.cpu.kernels(tasks)
 	} else {
-		o.kernels = c.gpu.kernels(tasks)
+		o.kernels = c.gpu.kernels(tasks, s)
 	}
 	c.known[o.signature] = o
 	return o
@@ -152,6 +158,10 @@ func (c *Catalogue) priced(tasks []task.Task, device graph.Device) offer {
 func (c *Catalogue) has(d graph.Device) bool { return d == graph.CPU || d == c.target.Device() }
 
 func (c *Catalogue) fuses(s Site) bool {
+	if s.Device != graph.CPU {
+		_, convolves := s.Op.(opr.Convolver)
+		return convolves && s.Device == graph.CUDA
+	}
 	worth := func(t graph.Type) bool { return t.Format != formats.NCHW && c.cpu.worthFusing(t) }
 	return (!s.FusedIn || lower.ReadsRows(s.Op) && worth(s.In[0])) && (!s.FusedOut || lower.WritesRows(s.Op) && worth(s.Out[0]))
 }

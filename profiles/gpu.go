@@ -3,6 +3,7 @@ package profiles
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/layoutopt/layoutopt/internal/kernels/gpu/catalog"
@@ -30,11 +31,21 @@ func newGPU(m Machine) (*gpu, error) {
 }
 
 // kernels returns the kernels that can run one node's tasks, the default and cheapest first.
-func (g *gpu) kernels(tasks []task.Task) (offered []Kernel) {
-	for _, o := range g.Offers(tasks) {
+func (g *gpu) kernels(tasks []task.Task, s Site) (offered []Kernel) {
+	offers := g.Offers
+	if s.SummedIn || s.SummedOut {
+		offers = g.SumOffers
+	}
+	for _, o := range offers(tasks) {
 		offered = append(offered, Kernel{o.String(), o.Cost})
 	}
 	return offered
+}
+
+// sameFamily returns the other kernels of one's family, however dear the model takes them to be.
+func sameFamily(offered []Kernel, name string) []Kernel {
+	family, _, _ := strings.Cut(name, "/")
+	return slices.DeleteFunc(slices.Clone(offered), func(k Kernel) bool { return k.Name == name || !strings.HasPrefix(k.Name, family+"/") })
 }
 
 // transfer returns the price of an upload or a download.

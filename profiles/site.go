@@ -6,6 +6,7 @@ package profiles
 import (
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/kernels/gpu/catalog"
 )
 
 // CostModel offers a kernel for each site where it has one.
@@ -45,6 +46,9 @@ type Site struct {
 	// FusedIn and FusedOut say that the first input, or the output, passes in strips of rows
 	// and is never written out whole.
 	FusedIn, FusedOut bool
+	// SummedOut says that the kernel also sums each plane of its output, for the node after it.
+	// That one, an average of each plane, has SummedIn. Only CUDA is asked about either.
+	SummedIn, SummedOut bool
 	// InPlace says, for each input of a Concat, that its producer could write it straight
 	// into the result if the format allows.
 	InPlace []bool
@@ -70,6 +74,9 @@ func SiteOf(n *graph.Node) Site {
 	}
 	if len(n.Outputs) > 0 {
 		s.Device, s.FusedOut = n.Outputs[0].Device, n.Outputs[0].Fused
+	}
+	if k, err := catalog.Parse(n.Plan.Kernel); err == nil && k.Variant == catalog.Sum {
+		s.SummedIn, s.SummedOut = k.Family == catalog.Reduce, k.Family != catalog.Reduce
 	}
 	return s
 }

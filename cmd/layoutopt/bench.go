@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/words"
 )
 
@@ -26,6 +27,7 @@ type benchFlags struct {
 type benchRecord struct {
 	Median     float64      `json:"median_ms"`
 	Min        float64      `json:"min_ms"`
+	Device     float64      `json:"device_ms,omitempty"`
 	Runs       int          `json:"runs"`
 	ArenaBytes int          `json:"arena_bytes"`
 	Ceilings   *ceilings    `json:"ceilings,omitempty"`
@@ -60,6 +62,9 @@ func (f *benchFlags) bench(j *job, _ []string) error {
 		return inFile(j.path(), err)
 	}
 	record := benchRecord{Median: medianMilliseconds(times), Min: milliseconds(slices.Min(times)), Runs: len(times), ArenaBytes: w.ArenaBytes()}
+	if record.Device, err = w.timeDevice(j.cmd.Context(), len(times)); err != nil {
+		return inFile(j.path(), err)
+	}
 	if f.perNode {
 		if record.Nodes, err = w.timeNodes(j.cmd.Context(), len(times)); err != nil {
 			return inFile(j.path(), err)
@@ -77,6 +82,9 @@ func (f *benchFlags) bench(j *job, _ []string) error {
 	}
 	text.row(fmt.Sprintf("median %.3f ms, least %.3f ms, %s, arena %.1f MiB",
 		record.Median, record.Min, words.Plural(record.Runs, "run"), float64(record.ArenaBytes)/(1<<20)))
+	if record.Device > 0 {
+		text.row(fmt.Sprintf("on the GPU, without transfers: median %.3f ms", record.Device))
+	}
 	return text.write(j.cmd.OutOrStdout())
 }
 
@@ -98,6 +106,18 @@ func (w *workload) timeRuns(ctx context.Context, runs int) ([]time.Duration, err
 		return repeat(func(done int, _ time.Duration) bool { return done == runs })
 	}
 	return repeat(func(done int, elapsed time.Duration) bool { return done >= defaultRuns && elapsed > defaultTime })
+}
+
+// timeDevice returns the median milliseconds of the GPU's kernels over so many runs, or 0 if there are none.
+func (w *workload) timeDevice(ctx context.Context, runs int) (_ float64, err error) {
+	if !slices.ContainsFunc(w.Graph().Nodes, func(n *graph.Node) bool { return n.Plan.Device != graph.CPU }) {
+		return 0, nil
+	}
+	outputs, times := w.NewOutputs(), make([]time.Duration, runs)
+	for i := 0; i < runs && err == nil; i++ {
+		times[i], err = w.TimeDevice(ctx, w.inputs, outputs)
+	}
+	return medianMilliseconds(times), err
 }
 
 func milliseconds(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }

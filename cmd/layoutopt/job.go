@@ -12,7 +12,7 @@ import (
 	"github.com/layoutopt/layoutopt/profiles"
 )
 
-var precisions = map[string]formats.DType{"f32": formats.Float32, "f16": formats.Float16}
+var precisions = map[string]formats.DType{"f32": formats.Float32, "tf32": formats.Float32, "f16": formats.Float16}
 
 // job is what every command that takes a MODEL has in common: the flags, and then the model.
 type job struct {
@@ -68,7 +68,7 @@ func (j *job) addFlags() {
 		return err
 	})
 	complete(cmd, "prefer", oneOf(formats.NCHW, formats.NHWC, formats.NCHW4, formats.NCHW8, formats.NCHW16, formats.NCHW32, formats.NCHW64, formats.CHWN4))
-	choiceFlag(cmd, &j.precision, "precision", "have a GPU store floats as `TYPE`: f32 or f16 (default f32, or a saved plan's own)", "f32", "f16")
+	choiceFlag(cmd, &j.precision, "precision", "have a GPU store floats as `TYPE`: f32 or f16, or have CUDA multiply them as tf32 (default f32, or a saved plan's own)", "f32", "f16", "tf32")
 	flags.StringVar(&j.context, "context", "", "take the table of allowed formats from the YAML `FILE`")
 	complete(cmd, "context", filesEndingIn("yaml", "yml"))
 	flags.StringVar(&j.costs, "costs", "", "plan on your own costs, from the CSV `FILE` that \"sites\" lists")
@@ -151,7 +151,7 @@ func (j *job) options(bar *progressBar) ([]layoutopt.Option, error) {
 		options = append(options, layoutopt.WithShape(name, shape...))
 	}
 	if precision, asked := precisions[j.precision]; asked {
-		options = append(options, layoutopt.WithPrecision(precision))
+		options = append(options, layoutopt.WithPrecision(precision), layoutopt.WithTF32(j.precision == "tf32"))
 	}
 	if j.context != "" {
 		layouts, err := readFile(j.context, gopt.ReadContext)

@@ -5,16 +5,36 @@ package cuda_test
 import (
 	"testing"
 
-	_ "github.com/layoutopt/layoutopt/dispatch/cuda"
+	"github.com/layoutopt/layoutopt/dispatch"
 	"github.com/layoutopt/layoutopt/internal/testutil/gputest"
 	"github.com/layoutopt/layoutopt/profiles"
 )
 
-func TestRandomGraphs(t *testing.T) {
+// present returns the machine that the tests run on. The double is taken for an H100.
+func present(t *testing.T) profiles.Machine {
 	gputest.OpenCUDA(t)
+	capability, _, err := dispatch.GPUCapability(profiles.CUDA)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return profiles.Machine{Target: profiles.CUDA, GPU: "h100", ISA: "go", Capability: capability}
+}
+
+func TestRandomGraphs(t *testing.T) {
+	m := present(t)
+	tf32 := m
+	tf32.TF32 = true
 	count, motifs := 1, 2
 	if gputest.Exhaustive() {
-		count, motifs = 8, 0
+		count, motifs = 12, 0
 	}
-	gputest.RandomGraphs(t, profiles.CUDA, count, motifs, "")
+	gputest.RandomGraphs(t, count, motifs, m, tf32, m, m, tf32)
+}
+
+func TestPairsOfNodesInOneKernel(t *testing.T) {
+	count := 2
+	if gputest.Exhaustive() {
+		count = 24
+	}
+	gputest.Pairs(t, present(t), count)
 }

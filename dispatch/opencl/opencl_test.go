@@ -16,5 +16,9 @@ func TestRandomGraphs(t *testing.T) {
 	if gputest.Exhaustive() {
 		count, motifs = 5, 3
 	}
-	gputest.RandomGraphs(t, profiles.OpenCL, count, motifs, "", "mali-g71", "mali-g76", "mali-g77", "mali-g72")
+	var machines []profiles.Machine
+	for _, gpu := range []string{"", "mali-g71", "mali-g76", "mali-g77", "mali-g72"} {
+		machines = append(machines, profiles.Machine{Target: profiles.OpenCL, GPU: gpu})
+	}
+	gputest.RandomGraphs(t, count, motifs, machines...)
 }

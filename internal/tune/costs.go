@@ -119,7 +119,7 @@ func (c *costs) untried(s profiles.Site, site string) (names []string) {
 type unfused struct{ profiles.CostModel }
 
 func (u unfused) Kernel(s profiles.Site) (profiles.Kernel, bool) {
-	if s.FusedIn || s.FusedOut {
+	if s.FusedIn || s.FusedOut || s.SummedIn || s.SummedOut {
 		return profiles.Kernel{}, false
 	}
 	return u.CostModel.Kernel(s)

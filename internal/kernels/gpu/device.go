@@ -42,6 +42,12 @@ func (d *Device) Notices() []string {
 	return slices.Clone(d.notices)
 }
 
+// Memory implements backend.Device.
+func (d *Device) Memory() backend.Memory {
+	memory, _ := d.Driver.(backend.Memory)
+	return memory
+}
+
 // Compile implements backend.Device.
 func (d *Device) Compile(commands []backend.Command, arenaBytes int) (backend.Program, error) {
 	target, err := d.trustedTarget(commands)

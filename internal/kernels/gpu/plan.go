@@ -122,13 +122,13 @@ func Link(target Target, commands []backend.Command, arenaBytes int) (*Plan, err
 		Plan:   Plan{Target: target, Prelude: codegen.Prelude(target.API, target.Overlap), Constants: make([]byte, 1), ArenaBytes: max(arenaBytes, 1)},
 		listed: map[string]bool{}, placed: map[region]int{},
 	}
-	for _, s := range commands {
+	for i, s := range commands {
 		var err error
 		linked := Command{Node: s.Node}
 		if s.Transfer != nil {
 			err = l.transfer(&linked, s.Transfer)
 		} else {
-			err = l.compute(&linked, s.Kernel, s.Tasks)
+			err = l.compute(&linked, commands, i)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("node %q: %w", s.Node, err)
@@ -158,7 +158,8 @@ func (l *linker) transfer(s *Command, t *backend.Transfer) error {
 	return nil
 }
 
-func (l *linker) compute(s *Command, name string, tasks []task.Task) error {
+func (l *linker) compute(s *Command, commands []backend.Command, i int) error {
+	name, tasks := commands[i].Kernel, commands[i].Tasks
 	if len(tasks) == 0 {
 		return nil
 	}
@@ -176,7 +177,11 @@ func (l *linker) compute(s *Command, name string, tasks []task.Task) error {
 		if t.Out.Data != nil || !t.All(0, l.holds) {
 			return errors.New("a tensor lies outside the device's memory")
 		}
-		for _, launch := range codegen.Generate(k, t) {
+		launches, err := l.generate(k, &t, commands, i)
+		if err != nil {
+			return err
+		}
+		for _, launch := range launches {
 			s.Launches = append(s.Launches, l.place(k.Family, launch))
 		}
 		if warp, warps := t.Op.(task.Warp); warps && warp.Indexed {
@@ -189,6 +194,9 @@ func (l *linker) compute(s *Command, name string, tasks []task.Task) error {
 }
 
 func (l *linker) holds(v *task.View) bool {
+	if v.LineBuffer != 0 { // which lies nowhere
+		return true
+	}
 	if v.Offset%v.DType.Size() != 0 {
 		return false
 	}

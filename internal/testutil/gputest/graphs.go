@@ -35,15 +35,16 @@ func (a anyKnobs) Kernel(s profiles.Site) (profiles.Kernel, bool) {
 }
 
 // RandomGraphs runs so many random networks of so many motifs on a registered back end, in random
-// formats and with random kernels, as planned for each of some GPUs in turn. Every third is
+// formats and with random kernels, as planned for each of some machines in turn. Every third is
 // quantized, and every fourth in float16. GPU_SEED and GPU_GRAPHS ask for others, and for more.
-func RandomGraphs(t *testing.T, target profiles.Target, count, motifs int, gpus ...string) {
+func RandomGraphs(t *testing.T, count, motifs int, machines ...profiles.Machine) {
 	first, _ := strconv.ParseUint(os.Getenv("GPU_SEED"), 10, 64)
 	if asked, err := strconv.Atoi(os.Getenv("GPU_GRAPHS")); err == nil {
 		count = asked
 	}
 	for seed := first; seed < first+uint64(count); seed++ {
-		machine := profiles.Machine{Target: target, GPU: gpus[seed%uint64(len(gpus))], ISA: "go"}
+		machine := machines[seed%uint64(len(machines))]
+		machine.ISA = "go"
 		t.Run(fmt.Sprint(seed, machine.GPU), func(t *testing.T) {
 			if err := runRandomGraph(t, machine, seed, motifs); err != nil {
 				t.Error(err)
@@ -91,7 +92,7 @@ func runRandomGraph(t *testing.T, machine profiles.Machine, seed uint64, motifs 
 	}
 	// One rounding that goes the other way moves all that comes after it.
 	tolerance := 1e-4
-	if quantized || options.Precision == formats.Float16 {
+	if quantized || options.Precision == formats.Float16 || machine.TF32 {
 		tolerance = 2e-2
 	}
 	for i, port := range g.Outputs {

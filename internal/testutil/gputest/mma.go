@@ -120,3 +120,28 @@ func MMALayers(t testing.TB, gpu string, batch int, f formats.Format) (offers []
 	}
 	return offers
 }
+
+// MMATiles returns a sample of MMALayers with every kernel name that a GPU is offered. Each is in NHWC,
+// and takes its turn at one of the layers there. The cheapest for each layer in each other format follows.
+func MMATiles(t testing.TB, gpu string) (cases []Case) {
+	t.Helper()
+	named := map[string]bool{}
+	layers := MMALayers(t, gpu, 1, formats.NHWC)
+	for _, every := range []int{3, 1} { // a third of each layer's offers, and then what is left
+		for i, offers := range layers {
+			for j, c := range offers {
+				if !named[c.Kernel] && c.Node.Inputs[0].Format == formats.NHWC && (i+j)%every == 0 && c.Inputs[0].DType != formats.Uint8 {
+					named[c.Kernel], cases = true, append(cases, c)
+				}
+			}
+		}
+	}
+	for i, f := range gpuFormats {
+		for j, offers := range MMALayers(t, gpu, 2, f) {
+			if (i+j)%3 == 0 || f == formats.NCHW && offers[0].Name == "matrix product" {
+				cases = append(cases, offers[0])
+			}
+		}
+	}
+	return cases
+}

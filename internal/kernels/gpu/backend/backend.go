@@ -29,11 +29,23 @@ type Device interface {
 	Capability() catalog.Capability
 	// Notices lists what else has failed its check, and is being done without.
 	Notices() []string
+	// Memory returns nil if callers cannot have memory of their own on this device.
+	Memory() Memory
 	// Compile builds the commands' kernels, and refuses a kernel name that does not fit its tasks.
 	Compile(commands []Command, arenaBytes int) (Program, error)
 }
 
-// Command is one node that runs on the device, or one transfer.
+// Memory is a device's memory that callers hold. A stream takes any of it as a host buffer.
+// A slice of the device's own memory is only an address and a size, and must not be read or written.
+type Memory interface {
+	// Allocate returns memory on the device, or else page-locked memory of the host.
+	Allocate(bytes int, onDevice bool) (buffer []byte, free func() error, err error)
+	// OnDevice reports whether a buffer, which is not empty, is the device's memory.
+	OnDevice(buffer []byte) (bool, error)
+}
+
+// Command is one node that runs on the device, or one transfer. Two that share a kernel, by a line
+// buffer or by the Sum variant, must follow each other, and be run in one span.
 type Command struct {
 	// Node names the command in errors.
 	Node   string
@@ -102,4 +114,16 @@ func Open(d graph.Device) (Device, error) {
 		return nil, fmt.Errorf("no back end runs plans on the device %q: only on %s, %s and %s", d, graph.CPU, graph.CUDA, graph.OpenCL)
 	}
 	return nil, fmt.Errorf("this program has no %s back end: import github.com/layoutopt/layoutopt/dispatch/%[1]s", d)
+}
+
+// OpenMemory returns the Memory of a registered back end's device.
+func OpenMemory(d graph.Device) (Memory, error) {
+	device, err := Open(d)
+	if err != nil {
+		return nil, err
+	}
+	if device.Memory() == nil {
+		return nil, fmt.Errorf("%s has no memory that callers can hold", device.Name())
+	}
+	return device.Memory(), nil
 }

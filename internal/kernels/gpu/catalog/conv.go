@@ -45,6 +45,9 @@ func convFitsInt32(t *task.Task, op task.Conv) bool {
 
 func convCandidates(d *Device, t *task.Task) (list []Kernel) {
 	op := t.Op.(task.Conv)
+	if t.Out.LineBuffer != 0 {
+		return d.fusedCandidates(t)
+	}
 	if op.Groups == op.Inputs {
 		list = d.kernels(Depthwise, t, d.depthwiseKnobs(t, op)...)
 	}
@@ -63,7 +66,7 @@ func convCost(d *Device, k Kernel, t *task.Task) work {
 	op := t.Op.(task.Conv)
 	switch k.Family {
 	case Depthwise:
-		return depthwiseCost(k, t, op)
+		return d.depthwiseCost(k, t, op)
 	case Direct:
 		return directCost(k, t, op)
 	case MMA:
@@ -136,5 +139,9 @@ func (d *Device) implicitGEMMCost(k Kernel, t *task.Task, op task.Conv) work {
 	w.l2Bytes = (pixelTiles-1)*weightBytes(k, op) + (channelTiles-1)*float64(x.Bytes())
 	w.instructions += stages * (16*(mr*nr*multiply+mr+nr) + fetch + 4*accessInstructions)
 	w.latencies += stages / 2
+	if x.LineBuffer != 0 {
+		w.instructions += tilesOf(4*pixels, Threads) * stages * 4 * float64(x.Shape[task.C]) / depth * producedInstructions(x)
+		w.latencies += stages / 2
+	}
 	return w
 }

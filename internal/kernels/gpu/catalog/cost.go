@@ -32,7 +32,7 @@ type work struct {
 	instructions, latencies float64
 	// bytes is the size of the tensors and weights, and l2Bytes what else passes to and from L2.
 	bytes, l2Bytes float64
-	// busy is the microseconds that the multiprocessors take, where threads and instructions cannot tell.
+	// busy is the microseconds that the multiprocessors take, for work that gives no threads.
 	busy float64
 }
 
@@ -44,8 +44,10 @@ func (d *Device) Cost(k Kernel, tasks []task.Task) (total float64) {
 		e, _ := entryOf(&tasks[i])
 		w := e.cost(d, k, &tasks[i])
 		memory := d.memoryTime(w)
-		issue := (w.instructions + indexInstructions) * max(w.threads/d.Lanes, threadsPerLane) / (1e3 * d.Gigahertz)
-		issue = max(issue, w.busy)
+		issue := w.busy
+		if w.threads > 0 {
+			issue = (w.instructions + indexInstructions) * max(w.threads/d.Lanes, threadsPerLane) / (1e3 * d.Gigahertz)
+		}
 		total += w.launches*(d.Launch+w.latencies*d.Latency) + max(memory, issue) + min(memory, issue)/4
 	}
 	return total

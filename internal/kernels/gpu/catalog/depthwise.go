@@ -38,7 +38,7 @@ func (k Kernel) PlanesPerGroup(t *task.Task) int {
 func depthwiseFits(k Kernel, t *task.Task, op task.Conv) bool {
 	multiplier, y, x := op.Outputs/op.Groups, op.Window[0], op.Window[1]
 	switch {
-	case op.Groups != op.Inputs || k.Slices != 1:
+	case op.Groups != op.Inputs || k.Slices != 1 && k.Variant != Sum:
 		return false
 	case k.Channels != 3 && !powerOfTwo(k.Channels, AccessBytes) || multiplier > 1 && multiplier%k.Channels != 0:
 		return false
@@ -52,10 +52,12 @@ func depthwiseFits(k Kernel, t *task.Task, op task.Conv) bool {
 		threeByThree := func(s task.Slide) bool { return s.Kernel == 3 && s.Dilation == 1 && s.Stride <= 2 && !s.Transposed }
 		alongRows := k.Channels == 1 && k.Columns%4 == 0 && x.Pad >= 0 && x.Pad <= 4
 		return k.DType.IsByte() && (k.Channels%4 == 0 || alongRows) && multiplier == 1 && threeByThree(y) && threeByThree(x)
+	case k.Variant == Sum:
+		return k.API == CUDA && powerOfTwo(k.Slices, Threads) && powerOfTwo(k.Channels, 8) && k.Channels > 1
 	case k.Variant == Planes:
 		return k.API == CUDA && k.Channels == 1 && multiplier == 1 && t.Out.Block == 1 && k.PlanesPerGroup(t) > 0
 	default:
-		return k.Variant == Plain
+		return k.Variant == Plain || k.Variant == Fused
 	}
 }
 
@@ -116,7 +118,10 @@ func variants(v Variant, settings ...Knobs) []Knobs {
 	return settings
 }
 
-func depthwiseCost(k Kernel, t *task.Task, op task.Conv) work {
+func (d *Device) depthwiseCost(k Kernel, t *task.Task, op task.Conv) work {
+	if k.Variant == Fused {
+		return d.fusedCost(t)
+	}
 	x, y, w := &t.In[0], &t.Out, epilogueWork(k, t)
 	rows, columns := float64(FootprintOf(op.Window[0], k.Rows).Count), float64(FootprintOf(op.Window[1], k.Columns).Count)
 	read, products := channelAccesses(x, k.Channels), tapsPerOutput(op)
@@ -138,6 +143,9 @@ func depthwiseCost(k Kernel, t *task.Task, op task.Conv) work {
 		return w
 	}
 	w.l2Bytes = float64(y.Bytes()) * partialStore * (k.storedSectors(t) - 1)
+	if k.Variant == Sum {
+		return summed(w, k, t)
+	}
 	return w
 }
 

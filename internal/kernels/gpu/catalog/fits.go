@@ -30,7 +30,7 @@ func (k Kernel) Fits(c Capability, tasks []task.Task) bool {
 	for i := range tasks {
 		t := &tasks[i]
 		e, listed := entryOf(t)
-		if !listed || len(t.In) < t.Sources() || t.In[0].DType != k.DType || !k.addresses(t) || !e.fits(k, t) {
+		if !listed || len(t.In) < t.Sources() || t.In[0].DType != k.DType || !k.addresses(t) || !k.fusionFits(t) || !e.fits(k, t) {
 			return false
 		}
 	}
@@ -44,7 +44,7 @@ func (k Kernel) addresses(t *task.Task) bool {
 		threads *= float64(k.Slices)
 	}
 	return len(t.In)-t.Sources() <= maxOperands && threads <= maxElements && t.All(0, func(v *task.View) bool {
-		return ElementTypes[v.DType] != "" && v.LineBuffer == 0 && v.Span()/v.DType.Size() <= maxElements &&
+		return ElementTypes[v.DType] != "" && v.Span()/v.DType.Size() <= maxElements &&
 			max(v.Shape[0], v.Shape[1], v.Shape[2], v.Shape[3]) <= maxCoordinate
 	})
 }

@@ -83,6 +83,11 @@ type TileCopy struct {
 func TileCopyOf(v *task.View, rowBytes int) TileCopy {
 	size := v.DType.Size()
 	c := TileCopy{Width: AccessWidth(v, task.C, AccessBytes/size)}
+	if v.LineBuffer != 0 { // whose elements are computed, each with registers of its own
+		c.Width = min(AccessBytes/size, 8)
+		c.Unit, c.Run = c.Width*size, min(rowBytes, 4*c.Width*size)
+		return c
+	}
 	c.Unit = max(c.Width*size, 4)
 	// Threads follow the channels as far as those are contiguous, and then turn to the next rows.
 	c.Run = min(rowBytes, 128)

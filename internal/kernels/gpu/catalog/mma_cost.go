@@ -38,6 +38,8 @@ type gemmOperand struct {
 	async          bool
 	// sectorUse is the part of each sector that a warp's access uses.
 	sectorUse float64
+	// produced is the instructions for each element, if they are computed rather than loaded.
+	produced float64
 }
 
 func (d *Device) gemmOf(k Kernel, t *task.Task) *gemm {
@@ -46,7 +48,10 @@ func (d *Device) gemmOf(k Kernel, t *task.Task) *gemm {
 	g.warpPixels, g.warpChannels, _ = k.WarpTile()
 	operand := func(v *task.View, rows, rowBytes, stride int) gemmOperand {
 		c := TileCopyOf(v, rowBytes)
-		return gemmOperand{c, rows, rowBytes, d.Capability >= Ampere && c.Width*size >= 4, sectorUse(v, c.Run, sharedBytesPerCycle/c.Run, stride)}
+		if v.LineBuffer != 0 { // the halo comes from L2 too
+			return gemmOperand{c, rows, rowBytes, false, sectorUse(v, c.Run, sharedBytesPerCycle/c.Run, 1) / 2, producedInstructions(v)}
+		}
+		return gemmOperand{c, rows, rowBytes, d.Capability >= Ampere && c.Width*size >= 4, sectorUse(v, c.Run, sharedBytesPerCycle/c.Run, stride), 0}
 	}
 	depth := float64(TapElements(x))
 	if op, convolves := t.Op.(task.Conv); convolves {
@@ -54,7 +59,7 @@ func (d *Device) gemmOf(k Kernel, t *task.Task) *gemm {
 		g.launches = int(min(Phases(op.Window), maxPhases))
 		g.pixels, g.outputLanes = task.CeilDiv(y.Shape.Size()/y.Shape[task.C], g.launches), k.OutputLanes(y)
 		g.operands[0] = operand(x, k.Columns, k.Depth, stride)
-		g.operands[1] = gemmOperand{TileCopy{AccessBytes / size, AccessBytes, min(k.Depth, 128)}, k.Channels, k.Depth, d.Capability >= Ampere, 1}
+		g.operands[1] = gemmOperand{TileCopy{AccessBytes / size, AccessBytes, min(k.Depth, 128)}, k.Channels, k.Depth, d.Capability >= Ampere, 1, 0}
 		g.remainders = k.DType.IsByte() && !op.Narrow
 		depth *= tapsPerOutput(op)
 	} else {
@@ -73,7 +78,7 @@ func (d *Device) gemmOf(k Kernel, t *task.Task) *gemm {
 // in each of so many pixels, which are a stride apart.
 func sectorUse(v *task.View, bytes, pixels, stride int) float64 {
 	run := channelRun(v) * v.DType.Size()
-	if run >= sectorBytes {
+	if run >= sectorBytes && (bytes < run || stride > 1) {
 		return float64(min(bytes, run)) / float64(task.RoundUp(min(bytes, run), sectorBytes))
 	}
 	return min(float64(run*pixels*stride)/sectorBytes, 1) / min(float64(stride), sectorBytes/float64(run))
@@ -99,6 +104,9 @@ func (g *gemm) registers() int {
 		o := &g.operands[i]
 		count, rows := g.accesses(o)
 		registers += 2 * rows
+		if o.produced > 0 {
+			registers += fusedRegisters
+		}
 		if !o.async {
 			registers += count * (1 + task.CeilDiv(o.Width*g.DType.Size(), 4))
 		} else if o.Unit < AccessBytes {
@@ -126,6 +134,9 @@ func (d *Device) mmaCost(k Kernel, t *task.Task) work {
 	}
 	steps := float64(g.steps)
 	alone := latency + steps*(step+stepCycles) + max(steps-inFlight, 0)*max(latency/inFlight-step-stepCycles, 0) + 2*epilogue
+	if g.operands[0].produced > 0 { // whose loads nothing overlaps
+		alone = steps*(latency+step+stepCycles) + 2*epilogue
+	}
 	cycles := max(each*(steps*step+epilogue), waves*alone)
 
 	w := work{launches: float64(g.launches), latencies: 1, bytes: traffic(t, true), busy: float64(g.launches) * cycles / cyclesPerMicrosecond}
@@ -157,7 +168,10 @@ func (d *Device) stepCycles(g *gemm, l2BytesPerCycle float64) float64 {
 		moved := float64(o.rows*o.rowBytes) / o.sectorUse
 		sectors += moved
 		shared += max(moved/sharedBytesPerCycle, 2*float64(count)*warps)
-		instructions += float64(4*count + 8*task.CeilDiv(count, rows))
+		instructions += float64(4*count+8*task.CeilDiv(count, rows)) + float64(count*o.Width)*o.produced
+		if o.produced > 0 { // each tap and each weight passes through L1
+			shared += 2 * maxFusedTaps * float64(o.rows*o.rowBytes) / sharedBytesPerCycle
+		}
 	}
 	issue, l2 := instructions*warps/min(warps, schedulers), sectors/l2BytesPerCycle
 	busiest := max(tensor, shared, issue, l2)

@@ -47,6 +47,8 @@ const (
 	Dot    Variant = "-dot"    // a row of depthwise taps goes to each dot-product instruction
 	Planes Variant = "-planes" // whole depthwise planes pass through shared memory
 	Words  Variant = "-words"  // a relayout moves small elements a word at a time
+	Fused  Variant = "-fused"  // a depthwise convolution runs inside the kernel of the next node
+	Sum    Variant = "-sum"    // a depthwise convolution also runs the reduction that is the next node
 )
 
 // Knobs divide the work among threads. Of the first four, one that a family does not have is 1.

@@ -22,13 +22,7 @@ func (d *Device) Offers(tasks []task.Task) (offers []Offer) {
 	if !listed {
 		return nil
 	}
-	candidates := e.candidates(d, &tasks[0])
-	for i, k := range candidates {
-		if !slices.Contains(candidates[:i], k) && k.Fits(d.Capability, tasks) {
-			offers = append(offers, Offer{k, d.Cost(k, tasks)})
-		}
-	}
-	slices.SortStableFunc(offers, func(a, b Offer) int { return cmp.Compare(a.Cost, b.Cost) })
+	offers = d.priced(e.candidates(d, &tasks[0]), tasks)
 	// Arm's rules come from measurements, so they overrule the model.
 	if k, ruled := d.maliDepthwise(&tasks[0]); ruled && k.Fits(d.Capability, tasks) {
 		first := Offer{k, d.Cost(k, tasks)}
@@ -38,6 +32,17 @@ func (d *Device) Offers(tasks []task.Task) (offers []Offer) {
 		}
 		offers = slices.Insert(offers, 0, first)
 	}
+	return offers
+}
+
+// priced returns the distinct candidates that fit, the cheapest first.
+func (d *Device) priced(candidates []Kernel, tasks []task.Task) (offers []Offer) {
+	for i, k := range candidates {
+		if !slices.Contains(candidates[:i], k) && k.Fits(d.Capability, tasks) {
+			offers = append(offers, Offer{k, d.Cost(k, tasks)})
+		}
+	}
+	slices.SortStableFunc(offers, func(a, b Offer) int { return cmp.Compare(a.Cost, b.Cost) })
 	return offers
 }
 

@@ -16,6 +16,9 @@ var Reductions = map[task.Reduction]string{
 
 func reduceFits(k Kernel, t *task.Task) bool {
 	op := t.Op.(task.Reduce)
+	if k.Variant == Sum {
+		return sumFits(k, t, op)
+	}
 	if !k.isSplitK(Reduce) || k.Channels > 1 && op.Axes[task.C] {
 		return false
 	}
@@ -34,6 +37,9 @@ func reduceCandidates(d *Device, t *task.Task) []Kernel {
 }
 
 func reduceCost(_ *Device, k Kernel, t *task.Task) work {
+	if k.Variant == Sum {
+		return work{busy: absorbedCost}
+	}
 	x, w, length := &t.In[0], epilogueWork(k, t), 1
 	for axis, reduced := range t.Op.(task.Reduce).Axes {
 		if reduced {

@@ -122,6 +122,15 @@ func saturated(t *task.Task) []task.PostOp {
 	return append(slices.Clip(steps), task.PostOp{Func: saturate, Alpha: low, Beta: high})
 }
 
+// closure declares a CUDA lambda whose body is the file of that name. It must come first: what declare
+// adds then holds within it alone.
+func (b *builder) closure(name, parameters string, declare func()) {
+	fmt.Fprintf(&b.declarations, "const auto %s = [&](%s) __attribute__((always_inline)) {\n", name, parameters)
+	declare()
+	fmt.Fprintf(&b.declarations, "%s};\n%s", text("kernels/"+name), &b.undefinitions)
+	b.undefinitions.Reset()
+}
+
 // finish puts the declarations ahead of a file of text/kernels.
 func (b *builder) finish(file string) Launch {
 	image := ""

@@ -13,9 +13,13 @@ import (
 //			gather the stage's inputs and weights into shared memory
 //			in each thread: acc[MR][NR] += input[MR][k] * weight[k][NR]
 //		epilogue(acc)
-func implicitGEMM(k catalog.Kernel, t task.Task) []Launch {
+func implicitGEMM(k catalog.Kernel, t task.Task) []Launch { return fusedImplicitGEMM(k, t, nil) }
+
+func fusedImplicitGEMM(k catalog.Kernel, t task.Task, producer *task.Task) []Launch {
 	return eachPhase(t, task.RoundUp(t.Out.Padded(), k.ChannelThreads(t.Out.Padded())*k.Channels),
-		func(phase task.Task, w task.Window, f filter) Launch { return implicitGEMMPhase(k, phase, w, f) })
+		func(phase task.Task, w task.Window, f filter) Launch {
+			return implicitGEMMPhase(k, phase, w, f, producer)
+		})
 }
 
 // eachPhase returns one launch for an ordinary convolution, whose filter it pads to so many channels.
@@ -49,7 +53,7 @@ func keepPhase(v *task.View, axis, phase, period int) {
 // stageWords is the depth that conv.cl takes through shared memory at a time.
 const stageWords = 16
 
-func implicitGEMMPhase(k catalog.Kernel, t task.Task, w task.Window, f filter) Launch {
+func implicitGEMMPhase(k catalog.Kernel, t task.Task, w task.Window, f filter, producer *task.Task) Launch {
 	x, y := &t.In[0], &t.Out
 	perWord, wordType := 1, f.dtype()
 	if f.quantized() {
@@ -57,6 +61,9 @@ func implicitGEMMPhase(k catalog.Kernel, t task.Task, w task.Window, f filter) L
 	}
 	// A run is read at once. A long one may end in padding, but not in much.
 	tapWords, run := task.CeilDiv(f.Inputs, perWord), 4
+	if producer != nil && f.quantized() {
+		run = 2 // each element takes registers of its own
+	}
 	for task.RoundUp(tapWords, run) > tapWords+tapWords/8 {
 		run /= 2
 	}
@@ -64,6 +71,7 @@ func implicitGEMMPhase(k catalog.Kernel, t task.Task, w task.Window, f filter) L
 	stages := task.CeilDiv(w.Taps()*tapWords, stageWords)
 
 	var b builder
+	b.producer(producer, run*perWord, stages*stageWords*perWord)
 	across := k.ChannelThreads(y.Padded())
 	pixels := mapThreads(y, task.Whole(y.Shape).With(task.C, task.Span{To: 1}), unit)
 	channelTiles := f.channels / (across * k.Channels)

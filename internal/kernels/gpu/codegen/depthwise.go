@@ -19,28 +19,37 @@ import (
 //		epilogue(acc)
 func depthwise(k catalog.Kernel, t task.Task) []Launch {
 	var b builder
-	op := t.Op.(task.Conv)
-	x, y, multiplier := t.In[0], t.Out, op.Outputs/op.Groups
-	x.Scale = 0
+	if k.Variant == catalog.Planes {
+		return []Launch{b.depthwisePlanes(k, t)}
+	}
+	tiles := mapThreads(&t.Out, stored(&t.Out), task.Index{1, k.Channels, k.Rows, k.Columns})
+	b.grid(tiles, 1)
+	return []Launch{b.depthwise(k, t, tiles.reach)}
+}
+
+func (b *builder) depthwiseTile(k catalog.Kernel, op task.Conv) {
 	b.window(op.Window, k.Rows, k.Columns)
 	b.constant("CHANNELS", k.Channels)
 	b.constant("ROWS", k.Rows)
 	b.constant("COLUMNS", k.Columns)
 	b.constant("ROW_INPUTS", catalog.FootprintOf(op.Window[1], k.Columns).Count)
-	if k.Variant == catalog.Planes {
-		return []Launch{b.depthwisePlanes(k, t, x)}
-	}
-	tiles := mapThreads(&y, stored(&y), task.Index{1, k.Channels, k.Rows, k.Columns})
-	b.grid(tiles, 1)
+	b.macro("SUMS", map[bool]string{false: "0", true: "1"}[k.Variant == catalog.Sum])
+}
 
-	read := access{task.C, k.Channels, inputReach(tiles.reach, op.Window)}
+// depthwise finishes a kernel whose threads' tiles cover those outputs.
+func (b *builder) depthwise(k catalog.Kernel, t task.Task, outputs task.Box) Launch {
+	op := t.Op.(task.Conv)
+	x, multiplier := t.In[0], op.Outputs/op.Groups
+	x.Scale = 0
+	b.depthwiseTile(k, op)
+	read := access{task.C, k.Channels, inputReach(outputs, op.Window)}
 	if multiplier > 1 {
-		read.lanes, read.reach[task.C].To = 1, task.CeilDiv(tiles.reach[task.C].To, multiplier)
+		read.lanes, read.reach[task.C].To = 1, task.CeilDiv(outputs[task.C].To, multiplier)
 	}
-	f := newFilter(op, &x, task.RoundUp(tiles.reach[task.C].To, 4))
-	written := access{task.C, k.Channels, tiles.reach}
+	f := newFilter(op, &x, task.RoundUp(outputs[task.C].To, 4))
+	written := access{task.C, k.Channels, outputs}
 	if k.Variant == catalog.Dot {
-		return []Launch{b.depthwiseDot(k, t, &f, read, written)}
+		return b.depthwiseDot(k, t, &f, read, written)
 	}
 	run := access{task.W, 1, read.reach}
 	if k.Planar(&t) && k.Columns > 1 {
@@ -51,7 +60,7 @@ func depthwise(k catalog.Kernel, t task.Task) []Launch {
 	b.macro("PLANES", "0")
 	b.depthwiseWeights(k, op, &f)
 	b.accumulators(t, &f, f.bias(), written, k.Channels)
-	return []Launch{b.finish("depthwise")}
+	return b.finish("depthwise")
 }
 
 // tileStride returns the inputs along a row from one tile to the next.
@@ -88,8 +97,10 @@ func (b *builder) depthwiseDot(k catalog.Kernel, t task.Task, f *filter, read, w
 
 // depthwisePlanes has x and y be a few whole planes in shared memory. Those lie together in the
 // tensors, so they move by the widest accesses however short their rows are.
-func (b *builder) depthwisePlanes(k catalog.Kernel, t task.Task, input task.View) Launch {
-	op, planes := t.Op.(task.Conv), k.PlanesPerGroup(&t)
+func (b *builder) depthwisePlanes(k catalog.Kernel, t task.Task) Launch {
+	op, input, planes := t.Op.(task.Conv), t.In[0], k.PlanesPerGroup(&t)
+	input.Scale = 0
+	b.depthwiseTile(k, op)
 	groups := task.CeilDiv(op.Outputs, planes)
 	b.Groups = t.Out.Shape[task.N] * groups
 	b.macro("PLANES", fmt.Sprint(planes))

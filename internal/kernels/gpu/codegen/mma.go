@@ -18,8 +18,10 @@ import (
 //				ldmatrix its fragments, and acc[i][j] += mma(input[i], weight[j])
 //		sum acc over the slices
 //		epilogue(acc)
-func mmaConv(k catalog.Kernel, t task.Task) []Launch {
-	if op := t.Op.(task.Conv); op.Window == task.Point && t.In[0].Shape.Size()/op.Inputs == t.Out.Shape.Size()/op.Outputs {
+func mmaConv(k catalog.Kernel, t task.Task) []Launch { return fusedMMAConv(k, t, nil) }
+
+func fusedMMAConv(k catalog.Kernel, t task.Task, producer *task.Task) []Launch {
+	if op := t.Op.(task.Conv); producer == nil && op.Window == task.Point && [2]int(t.In[0].Shape[task.H:]) == [2]int(t.Out.Shape[task.H:]) {
 		// With one axis of pixels, their addresses take no division.
 		t, _ = t.Merged(task.H, task.W)
 		t, _ = t.Merged(task.N, task.W)
@@ -28,7 +30,7 @@ func mmaConv(k catalog.Kernel, t task.Task) []Launch {
 		var b builder
 		x, y := &t.In[0], &t.Out
 		pixels := mapThreads(y, task.Whole(y.Shape).With(task.C, task.Span{To: 1}), unit)
-		steps := b.gemm(k, &t, w, threadMap{}, pixels)
+		steps := b.gemm(k, &t, w, threadMap{}, pixels, producer)
 
 		lanes, stepElements, tapElements := k.OutputLanes(y), k.Depth/x.DType.Size(), catalog.TapElements(x)
 		weights := task.View{DType: f.dtype(), Shape: task.Index{1, steps * stepElements, 1, f.channels}, Block: stepElements}
@@ -53,7 +55,7 @@ func mmaMatMul(k catalog.Kernel, t task.Task) []Launch {
 	y, one := &t.Out, task.Span{To: 1}
 	matrices := mapThreads(y, task.Whole(y.Shape).With(task.C, one).With(task.W, one), unit)
 	rows := mapThreads(y, task.Whole(unit).With(task.W, task.Span{To: y.Shape[task.W]}), unit)
-	steps := b.gemm(k, &t, task.Point, matrices, rows)
+	steps := b.gemm(k, &t, task.Point, matrices, rows, nil)
 
 	right, transposed := catalog.RightOperand(&t)
 	depth, channels := task.Span{To: steps * k.Depth / k.DType.Size()}, task.Span{To: task.RoundUp(y.Shape[task.C], k.Channels)}
@@ -71,13 +73,14 @@ func mmaMatMul(k catalog.Kernel, t task.Task) []Launch {
 }
 
 // gemm declares the tiles and the first operand, and returns the steps of the depth.
-func (b *builder) gemm(k catalog.Kernel, t *task.Task, w task.Window, matrices, pixels threadMap) (steps int) {
+func (b *builder) gemm(k catalog.Kernel, t *task.Task, w task.Window, matrices, pixels threadMap, producer *task.Task) (steps int) {
 	x, y := t.In[0], &t.Out
 	warpPixels, warpChannels, _ := k.WarpTile()
 	pixelTiles, channelTiles := task.CeilDiv(pixels.count(), k.Columns), task.CeilDiv(y.Padded(), k.Channels)
 	steps = max(task.CeilDiv(w.Taps()*catalog.TapElements(&x)*x.DType.Size(), k.Depth), 1)
 	b.Grid = Grid{matrices.count() * pixelTiles * channelTiles, catalog.WarpThreads * k.Warps, k.SharedBytes(steps)}
 	b.awaitsLate = true
+	b.producer(producer, catalog.TileCopyOf(&x, k.Depth).Width, steps*k.Depth/x.DType.Size())
 
 	b.macro("MATRIX(i)", matrices.String())
 	b.macro("PIXEL(i)", pixels.String())

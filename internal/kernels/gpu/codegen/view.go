@@ -53,8 +53,9 @@ func (b *builder) table(name string, d formats.DType, data []byte, lanes int) {
 // operand adds a parameter for v's offset, and returns the expression for its address.
 func (b *builder) operand(name, buffer string, v task.View) string {
 	b.Operands = append(b.Operands, v)
-	fmt.Fprintf(&b.parameters, ", u64 %s_at", name)
-	return fmt.Sprintf("%s + %s_at", buffer, name)
+	parameter := fmt.Sprintf("%s_at%d", name, len(b.Operands)) // a closure may have a view of the same name
+	b.parameters.WriteString(", u64 " + parameter)
+	return buffer + " + " + parameter
 }
 
 func (b *builder) declare(name, address string, v *task.View, a access, fill float64) {

@@ -97,3 +97,33 @@ func (o *owner) allocatePageLocked(bytes int) ([]byte, error) {
 	}
 	return unsafe.Slice((*byte)(address), bytes), nil
 }
+
+// Allocate implements backend.Memory.
+func (d *driver) Allocate(bytes int, onDevice bool) (buffer []byte, free func() error, err error) {
+	o := &owner{driver: d}
+	if err := o.setUp(func() (err error) {
+		if !onDevice {
+			buffer, err = o.allocatePageLocked(bytes)
+			return err
+		}
+		address, err := o.allocate(bytes)
+		if err == nil {
+			pointer := uintptr(address)
+			buffer = unsafe.Slice(*(**byte)(unsafe.Pointer(&pointer)), bytes)
+		}
+		return err
+	}); err != nil {
+		return nil, nil, err
+	}
+	return buffer, o.Close, nil
+}
+
+// OnDevice implements backend.Memory.
+func (d *driver) OnDevice(buffer []byte) (holds bool, err error) {
+	err = d.current(func() error {
+		kind, err := d.memoryKind(buffer)
+		holds = kind == C.DEVICE_MEMORY
+		return err
+	})
+	return holds, err
+}

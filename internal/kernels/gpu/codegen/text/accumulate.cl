@@ -28,14 +28,16 @@ INLINE u32 mad_terms_u32(u32 a, u32 b, u32 sum) { return sum + a * b; }
 INLINE float mad_packed_float(u32 a, u32 b, float sum) { return mad(as_float(a), as_float(b), sum); }
 INLINE u32 mad_packed_u32(u32 a, u32 b, u32 sum) { return dot4(a, b, sum); }
 
+// Turns the lanes of a view, as they are stored, into packed words.
+INLINE void to_packed(u32 *words, View v, const u32 *stored) {
+	if (v.type == F16) FOR(i, v.lanes) words[i] = as_uint(from_half(stored[i / 2] >> i % 2 * 16));
+	else FOR(i, v.lanes * v.size / 4) words[i] = v.type == U8 ? stored[i] ^ 0x80808080 : stored[i];
+}
+
 INLINE void load_packed(u32 *words, View v, Index at) {
-	if (v.type == F16) {
-		read_bits(words, v, at);
-		FOR(i, v.lanes) words[i] = as_uint(from_half(words[i]));
-		return;
-	}
-	read_words(words, v, at);
-	if (v.type == U8) FOR(i, v.lanes / 4) words[i] ^= 0x80808080;
+	u32 stored[MAX_LANES];
+	read_words(stored, v, at);
+	to_packed(words, v, stored);
 }
 
 INLINE float value_float(float sum) { return sum; }
@@ -69,11 +71,12 @@ INLINE uint4 pack4(const u32 *words) {
 	FOR(row_, ROWS) FOR(i_, COLUMNS * CHANNELS) acc[row_][i_] = biases_[i_ % LANES]; \
 } while (0)
 
-// Its post-ops find their operands from at on, and it is stored in y from to on.
-#define EPILOGUE_OF_TILE(acc, at, to) FOR(row_, ROWS) FOR(part_, COLUMNS * CHANNELS / LANES) { \
+// Its post-ops find their operands from at on, and it is stored in y from to on. A statement may follow each store.
+#define EPILOGUE_OF_TILE(acc, at, to, statement) FOR(row_, ROWS) FOR(part_, COLUMNS * CHANNELS / LANES) { \
 	const Index operands_ = plus(at, place(0, 0, row_, part_)); \
 	float values_[LANES]; \
 	FOR(sum_, LANES) values_[sum_] = TYPED(value)(acc[row_][part_ * LANES + sum_]); \
 	POST(values_, operands_) \
 	store(anchored(y, to), place(0, (to).c, row_, part_), values_); \
+	statement \
 }

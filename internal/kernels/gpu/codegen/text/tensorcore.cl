@@ -94,9 +94,9 @@ struct Source {
 // A TileCopy brings ROWS rows of ROW_BYTES into shared memory, ACCESS bytes at a time. Neighbouring
 // threads share RUN bytes of a row, and then go down the rows. Where cp.async cannot serve, the bytes
 // wait in registers between fetch and deposit.
-template <int GROUP_THREADS, int ROWS, int ROW_BYTES, int ACCESS, int RUN> struct TileCopy {
+template <int GROUP_THREADS, int ROWS, int ROW_BYTES, int ACCESS, int RUN, bool COMPUTED = false> struct TileCopy {
 	enum {
-		ASYNC = HAS_ASYNC_COPIES && ACCESS >= 4,
+		ASYNC = HAS_ASYNC_COPIES && ACCESS >= 4 && !COMPUTED,
 		UNIT = ACCESS < 4 ? 4 : ACCESS,
 		ALONG = RUN / UNIT,
 		DOWN = GROUP_THREADS / ALONG < ROWS ? GROUP_THREADS / ALONG : ROWS,
@@ -134,6 +134,12 @@ template <int GROUP_THREADS, int ROWS, int ROW_BYTES, int ACCESS, int RUN> struc
 			if (part == 0) FOR(w, UNIT / 4) held[j][i][w] = words[w];
 			else held[j][i][0] |= words[0] << 8 * ACCESS * part;
 		}
+	}
+
+	// For a tile that is COMPUTED, produce(words, i, e) gives the unit from element e on in this thread's row i.
+	template <class Produce> METHOD void compute(int size, Produce produce) {
+		if (idle()) return;
+		FOR(j, THREAD_COLUMNS) FOR(i, THREAD_ROWS) produce(held[j][i], i, byte(j) / size);
 	}
 
 	METHOD void deposit(u32 tile) const {

@@ -176,6 +176,16 @@ INLINE void write_words_if(bool wanted, View v, Index at, const u32 *words) {
 
 INLINE bool is_padding(View v, Index at, int lane) { return !within(moved(at, v.axis, lane).c, v.channels); }
 
+// Packs so many elements of that size, each of which is in the low bytes of a word.
+INLINE void pack_words(u32 *words, const u32 *e, int count, int size) {
+	FOR(i, CEIL_DIV(count * size, 4)) {
+		if (size == 4 || count == 1) words[i] = e[i];
+		else if (size == 2) words[i] = pick_bytes(e[2 * i], e[2 * i + 1], 0x5410);
+		else if (count == 2) words[i] = pick_bytes(e[0], e[1], 0x40);
+		else words[i] = pick_bytes(pick_bytes(e[4 * i], e[4 * i + 1], 0x40), pick_bytes(e[4 * i + 2], e[4 * i + 3], 0x40), 0x5410);
+	}
+}
+
 // Writes lanes that are given one to a word, in its low bytes.
 INLINE void write_bits_if(bool wanted, View v, Index at, const u32 *bits) {
 	View one = v;
@@ -184,12 +194,7 @@ INLINE void write_bits_if(bool wanted, View v, Index at, const u32 *bits) {
 		const Index to = moved(at, v.axis, piece * v.width);
 		u32 e[MAX_LANES], words[4];
 		FOR(i, v.width) e[i] = is_padding(v, to, i) ? v.fill : bits[piece * v.width + i];
-		FOR(i, CEIL_DIV(v.width * v.size, 4)) {
-			if (v.size == 4 || v.width == 1) words[i] = e[i];
-			else if (v.size == 2) words[i] = pick_bytes(e[2 * i], e[2 * i + 1], 0x5410);
-			else if (v.width == 2) words[i] = pick_bytes(e[0], e[1], 0x40);
-			else words[i] = pick_bytes(pick_bytes(e[4 * i], e[4 * i + 1], 0x40), pick_bytes(e[4 * i + 2], e[4 * i + 3], 0x40), 0x5410);
-		}
+		pack_words(words, e, v.width, v.size);
 		write_words_if(wanted, one, to, words);
 	}
 }

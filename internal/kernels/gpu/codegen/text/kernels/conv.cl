@@ -29,15 +29,22 @@ FOR(p, COLUMNS) {
 }
 
 _Pragma("unroll 1") for (int stage = 0; stage <= STAGES; stage++) {
-	u32 next_inputs[INPUT_FETCHES][4], next_weights[WEIGHT_FETCHES][4];
+	u32 next_inputs[INPUT_FETCHES][4] = {{0}}, next_weights[WEIGHT_FETCHES][4];
 	FOR(r, 4 / RUN) {
 		const u32 depth = (stage * 4 + THREAD % 4) * (4 / RUN) + r, tap = depth / TAP_RUNS;
 		const int c = tap < TAPS ? depth % TAP_RUNS * x.lanes : -x.lanes;
 		FOR(f, INPUT_FETCHES) {
 			const u32 pixel = first_pixel + (f * THREADS + THREAD) / 4 % TILE_PIXELS;
 			const Index at = PIXEL(pixel < PIXELS ? pixel : PIXELS - 1);
+#if FUSED
+			u32 produced[4];
+			if (stage == STAGES) continue;
+			produce(produced, moved(at, C, depth * x.lanes));
+			to_packed(next_inputs[f] + r * RUN, x, produced);
+#else
 			const Index from = place(at.n, c, source(down, at.h, tap / across.taps), source(across, at.w, tap % across.taps));
 			load_packed(next_inputs[f] + r * RUN, x, from);
+#endif
 		}
 	}
 	FOR(f, WEIGHT_FETCHES) {

@@ -8,6 +8,7 @@
 //			acc[r][column][c] += row[column * stride + kx][c] * weight[ky][kx][c]
 //	epilogue(acc)
 //	with PLANES: copy the planes from y, which is in shared memory, to the output
+//	with SUMS: do so for every SLICES-th tile of a plane, and hand the plane's total to finish_sum
 
 // tile is where this thread's tile lies in y, and at where it lies in the output.
 #if PLANES
@@ -20,14 +21,20 @@ FOR(i, CEIL_DIV(INPUT_VECTORS, THREADS)) {
 	write_words_if(i * THREADS + THREAD < INPUT_VECTORS, staged_input, flat((i * THREADS + THREAD) * input.lanes), vectors[i]);
 }
 BARRIER;
-const u32 id = THREAD;
-const Index tile = TILE_OF(id), at = plus(first_plane, tile);
+if (THREAD < COUNT) {
+	const Index tile = TILE_OF(THREAD), at = plus(first_plane, tile);
+#elif SUMS
+SHARED float partials[LANES][SLICES > 1 ? THREADS : 1];
+const bool needed = SPLIT_TILE < PLANE_COUNT;
+const Index plane = PLANE_OF(needed ? SPLIT_TILE : 0);
+float totals[LANES] = {};
+_Pragma("unroll 1") for (u32 id = SLICE; needed && id < COUNT; id += SLICES) {
+	const Index tile = plus(plane, TILE_OF(id)), at = tile;
 #else
 const u32 id = GROUP * THREADS + THREAD;
-const Index tile = TILE_OF(id), at = tile;
-#endif
-
 if (id < COUNT) {
+	const Index tile = TILE_OF(id), at = tile;
+#endif
 	ACCUMULATOR acc[ROWS][COLUMNS * CHANNELS];
 	START_TILE(acc, at);
 	const View inputs = TILE_INPUTS(x, tile), runs = TILE_INPUTS(run, tile);
@@ -57,8 +64,17 @@ if (id < COUNT) {
 			}
 		}
 	}
-	EPILOGUE_OF_TILE(acc, at, tile)
+#if SUMS
+	EPILOGUE_OF_TILE(acc, at, tile, if (inside(y, operands_)) FOR(c, LANES) totals[c] += unscaled(y, low_bytes(encoded(y, values_[c]), y.size));)
+#else
+	EPILOGUE_OF_TILE(acc, at, tile, )
+#endif
 }
+
+#if SUMS
+REDUCE_SLICES(ADD, totals, partials);
+if (needed && SLICE == 0) finish_sum(totals, plane);
+#endif
 
 #if PLANES
 BARRIER;

@@ -48,4 +48,4 @@ FOR(i, down.count) {
 		}
 	}
 }
-EPILOGUE_OF_TILE(acc, at, at)
+EPILOGUE_OF_TILE(acc, at, at, )

@@ -32,10 +32,17 @@ const auto pixel_at = [&](u32 row) {
 	return plus(matrix, PIXEL(pixel));
 };
 
-typedef TileCopy<GROUP_THREADS, TILE_M, STEP_BYTES, LEFT_ACCESS, LEFT_RUN> LeftCopy;
+typedef TileCopy<GROUP_THREADS, TILE_M, STEP_BYTES, LEFT_ACCESS, LEFT_RUN, FUSED> LeftCopy;
 LeftCopy left_copy(thread);
 TileCopy<GROUP_THREADS, RIGHT_ROWS, RIGHT_ROW_BYTES, RIGHT_ACCESS, RIGHT_RUN> right_copy(thread);
 
+#if FUSED
+const auto fetch_left = [&](u32 step, u32) __attribute__((always_inline)) {
+	left_copy.compute(x.size, [&](u32 *words, int i, u32 e) __attribute__((always_inline)) {
+		produce(words, moved(pixel_at(left_copy.row(i)), C, step * STEP_ELEMENTS + e));
+	});
+};
+#else
 // For each pixel that this thread fetches: where its first tap lies, and a bit for each row and
 // then each column of the window that is in bounds. Positions wrap, as the padding may lie far out.
 const bool padded = x.limits.h >= 0 || x.limits.w >= 0;
@@ -60,6 +67,7 @@ const auto fetch_left = [&](u32 step, u32 stage) {
 		return Source{in_depth && (!padded || (masks[i] & needed) == needed), origins[i] + offset};
 	});
 };
+#endif
 
 const auto fetch_right = [&](u32 step, u32 stage) {
 	right_copy.fetch(stage + LEFT_BYTES, right, zero_points.data, [&](int i, u32 e) {

@@ -1,0 +1,125 @@
+package gputest
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/layoutopt/layoutopt/dispatch"
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/gopt"
+	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/opr"
+	"github.com/layoutopt/layoutopt/profiles"
+)
+
+// pairing is anyKnobs for which any kernel but those of a pair is dear.
+type pairing struct{ anyKnobs }
+
+func (p pairing) Kernel(s profiles.Site) (profiles.Kernel, bool) {
+	k, ok := p.anyKnobs.Kernel(s)
+	k.Cost = 1
+	if _, moves := s.Op.(opr.Relayout); !moves && !s.FusedIn && !s.FusedOut && !s.SummedIn && !s.SummedOut {
+		k.Cost = 1000
+	} else if !moves && s.Format.IsHybrid() && p.seed%3 > 0 { // or else it would always read the port's format
+		k.Cost = 10
+	}
+	return k, ok
+}
+
+// Pairs runs so many random depthwise convolutions on the registered CUDA back end, each in one kernel
+// with the node after it: in turn a pointwise convolution, and the average of a squeeze-and-excite block.
+func Pairs(t *testing.T, machine profiles.Machine, count int) {
+	seed, count := asked(count, 2)
+	for i := range count {
+		m := Maker{rand.New(rand.NewPCG(seed, uint64(i))), dtypes[i/2%len(dtypes)]}
+		t.Run(fmt.Sprint(i, m.DType), func(t *testing.T) {
+			g, variant, err := m.pair(i%2 == 1)
+			if err == nil {
+				err = runPair(t, g, machine, m, variant)
+			}
+			if err != nil {
+				t.Error(err)
+			}
+		})
+	}
+}
+
+// pair returns a graph, and the variant that its depthwise kernel should have.
+func (m Maker) pair(summed bool) (g *graph.Graph, variant string, err error) {
+	g = new(graph.Graph)
+	add := func(name string, op graph.Op, first *graph.Value, types []graph.Type) *graph.Value {
+		in := []*graph.Value{first}
+		for i, operand := range types[1:] {
+			in = append(in, g.AddInput(fmt.Sprint(name, i), operand))
+		}
+		n, failure := g.Add(name, op, in...)
+		if failure != nil {
+			err = errors.Join(err, failure)
+			return first
+		}
+		return n.Outputs[0]
+	}
+	channels, w := pick(m, 8, 20, 24, 72, 136), m.window()
+	if !summed {
+		w = opr.Square(pick(m, 3, 3, 2), pick(m, 1, 2), pick(m, 1, 1, 0))
+	}
+	op, in := m.convolution(w, channels, channels, channels)
+	x := add("depthwise", op, g.AddInput("x", in[0]), in)
+	if summed {
+		g.AddOutput(add("mean", opr.Pooling{Mode: opr.AveragePool, Global: true, Output: m.requantized()}, x, in[:1]))
+		g.AddOutput(x)
+		return g, "-sum", err
+	}
+	op, in = m.chained(opr.ConvBias{Conv: m.Conv(opr.Square(1, 1, 0), 1, channels, m.channels(), pick(m, true, false))}, x.Type)
+	g.AddOutput(add("pointwise", op, x, in))
+	return g, "-fused", err
+}
+
+func runPair(t *testing.T, g *graph.Graph, machine profiles.Machine, m Maker, variant string) error {
+	layouts, err := gopt.NewContext(machine.Target)
+	if err != nil {
+		return err
+	}
+	catalogue, err := profiles.Analytic(machine)
+	if err != nil {
+		return err
+	}
+	planned, err := gopt.Optimize(g, layouts, gopt.Options{
+		Costs: pairing{anyKnobs{catalogue, m.Uint64()}}, Prefer: pick(m, "", "", formats.NCHW32, formats.NCHW64), KeepOperators: true,
+	})
+	if err != nil {
+		return err
+	}
+	g = planned.Graph
+	at := slices.IndexFunc(g.Nodes, func(n *graph.Node) bool { return n.Name == "depthwise" })
+	pair := g.Nodes[at].Plan.Kernel + " and " + g.Nodes[at+1].Plan.Kernel
+	if !strings.HasSuffix(g.Nodes[at].Plan.Kernel, variant) || !profiles.SiteOf(g.Nodes[at+1]).SummedIn && !profiles.SiteOf(g.Nodes[at+1]).FusedIn {
+		return fmt.Errorf("the plan has %s", pair)
+	}
+	t.Log(pair, g.Nodes[at].Plan.Format)
+	inputs, in, out := map[string]*graph.Tensor{}, []*graph.Tensor{}, []*graph.Tensor{}
+	for _, port := range g.Inputs {
+		inputs[port.Name] = noise(m.Rand, port.Value.Type)
+		in = append(in, inputs[port.Name])
+	}
+	for _, port := range g.Outputs {
+		out = append(out, graph.NewTensor(port.Value.Type))
+	}
+	want, err := g.Eval(t.Context(), inputs, nil)
+	if err != nil {
+		return err
+	}
+	program, err := dispatch.Compile(g, dispatch.Options{Threads: 1})
+	if err != nil {
+		return err
+	}
+	err = errors.Join(program.Run(t.Context(), in, out), program.Close())
+	for i, port := range g.Outputs {
+		err = errors.Join(err, compare(out[i], want[port.Name]))
+	}
+	return err
+}
