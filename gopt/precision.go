@@ -93,7 +93,7 @@ func (h *halver) visit(n *graph.Node) {
 // onDevice returns n's outputs for those inputs, or false if the device has no kernel for them.
 func (h *halver) onDevice(n *graph.Node, in []graph.Type) ([]graph.Type, bool) {
 	out, err := n.Op.Infer(slices.Clone(in))
-	if err != nil {
+	if err != nil || n.IsDynamic() {
 		return nil, false
 	}
 	for i, t := range out {

@@ -49,9 +49,12 @@ func (m mischief) attribute() []byte {
 	case 0, 1:
 		return intsAttr(pick(m, "kernel_shape", "kernel_shape", "strides", "dilations", "pads", "output_padding", "output_shape", "axes", "perm", "split", "starts", "ends"), m.ints(pick(m, 0, 1, 2, 2, 4))...)
 	case 2, 3:
-		return intAttr(pick(m, "axis", "axis", "group", "blocksize", "size", "num_groups", "to", "transA", "transB", "keepdims", "ceil_mode", "broadcast", "fmod", "start", "p"), m.int())
+		return intAttr(pick(m, "axis", "axis", "group", "blocksize", "size", "num_groups", "to", "transA", "transB", "keepdims", "ceil_mode", "broadcast", "fmod", "start", "p",
+			"batch_dims", "q_num_heads", "kv_num_heads", "num_heads", "rotary_embedding_dim", "block_size", "K", "N", "layout", "antialias", "output_height", "sampling_ratio"), m.int())
 	}
-	return pick(m, stringAttr("auto_pad", "SAME_LOWER"), stringAttr("mode", pick(m, "linear", "reflect")), stringAttr("keep_aspect_ratio_policy", "not_larger"),
+	return pick(m, stringAttr("auto_pad", "SAME_LOWER"), stringAttr("mode", pick(m, "linear", "cubic", "reflect")),
+		stringAttr("equation", pick(m, "ij,jk", "...ii->...i", "i,i->ii", "->", "a...b,...->...")), stringAttr("direction", "bidirectional"),
+		stringAttr("keep_aspect_ratio_policy", "not_larger"),
 		floatAttr("alpha", float32(m.int())), tensorAttr("value", m.tensor(m.IntN(2))))
 }
 

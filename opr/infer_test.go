@@ -123,6 +123,9 @@ func TestZeroOperatorsRefuseOrRun(t *testing.T) {
 		opr.MatMul{}, opr.Normalize{}, opr.Pad{}, opr.Pooling{}, opr.Reduce{}, opr.Reinterpret{}, opr.Relayout{}, opr.Reshape{},
 		opr.Resize{}, opr.Shuffle{}, opr.Slice{}, opr.Softmax{}, opr.Split{}, opr.Transpose{}, opr.TypeCvt{},
 		opr.WarpPerspective{}, opr.Where{},
+		opr.Arithmetic{}, opr.CumSum{}, opr.GatherElements{}, opr.GatherND{}, opr.GridSample{}, opr.Interpolate{}, opr.Narrow{},
+		opr.NonMaxSuppression{}, opr.NonZero{}, opr.Opaque{}, opr.Recurrent{}, opr.RoiAlign{}, opr.ScatterElements{}, opr.ScatterND{},
+		opr.TopK{}, opr.Trig{},
 	} {
 		for _, in := range lists {
 			n, err := node(op, in)
@@ -139,6 +142,11 @@ func TestZeroOperatorsRefuseOrRun(t *testing.T) {
 func TestIndicesAreCheckedWhenTheyAreRead(t *testing.T) {
 	for _, a := range []answer{
 		{op: opr.Lookup{}, in: inputs{ramp(2), vector[int32](2)}},
+		{op: opr.GatherElements{}, in: inputs{ramp(2), vector[int64](2)}},
+		{op: opr.GatherND{}, in: inputs{ramp(2), vector[int64](2)}},
+		{op: opr.ScatterElements{}, in: inputs{ramp(2), vector[int64](2), ramp(1)}},
+		{op: opr.ScatterND{}, in: inputs{ramp(2), vector[int64](2), ramp()}},
+		{op: opr.RoiAlign{Mode: opr.MaxPool, Size: unit}, in: inputs{ramp(2, 1, 1, 1), ramp(1, 4), vector[int64](2)}},
 		{op: opr.WarpPerspective{Size: unit, Border: opr.BorderWrap}, in: inputs{ramp(2, 1, 1, 1), ramp(1, 3, 3), vector[int32](2)}},
 	} {
 		n, err := node(a.op, a.in)

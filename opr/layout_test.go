@@ -89,6 +89,9 @@ func TestPermutedCommutesWithTranspose(t *testing.T) {
 		{op: opr.Pad{Before: []int{0, 1, 2}, After: []int{1, 0, -1}, Border: opr.BorderReflect}, in: inputs{x}},
 		{op: opr.Broadcast{Shape: []int{2, 3, 4}}, in: inputs{ramp(2, 1, 4)}},
 		{op: opr.Compare{Mode: opr.Equal}, in: inputs{x, ramp(1, 1, 4)}},
+		{op: opr.Arithmetic{Mode: opr.OpMod}, in: inputs{x, ramp(1, 3, 1)}},
+		{op: opr.CumSum{Axis: 1, Reverse: true}, in: inputs{x}},
+		{op: opr.Interpolate{Axis: 2, Size: 7, Mode: opr.Cubic, CubicA: -0.5, Coordinates: opr.HalfPixel}, in: inputs{x}},
 	} {
 		t.Run(a.op.Kind(), func(t *testing.T) {
 			var turned inputs

@@ -3,12 +3,14 @@ package main
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/words"
 	"github.com/layoutopt/layoutopt/model"
+	"github.com/layoutopt/layoutopt/opr"
 )
 
 type verifyFlags struct {
@@ -94,10 +96,40 @@ func (w *workload) evaluate(ctx context.Context, original *graph.Graph) (values,
 			values[v.Name] = nil
 		}
 	}
+	judged, err := w.operandsOfPicks(ctx, original)
+	if err != nil {
+		return nil, nil, err
+	}
 	outputs, err = original.Eval(ctx, inputs, func(v *graph.Value, t *graph.Tensor) {
 		if _, kept := values[v.Name]; kept {
 			values[v.Name] = t
 		}
+		if own := judged[v.Name]; own != nil && own.Encoding == t.Encoding && own.Shape.Equal(t.Shape) {
+			values[v.Name] = &graph.Tensor{Type: t.Type, Data: slices.Clone(t.Data)}
+			copy(t.Data, own.To(t.Format).Data)
+		}
 	})
 	return values, outputs, err
+}
+
+// operandsOfPicks returns, by name, what a run gives to the original's nodes that rank or select.
+// Candidates whose scores nearly tie may change places after any rounding, so the reference picks
+// among the run's own scores, which are themselves compared first.
+func (w *workload) operandsOfPicks(ctx context.Context, original *graph.Graph) (map[string]*graph.Tensor, error) {
+	operands := map[string]*graph.Tensor{}
+	for _, n := range original.Nodes {
+		if _, ranks := n.Op.(opr.TopK); ranks || n.IsDynamic() {
+			for _, v := range n.Inputs {
+				operands[v.Name] = nil
+			}
+		}
+	}
+	if len(operands) == 0 {
+		return nil, nil
+	}
+	return operands, w.Observe(ctx, w.inputs, w.NewOutputs(), func(v *graph.Value, t *graph.Tensor) {
+		if _, wanted := operands[v.Name]; wanted {
+			operands[v.Name] = t
+		}
+	})
 }

@@ -134,7 +134,7 @@ func typeList(values []*graph.Value) string {
 	const most = 4
 	var types []string
 	for _, v := range values[:min(len(values), most)] {
-		types = append(types, fmt.Sprint(v.DType, " ", v.Shape))
+		types = append(types, graph.Type{Encoding: graph.Encoding{DType: v.DType}, Shape: v.Shape, Dynamic: v.Dynamic}.String())
 	}
 	if len(values) > most {
 		types = append(types, fmt.Sprint(len(values)-most, " more"))

@@ -33,6 +33,7 @@ type portRecord struct {
 type valueRecord struct {
 	Name      string         `json:"name"`
 	Shape     []int          `json:"shape"`
+	Dynamic   bool           `json:"dynamic,omitempty"` // an extent of 0 is then open
 	DType     formats.DType  `json:"dtype"`
 	Scale     float32        `json:"scale,omitempty"`
 	ZeroPoint *int32         `json:"zero_point,omitempty"`
@@ -42,7 +43,7 @@ type valueRecord struct {
 }
 
 func valueRecordOf(v *graph.Value) valueRecord {
-	record := valueRecord{Name: v.Name, Shape: append([]int{}, v.Shape...), DType: v.DType, Format: v.Format, Device: v.Device, Bytes: v.Bytes()}
+	record := valueRecord{Name: v.Name, Shape: append([]int{}, v.Shape...), DType: v.DType, Format: v.Format, Device: v.Device, Bytes: v.Bytes(), Dynamic: v.Dynamic}
 	if v.IsQuantized() {
 		record.Scale, record.ZeroPoint = v.Scale, &v.ZeroPoint
 	}
