@@ -13,4 +13,4 @@ export CGO_ENABLED=1
 go test -c -trimpath -ldflags=-s -o "$out/kernels.test" ./internal/kernels/gpu/cuda
 go test -c -trimpath -ldflags=-s -o "$out/graphs.test" ./dispatch/cuda
 go build -trimpath -ldflags=-s -o "$out/" ./bench/gpu ./cmd/layoutopt
-cp bench/gpu/run.sh bench/gpu/cudnn.py "$out"
+cp bench/gpu/run.sh bench/gpu/cudnn.py bench/gpu/networks.py "$out"

@@ -4,10 +4,12 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/kernels/gpu/backend"
+	"github.com/layoutopt/layoutopt/internal/kernels/gpu/catalog"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 	"github.com/layoutopt/layoutopt/internal/lower"
 	"github.com/layoutopt/layoutopt/internal/testutil/randgraph"
@@ -22,6 +24,8 @@ type Case struct {
 	Kernel string
 	// Inside puts each tensor of rank 4 in the middle of a larger one, as a Slice or a Concat may.
 	Inside bool
+	// Next, if not nil, reads this case's output and shares its kernel. Only Arena.Commands takes such a pair.
+	Next *Case
 }
 
 func (c Case) String() string {
@@ -97,4 +101,18 @@ func (a *Arena) Place(c Case) Placed {
 		p.Tasks = tasks
 	}
 	return p
+}
+
+// Commands finds room for a case and for its Next, and returns a command for each.
+func (a *Arena) Commands(c Case) []backend.Command {
+	first := a.Place(c).Command
+	if c.Next == nil {
+		return []backend.Command{first}
+	}
+	second := a.Place(*c.Next).Command
+	if strings.HasSuffix(c.Kernel, string(catalog.Fused)) {
+		first.Tasks[0].Out.LineBuffer = 1
+	}
+	second.Tasks[0].In[0] = first.Tasks[0].Out
+	return []backend.Command{first, second}
 }

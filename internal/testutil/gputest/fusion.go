@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -123,3 +124,53 @@ func runPair(t *testing.T, g *graph.Graph, machine profiles.Machine, m Maker, va
 	}
 	return err
 }
+
+// PairedLayers returns the depthwise convolution of a MobileNet, paired with the node after it by the
+// kernels that a GPU's catalogue offers. Each setting of the knobs comes once, in one element type after another.
+func PairedLayers(t testing.TB, gpu string) (cases []Case) {
+	t.Helper()
+	catalogue, err := profiles.Analytic(profiles.Machine{Target: profiles.CUDA, GPU: gpu, TF32: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for turn, dtype := range dtypes {
+		m := Maker{rand.New(rand.NewPCG(1, 1)), dtype}
+		offered := func(op graph.Op, x graph.Type, mark func(*profiles.Site)) (cases []Case) {
+			c, err := NewCase(m.Rand, op.Kind(), op, formats.Plain(formats.NHWC), x)
+			if err != nil {
+				t.Fatal(err)
+			}
+			site := profiles.SiteOf(c.Node)
+			site.From, site.Device = graph.CUDA, graph.CUDA
+			mark(&site)
+			for _, k := range catalogue.Kernels(site) {
+				c.Kernel = k.Name
+				cases = append(cases, c)
+			}
+			slices.SortFunc(cases, func(a, b Case) int { return strings.Compare(a.Kernel, b.Kernel) })
+			return cases
+		}
+		conv := m.Conv(opr.Square(3, 1, 1), 144, 144, 144, dtype == formats.Uint8)
+		conv.Post = []opr.PostOp{opr.Activation(opr.ReLU6)}
+		depthwise, x := opr.Depthwise{Conv: conv}, m.Tensor(2, 144, 14, 14)
+		fused := offered(depthwise, x, func(s *profiles.Site) { s.FusedOut = true })[0]
+		y := fused.Node.Outputs[0].In(formats.NCHW)
+		for i, next := range offered(opr.ConvBias{Conv: m.Conv(opr.Square(1, 1, 0), 1, 144, 64, false)}, y, func(s *profiles.Site) { s.FusedIn = true }) {
+			if i%len(dtypes) == turn || everyType() {
+				fused.Next = &next
+				cases = append(cases, fused)
+			}
+		}
+		mean := offered(opr.Pooling{Mode: opr.AveragePool, Global: true}, y, func(s *profiles.Site) { s.SummedIn = true })[0]
+		for i, summed := range offered(depthwise, x, func(s *profiles.Site) { s.SummedOut = true }) {
+			if i%len(dtypes) == turn || everyType() {
+				summed.Next = &mean
+				cases = append(cases, summed)
+			}
+		}
+	}
+	return cases
+}
+
+// everyType reports whether GPU_EVERY_VARIANT asks for the whole of what is otherwise sampled.
+func everyType() bool { return os.Getenv("GPU_EVERY_VARIANT") != "" }

@@ -125,6 +125,12 @@ func MMALayers(t testing.TB, gpu string, batch int, f formats.Format) (offers []
 // and takes its turn at one of the layers there. The cheapest for each layer in each other format follows.
 func MMATiles(t testing.TB, gpu string) (cases []Case) {
 	t.Helper()
+	if everyType() {
+		for _, f := range gpuFormats {
+			cases = append(cases, slices.Concat(MMALayers(t, gpu, 2, f)...)...)
+		}
+		return cases
+	}
 	named := map[string]bool{}
 	layers := MMALayers(t, gpu, 1, formats.NHWC)
 	for _, every := range []int{3, 1} { // a third of each layer's offers, and then what is left

@@ -81,7 +81,7 @@ func sectorUse(v *task.View, bytes, pixels, stride int) float64 {
 	if run >= sectorBytes && (bytes < run || stride > 1) {
 		return float64(min(bytes, run)) / float64(task.RoundUp(min(bytes, run), sectorBytes))
 	}
-	return min(float64(run*pixels*stride)/sectorBytes, 1) / min(float64(stride), sectorBytes/float64(run))
+	return min(float64(run*pixels*stride)/sectorBytes, 1) / min(float64(stride), max(sectorBytes/float64(run), 1))
 }
 
 func (g *gemm) threads() int { return WarpThreads * g.Warps }

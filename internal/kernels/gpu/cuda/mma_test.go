@@ -94,9 +94,10 @@ func TestTilesHaveNoBankConflictsAndFillTheirSectors(t *testing.T) {
 				if _, channels, _ := k.WarpTile(); channels*y.DType.Size() >= 32 && n.tensorBytes != 32*n.tensorSectors {
 					t.Errorf("%v: it uses %d bytes of %d sectors of its tensors", c, n.tensorBytes, n.tensorSectors)
 				}
-				// Threads read the bias and the multipliers of their channels in several parts.
-				if n.constantBytes < 30*n.constantSectors {
-					t.Errorf("%v: it uses %d bytes of %d sectors of its constants", c, n.constantBytes, n.constantSectors)
+				// Padding that is not zeros is copied from 16 bytes of the constants.
+				filled := x.ZeroPoint != 0 && c.Node.Op.(opr.ConvBias).Pad != [4]int{}
+				if n.constantSectors == 0 || !filled && n.constantBytes != 32*n.constantSectors {
+					t.Errorf("%v: it uses %d bytes of %d sectors of its weights", c, n.constantBytes, n.constantSectors)
 				}
 			}
 			t.Logf("%d kernels", len(cases))

@@ -4,6 +4,7 @@ package nvrtc_test
 
 import (
 	"bytes"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -35,17 +36,17 @@ func variants(t *testing.T, keep func(gputest.Case) bool, in ...formats.Format) 
 	return cases
 }
 
-func link(t *testing.T, cases ...gputest.Case) string {
+func link(t *testing.T, target gpu.Target, cases ...gputest.Case) *gpu.Plan {
 	var arena gputest.Arena
-	var steps []backend.Command
+	var commands []backend.Command
 	for _, c := range cases {
-		steps = append(steps, arena.Place(c).Command)
+		commands = append(commands, arena.Commands(c)...)
 	}
-	plan, err := gpu.Link(gpu.Target{API: catalog.CUDA, Capability: catalog.Newest}, steps, arena.Bytes)
+	plan, err := gpu.Link(target, commands, arena.Bytes)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return plan.Source(plan.Kernels)
+	return plan
 }
 
 var usage = regexp.MustCompile(`Function properties for (\w+)\n.* (\d+ bytes stack frame, \d+ bytes spill stores, \d+ bytes spill loads)`)
@@ -53,51 +54,88 @@ var usage = regexp.MustCompile(`Function properties for (\w+)\n.* (\d+ bytes sta
 // An array that stays in local memory is as slow as a spill, so the stack must be empty too.
 func TestNoVariantSpills(t *testing.T) {
 	compiler := open(t)
-	cases := variants(t, func(gputest.Case) bool { return true }, formats.NHWC, formats.NCHW, formats.NCHW4)
-	if !gputest.Exhaustive() {
-		cases = cases[:2]
-	}
-	for _, target := range []string{"sm_75", "sm_90"} {
-		t.Run(target, func(t *testing.T) {
-			t.Parallel()
-			image, log, err := compiler.Compile(link(t, cases...), target, "--ptxas-options=--verbose")
-			if err != nil || !bytes.HasPrefix(image, []byte("\x7fELF")) {
-				t.Fatalf("no cubin: %v", err)
+	common := variants(t, func(gputest.Case) bool { return true }, formats.NHWC, formats.NCHW, formats.NCHW4)
+	for capability, name := range map[catalog.Capability]string{75: "t4", 80: "a100", 90: "h100"} {
+		cases := slices.Concat(gputest.MMATiles(t, name), gputest.PairedLayers(t, name), common)
+		if !gputest.Exhaustive() {
+			cases = []gputest.Case{cases[0], common[0]}
+		}
+		architecture := fmt.Sprint("sm_", int(capability))
+		plan := link(t, gpu.Target{API: catalog.CUDA, Capability: capability, Overlap: capability >= 90}, cases...)
+		owners := map[string]string{}
+		for _, c := range plan.Commands {
+			for _, launch := range c.Launches {
+				owners[launch.Kernel] = c.Node
 			}
-			reports := usage.FindAllStringSubmatch(log, -1)
-			if len(reports) < len(cases)*9/10 { // a few names share a text
-				t.Errorf("%d reports on %d variants:\n%s", len(reports), len(cases), log)
-			}
-			for _, r := range reports {
-				if r[2] != "0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads" {
-					t.Errorf("%s has %s", r[1], r[2])
+		}
+		t.Logf("%d kernels for %s", len(plan.Kernels), architecture)
+		for kernels := range slices.Chunk(plan.Kernels, 40) {
+			t.Run(architecture, func(t *testing.T) {
+				t.Parallel()
+				image, log, err := compiler.Compile(plan.Source(kernels), architecture, "--ptxas-options=--verbose")
+				if err != nil || !bytes.HasPrefix(image, []byte("\x7fELF")) {
+					t.Fatalf("no cubin: %v", err)
 				}
-			}
-			t.Logf("%d variants", len(cases))
-		})
+				reports := usage.FindAllStringSubmatch(log, -1)
+				if len(reports) != len(kernels) {
+					t.Errorf("%d reports on %d kernels:\n%s", len(reports), len(kernels), log)
+				}
+				for _, r := range reports {
+					if r[2] != "0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads" {
+						t.Errorf("%s has %s", owners[r[1]], r[2])
+					}
+				}
+			})
+		}
+	}
+}
+
+// ptx returns the code of the one layer that has a kernel.
+func ptx(t *testing.T, target gpu.Target, kernel string, among []gputest.Case) string {
+	plan := link(t, target, among[slices.IndexFunc(among, func(c gputest.Case) bool { return c.Kernel == kernel })])
+	code, _, err := open(t).Compile(plan.Source(plan.Kernels), fmt.Sprint("compute_", int(target.Capability)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(code)
+}
+
+// The compiler may move a non-coherent load ahead of the wait for the last launch.
+func TestOverlappedKernelsLoadTensorsCoherently(t *testing.T) {
+	layers := variants(t, func(gputest.Case) bool { return true }, formats.NHWC)
+	for _, overlap := range []bool{false, true} {
+		code := ptx(t, gpu.Target{API: catalog.CUDA, Capability: 90, Overlap: overlap}, "relayout/f32/cuda/c4", layers)
+		wait, load := strings.Index(code, "griddepcontrol.wait"), strings.Index(code, "ld.global")
+		if strings.Contains(code, "ld.global.nc") == overlap || (wait >= 0) != overlap || load < wait {
+			t.Errorf("with overlap %t:\n%s", overlap, code)
+		}
 	}
 }
 
 func TestKernelsUseTheInstructionsMeant(t *testing.T) {
-	compiler := open(t)
+	layers := variants(t, func(gputest.Case) bool { return true }, formats.NHWC, formats.NCHW)
+	layers = slices.Concat(layers, gputest.MMALayers(t, "t4", 1, formats.NHWC)[0], slices.Concat(gputest.MMALayers(t, "a100", 1, formats.NHWC)...))
 	for _, want := range []struct {
-		kernel string
-		counts map[string]int
+		kernel     string
+		capability catalog.Capability
+		counts     map[string]int
 	}{
 		// Each of 6x4 inputs and 9 weights, and the bias, is read once, 16 bytes at a time.
-		{"depthwise/f32/cuda/c4w2h4", map[string]int{"ld.global": 34, "ld.global.nc.v4": 34, "st.global.v4": 8, "fma.rn": 9 * 32}},
-		{"depthwise/i8/cuda/c4w2h4-dot", map[string]int{"dp4a": 3 * 32, "fma": 0}},
-		{"relayout/i8/cuda/c16", map[string]int{"ld.global": 2, "ld.global.nc.v4": 2, "st.global.v4": 2}},
+		{"depthwise/f32/cuda/c4w2h4", 75, map[string]int{"ld.global": 34, "ld.global.nc.v4": 34, "st.global.v4": 8, "fma.rn": 9 * 32}},
+		// The bias takes no addition, a clamp one instruction for each bound, and two outputs one conversion.
+		{"depthwise/f16/cuda/c8w2h2", 80, map[string]int{"add.rn.f32": 0, ".NaN.f32": 2 * 32, "cvt.rn.f16x2": 16}},
+		{"depthwise/i8/cuda/c4w2h4-dot", 75, map[string]int{"dp4a": 3 * 32, "fma": 0}},
+		{"depthwise/i8/cuda/c1w16h4-dot", 75, map[string]int{"dp4a": 3 * 64, "st.global.v4": 4}},
+		{"relayout/i8/cuda/c16", 75, map[string]int{"ld.global": 2, "ld.global.nc.v4": 2, "st.global.v4": 2}},
 		// A thread moves 64 bytes, which pass through shared memory as 16 words.
-		{"relayout/i8/cuda/c16-words", map[string]int{"ld.global.nc.v4": 4, "st.shared": 16, "st.global.v4": 4}},
+		{"relayout/i8/cuda/c16-words", 75, map[string]int{"ld.global.nc.v4": 4, "st.shared": 16, "st.global.v4": 4}},
+		// A step is 8 copies, once ahead of the loop and once in it, and two parts of 8 ldmatrix and 32 mma.
+		{"mma/f16/cuda/c128w128d64s4g4", 80, map[string]int{"cp.async.cg": 16, "ldmatrix": 16, "mma.sync.aligned.m16n8k16": 64, "st.global.v4": 16}},
+		{"mma/u8/cuda/c64w64d128s2g4", 75, map[string]int{"cp.async": 0, "mma.sync.aligned.m8n8k16.row.col.s32.u8.s8": 4 * 4 * (8 + 2)}},
 	} {
-		cases := variants(t, func(c gputest.Case) bool { return c.Kernel == want.kernel }, formats.NHWC)
-		ptx, _, err := compiler.Compile(link(t, cases...), "compute_75")
-		if err != nil {
-			t.Fatal(err)
-		}
+		code := ptx(t, gpu.Target{API: catalog.CUDA, Capability: want.capability}, want.kernel, layers)
 		for instruction, count := range want.counts {
-			if got := strings.Count(string(ptx), instruction); got != count {
+			if got := strings.Count(code, instruction); got != count {
 				t.Errorf("%s has %d of %s, want %d", want.kernel, got, instruction, count)
 			}
 		}

@@ -7,13 +7,14 @@
 //
 // If DOUBLE_COUNTS names a file, each launch adds a line: the kernel, its requests to dynamic shared
 // memory and their bank conflicts, and then the bytes used and the sectors touched in tensors, and
-// in constants. DOUBLE_FAIL=mma has that instruction give wrong sums.
+// in the constants that are read ahead of an mma. DOUBLE_FAIL=mma has that instruction give wrong sums.
 
 #undef _FORTIFY_SOURCE // which forbids a longjmp to another stack
 #include <algorithm>
 #include <deque>
 #include <setjmp.h>
 #include <ucontext.h>
+#include <utility>
 #include <vector>
 
 #include "call.h"
@@ -56,7 +57,8 @@ struct Fiber {
 };
 
 struct Counts {
-	long requests, conflicts, bytes[2], sectors[2];
+	// Bytes and sectors are by where they lie: in tensors, in constants, and in constants that no mma has followed yet.
+	long requests, conflicts, bytes[3], sectors[3];
 };
 
 // A Shape is what the name of an mma says.
@@ -210,6 +212,8 @@ void Multiprocessor::execute_mma(Fiber *warp) {
 	const int p = s.a[0] == 't' ? 1 : s.a[0] == 'f' ? 2 : 4, halves = s.m / 8;
 	INSIST(32 * p * warp->a_registers == s.m * s.k && 32 * p * warp->b_registers == s.k * s.n);
 
+	counts.bytes[1] += std::exchange(counts.bytes[2], 0), counts.sectors[1] += std::exchange(counts.sectors[2], 0);
+
 	double a[16][32], b[8][32]; // b is transposed
 	for (int lane = 0; lane < 32; lane++) {
 		const int g = lane / 4, t = lane % 4;
@@ -246,7 +250,7 @@ void Multiprocessor::count_global(const Access *lanes) {
 	}
 	std::sort(bytes.begin(), bytes.end());
 	for (size_t i = 0; i < bytes.size(); i++) {
-		const int kind = in_arena((void *)bytes[i]) ? 0 : 1;
+		const int kind = in_arena((void *)bytes[i]) ? 0 : 2;
 		counts.bytes[kind] += i == 0 || bytes[i] != bytes[i - 1];
 		counts.sectors[kind] += i == 0 || bytes[i] / 32 != bytes[i - 1] / 32;
 	}
@@ -274,6 +278,7 @@ State Multiprocessor::run_warp(unsigned first, bool backward) {
 			INSIST(converged);
 		}
 		if (counting) count_requests(warp);
+		if (warp->state == DONE) counts.bytes[2] = counts.sectors[2] = 0;
 		if (warp->state == AT_LDMATRIX) execute_ldmatrix(warp);
 		else if (warp->state == AT_MMA) execute_mma(warp);
 		else return warp->state;
