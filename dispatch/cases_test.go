@@ -1,6 +1,7 @@
 package dispatch
 
 import (
+	"math"
 	"math/rand/v2"
 	"slices"
 
@@ -14,7 +15,9 @@ type draw struct {
 	*rand.Rand
 	quantized bool
 	// thin gives half of all axes an extent of 1 or 2, which a stride then brings to 1.
-	thin   bool
+	thin bool
+	// halves gives half of all float tensors float16.
+	halves bool
 	inputs []*graph.Tensor
 }
 
@@ -32,6 +35,21 @@ var cases = map[string]func(d *draw) graph.Op{
 	"direct": func(d *draw) graph.Op { return d.conv(d.window(), 1, oneOf(d, 1, 3, 4, 9, 17), d.channels()) },
 	"3x3": func(d *draw) graph.Op {
 		return d.conv(opr.Square(3, 1, d.IntN(3)), 1, oneOf(d, 3, 8, 17), d.channels())
+	},
+	"winograd": func(d *draw) graph.Op {
+		var w opr.Window
+		for i := range 2 {
+			w.Kernel[i], w.Stride[i], w.Dilation[i] = oneOf(d, 1, 2, 3, 3, 4, 5, 7), 1+d.IntN(2), 1
+			w.Pad[i], w.Pad[i+2] = d.IntN(w.Kernel[i]), w.Kernel[i]/2
+		}
+		d.quantized = false
+		return d.conv(w, 1, oneOf(d, 3, 8, 17), d.channels())
+	},
+	"attention": (*draw).attention,
+	"table": func(d *draw) graph.Op {
+		d.quantized = true
+		d.image(d.channels())
+		return opr.ElemwiseMultiType{Elemwise: opr.ElemwiseOf(oneOf(d, opr.Tanh, opr.Sigmoid)), Output: d.encoding()}
 	},
 	"grouped": func(d *draw) graph.Op {
 		return d.conv(d.window(), 2+d.IntN(5), oneOf(d, 2, 3, 4, 8), oneOf(d, 1, 3, 4, 8, 16))
@@ -185,6 +203,8 @@ func (d *draw) axes(shape []int) []int { return d.Perm(len(shape))[:1+d.IntN(min
 
 func (d *draw) encoding() graph.Encoding {
 	switch {
+	case !d.quantized && d.halves && d.coin():
+		return graph.Encoding{DType: formats.Float16}
 	case !d.quantized:
 		return graph.Encoding{}
 	case d.coin():
@@ -358,4 +378,24 @@ func (d *draw) rescaling() graph.Op {
 	c := d.conv(opr.Square(oneOf(d, 1, 3), 1, 1), 1, 2, channels)
 	d.inputs, c.Post, c.Output = d.inputs[:1], steps, output
 	return c
+}
+
+func (d *draw) attention() graph.Op {
+	a := opr.Attention{Heads: 1 + d.IntN(3), Depth: oneOf(d, 1, 4, 9, 32), ValueDepth: oneOf(d, 1, 5, 16, 33), Scale: oneOf[float32](d, 0.3, -0.2, 1), ZeroEmptyRows: d.coin()}
+	batch, queries, keys := 1+d.IntN(2), d.channels(), d.around(4, 12, 49, 70)
+	for i, tokens := range []int{queries, keys, keys} {
+		a.Offsets[i], a.HeadStrides[i] = d.IntN(3), oneOf(d, 0, 0, 40)
+		first, depth := a.Head(i, a.Heads-1)
+		d.input(graph.Encoding{}, batch, tokens, first+depth+d.IntN(2))
+	}
+	for range d.IntN(3) {
+		shape := []int{oneOf(d, 1, batch), oneOf(d, 1, a.Heads), oneOf(d, 1, queries, queries), oneOf(d, 1, keys, keys)}
+		d.input(graph.Encoding{}, shape[d.IntN(3):]...)
+		// Runs of masked keys can cover a whole block, or a whole row.
+		mask := graph.Elements[float32](d.inputs[len(d.inputs)-1])
+		for i, first := 0, d.IntN(len(mask)); i < oneOf(d, 0, keys, 3*keys) && first+i < len(mask); i++ {
+			mask[first+i] = float32(math.Inf(-1))
+		}
+	}
+	return a
 }

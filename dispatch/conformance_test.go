@@ -25,15 +25,15 @@ func TestKernelsConform(t *testing.T) {
 			for seed := range uint64(m.rounds(48)) {
 				t.Run(fmt.Sprint(name, "/", seed), func(t *testing.T) {
 					tried[name] = true
-					d := &draw{Rand: rand.New(rand.NewPCG(seed, uint64(len(m.isa)))), quantized: seed%3 == 2, thin: seed%4 == 3}
+					d := &draw{Rand: rand.New(rand.NewPCG(seed, uint64(len(m.isa)))), quantized: seed%3 == 2, thin: seed%4 == 3, halves: seed%5 == 4}
 					for _, kernel := range conform(t, m, catalogue, d, d.valid(t, cases[name])) {
 						family, rest, _ := strings.Cut(kernel, "/")
-						ran[family] = ran[family] || m.isa == asm.Go || family == "table" || !strings.HasSuffix(rest, "/go")
+						ran[family] = ran[family] || m.isa == asm.Go || !strings.HasSuffix(rest, "/go")
 					}
 				})
 			}
 		}
-		families := []string{"pointwise", "direct", "backward", "depthwise", "pool", "map", "relayout", "gather", "resample", "reduce", "matmul", "recurrent"}
+		families := []string{"pointwise", "direct", "backward", "depthwise", "pool", "map", "relayout", "gather", "resample", "reduce", "matmul", "table", "attention", "recurrent"}
 		if m.isa != asm.Go {
 			families = append(families, "winograd2", "winograd4")
 		}
@@ -54,7 +54,7 @@ func (d *draw) valid(t *testing.T, maker func(d *draw) graph.Op) graph.Op {
 		if _, _, err = alone(op, d.inputs); err == nil {
 			return op
 		}
-		d.quantized = d.quantized && attempt < 10 // some operators take only floats
+		d.quantized, d.halves = d.quantized && attempt < 10, d.halves && attempt < 10 // some operators take only float32
 	}
 	t.Fatalf("every draw was refused, the last with: %v", err)
 	return nil

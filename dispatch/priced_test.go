@@ -101,12 +101,6 @@ func checkLowering(t *testing.T, g *graph.Graph, threads int) {
 		for i, part := range parts {
 			if promised[n.Name][i] && part.Usable(false) && c.places[n.Inputs[i]].storage != c.places[n.Outputs[0]].storage {
 				t.Errorf("%s copies %s, which was to be written in place", n.Name, n.Inputs[i].Name)
-				// DBG
-				for _, m := range g.Nodes {
-					if slices.Contains(m.Inputs, n.Inputs[i]) || m == n.Inputs[i].Producer {
-						t.Log("   ", m.Name, m.Plan, graph.Types(m.Outputs))
-					}
-				}
 			}
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/layoutopt/layoutopt/gopt/internal/fold"
 	"github.com/layoutopt/layoutopt/gopt/solver"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/lower"
 	"github.com/layoutopt/layoutopt/opr"
 	"github.com/layoutopt/layoutopt/profiles"
 )
@@ -48,7 +49,8 @@ func tensorName(v *fold.Variant, out *graph.Value) string {
 // offerOn adds v's choices on one device, and reports whether there are any.
 func (s *surveyor) offerOn(u *unit, v *fold.Variant, device graph.Device, everyFormat bool) bool {
 	site := profiles.Site{
-		Op: v.Op, In: graph.Types(v.Inputs), Out: graph.Types(v.Outputs), Device: device, From: device, Node: v.Name, Folded: v.Folded,
+		SameInputs: lower.SameInputs(v.Inputs),
+		Op:         v.Op, In: graph.Types(v.Inputs), Out: graph.Types(v.Outputs), Device: device, From: device, Node: v.Name, Folded: v.Folded,
 		InPlace: s.sharing.InPlace[v.Node], DenseOut: len(v.Outputs) == 1 && s.sharing.Dense[v.Outputs[0]], OwnOut: s.sharing.Copies[v.Node],
 	}
 	key := s.repeatKey(v, &site, everyFormat)

@@ -70,6 +70,11 @@ func (s Site) withMargin(k Kernel) Kernel {
 	return k
 }
 
+// Restructures implements Restructurer.
+func (c *Catalogue) Restructures() Restructuring {
+	return Restructuring{Attention: c.target.Device() == graph.CPU, Products: true}
+}
+
 // Variants returns the other knob settings of a site's kernel that are worth timing.
 func (c *Catalogue) Variants(s Site, kernel string) []Kernel {
 	if s.Device != graph.CPU && s.From == s.Device {
@@ -185,6 +190,9 @@ func (s Site) tasks() ([]task.Task, bool) {
 				in[i] = part
 			}
 		}
+	}
+	for i := 1; s.SameInputs && i < len(in); i++ {
+		in[i].Buffer = in[0].Buffer
 	}
 	if s.FusedIn {
 		in[0].LineBuffer = 1

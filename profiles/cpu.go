@@ -120,7 +120,7 @@ func (c *cpu) stageCost(s *catalog.Stage) float64 {
 	if s.WeightBytes() > l2/4 {
 		traffic += weights * float64(max(s.WeightPasses(), iterations)-1) / c.OuterGBs
 	}
-	if s.WinogradSide() > 0 && s.KR == 1 { // its transforms fill L2, and push line buffers out
+	if s.IsWinograd() && s.KR == 1 { // its transforms fill L2, and push line buffers out
 		traffic += near / c.OuterGBs / unhidden
 	}
 	arithmetic := s.Cycles()/c.Gigahertz + float64(iterations-1)*iterationOverhead + 2*float64(moved)/c.L2GBs

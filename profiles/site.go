@@ -7,6 +7,7 @@ import (
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/kernels/gpu/catalog"
+	"github.com/layoutopt/layoutopt/internal/lower"
 )
 
 // CostModel offers a kernel for each site where it has one.
@@ -14,6 +15,22 @@ type CostModel interface {
 	// Kernel returns the cheapest kernel for the site, or false if there is none.
 	// It must give the same answer every time, and must not keep the site's slices.
 	Kernel(s Site) (Kernel, bool)
+}
+
+// Restructurer is a CostModel that wants the pass to replace some nodes with others that have less
+// work. Any other model is asked about the products as the graph has them.
+type Restructurer interface {
+	CostModel
+	Restructures() Restructuring
+}
+
+// Restructuring says which replacements a model wants.
+type Restructuring struct {
+	// Attention makes one opr.Attention of each that is spelled out, for a plan on the CPU.
+	Attention bool
+	// Products moves 1x1 convolutions ahead of upsampling, merges linear neighbours, and brings a
+	// transformer's elementwise work next to its products.
+	Products bool
 }
 
 // Kernel is an implementation and its price.
@@ -55,6 +72,8 @@ type Site struct {
 	// DenseOut says that a view will do only if it is contiguous, and OwnOut that none will:
 	// the output needs memory of its own.
 	DenseOut, OwnOut bool
+	// SameInputs says that all the inputs are one tensor.
+	SameInputs bool
 	// Node names the node. For a relayout it names the tensor: by its input, by the node that makes
 	// it, or by its own name if that node makes several.
 	Node string
@@ -67,7 +86,8 @@ func SiteOf(n *graph.Node) Site {
 	s := Site{
 		Op: n.Op, Format: n.Plan.Format, In: graph.Types(n.Inputs), Out: graph.Types(n.Outputs),
 		Device: n.Plan.Device, From: n.Plan.Device, Node: n.Name,
-		OwnOut: n.Plan.Kernel != "" && n.Plan.Kernel != View,
+		SameInputs: lower.SameInputs(n.Inputs),
+		OwnOut:     n.Plan.Kernel != "" && n.Plan.Kernel != View,
 	}
 	if len(n.Inputs) > 0 {
 		s.From, s.FusedIn = n.Inputs[0].Device, n.Inputs[0].Fused

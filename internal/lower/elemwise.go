@@ -28,12 +28,22 @@ func RoundsExactly(m opr.Mode) bool {
 	}, m)
 }
 
-// multiType makes a table of a costly function from bytes to bytes.
+// SameInputs reports whether a node reads one value several times, and nothing else.
+func SameInputs(inputs []*graph.Value) bool {
+	return len(inputs) > 1 && !slices.ContainsFunc(inputs, func(v *graph.Value) bool { return v != inputs[0] })
+}
+
+// multiType makes a table of a costly function from a byte to a byte.
 func multiType(op graph.Op, in []Operand, out Operand) (task.Task, bool) {
 	e := op.(opr.ElemwiseMultiType)
 	t, ok := mapped(e.Steps, in, out)
 	costly := slices.ContainsFunc(e.Steps, func(p opr.PostOp) bool { return !RoundsExactly(p.Mode) })
-	if !ok || !costly || len(t.In) > 1 || !in[0].DType.IsByte() || !out.DType.IsByte() {
+	other := func(v task.View) bool { // another operand than the first input
+		first := &t.In[0]
+		return v.Data != nil || v.Buffer != first.Buffer || v.Offset != first.Offset || v.LineBuffer != first.LineBuffer ||
+			v.Shape != first.Shape || v.Strides != first.Strides || v.Block != first.Block || v.DType != first.DType || v.Scale != first.Scale || v.Zero != first.Zero
+	}
+	if !ok || !costly || slices.ContainsFunc(t.In[1:], other) || !in[0].DType.IsByte() || !out.DType.IsByte() {
 		return t, ok
 	}
 	var bytes, entries [256]byte
@@ -43,10 +53,10 @@ func multiType(op graph.Op, in []Operand, out Operand) (task.Task, bool) {
 	tensor := func(encoding graph.Encoding, data []byte) []*graph.Tensor {
 		return []*graph.Tensor{{Type: graph.Type{Encoding: encoding, Shape: []int{1, 1, 1, 1, 1, 1, 1, len(data)}}, Data: data}}
 	}
-	if e.Eval(tensor(in[0].Encoding, bytes[:]), tensor(out.Encoding, entries[:])) != nil {
+	if e.Eval(slices.Repeat(tensor(in[0].Encoding, bytes[:]), len(in)), tensor(out.Encoding, entries[:])) != nil {
 		return t, false
 	}
-	t.Op, t.Post = task.Table{Entries: &entries}, nil
+	t.Op, t.In, t.Post = task.Table{Entries: &entries}, t.In[:1], nil
 	return t, true
 }
 

@@ -106,6 +106,8 @@ func ruleOf(op graph.Op) rule {
 		return rule{task: softmax, strided: all}
 	case opr.Normalize:
 		return rule{task: normalize, strided: all}
+	case opr.Attention:
+		return rule{task: attention, strided: all}
 	case opr.MatMul:
 		return rule{task: matMul, strided: all}
 	default:

@@ -86,3 +86,16 @@ func (t Task) CompactAs(order Index) Task {
 	}
 	return t
 }
+
+// Unblocked returns a task on alike blocks as one without: each block's row becomes a line,
+// padding lanes and all. Any other task comes back as it is.
+func (t Task) Unblocked() Task {
+	block := t.Out.Block
+	if block == 1 || !t.All(0, func(v *View) bool { return v.Block == block && v.Strides[W] == block }) {
+		return t
+	}
+	return t.Change(0, func(v *View) {
+		v.Shape[C], v.Shape[W] = v.Padded()/block, v.Shape[W]*block
+		v.Block, v.Strides[W] = 1, 1
+	})
+}

@@ -86,3 +86,9 @@ func packHalves(low, high int16) computation {
 		}
 	}
 }
+
+func subtractBytes(out *vector, in *sources) {
+	for i := range 4 * in.lanes {
+		out[i] = byte(min(max(int(int8(in.x[i]))-int(int8(in.y[i])), math.MinInt8), math.MaxInt8))
+	}
+}

@@ -3,6 +3,7 @@ package emulator
 import (
 	"math"
 
+	"github.com/x448/float16"
 	"golang.org/x/arch/x86/x86asm"
 )
 
@@ -45,6 +46,17 @@ var vectorOps = map[x86asm.Op]vectorOp{
 	x86asm.VPMADDWD: {compute: byLane(dotPairs)},
 	x86asm.VPDPWSSD: {compute: byLane(func(in *sources, i int) uint32 { return in.old.lane(i) + dotPairs(in, i) })},
 	x86asm.VPDPBUSD: {compute: byLane(func(in *sources, i int) uint32 { return in.old.lane(i) + dotQuads(in, i) })},
+
+	x86asm.VPSUBSB: {compute: subtractBytes},
+	x86asm.VPSHUFB: {compute: shuffleBytes},
+
+	x86asm.VCVTPH2PS: {compute: byLane(func(in *sources, i int) uint32 {
+		return math.Float32bits(float16.Frombits(uint16(in.y.half(i))).Float32())
+	})},
+	x86asm.VCVTPS2PH:     {compute: toFloat16},
+	x86asm.VCVTNEPS2BF16: {compute: toBFloat16},
+	x86asm.VDPBF16PS:     {compute: dotBFloat16},
+	x86asm.VPMOVZXWD:     {compute: byLane(func(in *sources, i int) uint32 { return uint32(uint16(in.y.half(i))) })},
 
 	x86asm.VPMOVZXBD: {compute: byLane(func(in *sources, i int) uint32 { return uint32(in.y[i]) })},
 	x86asm.VPMOVSXBD: {compute: byLane(func(in *sources, i int) uint32 { return uint32(int8(in.y[i])) })},

@@ -33,3 +33,12 @@ func shuffleBlocks(out *vector, in *sources) {
 		copy(out.block(i), choose(i < blocks/2, in.x, in.y).block(imm%blocks))
 	}
 }
+
+// shuffleBytes picks bytes of x within each block, or 0 for a negative index.
+func shuffleBytes(out *vector, in *sources) {
+	for i, index := range in.y[:4*in.lanes] {
+		if index < 0x80 {
+			out[i] = in.x[i-i%blockBytes+int(index%blockBytes)]
+		}
+	}
+}

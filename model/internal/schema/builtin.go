@@ -32,6 +32,7 @@ func builtins() []*operator {
 		shorthand(opr.Cast{}, nil, func(w *writer, op opr.Cast) { w.put("dtype", op.DType.String()) }),
 		shorthand(opr.WarpPerspective{Border: opr.BorderReplicate}, readWarp, nil),
 		plain(opr.Arithmetic{}),
+		plain(opr.Attention{Heads: 1, Scale: 1}),
 		plain(opr.Broadcast{}),
 		plain(opr.Compare{}),
 		plain(opr.Concat{Axis: formats.C}),

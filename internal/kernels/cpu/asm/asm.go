@@ -95,6 +95,15 @@ const (
 	Int8To16
 )
 
+// Half is a 16-bit floating-point type.
+type Half uint8
+
+// The halves. Float16 takes Traits.Float16, and BFloat16 Traits.BFloat16.
+const (
+	Float16 Half = iota
+	BFloat16
+)
+
 // Product is a way to multiply the parts of 32-bit lanes and add them up, without saturation.
 type Product uint8
 
@@ -105,6 +114,9 @@ const (
 	Pairs Product = iota
 	// Quads multiplies four bytes of a, unsigned unless Traits.SignedQuads, by four int8 of b.
 	Quads
+	// BFloat16Pairs multiplies two bfloat16 by two, and adds them to a float32. It may take
+	// subnormal numbers for zero, and round the sums to odd.
+	BFloat16Pairs
 )
 
 // Assembler collects the instructions of one routine, at one vector width.
@@ -164,6 +176,14 @@ type Assembler interface {
 	// Narrow saturates the int32 lanes of one, two or four vectors to int8 or uint8, and leaves
 	// them in order in the first bytes of src[0]. It spoils the rest of src, and temp.
 	Narrow(src []Vec, signed bool, temp Vec)
-	// Dot adds to each int32 lane of acc the product of those lanes of a and b. It may spoil temp.
+	// LoadHalves fills dst with the floats of the halves in the first half of src.
+	LoadHalves(h Half, dst Vec, src Operand)
+	// RoundToHalves rounds v's floats to the nearest halves, ties to even, and leaves those in its
+	// first half. To BFloat16, it may take subnormal numbers for zero.
+	RoundToHalves(h Half, v Vec)
+	// Lookup replaces each byte of some vectors with its entry in a table. It spoils spare: three
+	// consecutive registers, and then two for each vector.
+	Lookup(vectors []Vec, table *[256]byte, spare []Vec)
+	// Dot adds to each lane of acc the product of those lanes of a and b. It may spoil temp.
 	Dot(p Product, acc, a Vec, b Operand, temp Vec)
 }

@@ -1,22 +1,26 @@
 package asm
 
-// ISA is an instruction set, with or without its byte dot product.
+import "cmp"
+
+// ISA is an instruction set, with or without its dot products.
 type ISA string
 
 // The instruction sets. Go has no assembler: it stands for the portable kernels.
 const (
 	Go         ISA = "go"
 	SSE4       ISA = "sse4"
-	AVX2       ISA = "avx2" // with FMA
+	AVX2       ISA = "avx2" // with FMA and F16C
 	AVX2VNNI   ISA = "avx2vnni"
 	AVX512     ISA = "avx512" // F, BW, DQ and VL
 	AVX512VNNI ISA = "avx512vnni"
+	AVX512BF16 ISA = "avx512bf16" // and VNNI
 	NEON       ISA = "neon"
 	NEONDot    ISA = "neondot"
+	NEONBF16   ISA = "neonbf16" // and the byte dot product
 )
 
 // ISAs lists the instruction sets, each architecture's best first.
-var ISAs = []ISA{AVX512VNNI, AVX512, AVX2VNNI, AVX2, SSE4, NEONDot, NEON, Go}
+var ISAs = []ISA{AVX512BF16, AVX512VNNI, AVX512, AVX2VNNI, AVX2, SSE4, NEONBF16, NEONDot, NEON, Go}
 
 // Traits is what a generator may ask of an instruction set.
 type Traits struct {
@@ -30,6 +34,8 @@ type Traits struct {
 	Splats, ByLane bool
 	// Quads says that Dot takes Quads, and SignedQuads that both its operands are then signed.
 	Quads, SignedQuads bool
+	// Float16 says that it converts that type. BFloat16 says so too, and that Dot takes BFloat16Pairs.
+	Float16, BFloat16 bool
 }
 
 var isas = map[ISA]struct {
@@ -39,19 +45,26 @@ var isas = map[ISA]struct {
 }{
 	Go:         {Go, "", Traits{Lanes: 1}},
 	SSE4:       {SSE4, "amd64", Traits{Lanes: 4, Vecs: 15}},
-	AVX2:       {AVX2, "amd64", Traits{Lanes: 8, Vecs: 16, FreeLoads: true}},
-	AVX2VNNI:   {AVX2, "amd64", Traits{Lanes: 8, Vecs: 16, FreeLoads: true, Quads: true}},
-	AVX512:     {AVX512, "amd64", Traits{Lanes: 16, Vecs: 32, FreeLoads: true, Splats: true}},
-	AVX512VNNI: {AVX512, "amd64", Traits{Lanes: 16, Vecs: 32, FreeLoads: true, Splats: true, Quads: true}},
-	NEON:       {NEON, "arm64", Traits{Lanes: 4, Vecs: 31, ByLane: true}},
-	NEONDot:    {NEON, "arm64", Traits{Lanes: 4, Vecs: 31, ByLane: true, Quads: true, SignedQuads: true}},
+	AVX2:       {AVX2, "amd64", Traits{Lanes: 8, Vecs: 16, FreeLoads: true, Float16: true}},
+	AVX2VNNI:   {AVX2, "amd64", Traits{Lanes: 8, Vecs: 16, FreeLoads: true, Float16: true, Quads: true}},
+	AVX512:     {AVX512, "amd64", Traits{Lanes: 16, Vecs: 32, FreeLoads: true, Float16: true, Splats: true}},
+	AVX512VNNI: {AVX512, "amd64", Traits{Lanes: 16, Vecs: 32, FreeLoads: true, Float16: true, Splats: true, Quads: true}},
+	AVX512BF16: {AVX512, "amd64", Traits{Lanes: 16, Vecs: 32, FreeLoads: true, Float16: true, Splats: true, Quads: true, BFloat16: true}},
+	NEON:       {NEON, "arm64", Traits{Lanes: 4, Vecs: 31, ByLane: true, Float16: true}},
+	NEONDot:    {NEON, "arm64", Traits{Lanes: 4, Vecs: 31, ByLane: true, Float16: true, Quads: true, SignedQuads: true}},
+	NEONBF16:   {NEON, "arm64", Traits{Lanes: 4, Vecs: 31, ByLane: true, Float16: true, Quads: true, SignedQuads: true, BFloat16: true}},
 }
 
 // Traits returns the zero value for an unknown instruction set.
 func (i ISA) Traits() Traits { return isas[i].traits }
 
-// Family returns i without its byte dot product, which is all that float kernels need.
+// Family returns i without its dot products, which is all that float32 kernels need.
 func (i ISA) Family() ISA { return isas[i].family }
+
+// WithoutBFloat16 returns i with its byte dot product alone.
+func (i ISA) WithoutBFloat16() ISA {
+	return cmp.Or(map[ISA]ISA{AVX512BF16: AVX512VNNI, NEONBF16: NEONDot}[i], i)
+}
 
 // Arch returns the GOARCH that can run i, or "" for Go.
 func (i ISA) Arch() string { return isas[i].arch }

@@ -41,11 +41,10 @@ func (s *Stage) calls() int {
 	switch {
 	case s.ISA == asm.Go && !fused:
 		return 1
-	case s.ISA == asm.Go:
+	case s.ISA == asm.Go || s.Family == Attention:
 		return images
-	case s.WinogradSide() > 0:
-		points := (s.WinogradSide() + 2) * (s.WinogradSide() + 2)
-		return images * task.CeilDiv(s.pixels(), s.MC) * points
+	case s.IsWinograd():
+		return images * task.CeilDiv(s.pixels(), s.MC) * s.winogradPoints()
 	case s.Family == MatMul:
 		return images * s.Out.Shape[task.H] * task.CeilDiv(s.Out.Shape[task.W], s.MC)
 	case s.MC > 0:

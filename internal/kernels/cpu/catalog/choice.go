@@ -24,8 +24,8 @@ const (
 	Pointwise Family = "pointwise"
 	Direct    Family = "direct"
 	Backward  Family = "backward"
-	Winograd2 Family = "winograd2" // F(2x2, 3x3)
-	Winograd4 Family = "winograd4" // F(4x4, 3x3)
+	Winograd2 Family = "winograd2" // tiles of 2 outputs along each axis
+	Winograd4 Family = "winograd4" // and of 4
 	Depthwise Family = "depthwise"
 	Pool      Family = "pool"
 	Map       Family = "map"
@@ -36,6 +36,7 @@ const (
 	Resample  Family = "resample"
 	Reduce    Family = "reduce"
 	MatMul    Family = "matmul"
+	Attention Family = "attention"
 	Recurrent Family = "recurrent"
 
 	// These have only a portable kernel.

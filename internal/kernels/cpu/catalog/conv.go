@@ -25,26 +25,17 @@ func convCandidates(t *task.Task) []Family {
 	return families
 }
 
-func winogradFits(t *task.Task, op task.Conv, family Family) bool {
-	for _, slide := range op.Window {
-		if slide.Kernel != 3 || slide.Stride != 1 || slide.Dilation != 1 {
-			return false
-		}
-	}
-	// On bytes, F(2x2, 3x3) is exact while four times any sum fits an int32.
-	exact := family == Winograd2 && op.Inputs*op.Taps() < 1<<29/(255*255)
-	return op.Groups == 1 && (exact || !t.Exact())
-}
-
 func convFits(p *Pipeline, s Stage) bool {
 	op := s.Op.(task.Conv)
 	switch {
 	case s.isGEMM():
 		if s.KR > 1 {
 			p.pack(&s)
+		} else if s.In[0].DType != formats.Float32 {
+			p.convert(&s, formats.Float32)
 		}
 		return p.withVectors(s, 1)
-	case s.WinogradSide() > 0:
+	case s.IsWinograd():
 		if s.KR > 1 {
 			p.pack(&s)
 		}
@@ -97,6 +88,17 @@ func (p *Pipeline) repeatChannels(s *Stage, op task.Conv) {
 	s.Op = op
 }
 
+// convert has a GEMM read its input as another floating-point type, from a line buffer.
+func (p *Pipeline) convert(s *Stage, to formats.DType) {
+	in := s.In[0]
+	if !in.Vectors(s.Lanes) {
+		in = p.newLineBuffer(in, in.Shape, s.Lanes)
+		p.AppendDefault(task.Relayout(s.In[0], in), s.ISA)
+	}
+	s.read(0, p.newLineBuffer(task.View{DType: to}, in.Shape, s.Lanes))
+	p.AppendDefault(task.Task{Op: task.Map{}, In: []task.View{in}, Out: s.In[0]}, s.ISA)
+}
+
 // pack regroups the input's bytes as words, unless the dot product can read them where they are.
 func (p *Pipeline) pack(s *Stage) {
 	in := s.In[0]
@@ -127,7 +129,7 @@ func (p *Pipeline) pack(s *Stage) {
 // of its own, with so few channels that the whole patch fits one vector.
 func (s *Stage) PhasesFitLanes() bool {
 	op, ok := s.Op.(task.Conv)
-	if !ok || s.Family != Backward || len(s.In) > 1 || s.Exact() || s.KR > 1 || op.Groups > 1 {
+	if !ok || s.Family != Backward || len(s.In) > 1 || s.Out.DType != formats.Float32 || s.Exact() || s.KR > 1 || op.Groups > 1 {
 		return false
 	}
 	for i, slide := range op.Window {
@@ -137,4 +139,17 @@ func (s *Stage) PhasesFitLanes() bool {
 		}
 	}
 	return op.Outputs*op.Taps() <= s.Lanes && s.Out.Block == 1 && s.Out.Strides[task.W] == op.Outputs
+}
+
+// columnAsRow exchanges H and W in a convolution along one column, since register tiles run along W.
+// Any other task comes back as it is.
+func columnAsRow(t task.Task) task.Task {
+	op, convolves := t.Op.(task.Conv)
+	if !convolves || op.Window[1].Kernel > 1 || op.Window[0].Kernel == 1 || !t.All(0, func(v *task.View) bool { return v.Shape[task.W] == 1 && v.LineBuffer == 0 }) {
+		return t
+	}
+	weightAt := op.WeightAt
+	op.Window, op.WeightAt = task.Window{op.Window[1], op.Window[0]}, func(output, input, ky, kx int) int { return weightAt(output, input, kx, ky) }
+	t.Op = op
+	return t.Change(0, func(v *task.View) { *v = v.Permuted(task.Index{task.N, task.C, task.W, task.H}) })
 }

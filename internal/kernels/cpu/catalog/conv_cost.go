@@ -7,6 +7,9 @@ func convCost(s *Stage) float64 {
 	if s.Family == Depthwise {
 		return s.windowCycles(op.Window) + s.epilogueCycles()
 	}
+	if s.IsWinograd() {
+		return s.winogradCycles(op) + s.epilogueCycles()
+	}
 	return s.denseCycles(op) + s.epilogueCycles()
 }
 
@@ -24,25 +27,16 @@ func packCost(s *Stage) float64 { return 1.5 * float64(s.Out.Bytes()) / float64(
 const manyChannels = 512
 
 func (s *Stage) denseCycles(op task.Conv) float64 {
-	products, side := s.gemmCycles(), s.WinogradSide()
-	if s.PhasesFitLanes() {
+	products := s.gemmCycles()
+	switch in := &s.In[0]; {
+	case s.PhasesFitLanes():
 		return products/float64(op.Taps()) + float64(s.Out.Shape.Size())/2
+	case !in.Adjacent(task.C) && in.Shape[task.C] > 8:
+		products *= 1.2 // every channel is a stream of its own
+	case in.Block > 1 && op.Window[1].Stride > 1 && !op.Window[1].Transposed:
+		products *= 1.09 // it skips part of each cache line
+	case in.Block > 1 && in.Shape[task.C] > manyChannels:
+		products *= 1.02
 	}
-	if side == 0 {
-		switch in := &s.In[0]; {
-		case !in.Adjacent(task.C) && in.Shape[task.C] > 8:
-			products *= 1.2 // every channel is a stream of its own
-		case in.Block > 1 && op.Window[1].Stride > 1 && !op.Window[1].Transposed:
-			products *= 1.09 // it skips part of each cache line
-		case in.Block > 1 && in.Shape[task.C] > manyChannels:
-			products *= 1.02
-		}
-		return products
-	}
-	points, tiles := float64((side+2)*(side+2)), float64(s.Out.Shape[task.N]*s.pixels())
-	inputs := float64(task.CeilDiv(op.Inputs, s.Lanes*s.KR))
-	if s.In[0].Block > 1 {
-		inputs *= 1.1 // each row of each block is a stream of its own
-	}
-	return points * (products + tiles*(4*inputs+2.5*float64(s.vectors())))
+	return products
 }

@@ -41,8 +41,11 @@ func (s *Stage) vectorsIn(v *task.View) float64 {
 
 // conversions counts the instructions that make a float of a loaded vector.
 func (s *Stage) conversions() float64 {
-	if s.In[0].DType.IsByte() {
+	switch s.In[0].DType.Size() {
+	case 1:
 		return 2
+	case 2:
+		return 1
 	}
 	return 0
 }
@@ -58,6 +61,9 @@ func (s *Stage) postInstructions() float64 {
 		if step.Operand != 0 && s.In[step.Operand].DType.IsByte() {
 			count += 3
 		}
+	}
+	if s.Out.DType.Size() == 2 {
+		count++
 	}
 	if s.Out.DType.IsByte() {
 		count += 2.5

@@ -1,13 +1,17 @@
 package catalog
 
 import (
+	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
 // pixels returns how many pixels, or Winograd tiles, one image has.
 func (s *Stage) pixels() int {
-	side := max(s.WinogradSide(), 1)
-	return task.CeilDiv(s.Out.Shape[task.H], side) * task.CeilDiv(s.Out.Shape[task.W], side)
+	if !s.IsWinograd() {
+		return s.Out.Shape[task.H] * s.Out.Shape[task.W]
+	}
+	axes := s.WinogradAxes()
+	return task.CeilDiv(s.Out.Shape[task.H], axes[0].Outputs) * task.CeilDiv(s.Out.Shape[task.W], axes[1].Outputs)
 }
 
 // gemm is the matrix product that a stage comes down to.
@@ -32,7 +36,7 @@ func (s *Stage) gemm() gemm {
 	switch point := op.Window == task.Point; {
 	case point && pixels == 1:
 		p.width = shape[task.N]
-	case point || s.WinogradSide() > 0:
+	case point || s.IsWinograd():
 		p.width = min(pixels, s.MC)
 	default:
 		p.width, p.taps = task.CeilDiv(p.width, op.Window[1].Period()), s.taps(op.Window)
@@ -100,7 +104,7 @@ func (s *Stage) EdgeMR(vectors, accumulators int) int {
 
 func matMulFits(p *Pipeline, s Stage) bool {
 	b := &s.In[1]
-	return s.Out.Vectors(s.Lanes) && (b.Adjacent(task.C) || b.Adjacent(task.W)) && p.add(s)
+	return s.In[0].DType == formats.Float32 && b.DType == formats.Float32 && s.Out.Vectors(s.Lanes) && (b.Adjacent(task.C) || b.Adjacent(task.W)) && p.add(s)
 }
 
 // matMulCost includes packing the second matrix.

@@ -67,7 +67,7 @@ func (s *Stage) knobsFit() bool {
 	switch {
 	case s.slidesWindow():
 		return s.NR >= 1 && s.MR >= 1 && s.MR <= s.maxWindowMR() && s.MC == 0
-	case !s.isGEMM() && s.WinogradSide() == 0:
+	case !s.isGEMM() && !s.IsWinograd():
 		return s.Knobs == Knobs{}
 	}
 	return s.NR >= 1 && s.NR <= maxNR && s.MR >= 1 && s.MR <= s.MaxMR(s.NR) &&
@@ -80,17 +80,24 @@ func Defaults(t task.Task, isa asm.ISA, caches Caches) []Choice {
 	families := entryOf(&t).candidates(&t)
 	var choices []Choice
 	for _, family := range families {
-		s := Stage{Task: t, Choice: Choice{Family: family, ISA: isa}}
+		s := Stage{Task: columnAsRow(t), Choice: Choice{Family: family, ISA: isa}}
 		if isa == asm.Go || !s.prepare() {
 			continue
 		}
-		if s.KR != 4 && (s.KR != 2 || !isa.Traits().Quads || isa.Traits().SignedQuads) {
-			s.ISA, s.traits = isa.Family(), isa.Family().Traits()
-		}
+		s.ISA = s.leastISA()
+		s.traits = s.ISA.Traits()
 		s.setDefaults(caches)
 		choices = append(choices, s.Choice)
 	}
 	return append(choices, Choice{Family: families[0], ISA: asm.Go})
+}
+
+// leastISA drops the extensions that the stage does not use, so that its plan runs on more processors.
+func (s *Stage) leastISA() asm.ISA {
+	if s.KR == 4 || s.KR == 2 && s.traits.Quads && !s.traits.SignedQuads {
+		return s.ISA.WithoutBFloat16()
+	}
+	return s.ISA.Family()
 }
 
 func (s *Stage) setDefaults(caches Caches) {
@@ -106,7 +113,9 @@ func (s *Stage) setDefaults(caches Caches) {
 				s.NR = s.vectors()
 			}
 		}
-	case s.isGEMM() || s.WinogradSide() > 0:
+	case s.Family == Attention:
+		s.setAttentionDefaults(caches)
+	case s.isGEMM() || s.IsWinograd():
 		s.MC = s.defaultMC(caches)
 		best := slices.MinFunc(s.registerTiles(make([]registerTile, 0, 8)), byCycles)
 		s.NR, s.MR = best.vectors, best.columns
@@ -138,25 +147,13 @@ func (s *Stage) registerTiles(all []registerTile) []registerTile {
 // vectors returns how many vectors hold the output's channels.
 func (s *Stage) vectors() int { return task.CeilDiv(s.Out.Shape[task.C], s.Lanes) }
 
-// WinogradSide returns the side of a Winograd tile's output, or 0.
-func (s *Stage) WinogradSide() int {
-	switch s.Family {
-	case Winograd2:
-		return 2
-	case Winograd4:
-		return 4
-	default:
-		return 0
-	}
-}
-
 // defaultMC keeps a block's inputs in L1 while the weights stay in L2.
 // Weights too large for that are streamed, so then the block takes L2 to make few passes.
 func (s *Stage) defaultMC(caches Caches) int {
 	const wholeTiles = 12
 	inputs, outputs := s.In[0].Shape[task.C], s.Out.Shape[task.C]
-	if side := s.WinogradSide(); side > 0 {
-		return max(caches.L2/2/((side+2)*(side+2)*max(inputs, outputs)*4)/wholeTiles, 2) * wholeTiles
+	if s.IsWinograd() {
+		return max(caches.L2/2/(s.winogradPoints()*max(inputs, outputs)*4)/wholeTiles, 2) * wholeTiles
 	}
 	room, pixel := caches.L1/2, inputs*4/s.KR
 	if op, ok := s.Op.(task.Conv); ok {
@@ -170,7 +167,7 @@ func (s *Stage) defaultMC(caches Caches) int {
 
 // Variants returns other knobs for a choice that are worth timing. Some may not fit.
 func Variants(t task.Task, c Choice) []Choice {
-	s := Stage{Task: t, Choice: c}
+	s := Stage{Task: columnAsRow(t), Choice: c}
 	if c.ISA == asm.Go || c.Knobs == (Knobs{}) || !s.prepare() {
 		return nil
 	}
@@ -182,12 +179,18 @@ func Variants(t task.Task, c Choice) []Choice {
 			variants = append(variants, v.Choice)
 		}
 	}
+	if s.Family == Attention {
+		for _, change := range attentionVariants(&s) {
+			try(change)
+		}
+		return variants
+	}
 	if s.slidesWindow() {
 		for _, vectors := range []int{1, 2, 4, s.vectors()} {
 			try(func(s *Stage) { s.NR = min(vectors, s.vectors()) })
 		}
 		for _, columns := range []int{s.maxWindowMR(), 8, 6, 4} {
-			if tiles := func(n int) int { return task.CeilDiv(t.Out.Shape[task.W], n) }; tiles(columns) != tiles(c.MR) {
+			if tiles := func(n int) int { return task.CeilDiv(s.Out.Shape[task.W], n) }; tiles(columns) != tiles(c.MR) {
 				try(func(s *Stage) { s.MR = columns })
 			}
 		}

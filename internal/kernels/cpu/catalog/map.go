@@ -44,5 +44,3 @@ func mapCost(s *Stage) float64 {
 	}
 	return float64(shape.Size()/s.Lanes) * (2.2 + 2*s.conversions())
 }
-
-func tablePortableCost(s *Stage) float64 { return float64(s.Out.Shape.Size()) }

@@ -22,7 +22,7 @@ func (p *Pipeline) nextLineBuffer() int {
 // Append adds the stages that run t with c. If c cannot, it returns false and adds none.
 func (p *Pipeline) Append(t task.Task, c Choice) bool {
 	before := len(p.Stages)
-	s := Stage{Task: t, Choice: c, Lanes: 1, KR: 1}
+	s := Stage{Task: columnAsRow(t), Choice: c, Lanes: 1, KR: 1}
 	e := entryOf(&t)
 	families := e.candidates(&t)
 	var ok bool

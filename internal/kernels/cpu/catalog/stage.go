@@ -41,11 +41,12 @@ func (s *Stage) prepare() bool {
 	if s.isGEMM() {
 		first = 1 // read a scalar at a time
 	}
-	if s.WinogradSide() > 0 && s.In[0].DType.IsByte() {
+	if s.IsWinograd() && s.In[0].DType.IsByte() {
 		first = 1 // packed, and then laid out to suit
 	}
 	if !s.All(0, func(v *task.View) bool {
-		return v.DType == formats.Float32 || v.DType.IsByte() || v.DType == formats.Int32 && s.Raw()
+		return v.DType == formats.Float32 || v.DType.IsByte() || v.DType == formats.Int32 && s.Raw() ||
+			v.DType == formats.Float16 && s.traits.Float16
 	}) || !s.All(first, func(v *task.View) bool {
 		for v.Block > 1 && v.Block%s.Lanes != 0 {
 			s.Lanes /= 2
@@ -73,7 +74,7 @@ func (s *Stage) prepare() bool {
 
 // isGEMM reports whether the stage runs on the GEMM microkernel.
 func (s *Stage) isGEMM() bool {
-	return slices.Contains([]Family{Pointwise, Direct, Backward, MatMul}, s.Family)
+	return slices.Contains([]Family{Pointwise, Direct, Backward, MatMul, Attention}, s.Family)
 }
 
 func (s *Stage) windowFits(w task.Window) bool {
@@ -93,7 +94,7 @@ func (s *Stage) kr(op task.Conv) int {
 	switch {
 	case !s.In[0].DType.IsByte():
 		return 1
-	case s.WinogradSide() > 0:
+	case s.IsWinograd():
 		return 2 // the transforms outgrow a byte
 	case s.traits.Quads && op.Narrow && (s.Family != Depthwise || !op.Window[0].Transposed):
 		return 4

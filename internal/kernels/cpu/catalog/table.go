@@ -28,6 +28,7 @@ var table map[reflect.Type]entry
 func init() {
 	table = map[reflect.Type]entry{
 		reflect.TypeFor[task.Arithmetic]():  {only(Arithmetic), nil, nil, arithmeticCost},
+		reflect.TypeFor[task.Attention]():   {only(Attention), attentionFits, attentionCost, attentionPortableCost},
 		reflect.TypeFor[task.Cast]():        {only(Cast), nil, nil, perResult(2.5)},
 		reflect.TypeFor[task.Compare]():     {only(Compare), nil, nil, perResult(2.5)},
 		reflect.TypeFor[task.Conv]():        {convCandidates, convFits, convCost, convPortableCost},
@@ -49,7 +50,7 @@ func init() {
 		reflect.TypeFor[task.RoiAlign]():    {only(RoiAlign), nil, nil, roiAlignCost},
 		reflect.TypeFor[task.Scatter]():     {only(Scatter), nil, nil, scatterCost},
 		reflect.TypeFor[task.Select]():      {only(Select), nil, nil, perResult(3.5)},
-		reflect.TypeFor[task.Table]():       {only(Table), nil, nil, tablePortableCost},
+		reflect.TypeFor[task.Table]():       {only(Table), tableFits, tableCost, tablePortableCost},
 		reflect.TypeFor[task.TopK]():        {only(TopK), nil, nil, topKCost},
 		reflect.TypeFor[task.Trig]():        {only(Trig), nil, nil, perResult(35)},
 		reflect.TypeFor[task.Warp]():        {only(Resample), warpFits, warpCost, warpPortableCost},

@@ -12,8 +12,8 @@ func (s *Stage) WeightBytes() int {
 		return 0
 	}
 	taps := op.Taps()
-	if side := s.WinogradSide(); side > 0 {
-		taps = (side + 2) * (side + 2)
+	if s.IsWinograd() {
+		taps = s.winogradPoints()
 	}
 	return taps * op.Outputs * task.CeilDiv(op.Inputs/op.Groups, s.KR) * formats.Float32.Size()
 }

@@ -23,27 +23,34 @@ func (r *routine) readableLanes(c *cursor, channel int) int {
 	return r.validLanes(c, channel)
 }
 
-// loadLanes loads n elements as they are stored, widening bytes to int32.
+var halves = map[formats.DType]asm.Half{formats.Float16: asm.Float16}
+
+// loadLanes loads n elements: bytes as int32s, halves as floats, and 32-bit types as they are.
 func (r *routine) loadLanes(dst asm.Vec, d formats.DType, m asm.Mem, n int) {
-	widening := asm.Uint8To32
-	if d == formats.Int8 {
-		widening = asm.Int8To32
+	var src asm.Operand = m
+	if n < r.Lanes || d.Size() == 4 {
+		r.Load(dst, m, n*d.Size())
+		src = dst
 	}
-	switch {
-	case !d.IsByte():
-		r.Load(dst, m, 4*n)
-	case n == r.Lanes:
-		r.Widen(widening, dst, m)
+	switch d {
+	case formats.Float32, formats.Int32:
+	case formats.Uint8:
+		r.Widen(asm.Uint8To32, dst, src)
+	case formats.Int8:
+		r.Widen(asm.Int8To32, dst, src)
+	case formats.Float16:
+		r.LoadHalves(halves[d], dst, src)
 	default:
-		r.Load(dst, m, n)
-		r.Widen(widening, dst, dst)
+		panic("no generated kernel reads " + d.String())
 	}
 }
 
-// storeLanes stores n elements from the vectors in src. It spoils them and temp if they are bytes,
-// which alone may come in more than one vector.
+// storeLanes stores n elements from the vectors in src. It spoils them and temp unless they have
+// 32 bits. Only bytes may come in more than one vector.
 func (r *routine) storeLanes(m asm.Mem, d formats.DType, src []asm.Vec, n int, temp asm.Vec) {
-	if d.IsByte() {
+	if h, isHalf := halves[d]; isHalf {
+		r.RoundToHalves(h, src[0])
+	} else if d.IsByte() {
 		r.Narrow(src, d == formats.Int8, temp)
 	}
 	r.Store(m, src[0], n*d.Size())
@@ -54,7 +61,7 @@ func (r *routine) load(dst asm.Vec, c *cursor, at index, temp asm.Vec) {
 	switch spread := c.Strides[axisC] == 0 && c.Block == 1; {
 	case !spread:
 		r.loadLanes(dst, c.DType, r.at(c, at), r.readableLanes(c, at[axisC]))
-	case c.DType.IsByte():
+	case c.DType.Size() < 4:
 		r.loadLanes(temp, c.DType, r.at(c, at), 1)
 		r.Pick(dst, temp, make([]int, r.Lanes))
 	default:
@@ -99,7 +106,7 @@ func (r *routine) scale(v asm.Vec, factor float32) {
 
 // stored returns the address of a vector of one element as loadLanes would give it.
 func (r *routine) stored(d formats.DType, element float64) asm.Mem {
-	if d == formats.Float32 {
+	if d.IsFloat() {
 		return r.number(float32(element))
 	}
 	low, high := d.Range()

@@ -88,11 +88,14 @@ func (b *Builder) newStage(scheduled catalog.Stage) *stage {
 	return s
 }
 
-// innerStage returns a stage for part of s's own work, with s's knobs and no post-ops.
-func (b *Builder) innerStage(s *stage) *stage {
+// innerStage returns a stage for part of s's own work, with s's knobs and post-ops of its own.
+func (b *Builder) innerStage(s *stage, post ...task.PostOp) *stage {
 	b.stages++
 	inner := &stage{Stage: s.Stage, id: b.stages}
-	inner.Post, inner.Levels = nil, span{}
+	inner.Post, inner.Levels = post, span{}
+	for _, p := range post {
+		inner.recipes = append(inner.recipes, recipe.Of(p))
+	}
 	return inner
 }
 

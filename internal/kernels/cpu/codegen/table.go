@@ -25,6 +25,7 @@ var table map[reflect.Type]kernels
 func init() {
 	table = map[reflect.Type]kernels{
 		reflect.TypeFor[task.Arithmetic]():  {nil, portable.Arithmetic},
+		reflect.TypeFor[task.Attention]():   {newAttention, portable.Attention},
 		reflect.TypeFor[task.Cast]():        {nil, portable.Cast},
 		reflect.TypeFor[task.Compare]():     {nil, portable.Compare},
 		reflect.TypeFor[task.Conv]():        {newConv, portable.Conv},
@@ -46,7 +47,7 @@ func init() {
 		reflect.TypeFor[task.RoiAlign]():    {nil, portable.RoiAlign},
 		reflect.TypeFor[task.Scatter]():     {nil, portable.Scatter},
 		reflect.TypeFor[task.Select]():      {nil, portable.Select},
-		reflect.TypeFor[task.Table]():       {nil, portable.Table},
+		reflect.TypeFor[task.Table]():       {newByteTable, portable.Table},
 		reflect.TypeFor[task.TopK]():        {nil, portable.TopK},
 		reflect.TypeFor[task.Trig]():        {nil, portable.Trig},
 		reflect.TypeFor[task.Warp]():        {sampledBy(portable.WarpTaps), portable.SampledBy(portable.WarpTaps)},

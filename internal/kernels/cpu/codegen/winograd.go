@@ -5,12 +5,12 @@ import (
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
-// Winograd's F(2x2, 3x3) and F(4x4, 3x3), after Lavin and Gray, "Fast Algorithms for Convolutional
-// Neural Networks" (2016). The filter is transformed once, as U = G g Gt.
+// Winograd's algorithm for tiles of 2 or 4 outputs along each axis, after Lavin and Gray, "Fast
+// Algorithms for Convolutional Neural Networks" (2016). The filter is transformed once, as U = G g Gt.
 //
 //	for each cache block of MC Winograd tiles
 //		V[point][tile][:] = Bt d B				 // winograd_tiles.go
-//		for each of the 16 or 36 points
+//		for each point                             // 16 or 36 for a 3x3
 //			M[point] = V[point] x U[point]		 // gemm.go
 //		out = epilogue(At M A)					 // winograd_tiles.go
 
@@ -18,7 +18,8 @@ import (
 type winograd struct {
 	*Builder
 	*stage
-	transform
+	// down and across are the transforms along H and W.
+	down, across transform
 	// gemmStage is the stage that multiplies, which has no post-ops.
 	gemmStage *stage
 	panels    *panels
@@ -27,16 +28,18 @@ type winograd struct {
 }
 
 func newWinograd(b *Builder, s *stage) func(task.Task) {
-	op := s.Op.(task.Conv)
-	w := &winograd{Builder: b, stage: s, transform: transforms[s.WinogradSide()], gemmStage: b.innerStage(s)}
+	op, axes := s.Op.(task.Conv), s.WinogradAxes()
+	w := &winograd{Builder: b, stage: s, down: newTransform(axes[0]), across: newTransform(axes[1]), gemmStage: b.innerStage(s)}
 	w.gemmStage.keepsIntegers = true
-	s.limitsOwnCalls, s.alignment[axisH], s.alignment[axisW] = true, w.side, w.side
+	s.limitsOwnCalls, s.alignment[axisH], s.alignment[axisW] = true, w.down.Outputs, w.across.Outputs
 	s.alignChannels(s.NR * s.Lanes)
 	w.panels = s.newPanels(panels{kernel: [2]int{1, 1}}, &task.View{Block: 1}, op.Outputs, op.Reads)
 	w.bias = b.reserve(4*op.Outputs, func(dst []byte) { w.packBias(raw.Slice[uint32](dst), op) })
 	w.weights = b.reserve(w.points()*w.panels.bytes, func(dst []byte) { w.packWeights(dst, op) })
 	return func(tile task.Task) { images(tile, w.emit) }
 }
+
+func (w *winograd) points() int { return w.down.Points * w.across.Points }
 
 // On bytes, the filter's transform is doubled along each axis to stay whole, so sums come out
 // four times too large. With no arithmetic shift, they are made positive, shifted, and then
@@ -62,13 +65,13 @@ func (w *winograd) packBias(dst []uint32, op task.Conv) {
 
 func (w *winograd) packWeights(dst []byte, op task.Conv) {
 	k := packer{group: w.KR, split: w.ISA.Traits().ByLane}
-	floats, points := raw.Slice[float32](dst), make([]float32, w.points())
+	floats, points, room := raw.Slice[float32](dst), make([]float32, w.points()), make([]float32, op.Taps()+op.Window[1].Kernel)
 	for i := range w.panels.all {
 		p := &w.panels.all[i]
 		for input := range op.Inputs {
 			row := p.offset + w.panels.position(p, 0, 0, input/w.KR)
 			for lane := range min(w.panels.width, op.Outputs-i*w.panels.width) {
-				w.transformFilter(points, &op, i*w.panels.width+lane, input)
+				w.transformFilter(points, room, &op, i*w.panels.width+lane, input)
 				for point, v := range points {
 					if at := row + point*w.panels.bytes; w.KR == 1 {
 						floats[at/4+lane] = v
@@ -81,22 +84,34 @@ func (w *winograd) packWeights(dst []byte, op task.Conv) {
 	}
 }
 
-func (w *winograd) transformFilter(points []float32, op *task.Conv, output, input int) {
-	var g [9]float32
-	if first := op.WeightAt(output, input, 0, 0); w.KR == 1 {
-		g = [9]float32(raw.Slice[float32](op.Weights)[first:])
+// transformFilter needs room for the taps, and for one more row of them.
+func (w *winograd) transformFilter(points, room []float32, op *task.Conv, output, input int) {
+	width, first := op.Window[1].Kernel, op.WeightAt(output, input, 0, 0)
+	g, row := room[:op.Taps()], room[op.Taps():]
+	if w.KR == 1 {
+		g = raw.Slice[float32](op.Weights)[first:][:len(g)]
 	} else {
 		zero := op.Zero(output)
 		for tap := range g {
 			g[tap] = float32(op.Integer(first+tap, zero))
 		}
 	}
-	for _, y := range w.filter {
-		left, middle, right := y[0]*g[0]+y[1]*g[3]+y[2]*g[6], y[0]*g[1]+y[1]*g[4]+y[2]*g[7], y[0]*g[2]+y[1]*g[5]+y[2]*g[8]
-		for i, x := range w.filter {
-			points[i] = x[0]*left + x[1]*middle + x[2]*right
+	for _, y := range w.down.filter {
+		for kx := range row {
+			sum := float32(0)
+			for ky, c := range y {
+				sum += c * g[ky*width+kx]
+			}
+			row[kx] = sum
 		}
-		points = points[len(w.filter):]
+		for i, x := range w.across.filter {
+			sum := float32(0)
+			for kx, c := range x {
+				sum += c * row[kx]
+			}
+			points[i] = sum
+		}
+		points = points[len(w.across.filter):]
 	}
 }
 
@@ -104,11 +119,12 @@ func (w *winograd) transformFilter(points []float32, op *task.Conv, output, inpu
 // GEMM writes over the slot of the point before, so that the cache holds half as much.
 func (w *winograd) emit(image task.Task) {
 	whole := task.Whole(image.Out.Shape)
-	grid := index{1, 1, task.CeilDiv(whole[axisH].Len(), w.side), task.CeilDiv(whole[axisW].Len(), w.side)}
+	grid := index{1, 1, task.CeilDiv(whole[axisH].Len(), w.down.Outputs), task.CeilDiv(whole[axisW].Len(), w.across.Outputs)}
 	for _, tiles := range w.cacheBlocks(grid) {
 		box := whole
-		for _, axis := range []int{axisH, axisW} {
-			box[axis] = span{From: tiles[axis].From * w.side, To: tiles[axis].To * w.side}.Within(whole[axis].To)
+		for i, side := range []int{w.down.Outputs, w.across.Outputs} {
+			axis := axisH + i
+			box[axis] = span{From: tiles[axis].From * side, To: tiles[axis].To * side}.Within(whole[axis].To)
 		}
 		tile, count := image.Tile(box), tiles.Shape().Size()
 		matrix := func(channels int) task.View {
@@ -116,9 +132,10 @@ func (w *winograd) emit(image task.Task) {
 			return task.View{Shape: index{1, channels, 1, count}, Strides: index{axisC: 1, axisW: stride}, Block: 1, Buffer: scratch}
 		}
 		before, after := matrix(tile.In[0].Shape[axisC]), matrix(task.RoundUp(tile.Out.Shape[axisC], w.Lanes))
+		intermediateBytes := max(w.down.Inputs, w.down.Points) * w.across.Points * 4 * w.Lanes
 		slot := task.Unaliased(count*max(before.Strides[axisW], after.Strides[axisW]), 4) * 4
-		intermediate := w.allocScratch((w.points()+1)*slot + w.points()*4*w.Lanes)
-		after.Offset = intermediate + w.points()*4*w.Lanes
+		intermediate := w.allocScratch((w.points()+1)*slot + intermediateBytes)
+		after.Offset = intermediate + intermediateBytes
 		before.Offset = after.Offset + slot
 
 		w.callTransform(&tile, before, slot, intermediate, true)

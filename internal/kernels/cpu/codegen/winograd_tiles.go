@@ -44,12 +44,12 @@ func (w *winograd) callTransform(tile *task.Task, matrix task.View, slot, interm
 
 // row returns the address of a tile's vector of channels at one point. The tile is given by its first output.
 func (g *tileTransform) row(at index, point int) int {
-	tile := at[axisH]/g.side*task.CeilDiv(g.shape[axisW], g.side) + at[axisW]/g.side
+	tile := at[axisH]/g.down.Outputs*task.CeilDiv(g.shape[axisW], g.across.Outputs) + at[axisW]/g.across.Outputs
 	return g.matrix.At(index{0, at[axisC], 0, tile}) + point*g.slot
 }
 
 func (g *tileTransform) source(at index, y, x int) index {
-	return index{0, at[axisC], at[axisH] - g.window[0].Pad + y, at[axisW] - g.window[1].Pad + x}
+	return index{0, at[axisC], at[axisH]*g.window[0].Stride - g.window[0].Pad + y, at[axisW]*g.window[1].Stride - g.window[1].Pad + x}
 }
 
 func (g *tileTransform) generate(r *routine) {
@@ -62,7 +62,7 @@ func (g *tileTransform) generate(r *routine) {
 		order = []int{axisH, axisC, axisW}
 	}
 	box := task.Whole(g.shape).With(axisC, span{To: image.Shape[axisC]})
-	r.nest(order, box, index{1, r.Lanes, g.side, g.side}, g.describe, func(piece task.Box) { tile(r, piece.First()) })
+	r.nest(order, box, index{1, r.Lanes, g.down.Outputs, g.across.Outputs}, g.describe, func(piece task.Box) { tile(r, piece.First()) })
 }
 
 func (g *tileTransform) describe(t *iteration, at index, axis, n int) {
@@ -75,12 +75,12 @@ func (g *tileTransform) describe(t *iteration, at index, axis, n int) {
 	first := g.source(at, 0, 0)
 	t.followAlong(g.in, first, axis, n)
 	if axis != axisC {
-		t.note(min(first[axis], 0), min(g.in.Shape[axis]-first[axis], g.side+2))
+		t.note(min(first[axis], 0), min(g.in.Shape[axis]-first[axis], []int{g.down.Inputs, g.across.Inputs}[axis-axisH]))
 	}
 }
 
 func (g *tileTransform) half(r *routine, y, x int) asm.Mem {
-	return r.mem(g.intermediate, (y*(g.side+2)+x)*r.vectorBytes())
+	return r.mem(g.intermediate, (y*g.across.Points+x)*r.vectorBytes())
 }
 
 // A word of two int16 goes through the transform as the one number low + high<<16, since that
@@ -88,42 +88,39 @@ func (g *tileTransform) half(r *routine, y, x int) asm.Mem {
 const lowSign = 0x8000
 
 func (g *tileTransform) forward(r *routine, at index) {
-	size := g.side + 2
-	line, spare := vecs(0, size), vecs(size, r.Vecs-size)
-	has := func(axis int, i index) bool { return i[axis] >= 0 && i[axis] < g.in.Shape[axis] }
-	for y := range size {
-		for x, v := range line {
-			from := g.source(at, y, x)
-			if !has(axisH, from) || !has(axisW, from) {
-				r.loadVector(v, r.Const(uint32(g.in.Zero*(1<<16+1))))
-				continue
-			}
-			r.load(v, g.in, from, spare[0])
-			if g.Signed {
-				r.Binary(asm.Xor, v, v, r.Const(lowSign))
-				r.Binary(asm.SubInt, v, v, r.Const(lowSign))
-			}
-			// Ask for what is new to the tile after next: six rows at once are too many for the hardware to follow.
-			if x >= 2 && y >= 2 && g.in.Buffer != scratch && (g.in.Block == 1 || x%2 == 0) {
-				from[axisW] += 2 * g.side
-				r.Prefetch(r.at(g.in, from))
-			}
-		}
-		for x, v := range g.input(g.adder(r), line, spare) {
+	for y := range g.down.Inputs {
+		g.across.input(g.adder(r), func(x int, v asm.Vec) { g.loadInput(r, v, at, y, x) }, func(x int, v asm.Vec) {
 			r.Store(g.half(r, y, x), v, r.vectorBytes())
-		}
+		})
 	}
-	for x := range size {
-		for y, v := range line {
-			r.loadVector(v, g.half(r, y, x))
-		}
-		for y, v := range g.input(g.adder(r), line, spare) {
+	for x := range g.across.Points {
+		g.down.input(g.adder(r), func(y int, v asm.Vec) { r.loadVector(v, g.half(r, y, x)) }, func(y int, v asm.Vec) {
 			if g.KR > 1 {
 				r.Binary(asm.AddInt, v, v, r.Const(lowSign))
 				r.Binary(asm.Xor, v, v, r.Const(lowSign))
 			}
-			r.Store(r.mem(g.matrix.reg, g.row(at, y*size+x)), v, r.vectorBytes())
-		}
+			r.Store(r.mem(g.matrix.reg, g.row(at, y*g.across.Points+x)), v, r.vectorBytes())
+		})
+	}
+}
+
+// loadInput loads one pixel of the tile whose first output is at an index.
+func (g *tileTransform) loadInput(r *routine, v asm.Vec, at index, y, x int) {
+	from := g.source(at, y, x)
+	if whole := task.Whole(g.in.Shape); !whole[axisH].Has(from[axisH]) || !whole[axisW].Has(from[axisW]) {
+		r.loadVector(v, r.Const(uint32(g.in.Zero*(1<<16+1))))
+		return
+	}
+	r.load(v, g.in, from, asm.Vec(r.Vecs-1))
+	if g.Signed {
+		r.Binary(asm.Xor, v, v, r.Const(lowSign))
+		r.Binary(asm.SubInt, v, v, r.Const(lowSign))
+	}
+	// Ask for what is new to the tile after next: so many rows at once are too many for the hardware to follow.
+	down, across := g.down.Outputs*g.window[0].Stride, g.across.Outputs*g.window[1].Stride
+	if x >= g.across.Inputs-across && y >= g.down.Inputs-down && g.in.Buffer != scratch && (g.in.Block == 1 || x%2 == 0) {
+		from[axisW] += 2 * across
+		r.Prefetch(r.at(g.in, from))
 	}
 }
 
@@ -135,30 +132,26 @@ func (g *tileTransform) adder(r *routine) adder {
 }
 
 func (g *tileTransform) backward(r *routine, at index) {
-	size := g.side + 2
-	line, spare := vecs(0, size), vecs(size, r.Vecs-size)
 	bias := r.mem(g.biases, 4*at[axisC])
-	height, width := min(g.shape[axisH]-at[axisH], g.side), min(g.shape[axisW]-at[axisW], g.side)
-	for x := range size {
-		for y, v := range line {
-			r.loadVector(v, r.mem(g.matrix.reg, g.row(at, y*size+x)))
-		}
-		// The point (1, 1) reaches every output with a weight of 1.
-		if x == 1 && g.KR > 1 {
-			r.Binary(asm.AddInt, line[1], line[1], r.Const(integerOffset))
-		} else if x == 1 {
-			r.Binary(asm.Add, line[1], line[1], bias)
-		}
-		for y, v := range g.output(g.adder(r), line, spare)[:height] {
+	height, width := min(g.shape[axisH]-at[axisH], g.down.Outputs), min(g.shape[axisW]-at[axisW], g.across.Outputs)
+	for x := range g.across.Points {
+		column := g.down.output(g.adder(r), func(y int, v asm.Vec) {
+			r.loadVector(v, r.mem(g.matrix.reg, g.row(at, y*g.across.Points+x)))
+			switch {
+			case y != g.down.unitPoint || x != g.across.unitPoint:
+			case g.KR > 1:
+				r.Binary(asm.AddInt, v, v, r.Const(integerOffset))
+			default:
+				r.Binary(asm.Add, v, v, bias)
+			}
+		})
+		for y, v := range column[:height] {
 			r.Store(g.half(r, y, x), v, r.vectorBytes())
 		}
 	}
 	for y := range height {
-		for x, v := range line {
-			r.loadVector(v, g.half(r, y, x))
-		}
 		var results []result
-		for x, v := range g.output(g.adder(r), line, spare)[:width] {
+		for x, v := range g.across.output(g.adder(r), func(x int, v asm.Vec) { r.loadVector(v, g.half(r, y, x)) })[:width] {
 			if g.KR > 1 {
 				r.Shift(v, v, -2)
 				r.Binary(asm.AddInt, v, v, bias)
@@ -166,6 +159,6 @@ func (g *tileTransform) backward(r *routine, at index) {
 			}
 			results = append(results, result{v, index{0, at[axisC], at[axisH] + y, at[axisW] + x}})
 		}
-		g.e.finish(r, results, spare)
+		g.e.finish(r, results, vecs(6, r.Vecs-6))
 	}
 }

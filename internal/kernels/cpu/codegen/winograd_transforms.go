@@ -1,24 +1,56 @@
 package codegen
 
-import "github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
+import (
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/catalog"
+)
 
-// transform is Winograd's F(side, 3) along one axis.
+// transform is Winograd's algorithm along one axis.
 type transform struct {
-	side   int
-	filter [][3]float32
-	// input and output work on side+2 registers, and return where the results are. Those of
-	// output are among its operands.
-	input, output func(r adder, line, spare []asm.Vec) []asm.Vec
+	catalog.WinogradAxis
+	// filter has a row for each point, which weighs the taps.
+	filter [][]float32
+	// unitPoint reaches every output with a weight of 1.
+	unitPoint int
+	// input loads a line of a tile, and stores each point's value. output loads the points, and
+	// returns the registers of the outputs, which are among the first six.
+	input  func(r adder, load, store func(i int, v asm.Vec))
+	output func(r adder, load func(point int, v asm.Vec)) []asm.Vec
 }
 
-func (t transform) points() int { return (t.side + 2) * (t.side + 2) }
-
-var transforms = map[int]transform{
-	2: {2, [][3]float32{{1, 0, 0}, {0.5, 0.5, 0.5}, {0.5, -0.5, 0.5}, {0, 0, 1}}, input2, output2},
-	4: {4, [][3]float32{
+// newTransform takes F(2, 3) and F(4, 3) with their common terms factored out, and derives any other.
+func newTransform(axis catalog.WinogradAxis) transform {
+	switch {
+	case axis.Slide.Kernel != 3 || axis.Slide.Stride != 1:
+		return cookToom(axis)
+	case axis.Outputs == 2:
+		return inRegisters(axis, [][]float32{{1, 0, 0}, {0.5, 0.5, 0.5}, {0.5, -0.5, 0.5}, {0, 0, 1}}, input2, output2)
+	}
+	return inRegisters(axis, [][]float32{
 		{1.0 / 4, 0, 0}, {-1.0 / 6, -1.0 / 6, -1.0 / 6}, {-1.0 / 6, 1.0 / 6, -1.0 / 6},
 		{1.0 / 24, 1.0 / 12, 1.0 / 6}, {1.0 / 24, -1.0 / 12, 1.0 / 6}, {0, 0, 1},
-	}, input4, output4},
+	}, input4, output4)
+}
+
+// inRegisters makes a transform of two functions that work on a whole line, and return where the results are.
+func inRegisters(axis catalog.WinogradAxis, filter [][]float32, input, output func(r adder, line, spare []asm.Vec) []asm.Vec) transform {
+	loaded := func(load func(i int, v asm.Vec)) []asm.Vec {
+		line := vecs(0, axis.Points)
+		for i, v := range line {
+			load(i, v)
+		}
+		return line
+	}
+	spare := vecs(axis.Points, 3)
+	return transform{
+		axis, filter, 1,
+		func(r adder, load, store func(int, asm.Vec)) {
+			for point, v := range input(r, loaded(load), spare) {
+				store(point, v)
+			}
+		},
+		func(r adder, load func(int, asm.Vec)) []asm.Vec { return output(r, loaded(load), spare) },
+	}
 }
 
 // adder is a routine whose sums are all of floats, or all of integers.

@@ -31,6 +31,8 @@ var suites = []struct {
 	{"Widen", checkWiden},
 	{"Narrow", checkNarrow},
 	{"Dot", checkDot},
+	{"Halves", checkHalves},
+	{"Lookup", checkLookup},
 	{"Sequences", checkSequences},
 }
 
@@ -277,6 +279,20 @@ func checkDot(r *rig) {
 	check(asm.Pairs, 8)
 	if r.Quads {
 		check(asm.Quads, r.Vecs)
+	}
+	if r.BFloat16 {
+		check(asm.BFloat16Pairs, r.Vecs)
+	}
+}
+
+func checkLookup(r *rig) {
+	for i := range 24 {
+		n, table := 1+i%4, [256]byte(r.data(256))
+		var registers []asm.Vec
+		for v, first := 0, r.IntN(r.Vecs-3*n-2); v < 3*n+3; v++ {
+			registers = append(registers, asm.Vec(first+v))
+		}
+		r.check(fmt.Sprint("registers ", registers), func(a asm.Assembler) { a.Lookup(registers[:n], &table, registers[n:]) })
 	}
 }
 

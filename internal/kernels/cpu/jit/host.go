@@ -4,6 +4,7 @@ package jit
 import (
 	"runtime"
 
+	"github.com/klauspost/cpuid/v2"
 	"golang.org/x/sys/cpu"
 
 	"github.com/layoutopt/layoutopt/internal/base/pages"
@@ -16,7 +17,7 @@ import (
 // The last is always asm.Go.
 func Host() []asm.ISA {
 	x := &cpu.X86
-	avx2 := x.HasAVX2 && x.HasFMA
+	avx2 := x.HasAVX2 && x.HasFMA && x.HasF16C
 	avx512 := avx2 && x.HasAVX512F && x.HasAVX512BW && x.HasAVX512DQ && x.HasAVX512VL
 	has := map[asm.ISA]bool{
 		asm.SSE4:       x.HasSSE41 && x.HasSSE42,
@@ -24,6 +25,8 @@ func Host() []asm.ISA {
 		asm.AVX2VNNI:   avx2 && x.HasAVXVNNI,
 		asm.AVX512:     avx512,
 		asm.AVX512VNNI: avx512 && x.HasAVX512VNNI,
+		asm.AVX512BF16: avx512 && x.HasAVX512VNNI && x.HasAVX512BF16,
+		asm.NEONBF16:   cpu.ARM64.HasASIMDDP && cpuid.CPU.Has(cpuid.BF16),
 		asm.NEON:       true, // Go itself needs it
 		asm.NEONDot:    cpu.ARM64.HasASIMDDP,
 	}

@@ -32,7 +32,7 @@ func oneOf(x, y float32) lane {
 
 func floatLane(x float32) lane { return oneOf(x, x) }
 
-// model is a asm.Assembler that does at once what each method is documented to do.
+// model is an asm.Assembler that does at once what each method is documented to do.
 // Its addresses are offsets into memory, which grows to hold the constants.
 type model struct {
 	traits asm.Traits
@@ -279,6 +279,8 @@ func (m *model) Dot(p asm.Product, acc, a asm.Vec, b asm.Operand, temp asm.Vec) 
 	m.vecs[acc] = m.each(func(i int) lane {
 		sum := m.vecs[acc][i].bits
 		switch {
+		case p == asm.BFloat16Pairs:
+			return dotHalves(m.vecs[acc][i].float(), x[4*i:], y[4*i:])
 		case p == asm.Pairs && byLane:
 			sum += half(x, i)*half(y, 0) + half(x, m.traits.Lanes+i)*half(y, 1)
 		case p == asm.Pairs:
@@ -295,4 +297,15 @@ func (m *model) Dot(p asm.Product, acc, a asm.Vec, b asm.Operand, temp asm.Vec) 
 		return lane{bits: sum}
 	})
 	m.spoil(temp)
+}
+
+func (m *model) Lookup(vectors []asm.Vec, table *[256]byte, spare []asm.Vec) {
+	for _, v := range vectors {
+		var entries []byte
+		for _, b := range m.bytes(v, 4*m.traits.Lanes) {
+			entries = append(entries, table[b])
+		}
+		m.vecs[v] = m.fromBytes(entries)
+	}
+	m.spoil(spare...)
 }

@@ -47,19 +47,6 @@ func byRuns(t *task.Task, axis int, f func(dst []byte, to int, src []byte, from,
 	}
 }
 
-// unblocked returns a task on alike blocks as one without: each block's row becomes a line,
-// padding lanes and all. Any other task comes back as it is.
-func unblocked(t task.Task) task.Task {
-	block := t.Out.Block
-	if block == 1 || !t.All(0, func(v *task.View) bool { return v.Block == block && v.Strides[task.W] == block }) {
-		return t
-	}
-	return t.Change(0, func(v *task.View) {
-		v.Shape[task.C], v.Shape[task.W] = v.Padded()/block, v.Shape[task.W]*block
-		v.Block, v.Strides[task.W] = 1, 1
-	})
-}
-
 // Move returns a call that does a relayout by copying long runs of bytes, which nothing does
 // faster. It returns false for any other task.
 func Move(tile task.Task) (Call, bool) {
@@ -67,7 +54,7 @@ func Move(tile task.Task) (Call, bool) {
 	if _, maps := tile.Op.(task.Map); !maps || !tile.Raw() {
 		return nil, false
 	}
-	t, size := unblocked(tile).Compact(), tile.Out.DType.Size()
+	t, size := tile.Unblocked().Compact(), tile.Out.DType.Size()
 	if t.Out.Shape[task.C]*size < long || !t.All(0, func(v *task.View) bool { return v.Block == 1 && v.Strides[task.C] == 1 }) {
 		return nil, false
 	}
@@ -75,7 +62,7 @@ func Move(tile task.Task) (Call, bool) {
 }
 
 func bindTable(tile task.Task) Call {
-	t, entries := unblocked(tile).Compact(), tile.Op.(task.Table).Entries
+	t, entries := tile.Unblocked().Compact(), tile.Op.(task.Table).Entries
 	look := byRuns(&t, longest(&t.Out), func(dst []byte, to int, src []byte, from, n int) {
 		if to != 1 || from != 1 {
 			for i := range n {

@@ -33,7 +33,7 @@ type assembler struct {
 	usesPool bool
 }
 
-// New returns an assembler for NEON or NEONDot. For any other isa, Finish returns an error.
+// New returns an assembler for NEON, with or without its dot products. For any other isa, Finish returns an error.
 func New(isa asm.ISA) asm.Assembler {
 	a := &assembler{Base: routine.New(isa, lanes)}
 	if isa.Family() != asm.NEON {

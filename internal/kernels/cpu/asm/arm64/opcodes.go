@@ -67,6 +67,7 @@ const (
 	bif          opcode = 0x6EE01C00
 	add          opcode = 0x4EA08400
 	sub          opcode = 0x6EA08400
+	subBytes     opcode = 0x6E208400
 	addp         opcode = 0x4EA0BC00
 	cmltZero     opcode = 0x4EA0A800
 	shl          opcode = 0x4F205400 // by the number in bits 16 to 20
@@ -88,12 +89,23 @@ const (
 	upper opcode = 1 << 30
 )
 
+// Conversions and products of halves.
+const (
+	fcvtl        opcode = 0x0E217800
+	fcvtn        opcode = 0x0E216800
+	shll16       opcode = 0x2E613800
+	bfcvtn       opcode = 0x0EA16800
+	bfdot        opcode = 0x6E40FC00
+	bfdotElement opcode = 0x4F40F000
+)
+
 // Shuffles.
 const (
 	dup  opcode = 0x4E000400
 	ins  opcode = 0x6E000400
 	ext  opcode = 0x6E000000 // from the byte in bits 11 to 14
 	tbl  opcode = 0x4E000000
+	tbx  opcode = 0x4E001000
 	uzp1 opcode = 0x4E801800
 	uzp2 opcode = 0x4E805800
 	zip1 opcode = 0x4E803800

@@ -51,6 +51,8 @@ func (a *assembler) Dot(p asm.Product, acc, x asm.Vec, y asm.Operand, temp asm.V
 	}
 	if p == asm.Quads {
 		a.accumulate(sdot, sdotElement, acc, x, y)
+	} else if p == asm.BFloat16Pairs {
+		a.accumulate(bfdot, bfdotElement, acc, x, y)
 	} else if l, ok := y.(asm.Lane); ok {
 		a.pairsByLane(a.vec(acc), a.vec(x), l)
 	} else {

@@ -34,6 +34,12 @@ func (b *Base) Const(words ...uint32) asm.Mem {
 	return asm.Mem{Base: asm.Pool, Disp: offset}
 }
 
+// ConstBytes is Const for 16 bytes.
+func (b *Base) ConstBytes(bytes [16]byte) asm.Mem {
+	word := func(i int) uint32 { return binary.LittleEndian.Uint32(bytes[4*i:]) }
+	return b.Const(word(0), word(1), word(2), word(3))
+}
+
 // Pool returns the constants, which follow the code at the next multiple of the alignment.
 func (b *Base) Pool() []byte { return b.pool }
 

@@ -100,8 +100,26 @@ func (b *Base) CheckStore(m asm.Mem, bytes int) bool {
 
 // CheckProduct reports whether the instruction set has p.
 func (b *Base) CheckProduct(p asm.Product) bool {
-	if p != asm.Pairs && (p != asm.Quads || !b.traits.Quads) {
+	if p != asm.Pairs && (p != asm.Quads || !b.traits.Quads) && (p != asm.BFloat16Pairs || !b.traits.BFloat16) {
 		b.Failf("no product %d", p)
+		return false
+	}
+	return true
+}
+
+// CheckHalf reports whether the instruction set has h.
+func (b *Base) CheckHalf(h asm.Half) bool {
+	if (h != asm.Float16 || !b.traits.Float16) && (h != asm.BFloat16 || !b.traits.BFloat16) {
+		b.Failf("no half %d", h)
+		return false
+	}
+	return true
+}
+
+// CheckLookup reports whether these are valid arguments of Lookup.
+func (b *Base) CheckLookup(vectors, spare []asm.Vec) bool {
+	if len(spare) < 3+2*len(vectors) || spare[1] != spare[0]+1 || spare[2] != spare[0]+2 {
+		b.Failf("Lookup of %d vectors with the spare registers %v", len(vectors), spare)
 		return false
 	}
 	return true

@@ -108,6 +108,15 @@ var (
 	fmadd231ps = define(p66, x0F38, 0xB8, 0)
 )
 
+// Halves. cvtps2ph has its source in the reg field.
+var (
+	cvtph2ps     = define(p66, x0F38, 0x13, 0).halved(1)
+	cvtps2ph     = define(p66, x0F3A, 0x1D, imm8).halved(1)
+	cvtneps2bf16 = define(pF3, x0F38, 0x72, evexOnly)
+	dpbf16ps     = define(pF3, x0F38, 0x52, evexOnly)
+	pmovzxwd     = define(p66, x0F38, 0x33, 0).halved(1)
+)
+
 // Bitwise and integer arithmetic.
 var (
 	andps    = define(noPrefix, x0F, 0x54, commutes)
@@ -115,6 +124,7 @@ var (
 	xorps    = define(noPrefix, x0F, 0x57, commutes)
 	paddd    = define(p66, x0F, 0xFE, commutes)
 	psubd    = define(p66, x0F, 0xFA, 0)
+	psubsb   = define(p66, x0F, 0xE8, 0)
 	pcmpeqd  = define(p66, x0F, 0x76, commutes|noEVEX)
 	pslld    = define(p66, x0F, 0x72, imm8).withDigit(6)
 	psrld    = define(p66, x0F, 0x72, imm8).withDigit(2)
@@ -137,6 +147,7 @@ var (
 	vblendvps  = define(p66, x0F3A, 0x4A, imm8|noEVEX) // the test is in the immediate's high half
 	blendmps   = define(p66, x0F38, 0x65, evexOnly)
 	shufps     = define(noPrefix, x0F, 0xC6, imm8)
+	pshufb     = define(p66, x0F38, 0x00, 0)
 	pshufd     = define(p66, x0F, 0x70, imm8)
 	permps     = define(p66, x0F38, 0x16, 0)
 	perm2f128  = define(p66, x0F3A, 0x06, imm8|noEVEX)

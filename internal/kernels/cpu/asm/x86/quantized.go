@@ -12,7 +12,7 @@ var widenings = [...]*opcode{
 	asm.Int8To16:  pmovsxbw,
 }
 
-var vnniProducts = [...]*opcode{asm.Pairs: pdpwssd, asm.Quads: pdpbusd}
+var dotProducts = [...]*opcode{asm.Pairs: pdpwssd, asm.Quads: pdpbusd, asm.BFloat16Pairs: dpbf16ps}
 
 func (a *assembler) Widen(w asm.Widening, dst asm.Vec, src asm.Operand) {
 	if a.InRange("widening", int(w), 0, len(widenings)-1) {
@@ -56,7 +56,7 @@ func (a *assembler) Dot(p asm.Product, acc, x asm.Vec, y asm.Operand, temp asm.V
 	}
 	sum, left, right := a.vec(acc), a.vec(x), a.factor(y)
 	if a.vnni {
-		in := instruction{op: vnniProducts[p], width: a.width, reg: sum, vvvv: left, rm: right}
+		in := instruction{op: dotProducts[p], width: a.width, reg: sum, vvvv: left, rm: right}
 		if a.avx512 {
 			a.evex(&in) // the VEX form is another extension, which the processor may lack
 		} else {

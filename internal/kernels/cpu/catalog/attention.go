@@ -1,0 +1,47 @@
+package catalog
+
+import (
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/internal/kernels/task"
+)
+
+// An Attention's GEMMs have the queries as their N. So NR is its vectors of queries in a block,
+// MR the keys, and then the value channels, in a register tile, and MC the keys in a block.
+
+func attentionFits(p *Pipeline, s Stage) bool {
+	return s.All(0, func(v *task.View) bool { return v.DType == formats.Float32 }) && p.add(s)
+}
+
+func (s *Stage) setAttentionDefaults(caches Caches) {
+	s.NR = min(3, task.CeilDiv(s.Out.Shape[task.W], s.Lanes))
+	s.MR = s.MaxMR(s.NR)
+	// A block's scores stay in L1, unless a long sequence would then take too many calls.
+	room, keys := caches.L1*3/4, s.In[1].Shape[task.W]
+	if keys > 2048 {
+		room = caches.L2 / 4
+	}
+	s.MC = min(max(room/(4*s.NR*s.Lanes), s.MR), maxMC)
+}
+
+// attentionVariants returns the changes of knobs that are worth timing.
+func attentionVariants(s *Stage) []func(s *Stage) {
+	withNR := func(nr int) func(s *Stage) { return func(s *Stage) { s.NR, s.MR = nr, s.MaxMR(nr) } }
+	changes := []func(s *Stage){withNR(2), withNR(4)}
+	if s.In[1].Shape[task.W] > s.MC/2 {
+		changes = append(changes, func(s *Stage) { s.MC /= 2 }, func(s *Stage) { s.MC *= 2 })
+	}
+	return changes
+}
+
+func attentionCost(s *Stage) float64 {
+	shape, masks := s.Out.Shape, float64(len(s.In)-3)
+	vectors := float64(shape[task.N] * shape[task.H] * task.CeilDiv(shape[task.W], s.Lanes))
+	channels, keys := float64(s.In[0].Shape[task.C]+shape[task.C]), float64(s.In[1].Shape[task.W])
+	const softmax, mask, transposition = 9, 3, 4
+	return vectors * (keys*(1.06*channels/issueWidth+softmax+mask*masks) + transposition*channels)
+}
+
+func attentionPortableCost(s *Stage) float64 {
+	depth, valueDepth := float64(s.In[0].Shape[task.C]), float64(s.Out.Shape[task.C])
+	return s.portableCycles(float64(s.In[1].Shape[task.W]) * (2*(depth+valueDepth) + 40) / valueDepth)
+}

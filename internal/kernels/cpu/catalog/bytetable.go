@@ -1,0 +1,41 @@
+package catalog
+
+import (
+	"slices"
+
+	"github.com/layoutopt/layoutopt/internal/kernels/task"
+)
+
+// Runs returns a Table whose C is the longest run of bytes that lie side by side in its input and output.
+func Runs(t task.Task) task.Task {
+	t = t.Unblocked()
+	if compact := t.Compact(); adjacent(&compact) {
+		return compact
+	}
+	// A thin tile has lost that axis, which now has an extent of 1.
+	order := task.Index{task.N, task.C, task.H, task.W}
+	one := slices.Index(t.Out.Shape[:], 1)
+	order[task.C], order[one] = order[one], order[task.C]
+	return t.CompactAs(order)
+}
+
+func adjacent(t *task.Task) bool {
+	return t.All(0, func(v *task.View) bool { return v.Block == 1 && v.Adjacent(task.C) })
+}
+
+// tableFits leaves the portable kernel a last block whose padding lanes the table would not keep.
+func tableFits(p *Pipeline, s Stage) bool {
+	s.Lanes = s.traits.Lanes
+	compact := s.Unblocked().Compact()
+	keepsPadding := s.Out.Padded() == s.Out.Shape[task.C] || s.Op.(task.Table).KeepsZero(&s.Task)
+	return keepsPadding && adjacent(&compact) && p.add(s)
+}
+
+func tableCost(s *Stage) float64 {
+	const perVector = 14
+	shape := Runs(s.Task).Out.Shape
+	shape[task.C] = task.CeilDiv(shape[task.C], 4*s.Lanes)
+	return perVector * float64(shape.Size())
+}
+
+func tablePortableCost(s *Stage) float64 { return 1.5 * float64(s.Out.Shape.Size()) }

@@ -1,0 +1,74 @@
+package catalog
+
+import "github.com/layoutopt/layoutopt/internal/kernels/task"
+
+// maxWinogradPoints bounds the points of one transform. With more, float32 loses too many digits.
+const maxWinogradPoints = 8
+
+// WinogradAxis is Winograd's algorithm along H or W. A strided window is split into its phases,
+// each of which has a transform of its own.
+type WinogradAxis struct {
+	// Outputs and Inputs are the extents of a tile, and Points the multiplications that it takes.
+	Outputs, Inputs, Points int
+	Slide                   task.Slide
+}
+
+func winogradAxis(slide task.Slide, family Family) WinogradAxis {
+	outputs := 2
+	if family == Winograd4 {
+		outputs = 4
+	}
+	if slide.Kernel <= slide.Stride { // no input serves two outputs
+		outputs = 1
+	}
+	phases := min(slide.Stride, slide.Kernel)
+	return WinogradAxis{outputs, (outputs-1)*slide.Stride + slide.Kernel, phases*(outputs-1) + slide.Kernel, slide}
+}
+
+// IsWinograd reports whether the stage runs Winograd's algorithm.
+func (s *Stage) IsWinograd() bool { return s.Family == Winograd2 || s.Family == Winograd4 }
+
+// WinogradAxes returns the algorithm along H and along W.
+func (s *Stage) WinogradAxes() [2]WinogradAxis {
+	w := s.Op.(task.Conv).Window
+	return [2]WinogradAxis{winogradAxis(w[0], s.Family), winogradAxis(w[1], s.Family)}
+}
+
+// winogradPoints returns the GEMMs that a tile takes.
+func (s *Stage) winogradPoints() int {
+	axes := s.WinogradAxes()
+	return axes[0].Points * axes[1].Points
+}
+
+func winogradFits(t *task.Task, op task.Conv, family Family) bool {
+	points, products := 1, op.Taps()
+	for _, slide := range op.Window {
+		axis := winogradAxis(slide, family)
+		if slide.Dilation != 1 || slide.Stride > 2 || axis.Outputs-1+task.CeilDiv(slide.Kernel, slide.Stride) > maxWinogradPoints {
+			return false
+		}
+		// On bytes, F(2x2, 3x3) is exact while four times any sum fits an int32.
+		exact := family == Winograd2 && slide.Kernel == 3 && slide.Stride == 1 && op.Inputs*op.Taps() < 1<<29/(255*255)
+		if t.Exact() && !exact {
+			return false
+		}
+		points, products = points*axis.Points, products*axis.Outputs
+	}
+	return op.Groups == 1 && points < products
+}
+
+func (s *Stage) winogradCycles(op task.Conv) float64 {
+	tiles := float64(s.Out.Shape[task.N] * s.pixels())
+	inputs := float64(task.CeilDiv(op.Inputs, s.Lanes*s.KR))
+	if s.In[0].Block > 1 {
+		inputs *= 1.1 // each row of each block is a stream of its own
+	}
+	// The more points, the less of a cache block stays in L2 between its transform and its GEMM.
+	points, spill := s.winogradPoints(), 0.0
+	if points > 36 {
+		spill = 3
+	} else if points > 25 {
+		spill = 1
+	}
+	return float64(points) * (s.gemmCycles() + tiles*((4+spill)*inputs+(2.5+spill)*float64(s.vectors())))
+}
