@@ -124,7 +124,7 @@ func prepare(ctx context.Context, g *graph.Graph, c *LayoutTransformContext, o O
 	j.graph = j.given.Clone()
 	// Simplifying a plan in float16 would only push its conversions about.
 	if !o.KeepOperators && !plannedInHalves(g, c.device) {
-		if err := simplify.RunContext(ctx, j.graph, simplify.Options{MaxMemory: o.MaxMemory}); err != nil {
+		if err := simplify.RunContext(ctx, j.graph, j.simplification()); err != nil {
 			return j, err
 		}
 	}
@@ -181,4 +181,14 @@ func (r *Result) choose(ctx context.Context) (err error) {
 	r.Cost, r.LowerBound, r.BaseCost = microseconds(r.plan.Cost), microseconds(bound), microseconds(base.Cost)
 	r.Optimal, r.LeftOut = r.plan.Cost <= bound, r.searched.leftOut
 	return nil
+}
+
+// simplification restructures only for a cost model that asks. A table's rows name the nodes as they are.
+func (j *job) simplification() simplify.Options {
+	o := simplify.Options{MaxMemory: j.MaxMemory}
+	if model, asks := j.Costs.(profiles.Restructurer); asks && j.Table == nil {
+		wanted := model.Restructures()
+		o.Attention, o.Products = wanted.Attention && j.context.device == graph.CPU, wanted.Products
+	}
+	return o
 }

@@ -26,13 +26,18 @@ func TestRandomPlansComputeTheSame(t *testing.T) {
 				ports[i].Format = pick(random, "", "", formats.Any, formats.NHWC, formats.NCHW8)
 			}
 		}
-		o, original := gopt.Options{KeepOperators: seed%2 == 0}, g.Clone()
-		if !o.KeepOperators {
-			if err := simplify.Run(original, simplify.Options{}); err != nil {
-				t.Fatal(err)
+		o := gopt.Options{KeepOperators: seed%2 == 0}
+		// Restructuring changes how floats round.
+		wants := map[profiles.Restructuring]map[string]*graph.Tensor{}
+		for _, r := range []profiles.Restructuring{{}, {Products: true}, {Attention: true, Products: true}} {
+			original := g.Clone()
+			if !o.KeepOperators {
+				if err := simplify.Run(original, simplify.Options{Attention: r.Attention, Products: r.Products}); err != nil {
+					t.Fatal(err)
+				}
 			}
+			wants[r] = evaluate(t, original, inputs)
 		}
-		want := evaluate(t, original, inputs)
 
 		for _, target := range profiles.Targets() {
 			t.Run(fmt.Sprint(target, "/", seed), func(t *testing.T) {
@@ -43,7 +48,7 @@ func TestRandomPlansComputeTheSame(t *testing.T) {
 				}
 				o.Costs = randplan.Costs(pick[profiles.CostModel](random, analytic, randplan.Everything{}), seed)
 				o.Prefer = pick(random, "", "", "", pick(random, c.TensorFormats()...))
-				r := optimize(t, g, c, o)
+				r, want := optimize(t, g, c, o), wants[o.Costs.(profiles.Restructurer).Restructures()]
 				for name, got := range evaluate(t, r.Graph, inputs) {
 					if !bytes.Equal(got.To(formats.NCHW).Data, want[name].Data) {
 						t.Errorf("output %q differs under this plan:\n%s", name, listing(r.Graph))

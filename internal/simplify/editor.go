@@ -24,6 +24,7 @@ type editor struct {
 	folded, maxFolded int64
 	// stopped returns an error once the work is no longer wanted.
 	stopped func() error
+	options Options
 }
 
 // A rule may change the node that the sweep has reached, and add nodes before it.

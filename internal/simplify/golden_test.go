@@ -327,6 +327,43 @@ var examples = map[string]func(b net){
 		b.transpose("pixels_swapped", "blocks", 0, 1, 3, 2)
 		b.reshape("not_channels", "pixels_swapped", 1, 6, 2, 3)
 	},
+	"upsampling": func(b net) {
+		b.input("coarse", 1, 32, 2, 2)
+		b.input("fine", 1, 5, 4, 4)
+		b.op("up", opr.Resize{Mode: opr.Linear, Coordinates: opr.HalfPixel, Size: []int{1, 32, 4, 4}}, "coarse")
+		b.concat("neck", "up", "fine")
+		b.conv("mixed", "neck", 6, 1)
+		b.elemwise("y", opr.ReLU, "mixed")
+		b.conv("alone", "up", 3, 1)
+		b.conv("not_1x1", "up", 3, 3)
+	},
+	"linear_neighbours": func(b net) {
+		b.input("x", 1, 4, 3, 3)
+		b.conv("wide", "x", 16, 3)
+		b.conv("y", "wide", 4, 1)
+		b.conv("not_cheaper", "x", 1, 1)
+		b.conv("z", "not_cheaper", 8, 1)
+		b.conv("not_padded_alike", "x", 16, 1)
+		b.conv("w", "not_padded_alike", 4, 3)
+	},
+	"tokens": func(b net) {
+		b.input("x", 1, 4, 2, 3)
+		b.conv("a", "x", 4, 3)
+		b.reshape("flat", "a", 1, 4, 6)
+		b.transpose("tokens", "flat", 0, 2, 1)
+		b.op("norm", opr.Normalize{Axes: []int{2}, Epsilon: 0.1, Post: []opr.PostOp{{Mode: opr.Mul, Value: b.noise(4)}}}, "tokens")
+		b.constant("w", 4, 4)
+		b.op("product", opr.MatMul{}, "norm", "w")
+		b.elemwise("active", opr.GELU, "product")
+		b.elemwise("y", opr.Add, "tokens", "active")
+	},
+	"byte_tables": func(b net) {
+		b.quantizedInput("x", 0.05, 128, 1, 4, 3, 3)
+		b.elemwise("sigmoid", opr.Sigmoid, "x")
+		b.round("gate", "sigmoid", 1.0/255, 0)
+		b.elemwise("product", opr.Mul, "x", "gate")
+		b.round("y", "product", 0.03, 10)
+	},
 	"split_block": func(b net) {
 		b.input("x", 1, 4, 3, 3)
 		b.conv("wide", "x", 6, 1)

@@ -35,7 +35,7 @@ func simplified(t *testing.T, g *graph.Graph) *graph.Graph {
 	t.Helper()
 	run := func(before *graph.Graph) *graph.Graph {
 		after := before.Clone()
-		if err := Run(after, Options{Verify: true}); err != nil {
+		if err := Run(after, Options{Products: true, Verify: true}); err != nil {
 			t.Fatalf("%v\nin:\n%s", err, text(before))
 		}
 		return after

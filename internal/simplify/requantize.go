@@ -40,6 +40,6 @@ func rounding(q graph.Encoding) []boundPostOp {
 func fitsTable(c chain) bool {
 	return isQuantized(c.x) && all(c.steps, func(s boundPostOp) bool {
 		_, isScalar := s.scalar()
-		return isScalar || !s.Mode.IsBinary()
+		return isScalar || !s.Mode.IsBinary() || s.y == c.x
 	})
 }

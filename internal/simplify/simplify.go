@@ -21,6 +21,10 @@ import (
 type Options struct {
 	// MaxMemory bounds the bytes of folded constants. Zero means 8 GiB.
 	MaxMemory int64
+	// Attention makes one node of each attention. Without it, every opr.Attention is spelled out.
+	Attention bool
+	// Products allows the passes that regroup the arithmetic of products.
+	Products bool
 	// Verify runs the verifier after every pass, and names the pass that broke the graph.
 	Verify bool
 }
@@ -46,6 +50,8 @@ var passes = []pass{
 	// becomes a convolution first, so that Transposes settle around that too.
 	cleanup,
 	{"convolutions", each(foldConstants, convolveMatrices, findDepthwise, shedSteps)},
+	// This reads the Transposes around the products as the file has them, before any is moved.
+	{"attention", attention}, cleanup,
 
 	// Patterns match adjacent nodes and compare values by identity, so Transposes and conversions
 	// move out from between them first, and equal nodes merge.
@@ -55,12 +61,15 @@ var passes = []pass{
 	{"normalizations", each(findNormalize, findDistributedNormalize)},
 	{"gated activations", findGatedActivations},
 	{"rectifiers and gates", each(findPReLU, factorGate)},
-	// Only now is a spelled-out activation one node, which can move above a Reshape.
+	// Only now is a spelled-out activation one node, which can move above a Reshape, or to its image.
 	{"reshapes", each(mergeMovers, keepIntegers, dropIdentities, hoistAboveReshape)},
+	{"tokens", onProducts(hoistAboveTokens)}, cleanup,
 	pooling, permutations,
 
 	// Transposes and conversions can pass the nodes just recognized, though not their pieces.
 	transposes, integers, permutations, cleanup, common, pooling,
+	// Those leave a Reshape where an image went through a sequence of tokens.
+	{"regroupings", onProducts(each(mergeMovers, dropIdentities, sinkRegrouping))},
 	// This composes the permutations that the passes above have found.
 	{"shuffles", composeShuffles},
 	integers, common,
@@ -72,6 +81,9 @@ var passes = []pass{
 	{"requantizations", each(fuseRequantizations)},
 	// A scale folds into weights only once it is in its convolution's chain.
 	{"scales and shifts", each(mergeAffineSteps, dropIdentities, foldIntoWeights, foldInputScale)},
+	// A convolution is linear only once its scales are in its weights. Splitting one makes new neighbours.
+	{"upsampling", onProducts(each(convolveBeforeUpsampling))},
+	{"linear neighbours", onProducts(each(mergeConvolutions))},
 	{"quantized scales", each(foldScales)},
 	// An input's shift cannot fold into a convolution that pads, so Pads fold after it.
 	{"pads", each(foldPads, extendResiduals)},
@@ -86,13 +98,21 @@ var passes = []pass{
 	{"schedule", schedule},
 }
 
+func onProducts(run func(*editor)) func(*editor) {
+	return func(e *editor) {
+		if e.options.Products {
+			run(e)
+		}
+	}
+}
+
 // Run rewrites g, which must be valid and have no plan, in place. After an error, g is of no use.
 func Run(g *graph.Graph, o Options) error { return RunContext(context.Background(), g, o) }
 
 // RunContext is Run that gives up, with ctx's error, once ctx is done.
 func RunContext(ctx context.Context, g *graph.Graph, o Options) error {
 	e := newEditor(g, cmp.Or(o.MaxMemory, graph.DefaultMaxMemory))
-	e.stopped = ctx.Err
+	e.stopped, e.options = ctx.Err, o
 	for _, p := range passes {
 		if err := e.try(p); err != nil {
 			return err

@@ -71,8 +71,9 @@ func foldIntoWeights(e *editor, n *graph.Node) {
 	e.setChain(n, op.WithCommon(conv), chain{c.x, c.steps[count:]})
 }
 
-// foldInputScale moves scales and shifts of a dense float convolution's input into its weights
-// and bias. Padding would miss the shift, so there must be none.
+// foldInputScale moves scales and shifts of a dense float convolution's input, a normalization's
+// too, into its weights and bias.
+// Padding would miss the shift, so there must be none.
 func foldInputScale(e *editor, n *graph.Node) {
 	conv, ok := forward(n)
 	if !ok || conv.Groups != 1 || conv.Pad != [4]int{} {
@@ -80,6 +81,10 @@ func foldInputScale(e *editor, n *graph.Node) {
 	}
 	c := chainOf(n)
 	before, ok := floatChain(c.x.Producer)
+	norm, normalizes := as[opr.Normalize](c.x.Producer)
+	if normalizes && e.options.Products {
+		before, ok = chainOf(c.x.Producer), all(c.x.Producer.Inputs, isFloat32)
+	}
 	if !ok || !e.sole(c.x) || !before.x.Shape.Equal(c.x.Shape) {
 		return
 	}
@@ -104,6 +109,11 @@ func foldInputScale(e *editor, n *graph.Node) {
 	}
 	conv.Weight = scaledWeight(conv.Weight, a.scale, func(_, column int) int { return column })
 	conv.Bias = graph.TensorOf(bias, len(bias))
+	if normalizes {
+		bare := e.addChain(c.x.Name+"/bare", norm, chain{x: before.x})
+		swapNames(c.x.Producer, bare.Producer)
+		before.x = bare
+	}
 	e.setChain(n, withConv(n, conv), chain{before.x, c.steps})
 }
 

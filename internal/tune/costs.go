@@ -76,6 +76,9 @@ func (c *costs) Kernel(s profiles.Site) (profiles.Kernel, bool) {
 	return k, true
 }
 
+// Restructures implements profiles.Restructurer.
+func (c *costs) Restructures() profiles.Restructuring { return c.catalogue.Restructures() }
+
 // best returns the fastest kernel that has been measured. It walks from the catalogue's offers
 // through their variants, so a name that the catalogue does not know is never taken from the file.
 func (c *costs) best(s profiles.Site, site string) (best profiles.Kernel, ok bool) {
@@ -116,23 +119,23 @@ func (c *costs) untried(s profiles.Site, site string) (names []string) {
 }
 
 // unfused refuses every fusion.
-type unfused struct{ profiles.CostModel }
+type unfused struct{ profiles.Restructurer }
 
 func (u unfused) Kernel(s profiles.Site) (profiles.Kernel, bool) {
 	if s.FusedIn || s.FusedOut || s.SummedIn || s.SummedOut {
 		return profiles.Kernel{}, false
 	}
-	return u.CostModel.Kernel(s)
+	return u.Restructurer.Kernel(s)
 }
 
 // scaled multiplies every cost, which leaves the best plan as it is.
 type scaled struct {
-	profiles.CostModel
+	profiles.Restructurer
 	by float64
 }
 
 func (m scaled) Kernel(s profiles.Site) (profiles.Kernel, bool) {
-	k, ok := m.CostModel.Kernel(s)
+	k, ok := m.Restructurer.Kernel(s)
 	k.Cost *= m.by
 	return k, ok
 }

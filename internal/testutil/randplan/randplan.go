@@ -21,6 +21,13 @@ type random struct {
 	seed  uint64
 }
 
+func (r random) Restructures() profiles.Restructuring {
+	if model, ok := r.model.(profiles.Restructurer); ok {
+		return model.Restructures()
+	}
+	return profiles.Restructuring{}
+}
+
 func (r random) Kernel(s profiles.Site) (profiles.Kernel, bool) {
 	k, ok := r.model.Kernel(s)
 	if !ok {

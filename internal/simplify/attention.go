@@ -1,0 +1,314 @@
+package simplify
+
+import (
+	"math"
+	"slices"
+
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/opr"
+)
+
+func attention(e *editor) {
+	if e.options.Attention {
+		e.sweep(findAttention)
+	} else {
+		e.sweep(expandAttention)
+	}
+}
+
+// findAttention makes one node of softmax(Q K' * scale + masks) V, however it is spelled. It reads
+// the heads where the projections wrote them, so the Transposes around it die.
+//
+//	MatMul(Softmax(MatMul(Transpose(q), Transpose(k))), Transpose(v))  =>  Transpose(Attention(q, k, v))
+func findAttention(e *editor, n *graph.Node) {
+	if !is[opr.MatMul](n) || !all(n.Inputs, isFloat32) || result(n).Shape.Size() == 0 || n.Inputs[0].Shape.Size() == 0 {
+		return
+	}
+	m := attentionMatch{editor: e, op: opr.Attention{Scale: 1}, scores: n.Inputs[0].Shape}
+	product, ok := m.matchScores(n.Inputs[0])
+	if !ok || !m.isScores(result(product)) || !all(product.Inputs, isFloat32) || product.Inputs[0].Shape.Size() == 0 {
+		return
+	}
+	matrices := m.scores[:len(m.scores)-2].Size()
+	operands := []*graph.Value{product.Inputs[0], product.Inputs[1], n.Inputs[1]}
+	for _, v := range operands {
+		if v.Shape[:len(v.Shape)-2].Size() != matrices {
+			return // it is broadcast
+		}
+	}
+	if !result(n).Shape[:len(result(n).Shape)-2].Equal(m.scores[:len(m.scores)-2]) {
+		return
+	}
+	m.op.Heads, m.op.Depth, m.op.ValueDepth = m.headsOf(operands[0]), lastExtent(operands[0].Shape), lastExtent(operands[2].Shape)
+	m.batch = matrices / m.op.Heads
+	var inputs []*graph.Value
+	for i, v := range operands {
+		inputs = append(inputs, m.tokens(i, v))
+	}
+	for _, mask := range m.masks {
+		inputs = append(inputs, m.shapedMask(mask))
+	}
+	y := e.add(n.Name+"/heads", m.op, inputs...)
+	swapNames(n, y.Producer)
+	y = e.transpose(e.reshape(y, m.batch, y.Shape[1], m.op.Heads, m.op.ValueDepth), 0, 2, 1, 3)
+	e.set(n, opr.Reshape{Shape: result(n).Shape}, y)
+}
+
+type attentionMatch struct {
+	*editor
+	op opr.Attention
+	// scores is the shape that the second product reads, and batch its matrices over the heads.
+	scores formats.Shape
+	batch  int
+	masks  []attentionMask
+	// scaled says that a scale has been met on the way back.
+	scaled bool
+}
+
+// An attentionMask is added to scores of some shape: a value, a constant, or -Inf where a test is hidden.
+type attentionMask struct {
+	scores   formats.Shape
+	value    *graph.Value
+	constant *graph.Tensor
+	test     *graph.Value
+	hidden   bool
+}
+
+func lastExtent(s formats.Shape) int { return s[len(s)-1] }
+
+// isScores reports whether v has the queries and the keys as its last two axes.
+func (m *attentionMatch) isScores(v *graph.Value) bool {
+	return len(v.Shape) >= 2 && v.Shape.Size() == m.scores.Size() && v.Shape[len(v.Shape)-2:].Equal(m.scores[len(m.scores)-2:])
+}
+
+// matchScores follows the weights back to the first product. Nothing else may read what lies between.
+func (m *attentionMatch) matchScores(v *graph.Value) (product *graph.Node, ok bool) {
+	const maxMasks = 2
+	reads, normalized := 1, false
+	for range maxMovers {
+		n := v.Producer
+		if m.reads[v] != reads || !m.isScores(v) {
+			break
+		}
+		reads = 1
+		softmax, isSoftmax := as[opr.Softmax](n)
+		switch {
+		case is[opr.Reshape](n):
+			v = source(v)
+		case !normalized && isSoftmax && !softmax.Log && softmax.Axis == len(v.Shape)-1:
+			v, normalized = source(v), true
+		case !normalized && m.zeroesNaN(n):
+			v, reads, m.op.ZeroEmptyRows = n.Inputs[1], 3, true // the test reads it twice
+		case normalized && is[opr.MatMul](n):
+			return n, len(m.masks) <= maxMasks
+		case normalized:
+			if v, ok = m.matchStep(n); !ok {
+				return nil, false
+			}
+		default:
+			return nil, false
+		}
+	}
+	return nil, false
+}
+
+// zeroesNaN recognizes Where(x == x, x, 0), which is how PyTorch's safe softmax is imported.
+func (m *attentionMatch) zeroesNaN(n *graph.Node) bool {
+	if !is[opr.Where](n) || !isNumber(n.Inputs[2], 0) || !m.sole(n.Inputs[0]) {
+		return false
+	}
+	test, x := n.Inputs[0].Producer, n.Inputs[1]
+	op, compares := as[opr.Compare](test)
+	return compares && op.Mode == opr.Equal && slices.Equal(test.Inputs, []*graph.Value{x, x})
+}
+
+// isNumber reports whether v is a constant that is x throughout.
+func isNumber(v *graph.Value, x float64) bool {
+	c, ok := as[opr.Constant](v.Producer)
+	return ok && all(c.Value.Float64s(), func(y float64) bool { return y == x })
+}
+
+// matchStep takes in a mask or a scale, and returns the scores before it. Masks come after scales.
+func (m *attentionMatch) matchStep(n *graph.Node) (*graph.Value, bool) {
+	mask := attentionMask{scores: result(n).Shape}
+	if is[opr.Where](n) {
+		mask.test, mask.hidden = n.Inputs[0], isNumber(n.Inputs[1], math.Inf(-1))
+		m.masks = append(m.masks, mask)
+		if mask.hidden {
+			return n.Inputs[2], !m.scaled
+		}
+		return n.Inputs[1], !m.scaled && isNumber(n.Inputs[2], math.Inf(-1))
+	}
+	if k, ok := scaleOf(n); ok {
+		m.op.Scale *= k
+		m.scaled = true
+		return n.Inputs[0], true
+	}
+	x, s, ok := singleStep(n)
+	if !ok || s.Mode != opr.Add || m.scaled {
+		return nil, false
+	}
+	if s.y != nil && !comesFromProduct(x, 4) {
+		x, s.y = s.y, x
+	}
+	mask.value, mask.constant = s.y, s.Value
+	m.masks = append(m.masks, mask)
+	return x, true
+}
+
+// comesFromProduct tells the scores from a mask of their shape.
+func comesFromProduct(v *graph.Value, depth int) bool {
+	n := v.Producer
+	return is[opr.MatMul](n) || depth > 0 && (is[opr.Reshape](n) || is[opr.Elemwise](n)) && comesFromProduct(n.Inputs[0], depth-1)
+}
+
+// scaleOf returns the number that n multiplies by, if that is all it does.
+func scaleOf(n *graph.Node) (float32, bool) {
+	_, s, ok := singleStep(n)
+	k, single := s.scalar()
+	if s.Mode == opr.Div && !s.Reverse {
+		s.Mode, k = opr.Mul, 1/k
+	}
+	return k, ok && single && s.Mode == opr.Mul && k != 0 && finite(k)
+}
+
+// headsOf returns how many of the matrices are heads. Where the batch and the heads are one axis,
+// they are heads if the queries then lie in place.
+func (m *attentionMatch) headsOf(queries *graph.Value) int {
+	rank := len(m.scores)
+	if rank > 3 {
+		return m.scores[rank-3]
+	}
+	matrices := m.scores[:rank-2].Size()
+	w, _ := m.headView(queries, false, 1, matrices)
+	if _, _, _, ok := locateHeads(w); ok {
+		return matrices
+	}
+	return 1
+}
+
+// headView returns an operand as batch x heads x tokens x depth, and the scale that it left behind.
+// Its base is nil if strides cannot describe it so.
+func (m *attentionMatch) headView(v *graph.Value, transposed bool, batch, heads int) (w stridedView, scale float32) {
+	var scalings []*graph.Node
+	w = viewOf(v, maxMovers, func(n *graph.Node) bool {
+		_, ok := scaleOf(n)
+		if ok {
+			scalings = append(scalings, n)
+		}
+		return ok
+	})
+	// Those from the base upwards have been applied to it already.
+	scale = 1
+	for x := v; x != w.base; x = source(x) {
+		if slices.Contains(scalings, x.Producer) {
+			k, _ := scaleOf(x.Producer)
+			scale *= k
+		}
+	}
+	w, ok := w.reshaped(batch, heads, v.Shape[len(v.Shape)-2], lastExtent(v.Shape))
+	if !ok {
+		return stridedView{}, 1
+	}
+	if transposed {
+		w = w.permuted(0, 1, 3, 2)
+	}
+	return w, scale
+}
+
+// locateHeads finds a view's heads among the channels of its base, taken as batch x tokens x channels
+// or, if channelsFirst, as batch x channels x tokens.
+func locateHeads(w stridedView) (offset, stride int, channelsFirst, ok bool) {
+	if w.base == nil || w.base.Shape.Size()%(w.shape[0]*w.shape[2]) != 0 {
+		return 0, 0, false, false
+	}
+	batch, heads, tokens, depth := w.shape[0], w.shape[1], w.shape[2], w.shape[3]
+	channels := w.base.Shape.Size() / batch / tokens
+	for _, step := range [][2]int{{channels, 1}, {1, tokens}} {
+		token, channel := step[0], step[1]
+		offset, stride = w.offset/channel, depth
+		if heads > 1 {
+			stride = w.strides[1] / channel
+		}
+		if w.hasStrides(tokens*channels, stride*channel, token, channel) && w.offset%channel == 0 && stride > 0 && offset+(heads-1)*stride+depth <= channels {
+			return offset, stride, channel > 1, true
+		}
+	}
+	return 0, 0, false, false
+}
+
+// tokens returns input i of the Attention, and notes where its heads are.
+func (m *attentionMatch) tokens(i int, v *graph.Value) *graph.Value {
+	w, scale := m.headView(v, i == 1, m.batch, m.op.Heads)
+	offset, stride, channelsFirst, ok := locateHeads(w)
+	if !ok || i == 2 && scale != 1 {
+		x, perm := m.reshape(v, m.batch, m.op.Heads, v.Shape[len(v.Shape)-2], lastExtent(v.Shape)), []int{0, 2, 1, 3}
+		if i == 1 {
+			perm = []int{0, 3, 1, 2}
+		}
+		x = m.transpose(x, perm...)
+		return m.reshape(x, m.batch, x.Shape[1], x.Shape[2:].Size())
+	}
+	m.op.Offsets[i], m.op.HeadStrides[i] = offset, stride
+	m.op.Scale *= scale
+	x, tokens := w.base, w.shape[2]
+	channels := x.Shape.Size() / m.batch / tokens
+	if channelsFirst { // an image in NHWC needs no copy for this
+		if len(x.Shape) != 4 || x.Shape[formats.N] != m.batch || x.Shape[formats.C] != channels {
+			x = m.reshape(x, m.batch, channels, 1, tokens)
+		}
+		x = m.transpose(x, 0, 2, 3, 1)
+	}
+	return m.reshape(x, m.batch, tokens, channels)
+}
+
+// shapedMask returns a mask that broadcasts to batch x heads x queries x keys.
+func (m *attentionMatch) shapedMask(mask attentionMask) *graph.Value {
+	constant := func(t *graph.Tensor) *graph.Value { return m.add("mask", opr.Constant{Value: t}) }
+	v := mask.value
+	switch {
+	case mask.constant != nil:
+		v = constant(mask.constant)
+	case mask.test != nil && mask.hidden:
+		v = m.add("mask", opr.Where{}, mask.test, constant(scalar(-infinity)), constant(scalar(0)))
+	case mask.test != nil:
+		v = m.add("mask", opr.Where{}, mask.test, constant(scalar(0)), constant(scalar(-infinity)))
+	}
+	whole := slices.Concat(formats.Shape{m.batch, m.op.Heads}, m.scores[len(m.scores)-2:])
+	shape, ok := regrouped(raised(v.Shape, len(mask.scores)), mask.scores, whole)
+	if !ok {
+		v, shape = m.add(v.Name+"/spread", opr.Broadcast{Shape: mask.scores}, v), whole
+	}
+	return m.reshape(v, shape...)
+}
+
+// expandAttention spells an Attention out, for a target that has no kernel for it.
+func expandAttention(e *editor, n *graph.Node) {
+	a, ok := n.Op.(opr.Attention)
+	if !ok {
+		return
+	}
+	heads := func(i int, perm ...int) *graph.Value {
+		x, pick := n.Inputs[i], opr.Gather{Axis: 2}
+		for head := range a.Heads {
+			first, depth := a.Head(i, head)
+			for channel := range depth {
+				pick.Indices = append(pick.Indices, first+channel)
+			}
+		}
+		x = e.add(n.Name+"/channels", pick, x)
+		return e.transpose(e.reshape(x, x.Shape[0], x.Shape[1], a.Heads, x.Shape[2]/a.Heads), perm...)
+	}
+	scores := chain{e.add(n.Name+"/product", opr.MatMul{}, heads(0, 0, 2, 1, 3), heads(1, 0, 2, 3, 1)), []boundPostOp{withScalar(opr.Mul, a.Scale)}}
+	for _, mask := range n.Inputs[3:] {
+		scores = scores.then(withInput(opr.Add, mask))
+	}
+	weights := e.add(n.Name+"/weights", opr.Softmax{Axis: 3}, e.addChain(n.Name+"/scores", opr.Elemwise{}, scores))
+	if a.ZeroEmptyRows {
+		number := e.add(n.Name+"/number", opr.Compare{Mode: opr.Equal}, weights, weights)
+		weights = e.add(n.Name+"/safe", opr.Where{}, number, weights, e.add(n.Name+"/zero", opr.Constant{Value: scalar(0)}))
+	}
+	y := e.add(n.Name+"/mixed", opr.MatMul{}, weights, heads(2, 0, 2, 1, 3))
+	e.set(n, opr.Reshape{Shape: result(n).Shape}, e.transpose(y, 0, 2, 1, 3))
+}

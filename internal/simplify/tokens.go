@@ -1,0 +1,112 @@
+package simplify
+
+import (
+	"slices"
+
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/opr"
+)
+
+// hoistAboveTokens moves elementwise work and normalization from a sequence of tokens to the image
+// whose pixels they are. A transformer's activations and residual sums can then join its products.
+//
+//	Add(Reshape(Transpose(conv)), y)  =>  Reshape(Transpose(Add(conv, Transpose(Reshape(y)))))
+func hoistAboveTokens(e *editor) {
+	// images holds what convolutions give, and what has been made of that pixel by pixel.
+	images := map[*graph.Value]bool{}
+	imageOf := func(v *graph.Value) (*graph.Value, bool) {
+		w := viewOf(v, maxMovers, nil)
+		if w.base == v || !images[w.base] || w.offset != 0 || w.base.Shape.Size() != v.Shape.Size() || len(v.Shape) == 0 {
+			return nil, false
+		}
+		channelsLast := wholeView(w.base).permuted(0, 2, 3, 1)
+		w, ok := w.reshaped(channelsLast.shape...)
+		return w.base, ok && w.hasStrides(channelsLast.strides...) && lastExtent(v.Shape) == w.base.Shape[formats.C]
+	}
+	e.sweep(func(e *editor, n *graph.Node) {
+		y := result(n)
+		norm, normalizes := n.Op.(opr.Normalize)
+		if !is[opr.Elemwise](n) && !normalizes || !all(n.Inputs, isFloat32) {
+			images[y] = is[opr.Convolver](n) && isFloat32(y)
+			return
+		}
+		if images[y] = len(y.Shape) == 4 && images[n.Inputs[0]]; images[y] || normalizes && !slices.Equal(norm.Axes, []int{len(y.Shape) - 1}) {
+			return
+		}
+		for _, x := range n.Inputs {
+			if image, ok := imageOf(x); ok && x.Shape.Equal(y.Shape) {
+				if hoisted := e.hoistToImage(n, image.Shape); hoisted != nil {
+					images[hoisted] = true
+				}
+				return
+			}
+		}
+	})
+}
+
+// hoistToImage has n work on images of a shape, and returns its result as one. It returns nil if
+// an operand is neither the same for every token nor whole.
+func (e *editor) hoistToImage(n *graph.Node, shape formats.Shape) *graph.Value {
+	c, tokens, channelsLast := chainOf(n), result(n).Shape, pickFrom(shape, []int{0, 2, 3, 1})
+	if !all(n.Inputs, func(v *graph.Value) bool { return v.Shape.Equal(tokens) }) || slices.ContainsFunc(c.steps, func(s boundPostOp) bool {
+		return s.Extend || s.Value != nil && s.Value.Shape.Size() > 1 && s.Value.Shape.Size() != lastExtent(s.Value.Shape)
+	}) {
+		return nil
+	}
+	asImage := map[*graph.Value]*graph.Value{}
+	for _, v := range n.Inputs {
+		asImage[v] = e.transpose(e.reshape(v, channelsLast...), 0, 3, 1, 2)
+	}
+	c.x = asImage[c.x]
+	for i, s := range c.steps {
+		if c.steps[i].y = asImage[s.y]; s.Value != nil && s.Value.Shape.Size() > 1 {
+			c.steps[i].Value = reshaped(s.Value, 1, s.Value.Shape.Size(), 1, 1)
+		}
+	}
+	op := n.Op.(opr.Chained)
+	if norm, ok := op.(opr.Normalize); ok {
+		norm.Axes = []int{formats.C}
+		op = norm
+	}
+	image := e.addChain(n.Name+"/image", op, c)
+	swapNames(n, image.Producer)
+	e.set(n, opr.Reshape{Shape: tokens}, e.transpose(image, 0, 2, 3, 1))
+	return image
+}
+
+// sinkRegrouping has work on single pixels take them in the rows that they come in, so that a
+// Reshape into other rows parts no two nodes that could fuse.
+//
+//	conv1x1(Reshape(x))  =>  Reshape(conv1x1(x))
+func sinkRegrouping(e *editor, n *graph.Node) {
+	conv, convolves := forward(n)
+	norm, normalizes := n.Op.(opr.Normalize)
+	byPixel := is[opr.Elemwise](n) || convolves && conv.Window == pointwiseWindow || normalizes && slices.Equal(norm.Axes, []int{formats.C})
+	if !byPixel {
+		return
+	}
+	c, y := chainOf(n), result(n)
+	if !isRegrouped(c.x) || !all(c.steps, boundPostOp.perChannel) {
+		return
+	}
+	plane := source(c.x).Shape[formats.H:]
+	fits := func(v *graph.Value) bool {
+		return v == c.x || isRegrouped(v) && source(v).Shape[formats.H:].Equal(plane) && v.Shape[formats.H:].Equal(y.Shape[formats.H:])
+	}
+	if len(y.Shape) != 4 || !c.x.Shape[formats.H:].Equal(y.Shape[formats.H:]) || !all(n.Inputs, fits) {
+		return
+	}
+	for i, s := range c.steps {
+		if s.y != nil {
+			c.steps[i].y = source(s.y)
+		}
+	}
+	c.x = source(c.x)
+	e.wrap(n, opr.Reshape{Shape: y.Shape}, e.addChain(n.Name+"/regrouped", n.Op.(opr.Chained), c))
+}
+
+// isRegrouped reports whether v is an image whose pixels have been put into other rows.
+func isRegrouped(v *graph.Value) bool {
+	return is[opr.Reshape](v.Producer) && len(v.Shape) == 4 && len(source(v).Shape) == 4 && source(v).Shape[:formats.H].Equal(v.Shape[:formats.H])
+}
