@@ -17,7 +17,7 @@ import (
 // A saved plan is compiled as it is, unless an option asks for another: a target, a GPU, a preferred
 // format, a layout context, a placement, a pin, a port, costs, tuning, or an instruction set, a precision
 // or outputs that differ from its own. Where this processor or GPU lacks one of its kernels,
-// it is planned again with a notice.
+// it is planned again with a notice. So is an ONNX file that holds a plan for another machine.
 func Compile(ctx context.Context, m *Model, options ...Option) (*Program, error) {
 	r, err := newRequest(ctx, m, options)
 	if err != nil {
@@ -25,6 +25,9 @@ func Compile(ctx context.Context, m *Model, options ...Option) (*Program, error)
 	}
 	if r.hasOwnDevice() && r.table != nil && !r.reference {
 		return nil, fmt.Errorf("no kernels are built in for the device %q: only the reference evaluator can run its plans", r.layouts.Device())
+	}
+	if m.IsExportedPlan() || r.saved.target == profiles.ONNX {
+		r.leaveForeignPlan()
 	}
 	findMachine := r.presentMachine
 	if r.reference {

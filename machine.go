@@ -10,12 +10,14 @@ import (
 	"github.com/layoutopt/layoutopt/profiles"
 )
 
-// chosenTarget returns Host or a built-in target. A layout context or a saved plan with a target of
+// chosenTarget returns Host, ONNX or a built-in target. A layout context or a saved plan with a target of
 // its own invention says nothing of the machine, so that falls to Host.
 func (r *request) chosenTarget() (profiles.Target, error) {
 	switch {
 	case r.target == Host:
 		return Host, nil
+	case r.target == profiles.ONNX || r.target == "" && r.layouts != nil && r.layouts.Target() == profiles.ONNX:
+		return profiles.ONNX, nil
 	case r.target != "":
 		return profiles.ParseTarget(string(r.target))
 	case r.layouts != nil:
@@ -72,6 +74,8 @@ func (r *request) presentMachine() (profiles.Machine, error) {
 	switch {
 	case target == Host || target == m.Target:
 		return m, nil
+	case target == profiles.ONNX:
+		return m, fmt.Errorf("target %s is for other engines, and has no kernels to run or to tune", target)
 	case target.Device() == graph.CPU:
 		return m, fmt.Errorf("this machine is %s and cannot run target %s: use target %s, or the reference evaluator", m.Target, target, Host)
 	}

@@ -59,6 +59,9 @@ func (r *request) optimize(ctx context.Context, machine profiles.Machine) (*gopt
 	if r.gpu != "" && machine.Target.Device() == graph.CPU {
 		return nil, fmt.Errorf("target %s has no GPU: for %q, use %s or %s", machine.Target, r.gpu, profiles.CUDA, profiles.OpenCL)
 	}
+	if machine.Target == profiles.ONNX && r.profile != "" {
+		return nil, fmt.Errorf("target %s has no kernels to tune", profiles.ONNX)
+	}
 	if r.table != nil && (r.tune || r.profile != "") {
 		return nil, errors.New("costs come from a table or from tuning, not from both")
 	}
@@ -70,20 +73,12 @@ func (r *request) optimize(ctx context.Context, machine profiles.Machine) (*gopt
 	if err != nil {
 		return nil, err
 	}
-	costs, err := profiles.Analytic(machine)
-	if err != nil {
-		return nil, err
-	}
-	if r.gpu != "" && costs.GuessesGPU() {
-		r.notify(fmt.Sprintf("there is no description of the GPU %q, so the plan is for a generic one", r.gpu))
-	}
-	if machine.TF32 && machine.Target == profiles.CUDA && !costs.UsesTF32() {
-		r.notify(fmt.Sprintf("the GPU %q is not known to have TF32, so products stay float32", machine.GPU))
-	}
 	var result *gopt.Result
 	pass := r.passOptions()
-	if !r.hasOwnDevice() {
-		pass.Costs = costs
+	if machine.Target != profiles.ONNX && !r.hasOwnDevice() {
+		if pass.Costs, err = r.builtInCosts(machine); err != nil {
+			return nil, err
+		}
 	}
 	if r.tune || r.profile != "" {
 		tuning := tune.Options{Machine: machine, Profile: r.profile, Measure: r.tune, Progress: r.onProgress, Notice: r.notify}
@@ -98,6 +93,20 @@ func (r *request) optimize(ctx context.Context, machine profiles.Machine) (*gopt
 		r.notify(notice)
 	}
 	return result, nil
+}
+
+func (r *request) builtInCosts(machine profiles.Machine) (*profiles.Catalogue, error) {
+	costs, err := profiles.Analytic(machine)
+	if err != nil {
+		return nil, err
+	}
+	if r.gpu != "" && costs.GuessesGPU() {
+		r.notify(fmt.Sprintf("there is no description of the GPU %q, so the plan is for a generic one", r.gpu))
+	}
+	if machine.TF32 && machine.Target == profiles.CUDA && !costs.UsesTF32() {
+		r.notify(fmt.Sprintf("the GPU %q is not known to have TF32, so products stay float32", machine.GPU))
+	}
+	return costs, nil
 }
 
 func (r *request) layoutsFor(target profiles.Target) (*gopt.LayoutTransformContext, error) {

@@ -16,7 +16,7 @@ const Host profiles.Target = "host"
 // An empty name, a zero number and nil select the default, so a configuration can be passed on as it is.
 type Option func(*request)
 
-// WithTarget plans for [Host] or for one of [profiles.Targets]. The default is the target of the
+// WithTarget plans for [Host], for one of [profiles.Targets], or for [profiles.ONNX]. The default is the target of the
 // layout context or of a saved plan, and otherwise Host.
 func WithTarget(target profiles.Target) Option {
 	return func(r *request) { r.target = target }

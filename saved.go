@@ -1,10 +1,12 @@
 package layoutopt
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/gopt"
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/catalog"
@@ -71,4 +73,23 @@ func (r *request) keepsSavedPlan() bool {
 	}
 	asked := asm.ISA(strings.ToLower(r.isa))
 	return asked == "" || asked == r.saved.isa || asked == r.saved.isa.Family()
+}
+
+// leaveForeignPlan has a plan that cannot run here made again for the host, since an ONNX model runs anywhere.
+func (r *request) leaveForeignPlan() {
+	if r.reference || r.target != "" || r.layouts != nil {
+		return
+	}
+	silent := *r
+	silent.onNotice = nil
+	if _, err := silent.presentMachine(); err == nil && builtInOr(r.saved.target, "") != "" {
+		return
+	}
+	r.notify(fmt.Sprintf("the model holds a plan for %s; planning again for this machine", r.saved.target))
+	r.target, r.saved = Host, savedPlan{}
+	for _, port := range slices.Concat(r.graph.Inputs, r.graph.Outputs) {
+		if _, asked := r.ports[port.Name]; port.Device != "" && !asked {
+			r.ports[port.Name] = gopt.Buffer{Device: graph.CPU}
+		}
+	}
 }

@@ -185,8 +185,8 @@ func TestFoldedNodesCanBePinnedAndExplained(t *testing.T) {
 	costs := prices{"ConvBias NCHW": 5, "ConvBias NCHW>NHWC": 6, "Elemwise NHWC": 3, "Relayout": 1}
 	r := optimize(t, g, c, gopt.Options{Costs: costs})
 	for node, want := range map[string]string{
-		"relu":  "conv false [conv relu]=5 [conv relu]=7 [relu]=10",
-		"scale": "conv true [conv relu]=5 [conv relu]=7 [conv]=10 [conv]=10",
+		"relu":  "conv false conv+relu=5 conv+relu=7 relu=10",
+		"scale": "conv true conv+relu=5 conv+relu=7 conv=10 conv=10",
 	} {
 		e := explain(t, r, node)
 		got := fmt.Sprint(e.Node.Name, " ", e.Simplified)

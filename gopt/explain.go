@@ -36,8 +36,8 @@ type Choice struct {
 	FusedIn, FusedOut bool
 	// Total is the cost of the best plan that has this choice, or +Inf if none can.
 	Total float64
-	// Nodes names the model's nodes that it runs as one: the node that it is named after, and those folded into that.
-	Nodes []string
+	// Nodes names the model's nodes that it runs as one, as in conv+relu.
+	Nodes string
 }
 
 // Exclusion is a format that a node was not offered.
@@ -89,7 +89,7 @@ func (r *Result) Explain(node string) (*Explanation, error) {
 	case n != nil && unplan.IsRelayout(n):
 		return r.explainRelayout(n)
 	case isConstant(n):
-		return &Explanation{Node: n, Choices: []Choice{{Plan: n.Plan, Total: r.Cost, Nodes: []string{node}}}}, nil
+		return &Explanation{Node: n, Choices: []Choice{{Plan: n.Plan, Total: r.Cost, Nodes: node}}}, nil
 	}
 	e, units := &Explanation{}, r.searched.unitsByPart()
 	if _, planned := units[node]; !planned && r.searched.origin != nil && r.searched.origin.Into(node) != "" {
@@ -109,7 +109,7 @@ func (r *Result) Explain(node string) (*Explanation, error) {
 		return nil, fmt.Errorf("the result's graph has lost node %q", chosen.variant.Name)
 	}
 	if isConstant(e.Node) {
-		e.Choices = []Choice{{Plan: e.Node.Plan, Total: r.Cost, Nodes: []string{node}}}
+		e.Choices = []Choice{{Plan: e.Node.Plan, Total: r.Cost, Nodes: node}}
 		return e, nil
 	}
 	var err error
@@ -123,7 +123,7 @@ func (r *Result) Explain(node string) (*Explanation, error) {
 // forceEach prices every choice that holds one part of a unit.
 func (r *Result) forceEach(at int, part string, chosen *choice) ([]Choice, error) {
 	describe := func(c *choice, total float64) Choice {
-		return Choice{c.plan, c.fusedIn, c.fusedOut, total, slices.Concat([]string{c.variant.Name}, c.variant.Folded)}
+		return Choice{c.plan, c.fusedIn, c.fusedOut, total, joinedName(c.variant.Name, c.variant.Folded)}
 	}
 	choices, forced := []Choice{describe(chosen, r.Cost)}, r.searched.fork()
 	for _, c := range r.searched.units[at].choices {

@@ -148,6 +148,9 @@ func (o Options) completed(c *LayoutTransformContext) (_ Options, err error) {
 	if err := o.Placement.check(); err != nil {
 		return o, err
 	}
+	if o.Costs == nil && c.target == profiles.ONNX {
+		o.Costs = transposeCosts{}
+	}
 	if o.Costs == nil && o.Table == nil {
 		if o.Costs, err = profiles.Analytic(profiles.Machine{Target: c.target}); err != nil {
 			return o, fmt.Errorf("no cost model was given, and none is built in: %w", err)

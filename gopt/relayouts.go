@@ -27,7 +27,11 @@ func (s *surveyor) priceRelayouts(ctx context.Context) error {
 		copies        bool
 	}
 	// The built-in costs do not depend on a value's name, so one answer serves many.
-	_, anonymous := s.Costs.(*profiles.Catalogue)
+	anonymous := false
+	switch s.Costs.(type) {
+	case *profiles.Catalogue, transposeCosts:
+		anonymous = true
+	}
 	answered, distinct := map[siteKey]*relayoutTable{}, map[string]*relayoutTable{}
 	s.tables = make(map[*graph.Value]*relayoutTable, len(s.met))
 	for _, v := range s.met {
@@ -113,13 +117,6 @@ func (s *surveyor) relayoutsBetween(v *graph.Value, labels []int) *relayoutTable
 	return table
 }
 
-// The solver's limits on the labels of one tensor.
-const (
-	maxLabels        = 32
-	maxCrowdedLabels = 20
-	crowd            = 10
-)
-
 // offerRelayouts gives the solver each tensor's relayouts, but for those that no cheapest tree can use.
 func (s *surveyor) offerRelayouts() {
 	type key struct {
@@ -161,11 +158,7 @@ func (s *surveyor) stops(table *relayoutTable, facts *valueFacts) (stops []int, 
 	if len(stops) == len(table.labels) {
 		return stops, true
 	}
-	room := maxLabels
-	if facts.reads > crowd {
-		room = maxCrowdedLabels
-	}
-	room -= len(facts.written) - len(written) // for fused labels
+	room := facts.room() - (len(facts.written) - len(written)) // less the fused labels
 	complete = true
 	add := func(l int) {
 		if len(stops) < room {

@@ -22,14 +22,18 @@ type siteKey struct {
 
 // keyFor returns a site's key. Folded nodes read conv+relu, and a transfer's devices npu>cpu.
 func keyFor(s profiles.Site) siteKey {
-	key := siteKey{s.Node, s.Op.Kind(), string(s.Device), s.Format}
-	if len(s.Folded) > 0 {
-		key.node += "+" + strings.Join(s.Folded, "+")
-	}
+	key := siteKey{joinedName(s.Node, s.Folded), s.Op.Kind(), string(s.Device), s.Format}
 	if s.From != s.Device {
 		key.device = string(s.From + ">" + s.Device)
 	}
 	return key
+}
+
+func joinedName(node string, folded []string) string {
+	if len(folded) == 0 {
+		return node
+	}
+	return node + "+" + strings.Join(folded, "+")
 }
 
 // anyKernel is a cost model that has a kernel for every site but the fused ones, and shows each to a function.

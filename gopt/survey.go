@@ -54,6 +54,7 @@ type valueFacts struct {
 
 // survey returns the space of j's plans, or an error if some node cannot run.
 func survey(ctx context.Context, j job) (*space, error) {
+	lacksOrders := j.context.target == profiles.ONNX && j.context.addOrdersOf(j.graph)
 	s, err := surveySites(ctx, j)
 	if err != nil {
 		return nil, err
@@ -78,6 +79,9 @@ func survey(ctx context.Context, j job) (*space, error) {
 	}
 	if s.splitter != nil && s.splitter.Missed() > 0 {
 		s.leftOut = append(s.leftOut, "some ways to unfold "+words.Plural(s.splitter.Missed(), "node"))
+	}
+	if lacksOrders {
+		s.leftOut = append(s.leftOut, "most orders of the axes at ranks other than 3 and 4")
 	}
 	if j.KeepOperators {
 		s.leftOut = append(s.leftOut, "folding")
@@ -123,6 +127,9 @@ func surveySites(ctx context.Context, j job) (*surveyor, error) {
 		}
 	}
 	s.dropUnmatchedFusion()
+	if !s.listing {
+		s.thinLabels()
+	}
 	return s, s.priceRelayouts(ctx)
 }
 

@@ -2,6 +2,7 @@ package gopt
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/profiles"
@@ -36,8 +37,11 @@ var adaptableKinds = []string{
 
 func builtInKinds() []string { return slices.Concat(windowKinds, adaptableKinds) }
 
-// NewContext returns the context of a built-in target. Its base format is NCHW.
+// NewContext returns the context of a built-in target, or of [profiles.ONNX]. Its base format is NCHW.
 func NewContext(target profiles.Target) (*LayoutTransformContext, error) {
+	if strings.EqualFold(string(target), string(profiles.ONNX)) {
+		return onnxContext(), nil
+	}
 	target, err := profiles.ParseTarget(string(target))
 	if err != nil {
 		return nil, err

@@ -116,10 +116,27 @@ func parse(data []byte, open stored.Opener) (source, error) {
 	if err := stored.Placeholder(data); err != nil {
 		return nil, err
 	}
-	if onnx.Sniff(data[:min(len(data), sniffLength)]) {
-		return onnx.Parse(data, open)
+	if !onnx.Sniff(data[:min(len(data), sniffLength)]) {
+		return schema.Parse(data, open)
 	}
-	return schema.Parse(data, open)
+	file, err := onnx.Parse(data, open)
+	if err != nil || file.Plan() == nil {
+		return file, err
+	}
+	document, err := schema.Parse(file.Plan().Text, func(string) (stored.File, error) { return file.Plan().Weights, nil })
+	if err != nil {
+		return nil, fmt.Errorf("the exported plan: %w", err)
+	}
+	return exportedPlan{document}, nil
+}
+
+// exportedPlan is the plan that an ONNX file was exported from.
+type exportedPlan struct{ *schema.Document }
+
+// IsExportedPlan reports whether the model is an ONNX file that [SaveONNX] made of a plan, which its graphs then have.
+func (m *Model) IsExportedPlan() bool {
+	_, is := m.source.(exportedPlan)
+	return is
 }
 
 // Inputs returns the inputs that a run must be given.

@@ -2,7 +2,6 @@ package model
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -40,8 +39,10 @@ func Save(path string, g *graph.Graph) error {
 	switch strings.ToLower(filepath.Ext(path)) {
 	case weightsExtension:
 		return inFile(path, errors.New("that is a name for the weights: end the model's with .yaml"))
-	case ".onnx", ".json":
-		return inFile(path, fmt.Errorf("models are saved as YAML, not as %s: end the name with .yaml", strings.ToUpper(filepath.Ext(path)[1:])))
+	case ".onnx":
+		return inFile(path, errors.New("models are saved as YAML, not as ONNX: end the name with .yaml, or use SaveONNX"))
+	case ".json":
+		return inFile(path, errors.New("models are saved as YAML, not as JSON: end the name with .yaml"))
 	}
 	text, err := schema.NewDraft(g)
 	if err != nil {

@@ -31,3 +31,22 @@ func TestPackedWeight(t *testing.T) {
 		}
 	}
 }
+
+func TestReshapeIsFreeBetweenOrdersThatAgree(t *testing.T) {
+	for _, c := range []struct {
+		from, to formats.Shape
+		format   formats.OprFormat
+		free     bool
+	}{
+		{formats.Shape{2, 3, 4, 5}, formats.Shape{2, 3, 20}, formats.OprFormat{In: formats.NHWC, Out: "NWC"}, true},
+		{formats.Shape{2, 3, 4, 5}, formats.Shape{2, 12, 5}, formats.OprFormat{In: formats.NHWC, Out: "NWC"}, false},
+		{formats.Shape{2, 3, 4, 5}, formats.Shape{2, 3, 20}, formats.OprFormat{In: "NWHC", Out: "NWC"}, false},
+		{formats.Shape{1, 2, 3, 4, 5}, formats.Shape{2, 3, 4, 5}, formats.OprFormat{In: "CHNDW", Out: "NHCW"}, true},
+		{formats.Shape{2, 3, 4}, formats.Shape{2, 3, 4, 1}, formats.OprFormat{In: "NCW4c", Out: formats.NCHW}, false},
+	} {
+		_, _, free := opr.Reshape{Shape: c.to}.Layout(c.format, []graph.Type{{Shape: c.from}}, []graph.Type{{Shape: c.to}})
+		if free != c.free {
+			t.Errorf("%v to %v in %v: got %v", c.from, c.to, c.format, free)
+		}
+	}
+}

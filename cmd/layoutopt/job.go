@@ -57,8 +57,8 @@ func takeModel(cmd *cobra.Command, work func(j *job, args []string) error) {
 
 func (j *job) addFlags() {
 	cmd, flags := j.cmd, j.cmd.Flags()
-	choiceFlag(cmd, &j.target, "target", "plan for `TARGET`: host, x86, arm, cuda or opencl (default host, or a saved plan's own)",
-		append([]profiles.Target{layoutopt.Host}, profiles.Targets()...)...)
+	choiceFlag(cmd, &j.target, "target", "plan for `TARGET`: host, x86, arm, cuda, opencl or onnx (default host, or a saved plan's own)",
+		slices.Concat([]profiles.Target{layoutopt.Host}, profiles.Targets(), []profiles.Target{profiles.ONNX})...)
 	choiceFlag(cmd, &j.isa, "isa", "use the instruction set `ISA`: go, sse4, avx2, avx512, neon, or a variant such as avx512vnni (default the best present)",
 		slices.Concat(instructionSets, variants)...)
 	flags.StringVar(&j.gpu, "gpu", "", "plan for the GPU called `NAME`, as in mali-g71 (default the one present)")

@@ -2,6 +2,8 @@ package main
 
 import (
 	"io"
+	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -22,11 +24,12 @@ func optimizeCommand() *cobra.Command {
 		Short: "Choose each operator's layout and kernel, and print the plan",
 		Example: `  layoutopt optimize net.onnx
   layoutopt optimize net.onnx --shape image=1x3x320x320 --tune -o net.yaml
-  layoutopt optimize net.onnx --target cuda --report plan.html`,
+  layoutopt optimize net.onnx --target cuda --report plan.html
+  layoutopt optimize net.onnx --target onnx --port image=NHWC -o nhwc.onnx`,
 	}
 	var f optimizeFlags
 	takeModel(cmd, f.optimize)
-	cmd.Flags().StringVarP(&f.output, "output", "o", "", "save the optimized model as `OUT.yaml`, with its weights in OUT.safetensors")
+	cmd.Flags().StringVarP(&f.output, "output", "o", "", "save the optimized model as `OUT.yaml`, with its weights in OUT.safetensors, or export it as OUT.onnx")
 	cmd.Flags().StringVar(&f.report, "report", "", "write the plan as one self-contained page, `OUT.html`")
 	cmd.Flags().StringVar(&f.dot, "dot", "", "write the planned graph for Graphviz, as `OUT.dot`")
 	cmd.Flags().StringVar(&f.problem, "problem", "", "write what the solver was asked, as `OUT.json`")
@@ -35,9 +38,9 @@ func optimizeCommand() *cobra.Command {
 }
 
 func (f *optimizeFlags) optimize(j *job, _ []string) error {
-	outputs := []string{f.report, f.dot, f.problem}
-	if f.output != "" {
-		outputs = append(outputs, f.output, model.WeightsPath(f.output))
+	outputs := []string{f.report, f.dot, f.problem, f.output}
+	if f.output != "" && !f.exports() {
+		outputs = append(outputs, model.WeightsPath(f.output))
 	}
 	if err := j.checkOutputs(nil, outputs); err != nil {
 		return err
@@ -74,8 +77,14 @@ func (f *optimizeFlags) save(result *gopt.Result) error {
 			return err
 		}
 	}
-	if f.output == "" {
+	switch {
+	case f.output == "":
 		return nil
+	case f.exports():
+		return model.SaveONNX(f.output, result.Graph)
+	default:
+		return model.Save(f.output, result.Graph)
 	}
-	return model.Save(f.output, result.Graph)
 }
+
+func (f *optimizeFlags) exports() bool { return strings.EqualFold(filepath.Ext(f.output), ".onnx") }

@@ -21,7 +21,8 @@ func DOT(w io.Writer, r *gopt.Result) error {
 	if err := check(w, r); err != nil {
 		return err
 	}
-	g := dotGraph{multi.NewDirectedGraph(), quoted(title(r), duration(r.Cost)+", "+proof(r))}
+	amount := unitOf(r.Graph)
+	g := dotGraph{multi.NewDirectedGraph(), quoted(title(r), amount(r.Cost)+", "+proof(r))}
 	sources, count := map[*graph.Value]dotNode{}, int64(0)
 	vertex := func(id, shape, colour string, lines ...string) dotNode {
 		n := dotNode{multi.Node(count), id, attributes("label", quoted(lines...), "shape", shape, "color", colour, "fillcolor", colour+"40")}
@@ -44,7 +45,7 @@ func DOT(w io.Writer, r *gopt.Result) error {
 		if isRelayout(n) {
 			shape, fill, lines = "hexagon", relayoutColour, []string{n.Name, conversion(n)}
 		}
-		node := vertex(fmt.Sprint("n", i), shape, fill, append(lines, duration(n.Plan.Cost))...)
+		node := vertex(fmt.Sprint("n", i), shape, fill, append(lines, amount(n.Plan.Cost))...)
 		for _, v := range n.Inputs {
 			edge(v, node)
 		}

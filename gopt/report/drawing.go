@@ -42,7 +42,7 @@ type box struct {
 }
 
 // draw returns nil if the graph is too large to draw.
-func draw(g *graph.Graph, anchors map[*graph.Node]string, costliest float64) []band {
+func draw(amount unit, g *graph.Graph, anchors map[*graph.Node]string, costliest float64) []band {
 	layers := layered(g)
 	var bands []band
 	for first := 0; first < len(layers); first += layersPerBand {
@@ -56,7 +56,7 @@ func draw(g *graph.Graph, anchors map[*graph.Node]string, costliest float64) []b
 					bottom = max(bottom, l.from.y, c.y)
 				}
 				if c.layer < end && !c.isLane() {
-					b.Boxes = append(b.Boxes, boxOf(c, anchors[c.node], costliest))
+					b.Boxes = append(b.Boxes, boxOf(amount, c, anchors[c.node], costliest))
 					bottom = max(bottom, c.y+c.reach())
 				}
 			}
@@ -78,7 +78,7 @@ func edgeTo(c *cell, l link) edge {
 	return edge{path, colour(l.value.Format), l.value.Fused}
 }
 
-func boxOf(c *cell, anchor string, costliest float64) box {
+func boxOf(amount unit, c *cell, anchor string, costliest float64) box {
 	const padding = 8
 	b := box{X: c.layer * layerPitch, Y: c.y - c.reach(), Anchor: anchor}
 	if c.port != nil {
@@ -98,12 +98,12 @@ func boxOf(c *cell, anchor string, costliest float64) box {
 		b.InputColour = colour(n.Plan.Format.In)
 	}
 	if len(b.Format) <= len(formats.NCHW16) { // there is no room for both
-		b.Time = duration(n.Plan.Cost)
+		b.Time = amount(n.Plan.Cost)
 	}
 	b.Tip = strings.Join([]string{
 		words.Printable(n.Name),
 		fmt.Sprintf("%s(%s) -> %s", words.Printable(n.Op.Kind()), typeList(n.Inputs), typeList(n.Outputs)),
-		words.Printable(fmt.Sprintf("%s on %s, %s", n.Plan.Kernel, n.Plan.Device, duration(n.Plan.Cost))),
+		words.Printable(fmt.Sprintf("%s on %s, %s", n.Plan.Kernel, n.Plan.Device, amount(n.Plan.Cost))),
 	}, "\n")
 	return b
 }

@@ -18,16 +18,17 @@ func Explain(w io.Writer, r *gopt.Result, node string) error {
 	if err := check(w, r); err != nil {
 		return err
 	}
+	amount := unitOf(r.Graph)
 	e, err := r.Explain(node)
 	if err != nil {
 		return err
 	}
 	var text strings.Builder
 	if e.Relayout != nil {
-		writeCause(&text, e.Node, e.Relayout, r.Cost)
+		writeCause(amount, &text, e.Node, e.Relayout, r.Cost)
 	} else {
 		writeHeading(&text, e, node)
-		writeChoices(&text, e.Choices, r.Cost)
+		writeChoices(amount, &text, e.Choices, r.Cost)
 		writeExclusions(&text, e)
 	}
 	if r.Optimal {
@@ -70,8 +71,8 @@ func nearlyAlike(choices []gopt.Choice, own, total float64) (runs [][]gopt.Choic
 }
 
 // writeChoices gives the chosen one a row, and one to each run of the others.
-func writeChoices(text *strings.Builder, choices []gopt.Choice, total float64) {
-	folds := slices.ContainsFunc(choices, func(c gopt.Choice) bool { return !slices.Equal(c.Nodes, choices[0].Nodes) })
+func writeChoices(amount unit, text *strings.Builder, choices []gopt.Choice, total float64) {
+	folds := slices.ContainsFunc(choices, func(c gopt.Choice) bool { return c.Nodes != choices[0].Nodes })
 	t := &table{textColumns: 4}
 	add := func(nodes string, cells ...string) {
 		if folds {
@@ -83,15 +84,15 @@ func writeChoices(text *strings.Builder, choices []gopt.Choice, total float64) {
 	notes := map[int]string{}
 	for i, run := range slices.Concat([][]gopt.Choice{choices[:1]}, nearlyAlike(choices[1:], choices[0].Cost, total)) {
 		c := run[0]
-		whole, change := duration(c.Total), difference(c.Total, total)
+		whole, change := amount(c.Total), difference(amount, c.Total, total)
 		if i == 0 {
 			change = "chosen"
 		} else if math.IsInf(c.Total, 1) {
 			whole, change = "no plan", ""
 		}
-		add(nodeList(c), c.Format.String(), fusion(c.FusedIn, c.FusedOut), words.Printable(string(c.Device)), words.Printable(c.Kernel), duration(c.Cost), whole, change)
+		add(nodeList(c), c.Format.String(), fusion(c.FusedIn, c.FusedOut), words.Printable(string(c.Device)), words.Printable(c.Kernel), amount(c.Cost), whole, change)
 		if len(run) > 1 {
-			notes[i+1] = describeRest(run, total)
+			notes[i+1] = describeRest(amount, run, total)
 		}
 	}
 	for i, line := range slices.Collect(strings.Lines(t.String())) {
@@ -101,18 +102,19 @@ func writeChoices(text *strings.Builder, choices []gopt.Choice, total float64) {
 
 func nodeList(c gopt.Choice) string {
 	const most = 3
+	nodes := strings.Split(c.Nodes, "+")
 	var names []string
-	for _, name := range c.Nodes[:min(len(c.Nodes), most)] {
-		names = append(names, shortened(name, 2*nameWidth/min(len(c.Nodes), most)))
+	for _, name := range nodes[:min(len(nodes), most)] {
+		names = append(names, shortened(name, 2*nameWidth/min(len(nodes), most)))
 	}
-	if len(c.Nodes) > most {
-		names = append(names, fmt.Sprint(len(c.Nodes)-most, " more"))
+	if len(nodes) > most {
+		names = append(names, fmt.Sprint(len(nodes)-most, " more"))
 	}
 	return strings.Join(names, "+")
 }
 
 // describeRest sums up a run but for its first choice.
-func describeRest(run []gopt.Choice, total float64) string {
+func describeRest(amount unit, run []gopt.Choice, total float64) string {
 	const most = 6
 	var names []string
 	for _, c := range run[1:] {
@@ -125,7 +127,7 @@ func describeRest(run []gopt.Choice, total float64) string {
 	}
 	upTo := ""
 	if last := run[len(run)-1].Total; !math.IsInf(last, 1) {
-		upTo = ", up to " + difference(last, total)
+		upTo = ", up to " + difference(amount, last, total)
 	}
 	return fmt.Sprintf("  and %d more%s: %s\n", len(run)-1, upTo, strings.Join(names, ", "))
 }
@@ -155,11 +157,11 @@ func fusion(in, out bool) string {
 	}
 }
 
-func difference(cost, from float64) string {
+func difference(amount unit, cost, from float64) string {
 	if cost < from {
-		return "-" + duration(from-cost)
+		return "-" + amount(from-cost)
 	}
-	return "+" + duration(cost-from)
+	return "+" + amount(cost-from)
 }
 
 var reasons = []struct {
@@ -196,9 +198,9 @@ func writeExclusions(text *strings.Builder, e *gopt.Explanation) {
 	}
 }
 
-func writeCause(text *strings.Builder, n *graph.Node, cause *gopt.RelayoutCause, total float64) {
+func writeCause(amount unit, text *strings.Builder, n *graph.Node, cause *gopt.RelayoutCause, total float64) {
 	source := words.Printable(cause.Source.Name)
-	fmt.Fprintf(text, "%s: Relayout(%s) %s, %s\n\n", words.Printable(n.Name), typeList(n.Inputs), conversion(n), duration(n.Plan.Cost))
+	fmt.Fprintf(text, "%s: Relayout(%s) %s, %s\n\n", words.Printable(n.Name), typeList(n.Inputs), conversion(n), amount(n.Plan.Cost))
 	if producer := cause.Source.Producer; producer != nil {
 		fmt.Fprintf(text, "%s (%s) writes %s in %s, but\n", words.Printable(producer.Name), words.Printable(producer.Op.Kind()), source, place(cause.Source))
 	} else {
@@ -222,7 +224,7 @@ func writeCause(text *strings.Builder, n *graph.Node, cause *gopt.RelayoutCause,
 	if math.IsInf(cause.Without, 1) {
 		fmt.Fprintf(text, "\nNo plan keeps %s %s.\n", source, kept)
 	} else {
-		fmt.Fprintf(text, "\nThe best plan that keeps %s %s takes %s (%s).\n", source, kept, duration(cause.Without), difference(cause.Without, total))
+		fmt.Fprintf(text, "\nThe best plan that keeps %s %s takes %s (%s).\n", source, kept, amount(cause.Without), difference(amount, cause.Without, total))
 	}
 }
 

@@ -44,6 +44,7 @@ func HTML(w io.Writer, r *gopt.Result) error {
 	if err := check(w, r); err != nil {
 		return err
 	}
+	amount := unitOf(r.Graph)
 	alternatives, err := r.Alternatives()
 	if err != nil {
 		return err
@@ -59,17 +60,17 @@ func HTML(w io.Writer, r *gopt.Result) error {
 	}
 	rows := func(nodes []*graph.Node) (list []nodeRow) {
 		for _, n := range nodes {
-			list = append(list, rowOf(n, anchors[n], costliest, r.Cost))
+			list = append(list, rowOf(amount, n, anchors[n], costliest, r.Cost))
 		}
 		return list
 	}
 	return layout.Execute(w, page{
-		Title: title(r), Proof: proof(r), Time: duration(r.Cost), Speedup: speedup(r), Base: string(r.Base),
+		Title: title(r), Proof: proof(r), Time: amount(r.Cost), Speedup: speedup(r), Base: string(r.Base),
 		Nodes: words.Plural(len(nodes)-len(relayouts), "node"), Relayouts: words.Plural(len(relayouts), "relayout"), RelayoutShare: share(totalCost(relayouts), r.Cost),
 		Remarks:      slices.Concat(scope(r), remarks(r.Graph), r.Notices),
 		Alternatives: alternativeBars(r, alternatives),
 		Formats:      formatBars(r),
-		Bands:        draw(r.Graph, anchors, costliest),
+		Bands:        draw(amount, r.Graph, anchors, costliest),
 		InOrder:      rows(nodes),
 		ByCost:       rows(slices.SortedStableFunc(slices.Values(nodes), costliestFirst)),
 	})
@@ -81,7 +82,7 @@ func alternativeBars(r *gopt.Result, alternatives []gopt.Alternative) []bar {
 		longest = max(longest, a.Cost)
 	}
 	barOf := func(label string, cost float64, relayouts int) bar {
-		b := bar{Label: label, Detail: words.Plural(relayouts, "relayout"), Time: duration(cost), Length: percent(cost, longest)}
+		b := bar{Label: label, Detail: words.Plural(relayouts, "relayout"), Time: unitOf(r.Graph)(cost), Length: percent(cost, longest)}
 		if r.Cost > 0 {
 			b.Ratio = fmt.Sprintf("%.2fx", cost/r.Cost)
 		}
@@ -117,7 +118,7 @@ func formatBars(r *gopt.Result) (bars []bar) {
 		nodes := groups[label]
 		cost := totalCost(nodes)
 		bars = append(bars, bar{
-			Label: label, Detail: words.Plural(len(nodes), "node"), Time: duration(cost), Ratio: share(cost, r.Cost),
+			Label: label, Detail: words.Plural(len(nodes), "node"), Time: unitOf(r.Graph)(cost), Ratio: share(cost, r.Cost),
 			Colour: nodeColour(nodes[0]), Length: percent(cost, r.Cost),
 		})
 	}
@@ -125,10 +126,10 @@ func formatBars(r *gopt.Result) (bars []bar) {
 	return bars
 }
 
-func rowOf(n *graph.Node, anchor string, costliest, total float64) nodeRow {
+func rowOf(amount unit, n *graph.Node, anchor string, costliest, total float64) nodeRow {
 	row := nodeRow{
 		bar: bar{
-			Label: words.Printable(n.Name), Time: duration(n.Plan.Cost), Ratio: share(n.Plan.Cost, total),
+			Label: words.Printable(n.Name), Time: amount(n.Plan.Cost), Ratio: share(n.Plan.Cost, total),
 			Colour: nodeColour(n), Length: percent(n.Plan.Cost, costliest),
 		},
 		Anchor: anchor, Op: n.Op.Kind(), Format: conversion(n), Device: string(n.Plan.Device), Kernel: n.Plan.Kernel,

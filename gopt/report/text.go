@@ -29,14 +29,19 @@ func Text(w io.Writer, r *gopt.Result) error {
 	if err := check(w, r); err != nil {
 		return err
 	}
+	amount := unitOf(r.Graph)
 	relayouts := selected(r.Graph.Nodes, isRelayout)
 	operators := selected(r.Graph.Nodes, func(n *graph.Node) bool { return !isRelayout(n) })
 
 	var text strings.Builder
 	fmt.Fprintf(&text, "%s: %s, %s\n", title(r), words.Plural(len(operators), "node"), words.Plural(len(relayouts), "relayout"))
-	fmt.Fprintf(&text, "Predicted %s", duration(r.Cost))
+	summary, costs := "Predicted %s", "TIME"
+	if r.Graph.Target == string(profiles.ONNX) {
+		summary, costs = "Transposes move %s elements", "MOVED"
+	}
+	fmt.Fprintf(&text, summary, amount(r.Cost))
 	if gain := speedup(r); gain != "" {
-		fmt.Fprintf(&text, ", against %s all in %s (%s)", duration(r.BaseCost), r.Base, gain)
+		fmt.Fprintf(&text, ", against %s all in %s (%s)", amount(r.BaseCost), r.Base, gain)
 	}
 	fmt.Fprintf(&text, ", %s.\n", proof(r))
 	for _, remark := range append(scope(r), remarks(r.Graph)...) {
@@ -44,10 +49,10 @@ func Text(w io.Writer, r *gopt.Result) error {
 	}
 	// A stored constant takes no time, and would only cut a run in two.
 	if working := selected(operators, func(n *graph.Node) bool { return len(n.Inputs) > 0 || n.Plan.Cost > 0 }); len(working) > 0 {
-		fmt.Fprint(&text, "\n", runTable(working, r.Cost))
+		fmt.Fprint(&text, "\n", runTable(amount, costs, working, r.Cost))
 	}
 	if len(relayouts) > 0 {
-		fmt.Fprint(&text, "\n", relayoutTable(relayouts, r.Cost))
+		fmt.Fprint(&text, "\n", relayoutTable(amount, costs, relayouts, r.Cost))
 	}
 	_, err := io.WriteString(w, text.String())
 	return err
@@ -65,7 +70,7 @@ func remarks(g *graph.Graph) (lines []string) {
 		if len(nodes) > 0 {
 			costliest := slices.MinFunc(nodes, costliestFirst)
 			lines = append(lines, fmt.Sprintf("%s: %s, %s; the costliest is %s (%s).",
-				what, words.Plural(len(nodes), "node"), duration(totalCost(nodes)), shortened(costliest.Name, nameWidth), shortened(costliest.Op.Kind(), nameWidth)))
+				what, words.Plural(len(nodes), "node"), unitOf(g)(totalCost(nodes)), shortened(costliest.Name, nameWidth), shortened(costliest.Op.Kind(), nameWidth)))
 		}
 	}
 	if slices.ContainsFunc(g.Nodes, isTransfer) {
@@ -122,15 +127,15 @@ func describeGroup(group []*graph.Node) string {
 	return fmt.Sprintf("%s and %d more", shortened(slices.MinFunc(group, costliestFirst).Name, 3*nameWidth/2), len(group)-1)
 }
 
-func runTable(nodes []*graph.Node, total float64) *table {
+func runTable(amount unit, costs string, nodes []*graph.Node, total float64) *table {
 	rows, heading, describe := runs(nodes), "NODES", describeRun
 	if len(rows) > mostRuns {
 		rows, heading, describe = groups(nodes), fmt.Sprintf("NODES (%d runs, gathered by format)", len(rows)), describeGroup
 	}
 	t := &table{textColumns: 4}
-	t.add(heading, "FORMAT", "TYPE", "DEVICE", "COUNT", "TIME", "SHARE")
+	t.add(heading, "FORMAT", "TYPE", "DEVICE", "COUNT", costs, "SHARE")
 	add := func(what, format, dtype, device string, nodes []*graph.Node) {
-		t.add(what, format, dtype, device, strconv.Itoa(len(nodes)), duration(totalCost(nodes)), share(totalCost(nodes), total))
+		t.add(what, format, dtype, device, strconv.Itoa(len(nodes)), amount(totalCost(nodes)), share(totalCost(nodes), total))
 	}
 	for i, run := range rows {
 		if i == mostRuns-1 && len(rows) > mostRuns {
@@ -146,24 +151,24 @@ func runTable(nodes []*graph.Node, total float64) *table {
 	return t
 }
 
-func relayoutTable(relayouts []*graph.Node, total float64) *table {
+func relayoutTable(amount unit, costs string, relayouts []*graph.Node, total float64) *table {
 	var rest []*graph.Node
 	if len(relayouts) > mostRelayouts {
 		slices.SortStableFunc(relayouts, costliestFirst)
 		relayouts, rest = relayouts[:mostRelayouts-1], relayouts[mostRelayouts-1:]
 	}
 	t := &table{textColumns: 3}
-	t.add("RELAYOUT", "CONVERTS", "TENSOR", "TIME", "SHARE")
+	t.add("RELAYOUT", "CONVERTS", "TENSOR", costs, "SHARE")
 	for _, n := range relayouts {
 		tensor := fmt.Sprint(dtype(n), " ", n.Inputs[0].Shape)
-		t.add(shortened(n.Name, relayoutWidth), conversion(n), tensor, duration(n.Plan.Cost), share(n.Plan.Cost, total))
+		t.add(shortened(n.Name, relayoutWidth), conversion(n), tensor, amount(n.Plan.Cost), share(n.Plan.Cost, total))
 	}
 	if len(rest) > 0 {
 		var transfers string
 		if count := len(selected(rest, isTransfer)); count > 0 {
 			transfers = "with " + words.Plural(count, "transfer")
 		}
-		t.add(fmt.Sprint(len(rest), " cheaper ones"), transfers, "", duration(totalCost(rest)), share(totalCost(rest), total))
+		t.add(fmt.Sprint(len(rest), " cheaper ones"), transfers, "", amount(totalCost(rest)), share(totalCost(rest), total))
 	}
 	return t
 }

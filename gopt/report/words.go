@@ -11,7 +11,19 @@ import (
 	"github.com/layoutopt/layoutopt/gopt"
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/words"
+	"github.com/layoutopt/layoutopt/profiles"
 )
+
+// A unit spells a cost.
+type unit func(float64) string
+
+// unitOf returns time, except for the onnx target, whose costs count the elements that Transposes move.
+func unitOf(g *graph.Graph) unit {
+	if g.Target != string(profiles.ONNX) {
+		return duration
+	}
+	return func(elements float64) string { return strconv.FormatFloat(elements, 'f', 0, 64) }
+}
 
 // duration gives three digits, but no fraction of a nanosecond.
 func duration(microseconds float64) string {
@@ -97,7 +109,7 @@ func scope(r *gopt.Result) []string {
 
 // speedup returns "" if there is nothing to compare.
 func speedup(r *gopt.Result) string {
-	if math.IsInf(r.BaseCost, 1) || r.Cost == 0 {
+	if math.IsInf(r.BaseCost, 1) || r.Cost == 0 || r.Graph.Target == string(profiles.ONNX) {
 		return ""
 	}
 	return fmt.Sprintf("%.2fx", r.BaseCost/r.Cost)

@@ -46,6 +46,8 @@ type Model struct {
 	// optionalInputs lists the inputs that have initializers.
 	optionalInputs []valueInfo
 	files          map[string]stored.File // of external data
+	// plan is the one that the file was exported from, if any.
+	plan *Plan
 	// fieldCount and nodeCount count through all subgraphs.
 	fieldCount, nodeCount int
 }
@@ -143,6 +145,10 @@ func Parse(data []byte, open stored.Opener) (_ *Model, err error) {
 		bail.Errorf("the ONNX file names no opset: it may be cut short")
 	case m.opset < oldestOpset:
 		bail.Errorf("opset %d is too old: convert the model to opset 7 or later", m.opset)
+	}
+	m.plan = m.findPlan()
+	if m.plan != nil {
+		return m, nil
 	}
 	m.taken = make(map[string]bool, len(m.nodes)+len(m.initializers))
 	m.inputs = slices.DeleteFunc(m.inputs, func(in valueInfo) bool {

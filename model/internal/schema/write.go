@@ -56,6 +56,19 @@ func NewDraft(g *graph.Graph) (*Draft, error) {
 	return &Draft{head: head, body: body.String(), Tensors: weights.tensors}, nil
 }
 
+// Parts returns the mapping of each node, and the text before and after their list.
+func (d *Draft) Parts() (head string, nodes []string, foot string) {
+	before, list, _ := strings.Cut(d.body, "\nnodes:\n")
+	for line := range strings.Lines(list) {
+		if node, listed := strings.CutPrefix(line, "  - "); listed {
+			nodes = append(nodes, strings.TrimSuffix(node, "\n"))
+		} else {
+			foot += line
+		}
+	}
+	return d.head + before + "\nnodes:\n", nodes, foot
+}
+
 // Write writes the text. It names no weights file if weights is empty.
 func (d *Draft) Write(w io.Writer, weights string) error {
 	text := d.head

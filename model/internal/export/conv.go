@@ -1,0 +1,177 @@
+package export
+
+import (
+	"math"
+	"slices"
+
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/axes"
+	"github.com/layoutopt/layoutopt/opr"
+)
+
+func windowAttrs(w opr.Window, more ...attribute) []attribute {
+	return append(more, intsAttr("kernel_shape", w.Kernel[:]...), intsAttr("strides", w.Stride[:]...), intsAttr("pads", w.Pad[:]...))
+}
+
+func convAttrs(conv opr.Conv, more ...attribute) []attribute {
+	return windowAttrs(conv.Window, append(more, intsAttr("dilations", conv.Dilation[:]...), intAttr("group", conv.Groups))...)
+}
+
+func (c *call) convolution(conv opr.Conv) *tensor {
+	if c.order.IsRowMajor() {
+		weight := c.dequantizeWeight(c.weight(conv.Weight, c.weightFormat), conv, 0)
+		y := c.shaped("Conv", c.shape(), slices.Concat(list(c.real(0), weight), c.bias(conv)), convAttrs(conv)...)
+		return c.store(c.chain(y, conv.Post))
+	}
+	// Pointwise, with the channels last.
+	shape := conv.Weight.Shape
+	matrix := &graph.Tensor{Type: conv.Weight.Reshaped(shape[1], shape[0]), Data: conv.Weight.To("HWIO").Data}
+	y := c.shaped("MatMul", c.shape(), list(c.real(0), c.dequantizeWeight(c.weight(matrix, ""), conv, 1)))
+	for _, bias := range c.bias(conv) {
+		y = c.binary("Add", y, bias)
+	}
+	return c.store(c.chain(y, opr.Elemwise{Steps: conv.Post}.Permuted(c.order).(opr.Elemwise).Steps))
+}
+
+// dequantizeWeight returns the numbers of a weight whose output channels lie along that axis.
+func (c *call) dequantizeWeight(weight *tensor, conv opr.Conv, axis int) *tensor {
+	if conv.WeightScale == nil {
+		return weight
+	}
+	scales := c.perChannel(c.weight(conv.WeightScale, ""), conv)
+	zeros := c.perChannel(c.number(weight.dtype, 0), conv)
+	if conv.WeightZero != nil {
+		zeros = c.perChannel(c.cast(c.weight(conv.WeightZero, ""), weight.dtype), conv)
+	}
+	return c.emit("DequantizeLinear", float32Type, weight.shape, list(weight, scales, zeros), intAttr("axis", axis))
+}
+
+// perChannel returns a scale or a zero point as a scalar, or as a vector if either of the two is one.
+func (c *call) perChannel(x *tensor, conv opr.Conv) *tensor {
+	count := conv.WeightScale.Shape.Size()
+	if conv.WeightZero != nil {
+		count = max(count, conv.WeightZero.Shape.Size())
+	}
+	switch {
+	case count == 1:
+		return c.reshape(x)
+	case slices.Equal(x.shape, []int{count}):
+		return x
+	default:
+		return c.shaped("Expand", []int{count}, list(x, c.ints(count)))
+	}
+}
+
+// bias returns the convolution's in float32, if it has one.
+func (c *call) bias(conv opr.Conv) []*tensor {
+	if conv.Bias == nil {
+		return nil
+	}
+	bias := c.weight(conv.Bias, "")
+	bias = c.reshape(bias, conv.Bias.Shape.Size())
+	if conv.WeightScale == nil {
+		return list(bias)
+	}
+	scales := slices.Clone(graph.Elements[float32](conv.WeightScale))
+	for i := range scales {
+		scales[i] *= c.types[0].Scale
+	}
+	shape := []int{len(scales)}
+	if len(scales) == 1 {
+		shape = nil
+	}
+	return list(c.emit("DequantizeLinear", float32Type, bias.shape, list(bias, c.literal(graph.TensorOf(scales, shape...))), intAttr("axis", 0)))
+}
+
+func (c *call) transposedConvolution(op opr.ConvolutionBackwardData) *tensor {
+	conv, shape := op.Conv, slices.Clone(c.shape())
+	weight := c.weight(conv.Weight, swapChannels(c.weightFormat))
+	if whole, g := weight.shape, conv.Groups; conv.WeightScale != nil && g > 1 {
+		// A scale is for one output channel, and those lie along two axes.
+		grouped := c.transpose(c.reshape(weight, g, whole[0]/g, whole[1], whole[2]*whole[3]), axes.Order{0, 2, 1, 3})
+		flat := c.dequantizeWeight(c.reshape(grouped, g*whole[1], grouped.shape[2], grouped.shape[3]), conv, 0)
+		weight = c.reshape(c.transpose(c.reshape(flat, grouped.shape...), axes.Order{0, 2, 1, 3}), whole...)
+	} else {
+		weight = c.dequantizeWeight(weight, conv, 1)
+	}
+	// What ONNX cannot add to the result, as a negative pad or as output padding of a stride or more, a Pad does.
+	before, after := make([]int, 4), make([]int, 4)
+	for i := range 2 {
+		crop := conv.Pad[i+2] - op.OutputPad[i]
+		before[formats.H+i], conv.Pad[i] = max(-conv.Pad[i], 0), max(conv.Pad[i], 0)
+		conv.Pad[i+2], op.OutputPad[i] = max(crop, 0), min(max(-crop, 0), conv.Stride[i]-1)
+		after[formats.H+i] = max(-crop, 0) - op.OutputPad[i]
+		shape[formats.H+i] -= before[formats.H+i] + after[formats.H+i]
+	}
+	attributes, in := convAttrs(conv, intsAttr("output_padding", op.OutputPad[:]...)), list(c.real(0), weight)
+	if slices.Equal(shape, c.shape()) {
+		return c.store(c.chain(c.shaped("ConvTranspose", shape, append(in, c.bias(conv)...), attributes...), conv.Post))
+	}
+	y := c.pad(c.shaped("ConvTranspose", shape, in, attributes...), before, after, 0)
+	for _, bias := range c.bias(conv) {
+		y = c.binary("Add", y, c.along(bias, formats.C, 4))
+	}
+	return c.store(c.chain(y, conv.Post))
+}
+
+func (c *call) pooling(op opr.Pooling) *tensor {
+	x, averages := c.real(0), op.Mode == opr.AveragePool
+	switch {
+	case op.Global && c.order.IsRowMajor():
+		return c.store(c.shaped(map[bool]string{true: "GlobalAveragePool", false: "GlobalMaxPool"}[averages], c.shape(), list(x)))
+	case op.Global:
+		plane := slices.Sorted(slices.Values(c.order.To(axes.Order{formats.H, formats.W})))
+		return c.store(c.collapse(map[bool]string{true: "ReduceMean", false: "ReduceMax"}[averages], x, plane))
+	}
+	// Runtimes differ on the last window of ceil_mode, so its overhang is written as padding.
+	w := op.Window
+	for i, extent := range x.shape[formats.H:] {
+		reach := (c.shape()[formats.H+i]-1)*w.Stride[i] + (w.Kernel[i]-1)*w.Dilation[i] + 1
+		if op.Ceil {
+			w.Pad[i+2] = max(reach-extent-w.Pad[i], 0)
+		}
+	}
+	var attributes []attribute
+	if w.Dilation != [2]int{1, 1} {
+		if attributes = append(attributes, intsAttr("dilations", w.Dilation[:]...)); averages {
+			c.needs(19, "a dilated average")
+		}
+	}
+	// They also want a pad to be smaller than the kernel, and count either all of it or none.
+	tooWide := max(w.Pad[0], w.Pad[2]) >= w.Kernel[0] || max(w.Pad[1], w.Pad[3]) >= w.Kernel[1]
+	explicit := tooWide || averages && op.CountPad && w.Pad != op.Pad
+	if explicit {
+		x = c.pad(x, []int{0, 0, w.Pad[0], w.Pad[1]}, []int{0, 0, w.Pad[2], w.Pad[3]}, map[bool]float64{false: math.Inf(-1)}[averages])
+		w.Pad = [4]int{}
+	}
+	if !averages {
+		return c.store(c.shaped("MaxPool", c.shape(), list(x), windowAttrs(w, attributes...)...))
+	}
+	y := c.shaped("AveragePool", c.shape(), list(x), windowAttrs(w, append(attributes, flagAttr("count_include_pad", op.CountPad))...)...)
+	if explicit {
+		y = c.binary("Mul", y, c.literal(averageCorrection(op, c.types[0].Shape, c.shape())))
+	}
+	return c.store(y)
+}
+
+// averageCorrection returns, for each window, all its taps over those that count.
+func averageCorrection(op opr.Pooling, in, out formats.Shape) *graph.Tensor {
+	counted := func(i, position int) (count int) {
+		low, high := 0, in[formats.H+i]
+		if op.CountPad {
+			low, high = -op.Pad[i], high+op.Pad[i+2]
+		}
+		for tap := range op.Kernel[i] {
+			if at := position*op.Stride[i] - op.Pad[i] + tap*op.Dilation[i]; at >= low && at < high {
+				count++
+			}
+		}
+		return count
+	}
+	factors := make([]float32, out[formats.H:].Size())
+	for position, index := range out[formats.H:].Indices() {
+		factors[position] = float32(op.Kernel[0]*op.Kernel[1]) / float32(max(counted(0, index[0])*counted(1, index[1]), 1))
+	}
+	return graph.TensorOf(factors, out[formats.H:]...)
+}

@@ -1,0 +1,194 @@
+package export
+
+import (
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/model/internal/bail"
+	"github.com/layoutopt/layoutopt/opr"
+)
+
+// real returns the numbers that an input stands for, in float32.
+func (c *call) real(i int) *tensor {
+	t := c.types[i]
+	if !t.IsQuantized() {
+		return c.cast(c.in[i], float32Type)
+	}
+	if t.DType == formats.Int32 && t.ZeroPoint != 0 { // which ONNX does not allow
+		return c.with("Mul", c.with("Sub", c.cast(c.in[i], float32Type), float64(t.ZeroPoint)), float64(t.Scale))
+	}
+	return c.emit("DequantizeLinear", float32Type, t.Shape, append(list(c.in[i]), c.encoding(t.Encoding)...))
+}
+
+func (s *scope) encoding(e graph.Encoding) []*tensor {
+	return list(s.number(float32Type, float64(e.Scale)), s.number(elementTypeOf(e.DType), float64(e.ZeroPoint)))
+}
+
+// numeric is real, but leaves integers exact.
+func (c *call) numeric(i int) *tensor {
+	if c.types[i].IsQuantized() {
+		return c.real(i)
+	}
+	return c.widen(c.in[i])
+}
+
+// widened returns the type in which runtimes have every operator for elements of that type.
+func widened(t elementType) elementType {
+	switch t {
+	case int8Type, uint8Type, boolType:
+		return int32Type
+	case float16Type:
+		return float32Type
+	default:
+		return t
+	}
+}
+
+func (s *scope) widen(x *tensor) *tensor { return s.cast(x, widened(x.dtype)) }
+
+// store gives numbers the encoding of the result. An integer with no scale has a scale of 1.
+func (c *call) store(x *tensor) *tensor {
+	e := c.outs[0].Encoding
+	switch {
+	case e.DType.IsFloat() || x.dtype != float32Type:
+		return c.cast(x, elementTypeOf(e.DType))
+	case e.DType.IsByte() && e.IsQuantized():
+		return c.emit("QuantizeLinear", elementTypeOf(e.DType), x.shape, append(list(x), c.encoding(e)...))
+	case e.IsQuantized():
+		return c.saturate(c.with("Add", c.unary("Round", c.with("Div", x, float64(e.Scale))), float64(e.ZeroPoint)), e.DType)
+	default:
+		return c.saturate(c.unary("Round", x), e.DType)
+	}
+}
+
+// saturate casts x, and clips it first where ONNX would wrap around or leave the result open.
+func (s *scope) saturate(x *tensor, d formats.DType) *tensor {
+	to := elementTypeOf(d)
+	narrows := d.IsByte() && x.dtype != boolType || d == formats.Int32 && x.dtype == int64Type
+	if x.dtype != to && narrows {
+		low, high := d.Range()
+		x = s.clip(s.widen(x), low, high)
+	}
+	return s.cast(x, to)
+}
+
+func (s *scope) clip(x *tensor, low, high float64) *tensor {
+	// A bound that is left out would be the largest finite number.
+	return s.shaped("Clip", x.shape, list(x, s.number(x.dtype, low), s.number(x.dtype, high)))
+}
+
+func capitalized[S ~string](word S) string {
+	return strings.ToUpper(string(word[:1])) + string(word[1:])
+}
+
+func (c *call) elemwise(steps []opr.PostOp) *tensor {
+	out := c.outs[0]
+	if out.IsQuantized() || out.DType.IsFloat() {
+		return c.store(c.chain(c.real(0), steps))
+	}
+	// Integers are truncated after each step, and saturated after the last.
+	x := c.widen(c.in[0])
+	for _, p := range steps {
+		work := x.dtype
+		if !keepsIntegers(p) {
+			work = float64Type
+		}
+		x = c.cast(c.step(c.cast(x, work), p), x.dtype)
+	}
+	return c.saturate(x, out.DType)
+}
+
+// keepsIntegers reports whether a step gives the same on integers as on floats that are then truncated.
+func keepsIntegers(p opr.PostOp) bool {
+	fractional := func(v float64) bool { return v != math.Trunc(v) }
+	low, high, clamps := p.Bounds()
+	if clamps {
+		return !fractional(float64(low)) && !fractional(float64(high))
+	}
+	exact := []opr.Mode{opr.Identity, opr.Add, opr.Sub, opr.Mul, opr.Div, opr.Min, opr.Max, opr.Abs, opr.Neg}
+	return slices.Contains(exact, p.Mode) && (p.Value == nil || !slices.ContainsFunc(p.Value.Float64s(), fractional))
+}
+
+// chain applies post-ops to x.
+func (c *call) chain(x *tensor, steps []opr.PostOp) *tensor {
+	for _, p := range steps {
+		x = c.step(x, p)
+	}
+	return x
+}
+
+func (c *call) step(x *tensor, p opr.PostOp) *tensor {
+	if !p.Mode.IsBinary() {
+		return c.activation(x, p)
+	}
+	var y *tensor
+	switch {
+	case p.Value != nil:
+		y = c.weight(p.Value, "")
+	case x.dtype == float32Type:
+		y = c.real(p.Input)
+	default:
+		y = c.in[p.Input]
+	}
+	if y = c.cast(y, x.dtype); p.Extend {
+		y = c.pad(y, make([]int, 4), []int{0, x.shape[formats.C] - y.shape[formats.C], 0, 0}, 0)
+	}
+	if p.Reverse {
+		x, y = y, x
+	}
+	if p.Mode != opr.PReLU {
+		return c.binary(capitalized(p.Mode), x, y)
+	}
+	// ONNX broadcasts only the slope.
+	if shape := broadcast(x, y); !slices.Equal(shape, x.shape) {
+		x = c.shaped("Expand", shape, list(x, c.ints(shape...)))
+	}
+	return c.binary("PRelu", x, y)
+}
+
+func (s *scope) activation(x *tensor, p opr.PostOp) *tensor {
+	gated := func(gate *tensor) *tensor { return s.binary("Mul", x, gate) }
+	switch low, high, clamps := p.Bounds(); {
+	case p.Mode == opr.ReLU && x.dtype == float32Type:
+		return s.unary("Relu", x)
+	case clamps:
+		return s.clip(x, float64(low), float64(high))
+	}
+	switch p.Mode {
+	case opr.Identity:
+		return x
+	case opr.Sigmoid, opr.Tanh, opr.Softplus, opr.Exp, opr.Log, opr.Sqrt, opr.Erf, opr.Abs, opr.Neg, opr.Floor, opr.Ceil, opr.Round:
+		return s.unary(capitalized(p.Mode), x)
+	case opr.LeakyReLU:
+		return s.unary("LeakyRelu", x, floatAttr("alpha", p.Alpha))
+	case opr.ELU:
+		return s.unary("Elu", x, floatAttr("alpha", p.Alpha))
+	case opr.HardSigmoid:
+		return s.unary("HardSigmoid", x, floatAttr("alpha", p.Alpha), floatAttr("beta", p.Beta))
+	case opr.SiLU:
+		return gated(s.unary("Sigmoid", x))
+	case opr.HardSwish:
+		if s.opset >= 14 {
+			return s.unary("HardSwish", x)
+		}
+		return gated(s.activation(x, opr.Activation(opr.HardSigmoid)))
+	case opr.Mish:
+		return gated(s.unary("Tanh", s.unary("Softplus", x)))
+	case opr.GELU:
+		if s.opset >= 20 {
+			return s.unary("Gelu", x)
+		}
+		return s.with("Mul", gated(s.with("Add", s.unary("Erf", s.with("Div", x, math.Sqrt2)), 1)), 0.5)
+	case opr.GELUTanh:
+		if s.opset >= 20 {
+			return s.unary("Gelu", x, stringAttr("approximate", "tanh"))
+		}
+		inner := gated(s.with("Add", s.with("Mul", gated(x), 0.044715), 1))
+		return s.with("Mul", gated(s.with("Add", s.unary("Tanh", s.with("Mul", inner, math.Sqrt(2/math.Pi))), 1)), 0.5)
+	}
+	bail.Errorf("ONNX has no form for the mode %s", p.Mode)
+	return nil
+}

@@ -1,0 +1,214 @@
+package export
+
+import (
+	"slices"
+
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/axes"
+	"github.com/layoutopt/layoutopt/model/internal/bail"
+	"github.com/layoutopt/layoutopt/model/internal/onnx"
+	"github.com/layoutopt/layoutopt/opr"
+)
+
+// A call is one node being written in standard operators. Its tensors are row-major, and its types have their shapes.
+type call struct {
+	*scope
+	in          []*tensor
+	types, outs []graph.Type
+	// order says where the logical axes of an image lie, for an operator that cannot itself be permuted.
+	order axes.Order
+}
+
+// shape returns that of the first result.
+func (c *call) shape() []int { return c.outs[0].Shape }
+
+// write returns the results of op.
+func (c *call) write(op graph.Op) []*tensor {
+	switch op := op.(type) {
+	case opr.Split:
+		return c.split(op)
+	case opr.Opaque:
+		return c.opaque(op)
+	case onnx.Tail:
+		return c.tail(op)
+	default:
+		return list(c.writeOne(op))
+	}
+}
+
+func (c *call) writeOne(op graph.Op) *tensor {
+	switch op := op.(type) {
+	case opr.ConvBias, opr.Convolution, opr.Depthwise:
+		return c.convolution(op.(opr.Convolver).Common())
+	case opr.ConvolutionBackwardData:
+		return c.transposedConvolution(op)
+	case opr.Pooling:
+		return c.pooling(op)
+	case opr.Elemwise:
+		return c.elemwise(op.Steps)
+	case opr.ElemwiseMultiType:
+		return c.elemwise(op.Steps)
+	case opr.Normalize:
+		return c.normalize(op)
+	case opr.Resize:
+		return c.resize(op)
+	case opr.Interpolate:
+		return c.interpolate(op)
+	case opr.WarpPerspective:
+		return c.warp(op)
+	case opr.GridSample:
+		return c.store(c.gridSample(c.real(0), c.real(1), op.Mode, op.Border, op.AlignCorners))
+	case opr.Reduce:
+		return c.reduce(op)
+	case opr.Recurrent:
+		return c.recurrent(op)
+	case opr.TypeCvt:
+		return c.store(c.real(0))
+	case opr.Cast:
+		return c.saturate(c.in[0], op.DType)
+	case opr.Narrow:
+		return c.narrow(op)
+	case opr.Reinterpret, opr.Relayout:
+		return c.in[0]
+	case opr.Reshape:
+		return c.reshape(c.in[0], c.shape()...)
+	case opr.Transpose:
+		return c.transpose(c.in[0], op.Perm)
+	case opr.Softmax:
+		return c.store(c.unary(map[bool]string{false: "Softmax", true: "LogSoftmax"}[op.Log], c.real(0), intAttr("axis", op.Axis)))
+	case opr.MatMul:
+		return c.store(c.shaped("MatMul", c.shape(), list(c.numeric(0), c.numeric(1))))
+	case opr.Trig:
+		return c.unary(capitalized(op.Mode), c.in[0])
+	case opr.Arithmetic:
+		return c.arithmetic(op)
+	case opr.Compare:
+		return c.compare(op)
+	case opr.Where:
+		return c.cast(c.emit("Where", widened(c.in[1].dtype), c.shape(), list(c.in[0], c.widen(c.in[1]), c.widen(c.in[2]))), c.in[1].dtype)
+	case opr.CumSum:
+		sums := c.shaped("CumSum", c.shape(), list(c.widen(c.in[0]), c.number(int64Type, float64(op.Axis))), flagAttr("exclusive", op.Exclusive), flagAttr("reverse", op.Reverse))
+		return c.cast(sums, c.in[0].dtype)
+	case opr.Mover:
+		return c.move(op)
+	default:
+		return c.index(op)
+	}
+}
+
+// index writes the operators that take or give indices.
+func (c *call) index(op graph.Op) *tensor {
+	picked := func(kind string, attributes ...attribute) *tensor {
+		return c.shaped(kind, c.shape(), slices.Concat(c.in[:1], list(c.cast(c.in[1], int64Type)), c.in[2:]), attributes...)
+	}
+	reduction := func(mode opr.Operation, others ...attribute) []attribute {
+		if mode == "" {
+			return others
+		}
+		c.needs(18, "a scatter with a reduction")
+		return append(others, stringAttr("reduction", string(mode)))
+	}
+	switch op := op.(type) {
+	case opr.Lookup:
+		return picked("Gather", intAttr("axis", op.Axis))
+	case opr.GatherElements:
+		return picked("GatherElements", intAttr("axis", op.Axis))
+	case opr.GatherND:
+		return picked("GatherND", intAttr("batch_dims", op.BatchAxes))
+	case opr.ScatterElements:
+		return picked("ScatterElements", reduction(op.Reduction, intAttr("axis", op.Axis))...)
+	case opr.ScatterND:
+		return picked("ScatterND", reduction(op.Reduction)...)
+	case opr.TopK:
+		c.shaped("TopK", c.shape(), list(c.widen(c.in[0]), c.ints(op.K)), intAttr("axis", op.Axis), flagAttr("largest", !op.Smallest))
+		n := c.nodes[len(c.nodes)-1]
+		n.out = append(n.out, &tensor{dtype: int64Type, shape: c.shape(), stem: c.stem})
+		return n.out[1]
+	case opr.NonZero:
+		return c.emit("NonZero", int64Type, c.shape(), list(c.numeric(0)))
+	case opr.NonMaxSuppression:
+		limit := func(v float32) *tensor { return c.literal(graph.TensorOf([]float32{v}, 1)) }
+		in := list(c.in[0], c.in[1], c.ints(op.MaxPerClass), limit(op.MaxOverlap), limit(op.MinScore))
+		return c.emit("NonMaxSuppression", int64Type, c.shape(), in, flagAttr("center_point_box", op.Centered))
+	case opr.RoiAlign:
+		c.needs(16, "RoiAlign")
+		return c.shaped("RoiAlign", c.shape(), list(c.in[0], c.in[1], c.cast(c.in[2], int64Type)),
+			stringAttr("mode", map[opr.PoolMode]string{opr.MaxPool: "max", opr.AveragePool: "avg"}[op.Mode]),
+			stringAttr("coordinate_transformation_mode", map[bool]string{true: "half_pixel", false: "output_half_pixel"}[op.HalfPixel]),
+			intAttr("output_height", op.Size[0]), intAttr("output_width", op.Size[1]), intAttr("sampling_ratio", op.Points), floatAttr("spatial_scale", op.SpatialScale))
+	}
+	bail.Errorf("ONNX has no form for this operator")
+	return nil
+}
+
+func (c *call) normalize(op opr.Normalize) *tensor {
+	x, rank := c.real(0), len(c.shape())
+	over := slices.Sorted(slices.Values(op.Axes))
+	if len(over) > 0 && over[0] == rank-len(over) && c.opset >= 17 {
+		ones := graph.NewTensor(graph.Float32(x.shape[over[0]:]...))
+		ones.SetFloat64s(slices.Repeat([]float64{1}, ones.Shape.Size()))
+		return c.store(c.chain(c.shaped("LayerNormalization", x.shape, list(x, c.literal(ones)), intAttr("axis", over[0]), floatAttr("epsilon", op.Epsilon)), op.Post))
+	}
+	x = c.binary("Sub", x, c.collapse("ReduceMean", x, over))
+	variance := c.collapse("ReduceMean", c.binary("Mul", x, x), over)
+	return c.store(c.chain(c.binary("Div", x, c.unary("Sqrt", c.with("Add", variance, float64(op.Epsilon)))), op.Post))
+}
+
+func (c *call) reduce(op opr.Reduce) *tensor {
+	x := c.numeric(0)
+	if op.Mode == opr.ArgMax || op.Mode == opr.ArgMin {
+		kind := map[opr.Reduction]string{opr.ArgMax: "ArgMax", opr.ArgMin: "ArgMin"}[op.Mode]
+		return c.emit(kind, int64Type, c.shape(), list(x), intAttr("axis", op.Axes[0]), flagAttr("select_last_index", op.Last))
+	}
+	y := c.collapse("Reduce"+capitalized(op.Mode), x, op.Axes)
+	if out := c.outs[0]; !out.IsQuantized() && !out.DType.IsFloat() {
+		return c.saturate(y, out.DType)
+	}
+	return c.store(y)
+}
+
+// collapse applies a reduction, and keeps its axes.
+func (s *scope) collapse(kind string, x *tensor, over []int) *tensor {
+	if len(over) == 0 {
+		return x
+	}
+	shape := slices.Clone(x.shape)
+	for _, axis := range over {
+		shape[axis] = 1
+	}
+	if s.opset < 18 && kind != "ReduceSum" {
+		return s.shaped(kind, shape, list(x), intsAttr("axes", over...))
+	}
+	return s.shaped(kind, shape, list(x, s.ints(over...)))
+}
+
+func (c *call) arithmetic(op opr.Arithmetic) *tensor {
+	x, y := c.widen(c.in[0]), c.widen(c.in[1])
+	if op.Mode == opr.OpMod && !c.types[0].DType.IsFloat() || op.Mode == opr.OpFmod {
+		return c.cast(c.binary("Mod", x, y, flagAttr("fmod", op.Mode == opr.OpFmod)), c.in[0].dtype)
+	}
+	if op.Mode == opr.OpMod {
+		return c.cast(c.binary("Sub", x, c.binary("Mul", c.unary("Floor", c.binary("Div", x, y)), y)), c.in[0].dtype)
+	}
+	return c.cast(c.binary(capitalized(op.Mode), x, y), c.in[0].dtype)
+}
+
+func (c *call) compare(op opr.Compare) *tensor {
+	x, y := c.numeric(0), c.numeric(1)
+	if x.dtype != y.dtype {
+		x, y = c.cast(x, float64Type), c.cast(y, float64Type)
+	}
+	return c.emit(capitalized(op.Mode), boolType, c.shape(), list(x, y))
+}
+
+var narrowTypes = map[opr.NarrowType]elementType{
+	"uint8": uint8Type, "int8": int8Type, "uint16": 4, "int16": 5, "int32": int32Type, "uint32": 12, "bfloat16": 16,
+}
+
+func (c *call) narrow(op opr.Narrow) *tensor {
+	return c.cast(c.cast(c.in[0], narrowTypes[op.To]), elementTypeOf(c.outs[0].DType))
+}
+
+// channelAxis returns where an image's channels lie.
+func (c *call) channelAxis() int { return slices.Index(c.order, formats.C) }

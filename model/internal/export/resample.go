@@ -1,0 +1,146 @@
+package export
+
+import (
+	"slices"
+
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/axes"
+	"github.com/layoutopt/layoutopt/model/internal/bail"
+	"github.com/layoutopt/layoutopt/opr"
+)
+
+var nearestModes = map[opr.Interpolation]string{
+	opr.Nearest: "round_prefer_floor", opr.NearestPreferCeil: "round_prefer_ceil", opr.NearestFloor: "floor", opr.NearestCeil: "ceil",
+}
+
+func (c *call) resize(op opr.Resize) *tensor {
+	x := c.real(0)
+	if !c.resizesAlike(op, x.shape) {
+		return c.store(c.chain(c.resizeByAxis(op, x), op.Post))
+	}
+	in, attributes := list(x, nil, nil, c.ints(op.Size...)), []attribute{stringAttr("coordinate_transformation_mode", string(op.Coordinates))}
+	if len(op.Factors) > 0 {
+		in = list(x, nil, c.literal(graph.TensorOf(op.Factors, len(op.Factors))))
+	}
+	if op.Mode == opr.Linear {
+		attributes = append(attributes, stringAttr("mode", "linear"))
+	} else {
+		attributes = append(attributes, stringAttr("mode", "nearest"), stringAttr("nearest_mode", nearestModes[op.Mode]))
+	}
+	return c.store(c.chain(c.shaped("Resize", op.Size, in, attributes...), op.Post))
+}
+
+// resizesAlike reports whether ONNX's Resize, which runtimes work out in float32, gives what op does.
+func (c *call) resizesAlike(op opr.Resize, in formats.Shape) bool {
+	if op.Coordinates == opr.TFHalfPixel || op.Coordinates == opr.HalfPixelSymmetric || op.Mode == opr.Linear && !axes.Bilinear(in, op.Size) {
+		return false
+	}
+	rounded := op
+	rounded.RoundedCoordinates = op.Mode != opr.Linear
+	for axis, extent := range op.Size {
+		if len(op.Factors) > 0 && (int(float32(in[axis])*op.Factors[axis]) != extent || int(float64(in[axis])*float64(op.Factors[axis])) != extent) {
+			return false
+		}
+		for i := range extent {
+			exact, _, _ := op.Source(in, axis, i)
+			if theirs, _, _ := rounded.Source(in, axis, i); exact != theirs {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+func (s *scope) resizeByAxis(op opr.Resize, x *tensor) *tensor {
+	in := x.shape
+	for axis, extent := range op.Size {
+		nearest, blends := make([]int, extent), false
+		for i := range nearest {
+			var fraction float32
+			nearest[i], _, fraction = op.Source(in, axis, i)
+			blends = blends || fraction != 0
+		}
+		if !blends {
+			x = s.gather(x, axis, nearest)
+			continue
+		}
+		x = s.weighted(x, axis, extent, func(i int) ([]int, []float32) {
+			low, high, fraction := op.Source(in, axis, i)
+			return []int{low, high}, []float32{1 - fraction, fraction}
+		})
+	}
+	return x
+}
+
+func (c *call) interpolate(op opr.Interpolate) *tensor {
+	return c.weighted(c.in[0], op.Axis, op.Size, func(i int) (indices []int, weights []float32) {
+		first, weights := op.Weights(c.in[0].shape[op.Axis], i)
+		for tap := range weights {
+			indices = append(indices, first+tap)
+		}
+		return indices, weights
+	})
+}
+
+var gridPaddings = map[opr.Border]string{
+	opr.BorderConstant: "zeros", opr.BorderReplicate: "border", opr.BorderReflect: "reflection", opr.BorderReflect101: "reflection",
+}
+
+// gridSample samples x at a grid whose coordinates run from -1 to 1.
+func (s *scope) gridSample(x, grid *tensor, mode opr.Interpolation, border opr.Border, alignCorners bool) *tensor {
+	s.needs(16, "GridSample")
+	if gridPaddings[border] == "" || border == opr.BorderReflect && alignCorners || border == opr.BorderReflect101 && !alignCorners {
+		bail.Errorf("ONNX's GridSample has no border like %s", border)
+	}
+	name := string(mode)
+	if s.opset < 20 && mode != opr.Nearest {
+		name = "bi" + name
+	}
+	return s.shaped("GridSample", slices.Concat(x.shape[:2], grid.shape[1:len(grid.shape)-1]), list(x, grid),
+		stringAttr("mode", name), stringAttr("padding_mode", gridPaddings[border]), flagAttr("align_corners", alignCorners))
+}
+
+func (c *call) warp(op opr.WarpPerspective) *tensor {
+	x := c.real(0)
+	if len(c.in) == 3 {
+		x = c.shaped("Gather", withExtent(x.shape, formats.N, c.shape()[formats.N]), list(x, c.in[2]))
+	}
+	counting := func(shape ...int) *tensor {
+		t := graph.NewTensor(graph.Float32(shape...))
+		for i := range t.Shape.Size() {
+			graph.Elements[float32](t)[i] = float32(i)
+		}
+		return c.literal(t)
+	}
+	columns, rows := counting(op.Size[1], 1), counting(op.Size[0], 1, 1)
+	matrices := c.reshape(c.in[1], c.shape()[formats.N], 1, 1, 9)
+	// product multiplies each pixel (x, y, 1) by the matrices' rows that start at those entries.
+	product := func(starts ...int) *tensor {
+		entries := func(column int) *tensor {
+			indices := slices.Clone(starts)
+			for i := range indices {
+				indices[i] += column
+			}
+			return c.gather(matrices, 3, indices)
+		}
+		return c.binary("Add", c.binary("Mul", entries(0), columns), c.binary("Add", c.binary("Mul", entries(1), rows), entries(2)))
+	}
+	// With aligned corners -1 is the centre of the first pixel, about which reflect101 mirrors. Otherwise it is its edge.
+	aligned := op.Border == opr.BorderReflect101
+	var scales, shifts []float32
+	for _, extent := range []int{x.shape[formats.W], x.shape[formats.H]} {
+		if aligned {
+			scales, shifts = append(scales, 2/float32(max(extent-1, 1))), append(shifts, -1)
+		} else {
+			scales, shifts = append(scales, 2/float32(extent)), append(shifts, 1/float32(extent)-1)
+		}
+	}
+	grid := c.binary("Mul", c.binary("Div", product(0, 3), product(6)), c.literal(graph.TensorOf(scales, 2)))
+	grid = c.binary("Add", grid, c.literal(graph.TensorOf(shifts, 2)))
+	if op.Border != opr.BorderConstant || op.BorderValue == 0 {
+		return c.store(c.gridSample(x, grid, opr.Linear, op.Border, aligned))
+	}
+	outside := float64(op.BorderValue)
+	return c.store(c.with("Add", c.gridSample(c.with("Sub", x, outside), grid, opr.Linear, op.Border, aligned), outside))
+}

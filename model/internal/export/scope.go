@@ -1,0 +1,167 @@
+package export
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/axes"
+	"github.com/layoutopt/layoutopt/model/internal/bail"
+	"github.com/layoutopt/layoutopt/model/internal/stored"
+)
+
+// A tensor is a value of the file. Names are given last.
+type tensor struct {
+	name  string
+	dtype elementType
+	// shape has 0 for what is unknown, if it is dynamic.
+	shape   []int
+	dynamic bool
+	// data holds the elements of a constant.
+	data *graph.Tensor
+	// stem is what it is named after if nothing else names it.
+	stem string
+}
+
+type node struct {
+	name, op, domain string
+	// An input or an output that is left out is nil.
+	in, out    []*tensor
+	attributes []attribute
+	// encode, if not nil, gives the NodeProtos that stand for it, once tensors have their names.
+	encode func(*node) []message
+}
+
+// A scope gathers the nodes of the graph, or of one function.
+type scope struct {
+	*exporter
+	nodes []*node
+	stem  string
+	// weights pairs the initializers that a function is called with and its parameters for them.
+	isFunction bool
+	weights    [][2]*tensor
+}
+
+// emit adds a standard operator with one result.
+func (s *scope) emit(op string, dtype elementType, shape []int, in []*tensor, attributes ...attribute) *tensor {
+	out := &tensor{dtype: dtype, shape: shape, stem: s.stem}
+	s.nodes = append(s.nodes, &node{op: op, in: in, out: []*tensor{out}, attributes: attributes})
+	return out
+}
+
+// shaped adds an operator whose result has the type of its first input, and that shape.
+func (s *scope) shaped(op string, shape []int, in []*tensor, attributes ...attribute) *tensor {
+	return s.emit(op, in[0].dtype, shape, in, attributes...)
+}
+
+func (s *scope) unary(op string, x *tensor, attributes ...attribute) *tensor {
+	return s.shaped(op, x.shape, list(x), attributes...)
+}
+
+func (s *scope) binary(op string, a, b *tensor, attributes ...attribute) *tensor {
+	return s.shaped(op, broadcast(a, b), list(a, b), attributes...)
+}
+
+// with applies a binary operator to x and a number.
+func (s *scope) with(op string, x *tensor, y float64) *tensor {
+	return s.binary(op, x, s.number(x.dtype, y))
+}
+
+func list(tensors ...*tensor) []*tensor { return tensors }
+
+func broadcast(tensors ...*tensor) (shape []int) {
+	for _, t := range tensors {
+		shape = axes.Raise(shape, max(len(shape), len(t.shape)))
+		for i, extent := range axes.Raise(t.shape, len(shape)) {
+			if shape[i] == 1 {
+				shape[i] = extent
+			}
+		}
+	}
+	return shape
+}
+
+// withExtent returns a shape that differs along one axis.
+func withExtent(shape []int, axis, extent int) []int {
+	shape = slices.Clone(shape)
+	shape[axis] = extent
+	return shape
+}
+
+// literal returns a constant that the exporter makes up, row-major.
+func (s *scope) literal(t *graph.Tensor) *tensor {
+	if s.isFunction {
+		value := named("value", 4).bytes(5, tensorHead("", elementTypeOf(t.DType), t.Shape).bytes(9, stored.LittleEndian(t)))
+		return s.emit("Constant", elementTypeOf(t.DType), t.Shape, nil, value)
+	}
+	const small = 64
+	key := ""
+	if len(t.Data) <= small {
+		key = fmt.Sprint(t.DType, t.Shape, t.Data)
+	}
+	if s.literals[key] == nil || key == "" {
+		s.literals[key] = s.initializer(t, s.stem)
+	}
+	return s.literals[key]
+}
+
+func (s *scope) ints(values ...int) *tensor {
+	wide := make([]int64, len(values))
+	for i, v := range values {
+		wide[i] = int64(v)
+	}
+	return s.literal(graph.TensorOf(wide, len(wide)))
+}
+
+// number returns a scalar. One of float64 is cast from float32, in which all attributes are held.
+func (s *scope) number(dtype elementType, v float64) *tensor {
+	for d, t := range elementTypes {
+		if t == dtype {
+			scalar := graph.NewTensor(graph.Type{Encoding: graph.Encoding{DType: d}})
+			scalar.SetFloat64s([]float64{v})
+			return s.literal(scalar)
+		}
+	}
+	return s.cast(s.number(float32Type, v), dtype)
+}
+
+func (s *scope) cast(x *tensor, dtype elementType) *tensor {
+	if x.dtype == dtype {
+		return x
+	}
+	return s.emit("Cast", dtype, x.shape, list(x), intAttr("to", int(dtype)))
+}
+
+func (s *scope) reshape(x *tensor, shape ...int) *tensor {
+	if slices.Equal(x.shape, shape) {
+		return x
+	}
+	if !slices.Contains(shape, 0) {
+		return s.shaped("Reshape", shape, list(x, s.ints(shape...)))
+	}
+	s.needs(14, "an empty Reshape")
+	return s.shaped("Reshape", shape, list(x, s.ints(shape...)), intAttr("allowzero", 1))
+}
+
+// transpose gives a Reshape where no element moves.
+func (s *scope) transpose(x *tensor, perm axes.Order) *tensor {
+	if !axes.Moves(x.shape, identity(len(perm)), perm) {
+		return s.reshape(x, perm.Pick(x.shape)...)
+	}
+	return s.shaped("Transpose", perm.Pick(x.shape), list(x), intsAttr("perm", perm...))
+}
+
+func identity(rank int) axes.Order { return axes.Order{}.Raised(rank) }
+
+// along gives a vector the shape in which it broadcasts along one axis of a tensor of that rank.
+func (s *scope) along(vector *tensor, axis, rank int) *tensor {
+	return s.reshape(vector, withExtent(axes.Raise(nil, rank-axis), 0, formats.Shape(vector.shape).Size())...)
+}
+
+// needs refuses what an opset that was forced on the file cannot say.
+func (s *scope) needs(opset int, what string) {
+	if s.opset < opset {
+		bail.Errorf("%s needs opset %d, but the operators that were kept as they are hold the file to %d", what, opset, s.opset)
+	}
+}

@@ -1,0 +1,62 @@
+package model
+
+import (
+	"fmt"
+	"hash/crc32"
+	"io"
+	"math"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/atomicfile"
+	"github.com/layoutopt/layoutopt/model/internal/export"
+)
+
+// SaveONNX writes g as an ONNX model at path. Every tensor has the shape in which it lies in memory, ports included.
+//
+// A graph with no plan, or one planned for the onnx target, becomes standard operators. Any other plan
+// becomes a call of a model-local function for each node, with its format and kernel as attributes and a
+// body in standard operators. [Open] reads that back as the plan.
+//
+// A model of over 2 GB gets its weights in a file beside it, named PATH.CHECKSUM.data.
+// If saving fails or is interrupted, path holds the earlier model or the new one, with its own weights.
+func SaveONNX(path string, g *graph.Graph) error { return saveONNX(path, g, math.MaxInt32) }
+
+// saveONNX keeps the weights inside a model of up to that size.
+func saveONNX(path string, g *graph.Graph, largest int64) error {
+	file, err := export.New(g)
+	if err != nil {
+		return inFile(path, err)
+	}
+	location := ""
+	if file.Size() > largest {
+		// With its contents in its name, new data never replaces what the earlier model names.
+		checksum := crc32.NewIEEE()
+		if err := file.WriteData(checksum); err != nil {
+			return err
+		}
+		location = fmt.Sprintf("%s.%08x.data", filepath.Base(path), checksum.Sum32())
+		if err := atomicfile.Write(filepath.Join(filepath.Dir(path), location), file.WriteData); err != nil {
+			return err
+		}
+	}
+	if err := atomicfile.Write(path, func(w io.Writer) error { return file.Write(w, location) }); err != nil {
+		return err
+	}
+	removeOtherData(path, location)
+	return nil
+}
+
+// removeOtherData removes the data files of earlier models at path.
+func removeOtherData(path, kept string) {
+	ours := regexp.MustCompile(`^\.[0-9a-f]{8}\.data$`)
+	entries, _ := os.ReadDir(filepath.Dir(path)) // a folder that cannot be listed can still be written to
+	for _, entry := range entries {
+		if suffix, ok := strings.CutPrefix(entry.Name(), filepath.Base(path)); ok && ours.MatchString(suffix) && entry.Name() != kept {
+			_ = os.Remove(filepath.Join(filepath.Dir(path), entry.Name()))
+		}
+	}
+}
