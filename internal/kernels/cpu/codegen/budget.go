@@ -9,7 +9,9 @@ const (
 
 // Bytes returns the memory that the program needs so far: constants, each thread's scratch,
 // and an estimate for its calls, tables and code.
-func (b *Builder) Bytes() int { return b.reserved + b.Threads*b.program.scratch + b.heap }
+func (b *Builder) Bytes() int {
+	return b.reserved + b.shared.bytes + b.Threads*b.program.scratch + b.heap
+}
 
 // stopped reports whether building has to end, for lack of memory or of time.
 func (b *Builder) stopped() bool {

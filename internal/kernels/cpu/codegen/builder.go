@@ -30,6 +30,8 @@ type Options struct {
 	MaxBytes int64
 	// Emulate, if not nil, returns what runs a routine in place of the processor.
 	Emulate func(code []byte) (func(asm.Args) error, error)
+	// Store, if not nil, holds packed filters and routines for other programs too.
+	Store *Store
 }
 
 // Builder collects the steps of a program.
@@ -37,15 +39,18 @@ type Builder struct {
 	Options
 	ctx     context.Context
 	program Program
+	// steps[step][part] lists calls.
+	steps [][][]call
 	// Code is generated and constants are packed only in Finish, on every core.
-	routines []func() ([]byte, error)
-	known    map[string]int
+	routines []pendingRoutine
+	known    map[uint64]int // by key, the index of a routine
+	shared   sharedFilters
 	packers  []func(constants []byte)
 	reserved int
 	heap     int // bytes of calls, tables and code
 
 	calls         []call // of the part being built
-	stages        int    // seen so far, which keeps their routines apart
+	stages        int    // seen so far, which numbers them
 	scratchTop    int    // where the line buffers of that part end
 	lastSplitAxis int    // along which the last step was shared between threads
 }
@@ -53,7 +58,12 @@ type Builder struct {
 // NewBuilder starts a program. Once ctx is done the building stops, and the caller must give up.
 func NewBuilder(ctx context.Context, o Options) *Builder {
 	o.LongestCall = cmp.Or(o.LongestCall, 1.5e6)
-	return &Builder{Options: o, ctx: ctx, known: map[string]int{}, lastSplitAxis: task.H}
+	return &Builder{Options: o, ctx: ctx, known: map[uint64]int{}, lastSplitAxis: task.H}
+}
+
+type pendingRoutine struct {
+	key      uint64
+	generate func() ([]byte, error)
 }
 
 // Work is independent pipelines whose constants have their places.
@@ -99,8 +109,8 @@ func (b *Builder) Add(w Work, images task.Span) int {
 			parts[i] = b.calls
 		}
 	}
-	b.program.steps = append(b.program.steps, parts)
-	return len(b.program.steps) - 1
+	b.steps = append(b.steps, parts)
+	return len(b.steps) - 1
 }
 
 // Constant returns where a copy of data will lie.
@@ -123,18 +133,18 @@ func (b *Builder) allocScratch(bytes int) int {
 }
 
 // call appends a call with f's arguments. generate writes the routine, unless an alike frame
-// of the same stage already has one.
+// of an alike stage already has one.
 func (b *Builder) call(s *stage, f *frame, generate func(r *routine)) {
-	f.note(s.id)
-	index, ok := b.known[string(f.key)]
+	key := s.routineKey(f)
+	index, ok := b.known[key]
 	if !ok {
 		index, b.heap = len(b.routines), b.heap+routineBytes
-		b.known[string(f.key)] = index
-		b.routines = append(b.routines, func() ([]byte, error) {
+		b.known[key] = index
+		b.routines = append(b.routines, pendingRoutine{key, func() ([]byte, error) {
 			r := newRoutine(s, f)
 			generate(r)
 			return r.Finish()
-		})
+		}})
 	}
 	b.calls, b.heap = append(b.calls, call{routine: index, args: f.args}), b.heap+callBytes
 }
@@ -151,53 +161,35 @@ func (b *Builder) Finish() (*Program, error) {
 	if p.constants, err = pages.Alloc(b.reserved + raw.CacheLine); err != nil {
 		return nil, fmt.Errorf("allocating %d bytes of weights: %w", b.reserved, err)
 	}
-	code, errs := make([][]byte, len(b.routines)), make([]error, len(b.routines))
+	p.entries = make([]jit.Entry, len(b.routines))
+	missing, err := b.borrow()
+	if err != nil {
+		return nil, errors.Join(err, p.Close())
+	}
+	code, errs := make([][]byte, len(missing)), make([]error, len(missing))
 	inParallel(len(code)+len(b.packers), func(i int) {
 		switch {
 		case b.ctx.Err() != nil:
 		case i < len(code):
-			code[i], errs[i] = b.routines[i]()
+			code[i], errs[i] = b.routines[missing[i]].generate()
 		default:
 			b.packers[i-len(code)](p.constants)
 		}
 	})
 	err = cmp.Or(b.ctx.Err(), cmp.Or(errs...))
 	if err == nil {
-		err = b.load(code)
+		err = b.load(code, missing)
 	}
 	if err != nil {
 		return nil, errors.Join(err, p.Close())
 	}
-	p.compact()
+	b.publish(missing)
+	p.calls = layOut(b.steps)
 	return new(*p), nil
 }
 
-// compact lays the calls and their arguments out in the order that they run, since they will
-// have left the cache by the next run.
-func (p *Program) compact() {
-	calls, args := 0, 0
-	for _, step := range p.steps {
-		for _, part := range step {
-			calls += len(part)
-			for _, c := range part {
-				args += len(c.args)
-			}
-		}
-	}
-	allCalls, allArgs := make([]call, 0, calls), make([]address, 0, args)
-	for _, step := range p.steps {
-		for i, part := range step {
-			for _, c := range part {
-				allArgs = append(allArgs, c.args...)
-				c.args = allArgs[len(allArgs)-len(c.args):]
-				allCalls = append(allCalls, c)
-			}
-			step[i] = allCalls[len(allCalls)-len(part):]
-		}
-	}
-}
-
-func (b *Builder) load(code [][]byte) (err error) {
+// load makes code the routines of those indices.
+func (b *Builder) load(code [][]byte, indices []int) (err error) {
 	p := &b.program
 	if b.Emulate != nil {
 		p.emulated = make([]func(asm.Args) error, len(code))
@@ -212,8 +204,8 @@ func (b *Builder) load(code [][]byte) (err error) {
 	if p.pages, err = jit.Load(code); err != nil {
 		return err
 	}
-	for i := range code {
-		p.entries = append(p.entries, p.pages.Entry(i))
+	for i, index := range indices {
+		p.entries[index] = p.pages.Entry(i)
 	}
 	return nil
 }

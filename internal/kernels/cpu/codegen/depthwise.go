@@ -20,7 +20,7 @@ import (
 func newDepthwise(b *Builder, s *stage) func(task.Task) {
 	d := newDepthwiseFilter(s)
 	b.assume(d.lateBias)
-	offset := b.reserve(task.CeilDiv(d.Outputs, d.lanes)*d.vectorBytes(), d.pack)
+	offset := b.reserveFilter(s, &d.Filter, d, task.CeilDiv(d.Outputs, d.lanes)*d.vectorBytes(), d.pack)
 	return func(tile task.Task) {
 		images(tile, func(t task.Task) {
 			var f frame

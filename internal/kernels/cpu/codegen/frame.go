@@ -34,13 +34,20 @@ type cursor struct {
 }
 
 func (f *frame) pointer(buffer task.Buffer, offset int) asm.Reg {
+	if f.args == nil {
+		f.args = make([]address, 0, 6)
+	}
 	f.args = append(f.args, address{buffer, offset})
 	return asm.Reg(len(f.args) - 1)
 }
 
 func (f *frame) bind(v task.View) *cursor {
+	if f.key == nil {
+		f.key = make([]byte, 0, 96)
+	}
 	f.note(v.Shape[:]...)
 	f.note(v.Strides[axisC:]...)
+	f.note(v.Block, int(v.DType), int(min(v.Buffer, FirstBuffer)))
 	if v.Shape.Size() == 0 {
 		v.Buffer, v.Offset = constants, 0 // it is never read, and may have no memory
 	} else if v.Buffer == constants {

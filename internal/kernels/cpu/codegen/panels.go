@@ -74,7 +74,7 @@ func (b *Builder) packFilter(s *stage, op task.Conv, taps [2][]int) (p *panels, 
 		biased: true, corrected: in.Zero != 0, grouped: op.Groups > 1,
 	}, in, op.Outputs, op.Reads)
 	k := packer{panels: p, Conv: op, taps: taps, group: s.KR, zero: in.Zero, split: s.KR == 2 && s.ISA.Traits().ByLane}
-	return p, b.reserve(p.bytes, func(dst []byte) {
+	return p, b.reserveFilter(s, &op.Filter, k.layout(), p.bytes, func(dst []byte) {
 		for i := range p.all {
 			k.pack(dst[p.all[i].offset:], &p.all[i], span{From: i * p.width, To: min((i+1)*p.width, op.Outputs)})
 		}
@@ -89,6 +89,13 @@ type packer struct {
 	zero  int32
 	// split puts the first halves of four pairs ahead of their second halves.
 	split bool
+}
+
+// layout returns k without its window, whose padding may depend on the input's size.
+func (k *packer) layout() packer {
+	layout := *k
+	layout.Window = task.Window{}
+	return layout
 }
 
 func (k *packer) pack(dst []byte, p *panel, outputs span) {

@@ -17,7 +17,6 @@ import (
 	"github.com/layoutopt/layoutopt/internal/base/pages"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/jit"
-	"github.com/layoutopt/layoutopt/internal/kernels/cpu/portable"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
@@ -30,30 +29,18 @@ const (
 
 // Program is compiled steps. It never changes, so any number of goroutines can run it.
 type Program struct {
-	// steps[step][part] lists calls. The parts of a step can run at the same time.
-	steps     [][][]call
+	calls     callTable
 	constants []byte
 	scratch   int
 	// assumptions is what the code takes for granted about the values of the constants.
 	assumptions []bool
 	pages       *jit.Pages
 	entries     []jit.Entry
+	// chunks is what it uses of a store.
+	store  *Store
+	chunks []*chunk
 	// emulated, in tests, stands in for entries.
 	emulated []func(asm.Args) error
-}
-
-// A call is to a routine, or else to Go code that has the scratch from an offset on.
-type call struct {
-	routine int
-	args    []address
-	code    portable.Call
-	scratch int
-	stage   int
-}
-
-type address struct {
-	buffer task.Buffer
-	offset int
 }
 
 // ScratchBytes returns the memory that each thread needs to itself.
@@ -64,8 +51,8 @@ func (p *Program) Attach(buffers [][]byte, ownScratch []byte) {
 	buffers[constants], buffers[scratch] = p.constants, ownScratch
 }
 
-// Parts returns how many parts a step has.
-func (p *Program) Parts(step int) int { return len(p.steps[step]) }
+// Parts returns how many parts a step has. They can run at the same time.
+func (p *Program) Parts(step int) int { return int(p.calls.steps[step+1] - p.calls.steps[step]) }
 
 // Run does one part of a step. Each buffer must hold all the views that lie in it.
 // If spent is not nil, each stage's time is added to its entry.
@@ -76,16 +63,21 @@ func (p *Program) Run(step, part int, buffers [][]byte, spent []time.Duration) e
 	if spent != nil {
 		start = time.Now()
 	}
-	calls := p.steps[step][part]
+	calls := p.calls.of(step, part)
 	for i := range calls {
 		c := &calls[i]
-		for j, a := range c.args {
-			args[j] = unsafe.Pointer(&buffers[a.buffer][a.offset])
+		for j, a := range p.calls.args[c.firstArg:][:c.args] {
+			if buffer, offset := a.unpack(); buffer < 0 {
+				args[j] = unsafe.Pointer(&p.chunks[^buffer].filters[offset])
+			} else {
+				args[j] = unsafe.Pointer(&buffers[buffer][offset])
+			}
 		}
 		var err error
 		switch {
-		case c.code != nil:
-			err = c.code(buffers, buffers[scratch][c.scratch:])
+		case c.routine < 0:
+			inGo := &p.calls.inGo[^c.routine]
+			err = inGo.code(buffers, buffers[scratch][inGo.scratch:])
 		case p.emulated != nil:
 			err = p.emulated[c.routine](args)
 		default:
@@ -104,7 +96,7 @@ func (p *Program) Run(step, part int, buffers [][]byte, spent []time.Duration) e
 
 // Close frees the code and the constants. Nothing may be running.
 func (p *Program) Close() error {
-	err := pages.Free(p.constants)
+	err := errors.Join(pages.Free(p.constants), p.release())
 	if p.pages != nil {
 		err = errors.Join(err, p.pages.Close())
 	}

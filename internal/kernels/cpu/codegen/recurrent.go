@@ -32,10 +32,11 @@ func newRecurrent(b *Builder, s *stage) func(task.Task) {
 		}
 		step := b.calls
 		b.calls, b.scratchTop = earlier, 0
-		b.callGo(portable.Exchange(&tile, 0), 0)
+		exchange := portable.Exchanges(tile)
+		b.callGo(exchange(0), 0)
 		for i := 1; i <= tile.In[0].Shape[axisC] && b.charge(len(step)*callBytes); i++ {
 			b.calls = append(b.calls, step...)
-			b.callGo(portable.Exchange(&tile, i), 0)
+			b.callGo(exchange(i), 0)
 		}
 	}
 }

@@ -3,6 +3,8 @@ package codegen
 import (
 	"bytes"
 	"math"
+	"slices"
+	"sync"
 
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/jit"
@@ -79,18 +81,29 @@ func (t *iteration) follow(c *cursor, i index) { t.point(c.reg, c.At(i)) }
 // maxPeriod is the most items that a loop's body may hold.
 const maxPeriod = 8
 
+// iterationPool keeps iterations with the memory of their signatures. Large planes have thousands.
+var iterationPool = sync.Pool{New: func() any { return new([]iteration) }}
+
 // each emits body for n items. Wherever they repeat but for pointers that move evenly, it emits
 // a loop instead. Borders, tails and phases differ in their signatures, so they are peeled off.
 func (r *routine) each(n int, describe func(i int, t *iteration), body func(i int)) {
-	iterations := make([]iteration, n)
+	if n == 1 {
+		body(0)
+		return
+	}
+	room := iterationPool.Get().(*[]iteration)
+	defer iterationPool.Put(room)
+	*room = slices.Grow((*room)[:0], n)
+	iterations := (*room)[:n]
 	for i := range iterations {
+		iterations[i] = iteration{signature: signature{iterations[i].key[:0]}}
 		describe(i, &iterations[i])
 	}
 	for first := 0; first < n; {
 		period, trips := repetition(iterations[first:])
 		t := &iterations[first]
 		for reg := range r.busy {
-			if t.uses>>reg&1 != 0 && n > 1 {
+			if t.uses>>reg&1 != 0 {
 				r.seek(reg, t.offsets[reg])
 			}
 		}

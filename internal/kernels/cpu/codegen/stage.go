@@ -30,6 +30,7 @@ type stage struct {
 	catalog.Stage
 	// id is unique in the program, and number in the step.
 	id, number int
+	identity   *identity
 	recipes    []recipe.Recipe
 	cycles     float64
 	// emit appends the calls for a tile.
@@ -50,7 +51,7 @@ type stage struct {
 
 func (b *Builder) newStage(scheduled catalog.Stage) *stage {
 	b.stages++
-	s := &stage{Stage: scheduled, id: b.stages, cycles: scheduled.Cycles(), alignment: index{1, scheduled.Lanes, 1, 1}}
+	s := &stage{Stage: scheduled, id: b.stages, identity: new(identity), cycles: scheduled.Cycles(), alignment: index{1, scheduled.Lanes, 1, 1}}
 	s.In = slices.Clone(s.In)
 	s.All(0, func(v *task.View) bool {
 		s.alignChannels(v.Block)
@@ -71,6 +72,7 @@ func (b *Builder) newStage(scheduled catalog.Stage) *stage {
 			return task.View{Data: raw.Bytes(multipliers), Shape: s.Out.Shape, Strides: index{axisC: 1}, Block: 1}
 		})
 	}
+	assumed := len(b.program.assumptions)
 	s.fitsInt32 = s.resultsFitInt32()
 	b.assume(s.fitsInt32)
 	if s.fitsInt32 {
@@ -85,13 +87,14 @@ func (b *Builder) newStage(scheduled catalog.Stage) *stage {
 		s.recipes = append(s.recipes, recipe.Of(step))
 	}
 	s.emit = kernels.generate(b, s)
+	s.identify(b.program.assumptions[assumed:])
 	return s
 }
 
 // innerStage returns a stage for part of s's own work, with s's knobs and post-ops of its own.
 func (b *Builder) innerStage(s *stage, post ...task.PostOp) *stage {
 	b.stages++
-	inner := &stage{Stage: s.Stage, id: b.stages}
+	inner := &stage{Stage: s.Stage, id: b.stages, identity: s.identity}
 	inner.Post, inner.Levels = post, span{}
 	for _, p := range post {
 		inner.recipes = append(inner.recipes, recipe.Of(p))

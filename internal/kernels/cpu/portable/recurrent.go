@@ -8,50 +8,56 @@ import (
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
-// Exchange returns the call that comes before step i of a Recurrent, or after the last if i is the
+// Exchanges returns what makes the call that comes before step i of a Recurrent, or after the last if i is the
 // number of steps. Its scratch is the workspace. It stores what the step before has computed, and
 // loads the next input. A sequence that has ended goes on being computed, but is not stored.
-func Exchange(t *task.Task, i int) Call {
+func Exchanges(t task.Task) func(i int) Call {
+	op := t.Op.(task.Recurrent)
+	t.Op = task.Recurrent{Reverse: op.Reverse, Lengths: op.Lengths} // so that the calls do not keep the weights alive
+	return func(i int) Call {
+		return func(buffers [][]byte, scratch []byte) error { return exchange(&t, i, buffers, scratch) }
+	}
+}
+
+func exchange(t *task.Task, i int, buffers [][]byte, scratch []byte) error {
 	op, w, steps := t.Op.(task.Recurrent), task.WorkspaceOf(t), t.In[0].Shape[task.C]
-	return func(buffers [][]byte, scratch []byte) error {
-		floats := func(v *task.View) []float32 { return raw.Slice[float32](memory(v, buffers)) }
-		x, initial, y := floats(&t.In[0]), floats(&t.In[1]), floats(&t.Out)
-		for n := range w.Batch {
-			length := steps
-			if op.Lengths {
-				if length = int(raw.Slice[int32](memory(&t.In[2], buffers))[n]); length < 0 || length > steps {
-					return fmt.Errorf("length %d is outside the range 0 to %d", length, steps)
-				}
-			}
-			time := func(i int) int {
-				if op.Reverse {
-					return length - 1 - i
-				}
-				return i
-			}
-			row := raw.Slice[float32](scratch)[n*w.Row():][:w.Row()]
-			state := func(s int) []float32 { return row[w.State(s)*w.Hidden:][:w.Hidden] }
-			vector := func(of []float32, i int) []float32 { return of[(i*w.Batch+n)*w.Hidden:][:w.Hidden] }
-			switch {
-			case i == 0:
-				clear(row)
-				for s := range w.States {
-					copy(state(s), vector(initial, s))
-				}
-			case i <= length:
-				copy(vector(y, time(i-1)), state(0))
-			default:
-				clear(vector(y, i-1))
-			}
-			if width := w.Gates * w.Hidden; i < length {
-				copy(row[:width], x[(time(i)*w.Batch+n)*width:])
-			}
-			for s := 0; i == length && s < w.States; s++ {
-				copy(vector(y, steps+s), state(s))
+	floats := func(v *task.View) []float32 { return raw.Slice[float32](memory(v, buffers)) }
+	x, initial, y := floats(&t.In[0]), floats(&t.In[1]), floats(&t.Out)
+	for n := range w.Batch {
+		length := steps
+		if op.Lengths {
+			if length = int(raw.Slice[int32](memory(&t.In[2], buffers))[n]); length < 0 || length > steps {
+				return fmt.Errorf("length %d is outside the range 0 to %d", length, steps)
 			}
 		}
-		return nil
+		time := func(i int) int {
+			if op.Reverse {
+				return length - 1 - i
+			}
+			return i
+		}
+		row := raw.Slice[float32](scratch)[n*w.Row():][:w.Row()]
+		state := func(s int) []float32 { return row[w.State(s)*w.Hidden:][:w.Hidden] }
+		vector := func(of []float32, i int) []float32 { return of[(i*w.Batch+n)*w.Hidden:][:w.Hidden] }
+		switch {
+		case i == 0:
+			clear(row)
+			for s := range w.States {
+				copy(state(s), vector(initial, s))
+			}
+		case i <= length:
+			copy(vector(y, time(i-1)), state(0))
+		default:
+			clear(vector(y, i-1))
+		}
+		if width := w.Gates * w.Hidden; i < length {
+			copy(row[:width], x[(time(i)*w.Batch+n)*width:])
+		}
+		for s := 0; i == length && s < w.States; s++ {
+			copy(vector(y, steps+s), state(s))
+		}
 	}
+	return nil
 }
 
 // workspaceTables spares a run of a Recurrent from allocating the table of buffers that its step takes.
@@ -72,7 +78,7 @@ func Recurrent(t task.Task) Kernel {
 	return Kernel{Scratch: w.Bytes() + spare, Bind: func(tile task.Task) Call {
 		exchanges := make([]Call, tile.In[0].Shape[task.C]+1)
 		for i := range exchanges {
-			exchanges[i] = Exchange(&tile, i)
+			exchanges[i] = Exchanges(tile)(i)
 		}
 		return func(buffers [][]byte, scratch []byte) error {
 			table := workspaceTables.Get().(*[1][]byte)

@@ -1,0 +1,114 @@
+package codegen
+
+import (
+	"encoding/binary"
+	"hash/maphash"
+	"math"
+	"reflect"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/layoutopt/layoutopt/internal/kernels/task"
+)
+
+// Routines and packed filters are known by 64-bit digests. The seed is secret, so among a
+// million of them two collide with a chance under 10^-7, whatever the model holds.
+var seed = maphash.MakeSeed()
+
+// digest is a signature of whole values. It reads them by reflection, so that a field that
+// is added to a stage or a packer cannot be left out.
+type digest struct{ signature }
+
+// functions counts those that have been met. Each makes its digest unlike any other.
+var functions atomic.Int64
+
+func (d *digest) sum() uint64 { return maphash.Bytes(seed, d.key) }
+
+func (d *digest) noteWord(w uint64) { d.key = binary.AppendUvarint(d.key, w) }
+
+// noteValue notes all of v but the elements of a task.Filter.
+func (d *digest) noteValue(v reflect.Value) {
+	switch kind := v.Kind(); {
+	case v.CanInt():
+		d.noteWord(uint64(v.Int()))
+	case v.CanUint():
+		d.noteWord(v.Uint())
+	case v.CanFloat():
+		d.noteWord(math.Float64bits(v.Float()))
+	case kind == reflect.String:
+		d.noteWord(maphash.String(seed, v.String()))
+	case kind == reflect.Struct:
+		filter := v.Type() == reflect.TypeFor[task.Filter]()
+		for i := range v.NumField() {
+			if f := v.Field(i); !filter || f.Kind() != reflect.Slice && f.Kind() != reflect.Func {
+				d.noteValue(f)
+			}
+		}
+	case kind == reflect.Slice && isNumber(v.Type().Elem().Kind()):
+		d.noteWord(maphash.Bytes(seed, unsafe.Slice((*byte)(v.UnsafePointer()), v.Len()*int(v.Type().Elem().Size()))))
+	case kind == reflect.Slice, kind == reflect.Array:
+		d.note(v.Len())
+		for i := range v.Len() {
+			d.noteValue(v.Index(i))
+		}
+	case v.IsZero():
+		d.note(0)
+	case kind == reflect.Bool:
+		d.note(1)
+	case kind == reflect.Pointer, kind == reflect.Interface:
+		d.note(1)
+		d.noteWord(maphash.String(seed, v.Elem().Type().String()))
+		d.noteValue(v.Elem())
+	default:
+		d.note(2)
+		d.noteWord(uint64(functions.Add(1)))
+	}
+}
+
+func isNumber(kind reflect.Kind) bool { return kind >= reflect.Int && kind <= reflect.Float64 }
+
+// identity is what a stage and its inner stages have in common with those whose routines they can share.
+type identity struct {
+	digest uint64
+	// firstStage is the id of the stage itself. Its inner ones follow.
+	firstStage int
+}
+
+// identify sums up all that a finished stage's code can depend on, beyond its frames: not where
+// its tensors lie, nor its weights but for what was assumed of them, nor how many images it has.
+func (s *stage) identify(assumptions []bool) {
+	bare := *s
+	bare.id, bare.number, bare.cycles, bare.emit, bare.recipes, bare.identity = 0, 0, 0, nil, nil, nil
+	bare.Task = s.Change(0, func(v *task.View) {
+		v.Buffer, v.Offset, v.LineBuffer = min(v.Buffer, FirstBuffer), 0, min(max(v.LineBuffer, -1), 1)
+		if s.Divisible(axisN) {
+			v.Shape[axisN] = 0
+		}
+	})
+	d := digest{signature{make([]byte, 0, 1<<10)}}
+	d.noteValue(reflect.ValueOf(&bare))
+	d.noteValue(reflect.ValueOf(assumptions))
+	*s.identity = identity{d.sum(), s.id}
+}
+
+// routineKey returns the digest of the routine for a stage's frame.
+func (s *stage) routineKey(f *frame) uint64 {
+	d := digest{f.signature}
+	d.noteWord(s.identity.digest)
+	d.note(s.id - s.identity.firstStage)
+	return d.sum()
+}
+
+// filterKey returns the digest of a stage's filter, packed as the value packing describes.
+func (s *stage) filterKey(f *task.Filter, packing any) uint64 {
+	var d digest
+	d.noteValue(reflect.ValueOf([]any{s.ISA, s.Lanes, s.KR, s.In[0].DType, s.In[0].Zero, f, f.Weights, f.Bias, packing}))
+	d.note(f.WeightAt(0, 1, 0, 0), f.WeightAt(0, 0, 1, 0), f.WeightAt(0, 0, 0, 1))
+	for output := range f.Outputs {
+		d.note(f.WeightAt(output, 0, 0, 0))
+		if f.Zero != nil {
+			d.note(int(f.Zero(output)))
+		}
+	}
+	return d.sum()
+}

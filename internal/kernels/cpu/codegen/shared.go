@@ -1,0 +1,180 @@
+package codegen
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"sync"
+
+	"github.com/layoutopt/layoutopt/internal/base/pages"
+	"github.com/layoutopt/layoutopt/internal/base/raw"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/jit"
+	"github.com/layoutopt/layoutopt/internal/kernels/task"
+)
+
+// Store holds packed filters and routines by their digests, for as long as any program uses them.
+// The zero value is ready, and is safe for concurrent use. Two builders that finish at the same
+// time may each make their own copy of something.
+type Store struct {
+	mu    sync.Mutex
+	items map[uint64]item
+}
+
+// A chunk is the filters, or the routines, that one program was the first to need. They lie together
+// so that weights keep their huge pages, and are freed together.
+type chunk struct {
+	filters []byte
+	code    *jit.Pages
+	users   int
+}
+
+// item is a filter at an offset, or a routine of that number.
+type item struct {
+	*chunk
+	at int
+}
+
+// sharedFilters is a builder's filters that go to the store. Until Finish they have offsets below
+// zero in the buffer of constants.
+type sharedFilters struct {
+	all   []sharedFilter
+	bytes int
+}
+
+type sharedFilter struct {
+	key           uint64
+	offset, bytes int
+	pack          func(dst []byte)
+	item
+}
+
+// reserveFilter is reserve for a stage's filter, which may be packed already. packing must hold all
+// else that the packed bytes depend on. Only generated code can read them.
+func (b *Builder) reserveFilter(s *stage, f *task.Filter, packing any, bytes int, pack func(dst []byte)) int {
+	if b.Store == nil {
+		return b.reserve(bytes, pack)
+	}
+	offset := math.MinInt + b.shared.bytes
+	b.shared.all = append(b.shared.all, sharedFilter{key: s.filterKey(f, packing), offset: offset, bytes: bytes, pack: pack})
+	b.shared.bytes += task.RoundUp(max(bytes, 1), raw.CacheLine)
+	return offset
+}
+
+// use adds c to the chunks that p keeps alive, and returns its number there. The store must be locked.
+func (p *Program) use(c *chunk) int {
+	if i := slices.Index(p.chunks, c); i >= 0 {
+		return i
+	}
+	c.users++
+	p.chunks = append(p.chunks, c)
+	return len(p.chunks) - 1
+}
+
+// borrow takes what the store has, adds packers for the filters that it lacks, and returns the
+// indices of the routines that it lacks.
+func (b *Builder) borrow() (missing []int, err error) {
+	p, store := &b.program, b.Store
+	if store == nil || b.Emulate != nil {
+		for i := range b.routines {
+			missing = append(missing, i)
+		}
+	}
+	if store == nil {
+		return missing, nil
+	}
+	store.mu.Lock()
+	defer store.mu.Unlock()
+	p.store = store
+	for i := 0; i < len(b.routines) && b.Emulate == nil; i++ {
+		if found, ok := store.items[b.routines[i].key]; ok {
+			p.use(found.chunk)
+			p.entries[i] = found.code.Entry(found.at)
+		} else {
+			missing = append(missing, i)
+		}
+	}
+
+	fresh, bytes, planned := new(chunk), 0, map[uint64]item{}
+	for i := range b.shared.all {
+		f := &b.shared.all[i]
+		if f.item = store.items[f.key]; f.chunk == nil {
+			f.item = planned[f.key]
+		}
+		if f.chunk == nil {
+			f.item = item{fresh, bytes}
+			planned[f.key], bytes = f.item, bytes+task.RoundUp(f.bytes, raw.CacheLine)
+			b.packers = append(b.packers, func([]byte) { f.pack(fresh.filters[f.at:][:f.bytes]) })
+		}
+		p.use(f.chunk)
+	}
+	if len(planned) > 0 {
+		if fresh.filters, err = pages.Alloc(bytes + raw.CacheLine); err != nil {
+			return nil, fmt.Errorf("allocating %d bytes of weights: %w", bytes, err)
+		}
+	}
+	return missing, nil
+}
+
+// publish gives the store the program's new filters and routines, and points its calls at the filters.
+func (b *Builder) publish(generated []int) {
+	p, store := &b.program, b.Store
+	if store == nil {
+		return
+	}
+	store.mu.Lock()
+	defer store.mu.Unlock()
+	if store.items == nil {
+		store.items = map[uint64]item{}
+	}
+	if p.pages != nil {
+		code := &chunk{code: p.pages}
+		p.use(code)
+		p.pages = nil
+		for at, i := range generated {
+			store.items[b.routines[i].key] = item{code, at}
+		}
+	}
+	for _, f := range b.shared.all {
+		store.items[f.key] = f.item
+	}
+	for _, part := range slices.Concat(b.steps...) {
+		for _, c := range part {
+			for i, a := range c.args {
+				if a.buffer == constants && a.offset < 0 {
+					f := b.shared.holding(a.offset)
+					c.args[i] = address{task.Buffer(^p.use(f.chunk)), f.at + a.offset - f.offset}
+				}
+			}
+		}
+	}
+}
+
+func (s *sharedFilters) holding(offset int) *sharedFilter {
+	i, found := slices.BinarySearchFunc(s.all, offset, func(f sharedFilter, offset int) int { return f.offset - offset })
+	if !found {
+		i--
+	}
+	return &s.all[i]
+}
+
+// release frees the chunks that no other program uses.
+func (p *Program) release() (err error) {
+	if p.store == nil {
+		return nil
+	}
+	p.store.mu.Lock()
+	defer p.store.mu.Unlock()
+	for _, c := range p.chunks {
+		c.users--
+		if c.users == 0 && c.code != nil {
+			err = errors.Join(err, c.code.Close())
+		} else if c.users == 0 {
+			err = errors.Join(err, pages.Free(c.filters))
+		}
+	}
+	maps.DeleteFunc(p.store.items, func(_ uint64, i item) bool { return i.users == 0 })
+	p.store, p.chunks = nil, nil
+	return err
+}
