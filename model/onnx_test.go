@@ -36,7 +36,7 @@ func TestOpenDimensions(t *testing.T) {
 		t.Errorf("the output is %v", got)
 	}
 	_, err := m.Graph(Options{})
-	wantError(t, err, `input "x" is ?x3x?x?`, "--shape x=1x3x224x224")
+	wantError(t, err, `input "x" is ?x3x?x?`, `WithShape("x", 1, 3, 224, 224)`)
 	_, err = with("x", 1, 8, 8, 3)
 	wantError(t, err, "axis order is wrong")
 	_, err = with("z", 1, 3, 8, 8)

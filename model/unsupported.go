@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/layoutopt/layoutopt/internal/base/suggest"
 	"github.com/layoutopt/layoutopt/model/internal/onnx"
 )
 
@@ -46,7 +47,7 @@ func (e *UnsupportedError) Error() string {
 		}
 		names, types = append(names, out.Name), append(types, description)
 	}
-	return fmt.Sprintf("%s; to run the model up to there, cut it with --outputs %s (%s)", text, strings.Join(names, ","), strings.Join(types, ", "))
+	return fmt.Sprintf("%s; to run the model up to there, cut it with %s (%s)", text, suggest.Outputs(names).Option, strings.Join(types, ", "))
 }
 
 // Unsupported returns what keeps the whole model from being imported, without reading its weights into a graph.

@@ -30,7 +30,7 @@ func TestRefusalListsEverything(t *testing.T) {
 	}
 	m := model(1, 1, 2, 2)
 	_, err := m.Graph(Options{})
-	wantError(t, err, `Unique (at "a"), 3-D Conv`, "--outputs boxes:0,head/scores (float32 1x1x2x2, float32 1x4)")
+	wantError(t, err, `Unique (at "a"), 3-D Conv`, `WithOutputs("boxes:0", "head/scores") (float32 1x1x2x2, float32 1x4)`)
 	refusal, _ := errors.AsType[*UnsupportedError](err)
 	if diff := cmp.Diff(want, refusal.Unsupported) + cmp.Diff(want, m.Unsupported()); diff != "" {
 		t.Errorf("what is unsupported (-want +got):\n%s", diff)
@@ -42,7 +42,7 @@ func TestRefusalListsEverything(t *testing.T) {
 	wantError(t, err, `did you mean "head/scores"`)
 
 	open := model(1, 1, -1, -1)
-	if _, err = open.Graph(Options{}); strings.Contains(err.Error(), "--outputs") || len(open.Unsupported()) != len(want) {
+	if _, err = open.Graph(Options{}); strings.Contains(err.Error(), "WithOutputs") || len(open.Unsupported()) != len(want) {
 		t.Errorf("with open dimensions, got %v, want the whole list and no cut", err)
 	}
 }
@@ -57,7 +57,7 @@ func TestBranchThatIsNeverTakenMayLack(t *testing.T) {
 		t.Errorf("a condition on shapes gave %v", m.Unsupported())
 	}
 	_, err := build(file("byValue"), Options{})
-	wantError(t, err, "unsupported: Unique", "--outputs byValue (bool 1)")
+	wantError(t, err, "unsupported: Unique", `WithOutputs("byValue") (bool 1)`)
 }
 
 func TestTrainingFormsAreRefused(t *testing.T) {

@@ -256,5 +256,5 @@ func TestExamples(t *testing.T) {
 
 func TestErrorsAreOneLineWhateverTheNames(t *testing.T) {
 	_, err := build(`{version: 1, inputs: [{name: "a\n\e[2J", shape: [1, -1]}], nodes: [], outputs: ["a\n\e[2J"]}`, Options{})
-	wantError(t, err, "--shape a??[2J=")
+	wantError(t, err, `WithShape("a\n\x1b[2J", `)
 }

@@ -80,7 +80,7 @@ func execute(ctx context.Context, root *cobra.Command) (status int) {
 	case errors.Is(failed.error, context.Canceled):
 		notify(cmd, "interrupted")
 	default:
-		notify(cmd, err.Error())
+		notify(cmd, withFlags(failed.error))
 	}
 	return exitFailed
 }

@@ -63,10 +63,9 @@ func (r Request) Shape(in Input) (formats.Shape, error) {
 	}
 	switch {
 	case !asked && in.Shape == nil:
-		return nil, fmt.Errorf("input %q has no shape: give it one, as in --shape %s=1x3x224x224", in.Name, in.Name)
+		return nil, advise(fmt.Sprintf("input %q has no shape: give it one", in.Name), in.Name, formats.Shape{1, 3, Open, Open})
 	case !asked && slices.Contains(shape, Open):
-		example := strings.ReplaceAll(describe(shape), "?", "224")
-		return nil, fmt.Errorf("input %q is %s: fix its open dimensions, as in --shape %s=%s", in.Name, describe(in.Shape), in.Name, example)
+		return nil, advise(fmt.Sprintf("input %q is %s: fix its open dimensions", in.Name, describe(in.Shape)), in.Name, shape)
 	case in.Shape != nil && !in.fits(shape):
 		return nil, fmt.Errorf("input %q is %s, so it cannot be %v%s", in.Name, describe(in.Shape), shape, suggest.Axes(shape, in.fits))
 	}
@@ -79,6 +78,16 @@ func (r Request) Shape(in Input) (formats.Shape, error) {
 		return nil, fmt.Errorf("input %q: %w", in.Name, err)
 	}
 	return shape, nil
+}
+
+// advise ends a message with a setting that fills the open dimensions of an example.
+func advise(message, input string, example formats.Shape) error {
+	for axis, extent := range example {
+		if extent == Open {
+			example[axis] = 224
+		}
+	}
+	return &suggest.AdviceError{Cause: message + ", as in ", Setting: suggest.Shape(input, example)}
 }
 
 func (in Input) fits(shape formats.Shape) bool {
