@@ -12,7 +12,7 @@ import (
 )
 
 // Compile plans m, packs its weights and generates its code. A target that this machine lacks is
-// an error, unless [WithReference] is given. The program does not depend on ctx, and must be closed.
+// an error, unless [WithReference] is given. The program does not depend on ctx. Close it when done.
 //
 // A saved plan is compiled as it is, unless an option asks for another: a target, a GPU, a preferred
 // format, a layout context, a placement, a pin, a port, costs, tuning, or an instruction set, a precision
@@ -62,7 +62,7 @@ func (r *request) generate(ctx context.Context, planned *graph.Graph) (*Program,
 	if r.reference {
 		planned = onReference(planned)
 	}
-	code, err := dispatch.CompileContext(ctx, planned, dispatch.Options{Threads: r.threads, MaxMemory: r.maxMemory})
+	code, err := dispatch.CompileContext(ctx, planned, dispatch.Options{Threads: r.threads, MaxMemory: r.maxMemory, Shared: r.shared})
 	if err != nil {
 		return nil, r.blame(err)
 	}
@@ -71,5 +71,5 @@ func (r *request) generate(ctx context.Context, planned *graph.Graph) (*Program,
 			r.notify(fmt.Sprintf("node %q runs on %s, not on %s as its plan says; optimize the model again to price that", n.Name, n.Plan.Kernel, was))
 		}
 	}
-	return &Program{graph: code.Graph(), code: code}, nil
+	return r.newProgram(code), nil
 }

@@ -2,12 +2,14 @@ package layoutopt
 
 import (
 	"context"
-	"fmt"
+	"errors"
+	"runtime"
 	"slices"
 	"time"
 
 	"github.com/layoutopt/layoutopt/dispatch"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/model"
 )
 
 // Program is a model compiled for one machine and one size of input. It is safe to use from many
@@ -15,7 +17,26 @@ import (
 // Cancelling a run's context stops it between operators.
 type Program struct {
 	graph *graph.Graph
-	code  *dispatch.Program
+	// declared holds the inputs as the model has them.
+	declared *[]model.Input
+	resources
+}
+
+// resources is what a program holds outside the Go heap. A cleanup closes it, so a method that
+// uses it must keep the program alive.
+type resources struct {
+	code       *dispatch.Program
+	converters *converters
+}
+
+func (r resources) close() error { return errors.Join(r.code.Close(), r.converters.close()) }
+
+func (r *request) newProgram(code *dispatch.Program) *Program {
+	p := &Program{graph: code.Graph(), declared: new(r.inputs), resources: resources{code, &converters{isa: r.isa}}}
+	if r.shared == nil { // else its session closes it
+		runtime.AddCleanup(p, func(r resources) { _ = r.close() }, p.resources) // nobody is left to hear of an error
+	}
+	return p
 }
 
 // Inputs describes the tensors that a run reads.
@@ -51,24 +72,14 @@ func (p *Program) NewOutputs() []*Tensor {
 // Run returns new outputs, in their ports' formats. It converts an input that is in another format
 // than its port's, and changes none.
 func (p *Program) Run(ctx context.Context, inputs ...*Tensor) ([]*Tensor, error) {
-	if len(inputs) != len(p.graph.Inputs) {
-		return nil, fmt.Errorf("got %d inputs, want %d", len(inputs), len(p.graph.Inputs))
-	}
-	converted := make([]*Tensor, len(inputs))
-	for i, port := range p.graph.Inputs {
-		if inputs[i] != nil && inputs[i].DeviceAddress != 0 {
-			converted[i] = inputs[i]
-			continue
-		}
-		if err := port.Value.Accepts(inputs[i]); err != nil {
-			return nil, fmt.Errorf("input %q: %w", port.Name, err)
-		}
-		// The port's encoding says what belongs in padding lanes.
-		given := Tensor{Type: port.Value.In(inputs[i].Format), Data: inputs[i].Data}
-		converted[i] = given.To(port.Value.Format)
+	defer runtime.KeepAlive(p)
+	converted := conversions.Get().(*converted)
+	defer converted.release()
+	if err := p.convert(converted, inputs); err != nil {
+		return nil, err
 	}
 	outputs := p.NewOutputs()
-	if err := p.code.Run(ctx, converted, outputs); err != nil {
+	if err := p.code.Run(ctx, converted.inputs, outputs); err != nil {
 		return nil, err
 	}
 	return outputs, nil
@@ -79,21 +90,25 @@ func (p *Program) Run(ctx context.Context, inputs ...*Tensor) ([]*Tensor, error)
 // In a model whose shapes depend on values it does allocate, and it gives the tensor for a dynamic output
 // the shape of the result, and a new buffer if its own is too short.
 func (p *Program) RunInto(ctx context.Context, inputs, outputs []*Tensor) error {
-	return p.code.Run(ctx, inputs, outputs)
+	defer runtime.KeepAlive(p)
+	return p.advise(inputs, p.code.Run(ctx, inputs, outputs))
 }
 
 // Time is RunInto that also stores how long each node of [Program.Graph] took.
 func (p *Program) Time(ctx context.Context, inputs, outputs []*Tensor, times []time.Duration) error {
+	defer runtime.KeepAlive(p)
 	return p.code.Time(ctx, inputs, outputs, times)
 }
 
 // TimeDevice is RunInto that returns the time of the GPU's kernels, without transfers. It is 0 for a plan that has none.
 func (p *Program) TimeDevice(ctx context.Context, inputs, outputs []*Tensor) (time.Duration, error) {
+	defer runtime.KeepAlive(p)
 	return p.code.TimeDevice(ctx, inputs, outputs)
 }
 
 // Observe is RunInto that also shows a copy of each value that is written out whole on the CPU.
 func (p *Program) Observe(ctx context.Context, inputs, outputs []*Tensor, observe func(*graph.Value, *Tensor)) error {
+	defer runtime.KeepAlive(p)
 	return p.code.Observe(ctx, inputs, outputs, observe)
 }
 
@@ -103,6 +118,7 @@ func (p *Program) Graph() *graph.Graph { return p.graph }
 // ArenaBytes returns the working memory that each run in progress holds.
 func (p *Program) ArenaBytes() int { return p.code.ArenaBytes() }
 
-// Close waits for the runs in progress, and frees the program's code, memory and threads, which the
-// garbage collector does not. Later runs fail with [dispatch.ErrClosed].
-func (p *Program) Close() error { return p.code.Close() }
+// Close waits for the runs in progress, and frees the program's code, memory and threads. Later runs
+// fail with [dispatch.ErrClosed]. A program that is dropped is closed some time after the garbage
+// collector finds it, but that memory is outside the Go heap, and does nothing to start a collection.
+func (p *Program) Close() error { return p.close() }

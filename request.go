@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"slices"
 
+	"github.com/layoutopt/layoutopt/dispatch"
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/gopt"
 	"github.com/layoutopt/layoutopt/graph"
@@ -38,15 +40,30 @@ type request struct {
 	precisionAsked bool
 	tf32           bool
 
+	float32Ports bool
+	maxPrograms  int
+	// shared is a session's.
+	shared *dispatch.Shared
+
 	onNotice   func(string)
 	onProgress func(done, total int)
 
-	file  string // empty for a model that came from memory
-	graph *graph.Graph
-	saved savedPlan
+	file string // empty for a model that came from memory
+	// inputs is as the model declares them.
+	inputs []model.Input
+	graph  *graph.Graph
+	saved  savedPlan
 }
 
 func newRequest(ctx context.Context, m *Model, options []Option) (*request, error) {
+	r, err := readOptions(ctx, m, options)
+	if err != nil {
+		return nil, err
+	}
+	return r, r.makeGraph(m)
+}
+
+func readOptions(ctx context.Context, m *Model, options []Option) (*request, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -66,15 +83,19 @@ func newRequest(ctx context.Context, m *Model, options []Option) (*request, erro
 	if files := m.Files(); len(files) > 0 {
 		r.file = files[0]
 	}
-	var err error
+	r.inputs = slices.Concat(m.Inputs(), m.OptionalInputs())
+	return r, nil
+}
+
+func (r *request) makeGraph(m *Model) (err error) {
 	if r.graph, err = m.Graph(model.Options{Shapes: r.shapes, Outputs: r.outputs, MaxMemory: r.maxMemory, KeepUnknown: r.keepUnknown, Notify: r.notify}); err != nil {
-		return nil, err
+		return err
 	}
 	r.saved = r.findSavedPlan(m)
 	if r.precisionAsked && r.precision == formats.Float32 && r.saved.precision == formats.Float16 {
-		return nil, r.blame(errors.New("the plan was saved in float16: for float32, start from the original model"))
+		return r.blame(errors.New("the plan was saved in float16: for float32, start from the original model"))
 	}
-	return r, nil
+	return r.blame(r.widenPorts())
 }
 
 func (r *request) notify(notice string) {

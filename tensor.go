@@ -1,8 +1,11 @@
 package layoutopt
 
 import (
+	"errors"
+	"fmt"
 	"image"
 
+	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/model"
 	"github.com/layoutopt/layoutopt/vision"
@@ -31,6 +34,21 @@ func TensorOf[T graph.Element](elements []T, shape ...int) *Tensor {
 // Elements returns t's buffer as a slice, in memory order and without a copy.
 // It returns nil if t is nil, or T is not its element type.
 func Elements[T graph.Element](t *Tensor) []T { return graph.Elements[T](t) }
+
+// ElementsOf is [Elements] with an error, in place of nil, that says what t holds.
+func ElementsOf[T graph.Element](t *Tensor) ([]T, error) {
+	if err := t.Validate(); err != nil {
+		return nil, err
+	}
+	want := TensorOf[T](nil).DType
+	switch {
+	case t.DType == want:
+		return Elements[T](t), nil
+	case t.DType == formats.Float16 && want == formats.Float32:
+		return nil, errors.New("the tensor holds float16, not float32: for float32, compile with WithFloat32Ports(true)")
+	}
+	return nil, fmt.Errorf("the tensor holds %v, not %v", t.DType, want)
+}
 
 // FromImage returns img stretched to an input's size, in its element type and its format.
 // The input must have an axis of 1 or 3 channels, before or after its height and width.

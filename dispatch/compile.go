@@ -27,6 +27,8 @@ type Options struct {
 	Threads int
 	// MaxMemory bounds the bytes of packed weights, calls, index tables and one run's arena. The default is 8 GiB.
 	MaxMemory int64
+	// Shared, if not nil, is what the program shares with others.
+	Shared *Shared
 
 	// Tests set these to run any instruction set, and to make small tensors behave as large ones.
 	emulate     func(code []byte) (func(asm.Args) error, error)
@@ -52,6 +54,12 @@ func CompileContext(ctx context.Context, g *graph.Graph, o Options) (*Program, e
 	c, err := newCompiler(ctx, g, o)
 	if err != nil {
 		return nil, err
+	}
+	if o.Shared != nil {
+		o.Shared.compiling.Lock()
+		defer o.Shared.compiling.Unlock()
+		g = g.Clone() // for keepOutline to take apart
+		c.program.graph, c.program.shared = g, o.Shared
 	}
 	for _, stage := range []func(*graph.Graph) error{c.survey, c.place, c.bind, c.finish} {
 		if err := stage(g); err != nil {
@@ -167,9 +175,12 @@ func (c *compiler) place(g *graph.Graph) error {
 	c.program.arenaBytes = allocate(c.storages, arena, raw.CacheLine, len(c.groups))
 	c.deviceBytes = allocate(c.storages, backend.Arena, deviceAlignment, len(c.groups))
 	c.builder = codegen.NewBuilder(c.ctx, codegen.Options{Threads: c.Threads, Caches: c.caches, LongestCall: c.longestCall, MaxBytes: c.MaxMemory, Emulate: c.emulate})
+	if c.Shared != nil {
+		c.builder.Store = &c.Shared.store
+	}
 	for _, s := range c.storages {
 		if s.data != nil && s.buffer == arena {
-			s.buffer, s.offset = c.builder.Constant(s.data)
+			c.placeConstant(s)
 		}
 	}
 	return c.affordAll()
@@ -207,8 +218,13 @@ func (c *compiler) finish(*graph.Graph) (err error) {
 	if p.cpu, err = c.builder.Finish(); err != nil {
 		return errors.Join(err, p.Close())
 	}
-	p.threads = threadpool.New(min(c.Threads, runtime.GOMAXPROCS(0)), c.Threads)
 	p.asRun = c.asRun()
+	if size := min(c.Threads, runtime.GOMAXPROCS(0)); c.Shared == nil {
+		p.threads = threadpool.New(size, c.Threads)
+	} else {
+		p.threads = c.Shared.pool(size, c.Threads)
+		p.keepOutline()
+	}
 	return nil
 }
 

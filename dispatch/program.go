@@ -32,6 +32,9 @@ type Program struct {
 	byShape *programCache
 	// heldBytes is about the memory of the constants and one arena.
 	heldBytes int
+	// shared, if not nil, has the threads and the arenas, and constants are those that it has given their own buffers.
+	shared    *Shared
+	constants []*[]byte
 
 	// open is read-locked by each run, so that Close waits for them.
 	open   sync.RWMutex
@@ -102,6 +105,9 @@ func (p *Program) execute(ctx context.Context, in, out []*graph.Tensor, wanted p
 		return err
 	}
 	defer p.give(r)
+	if err := r.findArena(); err != nil {
+		return err
+	}
 	if err := r.checkOverlaps(in, out); err != nil {
 		return err
 	}
@@ -129,6 +135,10 @@ func (p *Program) take() (*run, error) {
 func (p *Program) give(r *run) {
 	r.attach(nil, nil)
 	clear(r.dynamic)
+	if p.shared != nil && r.memory != nil {
+		p.shared.giveArena(r.memory)
+		r.memory = nil
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.idle = append(p.idle, r)
@@ -157,8 +167,10 @@ func (p *Program) Close() (err error) {
 		err = errors.Join(err, p.byShape.close())
 	}
 	if p.cpu != nil {
-		p.threads.Stop()
 		err = errors.Join(err, p.cpu.Close())
+	}
+	if p.cpu != nil && p.shared == nil {
+		p.threads.Stop()
 	}
 	return err
 }

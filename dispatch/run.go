@@ -79,26 +79,47 @@ func (p *Program) scratchBytes() int { return task.RoundUp(p.cpu.ScratchBytes(),
 
 func (p *Program) newRun() (r *run, err error) {
 	r = &run{Program: p, buffers: make([][][]byte, p.threads.Size())}
-	if r.memory, err = pages.Alloc(p.ArenaBytes() + raw.CacheLine); err != nil {
-		return nil, fmt.Errorf("allocating an arena of %d bytes: %w", p.ArenaBytes(), err)
-	}
 	for i := range r.buffers {
-		r.buffers[i] = make([][]byte, int(firstPort)+len(p.graph.Inputs)+len(p.graph.Outputs))
-		r.buffers[i][arena] = r.memory[:p.arenaBytes]
-		p.cpu.Attach(r.buffers[i], r.memory[p.arenaBytes+i*p.scratchBytes():][:p.scratchBytes()])
-	}
-	if p.device != nil {
-		if r.stream, err = p.device.NewStream(); err != nil {
-			return nil, errors.Join(err, pages.Free(r.memory))
+		r.buffers[i] = make([][]byte, p.buffers()-task.Buffer(len(p.constants)), p.buffers())
+		for _, data := range p.constants {
+			r.buffers[i] = append(r.buffers[i], *data)
 		}
 	}
-	return r, nil
+	if p.device != nil {
+		r.stream, err = p.device.NewStream()
+	}
+	return r, err
+}
+
+// buffers returns the length of a thread's table. The shared constants follow the ports.
+func (p *Program) buffers() task.Buffer {
+	return firstPort + task.Buffer(len(p.graph.Inputs)+len(p.graph.Outputs)+len(p.constants))
+}
+
+// findArena gives r its memory, unless it has kept that of its last run.
+func (r *run) findArena() (err error) {
+	switch size := r.ArenaBytes() + raw.CacheLine; {
+	case r.memory != nil:
+		return nil
+	case r.shared != nil:
+		r.memory, err = r.shared.takeArena(size)
+	default:
+		r.memory, err = pages.Alloc(size)
+	}
+	if err != nil {
+		return fmt.Errorf("allocating an arena of %d bytes: %w", r.ArenaBytes(), err)
+	}
+	for i, table := range r.buffers {
+		table[arena] = r.memory[:r.arenaBytes]
+		r.cpu.Attach(table, r.memory[r.arenaBytes+i*r.scratchBytes():][:r.scratchBytes()])
+	}
+	return nil
 }
 
 // attach puts the caller's tensors in the tables, and forgets those that were there.
 func (r *run) attach(in, out []*graph.Tensor) {
 	for _, table := range r.buffers {
-		ports := table[firstPort:]
+		ports := table[firstPort : len(table)-len(r.constants)]
 		clear(ports)
 		for i, t := range in {
 			ports[i] = bufferOf(t)

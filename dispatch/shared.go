@@ -1,0 +1,148 @@
+package dispatch
+
+import (
+	"bytes"
+	"errors"
+	"hash/maphash"
+	"maps"
+	"slices"
+	"sync"
+	"weak"
+
+	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/pages"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/codegen"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/threadpool"
+)
+
+// Shared is what the programs of one model at several shapes have in common on the CPU: packed
+// weights and routines, each kept once for as long as a program uses it, and the threads and arenas.
+// The zero value is ready, and is safe for concurrent use. Programs that share are compiled one at a time.
+//
+// Such a program lets go of its graph's operators, and so of their weights. Its Graph has only the
+// ports and each node's name and plan, and Observe shows nothing that a kernel computes.
+type Shared struct {
+	compiling sync.Mutex
+	store     codegen.Store
+	// constants holds the large ones by their digests.
+	constants map[uint64]weak.Pointer[[]byte]
+	pools     map[[2]int]*threadpool.Pool
+
+	mu     sync.Mutex
+	arenas [][]byte // that no run has
+}
+
+// Close frees the threads and the arenas. The programs must be closed first.
+func (s *Shared) Close() (err error) {
+	s.compiling.Lock()
+	defer s.compiling.Unlock()
+	for _, pool := range s.pools {
+		pool.Stop()
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, arena := range s.arenas {
+		err = errors.Join(err, pages.Free(arena))
+	}
+	s.pools, s.arenas = nil, nil
+	return err
+}
+
+func (s *Shared) pool(size, parts int) *threadpool.Pool {
+	if s.pools == nil {
+		s.pools = map[[2]int]*threadpool.Pool{}
+	}
+	key := [2]int{size, parts}
+	if s.pools[key] == nil {
+		s.pools[key] = threadpool.New(size, parts)
+	}
+	return s.pools[key]
+}
+
+// takeArena returns the least idle arena that is large enough. If there is none, a new one takes
+// the place of a smaller, so there are never more than there have been runs at once.
+func (s *Shared) takeArena(size int) ([]byte, error) {
+	s.mu.Lock()
+	var arena []byte
+	if len(s.arenas) > 0 {
+		i, _ := slices.BinarySearchFunc(s.arenas, size, byLength)
+		i = min(i, len(s.arenas)-1)
+		arena = s.arenas[i]
+		s.arenas = slices.Delete(s.arenas, i, i+1)
+	}
+	s.mu.Unlock()
+	if len(arena) >= size {
+		return arena, nil
+	}
+	if err := pages.Free(arena); err != nil {
+		return nil, err
+	}
+	return pages.Alloc(size)
+}
+
+func (s *Shared) giveArena(arena []byte) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	i, _ := slices.BinarySearchFunc(s.arenas, len(arena), byLength)
+	s.arenas = slices.Insert(s.arenas, i, arena)
+}
+
+func byLength(arena []byte, size int) int { return len(arena) - size }
+
+// leastSharedConstant is the size from which a constant is read where it lies, and not copied into each program.
+const leastSharedConstant = 32 << 10
+
+var seed = maphash.MakeSeed()
+
+// constant returns data, or the same bytes if a program still holds them.
+func (s *Shared) constant(data []byte) *[]byte {
+	key := maphash.Bytes(seed, data)
+	if known := s.constants[key].Value(); known != nil && bytes.Equal(*known, data) {
+		return known
+	}
+	if s.constants == nil {
+		s.constants = map[uint64]weak.Pointer[[]byte]{}
+	}
+	maps.DeleteFunc(s.constants, func(_ uint64, p weak.Pointer[[]byte]) bool { return p.Value() == nil })
+	held := new(data)
+	s.constants[key] = weak.Make(held)
+	return held
+}
+
+// placeConstant gives a constant on the host its buffer.
+func (c *compiler) placeConstant(s *storage) {
+	if p := c.program; c.Shared != nil && len(s.data) >= leastSharedConstant {
+		s.buffer, s.offset = p.buffers(), 0
+		p.constants = append(p.constants, c.Shared.constant(s.data))
+		return
+	}
+	s.buffer, s.offset = c.builder.Constant(s.data)
+}
+
+// outline is what is left of an operator that has been compiled.
+type outline struct{ kind string }
+
+func (o outline) Kind() string { return o.kind }
+
+func (outline) Infer([]graph.Type) ([]graph.Type, error) {
+	return nil, errors.New("the operator has been compiled, and is gone")
+}
+
+// keepOutline drops all of the graph that a run does not read. The program must have the graph to itself.
+func (p *Program) keepOutline() {
+	for i, n := range p.graph.Nodes {
+		if n.Plan = p.asRun.Nodes[i].Plan; isInterpreted(n) && len(n.Inputs) > 0 {
+			continue
+		}
+		for _, v := range n.Outputs {
+			v.Producer = nil
+		}
+		n.Op, n.Inputs, n.Outputs = outline{n.Op.Kind()}, nil, nil
+	}
+	for i := range p.steps {
+		if s := &p.steps[i]; s.kind == onCPU || s.kind == onDevice {
+			s.results = nil
+		}
+	}
+	p.asRun, p.steps = p.graph, slices.Clone(p.steps)
+}

@@ -1,0 +1,77 @@
+// Package memo keeps the weights that were folded for one shape of a model, for the next shape.
+package memo
+
+import (
+	"context"
+	"hash/maphash"
+	"sync"
+
+	"github.com/layoutopt/layoutopt/graph"
+)
+
+// Memo holds results by a digest of what they were made from. The zero value is ready, and is safe
+// for concurrent use. It has no methods, since package model lets its users hold one.
+type Memo struct {
+	mu               sync.Mutex
+	current, earlier map[uint64][]*graph.Tensor
+}
+
+// leastBytes is the size of the sources from which a result is worth keeping.
+const leastBytes = 4 << 10
+
+var seed = maphash.MakeSeed()
+
+// Derive returns what compute makes of sources, or has made of equal ones. The result must depend
+// only on them and on rule, and must not be changed. m may be nil.
+func Derive(m *Memo, rule string, sources []*graph.Tensor, compute func() []*graph.Tensor) []*graph.Tensor {
+	if !Worthwhile(m, sources) {
+		return compute()
+	}
+	digest := maphash.String(seed, rule)
+	for _, t := range sources {
+		digest = maphash.Comparable(seed, [3]uint64{digest, maphash.String(seed, t.Type.String()), maphash.Bytes(seed, t.Data)})
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	results, known := m.current[digest]
+	if !known {
+		results, known = m.earlier[digest]
+	}
+	if !known {
+		results = compute()
+	}
+	if m.current == nil {
+		m.current = map[uint64][]*graph.Tensor{}
+	}
+	m.current[digest] = results
+	return results
+}
+
+// Worthwhile reports whether Derive would keep a result.
+func Worthwhile(m *Memo, sources []*graph.Tensor) bool {
+	bytes := 0
+	for _, t := range sources {
+		bytes += len(t.Data)
+	}
+	return m != nil && bytes >= leastBytes
+}
+
+// Age drops what has not been asked for since the last call, which bounds m by what two shapes need.
+func Age(m *Memo) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.current, m.earlier = nil, m.current
+}
+
+type contextKey struct{}
+
+// With returns a context that carries m through the layout pass, whose options are public.
+func With(ctx context.Context, m *Memo) context.Context {
+	return context.WithValue(ctx, contextKey{}, m)
+}
+
+// From returns the memo that ctx carries, or nil.
+func From(ctx context.Context) *Memo {
+	m, _ := ctx.Value(contextKey{}).(*Memo)
+	return m
+}
