@@ -1,4 +1,4 @@
-// Classify prints the likeliest class of a photo, by a network that was trained on ImageNet.
+// Classify prints the five likeliest classes of a photo, by a network that was trained on ImageNet.
 //
 //	go run ./examples/classify mobilenet_v2.onnx photo.jpg
 package main
@@ -8,13 +8,13 @@ import (
 	"fmt"
 	"log"
 	"os"
-	"slices"
 
 	"github.com/layoutopt/layoutopt"
 	"github.com/layoutopt/layoutopt/model"
+	"github.com/layoutopt/layoutopt/vision"
 )
 
-var imageNet = layoutopt.ImageOptions{Mean: []float32{0.485, 0.456, 0.406}, Deviation: []float32{0.229, 0.224, 0.225}}
+var imageNet = vision.Options{Fit: vision.Crop, Mean: []float32{0.485, 0.456, 0.406}, Deviation: []float32{0.229, 0.224, 0.225}}
 
 func main() {
 	if len(os.Args) != 3 {
@@ -22,16 +22,20 @@ func main() {
 	}
 	ctx := context.Background()
 	net := must(layoutopt.Load(os.Args[1]))
-	program := must(layoutopt.Compile(ctx, net))
+	program := must(layoutopt.Compile(ctx, net, layoutopt.WithFloat32Ports(true)))
 	defer program.Close()
 
 	photo := must(model.ReadImage(os.Args[2]))
-	input := must(layoutopt.FromImage(photo, program.Inputs()[0], imageNet))
+	input, _, err := vision.FromImage(photo, program.Inputs()[0].Type, imageNet)
+	if err != nil {
+		log.Fatal(err)
+	}
 	outputs := must(program.Run(ctx, input))
 
-	scores := layoutopt.Elements[float32](outputs[0])
-	best := slices.Max(scores)
-	fmt.Printf("class %d, score %.3f\n", slices.Index(scores, best), best)
+	scores := must(layoutopt.ElementsOf[float32](outputs[0]))
+	for _, class := range vision.TopK(scores, 5) {
+		fmt.Printf("class %d, score %.3f\n", class, scores[class])
+	}
 }
 
 func must[T any](value T, err error) T {

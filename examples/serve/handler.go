@@ -1,36 +1,25 @@
 package main
 
 import (
-	"bytes"
 	"encoding/json"
-	"fmt"
-	"image"
-	_ "image/jpeg"
-	_ "image/png"
 	"io"
 	"net/http"
 	"runtime"
 
-	"github.com/layoutopt/layoutopt"
+	"github.com/layoutopt/layoutopt/model"
 )
 
 const maxBytes, maxPixels = 32 << 20, 50_000_000
 
 type handler struct {
-	// program serves all requests at once.
-	program *layoutopt.Program
-	// turns bounds the requests that hold a decoded image and an arena.
+	batcher *batcher
+	// turns bounds the requests that hold a decoded image.
 	turns chan struct{}
 }
 
-type output struct {
-	Shape  []int     `json:"shape"`
-	Values []float64 `json:"values"`
-}
-
-func newHandler(program *layoutopt.Program) http.Handler {
+func newHandler(b *batcher) http.Handler {
 	mux := http.NewServeMux()
-	mux.Handle("POST /{$}", &handler{program, make(chan struct{}, runtime.GOMAXPROCS(0))})
+	mux.Handle("POST /{$}", &handler{b, make(chan struct{}, 2*b.limit*runtime.GOMAXPROCS(0))})
 	return mux
 }
 
@@ -46,37 +35,18 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case <-r.Context().Done():
 		return
 	}
-	input, err := h.decode(body)
+	img, err := model.DecodeImage(body, maxPixels) // upright, as its Exif tag asks
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
-	outputs, err := h.program.Run(r.Context(), input) // stops if the client goes away
+	outputs, err := h.batcher.infer(r.Context(), img)
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusInternalServerError)
 		return
 	}
-	answer := map[string]output{}
-	for i, port := range h.program.Outputs() {
-		answer[port.Name] = output{port.Shape, outputs[i].Float64s()}
-	}
 	w.Header().Set("Content-Type", "application/json")
-	if err := json.NewEncoder(w).Encode(answer); err != nil { // JSON has no NaN
+	if err := json.NewEncoder(w).Encode(outputs); err != nil { // JSON has no NaN
 		http.Error(w, err.Error(), http.StatusInternalServerError)
 	}
-}
-
-func (h *handler) decode(body []byte) (*layoutopt.Tensor, error) {
-	size, _, err := image.DecodeConfig(bytes.NewReader(body))
-	if err != nil {
-		return nil, err
-	}
-	if int64(size.Width)*int64(size.Height) > maxPixels {
-		return nil, fmt.Errorf("the image has over %d pixels", maxPixels)
-	}
-	img, _, err := image.Decode(bytes.NewReader(body))
-	if err != nil {
-		return nil, err
-	}
-	return layoutopt.FromImage(img, h.program.Inputs()[0], layoutopt.ImageOptions{})
 }

@@ -1,4 +1,6 @@
 // Serve runs a model on each image that is posted to it, and answers with the outputs as JSON.
+// Requests that arrive while the cores are busy run as one batch. On SIGINT or SIGTERM it
+// answers those that it has accepted, and exits.
 //
 //	go run ./examples/serve -model net.onnx
 //	curl --data-binary @photo.jpg localhost:8080
@@ -6,13 +8,14 @@ package main
 
 import (
 	"context"
-	"errors"
 	"flag"
 	"log"
 	"net"
 	"net/http"
 	"os"
 	"os/signal"
+	"runtime"
+	"syscall"
 	"time"
 
 	"github.com/layoutopt/layoutopt"
@@ -21,34 +24,39 @@ import (
 func main() {
 	path := flag.String("model", "examples/mobilenet_v2.yaml", "an ONNX or YAML `file` whose one input is an image")
 	address := flag.String("listen", "localhost:8080", "the `address` to serve on")
+	batch := flag.Int("batch", 8, "the most requests in one run, if the model's batch is open")
+	side := flag.Int("size", 224, "the height and width to use, where the model's are open")
 	flag.Parse()
-	if err := run(*path, *address); err != nil {
+	if err := run(*path, *address, *batch, *side); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func run(path, address string) error {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+func run(path, address string, batch, side int) error {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 	m, err := layoutopt.Load(path)
 	if err != nil {
 		return err
 	}
-	// A busy server does the most with one thread to a request.
-	program, err := layoutopt.Compile(ctx, m, layoutopt.WithThreads(1), layoutopt.WithNotices(func(notice string) { log.Print(notice) }))
+	// A busy server does the most with one thread to a batch.
+	session, err := layoutopt.NewSession(ctx, m, layoutopt.WithThreads(1), layoutopt.WithNotices(func(notice string) { log.Print(notice) }))
 	if err != nil {
 		return err
 	}
-	defer program.Close()
-	if len(program.Inputs()) != 1 {
-		return errors.New("the model must have one input")
+	defer session.Close()
+	batcher, err := newBatcher(ctx, m, session, batch, side)
+	if err != nil {
+		return err
 	}
+	defer batcher.start(runtime.GOMAXPROCS(0))()
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
 	if err != nil {
 		return err
 	}
-	log.Printf("serving %s on http://%s", path, listener.Addr())
-	return serve(ctx, listener, newHandler(program))
+	log.Printf("serving %s on http://%s, in batches of up to %d", path, listener.Addr(), batcher.limit)
+	return serve(ctx, listener, newHandler(batcher))
 }
 
 // serve answers until ctx is done, and then lets the requests in progress finish.
