@@ -3,6 +3,7 @@ package memo
 
 import (
 	"context"
+	"encoding/json"
 	"hash/maphash"
 	"sync"
 
@@ -22,9 +23,9 @@ const leastBytes = 4 << 10
 var seed = maphash.MakeSeed()
 
 // Derive returns what compute makes of sources, or has made of equal ones. The result must depend
-// only on them and on rule, and must not be changed. m may be nil.
+// only on them and on rule, and must not be changed. A nil result is not kept. m may be nil.
 func Derive(m *Memo, rule string, sources []*graph.Tensor, compute func() []*graph.Tensor) []*graph.Tensor {
-	if !Worthwhile(m, sources) {
+	if !worthwhile(m, sources) {
 		return compute()
 	}
 	digest := maphash.String(seed, rule)
@@ -33,11 +34,11 @@ func Derive(m *Memo, rule string, sources []*graph.Tensor, compute func() []*gra
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	results, known := m.current[digest]
-	if !known {
-		results, known = m.earlier[digest]
+	results := m.current[digest]
+	if results == nil {
+		results = m.earlier[digest]
 	}
-	if !known {
+	if results == nil {
 		results = compute()
 	}
 	if m.current == nil {
@@ -47,8 +48,29 @@ func Derive(m *Memo, rule string, sources []*graph.Tensor, compute func() []*gra
 	return results
 }
 
-// Worthwhile reports whether Derive would keep a result.
-func Worthwhile(m *Memo, sources []*graph.Tensor) bool {
+// Eval is op.Eval, for an operator that is a [graph.Evaluator].
+func Eval(m *Memo, op graph.Op, in, out []*graph.Tensor) error {
+	evaluate := func() error { return op.(graph.Evaluator).Eval(in, out) }
+	if !worthwhile(m, in) {
+		return evaluate()
+	}
+	attributes, err := json.Marshal(op)
+	if err != nil { // JSON has no infinity
+		return evaluate()
+	}
+	results := Derive(m, op.Kind()+string(attributes), in, func() []*graph.Tensor {
+		if err = evaluate(); err != nil {
+			return nil
+		}
+		return out
+	})
+	for i, t := range results {
+		copy(out[i].Data, t.Data)
+	}
+	return err
+}
+
+func worthwhile(m *Memo, sources []*graph.Tensor) bool {
 	bytes := 0
 	for _, t := range sources {
 		bytes += len(t.Data)
