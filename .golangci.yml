@@ -181,6 +181,7 @@ linters:
           allow:
             - github.com/layoutopt/layoutopt/formats$
             - github.com/layoutopt/layoutopt/internal/base/atomicfile$
+            - github.com/layoutopt/layoutopt/internal/base/digests$
             - github.com/layoutopt/layoutopt/internal/base/pages$
             - github.com/layoutopt/layoutopt/internal/base/raw$
             - github.com/layoutopt/layoutopt/internal/base/sample$

@@ -12,6 +12,7 @@ import (
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/gopt"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/memo"
 	"github.com/layoutopt/layoutopt/model"
 	"github.com/layoutopt/layoutopt/profiles"
 )
@@ -42,8 +43,9 @@ type request struct {
 
 	float32Ports bool
 	maxPrograms  int
-	// shared is a session's.
+	// These are a session's.
 	shared *dispatch.Shared
+	folded *memo.Memo
 
 	onNotice   func(string)
 	onProgress func(done, total int)
@@ -88,7 +90,7 @@ func readOptions(ctx context.Context, m *Model, options []Option) (*request, err
 }
 
 func (r *request) makeGraph(m *Model) (err error) {
-	if r.graph, err = m.Graph(model.Options{Shapes: r.shapes, Outputs: r.outputs, MaxMemory: r.maxMemory, KeepUnknown: r.keepUnknown, Notify: r.notify}); err != nil {
+	if r.graph, err = m.Graph(model.Options{Shapes: r.shapes, Outputs: r.outputs, MaxMemory: r.maxMemory, KeepUnknown: r.keepUnknown, Notify: r.notify, Folded: r.folded}); err != nil {
 		return err
 	}
 	r.saved = r.findSavedPlan(m)

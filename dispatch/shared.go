@@ -10,6 +10,7 @@ import (
 	"weak"
 
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/digests"
 	"github.com/layoutopt/layoutopt/internal/base/pages"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/codegen"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/threadpool"
@@ -92,11 +93,9 @@ func byLength(arena []byte, size int) int { return len(arena) - size }
 // leastSharedConstant is the size from which a constant is read where it lies, and not copied into each program.
 const leastSharedConstant = 32 << 10
 
-var seed = maphash.MakeSeed()
-
 // constant returns data, or the same bytes if a program still holds them.
 func (s *Shared) constant(data []byte) *[]byte {
-	key := maphash.Bytes(seed, data)
+	key := maphash.Bytes(digests.Seed, data)
 	if known := s.constants[key].Value(); known != nil && bytes.Equal(*known, data) {
 		return known
 	}

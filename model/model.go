@@ -14,6 +14,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/memo"
 	"github.com/layoutopt/layoutopt/model/internal/onnx"
 	"github.com/layoutopt/layoutopt/model/internal/ports"
 	"github.com/layoutopt/layoutopt/model/internal/schema"
@@ -54,6 +55,10 @@ type Output struct {
 	Shape formats.Shape
 }
 
+// FoldCache holds weights that were computed from those in a file, such as float32 ones from float16.
+// The zero value is ready, and is safe for concurrent use. It keeps them until it is dropped.
+type FoldCache = memo.Memo
+
 // Options say which graph to make of a model.
 type Options struct {
 	// Shapes fixes the open dimensions of inputs, by name. The others must stay as they are.
@@ -69,6 +74,8 @@ type Options struct {
 	// KeepUnknown imports an ONNX operator that is not supported as an opr.Opaque, with the
 	// shapes that the file declares. The graph can be planned and saved, but not run.
 	KeepUnknown bool
+	// Folded, if not nil, spares folding the same weights again for each graph of a model.
+	Folded *FoldCache
 	// Notify, if not nil, is told of whatever in the file is ignored or approximated.
 	Notify func(notice string)
 }
@@ -211,7 +218,7 @@ func (m *Model) build(o Options) (*graph.Graph, error) {
 	if o.MaxMemory < 0 {
 		return nil, errors.New("the memory limit is negative")
 	}
-	r := ports.Request{Shapes: o.Shapes, Outputs: o.Outputs, Budget: stored.NewBudget(o.MaxMemory), KeepUnknown: o.KeepUnknown, Notify: o.Notify}
+	r := ports.Request{Shapes: o.Shapes, Outputs: o.Outputs, Budget: stored.NewBudget(o.MaxMemory), KeepUnknown: o.KeepUnknown, Notify: o.Notify, Folded: o.Folded}
 	inputs := m.source.Inputs()
 	if file, ok := m.source.(*onnx.Model); ok {
 		inputs = append(inputs, slices.DeleteFunc(file.OptionalInputs(), func(in ports.Input) bool {

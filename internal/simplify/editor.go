@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/memo"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
@@ -25,6 +26,8 @@ type editor struct {
 	// stopped returns an error once the work is no longer wanted.
 	stopped func() error
 	options Options
+	// memo, if not nil, has the weights that were derived for another shape.
+	memo *memo.Memo
 }
 
 // A rule may change the node that the sweep has reached, and add nodes before it.

@@ -15,6 +15,7 @@ import (
 	"fmt"
 
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/memo"
 )
 
 // Options adjusts Run.
@@ -112,7 +113,7 @@ func Run(g *graph.Graph, o Options) error { return RunContext(context.Background
 // RunContext is Run that gives up, with ctx's error, once ctx is done.
 func RunContext(ctx context.Context, g *graph.Graph, o Options) error {
 	e := newEditor(g, cmp.Or(o.MaxMemory, graph.DefaultMaxMemory))
-	e.stopped, e.options = ctx.Err, o
+	e.stopped, e.options, e.memo = ctx.Err, o, memo.From(ctx)
 	for _, p := range passes {
 		if err := e.try(p); err != nil {
 			return err

@@ -2,17 +2,21 @@
 package memo
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"hash/maphash"
 	"sync"
 
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/digests"
 )
 
 // Memo holds results by a digest of what they were made from. The zero value is ready, and is safe
 // for concurrent use. It has no methods, since package model lets its users hold one.
 type Memo struct {
+	sources digests.Cache
+
 	mu               sync.Mutex
 	current, earlier map[uint64][]*graph.Tensor
 }
@@ -20,17 +24,15 @@ type Memo struct {
 // leastBytes is the size of the sources from which a result is worth keeping.
 const leastBytes = 4 << 10
 
-var seed = maphash.MakeSeed()
-
 // Derive returns what compute makes of sources, or has made of equal ones. The result must depend
 // only on them and on rule, and must not be changed. A nil result is not kept. m may be nil.
 func Derive(m *Memo, rule string, sources []*graph.Tensor, compute func() []*graph.Tensor) []*graph.Tensor {
 	if !worthwhile(m, sources) {
 		return compute()
 	}
-	digest := maphash.String(seed, rule)
+	digest := maphash.String(digests.Seed, rule)
 	for _, t := range sources {
-		digest = maphash.Comparable(seed, [3]uint64{digest, maphash.String(seed, t.Type.String()), maphash.Bytes(seed, t.Data)})
+		digest = maphash.Comparable(digests.Seed, [3]uint64{digest, maphash.String(digests.Seed, t.Type.String()), m.sources.Of(t.Data)})
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -48,7 +50,7 @@ func Derive(m *Memo, rule string, sources []*graph.Tensor, compute func() []*gra
 	return results
 }
 
-// Eval is op.Eval, for an operator that is a [graph.Evaluator].
+// Eval is op.Eval, for an operator that is a [graph.Evaluator] and exports all its attributes, as those of package opr do.
 func Eval(m *Memo, op graph.Op, in, out []*graph.Tensor) error {
 	evaluate := func() error { return op.(graph.Evaluator).Eval(in, out) }
 	if !worthwhile(m, in) {
@@ -62,7 +64,11 @@ func Eval(m *Memo, op graph.Op, in, out []*graph.Tensor) error {
 		if err = evaluate(); err != nil {
 			return nil
 		}
-		return out
+		kept := make([]*graph.Tensor, len(out))
+		for i, t := range out {
+			kept[i] = &graph.Tensor{Data: bytes.Clone(t.Data)} // out is the caller's to change
+		}
+		return kept
 	})
 	for i, t := range results {
 		copy(out[i].Data, t.Data)
@@ -71,15 +77,16 @@ func Eval(m *Memo, op graph.Op, in, out []*graph.Tensor) error {
 }
 
 func worthwhile(m *Memo, sources []*graph.Tensor) bool {
-	bytes := 0
+	size := 0
 	for _, t := range sources {
-		bytes += len(t.Data)
+		size += len(t.Data)
 	}
-	return m != nil && bytes >= leastBytes
+	return m != nil && size >= leastBytes
 }
 
 // Age drops what has not been asked for since the last call, which bounds m by what two shapes need.
 func Age(m *Memo) {
+	m.sources.Age()
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.current, m.earlier = nil, m.current

@@ -33,4 +33,3 @@ type AdviceError struct {
 }
 
 func (e *AdviceError) Error() string { return e.Cause + e.Option }
-

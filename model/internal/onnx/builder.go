@@ -6,6 +6,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/memo"
 	"github.com/layoutopt/layoutopt/model/internal/bail"
 	"github.com/layoutopt/layoutopt/model/internal/stored"
 	"github.com/layoutopt/layoutopt/opr"
@@ -22,6 +23,7 @@ type builder struct {
 	model  *Model
 	graph  *graph.Graph
 	budget *stored.Budget
+	folded *memo.Memo
 	// values holds what each ONNX tensor has become.
 	values map[string]*value
 	// constants has an entry for each constant value, nil until it is given memory.

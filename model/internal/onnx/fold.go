@@ -5,6 +5,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/memo"
 	"github.com/layoutopt/layoutopt/model/internal/bail"
 	"github.com/layoutopt/layoutopt/opr"
 )
@@ -129,7 +130,7 @@ func (b *builder) fill(v *value) {
 	}
 	for _, n := range makers(v, func(v *value) bool { return b.unfilled[v] }) {
 		if computes(n) {
-			bail.If(n.Op.(graph.Evaluator).Eval(tensors(n.Inputs), tensors(n.Outputs)))
+			bail.If(memo.Eval(b.folded, n.Op, tensors(n.Inputs), tensors(n.Outputs)))
 		}
 		for _, v := range n.Outputs {
 			delete(b.unfilled, v)

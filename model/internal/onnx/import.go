@@ -38,7 +38,7 @@ func (m *Model) build(r ports.Request) *builder {
 	outputs := m.outputNames(r.Outputs)
 	nodes := schedule(m.nodes, outputs)
 	b := newBuilder(m, r.Budget, nodes, outputs)
-	b.keepUnknown, b.notify = r.KeepUnknown, r.Notify
+	b.keepUnknown, b.notify, b.folded = r.KeepUnknown, r.Notify, r.Folded
 	b.noticeUnknowns(nodes)
 	inputs := slices.DeleteFunc(slices.Concat(m.inputs, m.optionalInputs), func(in valueInfo) bool {
 		_, fed := r.Shapes[in.name]

@@ -9,6 +9,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/memo"
 	"github.com/layoutopt/layoutopt/internal/base/suggest"
 	"github.com/layoutopt/layoutopt/model/internal/stored"
 )
@@ -33,6 +34,8 @@ type Request struct {
 	Budget  *stored.Budget
 	// KeepUnknown makes an opaque node of an operator that we lack.
 	KeepUnknown bool
+	// Folded may be nil.
+	Folded *memo.Memo
 	// Notify, if not nil, is told of what is ignored or approximated.
 	Notify func(string)
 }

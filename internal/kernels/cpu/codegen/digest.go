@@ -8,12 +8,9 @@ import (
 	"sync/atomic"
 	"unsafe"
 
+	"github.com/layoutopt/layoutopt/internal/base/digests"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
-
-// Routines and packed filters are known by 64-bit digests. The seed is secret, so among a
-// million of them two collide with a chance under 10^-7, whatever the model holds.
-var seed = maphash.MakeSeed()
 
 // digest is a signature of whole values. It reads them by reflection, so that a field that
 // is added to a stage or a packer cannot be left out.
@@ -22,7 +19,7 @@ type digest struct{ signature }
 // functions counts those that have been met. Each makes its digest unlike any other.
 var functions atomic.Int64
 
-func (d *digest) sum() uint64 { return maphash.Bytes(seed, d.key) }
+func (d *digest) sum() uint64 { return maphash.Bytes(digests.Seed, d.key) }
 
 func (d *digest) noteWord(w uint64) { d.key = binary.AppendUvarint(d.key, w) }
 
@@ -36,7 +33,7 @@ func (d *digest) noteValue(v reflect.Value) {
 	case v.CanFloat():
 		d.noteWord(math.Float64bits(v.Float()))
 	case kind == reflect.String:
-		d.noteWord(maphash.String(seed, v.String()))
+		d.noteWord(maphash.String(digests.Seed, v.String()))
 	case kind == reflect.Struct:
 		filter := v.Type() == reflect.TypeFor[task.Filter]()
 		for i := range v.NumField() {
@@ -45,7 +42,7 @@ func (d *digest) noteValue(v reflect.Value) {
 			}
 		}
 	case kind == reflect.Slice && isNumber(v.Type().Elem().Kind()):
-		d.noteWord(maphash.Bytes(seed, unsafe.Slice((*byte)(v.UnsafePointer()), v.Len()*int(v.Type().Elem().Size()))))
+		d.noteWord(maphash.Bytes(digests.Seed, unsafe.Slice((*byte)(v.UnsafePointer()), v.Len()*int(v.Type().Elem().Size()))))
 	case kind == reflect.Slice, kind == reflect.Array:
 		d.note(v.Len())
 		for i := range v.Len() {
@@ -57,7 +54,7 @@ func (d *digest) noteValue(v reflect.Value) {
 		d.note(1)
 	case kind == reflect.Pointer, kind == reflect.Interface:
 		d.note(1)
-		d.noteWord(maphash.String(seed, v.Elem().Type().String()))
+		d.noteWord(maphash.String(digests.Seed, v.Elem().Type().String()))
 		d.noteValue(v.Elem())
 	default:
 		d.note(2)
@@ -99,10 +96,10 @@ func (s *stage) routineKey(f *frame) uint64 {
 	return d.sum()
 }
 
-// filterKey returns the digest of a stage's filter, packed as the value packing describes.
-func (s *stage) filterKey(f *task.Filter, packing any) uint64 {
+// filterKey returns the digest of a stage's filter, given that of its weights, packed as the value packing describes.
+func (s *stage) filterKey(f *task.Filter, weights uint64, packing any) uint64 {
 	var d digest
-	d.noteValue(reflect.ValueOf([]any{s.ISA, s.Lanes, s.KR, s.In[0].DType, s.In[0].Zero, f, f.Weights, f.Bias, packing}))
+	d.noteValue(reflect.ValueOf([]any{s.ISA, s.Lanes, s.KR, s.In[0].DType, s.In[0].Zero, f, weights, f.Bias, packing}))
 	d.note(f.WeightAt(0, 1, 0, 0), f.WeightAt(0, 0, 1, 0), f.WeightAt(0, 0, 0, 1))
 	for output := range f.Outputs {
 		d.note(f.WeightAt(output, 0, 0, 0))

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/layoutopt/layoutopt/internal/base/digests"
 	"github.com/layoutopt/layoutopt/internal/base/pages"
 	"github.com/layoutopt/layoutopt/internal/base/raw"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/jit"
@@ -18,6 +19,8 @@ import (
 // The zero value is ready, and is safe for concurrent use. Two builders that finish at the same
 // time may each make their own copy of something.
 type Store struct {
+	weights digests.Cache
+
 	mu    sync.Mutex
 	items map[uint64]item
 }
@@ -57,7 +60,7 @@ func (b *Builder) reserveFilter(s *stage, f *task.Filter, packing any, bytes int
 		return b.reserve(bytes, pack)
 	}
 	offset := math.MinInt + b.shared.bytes
-	b.shared.all = append(b.shared.all, sharedFilter{key: s.filterKey(f, packing), offset: offset, bytes: bytes, pack: pack})
+	b.shared.all = append(b.shared.all, sharedFilter{key: s.filterKey(f, b.Store.weights.Of(f.Weights), packing), offset: offset, bytes: bytes, pack: pack})
 	b.shared.bytes += task.RoundUp(max(bytes, 1), raw.CacheLine)
 	return offset
 }
@@ -125,6 +128,7 @@ func (b *Builder) publish(generated []int) {
 	}
 	store.mu.Lock()
 	defer store.mu.Unlock()
+	store.weights.Age()
 	if store.items == nil {
 		store.items = map[uint64]item{}
 	}
@@ -175,6 +179,9 @@ func (p *Program) release() (err error) {
 		}
 	}
 	maps.DeleteFunc(p.store.items, func(_ uint64, i item) bool { return i.users == 0 })
+	if len(p.store.items) == 0 {
+		p.store.weights.Age() // which empties it, unless a program is being built
+	}
 	p.store, p.chunks = nil, nil
 	return err
 }
