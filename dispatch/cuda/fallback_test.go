@@ -68,6 +68,7 @@ func run(t *testing.T, g *graph.Graph, x *graph.Tensor, options ...layoutopt.Opt
 }
 
 func TestTF32IsAskedForAndKept(t *testing.T) {
+	gputest.Slow(t)
 	reopen(t)
 	g, x := convolution(t)
 	if plain, err := layoutopt.Optimize(t.Context(), saved(t, g), layoutopt.WithTarget(profiles.CUDA)); err != nil || usesMMA(plain.Graph) {
@@ -93,6 +94,7 @@ func TestTF32IsAskedForAndKept(t *testing.T) {
 }
 
 func TestFaultyTensorCoresAreLeftOut(t *testing.T) {
+	gputest.Slow(t)
 	reopen(t, "DOUBLE_FAIL", "mma")
 	g, x := convolution(t)
 	plan, notices := run(t, g, x, layoutopt.WithTarget(profiles.CUDA), layoutopt.WithTF32(true))
@@ -114,8 +116,8 @@ func TestLaunchesOverlap(t *testing.T) {
 		{"DOUBLE_CAPABILITY", "80", false, ""},
 	} {
 		t.Run(c.variable+"="+c.value, func(t *testing.T) {
-			if !c.overlaps && !gputest.Exhaustive() {
-				t.Skip("it compiles anew")
+			if !c.overlaps {
+				gputest.Slow(t)
 			}
 			reopen(t, c.variable, c.value)
 			var notices string

@@ -25,6 +25,28 @@ import (
 // Exhaustive reports whether tests should take minutes rather than seconds, and insist on their tools.
 func Exhaustive() bool { return os.Getenv("CI") != "" }
 
+// Slow skips a test that compiles kernels of its own, but in CI and on a real card.
+func Slow(t testing.TB) {
+	t.Helper()
+	if !Exhaustive() && os.Getenv("GPU_HARDWARE") == "" {
+		t.Skip("it compiles anew: set CI to run it")
+	}
+}
+
+// everyVariant reports whether GPU_EVERY_VARIANT asks for the whole of what even CI only samples.
+func everyVariant() bool { return os.Getenv("GPU_EVERY_VARIANT") != "" }
+
+// Share returns every nth item from the ith on, or all of them if GPU_EVERY_VARIANT is set.
+func Share[T any](all []T, i, n int) (share []T) {
+	if everyVariant() {
+		return all
+	}
+	for ; i < len(all); i += n {
+		share = append(share, all[i])
+	}
+	return share
+}
+
 // Need skips a test if a tool is missing, except under CI, where it fails it.
 func Need(t testing.TB, err error) {
 	t.Helper()

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -32,7 +31,7 @@ func (p pairing) Kernel(s profiles.Site) (profiles.Kernel, bool) {
 }
 
 // Pairs runs so many random depthwise convolutions on the registered CUDA back end, each in one kernel
-// with the node after it: in turn a pointwise convolution, and the average of a squeeze-and-excite block.
+// with the node after it: in share a pointwise convolution, and the average of a squeeze-and-excite block.
 func Pairs(t *testing.T, machine profiles.Machine, count int) {
 	seed, count := asked(count, 2)
 	for i := range count {
@@ -133,7 +132,7 @@ func PairedLayers(t testing.TB, gpu string) (cases []Case) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for turn, dtype := range dtypes {
+	for share, dtype := range dtypes {
 		m := Maker{rand.New(rand.NewPCG(1, 1)), dtype}
 		offered := func(op graph.Op, x graph.Type, mark func(*profiles.Site)) (cases []Case) {
 			c, err := NewCase(m.Rand, op.Kind(), op, formats.Plain(formats.NHWC), x)
@@ -155,22 +154,16 @@ func PairedLayers(t testing.TB, gpu string) (cases []Case) {
 		depthwise, x := opr.Depthwise{Conv: conv}, m.Tensor(2, 144, 14, 14)
 		fused := offered(depthwise, x, func(s *profiles.Site) { s.FusedOut = true })[0]
 		y := fused.Node.Outputs[0].In(formats.NCHW)
-		for i, next := range offered(opr.ConvBias{Conv: m.Conv(opr.Square(1, 1, 0), 1, 144, 64, false)}, y, func(s *profiles.Site) { s.FusedIn = true }) {
-			if i%len(dtypes) == turn || everyType() {
-				fused.Next = &next
-				cases = append(cases, fused)
-			}
+		pointwise := opr.ConvBias{Conv: m.Conv(opr.Square(1, 1, 0), 1, 144, 64, false)}
+		for _, next := range Share(offered(pointwise, y, func(s *profiles.Site) { s.FusedIn = true }), share, len(dtypes)) {
+			fused.Next = &next
+			cases = append(cases, fused)
 		}
 		mean := offered(opr.Pooling{Mode: opr.AveragePool, Global: true}, y, func(s *profiles.Site) { s.SummedIn = true })[0]
-		for i, summed := range offered(depthwise, x, func(s *profiles.Site) { s.SummedOut = true }) {
-			if i%len(dtypes) == turn || everyType() {
-				summed.Next = &mean
-				cases = append(cases, summed)
-			}
+		for _, summed := range Share(offered(depthwise, x, func(s *profiles.Site) { s.SummedOut = true }), share, len(dtypes)) {
+			summed.Next = &mean
+			cases = append(cases, summed)
 		}
 	}
 	return cases
 }
-
-// everyType reports whether GPU_EVERY_VARIANT asks for the whole of what is otherwise sampled.
-func everyType() bool { return os.Getenv("GPU_EVERY_VARIANT") != "" }

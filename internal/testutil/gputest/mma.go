@@ -85,15 +85,15 @@ func (m Maker) mmaKernel() catalog.Kernel {
 	}}
 }
 
-// MMALayers returns layers like those of real networks, at a batch size, in a format and in each
-// element type. Each comes with every tensor-core kernel that a GPU's catalogue offers it, the cheapest first.
-func MMALayers(t testing.TB, gpu string, batch int, f formats.Format) (offers [][]Case) {
+// MMALayers returns layers like those of real networks, at a batch size, in a format and in some
+// element types. Each comes with every tensor-core kernel that a GPU's catalogue offers it, the cheapest first.
+func MMALayers(t testing.TB, gpu string, batch int, f formats.Format, types ...formats.DType) (offers [][]Case) {
 	t.Helper()
 	catalogue, err := profiles.Analytic(profiles.Machine{Target: profiles.CUDA, GPU: gpu, TF32: true})
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, dtype := range dtypes {
+	for _, dtype := range types {
 		m := Maker{rand.New(rand.NewPCG(1, 1)), dtype}
 		add := func(name string, op graph.Op, format formats.OprFormat, in ...graph.Type) {
 			c, err := NewCase(m.Rand, name, op, format, in...)
@@ -121,32 +121,36 @@ func MMALayers(t testing.TB, gpu string, batch int, f formats.Format) (offers []
 	return offers
 }
 
-// MMATiles returns a sample of MMALayers with every kernel name that a GPU is offered. Each is in NHWC,
-// and takes its turn at one of the layers there. The cheapest for each layer in each other format follows.
+// MMATiles returns each tensor-core kernel that a GPU is offered, on one of the MMALayers in NHWC.
+// A short run has only the first.
 func MMATiles(t testing.TB, gpu string) (cases []Case) {
 	t.Helper()
-	if everyType() {
-		for _, f := range gpuFormats {
-			cases = append(cases, slices.Concat(MMALayers(t, gpu, 2, f)...)...)
-		}
-		return cases
+	if !Exhaustive() {
+		return MMALayers(t, gpu, 1, formats.NHWC, formats.Float16)[0][:1]
 	}
 	named := map[string]bool{}
-	layers := MMALayers(t, gpu, 1, formats.NHWC)
-	for _, every := range []int{3, 1} { // a third of each layer's offers, and then what is left
+	layers := MMALayers(t, gpu, 1, formats.NHWC, dtypes...)
+	for _, shares := range []int{2, 1} { // a share of each layer's offers, and then what is left
 		for i, offers := range layers {
-			for j, c := range offers {
-				if !named[c.Kernel] && c.Node.Inputs[0].Format == formats.NHWC && (i+j)%every == 0 && c.Inputs[0].DType != formats.Uint8 {
+			for _, c := range Share(offers, i%shares, shares) {
+				if (!named[c.Kernel] || everyVariant() && shares == 2) && c.Node.Inputs[0].Format == formats.NHWC {
 					named[c.Kernel], cases = true, append(cases, c)
 				}
 			}
 		}
 	}
+	return cases
+}
+
+// MMAFormats returns the default tensor-core kernel of a share of the MMALayers in each format.
+func MMAFormats(t testing.TB, gpu string) (cases []Case) {
+	t.Helper()
 	for i, f := range gpuFormats {
-		for j, offers := range MMALayers(t, gpu, 2, f) {
-			if (i+j)%3 == 0 || f == formats.NCHW && offers[0].Name == "matrix product" {
-				cases = append(cases, offers[0])
+		for _, offers := range Share(MMALayers(t, gpu, 2, f, dtypes...), i%3, 3) {
+			if !everyVariant() {
+				offers = offers[:1]
 			}
+			cases = append(cases, offers...)
 		}
 	}
 	return cases

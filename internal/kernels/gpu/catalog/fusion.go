@@ -20,8 +20,8 @@ const (
 	maxFusedTaps = 9
 	// fusedInstructions is what one element of a fused 3x3 depthwise convolution takes, unpacking aside.
 	fusedInstructions = 22
-	// fusedRegisters is what its taps and a pixel's inputs hold meanwhile.
-	fusedRegisters = 88
+	// fusedRegisters is what its taps and two pixels' inputs hold meanwhile.
+	fusedRegisters = 112
 	// absorbedCost is the price, in microseconds, of a node that has no launch of its own.
 	absorbedCost = 0.01
 )

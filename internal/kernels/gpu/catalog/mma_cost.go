@@ -103,10 +103,11 @@ func (g *gemm) registers() int {
 	for i := range g.operands {
 		o := &g.operands[i]
 		count, rows := g.accesses(o)
-		registers += 2 * rows
 		if o.produced > 0 {
 			registers += fusedRegisters
+			continue
 		}
+		registers += 2 * rows
 		if !o.async {
 			registers += count * (1 + task.CeilDiv(o.Width*g.DType.Size(), 4))
 		} else if o.Unit < AccessBytes {
@@ -134,8 +135,9 @@ func (d *Device) mmaCost(k Kernel, t *task.Task) work {
 	}
 	steps := float64(g.steps)
 	alone := latency + steps*(step+stepCycles) + max(steps-inFlight, 0)*max(latency/inFlight-step-stepCycles, 0) + 2*epilogue
-	if g.operands[0].produced > 0 { // whose loads nothing overlaps
-		alone = steps*(latency+step+stepCycles) + 2*epilogue
+	if o := &g.operands[0]; o.produced > 0 { // whose loads are waited for, two rows at a time
+		count, rows := g.accesses(o)
+		alone = steps*(latency*float64(count/min(rows, 2))+step+stepCycles) + 2*epilogue
 	}
 	cycles := max(each*(steps*step+epilogue), waves*alone)
 

@@ -73,13 +73,15 @@ func onDouble(t *testing.T) {
 
 func TestTilesHaveNoBankConflictsAndFillTheirSectors(t *testing.T) {
 	onDouble(t)
+	gputest.Slow(t)
 	for name, capability := range map[string]string{"h100": "90", "t4": "75"} {
 		t.Run(name, func(t *testing.T) {
 			t.Setenv("DOUBLE_CAPABILITY", capability)
 			cases := gputest.MMATiles(t, name)
-			if !gputest.Exhaustive() {
-				cases = cases[:1]
+			if name == "t4" { // whose tiles lie in shared memory as the others' do
+				cases = gputest.Share(cases, 0, 2)
 			}
+			cases = append(cases, gputest.MMAFormats(t, name)...)
 			for i, n := range counted(t, gputest.OpenCUDA(t), cases) {
 				c := cases[i]
 				if n.requests == 0 || n.conflicts != 0 {
@@ -105,6 +107,10 @@ func TestTilesHaveNoBankConflictsAndFillTheirSectors(t *testing.T) {
 	}
 }
 
+func oneTile(t *testing.T) []gputest.Case {
+	return gputest.MMALayers(t, "h100", 1, formats.NHWC, formats.Float16)[0][:1]
+}
+
 // edited is a driver that compiles each source with a replacement.
 type edited struct {
 	gpu.Driver
@@ -124,7 +130,7 @@ func TestTheDoubleShowsAMissingWait(t *testing.T) {
 	onDouble(t)
 	t.Setenv(cuda.OverlapVariable, "off")
 	var arena gputest.Arena
-	commands := []backend.Command{arena.Place(gputest.MMATiles(t, "h100")[0]).Command}
+	commands := []backend.Command{arena.Place(oneTile(t)[0]).Command}
 	faults := [][2]string{{"await_copies<STAGES - 2>", "await_copies<STAGES - 1>"}, {"\tBARRIER;\n\tconst bool fetches", "const bool fetches"}}
 	if !gputest.Exhaustive() {
 		faults = faults[:1]
@@ -142,18 +148,17 @@ func TestTheDoubleShowsAMissingWait(t *testing.T) {
 
 func TestTheDoubleCountsConflicts(t *testing.T) {
 	onDouble(t)
-	if !gputest.Exhaustive() {
-		t.Skip("it compiles anew")
-	}
+	gputest.Slow(t)
 	t.Setenv(cuda.OverlapVariable, "off")
 	d := gpu.NewDevice(edited{gputest.OpenCUDA(t).(*gpu.Device).Driver, "reversed * 16 % ROW_BYTES", "0"})
-	if n := counted(t, d, gputest.MMATiles(t, "h100")[:1])[0]; n.conflicts < n.requests {
+	if n := counted(t, d, oneTile(t))[0]; n.conflicts < n.requests {
 		t.Errorf("with no swizzle, there are %d conflicts in %d requests", n.conflicts, n.requests)
 	}
 }
 
 // mma.sync would drop the low bits, and so shrink every layer's results.
 func TestTF32RoundsToNearest(t *testing.T) {
+	gputest.Slow(t)
 	d := gputest.OpenCUDA(t)
 	if d.Capability() < catalog.Ampere {
 		t.Skipf("%s has no TF32", d.Name())

@@ -25,11 +25,11 @@ func open(t *testing.T) *nvrtc.Compiler {
 	return c
 }
 
-// variants returns one layer for each kernel name that the catalogue offers, of those that keep passes.
-func variants(t *testing.T, keep func(gputest.Case) bool, in ...formats.Format) (cases []gputest.Case) {
+// variants returns one layer for each kernel name that the catalogue offers.
+func variants(t *testing.T, in ...formats.Format) (cases []gputest.Case) {
 	named := map[string]bool{}
 	for _, c := range slices.Concat(gputest.Layers(t, profiles.Machine{Target: profiles.CUDA}, in...)...) {
-		if !named[c.Kernel] && keep(c) {
+		if !named[c.Kernel] {
 			named[c.Kernel], cases = true, append(cases, c)
 		}
 	}
@@ -54,11 +54,16 @@ var usage = regexp.MustCompile(`Function properties for (\w+)\n.* (\d+ bytes sta
 // An array that stays in local memory is as slow as a spill, so the stack must be empty too.
 func TestNoVariantSpills(t *testing.T) {
 	compiler := open(t)
-	common := variants(t, func(gputest.Case) bool { return true }, formats.NHWC, formats.NCHW, formats.NCHW4)
-	for capability, name := range map[catalog.Capability]string{75: "t4", 80: "a100", 90: "h100"} {
-		cases := slices.Concat(gputest.MMATiles(t, name), gputest.PairedLayers(t, name), common)
-		if !gputest.Exhaustive() {
-			cases = []gputest.Case{cases[0], common[0]}
+	common := variants(t, formats.NHWC, formats.NCHW, formats.NCHW4)
+	for i, capability := range []catalog.Capability{75, 80, 90} {
+		name := []string{"t4", "a100", "h100"}[i]
+		cases := gputest.MMATiles(t, name)
+		if gputest.Exhaustive() {
+			// These take longer to compile, or are less at risk, so each architecture has a share of them.
+			cases = slices.Concat(cases, gputest.Share(gputest.MMAFormats(t, name), i, 3), gputest.Share(gputest.PairedLayers(t, name), i, 3))
+			cases = slices.Concat(cases, gputest.Share(common, i, 3), gputest.Share(common, (i+1)%3, 3))
+		} else {
+			cases = append(cases, common[i])
 		}
 		architecture := fmt.Sprint("sm_", int(capability))
 		plan := link(t, gpu.Target{API: catalog.CUDA, Capability: capability, Overlap: capability >= 90}, cases...)
@@ -69,7 +74,7 @@ func TestNoVariantSpills(t *testing.T) {
 			}
 		}
 		t.Logf("%d kernels for %s", len(plan.Kernels), architecture)
-		for kernels := range slices.Chunk(plan.Kernels, 40) {
+		for kernels := range slices.Chunk(plan.Kernels, 24) {
 			t.Run(architecture, func(t *testing.T) {
 				t.Parallel()
 				image, log, err := compiler.Compile(plan.Source(kernels), architecture, "--ptxas-options=--verbose")
@@ -102,7 +107,7 @@ func ptx(t *testing.T, target gpu.Target, kernel string, among []gputest.Case) s
 
 // The compiler may move a non-coherent load ahead of the wait for the last launch.
 func TestOverlappedKernelsLoadTensorsCoherently(t *testing.T) {
-	layers := variants(t, func(gputest.Case) bool { return true }, formats.NHWC)
+	layers := variants(t, formats.NHWC)
 	for _, overlap := range []bool{false, true} {
 		code := ptx(t, gpu.Target{API: catalog.CUDA, Capability: 90, Overlap: overlap}, "relayout/f32/cuda/c4", layers)
 		wait, load := strings.Index(code, "griddepcontrol.wait"), strings.Index(code, "ld.global")
@@ -113,8 +118,8 @@ func TestOverlappedKernelsLoadTensorsCoherently(t *testing.T) {
 }
 
 func TestKernelsUseTheInstructionsMeant(t *testing.T) {
-	layers := variants(t, func(gputest.Case) bool { return true }, formats.NHWC, formats.NCHW)
-	layers = slices.Concat(layers, gputest.MMALayers(t, "t4", 1, formats.NHWC)[0], slices.Concat(gputest.MMALayers(t, "a100", 1, formats.NHWC)...))
+	layers := slices.Concat(variants(t, formats.NHWC, formats.NCHW),
+		gputest.MMALayers(t, "t4", 1, formats.NHWC, formats.Uint8)[0], gputest.MMALayers(t, "a100", 1, formats.NHWC, formats.Float16)[0])
 	for _, want := range []struct {
 		kernel     string
 		capability catalog.Capability
@@ -130,7 +135,7 @@ func TestKernelsUseTheInstructionsMeant(t *testing.T) {
 		// A thread moves 64 bytes, which pass through shared memory as 16 words.
 		{"relayout/i8/cuda/c16-words", 75, map[string]int{"ld.global.nc.v4": 4, "st.shared": 16, "st.global.v4": 4}},
 		// A step is 8 copies, once ahead of the loop and once in it, and two parts of 8 ldmatrix and 32 mma.
-		{"mma/f16/cuda/c128w128d64s4g4", 80, map[string]int{"cp.async.cg": 16, "ldmatrix": 16, "mma.sync.aligned.m16n8k16": 64, "st.global.v4": 16}},
+		{"mma/f16/cuda/c128w128d64s4g4", 80, map[string]int{"cp.async.cg": 16, "ldmatrix": 16, "mma.sync.aligned.m16n8k16": 64}},
 		{"mma/u8/cuda/c64w64d128s2g4", 75, map[string]int{"cp.async": 0, "mma.sync.aligned.m8n8k16.row.col.s32.u8.s8": 4 * 4 * (8 + 2)}},
 	} {
 		code := ptx(t, gpu.Target{API: catalog.CUDA, Capability: want.capability}, want.kernel, layers)

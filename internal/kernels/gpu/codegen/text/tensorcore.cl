@@ -94,9 +94,9 @@ struct Source {
 // A TileCopy brings ROWS rows of ROW_BYTES into shared memory, ACCESS bytes at a time. Neighbouring
 // threads share RUN bytes of a row, and then go down the rows. Where cp.async cannot serve, the bytes
 // wait in registers between fetch and deposit.
-template <int GROUP_THREADS, int ROWS, int ROW_BYTES, int ACCESS, int RUN, bool COMPUTED = false> struct TileCopy {
+template <int GROUP_THREADS, int ROWS, int ROW_BYTES, int ACCESS, int RUN> struct TileCopy {
 	enum {
-		ASYNC = HAS_ASYNC_COPIES && ACCESS >= 4 && !COMPUTED,
+		ASYNC = HAS_ASYNC_COPIES && ACCESS >= 4,
 		UNIT = ACCESS < 4 ? 4 : ACCESS,
 		ALONG = RUN / UNIT,
 		DOWN = GROUP_THREADS / ALONG < ROWS ? GROUP_THREADS / ALONG : ROWS,
@@ -136,10 +136,15 @@ template <int GROUP_THREADS, int ROWS, int ROW_BYTES, int ACCESS, int RUN, bool 
 		}
 	}
 
-	// For a tile that is COMPUTED, produce(words, i, e) gives the unit from element e on in this thread's row i.
-	template <class Produce> METHOD void compute(int size, Produce produce) {
+	// Fills a tile whose elements are computed, in place of fetch and deposit. produce(words, i, e) gives the unit from element e
+	// on in this thread's row i. Each is so much code, and takes so many registers, that few are unrolled.
+	template <class Produce> METHOD void compute(u32 tile, int size, Produce produce) const {
 		if (idle()) return;
-		FOR(j, THREAD_COLUMNS) FOR(i, THREAD_ROWS) produce(held[j][i], i, byte(j) / size);
+		_Pragma("unroll 1") for (int j = 0; j < THREAD_COLUMNS; j++) _Pragma("unroll 2") for (int i = 0; i < THREAD_ROWS; i++) {
+			u32 words[4];
+			produce(words, i, byte(j) / size);
+			store_shared<UNIT>(tile + offset(i, j), words);
+		}
 	}
 
 	METHOD void deposit(u32 tile) const {

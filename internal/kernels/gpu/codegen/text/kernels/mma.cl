@@ -32,13 +32,14 @@ const auto pixel_at = [&](u32 row) {
 	return plus(matrix, PIXEL(pixel));
 };
 
-typedef TileCopy<GROUP_THREADS, TILE_M, STEP_BYTES, LEFT_ACCESS, LEFT_RUN, FUSED> LeftCopy;
+typedef TileCopy<GROUP_THREADS, TILE_M, STEP_BYTES, LEFT_ACCESS, LEFT_RUN> LeftCopy;
 LeftCopy left_copy(thread);
 TileCopy<GROUP_THREADS, RIGHT_ROWS, RIGHT_ROW_BYTES, RIGHT_ACCESS, RIGHT_RUN> right_copy(thread);
 
 #if FUSED
-const auto fetch_left = [&](u32 step, u32) __attribute__((always_inline)) {
-	left_copy.compute(x.size, [&](u32 *words, int i, u32 e) __attribute__((always_inline)) {
+const auto fetch_left = [](u32, u32) {};
+const auto deposit_left = [&](u32 step, u32 stage) __attribute__((always_inline)) {
+	left_copy.compute(stage, x.size, [&](u32 *words, int i, u32 e) __attribute__((always_inline)) {
 		produce(words, moved(pixel_at(left_copy.row(i)), C, step * STEP_ELEMENTS + e));
 	});
 };
@@ -67,6 +68,7 @@ const auto fetch_left = [&](u32 step, u32 stage) {
 		return Source{in_depth && (!padded || (masks[i] & needed) == needed), origins[i] + offset};
 	});
 };
+const auto deposit_left = [&](u32, u32 stage) { left_copy.deposit(stage); };
 #endif
 
 const auto fetch_right = [&](u32 step, u32 stage) {
@@ -90,7 +92,7 @@ if (RIGHT_IS_PACKED) AWAIT_LAST_LAUNCH;
 _Pragma("unroll 1") for (u32 step = 0; step < STAGES - 1; step++) {
 	if (step < STEPS) {
 		fetch_left(step, shared + step * STAGE_BYTES);
-		left_copy.deposit(shared + step * STAGE_BYTES);
+		deposit_left(step, shared + step * STAGE_BYTES);
 	}
 	if (HAS_ASYNC_COPIES) commit_copies();
 }
@@ -131,7 +133,7 @@ _Pragma("unroll 1") for (u32 step = 0; step < STEPS; step++) {
 			if (REMAINDERS) multiply(x.type, input_sums[i], a[i], ones);
 		}
 	}
-	if (fetches) left_copy.deposit(free_stage), right_copy.deposit(free_stage + LEFT_BYTES);
+	if (fetches) deposit_left(step + STAGES - 1, free_stage), right_copy.deposit(free_stage + LEFT_BYTES);
 	free_stage = stage;
 	stage = stage == shared + (STAGES - 1) * STAGE_BYTES ? shared : stage + STAGE_BYTES;
 }
