@@ -12,7 +12,9 @@ import (
 )
 
 func convolution(kernel, groups, inputs, outputs int) opr.Conv {
-	return opr.Conv{Window: opr.Square(kernel, 1, kernel/2), Groups: groups, Weight: graph.NewTensor(graph.Float32(outputs, inputs/groups, kernel, kernel))}
+	c := opr.Conv{Window: opr.Square(kernel, 1, kernel/2), Groups: groups}
+	c.Weight = graph.NewTensor(graph.Float32(outputs, inputs/groups, kernel, kernel))
+	return c
 }
 
 func h100(t *testing.T) *profiles.Catalogue {

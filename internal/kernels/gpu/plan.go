@@ -210,7 +210,7 @@ func (l *linker) place(family catalog.Family, launch codegen.Launch) Launch {
 	name := fmt.Sprintf("%s_%.12x", family, sha256.Sum256([]byte(launch.Text)))
 	if !l.listed[name] {
 		l.listed[name] = true
-		l.Kernels = append(l.Kernels, Kernel{name, fmt.Sprintf("\nKERNEL(%d) void %s%s", launch.Threads, name, launch.Text), launch.SharedBytes})
+		l.Kernels = append(l.Kernels, Kernel{name, launch.Source(name), launch.SharedBytes})
 	}
 	placed := Launch{Kernel: name, Grid: launch.Grid, Image: -1}
 	if launch.Image != nil {

@@ -80,6 +80,7 @@ func (b *builder) gemm(k catalog.Kernel, t *task.Task, w task.Window, matrices, 
 	steps = max(task.CeilDiv(w.Taps()*catalog.TapElements(&x)*x.DType.Size(), k.Depth), 1)
 	b.Grid = Grid{matrices.count() * pixelTiles * channelTiles, catalog.WarpThreads * k.Warps, k.SharedBytes(steps)}
 	b.awaitsLate = true
+	b.spareRegisters = warpPixels*warpChannels <= 32*32 || producer != nil // the others gain more from another group
 	b.producer(producer, catalog.TileCopyOf(&x, k.Depth).Width, steps*k.Depth/x.DType.Size())
 
 	b.macro("MATRIX(i)", matrices.String())

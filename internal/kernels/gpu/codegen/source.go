@@ -55,6 +55,18 @@ type Launch struct {
 	// Operands are in the constants if they have Data, and in the arena otherwise.
 	Operands []task.View
 	Image    *Image
+	// spareRegisters lets the CUDA compiler take all the registers that it wants. It would otherwise
+	// spill a few to fit in one more work-group.
+	spareRegisters bool
+}
+
+// Source returns the kernel as a function of that name.
+func (l *Launch) Source(name string) string {
+	bounds := fmt.Sprint(l.Threads)
+	if l.spareRegisters {
+		bounds += ", 1" // the fewest groups that must be resident
+	}
+	return fmt.Sprintf("\nKERNEL(%s) void %s%s", bounds, name, l.Text)
 }
 
 // Image is a two-dimensional OpenCL image, four floats to a texel.

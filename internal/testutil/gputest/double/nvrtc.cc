@@ -36,7 +36,7 @@ std::string exports(const std::string &source) {
 	for (size_t at = 0; (at = source.find(mark, at)) != std::string::npos;) {
 		at += mark.size();
 		const size_t name = source.find(") void ", at) + strlen(") void ");
-		list += "EXPORT(" + source.substr(at, source.find(')', at) - at) + ", " + source.substr(name, source.find('(', name) - name) + ")\n";
+		list += "EXPORT(" + source.substr(at, source.find_first_of(",)", at) - at) + ", " + source.substr(name, source.find('(', name) - name) + ")\n";
 	}
 	return list;
 }

@@ -7,7 +7,7 @@ typedef unsigned long long u64;
 typedef long long i64;
 typedef double Coordinate;
 
-#define KERNEL(threads) extern "C" __global__ __launch_bounds__(threads)
+#define KERNEL(...) extern "C" __global__ __launch_bounds__(__VA_ARGS__)
 #define INLINE static __device__ __forceinline__
 #define METHOD __device__ __forceinline__
 #define GLOBAL
