@@ -114,12 +114,12 @@ func saturated(t *task.Task) []task.PostOp {
 	}
 	least, greatest := t.Out.DType.Range()
 	low, high := float32(least)-float32(t.Out.Zero), float32(greatest)-float32(t.Out.Zero)
-	steps := t.Post
-	if last := len(steps) - 1; last >= 0 && steps[last].Func == saturate {
-		low, high = min(max(steps[last].Alpha, low), high), min(max(steps[last].Beta, low), high)
-		steps = steps[:last]
+	post := t.Post
+	if last := len(post) - 1; last >= 0 && post[last].Func == saturate {
+		low, high = min(max(post[last].Alpha, low), high), min(max(post[last].Beta, low), high)
+		post = post[:last]
 	}
-	return append(slices.Clip(steps), task.PostOp{Func: saturate, Alpha: low, Beta: high})
+	return append(slices.Clip(post), task.PostOp{Func: saturate, Alpha: low, Beta: high})
 }
 
 // closure declares a CUDA lambda whose body is the file of that name. It must come first: what declare
