@@ -19,7 +19,7 @@ var rowMajor = formats.Plain(formats.NCHW)
 // offer adds to u the ways to run one variant.
 func (s *surveyor) offer(u *unit, v *fold.Variant) {
 	for _, out := range v.Outputs {
-		s.factsOf(out, tensorName(v, out))
+		s.meet(out, tensorName(v, out))
 	}
 	if isConstant(v.Node) {
 		u.choices = []*choice{{

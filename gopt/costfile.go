@@ -58,7 +58,7 @@ func ReadCosts(r io.Reader) (*CostTable, error) {
 	var costs []string
 	for {
 		cells, line, err := sheet.next()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			if err := table.readCosts(costs, sheet.Comma); err != nil {
 				return nil, err
 			}
@@ -91,7 +91,7 @@ func findHeader(text []byte) (*sheet, error) {
 		s.Comma, s.FieldsPerRecord, s.TrimLeadingSpace = separator, -1, separator != '\t'
 		for range mostTitleRows {
 			cells, line, err := s.next()
-			if err == io.EOF {
+			if errors.Is(err, io.EOF) {
 				break
 			}
 			for i, cell := range cells {

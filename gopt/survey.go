@@ -243,12 +243,11 @@ func (s *surveyor) addUnit(u unit, inputs, outputs []*graph.Value) {
 	s.units = append(s.units, u)
 }
 
-// factsOf returns what is known of v, which gets that name if it is new.
-func (s *surveyor) factsOf(v *graph.Value, name string) *valueFacts {
+// meet starts the facts of v under that name, if it is new.
+func (s *surveyor) meet(v *graph.Value, name string) {
 	if s.facts[v] == nil {
 		s.facts[v], s.met = &valueFacts{name: name}, append(s.met, v)
 	}
-	return s.facts[v]
 }
 
 // addPort adds a unit whose choices are the formats that the caller's buffer may have.
@@ -272,7 +271,7 @@ func (s *surveyor) addPort(name string, port graph.Port, isInput bool) error {
 		u.choices = append(u.choices, c)
 	}
 	if isInput {
-		s.factsOf(v, port.Name)
+		s.meet(v, port.Name)
 		s.addUnit(u, nil, []*graph.Value{v})
 	} else {
 		s.addUnit(u, []*graph.Value{v}, nil)

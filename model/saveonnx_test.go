@@ -244,6 +244,28 @@ func TestOpaqueOperatorsAreExported(t *testing.T) {
 	}
 }
 
+func TestAttentionIsExported(t *testing.T) {
+	g := &graph.Graph{}
+	x, mask := g.AddInput("x", graph.Float32(2, 5, 22)), g.AddInput("mask", graph.Float32(5, 5))
+	op := opr.Attention{Heads: 2, Depth: 3, ValueDepth: 4, Offsets: [3]int{0, 3, 6}, HeadStrides: [3]int{11, 11, 11}, Scale: 0.5, ZeroEmptyRows: true}
+	g.AddOutput(must(g.Add("y", op, x, x, x, mask)).Outputs[0])
+	checkSameResults(t, g, imported(t, exported(t, g), Options{}), 1)
+}
+
+func TestATailIsExportedInItsOwnOpset(t *testing.T) {
+	for _, opset := range []int{11, 17} {
+		body := message{}.bytes(11, valueInfo("x", formats.Float32, 1, 3, 2, 2)).bytes(12, valueInfo("y", formats.Int64, 4, -1))
+		for _, n := range []string{"r = Relu x", "f = Floor r", "y = NonZero f"} {
+			body = body.bytes(1, node(n))
+		}
+		g, x := must(build(onnxFile(opset, body), Options{})), map[string]*graph.Tensor{"x": ramp(1, 3, 2, 2)}
+		for _, context := range []string{"extends: onnx", "extends: x86"} {
+			read := imported(t, withoutRecord(exported(t, planned(t, g, context, gopt.Options{}).Graph)), Options{})
+			wantTensor(t, must(read.Eval(t.Context(), x, nil))["y"], must(g.Eval(t.Context(), x, nil))["y"])
+		}
+	}
+}
+
 func TestExportRefusesByName(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "net.onnx")
 	err := SaveONNX(path, yamlGraph(t, `inputs: [{name: x, shape: [1, 1, 4, 4]}, {name: m, shape: [1, 3, 3]}]

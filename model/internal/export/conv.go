@@ -44,7 +44,16 @@ func (c *call) dequantizeWeight(weight *tensor, conv opr.Conv, axis int) *tensor
 	if conv.WeightZero != nil {
 		zeros = c.perChannel(c.cast(c.weight(conv.WeightZero, ""), weight.dtype), conv)
 	}
-	return c.emit("DequantizeLinear", float32Type, weight.shape, list(weight, scales, zeros), intAttr("axis", axis))
+	return c.dequantize(list(weight, scales, zeros), axis)
+}
+
+// dequantize takes integers, their scales and perhaps their zero points, which may be vectors along an axis.
+func (s *scope) dequantize(in []*tensor, axis int) *tensor {
+	if len(in[1].shape) == 0 {
+		return s.emit("DequantizeLinear", float32Type, in[0].shape, in)
+	}
+	s.needs(13, "a scale for each channel")
+	return s.emit("DequantizeLinear", float32Type, in[0].shape, in, intAttr("axis", axis))
 }
 
 // perChannel returns a scale or a zero point as a scalar, or as a vector if either of the two is one.
@@ -81,7 +90,7 @@ func (c *call) bias(conv opr.Conv) []*tensor {
 	if len(scales) == 1 {
 		shape = nil
 	}
-	return list(c.emit("DequantizeLinear", float32Type, bias.shape, list(bias, c.literal(graph.TensorOf(scales, shape...))), intAttr("axis", 0)))
+	return list(c.dequantize(list(bias, c.literal(graph.TensorOf(scales, shape...))), 0))
 }
 
 func (c *call) transposedConvolution(op opr.ConvolutionBackwardData) *tensor {

@@ -19,7 +19,7 @@ const (
 	// standardTarget is profiles.ONNX.
 	standardTarget = "onnx"
 	defaultOpset   = 20
-	oldestOpset    = 13
+	oldestOpset    = 11
 )
 
 // exporter holds what belongs to the whole file.

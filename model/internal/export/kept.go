@@ -40,9 +40,10 @@ func keptOpsets(g *graph.Graph) map[string]int {
 
 func decodeOpset(m message) (domain string, version int) {
 	m.eachField(func(number protowire.Number, whole, contents message) {
-		if number == 1 {
+		switch number {
+		case 1:
 			domain = string(contents)
-		} else if number == 2 {
+		case 2:
 			v, _ := protowire.ConsumeVarint(whole[1:])
 			version = int(v)
 		}

@@ -66,7 +66,12 @@ func (s *scope) concat(axis int, parts ...*tensor) *tensor {
 }
 
 func (c *call) split(op opr.Split) []*tensor {
-	n := &node{op: "Split", in: list(c.in[0], c.ints(op.Sizes...)), attributes: []attribute{intAttr("axis", op.Axis)}}
+	n := &node{op: "Split", in: list(c.in[0]), attributes: []attribute{intAttr("axis", op.Axis)}}
+	if c.opset < 13 {
+		n.attributes = append(n.attributes, intsAttr("split", op.Sizes...))
+	} else {
+		n.in = append(n.in, c.ints(op.Sizes...))
+	}
 	for _, t := range c.outs {
 		n.out = append(n.out, &tensor{dtype: c.in[0].dtype, shape: t.Shape, stem: c.stem})
 	}

@@ -76,6 +76,9 @@ func (s *scope) saturate(x *tensor, d formats.DType) *tensor {
 }
 
 func (s *scope) clip(x *tensor, low, high float64) *tensor {
+	if x.dtype != float32Type && x.dtype != float64Type {
+		s.needs(12, "clipping integers")
+	}
 	// A bound that is left out would be the largest finite number.
 	return s.shaped("Clip", x.shape, list(x, s.number(x.dtype, low), s.number(x.dtype, high)))
 }

@@ -76,7 +76,9 @@ func (c *call) writeOne(op graph.Op) *tensor {
 	case opr.Transpose:
 		return c.transpose(c.in[0], op.Perm)
 	case opr.Softmax:
-		return c.store(c.unary(map[bool]string{false: "Softmax", true: "LogSoftmax"}[op.Log], c.real(0), intAttr("axis", op.Axis)))
+		return c.store(c.softmax(op, c.real(0)))
+	case opr.Attention:
+		return c.attention(op)
 	case opr.MatMul:
 		return c.store(c.shaped("MatMul", c.shape(), list(c.numeric(0), c.numeric(1))))
 	case opr.Trig:
@@ -115,6 +117,10 @@ func (c *call) index(op graph.Op) *tensor {
 	case opr.GatherElements:
 		return picked("GatherElements", intAttr("axis", op.Axis))
 	case opr.GatherND:
+		if op.BatchAxes == 0 {
+			return picked("GatherND")
+		}
+		c.needs(12, "a GatherND with batch axes")
 		return picked("GatherND", intAttr("batch_dims", op.BatchAxes))
 	case opr.ScatterElements:
 		return picked("ScatterElements", reduction(op.Reduction, intAttr("axis", op.Axis))...)
@@ -159,7 +165,12 @@ func (c *call) reduce(op opr.Reduce) *tensor {
 	x := c.numeric(0)
 	if op.Mode == opr.ArgMax || op.Mode == opr.ArgMin {
 		kind := map[opr.Reduction]string{opr.ArgMax: "ArgMax", opr.ArgMin: "ArgMin"}[op.Mode]
-		return c.emit(kind, int64Type, c.shape(), list(x), intAttr("axis", op.Axes[0]), flagAttr("select_last_index", op.Last))
+		attributes := []attribute{intAttr("axis", op.Axes[0])}
+		if op.Last {
+			c.needs(12, "the last index of a tie")
+			attributes = append(attributes, intAttr("select_last_index", 1))
+		}
+		return c.emit(kind, int64Type, c.shape(), list(x), attributes...)
 	}
 	y := c.collapse("Reduce"+capitalized(op.Mode), x, op.Axes)
 	if out := c.outs[0]; !out.IsQuantized() && !out.DType.IsFloat() {
@@ -177,7 +188,7 @@ func (s *scope) collapse(kind string, x *tensor, over []int) *tensor {
 	for _, axis := range over {
 		shape[axis] = 1
 	}
-	if s.opset < 18 && kind != "ReduceSum" {
+	if s.opset < 13 || s.opset < 18 && kind != "ReduceSum" {
 		return s.shaped(kind, shape, list(x), intsAttr("axes", over...))
 	}
 	return s.shaped(kind, shape, list(x, s.ints(over...)))

@@ -19,9 +19,15 @@ func (c *call) resize(op opr.Resize) *tensor {
 	if !c.resizesAlike(op, x.shape) {
 		return c.store(c.chain(c.resizeByAxis(op, x), op.Post))
 	}
-	in, attributes := list(x, nil, nil, c.ints(op.Size...)), []attribute{stringAttr("coordinate_transformation_mode", string(op.Coordinates))}
+	var absent *tensor
+	if c.opset < 13 {
+		absent = c.literal(graph.TensorOf([]float32{}, 0))
+	}
+	in, attributes := list(x, absent), []attribute{stringAttr("coordinate_transformation_mode", string(op.Coordinates))}
 	if len(op.Factors) > 0 {
-		in = list(x, nil, c.literal(graph.TensorOf(op.Factors, len(op.Factors))))
+		in = append(in, c.literal(graph.TensorOf(op.Factors, len(op.Factors))))
+	} else {
+		in = append(in, absent, c.ints(op.Size...))
 	}
 	if op.Mode == opr.Linear {
 		attributes = append(attributes, stringAttr("mode", "linear"))

@@ -98,7 +98,7 @@ func (s *scope) literal(t *graph.Tensor) *tensor {
 	const small = 64
 	key := ""
 	if len(t.Data) <= small {
-		key = fmt.Sprint(t.DType, t.Shape, t.Data)
+		key = fmt.Sprint(t.DType, t.Shape, ":", string(t.Data))
 	}
 	if s.literals[key] == nil || key == "" {
 		s.literals[key] = s.initializer(t, s.stem)

@@ -1,0 +1,47 @@
+package export
+
+import (
+	"github.com/layoutopt/layoutopt/internal/base/axes"
+	"github.com/layoutopt/layoutopt/opr"
+)
+
+func (c *call) attention(op opr.Attention) *tensor {
+	// heads returns an input as batch x tokens x heads x depth, with those axes in another order.
+	heads := func(input int, order axes.Order) *tensor {
+		var channels []int
+		for head := range op.Heads {
+			first, depth := op.Head(input, head)
+			for channel := range depth {
+				channels = append(channels, first+channel)
+			}
+		}
+		x := c.gather(c.in[input], 2, channels)
+		return c.transpose(c.reshape(x, x.shape[0], x.shape[1], op.Heads, len(channels)/op.Heads), order)
+	}
+	product := func(a, b *tensor) *tensor { return c.shaped("MatMul", withExtent(a.shape, 3, b.shape[3]), list(a, b)) }
+	byHead := axes.Order{0, 2, 1, 3}
+	scores := c.with("Mul", product(heads(0, byHead), heads(1, axes.Order{0, 2, 3, 1})), float64(op.Scale))
+	for _, mask := range c.in[3:] {
+		scores = c.binary("Add", scores, mask)
+	}
+	weights := c.softmax(opr.Softmax{Axis: 3}, scores)
+	if op.ZeroEmptyRows {
+		empty := c.emit("IsNaN", boolType, weights.shape, list(weights))
+		weights = c.emit("Where", float32Type, weights.shape, list(empty, c.number(float32Type, 0), weights))
+	}
+	return c.reshape(c.transpose(product(weights, heads(2, byHead)), byHead), c.shape()...)
+}
+
+func (s *scope) softmax(op opr.Softmax, x *tensor) *tensor {
+	// Before opset 13 it takes in all the axes from its own on.
+	if s.opset >= 13 || op.Axis == len(x.shape)-1 {
+		return s.unary(map[bool]string{false: "Softmax", true: "LogSoftmax"}[op.Log], x, intAttr("axis", op.Axis))
+	}
+	x = s.binary("Sub", x, s.collapse("ReduceMax", x, []int{op.Axis}))
+	powers := s.unary("Exp", x)
+	total := s.collapse("ReduceSum", powers, []int{op.Axis})
+	if op.Log {
+		return s.binary("Sub", x, s.unary("Log", total))
+	}
+	return s.binary("Div", powers, total)
+}
