@@ -175,6 +175,7 @@ linters:
         kernels-know-no-graphs:
           files:
             - ${base-path}/internal/kernels/**
+            - "!${base-path}/internal/kernels/gpu/backend/**" # which registers back ends by graph.Device
             - "!$test"
           list-mode: lax
           deny: *module

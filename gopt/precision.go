@@ -122,7 +122,7 @@ func (h *halver) twin(v *graph.Value) *graph.Value {
 		case opr.TypeCvt:
 			if source := v.Producer.Inputs[0]; source.DType == formats.Float16 {
 				return source
-			} else if source.IsQuantized() {
+			} else if source.IsQuantized() || source.DType.IsByte() {
 				n.Inputs[0] = source
 			}
 		}

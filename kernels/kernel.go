@@ -66,6 +66,12 @@ func Compile(op Operation, w Weights, o Options) (*Kernel, error) {
 	} else {
 		k.code, err = compileGPU(s, k.variant)
 	}
+	if err != nil && o.Variant == "" {
+		// Tensor-core kernels that have just failed their known-answer check are no longer offered.
+		if now, _ := o.machine(); now.Capability != m.Capability {
+			return Compile(op, w, o)
+		}
+	}
 	if err != nil {
 		return nil, err
 	}

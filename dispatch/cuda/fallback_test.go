@@ -15,6 +15,7 @@ import (
 	"github.com/layoutopt/layoutopt/internal/kernels/gpu/backend"
 	"github.com/layoutopt/layoutopt/internal/kernels/gpu/cuda"
 	"github.com/layoutopt/layoutopt/internal/testutil/gputest"
+	"github.com/layoutopt/layoutopt/kernels"
 	"github.com/layoutopt/layoutopt/opr"
 	"github.com/layoutopt/layoutopt/profiles"
 )
@@ -103,6 +104,24 @@ func TestFaultyTensorCoresAreLeftOut(t *testing.T) {
 	}
 }
 
+func TestALoneKernelGivesWayToo(t *testing.T) {
+	gputest.Slow(t)
+	reopen(t, "DOUBLE_FAIL", "mma")
+	x := kernels.Tensor{Shape: [4]int{1, 64, 12, 12}, Format: formats.NHWC, Encoding: kernels.Encoding{DType: formats.Float16}}
+	op, options := kernels.Convolution{Input: x, Window: opr.Square(3, 1, 1), Channels: 64}, kernels.Options{Device: graph.CUDA}
+	if variants, err := kernels.Variants(op, options); err != nil || variants[0].Family != "mma" {
+		t.Fatal(variants, err)
+	}
+	k, err := kernels.Compile(op, kernels.Weights{Filter: kernels.Slice(make([]float32, 64*64*9))}, options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer k.Close()
+	if strings.HasPrefix(k.Variant(), "mma/") {
+		t.Errorf("it runs on %s", k.Variant())
+	}
+}
+
 func TestLaunchesOverlap(t *testing.T) {
 	g, x := convolution(t)
 	for _, c := range []struct {
@@ -137,21 +156,24 @@ func TestAByteImageIsUploadedAsBytes(t *testing.T) {
 	for _, precision := range []formats.DType{formats.Float32, formats.Float16} {
 		m, g := gputest.Maker{Rand: rand.New(rand.NewPCG(1, 1))}, new(graph.Graph)
 		frame := graph.Type{Encoding: graph.Encoding{DType: formats.Uint8}, Shape: []int{1, 224, 224, 3}}
-		x := add(t, g, "cast", opr.Cast{DType: formats.Float32}, g.AddInput("x", frame))
+		x := add(t, g, "cast", opr.TypeCvt{}, g.AddInput("x", frame))
 		x = add(t, g, "planes", opr.Transpose{Perm: []int{0, 3, 1, 2}}, x)
 		g.AddOutput(add(t, g, "stem", opr.ConvBias{Conv: m.Conv(opr.Square(3, 2, 1), 1, 3, 32, false)}, x))
 		plan, err := layoutopt.Optimize(t.Context(), saved(t, g), layoutopt.WithTarget(profiles.CUDA), layoutopt.WithPrecision(precision))
 		if err != nil {
 			t.Fatal(err)
 		}
-		uploaded := 0
+		uploaded, conversions := 0, 0
 		for _, n := range plan.Graph.Nodes {
 			if len(n.Inputs) == 1 && n.Inputs[0].Device == graph.CPU && n.Outputs[0].Device == graph.CUDA {
 				uploaded += n.Inputs[0].Bytes()
 			}
+			if strings.HasPrefix(n.Plan.Kernel, "elemwise/") && n.Outputs[0].Shape.Size() == frame.Shape.Size() {
+				conversions++
+			}
 		}
-		if uploaded != 224*224*3 {
-			t.Errorf("in %v, %d bytes are uploaded", precision, uploaded)
+		if uploaded != 224*224*3 || conversions != 1 {
+			t.Errorf("in %v, %d bytes are uploaded, and converted %d times", precision, uploaded, conversions)
 		}
 	}
 }

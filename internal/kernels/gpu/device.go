@@ -66,7 +66,8 @@ func (d *Device) trustedTarget(commands []backend.Command) (Target, error) {
 	for _, c := range commands {
 		kernels += len(c.Tasks)
 	}
-	if target.Overlap && kernels > 1 && !d.noOverlap {
+	target.Overlap = target.Overlap && kernels > 1
+	if target.Overlap && !d.noOverlap {
 		if err := d.once("overlap", func() error { return d.checkOverlap(target) }); err != nil {
 			d.noOverlap = true
 			d.notices = append(d.notices, fmt.Sprintf("launches will not overlap on %s, as a check of that failed: %v", d.Name(), err))

@@ -97,7 +97,7 @@ static inline result launch(const functions *table, handle function, unsigned gr
 static inline result memory_kind(const functions *table, device_address address) {
 	unsigned kind = PAGEABLE_MEMORY;
 	result r = cuPointerGetAttribute(table, &kind, POINTER_MEMORY_TYPE, address);
-	r.object = r.code == 0 ? kind : PAGEABLE_MEMORY;
+	r.object = r.code == 0 && kind <= DEVICE_MEMORY ? kind : PAGEABLE_MEMORY;
 	if (r.code == INVALID_VALUE) r.code = 0;
 	return r;
 }
