@@ -104,7 +104,7 @@ func checkPlane(plane []byte, stride, columns, pixelBytes, rows int) error {
 
 // chromaAt returns the offset of a pixel's chroma.
 func (s *source) chromaAt(x, y int) int {
-	return (y+s.phase.Y)>>s.rowShift*s.strides[1] + (x+s.phase.X)>>s.encoding.ChromaShift()
+	return (y+s.phase.Y)>>(s.rowShift&3)*s.strides[1] + (x+s.phase.X)>>((s.encoding-YCbCr1)&3) // the masks spare checks of the shifts
 }
 
 // locate points b at its rows, from (x, y) on.

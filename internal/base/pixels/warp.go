@@ -98,7 +98,7 @@ func (s *source) stored(clip image.Rectangle, m [9]float64, origin image.Point) 
 
 // gather fills the taps of a row, and leaves in other the weight that falls outside clip.
 func (r *resampler) gather(clip image.Rectangle, m *[9]float64, row int) {
-	low, high, v := clip.Min.Sub(image.Pt(1, 1)), clip.Max, float64(row)
+	s, low, high, v := &r.source, clip.Min.Sub(image.Pt(1, 1)), clip.Max, float64(row)
 	for i := range r.writer.Size.X {
 		u := float64(i)
 		scale := 1 / (m[6]*u + m[7]*v + m[8])
@@ -108,17 +108,41 @@ func (r *resampler) gather(clip image.Rectangle, m *[9]float64, row int) {
 		}
 		left, top := int(x+1)-1, int(y+1)-1 // rounded down, since both are at least -1
 		fx, fy := float32(x-float64(left)), float32(y-float64(top))
-		r.other[i] = 0
-		for corner, weight := range [4]float32{(1 - fx) * (1 - fy), fx * (1 - fy), (1 - fx) * fy, fx * fy} {
-			t := &r.taps[corner]
-			if at := image.Pt(left+corner&1, top+corner>>1); at.In(clip) {
-				binary.LittleEndian.PutUint32(t.pixels[4*i:], r.source.word(at.X, at.Y))
-				t.weights[i] = weight
-			} else {
-				t.weights[i] = 0
-				r.other[i] += weight
+		weights, outside := [4]float32{(1 - fx) * (1 - fy), fx * (1 - fy), (1 - fx) * fy, fx * fy}, float32(0)
+		var words [4]uint32
+		if s.other == nil && left > low.X && left < high.X-1 && top > low.Y && top < high.Y-1 {
+			words[0], words[1] = s.pair(left, top)
+			words[2], words[3] = s.pair(left, top+1)
+		} else {
+			for corner := range words {
+				if at := image.Pt(left+corner&1, top+corner>>1); at.In(clip) {
+					words[corner] = s.word(at.X, at.Y)
+				} else {
+					weights[corner], outside = 0, outside+weights[corner]
+				}
 			}
 		}
+		r.other[i] = outside
+		for corner := range r.taps {
+			binary.LittleEndian.PutUint32(r.taps[corner].pixels[4*i:], words[corner])
+			r.taps[corner].weights[i] = weights[corner]
+		}
+	}
+}
+
+// pair is word for a pixel and the next. Bytes that their encoding does not have may be anything.
+func (s *source) pair(x, y int) (left, right uint32) {
+	row := s.planes[0][y*s.strides[0]:]
+	switch s.encoding {
+	case Gray:
+		return uint32(row[x]), uint32(row[x+1])
+	case Packed3:
+		return binary.LittleEndian.Uint32(row[3*x:]), binary.LittleEndian.Uint32(row[3*x+2:]) >> 8
+	case Packed4, Premultiplied:
+		return binary.LittleEndian.Uint32(row[4*x:]), binary.LittleEndian.Uint32(row[4*x+4:])
+	default:
+		i, j, cb, cr := s.chromaAt(x, y), s.chromaAt(x+1, y), s.planes[1], s.planes[2]
+		return uint32(row[x]) | uint32(cb[i])<<8 | uint32(cr[i])<<16, uint32(row[x+1]) | uint32(cb[j])<<8 | uint32(cr[j])<<16
 	}
 }
 
