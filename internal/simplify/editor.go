@@ -64,6 +64,12 @@ func newEditor(g *graph.Graph, maxFolded int64) *editor {
 	return e
 }
 
+// derive returns the weights that compute makes of sources, which another shape may have made
+// already. They must depend only on the sources and on rule.
+func (e *editor) derive(rule string, compute func() *graph.Tensor, sources ...*graph.Tensor) *graph.Tensor {
+	return memo.Derive(e.memo, rule, sources, func() []*graph.Tensor { return []*graph.Tensor{compute()} })[0]
+}
+
 // failure carries an error up to try, which spares each rule the checks.
 type failure struct{ err error }
 

@@ -1,10 +1,12 @@
 package simplify
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/memo"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
@@ -49,7 +51,7 @@ func convolveBeforeUpsampling(e *editor, n *graph.Node) {
 			continue
 		}
 		left--
-		last, small, resize := left == 0 && len(rest) == 0, inputChannelsOf(conv, channels), part.Producer.Op.(opr.Resize)
+		last, small, resize := left == 0 && len(rest) == 0, e.inputChannelsOf(conv, channels), part.Producer.Op.(opr.Resize)
 		if !last {
 			small.Bias = nil
 		}
@@ -65,7 +67,7 @@ func convolveBeforeUpsampling(e *editor, n *graph.Node) {
 	if len(rest) > 1 {
 		x = e.add(n.Name+"/rest", opr.Concat{Axis: formats.C}, rest...)
 	}
-	e.setChain(n, opr.ConvBias{Conv: inputChannelsOf(conv, restChannels)}, chain{x, sum}.then(c.steps...))
+	e.setChain(n, opr.ConvBias{Conv: e.inputChannelsOf(conv, restChannels)}, chain{x, sum}.then(c.steps...))
 }
 
 // isUpsampled reports whether v is an enlarged image, with enough channels that convolving the
@@ -81,8 +83,9 @@ func isUpsampled(v *graph.Value) bool {
 }
 
 // inputChannelsOf returns the part of a convolution that reads some channels, with no post-ops.
-func inputChannelsOf(c opr.Conv, channels []int) opr.Conv {
-	c.Post, c.Weight = nil, evaluate(opr.Gather{Axis: 1, Indices: channels}, c.Weight)
+func (e *editor) inputChannelsOf(c opr.Conv, channels []int) opr.Conv {
+	whole := c.Weight
+	c.Post, c.Weight = nil, e.derive(fmt.Sprint("inputs ", channels), func() *graph.Tensor { return gathered(whole, 1, channels) }, whole)
 	return c
 }
 
@@ -116,7 +119,12 @@ func mergeConvolutions(e *editor, n *graph.Node) {
 		float64(weights)*float64(middle.Shape[formats.C]) > mostFoldingWork {
 		return
 	}
-	merged.Filter = composed(first.Filter, second.Filter, merged.Kernel)
+	sources := slices.DeleteFunc([]*graph.Tensor{first.Weight, first.Bias, second.Weight, second.Bias}, func(t *graph.Tensor) bool { return t == nil })
+	filter := memo.Derive(e.memo, "composed", sources, func() []*graph.Tensor {
+		f := composed(first.Filter, second.Filter, merged.Kernel)
+		return []*graph.Tensor{f.Weight, f.Bias}
+	})
+	merged.Filter = opr.Filter{Weight: filter[0], Bias: filter[1]}
 	if !all(floats(merged.Weight), finite) {
 		return
 	}

@@ -3,7 +3,6 @@ package simplify
 import (
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/dense"
-	"github.com/layoutopt/layoutopt/internal/base/memo"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
@@ -15,7 +14,8 @@ func convolveMatrices(e *editor, n *graph.Node) {
 	shape := result(n).Shape
 	rows, columns := shape[len(shape)-2], shape[len(shape)-1]
 	if matrix, ok := constantMatrix(n.Inputs[1]); ok {
-		convolve := func(x *graph.Value) *graph.Value { return e.pointwise(n, e.transposedMatrix(matrix), x) }
+		weight := e.derive("transposed", func() *graph.Tensor { return transposedMatrix(matrix) }, matrix)
+		convolve := func(x *graph.Value) *graph.Value { return e.pointwise(n, weight, x) }
 		e.set(n, opr.Reshape{Shape: shape}, dense.Builder{Reshape: e.reshape, Transpose: e.transpose, Convolve: convolve}.Multiply(n.Inputs[0]))
 	} else if matrix, ok := constantMatrix(n.Inputs[0]); ok {
 		x := e.reshape(n.Inputs[1], shape.Size()/rows/columns, matrix.Shape[1], 1, columns)
@@ -38,10 +38,6 @@ func (e *editor) pointwise(n *graph.Node, matrix *graph.Tensor, x *graph.Value) 
 	y := e.add(n.Name+"/pixels", opr.ConvBias{Conv: conv}, x)
 	swapNames(n, y.Producer)
 	return y
-}
-
-func (e *editor) transposedMatrix(t *graph.Tensor) *graph.Tensor {
-	return memo.Derive(e.memo, "transposed", []*graph.Tensor{t}, func() []*graph.Tensor { return []*graph.Tensor{transposedMatrix(t)} })[0]
 }
 
 // transposedMatrix works on strips of rows, so that it writes whole cache lines.

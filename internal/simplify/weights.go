@@ -1,6 +1,7 @@
 package simplify
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/layoutopt/layoutopt/formats"
@@ -67,7 +68,8 @@ func foldIntoWeights(e *editor, n *graph.Node) {
 	if is[opr.ConvolutionBackwardData](n) {
 		channelOf = func(row, column int) int { return row/(shape[0]/conv.Groups)*shape[1] + column }
 	}
-	conv.Weight, conv.Bias = scaledWeight(conv.Weight, a.scale, channelOf), graph.TensorOf(a.shift, len(a.shift))
+	conv.Weight = e.scaledWeight(fmt.Sprint("outputs ", op.Kind(), conv.Groups), conv.Weight, a.scale, channelOf)
+	conv.Bias = graph.TensorOf(a.shift, len(a.shift))
 	e.setChain(n, op.WithCommon(conv), chain{c.x, c.steps[count:]})
 }
 
@@ -92,23 +94,12 @@ func foldInputScale(e *editor, n *graph.Node) {
 	if count == 0 || count < len(before.steps) {
 		return
 	}
-	shape, weights := conv.Weight.Shape, floats(conv.Weight)
-	bias, taps := make([]float32, shape[0]), shape[formats.H:].Size()
+	sources := []*graph.Tensor{conv.Weight, graph.TensorOf(a.shift, len(a.shift))}
 	if conv.Bias != nil {
-		copy(bias, floats(conv.Bias))
+		sources = append(sources, conv.Bias)
 	}
-	for row := range bias {
-		sum := float64(bias[row])
-		for _, shift := range a.shift {
-			for _, w := range weights[:taps] {
-				sum += float64(w) * float64(shift)
-			}
-			weights = weights[taps:]
-		}
-		bias[row] = float32(sum)
-	}
-	conv.Weight = scaledWeight(conv.Weight, a.scale, func(_, column int) int { return column })
-	conv.Bias = graph.TensorOf(bias, len(bias))
+	conv.Bias = e.derive("shifted", func() *graph.Tensor { return shiftedBias(conv.Filter, a.shift) }, sources...)
+	conv.Weight = e.scaledWeight("inputs", conv.Weight, a.scale, func(_, column int) int { return column })
 	if normalizes {
 		bare := e.addChain(c.x.Name+"/bare", norm, chain{x: before.x})
 		swapNames(c.x.Producer, bare.Producer)
@@ -117,11 +108,35 @@ func foldInputScale(e *editor, n *graph.Node) {
 	e.setChain(n, withConv(n, conv), chain{before.x, c.steps})
 }
 
-// scaledWeight multiplies each kernel by the scale of its channel.
-func scaledWeight(w *graph.Tensor, scale []float32, channelOf func(row, column int) int) *graph.Tensor {
+// shiftedBias returns the bias that has a filter act as if each input channel were shifted.
+func shiftedBias(f opr.Filter, shifts []float32) *graph.Tensor {
+	shape, weights := f.Weight.Shape, floats(f.Weight)
+	bias, taps := make([]float32, shape[0]), shape[formats.H:].Size()
+	if f.Bias != nil {
+		copy(bias, floats(f.Bias))
+	}
+	for row := range bias {
+		sum := float64(bias[row])
+		for _, shift := range shifts {
+			for _, w := range weights[:taps] {
+				sum += float64(w) * float64(shift)
+			}
+			weights = weights[taps:]
+		}
+		bias[row] = float32(sum)
+	}
+	return graph.TensorOf(bias, len(bias))
+}
+
+// scaledWeight multiplies each kernel by the scale of its channel. which tells one channelOf from another.
+func (e *editor) scaledWeight(which string, w *graph.Tensor, scale []float32, channelOf func(row, column int) int) *graph.Tensor {
 	if all(scale, func(k float32) bool { return k == 1 }) {
 		return w
 	}
+	return e.derive("scaled "+which, func() *graph.Tensor { return scaledKernels(w, scale, channelOf) }, w, graph.TensorOf(scale, len(scale)))
+}
+
+func scaledKernels(w *graph.Tensor, scale []float32, channelOf func(row, column int) int) *graph.Tensor {
 	// Where a whole row has one channel, it is scaled in one run.
 	rows, columns := w.Shape[0], w.Shape[1]
 	if channelOf(0, 0) == channelOf(0, columns-1) {

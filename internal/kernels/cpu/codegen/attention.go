@@ -45,13 +45,13 @@ func newAttention(b *Builder, s *stage) func(task.Task) {
 	a.scores, a.softmax, a.normalize = b.innerStage(s, post...), b.innerStage(s), b.innerStage(s)
 	a.firstValues, a.moreValues = b.innerStage(s), b.innerStage(s, task.PostOp{Func: "add", Operand: 1})
 	return func(tile task.Task) {
-		images(tile, func(image task.Task) {
-			whole := task.Whole(image.Out.Shape)
-			for _, head := range whole[axisH].Chunks(1) {
+		whole := task.Whole(tile.Out.Shape)
+		b.eachAlike(whole[axisN].Len(), func(image span) {
+			b.eachAlike(whole[axisH].Len(), func(head span) {
 				for _, queries := range whole[axisW].Chunks(a.width) {
-					a.emitBlock(image.Tile(whole.With(axisH, head).With(axisW, queries)))
+					a.emitBlock(tile.Tile(whole.With(axisN, image).With(axisH, head).With(axisW, queries)))
 				}
-			}
+			})
 		})
 	}
 }

@@ -22,6 +22,30 @@ type address struct {
 	offset int
 }
 
+// eachAlike appends the calls that emit makes for each of n indices, which must differ only in
+// addresses that move evenly. It asks for the first two, and extrapolates.
+func (b *Builder) eachAlike(n int, emit func(one span)) {
+	starts := [3]int{len(b.calls)}
+	for i := range min(n, 2) {
+		emit(span{From: i, To: i + 1})
+		starts[i+1] = len(b.calls)
+	}
+	for i := 2; i < n && !b.stopped(); i++ {
+		first, second := b.calls[starts[0]:starts[1]], b.calls[starts[1]:starts[2]]
+		if !slices.EqualFunc(first, second, func(c, d call) bool { return c.code == nil && d.code == nil && c.routine == d.routine }) {
+			emit(span{From: i, To: i + 1})
+			continue
+		}
+		for j, c := range first {
+			c.args = slices.Clone(c.args)
+			for k := range c.args {
+				c.args[k].offset += i * (second[j].args[k].offset - c.args[k].offset)
+			}
+			b.calls, b.heap = append(b.calls, c), b.heap+callBytes
+		}
+	}
+}
+
 // callTable is a finished program's calls and their arguments. They are packed, in the order that
 // they run, since they will have left the cache by the next run, and a session keeps dozens of tables.
 type callTable struct {

@@ -25,6 +25,18 @@ type Store struct {
 	items map[uint64]item
 }
 
+// Filters returns how many packed filters s holds.
+func (s *Store) Filters() (n int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, i := range s.items {
+		if i.code == nil {
+			n++
+		}
+	}
+	return n
+}
+
 // A chunk is the filters, or the routines, that one program was the first to need. They lie together
 // so that weights keep their huge pages, and are freed together.
 type chunk struct {

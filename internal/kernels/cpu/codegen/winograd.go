@@ -35,7 +35,7 @@ func newWinograd(b *Builder, s *stage) func(task.Task) {
 	s.alignChannels(s.NR * s.Lanes)
 	w.panels = s.newPanels(panels{kernel: [2]int{1, 1}}, &task.View{Block: 1}, op.Outputs, op.Reads)
 	w.bias = b.reserve(4*op.Outputs, func(dst []byte) { w.packBias(raw.Slice[uint32](dst), op) })
-	w.weights = b.reserveFilter(s, &op.Filter, []any{w.down, w.across, w.panels}, w.points()*w.panels.bytes, func(dst []byte) { w.packWeights(dst, op) })
+	w.weights = b.reserveFilter(s, &op.Filter, []any{axes, w.panels}, w.points()*w.panels.bytes, func(dst []byte) { w.packWeights(dst, op) })
 	return func(tile task.Task) { images(tile, w.emit) }
 }
 
