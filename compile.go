@@ -5,9 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
+	"slices"
 
 	"github.com/layoutopt/layoutopt/dispatch"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/words"
+	"github.com/layoutopt/layoutopt/opr"
 	"github.com/layoutopt/layoutopt/profiles"
 )
 
@@ -71,5 +75,17 @@ func (r *request) generate(ctx context.Context, planned *graph.Graph) (*Program,
 			r.notify(fmt.Sprintf("node %q runs on %s, not on %s as its plan says; optimize the model again to price that", n.Name, n.Plan.Kernel, was))
 		}
 	}
+	r.noticeReference(planned)
 	return r.newProgram(code), nil
+}
+
+// noticeReference tells of the built-in operators that have no kernel for their types or shapes.
+func (r *request) noticeReference(planned *graph.Graph) {
+	builtIn := reflect.TypeFor[opr.Constant]().PkgPath()
+	slow := slices.DeleteFunc(slices.Clone(planned.Nodes), func(n *graph.Node) bool {
+		return n.Plan.Kernel != profiles.Reference || reflect.TypeOf(n.Op).PkgPath() != builtIn
+	})
+	if len(slow) > 0 && !r.reference {
+		r.notify(fmt.Sprintf("the plan leaves %s to the slow reference evaluator, the first %q (%s)", words.Plural(len(slow), "node"), slow[0].Name, slow[0].Op.Kind()))
+	}
 }

@@ -230,7 +230,7 @@ func (m *Model) build(o Options) (*graph.Graph, error) {
 		return nil, err
 	}
 	g, err := m.source.Graph(r)
-	if refusal, ok := errors.AsType[*onnx.Refusal](err); ok {
+	if refusal, ok := errors.AsType[*onnx.RefusalError](err); ok {
 		return nil, unsupportedError(refusal)
 	}
 	return g, err

@@ -54,12 +54,12 @@ func (e *UnsupportedError) Error() string {
 // A branch of an If does not count if the model's own shapes say that it is never taken.
 func (m *Model) Unsupported() []Unsupported {
 	if file, ok := m.source.(*onnx.Model); ok {
-		return unsupportedError(&onnx.Refusal{Lacks: file.Lacks()}).Unsupported
+		return unsupportedError(&onnx.RefusalError{Lacks: file.Lacks()}).Unsupported
 	}
 	return nil
 }
 
-func unsupportedError(r *onnx.Refusal) *UnsupportedError {
+func unsupportedError(r *onnx.RefusalError) *UnsupportedError {
 	e := &UnsupportedError{}
 	for _, lack := range r.Lacks {
 		e.Unsupported = append(e.Unsupported, Unsupported(lack))

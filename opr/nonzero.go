@@ -2,6 +2,7 @@ package opr
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
@@ -48,8 +49,8 @@ func (NonZero) EvalDynamic(in []*graph.Tensor) ([]*graph.Tensor, error) {
 	}
 	indices := make([]int64, len(x.Shape)*len(positions))
 	for i, position := range positions {
-		for axis := len(x.Shape) - 1; axis >= 0; axis-- {
-			indices[axis*len(positions)+i], position = int64(position%x.Shape[axis]), position/x.Shape[axis]
+		for axis, extent := range slices.Backward(x.Shape) {
+			indices[axis*len(positions)+i], position = int64(position%extent), position/extent
 		}
 	}
 	return []*graph.Tensor{graph.TensorOf(indices, len(x.Shape), len(positions))}, nil

@@ -61,7 +61,7 @@ type builder struct {
 	trace *trace
 
 	keepUnknown bool
-	refused     Refusal
+	refused     RefusalError
 	// lost holds the ONNX tensors that cannot be computed, and frontier lists what their nodes read.
 	lost     map[string]bool
 	frontier []string

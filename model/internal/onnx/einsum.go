@@ -47,11 +47,11 @@ func einsum(c *call) *value {
 	}
 	y := c.diagonals(terms[0])
 	for i := 1; i < len(terms); i++ {
-		needed := output
+		needed := []string{output}
 		for _, later := range terms[i+1:] {
-			needed += later.labels
+			needed = append(needed, later.labels)
 		}
-		y = c.contract(y, c.diagonals(terms[i]), needed)
+		y = c.contract(y, c.diagonals(terms[i]), strings.Join(needed, ""))
 	}
 	return c.arrange(c.sumOut(y, output), output).value
 }

@@ -27,7 +27,7 @@ func (m *Model) Graph(r ports.Request) (_ *graph.Graph, err error) {
 // Lacks returns what keeps the whole model from being imported.
 func (m *Model) Lacks() []Lack {
 	r := ports.Request{Budget: stored.NewBudget(0)}
-	if refusal, ok := errors.AsType[*Refusal](bail.Try(func() { m.build(r) })); ok {
+	if refusal, ok := errors.AsType[*RefusalError](bail.Try(func() { m.build(r) })); ok {
 		return refusal.Lacks
 	}
 	return nil

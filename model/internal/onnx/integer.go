@@ -35,13 +35,13 @@ func dynamicQuantizeLinear(c *call) *value {
 	return c.saturate(c.binary(opr.Add, c.unary(opr.Round, c.binary(opr.Div, x, scale)), zero), typeUint8)
 }
 
-// centered returns input i less the zero point at input i+2, in that type. A vector of zero points lies along that axis.
-func (c *call) centered(i, axis int, d formats.DType) *value {
-	x := c.cast(c.input(i), d)
+// centered returns input i less the zero point at input i+2, as int32. A vector of zero points lies along that axis.
+func (c *call) centered(i, axis int) *value {
+	x := c.cast(c.input(i), formats.Int32)
 	if !c.has(i + 2) {
 		return x
 	}
-	zero := c.cast(c.input(i+2), d)
+	zero := c.cast(c.input(i+2), formats.Int32)
 	switch {
 	case zero.Shape.Size() == 1:
 		zero = c.reshape(zero)
@@ -125,7 +125,7 @@ func matMulInteger(c *call) *value {
 			return c.corrected(c.matMul(x, weight, graph.Encoding{}), func() *value { return c.weightSums(1) })
 		}
 	}
-	return c.matMul(c.centered(0, -2, formats.Int32), c.centered(1, -1, formats.Int32), graph.Encoding{})
+	return c.matMul(c.centered(0, -2), c.centered(1, -1), graph.Encoding{})
 }
 
 func convInteger(c *call) *value {
@@ -134,7 +134,7 @@ func convInteger(c *call) *value {
 	wantRank(c.input(1), rank, rank)
 	x, weight, ok := c.integerOperands(0)
 	if !ok {
-		return c.convolveByProduct(c.centered(0, 1, formats.Int32), c.centered(1, 0, formats.Int32))
+		return c.convolveByProduct(c.centered(0, 1), c.centered(1, 0))
 	}
 	return c.corrected(c.convolve(x, weight, nil, graph.Encoding{}), func() *value {
 		planar := c.planar(x).Shape

@@ -13,20 +13,25 @@ import (
 // Lack is something in a model that is not supported, with the first node or input that has it.
 type Lack struct{ What, Where string }
 
-// Refusal is the error for a model that has some.
-type Refusal struct {
+// RefusalError is the error for a model that has some.
+type RefusalError struct {
 	Lacks []Lack
 	// Cut holds the last tensors that can be computed without them.
 	Cut []ports.Input
+
+	listed map[string]bool
 }
 
-func (r *Refusal) Error() string {
+func (r *RefusalError) Error() string {
 	return fmt.Sprintf("%s is not supported (%q)", r.Lacks[0].What, r.Lacks[0].Where)
 }
 
-func (r *Refusal) add(what, where string) {
-	if !slices.ContainsFunc(r.Lacks, func(l Lack) bool { return l.What == what }) {
-		r.Lacks = append(r.Lacks, Lack{what, where})
+func (r *RefusalError) add(what, where string) {
+	if r.listed == nil {
+		r.listed = map[string]bool{}
+	}
+	if !r.listed[what] {
+		r.listed[what], r.Lacks = true, append(r.Lacks, Lack{what, where})
 	}
 }
 

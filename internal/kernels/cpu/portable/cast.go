@@ -26,8 +26,8 @@ func Cast(t task.Task) Kernel {
 }
 
 func castFrom[S numeric](op task.Cast, from, to formats.DType) loop {
-	switch {
-	case to == formats.Bool:
+	switch to {
+	case formats.Bool:
 		return func(n int, out strided, in [3]strided) error {
 			dst, step := elementsOf[bool](out)
 			src, srcStep := elementsOf[S](in[0])
@@ -36,7 +36,7 @@ func castFrom[S numeric](op task.Cast, from, to formats.DType) loop {
 			}
 			return nil
 		}
-	case to == formats.Float32:
+	case formats.Float32:
 		return func(n int, out strided, in [3]strided) error {
 			dst, step := elementsOf[float32](out)
 			src, srcStep := elementsOf[S](in[0])

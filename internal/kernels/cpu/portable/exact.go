@@ -53,9 +53,10 @@ func bindExactReduce[T numeric, W int64 | float64](tile task.Task) Call {
 		lines(task.Whole(out.Shape), task.W, 1, func(result task.Index, _ int) {
 			x := src[position(in, result):]
 			total, best := W(x[0]), 0
-			if op.Kind == task.Sum || op.Kind == task.Mean {
+			switch op.Kind {
+			case task.Sum, task.Mean:
 				total = 0
-			} else if op.Kind == task.Product {
+			case task.Product:
 				total = 1
 			}
 			lines(task.Whole(fibre), axis, fibre[axis], func(at task.Index, n int) {

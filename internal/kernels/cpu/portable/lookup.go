@@ -2,6 +2,7 @@ package portable
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/internal/base/raw"
@@ -63,8 +64,8 @@ func locate[I int32 | int64](x *indexer, positions []int64, indices []I, first i
 	for i := range positions {
 		positions[i] = int64(first + i*step)
 	}
-	for j := len(x.Extents) - 1; j >= 0; j-- {
-		extent := int64(x.Extents[j])
+	for j, n := range slices.Backward(x.Extents) {
+		extent := int64(n)
 		for i := range positions {
 			given := int64(indices[i*indexStep+j])
 			index := given + extent&(given>>63)

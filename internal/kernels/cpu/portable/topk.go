@@ -2,6 +2,7 @@ package portable
 
 import (
 	"math"
+	"slices"
 
 	"github.com/x448/float16"
 
@@ -114,7 +115,7 @@ func (h heap) sink(i, size int) {
 
 // drain stores the indices, the best first.
 func (h heap) drain(dst []int64, step int) {
-	for last := len(h.keys) - 1; last >= 0; last-- {
+	for last := range slices.Backward(h.keys) {
 		dst[last*step] = h.indices[0]
 		h.keys[0], h.indices[0] = h.keys[last], h.indices[last]
 		h.sink(0, last)
