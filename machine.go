@@ -71,6 +71,9 @@ func (r *request) presentMachine() (profiles.Machine, error) {
 		r.notify(notice)
 	}
 	m.Threads = r.threads
+	if target != Host { // a named target is planned alike everywhere
+		m.Core = profiles.Core{}
+	}
 	switch {
 	case target == Host || target == m.Target:
 		return m, nil

@@ -11,6 +11,7 @@ usage() {
 		       bench/run.sh models quantize DIR MODEL.onnx...   write int8 versions
 		       bench/run.sh race MODEL.onnx...                  against ONNX Runtime and OpenVINO
 		       bench/run.sh plans MODEL.onnx...                 the solver's plans against single formats
+		       bench/run.sh fit MODEL.onnx...                   describe this processor for the cost model
 		       bench/run.sh depthwise forward|backward|int8     against oneDNN
 		Each takes --help.
 	END
@@ -53,7 +54,14 @@ case "${1:-} ${2:-}" in
 	exec "$PEERS/py/bin/python" "$here/quantize.py" "${@:3}"
 	;;
 "race "*) engines ;;
-"plans "*) ;;
+"plans "* | "fit "*)
+	need go
+	build=$(mktemp -d)
+	trap 'rm -r "$build"' EXIT
+	go build -C "$here" -o "$build/$1" "./$1"
+	"$build/$1" "${@:2}"
+	exit
+	;;
 "depthwise "*) need g++ ;;
 "-h "* | "--help "* | "models -h" | "models --help") usage && exit ;;
 *) usage >&2 && exit 2 ;;

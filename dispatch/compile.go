@@ -15,7 +15,6 @@ import (
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/catalog"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/codegen"
-	"github.com/layoutopt/layoutopt/internal/kernels/cpu/processor"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/threadpool"
 	"github.com/layoutopt/layoutopt/internal/kernels/gpu/backend"
 	"github.com/layoutopt/layoutopt/opr"
@@ -153,7 +152,7 @@ func (c *compiler) survey(g *graph.Graph) error {
 	if c.caches != (catalog.Caches{}) {
 		return nil
 	}
-	core, err := processor.Typical(c.isa)
+	core, err := host.Core(c.isa)
 	c.caches = core.Caches()
 	return err
 }

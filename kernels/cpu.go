@@ -10,7 +10,6 @@ import (
 	"github.com/layoutopt/layoutopt/internal/host"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/catalog"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/codegen"
-	"github.com/layoutopt/layoutopt/internal/kernels/cpu/processor"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/threadpool"
 	"github.com/layoutopt/layoutopt/internal/lower"
 	"github.com/layoutopt/layoutopt/profiles"
@@ -31,7 +30,7 @@ func compileCPU(s profiles.Site, variant string, threads int) (code, error) {
 	if err := host.Check(choice.ISA); err != nil {
 		return nil, fmt.Errorf("variant %s: %s: %w", variant, choice.ISA, err)
 	}
-	core, err := processor.Typical(choice.ISA)
+	core, err := host.Core(choice.ISA)
 	if err != nil {
 		return nil, err
 	}

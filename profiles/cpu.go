@@ -14,9 +14,10 @@ import (
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
-// cpu prices the kernels of some threads on typical cores.
+// cpu prices the kernels of some threads on like cores.
 type cpu struct {
-	processor.Core
+	Core
+	ISA     asm.ISA
 	threads int
 	stages  []catalog.Stage // room for one pipeline, under the catalogue's lock
 }
@@ -32,8 +33,13 @@ func newCPU(m Machine) (*cpu, error) {
 	if arch != "" && isa != asm.Go && isa.Arch() != arch {
 		return nil, fmt.Errorf("target %s has no instruction set %s", m.Target, isa)
 	}
-	core, err := processor.Typical(isa)
-	return &cpu{Core: core, threads: max(m.Threads, 1)}, err
+	c := &cpu{Core: m.Core, ISA: isa, threads: max(m.Threads, 1)}
+	if c.Core != (Core{}) {
+		return c, c.Validate()
+	}
+	var err error
+	c.Core, err = processor.Typical(isa)
+	return c, err
 }
 
 // worthFusing reports whether a tensor is too large to pass through L2 whole.
@@ -123,7 +129,8 @@ func (c *cpu) stageCost(s *catalog.Stage) float64 {
 	if s.IsWinograd() && s.KR == 1 { // its transforms fill L2, and push line buffers out
 		traffic += near / c.OuterGBs / unhidden
 	}
-	arithmetic := s.Cycles()/c.Gigahertz + float64(iterations-1)*iterationOverhead + 2*float64(moved)/c.L2GBs
+	passes := float64(max(s.Lanes/c.PipeLanes, 1))
+	arithmetic := s.Cycles()*passes/c.Gigahertz + float64(iterations-1)*iterationOverhead + 2*float64(moved)/c.L2GBs
 	if s.In[0].LineBuffer > 0 || s.Out.LineBuffer > 0 {
 		arithmetic *= 1.02 // short iterations make ragged tiles
 	}

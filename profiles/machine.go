@@ -5,6 +5,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/suggest"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/processor"
 )
 
 // Target is a family of machines that share a table of formats.
@@ -43,12 +44,18 @@ func (t Target) Device() graph.Device {
 	}
 }
 
+// Core is a description of one CPU core: its clock, the width of its pipes, its caches and their bandwidths.
+// dispatch.Host gives this machine's.
+type Core = processor.Core
+
 // Machine is what a plan is made for. Only Target must be set.
 type Machine struct {
 	Target Target
-	// ISA is the CPU's instruction set: go, sse4, avx2, avx2vnni, avx512, avx512vnni, neon or
-	// neondot. The default is neon for ARM, and avx2 otherwise.
+	// ISA is the CPU's instruction set: go, sse4, avx2, avx2vnni, avx512, avx512vnni, avx512bf16,
+	// neon, neondot or neonbf16. The default is neon for ARM, and avx2 otherwise.
 	ISA string
+	// Core describes the CPU's cores. The default is a typical one for the instruction set.
+	Core Core
 	// GPU names the device of a GPU target, as in mali-g71, or as its driver does.
 	GPU string
 	// Threads is the number of CPU threads. The default is 1.

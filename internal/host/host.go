@@ -37,7 +37,8 @@ func Describe(isa string) (m profiles.Machine, notices []string, err error) {
 		}
 		notices = append(notices, fmt.Sprintf("%s cannot be used (%v), so %s takes its place", candidate, err, present[i+1]))
 	}
-	return m, notices, nil
+	m.Core, err = Core(asm.ISA(m.ISA))
+	return m, notices, err
 }
 
 // targetOf returns the target of a GOARCH. One that has only the portable kernels borrows X86's formats.

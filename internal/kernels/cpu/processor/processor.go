@@ -1,5 +1,5 @@
-// Package processor describes a typical core for each instruction set. The cost model prices
-// kernels on it, and the compiler fits line buffers to the same caches.
+// Package processor describes processors' cores. The cost model prices
+// kernels on one, and the compiler fits line buffers to the same caches.
 package processor
 
 import (
@@ -16,8 +16,10 @@ import (
 
 // Core is one entry of cores.yaml, which explains the fields.
 type Core struct {
-	ISA       asm.ISA
+	Name      string
+	Fitted    bool
 	Gigahertz float64
+	PipeLanes int     `yaml:"pipe_lanes"`
 	L1KiB     int     `yaml:"l1_kib"`
 	L2KiB     int     `yaml:"l2_kib"`
 	L3MiB     int     `yaml:"l3_mib"`
@@ -35,18 +37,29 @@ var cores = sync.OnceValues(func() (all []Core, err error) {
 })
 
 // Typical returns the core that stands for those with an instruction set.
-func Typical(isa asm.ISA) (Core, error) {
+func Typical(isa asm.ISA) (Core, error) { return Named(string(isa.Family())) }
+
+// Named returns an entry of cores.yaml.
+func Named(name string) (Core, error) {
 	all, err := cores()
 	if err != nil {
 		return Core{}, err
 	}
-	i := slices.IndexFunc(all, func(c Core) bool { return c.ISA == isa.Family() })
+	i := slices.IndexFunc(all, func(c Core) bool { return c.Name == name })
 	if i < 0 {
-		return Core{}, fmt.Errorf("no core with the instruction set %q is described", isa)
+		return Core{}, fmt.Errorf("no core called %q is described", name)
 	}
-	c := all[i]
-	c.ISA = isa
-	return c, nil
+	return all[i], nil
+}
+
+// Validate refuses figures that no kernel could be priced on.
+func (c *Core) Validate() error {
+	const mostKiB = 1 << 20
+	sizes := []int{c.PipeLanes, c.L1KiB, c.L2KiB, c.L3MiB}
+	if !(min(c.Gigahertz, c.L2GBs, c.OuterGBs, c.MemoryGBs) > 0) || slices.Min(sizes) < 1 || slices.Max(sizes) > mostKiB {
+		return fmt.Errorf("core %q: every figure must be positive, and no size over %d", c.Name, mostKiB)
+	}
+	return nil
 }
 
 // Caches returns the sizes of the core's own caches.

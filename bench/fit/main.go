@@ -1,0 +1,115 @@
+// Command fit times each node of some models in every format, and prints the description of this
+// machine's core that predicts those times best, as an entry for cores.yaml.
+package main
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/layoutopt/layoutopt"
+	"github.com/layoutopt/layoutopt/bench/internal/harness"
+	"github.com/layoutopt/layoutopt/dispatch"
+	"github.com/layoutopt/layoutopt/profiles"
+)
+
+func main() { harness.Main(run) }
+
+// A sample is a node's time in microseconds, and its share of its plan's.
+type sample struct {
+	site        profiles.Site
+	kernel      string
+	time, share float64
+}
+
+func run(models []harness.Model) error {
+	machine, _, err := dispatch.Host("")
+	if err != nil {
+		return err
+	}
+	machine.Threads = 1
+	var samples []sample
+	for _, m := range models {
+		for _, f := range harness.SingleFormats()[1:] { // row-major plans are mostly line buffers' relayouts
+			p, err := m.Compile(layoutopt.WithPrefer(f))
+			if err != nil {
+				return err
+			}
+			more, err := timeNodes(p)
+			if p.Close(); err != nil {
+				return err
+			}
+			samples = append(samples, more...)
+		}
+	}
+	before := misfit(machine, samples)
+	c, after := fit(machine, samples)
+	fmt.Printf("# %d nodes; mean error, weighted by time: %.1f%% before, %.1f%% after\n", len(samples), 100*before, 100*after)
+	fmt.Printf("- {name: %s, fitted: true, gigahertz: %.2f, pipe_lanes: %d, l1_kib: %d, l2_kib: %d, l3_mib: %d, l2_gbs: %.0f, outer_gbs: %.0f, memory_gbs: %.0f}\n",
+		c.Name, c.Gigahertz, c.PipeLanes, c.L1KiB, c.L2KiB, c.L3MiB, c.L2GBs, c.OuterGBs, c.MemoryGBs)
+	return nil
+}
+
+func timeNodes(p *harness.Plan) (samples []sample, err error) {
+	const runs = 15
+	nodes := p.Graph().Nodes
+	once, times := make([]time.Duration, len(nodes)), make([][]float64, len(nodes))
+	for range runs {
+		if err := p.Time(context.Background(), p.In, p.Out, once); err != nil {
+			return nil, err
+		}
+		for i, took := range once {
+			times[i] = append(times[i], took.Seconds()*1e6)
+		}
+	}
+	total := 0.0
+	for i, n := range nodes {
+		if took := harness.Median(times[i]); took > 0 && n.Plan.Kernel != profiles.View {
+			samples, total = append(samples, sample{site: profiles.SiteOf(n), kernel: n.Plan.Kernel, time: took}), total+took
+		}
+	}
+	for i := range samples {
+		samples[i].share = samples[i].time / total
+	}
+	return samples, nil
+}
+
+// misfit returns the weighted mean of the predictions' errors, as logarithms of their ratios to the times.
+func misfit(m profiles.Machine, samples []sample) float64 {
+	costs, err := profiles.Analytic(m)
+	if err != nil {
+		return math.Inf(1)
+	}
+	var sum, weights float64
+	for _, s := range samples {
+		kernels := costs.Kernels(s.site)
+		if i := slices.IndexFunc(kernels, func(k profiles.Kernel) bool { return k.Name == s.kernel }); i >= 0 && kernels[i].Cost > 0 {
+			sum, weights = sum+s.share*math.Abs(math.Log(kernels[i].Cost/s.time)), weights+s.share
+		}
+	}
+	return sum / weights
+}
+
+// fit descends along one rate at a time, in ever smaller steps. No level of memory may outrun a nearer one.
+func fit(m profiles.Machine, samples []sample) (profiles.Core, float64) {
+	const leastGain = 1e-4
+	c, least := &m.Core, misfit(m, samples)
+	for _, step := range []float64{1.3, 1.1, 1.03} {
+		for improved := true; improved; {
+			improved = false
+			for _, rate := range []*float64{&c.Gigahertz, &c.L2GBs, &c.OuterGBs, &c.MemoryGBs} {
+				for _, factor := range []float64{step, 1 / step} {
+					*rate *= factor
+					if e := misfit(m, samples); e < least-leastGain && c.L2GBs >= c.OuterGBs && c.OuterGBs >= c.MemoryGBs {
+						least, improved = e, true
+					} else {
+						*rate /= factor
+					}
+				}
+			}
+		}
+	}
+	return *c, least
+}
