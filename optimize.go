@@ -73,13 +73,16 @@ func (r *request) optimize(ctx context.Context, machine profiles.Machine) (*gopt
 	if err != nil {
 		return nil, err
 	}
-	var result *gopt.Result
 	pass := r.passOptions()
 	if machine.Target != profiles.ONNX && !r.hasOwnDevice() {
 		if pass.Costs, err = r.builtInCosts(machine); err != nil {
 			return nil, err
 		}
 	}
+	if err := r.settleBFloat16(ctx, machine, layouts, &pass); err != nil {
+		return nil, err
+	}
+	var result *gopt.Result
 	if r.tune || r.profile != "" {
 		tuning := tune.Options{Machine: machine, Profile: r.profile, Measure: r.tune, Progress: r.onProgress, Notice: r.notify}
 		result, err = tune.Optimize(ctx, r.graph, layouts, pass, tuning)

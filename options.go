@@ -93,11 +93,20 @@ func WithKeepUnknown(keep bool) Option {
 	return func(r *request) { r.keepUnknown = keep }
 }
 
-// WithPrecision says how a GPU stores floats: as formats.Float32, or as formats.Float16 with sums in
-// float32. Inputs and outputs keep their types. The default is float32, or a saved plan's own.
+// WithPrecision says how floats are stored: as formats.Float32, on a GPU as formats.Float16, or on a CPU as
+// formats.BFloat16 wherever that is faster. A CPU without the instructions gets a float32 plan, and a notice.
+// Sums stay float32, and inputs and outputs keep their types. The default is float32, or a saved plan's own.
 // A plan that was saved in float16 has lost the other digits, so asking float32 of it is an error.
 func WithPrecision(precision formats.DType) Option {
 	return func(r *request) { r.precision, r.precisionAsked = precision, true }
+}
+
+// WithTolerance keeps enough nodes of a bfloat16 plan in float32 that, on a sample of inputs as for
+// [Program.Run], each output's RMS error is at most that share of its RMS. It runs the model to find
+// them, so the target must be this machine. A notice gives the error that remains.
+func WithTolerance(tolerance float64, sample ...*Tensor) Option {
+	sample = slices.Clone(sample)
+	return func(r *request) { r.tolerance, r.sample = tolerance, sample }
 }
 
 // WithTF32 lets CUDA's convolutions and matrix products round their float32 operands to TF32, which keeps

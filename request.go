@@ -40,6 +40,8 @@ type request struct {
 	precision      formats.DType
 	precisionAsked bool
 	tf32           bool
+	tolerance      float64
+	sample         []*Tensor
 
 	float32Ports bool
 	maxPrograms  int
@@ -80,6 +82,9 @@ func readOptions(ctx context.Context, m *Model, options []Option) (*request, err
 	}
 	if r.threads < 0 {
 		return nil, fmt.Errorf("cannot use %d threads", r.threads)
+	}
+	if !(r.tolerance >= 0) {
+		return nil, fmt.Errorf("tolerance %v is not a positive number", r.tolerance)
 	}
 	r.threads = cmp.Or(r.threads, runtime.GOMAXPROCS(0))
 	if files := m.Files(); len(files) > 0 {

@@ -20,8 +20,10 @@ type savedPlan struct {
 	target profiles.Target
 	// isa is the best that its kernels name, or empty if none runs on a CPU.
 	isa asm.ISA
-	// precision is float16 if a GPU stores anything in that.
+	// precision is float16 if a GPU stores anything in that, and bfloat16 if a CPU does.
 	precision formats.DType
+	// float32 holds the nodes that touch no bfloat16, which may be for the sake of a tolerance.
+	float32 map[string]bool
 	// tf32 says that a kernel rounds its operands to TF32.
 	tf32 bool
 }
@@ -43,6 +45,7 @@ func savedPlanOf(g *graph.Graph) savedPlan {
 		return saved
 	}
 	named := map[asm.ISA]bool{}
+	saved.float32 = map[string]bool{}
 	for _, n := range g.Nodes {
 		if kernel, err := catalog.Parse(n.Plan.Kernel); err == nil {
 			named[kernel.ISA] = true
@@ -53,6 +56,9 @@ func savedPlanOf(g *graph.Graph) savedPlan {
 		if slices.ContainsFunc(n.Outputs, func(v *graph.Value) bool { return v.Device != graph.CPU && v.DType == formats.Float16 }) {
 			saved.precision = formats.Float16
 		}
+		if saved.float32[n.Name] = !touchesBFloat16(n); touchesBFloat16(n) {
+			saved.precision = formats.BFloat16
+		}
 	}
 	if best := slices.IndexFunc(asm.ISAs, func(isa asm.ISA) bool { return named[isa] }); best >= 0 {
 		saved.isa = asm.ISAs[best]
@@ -62,7 +68,7 @@ func savedPlanOf(g *graph.Graph) savedPlan {
 
 // keepsSavedPlan reports whether the graph has a plan, and no option asks for another.
 func (r *request) keepsSavedPlan() bool {
-	if r.graph.Target == "" || r.target != "" || r.gpu != "" || r.prefer != "" || r.layouts != nil || r.tune {
+	if r.graph.Target == "" || r.target != "" || r.gpu != "" || r.prefer != "" || r.layouts != nil || r.tune || r.tolerance > 0 {
 		return false
 	}
 	if r.placement != "" || len(r.pins) > 0 || len(r.ports) > 0 || r.table != nil {

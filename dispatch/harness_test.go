@@ -138,6 +138,9 @@ func differ(got, want *graph.Tensor, fraction, levels float64) error {
 	if got.DType == formats.Float16 {
 		limit += largest / 1000
 	}
+	if got.DType == formats.BFloat16 {
+		limit += largest / 128
+	}
 	for i := range n {
 		a, b := raw.Get(got.DType, got.Data, i), raw.Get(want.DType, want.Data, i)
 		if a != b && !(math.Abs(a-b) <= limit) && !(math.IsNaN(a) && math.IsNaN(b)) {

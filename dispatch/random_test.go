@@ -6,11 +6,14 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/gopt"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/raw"
 	"github.com/layoutopt/layoutopt/internal/lower"
 	"github.com/layoutopt/layoutopt/internal/testutil/randgraph"
 	"github.com/layoutopt/layoutopt/internal/testutil/randplan"
+	"github.com/layoutopt/layoutopt/opr"
 	"github.com/layoutopt/layoutopt/profiles"
 )
 
@@ -59,6 +62,41 @@ func TestRandomPlans(t *testing.T) {
 	})
 }
 
+func TestRandomPlansInBFloat16(t *testing.T) {
+	forEachMachine(t, func(t *testing.T, m machine) {
+		if !m.isa.Traits().BFloat16 {
+			return
+		}
+		layouts, err := gopt.NewContext(m.target())
+		if err != nil {
+			t.Fatal(err)
+		}
+		costs, products := eager{m.catalogue(t)}, 0
+		for seed := range uint64(m.rounds(240)) {
+			t.Run(fmt.Sprint(seed), func(t *testing.T) {
+				original := randgraph.New(seed, randgraph.Options{})
+				planned, err := gopt.Optimize(original, layouts, gopt.Options{Costs: randplan.Costs(costs, seed), Precision: formats.BFloat16, Budget: 10_000})
+				if err != nil {
+					t.Fatal(err)
+				}
+				for _, n := range planned.Graph.Nodes {
+					if conv, is := n.Op.(opr.Convolver); is && n.Inputs[0].DType == formats.BFloat16 {
+						products++
+						weights := graph.Elements[float32](conv.Common().Weight)
+						for i, w := range weights { // so that the reference multiplies the same numbers
+							weights[i] = raw.ToBFloat16(w).Float32()
+						}
+					}
+				}
+				compareNodes(t, planned.Graph, m.options(rand.New(rand.NewPCG(seed, 1))), randgraph.Inputs(original, seed), seed%2 == 0)
+			})
+		}
+		if products < 10 {
+			t.Errorf("only %d convolutions read bfloat16", products)
+		}
+	})
+}
+
 func compareWhole(t *testing.T, original, planned *graph.Graph, o Options, inputs map[string]*graph.Tensor) {
 	want, err := original.Eval(t.Context(), inputs, nil)
 	if err != nil {
@@ -91,11 +129,14 @@ func compareNodes(t *testing.T, g *graph.Graph, o Options, inputs map[string]*gr
 	}
 	for _, n := range g.Nodes {
 		var in []*graph.Tensor
-		levels := 0.0
+		fraction, levels := 1e-4, 0.0
 		for _, v := range n.Inputs {
 			in = append(in, seen[v])
 			if v.DType.IsFloat() || v.Fused {
 				levels = 1
+			}
+			if v.Fused && v.DType == formats.BFloat16 { // unseen, so it may have been rounded the other way
+				fraction = 1.0 / 128
 			}
 		}
 		want, err := n.Eval(in)
@@ -105,7 +146,7 @@ func compareNodes(t *testing.T, g *graph.Graph, o Options, inputs map[string]*gr
 		for i, v := range n.Outputs {
 			if seen[v] == nil {
 				seen[v] = want[i]
-			} else if err := differ(seen[v], want[i], 1e-4, levels); err != nil {
+			} else if err := differ(seen[v], want[i], fraction, levels); err != nil {
 				t.Fatalf("%s (%s, %v, %s) on %v: %v", n.Name, n.Op.Kind(), n.Plan.Format, n.Plan.Kernel, graph.Types(n.Inputs), err)
 			}
 		}

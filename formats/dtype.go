@@ -18,6 +18,8 @@ const (
 	Int32
 	Int64
 	Bool
+	// BFloat16 is the upper half of a float32. Only a plan has it, as the way to store a float32 value.
+	BFloat16
 )
 
 var dtypes = [...]struct {
@@ -32,6 +34,8 @@ var dtypes = [...]struct {
 	Int32:   {"int32", 4, math.MinInt32, math.MaxInt32},
 	Int64:   {"int64", 8, math.MinInt64, math.MaxInt64},
 	Bool:    {"bool", 1, 0, 1},
+
+	BFloat16: {"bfloat16", 2, math.Inf(-1), math.Inf(1)},
 }
 
 // ParseDType returns the element type of that name, in any letter case.
@@ -63,8 +67,8 @@ func (d DType) Size() int { return dtypes[d].size }
 // Range returns the least and the greatest value of the type.
 func (d DType) Range() (low, high float64) { return dtypes[d].low, dtypes[d].high }
 
-// IsFloat reports whether d is Float32 or Float16.
-func (d DType) IsFloat() bool { return d == Float32 || d == Float16 }
+// IsFloat reports whether d is Float32, Float16 or BFloat16.
+func (d DType) IsFloat() bool { return d == Float32 || d == Float16 || d == BFloat16 }
 
 // IsByte reports whether d is Int8 or Uint8, the types of quantized activations.
 func (d DType) IsByte() bool { return d == Int8 || d == Uint8 }

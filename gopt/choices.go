@@ -64,6 +64,7 @@ func (s *surveyor) offerOn(u *unit, v *fold.Variant, device graph.Device, everyF
 	try := func(f formats.OprFormat) {
 		site.Format = f
 		s.offerAt(u, v, &site, f == base || f == rowMajor && !takesBase)
+		s.offerBFloat16(u, v, site)
 	}
 	for _, f := range offered {
 		try(f)
@@ -164,7 +165,7 @@ func (s *surveyor) offerAt(u *unit, v *fold.Variant, site *profiles.Site, inBase
 	unfused.inBase = inBase
 	s.add(u, unfused)
 	s.offerSums(u, v, *site, unfused)
-	canTake := len(inputs) > 0 && s.comesFused(v.Inputs[0], label{device: site.Device, format: inputs[0], fused: true})
+	canTake := len(inputs) > 0 && s.comesFused(v.Inputs[0], labelFor(site.In[0], site.Device, true, false))
 	canGive := s.mayFuseOutput(v)
 	for _, fused := range [...]struct{ in, out bool }{{true, false}, {false, true}, {true, true}} {
 		if fused.in && !canTake || fused.out && !canGive {
@@ -203,10 +204,10 @@ func (s *surveyor) choiceAt(v *fold.Variant, site *profiles.Site) *choice {
 	}
 	labels := make([]int, 0, len(site.In)+len(site.Out))
 	for i, t := range site.In {
-		labels = append(labels, s.labelOf(v.Inputs[i], label{site.Device, t.Format, site.FusedIn && i == 0, site.SummedIn}))
+		labels = append(labels, s.labelOf(v.Inputs[i], labelFor(t, site.Device, site.FusedIn && i == 0, site.SummedIn)))
 	}
 	for _, t := range site.Out {
-		labels = append(labels, s.labels.number(label{site.Device, t.Format, site.FusedOut, site.SummedOut}))
+		labels = append(labels, s.labels.number(labelFor(t, site.Device, site.FusedOut, site.SummedOut)))
 	}
 	return &choice{
 		Choice:  solver.Choice{Inputs: slices.Clip(labels[:len(site.In)]), Outputs: labels[len(site.In):], Cost: nanoseconds(k.Cost)},

@@ -12,17 +12,35 @@ type label struct {
 	fused  bool
 	// summed says that the producer has also summed each plane.
 	summed bool
+	// bfloat16 says that a float32 is stored in that.
+	bfloat16 bool
 }
 
 // stored is the one label of a Constant's value in the solver's problem: each reader gets a copy
 // as it wants it, made before any run.
 var stored = label{device: graph.CPU, format: "constant"}
 
-// String returns the label as in NCHW8, cuda:NCHW4 or fused:NCHW8.
+func labelFor(t graph.Type, device graph.Device, fused, summed bool) label {
+	return label{device, t.Format, fused, summed, t.DType == formats.BFloat16}
+}
+
+// typeOf returns v's type under l.
+func (l label) typeOf(v *graph.Value) graph.Type {
+	t := v.In(l.format)
+	if l.bfloat16 {
+		t.DType = formats.BFloat16
+	}
+	return t
+}
+
+// String returns the label as in NCHW8, cuda:NCHW4, bf16:NHWC or fused:NCHW8.
 func (l label) String() string {
 	name := string(l.format)
 	if l.device != graph.CPU {
 		name = string(l.device) + ":" + name
+	}
+	if l.bfloat16 {
+		name = "bf16:" + name
 	}
 	if l.fused {
 		name = "fused:" + name

@@ -28,7 +28,9 @@ type Options struct {
 	Costs profiles.CostModel
 	// Prefer makes every node write that format if it has a kernel that can, whatever it costs.
 	Prefer formats.Format
-	// Precision, if Float16, has a GPU store its activations and weights in that. Sums stay float32.
+	// Precision, if Float16, has a GPU store its activations and weights in that. If BFloat16, a CPU
+	// stores a value in that wherever it is cheaper, and a convolution that reads one rounds its weights
+	// too. Sums stay float32.
 	Precision formats.DType
 	// Budget limits the solver's work, as in [solver.Options].
 	Budget int
@@ -49,6 +51,8 @@ type Constraints struct {
 	Pins map[string]Pin
 	// Ports sets the formats and devices of inputs and outputs, in place of the graph's own.
 	Ports map[string]Buffer
+	// Float32 holds the nodes that may neither read nor write bfloat16.
+	Float32 map[string]bool
 }
 
 // Optimize returns the cheapest plan for g, which it leaves untouched. If g is already planned,

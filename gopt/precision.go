@@ -14,6 +14,12 @@ import (
 // and so do the operands of nodes that stay on the CPU. The conversions are TypeCvt nodes, named
 // as in conv1@float32, which the device runs as it does any other.
 func applyPrecision(g *graph.Graph, device graph.Device, o Options) error {
+	if o.Precision == formats.BFloat16 { // which the solver applies
+		if device != graph.CPU || o.Table != nil {
+			return fmt.Errorf("precision %v needs a CPU target and its built-in kernels", o.Precision)
+		}
+		return nil
+	}
 	if o.Table != nil {
 		o.Costs = anyKernel(func(profiles.Site) {}) // its rows are for the graph that results
 	}
@@ -21,7 +27,7 @@ func applyPrecision(g *graph.Graph, device graph.Device, o Options) error {
 	case o.Precision == formats.Float32:
 		return nil
 	case o.Precision != formats.Float16:
-		return fmt.Errorf("precision %v is neither %v nor %v", o.Precision, formats.Float32, formats.Float16)
+		return fmt.Errorf("precision %v is none of %v, %v and %v", o.Precision, formats.Float32, formats.Float16, formats.BFloat16)
 	case device == graph.CPU:
 		return fmt.Errorf("precision %v needs a GPU target", o.Precision)
 	}

@@ -39,7 +39,11 @@ func (s *surveyor) priceRelayouts(ctx context.Context) error {
 		if len(labels) < 2 {
 			continue
 		}
+		rounded := slices.ContainsFunc(labels, func(l int) bool { return s.labels.list[l].bfloat16 })
 		for _, f := range s.formatsFor(v) {
+			if rounded {
+				labels = including(labels, s.labels.number(label{device: graph.CPU, format: f, bfloat16: true}))
+			}
 			for _, device := range s.context.devices() {
 				labels = including(labels, s.labels.number(label{device: device, format: f}))
 			}
@@ -103,11 +107,11 @@ func (s *surveyor) relayoutsBetween(v *graph.Value, labels []int) *relayoutTable
 				table.priced = append(table.priced, solver.Relayout{From: i, To: j, Cost: nanoseconds(leastRelayoutCost)})
 				table.kernels = append(table.kernels, profiles.View)
 			}
-			if from.summed || to.summed {
+			if from.summed || to.summed || from.bfloat16 != to.bfloat16 && from.format != to.format { // that takes two hops
 				continue
 			}
 			site.Format, site.From, site.Device = formats.OprFormat{In: from.format, Out: to.format}, from.device, to.device
-			site.In[0].Format, site.Out[0].Format = from.format, to.format
+			site.In[0], site.Out[0] = from.typeOf(v), to.typeOf(v)
 			if k, ok := s.ask(&site); ok {
 				table.priced = append(table.priced, solver.Relayout{From: i, To: j, Cost: nanoseconds(max(k.Cost, leastRelayoutCost))})
 				table.kernels = append(table.kernels, k.Name)

@@ -32,7 +32,7 @@ func (s *surveyor) repeatKey(v *fold.Variant, site *profiles.Site, everyFormat b
 	}
 	key := append(append(s.key[:0], signature...), v.Op.Kind()...)
 	takesSums, givesSums := s.maySum(v)
-	flags := append(make([]bool, 0, 24), takesSums, givesSums, everyFormat, s.mayFuseOutput(v), site.DenseOut, site.OwnOut)
+	flags := append(make([]bool, 0, 24), takesSums, givesSums, everyFormat, s.mayFuseOutput(v), site.DenseOut, site.OwnOut, s.mayRound(v))
 	for _, values := range [][]*graph.Value{v.Inputs, v.Outputs} {
 		for _, value := range values {
 			key = append(key, byte(value.DType), byte(len(value.Shape)))

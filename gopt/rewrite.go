@@ -181,7 +181,7 @@ func (w *rewriter) fetch(at placement) *graph.Value {
 // define makes a placement's value, as the next output of its producer.
 func (w *rewriter) define(at placement, name string, producer *graph.Node) *graph.Value {
 	l := w.labels.list[at.label]
-	v := &graph.Value{Name: name, Type: at.value.In(l.format), Producer: producer, Device: l.device, Fused: l.fused}
+	v := &graph.Value{Name: name, Type: l.typeOf(at.value), Producer: producer, Device: l.device, Fused: l.fused}
 	if producer != nil {
 		producer.Outputs = append(producer.Outputs, v)
 	}

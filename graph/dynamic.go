@@ -54,7 +54,7 @@ func inferDynamic(op Op, in []Type) (out []Type, err error) {
 
 // evaluate runs n's operator on row-major tensors.
 func (n *Node) evaluate(in []*Tensor) ([]*Tensor, error) {
-	types := Types(n.Outputs)
+	types := widenedTypes(n.Outputs)
 	if n.IsDynamic() {
 		var err error
 		if types, err = n.InferAt(in); err != nil {

@@ -20,13 +20,14 @@ func (n *Node) Eval(in []*Tensor) ([]*Tensor, error) {
 		if logical[i], err = n.Inputs[i].adopt(t, formats.NCHW); err != nil {
 			return nil, n.Errorf("input %q: %w", n.Inputs[i].Name, err)
 		}
+		logical[i] = logical[i].storedAs(t.widened().DType)
 	}
 	out, err := n.evaluate(logical)
 	if err != nil {
 		return nil, n.Errorf("%w", err)
 	}
 	for i, v := range n.Outputs {
-		out[i] = out[i].To(v.Format)
+		out[i] = out[i].storedAs(v.DType).To(v.Format)
 	}
 	return out, nil
 }

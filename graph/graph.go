@@ -161,7 +161,7 @@ func (n *Node) infer() ([]Type, error) {
 			return nil, fmt.Errorf("input %q: %w", v.Name, err)
 		}
 	}
-	in, infer := Types(n.Inputs), Op.Infer
+	in, infer := widenedTypes(n.Inputs), Op.Infer
 	if slices.ContainsFunc(in, isDynamic) {
 		infer = inferDynamic
 	}
@@ -172,6 +172,9 @@ func (n *Node) infer() ([]Type, error) {
 	for _, t := range types {
 		if err := t.Validate(); err != nil {
 			return nil, fmt.Errorf("output: %w", err)
+		}
+		if t.DType == formats.BFloat16 {
+			return nil, fmt.Errorf("output: %w", errBFloat16)
 		}
 	}
 	return types, nil

@@ -10,7 +10,7 @@ import (
 // or false if its layout rule forbids f. An operator with no rule reads and writes one format.
 func (n *Node) Formats(f formats.OprFormat) (inputs, outputs []formats.Format, ok bool) {
 	if rule, has := n.Op.(LayoutRule); has {
-		inputs, outputs, ok = rule.Layout(f, Types(n.Inputs), Types(n.Outputs))
+		inputs, outputs, ok = rule.Layout(f, widenedTypes(n.Inputs), widenedTypes(n.Outputs))
 	} else {
 		one := []formats.Format{f.In}
 		inputs, outputs, ok = slices.Repeat(one, len(n.Inputs)), slices.Repeat(one, len(n.Outputs)), !f.IsHybrid()

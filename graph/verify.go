@@ -68,6 +68,8 @@ func (v verifier) define(value *Value, producer *Node) error {
 		return fmt.Errorf("value %q of shape %v cannot be in format %q", value.Name, value.Shape, value.Format)
 	case !v.planned && (value.Format != formats.NCHW || value.Device != CPU || value.Fused):
 		return fmt.Errorf("value %q has a layout, but the graph has no target", value.Name)
+	case value.DType == formats.BFloat16 && (!v.planned || value.Device != CPU || value.Dynamic):
+		return fmt.Errorf("value %q: %w on the CPU", value.Name, errBFloat16)
 	}
 	v.values[value.Name] = value
 	return value.Validate()
@@ -91,6 +93,8 @@ func (v verifier) ports(side string, ports []Port, visit func(*Value) error) err
 		case err != nil:
 		case names[p.Name]:
 			err = errors.New("it is listed twice")
+		case p.Value.DType == formats.BFloat16:
+			err = errBFloat16
 		case asked && !p.Format.Valid():
 			err = fmt.Errorf("unknown format %q", p.Format)
 		case asked && v.planned && p.Value.Format != p.Format.For(p.Value.Shape):
@@ -123,7 +127,7 @@ func (v verifier) node(n *Node) error {
 		if err := v.define(out, n); err != nil {
 			return err
 		}
-		if want := types[i].In(out.Format); !out.Equal(want) {
+		if want := types[i].In(out.Format); !out.widened().Equal(want) {
 			return fmt.Errorf("output %q is %v, want %v", out.Name, out.Type, want)
 		}
 	}

@@ -14,6 +14,7 @@ type rounding int
 const (
 	single rounding = iota
 	half
+	bfloat
 	quantized
 )
 
@@ -44,6 +45,8 @@ func roundingOf(e graph.Encoding) rounding {
 	switch {
 	case e.IsQuantized():
 		return quantized
+	case e.DType == formats.BFloat16:
+		return bfloat
 	case e.DType == formats.Float16:
 		return half
 	}
@@ -84,6 +87,8 @@ func compare(got, want *graph.Tensor, inherited rounding) difference {
 	switch {
 	case inherited == quantized:
 		return difference{"RMS error", rootMean(squaredErrors), 0.1*rootMean(squares) + max(step, 1e-3)}
+	case inherited == bfloat || got.DType == formats.BFloat16: // whose kernels also round their weights
+		return difference{"RMS error", rootMean(squaredErrors), 0.05*rootMean(squares) + max(step, 1e-3)}
 	case inherited == half:
 		return difference{"RMS error", rootMean(squaredErrors), 0.02*rootMean(squares) + max(step, 1e-3)}
 	case got.IsQuantized():

@@ -162,3 +162,11 @@ func parseNumbers(text string) (numbers []float32, err error) {
 	}
 	return numbers, nil
 }
+
+func parseTolerance(text string) (float64, error) {
+	tolerance, err := strconv.ParseFloat(text, 64)
+	if err != nil || !(tolerance > 0) {
+		return 0, errors.New("want a number above 0, as in 0.05")
+	}
+	return tolerance, nil
+}

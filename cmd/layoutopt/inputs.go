@@ -25,9 +25,11 @@ import (
 type inputFlags struct {
 	arguments []string
 	image     imageFlags
+	tolerance float64
 }
 
 func (f *inputFlags) addTo(cmd *cobra.Command) {
+	parsedFlag(cmd, &f.tolerance, "tolerance", "with --precision bf16, keep enough nodes in float32 that, on the input, each output's RMS error is at most `X` of its RMS", parseTolerance)
 	cmd.Flags().StringArrayVarP(&f.arguments, "input", "i", nil, "read inputs from `[NAME=]FILE`: .npz for many, or .npy or an image for one; may be repeated")
 	complete(cmd, "input", filesEndingIn(append([]string{"npz", "npy"}, imageExtensions...)...))
 	f.image.addTo(cmd)
@@ -51,6 +53,28 @@ type workload struct {
 // open reads the inputs, and compiles the model for their shapes. With no --input at all, mayInvent says
 // whether to make some up. Outputs are the files that the command is going to write.
 func (f *inputFlags) open(j *job, mayInvent bool, outputs ...string) (*workload, error) {
+	if err := f.takeSample(j, mayInvent); err != nil {
+		return nil, err
+	}
+	return f.load(j, mayInvent, outputs)
+}
+
+// takeSample gives j the inputs that --tolerance is judged on. Reading them takes a program's ports.
+func (f *inputFlags) takeSample(j *job, mayInvent bool) error {
+	if f.tolerance == 0 {
+		return nil
+	}
+	plain := *j
+	plain.precision, plain.tune = "", false
+	w, err := f.load(&plain, mayInvent, nil)
+	if err != nil {
+		return err
+	}
+	j.tolerance, j.sample = f.tolerance, w.inputs
+	return w.Close()
+}
+
+func (f *inputFlags) load(j *job, mayInvent bool, outputs []string) (*workload, error) {
 	feeds, paths, err := f.read(j.model.Inputs(), j.model.OptionalInputs())
 	if err != nil {
 		return nil, err

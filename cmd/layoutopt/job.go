@@ -9,10 +9,11 @@ import (
 	"github.com/layoutopt/layoutopt"
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/gopt"
+	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/profiles"
 )
 
-var precisions = map[string]formats.DType{"f32": formats.Float32, "tf32": formats.Float32, "f16": formats.Float16}
+var precisions = map[string]formats.DType{"f32": formats.Float32, "tf32": formats.Float32, "f16": formats.Float16, "bf16": formats.BFloat16}
 
 // job is what every command that takes a MODEL has in common: the flags, and then the model.
 type job struct {
@@ -23,6 +24,8 @@ type job struct {
 	isa, gpu         string
 	prefer           formats.Format
 	precision        string
+	tolerance        float64
+	sample           []*graph.Tensor
 	context, profile string
 	tune, reference  bool
 	shapes           map[string]formats.Shape
@@ -68,7 +71,7 @@ func (j *job) addFlags() {
 		return err
 	})
 	complete(cmd, "prefer", oneOf(formats.NCHW, formats.NHWC, formats.NCHW4, formats.NCHW8, formats.NCHW16, formats.NCHW32, formats.NCHW64, formats.CHWN4))
-	choiceFlag(cmd, &j.precision, "precision", "have a GPU store floats as `TYPE`: f32 or f16, or have CUDA multiply them as tf32 (default f32, or a saved plan's own)", "f32", "f16", "tf32")
+	choiceFlag(cmd, &j.precision, "precision", "work in `TYPE`: f32, bf16 on a CPU, f16 on a GPU, or tf32 on CUDA (default f32, or a saved plan's own)", "f32", "bf16", "f16", "tf32")
 	flags.StringVar(&j.context, "context", "", "take the table of allowed formats from the YAML `FILE`")
 	complete(cmd, "context", filesEndingIn("yaml", "yml"))
 	flags.StringVar(&j.costs, "costs", "", "plan on your own costs, from the CSV `FILE` that \"sites\" lists")
@@ -152,6 +155,9 @@ func (j *job) options(bar *progressBar) ([]layoutopt.Option, error) {
 	}
 	if precision, asked := precisions[j.precision]; asked {
 		options = append(options, layoutopt.WithPrecision(precision), layoutopt.WithTF32(j.precision == "tf32"))
+	}
+	if j.sample != nil {
+		options = append(options, layoutopt.WithTolerance(j.tolerance, j.sample...))
 	}
 	if j.context != "" {
 		layouts, err := readFile(j.context, gopt.ReadContext)

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"io"
 	"path/filepath"
 	"strings"
@@ -16,6 +17,7 @@ import (
 type optimizeFlags struct {
 	output, report, dot, problem string
 	json                         bool
+	inputs                       inputFlags
 }
 
 func optimizeCommand() *cobra.Command {
@@ -29,6 +31,7 @@ func optimizeCommand() *cobra.Command {
 	}
 	var f optimizeFlags
 	takeModel(cmd, f.optimize)
+	f.inputs.addTo(cmd)
 	cmd.Flags().StringVarP(&f.output, "output", "o", "", "save the optimized model as `OUT.yaml`, with its weights in OUT.safetensors, or export it as OUT.onnx")
 	cmd.Flags().StringVar(&f.report, "report", "", "write the plan as one self-contained page, `OUT.html`")
 	cmd.Flags().StringVar(&f.dot, "dot", "", "write the planned graph for Graphviz, as `OUT.dot`")
@@ -43,6 +46,12 @@ func (f *optimizeFlags) optimize(j *job, _ []string) error {
 		outputs = append(outputs, model.WeightsPath(f.output))
 	}
 	if err := j.checkOutputs(nil, outputs); err != nil {
+		return err
+	}
+	if len(f.inputs.arguments) > 0 && f.inputs.tolerance == 0 {
+		return errors.New("--input is the sample for --tolerance, which was not given")
+	}
+	if err := f.inputs.takeSample(j, false); err != nil {
 		return err
 	}
 	result, err := j.optimize()

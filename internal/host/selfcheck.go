@@ -37,7 +37,7 @@ func Check(isa asm.ISA) error {
 	return errors.New("the processor lacks it")
 }
 
-// selfCheck runs a float and an integer convolution on small whole numbers, whose results are exact.
+// selfCheck runs a convolution in each of the instruction set's types on small whole numbers, whose results are exact.
 func selfCheck(isa asm.ISA, o codegen.Options) error {
 	const inputs, outputs, side = 4, 19, 3
 	counting := func(t graph.Type, modulus int) *graph.Tensor {
@@ -64,6 +64,17 @@ func selfCheck(isa asm.ISA, o codegen.Options) error {
 		}
 		if !slices.Equal(got.Float64s(), want.Float64s()) {
 			return fmt.Errorf("it gave a wrong answer on %v", e.DType)
+		}
+		if e.IsQuantized() || !isa.Traits().BFloat16 {
+			continue
+		}
+		halves := counting(graph.Type{Encoding: graph.Encoding{DType: formats.BFloat16}, Shape: x.Shape}, 7)
+		got = graph.NewTensor(want.Type)
+		if err := runAlone(op, halves, got, isa, o); err != nil {
+			return err
+		}
+		if !slices.Equal(got.Float64s(), want.Float64s()) {
+			return fmt.Errorf("it gave a wrong answer on %v", halves.DType)
 		}
 	}
 	return nil

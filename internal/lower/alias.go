@@ -46,7 +46,9 @@ func Alias(op graph.Op, in Operand, out graph.Type) (Operand, bool) {
 
 func sameSpan(_ graph.Op, in, out Operand) (Operand, bool) { return out, in.Span() == out.Span() }
 
-func sameOrder(_ graph.Op, in, out Operand) (Operand, bool) { return out, in.Matches(out.Layout, nil) }
+func sameOrder(_ graph.Op, in, out Operand) (Operand, bool) {
+	return out, in.DType == out.DType && in.Matches(out.Layout, nil)
+}
 
 func permutedOrder(op graph.Op, in, out Operand) (Operand, bool) {
 	return out, in.Matches(out.Layout, op.(opr.Transpose).Perm)

@@ -78,4 +78,4 @@ func (d draft) task(op task.Op) (task.Task, bool) {
 }
 
 // numeric reports whether the kernels can read and write a type as float32.
-func numeric(d formats.DType) bool { return d == formats.Float32 || d == formats.Float16 || d.IsByte() }
+func numeric(d formats.DType) bool { return d.IsFloat() || d.IsByte() }

@@ -12,6 +12,14 @@ import (
 
 func copyAll(_ graph.Op, in []Operand, out Operand) (task.Task, bool) { return relayout(in[0], out) }
 
+// relayoutOrConvert serves a plan's Relayout, which may also change how a float32 is stored.
+func relayoutOrConvert(op graph.Op, in []Operand, out Operand) (task.Task, bool) {
+	if in[0].DType != out.DType {
+		return convert(op, in, out)
+	}
+	return relayout(in[0], out)
+}
+
 func relayout(in, out Operand) (task.Task, bool) {
 	in.Encoding = out.Encoding
 	pair := []Operand{in, out}

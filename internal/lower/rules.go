@@ -18,6 +18,7 @@ type rule struct {
 	// the task keeps the batch as its first axis.
 	perImage bool
 	strided  stridedOperands
+	storage  Storage
 }
 
 // stridedOperands says which of an operator's tensors may be non-contiguous.
@@ -33,11 +34,11 @@ const (
 func ruleOf(op graph.Op) rule {
 	switch op := op.(type) {
 	case opr.ConvBias, opr.Convolution, opr.Depthwise, opr.ConvolutionBackwardData:
-		return rule{task: conv, readsRows: true, writesRows: true, perImage: true, strided: all}
+		return rule{task: conv, readsRows: true, writesRows: true, perImage: true, strided: all, storage: EachOwn}
 	case opr.Pooling:
-		return rule{task: pool, readsRows: !op.Global, writesRows: !op.Global, perImage: true, strided: all}
+		return rule{task: pool, readsRows: !op.Global, writesRows: !op.Global, perImage: true, strided: all, storage: EachOwn}
 	case opr.Elemwise:
-		return rule{task: elemwise, writesRows: true, perImage: true, strided: all}
+		return rule{task: elemwise, writesRows: true, perImage: true, strided: all, storage: EachOwn}
 	case opr.ElemwiseMultiType:
 		return rule{task: multiType, writesRows: true, perImage: true, strided: all}
 	case opr.TypeCvt:
@@ -77,19 +78,19 @@ func ruleOf(op graph.Op) rule {
 	case opr.RoiAlign:
 		return rule{task: roiAlign, strided: firstInputAndOutput}
 	case opr.Relayout:
-		return rule{task: copyAll, alias: sameOrder, perImage: true, strided: unlessSameBytes}
+		return rule{task: relayoutOrConvert, alias: sameOrder, perImage: true, strided: unlessSameBytes}
 	case opr.Reinterpret:
 		return rule{task: copyAll, alias: sameSpan}
 	case opr.Reshape:
-		return rule{task: reshape, alias: sameSpan}
+		return rule{task: reshape, alias: sameSpan, storage: AllAlike}
 	case opr.Transpose:
-		return rule{task: transpose, alias: permutedOrder, strided: unlessSameBytes}
+		return rule{task: transpose, alias: permutedOrder, strided: unlessSameBytes, storage: AllAlike}
 	case opr.Concat:
-		return rule{task: gather, perImage: true, strided: all}
+		return rule{task: gather, perImage: true, strided: all, storage: AllAlike}
 	case opr.Shuffle:
-		return rule{task: gather, writesRows: true, perImage: true, strided: all}
+		return rule{task: gather, writesRows: true, perImage: true, strided: all, storage: AllAlike}
 	case opr.Slice:
-		return rule{task: slice, alias: sliced, perImage: len(op.Step) > 0 && op.Step[formats.N] == 1, strided: all}
+		return rule{task: slice, alias: sliced, perImage: len(op.Step) > 0 && op.Step[formats.N] == 1, strided: all, storage: AllAlike}
 	case opr.Pad:
 		return rule{task: gather, writesRows: true, perImage: len(op.Before) > 0 && op.Before[formats.N] == 0, strided: all}
 	case opr.Broadcast:
@@ -97,7 +98,7 @@ func ruleOf(op graph.Op) rule {
 	case opr.Mover:
 		return rule{task: gather, strided: all}
 	case opr.Resize: // a linear one may exchange axes
-		return rule{task: resize, writesRows: op.Mode != opr.Linear, perImage: len(op.Factors) == 0 || op.Factors[formats.N] == 1, strided: all}
+		return rule{task: resize, writesRows: op.Mode != opr.Linear, perImage: len(op.Factors) == 0 || op.Factors[formats.N] == 1, strided: all, storage: AllAlike}
 	case opr.WarpPerspective:
 		return rule{task: warp, strided: firstInputAndOutput}
 	case opr.Reduce:
@@ -105,7 +106,7 @@ func ruleOf(op graph.Op) rule {
 	case opr.Softmax:
 		return rule{task: softmax, strided: all}
 	case opr.Normalize:
-		return rule{task: normalize, strided: all}
+		return rule{task: normalize, strided: all, storage: EachOwn}
 	case opr.Attention:
 		return rule{task: attention, strided: all}
 	case opr.MatMul:

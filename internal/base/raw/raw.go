@@ -51,6 +51,8 @@ func Get(d formats.DType, data []byte, i int) float64 {
 		return float64(Slice[float32](data)[i])
 	case formats.Float16:
 		return float64(Slice[float16.Float16](data)[i].Float32())
+	case formats.BFloat16:
+		return float64(Slice[BFloat16](data)[i].Float32())
 	case formats.Int8:
 		return float64(int8(data[i]))
 	case formats.Int32:
@@ -71,6 +73,8 @@ func Set(d formats.DType, data []byte, i int, v float64) {
 		Slice[float32](data)[i] = float32(v)
 	case formats.Float16:
 		Slice[float16.Float16](data)[i] = float16.Fromfloat32(float32(v))
+	case formats.BFloat16:
+		Slice[BFloat16](data)[i] = ToBFloat16(float32(v))
 	case formats.Bool:
 		data[i] = 0
 		if v != 0 {

@@ -19,7 +19,12 @@ func Strip(g *graph.Graph) {
 		}
 		return v
 	}
-	reset := func(v *graph.Value) { v.Format, v.Device, v.Fused = formats.NCHW, graph.CPU, false }
+	reset := func(v *graph.Value) {
+		v.Format, v.Device, v.Fused = formats.NCHW, graph.CPU, false
+		if v.DType == formats.BFloat16 {
+			v.DType = formats.Float32
+		}
+	}
 
 	for _, port := range g.Inputs {
 		reset(port.Value)

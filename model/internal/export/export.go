@@ -8,9 +8,11 @@ package export
 import (
 	"cmp"
 	"maps"
+	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/model/internal/bail"
 )
@@ -46,6 +48,11 @@ type exporter struct {
 func New(g *graph.Graph) (_ *File, err error) {
 	if err := g.Verify(); err != nil {
 		return nil, err
+	}
+	for _, n := range g.Nodes {
+		if slices.ContainsFunc(n.Outputs, func(v *graph.Value) bool { return v.DType == formats.BFloat16 }) {
+			return nil, n.Errorf("a plan in bfloat16 cannot be exported: save it as YAML, or plan in float32")
+		}
 	}
 	defer bail.Catch(&err)
 	e := &exporter{

@@ -72,7 +72,11 @@ func (r *record) encoding(implied formats.DType) (e graph.Encoding) {
 		e.DType, e.Scale = implied, float32(it.float(32))
 		it.expect(e.Scale > 0, "a positive number")
 	})
-	r.read("dtype", func(it *item) { e.DType = bail.Must(formats.ParseDType(it.word())) })
+	r.read("dtype", func(it *item) {
+		if e.DType = bail.Must(formats.ParseDType(it.word())); e.DType == formats.BFloat16 {
+			it.fail("a model cannot declare bfloat16: write float32, and plan it in that precision")
+		}
+	})
 	r.read("zero_point", func(it *item) { e.ZeroPoint = int32(it.int()) })
 	return e
 }

@@ -10,14 +10,14 @@ import (
 )
 
 // planKeys are those of a node that say what the optimizer chose.
-var planKeys = []string{"format", "impl", "device", "to_device", "fused", "cost_us", "weight_format"}
+var planKeys = []string{"format", "impl", "device", "to_device", "fused", "bfloat16", "cost_us", "weight_format"}
 
 // nodePlan is a node's plan, with what follows from it for its outputs.
 type nodePlan struct {
 	graph.Plan
 	// toDevice is where the outputs lie: the node's own device, unless it is a transfer.
-	toDevice graph.Device
-	fused    bool
+	toDevice        graph.Device
+	fused, bfloat16 bool
 }
 
 func errNoTarget(key string) error {
@@ -45,6 +45,7 @@ func readPlan(r *record, planned bool) nodePlan {
 	p.toDevice = p.Device
 	r.read("to_device", func(it *item) { p.toDevice = parseDevice(it) })
 	r.read("fused", func(it *item) { p.fused = it.bool() })
+	r.read("bfloat16", func(it *item) { p.bfloat16 = it.bool() })
 	r.read("cost_us", func(it *item) { p.Cost = it.float(64) })
 	r.read("weight_format", func(it *item) { p.WeightFormat = parseFormat(it) })
 	return p
@@ -58,6 +59,11 @@ func (p nodePlan) apply(n *graph.Node) {
 	}
 	for i, v := range n.Outputs {
 		v.Format, v.Device, v.Fused = outputs[i], p.toDevice, p.fused
+		if p.bfloat16 && v.DType != formats.Float32 {
+			bail.Errorf("its output is %v, and only float32 can be stored in bfloat16", v.DType)
+		} else if p.bfloat16 {
+			v.DType = formats.BFloat16
+		}
 	}
 }
 
@@ -75,6 +81,9 @@ func (l *line) plan(n *graph.Node) {
 	}
 	if slices.ContainsFunc(n.Outputs, func(v *graph.Value) bool { return v.Fused }) {
 		l.put("fused", "true")
+	}
+	if slices.ContainsFunc(n.Outputs, func(v *graph.Value) bool { return v.DType == formats.BFloat16 }) {
+		l.put("bfloat16", "true")
 	}
 	if n.Plan.Cost != 0 {
 		l.put("cost_us", formatFloat(n.Plan.Cost, 64))

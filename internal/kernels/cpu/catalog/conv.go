@@ -29,10 +29,14 @@ func convFits(p *Pipeline, s Stage) bool {
 	op := s.Op.(task.Conv)
 	switch {
 	case s.isGEMM():
-		if s.KR > 1 {
+		switch in := s.In[0]; {
+		case s.SumsIntegers():
 			p.pack(&s)
-		} else if s.In[0].DType != formats.Float32 {
+		case in.DType == formats.Float16:
 			p.convert(&s, formats.Float32)
+		case in.DType == formats.BFloat16 && !inWords(&in, s.KR):
+			s.read(0, p.newLineBuffer(in, in.Shape, s.Lanes))
+			p.AppendDefault(task.Relayout(in, s.In[0]), s.ISA)
 		}
 		return p.withVectors(s, 1)
 	case s.IsWinograd():
@@ -99,12 +103,17 @@ func (p *Pipeline) convert(s *Stage, to formats.DType) {
 	p.AppendDefault(task.Task{Op: task.Map{}, In: []task.View{in}, Out: s.In[0]}, s.ISA)
 }
 
+// inWords reports whether each group of so many channels lies side by side, the last one too.
+func inWords(v *task.View, channels int) bool {
+	return v.Block%channels == 0 || v.Block == 1 && v.Adjacent(task.C) && v.Shape[task.C]%channels == 0
+}
+
 // pack regroups the input's bytes as words, unless the dot product can read them where they are.
 func (p *Pipeline) pack(s *Stage) {
 	in := s.In[0]
 	op := task.Pack{Channels: s.KR, Flip: s.Flips()}
 	channels := in.Shape[task.C]
-	if s.KR == 4 && !op.Flip && (in.Block%4 == 0 || in.Block == 1 && in.Adjacent(task.C) && channels%4 == 0) {
+	if s.KR == 4 && !op.Flip && inWords(&in, s.KR) {
 		return
 	}
 	if in.Block > 1 && in.Block%4 != 0 || in.Block == 1 && !in.Adjacent(task.C) && !in.Adjacent(task.W) {

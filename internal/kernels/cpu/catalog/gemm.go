@@ -64,6 +64,7 @@ func (p *gemm) cycles(vectors, columns int) float64 {
 		}
 		step := max(accumulators, 1.15*loads, issueWidth*latency)/issueWidth + 0.015*loads
 		switch {
+		case !p.SumsIntegers():
 		case p.KR == 2 && traits.ByLane:
 			step *= 2
 		case p.KR == 2 && !traits.Quads: // a multiply, and an add that takes one cycle

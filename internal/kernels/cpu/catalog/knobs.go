@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
@@ -26,7 +27,7 @@ func (s *Stage) MaxMR(vectors int) int {
 		operands := min(vectors, columns) + 1
 		if traits.ByLane {
 			operands = vectors + columns
-		} else if s.KR == 2 {
+		} else if s.KR == 2 && s.SumsIntegers() {
 			operands++ // for the 16-bit products
 		}
 		if vectors*columns+max(operands, s.Temps) <= traits.Vecs && (!traits.ByLane || columns <= 8) {
@@ -94,6 +95,9 @@ func Defaults(t task.Task, isa asm.ISA, caches Caches) []Choice {
 
 // leastISA drops the extensions that the stage does not use, so that its plan runs on more processors.
 func (s *Stage) leastISA() asm.ISA {
+	if !s.All(0, func(v *task.View) bool { return v.DType != formats.BFloat16 }) {
+		return s.ISA
+	}
 	if s.KR == 4 || s.KR == 2 && s.traits.Quads && !s.traits.SignedQuads {
 		return s.ISA.WithoutBFloat16()
 	}

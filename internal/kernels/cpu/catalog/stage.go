@@ -17,7 +17,8 @@ type Stage struct {
 	Lanes int
 	// Temps is the number of registers that its post-ops need beside the values.
 	Temps int
-	// KR is how many input channels one lane multiplies at a time: 2 or 4 bytes with a dot product, else 1.
+	// KR is how many input channels one lane multiplies at a time: with a dot product 2 or 4 bytes, or
+	// 2 of bfloat16, else 1.
 	KR int
 	// Signed says that those bytes were int8 before any packing.
 	Signed bool
@@ -46,7 +47,7 @@ func (s *Stage) prepare() bool {
 	}
 	if !s.All(0, func(v *task.View) bool {
 		return v.DType == formats.Float32 || v.DType.IsByte() || v.DType == formats.Int32 && s.Raw() ||
-			v.DType == formats.Float16 && s.traits.Float16
+			v.DType == formats.Float16 && s.traits.Float16 || v.DType == formats.BFloat16 && s.traits.BFloat16
 	}) || !s.All(first, func(v *task.View) bool {
 		for v.Block > 1 && v.Block%s.Lanes != 0 {
 			s.Lanes /= 2
@@ -92,6 +93,8 @@ func (s *Stage) windowFits(w task.Window) bool {
 // for so few bytes.
 func (s *Stage) kr(op task.Conv) int {
 	switch {
+	case s.In[0].DType == formats.BFloat16 && s.isGEMM():
+		return 2
 	case !s.In[0].DType.IsByte():
 		return 1
 	case s.IsWinograd():
@@ -103,6 +106,9 @@ func (s *Stage) kr(op task.Conv) int {
 	}
 	return 2
 }
+
+// SumsIntegers reports whether the stage's accumulators are int32.
+func (s *Stage) SumsIntegers() bool { return s.KR > 1 && s.In[0].DType != formats.BFloat16 }
 
 // Flips reports whether the input's top bits must be inverted, to give its bytes the sign that the dot product takes.
 func (s *Stage) Flips() bool { return s.KR == 4 && s.Signed != s.traits.SignedQuads }

@@ -23,7 +23,7 @@ func (r *routine) readableLanes(c *cursor, channel int) int {
 	return r.validLanes(c, channel)
 }
 
-var halves = map[formats.DType]asm.Half{formats.Float16: asm.Float16}
+var halves = map[formats.DType]asm.Half{formats.Float16: asm.Float16, formats.BFloat16: asm.BFloat16}
 
 // loadLanes loads n elements: bytes as int32s, halves as floats, and 32-bit types as they are.
 func (r *routine) loadLanes(dst asm.Vec, d formats.DType, m asm.Mem, n int) {
@@ -38,7 +38,7 @@ func (r *routine) loadLanes(dst asm.Vec, d formats.DType, m asm.Mem, n int) {
 		r.Widen(asm.Uint8To32, dst, src)
 	case formats.Int8:
 		r.Widen(asm.Int8To32, dst, src)
-	case formats.Float16:
+	case formats.Float16, formats.BFloat16:
 		r.LoadHalves(halves[d], dst, src)
 	default:
 		panic("no generated kernel reads " + d.String())

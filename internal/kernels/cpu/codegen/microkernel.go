@@ -10,7 +10,7 @@ import (
 //
 //	acc[MR][NR] = bias
 //	for each kernel row that falls on the input
-//		for each group of words				  // a word is one float, or KR bytes
+//		for each group of words				  // a word is one float32, or KR narrower channels
 //			prefetch a line or two of the next panel
 //			for each kernel column, and word of the group   // unrolled
 //				w[NR] = weights
@@ -63,7 +63,7 @@ func (g *gemm) microkernel(r *routine, at *tilePosition) {
 			}
 		})
 	})
-	for i := 0; g.stage.KR > 1 && !g.stage.keepsIntegers && i < len(results); i++ {
+	for i := 0; g.stage.SumsIntegers() && !g.stage.keepsIntegers && i < len(results); i++ {
 		r.Unary(asm.ToFloat, results[i].vec, results[i].vec)
 	}
 	g.finish(r, results, t.spare)
@@ -175,10 +175,12 @@ func (g *gemm) holdInputs(r *routine, t *microkernel, pixels []int, input, weigh
 }
 
 func (g *gemm) multiply(r *routine, sum, a asm.Vec, b asm.Operand, temp asm.Vec) {
-	switch g.stage.KR {
-	case 1:
+	switch {
+	case g.stage.KR == 1:
 		r.MulAdd(sum, a, b)
-	case 2:
+	case !g.stage.SumsIntegers():
+		r.Dot(asm.BFloat16Pairs, sum, a, b, temp)
+	case g.stage.KR == 2:
 		r.Dot(asm.Pairs, sum, a, b, temp)
 	default:
 		r.Dot(asm.Quads, sum, a, b, temp)

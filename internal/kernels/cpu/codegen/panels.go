@@ -1,6 +1,8 @@
 package codegen
 
 import (
+	"math"
+
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/internal/base/raw"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
@@ -10,7 +12,8 @@ import (
 //
 // A panel serves one tile of output channels, and is made of rows that hold 32 bits for each:
 // the bias; then a row for each kernel row, group of words, kernel column and word of the group;
-// and then, if corrected, one for each tap. A word is one float channel, or two or four of bytes.
+// and then, if corrected, one for each tap. A word is one channel of float32, two of bfloat16, or two
+// or four of bytes.
 type panels struct {
 	all    []panel
 	bytes  int
@@ -31,7 +34,7 @@ type panel struct {
 // newPanels lays out the weights that join in to so many outputs. reads is as in task.Filter.
 func (s *stage) newPanels(p panels, in *task.View, outputs int, reads func(outputs span) span) *panels {
 	p.width, p.unroll, p.wordChannels = s.NR*s.Lanes, 4, 1
-	if in.DType.IsByte() {
+	if in.DType.Size() < 4 {
 		p.wordChannels = s.KR
 	}
 	if p.kernel[1] == 1 {
@@ -73,7 +76,7 @@ func (b *Builder) packFilter(s *stage, op task.Conv, taps [2][]int) (p *panels, 
 		kernel: [2]int{len(taps[0]), len(taps[1])},
 		biased: true, corrected: in.Zero != 0, grouped: op.Groups > 1,
 	}, in, op.Outputs, op.Reads)
-	k := packer{panels: p, Conv: op, taps: taps, group: s.KR, zero: in.Zero, split: s.KR == 2 && s.ISA.Traits().ByLane}
+	k := packer{panels: p, Conv: op, taps: taps, group: s.KR, zero: in.Zero, split: s.KR == 2 && s.SumsIntegers() && s.ISA.Traits().ByLane}
 	return p, b.reserveFilter(s, &op.Filter, k.layout(), p.bytes, func(dst []byte) {
 		for i := range p.all {
 			k.pack(dst[p.all[i].offset:], &p.all[i], span{From: i * p.width, To: min((i+1)*p.width, op.Outputs)})
@@ -113,6 +116,13 @@ func (k *packer) pack(dst []byte, p *panel, outputs span) {
 		for output := outputs.From; output < outputs.To; output++ {
 			lane, inputs := output-outputs.From, k.Reads(span{From: output, To: output + 1})
 			first, skip := k.WeightAt(output, 0, k.taps[0][ky], k.taps[1][kx]), inputs.From-p.words.From*k.group
+			if k.WeightType == formats.Float32 && k.group > 1 {
+				for i := range inputs.Len() {
+					weight := raw.ToBFloat16(math.Float32frombits(floats[first+i*step]))
+					k.put(dst[rows[(skip+i)/k.group]:], lane, (skip+i)%k.group, int32(weight))
+				}
+				continue
+			}
 			if k.WeightType == formats.Float32 {
 				for i, row := range rows[skip:][:inputs.Len()] {
 					words[row/4+lane] = floats[first+i*step]

@@ -25,7 +25,7 @@ type routine struct {
 
 func newRoutine(s *stage, f *frame) *routine {
 	a := jit.NewAssembler(s.ISA, s.Lanes)
-	r := &routine{Assembler: a, Traits: a.Traits(), busy: asm.Reg(len(f.args)), exact: s.Exact() || s.KR > 1}
+	r := &routine{Assembler: a, Traits: a.Traits(), busy: asm.Reg(len(f.args)), exact: s.Exact() || s.SumsIntegers()}
 	for i := range f.args {
 		r.Arg(asm.Reg(i), i)
 	}

@@ -87,17 +87,10 @@ func castTo[S numeric, D integer](op task.Cast, from, to formats.DType) loop {
 }
 
 func roundToBFloat16(n int, out strided, in [3]strided) error {
-	const infinity, quiet = 0x7f800000, 1 << 22
-	dst, step := elementsOf[uint32](out)
-	src, srcStep := elementsOf[uint32](in[0])
+	dst, step := elementsOf[float32](out)
+	src, srcStep := elementsOf[float32](in[0])
 	for i := range n {
-		word := src[i*srcStep]
-		if word<<1 > infinity<<1 {
-			word |= quiet
-		} else {
-			word += 0x7fff + word>>16&1
-		}
-		dst[i*step] = word &^ 0xffff
+		dst[i*step] = raw.ToBFloat16(src[i*srcStep]).Float32()
 	}
 	return nil
 }

@@ -56,6 +56,11 @@ func readStrided[T number](dst []T, v *task.View, data []byte, first, stride int
 		for i := range dst {
 			dst[i] = T(halves[i*stride].Float32())
 		}
+	case formats.BFloat16:
+		halves := raw.Slice[raw.BFloat16](data)[first:]
+		for i := range dst {
+			dst[i] = T(halves[i*stride].Float32())
+		}
 	default:
 		panic("no portable kernel reads " + v.DType.String())
 	}
@@ -102,6 +107,11 @@ func write(v *task.View, data []byte, at task.Index, axis int, values []float32)
 			dst := raw.Slice[float16.Float16](data)[first:]
 			for i, value := range values[:count] {
 				dst[i*stride] = float16.Fromfloat32(value)
+			}
+		case formats.BFloat16:
+			dst := raw.Slice[raw.BFloat16](data)[first:]
+			for i, value := range values[:count] {
+				dst[i*stride] = raw.ToBFloat16(value)
 			}
 		case formats.Int8, formats.Uint8:
 			quantize(data[first:], stride, values[:count], v)

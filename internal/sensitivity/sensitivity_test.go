@@ -1,0 +1,52 @@
+package sensitivity
+
+import (
+	"math"
+	"slices"
+	"testing"
+)
+
+func TestChooseKeepsJustTheSensitiveNodes(t *testing.T) {
+	const nodes = 128
+	own := slices.Repeat([]float64{0.002}, nodes)
+	own[3], own[77] = 0.2, 0.06
+	trials := 0
+	rounded, remaining, err := Choose(slices.Repeat([]float64{1}, nodes), 0.05, func(rounded []int) (sum float64, _ error) {
+		trials++
+		for _, n := range rounded {
+			sum = math.Hypot(sum, own[n])
+		}
+		return sum, nil
+	})
+	if err != nil || len(rounded) != nodes-2 || slices.Contains(rounded, 3) || slices.Contains(rounded, 77) {
+		t.Errorf("rounded %v, %v", rounded, err)
+	}
+	if want := 0.002 * math.Sqrt(nodes-2); math.Abs(remaining-want) > 1e-9 || trials > nodes/4 {
+		t.Errorf("error %v after %d trials, want %v", remaining, trials, want)
+	}
+}
+
+func TestChooseMayRoundNothing(t *testing.T) {
+	rounded, remaining, err := Choose([]float64{1, 2, 3}, 1e-9, func(rounded []int) (float64, error) { return float64(len(rounded)), nil })
+	if len(rounded) > 0 || remaining != 0 || err != nil {
+		t.Errorf("rounded %v with error %v, %v", rounded, remaining, err)
+	}
+}
+
+func TestRelativeRMS(t *testing.T) {
+	inf, nan := math.Inf(1), math.NaN()
+	for _, c := range []struct {
+		got, want []float64
+		share     float64
+	}{
+		{[]float64{3, 5}, []float64{3, 4}, 0.2},
+		{[]float64{0, inf, nan}, []float64{0, inf, nan}, 0},
+		{[]float64{nan}, []float64{1}, inf},
+		{[]float64{1}, []float64{0}, inf},
+		{[]float64{1}, []float64{1, 1}, inf},
+	} {
+		if got := RelativeRMS(c.got, c.want); got != c.share {
+			t.Errorf("%v against %v: %v, want %v", c.got, c.want, got, c.share)
+		}
+	}
+}
