@@ -50,7 +50,11 @@ func ReadCosts(r io.Reader) (*CostTable, error) {
 	if len(text) > maxTableBytes {
 		return nil, fmt.Errorf("the table is over the limit of %d bytes", maxTableBytes)
 	}
-	sheet, err := findHeader(unitext.ToUTF8(text))
+	text = unitext.ToUTF8(text)
+	if !bytes.Contains(text, []byte("\n")) { // as Excel's "CSV (Macintosh)" ends its lines
+		text = bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))
+	}
+	sheet, err := findHeader(text)
 	if err != nil {
 		return nil, err
 	}

@@ -88,6 +88,7 @@ func TestATableReadsTheSameHoweverItIsSaved(t *testing.T) {
 		"quoted decimal commas":      saved(rows, ',', commas),
 		"tabs":                       saved(rows, '\t', same),
 		"a mark and CRLF":            "\ufeff" + strings.ReplaceAll(plain, "\n", "\r\n"),
+		"CR":                         strings.ReplaceAll(plain, "\n", "\r"),
 		"capitals":                   strings.ToUpper(plain),
 		"lower case":                 strings.ToLower(plain),
 		"empty rows":                 strings.ReplaceAll(plain, "\n", "\n,,,,,,\n\n"),
