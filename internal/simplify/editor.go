@@ -23,6 +23,8 @@ type editor struct {
 	minted map[string]int
 	// folded is the size of the constants made so far.
 	folded, maxFolded int64
+	// died says that a node has lost its last reader since dead ones were last dropped.
+	died bool
 	// stopped returns an error once the work is no longer wanted.
 	stopped func() error
 	options Options
@@ -117,7 +119,10 @@ func (e *editor) sweep(rules ...rule) {
 		e.g.Outputs[i].Value = e.current(port.Value)
 	}
 	clear(e.replaced)
-	e.dropDead()
+	// Most sweeps change nothing, and in a large graph each look-up misses the cache.
+	if e.died || len(e.g.Nodes) > len(nodes) {
+		e.dropDead()
+	}
 }
 
 func (e *editor) current(v *graph.Value) *graph.Value {
@@ -128,6 +133,7 @@ func (e *editor) current(v *graph.Value) *graph.Value {
 }
 
 func (e *editor) dropDead() {
+	e.died = false
 	e.g.Nodes = slices.DeleteFunc(e.g.Nodes, func(n *graph.Node) bool { return !e.live(n) })
 }
 
@@ -146,6 +152,7 @@ func (e *editor) count(v *graph.Value, change int) {
 	if n == nil || e.live(n) == wasLive {
 		return
 	}
+	e.died = e.died || wasLive
 	for _, in := range n.Inputs {
 		e.count(in, max(-1, min(change, 1)))
 	}
