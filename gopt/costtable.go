@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/suggest"
 	"github.com/layoutopt/layoutopt/profiles"
 )
@@ -46,6 +47,18 @@ const (
 	anyNode       = "*"
 	anyFoldedNode = "*+*"
 )
+
+func isDefault(node string) bool {
+	node = strings.TrimSpace(node)
+	return node == anyNode || node == anyFoldedNode
+}
+
+// hasOnlyDefaultRelayouts reports whether t has rows, and none for the relayouts of one tensor.
+func (t *CostTable) hasOnlyDefaultRelayouts() bool {
+	return len(t.rows) > 0 && !slices.ContainsFunc(t.rows, func(row costRow) bool {
+		return strings.EqualFold(row.op, graph.RelayoutKind) && !isDefault(row.node)
+	})
+}
 
 // externalKernel names a kernel that only a table knows of.
 const externalKernel = "external"
@@ -117,6 +130,7 @@ func (t *CostTable) bind(ctx context.Context, j job) (profiles.CostModel, error)
 	costs := &tableCosts{rows: make(map[rowKey]*costRow, len(t.rows)), names: j.Costs, lower: map[string]string{}}
 	// Many nodes have the same sites, so each kind of site is numbered and kept once.
 	kinds, sites := map[siteKey]int{}, map[rowKey][]int{}
+	namesNodes := slices.ContainsFunc(t.rows, func(row costRow) bool { return !isDefault(row.node) })
 	j.Placement = ByCost
 	err := j.eachSite(ctx, func(s profiles.Site) {
 		key := keyFor(s)
@@ -126,7 +140,9 @@ func (t *CostTable) bind(ctx context.Context, j job) (profiles.CostModel, error)
 		if !known {
 			kind, kinds[key] = len(kinds), len(kinds)
 		}
-		sites[node] = append(sites[node], kind)
+		if namesNodes {
+			sites[node] = append(sites[node], kind)
+		}
 		for _, name := range []string{anyNode, anyFoldedNode}[:1+min(len(s.Folded), 1)] {
 			all := rowKey{siteKey{node: name}, true}
 			if !known || name == anyFoldedNode {
@@ -179,8 +195,8 @@ func loosely(name string) string { return strings.ToLower(strings.TrimSpace(name
 
 // node returns the node, or the default, that a cell names.
 func (m *matcher) node(cell string) (rowKey, error) {
-	if name := strings.TrimSpace(cell); name == anyNode || name == anyFoldedNode {
-		return rowKey{siteKey{node: name}, true}, nil
+	if isDefault(cell) {
+		return rowKey{siteKey{node: strings.TrimSpace(cell)}, true}, nil
 	}
 	// A spreadsheet may have kept the apostrophe that marks text, or dropped it.
 	bare := strings.TrimPrefix(strings.TrimLeft(cell, " "), "'")

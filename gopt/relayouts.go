@@ -26,8 +26,8 @@ func (s *surveyor) priceRelayouts(ctx context.Context) error {
 		shape, labels string
 		copies        bool
 	}
-	// The built-in costs do not depend on a value's name, so one answer serves many.
-	anonymous := false
+	// Where costs do not depend on a value's name, one answer serves many.
+	anonymous := s.Table != nil && s.Table.hasOnlyDefaultRelayouts()
 	switch s.Costs.(type) {
 	case *profiles.Catalogue, transposeCosts:
 		anonymous = true
