@@ -30,8 +30,9 @@ type Session struct {
 	fixed  map[string]formats.Shape
 	cache  *programCache
 
-	// The rest is used by one compilation at a time.
-	folded  memo.Memo
+	// The rest is used by one compilation at a time. A program may keep them, but must not keep
+	// the session, or it would never be collected.
+	folded  *memo.Memo
 	noticed map[string]bool
 }
 
@@ -46,8 +47,8 @@ func NewSession(ctx context.Context, m *Model, options ...Option) (*Session, err
 	if r.maxPrograms < 0 {
 		return nil, fmt.Errorf("cannot keep %d programs", r.maxPrograms)
 	}
-	s := &Session{model: m, options: slices.Clone(options), fixed: r.shapes, noticed: map[string]bool{}}
-	r.onNotice = s.once(r.onNotice)
+	s := &Session{model: m, options: slices.Clone(options), fixed: r.shapes, folded: new(memo.Memo), noticed: map[string]bool{}}
+	r.onNotice = once(s.noticed, r.onNotice)
 	if !r.reference {
 		if _, err := r.presentMachine(); err != nil {
 			return nil, err
@@ -62,10 +63,10 @@ func NewSession(ctx context.Context, m *Model, options ...Option) (*Session, err
 }
 
 // once returns notify without the notices that an earlier shape has given.
-func (s *Session) once(notify func(string)) func(string) {
+func once(noticed map[string]bool, notify func(string)) func(string) {
 	return func(notice string) {
-		if notify != nil && !s.noticed[notice] {
-			s.noticed[notice] = true
+		if notify != nil && !noticed[notice] {
+			noticed[notice] = true
 			notify(notice)
 		}
 	}
@@ -167,18 +168,18 @@ func (s *Session) program(ctx context.Context, shapes []formats.Shape) (*cachedP
 }
 
 func (s *Session) compile(ctx context.Context, shapes []formats.Shape) (*cachedProgram, error) {
-	options := append(slices.Clone(s.options), func(r *request) { r.shared, r.folded, r.onNotice = &s.cache.shared, &s.folded, s.once(r.onNotice) })
+	options := append(slices.Clone(s.options), func(r *request) { r.shared, r.folded, r.onNotice = &s.cache.shared, s.folded, once(s.noticed, r.onNotice) })
 	for i, name := range s.inputs {
 		if fixed, ok := s.fixed[name]; ok && !fixed.Equal(shapes[i]) {
 			return nil, fmt.Errorf("input %q is %v, but WithShape has fixed it as %v", name, slices.Clone(shapes[i]), fixed)
 		}
 		options = append(options, WithShape(name, shapes[i]...))
 	}
-	p, err := Compile(memo.With(ctx, &s.folded), s.model, options...)
+	p, err := Compile(memo.With(ctx, s.folded), s.model, options...)
 	if err != nil {
 		return nil, err
 	}
-	memo.Age(&s.folded)
+	memo.Age(s.folded)
 	e := &cachedProgram{Program: p}
 	for _, port := range p.graph.Inputs {
 		e.reads = append(e.reads, slices.Index(s.inputs, port.Name))
@@ -190,6 +191,6 @@ func (s *Session) compile(ctx context.Context, shapes []formats.Shape) (*cachedP
 // A session that is dropped is closed some time after the garbage collector finds it.
 func (s *Session) Close() error {
 	err := s.cache.close()
-	memo.Age(&s.folded) // which empties it, since nothing has been asked of it since the last shape
+	memo.Age(s.folded) // which empties it, since nothing has been asked of it since the last shape
 	return err
 }

@@ -27,10 +27,7 @@ func main() {
 
 	photo := must(model.ReadImage(os.Args[2]))
 	input, _, err := vision.FromImage(photo, program.Inputs()[0].Type, imageNet)
-	if err != nil {
-		log.Fatal(err)
-	}
-	outputs := must(program.Run(ctx, input))
+	outputs := must(program.Run(ctx, must(input, err)))
 
 	scores := must(layoutopt.ElementsOf[float32](outputs[0]))
 	for _, class := range vision.TopK(scores, 5) {

@@ -32,7 +32,7 @@ func Derive(m *Memo, rule string, sources []*graph.Tensor, compute func() []*gra
 	}
 	digest := maphash.String(digests.Seed, rule)
 	for _, t := range sources {
-		digest = maphash.Comparable(digests.Seed, [3]uint64{digest, maphash.String(digests.Seed, t.Type.String()), m.sources.Of(t.Data)})
+		digest = maphash.Comparable(digests.Seed, [3]uint64{digest, maphash.String(digests.Seed, t.String()), m.sources.Of(t.Data)})
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()

@@ -36,7 +36,7 @@ func (d *digest) noteValue(v reflect.Value) {
 		d.noteWord(maphash.String(digests.Seed, v.String()))
 	case kind == reflect.Struct:
 		filter := v.Type() == reflect.TypeFor[task.Filter]()
-		for i := range v.NumField() {
+		for i := range v.NumField() { //nolint:modernize // Fields allocates a description of each
 			if f := v.Field(i); !filter || f.Kind() != reflect.Slice && f.Kind() != reflect.Func {
 				d.noteValue(f)
 			}
