@@ -17,24 +17,27 @@ import (
 
 // averager returns the first node that averages each plane of v, or nil.
 func (s *surveyor) averager(v *graph.Value) *graph.Node {
-	for _, n := range s.uses[v] {
-		if n == nil || len(v.Shape) != 4 || len(n.Inputs) != 1 {
-			continue
-		}
-		if pool, is := n.Op.(opr.Pooling); is && pool.Global && pool.Mode == opr.AveragePool {
-			return n
-		}
-		if r, is := n.Op.(opr.Reduce); is && r.Mode == opr.ReduceMean && slices.Equal(r.Axes, []int{formats.H, formats.W}) {
-			return n
-		}
+	if at := slices.IndexFunc(s.uses[v], averagesPlanes); at >= 0 {
+		return s.uses[v][at]
 	}
 	return nil
+}
+
+func averagesPlanes(n *graph.Node) bool {
+	if n == nil || len(n.Inputs) != 1 || len(n.Inputs[0].Shape) != 4 {
+		return false
+	}
+	pool, pools := n.Op.(opr.Pooling)
+	r, reduces := n.Op.(opr.Reduce)
+	return pools && pool.Global && pool.Mode == opr.AveragePool ||
+		reduces && r.Mode == opr.ReduceMean && slices.Equal(r.Axes, []int{formats.H, formats.W})
 }
 
 // maySum reports whether v could take the sums of its input from that one's producer, and whether
 // it could give those of its output.
 func (s *surveyor) maySum(v *fold.Variant) (takes, gives bool) {
-	if len(v.Inputs) == 1 {
+	// Only an averager searches its input's readers, or a tensor with many would take quadratic time.
+	if averagesPlanes(v.Node) {
 		n := s.averager(v.Inputs[0])
 		takes = n != nil && v.Name == n.Name
 	}
