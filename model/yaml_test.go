@@ -174,6 +174,8 @@ func TestBadYAML(t *testing.T) {
 		"or as UTF-16 with a byte-order mark":              inUTF16(relu, binary.LittleEndian),
 		"line 2: invalid character":                        "{\"version\": 1\n\t\"name\": \"a\"}",
 		"line 1: a mapping merges one that it lies inside": "a: &a {b: {<<: *a}}\n",
+		"remove the Markdown fence":                        "```yaml\n" + relu,
+		"a comment starts with #":                          "// mine\n{\n\"version\": 1}",
 		"the file holds no model":                          "# nothing\n",
 	} {
 		t.Run(want, func(t *testing.T) {

@@ -87,9 +87,13 @@ func syntaxError(err error, text []byte) error {
 	number := 0
 	for content := range bytes.Lines(text) {
 		switch number++; {
+		case number <= line && bytes.HasPrefix(bytes.TrimSpace(content), []byte("//")): // it is read as text that goes on
+			return fmt.Errorf("line %d: %s: a comment starts with #, and JSON has none", number, cause)
 		case number < line-1 || number > line+1:
 		case bytes.HasPrefix(bytes.TrimLeft(content, " "), []byte("\t")):
 			return fmt.Errorf("line %d: %s: indent with spaces, not tabs", number, cause)
+		case bytes.HasPrefix(content, []byte("```")):
+			return fmt.Errorf("line %d: %s: remove the Markdown fence", number, cause)
 		case bytes.ContainsRune(content, '\u00a0'):
 			return fmt.Errorf("line %d: %s: %s", number, cause, noBreakSpace)
 		}
