@@ -38,7 +38,7 @@ type Options struct {
 // ErrLacksKernel is wrapped by the error for a plan that names an instruction set that cannot run here.
 var ErrLacksKernel = errors.New("this processor lacks a kernel of the plan")
 
-// maxThreads bounds the parts that a step is split into.
+// maxThreads bounds the threads that a step is split for.
 const maxThreads = 1024
 
 // Compile generates the code for a planned graph, and packs its weights. It trusts nothing in

@@ -49,13 +49,13 @@ func (s *Shared) Close() (err error) {
 	return err
 }
 
-func (s *Shared) pool(size, parts int) *threadpool.Pool {
+func (s *Shared) pool(size, threads int) *threadpool.Pool {
 	if s.pools == nil {
 		s.pools = map[[2]int]*threadpool.Pool{}
 	}
-	key := [2]int{size, parts}
+	key := [2]int{size, threads}
 	if s.pools[key] == nil {
-		s.pools[key] = threadpool.New(size, parts)
+		s.pools[key] = threadpool.New(size, threads)
 	}
 	return s.pools[key]
 }

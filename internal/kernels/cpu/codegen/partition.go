@@ -7,7 +7,13 @@ import (
 // minCyclesPerThread is the fewest cycles that are worth another thread's while.
 const minCyclesPerThread = 3000
 
-// partition splits a pipeline's output into a box for each thread, along whichever axis ends soonest.
+// PartsPerThread bounds the parts of a step.
+const PartsPerThread = 4
+
+// minCyclesPerPart is the least work that is worth taking from another thread, with its data in that one's cache.
+const minCyclesPerPart = 100_000
+
+// partition splits a pipeline's output into a few boxes for each thread, along whichever axis ends soonest.
 func (b *Builder) partition(c pipeline, whole task.Box) []task.Box {
 	last, cycles := c.last(), 0.0
 	for _, s := range c {
@@ -31,6 +37,15 @@ func (b *Builder) partition(c pipeline, whole task.Box) []task.Box {
 	}
 	if best == nil {
 		return []task.Box{whole}
+	}
+	// A core that is ahead takes the last parts of one that is behind. Parts are made smaller only
+	// while that repeats next to no halo and no pass over the weights.
+	for each := 2; threads == b.Threads && each <= PartsPerThread && least/float64(each) >= minCyclesPerPart; each *= 2 {
+		pieces := whole[bestAxis].Split(threads*each, last.alignment[bestAxis])
+		if len(pieces) < threads*each || float64(each)*b.partitionCost(c, whole.With(bestAxis, pieces[0]), bestAxis) > 1.02*least {
+			break
+		}
+		best = pieces
 	}
 	boxes := make([]task.Box, len(best))
 	for i, piece := range best {

@@ -14,7 +14,7 @@ import (
 
 // Pool is the threads that share a run's steps. The caller of Run is worker 0.
 //
-// Part i of every step goes to worker i, so the same rows stay on the same core. But a part is
+// Each worker has the same run of every step's parts, so the same rows stay on the same core. But a part is
 // claimed, not assigned: whoever has finished takes those that nobody has begun, so a worker that
 // is asleep or has no core holds up no one. Waiting spins for a while, and then sleeps.
 type Pool struct {
@@ -59,10 +59,10 @@ const (
 	spinBetweenRuns = 50 * time.Microsecond
 )
 
-// New returns a pool of so many workers, for programs whose steps have at most so many parts.
+// New returns a pool of so many workers, for programs that were built for at most so many threads.
 // Its threads start with the first run that joins it.
-func New(size, parts int) *Pool {
-	t := &Pool{size: size, workers: make([]worker, size), claims: make([]claim, parts)}
+func New(size, threads int) *Pool {
+	t := &Pool{size: size, workers: make([]worker, size), claims: make([]claim, threads*codegen.PartsPerThread)}
 	for i := range t.workers {
 		t.workers[i].wakeup = make(chan struct{}, 1)
 	}
@@ -133,11 +133,17 @@ func (t *Pool) serve(me int) {
 	}
 }
 
-// work does the worker's own part of a step, and then any that are still free.
+// work does the worker's own parts of a step, and then any that are still free, from the far end of their runs.
 func (t *Pool) work(me int, epoch uint64, spent []time.Duration) {
 	parts := int(uint32(epoch))
+	each := (parts + t.size - 1) / t.size
+	first := min(me*each, parts)
+	own := min(each, parts-first)
 	for i := range parts {
-		part := (me + i) % parts
+		part := first + i
+		if i >= own {
+			part = (first + parts - 1 - (i - own)) % parts
+		}
 		// The epoch is read after the claim, so that a late worker cannot act on a step that is over.
 		last := t.claims[part].Load()
 		if last == epoch || t.epoch.Load() != epoch || !t.claims[part].CompareAndSwap(last, epoch) {
