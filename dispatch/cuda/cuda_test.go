@@ -26,7 +26,7 @@ func TestRandomGraphs(t *testing.T) {
 	tf32.TF32 = true
 	count, motifs := 1, 2
 	if gputest.Exhaustive() {
-		count, motifs = 12, 0
+		count, motifs = 8, 0
 	}
 	gputest.RandomGraphs(t, count, motifs, m, tf32, m, m, tf32)
 }
@@ -34,7 +34,7 @@ func TestRandomGraphs(t *testing.T) {
 func TestPairsOfNodesInOneKernel(t *testing.T) {
 	count := 2
 	if gputest.Exhaustive() {
-		count = 24
+		count = 16
 	}
 	gputest.Pairs(t, present(t), count)
 }

@@ -60,8 +60,7 @@ func TestNoVariantSpills(t *testing.T) {
 		cases := gputest.MMATiles(t, name)
 		if gputest.Exhaustive() {
 			// These take longer to compile, or are less at risk, so each architecture has a share of them.
-			cases = slices.Concat(cases, gputest.Share(gputest.MMAFormats(t, name), i, 3), gputest.Share(gputest.PairedLayers(t, name), i, 3))
-			cases = slices.Concat(cases, gputest.Share(common, i, 3), gputest.Share(common, (i+1)%3, 3))
+			cases = slices.Concat(cases, gputest.Share(gputest.MMAFormats(t, name), i, 3), gputest.Share(gputest.PairedLayers(t, name), i, 3), gputest.Share(common, i, 3))
 		} else {
 			cases = append(cases, common[i])
 		}

@@ -14,7 +14,6 @@
 #include <deque>
 #include <setjmp.h>
 #include <ucontext.h>
-#include <utility>
 #include <vector>
 
 #include "call.h"
@@ -40,6 +39,10 @@ struct Copy {
 	int bytes, copied;
 };
 
+struct Traffic {
+	long bytes, sectors;
+};
+
 struct Fiber {
 	jmp_buf resumption;
 	bool started, awaited;
@@ -53,12 +56,13 @@ struct Fiber {
 	std::deque<std::vector<Copy>> committed;
 	std::vector<Copy> uncommitted;
 	std::vector<Access> accesses; // since the warp last converged
+	Traffic constants; // in a warp's first fiber: what the warp has read since its last mma
 	alignas(16) char stack[64 << 10];
 };
 
 struct Counts {
-	// Bytes and sectors are by where they lie: in tensors, in constants, and in constants that no mma has followed yet.
-	long requests, conflicts, bytes[3], sectors[3];
+	long requests, conflicts;
+	Traffic tensors, constants;
 };
 
 // A Shape is what the name of an mma says.
@@ -98,7 +102,7 @@ struct Multiprocessor : Machine {
 	void execute_mma(Fiber *warp);
 	void count_requests(Fiber *warp);
 	void count_shared(const Access *lanes, int count);
-	void count_global(const Access *lanes);
+	void count_global(Fiber *warp, const Access *lanes);
 
 	bool in_arena(const void *address) const { return address >= launch->arena && address < launch->arena_end; }
 
@@ -212,7 +216,8 @@ void Multiprocessor::execute_mma(Fiber *warp) {
 	const int p = s.a[0] == 't' ? 1 : s.a[0] == 'f' ? 2 : 4, halves = s.m / 8;
 	INSIST(32 * p * warp->a_registers == s.m * s.k && 32 * p * warp->b_registers == s.k * s.n);
 
-	counts.bytes[1] += std::exchange(counts.bytes[2], 0), counts.sectors[1] += std::exchange(counts.sectors[2], 0);
+	counts.constants.bytes += warp->constants.bytes, counts.constants.sectors += warp->constants.sectors;
+	warp->constants = {};
 
 	double a[16][32], b[8][32]; // b is transposed
 	for (int lane = 0; lane < 32; lane++) {
@@ -243,16 +248,16 @@ void Multiprocessor::count_shared(const Access *lanes, int count) {
 	counts.requests++, counts.conflicts += deepest - 1;
 }
 
-void Multiprocessor::count_global(const Access *lanes) {
+void Multiprocessor::count_global(Fiber *warp, const Access *lanes) {
 	std::vector<uintptr_t> bytes;
 	for (int i = 0; i < 32; i++) {
 		for (int byte = 0; byte < lanes[i].bytes; byte++) bytes.push_back(lanes[i].address + byte);
 	}
 	std::sort(bytes.begin(), bytes.end());
 	for (size_t i = 0; i < bytes.size(); i++) {
-		const int kind = in_arena((void *)bytes[i]) ? 0 : 2;
-		counts.bytes[kind] += i == 0 || bytes[i] != bytes[i - 1];
-		counts.sectors[kind] += i == 0 || bytes[i] / 32 != bytes[i - 1] / 32;
+		Traffic &traffic = in_arena((void *)bytes[i]) ? counts.tensors : warp->constants;
+		traffic.bytes += i == 0 || bytes[i] != bytes[i - 1];
+		traffic.sectors += i == 0 || bytes[i] / 32 != bytes[i - 1] / 32;
 	}
 }
 
@@ -263,7 +268,7 @@ void Multiprocessor::count_requests(Fiber *warp) {
 		for (int i = 0; i < 32; i++) {
 			if (n < warp[i].accesses.size() && warp[i].accesses[n].shared == warp->accesses[n].shared) lanes[i] = warp[i].accesses[n];
 		}
-		if (!lanes->shared) count_global(lanes);
+		if (!lanes->shared) count_global(warp, lanes);
 		else for (int i = 0; i < 32; i += 128 / lanes->bytes) count_shared(lanes + i, 128 / lanes->bytes);
 	}
 	for (int i = 0; i < 32; i++) warp[i].accesses.clear();
@@ -278,7 +283,7 @@ State Multiprocessor::run_warp(unsigned first, bool backward) {
 			INSIST(converged);
 		}
 		if (counting) count_requests(warp);
-		if (warp->state == DONE) counts.bytes[2] = counts.sectors[2] = 0;
+		if (warp->state == DONE) warp->constants = {};
 		if (warp->state == AT_LDMATRIX) execute_ldmatrix(warp);
 		else if (warp->state == AT_MMA) execute_mma(warp);
 		else return warp->state;
@@ -311,7 +316,7 @@ void run(const Launch &launch, const uint64_t *arguments) {
 	for (p.block.x = 0; p.block.x < launch.groups; p.block.x++) p.run_group();
 	if (FILE *file = p.counting ? fopen(path, "a") : nullptr) {
 		const Counts &c = p.counts;
-		fprintf(file, "%s %ld %ld %ld %ld %ld %ld\n", launch.name, c.requests, c.conflicts, c.bytes[0], c.sectors[0], c.bytes[1], c.sectors[1]);
+		fprintf(file, "%s %ld %ld %ld %ld %ld %ld\n", launch.name, c.requests, c.conflicts, c.tensors.bytes, c.tensors.sectors, c.constants.bytes, c.constants.sectors);
 		fclose(file);
 	}
 }
