@@ -168,7 +168,9 @@ func (s *Session) program(ctx context.Context, shapes []formats.Shape) (*cachedP
 }
 
 func (s *Session) compile(ctx context.Context, shapes []formats.Shape) (*cachedProgram, error) {
-	options := append(slices.Clone(s.options), func(r *request) { r.shared, r.folded, r.onNotice = &s.cache.shared, s.folded, once(s.noticed, r.onNotice) })
+	options := append(slices.Clone(s.options), func(r *request) {
+		r.shared, r.folded, r.onNotice = &s.cache.shared, s.folded, once(s.noticed, r.onNotice)
+	})
 	for i, name := range s.inputs {
 		if fixed, ok := s.fixed[name]; ok && !fixed.Equal(shapes[i]) {
 			return nil, fmt.Errorf("input %q is %v, but WithShape has fixed it as %v", name, slices.Clone(shapes[i]), fixed)

@@ -292,7 +292,7 @@ func checkLookup(r *rig) {
 		for v, first := 0, r.IntN(r.Vecs-3*n-2); v < 3*n+3; v++ {
 			registers = append(registers, asm.Vec(first+v))
 		}
-		r.check(fmt.Sprint("registers ", registers), func(a asm.Assembler) { a.Lookup(registers[:n], &table, registers[n:]) })
+		r.check(fmt.Sprintf("registers %d", registers), func(a asm.Assembler) { a.Lookup(registers[:n], &table, registers[n:]) })
 	}
 }
 
