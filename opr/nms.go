@@ -57,27 +57,30 @@ func (s NonMaxSuppression) EvalDynamic(in []*graph.Tensor) ([]*graph.Tensor, err
 	}
 	var picks []int64
 	var candidates []candidate
-	var kept []box
+	var kept boxIndex
 	for row := 0; row*count < len(scores); row++ {
 		image := row / classes
-		candidates, kept = candidates[:0], kept[:0]
+		boxAt := func(i int) box { return s.box([4]float32(boxes[4*(image*count+i):])) }
+		if row%classes == 0 {
+			kept.divide(count, boxAt)
+		}
+		candidates = candidates[:0]
+		kept.clear()
 		for i, score := range scores[row*count:][:count] {
 			if score > s.MinScore {
 				candidates = append(candidates, candidate{score, i})
 			}
 		}
 		slices.SortFunc(candidates, func(a, b candidate) int { return cmp.Or(cmp.Compare(b.score, a.score), a.box-b.box) })
-		for i := 0; i < len(candidates) && len(kept) < s.MaxPerClass; i++ {
-			b := s.box([4]float32(boxes[4*(image*count+candidates[i].box):]))
-			if !b.overlapsAny(kept, s.MaxOverlap) {
-				kept, picks = append(kept, b), append(picks, int64(image), int64(row%classes), int64(candidates[i].box))
+		for i := 0; i < len(candidates) && len(kept.boxes) < s.MaxPerClass; i++ {
+			if b := boxAt(candidates[i].box); !kept.overlaps(b, s.MaxOverlap) {
+				kept.add(b)
+				picks = append(picks, int64(image), int64(row%classes), int64(candidates[i].box))
 			}
 		}
 	}
 	return []*graph.Tensor{graph.TensorOf(picks, len(picks)/3, 3)}, nil
 }
-
-type box struct{ top, left, bottom, right, area float32 }
 
 func (s NonMaxSuppression) box(v [4]float32) box {
 	b := box{top: min(v[0], v[2]), left: min(v[1], v[3]), bottom: max(v[0], v[2]), right: max(v[1], v[3])}
@@ -86,21 +89,6 @@ func (s NonMaxSuppression) box(v [4]float32) box {
 	}
 	b.area = (b.bottom - b.top) * (b.right - b.left)
 	return b
-}
-
-func (b box) overlapsAny(others []box, most float32) bool {
-	for i := range others {
-		o := &others[i]
-		// One branch, since four would be mispredicted.
-		if bit(o.left < b.right)&bit(o.right > b.left)&bit(o.top < b.bottom)&bit(o.bottom > b.top) == 0 {
-			continue
-		}
-		shared := float32((min(b.bottom, o.bottom) - max(b.top, o.top)) * (min(b.right, o.right) - max(b.left, o.left)))
-		if shared/(b.area+o.area-shared) > most {
-			return true
-		}
-	}
-	return false
 }
 
 func bit(b bool) uint8 {
