@@ -90,10 +90,3 @@ func (s NonMaxSuppression) box(v [4]float32) box {
 	b.area = (b.bottom - b.top) * (b.right - b.left)
 	return b
 }
-
-func bit(b bool) uint8 {
-	if b {
-		return 1
-	}
-	return 0
-}

@@ -14,6 +14,7 @@ import (
 type gpu struct {
 	*catalog.Device
 	guessed bool
+	names   map[catalog.Kernel]string // which many sites share, under the catalogue's lock
 }
 
 func newGPU(m Machine) (*gpu, error) {
@@ -27,7 +28,7 @@ func newGPU(m Machine) (*gpu, error) {
 	if m.Target == CUDA {
 		d.Capability, d.TF32 = cmp.Or(catalog.Capability(m.Capability), d.Capability), m.TF32
 	}
-	return &gpu{d, m.GPU != "" && strings.HasPrefix(d.Name, "generic") && !strings.EqualFold(m.GPU, d.Name)}, nil
+	return &gpu{d, m.GPU != "" && strings.HasPrefix(d.Name, "generic") && !strings.EqualFold(m.GPU, d.Name), map[catalog.Kernel]string{}}, nil
 }
 
 // kernels returns the kernels that can run one node's tasks, the default and cheapest first.
@@ -36,8 +37,15 @@ func (g *gpu) kernels(tasks []task.Task, s Site) (offered []Kernel) {
 	if s.SummedIn || s.SummedOut {
 		offers = g.SumOffers
 	}
-	for _, o := range offers(tasks) {
-		offered = append(offered, Kernel{o.String(), o.Cost})
+	all := offers(tasks)
+	offered = slices.Grow(offered, len(all))
+	for _, o := range all {
+		name, known := g.names[o.Kernel]
+		if !known {
+			name = o.String()
+			g.names[o.Kernel] = name
+		}
+		offered = append(offered, Kernel{name, o.Cost})
 	}
 	return offered
 }

@@ -37,6 +37,7 @@ func (d *Device) Offers(tasks []task.Task) (offers []Offer) {
 
 // priced returns the distinct candidates that fit, the cheapest first.
 func (d *Device) priced(candidates []Kernel, tasks []task.Task) (offers []Offer) {
+	offers = slices.Grow(offers, len(candidates))
 	for i, k := range candidates {
 		if !slices.Contains(candidates[:i], k) && k.Fits(d.Capability, tasks) {
 			offers = append(offers, Offer{k, d.Cost(k, tasks)})
