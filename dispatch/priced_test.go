@@ -89,7 +89,11 @@ func checkLowering(t *testing.T, g *graph.Graph, threads int) {
 	checkSubstitutes(t, g, c.asRun())
 	unplanned, promised := g.Clone(), map[string][]bool{}
 	unplan.Strip(unplanned)
-	for n, inPlace := range lower.Share(unplanned).InPlace {
+	onCPU := map[string]bool{}
+	for _, n := range g.Nodes {
+		onCPU[n.Name] = n.Plan.Device == graph.CPU && profiles.Target(g.Target).Device() != graph.CPU
+	}
+	for n, inPlace := range lower.Share(unplanned, func(n *graph.Node) bool { return onCPU[n.Name] }).InPlace {
 		promised[n.Name] = inPlace
 	}
 	for _, n := range g.Nodes {

@@ -38,6 +38,18 @@ func (s *surveyor) offer(u *unit, v *fold.Variant) {
 	}
 }
 
+// leavesDevice reports whether n will run on the CPU though the context has a device. A table's costs
+// say nothing of views, so it is not asked.
+func (s *surveyor) leavesDevice(n *graph.Node) bool {
+	device := s.context.device
+	if device == graph.CPU || s.Table != nil || isConstant(n) {
+		return false
+	}
+	site := profiles.Site{Op: n.Op, Node: n.Name, Format: rowMajor, In: graph.Types(n.Inputs), Out: graph.Types(n.Outputs), Device: device, From: device}
+	_, runs := s.Costs.Kernel(site)
+	return !runs || s.pinnedToCPU(&fold.Variant{Node: n})
+}
+
 // tensorName returns what a Site calls an output: the last node that has a part in it, if it has no other.
 func tensorName(v *fold.Variant, out *graph.Value) string {
 	if len(v.Outputs) > 1 {

@@ -97,12 +97,12 @@ func surveySites(ctx context.Context, j job) (*surveyor, error) {
 		Options:  j.Options,
 		listing:  j.listing,
 		uses:     g.Uses(),
-		sharing:  lower.Share(g),
 		offered:  map[offerKey][]formats.OprFormat{},
 		repeats:  map[string][]choice{},
 		tensorOf: make(map[*graph.Value]int, len(g.Nodes)),
 		facts:    make(map[*graph.Value]*valueFacts, len(g.Nodes)),
 	}
+	s.sharing = lower.Share(g, s.leavesDevice)
 	names := namesIn(g)
 	for _, port := range g.Inputs {
 		if err := s.addPort(names.fresh("input:"+port.Name), port, true); err != nil {

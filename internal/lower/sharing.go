@@ -22,15 +22,16 @@ type Sharing struct {
 	RelayoutCopies map[*graph.Value]bool
 }
 
-// Share works out the sharing of g.
-func Share(g *graph.Graph) *Sharing {
+// Share works out the sharing of g. leaves, if not nil, reports whether a node leaves the device of
+// the others, so that its operands are transferred, which takes them contiguous.
+func Share(g *graph.Graph, leaves func(*graph.Node) bool) *Sharing {
 	s := &Sharing{
 		InPlace: map[*graph.Node][]bool{}, Dense: map[*graph.Value]bool{},
 		Copies: map[*graph.Node]bool{}, RelayoutCopies: map[*graph.Value]bool{},
 	}
 	s.claimOutputs(g)
 	if slices.ContainsFunc(g.Nodes, func(n *graph.Node) bool { return is[opr.Concat](n) || is[opr.Slice](n) }) {
-		s.findDense(g)
+		s.findDense(g, leaves)
 		s.fillConcats(g)
 	}
 	return s
@@ -62,9 +63,9 @@ func (s *Sharing) claimOutputs(g *graph.Graph) {
 }
 
 // findDense takes any Slice or Transpose that can be a view to be one.
-func (s *Sharing) findDense(g *graph.Graph) {
+func (s *Sharing) findDense(g *graph.Graph, leaves func(*graph.Node) bool) {
 	for _, n := range slices.Backward(g.Nodes) {
-		inputs, outputs := Strided(n, is[opr.Transpose](n), !hasKernel(n))
+		inputs, outputs := Strided(n, is[opr.Transpose](n), !hasKernel(n) || leaves != nil && leaves(n))
 		for _, v := range n.Outputs {
 			s.Dense[v] = s.Dense[v] || !outputs
 		}

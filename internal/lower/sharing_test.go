@@ -34,7 +34,7 @@ func TestInPlace(t *testing.T) {
 		a, b := add("a", relu, x).Outputs[0], add("b", relu, x).Outputs[0]
 		add("reader", c.reader, a)
 		joined := add("joined", opr.Concat{Axis: 1}, a, x, b, b)
-		if got := Share(g).InPlace[joined]; !slices.Equal(got, c.want) {
+		if got := Share(g, nil).InPlace[joined]; !slices.Equal(got, c.want) {
 			t.Errorf("%s: got %v, want %v", name, got, c.want)
 		}
 	}

@@ -17,7 +17,7 @@ type site struct {
 }
 
 func (t *tuner) sites(g *graph.Graph) (sites []site) {
-	inPlace := lower.Share(g).InPlace
+	inPlace := lower.Share(g, nil).InPlace
 	for i, n := range g.Nodes {
 		s := profiles.SiteOf(n)
 		s.InPlace = inPlace[n]
