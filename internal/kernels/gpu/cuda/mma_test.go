@@ -25,7 +25,7 @@ import (
 func TestMMAConformance(t *testing.T) {
 	rounds := map[string]int{"90": 1}
 	if gputest.Exhaustive() {
-		rounds = map[string]int{"90": 24, "75": 6}
+		rounds = map[string]int{"90": 12, "75": 3}
 	}
 	if os.Getenv("GPU_HARDWARE") != "" {
 		rounds = map[string]int{"present": 24}

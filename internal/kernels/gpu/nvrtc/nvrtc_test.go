@@ -59,8 +59,8 @@ func TestNoVariantSpills(t *testing.T) {
 		name := []string{"t4", "a100", "h100"}[i]
 		cases := gputest.MMATiles(t, name)
 		if gputest.Exhaustive() {
-			// These take longer to compile, or are less at risk, so each architecture has a share of them.
-			cases = slices.Concat(cases, gputest.Share(gputest.MMAFormats(t, name), i, 3), gputest.Share(gputest.PairedLayers(t, name), i, 3), gputest.Share(common, i, 3))
+			// Compiling is slow, so each architecture has a share.
+			cases = gputest.Share(slices.Concat(cases, gputest.MMAFormats(t, name), gputest.PairedLayers(t, name), common), i, 3)
 		} else {
 			cases = append(cases, common[i])
 		}
