@@ -60,7 +60,11 @@ func TestNoVariantSpills(t *testing.T) {
 		cases := gputest.MMATiles(t, name)
 		if gputest.Exhaustive() {
 			// Compiling is slow, so each architecture has a share.
-			cases = gputest.Share(slices.Concat(cases, gputest.MMAFormats(t, name), gputest.PairedLayers(t, name), common), i, 3)
+			kinds := [][]gputest.Case{cases, gputest.MMAFormats(t, name), gputest.PairedLayers(t, name), common}
+			cases = nil
+			for _, kind := range kinds {
+				cases = append(cases, gputest.Share(kind, i, 3)...)
+			}
 		} else {
 			cases = append(cases, common[i])
 		}
