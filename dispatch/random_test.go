@@ -3,6 +3,7 @@ package dispatch
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -127,6 +128,8 @@ func compareNodes(t *testing.T, g *graph.Graph, o Options, inputs map[string]*gr
 	for _, port := range g.Inputs {
 		seen[port.Value] = inputs[port.Name]
 	}
+	// An unseen bfloat16 may have been rounded the other way, and so may what is made of it unseen.
+	guessed := map[*graph.Value]bool{}
 	for _, n := range g.Nodes {
 		var in []*graph.Tensor
 		fraction, levels := 1e-4, 0.0
@@ -135,7 +138,7 @@ func compareNodes(t *testing.T, g *graph.Graph, o Options, inputs map[string]*gr
 			if v.DType.IsFloat() || v.Fused {
 				levels = 1
 			}
-			if v.Fused && v.DType == formats.BFloat16 { // unseen, so it may have been rounded the other way
+			if guessed[v] {
 				fraction = 1.0 / 128
 			}
 		}
@@ -146,6 +149,7 @@ func compareNodes(t *testing.T, g *graph.Graph, o Options, inputs map[string]*gr
 		for i, v := range n.Outputs {
 			if seen[v] == nil {
 				seen[v] = want[i]
+				guessed[v] = v.DType == formats.BFloat16 || slices.ContainsFunc(n.Inputs, func(v *graph.Value) bool { return guessed[v] })
 			} else if err := differ(seen[v], want[i], fraction, levels); err != nil {
 				t.Fatalf("%s (%s, %v, %s) on %v: %v", n.Name, n.Op.Kind(), n.Plan.Format, n.Plan.Kernel, graph.Types(n.Inputs), err)
 			}

@@ -195,7 +195,8 @@ func (j *job) simplification() simplify.Options {
 	o := simplify.Options{MaxMemory: j.MaxMemory}
 	if model, asks := j.Costs.(profiles.Restructurer); asks && j.Table == nil {
 		wanted := model.Restructures()
-		o.Attention, o.Products = wanted.Attention && j.context.device == graph.CPU, wanted.Products
+		onCPU := j.context.device == graph.CPU
+		o.Attention, o.Products, o.ByteMatMul = wanted.Attention && onCPU, wanted.Products, wanted.ByteMatMul && onCPU
 	}
 	return o
 }

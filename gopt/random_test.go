@@ -29,10 +29,10 @@ func TestRandomPlansComputeTheSame(t *testing.T) {
 		o := gopt.Options{KeepOperators: seed%2 == 0}
 		// Restructuring changes how floats round.
 		wants := map[profiles.Restructuring]map[string]*graph.Tensor{}
-		for _, r := range []profiles.Restructuring{{}, {Products: true}, {Attention: true, Products: true}} {
+		for _, r := range []profiles.Restructuring{{}, {Products: true}, {Attention: true, Products: true}, {Attention: true, Products: true, ByteMatMul: true}} {
 			original := g.Clone()
 			if !o.KeepOperators {
-				if err := simplify.Run(original, simplify.Options{Attention: r.Attention, Products: r.Products}); err != nil {
+				if err := simplify.Run(original, simplify.Options{Attention: r.Attention, Products: r.Products, ByteMatMul: r.ByteMatMul}); err != nil {
 					t.Fatal(err)
 				}
 			}

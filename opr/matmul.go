@@ -9,7 +9,7 @@ import (
 )
 
 // MatMul multiplies the matrices in the last two axes of its inputs. The other axes broadcast.
-// Both hold floats, or both int32 or int64, which wrap around.
+// Both hold floats, or both int32 or int64, which wrap around, or both quantized bytes, which give float32.
 // The optimizer turns a product with a constant matrix into a 1x1 convolution.
 type MatMul struct{}
 
@@ -23,15 +23,22 @@ func (MatMul) Infer(in []graph.Type) ([]graph.Type, error) {
 	}
 	a, b := in[0].Shape, in[1].Shape
 	floats, whole := in[0].DType.IsFloat() && in[1].DType.IsFloat(), in[0].Encoding == in[1].Encoding && wantIndices(in[0]) == nil
-	if !floats && !whole || len(a) < 2 || len(b) < 2 || a[len(a)-1] != b[len(b)-2] {
+	bytes := isQuantizedByte(in[0]) && isQuantizedByte(in[1])
+	if !floats && !whole && !bytes || len(a) < 2 || len(b) < 2 || a[len(a)-1] != b[len(b)-2] {
 		return nil, fmt.Errorf("it cannot multiply %v by %v", in[0], in[1])
 	}
 	batch, err := broadcast(a[:len(a)-2], b[:len(b)-2])
 	if err != nil {
 		return nil, err
 	}
-	return one(in[0].Encoding, append(batch, a[len(a)-2], b[len(b)-1]))
+	output := in[0].Encoding
+	if bytes {
+		output = graph.Encoding{}
+	}
+	return one(output, append(batch, a[len(a)-2], b[len(b)-1]))
 }
+
+func isQuantizedByte(t graph.Type) bool { return t.DType.IsByte() && t.IsQuantized() }
 
 // Work implements graph.WorkCounter.
 func (MatMul) Work(in, out []graph.Type) float64 {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/catalog"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 	"github.com/layoutopt/layoutopt/internal/lower"
 	"github.com/layoutopt/layoutopt/opr"
@@ -72,7 +73,8 @@ func (s Site) withMargin(k Kernel) Kernel {
 
 // Restructures implements Restructurer.
 func (c *Catalogue) Restructures() Restructuring {
-	return Restructuring{Attention: c.target.Device() == graph.CPU, Products: true}
+	onCPU := c.target.Device() == graph.CPU
+	return Restructuring{Attention: onCPU, Products: true, ByteMatMul: onCPU && catalog.MultipliesBytes(c.cpu.ISA)}
 }
 
 // Variants returns the other knob settings of a site's kernel that are worth timing.

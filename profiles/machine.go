@@ -51,8 +51,8 @@ type Core = processor.Core
 // Machine is what a plan is made for. Only Target must be set.
 type Machine struct {
 	Target Target
-	// ISA is the CPU's instruction set: go, sse4, avx2, avx2vnni, avx512, avx512vnni, avx512bf16,
-	// neon, neondot or neonbf16. The default is neon for ARM, and avx2 otherwise.
+	// ISA is the CPU's instruction set: go, sse4, avx2, avx2vnni, avx512, avx512vnni, avx512vbmi,
+	// avx512bf16, neon, neondot or neonbf16. The default is neon for ARM, and avx2 otherwise.
 	ISA string
 	// Core describes the CPU's cores. The default is a typical one for the instruction set.
 	Core Core

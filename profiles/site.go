@@ -31,6 +31,8 @@ type Restructuring struct {
 	// Products moves 1x1 convolutions ahead of upsampling, merges linear neighbours, and brings a
 	// transformer's elementwise work next to its products.
 	Products bool
+	// ByteMatMul has a product of two dequantized values read their bytes, for a plan on the CPU.
+	ByteMatMul bool
 }
 
 // Kernel is an implementation and its price.

@@ -81,7 +81,11 @@ func matMul(_ graph.Op, in []Operand, out Operand) (task.Task, bool) {
 			o.merge(0)
 		}
 	}
+	if in[0].IsQuantized() {
+		d.post = []task.PostOp{{Func: string(opr.Mul), Alpha: in[0].Scale * in[1].Scale}}
+	}
 	t, ok := d.task(task.MatMul{})
+	ok = ok && (!in[0].IsQuantized() || in[0].Shape[len(in[0].Shape)-1] <= task.MaxByteDepth)
 	if !out.DType.IsFloat() {
 		t, ok = viewed(task.ExactMatMul{}, d.out, d.source, d.others[0]), true
 	}

@@ -108,7 +108,7 @@ func ruleOf(op graph.Op) rule {
 	case opr.Normalize:
 		return rule{task: normalize, strided: all, storage: EachOwn}
 	case opr.Attention:
-		return rule{task: attention, strided: all}
+		return rule{task: attention, strided: all, storage: EachOwn}
 	case opr.MatMul:
 		return rule{task: matMul, strided: all}
 	default:

@@ -3,6 +3,7 @@ package simplify
 import (
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/dense"
+	"github.com/layoutopt/layoutopt/internal/kernels/task"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
@@ -20,6 +21,22 @@ func convolveMatrices(e *editor, n *graph.Node) {
 	} else if matrix, ok := constantMatrix(n.Inputs[0]); ok {
 		x := e.reshape(n.Inputs[1], shape.Size()/rows/columns, matrix.Shape[1], 1, columns)
 		e.set(n, opr.Reshape{Shape: shape}, e.pointwise(n, matrix, x))
+	}
+}
+
+// multiplyBytes settles whether a product of quantized values converts them first.
+//
+//	MatMul(TypeCvt(a), TypeCvt(b))  <=>  MatMul(a, b)
+func multiplyBytes(e *editor, n *graph.Node) {
+	if !is[opr.MatMul](n) {
+		return
+	}
+	wanted := e.options.ByteMatMul && lastExtent(n.Inputs[0].Shape) <= task.MaxByteDepth
+	switch a, b := dequantizedFrom(n.Inputs[0]), dequantizedFrom(n.Inputs[1]); {
+	case wanted && a != nil && b != nil:
+		e.set(n, n.Op, a, b)
+	case !wanted && isQuantized(n.Inputs[0]):
+		e.set(n, n.Op, e.add(n.Name+"/left", opr.TypeCvt{}, n.Inputs[0]), e.add(n.Name+"/right", opr.TypeCvt{}, n.Inputs[1]))
 	}
 }
 

@@ -26,6 +26,8 @@ type Options struct {
 	Attention bool
 	// Products allows the passes that regroup the arithmetic of products.
 	Products bool
+	// ByteMatMul has a MatMul of dequantized values read their bytes. Without it, every one reads floats.
+	ByteMatMul bool
 	// Verify runs the verifier after every pass, and names the pass that broke the graph.
 	Verify bool
 }
@@ -78,7 +80,7 @@ var passes = []pass{
 	// Fusion needs each value's final count of readers, so it follows all merging. It joins float
 	// chains first, then gives them the conversions at their ends, and then joins those 8-bit nodes.
 	{"chains", each(fuseChains, tidySteps, extendResiduals)},
-	{"conversions", each(absorbConversions, dropIdentities)},
+	{"conversions", each(absorbConversions, multiplyBytes, dropIdentities)},
 	{"requantizations", each(fuseRequantizations)},
 	// A scale folds into weights only once it is in its convolution's chain.
 	{"scales and shifts", each(mergeAffineSteps, dropIdentities, foldIntoWeights, foldInputScale)},

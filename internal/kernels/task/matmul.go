@@ -1,7 +1,13 @@
 package task
 
 // MatMul multiplies matrices: Out(n, c, h, w) is the sum over k of In[0](n, k, h, w) * In[1](n, c, h, k).
+//
+// On bytes it sums the products of each less its Zero as an int32, and gives that as a float32.
+// Their scales are left to Post.
 type MatMul struct{}
+
+// MaxByteDepth is the most products of bytes whose sum surely fits an int32.
+const MaxByteDepth = 1 << 31 / (255 * 255)
 
 func (MatMul) sources() int           { return 2 }
 func (MatMul) divisible(int) bool     { return true }

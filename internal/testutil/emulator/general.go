@@ -14,7 +14,8 @@ var generalOps = map[x86asm.Op]func(*machine, *decoded){
 	x86asm.ADD:        func(m *machine, s *decoded) { m.zero = m.set(&s.dst, m.get(&s.dst)+m.get(&s.y)) == 0 },
 	x86asm.DEC:        func(m *machine, s *decoded) { m.zero = m.set(&s.y, m.get(&s.y)-1) == 0 },
 	x86asm.KMOVQ:      func(m *machine, s *decoded) { m.masks[s.dst.reg] = m.get(&s.y) },
-	x86asm.VPMOVD2M:   signsToMask,
+	x86asm.VPMOVD2M:   signsToMask(4),
+	x86asm.VPMOVB2M:   signsToMask(1),
 	x86asm.PREFETCHT0: nothing,
 	x86asm.VZEROUPPER: zeroUpper,
 }
@@ -48,12 +49,15 @@ func jumpIfNotZero(m *machine, s *decoded) {
 	}
 }
 
-func signsToMask(m *machine, s *decoded) {
-	var mask uint64
-	for i := range s.y.bytes / 4 {
-		mask |= uint64(m.vectors[s.y.reg].lane(i)>>31) << i
+// signsToMask takes the top bit of each element of so many bytes.
+func signsToMask(size int) func(*machine, *decoded) {
+	return func(m *machine, s *decoded) {
+		var mask uint64
+		for i := range s.y.bytes / size {
+			mask |= uint64(m.vectors[s.y.reg][(i+1)*size-1]>>7) << i
+		}
+		m.masks[s.dst.reg] = mask
 	}
-	m.masks[s.dst.reg] = mask
 }
 
 func zeroUpper(m *machine, _ *decoded) {

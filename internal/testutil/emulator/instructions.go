@@ -47,8 +47,9 @@ var vectorOps = map[x86asm.Op]vectorOp{
 	x86asm.VPDPWSSD: {compute: byLane(func(in *sources, i int) uint32 { return in.old.lane(i) + dotPairs(in, i) })},
 	x86asm.VPDPBUSD: {compute: byLane(func(in *sources, i int) uint32 { return in.old.lane(i) + dotQuads(in, i) })},
 
-	x86asm.VPSUBSB: {compute: subtractBytes},
-	x86asm.VPSHUFB: {compute: shuffleBytes},
+	x86asm.VPSUBSB:  {compute: subtractBytes},
+	x86asm.VPSHUFB:  {compute: shuffleBytes},
+	x86asm.VPERMI2B: {compute: permuteBytes},
 
 	x86asm.VCVTPH2PS: {compute: byLane(func(in *sources, i int) uint32 {
 		return math.Float32bits(float16.Frombits(uint16(in.y.half(i))).Float32())

@@ -42,3 +42,11 @@ func shuffleBytes(out *vector, in *sources) {
 		}
 	}
 }
+
+// permuteBytes replaces each index in the destination with that byte of x and then y.
+func permuteBytes(out *vector, in *sources) {
+	n := 4 * in.lanes
+	for i, index := range in.old[:n] {
+		out[i] = choose(int(index)&n == 0, in.x, in.y)[int(index)%n]
+	}
+}

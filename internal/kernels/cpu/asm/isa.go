@@ -13,14 +13,15 @@ const (
 	AVX2VNNI   ISA = "avx2vnni"
 	AVX512     ISA = "avx512" // F, BW, DQ and VL
 	AVX512VNNI ISA = "avx512vnni"
-	AVX512BF16 ISA = "avx512bf16" // and VNNI
+	AVX512VBMI ISA = "avx512vbmi" // and VNNI
+	AVX512BF16 ISA = "avx512bf16" // and both of those
 	NEON       ISA = "neon"
 	NEONDot    ISA = "neondot"
 	NEONBF16   ISA = "neonbf16" // and the byte dot product
 )
 
 // ISAs lists the instruction sets, each architecture's best first.
-var ISAs = []ISA{AVX512BF16, AVX512VNNI, AVX512, AVX2VNNI, AVX2, SSE4, NEONBF16, NEONDot, NEON, Go}
+var ISAs = []ISA{AVX512BF16, AVX512VBMI, AVX512VNNI, AVX512, AVX2VNNI, AVX2, SSE4, NEONBF16, NEONDot, NEON, Go}
 
 // Traits is what a generator may ask of an instruction set.
 type Traits struct {
@@ -36,6 +37,8 @@ type Traits struct {
 	Quads, SignedQuads bool
 	// Float16 says that it converts that type. BFloat16 says so too, and that Dot takes BFloat16Pairs.
 	Float16, BFloat16 bool
+	// FastLookup says that Lookup, on the widest vectors, costs less than converting their bytes to floats.
+	FastLookup bool
 }
 
 var isas = map[ISA]struct {
@@ -49,7 +52,8 @@ var isas = map[ISA]struct {
 	AVX2VNNI:   {AVX2, "amd64", Traits{Lanes: 8, Vecs: 16, FreeLoads: true, Float16: true, Quads: true}},
 	AVX512:     {AVX512, "amd64", Traits{Lanes: 16, Vecs: 32, FreeLoads: true, Float16: true, Splats: true}},
 	AVX512VNNI: {AVX512, "amd64", Traits{Lanes: 16, Vecs: 32, FreeLoads: true, Float16: true, Splats: true, Quads: true}},
-	AVX512BF16: {AVX512, "amd64", Traits{Lanes: 16, Vecs: 32, FreeLoads: true, Float16: true, Splats: true, Quads: true, BFloat16: true}},
+	AVX512VBMI: {AVX512, "amd64", Traits{Lanes: 16, Vecs: 32, FreeLoads: true, Float16: true, Splats: true, Quads: true, FastLookup: true}},
+	AVX512BF16: {AVX512, "amd64", Traits{Lanes: 16, Vecs: 32, FreeLoads: true, Float16: true, Splats: true, Quads: true, FastLookup: true, BFloat16: true}},
 	NEON:       {NEON, "arm64", Traits{Lanes: 4, Vecs: 31, ByLane: true, Float16: true}},
 	NEONDot:    {NEON, "arm64", Traits{Lanes: 4, Vecs: 31, ByLane: true, Float16: true, Quads: true, SignedQuads: true}},
 	NEONBF16:   {NEON, "arm64", Traits{Lanes: 4, Vecs: 31, ByLane: true, Float16: true, Quads: true, SignedQuads: true, BFloat16: true}},
@@ -61,9 +65,17 @@ func (i ISA) Traits() Traits { return isas[i].traits }
 // Family returns i without its dot products, which is all that float32 kernels need.
 func (i ISA) Family() ISA { return isas[i].family }
 
-// WithoutBFloat16 returns i with its byte dot product alone.
-func (i ISA) WithoutBFloat16() ISA {
-	return cmp.Or(map[ISA]ISA{AVX512BF16: AVX512VNNI, NEONBF16: NEONDot}[i], i)
+// ForDotProducts returns i with its byte dot product alone.
+func (i ISA) ForDotProducts() ISA {
+	return cmp.Or(map[ISA]ISA{AVX512BF16: AVX512VNNI, AVX512VBMI: AVX512VNNI, NEONBF16: NEONDot}[i], i)
+}
+
+// ForLookup returns the least of i that Lookup is as fast on.
+func (i ISA) ForLookup() ISA {
+	if i.Traits().FastLookup {
+		return AVX512VBMI
+	}
+	return i.Family()
 }
 
 // Arch returns the GOARCH that can run i, or "" for Go.

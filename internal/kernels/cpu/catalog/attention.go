@@ -8,12 +8,21 @@ import (
 // An Attention's GEMMs have the queries as their N. So NR is its vectors of queries in a block,
 // MR the keys, and then the value channels, in a register tile, and MC the keys in a block.
 
+// attentionFits takes queries, keys and values of one type. In bfloat16 the keys are read in place, as pairs.
 func attentionFits(p *Pipeline, s Stage) bool {
-	return s.All(0, func(v *task.View) bool { return v.DType == formats.Float32 }) && p.add(s)
+	queries, keys, values := &s.In[0], &s.In[1], &s.In[2]
+	if keys.DType != queries.DType || values.DType != queries.DType || s.KR > 1 && !(inWords(keys, s.KR) && values.Adjacent(task.C)) {
+		return false
+	}
+	return s.All(0, func(v *task.View) bool { return v.DType == formats.Float32 || v.DType == formats.BFloat16 }) && p.add(s)
 }
 
 func (s *Stage) setAttentionDefaults(caches Caches) {
-	s.NR = min(3, task.CeilDiv(s.Out.Shape[task.W], s.Lanes))
+	vectors := task.CeilDiv(s.Out.Shape[task.W], s.Lanes)
+	s.NR = min(3, vectors)
+	if vectors%4 == 0 && vectors%3 != 0 && s.traits.Vecs > 16 { // no narrow block is left over
+		s.NR = 4
+	}
 	s.MR = s.MaxMR(s.NR)
 	// A block's scores stay in L1, unless a long sequence would then take too many calls.
 	room, keys := caches.L1*3/4, s.In[1].Shape[task.W]
@@ -37,8 +46,8 @@ func attentionCost(s *Stage) float64 {
 	shape, masks := s.Out.Shape, float64(len(s.In)-3)
 	vectors := float64(shape[task.N] * shape[task.H] * task.CeilDiv(shape[task.W], s.Lanes))
 	channels, keys := float64(s.In[0].Shape[task.C]+shape[task.C]), float64(s.In[1].Shape[task.W])
-	const softmax, mask, transposition = 9, 3, 4
-	return vectors * (keys*(1.06*channels/issueWidth+softmax+mask*masks) + transposition*channels)
+	const softmax, mask, transposition = 9, 1, 4
+	return vectors * (keys*(1.06*channels/issueWidth/float64(s.KR)+softmax+mask*masks) + transposition*channels)
 }
 
 func attentionPortableCost(s *Stage) float64 {

@@ -23,16 +23,25 @@ func adjacent(t *task.Task) bool {
 	return t.All(0, func(v *task.View) bool { return v.Block == 1 && v.Adjacent(task.C) })
 }
 
+// isFunctionOfByte reports whether a Map gives a byte for a byte, and reads nothing else.
+func isFunctionOfByte(t *task.Task) bool {
+	return len(t.In) == 1 && t.In[0].DType.IsByte() && t.Out.DType.IsByte()
+}
+
 // tableFits leaves the portable kernel a last block whose padding lanes the table would not keep.
 func tableFits(p *Pipeline, s Stage) bool {
 	s.Lanes = s.traits.Lanes
 	compact := s.Unblocked().Compact()
-	keepsPadding := s.Out.Padded() == s.Out.Shape[task.C] || s.Op.(task.Table).KeepsZero(&s.Task)
+	op, tabulated := s.Op.(task.Table)
+	keepsPadding := s.Out.Padded() == s.Out.Shape[task.C] || tabulated && op.KeepsZero(&s.Task)
 	return keepsPadding && adjacent(&compact) && p.add(s)
 }
 
 func tableCost(s *Stage) float64 {
-	const perVector = 14
+	perVector := 14.0
+	if s.traits.FastLookup {
+		perVector = 1.5
+	}
 	shape := Runs(s.Task).Out.Shape
 	shape[task.C] = task.CeilDiv(shape[task.C], 4*s.Lanes)
 	return perVector * float64(shape.Size())

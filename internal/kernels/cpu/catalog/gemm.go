@@ -1,7 +1,6 @@
 package catalog
 
 import (
-	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
@@ -101,18 +100,4 @@ func (s *Stage) gemmCycles() float64 {
 // EdgeMR returns the pixels in a last, narrower tile that is to have about so many accumulators.
 func (s *Stage) EdgeMR(vectors, accumulators int) int {
 	return min(task.CeilDiv(accumulators, vectors), s.MaxMR(vectors))
-}
-
-func matMulFits(p *Pipeline, s Stage) bool {
-	b := &s.In[1]
-	return s.In[0].DType == formats.Float32 && b.DType == formats.Float32 && s.Out.Vectors(s.Lanes) && (b.Adjacent(task.C) || b.Adjacent(task.W)) && p.add(s)
-}
-
-// matMulCost includes packing the second matrix.
-func matMulCost(s *Stage) float64 {
-	return s.gemmCycles() + 2*s.vectorsIn(&s.In[1]) + s.vectorsIn(&s.Out)
-}
-
-func matMulPortableCost(s *Stage) float64 {
-	return s.portableCycles(2 * float64(s.In[0].Shape[task.C]))
 }

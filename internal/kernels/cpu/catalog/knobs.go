@@ -98,8 +98,11 @@ func (s *Stage) leastISA() asm.ISA {
 	if !s.All(0, func(v *task.View) bool { return v.DType != formats.BFloat16 }) {
 		return s.ISA
 	}
+	if s.Family == Table {
+		return s.ISA.ForLookup()
+	}
 	if s.KR == 4 || s.KR == 2 && s.traits.Quads && !s.traits.SignedQuads {
-		return s.ISA.WithoutBFloat16()
+		return s.ISA.ForDotProducts()
 	}
 	return s.ISA.Family()
 }

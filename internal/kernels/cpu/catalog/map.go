@@ -6,10 +6,18 @@ func mapCandidates(t *task.Task) []Family {
 	if t.Raw() {
 		return []Family{Relayout}
 	}
+	if isFunctionOfByte(t) {
+		return []Family{Map, Table}
+	}
 	return []Family{Map}
 }
 
-func mapFits(p *Pipeline, s Stage) bool { return MapVectorizes(new(s.Compact()), s.Lanes) && p.add(s) }
+func mapFits(p *Pipeline, s Stage) bool {
+	if s.Family == Table {
+		return s.traits.FastLookup && tableFits(p, s)
+	}
+	return MapVectorizes(new(s.Compact()), s.Lanes) && p.add(s)
+}
 
 // MapVectorizes reports whether the generator can read a Map that is compact already.
 func MapVectorizes(t *task.Task, lanes int) bool {
@@ -29,10 +37,18 @@ func Transposition(t *task.Task) (axes [2]int, ok bool) {
 			return axes, false
 		}
 	}
-	return axes, t.Raw() && axes[0] != axes[1]
+	return axes, (t.Raw() || onlyConverts(t)) && axes[0] != axes[1]
+}
+
+// onlyConverts reports whether a Map does no more than change the floating-point type.
+func onlyConverts(t *task.Task) bool {
+	return len(t.Post) == 0 && t.In[0].DType.IsFloat() && t.Out.DType.IsFloat()
 }
 
 func mapCost(s *Stage) float64 {
+	if s.Family == Table {
+		return tableCost(s)
+	}
 	compact := s.Compact()
 	axes, transposes := Transposition(&compact)
 	if !transposes {

@@ -67,6 +67,12 @@ func (s *Stage) prepare() bool {
 	if op, convolves := s.Op.(task.Conv); convolves {
 		s.KR, s.Signed = s.kr(op), s.In[0].DType == formats.Int8
 	}
+	switch in := s.In[0].DType; {
+	case s.Family == MatMul && in.IsByte() && s.traits.Quads:
+		s.KR, s.Signed = 4, in == formats.Int8
+	case s.Family == MatMul && in.IsByte(), s.Family == Attention && in == formats.BFloat16:
+		s.KR = 2
+	}
 	if w, slides := s.Window(); slides {
 		return s.windowFits(w)
 	}

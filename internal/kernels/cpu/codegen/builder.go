@@ -8,6 +8,7 @@ import (
 	"math"
 	"runtime"
 	"slices"
+	"sort"
 	"sync"
 	"sync/atomic"
 
@@ -45,6 +46,7 @@ type Builder struct {
 	routines []pendingRoutine
 	known    map[uint64]int // by key, the index of a routine
 	shared   sharedFilters
+	tensors  []constantTensor // by rising offset
 	packers  []func(constants []byte)
 	reserved int
 	heap     int // bytes of calls, tables and code
@@ -115,7 +117,24 @@ func (b *Builder) Add(w Work, images task.Span) int {
 
 // Constant returns where a copy of data will lie.
 func (b *Builder) Constant(data []byte) (task.Buffer, int) {
-	return constants, b.reserve(len(data), func(dst []byte) { copy(dst, data) })
+	offset := b.reserve(len(data), func(dst []byte) { copy(dst, data) })
+	b.tensors = append(b.tensors, constantTensor{offset, data})
+	return constants, offset
+}
+
+type constantTensor struct {
+	offset int
+	data   []byte
+}
+
+// withData returns a view of a Constant with its elements at hand, or false for any other view.
+func (b *Builder) withData(v task.View) (task.View, bool) {
+	i := sort.Search(len(b.tensors), func(i int) bool { return b.tensors[i].offset+len(b.tensors[i].data) > v.Offset })
+	if v.Buffer != constants || i == len(b.tensors) || b.tensors[i].offset > v.Offset {
+		return v, false
+	}
+	v.Data, v.Offset = b.tensors[i].data, v.Offset-b.tensors[i].offset
+	return v, true
 }
 
 // reserve returns the offset of so many constant bytes, which start as zeros and are left to pack.

@@ -13,7 +13,10 @@ import (
 //			store(out, table[load(in)])
 
 func newByteTable(b *Builder, s *stage) func(task.Task) {
-	entries := s.Op.(task.Table).Entries
+	return b.byTable(s, s.Op.(task.Table).Entries)
+}
+
+func (b *Builder) byTable(s *stage, entries *[256]byte) func(task.Task) {
 	return func(tile task.Task) {
 		images(catalog.Runs(tile), func(t task.Task) {
 			var f frame

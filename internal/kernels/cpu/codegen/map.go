@@ -17,6 +17,9 @@ import (
 // one of long contiguous runs is Go's copy.
 
 func newMap(b *Builder, s *stage) func(task.Task) {
+	if s.Family == catalog.Table {
+		return b.byTable(s, portable.Tabulate(s.Task))
+	}
 	return func(tile task.Task) {
 		if move, ok := portable.Move(tile); ok {
 			b.callGo(move, 0)

@@ -14,27 +14,53 @@ import (
 func newMatMul(b *Builder, s *stage) func(task.Task) {
 	s.limitsOwnCalls = true
 	s.alignChannels(s.NR * s.Lanes)
-	pack := newMap(b, b.innerStage(s))
+	var m matrixProduct = &floatProduct{b, s, newMap(b, b.innerStage(s))}
+	if s.SumsIntegers() {
+		m = newByteProduct(b, s)
+	}
 	return func(tile task.Task) {
-		depth := tile.In[0].Shape[axisC]
-		p := s.newPanels(panels{kernel: [2]int{1, 1}}, &tile.In[0], tile.Out.Shape[axisC], func(span) span { return span{To: depth} })
 		images(tile, func(image task.Task) {
 			whole := task.Whole(image.Out.Shape)
 			for _, h := range whole[axisH].Chunks(1) {
 				matrix := image.Tile(whole.With(axisH, h))
-				packed := task.View{
-					Shape: matrix.In[1].Shape, Block: p.width, Strides: index{axisC: depth * p.width, axisW: p.width},
-					Buffer: scratch, Offset: b.allocScratch(p.bytes),
-				}
+				p := m.panels(&matrix)
+				packed := address{scratch, b.allocScratch(p.bytes)}
 				b.scratchTop += p.bytes
-				pack(task.Relayout(matrix.In[1], packed))
-				b.scratchTop -= p.bytes
+				m.pack(matrix.In[1], p, packed)
 				matrix.Origin = index{}
 				for _, box := range s.cacheBlocks(matrix.Out.Shape) {
-					part := matrix.Tile(box)
-					b.callGEMM(s, p, &part, task.Point, address{scratch, packed.Offset}, false)
+					m.multiply(matrix.Tile(box), p, packed)
 				}
+				b.scratchTop -= p.bytes
 			}
 		})
 	}
+}
+
+// matrixProduct is the steps of a MatMul in one element type.
+type matrixProduct interface {
+	panels(matrix *task.Task) *panels
+	pack(second task.View, p *panels, to address)
+	multiply(block task.Task, p *panels, packed address)
+}
+
+type floatProduct struct {
+	*Builder
+	*stage
+	relayout func(task.Task)
+}
+
+func (m *floatProduct) panels(matrix *task.Task) *panels {
+	return m.newPanels(panels{kernel: [2]int{1, 1}}, &matrix.In[0], matrix.Out.Shape[axisC], readsAll(matrix.In[0].Shape[axisC]))
+}
+
+func (m *floatProduct) pack(second task.View, p *panels, to address) {
+	m.relayout(task.Relayout(second, task.View{
+		Shape: second.Shape, Block: p.width, Strides: index{axisC: second.Shape[axisW] * p.width, axisW: p.width},
+		Buffer: to.buffer, Offset: to.offset,
+	}))
+}
+
+func (m *floatProduct) multiply(block task.Task, p *panels, packed address) {
+	m.callGEMM(m.stage, p, &block, task.Point, packed, false)
 }

@@ -54,6 +54,9 @@ func (s *stage) newPanels(p panels, in *task.View, outputs int, reads func(outpu
 	return &p
 }
 
+// readsAll is the reads of a GEMM with no groups.
+func readsAll(inputs int) func(span) span { return func(span) span { return span{To: inputs} } }
+
 // position returns the offset in a panel of the row for a word, counted from the panel's first, at a tap.
 func (p *panels) position(of *panel, ky, kx, word int) int {
 	words, group := of.words.Len(), word-word%p.unroll

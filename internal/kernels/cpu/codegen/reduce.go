@@ -35,7 +35,7 @@ type reduction struct {
 }
 
 var (
-	exponential = recipe.Of(task.PostOp{Func: "exp"})
+	exponential = recipe.ExpOfNonPositive(false)
 	logarithm   = recipe.Of(task.PostOp{Func: "log"})
 )
 

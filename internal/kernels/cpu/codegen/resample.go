@@ -12,10 +12,11 @@ import (
 // constant. Where the points are an input, as for a Warp, Go code fills it ahead of each call.
 //
 //	for each row, in runs of up to 256 pixels   // a call
-//		for each pixel
-//			pointers[4], weights[4] = table[pixel]
-//			for each vector of channels
-//				epilogue(sum of weights[i] * load(pointers[i]))
+//		for each pass over the channels         // one, unless they lie in planes of blocks
+//			for each pixel
+//				pointers[4], weights[4] = table[pixel]
+//				for each few vectors of the pass
+//					epilogue(sum of weights[i] * load(pointers[i]))
 
 // bilinear is one such routine.
 type bilinear struct {
@@ -24,6 +25,7 @@ type bilinear struct {
 	// The first two taps count from in, and the others from bottom.
 	bottom, table asm.Reg
 	bordered      bool
+	taps          [4]*cursor
 }
 
 func newResize(b *Builder, s *stage) func(task.Task) {
@@ -87,48 +89,78 @@ func rows(tile task.Task, f func(row task.Task)) {
 	})
 }
 
+// blendedVectors is how many vectors of a pixel are blended at a time. In blocks it is also a pass,
+// whose planes are then few enough for the hardware to prefetch.
+const blendedVectors = 4
+
 func (g *bilinear) generate(r *routine) {
-	var layout portable.Taps
-	weights, outside, sum, spare := vecs(0, 4), asm.Vec(4), asm.Vec(5), vecs(6, r.Vecs-6)
-	var taps [4]*cursor
-	for i := range taps {
-		taps[i] = &cursor{View: g.in.View, reg: r.busy}
+	for i := range g.taps {
+		g.taps[i] = &cursor{View: g.in.View, reg: r.busy}
 		r.busy++
 	}
-	r.each(g.out.Shape[axisW], func(x int, t *iteration) {
-		t.point(g.table, x*portable.TapBytes)
-		g.describe(t, index{axisW: x})
-	}, func(x int) {
-		field := func(offset uintptr) asm.Mem { return r.mem(g.table, x*portable.TapBytes+int(offset)) }
-		for i, tap := range taps {
-			// Generated code runs on little-endian machines, where an int starts with its low half.
-			r.Indirect(tap.reg, []asm.Reg{g.in.reg, g.bottom}[i/2], field(uintptr(i)*unsafe.Sizeof(layout.Offsets[0])))
-			r.moved[tap.reg] = -g.in.lead
-			r.Broadcast(weights[i], field(unsafe.Offsetof(layout.Weights)).Plus(4*i))
+	channels := span{To: g.out.Shape[axisC]}
+	passes := []span{channels}
+	if g.out.Block > 1 && g.in.Block > 1 && r.busy+2 <= asm.Regs {
+		passes = channels.Chunks(task.RoundUp(blendedVectors*r.Lanes, g.stage.alignment[axisC]))
+	}
+	r.each(len(passes), func(i int, t *iteration) {
+		first := index{axisC: passes[i].From}
+		t.point(g.table, 0)
+		t.followAlong(g.in, first, axisC, passes[i].Len())
+		t.point(g.bottom, g.in.At(first))
+		g.describeChannels(t, first, passes[i].Len())
+	}, func(i int) {
+		r.each(g.out.Shape[axisW], func(x int, t *iteration) {
+			t.point(g.table, x*portable.TapBytes)
+			g.describe(t, index{axisC: passes[i].From, axisW: x})
+		}, func(x int) { g.pixel(r, passes[i], x) })
+	})
+}
+
+func (g *bilinear) pixel(r *routine, channels span, x int) {
+	var layout portable.Taps
+	weights, outside, sums := vecs(0, 4), asm.Vec(4), vecs(5, blendedVectors)
+	spare := vecs(5+len(sums), r.Vecs-5-len(sums))
+	field := func(offset uintptr) asm.Mem { return r.mem(g.table, x*portable.TapBytes+int(offset)) }
+	for i, tap := range g.taps {
+		// Generated code runs on little-endian machines, where an int starts with its low half.
+		base := []asm.Reg{g.in.reg, g.bottom}[i/2]
+		r.Indirect(tap.reg, base, field(uintptr(i)*unsafe.Sizeof(layout.Offsets[0])))
+		r.moved[tap.reg] = r.moved[base]
+		if base == g.in.reg {
+			r.moved[tap.reg] -= g.in.lead
 		}
-		if g.bordered {
-			r.Broadcast(outside, field(unsafe.Offsetof(layout.Outside)))
+		r.Broadcast(weights[i], field(unsafe.Offsetof(layout.Weights)).Plus(4*i))
+	}
+	if g.bordered {
+		r.Broadcast(outside, field(unsafe.Offsetof(layout.Outside)))
+	}
+	runs, each := channels.Chunks(len(sums)*r.Lanes), r.each
+	if r.busy == asm.Regs {
+		each = r.unrolled
+	}
+	each(len(runs), func(i int, t *iteration) {
+		for _, tap := range g.taps {
+			t.followAlong(tap, index{axisC: runs[i].From}, axisC, runs[i].Len())
 		}
-		at := func(i int) index { return index{axisC: i * r.Lanes, axisW: x} }
-		r.each(task.CeilDiv(g.out.Shape[axisC], r.Lanes), func(i int, t *iteration) {
-			for _, tap := range taps {
-				t.followAlong(tap, index{axisC: i * r.Lanes}, axisC, r.Lanes)
-			}
-			g.describeChannels(t, at(i), r.Lanes)
-		}, func(i int) {
-			for j, tap := range taps {
-				r.load(spare[0], tap, index{axisC: i * r.Lanes}, spare[1])
+		g.describeChannels(t, index{axisC: runs[i].From, axisW: x}, runs[i].Len())
+	}, func(i int) {
+		var results []result
+		for v, vector := range runs[i].Chunks(r.Lanes) {
+			for j, tap := range g.taps {
+				r.load(spare[0], tap, index{axisC: vector.From}, spare[1])
 				r.decode(spare[0], tap)
 				if j == 0 {
-					r.Binary(asm.Mul, sum, spare[0], weights[j])
+					r.Binary(asm.Mul, sums[v], spare[0], weights[j])
 				} else {
-					r.addProduct(sum, spare[0], weights[j])
+					r.addProduct(sums[v], spare[0], weights[j])
 				}
 			}
 			if g.bordered {
-				r.Binary(asm.Add, sum, sum, outside)
+				r.Binary(asm.Add, sums[v], sums[v], outside)
 			}
-			g.finish(r, []result{{sum, at(i)}}, spare)
-		})
+			results = append(results, result{sums[v], index{axisC: vector.From, axisW: x}})
+		}
+		g.finish(r, results, spare)
 	})
 }

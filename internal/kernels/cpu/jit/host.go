@@ -25,7 +25,8 @@ func Host() []asm.ISA {
 		asm.AVX2VNNI:   avx2 && x.HasAVXVNNI,
 		asm.AVX512:     avx512,
 		asm.AVX512VNNI: avx512 && x.HasAVX512VNNI,
-		asm.AVX512BF16: avx512 && x.HasAVX512VNNI && x.HasAVX512BF16,
+		asm.AVX512VBMI: avx512 && x.HasAVX512VNNI && x.HasAVX512VBMI,
+		asm.AVX512BF16: avx512 && x.HasAVX512VNNI && x.HasAVX512VBMI && x.HasAVX512BF16,
 		asm.NEONBF16:   cpu.ARM64.HasASIMDDP && cpuid.CPU.Has(cpuid.BF16),
 		asm.NEON:       true, // Go itself needs it
 		asm.NEONDot:    cpu.ARM64.HasASIMDDP,

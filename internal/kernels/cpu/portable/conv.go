@@ -2,6 +2,7 @@ package portable
 
 import (
 	"github.com/layoutopt/layoutopt/internal/base/raw"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
@@ -136,12 +137,22 @@ func bindMatMul(tile task.Task) Call {
 		clear(dst)
 		row := spare(scratch, len(dst))
 		var factor [1]float32
+		sums, exact := words(dst), a.DType.IsByte()
 		for k := range a.Shape[task.C] {
 			read(factor[:], a, memory(a, buffers), task.Index{at[task.N], k, at[task.H], at[task.W]}, task.W)
 			read(row, b, memory(b, buffers), task.Index{at[task.N], at[task.C], at[task.H], k}, task.C)
+			if exact {
+				for i, v := range row {
+					sums[i] += uint32(int32(factor[0] * v))
+				}
+				continue
+			}
 			for i, v := range row {
 				dst[i] += factor[0] * v
 			}
+		}
+		if exact {
+			unary(asm.ToFloat, dst, dst)
 		}
 	})
 }

@@ -61,6 +61,20 @@ func Move(tile task.Task) (Call, bool) {
 	return byRuns(&t, task.C, func(dst []byte, _ int, src []byte, _, n int) { copy(dst, src[:n*size]) }), true
 }
 
+// Tabulate returns what a Map from bytes to bytes, with no other operand, gives for each.
+func Tabulate(t task.Task) *[256]byte {
+	var bytes, entries [256]byte
+	for i := range bytes {
+		bytes[i] = byte(i)
+	}
+	t = t.Change(0, func(v *task.View) {
+		*v = task.View{DType: v.DType, Scale: v.Scale, Zero: v.Zero, Shape: task.Index{1, len(bytes), 1, 1}, Strides: task.Index{task.C: 1}, Block: 1}
+	})
+	t.In[0].Data, t.Out.Data = bytes[:], entries[:]
+	_ = bindMap(t)(nil, raw.Aligned(lineScratch)) // a Map cannot fail
+	return &entries
+}
+
 func bindTable(tile task.Task) Call {
 	t, entries := tile.Unblocked().Compact(), tile.Op.(task.Table).Entries
 	look := byRuns(&t, longest(&t.Out), func(dst []byte, to int, src []byte, from, n int) {

@@ -33,6 +33,23 @@ func (r *Recipe) expOf(dst, a Value, factor, most float32) {
 	r.binary(asm.Mul, dst, t1, t2)
 }
 
+// exp2Cubic is exp2Series with a relative error under 1e-4, which rounding to bfloat16 hides.
+var exp2Cubic = []float32{1, 0.695116786, 0.227644956, 0.0770670533}
+
+// ExpOfNonPositive returns e^x for a softmax, whose x is never above 0. If coarse, it suits only
+// a result that is rounded to bfloat16.
+func ExpOfNonPositive(coarse bool) (r Recipe) {
+	series := exp2Series
+	if coarse {
+		series = exp2Cubic
+	}
+	r.binary(asm.Mul, t0, x, number(math.Log2E))
+	r.splitExponent(infinity)
+	r.polynomial(x, t0, series...)
+	r.binary(asm.Mul, x, x, t1)
+	return r
+}
+
 func (r *Recipe) exp() { r.expOf(x, x, 1, 128) }
 
 // overOnePlusExp2 sets x to numerator / (1 + 2^t0).

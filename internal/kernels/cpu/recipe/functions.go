@@ -21,6 +21,8 @@ var binaries = map[string]func(r *Recipe, a, b Value){
 	"max":   extreme(asm.Max),
 	"prelu": (*Recipe).prelu,
 	"pow":   (*Recipe).pow,
+
+	"sub_int": direct(asm.SubInt),
 }
 
 var unaries = map[string]func(r *Recipe, alpha, beta float32){
@@ -47,6 +49,8 @@ var unaries = map[string]func(r *Recipe, alpha, beta float32){
 	"gelu_tanh":  fixed((*Recipe).geluTanh),
 	"softplus":   fixed((*Recipe).softplus),
 	"mish":       fixed((*Recipe).mish),
+
+	"to_float": fixed(func(r *Recipe) { r.unary(asm.ToFloat, x, x) }),
 }
 
 func direct(op asm.Binary) func(r *Recipe, a, b Value) {

@@ -6,7 +6,7 @@ func matMulFits(k Kernel, t *task.Task) bool {
 	if k.Family == MMA {
 		return mmaKnobsFit(k) && k.DType.IsFloat() && t.In[1].DType == k.DType
 	}
-	return k.isRegisterTile(MatMul)
+	return k.isRegisterTile(MatMul) && t.In[0].DType.IsFloat()
 }
 
 func matMulCandidates(d *Device, t *task.Task) []Kernel {

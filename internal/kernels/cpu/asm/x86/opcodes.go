@@ -90,6 +90,7 @@ var (
 	pextrd       = define(p66, x0F3A, 0x16, imm8).scalar(4)
 	kmovq        = define(noPrefix, x0F, 0x90, w1|noEVEX)
 	pmovd2m      = define(pF3, x0F38, 0x39, evexOnly)
+	pmovb2m      = define(pF3, x0F38, 0x29, evexOnly)
 )
 
 // Floating-point arithmetic.
@@ -150,6 +151,7 @@ var (
 	pshufb     = define(p66, x0F38, 0x00, 0)
 	pshufd     = define(p66, x0F, 0x70, imm8)
 	permps     = define(p66, x0F38, 0x16, 0)
+	permi2b    = define(p66, x0F38, 0x75, evexOnly)
 	perm2f128  = define(p66, x0F3A, 0x06, imm8|noEVEX)
 	insertf128 = define(p66, x0F3A, 0x18, imm8|noEVEX)
 	shuff32x4  = define(p66, x0F3A, 0x23, imm8|evexOnly)

@@ -1,0 +1,134 @@
+package codegen
+
+import (
+	"math"
+
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/recipe"
+	"github.com/layoutopt/layoutopt/internal/kernels/task"
+)
+
+// The routines of attention's online softmax, which take one vector of queries at a time through
+// the rows of a matrix. attention.go has the whole loop nest.
+
+// The rows of the statistics.
+const (
+	peakRow = iota
+	totalRow
+)
+
+// eachRows emits body for a few rows of one vector of a matrix at a time, with their addresses.
+func (r *routine) eachRows(m *cursor, channel, n int, body func(rows []asm.Mem)) {
+	groups := span{To: m.Shape[axisW]}.Chunks(n)
+	r.each(len(groups), func(i int, it *iteration) {
+		it.note(groups[i].Len())
+		it.follow(m, index{axisC: channel, axisW: groups[i].From})
+	}, func(i int) {
+		var rows []asm.Mem
+		for row := groups[i].From; row < groups[i].To; row++ {
+			rows = append(rows, r.at(m, index{axisC: channel, axisW: row}))
+		}
+		body(rows)
+	})
+}
+
+// updateRows emits f on every row of one vector of a matrix, in place.
+func (r *routine) updateRows(m *cursor, channel int, values []asm.Vec, f func(values []asm.Vec)) {
+	r.eachRows(m, channel, len(values), func(rows []asm.Mem) {
+		for i, row := range rows {
+			r.loadVector(values[i], row)
+		}
+		f(values[:len(rows)])
+		for i, row := range rows {
+			r.Store(row, values[i], r.vectorBytes())
+		}
+	})
+}
+
+func (a *attention) callSoftmax(scores, out, statistics task.View, first bool) {
+	var f frame
+	s, o, stats := f.bind(scores), f.bind(out), f.bind(statistics)
+	paired := f.bind(scores)
+	if first {
+		f.note(1)
+	}
+	a.call(a.softmax, &f, func(r *routine) {
+		const peak, total = asm.Vec(0), asm.Vec(1)
+		values := vecs(2, r.tileVectors())
+		spare := vecs(2+len(values), r.Vecs-2-len(values))
+		for channel := 0; channel < s.Shape[axisC]; channel += r.Lanes {
+			statistic := func(row int) asm.Mem { return r.at(stats, index{axisC: channel, axisW: row}) }
+			// The peak stays finite, so that a block of masked keys gives zeros and no NaN.
+			for _, v := range values {
+				r.loadVector(v, r.number(-math.MaxFloat32))
+			}
+			r.eachRows(s, channel, len(values), func(rows []asm.Mem) {
+				for i, row := range rows {
+					r.Binary(asm.Max, values[i], values[i], row)
+				}
+			})
+			r.Unary(asm.Move, peak, values[0])
+			for _, v := range values[1:] {
+				r.Binary(asm.Max, peak, peak, v)
+			}
+			if first {
+				r.Zero(total)
+			} else {
+				r.loadVector(total, statistic(peakRow))
+				r.Binary(asm.Max, peak, peak, total)
+				r.Binary(asm.Sub, total, total, peak)
+				r.applyTo(&exponential, []asm.Vec{total}, spare)
+				r.updateRows(o, channel, values, func(values []asm.Vec) {
+					for _, v := range values {
+						r.Binary(asm.Mul, v, v, total)
+					}
+				})
+				r.Binary(asm.Mul, total, total, statistic(totalRow))
+			}
+			exponentiate := func(values []asm.Vec) {
+				for _, v := range values {
+					r.Binary(asm.Sub, v, v, peak)
+				}
+				r.applyTo(new(recipe.ExpOfNonPositive(a.KR > 1)), values, spare)
+				for _, v := range values {
+					r.Binary(asm.Add, total, total, v)
+				}
+			}
+			if a.KR > 1 {
+				r.pairRows(s, paired, channel, values, spare[0], func(values []asm.Vec) {
+					exponentiate(values)
+					r.roundUpperHalves(values)
+				})
+			} else {
+				r.updateRows(s, channel, values, exponentiate)
+			}
+			r.Store(statistic(peakRow), peak, r.vectorBytes())
+			r.Store(statistic(totalRow), total, r.vectorBytes())
+		}
+	})
+}
+
+func (a *attention) callNormalize(out, statistics task.View) {
+	var f frame
+	o, stats := f.bind(out), f.bind(statistics)
+	a.call(a.normalize, &f, func(r *routine) {
+		const factor, empty, zero = asm.Vec(0), asm.Vec(1), asm.Vec(2)
+		r.Zero(zero)
+		for channel := 0; channel < o.Shape[axisC]; channel += r.Lanes {
+			r.loadVector(empty, r.at(stats, index{axisC: channel, axisW: totalRow}))
+			r.loadVector(factor, r.number(1))
+			r.Binary(asm.Div, factor, factor, empty)
+			// A total is at least 1, unless it is 0 or NaN, and then this is negative.
+			r.Binary(asm.MaxNumber, empty, empty, zero)
+			r.Binary(asm.Sub, empty, empty, r.number(0.5))
+			r.updateRows(o, channel, vecs(3, 4), func(values []asm.Vec) {
+				for _, v := range values {
+					r.Binary(asm.Mul, v, v, factor)
+					if a.op.ZeroEmptyRows {
+						r.Select(v, empty, zero, v)
+					}
+				}
+			})
+		}
+	})
+}
