@@ -129,10 +129,24 @@ func (c *cpu) stageCost(s *catalog.Stage) float64 {
 	if s.IsWinograd() && s.KR == 1 { // its transforms fill L2, and push line buffers out
 		traffic += near / c.OuterGBs / unhidden
 	}
-	passes := float64(max(s.Lanes/c.PipeLanes, 1))
-	arithmetic := s.Cycles()*passes/c.Gigahertz + float64(iterations-1)*iterationOverhead + 2*float64(moved)/c.L2GBs
+	arithmetic := s.Cycles()*c.passes(s)/c.Gigahertz + float64(iterations-1)*iterationOverhead + 2*float64(moved)/c.L2GBs
 	if s.In[0].LineBuffer > 0 || s.Out.LineBuffer > 0 {
 		arithmetic *= 1.02 // short iterations make ragged tiles
 	}
 	return (max(arithmetic, traffic) + unhidden*min(arithmetic, traffic)) / 1e3
+}
+
+// passes returns how long one of the stage's vectors keeps a pipe busy, in cycles.
+func (c *cpu) passes(s *catalog.Stage) float64 {
+	// Half-width vectors fill the same pipes with twice the instructions. That costs little on an idle
+	// core, and a third when its other thread is busy, as a cloud's often is.
+	const twiceTheInstructions = 1.15
+	split := c.ISA.Traits().Lanes > c.PipeLanes
+	switch {
+	case split && s.Lanes > c.PipeLanes:
+		return float64(s.Lanes/c.PipeLanes) * (1 - s.HalfVectorShare()*(1-twiceTheInstructions/2))
+	case split && s.ISA != asm.Go:
+		return twiceTheInstructions
+	}
+	return 1
 }

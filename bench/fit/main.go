@@ -12,6 +12,7 @@ import (
 	"github.com/layoutopt/layoutopt"
 	"github.com/layoutopt/layoutopt/bench/internal/harness"
 	"github.com/layoutopt/layoutopt/dispatch"
+	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/profiles"
 )
 
@@ -30,19 +31,20 @@ func run(models []harness.Model) error {
 		return err
 	}
 	machine.Threads = 1
-	var samples []sample
+	var plans []*harness.Plan
 	for _, m := range models {
 		for _, f := range harness.SingleFormats()[1:] { // row-major plans are mostly line buffers' relayouts
 			p, err := m.Compile(layoutopt.WithPrefer(f))
 			if err != nil {
 				return err
 			}
-			more, err := timeNodes(p)
-			if p.Close(); err != nil {
-				return err
-			}
-			samples = append(samples, more...)
+			defer p.Close()
+			plans = append(plans, p)
 		}
+	}
+	samples, err := timeNodes(plans)
+	if err != nil {
+		return err
 	}
 	before := misfit(machine, samples)
 	c, after := fit(machine, samples)
@@ -52,18 +54,33 @@ func run(models []harness.Model) error {
 	return nil
 }
 
-func timeNodes(p *harness.Plan) (samples []sample, err error) {
-	const runs = 15
-	nodes := p.Graph().Nodes
-	once, times := make([]time.Duration, len(nodes)), make([][]float64, len(nodes))
-	for range runs {
-		if err := p.Time(context.Background(), p.In, p.Out, once); err != nil {
-			return nil, err
-		}
-		for i, took := range once {
-			times[i] = append(times[i], took.Seconds()*1e6)
+// timeNodes runs the plans in turns, so that all meet the same drift in the machine's speed.
+func timeNodes(plans []*harness.Plan) (samples []sample, err error) {
+	const rounds = 15
+	times := make([][][]float64, len(plans))
+	for range rounds {
+		for i, p := range plans {
+			once := make([]time.Duration, len(p.Graph().Nodes))
+			for range 2 { // the first warms the caches
+				if err := p.Time(context.Background(), p.In, p.Out, once); err != nil {
+					return nil, err
+				}
+			}
+			if times[i] == nil {
+				times[i] = make([][]float64, len(once))
+			}
+			for node, took := range once {
+				times[i][node] = append(times[i][node], took.Seconds()*1e6)
+			}
 		}
 	}
+	for i, p := range plans {
+		samples = append(samples, samplesOf(p.Graph().Nodes, times[i])...)
+	}
+	return samples, nil
+}
+
+func samplesOf(nodes []*graph.Node, times [][]float64) (samples []sample) {
 	total := 0.0
 	for i, n := range nodes {
 		if took := harness.Median(times[i]); took > 0 && n.Plan.Kernel != profiles.View {
@@ -73,7 +90,7 @@ func timeNodes(p *harness.Plan) (samples []sample, err error) {
 	for i := range samples {
 		samples[i].share = samples[i].time / total
 	}
-	return samples, nil
+	return samples
 }
 
 // misfit returns the weighted mean of the predictions' errors, as logarithms of their ratios to the times.

@@ -186,4 +186,7 @@ type Assembler interface {
 	Lookup(vectors []Vec, table *[256]byte, spare []Vec)
 	// Dot adds to each lane of acc the product of those lanes of a and b. It may spoil temp.
 	Dot(p Product, acc, a Vec, b Operand, temp Vec)
+	// LowerHalf runs body, whose MulAdd and Dot may leave anything in the upper half of acc.
+	// A core that takes a vector in two passes then needs only one.
+	LowerHalf(body func())
 }

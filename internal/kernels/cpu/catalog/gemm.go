@@ -97,6 +97,14 @@ func (s *Stage) gemmCycles() float64 {
 	return p.cycles(s.NR, s.MR)
 }
 
+// HalfVectorShare returns the share of a GEMM's products whose vector is at most half full.
+func (s *Stage) HalfVectorShare() float64 {
+	if rest := s.Out.Shape[task.C] % s.Lanes; !s.isGEMM() || s.Family == Attention || s.PhasesFitLanes() || rest == 0 || rest > s.Lanes/2 {
+		return 0
+	}
+	return 1 / float64(s.vectors())
+}
+
 // EdgeMR returns the pixels in a last, narrower tile that is to have about so many accumulators.
 func (s *Stage) EdgeMR(vectors, accumulators int) int {
 	return min(task.CeilDiv(accumulators, vectors), s.MaxMR(vectors))

@@ -128,7 +128,7 @@ func (g *gemm) accumulate(r *routine, t *microkernel, ky, kx int, words span) {
 			for v, w := range t.spare[len(t.acc):][:vectors] {
 				r.loadVector(w, weight(v))
 				for _, p := range pixels {
-					g.multiply(r, t.acc[p][v], w, asm.Lane{Vec: t.spare[p], Index: lane}, w)
+					g.multiply(r, t, p, v, w, asm.Lane{Vec: t.spare[p], Index: lane}, w)
 				}
 			}
 		case vectors <= len(t.acc):
@@ -147,12 +147,12 @@ func (g *gemm) holdWeights(r *routine, t *microkernel, pixels []int, input, weig
 	}
 	for _, p := range pixels {
 		if r.Splats && len(weights) == 1 && g.stage.KR == 1 {
-			r.MulAdd(t.acc[p][0], weights[0], asm.Splat(input(p)))
+			g.multiply(r, t, p, 0, weights[0], asm.Splat(input(p)), temp)
 			continue
 		}
 		r.Broadcast(x, input(p))
 		for v, w := range weights {
-			g.multiply(r, t.acc[p][v], x, w, temp)
+			g.multiply(r, t, p, v, x, w, temp)
 		}
 	}
 }
@@ -169,12 +169,21 @@ func (g *gemm) holdInputs(r *routine, t *microkernel, pixels []int, input, weigh
 			operand = w
 		}
 		for _, p := range pixels {
-			g.multiply(r, t.acc[p][v], t.spare[p], operand, temp)
+			g.multiply(r, t, p, v, t.spare[p], operand, temp)
 		}
 	}
 }
 
-func (g *gemm) multiply(r *routine, sum, a asm.Vec, b asm.Operand, temp asm.Vec) {
+// multiply adds a*b to the accumulator of a pixel and a vector.
+func (g *gemm) multiply(r *routine, t *microkernel, pixel, vector int, a asm.Vec, b asm.Operand, temp asm.Vec) {
+	if sum := t.acc[pixel][vector]; t.channels.Len() > vector*r.Lanes+r.Lanes/2 {
+		g.dot(r, sum, a, b, temp)
+	} else {
+		r.LowerHalf(func() { g.dot(r, sum, a, b, temp) })
+	}
+}
+
+func (g *gemm) dot(r *routine, sum, a asm.Vec, b asm.Operand, temp asm.Vec) {
 	switch {
 	case g.stage.KR == 1:
 		r.MulAdd(sum, a, b)

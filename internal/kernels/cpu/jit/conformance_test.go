@@ -31,6 +31,7 @@ var suites = []struct {
 	{"Widen", checkWiden},
 	{"Narrow", checkNarrow},
 	{"Dot", checkDot},
+	{"LowerHalf", checkLowerHalf},
 	{"Halves", checkHalves},
 	{"Lookup", checkLookup},
 	{"Sequences", checkSequences},
@@ -283,6 +284,19 @@ func checkDot(r *rig) {
 	if r.BFloat16 {
 		check(asm.BFloat16Pairs, r.Vecs)
 	}
+}
+
+func checkLowerHalf(r *rig) {
+	for _, o := range r.factors(r.Vecs) {
+		r.check(o.String(), func(a asm.Assembler) {
+			b := o.b.setUp(a)
+			a.LowerHalf(func() { a.MulAdd(o.dst, o.a, b) })
+		})
+	}
+	r.check("whole vectors follow it", func(a asm.Assembler) {
+		a.LowerHalf(func() { a.MulAdd(0, 1, asm.Vec(2)) })
+		a.MulAdd(3, 1, asm.Vec(2))
+	})
 }
 
 func checkLookup(r *rig) {

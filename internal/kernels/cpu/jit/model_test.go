@@ -40,6 +40,8 @@ type model struct {
 	regs   [asm.Regs]int
 	vecs   [][]lane
 	memory []byte
+	// lowerHalf says that products need no more.
+	lowerHalf bool
 }
 
 func (m *model) Traits() asm.Traits      { return m.traits }
@@ -185,7 +187,20 @@ func (m *model) Binary(op asm.Binary, dst, a asm.Vec, b asm.Operand) {
 	m.vecs[dst] = m.each(func(i int) lane { return binaries[op](m.vecs[a][i], y[i]) })
 }
 
+func (m *model) LowerHalf(body func()) {
+	m.lowerHalf = true
+	body()
+	m.lowerHalf = false
+}
+
+func (m *model) spoilUpperHalf(acc asm.Vec) {
+	for i := m.traits.Lanes / 2; m.lowerHalf && i < m.traits.Lanes; i++ {
+		m.vecs[acc][i] = unspecified
+	}
+}
+
 func (m *model) MulAdd(acc, a asm.Vec, b asm.Operand) {
+	defer m.spoilUpperHalf(acc)
 	factors := m.value(b)
 	m.vecs[acc] = m.each(func(i int) lane { return multiplyAdd(m.vecs[a][i], factors[i], m.vecs[acc][i]) })
 }
@@ -273,6 +288,7 @@ func (m *model) Narrow(src []asm.Vec, signed bool, temp asm.Vec) {
 }
 
 func (m *model) Dot(p asm.Product, acc, a asm.Vec, b asm.Operand, temp asm.Vec) {
+	defer m.spoilUpperHalf(acc)
 	x, y := m.bytes(a, 4*m.traits.Lanes), m.bytes(b, 4*m.traits.Lanes)
 	half := func(v []byte, i int) uint32 { return uint32(int16(binary.LittleEndian.Uint16(v[2*i:]))) }
 	_, byLane := b.(asm.Lane)

@@ -45,6 +45,8 @@ func (a *assembler) MulAdd(acc, x asm.Vec, y asm.Operand) {
 }
 
 // Horner takes two roundings, since FMLA can only add to its destination.
+func (*assembler) LowerHalf(body func()) { body() }
+
 func (a *assembler) Horner(dst, x asm.Vec, y asm.Operand) {
 	d, addend := a.vec(dst), a.whole(y)
 	product := d

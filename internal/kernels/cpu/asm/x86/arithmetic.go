@@ -60,6 +60,13 @@ func (a *assembler) MulAdd(acc, x asm.Vec, y asm.Operand) {
 	a.emit(&instruction{op: fmadd231ps, width: a.width, reg: sum, vvvv: a.vec(x), rm: a.factor(y)})
 }
 
+func (a *assembler) LowerHalf(body func()) {
+	whole := a.width
+	a.width = min(whole, ymm)
+	body()
+	a.width = whole
+}
+
 func (a *assembler) Horner(dst, x asm.Vec, y asm.Operand) {
 	d, addend := a.vec(dst), a.source(y)
 	if !a.sse {
