@@ -35,7 +35,7 @@ func TestKernelsConform(t *testing.T) {
 		}
 		families := []string{"pointwise", "direct", "backward", "depthwise", "pool", "map", "relayout", "gather", "resample", "reduce", "matmul", "table", "attention", "recurrent"}
 		if m.isa != asm.Go {
-			families = append(families, "winograd2", "winograd4")
+			families = append(families, "winograd2", "winograd4", "strassen")
 		}
 		for _, family := range families {
 			if len(tried) == len(cases) && !ran[family] {

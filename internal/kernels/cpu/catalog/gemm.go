@@ -4,8 +4,11 @@ import (
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
-// pixels returns how many pixels, or Winograd tiles, one image has.
+// pixels returns how many pixels, pairs of them or Winograd tiles one image has.
 func (s *Stage) pixels() int {
+	if s.Family == Strassen {
+		return task.CeilDiv(s.Out.Shape[task.H]*s.Out.Shape[task.W], 2)
+	}
 	if !s.IsWinograd() {
 		return s.Out.Shape[task.H] * s.Out.Shape[task.W]
 	}
@@ -33,6 +36,8 @@ func (s *Stage) gemm() gemm {
 	}
 	p.inputs, p.outputs, p.groups = op.Inputs/op.Groups, op.Outputs/op.Groups, op.Groups
 	switch point := op.Window == task.Point; {
+	case s.Family == Strassen:
+		p.width, p.inputs, p.outputs = min(pixels, s.MC), op.Inputs/2, op.Outputs/2
 	case point && pixels == 1:
 		p.width = shape[task.N]
 	case point || s.IsWinograd():
@@ -42,6 +47,9 @@ func (s *Stage) gemm() gemm {
 	}
 	return p
 }
+
+// vectors returns how many vectors hold the N of the GEMM.
+func (p *gemm) vectors() int { return task.CeilDiv(p.outputs*p.groups, p.Lanes) }
 
 // depth returns how many multiply-adds go to each accumulator: the K of the GEMM, over KR.
 func (p *gemm) depth(vectors int) float64 {

@@ -68,7 +68,7 @@ func (s *Stage) knobsFit() bool {
 	switch {
 	case s.slidesWindow():
 		return s.NR >= 1 && s.MR >= 1 && s.MR <= s.maxWindowMR() && s.MC == 0
-	case !s.isGEMM() && !s.IsWinograd():
+	case !s.isGEMM() && !s.transforms():
 		return s.Knobs == Knobs{}
 	}
 	return s.NR >= 1 && s.NR <= maxNR && s.MR >= 1 && s.MR <= s.MaxMR(s.NR) &&
@@ -122,7 +122,7 @@ func (s *Stage) setDefaults(caches Caches) {
 		}
 	case s.Family == Attention:
 		s.setAttentionDefaults(caches)
-	case s.isGEMM() || s.IsWinograd():
+	case s.isGEMM() || s.transforms():
 		s.MC = s.defaultMC(caches)
 		best := slices.MinFunc(s.registerTiles(make([]registerTile, 0, 8)), byCycles)
 		s.NR, s.MR = best.vectors, best.columns
@@ -143,7 +143,7 @@ func (s *Stage) registerTiles(all []registerTile) []registerTile {
 	for _, vectors := range []int{2, 3, 4, 1} {
 		most, least := s.MaxMR(vectors), task.CeilDiv(issueWidth*latency, vectors)
 		for i, columns := range []int{most, least} {
-			if vectors <= s.vectors() && columns > 0 && (i == 0 || least < most) {
+			if vectors <= p.vectors() && columns > 0 && (i == 0 || least < most) {
 				all = append(all, registerTile{vectors, columns, p.cycles(vectors, columns)})
 			}
 		}
@@ -165,6 +165,9 @@ func (s *Stage) defaultMC(caches Caches) int {
 	room, pixel := caches.L1/2, inputs*4/s.KR
 	if op, ok := s.Op.(task.Conv); ok {
 		pixel *= op.Window[1].Stride * op.Window[0].Stride
+	}
+	if s.Family == Strassen {
+		pixel = pixel * StrassenProducts / 2
 	}
 	if s.WeightBytes() > caches.L2/4 || room/pixel < 4*wholeTiles {
 		room = caches.L2 * 2 / 5

@@ -15,6 +15,9 @@ func (s *Stage) WeightBytes() int {
 	if s.IsWinograd() {
 		taps = s.winogradPoints()
 	}
+	if s.Family == Strassen {
+		return StrassenProducts * op.Outputs / 2 * op.Inputs / 2 * formats.Float32.Size()
+	}
 	return taps * op.Outputs * task.CeilDiv(op.Inputs/op.Groups, s.KR) * formats.Float32.Size()
 }
 
@@ -23,7 +26,7 @@ func (s *Stage) WeightPasses() int {
 	if s.MC == 0 {
 		return s.Out.Shape[task.N]
 	}
-	if s.pixels() == 1 {
+	if s.pixels() == 1 && s.Family != Strassen {
 		return task.CeilDiv(s.Out.Shape[task.N], s.MC)
 	}
 	return s.Out.Shape[task.N] * task.CeilDiv(s.pixels(), s.MC)

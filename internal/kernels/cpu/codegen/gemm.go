@@ -33,9 +33,10 @@ func (b *Builder) callGEMM(s *stage, p *panels, tile *task.Task, w task.Window, 
 	g := &gemm{panels: p, window: w, first: tile.Origin[axisC] / p.width, prefetches: prefetches}
 	g.in, g.epilogue = f.bind(tile.In[0]), f.epilogue(s, tile)
 	g.weights = f.pointer(weights.buffer, weights.offset)
-	// Five loops may nest, each with a counter. A lone register tile has no time to spare for prefetching.
+	// Each loop takes a counter. A lone register tile has no time to spare for prefetching.
+	loops := 3 + min(w[0].Kernel, 2)
 	pixels := tile.Out.Shape[axisH] * tile.Out.Shape[axisW]
-	g.prefetches = prefetches && len(f.args)+5 < asm.Regs && pixels > s.MR
+	g.prefetches = prefetches && len(f.args)+loops < asm.Regs && pixels > s.MR
 	if g.prefetches {
 		g.prefetchPointer = f.pointer(weights.buffer, weights.offset)
 	}
