@@ -51,7 +51,7 @@ func (c *cpu) worthFusing(t graph.Type) bool {
 
 // kernels returns each algorithm for one node's tasks with its default knobs, the cheapest first.
 func (c *cpu) kernels(tasks []task.Task) (offered []Kernel) {
-	for _, choice := range catalog.Defaults(tasks[0], c.ISA, c.Caches()) {
+	for _, choice := range catalog.Defaults(tasks[0], c.ISA, catalog.Core{Caches: c.Caches(), PipeLanes: c.PipeLanes}) {
 		if choice.ISA == asm.Go && len(offered) > 0 {
 			break
 		}

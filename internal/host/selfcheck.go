@@ -86,7 +86,7 @@ func runAlone(op graph.Op, in, out *graph.Tensor, isa asm.ISA, o codegen.Options
 	tasks, _ := lower.Tasks(op, operands[:1], operands[1])
 	o.Caches = catalog.Caches{L1: 1 << 15, L2: 1 << 18}
 	var pipeline catalog.Pipeline
-	pipeline.Append(tasks[0], catalog.Defaults(tasks[0], isa, o.Caches)[0])
+	pipeline.Append(tasks[0], catalog.Defaults(tasks[0], isa, catalog.Core{Caches: o.Caches})[0])
 	b := codegen.NewBuilder(context.Background(), o)
 	step := b.Add(b.Prepare(pipeline), codegen.AllImages)
 	p, err := b.Finish()

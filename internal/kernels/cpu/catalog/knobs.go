@@ -14,6 +14,13 @@ type Caches struct {
 	L1, L2 int
 }
 
+// Core is what the default knobs depend on.
+type Core struct {
+	Caches
+	// PipeLanes is the floats that a pipe takes in a cycle, or 0 if it takes any vector whole.
+	PipeLanes int
+}
+
 const (
 	maxNR = 6
 	maxMR = 28
@@ -77,7 +84,7 @@ func (s *Stage) knobsFit() bool {
 
 // Defaults returns each algorithm that can run t on an instruction set, with the knobs that a rule
 // gives it. The last is the portable one, which runs anything.
-func Defaults(t task.Task, isa asm.ISA, caches Caches) []Choice {
+func Defaults(t task.Task, isa asm.ISA, core Core) []Choice {
 	families := entryOf(&t).candidates(&t)
 	var choices []Choice
 	for _, family := range families {
@@ -87,7 +94,7 @@ func Defaults(t task.Task, isa asm.ISA, caches Caches) []Choice {
 		}
 		s.ISA = s.leastISA()
 		s.traits = s.ISA.Traits()
-		s.setDefaults(caches)
+		s.setDefaults(core)
 		choices = append(choices, s.Choice)
 	}
 	return append(choices, Choice{Family: families[0], ISA: asm.Go})
@@ -107,7 +114,7 @@ func (s *Stage) leastISA() asm.ISA {
 	return s.ISA.Family()
 }
 
-func (s *Stage) setDefaults(caches Caches) {
+func (s *Stage) setDefaults(core Core) {
 	switch {
 	case s.slidesWindow():
 		s.NR, s.MR = s.Out.Block/s.Lanes, s.maxWindowMR()
@@ -121,10 +128,16 @@ func (s *Stage) setDefaults(caches Caches) {
 			}
 		}
 	case s.Family == Attention:
-		s.setAttentionDefaults(caches)
+		s.setAttentionDefaults(core.Caches)
 	case s.isGEMM() || s.transforms():
-		s.MC = s.defaultMC(caches)
-		best := slices.MinFunc(s.registerTiles(make([]registerTile, 0, 8)), byCycles)
+		s.MC = s.defaultMC(core.Caches)
+		p, tiles := s.gemm(), make([]registerTile, 0, 8)
+		if core.PipeLanes > 0 && core.PipeLanes < s.traits.Lanes {
+			tiles = p.smallTiles(tiles)
+		} else {
+			tiles = p.registerTiles(tiles)
+		}
+		best := slices.MinFunc(tiles, byCycles)
 		s.NR, s.MR = best.vectors, best.columns
 	}
 }
@@ -138,14 +151,29 @@ type registerTile struct {
 func byCycles(a, b registerTile) int { return cmp.Compare(a.cycles, b.cycles) }
 
 // registerTiles appends the shapes that fill the registers, and those that just hide the latency.
-func (s *Stage) registerTiles(all []registerTile) []registerTile {
-	p := s.gemm()
+func (p *gemm) registerTiles(all []registerTile) []registerTile {
 	for _, vectors := range []int{2, 3, 4, 1} {
-		most, least := s.MaxMR(vectors), task.CeilDiv(issueWidth*latency, vectors)
+		most, least := p.MaxMR(vectors), task.CeilDiv(issueWidth*latency, vectors)
 		for i, columns := range []int{most, least} {
 			if vectors <= p.vectors() && columns > 0 && (i == 0 || least < most) {
 				all = append(all, registerTile{vectors, columns, p.cycles(vectors, columns)})
 			}
+		}
+	}
+	return all
+}
+
+// smallTiles appends the shapes for a core that takes a vector in two passes. It has time for more
+// loads, and stores a small tile while it multiplies the next, which a short K needs most.
+func (p *gemm) smallTiles(all []registerTile) []registerTile {
+	const shortK = 96
+	accumulators, widest := 18, 4
+	if p.depth(1) <= shortK {
+		accumulators, widest = 12, 3
+	}
+	for _, vectors := range []int{3, 4, 2, 1} {
+		if columns := p.EdgeMR(vectors, accumulators); vectors <= min(widest, p.vectors()) && columns > 0 {
+			all = append(all, registerTile{vectors, columns, p.cycles(vectors, columns)})
 		}
 	}
 	return all
@@ -167,7 +195,7 @@ func (s *Stage) defaultMC(caches Caches) int {
 		pixel *= op.Window[1].Stride * op.Window[0].Stride
 	}
 	if s.Family == Strassen {
-		pixel = pixel * StrassenProducts / 2
+		pixel *= 2
 	}
 	if s.WeightBytes() > caches.L2/4 || room/pixel < 4*wholeTiles {
 		room = caches.L2 * 2 / 5
@@ -210,9 +238,13 @@ func Variants(t task.Task, c Choice) []Choice {
 		})
 		return variants
 	}
-	tiles := s.registerTiles(nil)
+	p := s.gemm()
+	tiles := p.registerTiles(nil)
 	slices.SortStableFunc(tiles, byCycles)
-	for _, tile := range tiles[:min(len(tiles), 4)] {
+	if tiles = tiles[:min(len(tiles), 4)]; s.ISA.Family() == asm.AVX512 {
+		tiles = p.smallTiles(tiles[:min(len(tiles), 2)])
+	}
+	for _, tile := range tiles {
 		if tile.cycles <= 1.12*tiles[0].cycles {
 			try(func(s *Stage) { s.NR, s.MR = tile.vectors, tile.columns })
 		}

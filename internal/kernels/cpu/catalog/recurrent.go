@@ -12,7 +12,7 @@ func (s *Stage) RecurrentStep(w task.Workspace) ([]Stage, bool) {
 	anyCaches := Caches{L1: 32 << 10, L2: 1 << 20}
 	var p Pipeline
 	for i, t := range s.Op.(task.Recurrent).Step(w) {
-		if c := Defaults(t, s.ISA, anyCaches)[0]; c.ISA == asm.Go != (s.ISA == asm.Go) || !p.Append(t, c) || len(p.Stages) != i+1 {
+		if c := Defaults(t, s.ISA, Core{Caches: anyCaches})[0]; c.ISA == asm.Go != (s.ISA == asm.Go) || !p.Append(t, c) || len(p.Stages) != i+1 {
 			return nil, false
 		}
 	}

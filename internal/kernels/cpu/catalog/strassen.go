@@ -24,7 +24,10 @@ func (s *Stage) halvesFit() bool {
 		s.All(1, func(v *task.View) bool { return whole(v, s.Out.Shape[task.C]) && whole(v, 2*s.NR*s.Lanes) })
 }
 
-// strassenCycles includes the sums of the input's quarters, and those of the products that the GEMMs do not hide.
+// strassenCycles includes the sums of the input's quarters, those of the products that the GEMMs
+// do not hide, and fetching three quarters more weights and seven routines.
 func (s *Stage) strassenCycles() float64 {
-	return StrassenProducts*s.gemmCycles() + 1.5*s.vectorsIn(&s.In[0]) + 0.5*s.vectorsIn(&s.Out)
+	const coldCode = 4000
+	moreWeights := float64(s.WeightBytes()) * 3 / StrassenProducts
+	return StrassenProducts*s.gemmCycles() + 2.5*s.vectorsIn(&s.In[0]) + 0.75*s.vectorsIn(&s.Out) + moreWeights/float64(2*s.Lanes) + coldCode
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/internal/base/raw"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
@@ -37,7 +38,7 @@ func (s *stage) newPanels(p panels, in *task.View, outputs int, reads func(outpu
 	if in.DType.Size() < 4 {
 		p.wordChannels = s.KR
 	}
-	if p.kernel[1] == 1 {
+	if p.kernel[1] == 1 && s.ISA.Family() != asm.AVX512 { // whose tiles make a long enough loop
 		p.unroll = 8
 	}
 	block := max(in.Block/p.wordChannels, 1)
