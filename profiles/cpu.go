@@ -130,6 +130,9 @@ func (c *cpu) stageCost(s *catalog.Stage) float64 {
 		traffic += near / c.OuterGBs / unhidden
 	}
 	arithmetic := s.Cycles()*c.passes(s)/c.Gigahertz + float64(iterations-1)*iterationOverhead + 2*float64(moved)/c.L2GBs
+	if s.MC > 0 && s.Lanes > c.PipeLanes { // its small tiles keep too few lines in flight to hide the penalty
+		arithmetic += (s.PrefetchPenalty() - 1) * whole * outer / c.OuterGBs
+	}
 	if s.In[0].LineBuffer > 0 || s.Out.LineBuffer > 0 {
 		arithmetic *= 1.02 // short iterations make ragged tiles
 	}
@@ -140,7 +143,7 @@ func (c *cpu) stageCost(s *catalog.Stage) float64 {
 func (c *cpu) passes(s *catalog.Stage) float64 {
 	// Half-width vectors fill the same pipes with twice the instructions. That costs little on an idle
 	// core, and a third when its other thread is busy, as a cloud's often is.
-	const twiceTheInstructions = 1.15
+	const twiceTheInstructions = 1.25
 	split := c.ISA.Traits().Lanes > c.PipeLanes
 	switch {
 	case split && s.Lanes > c.PipeLanes:

@@ -36,7 +36,7 @@ func (s *Stage) denseCycles(op task.Conv) float64 {
 		return products/float64(op.Taps()) + float64(s.Out.Shape.Size())/2
 	case !in.Adjacent(task.C) && in.Shape[task.C] > 8:
 		products *= 1.2 // every channel is a stream of its own
-	case in.Block > 1 && op.Window[1].Stride > 1 && !op.Window[1].Transposed:
+	case in.Block > 1 && in.Block < 16 && op.Window[1].Stride > 1 && !op.Window[1].Transposed:
 		products *= 1.09 // it skips part of each cache line
 	case in.Block > 1 && in.Shape[task.C] > manyChannels:
 		products *= 1.02

@@ -115,11 +115,17 @@ func (s *Stage) leastISA() asm.ISA {
 }
 
 func (s *Stage) setDefaults(core Core) {
+	// A core that takes a vector in two passes stores a small tile while it multiplies the next.
+	const shortTile = 8
+	inTwoPasses := core.PipeLanes > 0 && core.PipeLanes < s.traits.Lanes
 	switch {
 	case s.slidesWindow():
 		s.NR, s.MR = s.Out.Block/s.Lanes, s.maxWindowMR()
 		if s.Temps > 3 { // leave a long post-op the registers to work on several vectors at once
 			s.MR = min(s.MR, s.traits.Vecs/2+1)
+		}
+		if inTwoPasses && s.Out.Shape[task.W] > 2*shortTile && !s.In[0].DType.IsByte() {
+			s.MR = min(s.MR, shortTile)
 		}
 		if s.Out.Block == 1 {
 			s.NR = 1
@@ -129,10 +135,13 @@ func (s *Stage) setDefaults(core Core) {
 		}
 	case s.Family == Attention:
 		s.setAttentionDefaults(core.Caches)
+		if inTwoPasses {
+			s.MR = task.CeilDiv(fewAccumulators, s.NR)
+		}
 	case s.isGEMM() || s.transforms():
 		s.MC = s.defaultMC(core.Caches)
 		p, tiles := s.gemm(), make([]registerTile, 0, 8)
-		if core.PipeLanes > 0 && core.PipeLanes < s.traits.Lanes {
+		if inTwoPasses {
 			tiles = p.smallTiles(tiles)
 		} else {
 			tiles = p.registerTiles(tiles)
@@ -163,13 +172,16 @@ func (p *gemm) registerTiles(all []registerTile) []registerTile {
 	return all
 }
 
-// smallTiles appends the shapes for a core that takes a vector in two passes. It has time for more
-// loads, and stores a small tile while it multiplies the next, which a short K needs most.
+// fewAccumulators makes a GEMM tile whose stores the next one's products hide.
+const fewAccumulators = 12
+
+// smallTiles appends the shapes for a core that takes a vector in two passes, and so has time for
+// more loads. The shorter K is, the more of the time goes to stores, which small tiles hide.
 func (p *gemm) smallTiles(all []registerTile) []registerTile {
 	const shortK = 96
 	accumulators, widest := 18, 4
 	if p.depth(1) <= shortK {
-		accumulators, widest = 12, 3
+		accumulators, widest = fewAccumulators, 3
 	}
 	for _, vectors := range []int{3, 4, 2, 1} {
 		if columns := p.EdgeMR(vectors, accumulators); vectors <= min(widest, p.vectors()) && columns > 0 {

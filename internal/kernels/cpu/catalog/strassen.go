@@ -27,7 +27,7 @@ func (s *Stage) halvesFit() bool {
 // strassenCycles includes the sums of the input's quarters, those of the products that the GEMMs
 // do not hide, and fetching three quarters more weights and seven routines.
 func (s *Stage) strassenCycles() float64 {
-	const coldCode = 4000
+	const coldCode = 15000
 	moreWeights := float64(s.WeightBytes()) * 3 / StrassenProducts
-	return StrassenProducts*s.gemmCycles() + 2.5*s.vectorsIn(&s.In[0]) + 0.75*s.vectorsIn(&s.Out) + moreWeights/float64(2*s.Lanes) + coldCode
+	return StrassenProducts*s.gemmCycles() + 3*s.vectorsIn(&s.In[0]) + 1.5*s.vectorsIn(&s.Out) + moreWeights/float64(2*s.Lanes) + coldCode
 }

@@ -36,7 +36,7 @@ func (s *Stage) WeightPasses() int {
 // Working through wide pixels a few vectors at a time defeats the prefetcher.
 func (s *Stage) PrefetchPenalty() float64 {
 	wide := func(v *task.View) bool { return v.Block == 1 && v.Shape[task.C]*v.DType.Size() > 64 }
-	if s.slidesWindow() && wide(&s.In[0]) || s.isGEMM() && wide(&s.Out) && s.NR < s.vectors() {
+	if s.slidesWindow() && wide(&s.In[0]) || (s.isGEMM() || s.Family == Strassen) && wide(&s.Out) && s.NR < s.vectors() {
 		return 1.4
 	}
 	return 1

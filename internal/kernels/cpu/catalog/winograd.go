@@ -60,8 +60,8 @@ func winogradFits(t *task.Task, op task.Conv, family Family) bool {
 func (s *Stage) winogradCycles(op task.Conv) float64 {
 	tiles := float64(s.Out.Shape[task.N] * s.pixels())
 	inputs := float64(task.CeilDiv(op.Inputs, s.Lanes*s.KR))
-	if s.In[0].Block > 1 {
-		inputs *= 1.1 // each row of each block is a stream of its own
+	if block := s.In[0].Block; block > 1 && block < 16 {
+		inputs *= 1.1 // each row of each block is a stream of its own, of parts of cache lines
 	}
 	// The more points, the less of a cache block stays in L2 between its transform and its GEMM.
 	points, spill := s.winogradPoints(), 0.0

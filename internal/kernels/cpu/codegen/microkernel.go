@@ -54,7 +54,7 @@ func (g *gemm) microkernel(r *routine, at *tilePosition) {
 	}
 	r.each(rows.Len(), func(i int, it *iteration) { describe(it, rows.From+i, 0) }, func(i int) {
 		ky := rows.From + i
-		r.each(len(groups), func(group int, it *iteration) { describe(it, ky, group) }, func(group int) {
+		r.eachNested(len(groups), g.blockGroups, func(group int, it *iteration) { describe(it, ky, group) }, func(group int) {
 			for line := 0; g.prefetches && line < g.chooseRows(at); line += raw.CacheLine {
 				r.Prefetch(r.mem(g.prefetchPointer, g.prefetched(at, ky*len(groups)+group)+line))
 			}

@@ -21,7 +21,9 @@ type panels struct {
 	width  int // output channels in a row
 	kernel [2]int
 	// unroll is the words in a group, and wordChannels how many indices of the input's view each spans.
-	unroll, wordChannels       int
+	unroll, wordChannels int
+	// blockGroups is how many groups a block of the input holds, if that is enough for a loop of their own.
+	blockGroups                int
 	biased, corrected, grouped bool
 }
 
@@ -42,7 +44,12 @@ func (s *stage) newPanels(p panels, in *task.View, outputs int, reads func(outpu
 		p.unroll = 8
 	}
 	block := max(in.Block/p.wordChannels, 1)
-	p.unroll = task.RoundUp(p.unroll, block)
+	p.blockGroups = 1
+	if block%p.unroll == 0 && block > 2*p.unroll {
+		p.blockGroups = block / p.unroll
+	} else {
+		p.unroll = task.RoundUp(p.unroll, block)
+	}
 	for _, channels := range (span{To: outputs}).Chunks(p.width) {
 		inputs := reads(channels)
 		next := panel{offset: p.bytes, words: span{From: inputs.From / s.KR / block * block, To: task.CeilDiv(inputs.To, s.KR)}}

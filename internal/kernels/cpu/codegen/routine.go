@@ -120,6 +120,24 @@ func (r *routine) each(n int, describe func(i int, t *iteration), body func(i in
 	}
 }
 
+// eachNested is each for items whose pointers move evenly only within runs of so many. It has a loop
+// over the runs around one within them, if there is a register for it.
+func (r *routine) eachNested(n, run int, describe func(i int, t *iteration), body func(i int)) {
+	if run == 1 || r.busy+2 > asm.Regs {
+		r.each(n, describe, body)
+		return
+	}
+	runs := span{To: n}.Chunks(run)
+	r.each(len(runs), func(i int, t *iteration) {
+		describe(runs[i].To-1, t) // only the last item of a run may differ
+		describe(runs[i].From, t)
+		t.note(runs[i].Len())
+	}, func(i int) {
+		first := runs[i].From
+		r.each(runs[i].Len(), func(j int, t *iteration) { describe(first+j, t) }, func(j int) { body(first + j) })
+	})
+}
+
 // unrolled is each with no loops.
 func (r *routine) unrolled(n int, _ func(i int, t *iteration), body func(i int)) {
 	for i := range n {
