@@ -207,15 +207,26 @@ func TestQuantizingSaturates(t *testing.T) {
 	})
 }
 
-func TestArgMaxPassesOverNaN(t *testing.T) {
-	x := graph.TensorOf([]float32{1, float32(math.NaN()), 3, 0, 2}, 5)
-	m := machine{isa: asm.Go}
-	for _, mode := range []opr.Reduction{opr.ArgMax, opr.ArgMin} {
-		d := &draw{Rand: rand.New(rand.NewPCG(0, 0)), inputs: []*graph.Tensor{x}}
-		if ran := conform(t, m, m.catalogue(t), d, opr.Reduce{Mode: mode, Axes: []int{0}}); !slices.Equal(ran, []string{"reduce/f32/go"}) {
-			t.Errorf("%s ran on %v", mode, ran)
+func TestArgMaxOfTiesAndNaNs(t *testing.T) {
+	inf := float32(math.Inf(1))
+	forEachMachine(t, func(t *testing.T, m machine) {
+		generated := m.isa == asm.Go
+		for seed := range uint64(m.rounds(200)) {
+			d := &draw{Rand: rand.New(rand.NewPCG(seed, 0))}
+			shape := []int{oneOf(d, 1, 3), oneOf(d, 1, 2, 5, 19), oneOf(d, 1, 4, 17, 70)}
+			elements := make([]float32, formats.Shape(shape).Size())
+			choices := []float32{inf - inf, -inf, -1 / inf, 0, -3, 2, inf}[:2+d.IntN(6)]
+			for i := range elements {
+				elements[i] = oneOf(d, choices...)
+			}
+			d.inputs = []*graph.Tensor{graph.TensorOf(elements, shape...)}
+			ran := conform(t, m, m.catalogue(t), d, opr.Reduce{Mode: oneOf(d, opr.ArgMax, opr.ArgMin), Axes: []int{d.IntN(3)}, Last: d.coin()})
+			generated = generated || !strings.HasSuffix(ran[0], "/go")
 		}
-	}
+		if !generated {
+			t.Error("no generated kernel ran")
+		}
+	})
 }
 
 // TestAttentionInBFloat16 allows for what that kernel alone rounds: the softmax's weights, to 8 bits.

@@ -14,9 +14,20 @@ func (b box) extents() [2][2]float64 {
 
 // overlaps reports whether the boxes' intersection over union is above most.
 func (b box) overlaps(o box, most float32) bool {
-	height, width := min(b.bottom, o.bottom)-max(b.top, o.top), min(b.right, o.right)-max(b.left, o.left)
+	height, width := overlap(b.top, b.bottom, o.top, o.bottom), overlap(b.left, b.right, o.left, o.right)
 	shared := float32(height * width)
 	return height > 0 && width > 0 && shared/(b.area+o.area-shared) > most
+}
+
+// overlap returns the length that two ranges share. It need not pass a NaN on, since the area does.
+func overlap(from, to, otherFrom, otherTo float32) float32 {
+	if otherFrom > from {
+		from = otherFrom
+	}
+	if otherTo < to {
+		to = otherTo
+	}
+	return to - from
 }
 
 const strips = 64
@@ -46,8 +57,15 @@ func (x *boxIndex) divide(count int, boxAt func(i int) box) {
 	}
 }
 
-func (x *boxIndex) strip(axis int, at float64) int {
-	strip, _ := slices.BinarySearch(x.bounds[axis][:], at)
+// strip returns how many bounds lie below a coordinate. Its search has no branch to mispredict.
+func (x *boxIndex) strip(axis int, at float64) (strip int) {
+	for step := strips / 2; step > 0; step /= 2 {
+		below := 0
+		if !(x.bounds[axis][strip+step-1] >= at) {
+			below = 1
+		}
+		strip += step * below
+	}
 	return strip
 }
 

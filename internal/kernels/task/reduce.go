@@ -29,6 +29,9 @@ func (r Reduce) KeepsShape() bool {
 	return r.Kind == Softmax || r.Kind == LogSoftmax || r.Kind == Normalize
 }
 
+// Finds reports whether each fibre gives the index of an element, along its one axis.
+func (r Reduce) Finds() bool { return r.Kind == ArgMax || r.Kind == ArgMin }
+
 func (Reduce) sources() int              { return 1 }
 func (r Reduce) divisible(axis int) bool { return !r.Axes[axis] }
 

@@ -6,13 +6,16 @@ import "github.com/layoutopt/layoutopt/internal/kernels/task"
 func reduceFits(p *Pipeline, s Stage) bool {
 	t := s.Compact()
 	op, shape := t.Op.(task.Reduce), t.In[0].Shape
-	if op.Kind == task.ArgMax || op.Kind == task.ArgMin || !ReduceVectorizes(&t, s.Lanes) {
+	if !ReduceVectorizes(&t, s.Lanes) {
 		return false
 	}
 	for axis, reduced := range op.Axes {
 		if reduced && shape[axis] > maxUnrolled {
 			return false
 		}
+	}
+	if op.Finds() {
+		return t.All(0, func(v *task.View) bool { return v.Block == 1 }) && p.add(s)
 	}
 	short := op.Axes == [4]bool{task.C: true} && shape[task.C] <= s.Lanes && shape[task.W] >= 2*s.Lanes && shape[task.W] <= maxMC
 	if !short || len(t.In) > 1 || !t.All(0, func(v *task.View) bool { return v.Block == 1 && v.Data == nil }) || shape[task.N] > 1 || s.Out.Shape[task.N] > 1 {
@@ -36,6 +39,9 @@ func reduceCost(s *Stage) float64 {
 	if s.Op.(task.Reduce).KeepsShape() {
 		passes, perVector = 2, 18+s.postInstructions()/issueWidth
 	}
+	if s.Op.(task.Reduce).Finds() {
+		passes, perVector = 2, 5+2*s.conversions()
+	}
 	cycles := s.vectorsIn(in) * perVector
 	if compact.Op.(task.Reduce).Axes[task.C] {
 		cycles += 12 * passes * float64(in.Shape.Size()/in.Shape[task.C])
@@ -44,7 +50,7 @@ func reduceCost(s *Stage) float64 {
 }
 
 func reducePortableCost(s *Stage) float64 {
-	if kind := s.Op.(task.Reduce).Kind; kind == task.ArgMax || kind == task.ArgMin {
+	if s.Op.(task.Reduce).Finds() {
 		return 6 * float64(s.In[0].Shape.Size())
 	}
 	return 12 * float64(s.In[0].Shape.Size())

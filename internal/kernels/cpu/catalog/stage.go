@@ -46,7 +46,7 @@ func (s *Stage) prepare() bool {
 		first = 1 // packed, and then laid out to suit
 	}
 	if !s.All(0, func(v *task.View) bool {
-		return v.DType == formats.Float32 || v.DType.IsByte() || v.DType == formats.Int32 && s.Raw() ||
+		return v.DType == formats.Float32 || v.DType.IsByte() || v.DType == formats.Int32 && s.Raw() || v == &s.Out && s.Family == Reduce ||
 			v.DType == formats.Float16 && s.traits.Float16 || v.DType == formats.BFloat16 && s.traits.BFloat16
 	}) || !s.All(first, func(v *task.View) bool {
 		for v.Block > 1 && v.Block%s.Lanes != 0 {

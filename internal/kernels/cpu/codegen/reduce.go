@@ -44,7 +44,11 @@ func newReduce(b *Builder, s *stage) func(task.Task) {
 		b.eachCompact(s, compactForm{catalog.ReduceVectorizes, portable.Reduce}, tile, func(t task.Task) {
 			var f frame
 			d := &reduction{Reduce: t.Op.(task.Reduce), in: f.bind(t.In[0]), epilogue: f.epilogue(s, &t)}
-			b.call(s, &f, d.generate)
+			if d.Finds() {
+				b.call(s, &f, d.find)
+			} else {
+				b.call(s, &f, d.generate)
+			}
 		})
 	}
 }
@@ -132,15 +136,22 @@ func (d *reduction) fold(r *routine, fibre task.Box, op asm.Binary, transform fu
 	for i := len(partials) - 1; i >= outputs; i-- {
 		r.Binary(op, partials[i%outputs], partials[i%outputs], partials[i])
 	}
-	for distance := r.Lanes / 2; d.Axes[axisC] && distance > 0; distance /= 2 {
+	if d.Axes[axisC] {
+		r.acrossLanes(op, partials[0], d.spare[0])
+	}
+	return partials[:outputs]
+}
+
+// acrossLanes combines a vector's lanes by op, and leaves the result in each.
+func (r *routine) acrossLanes(op asm.Binary, v, temp asm.Vec) {
+	for distance := r.Lanes / 2; distance > 0; distance /= 2 {
 		from := make([]int, r.Lanes)
 		for i := range from {
 			from[i] = i ^ distance
 		}
-		r.Pick(d.spare[0], partials[0], from)
-		r.Binary(op, partials[0], partials[0], d.spare[0])
+		r.Pick(temp, v, from)
+		r.Binary(op, v, v, temp)
 	}
-	return partials[:outputs]
 }
 
 func (d *reduction) reduceFibre(r *routine, fibre task.Box, tile []index) {

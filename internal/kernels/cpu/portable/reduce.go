@@ -18,7 +18,7 @@ type reducer struct {
 
 func bindReduce(tile task.Task) Call {
 	r := &reducer{epilogue: newEpilogue(tile), Reduce: tile.Op.(task.Reduce)}
-	if r.Kind == task.ArgMax || r.Kind == task.ArgMin {
+	if r.Finds() {
 		return bindFind(tile)
 	}
 	kept, fibre := tile.In[0].Shape, task.Index{1, 1, 1, 1}
