@@ -14,20 +14,9 @@ func (b box) extents() [2][2]float64 {
 
 // overlaps reports whether the boxes' intersection over union is above most.
 func (b box) overlaps(o box, most float32) bool {
-	height, width := overlap(b.top, b.bottom, o.top, o.bottom), overlap(b.left, b.right, o.left, o.right)
+	height, width := min(b.bottom, o.bottom)-max(b.top, o.top), min(b.right, o.right)-max(b.left, o.left)
 	shared := float32(height * width)
-	return height > 0 && width > 0 && shared/(b.area+o.area-shared) > most
-}
-
-// overlap returns the length that two ranges share. It need not pass a NaN on, since the area does.
-func overlap(from, to, otherFrom, otherTo float32) float32 {
-	if otherFrom > from {
-		from = otherFrom
-	}
-	if otherTo < to {
-		to = otherTo
-	}
-	return to - from
+	return shared/(b.area+o.area-shared) > most && height > 0 && width > 0 // the first seldom holds, so its branch is predicted
 }
 
 const strips = 64

@@ -64,11 +64,25 @@ func Weights(y, x Span) [4]float32 {
 }
 
 // Project returns the input coordinates that a 3x3 matrix gives to an output pixel.
-// The conversions keep a compiler from fusing, which would round differently.
 func Project(m *[9]float32, row, column int) (y, x float64) {
-	dot := func(i int) float64 {
-		return float64(float64(m[i])*float64(column)) + (float64(float64(m[i+1])*float64(row)) + float64(m[i+2]))
+	return new(ProjectRow(m, row)).At(column)
+}
+
+// A ProjectedRow is a matrix's terms along one output row: those of x, y and the divisor.
+// The conversions keep a compiler from fusing, which would round differently.
+type ProjectedRow struct{ steps, starts [3]float64 }
+
+// ProjectRow takes the terms that all of a row's pixels share.
+func ProjectRow(m *[9]float32, row int) (p ProjectedRow) {
+	for i := range p.steps {
+		p.steps[i], p.starts[i] = float64(m[3*i]), float64(float64(m[3*i+1])*float64(row))+float64(m[3*i+2])
 	}
-	inverse := 1 / dot(6)
-	return float64(dot(3) * inverse), float64(dot(0) * inverse)
+	return p
+}
+
+// At returns the input coordinates of a column.
+func (p *ProjectedRow) At(column int) (y, x float64) {
+	c := float64(column)
+	inverse := 1 / (float64(p.steps[2]*c) + p.starts[2])
+	return float64((float64(p.steps[1]*c) + p.starts[1]) * inverse), float64((float64(p.steps[0]*c) + p.starts[0]) * inverse)
 }

@@ -10,11 +10,29 @@ import (
 
 func resizeFits(p *Pipeline, s Stage) bool {
 	in := &s.In[0]
-	return vectorizes(&s.Task, 0, s.Lanes) && in.At(task.Index{task.W: in.Shape[task.W]}) < math.MaxInt32 && !s.resizeTablesTooLarge() && p.add(s)
+	return s.samplesByLanes(0) && in.At(task.Index{task.W: in.Shape[task.W]}) < math.MaxInt32 && !s.resizeTablesTooLarge() && p.add(s)
 }
 
 func warpFits(p *Pipeline, s Stage) bool {
-	return s.In[0].Vectors(s.Lanes) && s.Out.Vectors(s.Lanes) && s.In[0].Span() < math.MaxInt32 && p.add(s)
+	return s.samplesByLanes(len(s.In)) && s.In[0].Span() < math.MaxInt32 && p.add(s)
+}
+
+// samplesByLanes settles whether a resampler takes vectors of channels or, from planes, one lane of each.
+// It returns false if it can do neither. The inputs from the first on must suit as the source does.
+func (s *Stage) samplesByLanes(first int) bool {
+	if s.In[0].Vectors(s.Lanes) && vectorizes(&s.Task, first, s.Lanes) {
+		return true
+	}
+	s.Planar, s.Lanes = true, 4
+	return s.In[0].Block == 1 && s.All(first, func(v *task.View) bool { return v.Block == 1 && v.Shape[task.C] == s.Out.Shape[task.C] })
+}
+
+// blendCycles is what a resampler's blending and epilogue take, at so many cycles for each vector.
+func (s *Stage) blendCycles(perVector float64) float64 {
+	if s.Planar {
+		return float64(s.Out.Shape.Size()) * (perVector + 0.5 + s.postInstructions()/issueWidth)
+	}
+	return s.vectorsIn(&s.Out)*perVector + s.epilogueCycles()
 }
 
 // resizeTablesTooLarge reports whether a Resize's tables would be large, and far larger than its output.
@@ -34,14 +52,14 @@ func (s *Stage) resizeTablesTooLarge() bool {
 }
 
 func resizeCost(s *Stage) float64 {
-	return s.vectorsIn(&s.Out)*(4+4*s.conversions()) + s.epilogueCycles()
+	return s.blendCycles(4 + 4*s.conversions())
 }
 
 // warpCycles is what it takes to find one pixel's taps.
-const warpCycles = 30
+const warpCycles = 16
 
 func warpCost(s *Stage) float64 {
-	return warpCycles*float64(s.Out.Shape.Size()/s.Out.Shape[task.C]) + 4*s.vectorsIn(&s.Out) + s.epilogueCycles()
+	return warpCycles*float64(s.Out.Shape.Size()/s.Out.Shape[task.C]) + s.blendCycles(4)
 }
 
 func warpPortableCost(s *Stage) float64 {

@@ -22,6 +22,8 @@ type Stage struct {
 	KR int
 	// Signed says that those bytes were int8 before any packing.
 	Signed bool
+	// Planar says that a resampler's channels lie apart, so that each takes a vector's first lane.
+	Planar bool
 	// Levels, if not empty, has results rounded and saturated to these numbers, though Out is of floats.
 	Levels task.Span
 

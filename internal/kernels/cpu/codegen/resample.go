@@ -12,11 +12,13 @@ import (
 // constant. Where the points are an input, as for a Warp, Go code fills it ahead of each call.
 //
 //	for each row, in runs of up to 256 pixels   // a call
-//		for each pass over the channels         // one, unless they lie in planes of blocks
+//		for each pass over the channels         // one, unless they lie in planes or blocks
 //			for each pixel
 //				pointers[4], weights[4] = table[pixel]
 //				for each few vectors of the pass
 //					epilogue(sum of weights[i] * load(pointers[i]))
+//
+// Where channels lie in planes, each takes one lane of a vector. A gather instruction would load no fewer elements.
 
 // bilinear is one such routine.
 type bilinear struct {
@@ -26,6 +28,8 @@ type bilinear struct {
 	bottom, table asm.Reg
 	bordered      bool
 	taps          [4]*cursor
+	// The channels lie along axis, step to a vector.
+	axis, step int
 }
 
 func newResize(b *Builder, s *stage) func(task.Task) {
@@ -69,11 +73,29 @@ func (b *Builder) byRows(s *stage, prepare func(row *task.Task, f *frame, g *bil
 	return func(tile task.Task) {
 		rows(tile, func(row task.Task) {
 			var f frame
-			g := &bilinear{epilogue: f.epilogue(s, &row)}
-			g.in = f.bind(prepare(&row, &f, g))
+			g, arranged := &bilinear{axis: axisC, step: s.Lanes}, func(*task.View) {}
+			if s.Planar {
+				g.axis, g.step, arranged = axisH, 1, channelsAsRows
+			}
+			g.epilogue = f.epilogue(s, new(row.Change(row.Sources(), arranged)))
+			in := prepare(&row, &f, g)
+			arranged(&in)
+			g.in = f.bind(in)
 			b.call(s, &f, g.generate)
 		})
 	}
+}
+
+// channelsAsRows leaves a view one channel, and has its planes in the place of its rows.
+func channelsAsRows(v *task.View) {
+	v.Shape[axisH], v.Strides[axisH] = v.Shape[axisC], v.Strides[axisC]
+	v.Shape[axisC], v.Strides[axisC] = 1, 1
+}
+
+// at returns the index of a channel of a pixel.
+func (g *bilinear) at(channel, x int) (at index) {
+	at[g.axis], at[axisW] = channel, x
+	return at
 }
 
 // rows calls f with each row of a tile, in pieces whose table stays in L1.
@@ -98,21 +120,26 @@ func (g *bilinear) generate(r *routine) {
 		g.taps[i] = &cursor{View: g.in.View, reg: r.busy}
 		r.busy++
 	}
-	channels := span{To: g.out.Shape[axisC]}
+	channels := span{To: g.out.Shape[g.axis]}
 	passes := []span{channels}
-	if g.out.Block > 1 && g.in.Block > 1 && r.busy+2 <= asm.Regs {
+	switch {
+	case r.busy+2 > asm.Regs:
+	case g.stage.Planar:
+		passes = channels.Chunks(blendedVectors)
+	case g.out.Block > 1 && g.in.Block > 1:
 		passes = channels.Chunks(task.RoundUp(blendedVectors*r.Lanes, g.stage.alignment[axisC]))
 	}
 	r.each(len(passes), func(i int, t *iteration) {
-		first := index{axisC: passes[i].From}
+		first := g.at(passes[i].From, 0)
+		t.note(passes[i].Len())
 		t.point(g.table, 0)
-		t.followAlong(g.in, first, axisC, passes[i].Len())
+		t.followAlong(g.in, first, g.axis, passes[i].Len())
 		t.point(g.bottom, g.in.At(first))
-		g.describeChannels(t, first, passes[i].Len())
+		g.describeAlong(t, first, g.axis, passes[i].Len())
 	}, func(i int) {
 		r.each(g.out.Shape[axisW], func(x int, t *iteration) {
 			t.point(g.table, x*portable.TapBytes)
-			g.describe(t, index{axisC: passes[i].From, axisW: x})
+			g.describe(t, g.at(passes[i].From, x))
 		}, func(x int) { g.pixel(r, passes[i], x) })
 	})
 }
@@ -135,20 +162,21 @@ func (g *bilinear) pixel(r *routine, channels span, x int) {
 	if g.bordered {
 		r.Broadcast(outside, field(unsafe.Offsetof(layout.Outside)))
 	}
-	runs, each := channels.Chunks(len(sums)*r.Lanes), r.each
+	runs, each := channels.Chunks(len(sums)*g.step), r.each
 	if r.busy == asm.Regs {
 		each = r.unrolled
 	}
 	each(len(runs), func(i int, t *iteration) {
+		t.note(runs[i].Len())
 		for _, tap := range g.taps {
-			t.followAlong(tap, index{axisC: runs[i].From}, axisC, runs[i].Len())
+			t.followAlong(tap, g.at(runs[i].From, 0), g.axis, runs[i].Len())
 		}
-		g.describeChannels(t, index{axisC: runs[i].From, axisW: x}, runs[i].Len())
+		g.describeAlong(t, g.at(runs[i].From, x), g.axis, runs[i].Len())
 	}, func(i int) {
 		var results []result
-		for v, vector := range runs[i].Chunks(r.Lanes) {
+		for v, vector := range runs[i].Chunks(g.step) {
 			for j, tap := range g.taps {
-				r.load(spare[0], tap, index{axisC: vector.From}, spare[1])
+				r.load(spare[0], tap, g.at(vector.From, 0), spare[1])
 				r.decode(spare[0], tap)
 				if j == 0 {
 					r.Binary(asm.Mul, sums[v], spare[0], weights[j])
@@ -159,7 +187,7 @@ func (g *bilinear) pixel(r *routine, channels span, x int) {
 			if g.bordered {
 				r.Binary(asm.Add, sums[v], sums[v], outside)
 			}
-			results = append(results, result{sums[v], index{axisC: vector.From, axisW: x}})
+			results = append(results, result{sums[v], g.at(vector.From, x)})
 		}
 		g.finish(r, results, spare)
 	})

@@ -57,14 +57,17 @@ func WarpTaps(taps []Taps, tile *task.Task, at task.Index, buffers [][]byte) err
 	}
 	size, height, width := in.DType.Size(), in.Shape[task.H], in.Shape[task.W]
 	base, down, right := image*in.Strides[task.N]*size, in.Strides[task.H]*size, in.Strides[task.W]*size
+	projected, firstColumn := sample.ProjectRow(matrix, tile.Origin[task.H]+at[task.H]), tile.Origin[task.W]+at[task.W]
 	for i := range taps {
-		y, x := sample.Project(matrix, tile.Origin[task.H]+at[task.H], tile.Origin[task.W]+at[task.W]+i)
+		y, x := projected.At(firstColumn + i)
 		t := &taps[i]
 		if y >= 0 && x >= 0 && y < float64(height-1) && x < float64(width-1) {
 			row, column := int(y), int(x)
 			first := base + row*down + column*right
-			t.Offsets, t.Outside = [4]int{first, first + right, first + down, first + down + right}, 0
-			t.Weights = sample.Weights(sample.Span{Fraction: float32(y - float64(row))}, sample.Span{Fraction: float32(x - float64(column))})
+			// Whole arrays would be built on the stack and copied, which stalls on store forwarding.
+			t.Offsets[0], t.Offsets[1], t.Offsets[2], t.Offsets[3], t.Outside = first, first+right, first+down, first+down+right, 0
+			lower, further := float32(y-float64(row)), float32(x-float64(column))
+			t.Weights[0], t.Weights[1], t.Weights[2], t.Weights[3] = (1-lower)*(1-further), (1-lower)*further, lower*(1-further), lower*further
 			continue
 		}
 		rows, columns := op.Border.At(y, height), op.Border.At(x, width)
