@@ -3,6 +3,7 @@ package profiles
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"hash/maphash"
 	"slices"
 	"sync"
 
@@ -21,9 +22,12 @@ type Catalogue struct {
 	cpu    *cpu
 	gpu    *gpu
 
-	mu    sync.Mutex
-	known map[string]offer // by signature
-	key   []byte           // room for one
+	mu sync.Mutex
+	// cheapest holds a kernel, or one with no name, by the digest of each signature that was priced lately.
+	cheapest map[uint64]Kernel
+	// Room for one site's signature and kernels.
+	key     []byte
+	offered []Kernel
 }
 
 // Analytic returns the catalogue of a machine.
@@ -32,7 +36,7 @@ func Analytic(m Machine) (*Catalogue, error) {
 	if m.Target, err = ParseTarget(string(m.Target)); err != nil {
 		return nil, err
 	}
-	c := &Catalogue{target: m.Target, known: map[string]offer{}}
+	c := &Catalogue{target: m.Target, cheapest: map[uint64]Kernel{}}
 	if c.cpu, err = newCPU(m); err == nil && m.Target.Device() != graph.CPU {
 		c.gpu, err = newGPU(m)
 	}
@@ -44,15 +48,18 @@ func Analytic(m Machine) (*Catalogue, error) {
 
 // Kernel implements CostModel.
 func (c *Catalogue) Kernel(s Site) (Kernel, bool) {
-	if offered := c.offers(s).kernels; len(offered) > 0 {
-		return s.withMargin(offered[0]), true
+	tasks, k := c.work(&s)
+	if tasks != nil {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		k = c.first(tasks, &s)
 	}
-	return Kernel{}, false
+	return s.withMargin(k), k.Name != ""
 }
 
 // Kernels returns each algorithm that can serve a site, the cheapest first.
 func (c *Catalogue) Kernels(s Site) []Kernel {
-	kernels := slices.Clone(c.offers(s).kernels)
+	kernels := c.all(&s)
 	for i, k := range kernels {
 		kernels[i] = s.withMargin(k)
 	}
@@ -64,7 +71,7 @@ const formatChangeMargin = 0.03
 
 // withMargin takes a change of format to be at the slow end of its prediction, so that a plan
 // makes one only for a gain that the model can tell.
-func (s Site) withMargin(k Kernel) Kernel {
+func (s *Site) withMargin(k Kernel) Kernel {
 	if s.Format.IsHybrid() {
 		k.Cost = min(k.Cost*(1+formatChangeMargin), hopeless)
 	}
@@ -80,7 +87,7 @@ func (c *Catalogue) Restructures() Restructuring {
 // Variants returns the other knob settings of a site's kernel that are worth timing.
 func (c *Catalogue) Variants(s Site, kernel string) []Kernel {
 	if s.Device != graph.CPU && s.From == s.Device {
-		return sameFamily(c.offers(s).kernels, kernel)
+		return sameFamily(c.all(&s), kernel)
 	}
 	if tasks, ok := s.tasks(); ok && len(tasks) > 0 && s.Device == graph.CPU && s.From == graph.CPU {
 		c.mu.Lock()
@@ -93,88 +100,118 @@ func (c *Catalogue) Variants(s Site, kernel string) []Kernel {
 // Signature returns a short name that sites share if their kernels take the same time.
 // It is empty for a site with no kernel to time, and may differ between releases.
 func (c *Catalogue) Signature(s Site) string {
-	if o := c.offers(s); len(o.kernels) > 0 && o.signature != "" {
-		digest := sha256.Sum256([]byte(o.signature))
-		return hex.EncodeToString(digest[:12])
+	tasks, _ := c.work(&s)
+	if tasks == nil {
+		return ""
 	}
-	return ""
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.first(tasks, &s).Name == "" {
+		return ""
+	}
+	digest := sha256.Sum256(c.key)
+	return hex.EncodeToString(digest[:12])
 }
 
 // hopeless caps a prediction, in microseconds, so that one absurd choice does not spoil a plan.
 const hopeless = 1e10
 
-// offer is the kernels for a site, and the site's signature in full if they do any work.
-type offer struct {
-	kernels   []Kernel
-	signature string
-}
-
-var free = offer{kernels: []Kernel{{Name: View}}}
-
-func (c *Catalogue) offers(s Site) offer {
+// work returns the tasks that a site's kernels are priced on. If there are none, it returns
+// the site's only kernel, which has no name if nothing can serve the site.
+func (c *Catalogue) work(s *Site) ([]task.Task, Kernel) {
 	onCPU := s.Device == graph.CPU
 	switch _, constant := s.Op.(opr.Constant); {
 	case !c.has(s.Device) || !c.has(s.From) || (s.FusedIn || s.FusedOut) && !c.fuses(s) || (s.SummedIn || s.SummedOut) && s.Device != graph.CUDA:
-		return offer{}
+		return nil, Kernel{}
 	case slices.ContainsFunc(s.Out, func(t graph.Type) bool { return t.Dynamic }):
-		return offer{kernels: s.dynamic()}
+		return nil, s.dynamic()
 	case s.From != s.Device && (s.Format.IsHybrid() || len(s.In) != 1):
-		return offer{}
+		return nil, Kernel{}
 	case s.From != s.Device:
-		return offer{kernels: []Kernel{c.gpu.transfer(s.In[0].Bytes())}}
+		return nil, c.gpu.transfer(s.In[0].Bytes())
 	case constant:
-		return free
+		return nil, Kernel{Name: View}
 	}
 	switch tasks, ok := s.tasks(); {
 	case ok && len(tasks) == 0:
-		return free
+		return nil, Kernel{Name: View}
 	case !ok && onCPU && !s.FusedIn && !s.FusedOut:
-		return offer{kernels: s.reference()}
+		return nil, s.reference()
 	case !ok || s.FusedOut && len(tasks) > 1:
-		return offer{}
+		return nil, Kernel{}
 	default:
-		return c.priced(tasks, s)
+		return tasks, Kernel{}
 	}
 }
 
-// priced works an offer out once for all the tasks that are alike.
-func (c *Catalogue) priced(tasks []task.Task, s Site) offer {
+// all returns a site's kernels, the cheapest first.
+func (c *Catalogue) all(s *Site) []Kernel {
+	tasks, only := c.work(s)
+	if only.Name != "" {
+		return []Kernel{only}
+	}
+	if tasks == nil {
+		return nil
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if s.Device == graph.CPU {
+		return c.cpu.kernels(nil, tasks)
+	}
+	return c.gpu.appendKernels(nil, tasks, s.SummedIn || s.SummedOut, true)
+}
+
+// maxRemembered keeps the table of prices in the processor's cache. A larger one is slower than pricing again.
+const maxRemembered = 1 << 13
+
+// signatureSeed is secret, so among a million signatures two digests collide with a chance under 10^-7.
+var signatureSeed = maphash.MakeSeed()
+
+// first works the cheapest kernel out once for all the tasks that are alike, and leaves their
+// signature in c.key. The catalogue must be locked.
+func (c *Catalogue) first(tasks []task.Task, s *Site) Kernel {
+	summed := s.SummedIn || s.SummedOut
 	c.key = append(c.key[:0], s.Device...)
-	if s.SummedIn || s.SummedOut {
+	if summed {
 		c.key = append(c.key, " summed"...)
 	}
 	for i := range tasks {
 		c.key = tasks[i].AppendSignature(c.key)
 	}
-	o, ok := c.known[string(c.key)]
-	if ok {
-		return o
+	digest := maphash.Bytes(signatureSeed, c.key)
+	k, known := c.cheapest[digest]
+	if known {
+		return k
 	}
-	o.signature = string(c.key)
 	if s.Device == graph.CPU {
-		o.kernels = c.cpu.kernels(tasks)
+		c.offered = c.cpu.kernels(c.offered, tasks)
 	} else {
-		o.kernels = c.gpu.kernels(tasks, s)
+		c.offered = c.gpu.appendKernels(c.offered[:0], tasks, summed, false)
 	}
-	c.known[o.signature] = o
-	return o
+	if len(c.offered) > 0 {
+		k = c.offered[0]
+	}
+	if len(c.cheapest) == maxRemembered {
+		clear(c.cheapest)
+	}
+	c.cheapest[digest] = k
+	return k
 }
 
 func (c *Catalogue) has(d graph.Device) bool { return d == graph.CPU || d == c.target.Device() }
 
-func (c *Catalogue) fuses(s Site) bool {
+func (c *Catalogue) fuses(s *Site) bool {
 	if s.Device != graph.CPU {
-		_, convolves := s.Op.(opr.Convolver)
-		return convolves && s.Device == graph.CUDA
+		// Only a depthwise convolution fuses, into a pointwise one. That spares lowering most sites.
+		op, convolves := s.Op.(opr.Convolver)
+		return convolves && s.Device == graph.CUDA && (!s.FusedOut || !s.FusedIn && op.Common().Groups == s.Out[0].Shape[formats.C])
 	}
 	worth := func(t graph.Type) bool { return t.Format != formats.NCHW && c.cpu.worthFusing(t) }
 	return (!s.FusedIn || lower.ReadsRows(s.Op) && worth(s.In[0])) && (!s.FusedOut || lower.WritesRows(s.Op) && worth(s.Out[0]))
 }
 
 // tasks returns no task for a site that needs no work, and false for one that no kernel can do.
-func (s Site) tasks() ([]task.Task, bool) {
+func (s *Site) tasks() ([]task.Task, bool) {
 	general := func(t graph.Type) bool { return !t.Format.IsBasic() }
 	if len(s.Out) != 1 || general(s.Out[0]) || slices.ContainsFunc(s.In, general) {
 		return nil, false
@@ -206,17 +243,17 @@ func (s Site) tasks() ([]task.Task, bool) {
 }
 
 // reference offers the reference evaluator, which works row-major.
-func (s Site) reference() []Kernel {
+func (s *Site) reference() Kernel {
 	const perElement, perOperation = 0.02, 0.002 // microseconds
 	cost := 1.0
 	for _, t := range slices.Concat(s.In, s.Out) {
 		if t.Format != formats.NCHW && s.Op.Kind() != graph.RelayoutKind {
-			return nil
+			return Kernel{}
 		}
 		cost += perElement * float64(t.Shape.Size())
 	}
 	if counter, ok := s.Op.(graph.WorkCounter); ok {
 		cost += perOperation * counter.Work(s.In, s.Out)
 	}
-	return []Kernel{{Reference, min(cost, hopeless)}}
+	return Kernel{Reference, min(cost, hopeless)}
 }

@@ -19,7 +19,13 @@ type cpu struct {
 	Core
 	ISA     asm.ISA
 	threads int
-	stages  []catalog.Stage // room for one pipeline, under the catalogue's lock
+	stages  []catalog.Stage        // room for one pipeline, under the catalogue's lock
+	names   map[typedChoice]string // which many sites share, likewise
+}
+
+type typedChoice struct {
+	catalog.Choice
+	formats.DType
 }
 
 func newCPU(m Machine) (*cpu, error) {
@@ -33,7 +39,7 @@ func newCPU(m Machine) (*cpu, error) {
 	if arch != "" && isa != asm.Go && isa.Arch() != arch {
 		return nil, fmt.Errorf("target %s has no instruction set %s", m.Target, isa)
 	}
-	c := &cpu{Core: m.Core, ISA: isa, threads: max(m.Threads, 1)}
+	c := &cpu{Core: m.Core, ISA: isa, threads: max(m.Threads, 1), names: map[typedChoice]string{}}
 	if c.Core != (Core{}) {
 		return c, c.Validate()
 	}
@@ -49,18 +55,29 @@ func (c *cpu) worthFusing(t graph.Type) bool {
 	return t.Bytes()/c.threads > c.Caches().L2/2
 }
 
-// kernels returns each algorithm for one node's tasks with its default knobs, the cheapest first.
-func (c *cpu) kernels(tasks []task.Task) (offered []Kernel) {
+// kernels returns each algorithm for one node's tasks with its default knobs, the cheapest first. It reuses room.
+func (c *cpu) kernels(room []Kernel, tasks []task.Task) []Kernel {
+	offered := room[:0]
 	for _, choice := range catalog.Defaults(tasks[0], c.ISA, catalog.Core{Caches: c.Caches(), PipeLanes: c.PipeLanes}) {
 		if choice.ISA == asm.Go && len(offered) > 0 {
 			break
 		}
 		if cost, ok := c.cost(tasks, choice); ok {
-			offered = append(offered, Kernel{choice.Name(&tasks[0]), cost})
+			offered = append(offered, Kernel{c.name(choice, &tasks[0]), cost})
 		}
 	}
 	slices.SortStableFunc(offered, func(a, b Kernel) int { return cmp.Compare(a.Cost, b.Cost) })
 	return offered
+}
+
+func (c *cpu) name(choice catalog.Choice, t *task.Task) string {
+	key := typedChoice{choice, t.In[0].DType}
+	name, known := c.names[key]
+	if !known {
+		name = choice.Name(t)
+		c.names[key] = name
+	}
+	return name
 }
 
 // variants returns a kernel's other knob settings.

@@ -11,11 +11,11 @@ import (
 // dynamic offers the kernel for a node whose shapes depend on values. It works row-major on the CPU.
 // Its time is not known before a run, so each operator is taken to meet every box that might pass:
 // as many as the longest axis of an input.
-func (s Site) dynamic() []Kernel {
+func (s *Site) dynamic() Kernel {
 	const perOperator, perBox, perElement = 15, 0.005, 0.001 // microseconds
 	inOtherFormat := slices.ContainsFunc(slices.Concat(s.In, s.Out), func(t graph.Type) bool { return t.Format != formats.NCHW })
 	if s.Device != graph.CPU || s.From != graph.CPU || s.FusedIn || s.FusedOut || inOtherFormat && s.Op.Kind() != graph.RelayoutKind {
-		return nil
+		return Kernel{}
 	}
 	boxes := 0
 	for _, t := range s.In {
@@ -30,5 +30,5 @@ func (s Site) dynamic() []Kernel {
 	for _, t := range s.In {
 		cost += perElement * float64(t.Shape.Size())
 	}
-	return []Kernel{{Dynamic, min(cost, hopeless)}}
+	return Kernel{Dynamic, min(cost, hopeless)}
 }

@@ -12,9 +12,9 @@ import (
 
 // gpu prices the kernels of a described device.
 type gpu struct {
-	*catalog.Device
-	guessed bool
-	names   map[catalog.Kernel]string // which many sites share, under the catalogue's lock
+	catalog.Pricer // under the catalogue's lock, as names is
+	guessed        bool
+	names          map[catalog.Kernel]string // which many sites share
 }
 
 func newGPU(m Machine) (*gpu, error) {
@@ -28,32 +28,34 @@ func newGPU(m Machine) (*gpu, error) {
 	if m.Target == CUDA {
 		d.Capability, d.TF32 = cmp.Or(catalog.Capability(m.Capability), d.Capability), m.TF32
 	}
-	return &gpu{d, m.GPU != "" && strings.HasPrefix(d.Name, "generic") && !strings.EqualFold(m.GPU, d.Name), map[catalog.Kernel]string{}}, nil
+	return &gpu{catalog.Pricer{Device: d}, m.GPU != "" && strings.HasPrefix(d.Name, "generic") && !strings.EqualFold(m.GPU, d.Name), map[catalog.Kernel]string{}}, nil
 }
 
-// kernels returns the kernels that can run one node's tasks, the default and cheapest first.
-func (g *gpu) kernels(tasks []task.Task, s Site) (offered []Kernel) {
-	offers := g.Offers
-	if s.SummedIn || s.SummedOut {
-		offers = g.SumOffers
-	}
-	all := offers(tasks)
-	offered = slices.Grow(offered, len(all))
-	for _, o := range all {
-		name, known := g.names[o.Kernel]
-		if !known {
-			name = o.String()
-			g.names[o.Kernel] = name
+// appendKernels appends the kernels that can run one node's tasks, the default and cheapest first, or only that one.
+func (g *gpu) appendKernels(offered []Kernel, tasks []task.Task, summed, all bool) []Kernel {
+	if all {
+		for _, o := range g.All(tasks, summed) {
+			offered = append(offered, g.named(o))
 		}
-		offered = append(offered, Kernel{name, o.Cost})
+	} else if o, ok := g.First(tasks, summed); ok {
+		offered = append(offered, g.named(o))
 	}
 	return offered
+}
+
+func (g *gpu) named(o catalog.Offer) Kernel {
+	name, known := g.names[o.Kernel]
+	if !known {
+		name = o.String()
+		g.names[o.Kernel] = name
+	}
+	return Kernel{name, o.Cost}
 }
 
 // sameFamily returns the other kernels of one's family, however dear the model takes them to be.
 func sameFamily(offered []Kernel, name string) []Kernel {
 	family, _, _ := strings.Cut(name, "/")
-	return slices.DeleteFunc(slices.Clone(offered), func(k Kernel) bool { return k.Name == name || !strings.HasPrefix(k.Name, family+"/") })
+	return slices.DeleteFunc(offered, func(k Kernel) bool { return k.Name == name || !strings.HasPrefix(k.Name, family+"/") })
 }
 
 // transfer returns the price of an upload or a download.

@@ -17,14 +17,11 @@ var convTypes = []formats.DType{formats.Float32, formats.Float16, formats.Int8, 
 // Phases returns the number of ordinary convolutions that make up a transposed one.
 func Phases(w task.Window) int64 { return int64(w[0].Period()) * int64(w[1].Period()) }
 
-func convFits(k Kernel, t *task.Task) bool {
-	op := t.Op.(task.Conv)
-	if !slices.Contains(convTypes, k.DType) || !convFitsInt32(t, op) {
-		return false
-	}
+func convFits(k Kernel, t *pricedTask) bool {
+	op := &t.conv
 	switch k.Family {
 	case Depthwise:
-		return depthwiseFits(k, t, op)
+		return depthwiseFits(k, t.Task, op)
 	case Conv:
 		return k.isRegisterTile(Conv) && k.Channels >= 4 && op.Groups == 1 && Phases(op.Window) <= maxPhases
 	case MMA:
@@ -36,34 +33,38 @@ func convFits(k Kernel, t *task.Task) bool {
 	}
 }
 
-func convFitsInt32(t *task.Task, op task.Conv) bool {
+// convHasKernels holds what every family asks of a convolution.
+func convHasKernels(t *task.Task, op *task.Conv) bool {
+	return slices.Contains(convTypes, t.In[0].DType) && convFitsInt32(t, op)
+}
+
+func convFitsInt32(t *task.Task, op *task.Conv) bool {
 	const padding = 256 // more than any tile adds to either side of the packed weights
 	depth := float64(op.Inputs/op.Groups+AccessBytes)*float64(op.Window[0].Kernel)*float64(op.Window[1].Kernel) + padding
 	return t.Origin == task.Index{} && op.Outputs == t.Out.Shape[task.C] &&
 		windowFitsInt32(t, op.Window) && depth*float64(op.Outputs+padding) <= maxElements
 }
 
-func convCandidates(d *Device, t *task.Task) (list []Kernel) {
+func convCandidates(d *Device, list []Kernel, t *task.Task) []Kernel {
 	op := t.Op.(task.Conv)
 	if t.Out.LineBuffer != 0 {
-		return d.fusedCandidates(t)
+		return d.fusedCandidates(list, t)
 	}
 	if op.Groups == op.Inputs {
-		list = d.kernels(Depthwise, t, d.depthwiseKnobs(t, op)...)
+		list = d.appendKernels(list, Depthwise, t, d.depthwiseKnobs(t, op)...)
 	}
 	if op.Groups > 1 && op.Outputs/op.Groups%4 != 0 {
-		return append(list, d.kernels(Direct, t, splitK(1, 1))...)
+		return d.appendKernels(list, Direct, t, splitK(1, 1))
 	}
 	if op.Groups == 1 {
-		list = append(list, d.mmaCandidates(t)...)
+		list = d.mmaCandidates(list, t)
 	}
-	return slices.Concat(list,
-		d.kernels(Conv, t, tile(4, 1, 1), tile(4, 2, 1), tile(4, 4, 1), tile(8, 4, 1), tile(8, 8, 1)),
-		d.kernels(Direct, t, splitK(4, 1), splitK(4, 8), splitK(4, 32)))
+	list = d.appendKernels(list, Conv, t, tile(4, 1, 1), tile(4, 2, 1), tile(4, 4, 1), tile(8, 4, 1), tile(8, 8, 1))
+	return d.appendKernels(list, Direct, t, splitK(4, 1), splitK(4, 8), splitK(4, 32))
 }
 
-func convCost(d *Device, k Kernel, t *task.Task) work {
-	op := t.Op.(task.Conv)
+func convCost(d *Device, k Kernel, t *pricedTask) work {
+	op := &t.conv
 	switch k.Family {
 	case Depthwise:
 		return d.depthwiseCost(k, t, op)
@@ -78,12 +79,12 @@ func convCost(d *Device, k Kernel, t *task.Task) work {
 	}
 }
 
-func weightBytes(k Kernel, op task.Conv) float64 {
+func weightBytes(k Kernel, op *task.Conv) float64 {
 	return float64(op.Outputs) * float64(op.Inputs/op.Groups) * float64(op.Taps()) * float64(k.DType.Size())
 }
 
 // tapsPerOutput is fewer than the window's taps if it is transposed.
-func tapsPerOutput(op task.Conv) float64 { return float64(op.Taps()) / float64(Phases(op.Window)) }
+func tapsPerOutput(op *task.Conv) float64 { return float64(op.Taps()) / float64(Phases(op.Window)) }
 
 // arithmetic returns the instructions that widen one vector, and those of one multiply-add.
 func arithmetic(k Kernel) (unpack, multiply float64) {
@@ -96,7 +97,7 @@ func arithmetic(k Kernel) (unpack, multiply float64) {
 	return unpack, 1
 }
 
-func directCost(k Kernel, t *task.Task, op task.Conv) work {
+func directCost(k Kernel, t *pricedTask, op *task.Conv) work {
 	w, weights := epilogueWork(k, t), weightBytes(k, op)
 	unpack, multiply := arithmetic(k)
 	iterations := math.Ceil(float64(op.Inputs/op.Groups) * float64(op.Taps()) / float64(k.Slices))
@@ -119,7 +120,7 @@ func (k Kernel) ChannelThreads(channels int) int {
 	return threads
 }
 
-func (d *Device) implicitGEMMCost(k Kernel, t *task.Task, op task.Conv) work {
+func (d *Device) implicitGEMMCost(k Kernel, t *pricedTask, op *task.Conv) work {
 	x, y, w := &t.In[0], &t.Out, epilogueWork(k, t)
 	_, multiply := arithmetic(k)
 	depth := float64(op.Inputs) * tapsPerOutput(op)
@@ -135,7 +136,7 @@ func (d *Device) implicitGEMMCost(k Kernel, t *task.Task, op task.Conv) work {
 	stages, nr, mr := math.Ceil(depth/16), float64(k.Channels), float64(k.Columns)
 	fetch := tilesOf(4*pixels, Threads) * (channelAccesses(x, 4) + 4*accessInstructions)
 	w.launches, w.threads = float64(Phases(op.Window)), pixelTiles*channelTiles*Threads
-	w.bytes = traffic(t, true) + weightBytes(k, op)
+	w.bytes = t.coalescedBytes + weightBytes(k, op)
 	w.l2Bytes = (pixelTiles-1)*weightBytes(k, op) + (channelTiles-1)*float64(x.Bytes())
 	w.instructions += stages * (16*(mr*nr*multiply+mr+nr) + fetch + 4*accessInstructions)
 	w.latencies += stages / 2

@@ -39,10 +39,14 @@ type work struct {
 // Cost returns the microseconds that a kernel takes on tasks that it fits. It is a roofline: memory
 // or instructions, whichever takes longer, after the launch and the latency that nothing hides.
 // A little of the shorter one shows, which also breaks ties.
-func (d *Device) Cost(k Kernel, tasks []task.Task) (total float64) {
+func (d *Device) Cost(k Kernel, tasks []task.Task) float64 {
+	priced, _ := appendPriced(nil, tasks)
+	return d.cost(k, priced)
+}
+
+func (d *Device) cost(k Kernel, tasks []pricedTask) (total float64) {
 	for i := range tasks {
-		e, _ := entryOf(&tasks[i])
-		w := e.cost(d, k, &tasks[i])
+		w := tasks[i].cost(d, k, &tasks[i])
 		memory := d.memoryTime(w)
 		issue := w.busy
 		if w.threads > 0 {
@@ -67,7 +71,7 @@ func (d *Device) TransferCost(bytes int) float64 { return d.Transfer + float64(b
 
 // epilogueWork returns the work of a kernel that reads its inputs in the output's order, and does
 // nothing but its post-ops and its stores.
-func epilogueWork(k Kernel, t *task.Task) work {
+func epilogueWork(k Kernel, t *pricedTask) work {
 	y := &t.Out
 	epilogue := channelAccesses(y, k.Channels)*float64(1+len(t.In)-t.Sources()) + float64(k.Channels)*postOpInstructions*float64(1+len(t.Post))
 	return work{
@@ -75,7 +79,7 @@ func epilogueWork(k Kernel, t *task.Task) work {
 		threads:      float64(y.Shape[task.N]*k.Slices) * tilesOf(y.Padded(), k.Channels) * tilesOf(y.Shape[task.H], k.Rows) * tilesOf(y.Shape[task.W], k.Columns),
 		instructions: epilogue * float64(k.Columns*k.Rows),
 		latencies:    1,
-		bytes:        traffic(t, false),
+		bytes:        t.bytes,
 	}
 }
 

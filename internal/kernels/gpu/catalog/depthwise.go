@@ -35,7 +35,7 @@ func (k Kernel) PlanesPerGroup(t *task.Task) int {
 	return planes
 }
 
-func depthwiseFits(k Kernel, t *task.Task, op task.Conv) bool {
+func depthwiseFits(k Kernel, t *task.Task, op *task.Conv) bool {
 	multiplier, y, x := op.Outputs/op.Groups, op.Window[0], op.Window[1]
 	switch {
 	case op.Groups != op.Inputs || k.Slices != 1 && k.Variant != Sum:
@@ -118,7 +118,7 @@ func variants(v Variant, settings ...Knobs) []Knobs {
 	return settings
 }
 
-func (d *Device) depthwiseCost(k Kernel, t *task.Task, op task.Conv) work {
+func (d *Device) depthwiseCost(k Kernel, t *pricedTask, op *task.Conv) work {
 	if k.Variant == Fused {
 		return d.fusedCost(t)
 	}
@@ -126,7 +126,7 @@ func (d *Device) depthwiseCost(k Kernel, t *task.Task, op task.Conv) work {
 	rows, columns := float64(FootprintOf(op.Window[0], k.Rows).Count), float64(FootprintOf(op.Window[1], k.Columns).Count)
 	read, products := channelAccesses(x, k.Channels), tapsPerOutput(op)
 	unpack, multiply := arithmetic(k)
-	if k.Planar(t) {
+	if k.Planar(t.Task) {
 		body := float64(k.Columns * op.Window[1].Stride)
 		read = (accesses(x, k.Columns, x.Shape[task.W])*body/float64(k.Columns) + max(columns-body, 0)*accessInstructions) / columns
 		w.instructions -= float64(k.Rows) * (float64(k.Columns)*accessInstructions - accesses(y, k.Columns, y.Shape[task.W]))
@@ -137,14 +137,14 @@ func (d *Device) depthwiseCost(k Kernel, t *task.Task, op task.Conv) work {
 	w.instructions += rows*columns*(read+unpack) + float64(op.Taps())*(accessInstructions+unpack) + float64(k.Columns*k.Rows*k.Channels)*products*multiply
 	w.bytes += weightBytes(k, op)
 	if k.Variant == Planes {
-		planes := k.PlanesPerGroup(t)
+		planes := k.PlanesPerGroup(t.Task)
 		w.threads, w.latencies = float64(y.Shape[task.N])*tilesOf(y.Shape[task.C], planes)*Threads, 1.5
 		w.instructions += 2 * accessInstructions * float64(x.Bytes()+y.Bytes()) / AccessBytes / w.threads
 		return w
 	}
-	w.l2Bytes = float64(y.Bytes()) * partialStore * (k.storedSectors(t) - 1)
+	w.l2Bytes = float64(y.Bytes()) * partialStore * (k.storedSectors(t.Task) - 1)
 	if k.Variant == Sum {
-		return summed(w, k, t)
+		return summed(w, k, t.Task)
 	}
 	return w
 }

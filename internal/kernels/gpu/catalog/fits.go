@@ -24,26 +24,30 @@ var ElementTypes = map[formats.DType]string{
 
 // Fits reports whether the kernel exists, and can run every one of a node's tasks on a device of that capability.
 func (k Kernel) Fits(c Capability, tasks []task.Task) bool {
+	priced, ok := appendPriced(nil, tasks)
+	return ok && k.fits(c, priced)
+}
+
+func (k Kernel) fits(c Capability, tasks []pricedTask) bool {
 	if k.Family != MMA && (k.TF32 || k.Depth != 0 || k.Stages != 0 || k.Warps != 0) {
 		return false
 	}
 	for i := range tasks {
 		t := &tasks[i]
-		e, listed := entryOf(t)
-		if !listed || len(t.In) < t.Sources() || t.In[0].DType != k.DType || !k.addresses(t) || !k.fusionFits(t) || !e.fits(k, t) {
+		threads := float64(t.Out.Shape.Size())
+		if k.Family != MMA {
+			threads *= float64(k.Slices)
+		}
+		if t.In[0].DType != k.DType || threads > maxElements || !k.fusionFits(t.Task) || !t.fits(k, t) {
 			return false
 		}
 	}
 	return k.runsOn(c)
 }
 
-// addresses reports whether the kernel text can reach every element of the task's views.
-func (k Kernel) addresses(t *task.Task) bool {
-	threads := float64(t.Out.Shape.Size())
-	if k.Family != MMA {
-		threads *= float64(k.Slices)
-	}
-	return len(t.In)-t.Sources() <= maxOperands && threads <= maxElements && t.All(0, func(v *task.View) bool {
+// addressable reports whether the kernel text can reach every element of the task's views.
+func addressable(t *task.Task) bool {
+	return len(t.In)-t.Sources() <= maxOperands && t.All(0, func(v *task.View) bool {
 		return ElementTypes[v.DType] != "" && v.Span()/v.DType.Size() <= maxElements &&
 			max(v.Shape[0], v.Shape[1], v.Shape[2], v.Shape[3]) <= maxCoordinate
 	})

@@ -46,16 +46,16 @@ func (k Kernel) fusionFits(t *task.Task) bool {
 }
 
 // fusedCandidates offers fusion only where neighbouring channels can be read by whole accesses.
-func (d *Device) fusedCandidates(t *task.Task) []Kernel {
+func (d *Device) fusedCandidates(list []Kernel, t *task.Task) []Kernel {
 	x, y := &t.In[0], &t.Out
 	if AccessWidth(x, task.C, AccessBytes)*x.DType.Size() < AccessBytes/2 || x.Block != y.Block || Innermost(y) != task.C {
-		return nil
+		return list
 	}
-	return d.kernels(Depthwise, t, variants(Fused, tile(1, 1, 1))...)
+	return d.appendKernels(list, Depthwise, t, variants(Fused, tile(1, 1, 1))...)
 }
 
-func (d *Device) fusedCost(t *task.Task) work {
-	bytes := traffic(t, true) - 2*float64(t.Out.Bytes())
+func (d *Device) fusedCost(t *pricedTask) work {
+	bytes := t.coalescedBytes - 2*float64(t.Out.Bytes())
 	return work{busy: absorbedCost + max(bytes, 0)/(1e3*d.MemoryGBs)}
 }
 
@@ -67,22 +67,18 @@ func producedInstructions(x *task.View) float64 {
 	return fusedInstructions
 }
 
-// SumOffers is Offers for either node of a pair that shares a kernel by the Sum variant.
-func (d *Device) SumOffers(tasks []task.Task) []Offer {
-	if len(tasks) != 1 || d.API != CUDA || len(tasks[0].In) == 0 {
-		return nil
-	}
-	t := &tasks[0]
-	candidates := d.kernels(Reduce, t, variants(Sum, tile(1, 1, 1))...)
+// sumCandidates appends the kernels for either node of a pair that shares one by the Sum variant.
+func sumCandidates(d *Device, list []Kernel, t *task.Task) []Kernel {
+	list = d.appendKernels(list, Reduce, t, variants(Sum, tile(1, 1, 1))...)
 	if channels := min(vectorChannels(t), 8); channels >= 4 {
 		for _, slices := range []int{8, 16, 32, 64} {
 			for _, knobs := range []Knobs{tile(4, 1, 1), tile(4, 2, 2), tile(4, 1, 7), tile(channels, 2, 2)} {
 				knobs.Slices, knobs.Variant = slices, Sum
-				candidates = append(candidates, d.kernels(Depthwise, t, knobs)...)
+				list = d.appendKernels(list, Depthwise, t, knobs)
 			}
 		}
 	}
-	return d.priced(candidates, tasks)
+	return list
 }
 
 func sumFits(k Kernel, t *task.Task, op task.Reduce) bool {

@@ -68,7 +68,7 @@ func (k Kernel) runsOn(c Capability) bool {
 	return c >= Turing && (c >= Ampere || !k.TF32) && k.SharedBytes(k.Stages) <= c.sharedBytes()
 }
 
-func mmaConvFits(k Kernel, op task.Conv) bool {
+func mmaConvFits(k Kernel, op *task.Conv) bool {
 	return mmaKnobsFit(k) && op.Groups == 1 && Phases(op.Window) <= maxPhases && op.Window[0].Kernel+op.Window[1].Kernel <= maxMMAWindow
 }
 
@@ -126,11 +126,11 @@ var mmaTiles = []struct{ pixels, channels, slices, depth, stages, warps int }{
 	{64, 64, 2, 128, 4, 8}, {32, 64, 2, 128, 4, 4}, {32, 32, 4, 256, 4, 4}, {16, 32, 4, 256, 4, 4}, {16, 16, 4, 256, 6, 4},
 }
 
-// mmaCandidates returns the tiles whose registers are expected to suffice.
-func (d *Device) mmaCandidates(t *task.Task) (list []Kernel) {
+// mmaCandidates appends the tiles whose registers are expected to suffice.
+func (d *Device) mmaCandidates(list []Kernel, t *task.Task) []Kernel {
 	dtype := t.In[0].DType
 	if d.Capability < Turing || dtype == formats.Float32 && !d.TF32 || d.tensorRate(dtype) == 0 {
-		return nil
+		return list
 	}
 	for _, tile := range mmaTiles {
 		k := Kernel{Family: MMA, DType: dtype, TF32: dtype == formats.Float32, API: d.API}

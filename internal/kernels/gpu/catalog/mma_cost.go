@@ -61,7 +61,7 @@ func (d *Device) gemmOf(k Kernel, t *task.Task) *gemm {
 		g.operands[0] = operand(x, k.Columns, k.Depth, stride)
 		g.operands[1] = gemmOperand{TileCopy{AccessBytes / size, AccessBytes, min(k.Depth, 128)}, k.Channels, k.Depth, d.Capability >= Ampere, 1, 0}
 		g.remainders = k.DType.IsByte() && !op.Narrow
-		depth *= tapsPerOutput(op)
+		depth *= tapsPerOutput(&op)
 	} else {
 		g.matrices, g.pixels, g.outputLanes = y.Shape[task.N]*y.Shape[task.H], y.Shape[task.W], 2
 		right, transposed := RightOperand(t)
@@ -119,8 +119,8 @@ func (g *gemm) registers() int {
 
 // mmaCost prices a multiprocessor's work-groups, which run in waves of as many as fit. A wave
 // takes as long as its busiest unit, or as the chain of waits within one work-group.
-func (d *Device) mmaCost(k Kernel, t *task.Task) work {
-	g := d.gemmOf(k, t)
+func (d *Device) mmaCost(k Kernel, t *pricedTask) work {
+	g := d.gemmOf(k, t.Task)
 	groups := float64(g.matrices) * tilesOf(g.pixels, k.Columns) * tilesOf(g.channels, k.Channels)
 	each := math.Ceil(groups / d.Multiprocessors)
 	resident := min(d.Capability.sharedBytes()/k.SharedBytes(max(g.steps, 1)), registerFile/(g.registers()*g.threads()), 1024/g.threads())
@@ -128,7 +128,7 @@ func (d *Device) mmaCost(k Kernel, t *task.Task) work {
 
 	cyclesPerMicrosecond := 1e3 * d.Gigahertz
 	l2 := min(l2BytesPerCycle, 1e3*d.L2GBs/cyclesPerMicrosecond/min(groups, d.Multiprocessors))
-	step, epilogue := d.stepCycles(g, l2), g.epilogueCycles(t, l2)
+	step, epilogue := d.stepCycles(g, l2), g.epilogueCycles(t.Task, l2)
 	latency, inFlight := d.Latency*cyclesPerMicrosecond, 1.0
 	if g.operands[0].async && g.operands[1].async {
 		inFlight = float64(k.Stages - 1)
@@ -141,9 +141,9 @@ func (d *Device) mmaCost(k Kernel, t *task.Task) work {
 	}
 	cycles := max(each*(steps*step+epilogue), waves*alone)
 
-	w := work{launches: float64(g.launches), latencies: 1, bytes: traffic(t, true), busy: float64(g.launches) * cycles / cyclesPerMicrosecond}
+	w := work{launches: float64(g.launches), latencies: 1, bytes: t.coalescedBytes, busy: float64(g.launches) * cycles / cyclesPerMicrosecond}
 	if op, convolves := t.Op.(task.Conv); convolves {
-		w.bytes += weightBytes(k, op)
+		w.bytes += weightBytes(k, &op)
 	}
 	return w
 }
@@ -196,5 +196,14 @@ func (g *gemm) epilogueCycles(t *task.Task, l2BytesPerCycle float64) float64 {
 
 // tensorRate returns the tensor cores' operations on a type, in 10^12 a second.
 func (d *Device) tensorRate(dtype formats.DType) float64 {
-	return map[formats.DType]float64{formats.Float16: d.Tensor.F16, formats.Float32: d.Tensor.TF32, formats.Int8: d.Tensor.I8, formats.Uint8: d.Tensor.I8}[dtype]
+	switch dtype {
+	case formats.Float16:
+		return d.Tensor.F16
+	case formats.Float32:
+		return d.Tensor.TF32
+	case formats.Int8, formats.Uint8:
+		return d.Tensor.I8
+	default:
+		return 0
+	}
 }

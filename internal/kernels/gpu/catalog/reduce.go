@@ -14,10 +14,10 @@ var Reductions = map[task.Reduction]string{
 	task.Softmax: "SOFTMAX", task.LogSoftmax: "LOG_SOFTMAX", task.Normalize: "NORMALIZE",
 }
 
-func reduceFits(k Kernel, t *task.Task) bool {
+func reduceFits(k Kernel, t *pricedTask) bool {
 	op := t.Op.(task.Reduce)
 	if k.Variant == Sum {
-		return sumFits(k, t, op)
+		return sumFits(k, t.Task, op)
 	}
 	if !k.isSplitK(Reduce) || k.Channels > 1 && op.Axes[task.C] {
 		return false
@@ -28,15 +28,15 @@ func reduceFits(k Kernel, t *task.Task) bool {
 	return Reductions[op.Kind] != ""
 }
 
-func reduceCandidates(d *Device, t *task.Task) []Kernel {
+func reduceCandidates(d *Device, list []Kernel, t *task.Task) []Kernel {
 	channels := min(vectorChannels(t), 4)
 	if t.Op.(task.Reduce).Axes[task.C] {
 		channels = 1
 	}
-	return d.kernels(Reduce, t, splitK(channels, 1), splitK(channels, 8), splitK(channels, 32), splitK(channels, Threads))
+	return d.appendKernels(list, Reduce, t, splitK(channels, 1), splitK(channels, 8), splitK(channels, 32), splitK(channels, Threads))
 }
 
-func reduceCost(_ *Device, k Kernel, t *task.Task) work {
+func reduceCost(_ *Device, k Kernel, t *pricedTask) work {
 	if k.Variant == Sum {
 		return work{busy: absorbedCost}
 	}

@@ -15,11 +15,11 @@ const Version = 2
 // in package codegen under the same key, so that planning links no kernel text.
 type entry struct {
 	// fits checks the family and the knobs. What holds for every task is checked by Kernel.Fits.
-	fits func(k Kernel, t *task.Task) bool
-	// candidates lists the kernels that are worth pricing. Some may not fit.
-	candidates func(d *Device, t *task.Task) []Kernel
+	fits func(k Kernel, t *pricedTask) bool
+	// candidates appends the kernels that are worth pricing. Some may not fit, and some may repeat.
+	candidates func(d *Device, list []Kernel, t *task.Task) []Kernel
 	// cost counts what a kernel that fits asks of the device.
-	cost func(d *Device, k Kernel, t *task.Task) work
+	cost func(d *Device, k Kernel, t *pricedTask) work
 }
 
 // table has an entry for each task type that a GPU runs. A node that needs another runs on the CPU.
