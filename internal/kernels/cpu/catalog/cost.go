@@ -53,7 +53,7 @@ func (s *Stage) conversions() float64 {
 func (s *Stage) postInstructions() float64 {
 	count := 0.0
 	for _, step := range s.Post {
-		if n := float64(len(recipe.Of(step).Instructions)); n > 6 {
+		if n := float64(recipe.SizeOf(step).Instructions); n > 6 {
 			count += 1.2 * n // long chains do not keep every port busy
 		} else {
 			count += 0.6 * n

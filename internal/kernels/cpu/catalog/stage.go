@@ -60,7 +60,7 @@ func (s *Stage) prepare() bool {
 	}
 	s.Temps = 2
 	for _, step := range s.Post {
-		r := recipe.Of(step)
+		r := recipe.SizeOf(step)
 		if r.Scalar {
 			return false
 		}

@@ -5,6 +5,7 @@ package recipe
 
 import (
 	"math"
+	"sync"
 
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
@@ -64,6 +65,28 @@ type Recipe struct {
 // Of returns the recipe of a step, whose function must be known.
 func Of(s task.PostOp) Recipe {
 	var r Recipe
+	r.spell(s)
+	return r
+}
+
+// Size is what the cost model asks of a recipe.
+type Size struct {
+	Instructions, Temps int
+	Scalar              bool
+}
+
+var spareRecipes = sync.Pool{New: func() any { return new(Recipe) }}
+
+// SizeOf returns the size of a step's recipe, and allocates nothing.
+func SizeOf(s task.PostOp) Size {
+	r := spareRecipes.Get().(*Recipe)
+	defer spareRecipes.Put(r)
+	*r = Recipe{Instructions: r.Instructions[:0]}
+	r.spell(s)
+	return Size{len(r.Instructions), r.Temps, r.Scalar}
+}
+
+func (r *Recipe) spell(s task.PostOp) {
 	a, b := x, y
 	if s.Operand == 0 {
 		b = number(s.Alpha)
@@ -72,11 +95,10 @@ func Of(s task.PostOp) Recipe {
 		a, b = b, a
 	}
 	if f, ok := binaries[s.Func]; ok {
-		f(&r, a, b)
+		f(r, a, b)
 	} else {
-		unaries[s.Func](&r, s.Alpha, s.Beta)
+		unaries[s.Func](r, s.Alpha, s.Beta)
 	}
-	return r
 }
 
 var (
