@@ -85,8 +85,8 @@ func (s *surveyor) offerOn(u *unit, v *fold.Variant, device graph.Device, everyF
 	if (len(u.choices) == before || s.listing) && !slices.Contains(offered, rowMajor) {
 		try(rowMajor)
 	}
-	for i := before; key != "" && i < len(u.choices); i++ {
-		s.repeats[key] = append(s.repeats[key], *u.choices[i])
+	if key != "" {
+		s.repeats[key] = slices.Clone(u.choices[before:])
 	}
 	return len(u.choices) > before
 }

@@ -56,10 +56,11 @@ func (s *surveyor) repeatKey(v *fold.Variant, site *profiles.Site, everyFormat b
 }
 
 // repeat adds to u the choices of an earlier variant, as v's.
-func (s *surveyor) repeat(u *unit, v *fold.Variant, earlier []choice) {
-	own := slices.Clone(earlier)
+func (s *surveyor) repeat(u *unit, v *fold.Variant, earlier []*choice) {
+	own := make([]choice, len(earlier))
 	u.choices = slices.Grow(u.choices, len(own))
-	for i := range own {
+	for i, c := range earlier {
+		own[i] = *c
 		own[i].variant = v
 		s.add(u, &own[i])
 	}

@@ -20,10 +20,11 @@ func (t Type) widened() Type {
 }
 
 // widenedTypes returns the values' types as operators see them.
-func widenedTypes(values []*Value) []Type {
-	types := Types(values)
-	for i, t := range types {
-		types[i] = t.widened()
+func widenedTypes(values []*Value) []Type { return appendWidened(make([]Type, 0, len(values)), values) }
+
+func appendWidened(types []Type, values []*Value) []Type {
+	for _, v := range values {
+		types = append(types, v.widened())
 	}
 	return types
 }
