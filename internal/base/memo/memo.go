@@ -2,12 +2,12 @@
 package memo
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"hash/maphash"
 	"sync"
 
+	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/digests"
 )
@@ -32,7 +32,7 @@ func Derive(m *Memo, rule string, sources []*graph.Tensor, compute func() []*gra
 	}
 	digest := maphash.String(digests.Seed, rule)
 	for _, t := range sources {
-		digest = maphash.Comparable(digests.Seed, [3]uint64{digest, maphash.String(digests.Seed, t.String()), m.sources.Of(t.Data)})
+		digest = maphash.Comparable(digests.Seed, source{digest, m.sources.Of(t.Data), t.Encoding, extents(t.Shape), len(t.Shape), t.Format})
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -50,30 +50,57 @@ func Derive(m *Memo, rule string, sources []*graph.Tensor, compute func() []*gra
 	return results
 }
 
-// Eval is op.Eval, for an operator that is a [graph.Evaluator] and exports all its attributes, as those of package opr do.
-func Eval(m *Memo, op graph.Op, in, out []*graph.Tensor) error {
-	evaluate := func() error { return op.(graph.Evaluator).Eval(in, out) }
-	if !worthwhile(m, in) {
-		return evaluate()
+// source is all that tells a tensor from another, after those whose digest is earlier.
+type source struct {
+	earlier, data uint64
+	encoding      graph.Encoding
+	extents       [formats.MaxRank]int
+	rank          int
+	format        formats.Format
+}
+
+func extents(shape formats.Shape) (all [formats.MaxRank]int) {
+	copy(all[:], shape)
+	return all
+}
+
+// Find returns what [Eval] has made of equal inputs, which must not be changed, or else nil.
+func Find(m *Memo, op graph.Op, in []*graph.Tensor) []*graph.Tensor {
+	rule, ok := ruleOf(m, op, in)
+	if !ok {
+		return nil
 	}
-	attributes, err := json.Marshal(op)
-	if err != nil { // JSON has no infinity
-		return evaluate()
+	return Derive(m, rule, in, func() []*graph.Tensor { return nil })
+}
+
+// Eval is op.Eval, for an operator that is a [graph.Evaluator] and exports all its attributes, as those
+// of package opr do. m may keep the elements of out, so they must not be changed afterwards.
+func Eval(m *Memo, op graph.Op, in, out []*graph.Tensor) (err error) {
+	rule, ok := ruleOf(m, op, in)
+	if !ok {
+		return op.(graph.Evaluator).Eval(in, out)
 	}
-	results := Derive(m, op.Kind()+string(attributes), in, func() []*graph.Tensor {
-		if err = evaluate(); err != nil {
-			return nil
-		}
-		kept := make([]*graph.Tensor, len(out))
-		for i, t := range out {
-			kept[i] = &graph.Tensor{Data: bytes.Clone(t.Data)} // out is the caller's to change
+	evaluated := false
+	results := Derive(m, rule, in, func() (kept []*graph.Tensor) {
+		evaluated, err = true, op.(graph.Evaluator).Eval(in, out)
+		for i := 0; err == nil && i < len(out); i++ {
+			kept = append(kept, new(*out[i]))
 		}
 		return kept
 	})
-	for i, t := range results {
-		copy(out[i].Data, t.Data)
+	for i := 0; !evaluated && i < len(results); i++ {
+		copy(out[i].Data, results[i].Data)
 	}
 	return err
+}
+
+// ruleOf returns false if op's results are not to be kept.
+func ruleOf(m *Memo, op graph.Op, in []*graph.Tensor) (string, bool) {
+	if !worthwhile(m, in) {
+		return "", false
+	}
+	attributes, err := json.Marshal(op)
+	return op.Kind() + string(attributes), err == nil // JSON has no infinity
 }
 
 func worthwhile(m *Memo, sources []*graph.Tensor) bool {

@@ -61,6 +61,9 @@ func (b *builder) fillHeld() {
 // makers returns the nodes that v is made by, each after its inputs' own, as far back as values
 // are pending. Chains can be too long for recursion.
 func makers(v *value, pending func(*value) bool) []*graph.Node {
+	if !pending(v) {
+		return nil
+	}
 	var order []*graph.Node
 	listed := map[*graph.Node]bool{}
 	for stack := []*value{v}; len(stack) > 0; {
@@ -108,29 +111,37 @@ func (b *builder) affordScratch(shape formats.Shape) {
 }
 
 func (b *builder) allocate(n *graph.Node) {
-	for _, v := range n.Outputs {
+	ready := !slices.ContainsFunc(n.Inputs, func(v *value) bool { return b.unfilled[v] })
+	var folded []*graph.Tensor // for an earlier graph
+	if ready && computes(n) && b.folded != nil {
+		folded = memo.Find(b.folded, n.Op, b.tensors(n.Inputs))
+	}
+	for i, v := range n.Outputs {
 		switch op, stored := n.Op.(opr.Constant); {
 		case stored:
 			b.constants[v] = op.Value
+		case folded != nil:
+			b.constants[v] = &graph.Tensor{Type: v.Type, Data: folded[i].Data}
 		case computes(n):
 			b.constants[v], b.unfilled[v] = graph.NewTensor(v.Type), true
 		default:
-			b.constants[v], b.unfilled[v] = &graph.Tensor{Type: v.Type, Data: b.constants[n.Inputs[0]].Data}, true
+			b.constants[v], b.unfilled[v] = &graph.Tensor{Type: v.Type, Data: b.constants[n.Inputs[0]].Data}, !ready
 		}
 	}
 }
 
-func (b *builder) fill(v *value) {
-	tensors := func(values []*value) []*graph.Tensor {
-		all := make([]*graph.Tensor, len(values))
-		for i, v := range values {
-			all[i] = b.constants[v]
-		}
-		return all
+func (b *builder) tensors(values []*value) []*graph.Tensor {
+	all := make([]*graph.Tensor, len(values))
+	for i, v := range values {
+		all[i] = b.constants[v]
 	}
+	return all
+}
+
+func (b *builder) fill(v *value) {
 	for _, n := range makers(v, func(v *value) bool { return b.unfilled[v] }) {
 		if computes(n) {
-			bail.If(memo.Eval(b.folded, n.Op, tensors(n.Inputs), tensors(n.Outputs)))
+			bail.If(memo.Eval(b.folded, n.Op, b.tensors(n.Inputs), b.tensors(n.Outputs)))
 		}
 		for _, v := range n.Outputs {
 			delete(b.unfilled, v)
