@@ -75,14 +75,15 @@ type builder struct {
 	made []*graph.Node
 }
 
-func newBuilder(m *Model, budget *stored.Budget, nodes []*node, outputs []string) *builder {
+func newBuilder(m *Model, budget *stored.Budget, a *agenda) *builder {
 	return &builder{
 		model: m, graph: &graph.Graph{Name: m.name, Metadata: m.Metadata()}, budget: budget,
-		values: map[string]*value{}, constants: map[*value]*graph.Tensor{}, placed: map[*value]*value{}, unfilled: map[*value]bool{},
+		values: make(map[string]*value, len(a.read)), constants: make(map[*value]*graph.Tensor, len(a.read)),
+		placed: map[*value]*value{}, unfilled: map[*value]bool{},
 		dequantized: map[*value]quantized{}, unread: map[*value]bool{}, filesRead: map[string]bool{}, symbols: map[string]int{},
 		types: map[string]dataType{}, doubles: map[string][]float64{}, asFloats: map[*value]*value{}, negations: map[*value]*value{},
-		read: namesRead(nodes, outputs), castOnly: namesOnlyCast(nodes, outputs), fed: map[string]bool{}, postponed: map[string]bool{},
-		lost: map[string]bool{}, noticed: map[string]bool{}, serial: map[string]int{},
+		read: a.read, castOnly: a.castOnly, fed: map[string]bool{}, postponed: map[string]bool{},
+		lost: map[string]bool{}, noticed: map[string]bool{}, serial: make(map[string]int, len(a.nodes)),
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"sync/atomic"
 
 	"google.golang.org/protobuf/encoding/protowire"
 
@@ -50,6 +51,7 @@ type Model struct {
 	plan *Plan
 	// fieldCount and nodeCount count through all subgraphs.
 	fieldCount, nodeCount int
+	lastAgenda            atomic.Pointer[agenda]
 }
 
 // body is a GraphProto.

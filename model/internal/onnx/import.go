@@ -8,7 +8,6 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
-	"github.com/layoutopt/layoutopt/internal/base/dag"
 	"github.com/layoutopt/layoutopt/internal/base/suggest"
 	"github.com/layoutopt/layoutopt/model/internal/bail"
 	"github.com/layoutopt/layoutopt/model/internal/ports"
@@ -36,8 +35,8 @@ func (m *Model) Lacks() []Lack {
 // build makes the graph, but for the elements of its folded constants.
 func (m *Model) build(r ports.Request) *builder {
 	outputs := m.outputNames(r.Outputs)
-	nodes := schedule(m.nodes, outputs)
-	b := newBuilder(m, r.Budget, nodes, outputs)
+	a := m.agendaFor(outputs)
+	b, nodes := newBuilder(m, r.Budget, a), a.nodes
 	b.keepUnknown, b.notify, b.folded = r.KeepUnknown, r.Notify, r.Folded
 	b.noticeUnknowns(nodes)
 	inputs := slices.DeleteFunc(slices.Concat(m.inputs, m.optionalInputs), func(in valueInfo) bool {
@@ -102,66 +101,6 @@ func (m *Model) outputNames(asked []string) []string {
 		seen[name] = true
 		return twice
 	})
-}
-
-// namesRead returns the tensors that the nodes or their subgraphs read, and the outputs.
-func namesRead(nodes []*node, outputs []string) map[string]bool {
-	read := map[string]bool{}
-	for _, name := range outputs {
-		read[name] = true
-	}
-	walk(nodes, func(n *node) {
-		for _, name := range n.reads() {
-			read[name] = true
-		}
-		for _, a := range n.attributes {
-			for i := 0; a.graph != nil && i < len(a.graph.outputs); i++ {
-				read[a.graph.outputs[i].name] = true
-			}
-		}
-	})
-	delete(read, "")
-	return read
-}
-
-// schedule returns the nodes that outputs depend on, each after those it reads from.
-// They keep their order if it is such an order.
-func schedule(all []*node, outputs []string) []*node {
-	producers := make(map[string]*node, len(all))
-	for _, n := range all {
-		for _, name := range n.outputs {
-			producers[name] = n
-		}
-	}
-	delete(producers, "")
-	needed := make(map[*node]bool, len(all))
-	for pending := slices.Clone(outputs); len(pending) > 0; pending = pending[1:] {
-		if n := producers[pending[0]]; n != nil && !needed[n] {
-			needed[n], pending = true, append(pending, n.reads()...)
-		}
-	}
-	nodes := slices.DeleteFunc(slices.Clone(all), func(n *node) bool { return !needed[n] })
-	indices := make(map[*node]int, len(nodes))
-	for i, n := range nodes {
-		indices[n] = i
-	}
-	order, cycle := dag.Order(len(nodes), func(i int) (sources []int) {
-		for _, name := range nodes[i].reads() {
-			if source := producers[name]; source != nil {
-				sources = append(sources, indices[source])
-			}
-		}
-		return sources
-	})
-	if cycle != nil {
-		path := dag.Describe(cycle, func(i int) string { return nodes[i].outputs[0] })
-		bail.If(nodes[cycle[0]].blame(fmt.Errorf("it depends on its own output: %s", path)))
-	}
-	sorted := make([]*node, len(nodes))
-	for i, at := range order {
-		sorted[i] = nodes[at]
-	}
-	return sorted
 }
 
 func (b *builder) addInput(in valueInfo, shape formats.Shape) {

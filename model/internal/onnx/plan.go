@@ -99,7 +99,7 @@ func (m *Model) planWeights(listed []PlanTensor) (file stored.File) {
 		defer bail.Catch(&err)
 		// The reader of the text has afforded the size. External data is read whole, with its gaps.
 		const slack = 1 << 30
-		b, tensors := newBuilder(m, stored.NewBudget(2*file.Size+slack), nil, nil), map[string]*graph.Tensor{}
+		b, tensors := newBuilder(m, stored.NewBudget(2*file.Size+slack), &agenda{}), map[string]*graph.Tensor{}
 		for _, t := range listed {
 			held := b.load(m.initializers[t.Initializer])
 			packed := &graph.Tensor{Type: graph.Type{Encoding: held.Encoding, Shape: t.Shape, Format: t.Format}, Data: held.Data}

@@ -49,7 +49,7 @@ func (m *Model) run(e dynamic.Engine, in []*graph.Tensor) (out []*graph.Tensor, 
 		limit = e.MaxMemory()
 	}
 	outputs := m.outputNames(nil)
-	b := newBuilder(m, stored.NewBudget(limit), m.nodes, outputs)
+	b := newBuilder(m, stored.NewBudget(limit), newAgenda(m.nodes, outputs))
 	b.trace = &trace{
 		engine: e, known: map[*value]*graph.Tensor{}, readers: map[string]int{},
 		origins: map[*graph.Node]*origin{}, keys: map[string]uint64{},

@@ -45,7 +45,7 @@ func (b *builder) lacks(n *node) (lacks []string) {
 	if form := b.unsupportedForm(n); form != "" {
 		lacks = append(lacks, form)
 	}
-	var tensors []*tensor
+	tensors := make([]*tensor, 0, 16)
 	for _, name := range n.inputs {
 		tensors = append(tensors, b.model.initializers[name])
 	}
@@ -72,6 +72,9 @@ func (b *builder) lacks(n *node) (lacks []string) {
 	return lacks
 }
 
+// filterInputs says which input of each convolution is its filter.
+var filterInputs = map[string]int{"Conv": 1, "ConvTranspose": 1, "ConvInteger": 1, "QLinearConv": 3}
+
 // unsupportedForm names a use of a supported operator that is not.
 func (b *builder) unsupportedForm(n *node) string {
 	has := func(i int) bool { return i < len(n.inputs) && n.inputs[i] != "" }
@@ -81,7 +84,7 @@ func (b *builder) unsupportedForm(n *node) string {
 		return slices.Equal(a.ints, []int{v})
 	}
 	axes := len(n.intsAttr("kernel_shape"))
-	if weight := map[string]int{"Conv": 1, "ConvTranspose": 1, "ConvInteger": 1, "QLinearConv": 3}[n.op]; weight > 0 && has(weight) {
+	if weight := filterInputs[n.op]; weight > 0 && has(weight) {
 		if t := b.model.initializers[n.inputs[weight]]; t != nil {
 			axes = len(t.shape) - 2
 		}
