@@ -151,21 +151,23 @@ func (g *windowKernel) outputTile(r *routine, at index, width int) {
 		it.note(min(y, -1)-min(y, 0), min(max(y+1-g.in.Shape[axisH], 0), 1))
 	}
 	groups := span{To: g.window[1].Kernel}.Chunks(g.stage.WindowTaps())
+	columns, uses := make([][]int, len(groups)), make([]map[int][]use, len(groups)) // which all rows share
+	for j, taps := range groups {
+		columns[j], uses[j] = g.columns(t, taps)
+	}
 	overRows(len(rows), func(i int, it *iteration) { describe(it, rows[i], 0) }, func(i int) {
 		overTaps(len(groups), func(j int, it *iteration) {
 			describe(it, rows[i], groups[j].From)
 			first, _ := g.window[1].Tap(at[axisW], groups[j].From)
-			columns, uses := g.columns(t, groups[j])
-			for _, x := range columns {
-				it.note(x-first, int(uses[x][0].sum), min(x, -1)-min(x, 0), min(max(x+1-g.in.Shape[axisW], 0), 1))
+			for _, x := range columns[j] {
+				it.note(x-first, int(uses[j][x][0].sum), min(x, -1)-min(x, 0), min(max(x+1-g.in.Shape[axisW], 0), 1))
 			}
 		}, func(j int) {
-			columns, uses := g.columns(t, groups[j])
-			if len(columns) > 0 {
+			if len(columns[j]) > 0 {
 				g.hold(r, t, rows[i], groups[j])
 			}
-			for _, x := range columns {
-				g.charge(r, t, rows[i], x, uses[x])
+			for _, x := range columns[j] {
+				g.charge(r, t, rows[i], x, uses[j][x])
 			}
 		})
 	})
@@ -179,13 +181,13 @@ func (g *windowKernel) outputTile(r *routine, at index, width int) {
 
 // columns returns the input columns that some taps of a row bring to a tile, and the uses of each.
 func (g *windowKernel) columns(t *windowTile, taps span) ([]int, map[int][]use) {
-	uses := map[int][]use{}
+	uses := make(map[int][]use, len(t.acc)+taps.Len())
 	for p, sum := range t.acc {
 		output := t.at[axisW] + p
 		matter := g.taps(1, output)
 		for kx := max(taps.From, matter.From); kx < min(taps.To, matter.To); kx++ {
 			if x, real := g.window[1].Tap(output, kx); real {
-				uses[x] = append(uses[x], use{sum, kx - taps.From})
+				uses[x] = append(slices.Grow(uses[x], taps.Len()-len(uses[x])), use{sum, kx - taps.From})
 			}
 		}
 	}
