@@ -5,6 +5,7 @@ package x86
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm/routine"
@@ -31,13 +32,17 @@ func New(isa asm.ISA, lanes int) asm.Assembler {
 	return newAssembler(isa, lanes)
 }
 
+// spareCode holds the buffers of finished routines, since growing one anew for each makes much garbage.
+var spareCode = sync.Pool{New: func() any { return new([]byte) }}
+
 func newAssembler(isa asm.ISA, lanes int) *assembler {
 	return &assembler{
-		Base:   routine.New(isa, lanes),
-		width:  width(4 * lanes),
-		sse:    isa == asm.SSE4,
-		avx512: isa.Family() == asm.AVX512,
-		vnni:   isa.Traits().Quads,
+		Base:    routine.New(isa, lanes),
+		encoder: encoder{code: *spareCode.Get().(*[]byte)},
+		width:   width(4 * lanes),
+		sse:     isa == asm.SSE4,
+		avx512:  isa.Family() == asm.AVX512,
+		vnni:    isa.Traits().Quads,
 	}
 }
 
@@ -62,6 +67,8 @@ func (a *assembler) Finish() ([]byte, error) {
 		out[i] = int3
 	}
 	copy(out[pool:], a.Pool())
+	spareCode.Put(new(a.code[:0]))
+	a.encoder = encoder{}
 	return out, nil
 }
 
