@@ -4,8 +4,6 @@
 // that it runs. A task is a value and is never changed, though some Ops hold functions.
 package task
 
-import "slices"
-
 // Task computes Out: Op gives each element a float32, and Post takes it on from there.
 type Task struct {
 	Op Op
@@ -79,11 +77,13 @@ func (t *Task) TableBytes() int {
 
 // Change returns t with f applied to Out and to the inputs from the first on.
 func (t Task) Change(first int, f func(v *View)) Task {
-	t.In = slices.Clone(t.In)
-	for i := first; i < len(t.In); i++ {
-		f(&t.In[i])
+	// Out goes with the inputs, since a pointer to it would move all of t to the heap.
+	inputs := len(t.In)
+	views := append(append(make([]View, 0, inputs+1), t.In...), t.Out)
+	for i := min(first, inputs); i <= inputs; i++ {
+		f(&views[i])
 	}
-	f(&t.Out)
+	t.In, t.Out = views[:inputs:inputs], views[inputs]
 	return t
 }
 

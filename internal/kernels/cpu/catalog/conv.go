@@ -6,21 +6,21 @@ import (
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
-func convCandidates(t *task.Task) []Family {
+func convCandidates(t task.Task) []Family {
 	op := t.Op.(task.Conv)
 	switch {
 	case op.Channelwise() || op.Groups > 1 && op.Groups == op.Inputs:
 		return []Family{Depthwise}
 	case op.Window[0].Transposed:
 		return []Family{Backward}
-	case suitsStrassen(t, op):
+	case suitsStrassen(&t, op):
 		return []Family{Pointwise, Strassen}
 	case op.Taps() == 1:
 		return []Family{Pointwise}
 	}
 	families := []Family{Direct}
 	for _, family := range []Family{Winograd2, Winograd4} {
-		if winogradFits(t, op, family) {
+		if winogradFits(&t, op, family) {
 			families = append(families, family)
 		}
 	}

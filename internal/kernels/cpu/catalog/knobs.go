@@ -85,7 +85,7 @@ func (s *Stage) knobsFit() bool {
 // Defaults returns each algorithm that can run t on an instruction set, with the knobs that a rule
 // gives it. The last is the portable one, which runs anything.
 func Defaults(t task.Task, isa asm.ISA, core Core) []Choice {
-	families := entryOf(&t).candidates(&t)
+	families := entryOf(&t).candidates(t)
 	var choices []Choice
 	for _, family := range families {
 		s := Stage{Task: columnAsRow(t), Choice: Choice{Family: family, ISA: isa}}

@@ -2,11 +2,11 @@ package catalog
 
 import "github.com/layoutopt/layoutopt/internal/kernels/task"
 
-func mapCandidates(t *task.Task) []Family {
+func mapCandidates(t task.Task) []Family {
 	if t.Raw() {
 		return []Family{Relayout}
 	}
-	if isFunctionOfByte(t) {
+	if isFunctionOfByte(&t) {
 		return []Family{Map, Table}
 	}
 	return []Family{Map}

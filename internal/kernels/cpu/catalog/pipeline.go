@@ -24,7 +24,7 @@ func (p *Pipeline) Append(t task.Task, c Choice) bool {
 	before := len(p.Stages)
 	s := Stage{Task: columnAsRow(t), Choice: c, Lanes: 1, KR: 1}
 	e := entryOf(&t)
-	families := e.candidates(&t)
+	families := e.candidates(t)
 	var ok bool
 	switch {
 	case c.ISA == asm.Go:
@@ -73,7 +73,7 @@ func (s *Stage) read(input int, v task.View) {
 
 // AppendDefault adds a task with no knobs, on an instruction set if it can, and returns its kernel.
 func (p *Pipeline) AppendDefault(t task.Task, isa asm.ISA) Choice {
-	c := Choice{Family: entryOf(&t).candidates(&t)[0], ISA: isa}
+	c := Choice{Family: entryOf(&t).candidates(t)[0], ISA: isa}
 	if !p.Append(t, c) {
 		c.ISA = asm.Go
 		p.add(Stage{Task: t, Choice: c, Lanes: 1, KR: 1})

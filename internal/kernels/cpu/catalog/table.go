@@ -12,7 +12,7 @@ import (
 type entry struct {
 	// candidates lists the algorithms for a task. The first is the plainest, which the portable
 	// kernel is named after.
-	candidates func(t *task.Task) []Family
+	candidates func(t task.Task) []Family
 	// fits appends a stage to a pipeline, with any stages that bring its operands into a form that
 	// its generator reads. It returns false if the generator cannot take it with those knobs.
 	// It is nil for a task type that has only a portable kernel.
@@ -57,9 +57,9 @@ func init() {
 	}
 }
 
-func only(f Family) func(*task.Task) []Family {
+func only(f Family) func(task.Task) []Family {
 	families := []Family{f}
-	return func(*task.Task) []Family { return families }
+	return func(task.Task) []Family { return families }
 }
 
 // entryOf panics for a type that the table lacks, which its test rules out.
