@@ -66,7 +66,7 @@ func (s *surveyor) offerOn(u *unit, v *fold.Variant, device graph.Device, everyF
 		InPlace: s.sharing.InPlace[v.Node], DenseOut: len(v.Outputs) == 1 && s.sharing.Dense[v.Outputs[0]], OwnOut: s.sharing.Copies[v.Node],
 	}
 	key := s.repeatKey(v, &site, everyFormat)
-	if earlier, repeats := s.repeats[key]; repeats {
+	if earlier, repeats := s.precedentFor(key, v.Op); repeats {
 		s.repeat(u, v, earlier)
 		return len(earlier) > 0
 	}
@@ -85,9 +85,7 @@ func (s *surveyor) offerOn(u *unit, v *fold.Variant, device graph.Device, everyF
 	if (len(u.choices) == before || s.listing) && !slices.Contains(offered, rowMajor) {
 		try(rowMajor)
 	}
-	if key != "" {
-		s.repeats[key] = slices.Clone(u.choices[before:])
-	}
+	s.notePrecedent(key, v.Op, u.choices[before:])
 	return len(u.choices) > before
 }
 

@@ -356,19 +356,35 @@ func TestOptimizeStopsWithItsContext(t *testing.T) {
 // opaqueCosts hides that costs are the built-in ones, so that the pass asks about every site.
 type opaqueCosts struct{ profiles.CostModel }
 
+// alikeViews returns nodes that have the same types, some with the same attributes too.
+func alikeViews(tb testing.TB) *graph.Graph {
+	b := &net{tb: tb}
+	x := b.AddInput("x", graph.Float32(1, 8, 8, 8))
+	for i, perm := range [][]int{{0, 2, 3, 1}, {0, 3, 1, 2}, {0, 2, 3, 1}, {0, 1, 3, 2}} {
+		x = b.add(fmt.Sprint("transpose", i), opr.Transpose{Perm: perm}, x)
+		x = b.add(fmt.Sprint("softmax", i), opr.Softmax{Axis: perm[1]}, x)
+		x = b.add(fmt.Sprint("product", i), opr.MatMul{}, x, b.Nodes[i].Outputs[0])
+	}
+	return b.returning(x)
+}
+
 func TestRepeatedLayersArePricedAsIfAsked(t *testing.T) {
 	for _, target := range []profiles.Target{profiles.X86, profiles.CUDA} {
 		costs, err := profiles.Analytic(profiles.Machine{Target: target})
 		if err != nil {
 			t.Fatal(err)
 		}
-		var problems [2]strings.Builder
-		for i, costs := range []profiles.CostModel{costs, opaqueCosts{costs}} {
-			r := optimize(t, bottlenecks(t, 12), contextOf(t, target), gopt.Options{Costs: costs})
-			if err := r.Problem().WriteJSON(&problems[i]); err != nil {
-				t.Fatal(err)
+		compare := func(g *graph.Graph, keepOperators bool) {
+			var problems [2]strings.Builder
+			for i, costs := range []profiles.CostModel{costs, opaqueCosts{costs}} {
+				r := optimize(t, g, contextOf(t, target), gopt.Options{Costs: costs, KeepOperators: keepOperators})
+				if err := r.Problem().WriteJSON(&problems[i]); err != nil {
+					t.Fatal(err)
+				}
 			}
+			sameText(t, "the problem", problems[1].String(), problems[0].String())
 		}
-		sameText(t, "the problem", problems[1].String(), problems[0].String())
+		compare(bottlenecks(t, 12), false)
+		compare(alikeViews(t), true)
 	}
 }

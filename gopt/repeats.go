@@ -2,6 +2,8 @@ package gopt
 
 import (
 	"encoding/binary"
+	"math"
+	"reflect"
 	"slices"
 
 	"github.com/layoutopt/layoutopt/gopt/internal/fold"
@@ -13,26 +15,68 @@ import (
 // Networks repeat their layers, and each folding is a few more. The built-in costs give a signature
 // to sites that they cannot tell apart, so a variant that is like an earlier one takes its choices.
 
-// repeatKey returns what is equal for variants that have the same choices on the site's device,
-// or "" if that cannot be told. The site must be row-major.
+// A precedent is the operator of an earlier variant, and the choices that it had.
+type precedent struct {
+	op      graph.Op
+	choices []*choice
+}
+
+// isSigned reports whether an operator's signature covers all that its choices depend on. What a view
+// costs depends on more, and so does a task that merges axes.
+func isSigned(op graph.Op) bool {
+	switch op.(type) {
+	case opr.ConvBias, opr.Convolution, opr.Depthwise, opr.Elemwise, opr.ElemwiseMultiType, opr.Pooling:
+		return true
+	default:
+		return false
+	}
+}
+
+// precedentFor returns the choices of an earlier variant with that key, if they hold for op too.
+func (s *surveyor) precedentFor(key string, op graph.Op) ([]*choice, bool) {
+	for _, earlier := range s.repeats[key] {
+		if isSigned(op) || reflect.DeepEqual(earlier.op, op) {
+			return earlier.choices, true
+		}
+	}
+	return nil, false
+}
+
+// maxPrecedents bounds the comparisons for one variant.
+const maxPrecedents = 4
+
+func (s *surveyor) notePrecedent(key string, op graph.Op, choices []*choice) {
+	if key != "" && len(s.repeats[key]) < maxPrecedents {
+		s.repeats[key] = append(s.repeats[key], precedent{op, slices.Clone(choices)})
+	}
+}
+
+// repeatKey returns what is equal for variants that have the same choices on the site's device, provided
+// that their operators are signed or equal. It is "" if that cannot be told. The site must be row-major.
 func (s *surveyor) repeatKey(v *fold.Variant, site *profiles.Site, everyFormat bool) string {
 	catalogue, builtIn := s.Costs.(*profiles.Catalogue)
+	if !builtIn || len(v.Inputs) == 0 || v.IsDynamic() {
+		return ""
+	}
+	key := append(append(s.key[:0], site.Device...), v.Op.Kind()...)
 	switch v.Op.(type) {
-	case opr.ConvBias, opr.Convolution, opr.Depthwise, opr.Elemwise, opr.ElemwiseMultiType, opr.Pooling:
+	case opr.Attention, opr.MatMul, opr.Reduce, opr.Reshape, opr.Slice, opr.Softmax, opr.Transpose:
+		for _, value := range slices.Concat(v.Inputs, v.Outputs) {
+			key = binary.AppendUvarint(key, uint64(math.Float32bits(value.Scale))<<32|uint64(uint32(value.ZeroPoint)))
+		}
 	default:
-		return "" // what a view costs depends on more than its signature
+		if !isSigned(v.Op) {
+			return ""
+		}
+		site.Format = rowMajor
+		signature := catalogue.Signature(*site)
+		if signature == "" {
+			return ""
+		}
+		key = append(key, signature...)
 	}
-	if !builtIn {
-		return ""
-	}
-	site.Format = rowMajor
-	signature := catalogue.Signature(*site)
-	if signature == "" {
-		return ""
-	}
-	key := append(append(s.key[:0], signature...), v.Op.Kind()...)
 	takesSums, givesSums := s.maySum(v)
-	flags := append(make([]bool, 0, 24), takesSums, givesSums, everyFormat, s.mayFuseOutput(v), site.DenseOut, site.OwnOut, s.mayRound(v))
+	flags := append(make([]bool, 0, 24), takesSums, givesSums, everyFormat, s.mayFuseOutput(v), site.DenseOut, site.OwnOut, s.mayRound(v), site.SameInputs)
 	for _, values := range [][]*graph.Value{v.Inputs, v.Outputs} {
 		for _, value := range values {
 			key = append(key, byte(value.DType), byte(len(value.Shape)))

@@ -31,7 +31,7 @@ type surveyor struct {
 	offered  map[offerKey][]formats.OprFormat
 
 	// repeats holds the choices of earlier variants, by repeatKey, and key is room for one.
-	repeats map[string][]*choice
+	repeats map[string][]precedent
 	key     []byte
 
 	tensorOf map[*graph.Value]int
@@ -98,7 +98,7 @@ func surveySites(ctx context.Context, j job) (*surveyor, error) {
 		listing:  j.listing,
 		uses:     g.Uses(),
 		offered:  map[offerKey][]formats.OprFormat{},
-		repeats:  map[string][]*choice{},
+		repeats:  map[string][]precedent{},
 		tensorOf: make(map[*graph.Value]int, len(g.Nodes)),
 		facts:    make(map[*graph.Value]*valueFacts, len(g.Nodes)),
 	}
