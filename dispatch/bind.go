@@ -109,7 +109,7 @@ func (c *compiler) appendTask(p *catalog.Pipeline, i int, t task.Task) error {
 		c.substitutes[i] = p.AppendDefault(t, c.isa).Name(&t)
 		return nil
 	}
-	choice, _ := catalog.Parse(n.Plan.Kernel) // survey has parsed it
+	choice, _ := c.choiceOf(n) // survey has parsed it
 	if p.Append(t, choice) {
 		return nil
 	}

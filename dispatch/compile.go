@@ -90,7 +90,7 @@ func newCompiler(ctx context.Context, g *graph.Graph, o Options) (*compiler, err
 		return nil, err
 	}
 	o.Threads, o.MaxMemory = cmp.Or(o.Threads, runtime.GOMAXPROCS(0)), cmp.Or(o.MaxMemory, graph.DefaultMaxMemory)
-	return &compiler{Options: o, ctx: ctx, program: &Program{graph: g}, substitutes: map[int]string{}}, nil
+	return &compiler{Options: o, ctx: ctx, program: &Program{graph: g}, substitutes: map[int]string{}, choices: map[string]catalog.Choice{}}, nil
 }
 
 type compiler struct {
@@ -103,6 +103,8 @@ type compiler struct {
 	isa asm.ISA
 	// substitutes holds, by node number, the kernels that run in place of planned ones.
 	substitutes map[int]string
+	// choices holds the CPU kernels by name, which many nodes share.
+	choices map[string]catalog.Choice
 
 	device      graph.Device // the GPU, if any
 	commands    []backend.Command
@@ -138,7 +140,7 @@ func (c *compiler) survey(g *graph.Graph) error {
 		if isView(n) || isInterpreted(n) || n.Plan.Device != graph.CPU || isTransfer(n) {
 			continue
 		}
-		choice, err := catalog.Parse(n.Plan.Kernel)
+		choice, err := c.choiceOf(n)
 		if err != nil {
 			return n.Errorf("%w", err)
 		}
@@ -155,6 +157,18 @@ func (c *compiler) survey(g *graph.Graph) error {
 	core, err := host.Core(c.isa)
 	c.caches = core.Caches()
 	return err
+}
+
+// choiceOf returns the CPU kernel that a node's plan names.
+func (c *compiler) choiceOf(n *graph.Node) (catalog.Choice, error) {
+	if choice, parsed := c.choices[n.Plan.Kernel]; parsed {
+		return choice, nil
+	}
+	choice, err := catalog.Parse(n.Plan.Kernel)
+	if err == nil {
+		c.choices[n.Plan.Kernel] = choice
+	}
+	return choice, err
 }
 
 func (c *compiler) place(g *graph.Graph) error {
