@@ -102,11 +102,16 @@ func TestGPUOffersAreDistinctAndCheapestFirst(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
+		pricer := Pricer{Device: g}
 		for _, f := range []formats.Format{formats.NCHW, formats.NHWC, formats.NCHW4, formats.NCHW32, formats.NCHW64, formats.CHWN4} {
 			for _, d := range []formats.DType{formats.Float32, formats.Float16, formats.Int8} {
-				offered := g.Offers(gpuDepthwise(d, f, 96, 1, 56, task.Slide{Kernel: 3, Stride: 1, Dilation: 1}))
+				tasks := gpuDepthwise(d, f, 96, 1, 56, task.Slide{Kernel: 3, Stride: 1, Dilation: 1})
+				offered := g.Offers(tasks)
 				if len(offered) < 4 {
-					t.Errorf("%v %v has %d kernels", d, f, len(offered))
+					t.Fatalf("%v %v has %d kernels", d, f, len(offered))
+				}
+				if first, _ := pricer.First(tasks, false); first != offered[0] {
+					t.Errorf("%v %v: alone, the first is %v, want %v", d, f, first, offered[0])
 				}
 				for i, k := range offered {
 					if !(k.Cost > 0) || k.Cost < offered[0].Cost || slices.IndexFunc(offered, func(o Offer) bool { return o.Kernel == k.Kernel }) != i {
