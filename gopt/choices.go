@@ -45,9 +45,13 @@ func (s *surveyor) leavesDevice(n *graph.Node) bool {
 	if device == graph.CPU || s.Table != nil || isConstant(n) {
 		return false
 	}
-	site := profiles.Site{Op: n.Op, Node: n.Name, Format: rowMajor, In: graph.Types(n.Inputs), Out: graph.Types(n.Outputs), Device: device, From: device}
-	_, runs := s.Costs.Kernel(site)
-	return !runs || s.pinnedToCPU(&fold.Variant{Node: n})
+	return !runsRowMajor(s.Costs, device, n, graph.Types(n.Inputs), graph.Types(n.Outputs)) || s.pinnedToCPU(&fold.Variant{Node: n})
+}
+
+// runsRowMajor reports whether a device has a kernel for n on those row-major types.
+func runsRowMajor(costs profiles.CostModel, device graph.Device, n *graph.Node, in, out []graph.Type) bool {
+	_, runs := costs.Kernel(profiles.Site{Op: n.Op, Node: n.Name, Format: rowMajor, In: in, Out: out, Device: device, From: device})
+	return runs
 }
 
 // tensorName returns what a Site calls an output: the last node that has a part in it, if it has no other.

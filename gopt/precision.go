@@ -105,8 +105,7 @@ func (h *halver) onDevice(n *graph.Node, in []graph.Type) ([]graph.Type, bool) {
 	for i, t := range out {
 		out[i] = t.In(formats.NCHW)
 	}
-	_, ok := h.costs.Kernel(profiles.Site{Op: n.Op, Node: n.Name, Format: rowMajor, In: in, Out: out, Device: h.device, From: h.device})
-	return out, ok
+	return out, runsRowMajor(h.costs, h.device, n, in, out)
 }
 
 // twin returns v in the other type. It stores a constant anew, and makes one conversion of two.
