@@ -23,7 +23,7 @@ func convFits(k Kernel, t *pricedTask) bool {
 	case Depthwise:
 		return depthwiseFits(k, t.Task, op)
 	case Conv:
-		return k.isRegisterTile(Conv) && k.Channels >= 4 && op.Groups == 1 && Phases(op.Window) <= maxPhases
+		return k.isRegisterTile(Conv) && k.Channels >= 4 && op.Groups == 1 && t.phases <= maxPhases
 	case MMA:
 		return mmaConvFits(k, op)
 	case Direct:
@@ -79,8 +79,8 @@ func convCost(d *Device, k Kernel, t *pricedTask) work {
 	}
 }
 
-func weightBytes(k Kernel, op *task.Conv) float64 {
-	return float64(op.Outputs) * float64(op.Inputs/op.Groups) * float64(op.Taps()) * float64(k.DType.Size())
+func weightBytes(d formats.DType, op *task.Conv) float64 {
+	return float64(op.Outputs) * float64(op.Inputs/op.Groups) * float64(op.Taps()) * float64(d.Size())
 }
 
 // tapsPerOutput is fewer than the window's taps if it is transposed.
@@ -98,7 +98,7 @@ func arithmetic(k Kernel) (unpack, multiply float64) {
 }
 
 func directCost(k Kernel, t *pricedTask, op *task.Conv) work {
-	w, weights := epilogueWork(k, t), weightBytes(k, op)
+	w, weights := epilogueWork(k, t), t.weightBytes
 	unpack, multiply := arithmetic(k)
 	iterations := math.Ceil(float64(op.Inputs/op.Groups) * float64(op.Taps()) / float64(k.Slices))
 	w.instructions += iterations*(3*accessInstructions+unpack+float64(k.Channels)*multiply) + splitKInstructions(k)
@@ -123,9 +123,9 @@ func (k Kernel) ChannelThreads(channels int) int {
 func (d *Device) implicitGEMMCost(k Kernel, t *pricedTask, op *task.Conv) work {
 	x, y, w := &t.In[0], &t.Out, epilogueWork(k, t)
 	_, multiply := arithmetic(k)
-	depth := float64(op.Inputs) * tapsPerOutput(op)
+	depth := float64(op.Inputs) * t.tapsPerOutput
 	if k.DType.IsByte() {
-		depth = tilesOf(op.Inputs, 4) * tapsPerOutput(op)
+		depth = tilesOf(op.Inputs, 4) * t.tapsPerOutput
 		if !d.Dot {
 			multiply = 8
 		}
@@ -135,9 +135,9 @@ func (d *Device) implicitGEMMCost(k Kernel, t *pricedTask, op *task.Conv) work {
 	pixelTiles, channelTiles := tilesOf(y.Shape.Size()/op.Outputs, pixels), tilesOf(y.Padded(), across*k.Channels)
 	stages, nr, mr := math.Ceil(depth/16), float64(k.Channels), float64(k.Columns)
 	fetch := tilesOf(4*pixels, Threads) * (channelAccesses(x, 4) + 4*accessInstructions)
-	w.launches, w.threads = float64(Phases(op.Window)), pixelTiles*channelTiles*Threads
-	w.bytes = t.coalescedBytes + weightBytes(k, op)
-	w.l2Bytes = (pixelTiles-1)*weightBytes(k, op) + (channelTiles-1)*float64(x.Bytes())
+	w.launches, w.threads = float64(t.phases), pixelTiles*channelTiles*Threads
+	w.bytes = t.coalescedBytes + t.weightBytes
+	w.l2Bytes = (pixelTiles-1)*t.weightBytes + (channelTiles-1)*float64(x.Bytes())
 	w.instructions += stages * (16*(mr*nr*multiply+mr+nr) + fetch + 4*accessInstructions)
 	w.latencies += stages / 2
 	if x.LineBuffer != 0 {

@@ -124,7 +124,7 @@ func (d *Device) depthwiseCost(k Kernel, t *pricedTask, op *task.Conv) work {
 	}
 	x, y, w := &t.In[0], &t.Out, epilogueWork(k, t)
 	rows, columns := float64(FootprintOf(op.Window[0], k.Rows).Count), float64(FootprintOf(op.Window[1], k.Columns).Count)
-	read, products := channelAccesses(x, k.Channels), tapsPerOutput(op)
+	read, products := channelAccesses(x, k.Channels), t.tapsPerOutput
 	unpack, multiply := arithmetic(k)
 	if k.Planar(t.Task) {
 		body := float64(k.Columns * op.Window[1].Stride)
@@ -135,7 +135,7 @@ func (d *Device) depthwiseCost(k Kernel, t *pricedTask, op *task.Conv) work {
 		products, unpack, multiply = 3, float64(k.Channels), 1.5
 	}
 	w.instructions += rows*columns*(read+unpack) + float64(op.Taps())*(accessInstructions+unpack) + float64(k.Columns*k.Rows*k.Channels)*products*multiply
-	w.bytes += weightBytes(k, op)
+	w.bytes += t.weightBytes
 	if k.Variant == Planes {
 		planes := k.PlanesPerGroup(t.Task)
 		w.threads, w.latencies = float64(y.Shape[task.N])*tilesOf(y.Shape[task.C], planes)*Threads, 1.5

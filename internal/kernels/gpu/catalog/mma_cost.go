@@ -141,11 +141,7 @@ func (d *Device) mmaCost(k Kernel, t *pricedTask) work {
 	}
 	cycles := max(each*(steps*step+epilogue), waves*alone)
 
-	w := work{launches: float64(g.launches), latencies: 1, bytes: t.coalescedBytes, busy: float64(g.launches) * cycles / cyclesPerMicrosecond}
-	if op, convolves := t.Op.(task.Conv); convolves {
-		w.bytes += weightBytes(k, &op)
-	}
-	return w
+	return work{launches: float64(g.launches), latencies: 1, bytes: t.coalescedBytes + t.weightBytes, busy: float64(g.launches) * cycles / cyclesPerMicrosecond}
 }
 
 // stepCycles returns what one step of a work-group takes of the busiest of four units: tensor

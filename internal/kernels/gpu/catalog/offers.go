@@ -17,9 +17,13 @@ type Offer struct {
 type pricedTask struct {
 	*task.Task
 	entry
-	conv task.Conv // its Op, if that is one
 	// bytes is the traffic of its tensors, and coalescedBytes that if the first input is read in its own order.
 	bytes, coalescedBytes float64
+
+	// The rest is zero unless it is a convolution.
+	conv                       task.Conv
+	phases                     int64
+	weightBytes, tapsPerOutput float64
 }
 
 // appendPriced returns false if no kernel can run one of the tasks.
@@ -31,7 +35,10 @@ func appendPriced(list []pricedTask, tasks []task.Task) ([]pricedTask, bool) {
 		if !listed || len(t.In) < max(t.Sources(), 1) || !addressable(t) || convolves && !convHasKernels(t, &conv) {
 			return list[:0], false
 		}
-		list = append(list, pricedTask{t, e, conv, traffic(t, false), traffic(t, true)})
+		list = append(list, pricedTask{Task: t, entry: e, bytes: traffic(t, false), coalescedBytes: traffic(t, true), conv: conv})
+		if p := &list[len(list)-1]; convolves {
+			p.phases, p.weightBytes, p.tapsPerOutput = Phases(conv.Window), weightBytes(t.In[0].DType, &conv), tapsPerOutput(&conv)
+		}
 	}
 	return list, true
 }
