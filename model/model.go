@@ -57,6 +57,7 @@ type Output struct {
 
 // FoldCache holds weights that were computed from those in a file, such as float32 ones from float16.
 // The zero value is ready, and is safe for concurrent use. It keeps them until it is dropped.
+// Graphs that are made with one share those weights, as they share the file's, and must not change them.
 type FoldCache = memo.Memo
 
 // Options say which graph to make of a model.
