@@ -11,7 +11,7 @@ import (
 // attentionFits takes queries, keys and values of one type. In bfloat16 the keys are read in place, as pairs.
 func attentionFits(p *Pipeline, s Stage) bool {
 	queries, keys, values := &s.In[0], &s.In[1], &s.In[2]
-	if keys.DType != queries.DType || values.DType != queries.DType || s.KR > 1 && !(inWords(keys, s.KR) && values.Adjacent(task.C)) {
+	if keys.DType != queries.DType || values.DType != queries.DType || s.KR > 1 && (!inWords(keys, s.KR) || !values.Adjacent(task.C)) {
 		return false
 	}
 	return s.All(0, func(v *task.View) bool { return v.DType == formats.Float32 || v.DType == formats.BFloat16 }) && p.add(s)
