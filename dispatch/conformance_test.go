@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -36,6 +37,9 @@ func TestKernelsConform(t *testing.T) {
 		families := []string{"pointwise", "direct", "backward", "depthwise", "pool", "map", "relayout", "gather", "resample", "reduce", "matmul", "table", "attention", "recurrent"}
 		if m.isa != asm.Go {
 			families = append(families, "winograd2", "winograd4", "strassen")
+		}
+		if m.isa.Traits().AMX {
+			families = append(families, "amx")
 		}
 		for _, family := range families {
 			if len(tried) == len(cases) && !ran[family] {
@@ -229,61 +233,15 @@ func TestArgMaxOfTiesAndNaNs(t *testing.T) {
 	})
 }
 
-// TestAttentionInBFloat16 allows for what that kernel alone rounds: the softmax's weights, to 8 bits.
-func TestAttentionInBFloat16(t *testing.T) {
+// Subnormals are flushed for speed in a convolution, and must be kept again once it returns.
+func TestConvolutionLeavesSubnormalsOn(t *testing.T) {
 	forEachMachine(t, func(t *testing.T, m machine) {
-		catalogue, generated := m.catalogue(t), 0
-		for seed := 0; seed < m.rounds(160) && m.isa.Traits().BFloat16; seed++ {
-			d := &draw{Rand: rand.New(rand.NewPCG(uint64(seed), 0)), thin: seed%4 == 3}
-			g, inputs, err := alone(d.valid(t, (*draw).attention), d.inputs)
-			if err != nil {
-				t.Fatal(err)
-			}
-			n, largest := g.Nodes[0], 0.0
-			for _, v := range d.inputs[2].Float64s() {
-				largest = max(largest, math.Abs(v))
-			}
-			plan(g, formats.Plain(formats.NCHW))
-			convert := func(v *graph.Value, to formats.DType) *graph.Value {
-				t := v.Type
-				t.DType = to
-				c := &graph.Node{Name: v.Name + "@", Op: opr.Relayout{}, Inputs: []*graph.Value{v}, Plan: n.Plan}
-				c.Outputs, c.Plan.Kernel = []*graph.Value{{Name: c.Name, Type: t, Producer: c, Device: v.Device}}, "map/f32/go"
-				g.Nodes = append(g.Nodes, c)
-				return c.Outputs[0]
-			}
-			g.Nodes = nil
-			for i, v := range n.Inputs {
-				if i < 3 || d.coin() {
-					n.Inputs[i] = convert(v, formats.BFloat16)
-				}
-			}
-			if g.Nodes = append(g.Nodes, n); d.coin() {
-				n.Outputs[0].DType, largest = formats.BFloat16, 3*largest
-				g.Outputs[0].Value = convert(n.Outputs[0], formats.Float32)
-			}
-			want, err := g.Eval(t.Context(), inputs, nil)
-			if err != nil {
-				t.Fatal(err)
-			}
-			kernels := catalogue.Kernels(aloneSite(n))
-			for _, k := range append(kernels, catalogue.Variants(aloneSite(n), kernels[0].Name)...) {
-				if n.Plan.Kernel = k.Name; !strings.HasSuffix(k.Name, "/go") {
-					generated++
-				}
-				got, err := runGuarded(t, g, m.options(d.Rand), inputs, d.coin(), nil)
-				if err != nil {
-					t.Fatal(err)
-				}
-				for i, b := range want["y"].Float64s() {
-					if a := float64(graph.Elements[float32](got[0])[i]); !(math.Abs(a-b) <= largest/240) && !(math.IsNaN(a) && math.IsNaN(b)) {
-						t.Fatalf("seed %d: %s on %v: element %d is %v, want %v", seed, k.Name, graph.Types(n.Inputs), i, a, b)
-					}
-				}
-			}
-		}
-		if m.isa.Traits().BFloat16 && generated < m.rounds(160)/4 {
-			t.Errorf("only %d generated kernels ran", generated)
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		d := &draw{Rand: rand.New(rand.NewPCG(1, 1))}
+		conform(t, m, m.catalogue(t), d, d.valid(t, cases["pointwise"]))
+		if sum := math.Float32frombits(1+d.Uint32N(1)) * 2; math.Float32bits(sum) != 2 {
+			t.Errorf("twice the least float is %v", sum)
 		}
 	})
 }

@@ -161,6 +161,9 @@ func (c *cpu) passes(s *catalog.Stage) float64 {
 	// Half-width vectors fill the same pipes with twice the instructions. That costs little on an idle
 	// core, and a third when its other thread is busy, as a cloud's often is.
 	const twiceTheInstructions = 1.25
+	if s.KR == 2 && !s.SumsIntegers() && !s.ISA.Traits().AMX && c.BF16Dot > 1 {
+		return c.BF16Dot * float64(max(s.Lanes/c.PipeLanes, 1))
+	}
 	split := c.ISA.Traits().Lanes > c.PipeLanes
 	switch {
 	case split && s.Lanes > c.PipeLanes:

@@ -52,7 +52,7 @@ type Core = processor.Core
 type Machine struct {
 	Target Target
 	// ISA is the CPU's instruction set: go, sse4, avx2, avx2vnni, avx512, avx512vnni, avx512vbmi,
-	// avx512bf16, neon, neondot or neonbf16. The default is neon for ARM, and avx2 otherwise.
+	// avx512bf16, avx512amx, neon, neondot or neonbf16. The default is neon for ARM, and avx2 otherwise.
 	ISA string
 	// Core describes the CPU's cores. The default is a typical one for the instruction set.
 	Core Core

@@ -49,8 +49,8 @@ func run(models []harness.Model) error {
 	before := misfit(machine, samples)
 	c, after := fit(machine, samples)
 	fmt.Printf("# %d nodes; mean error, weighted by time: %.1f%% before, %.1f%% after\n", len(samples), 100*before, 100*after)
-	fmt.Printf("- {name: %s, fitted: true, gigahertz: %.2f, pipe_lanes: %d, l1_kib: %d, l2_kib: %d, l3_mib: %d, l2_gbs: %.0f, outer_gbs: %.0f, memory_gbs: %.0f}\n",
-		c.Name, c.Gigahertz, c.PipeLanes, c.L1KiB, c.L2KiB, c.L3MiB, c.L2GBs, c.OuterGBs, c.MemoryGBs)
+	fmt.Printf("- {name: %s, fitted: true, gigahertz: %.2f, pipe_lanes: %d, l1_kib: %d, l2_kib: %d, l3_mib: %d, l2_gbs: %.0f, outer_gbs: %.0f, memory_gbs: %.0f, bf16_dot: %g}\n",
+		c.Name, c.Gigahertz, c.PipeLanes, c.L1KiB, c.L2KiB, c.L3MiB, c.L2GBs, c.OuterGBs, c.MemoryGBs, c.BF16Dot)
 	return nil
 }
 

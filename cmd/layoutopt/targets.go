@@ -19,7 +19,7 @@ import (
 // instructionSets are the values of --isa that stand for the best of a family, and variants are the others.
 var (
 	instructionSets = []string{"go", "sse4", "avx2", "avx512", "neon"}
-	variants        = []string{"avx2vnni", "avx512vnni", "avx512vbmi", "avx512bf16", "neondot", "neonbf16"}
+	variants        = []string{"avx2vnni", "avx512vnni", "avx512vbmi", "avx512bf16", "avx512amx", "neondot", "neonbf16"}
 )
 
 type targetsFlags struct {

@@ -47,46 +47,40 @@ func selfCheck(isa asm.ISA, o codegen.Options) error {
 		}
 		return tensor
 	}
-	for _, e := range []graph.Encoding{{}, {DType: formats.Int8, Scale: 1, ZeroPoint: 3}} {
-		c := opr.Conv{Window: opr.Square(3, 1, 1), Groups: 1, Post: []opr.PostOp{{Mode: opr.ReLU}}, Output: e}
-		c.Weight = counting(graph.Type{Encoding: graph.Encoding{DType: e.DType}, Shape: []int{outputs, inputs, 3, 3}}, 5)
+	encodings := []graph.Encoding{{}, {DType: formats.Int8, Scale: 1, ZeroPoint: 3}}
+	if isa.Traits().BFloat16 {
+		encodings = append(encodings, graph.Encoding{DType: formats.BFloat16})
+	}
+	for _, e := range encodings {
+		c := opr.Conv{Window: opr.Square(3, 1, 1), Groups: 1, Post: []opr.PostOp{{Mode: opr.ReLU}}}
 		if e.IsQuantized() {
-			c.WeightScale = graph.TensorOf([]float32{0.5}, 1)
+			c.Output, c.WeightScale = e, graph.TensorOf([]float32{0.5}, 1)
 		}
-		op, x := opr.ConvBias{Conv: c}, counting(graph.Type{Encoding: e, Shape: []int{1, inputs, side, side}}, 7)
-		want := graph.NewTensor(x.Reshaped(1, outputs, side, side))
-		if err := op.Eval([]*graph.Tensor{x}, []*graph.Tensor{want}); err != nil {
+		c.Weight = counting(graph.Type{Encoding: graph.Encoding{DType: c.Output.DType}, Shape: []int{outputs, inputs, 3, 3}}, 5)
+		op, shape := opr.ConvBias{Conv: c}, []int{1, inputs, side, side}
+		want := graph.NewTensor(graph.Type{Encoding: c.Output, Shape: []int{1, outputs, side, side}})
+		if err := op.Eval([]*graph.Tensor{counting(graph.Type{Encoding: c.Output, Shape: shape}, 7)}, []*graph.Tensor{want}); err != nil {
 			return err
 		}
 		got := graph.NewTensor(want.Type)
-		if err := runAlone(op, x, got, isa, o); err != nil {
+		if err := runAlone(op, counting(graph.Type{Encoding: e, Shape: shape}, 7), got, isa, o); err != nil {
 			return err
 		}
 		if !slices.Equal(got.Float64s(), want.Float64s()) {
 			return fmt.Errorf("it gave a wrong answer on %v", e.DType)
 		}
-		if e.IsQuantized() || !isa.Traits().BFloat16 {
-			continue
-		}
-		halves := counting(graph.Type{Encoding: graph.Encoding{DType: formats.BFloat16}, Shape: x.Shape}, 7)
-		got = graph.NewTensor(want.Type)
-		if err := runAlone(op, halves, got, isa, o); err != nil {
-			return err
-		}
-		if !slices.Equal(got.Float64s(), want.Float64s()) {
-			return fmt.Errorf("it gave a wrong answer on %v", halves.DType)
-		}
 	}
 	return nil
 }
 
-// runAlone runs an operator of one input on its default kernel.
+// runAlone runs an operator of one input on its plainest kernel, or on AMX if it can.
 func runAlone(op graph.Op, in, out *graph.Tensor, isa asm.ISA, o codegen.Options) error {
 	operands := lower.Dense([]graph.Type{in.Type, out.Type}, codegen.FirstBuffer)
 	tasks, _ := lower.Tasks(op, operands[:1], operands[1])
 	o.Caches = catalog.Caches{L1: 1 << 15, L2: 1 << 18}
 	var pipeline catalog.Pipeline
-	pipeline.Append(tasks[0], catalog.Defaults(tasks[0], isa, catalog.Core{Caches: o.Caches})[0])
+	choices := catalog.Defaults(tasks[0], isa, catalog.Core{Caches: o.Caches})
+	pipeline.Append(tasks[0], choices[max(slices.IndexFunc(choices, func(c catalog.Choice) bool { return c.Family == catalog.AMX }), 0)])
 	b := codegen.NewBuilder(context.Background(), o)
 	step := b.Add(b.Prepare(pipeline), codegen.AllImages)
 	p, err := b.Finish()

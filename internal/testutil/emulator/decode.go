@@ -71,6 +71,13 @@ func Compile(code []byte) (*Routine, error) {
 	r := &Routine{code: room[-addressOf(room)%alignment:][:len(code)]}
 	copy(r.code, code)
 	for at := 0; at < len(code); {
+		amx := decoded{at: at}
+		if length, err := r.decodeAMX(&amx); err != nil {
+			return nil, fmt.Errorf("emulator: decoding byte %d: %w", at, err)
+		} else if length > 0 {
+			r.steps, at = append(r.steps, amx), at+length
+			continue
+		}
 		inst, err := Decode(code[at:])
 		if err != nil {
 			return nil, fmt.Errorf("emulator: decoding byte %d: %w", at, err)

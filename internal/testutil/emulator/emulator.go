@@ -36,6 +36,7 @@ func Run(code []byte, args *asm.Args) error {
 type machine struct {
 	vectors [32]vector
 	masks   [8]uint64
+	tmms    *[8]tmm // nil unless they are configured
 	// generals ends with a register that is always zero, the base of absolute addresses.
 	generals [absolute + 1]uint64
 	zero     bool // the only flag that a routine tests
@@ -66,6 +67,8 @@ func (r *Routine) Run(args *asm.Args) (err error) {
 			s := &r.steps[m.next-1]
 			inst, _ := Decode(r.code[s.at:])
 			err = fmt.Errorf("emulator: %v at byte %d faults on address %#x", inst, s.at, p.Addr())
+		case undefined:
+			err = fmt.Errorf("emulator: %s at byte %d", p, r.steps[m.next-1].at)
 		default:
 			panic(p)
 		}

@@ -17,6 +17,9 @@ var generalOps = map[x86asm.Op]func(*machine, *decoded){
 	x86asm.VPMOVD2M:   signsToMask(4),
 	x86asm.VPMOVB2M:   signsToMask(1),
 	x86asm.PREFETCHT0: nothing,
+	x86asm.PREFETCHT1: nothing,
+	x86asm.LDMXCSR:    nothing, // a routine may keep subnormals
+	x86asm.VLDMXCSR:   nothing,
 	x86asm.VZEROUPPER: zeroUpper,
 }
 

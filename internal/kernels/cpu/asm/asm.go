@@ -127,6 +127,10 @@ type Assembler interface {
 	// Finish returns the routine with its constants. It runs from any multiple of 64.
 	Finish() ([]byte, error)
 
+	// FlushSubnormals lets the rest of the routine take subnormal floats for zero, and give zero for
+	// them. Intel's cores take over a hundred cycles for each multiply that meets one.
+	FlushSubnormals()
+
 	// Arg sets dst to element i of Args.
 	Arg(dst Reg, i int)
 	// Address sets dst to m.

@@ -15,13 +15,14 @@ const (
 	AVX512VNNI ISA = "avx512vnni"
 	AVX512VBMI ISA = "avx512vbmi" // and VNNI
 	AVX512BF16 ISA = "avx512bf16" // and both of those
+	AVX512AMX  ISA = "avx512amx"  // and all three
 	NEON       ISA = "neon"
 	NEONDot    ISA = "neondot"
 	NEONBF16   ISA = "neonbf16" // and the byte dot product
 )
 
 // ISAs lists the instruction sets, each architecture's best first.
-var ISAs = []ISA{AVX512BF16, AVX512VBMI, AVX512VNNI, AVX512, AVX2VNNI, AVX2, SSE4, NEONBF16, NEONDot, NEON, Go}
+var ISAs = []ISA{AVX512AMX, AVX512BF16, AVX512VBMI, AVX512VNNI, AVX512, AVX2VNNI, AVX2, SSE4, NEONBF16, NEONDot, NEON, Go}
 
 // Traits is what a generator may ask of an instruction set.
 type Traits struct {
@@ -39,6 +40,8 @@ type Traits struct {
 	Float16, BFloat16 bool
 	// FastLookup says that Lookup, on the widest vectors, costs less than converting their bytes to floats.
 	FastLookup bool
+	// AMX says that the assembler is an AMXAssembler.
+	AMX bool
 }
 
 var isas = map[ISA]struct {
@@ -54,6 +57,7 @@ var isas = map[ISA]struct {
 	AVX512VNNI: {AVX512, "amd64", Traits{Lanes: 16, Vecs: 32, FreeLoads: true, Float16: true, Splats: true, Quads: true}},
 	AVX512VBMI: {AVX512, "amd64", Traits{Lanes: 16, Vecs: 32, FreeLoads: true, Float16: true, Splats: true, Quads: true, FastLookup: true}},
 	AVX512BF16: {AVX512, "amd64", Traits{Lanes: 16, Vecs: 32, FreeLoads: true, Float16: true, Splats: true, Quads: true, FastLookup: true, BFloat16: true}},
+	AVX512AMX:  {AVX512, "amd64", Traits{Lanes: 16, Vecs: 32, FreeLoads: true, Float16: true, Splats: true, Quads: true, FastLookup: true, BFloat16: true, AMX: true}},
 	NEON:       {NEON, "arm64", Traits{Lanes: 4, Vecs: 31, ByLane: true, Float16: true}},
 	NEONDot:    {NEON, "arm64", Traits{Lanes: 4, Vecs: 31, ByLane: true, Float16: true, Quads: true, SignedQuads: true}},
 	NEONBF16:   {NEON, "arm64", Traits{Lanes: 4, Vecs: 31, ByLane: true, Float16: true, Quads: true, SignedQuads: true, BFloat16: true}},
@@ -67,7 +71,15 @@ func (i ISA) Family() ISA { return isas[i].family }
 
 // ForDotProducts returns i with its byte dot product alone.
 func (i ISA) ForDotProducts() ISA {
-	return cmp.Or(map[ISA]ISA{AVX512BF16: AVX512VNNI, AVX512VBMI: AVX512VNNI, NEONBF16: NEONDot}[i], i)
+	return cmp.Or(map[ISA]ISA{AVX512AMX: AVX512VNNI, AVX512BF16: AVX512VNNI, AVX512VBMI: AVX512VNNI, NEONBF16: NEONDot}[i], i)
+}
+
+// WithoutAMX returns the most of i that works on vectors alone.
+func (i ISA) WithoutAMX() ISA {
+	if i == AVX512AMX {
+		return AVX512BF16
+	}
+	return i
 }
 
 // ForLookup returns the least of i that Lookup is as fast on.

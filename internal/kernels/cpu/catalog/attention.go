@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
@@ -14,7 +15,23 @@ func attentionFits(p *Pipeline, s Stage) bool {
 	if keys.DType != queries.DType || values.DType != queries.DType || s.KR > 1 && (!inWords(keys, s.KR) || !values.Adjacent(task.C)) {
 		return false
 	}
+	if s.traits.AMX && s.ScoreStep() == 0 {
+		return false
+	}
 	return s.All(0, func(v *task.View) bool { return v.DType == formats.Float32 || v.DType == formats.BFloat16 }) && p.add(s)
+}
+
+// ScoreStep returns the words of a key that a product on AMX takes, or 0 if the Attention does not
+// suit AMX. They divide the key, which is read in place.
+func (s *Stage) ScoreStep() int {
+	keys := &s.In[1]
+	words := keys.Shape[task.C] / 2
+	for step := min(words, asm.TmmWords); s.KR == 2 && s.Lanes == asm.TmmWords && keys.Block == 1 && step >= max(min(words, 4), 1); step-- {
+		if words%step == 0 {
+			return step
+		}
+	}
+	return 0
 }
 
 func (s *Stage) setAttentionDefaults(caches Caches) {
@@ -22,6 +39,9 @@ func (s *Stage) setAttentionDefaults(caches Caches) {
 	s.NR = min(3, vectors)
 	if vectors%4 == 0 && vectors%3 != 0 && s.traits.Vecs > 16 { // no narrow block is left over
 		s.NR = 4
+	}
+	if s.traits.AMX {
+		s.NR = min(amxNR, vectors)
 	}
 	s.MR = s.MaxMR(s.NR)
 	// A block's scores stay in L1, unless a long sequence would then take too many calls.
@@ -47,7 +67,11 @@ func attentionCost(s *Stage) float64 {
 	vectors := float64(shape[task.N] * shape[task.H] * task.CeilDiv(shape[task.W], s.Lanes))
 	channels, keys := float64(s.In[0].Shape[task.C]+shape[task.C]), float64(s.In[1].Shape[task.W])
 	const softmax, mask, transposition = 9, 1, 4
-	return vectors * (keys*(1.06*channels/issueWidth/float64(s.KR)+softmax+mask*masks) + transposition*channels)
+	products := 1.06 * channels / issueWidth / float64(s.KR)
+	if s.traits.AMX {
+		products = 2 + channels/20
+	}
+	return vectors * (keys*(products+softmax+mask*masks) + transposition*channels)
 }
 
 func attentionPortableCost(s *Stage) float64 {

@@ -27,6 +27,7 @@ const (
 	Backward  Family = "backward"
 	Winograd2 Family = "winograd2" // tiles of 2 outputs along each axis
 	Winograd4 Family = "winograd4" // and of 4
+	AMX       Family = "amx"
 	Depthwise Family = "depthwise"
 	Pool      Family = "pool"
 	Map       Family = "map"

@@ -15,10 +15,15 @@ func convCandidates(t task.Task) []Family {
 		return []Family{Backward}
 	case suitsStrassen(&t, op):
 		return []Family{Pointwise, Strassen}
+	case op.Taps() == 1 && suitsAMX(&t, op):
+		return []Family{Pointwise, AMX}
 	case op.Taps() == 1:
 		return []Family{Pointwise}
 	}
 	families := []Family{Direct}
+	if suitsAMX(&t, op) {
+		families = append(families, AMX)
+	}
 	for _, family := range []Family{Winograd2, Winograd4} {
 		if winogradFits(&t, op, family) {
 			families = append(families, family)
@@ -30,6 +35,12 @@ func convCandidates(t task.Task) []Family {
 func convFits(p *Pipeline, s Stage) bool {
 	op := s.Op.(task.Conv)
 	switch {
+	case s.Family == AMX:
+		if in := s.In[0]; !copiesByPixel(&in) {
+			s.read(0, p.newLineBuffer(in, in.Shape, s.Lanes))
+			p.AppendDefault(task.Relayout(in, s.In[0]), s.ISA)
+		}
+		return p.withVectors(s, 1)
 	case s.isGEMM():
 		switch in := s.In[0]; {
 		case s.SumsIntegers():

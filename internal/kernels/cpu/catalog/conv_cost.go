@@ -10,6 +10,9 @@ func convCost(s *Stage) float64 {
 	if s.IsWinograd() {
 		return s.winogradCycles(op) + s.epilogueCycles()
 	}
+	if s.Family == AMX {
+		return s.amxCycles(op)
+	}
 	if s.Family == Strassen {
 		return s.strassenCycles() + s.epilogueCycles()
 	}

@@ -77,6 +77,8 @@ func (s *Stage) knobsFit() bool {
 		return s.NR >= 1 && s.MR >= 1 && s.MR <= s.maxWindowMR() && s.MC == 0
 	case !s.isGEMM() && !s.transforms():
 		return s.Knobs == Knobs{}
+	case s.Family == AMX:
+		return s.NR == amxNR && s.MR == amxMR && s.MC >= 1 && s.MC <= maxMC && !s.Looped
 	}
 	return s.NR >= 1 && s.NR <= maxNR && s.MR >= 1 && s.MR <= s.MaxMR(s.NR) &&
 		s.MC >= 1 && s.MC <= maxMC && !s.Looped
@@ -102,8 +104,11 @@ func Defaults(t task.Task, isa asm.ISA, core Core) []Choice {
 
 // leastISA drops the extensions that the stage does not use, so that its plan runs on more processors.
 func (s *Stage) leastISA() asm.ISA {
-	if !s.All(0, func(v *task.View) bool { return v.DType != formats.BFloat16 }) {
+	if s.Family == AMX || s.Family == Attention && s.ScoreStep() > 0 {
 		return s.ISA
+	}
+	if !s.All(0, func(v *task.View) bool { return v.DType != formats.BFloat16 }) {
+		return s.ISA.WithoutAMX()
 	}
 	if s.Family == Table {
 		return s.ISA.ForLookup()
@@ -138,6 +143,8 @@ func (s *Stage) setDefaults(core Core) {
 		if inTwoPasses {
 			s.MR = task.CeilDiv(fewAccumulators, s.NR)
 		}
+	case s.Family == AMX:
+		s.Knobs = Knobs{NR: amxNR, MR: amxMR, MC: s.amxMC(core.Caches)}
 	case s.isGEMM() || s.transforms():
 		s.MC = s.defaultMC(core.Caches)
 		p, tiles := s.gemm(), make([]registerTile, 0, 8)
@@ -250,14 +257,8 @@ func Variants(t task.Task, c Choice) []Choice {
 		})
 		return variants
 	}
-	p := s.gemm()
-	tiles := p.registerTiles(nil)
-	slices.SortStableFunc(tiles, byCycles)
-	if tiles = tiles[:min(len(tiles), 4)]; s.ISA.Family() == asm.AVX512 {
-		tiles = p.smallTiles(tiles[:min(len(tiles), 2)])
-	}
-	for _, tile := range tiles {
-		if tile.cycles <= 1.12*tiles[0].cycles {
+	if s.Family != AMX {
+		for _, tile := range s.promisingTiles() {
 			try(func(s *Stage) { s.NR, s.MR = tile.vectors, tile.columns })
 		}
 	}
@@ -267,4 +268,15 @@ func Variants(t task.Task, c Choice) []Choice {
 		}
 	}
 	return variants
+}
+
+// promisingTiles returns the register tiles that are predicted to come close to the best.
+func (s *Stage) promisingTiles() []registerTile {
+	p := s.gemm()
+	tiles := p.registerTiles(nil)
+	slices.SortStableFunc(tiles, byCycles)
+	if tiles = tiles[:min(len(tiles), 4)]; s.ISA.Family() == asm.AVX512 {
+		tiles = p.smallTiles(tiles[:min(len(tiles), 2)])
+	}
+	return slices.DeleteFunc(slices.Clone(tiles), func(t registerTile) bool { return t.cycles > 1.12*tiles[0].cycles })
 }

@@ -58,6 +58,9 @@ func (s *Stage) prepare() bool {
 	}) {
 		return false
 	}
+	if s.Family == AMX && (!s.traits.AMX || s.Lanes != asm.TmmWords) {
+		return false
+	}
 	s.Temps = 2
 	for _, step := range s.Post {
 		r := recipe.SizeOf(step)
@@ -81,9 +84,9 @@ func (s *Stage) prepare() bool {
 	return len(s.In)-s.Sources() <= task.MaxOperands+max(4-s.Sources(), 0) // a routine has room for four sources too
 }
 
-// isGEMM reports whether the stage runs on the GEMM microkernel.
+// isGEMM reports whether the stage runs on a GEMM microkernel.
 func (s *Stage) isGEMM() bool {
-	return slices.Contains([]Family{Pointwise, Direct, Backward, MatMul, Attention}, s.Family)
+	return slices.Contains([]Family{Pointwise, Direct, Backward, AMX, MatMul, Attention}, s.Family)
 }
 
 // transforms reports whether the stage's GEMMs read sums of its input, which it takes a vector at a time.

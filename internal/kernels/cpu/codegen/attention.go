@@ -3,6 +3,7 @@ package codegen
 import (
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/internal/base/raw"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
@@ -20,6 +21,7 @@ import (
 //		out = transpose(O / total)
 //
 // In bfloat16 a GEMM takes two rows at a time, so the rows of Qt, P and V are paired (pairs.go).
+// On AMX the GEMMs are those of amx_gemm.go, which take V transposed, and it and P in whole tiles.
 
 // attention holds a stage for each kind of call, which keeps their routines apart.
 type attention struct {
@@ -29,15 +31,16 @@ type attention struct {
 	// width is the floats in a row of scratch: one for each query of a block.
 	width int
 
-	packQueries, packMask, unpack            func(task.Task)
-	scores, softmax, firstValues, moreValues *stage
-	normalize, pairQueries, pairValues       *stage
+	packQueries, packMask, packValues, unpack func(task.Task)
+	scores, softmax, firstValues, moreValues  *stage
+	normalize, pairQueries, pairValues        *stage
 }
 
 func newAttention(b *Builder, s *stage) func(task.Task) {
 	a := &attention{Builder: b, stage: s, op: s.Op.(task.Attention), width: s.NR * s.Lanes}
 	s.limitsOwnCalls, s.alignment[axisW] = true, s.Lanes
 	a.packQueries, a.packMask, a.unpack = newMap(b, b.innerStage(s)), newMap(b, b.innerStage(s)), newMap(b, b.innerStage(s))
+	a.packValues = newMap(b, b.innerStage(s))
 	a.pairQueries, a.pairValues = b.innerStage(s), b.innerStage(s)
 	for i := 3; i < len(s.In); i++ { // a constant mask is laid out as the scores are
 		if mask, constant := b.withData(s.In[i]); constant {
@@ -67,28 +70,60 @@ func transposed(v task.View) task.View { return v.Permuted(index{axisN, axisW, a
 func (a *attention) emitHead(t task.Task) {
 	top := a.scratchTop
 	defer func() { a.scratchTop = top }()
-	keys, values := span{To: t.In[1].Shape[axisW]}, t.In[2]
-	blocks := keys.Split(task.CeilDiv(keys.Len(), a.MC), a.KR)
-	if a.KR > 1 {
-		values = a.scratchMatrix(values.Shape[axisC], task.RoundUp(values.Shape[axisC], a.Lanes), task.CeilDiv(keys.Len(), a.KR))
-		values.DType = formats.Int32
-		for _, block := range blocks {
-			a.callPairs(a.pairValues, tokens(t.In[2], block), tokens(values, a.words(block)))
-		}
+	keys := span{To: t.In[1].Shape[axisW]}
+	var blocks []keyBlock
+	for _, some := range keys.Split(task.CeilDiv(keys.Len(), a.MC), a.KR) {
+		blocks = append(blocks, keyBlock{some, a.transposedValues(tokens(t.In[2], some))})
 	}
 	whole := task.Whole(t.Out.Shape)
 	for _, queries := range whole[axisW].Chunks(a.width) {
-		a.emitBlock(t.Tile(whole.With(axisW, queries)), blocks, values)
+		a.emitBlock(t.Tile(whole.With(axisW, queries)), blocks)
 	}
+}
+
+// keyBlock is some keys, and the first matrix of the GEMM that sums their values.
+type keyBlock struct {
+	span
+	values task.View
+}
+
+// transposedValues returns Vt for some keys, after any calls that bring it into scratch.
+func (a *attention) transposedValues(values task.View) task.View {
+	if a.KR == 1 {
+		return transposed(values)
+	}
+	channels, words := values.Shape[axisC], task.CeilDiv(values.Shape[axisW], a.KR)
+	paired := a.scratchMatrix(channels, task.RoundUp(channels, a.Lanes), words)
+	paired.DType = formats.Int32
+	a.callPairs(a.pairValues, values, paired)
+	if !a.onAMX() {
+		return transposed(paired)
+	}
+	padded := a.pairedRows(values.Shape[axisW])
+	rows := a.scratchMatrix(padded, padded, channels)
+	paired.DType = formats.Float32
+	fill(a.packValues, transposed(paired), rows)
+	return rows
+}
+
+func (a *attention) onAMX() bool { return a.ISA.Traits().AMX }
+
+// pairedRows returns how many rows of P the GEMM reads for so many keys.
+func (a *attention) pairedRows(keys int) int {
+	if a.onAMX() {
+		return task.RoundUp(task.CeilDiv(keys, a.KR), asm.TmmRows)
+	}
+	return task.CeilDiv(keys, a.KR)
+}
+
+// fill transposes into a matrix of scratch, whose padding lanes get zeros.
+func fill(pack func(task.Task), from, to task.View) {
+	to.Shape, to.Block, to.Strides[axisC] = from.Shape, to.Strides[axisW], to.Strides[axisW]*to.Shape[axisW]
+	pack(task.Relayout(from, to))
 }
 
 // tokens returns some of a view's rows.
 func tokens(v task.View, rows span) task.View { return v.Tile(task.Whole(v.Shape).With(axisW, rows)) }
-
-// words returns where some rows of a matrix lie once they are paired, if they are.
-func (a *attention) words(rows span) span {
-	return span{From: rows.From / a.KR, To: task.CeilDiv(rows.To, a.KR)}
-}
 
 // scratchMatrix takes scratch for rows of floats along C, which lie so many apart.
 func (a *attention) scratchMatrix(columns, stride, rows int) task.View {
@@ -99,18 +134,13 @@ func (a *attention) scratchMatrix(columns, stride, rows int) task.View {
 }
 
 // emitBlock appends the calls for one block of a head's queries, against some blocks of keys.
-func (a *attention) emitBlock(t task.Task, blocks []span, values task.View) {
+func (a *attention) emitBlock(t task.Task, blocks []keyBlock) {
 	queries, depth, valueDepth := t.Out.Shape[axisW], t.In[0].Shape[axisC], t.Out.Shape[axisC]
 	top := a.scratchTop
 	defer func() { a.scratchTop = top }()
 	// A matrix has the queries along C, padded to whole vectors.
 	matrix := func(rows int) task.View { return a.scratchMatrix(task.RoundUp(queries, a.Lanes), a.width, rows) }
-	// fill transposes into a matrix, whose padding lanes get zeros.
-	fill := func(pack func(task.Task), from, to task.View) {
-		to.Shape, to.Block, to.Strides[axisC] = from.Shape, a.width, a.width*to.Shape[axisW]
-		pack(task.Relayout(from, to))
-	}
-	packed, scores, out, statistics := matrix(depth), matrix(blocks[0].Len()), matrix(valueDepth), matrix(2)
+	packed, scores, out, statistics := matrix(depth), matrix(max(blocks[0].Len(), a.pairedRows(blocks[0].Len()))), matrix(valueDepth), matrix(2)
 	masks := make([]task.View, a.op.Masks)
 	for i := range masks {
 		masks[i] = matrix(blocks[0].Len())
@@ -121,9 +151,9 @@ func (a *attention) emitBlock(t task.Task, blocks []span, values task.View) {
 	}
 	for i, keys := range blocks {
 		scores.Shape[axisW] = keys.Len()
-		operands := []task.View{tokens(t.In[1], keys)}
+		operands := []task.View{tokens(t.In[1], keys.span)}
 		for j, room := range masks {
-			mask := tokens(transposed(t.In[3+j]), keys)
+			mask := tokens(transposed(t.In[3+j]), keys.span)
 			if !mask.Vectors(a.Lanes) {
 				room.Shape[axisW] = keys.Len()
 				fill(a.packMask, mask, room)
@@ -133,10 +163,10 @@ func (a *attention) emitBlock(t task.Task, blocks []span, values task.View) {
 		}
 		a.multiply(a.scores, operands, packed, scores)
 		a.callSoftmax(scores, out, statistics, i == 0)
-		if values := transposed(tokens(values, a.words(keys))); i == 0 {
-			a.multiply(a.firstValues, []task.View{values}, scores, out)
+		if i == 0 {
+			a.multiply(a.firstValues, []task.View{keys.values}, scores, out)
 		} else {
-			a.multiply(a.moreValues, []task.View{values, out}, scores, out)
+			a.multiply(a.moreValues, []task.View{keys.values, out}, scores, out)
 		}
 	}
 	a.callNormalize(out, statistics)
@@ -146,6 +176,22 @@ func (a *attention) emitBlock(t task.Task, blocks []span, values task.View) {
 
 // multiply appends the GEMM of in[0] with a matrix, which is laid out as one panel is.
 func (a *attention) multiply(s *stage, in []task.View, matrix, out task.View) {
-	p := s.newPanels(panels{kernel: [2]int{1, 1}}, &in[0], out.Shape[axisC], readsAll(matrix.Shape[axisW]))
-	a.callGEMM(s, p, &task.Task{Op: task.Conv{}, In: in, Out: out, Post: s.Post}, task.Point, address{scratch, matrix.Offset}, false)
+	product, b := &task.Task{Op: task.Conv{}, In: in, Out: out, Post: s.Post}, address{scratch, matrix.Offset}
+	if !a.onAMX() {
+		p := s.newPanels(panels{kernel: [2]int{1, 1}}, &in[0], out.Shape[axisC], readsAll(matrix.Shape[axisW]))
+		a.callGEMM(s, p, product, task.Point, b, false)
+		return
+	}
+	size, depth := in[0].DType.Size(), asm.TmmWords
+	if s == a.scores {
+		depth = a.ScoreStep()
+	}
+	o := amxOperands{
+		product: asm.TmmBFloat16, depth: depth, aStride: in[0].Strides[axisW] * size, gridWidth: out.Shape[axisW],
+		bStride: 4 * a.width, bTile: tmmRowBytes, bStep: 4 * a.width * depth, bPanel: 2 * tmmRowBytes,
+	}
+	for offset := 0; offset < in[0].Shape[axisC]*size; offset += 4 * depth {
+		o.steps = append(o.steps, offset)
+	}
+	a.callAMX(s, product, o, address{in[0].Buffer, in[0].Offset}, b, false)
 }

@@ -99,6 +99,10 @@ func (a *attention) callSoftmax(scores, out, statistics task.View, first bool) {
 					exponentiate(values)
 					r.roundUpperHalves(values)
 				})
+				r.Zero(spare[0])
+				for row := task.CeilDiv(s.Shape[axisW], a.KR); row < a.pairedRows(s.Shape[axisW]); row++ {
+					r.Store(r.at(paired, index{axisC: channel, axisW: row}), spare[0], r.vectorBytes())
+				}
 			} else {
 				r.updateRows(s, channel, values, exponentiate)
 			}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/jit"
+	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
 // routine is an assembler that keeps track of its pointers, so that generators can speak of
@@ -26,6 +27,10 @@ type routine struct {
 func newRoutine(s *stage, f *frame) *routine {
 	a := jit.NewAssembler(s.ISA, s.Lanes)
 	r := &routine{Assembler: a, Traits: a.Traits(), busy: asm.Reg(len(f.args)), exact: s.Exact() || s.SumsIntegers()}
+	// Trained networks have dead channels, whose weights and results dwindle to subnormals.
+	if _, convolves := s.Op.(task.Conv); convolves && !r.exact {
+		r.FlushSubnormals()
+	}
 	for i := range f.args {
 		r.Arg(asm.Reg(i), i)
 	}

@@ -61,6 +61,7 @@ var convolutions = map[catalog.Family]generator{
 	catalog.Backward:  newBackward,
 	catalog.Winograd2: newWinograd,
 	catalog.Winograd4: newWinograd,
+	catalog.AMX:       newAMXConv,
 	catalog.Depthwise: newDepthwise,
 }
 

@@ -19,6 +19,7 @@ func Host() []asm.ISA {
 	x := &cpu.X86
 	avx2 := x.HasAVX2 && x.HasFMA && x.HasF16C
 	avx512 := avx2 && x.HasAVX512F && x.HasAVX512BW && x.HasAVX512DQ && x.HasAVX512VL
+	bf16 := avx512 && x.HasAVX512VNNI && x.HasAVX512VBMI && x.HasAVX512BF16
 	has := map[asm.ISA]bool{
 		asm.SSE4:       x.HasSSE41 && x.HasSSE42,
 		asm.AVX2:       avx2,
@@ -26,7 +27,8 @@ func Host() []asm.ISA {
 		asm.AVX512:     avx512,
 		asm.AVX512VNNI: avx512 && x.HasAVX512VNNI,
 		asm.AVX512VBMI: avx512 && x.HasAVX512VNNI && x.HasAVX512VBMI,
-		asm.AVX512BF16: avx512 && x.HasAVX512VNNI && x.HasAVX512VBMI && x.HasAVX512BF16,
+		asm.AVX512BF16: bf16,
+		asm.AVX512AMX:  bf16 && x.HasAMXTile && x.HasAMXBF16 && x.HasAMXInt8 && mayUseAMX(),
 		asm.NEONBF16:   cpu.ARM64.HasASIMDDP && cpuid.CPU.Has(cpuid.BF16),
 		asm.NEON:       true, // Go itself needs it
 		asm.NEONDot:    cpu.ARM64.HasASIMDDP,

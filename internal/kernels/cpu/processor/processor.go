@@ -26,6 +26,7 @@ type Core struct {
 	L2GBs     float64 `yaml:"l2_gbs"`
 	OuterGBs  float64 `yaml:"outer_gbs"`
 	MemoryGBs float64 `yaml:"memory_gbs"`
+	BF16Dot   float64 `yaml:"bf16_dot"`
 }
 
 //go:embed cores.yaml
@@ -37,7 +38,12 @@ var cores = sync.OnceValues(func() (all []Core, err error) {
 })
 
 // Typical returns the core that stands for those with an instruction set.
-func Typical(isa asm.ISA) (Core, error) { return Named(string(isa.Family())) }
+func Typical(isa asm.ISA) (Core, error) {
+	if isa.Traits().AMX {
+		return Named("intel-server")
+	}
+	return Named(string(isa.Family()))
+}
 
 // Named returns an entry of cores.yaml.
 func Named(name string) (Core, error) {

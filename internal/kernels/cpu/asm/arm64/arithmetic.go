@@ -79,3 +79,6 @@ func (a *assembler) Shift(dst, x asm.Vec, bits int) {
 		a.unary(shl|opcode(bits)<<16, d, src)
 	}
 }
+
+// FlushSubnormals does nothing, since they cost no time here.
+func (a *assembler) FlushSubnormals() {}

@@ -1,4 +1,4 @@
-// Package x86 implements asm.Assembler for SSE4.2, AVX2 and AVX-512.
+// Package x86 implements asm.Assembler for SSE4.2, AVX2, AVX-512 and AMX.
 //
 // A routine is entered with its Args in R13. It keeps SP and BP, and may change any other register.
 package x86
@@ -17,8 +17,11 @@ type assembler struct {
 	width       width
 	sse, avx512 bool
 	vnni        bool
+	flushes     bool     // subnormals, until it returns
 	masks       []uint64 // what the prologue puts in k1, k2 and so on
 	loops       int      // how many have been emitted
+	// tmms is nil until the tile registers are configured.
+	tmms *[asm.Tmms]asm.TmmShape
 }
 
 // New returns an assembler for vectors of 4, 8 or 16 lanes. If isa has no such vectors,
@@ -48,6 +51,9 @@ func newAssembler(isa asm.ISA, lanes int) *assembler {
 
 // Finish lays out the prologue, the body, the return and the pool, in that order.
 func (a *assembler) Finish() ([]byte, error) {
+	if a.flushes {
+		a.setMXCSR(defaultMXCSR)
+	}
 	prologue := a.prologue()
 	if err := a.Err(); err != nil {
 		return nil, err
@@ -55,6 +61,9 @@ func (a *assembler) Finish() ([]byte, error) {
 	epilogue := vzeroupper + ret
 	if a.sse {
 		epilogue = ret
+	}
+	if a.tmms != nil {
+		epilogue = tilerelease + epilogue // or the system would save 8 KiB of tiles at every switch
 	}
 	body := len(prologue.code)
 	end := body + len(a.code)

@@ -7,6 +7,9 @@ const loopAlignment = 32
 
 func (a *assembler) Arg(dst asm.Reg, i int) {
 	a.CheckArg(i)
+	if a.tmms != nil {
+		a.Failf("an argument is read after the tile registers are configured")
+	}
 	a.general(mov, a.reg(dst), operand{place: inMemory, reg: args, disp: int32(8 * i)})
 }
 

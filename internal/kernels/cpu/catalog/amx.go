@@ -1,0 +1,104 @@
+package catalog
+
+import (
+	"slices"
+
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/internal/base/raw"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
+	"github.com/layoutopt/layoutopt/internal/kernels/task"
+)
+
+// Two by two tiles of sums and their four operands fill the tile registers.
+const (
+	amxNR = 2
+	amxMR = 2 * asm.TmmRows
+)
+
+// suitsAMX leaves out windows whose padded input would be mostly padding or gaps.
+func suitsAMX(t *task.Task, op task.Conv) bool {
+	const maxStride = 32
+	for _, slide := range op.Window {
+		if (slide.Kernel-1)*slide.Dilation > maxKernel || slide.Stride > maxStride {
+			return false
+		}
+	}
+	in := t.In[0].DType
+	return op.Groups == 1 && (in == formats.BFloat16 || in.IsByte() && op.Narrow)
+}
+
+// copiesByPixel reports whether a pixel's channels lie in runs that make up whole vectors.
+func copiesByPixel(v *task.View) bool {
+	run := v.Block * v.DType.Size()
+	return v.Block == 1 && v.Adjacent(task.C) || v.Block > 1 && run%4 == 0 && (run%raw.CacheLine == 0 || raw.CacheLine%run == 0)
+}
+
+// AMXInput says how a convolution on AMX reads its input. A tile's rows are pixels, and it takes
+// Depth words of each at a time.
+type AMXInput struct {
+	// Packed says that each cache block is first copied, with its padding, to pixels that lie Pitch bytes apart.
+	Packed bool
+	Pitch  int
+	// Words is those of one pixel. A run is the words of RunTaps taps along W, which lie side by side.
+	Words, RunTaps, Depth int
+}
+
+// AMXInput returns how the stage reads its input.
+func (s *Stage) AMXInput() AMXInput {
+	in, window := &s.In[0], s.Op.(task.Conv).Window
+	words, taps := task.CeilDiv(in.Shape[task.C], s.KR), window[1].Kernel
+	a := AMXInput{Words: words, RunTaps: 1, Pitch: task.Unaliased(4*words, 1)}
+	a.Packed = window != task.Point || !slices.Equal(in.Shape[task.H:], s.Out.Shape[task.H:]) || in.Block > 1 || !inWords(in, s.KR)
+	if window[1].Dilation == 1 && task.CeilDiv(taps*words, asm.TmmWords) < taps*task.CeilDiv(words, asm.TmmWords) {
+		a.RunTaps, a.Pitch = taps, 4*words
+	}
+	a.Depth = min(a.RunTaps*words, asm.TmmWords)
+	return a
+}
+
+// Steps returns how many tiles of the input each sum takes.
+func (a AMXInput) Steps(w task.Window) int {
+	return w.Taps() / a.RunTaps * task.CeilDiv(a.RunTaps*a.Words, a.Depth)
+}
+
+// amxMC keeps a block's input in L2, beside a stream of weights.
+func (s *Stage) amxMC(caches Caches) int {
+	w := s.Op.(task.Conv).Window
+	room, pixel := caches.L2/4, s.In[0].Shape[task.C]*4/s.KR*min(w[0].Stride, w[0].Kernel)*min(w[1].Stride, w[1].Kernel)
+	return min(max(room/pixel/amxMR, 2), 32) * amxMR
+}
+
+// amxCycles takes the epilogue to overlap the products.
+func (s *Stage) amxCycles(op task.Conv) float64 {
+	const (
+		perStep  = 22 // for a product of two tiles and the loads that it waits for
+		perSums  = 30 // to clear and store a tile
+		unhidden = 0.5
+	)
+	a, shape := s.AMXInput(), s.Out.Shape
+	rows, width, perBlock := shape[task.N]*shape[task.H], shape[task.W], 1
+	if op.Window == task.Point {
+		rows, width = 1, rows*width
+	} else if pitch := task.CeilDiv(op.Window[1].Reach(task.Span{To: width}).Len(), op.Window[1].Stride); width < amxMR {
+		perBlock = min((amxMR-width)/pitch+1, shape[task.H])
+	}
+	tiles := 2 * task.CeilDiv(rows, perBlock) * task.CeilDiv(width, amxMR)
+	if width <= asm.TmmRows && perBlock == 1 {
+		tiles /= 2
+	}
+	products := float64(tiles*s.vectors()) * float64(a.Steps(op.Window)*perStep+perSums)
+	epilogue := s.epilogueCycles() + s.vectorsIn(&s.Out)/issueWidth
+	cycles := max(products, epilogue) + unhidden*min(products, epilogue)
+	if in := &s.In[0]; a.Packed {
+		run := raw.CacheLine
+		if in.Block > 1 {
+			run = min(run, in.Block*in.DType.Size())
+		}
+		pixels := shape[task.N] * s.pixels()
+		for _, slide := range op.Window {
+			pixels *= min(slide.Stride, slide.Kernel)
+		}
+		cycles += 3 * float64(pixels*task.CeilDiv(4*a.Words, run))
+	}
+	return cycles
+}
