@@ -30,7 +30,7 @@ func TestPlansLowerAsPriced(t *testing.T) {
 		rounds = 330
 	}
 	for i, m := range []profiles.Machine{
-		{Target: profiles.X86, ISA: "avx2"}, {Target: profiles.X86, ISA: "avx512vnni", Threads: 8}, {Target: profiles.X86, ISA: "sse4"},
+		{Target: profiles.X86, ISA: "avx2"}, {Target: profiles.X86, ISA: "avx512amx", Threads: 8}, {Target: profiles.X86, ISA: "sse4"},
 		{Target: profiles.ARM, ISA: "neondot", Threads: 4}, {Target: profiles.ARM, ISA: "go"},
 		{Target: profiles.CUDA}, {Target: profiles.OpenCL}, {Target: profiles.OpenCL, GPU: "mali-g76"},
 	} {

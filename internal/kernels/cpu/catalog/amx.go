@@ -61,6 +61,23 @@ func (a AMXInput) Steps(w task.Window) int {
 	return w.Taps() / a.RunTaps * task.CeilDiv(a.RunTaps*a.Words, a.Depth)
 }
 
+// AMXPlanes divides the rows that a slide reads for so many outputs into planes of one height, in
+// each of which they follow each other by the stride. Taps that lie period rows apart share a plane,
+// and phases has the first of each. Under a wide dilation, a plane for each tap holds less.
+func AMXPlanes(slide task.Slide, outputs int) (phases []int, period, height int) {
+	extent := (slide.Kernel - 1) * slide.Dilation
+	period = slide.Stride
+	if min(period, slide.Kernel)*(outputs+extent/period) > slide.Kernel*outputs {
+		period = extent + 1
+	}
+	for ky := range slide.Kernel {
+		if phase := ky * slide.Dilation % period; !slices.Contains(phases, phase) {
+			phases = append(phases, phase)
+		}
+	}
+	return phases, period, outputs + extent/period
+}
+
 // amxMC keeps a block's input in L2, beside a stream of weights.
 func (s *Stage) amxMC(caches Caches) int {
 	w := s.Op.(task.Conv).Window
@@ -89,16 +106,24 @@ func (s *Stage) amxCycles(op task.Conv) float64 {
 	products := float64(tiles*s.vectors()) * float64(a.Steps(op.Window)*perStep+perSums)
 	epilogue := s.epilogueCycles() + s.vectorsIn(&s.Out)/issueWidth
 	cycles := max(products, epilogue) + unhidden*min(products, epilogue)
-	if in := &s.In[0]; a.Packed {
-		run := raw.CacheLine
-		if in.Block > 1 {
-			run = min(run, in.Block*in.DType.Size())
-		}
-		pixels := shape[task.N] * s.pixels()
-		for _, slide := range op.Window {
-			pixels *= min(slide.Stride, slide.Kernel)
-		}
-		cycles += 3 * float64(pixels*task.CeilDiv(4*a.Words, run))
+	if a.Packed {
+		cycles += s.paddingCycles(op.Window, a)
 	}
 	return cycles
+}
+
+// paddingCycles returns what the padded copies take, with the halo that each cache block repeats.
+func (s *Stage) paddingCycles(w task.Window, a AMXInput) float64 {
+	const perMove = 3
+	in, shape, run := &s.In[0], s.Out.Shape, raw.CacheLine
+	if in.Block > 1 {
+		run = min(run, in.Block*in.DType.Size())
+	}
+	rows, columns := min(max(s.MC/shape[task.W], 1), shape[task.H]), min(s.MC, shape[task.W])
+	blocks := float64(shape[task.N]*s.pixels()) / float64(rows*columns)
+	phases, _, height := AMXPlanes(w[0], rows)
+	if w[1].Kernel > 1 {
+		columns = w[1].Reach(task.Span{To: columns}).Len()
+	}
+	return perMove * blocks * float64(len(phases)*height*columns*task.CeilDiv(4*a.Words, run))
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/internal/base/raw"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/catalog"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
@@ -18,8 +19,9 @@ import (
 type paddedInput struct {
 	address
 	window task.Window
-	// phases has that of each plane.
+	// phases has each plane's first row in the window. Taps that lie period rows apart share a plane.
 	phases []int
+	period int
 	// A plane has height rows of width pixels, which lie pitch bytes apart.
 	height, width, pitch int
 	// columnStride is the stride along W that is left: a window of one column skips the others in the copying.
@@ -28,8 +30,8 @@ type paddedInput struct {
 
 // tapOffset returns where a tap lies for the first output.
 func (p *paddedInput) tapOffset(ky, kx int) int {
-	y, stride := ky*p.window[0].Dilation, p.window[0].Stride
-	return p.at(slices.Index(p.phases, y%stride), y/stride, kx*p.window[1].Dilation)
+	y := ky * p.window[0].Dilation
+	return p.at(slices.Index(p.phases, y%p.period), y/p.period, kx*p.window[1].Dilation)
 }
 
 func (p *paddedInput) at(plane, row, column int) int {
@@ -46,14 +48,9 @@ func (p *paddedInput) source(plane, row, column int) index {
 func (c *amxConv) callPadding(block *task.Task) *paddedInput {
 	w, shape := block.Op.(task.Conv).Window, block.Out.Shape
 	p := &paddedInput{window: w, pitch: c.Pitch, width: shape[axisW], columnStride: 1}
-	p.height = shape[axisH] + (w[0].Kernel-1)*w[0].Dilation/w[0].Stride
+	p.phases, p.period, p.height = catalog.AMXPlanes(w[0], shape[axisH])
 	if w[1].Kernel > 1 {
 		p.width, p.columnStride = task.RoundUp(w[1].Reach(span{To: shape[axisW]}).Len(), w[1].Stride), w[1].Stride
-	}
-	for ky := range w[0].Kernel {
-		if phase := ky * w[0].Dilation % w[0].Stride; !slices.Contains(p.phases, phase) {
-			p.phases = append(p.phases, phase)
-		}
 	}
 	bytes := task.RoundUp(p.at(len(p.phases), 0, asm.TmmRows*p.columnStride), raw.CacheLine) // a tile may reach beyond the last pixel
 	p.address = address{scratch, c.allocScratch(bytes)}
