@@ -101,6 +101,7 @@ func (m *model) spoil(vecs ...asm.Vec) {
 func (m *model) Arg(dst asm.Reg, i int)          { m.regs[dst] = m.args[i] }
 func (m *model) Address(dst asm.Reg, at asm.Mem) { m.regs[dst] = m.address(at) }
 func (m *model) Prefetch(asm.Mem)                {}
+func (m *model) FlushSubnormals()                {}
 
 func (m *model) Indirect(dst, base asm.Reg, at asm.Mem) {
 	m.regs[dst] = m.address(asm.Mem{Base: base}) + int(int32(binary.LittleEndian.Uint32(m.bytes(at, 4))))
