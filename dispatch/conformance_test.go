@@ -240,8 +240,9 @@ func TestConvolutionLeavesSubnormalsOn(t *testing.T) {
 		defer runtime.UnlockOSThread()
 		d := &draw{Rand: rand.New(rand.NewPCG(1, 1))}
 		conform(t, m, m.catalogue(t), d, d.valid(t, cases["pointwise"]))
-		if sum := math.Float32frombits(1+d.Uint32N(1)) * 2; math.Float32bits(sum) != 2 {
-			t.Errorf("twice the least float is %v", sum)
+		bits := 1 + d.Uint32N(1000) // not a constant, which the compiler would fold
+		if twice := math.Float32frombits(bits) * 2; math.Float32bits(twice) != 2*bits {
+			t.Errorf("twice %v is %v", math.Float32frombits(bits), twice)
 		}
 	})
 }
