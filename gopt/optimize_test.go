@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"math"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/layoutopt/layoutopt/formats"
@@ -204,6 +205,20 @@ func TestPreferenceThatNothingCanUse(t *testing.T) {
 		if !slices.Equal(r.Notices, want) || r.Cost != 11 {
 			t.Errorf("got notices %q and cost %v, want %q and 11", r.Notices, r.Cost, want)
 		}
+	}
+}
+
+func TestPreferenceLeavesMatMulItsGeneratedKernel(t *testing.T) {
+	b := &net{tb: t}
+	x, y := b.AddInput("x", graph.Float32(1, 3, 40, 64)), b.AddInput("y", graph.Float32(1, 3, 64, 40))
+	g := b.returning(b.add("pooled", pooling, b.add("product", opr.MatMul{}, x, y)))
+	r := optimize(t, g, contextOf(t, profiles.X86), gopt.Options{Prefer: formats.NHWC})
+	plans := map[string]graph.Plan{}
+	for _, n := range r.Graph.Nodes {
+		plans[n.Name] = n.Plan
+	}
+	if kernel, format := plans["product"].Kernel, plans["pooled"].Format.Out; !strings.HasPrefix(kernel, "matmul/f32/avx2") || format != formats.NHWC {
+		t.Errorf("the product runs on %s, and is pooled in %s", kernel, format)
 	}
 }
 

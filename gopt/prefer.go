@@ -4,9 +4,11 @@ import (
 	"fmt"
 	"math/bits"
 	"slices"
+	"strings"
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/gopt/internal/fold"
+	"github.com/layoutopt/layoutopt/opr"
 	"github.com/layoutopt/layoutopt/profiles"
 )
 
@@ -16,7 +18,7 @@ func (s *space) preferring(f formats.Format) (narrow *space, used bool) {
 	narrow = s.fork()
 	narrow.leftOut = append(narrow.leftOut, fmt.Sprintf("other formats where %s is possible", f))
 	writesF := func(c *choice) bool {
-		return c.plan.Format.Out == f && c.plan.Kernel != profiles.Reference && !doesNoWork(c.variant.Op) && ranksOf(c.variant.Outputs).has(f)
+		return c.plan.Format.Out == f && !isFallback(c) && !doesNoWork(c.variant.Op) && ranksOf(c.variant.Outputs).has(f)
 	}
 	comesInF := make([]bool, len(s.tensors))
 	for i := range narrow.units {
@@ -39,6 +41,13 @@ func (s *space) preferring(f formats.Format) (narrow *space, used bool) {
 		}
 	}
 	return narrow, used
+}
+
+// isFallback reports whether a choice is only there so that any plan runs: the reference evaluator, or
+// the portable MatMul, which is all that a format has if it interleaves the matrices.
+func isFallback(c *choice) bool {
+	_, multiplies := c.variant.Op.(opr.MatMul)
+	return c.plan.Kernel == profiles.Reference || multiplies && strings.HasSuffix(c.plan.Kernel, "/go")
 }
 
 // lastVariants returns those that have a choice, and make the unit's result.

@@ -41,5 +41,9 @@ func matMulCost(s *Stage) float64 {
 }
 
 func matMulPortableCost(s *Stage) float64 {
-	return s.portableCycles(2 * float64(s.In[0].Shape[task.C]))
+	perProduct := 2.0
+	if !s.In[1].Adjacent(task.C) {
+		perProduct = 8 // a row of the second matrix is gathered for each row of the first
+	}
+	return s.portableCycles(perProduct * float64(s.In[0].Shape[task.C]))
 }
