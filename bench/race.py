@@ -26,7 +26,7 @@ def expected(path, feeds):
     return {value.name: x for value, x in zip(session.get_outputs(), session.run(None, feeds))}
 
 
-def fault(got, want, quantized):
+def fault(got, want, rounded):
     """Says how an output is wrong, or returns None."""
     if (got.dtype, got.shape) != (want.dtype, want.shape):
         return f"is {got.dtype}{list(got.shape)}, not {want.dtype}{list(want.shape)}"
@@ -37,7 +37,7 @@ def fault(got, want, quantized):
     errors = np.abs(got[finite] - values)
     if not values.size:
         return None
-    if quantized:  # a value that rounds the other way moves all that follow it, so only the norm says anything
+    if rounded:  # a value that rounds the other way moves all that follow it, so only the norm says anything
         error, limit = np.linalg.norm(errors), 0.1 * np.linalg.norm(values) + 1e-3 * math.sqrt(values.size)
     elif want.dtype.kind == "f":
         error, limit = errors.max(), 1e-3 * np.abs(values).max() + 1e-6
@@ -46,10 +46,10 @@ def fault(got, want, quantized):
     return None if error <= limit else f"is off by {error:.3g}, and the limit is {limit:.3g}"
 
 
-def is_right(path, model, feeds, got):
-    quantized = any(node.op_type == "QuantizeLinear" for node in model.graph.node)
+def is_right(path, model, feeds, got, bf16):
+    rounded = bf16 or any(node.op_type == "QuantizeLinear" for node in model.graph.node)
     for name, want in expected(path, feeds).items():
-        if why := fault(got[name], want, quantized) if name in got else "is missing":
+        if why := fault(got[name], want, rounded) if name in got else "is missing":
             print(f"{path}: output {name} {why}", file=sys.stderr)
             return False
     return True
@@ -73,10 +73,11 @@ def race(path, peers, args, tmp):
 
     threads = f"--threads={args.threads}"
     tune = ["--tune", f"--profile={tmp}/profile"] if args.tune else []
-    harness.layoutopt("optimize", path, *inputs.shape_flags(feeds), *tune, threads, "-o", f"{tmp}/plan.yaml")
+    precision = ["--precision=bf16", "--tolerance=0.05", f"--input={tmp}/in.npz"] if args.bf16 else []
+    harness.layoutopt("optimize", path, *inputs.shape_flags(feeds), *tune, *precision, threads, "-o", f"{tmp}/plan.yaml")
     job = f"{tmp}/plan.yaml", f"--input={tmp}/in.npz", threads
     harness.layoutopt("run", *job, f"--output={tmp}/out.npz")
-    if not is_right(path, model, feeds, np.load(f"{tmp}/out.npz")):
+    if not is_right(path, model, feeds, np.load(f"{tmp}/out.npz"), args.bf16):
         return None
 
     loaded = {}
@@ -97,13 +98,15 @@ def main():
     parser = harness.new_parser("race", __doc__, rounds=7)
     parser.add_argument("--threads", type=harness.count, default=1, help="threads for each engine (default 1)")
     parser.add_argument("--tune", action="store_true", help="have layoutopt measure its choices first")
+    parser.add_argument("--bf16", action="store_true", help="let layoutopt and OpenVINO compute in bfloat16")
     inputs.add_arguments(parser)
     args = parser.parse_args()
 
-    peers = [OnnxRuntime(), OpenVino()]
+    peers = [OnnxRuntime(), OpenVino("bf16" if args.bf16 else "f32")]
     engines = [peer.name for peer in peers] + ["layoutopt"]
     harness.print_head(["Model", *(f"{name}, ms" for name in engines), "Speed-up"], args.threads, args.rounds,
-                       "tuned" if args.tune else "not tuned", *(f"{peer.name} {peer.version}" for peer in peers))
+                       "tuned" if args.tune else "not tuned", "bfloat16" if args.bf16 else "float32",
+                       *(f"{peer.name} {peer.version}" for peer in peers))
     speedups = []
     for path in args.models:
         with tempfile.TemporaryDirectory() as tmp:
