@@ -67,7 +67,7 @@ class OpenVino:
     name = "OpenVINO"
 
     def __init__(self, precision):
-        self.precision = precision  # left alone, it takes 16-bit floats where the processor has them
+        self.precision = precision
         self.lib = CDLL(min(PEERS.glob("ov/lib/libopenvino_c.so*")))
         build_and_description = (c_char_p * 2)()
         self.call("ov_get_openvino_version", build_and_description)
@@ -85,7 +85,7 @@ class OpenVino:
 
     def load(self, path, threads, feeds):
         settings = {"INFERENCE_NUM_THREADS": str(threads), "PERFORMANCE_HINT": "LATENCY", "ENABLE_CPU_PINNING": "NO",
-                    "INFERENCE_PRECISION_HINT": self.precision}
+                    "INFERENCE_PRECISION_HINT": self.precision}  # left alone, it takes 16-bit floats where the processor has them
         words = [word.encode() for pair in settings.items() for word in pair]
         model = c_void_p()
         self.call("ov_core_compile_model_from_file", self.core, path.encode(), b"CPU", c_size_t(len(words)), byref(model), *words)
