@@ -84,7 +84,7 @@ linters:
         formats:
           files: ["${base-path}/formats/**", "!$test"]
           list-mode: strict
-          allow: [$gostd]
+          allow: [$gostd, github.com/layoutopt/layoutopt/internal/base/panics$]
         solver:
           files:
             - ${base-path}/gopt/solver/**
@@ -95,6 +95,7 @@ linters:
               desc: it is outside this layer; see depguard in .golangci.yml
           allow:
             - github.com/layoutopt/layoutopt/internal/base/dag$
+            - github.com/layoutopt/layoutopt/internal/base/panics$
             - github.com/layoutopt/layoutopt/internal/base/suggest$
             - github.com/layoutopt/layoutopt/internal/base/unitext$
         graph:
@@ -112,6 +113,8 @@ linters:
           allow:
             - github.com/layoutopt/layoutopt/formats$
             - github.com/layoutopt/layoutopt/graph$
+            - github.com/layoutopt/layoutopt/internal/base/pages$
+            - github.com/layoutopt/layoutopt/internal/base/panics$
             - github.com/layoutopt/layoutopt/internal/base/raw$
             - github.com/layoutopt/layoutopt/internal/base/sample$
             - github.com/layoutopt/layoutopt/internal/base/suggest$
@@ -135,6 +138,7 @@ linters:
           deny: *module
           allow:
             - github.com/layoutopt/layoutopt/graph$
+            - github.com/layoutopt/layoutopt/internal/base/panics$
             - github.com/layoutopt/layoutopt/internal/base/pixels$
             - github.com/layoutopt/layoutopt/internal/kernels/cpu/asm$
             - github.com/layoutopt/layoutopt/internal/kernels/cpu/jit$
@@ -184,6 +188,7 @@ linters:
             - github.com/layoutopt/layoutopt/internal/base/atomicfile$
             - github.com/layoutopt/layoutopt/internal/base/digests$
             - github.com/layoutopt/layoutopt/internal/base/pages$
+            - github.com/layoutopt/layoutopt/internal/base/panics$
             - github.com/layoutopt/layoutopt/internal/base/raw$
             - github.com/layoutopt/layoutopt/internal/base/sample$
             - github.com/layoutopt/layoutopt/internal/kernels/

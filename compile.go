@@ -10,6 +10,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/dispatch"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/panics"
 	"github.com/layoutopt/layoutopt/internal/base/words"
 	"github.com/layoutopt/layoutopt/opr"
 	"github.com/layoutopt/layoutopt/profiles"
@@ -22,7 +23,8 @@ import (
 // format, a layout context, a placement, a pin, a port, costs, tuning, or an instruction set, a precision
 // or outputs that differ from its own. Where this processor or GPU lacks one of its kernels,
 // it is planned again with a notice. So is an ONNX file that holds a plan for another machine.
-func Compile(ctx context.Context, m *Model, options ...Option) (*Program, error) {
+func Compile(ctx context.Context, m *Model, options ...Option) (_ *Program, err error) {
+	defer panics.Catch(&err)
 	r, err := newRequest(ctx, m, options)
 	if err != nil {
 		return nil, err

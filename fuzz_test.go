@@ -12,6 +12,7 @@ import (
 	"github.com/layoutopt/layoutopt"
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/panics"
 	"github.com/layoutopt/layoutopt/internal/base/seeded"
 	"github.com/layoutopt/layoutopt/model"
 )
@@ -25,6 +26,7 @@ const (
 // FuzzWhole loads, plans, compiles and runs a model. Each must fail in one line, or succeed.
 // Few changes to its bytes leave a valid model, so a script changes its numbers too.
 func FuzzWhole(f *testing.F) {
+	f.Setenv(panics.Variable, "1")
 	read := func(path string) []byte {
 		data, err := os.ReadFile(path)
 		check(f, err)

@@ -6,11 +6,13 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/layoutopt/layoutopt/internal/base/panics"
 	"github.com/layoutopt/layoutopt/internal/base/suggest"
 )
 
 // RunNamed is [Program.Run] with the inputs and the outputs under their ports' names.
-func (p *Program) RunNamed(ctx context.Context, inputs map[string]*Tensor) (map[string]*Tensor, error) {
+func (p *Program) RunNamed(ctx context.Context, inputs map[string]*Tensor) (_ map[string]*Tensor, err error) {
+	defer panics.Catch(&err)
 	names := make([]string, len(p.graph.Inputs))
 	for i, port := range p.graph.Inputs {
 		names[i] = port.Name

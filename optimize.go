@@ -9,6 +9,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/gopt"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/panics"
 	"github.com/layoutopt/layoutopt/internal/tune"
 	"github.com/layoutopt/layoutopt/profiles"
 )
@@ -17,7 +18,8 @@ import (
 // can be printed by package gopt/report, and its graph saved by [model.Save].
 //
 // It always makes a new plan. For a saved one, the target and the instruction set default to its own.
-func Optimize(ctx context.Context, m *Model, options ...Option) (*gopt.Result, error) {
+func Optimize(ctx context.Context, m *Model, options ...Option) (_ *gopt.Result, err error) {
+	defer panics.Catch(&err)
 	r, err := newRequest(ctx, m, options)
 	if err != nil {
 		return nil, err
@@ -31,7 +33,8 @@ func Optimize(ctx context.Context, m *Model, options ...Option) (*gopt.Result, e
 
 // WriteSites writes, as CSV, every choice that a table for [WithCosts] can price under the same options.
 // See [gopt.WriteSites].
-func WriteSites(ctx context.Context, w io.Writer, m *Model, options ...Option) error {
+func WriteSites(ctx context.Context, w io.Writer, m *Model, options ...Option) (err error) {
+	defer panics.Catch(&err)
 	r, err := newRequest(ctx, m, options)
 	if err != nil {
 		return err

@@ -9,6 +9,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/internal/base/memo"
+	"github.com/layoutopt/layoutopt/internal/base/panics"
 )
 
 // defaultMaxPrograms is more shapes than a recognizer's widths or a server's batches commonly have.
@@ -39,7 +40,8 @@ type Session struct {
 // NewSession takes the options of [Compile], and [WithMaxPrograms]. Open dimensions stay open, but
 // for those of an input that [WithShape] fixes. It compiles nothing yet: see [Session.Prepare].
 // The session does not depend on ctx.
-func NewSession(ctx context.Context, m *Model, options ...Option) (*Session, error) {
+func NewSession(ctx context.Context, m *Model, options ...Option) (_ *Session, err error) {
+	defer panics.Catch(&err)
 	r, err := readOptions(ctx, m, options)
 	if err != nil {
 		return nil, err
@@ -101,7 +103,8 @@ func (s *Session) Inputs() []string { return slices.Clone(s.inputs) }
 
 // Run is [Program.Run] at the inputs' shapes. If they are new it first compiles them, or waits for
 // whoever is doing so, unless ctx ends. Otherwise it allocates only its outputs.
-func (s *Session) Run(ctx context.Context, inputs ...*Tensor) ([]*Tensor, error) {
+func (s *Session) Run(ctx context.Context, inputs ...*Tensor) (_ []*Tensor, err error) {
+	defer panics.Catch(&err)
 	defer runtime.KeepAlive(s)
 	e, err := s.programFor(ctx, inputs)
 	if err != nil {
@@ -112,7 +115,8 @@ func (s *Session) Run(ctx context.Context, inputs ...*Tensor) ([]*Tensor, error)
 }
 
 // RunNamed is [Program.RunNamed] at the inputs' shapes.
-func (s *Session) RunNamed(ctx context.Context, inputs map[string]*Tensor) (map[string]*Tensor, error) {
+func (s *Session) RunNamed(ctx context.Context, inputs map[string]*Tensor) (_ map[string]*Tensor, err error) {
+	defer panics.Catch(&err)
 	defer runtime.KeepAlive(s)
 	ordered, err := inOrder(s.inputs, inputs)
 	if err != nil {
@@ -129,6 +133,7 @@ func (s *Session) RunNamed(ctx context.Context, inputs map[string]*Tensor) (map[
 // Prepare compiles the program for these shapes, one for each input, so that their first run need not.
 // It returns that program's ports.
 func (s *Session) Prepare(ctx context.Context, shapes ...formats.Shape) (inputs, outputs []Port, err error) {
+	defer panics.Catch(&err)
 	defer runtime.KeepAlive(s)
 	if len(shapes) != len(s.inputs) {
 		return nil, nil, fmt.Errorf("got %d shapes, want one for each of %d inputs", len(shapes), len(s.inputs))
@@ -191,8 +196,9 @@ func (s *Session) compile(ctx context.Context, shapes []formats.Shape) (*cachedP
 
 // Close waits for the runs in progress, and frees all the programs. Later runs fail with dispatch.ErrClosed.
 // A session that is dropped is closed some time after the garbage collector finds it.
-func (s *Session) Close() error {
-	err := s.cache.close()
+func (s *Session) Close() (err error) {
+	defer panics.Catch(&err)
+	err = s.cache.close()
 	memo.Age(s.folded) // which empties it, since nothing has been asked of it since the last shape
 	return err
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/panics"
 	"github.com/layoutopt/layoutopt/model"
 	"github.com/layoutopt/layoutopt/vision"
 )
@@ -36,7 +37,8 @@ func TensorOf[T graph.Element](elements []T, shape ...int) *Tensor {
 func Elements[T graph.Element](t *Tensor) []T { return graph.Elements[T](t) }
 
 // ElementsOf is [Elements] with an error, in place of nil, that says what t holds.
-func ElementsOf[T graph.Element](t *Tensor) ([]T, error) {
+func ElementsOf[T graph.Element](t *Tensor) (_ []T, err error) {
+	defer panics.Catch(&err)
 	if err := t.Validate(); err != nil {
 		return nil, err
 	}
@@ -53,7 +55,8 @@ func ElementsOf[T graph.Element](t *Tensor) ([]T, error) {
 // FromImage returns img stretched to an input's size, in its element type and its format.
 // The input must have an axis of 1 or 3 channels, before or after its height and width.
 // Package [vision] has other fits and filters, and writes into a tensor of the caller's.
-func FromImage(img image.Image, input Port, o ImageOptions) (*Tensor, error) {
+func FromImage(img image.Image, input Port, o ImageOptions) (_ *Tensor, err error) {
+	defer panics.Catch(&err)
 	t, _, err := vision.FromImage(img, input.Type, vision.Options{Scale: o.Scale, Mean: o.Mean, Deviation: o.Deviation, BGR: o.BGR})
 	return t, err
 }

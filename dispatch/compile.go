@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/panics"
 	"github.com/layoutopt/layoutopt/internal/base/raw"
 	"github.com/layoutopt/layoutopt/internal/host"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
@@ -49,7 +50,8 @@ func Compile(g *graph.Graph, o Options) (*Program, error) {
 }
 
 // CompileContext is Compile that gives up once ctx is done. The program does not depend on ctx.
-func CompileContext(ctx context.Context, g *graph.Graph, o Options) (*Program, error) {
+func CompileContext(ctx context.Context, g *graph.Graph, o Options) (_ *Program, err error) {
+	defer panics.Catch(&err)
 	c, err := newCompiler(ctx, g, o)
 	if err != nil {
 		return nil, err

@@ -11,6 +11,7 @@ import (
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/gopt"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/panics"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/catalog"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/jit"
 	"github.com/layoutopt/layoutopt/internal/testutil/randgraph"
@@ -39,6 +40,7 @@ func TestEditedPlans(t *testing.T) {
 }
 
 func FuzzEditedPlans(f *testing.F) {
+	f.Setenv(panics.Variable, "1")
 	for seed := range uint64(8) {
 		f.Add(seed, fmt.Appendf(nil, "%x", seed*0x9e3779b97f4a7c15))
 	}

@@ -1,6 +1,7 @@
 package dispatch
 
 import (
+	"github.com/layoutopt/layoutopt/internal/base/panics"
 	"github.com/layoutopt/layoutopt/internal/kernels/gpu/backend"
 	"github.com/layoutopt/layoutopt/profiles"
 )
@@ -11,6 +12,7 @@ import (
 // first fail, compiling gives [ErrLacksKernel], and from then on this capability leaves them out.
 // If the second fail, programs do without, and the notices say so.
 func GPUCapability(t profiles.Target) (capability int, notices []string, err error) {
+	defer panics.Catch(&err)
 	device, err := backend.Open(t.Device())
 	if err != nil {
 		return 0, nil, err

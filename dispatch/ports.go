@@ -22,6 +22,9 @@ func checkPorts(side string, ports []graph.Port, tensors []*graph.Tensor) error 
 	}
 	for i, port := range ports {
 		t, v := tensors[i], port.Value
+		if t != nil && t.Data == nil && t.DeviceAddress == 0 && !v.Dynamic && v.Bytes() > 0 && side == "output" {
+			return fmt.Errorf("output %q has no buffer: it needs %d bytes, which the system may have refused", port.Name, v.Bytes())
+		}
 		accepts := (*graph.Value).Accepts
 		if t != nil && t.DeviceAddress != 0 {
 			accepts = checkOnDevice

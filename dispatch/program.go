@@ -13,6 +13,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/pages"
+	"github.com/layoutopt/layoutopt/internal/base/panics"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/codegen"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/threadpool"
 	"github.com/layoutopt/layoutopt/internal/kernels/gpu/backend"
@@ -59,12 +60,14 @@ func (p *Program) ArenaBytes() int { return p.arenaBytes + p.threads.Size()*p.sc
 // Once an arena exists it allocates nothing, unless a node is left to the reference evaluator,
 // or is dynamic. The tensor for a dynamic output may be of any shape: Run gives it the result's,
 // and a new buffer if its own is too short.
-func (p *Program) Run(ctx context.Context, in, out []*graph.Tensor) error {
+func (p *Program) Run(ctx context.Context, in, out []*graph.Tensor) (err error) {
+	defer panics.Catch(&err)
 	return p.execute(ctx, in, out, probes{})
 }
 
 // Time is Run that also sets times[i] to what node i of the graph took.
-func (p *Program) Time(ctx context.Context, in, out []*graph.Tensor, times []time.Duration) error {
+func (p *Program) Time(ctx context.Context, in, out []*graph.Tensor, times []time.Duration) (err error) {
+	defer panics.Catch(&err)
 	if len(times) != len(p.graph.Nodes) {
 		return fmt.Errorf("got room for %d times, want one for each of %d nodes", len(times), len(p.graph.Nodes))
 	}
@@ -73,13 +76,15 @@ func (p *Program) Time(ctx context.Context, in, out []*graph.Tensor, times []tim
 }
 
 // Observe is Run that also shows a copy of each value that is ever whole in the host's memory.
-func (p *Program) Observe(ctx context.Context, in, out []*graph.Tensor, observe func(*graph.Value, *graph.Tensor)) error {
+func (p *Program) Observe(ctx context.Context, in, out []*graph.Tensor, observe func(*graph.Value, *graph.Tensor)) (err error) {
+	defer panics.Catch(&err)
 	return p.execute(ctx, in, out, probes{observe: observe})
 }
 
 // TimeDevice is Run that returns the time of the GPU's kernels, by the GPU's clock. They run as they
 // always do, and transfers are left out. It is 0 for a plan that has none.
 func (p *Program) TimeDevice(ctx context.Context, in, out []*graph.Tensor) (elapsed time.Duration, err error) {
+	defer panics.Catch(&err)
 	err = p.execute(ctx, in, out, probes{kernelTime: &elapsed})
 	return elapsed, err
 }
@@ -147,6 +152,7 @@ func (p *Program) give(r *run) {
 // Close waits for the runs in progress, and frees the code, the weights, the arenas and the
 // threads. None of them is garbage collected. Closing again does nothing.
 func (p *Program) Close() (err error) {
+	defer panics.Catch(&err)
 	p.open.Lock()
 	defer p.open.Unlock()
 	if p.closed {

@@ -12,6 +12,7 @@ import (
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/digests"
 	"github.com/layoutopt/layoutopt/internal/base/pages"
+	"github.com/layoutopt/layoutopt/internal/base/panics"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/codegen"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/threadpool"
 )
@@ -35,6 +36,7 @@ type Shared struct {
 
 // Close frees the threads and the arenas. The programs must be closed first.
 func (s *Shared) Close() (err error) {
+	defer panics.Catch(&err)
 	s.compiling.Lock()
 	defer s.compiling.Unlock()
 	for _, pool := range s.pools {

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"math"
 	"strings"
+
+	"github.com/layoutopt/layoutopt/internal/base/panics"
 )
 
 // DType is an element type. The zero value is Float32.
@@ -39,7 +41,8 @@ var dtypes = [...]struct {
 }
 
 // ParseDType returns the element type of that name, in any letter case.
-func ParseDType(name string) (DType, error) {
+func ParseDType(name string) (_ DType, err error) {
+	defer panics.Catch(&err)
 	var known []string
 	for d, info := range dtypes {
 		if strings.EqualFold(name, info.name) {
@@ -74,10 +77,14 @@ func (d DType) IsFloat() bool { return d == Float32 || d == Float16 || d == BFlo
 func (d DType) IsByte() bool { return d == Int8 || d == Uint8 }
 
 // MarshalText implements encoding.TextMarshaler.
-func (d DType) MarshalText() ([]byte, error) { return []byte(d.String()), nil }
+func (d DType) MarshalText() (_ []byte, err error) {
+	defer panics.Catch(&err)
+	return []byte(d.String()), nil
+}
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (d *DType) UnmarshalText(text []byte) (err error) {
+	defer panics.Catch(&err)
 	*d, err = ParseDType(string(text))
 	return err
 }

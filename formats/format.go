@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/layoutopt/layoutopt/internal/base/panics"
 )
 
 // Format is the memory order of tensors of one rank: 3, 4 or 5. Tensors of other ranks are row-major.
@@ -40,7 +42,8 @@ const (
 const Any Format = "any"
 
 // Parse returns the format of that name, in any letter case. It returns NCHW4 for NCHW4c.
-func Parse(name string) (Format, error) {
+func Parse(name string) (_ Format, err error) {
+	defer panics.Catch(&err)
 	axes := len(name) - len(strings.TrimLeftFunc(name, isLetter))
 	f := Format(strings.ToUpper(name[:axes]) + strings.ToLower(name[axes:]))
 	if d, ok := f.definition(); ok && f != "" {
@@ -134,7 +137,8 @@ type OprFormat struct {
 func Plain(f Format) OprFormat { return OprFormat{f, f} }
 
 // ParseOprFormat reads a format's name, or a hybrid's as in NCHW>NCHW8.
-func ParseOprFormat(name string) (OprFormat, error) {
+func ParseOprFormat(name string) (_ OprFormat, err error) {
+	defer panics.Catch(&err)
 	first, second, hybrid := strings.Cut(name, ">")
 	in, err := Parse(strings.TrimSpace(first))
 	if err != nil || !hybrid {

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/layoutopt/layoutopt/internal/base/panics"
 )
 
 // MaxRank is the most axes that a tensor may have.
@@ -27,7 +29,8 @@ const (
 type Shape []int
 
 // Validate refuses a shape of too many axes, a negative extent, or a size that could overflow.
-func (s Shape) Validate() error {
+func (s Shape) Validate() (err error) {
+	defer panics.Catch(&err)
 	if len(s) > MaxRank {
 		return fmt.Errorf("shape %v has %d axes, over the limit of %d", s, len(s), MaxRank)
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/gopt/solver"
+	"github.com/layoutopt/layoutopt/internal/base/panics"
 )
 
 // Strategy is a simpler way to choose formats than solving for them.
@@ -34,7 +35,8 @@ type Alternative struct {
 
 // Alternatives solves again for the base format, for each single format that some node can
 // use, and greedily. A strategy that leads to no plan is left out.
-func (r *Result) Alternatives() ([]Alternative, error) {
+func (r *Result) Alternatives() (_ []Alternative, err error) {
+	defer panics.Catch(&err)
 	if !r.isOptimized() {
 		return nil, errNoResult
 	}

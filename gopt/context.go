@@ -9,6 +9,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/panics"
 	"github.com/layoutopt/layoutopt/profiles"
 )
 
@@ -37,7 +38,8 @@ var anyAvailable = formats.Plain(formats.Any)
 
 // NewCustomContext returns a context in which no kind takes part yet. The target may have any
 // name, and runs what it can on device. The base format is available, listed or not.
-func NewCustomContext(target profiles.Target, device graph.Device, base formats.Format, available ...formats.Format) (*LayoutTransformContext, error) {
+func NewCustomContext(target profiles.Target, device graph.Device, base formats.Format, available ...formats.Format) (_ *LayoutTransformContext, err error) {
+	defer panics.Catch(&err)
 	if target == "" || device == "" {
 		return nil, errors.New("a context needs a target and a device")
 	}
@@ -56,7 +58,8 @@ func NewCustomContext(target profiles.Target, device graph.Device, base formats.
 // AddOprConfig lets operators of that kind work in more formats, which become available as
 // tensor formats too. formats.Plain(formats.Any) stands for every available format.
 // A hybrid allows that hybrid alone.
-func (c *LayoutTransformContext) AddOprConfig(kind string, allowed ...formats.OprFormat) error {
+func (c *LayoutTransformContext) AddOprConfig(kind string, allowed ...formats.OprFormat) (err error) {
+	defer panics.Catch(&err)
 	if err := c.check(); err != nil {
 		return err
 	}

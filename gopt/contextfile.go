@@ -13,6 +13,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/panics"
 	"github.com/layoutopt/layoutopt/internal/base/suggest"
 	"github.com/layoutopt/layoutopt/internal/base/yamltext"
 	"github.com/layoutopt/layoutopt/profiles"
@@ -38,7 +39,8 @@ const (
 //
 // Keys, formats and the built-in targets and kinds take any letter case. A top-level key that
 // defines an anchor, or starts with x-, is ignored.
-func ReadContext(r io.Reader) (*LayoutTransformContext, error) {
+func ReadContext(r io.Reader) (_ *LayoutTransformContext, err error) {
+	defer panics.Catch(&err)
 	if r == nil {
 		return nil, errors.New("the reader is nil")
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/internal/base/panics"
 	"github.com/layoutopt/layoutopt/internal/base/unitext"
 )
 
@@ -39,7 +40,8 @@ var requiredColumns = []string{nodeColumn, opColumn, deviceColumn, formatColumn,
 //
 // It reads what a spreadsheet saves: commas, semicolons or tabs, decimal commas, a byte-order mark,
 // any letter case, columns in any order, other columns, empty rows, and lines above the header.
-func ReadCosts(r io.Reader) (*CostTable, error) {
+func ReadCosts(r io.Reader) (_ *CostTable, err error) {
+	defer panics.Catch(&err)
 	if r == nil {
 		return nil, errors.New("the reader is nil")
 	}

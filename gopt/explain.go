@@ -11,6 +11,7 @@ import (
 	"github.com/layoutopt/layoutopt/gopt/internal/fold"
 	"github.com/layoutopt/layoutopt/gopt/solver"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/panics"
 	"github.com/layoutopt/layoutopt/internal/base/unplan"
 )
 
@@ -74,7 +75,8 @@ type RelayoutCause struct {
 
 // Explain says why the node of that name is planned as it is. It solves the whole problem again
 // for each choice, but does not consult the cost model.
-func (r *Result) Explain(node string) (*Explanation, error) {
+func (r *Result) Explain(node string) (_ *Explanation, err error) {
+	defer panics.Catch(&err)
 	if !r.isOptimized() {
 		return nil, errNoResult
 	}
@@ -112,7 +114,6 @@ func (r *Result) Explain(node string) (*Explanation, error) {
 		e.Choices = []Choice{{Plan: e.Node.Plan, Total: r.Cost, Nodes: node}}
 		return e, nil
 	}
-	var err error
 	if e.Choices, err = r.forceEach(at, node, chosen); err != nil {
 		return nil, err
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/gopt/internal/fold"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/panics"
 	"github.com/layoutopt/layoutopt/internal/base/unplan"
 	"github.com/layoutopt/layoutopt/internal/simplify"
 	"github.com/layoutopt/layoutopt/profiles"
@@ -65,7 +66,8 @@ func Optimize(g *graph.Graph, c *LayoutTransformContext, o Options) (*Result, er
 }
 
 // OptimizeContext is [Optimize] that gives up, with ctx's error, once ctx is done.
-func OptimizeContext(ctx context.Context, g *graph.Graph, c *LayoutTransformContext, o Options) (*Result, error) {
+func OptimizeContext(ctx context.Context, g *graph.Graph, c *LayoutTransformContext, o Options) (_ *Result, err error) {
+	defer panics.Catch(&err)
 	j, err := prepare(ctx, g, c, o)
 	if err != nil {
 		return nil, err

@@ -11,6 +11,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/panics"
 	"github.com/layoutopt/layoutopt/profiles"
 )
 
@@ -59,7 +60,8 @@ func (j job) eachSite(ctx context.Context, show anyKernel) error {
 //
 // The bytes are those of the inputs and outputs, padding included. Text that a spreadsheet would take
 // for a formula, or respell as a number, gets an apostrophe in front.
-func WriteSites(ctx context.Context, w io.Writer, g *graph.Graph, c *LayoutTransformContext, o Options) error {
+func WriteSites(ctx context.Context, w io.Writer, g *graph.Graph, c *LayoutTransformContext, o Options) (err error) {
+	defer panics.Catch(&err)
 	if w == nil {
 		return errors.New("the writer is nil")
 	}

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/internal/base/panics"
 	"github.com/layoutopt/layoutopt/profiles"
 )
 
@@ -38,11 +39,12 @@ var adaptableKinds = []string{
 func builtInKinds() []string { return slices.Concat(windowKinds, adaptableKinds) }
 
 // NewContext returns the context of a built-in target, or of [profiles.ONNX]. Its base format is NCHW.
-func NewContext(target profiles.Target) (*LayoutTransformContext, error) {
+func NewContext(target profiles.Target) (_ *LayoutTransformContext, err error) {
+	defer panics.Catch(&err)
 	if strings.EqualFold(string(target), string(profiles.ONNX)) {
 		return onnxContext(), nil
 	}
-	target, err := profiles.ParseTarget(string(target))
+	target, err = profiles.ParseTarget(string(target))
 	if err != nil {
 		return nil, err
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/internal/base/panics"
 )
 
 // IsDynamic reports whether n's shapes are known only when it runs. That is so for an operator
@@ -89,7 +90,8 @@ func (n *Node) checkResults(out []*Tensor) error {
 }
 
 // InferAt returns the types of a dynamic node's outputs, given the tensors that it reads in one run.
-func (n *Node) InferAt(in []*Tensor) ([]Type, error) {
+func (n *Node) InferAt(in []*Tensor) (_ []Type, err error) {
+	defer panics.Catch(&err)
 	fixed := Node{Op: n.Op}
 	for i, t := range in {
 		fixed.Inputs = append(fixed.Inputs, &Value{Name: n.Inputs[i].Name, Type: t.Type})

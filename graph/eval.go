@@ -5,12 +5,14 @@ import (
 	"fmt"
 
 	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/internal/base/panics"
 	"github.com/layoutopt/layoutopt/internal/base/suggest"
 )
 
 // Eval runs n on the reference evaluator. It reads each input through the index map of its
 // format and writes each output in the format of its value, so it can run any plan.
-func (n *Node) Eval(in []*Tensor) ([]*Tensor, error) {
+func (n *Node) Eval(in []*Tensor) (_ []*Tensor, err error) {
+	defer panics.Catch(&err)
 	if len(in) != len(n.Inputs) {
 		return nil, n.Errorf("got %d inputs, want %d", len(in), len(n.Inputs))
 	}
@@ -34,7 +36,8 @@ func (n *Node) Eval(in []*Tensor) ([]*Tensor, error) {
 
 // Accepts checks that t has v's element type and shape, and a buffer to match.
 // It may be in any format, and need not repeat v's scale and zero point. A dynamic value takes any shape.
-func (v *Value) Accepts(t *Tensor) error {
+func (v *Value) Accepts(t *Tensor) (err error) {
+	defer panics.Catch(&err)
 	switch {
 	case t == nil:
 		return fmt.Errorf("it is missing: want %v %v", v.DType, v.Shape)
@@ -54,7 +57,8 @@ func (v *Value) adopt(t *Tensor, f formats.Format) (*Tensor, error) {
 
 // Eval runs g on the reference evaluator: plain code, in any format, and slow.
 // Inputs and outputs are keyed by port name. If observe is not nil, it sees every node's results.
-func (g *Graph) Eval(ctx context.Context, inputs map[string]*Tensor, observe func(*Value, *Tensor)) (map[string]*Tensor, error) {
+func (g *Graph) Eval(ctx context.Context, inputs map[string]*Tensor, observe func(*Value, *Tensor)) (_ map[string]*Tensor, err error) {
+	defer panics.Catch(&err)
 	if err := g.Verify(); err != nil {
 		return nil, err
 	}

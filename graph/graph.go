@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/internal/base/panics"
 )
 
 // MaxNodes is the most nodes that a graph may have.
@@ -129,7 +130,8 @@ func (g *Graph) AddOutput(v *Value) {
 
 // Add appends a node and infers its outputs. A single output takes the node's name,
 // and several are called NAME.0, NAME.1 and so on.
-func (g *Graph) Add(name string, op Op, inputs ...*Value) (*Node, error) {
+func (g *Graph) Add(name string, op Op, inputs ...*Value) (_ *Node, err error) {
+	defer panics.Catch(&err)
 	n := &Node{Name: name, Op: op, Inputs: slices.Clone(inputs)}
 	if len(g.Nodes) >= MaxNodes {
 		return nil, n.Errorf("the graph is over the limit of %d nodes", MaxNodes)

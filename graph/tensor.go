@@ -6,6 +6,7 @@ import (
 	"unsafe"
 
 	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/internal/base/panics"
 	"github.com/layoutopt/layoutopt/internal/base/raw"
 )
 
@@ -44,6 +45,7 @@ func dtypeOf[T Element]() formats.DType {
 }
 
 // NewTensor returns a tensor of zeros (of zero points, if quantized). The type must be valid.
+// It panics if the system refuses the memory.
 func NewTensor(t Type) *Tensor {
 	t.Dynamic = false
 	tensor := &Tensor{Type: t.In(t.Format), Data: raw.Aligned(t.Bytes())}
@@ -74,7 +76,8 @@ func Elements[T Element](t *Tensor) []T {
 }
 
 // Validate refuses a tensor whose type is not valid, or whose buffer does not fit that type.
-func (t *Tensor) Validate() error {
+func (t *Tensor) Validate() (err error) {
+	defer panics.Catch(&err)
 	if t == nil {
 		return errors.New("the tensor is nil")
 	}
@@ -110,7 +113,7 @@ func (t *Tensor) To(f formats.Format) *Tensor {
 // Float64s returns a copy of the elements in row-major order. Quantized ones stay integers.
 func (t *Tensor) Float64s() []float64 {
 	data := t.To(formats.NCHW).Data
-	values := make([]float64, t.Shape.Size())
+	values := raw.Make[float64](t.Shape.Size())
 	for i := range values {
 		values[i] = raw.Get(t.DType, data, i)
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/internal/base/panics"
 )
 
 // Encoding says what number an element stands for. The zero value is plain float32.
@@ -20,7 +21,8 @@ type Encoding struct {
 func (e Encoding) IsQuantized() bool { return e.Scale != 0 }
 
 // Validate refuses an unknown element type, and a scale or zero point that it cannot have.
-func (e Encoding) Validate() error {
+func (e Encoding) Validate() (err error) {
+	defer panics.Catch(&err)
 	if !e.DType.Valid() {
 		return fmt.Errorf("unknown element type %v", e.DType)
 	}
@@ -87,7 +89,8 @@ func (t Type) Equal(other Type) bool {
 }
 
 // Validate refuses a type whose encoding, shape or format is not valid.
-func (t Type) Validate() error {
+func (t Type) Validate() (err error) {
+	defer panics.Catch(&err)
 	if err := t.Encoding.Validate(); err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/internal/base/panics"
 )
 
 // RelayoutKind is the kind of the operator that moves a value to another format or device.
@@ -16,7 +17,8 @@ const RelayoutKind = "Relayout"
 // read, and types are what the operators infer. In a planned graph, every value must also
 // be in the format and on the device that the nodes on both sides of it were planned for.
 // Clone, Uses, Prune and Directed expect a graph that is well formed.
-func (g *Graph) Verify() error {
+func (g *Graph) Verify() (err error) {
+	defer panics.Catch(&err)
 	if g == nil {
 		return errors.New("the graph is nil")
 	}

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/panics"
 	"github.com/layoutopt/layoutopt/profiles"
 )
 
@@ -42,7 +43,8 @@ var ErrClosed = errors.New("the kernel is closed")
 
 // Compile generates the code for an operation, and packs its weights. The kernel must be closed.
 // It keeps op, whose post-ops must not change afterwards.
-func Compile(op Operation, w Weights, o Options) (*Kernel, error) {
+func Compile(op Operation, w Weights, o Options) (_ *Kernel, err error) {
+	defer panics.Catch(&err)
 	m, err := o.machine()
 	if err != nil {
 		return nil, err
@@ -89,7 +91,8 @@ func (k *Kernel) Output() Tensor { return outputOf(k.site) }
 // overlap no input. On a GPU, a run includes the copies to and from the device.
 //
 // It allocates nothing, except for scratch the first time that so many runs are in progress.
-func (k *Kernel) Run(output Buffer, inputs ...Buffer) error {
+func (k *Kernel) Run(output Buffer, inputs ...Buffer) (err error) {
+	defer panics.Catch(&err)
 	if len(inputs) != len(k.inputBytes) {
 		return fmt.Errorf("got %d inputs, want %d", len(inputs), len(k.inputBytes))
 	}
@@ -121,7 +124,8 @@ func (k *Kernel) Run(output Buffer, inputs ...Buffer) error {
 // SetWeights replaces a convolution's weights, once the runs in progress are done. It packs them
 // for the code that there is. Only quantized weights that move the sums across the range of exact
 // float32 or of int32, as a bias of millions can, have the CPU's code generated again.
-func (k *Kernel) SetWeights(w Weights) error {
+func (k *Kernel) SetWeights(w Weights) (err error) {
+	defer panics.Catch(&err)
 	s, err := siteOf(k.operation, &w, k.site.Device)
 	if err != nil {
 		return err
@@ -137,6 +141,7 @@ func (k *Kernel) SetWeights(w Weights) error {
 // Close waits for the runs in progress, and frees the code, the weights and the threads, which the
 // garbage collector does not. Closing again does nothing.
 func (k *Kernel) Close() (err error) {
+	defer panics.Catch(&err)
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if k.code == nil {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/panics"
 	"github.com/layoutopt/layoutopt/opr"
 	"github.com/layoutopt/layoutopt/profiles"
 )
@@ -90,7 +91,8 @@ func outputOf(s profiles.Site) Tensor {
 }
 
 // OutputOf returns the tensor that an operation writes.
-func OutputOf(op Operation) (Tensor, error) {
+func OutputOf(op Operation) (_ Tensor, err error) {
+	defer panics.Catch(&err)
 	s, err := siteOf(op, nil, graph.CPU)
 	if err != nil {
 		return Tensor{}, err

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/panics"
 	"github.com/layoutopt/layoutopt/internal/host"
 	"github.com/layoutopt/layoutopt/internal/kernels/gpu/backend"
 	"github.com/layoutopt/layoutopt/internal/kernels/kernelname"
@@ -39,7 +40,8 @@ type Variant struct {
 
 // Variants lists the kernels that can run an operation and are worth timing, the default first.
 // It ignores o.Variant.
-func Variants(op Operation, o Options) ([]Variant, error) {
+func Variants(op Operation, o Options) (_ []Variant, err error) {
+	defer panics.Catch(&err)
 	m, err := o.machine()
 	if err != nil {
 		return nil, err

@@ -7,6 +7,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/atomicfile"
+	"github.com/layoutopt/layoutopt/internal/base/panics"
 	"github.com/layoutopt/layoutopt/model/internal/npy"
 	"github.com/layoutopt/layoutopt/model/internal/stored"
 )
@@ -16,7 +17,8 @@ const maxPiped = 1 << 30
 
 // ReadNPY reads one NumPy array, in either byte order and either axis order, as a row-major tensor.
 // Float64 becomes float32, 16-bit integers int32, and wider unsigned ones int64.
-func ReadNPY(path string) (*graph.Tensor, error) {
+func ReadNPY(path string) (_ *graph.Tensor, err error) {
+	defer panics.Catch(&err)
 	return readFile(path, func(r *io.SectionReader) (*graph.Tensor, error) {
 		return npy.Read(r, r.Size(), stored.NewBudget(0))
 	})
@@ -29,7 +31,8 @@ func ReadNPZ(path string) (map[string]*graph.Tensor, error) {
 
 // ReadNPZFunc is ReadNPZ for the arrays whose names are wanted. The others are not read, so they
 // may hold strings or objects, and are nil in the result.
-func ReadNPZFunc(path string, wanted func(name string) bool) (map[string]*graph.Tensor, error) {
+func ReadNPZFunc(path string, wanted func(name string) bool) (_ map[string]*graph.Tensor, err error) {
+	defer panics.Catch(&err)
 	return readFile(path, func(r *io.SectionReader) (map[string]*graph.Tensor, error) {
 		return npy.ReadArchive(r, r.Size(), wanted, stored.NewBudget(0))
 	})
@@ -37,7 +40,8 @@ func ReadNPZFunc(path string, wanted func(name string) bool) (map[string]*graph.
 
 // WriteNPZ writes tensors as NumPy arrays, row-major whatever their formats.
 // If it fails, an earlier file at path is untouched.
-func WriteNPZ(path string, tensors map[string]*graph.Tensor) error {
+func WriteNPZ(path string, tensors map[string]*graph.Tensor) (err error) {
+	defer panics.Catch(&err)
 	return atomicfile.Write(path, func(w io.Writer) error { return npy.WriteArchive(w, tensors) })
 }
 

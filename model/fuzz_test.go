@@ -10,6 +10,7 @@ import (
 	"testing/fstest"
 
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/panics"
 	"github.com/layoutopt/layoutopt/model/internal/npy"
 	"github.com/layoutopt/layoutopt/model/internal/picture"
 	"github.com/layoutopt/layoutopt/model/internal/safetensors"
@@ -45,6 +46,7 @@ func fuzzModel(t *testing.T, data, weights []byte) {
 }
 
 func FuzzONNX(f *testing.F) {
+	f.Setenv(panics.Variable, "1")
 	for _, c := range operatorCases {
 		f.Add(c.file())
 	}
@@ -53,6 +55,7 @@ func FuzzONNX(f *testing.F) {
 }
 
 func FuzzYAML(f *testing.F) {
+	f.Setenv(panics.Variable, "1")
 	for keys := range shorthands {
 		f.Add(oneNode(keys))
 	}
@@ -80,6 +83,7 @@ func wantValid(t *testing.T, all tensors, err error) {
 }
 
 func FuzzSafetensors(f *testing.F) {
+	f.Setenv(panics.Variable, "1")
 	f.Add(safetensorsOf(levels))
 	f.Add(safetensorsFile(`{"__metadata__": {}, "a": {"dtype": "BF16", "shape": [1], "data_offsets": [0, 2]}}`, "xx"))
 	f.Fuzz(func(t *testing.T, data []byte) {
@@ -89,6 +93,7 @@ func FuzzSafetensors(f *testing.F) {
 }
 
 func FuzzNPY(f *testing.F) {
+	f.Setenv(panics.Variable, "1")
 	for file := range npyCases {
 		f.Add(file)
 	}
@@ -102,6 +107,7 @@ func FuzzNPY(f *testing.F) {
 }
 
 func FuzzNPZ(f *testing.F) {
+	f.Setenv(panics.Variable, "1")
 	for file := range npyCases {
 		f.Add(npzFile("a.npy", file, zip.Store))
 		f.Add(npzFile("a.npy", file, zip.Deflate))
@@ -114,6 +120,7 @@ func FuzzNPZ(f *testing.F) {
 
 // Only the segments before a photo's own are fuzzed: the rest is the standard library's to read.
 func FuzzExif(f *testing.F) {
+	f.Setenv(panics.Variable, "1")
 	const exifEnd = 34
 	whole := photo(6)
 	f.Add(whole[2:exifEnd])

@@ -6,6 +6,7 @@ import (
 	"io"
 
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/panics"
 	"github.com/layoutopt/layoutopt/internal/base/pixels"
 	"github.com/layoutopt/layoutopt/model/internal/picture"
 )
@@ -31,13 +32,15 @@ func IsImage(path string) bool {
 
 // ReadImage reads a JPEG, PNG, WebP, GIF, BMP or TIFF file, whatever its name. A photo is turned
 // upright as its camera asked. Of a GIF it returns the first frame, and of a TIFF the first page.
-func ReadImage(path string) (image.Image, error) {
+func ReadImage(path string) (_ image.Image, err error) {
+	defer panics.Catch(&err)
 	return readFile(path, func(r *io.SectionReader) (image.Image, error) { return picture.Decode(r, 0) })
 }
 
 // DecodeImage is ReadImage for a file in memory. An image of over maxPixels is refused before it
 // is decoded. 0 stands for the limit of ReadImage, which is 2^27.
-func DecodeImage(data []byte, maxPixels int) (image.Image, error) {
+func DecodeImage(data []byte, maxPixels int) (_ image.Image, err error) {
+	defer panics.Catch(&err)
 	img, err := picture.Decode(io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data))), maxPixels)
 	return img, inFile("", err)
 }
@@ -49,6 +52,7 @@ func DecodeImage(data []byte, maxPixels int) (image.Image, error) {
 // Transparency is dropped.
 //
 // This package links no generated code. Package vision does the same many times faster.
-func FromImage(img image.Image, t graph.Type, o ImageOptions) (*graph.Tensor, error) {
+func FromImage(img image.Image, t graph.Type, o ImageOptions) (_ *graph.Tensor, err error) {
+	defer panics.Catch(&err)
 	return pixels.Stretch(pixels.Portable{}, t, pixels.Levels(o), pixels.Picture{Image: img})
 }

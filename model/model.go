@@ -15,6 +15,7 @@ import (
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/memo"
+	"github.com/layoutopt/layoutopt/internal/base/panics"
 	"github.com/layoutopt/layoutopt/model/internal/onnx"
 	"github.com/layoutopt/layoutopt/model/internal/ports"
 	"github.com/layoutopt/layoutopt/model/internal/schema"
@@ -83,10 +84,14 @@ type Options struct {
 
 // Open reads an ONNX or a YAML model, whichever the contents are. The files that hold
 // its weights must lie within its folder.
-func Open(path string) (*Model, error) { return open(hostFolder{path}, path) }
+func Open(path string) (_ *Model, err error) {
+	defer panics.Catch(&err)
+	return open(hostFolder{path}, path)
+}
 
 // OpenFS is Open within a file system, such as an embed.FS.
-func OpenFS(fsys fs.FS, name string) (*Model, error) {
+func OpenFS(fsys fs.FS, name string) (_ *Model, err error) {
+	defer panics.Catch(&err)
 	if fsys == nil {
 		return nil, errors.New("the file system is nil")
 	}
@@ -94,7 +99,8 @@ func OpenFS(fsys fs.FS, name string) (*Model, error) {
 }
 
 // Parse reads a model that names no other file. It does not keep data.
-func Parse(data []byte) (*Model, error) {
+func Parse(data []byte) (_ *Model, err error) {
+	defer panics.Catch(&err)
 	source, err := parse(bytes.Clone(data), func(name string) (stored.File, error) {
 		return stored.File{}, fmt.Errorf("a model parsed from memory has no folder to find %q in", name)
 	})
@@ -204,7 +210,8 @@ func (m *Model) Files() []string { return slices.Clone(m.files) }
 
 // Graph returns a new graph of the model, which has passed Verify. That of a saved plan is planned.
 // Graphs share their weights with the model, so those must not be changed.
-func (m *Model) Graph(o Options) (*graph.Graph, error) {
+func (m *Model) Graph(o Options) (_ *graph.Graph, err error) {
+	defer panics.Catch(&err)
 	g, err := m.build(o)
 	if len(m.files) == 0 {
 		return g, inFile("", err)
@@ -243,4 +250,7 @@ func (m *Model) build(o Options) (*graph.Graph, error) {
 // Fields must be exported. They may be numbers, bools, strings, text marshalers, *graph.Tensor,
 // graph.Encoding, and slices, arrays and structs of those. Register refuses other types, and a
 // kind or a key that is taken.
-func Register(defaults graph.Op) error { return schema.Register(defaults) }
+func Register(defaults graph.Op) (err error) {
+	defer panics.Catch(&err)
+	return schema.Register(defaults)
+}

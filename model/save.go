@@ -10,6 +10,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/atomicfile"
+	"github.com/layoutopt/layoutopt/internal/base/panics"
 	"github.com/layoutopt/layoutopt/model/internal/safetensors"
 	"github.com/layoutopt/layoutopt/model/internal/schema"
 )
@@ -22,7 +23,8 @@ func WeightsPath(path string) string {
 }
 
 // WriteYAML writes the text that Save would, less the name of a weights file.
-func WriteYAML(w io.Writer, g *graph.Graph) error {
+func WriteYAML(w io.Writer, g *graph.Graph) (err error) {
+	defer panics.Catch(&err)
 	if w == nil {
 		return errors.New("the writer is nil")
 	}
@@ -35,7 +37,8 @@ func WriteYAML(w io.Writer, g *graph.Graph) error {
 
 // Save writes g as a YAML model at path, with its plan if it has one, and its weights at WeightsPath(path).
 // If it fails or is interrupted, path holds the earlier model or the new one, with its own weights.
-func Save(path string, g *graph.Graph) error {
+func Save(path string, g *graph.Graph) (err error) {
+	defer panics.Catch(&err)
 	switch strings.ToLower(filepath.Ext(path)) {
 	case weightsExtension:
 		return inFile(path, errors.New("that is a name for the weights: end the model's with .yaml"))

@@ -12,6 +12,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/atomicfile"
+	"github.com/layoutopt/layoutopt/internal/base/panics"
 	"github.com/layoutopt/layoutopt/model/internal/export"
 )
 
@@ -23,7 +24,10 @@ import (
 //
 // A model of over 2 GB gets its weights in a file beside it, named PATH.CHECKSUM.data.
 // If saving fails or is interrupted, path holds the earlier model or the new one, with its own weights.
-func SaveONNX(path string, g *graph.Graph) error { return saveONNX(path, g, math.MaxInt32) }
+func SaveONNX(path string, g *graph.Graph) (err error) {
+	defer panics.Catch(&err)
+	return saveONNX(path, g, math.MaxInt32)
+}
 
 // saveONNX keeps the weights inside a model of up to that size.
 func saveONNX(path string, g *graph.Graph, largest int64) error {

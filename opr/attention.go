@@ -8,6 +8,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/raw"
 )
 
 // Attention is scaled dot-product attention with several heads: softmax(Scale * Q K' + masks) V.
@@ -86,7 +87,7 @@ func (a Attention) Eval(in, out []*graph.Tensor) error {
 	for _, mask := range in[3:] {
 		masks = append(masks, stretched(reals(mask), mask.Shape, shape))
 	}
-	results, weights := make([]float64, out[0].Shape.Size()), make([]float64, shape[3])
+	results, weights := raw.Make[float64](out[0].Shape.Size()), make([]float64, shape[3])
 	for row, at := range shape[:3].Indices() {
 		image, head, query := at[0], at[1], at[2]
 		for key := range weights {

@@ -3,12 +3,13 @@ package opr
 import (
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/raw"
 )
 
 // eval sums in float64, which is exact for quantized data. Forward and backward pair the same
 // pixels of a large plane, which the window slides over, with those of a small one.
 func (c Conv) eval(in []*graph.Tensor, out *graph.Tensor, backward bool) error {
-	x, weights, sums := centered(in[0]), c.Weight.Float64s(), make([]float64, out.Shape.Size())
+	x, weights, sums := centered(in[0]), c.Weight.Float64s(), raw.Make[float64](out.Shape.Size())
 	plane := func(values []float64, shape formats.Shape, n, channel int) image {
 		h, w := shape[formats.H], shape[formats.W]
 		return image{values[(n*shape[formats.C]+channel)*h*w:][:h*w], h, w}

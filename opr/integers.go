@@ -6,6 +6,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/raw"
 )
 
 // isInteger reports whether t holds whole numbers with no scale. Bools count as 0 and 1.
@@ -16,7 +17,7 @@ func integers(t *graph.Tensor) []int64 {
 	if t.DType == formats.Int64 {
 		return slices.Clone(graph.Elements[int64](t))
 	}
-	values := make([]int64, t.Shape.Size())
+	values := raw.Make[int64](t.Shape.Size())
 	for i, v := range t.Float64s() {
 		values[i] = int64(v)
 	}

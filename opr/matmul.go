@@ -6,6 +6,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/raw"
 )
 
 // MatMul multiplies the matrices in the last two axes of its inputs. The other axes broadcast.
@@ -60,7 +61,7 @@ func multiply[T float64 | int64](read func(*graph.Tensor) []T, in []*graph.Tenso
 	operand := func(t *graph.Tensor) []T {
 		return stretched(read(t), t.Shape, slices.Concat(batch, t.Shape[len(t.Shape)-2:]))
 	}
-	a, b, sums := operand(in[0]), operand(in[1]), make([]T, shape.Size())
+	a, b, sums := operand(in[0]), operand(in[1]), raw.Make[T](shape.Size())
 	rows, columns, depth := shape[len(batch)], shape[len(batch)+1], in[0].Shape[len(in[0].Shape)-1]
 	for row := range batch.Size() * rows {
 		for k, x := range a[row*depth:][:depth] {

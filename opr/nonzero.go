@@ -6,6 +6,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/raw"
 )
 
 // NonZero gives the indices of the elements that are not zero, in row-major order, as int64:
@@ -47,7 +48,7 @@ func (NonZero) EvalDynamic(in []*graph.Tensor) ([]*graph.Tensor, error) {
 	default:
 		positions = nonZeros(x.Float64s())
 	}
-	indices := make([]int64, len(x.Shape)*len(positions))
+	indices := raw.Make[int64](len(x.Shape) * len(positions))
 	for i, position := range positions {
 		for axis, extent := range slices.Backward(x.Shape) {
 			indices[axis*len(positions)+i], position = int64(position%extent), position/extent
@@ -56,7 +57,14 @@ func (NonZero) EvalDynamic(in []*graph.Tensor) ([]*graph.Tensor, error) {
 	return []*graph.Tensor{graph.TensorOf(indices, len(x.Shape), len(positions))}, nil
 }
 
-func nonZeros[T byte | float32 | float64](elements []T) (positions []int) {
+func nonZeros[T byte | float32 | float64](elements []T) []int {
+	count := 0
+	for _, v := range elements {
+		if v != 0 {
+			count++
+		}
+	}
+	positions := raw.Make[int](count)[:0]
 	for i, v := range elements {
 		if v != 0 {
 			positions = append(positions, i)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/raw"
 )
 
 // centered returns t's elements less its zero point.
@@ -53,7 +54,7 @@ func stretched[T float64 | int64](values []T, from, to formats.Shape) []T {
 			l.Strides[axis] = 0
 		}
 	}
-	out := make([]T, to.Size())
+	out := raw.Make[T](to.Size())
 	for position, index := range to.Indices() {
 		out[position] = values[l.Offset(index[skip:]...)]
 	}
@@ -66,7 +67,7 @@ func fibres(shape formats.Shape, axes []int) [][]int {
 	for _, axis := range axes {
 		l.Strides[axis] = 0
 	}
-	groups := make([][]int, l.Shape.Size())
+	groups := raw.Make[[]int](l.Shape.Size())
 	for position, index := range shape.Indices() {
 		at := l.Offset(index...)
 		groups[at] = append(groups[at], position)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/panics"
 )
 
 // StoredWeightFormat returns the order in which op holds its weight, or "" if it is no convolution.
@@ -22,7 +23,8 @@ func StoredWeightFormat(op graph.Op) formats.Format {
 // PackedWeight returns the weight of a convolution in its plan's WeightFormat, with zeros for padding.
 // The shape is (O, I, H, W), whatever the format. With groups, I counts the channels of one group,
 // or O does for a ConvolutionBackwardData. The result may share the operator's memory.
-func PackedWeight(n *graph.Node) (*graph.Tensor, error) {
+func PackedWeight(n *graph.Node) (_ *graph.Tensor, err error) {
+	defer panics.Catch(&err)
 	conv, ok := n.Op.(Convolver)
 	if !ok {
 		return nil, n.Errorf("it has no weights")

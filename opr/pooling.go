@@ -6,6 +6,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/raw"
 )
 
 // PoolMode says what pooling takes from each window.
@@ -78,7 +79,7 @@ func (p Pooling) Eval(in, out []*graph.Tensor) error {
 	if !in[0].IsQuantized() {
 		scale = 1
 	}
-	values := make([]float64, out[0].Shape.Size())
+	values := raw.Make[float64](out[0].Shape.Size())
 	for position, index := range out[0].Shape.Indices() {
 		rows, height := p.taps(w, 0, index[formats.H], layout.Shape[formats.H])
 		columns, width := p.taps(w, 1, index[formats.W], layout.Shape[formats.W])

@@ -8,6 +8,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/raw"
 )
 
 // PostOp is one step of an elementwise chain. Its first operand, x, is the result so far.
@@ -201,7 +202,7 @@ func (p PostOp) operandValues(in []*graph.Tensor, shape formats.Shape) []float64
 	if !p.Extend {
 		return stretched(reals(t), t.Shape, shape)
 	}
-	short, long := reals(t), make([]float64, shape.Size())
+	short, long := reals(t), raw.Make[float64](shape.Size())
 	for n := range shape[formats.N] {
 		image := t.Shape[1:].Size()
 		copy(long[n*shape[1:].Size():], short[n*image:][:image])

@@ -8,6 +8,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/raw"
 )
 
 // Cell is the kind of a recurrent layer. Its gates are in ONNX's order.
@@ -117,7 +118,7 @@ func (r Recurrent) Work(in, _ []graph.Type) float64 {
 // Eval implements graph.Evaluator.
 func (r Recurrent) Eval(in, out []*graph.Tensor) error {
 	steps, batch, width, hidden := in[0].Shape[0], in[0].Shape[1], in[0].Shape[2], r.Weight.Shape[1]
-	x, initial, y := in[0].Float64s(), in[1].Float64s(), make([]float64, out[0].Shape.Size())
+	x, initial, y := in[0].Float64s(), in[1].Float64s(), raw.Make[float64](out[0].Shape.Size())
 	if len(r.Activations) == 0 {
 		r.Activations = r.Cell.Activations()
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/raw"
 )
 
 // Reduction says what Reduce makes of the elements along its axes.
@@ -61,14 +62,14 @@ func (Reduce) Work(in, _ []graph.Type) float64 { return float64(in[0].Shape.Size
 // Eval implements graph.Evaluator.
 func (r Reduce) Eval(in, out []*graph.Tensor) error {
 	if wantIndices(in[0].Type) == nil {
-		x, values := integers(in[0]), make([]int64, out[0].Shape.Size())
+		x, values := integers(in[0]), raw.Make[int64](out[0].Shape.Size())
 		for i, fibre := range fibres(in[0].Shape, r.Axes) {
 			values[i] = r.reduceIntegers(x, fibre, in[0].DType)
 		}
 		setIntegers(out[0], values)
 		return nil
 	}
-	x, values := reals(in[0]), make([]float64, out[0].Shape.Size())
+	x, values := reals(in[0]), raw.Make[float64](out[0].Shape.Size())
 	sums := in[0].IsQuantized() && (r.Mode == ReduceSum || r.Mode == ReduceMean)
 	if sums {
 		x = centered(in[0])

@@ -8,6 +8,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/raw"
 	"github.com/layoutopt/layoutopt/internal/base/sample"
 )
 
@@ -177,7 +178,7 @@ func (r Resize) Eval(in, out []*graph.Tensor) error {
 		weight float32
 	}
 	x, layout := reals(in[0]), in[0].Layout()
-	values := make([]float64, out[0].Shape.Size())
+	values := raw.Make[float64](out[0].Shape.Size())
 	var taps, split []tap
 	for position, index := range out[0].Shape.Indices() {
 		taps = append(taps[:0], tap{weight: 1})

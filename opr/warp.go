@@ -6,6 +6,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/raw"
 	"github.com/layoutopt/layoutopt/internal/base/sample"
 )
 
@@ -53,7 +54,7 @@ func (WarpPerspective) Work(_, out []graph.Type) float64 { return 8 * float64(ou
 // Eval implements graph.Evaluator.
 func (w WarpPerspective) Eval(in, out []*graph.Tensor) error {
 	x, layout, matrices := reals(in[0]), in[0].Layout(), graph.Elements[float32](in[1])
-	border, values := sample.Border(w.Border), make([]float64, out[0].Shape.Size())
+	border, values := sample.Border(w.Border), raw.Make[float64](out[0].Shape.Size())
 	for position, index := range out[0].Shape.Indices() {
 		n := index[formats.N]
 		py, px := sample.Project((*[9]float32)(matrices[9*n:]), index[formats.H], index[formats.W])

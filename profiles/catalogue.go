@@ -9,6 +9,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/panics"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/catalog"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 	"github.com/layoutopt/layoutopt/internal/lower"
@@ -31,8 +32,8 @@ type Catalogue struct {
 }
 
 // Analytic returns the catalogue of a machine.
-func Analytic(m Machine) (*Catalogue, error) {
-	var err error
+func Analytic(m Machine) (_ *Catalogue, err error) {
+	defer panics.Catch(&err)
 	if m.Target, err = ParseTarget(string(m.Target)); err != nil {
 		return nil, err
 	}

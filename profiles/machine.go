@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/panics"
 	"github.com/layoutopt/layoutopt/internal/base/suggest"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/processor"
 )
@@ -23,7 +24,8 @@ const (
 func Targets() []Target { return []Target{X86, ARM, CUDA, OpenCL} }
 
 // ParseTarget returns the built-in target of that name, in any letter case.
-func ParseTarget(name string) (Target, error) {
+func ParseTarget(name string) (_ Target, err error) {
+	defer panics.Catch(&err)
 	for _, t := range Targets() {
 		if strings.EqualFold(name, string(t)) {
 			return t, nil

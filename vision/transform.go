@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"math"
+
+	"github.com/layoutopt/layoutopt/internal/base/panics"
 )
 
 // Point is a position in a picture or a tensor.
@@ -41,7 +43,8 @@ func (t Transform) Then(next Transform) (both Transform) {
 var errSingular = errors.New("the transform has no inverse: it maps the plane to a line or a point, or is not finite")
 
 // Inverse returns the map that undoes t.
-func (t Transform) Inverse() (Transform, error) {
+func (t Transform) Inverse() (_ Transform, err error) {
+	defer panics.Catch(&err)
 	inverse := Transform{
 		t[4]*t[8] - t[5]*t[7], t[2]*t[7] - t[1]*t[8], t[1]*t[5] - t[2]*t[4],
 		t[5]*t[6] - t[3]*t[8], t[0]*t[8] - t[2]*t[6], t[2]*t[3] - t[0]*t[5],
@@ -60,7 +63,8 @@ func (t Transform) Inverse() (Transform, error) {
 
 // Similarity returns the rotation, uniform scale and shift that takes the points from nearest to
 // the points to, by least squares. It aligns a face's landmarks with a recognizer's template.
-func Similarity(from, to []Point) (Transform, error) {
+func Similarity(from, to []Point) (_ Transform, err error) {
+	defer panics.Catch(&err)
 	if len(from) != len(to) || len(from) < 2 {
 		return Transform{}, fmt.Errorf("got %d and %d points, want as many of each, and at least 2", len(from), len(to))
 	}
@@ -88,7 +92,8 @@ func Similarity(from, to []Point) (Transform, error) {
 
 // Perspective returns the map that takes four corners to four others, as OpenCV's
 // getPerspectiveTransform does. It straightens a number plate or a line of text.
-func Perspective(from, to [4]Point) (Transform, error) {
+func Perspective(from, to [4]Point) (_ Transform, err error) {
+	defer panics.Catch(&err)
 	toSquare, err := fromSquare(from).Inverse()
 	if err == nil {
 		_, err = fromSquare(to).Inverse()

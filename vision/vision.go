@@ -18,6 +18,7 @@ import (
 	"math"
 
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/panics"
 	"github.com/layoutopt/layoutopt/internal/base/pixels"
 	"github.com/layoutopt/layoutopt/vision/internal/scanline"
 )
@@ -69,7 +70,8 @@ type Options struct {
 }
 
 // FromImage returns a new tensor of type t with img in each slot of its batch, as [Resize] writes it.
-func FromImage(img image.Image, t graph.Type, o Options) (*graph.Tensor, Transform, error) {
+func FromImage(img image.Image, t graph.Type, o Options) (_ *graph.Tensor, _ Transform, err error) {
+	defer panics.Catch(&err)
 	if _, err := pixels.GeometryOf(t); err != nil {
 		return nil, Transform{}, err
 	}
@@ -87,7 +89,8 @@ func FromImage(img image.Image, t graph.Type, o Options) (*graph.Tensor, Transfo
 // dst may have any element type and format. Its shape has an axis of 1 or 3 channels, for gray or
 // colour, before or after the height and width, and perhaps a batch before them. Transparency is dropped.
 // Goroutines may fill different slots at once. Once its scratch has grown, Resize allocates nothing.
-func Resize(dst *graph.Tensor, slot int, img image.Image, o Options) (Transform, error) {
+func Resize(dst *graph.Tensor, slot int, img image.Image, o Options) (_ Transform, err error) {
+	defer panics.Catch(&err)
 	return o.resize(pixels.Target{Tensor: dst, Slot: slot}, img)
 }
 
@@ -130,7 +133,8 @@ func (o *Options) place(region image.Rectangle, size image.Point) (x, y pixels.A
 // It is OpenCV's warpAffine or warpPerspective with a constant border: pixel centres are whole
 // numbers, and the filter is always [Bilinear]. Options.Fit has no say but in the default fill,
 // and a Region only limits the pixels that are read. All else is as in [Resize].
-func Warp(dst *graph.Tensor, slot int, img image.Image, toTensor Transform, o Options) (Transform, error) {
+func Warp(dst *graph.Tensor, slot int, img image.Image, toTensor Transform, o Options) (_ Transform, err error) {
+	defer panics.Catch(&err)
 	t := pixels.Target{Tensor: dst, Slot: slot}
 	p, err := o.prepare(&t, img)
 	if err != nil {

@@ -15,6 +15,7 @@ import (
 
 	_ "github.com/layoutopt/layoutopt/dispatch/cuda"
 	_ "github.com/layoutopt/layoutopt/dispatch/opencl"
+	"github.com/layoutopt/layoutopt/internal/base/panics"
 )
 
 const (
@@ -60,8 +61,12 @@ type failure struct{ error }
 
 // action makes a function that does a command's work into its RunE.
 func action(work func(cmd *cobra.Command, args []string) error) func(*cobra.Command, []string) error {
+	guarded := func(cmd *cobra.Command, args []string) (err error) {
+		defer panics.Catch(&err)
+		return work(cmd, args)
+	}
 	return func(cmd *cobra.Command, args []string) error {
-		if err := work(cmd, args); err != nil {
+		if err := guarded(cmd, args); err != nil {
 			return failure{err}
 		}
 		return nil

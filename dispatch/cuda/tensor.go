@@ -4,6 +4,7 @@ import (
 	"unsafe"
 
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/panics"
 	"github.com/layoutopt/layoutopt/internal/kernels/gpu/backend"
 )
 
@@ -11,6 +12,7 @@ import (
 // that directly, so a run skips the copy through a staging buffer. The garbage collector does not
 // release it: call free once no run uses it, and do not touch its Data after that.
 func NewPageLockedTensor(t graph.Type) (tensor *graph.Tensor, free func() error, err error) {
+	defer panics.Catch(&err)
 	buffer, free, err := allocate(t, false)
 	if err != nil {
 		return nil, nil, err
@@ -24,6 +26,7 @@ func NewPageLockedTensor(t graph.Type) (tensor *graph.Tensor, free func() error,
 // Its elements are not set. It lets one program's output be another's input without leaving the GPU.
 // For CUDA memory of your own, set [graph.Tensor]'s DeviceAddress instead.
 func NewDeviceTensor(t graph.Type) (tensor *graph.Tensor, free func() error, err error) {
+	defer panics.Catch(&err)
 	buffer, free, err := allocate(t, true)
 	if err != nil {
 		return nil, nil, err

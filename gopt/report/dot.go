@@ -13,11 +13,13 @@ import (
 
 	"github.com/layoutopt/layoutopt/gopt"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/panics"
 )
 
 // DOT writes the planned graph for Graphviz, coloured by format. Relayouts are red hexagons,
 // and the edges of a fused chain are bold.
-func DOT(w io.Writer, r *gopt.Result) error {
+func DOT(w io.Writer, r *gopt.Result) (err error) {
+	defer panics.Catch(&err)
 	if err := check(w, r); err != nil {
 		return err
 	}

@@ -9,12 +9,14 @@ import (
 
 	"github.com/layoutopt/layoutopt/gopt"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/panics"
 	"github.com/layoutopt/layoutopt/internal/base/words"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
 // Explain writes what [gopt.Result.Explain] finds for the node of that name.
-func Explain(w io.Writer, r *gopt.Result, node string) error {
+func Explain(w io.Writer, r *gopt.Result, node string) (err error) {
+	defer panics.Catch(&err)
 	if err := check(w, r); err != nil {
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/gopt"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/panics"
 	"github.com/layoutopt/layoutopt/internal/base/words"
 )
 
@@ -40,7 +41,8 @@ type nodeRow struct {
 
 // HTML writes one page that needs no network and no script: the graph coloured by format, the
 // time of each node, and the plan beside [gopt.Result.Alternatives].
-func HTML(w io.Writer, r *gopt.Result) error {
+func HTML(w io.Writer, r *gopt.Result) (err error) {
+	defer panics.Catch(&err)
 	if err := check(w, r); err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/gopt"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/panics"
 )
 
 type planRecord struct {
@@ -79,7 +80,8 @@ type nodeRecord struct {
 // JSON writes the plan's figures, its ports and every node, with the values that join them.
 // A node has "fused" if its result passes straight
 // into the next. "base_cost_us" is null if there is no plan in the base format.
-func JSON(w io.Writer, r *gopt.Result) error {
+func JSON(w io.Writer, r *gopt.Result) (err error) {
+	defer panics.Catch(&err)
 	if err := check(w, r); err != nil {
 		return err
 	}

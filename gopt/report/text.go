@@ -11,6 +11,7 @@ import (
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/gopt"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/panics"
 	"github.com/layoutopt/layoutopt/internal/base/words"
 	"github.com/layoutopt/layoutopt/profiles"
 )
@@ -25,7 +26,8 @@ const (
 
 // Text writes the plan on one screen: its time against the base format, whether it is proven
 // best, its runs of nodes by format, and its relayouts. It leaves the notices to the caller.
-func Text(w io.Writer, r *gopt.Result) error {
+func Text(w io.Writer, r *gopt.Result) (err error) {
+	defer panics.Catch(&err)
 	if err := check(w, r); err != nil {
 		return err
 	}
@@ -54,7 +56,7 @@ func Text(w io.Writer, r *gopt.Result) error {
 	if len(relayouts) > 0 {
 		fmt.Fprint(&text, "\n", relayoutTable(amount, costs, relayouts, r.Cost))
 	}
-	_, err := io.WriteString(w, text.String())
+	_, err = io.WriteString(w, text.String())
 	return err
 }
 

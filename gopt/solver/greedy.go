@@ -1,5 +1,7 @@
 package solver
 
+import "github.com/layoutopt/layoutopt/internal/base/panics"
+
 // Greedy returns a baseline to compare with. Node by node, producers first, it
 // takes the choice that is cheapest given the labels its inputs already have,
 // among those that leave every other node a usable choice.
@@ -8,7 +10,8 @@ package solver
 // Greedy then returns the first valid plan that [Solve] finds.
 //
 // The Solution's LowerBound is 0 and it is not marked Optimal.
-func Greedy(p *Problem) (*Solution, error) {
+func Greedy(p *Problem) (_ *Solution, err error) {
+	defer panics.Catch(&err)
 	m, err := compile(p)
 	if err != nil {
 		return nil, err

@@ -1,11 +1,16 @@
 package solver
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/layoutopt/layoutopt/internal/base/panics"
+)
 
 // Price returns the exact cost and the relayouts of the plan in which node i
 // takes choices[i]. Its LowerBound is 0 and it is not marked Optimal. If some
 // consumer cannot be served, the error is an [*InfeasibleError].
-func Price(p *Problem, choices []int) (*Solution, error) {
+func Price(p *Problem, choices []int) (_ *Solution, err error) {
+	defer panics.Catch(&err)
 	m, err := compile(p)
 	if err != nil {
 		return nil, err

@@ -8,6 +8,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/layoutopt/layoutopt/internal/base/panics"
 	"github.com/layoutopt/layoutopt/internal/base/suggest"
 	"github.com/layoutopt/layoutopt/internal/base/unitext"
 )
@@ -18,7 +19,8 @@ const maxFileSize = 1 << 30
 // [Problem.WriteJSON] writes, and checks that it is well formed. Tensors and
 // nodes keep their order. Labels are numbered as they first appear, in
 // relayouts and then in choices.
-func ReadProblem(r io.Reader) (*Problem, error) {
+func ReadProblem(r io.Reader) (_ *Problem, err error) {
+	defer panics.Catch(&err)
 	if r == nil {
 		return nil, errors.New("the reader is nil")
 	}

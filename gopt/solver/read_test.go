@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 	"testing/iotest"
+
+	"github.com/layoutopt/layoutopt/internal/base/panics"
 )
 
 func fixture(tb testing.TB) string {
@@ -161,6 +163,7 @@ func TestWriteNeedsDistinctNames(t *testing.T) {
 }
 
 func FuzzReadProblem(f *testing.F) {
+	f.Setenv(panics.Variable, "1")
 	f.Add(fixture(f))
 	for _, d := range damages {
 		f.Add(strings.Replace(fixture(f), d.old, d.new, 1))

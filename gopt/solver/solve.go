@@ -33,6 +33,8 @@ import (
 	"fmt"
 	"math"
 	"sync/atomic"
+
+	"github.com/layoutopt/layoutopt/internal/base/panics"
 )
 
 // Options tune [Solve]. The zero value suits nearly all problems.
@@ -71,7 +73,8 @@ func Solve(p *Problem, opts Options) (*Solution, error) {
 }
 
 // SolveContext is [Solve] that gives up, with ctx's error, once ctx is done.
-func SolveContext(ctx context.Context, p *Problem, opts Options) (*Solution, error) {
+func SolveContext(ctx context.Context, p *Problem, opts Options) (_ *Solution, err error) {
+	defer panics.Catch(&err)
 	s, err := newSolver(p, int64(opts.Budget))
 	if err != nil {
 		return nil, err

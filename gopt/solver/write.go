@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+
+	"github.com/layoutopt/layoutopt/internal/base/panics"
 )
 
 // WriteJSON writes p with one tensor or node on each line:
@@ -20,7 +22,8 @@ import (
 //
 // It writes nothing unless p is well formed, and its labels, its tensors and
 // its nodes each have distinct names that are not empty.
-func (p *Problem) WriteJSON(w io.Writer) error {
+func (p *Problem) WriteJSON(w io.Writer) (err error) {
+	defer panics.Catch(&err)
 	if w == nil {
 		return errors.New("the writer is nil")
 	}
@@ -56,7 +59,7 @@ func (p *Problem) WriteJSON(w io.Writer) error {
 		return record
 	}
 	text := fmt.Appendf(nil, "{\"version\":%d", fileVersion)
-	text, err := appendList(text, "tensors", len(p.Tensors), tensor)
+	text, err = appendList(text, "tensors", len(p.Tensors), tensor)
 	if err != nil {
 		return err
 	}

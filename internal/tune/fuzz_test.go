@@ -7,10 +7,13 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+
+	"github.com/layoutopt/layoutopt/internal/base/panics"
 )
 
 // A profile is refused in one line, or else holds only times and survives being written.
 func FuzzProfile(f *testing.F) {
+	f.Setenv(panics.Variable, "1")
 	text := contents(f, fixture)
 	f.Add(text)
 	for _, d := range damages {

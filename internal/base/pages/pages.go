@@ -35,6 +35,15 @@ func Alloc(bytes int) ([]byte, error) {
 	return usable[:bytes:bytes], nil
 }
 
+// Available reports whether the system would grant that many bytes now. It touches none.
+func Available(bytes int) bool {
+	if !CanProtect {
+		return true
+	}
+	mapping, _, err := allocate(bytes)
+	return err == nil && unmap(mapping) == nil
+}
+
 // Free releases what Alloc returned.
 func Free(b []byte) error {
 	if cap(b) == 0 || !CanProtect {

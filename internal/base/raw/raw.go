@@ -34,12 +34,12 @@ func Bytes[T Element](elements []T) []byte {
 // CacheLine is the alignment at which no vector straddles two lines.
 const CacheLine = 64
 
-// Aligned returns n zero bytes that start on a cache line.
+// Aligned is [Make] for n bytes that start on a cache line.
 func Aligned(n int) []byte {
 	if n < CacheLine {
 		return Bytes(make([]uint64, (n+7)/8))[:n]
 	}
-	data := make([]byte, n+CacheLine-1)
+	data := Make[byte](n + CacheLine - 1)
 	skip := int(-uintptr(unsafe.Pointer(&data[0])) % CacheLine)
 	return data[skip : skip+n : skip+n]
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/layoutopt/layoutopt/internal/base/panics"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
@@ -37,6 +38,7 @@ func buildKernels(d Driver, p *Plan) (*build, error) {
 		slots <- struct{}{}
 		compiling.Go(func() {
 			defer func() { <-slots }()
+			defer panics.Catch(&errs[i])
 			var binary []byte
 			codes[i], binary, errs[i] = d.Compile(p.Source(batch))
 			if errs[i] == nil && binary != nil {

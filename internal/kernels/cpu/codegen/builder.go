@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 
 	"github.com/layoutopt/layoutopt/internal/base/pages"
+	"github.com/layoutopt/layoutopt/internal/base/panics"
 	"github.com/layoutopt/layoutopt/internal/base/raw"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/catalog"
@@ -229,17 +230,23 @@ func (b *Builder) load(code [][]byte, indices []int) (err error) {
 	return nil
 }
 
+// inParallel throws the first fault of f on the caller's goroutine.
 func inParallel(n int, f func(i int)) {
 	var next atomic.Int64
-	work := func() {
+	errs := make([]error, max(min(runtime.GOMAXPROCS(0), n/4), 1))
+	work := func(err *error) {
+		defer panics.Catch(err)
 		for i := int(next.Add(1)) - 1; i < n; i = int(next.Add(1)) - 1 {
 			f(i)
 		}
 	}
 	var wg sync.WaitGroup
-	for range min(runtime.GOMAXPROCS(0), n/4) - 1 {
-		wg.Go(work)
+	for i := 1; i < len(errs); i++ {
+		wg.Go(func() { work(&errs[i]) })
 	}
-	work()
+	work(&errs[0])
 	wg.Wait()
+	if err := cmp.Or(errs...); err != nil {
+		panics.Throw(err)
+	}
 }

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/layoutopt/layoutopt/internal/base/panics"
 	"github.com/layoutopt/layoutopt/internal/base/raw"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/codegen"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/jit"
@@ -149,13 +150,19 @@ func (t *Pool) work(me int, epoch uint64, spent []time.Duration) {
 		if last == epoch || t.epoch.Load() != epoch || !t.claims[part].CompareAndSwap(last, epoch) {
 			continue
 		}
-		if err := t.program.Run(t.step, part, t.buffers[me], spent); err != nil {
+		if err := t.runPart(me, part, spent); err != nil {
 			t.failure.Store(new(err))
 		}
 		if t.pending.Add(-1) == 0 && me != 0 {
 			t.workers[0].wake()
 		}
 	}
+}
+
+// runPart survives a panic, since the others wait for the part to be counted as done.
+func (t *Pool) runPart(me, part int, spent []time.Duration) (err error) {
+	defer panics.Catch(&err)
+	return t.program.Run(t.step, part, t.buffers[me], spent)
 }
 
 // await returns once ready does.
