@@ -26,10 +26,6 @@ var cases = map[string]func(d *draw) graph.Op{
 	"pointwise": func(d *draw) graph.Op {
 		return d.conv(opr.Square(1, oneOf(d, 1, 1, 2), 0), 1, d.channels(), d.channels())
 	},
-	"strassen": func(d *draw) graph.Op {
-		d.quantized = false
-		return d.conv(opr.Square(1, 1, 0), 1, oneOf(d, 32, 48, 64, 96), oneOf(d, 32, 40, 64, 96, 160, 192))
-	},
 	"strided column": func(d *draw) graph.Op {
 		w := oneOf(d, opr.Square(1, 2, 0), opr.Window{Kernel: [2]int{3, 1}, Stride: [2]int{1, 3}, Dilation: [2]int{1, 1}})
 		groups, inputs := 1+d.IntN(2), oneOf(d, 2, 5, 8)

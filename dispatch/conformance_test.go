@@ -36,7 +36,7 @@ func TestKernelsConform(t *testing.T) {
 		}
 		families := []string{"pointwise", "direct", "backward", "depthwise", "pool", "map", "relayout", "gather", "resample", "reduce", "matmul", "table", "attention", "recurrent"}
 		if m.isa != asm.Go {
-			families = append(families, "winograd2", "winograd4", "strassen")
+			families = append(families, "winograd2", "winograd4")
 		}
 		if m.isa.Traits().AMX {
 			families = append(families, "amx")

@@ -45,8 +45,6 @@ func (s *Stage) calls() int {
 		return images
 	case s.IsWinograd():
 		return images * task.CeilDiv(s.pixels(), s.MC) * s.winogradPoints()
-	case s.Family == Strassen:
-		return images * task.CeilDiv(s.pixels(), s.MC) * task.CeilDiv(s.vectors(), 2*s.NR) * StrassenProducts
 	case s.Family == MatMul:
 		return images * s.Out.Shape[task.H] * task.CeilDiv(s.Out.Shape[task.W], s.MC)
 	case s.MC > 0:

@@ -22,7 +22,6 @@ type Family string
 // The families.
 const (
 	Pointwise Family = "pointwise"
-	Strassen  Family = "strassen"
 	Direct    Family = "direct"
 	Backward  Family = "backward"
 	Winograd2 Family = "winograd2" // tiles of 2 outputs along each axis
@@ -62,7 +61,7 @@ type Knobs struct {
 	NR int
 	// MR is the output pixels in a register tile.
 	MR int
-	// MC is the pixels, pairs of them or Winograd tiles in a cache block: they pass through all the weights together.
+	// MC is the pixels or Winograd tiles in a cache block: they pass through all the weights together.
 	MC int
 	// Looped leaves the loop over a window's width rolled up.
 	Looped bool

@@ -13,8 +13,6 @@ func convCandidates(t task.Task) []Family {
 		return []Family{Depthwise}
 	case op.Window[0].Transposed:
 		return []Family{Backward}
-	case suitsStrassen(&t, op):
-		return []Family{Pointwise, Strassen}
 	case op.Taps() == 1 && suitsAMX(&t, op):
 		return []Family{Pointwise, AMX}
 	case op.Taps() == 1:
@@ -52,8 +50,6 @@ func convFits(p *Pipeline, s Stage) bool {
 			p.AppendDefault(task.Relayout(in, s.In[0]), s.ISA)
 		}
 		return p.withVectors(s, 1)
-	case s.Family == Strassen:
-		return s.halvesFit() && p.withVectors(s, 0)
 	case s.IsWinograd():
 		if s.KR > 1 {
 			p.pack(&s)

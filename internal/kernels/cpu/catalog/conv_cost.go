@@ -13,9 +13,6 @@ func convCost(s *Stage) float64 {
 	if s.Family == AMX {
 		return s.amxCycles(op)
 	}
-	if s.Family == Strassen {
-		return s.strassenCycles() + s.epilogueCycles()
-	}
 	return s.denseCycles(op) + s.epilogueCycles()
 }
 

@@ -4,11 +4,8 @@ import (
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
-// pixels returns how many pixels, pairs of them or Winograd tiles one image has.
+// pixels returns how many pixels or Winograd tiles one image has.
 func (s *Stage) pixels() int {
-	if s.Family == Strassen {
-		return task.CeilDiv(s.Out.Shape[task.H]*s.Out.Shape[task.W], 2)
-	}
 	if !s.IsWinograd() {
 		return s.Out.Shape[task.H] * s.Out.Shape[task.W]
 	}
@@ -36,8 +33,6 @@ func (s *Stage) gemm() gemm {
 	}
 	p.inputs, p.outputs, p.groups = op.Inputs/op.Groups, op.Outputs/op.Groups, op.Groups
 	switch point := op.Window == task.Point; {
-	case s.Family == Strassen:
-		p.width, p.inputs, p.outputs = min(pixels, s.MC), op.Inputs/2, op.Outputs/2
 	case point && pixels == 1:
 		p.width = shape[task.N]
 	case point || s.IsWinograd():

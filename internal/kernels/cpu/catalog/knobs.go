@@ -75,7 +75,7 @@ func (s *Stage) knobsFit() bool {
 	switch {
 	case s.slidesWindow():
 		return s.NR >= 1 && s.MR >= 1 && s.MR <= s.maxWindowMR() && s.MC == 0
-	case !s.isGEMM() && !s.transforms():
+	case !s.isGEMM() && !s.IsWinograd():
 		return s.Knobs == Knobs{}
 	case s.Family == AMX:
 		return s.NR == amxNR && s.MR == amxMR && s.MC >= 1 && s.MC <= maxMC && !s.Looped
@@ -145,7 +145,7 @@ func (s *Stage) setDefaults(core Core) {
 		}
 	case s.Family == AMX:
 		s.Knobs = Knobs{NR: amxNR, MR: amxMR, MC: s.amxMC(core.Caches)}
-	case s.isGEMM() || s.transforms():
+	case s.isGEMM() || s.IsWinograd():
 		s.MC = s.defaultMC(core.Caches)
 		p, tiles := s.gemm(), make([]registerTile, 0, 8)
 		if inTwoPasses {
@@ -212,9 +212,6 @@ func (s *Stage) defaultMC(caches Caches) int {
 	room, pixel := caches.L1/2, inputs*4/s.KR
 	if op, ok := s.Op.(task.Conv); ok {
 		pixel *= op.Window[1].Stride * op.Window[0].Stride
-	}
-	if s.Family == Strassen {
-		pixel *= 2
 	}
 	if s.WeightBytes() > caches.L2/4 || room/pixel < 4*wholeTiles {
 		room = caches.L2 * 2 / 5

@@ -89,9 +89,6 @@ func (s *Stage) isGEMM() bool {
 	return slices.Contains([]Family{Pointwise, Direct, Backward, AMX, MatMul, Attention}, s.Family)
 }
 
-// transforms reports whether the stage's GEMMs read sums of its input, which it takes a vector at a time.
-func (s *Stage) transforms() bool { return s.IsWinograd() || s.Family == Strassen }
-
 func (s *Stage) windowFits(w task.Window) bool {
 	operands := 0
 	for _, v := range s.In[1:] {

@@ -15,9 +15,6 @@ func (s *Stage) WeightBytes() int {
 	if s.IsWinograd() {
 		taps = s.winogradPoints()
 	}
-	if s.Family == Strassen {
-		return StrassenProducts * op.Outputs / 2 * op.Inputs / 2 * formats.Float32.Size()
-	}
 	return taps * op.Outputs * task.CeilDiv(op.Inputs/op.Groups, s.KR) * formats.Float32.Size()
 }
 
@@ -26,7 +23,7 @@ func (s *Stage) WeightPasses() int {
 	if s.MC == 0 {
 		return s.Out.Shape[task.N]
 	}
-	if s.pixels() == 1 && s.Family != Strassen {
+	if s.pixels() == 1 {
 		return task.CeilDiv(s.Out.Shape[task.N], s.MC)
 	}
 	return s.Out.Shape[task.N] * task.CeilDiv(s.pixels(), s.MC)
@@ -36,7 +33,7 @@ func (s *Stage) WeightPasses() int {
 // Working through wide pixels a few vectors at a time defeats the prefetcher.
 func (s *Stage) PrefetchPenalty() float64 {
 	wide := func(v *task.View) bool { return v.Block == 1 && v.Shape[task.C]*v.DType.Size() > 64 }
-	if s.slidesWindow() && wide(&s.In[0]) || (s.isGEMM() || s.Family == Strassen) && wide(&s.Out) && s.NR < s.vectors() {
+	if s.slidesWindow() && wide(&s.In[0]) || s.isGEMM() && wide(&s.Out) && s.NR < s.vectors() {
 		return 1.4
 	}
 	return 1

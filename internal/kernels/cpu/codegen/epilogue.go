@@ -115,19 +115,10 @@ func vectorsOf(results []result) []asm.Vec {
 	return vectors
 }
 
-// keep is the post-op that stores whole vectors of the results so far in its operand. It has no recipe.
-const keep = "keep"
-
 func (e *epilogue) step(r *routine, i int, results []result, spare []asm.Vec) {
 	rec, c := &e.stage.recipes[i], e.operands[e.stage.Post[i].Operand]
 	if e.stage.Post[i].Operand == 0 {
 		r.applyTo(rec, vectorsOf(results), spare)
-		return
-	}
-	if e.stage.Post[i].Func == keep {
-		for _, res := range results {
-			r.Store(r.at(c, res.at), res.vec, r.vectorBytes())
-		}
 		return
 	}
 	for _, run := range r.groupByOperand(c, results) {

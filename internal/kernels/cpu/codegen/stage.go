@@ -97,9 +97,6 @@ func (b *Builder) innerStage(s *stage, post ...task.PostOp) *stage {
 	inner := &stage{Stage: s.Stage, id: b.stages, identity: s.identity}
 	inner.Post, inner.Levels = post, span{}
 	for _, p := range post {
-		if p.Func == keep {
-			p.Func = "identity"
-		}
 		inner.recipes = append(inner.recipes, recipe.Of(p))
 	}
 	return inner

@@ -56,7 +56,6 @@ func init() {
 
 var convolutions = map[catalog.Family]generator{
 	catalog.Pointwise: newDense,
-	catalog.Strassen:  newStrassen,
 	catalog.Direct:    newDense,
 	catalog.Backward:  newBackward,
 	catalog.Winograd2: newWinograd,
