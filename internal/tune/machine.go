@@ -4,16 +4,15 @@ import (
 	"fmt"
 	"runtime"
 
-	"github.com/layoutopt/layoutopt/internal/kernels/cpu/catalog"
-	gpucatalog "github.com/layoutopt/layoutopt/internal/kernels/gpu/catalog"
+	"github.com/layoutopt/layoutopt/internal/kernels"
 	"github.com/layoutopt/layoutopt/profiles"
 )
 
 // machineKey names everything that measured times depend on.
 func machineKey(m profiles.Machine) string {
-	key := fmt.Sprintf("%s %s; %s; %d threads; kernels %d", runtime.GOARCH, processorName(), m.ISA, max(m.Threads, 1), catalog.Version)
+	key := fmt.Sprintf("%s %s; %s; %d threads; kernels %s", runtime.GOARCH, processorName(), m.ISA, max(m.Threads, 1), kernels.CPUVersion())
 	if m.GPU != "" {
-		key += fmt.Sprintf("; %s %s; kernels %d", m.Target, m.GPU, gpucatalog.Version)
+		key += fmt.Sprintf("; %s %s; kernels %s", m.Target, m.GPU, kernels.GPUVersion())
 	}
 	if m.TF32 {
 		key += "; TF32"

@@ -13,9 +13,6 @@ import (
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
-// Version changes whenever kernels change enough to make measured times stale.
-const Version = 1
-
 // Family is an algorithm.
 type Family string
 

@@ -8,9 +8,6 @@ import (
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
-// Version is raised when measured times of the GPU kernels go stale.
-const Version = 2
-
 // An entry is what the GPU back ends know of one task type. Its fourth column, the generator, is
 // in package codegen under the same key, so that planning links no kernel text.
 type entry struct {
