@@ -1,8 +1,11 @@
 package lower
 
 import (
+	"math"
+
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/raw"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 	"github.com/layoutopt/layoutopt/opr"
 )
@@ -47,8 +50,28 @@ func filter(c opr.Conv, transposed bool, in, out Operand) task.Filter {
 	}
 	if in.IsQuantized() {
 		addScales(&f, new(c), in.Scale)
+	} else if f.WeightType == formats.Float32 && !transposed {
+		f.Picks = picks(raw.Slice[float32](f.Weights), inputs*height*width)
 	}
 	return f
+}
+
+// picks reports whether each row of weights has only whole numbers, or only one that is not zero.
+// Trained weights fail within a few elements.
+func picks(weights []float32, row int) bool {
+	for rest := weights; len(rest) > 0; rest = rest[row:] {
+		terms, whole := 0, true
+		for _, w := range rest[:row] {
+			if w == 0 {
+				continue
+			}
+			terms, whole = terms+1, whole && float64(w) == math.Trunc(float64(w))
+			if terms > 1 && !whole {
+				return false
+			}
+		}
+	}
+	return len(weights) > 0
 }
 
 func addScales(f *task.Filter, c *opr.Conv, inputScale float32) {

@@ -27,7 +27,7 @@ func (c Conv) needs(t *Task, _ int, b Box) Box {
 }
 
 func (c Conv) sign(_ *Task, s *signature) {
-	s.note('c', c.Groups, bit(c.Narrow))
+	s.note('c', c.Groups, bit(c.Narrow), bit(c.Picks))
 	s.noteWindow(c.Window)
 }
 
@@ -64,6 +64,9 @@ type Filter struct {
 	Multiplier func(channel int) float32
 	// Narrow says that every weight less its zero point fits an int8.
 	Narrow bool
+	// Picks says that float weights are all whole numbers, or only pick inputs. The plain sum is then
+	// exact on whole numbers, which a model may count on, so no fast algorithm may take its place.
+	Picks bool
 }
 
 // Channelwise reports whether each output channel reads the input channel of the same number alone.

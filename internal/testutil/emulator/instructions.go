@@ -33,7 +33,7 @@ var vectorOps = map[x86asm.Op]vectorOp{
 	x86asm.VCVTPS2DQ:   {compute: onWords(toInt)},
 	x86asm.VCVTDQ2PS:   {compute: onWords(func(_, y uint32) uint32 { return math.Float32bits(float32(int32(y))) })},
 	x86asm.VFMADD213PS: {compute: horner},
-	x86asm.VFMADD231PS: {compute: multiplyAdd},
+	x86asm.VFMADD231PS: {compute: multiplyAdd, element: 4},
 
 	x86asm.VANDPS:   {compute: onWords(func(x, y uint32) uint32 { return x & y })},
 	x86asm.VORPS:    {compute: onWords(func(x, y uint32) uint32 { return x | y })},

@@ -54,7 +54,7 @@ func (m Mem) Plus(bytes int) Mem { return Mem{m.Base, m.Disp + bytes} }
 type Binary uint8
 
 // The binary operations. Min and Max give NaN where the second operand is NaN;
-// where only the first is, they give NaN or the second.
+// where only the first is, they give NaN or, unless Traits.KeepsNaN, the second.
 const (
 	Add Binary = iota
 	Sub
@@ -193,4 +193,7 @@ type Assembler interface {
 	// LowerHalf runs body, whose MulAdd and Dot may leave anything in the upper half of acc.
 	// A core that takes a vector in two passes then needs only one.
 	LowerHalf(body func())
+	// Masked runs body, whose MulAdd changes only the lanes of acc that have their bit set in
+	// mask. It takes Traits.Masks, and body must do nothing else.
+	Masked(mask uint32, body func())
 }

@@ -36,6 +36,12 @@ func (s *Stage) windowCycles(w task.Window) float64 {
 	in := s.In[0]
 	in.Shape = s.Out.Shape
 	loads, products := inputs+taps/columns, taps/float64(min(s.KR, w[0].Kernel))
+	if op, pools := s.Op.(task.Pool); pools && op.Max && s.mergesNaN() {
+		products = 2.5 * (taps - 1)
+	}
 	perVector := max(products+inputs*s.conversions()/2, loads)/issueWidth + 2/columns
 	return max(s.vectorsIn(&s.Out), s.vectorsIn(&in)) * perVector * (1 + max(0.3*s.pixelDistance(&in), 0.45*s.pixelDistance(&s.Out)))
 }
+
+// mergesNaN reports whether a maximum takes three instructions, so as to keep a NaN.
+func (s *Stage) mergesNaN() bool { return !s.traits.KeepsNaN && !s.In[0].DType.IsByte() }

@@ -54,7 +54,7 @@ func winogradFits(t *task.Task, op task.Conv, family Family) bool {
 		}
 		points, products = points*axis.Points, products*axis.Outputs
 	}
-	return op.Groups == 1 && points < products
+	return op.Groups == 1 && !op.Picks && points < products
 }
 
 func (s *Stage) winogradCycles(op task.Conv) float64 {

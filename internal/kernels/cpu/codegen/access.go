@@ -125,3 +125,15 @@ func (r *routine) addProduct(acc, a asm.Vec, b asm.Operand) {
 	r.Binary(asm.Mul, a, a, b)
 	r.Binary(asm.Add, acc, acc, a)
 }
+
+// combine sets acc to acc op x, where a maximum or a minimum of floats keeps a NaN on either
+// side. It may spoil temp. x86 gives only the second operand's, so both orders are merged.
+func (r *routine) combine(op asm.Binary, acc, x, temp asm.Vec, of formats.DType) {
+	if op == asm.Add || r.KeepsNaN || of.IsByte() {
+		r.Binary(op, acc, acc, x)
+		return
+	}
+	r.Binary(op, temp, x, acc)
+	r.Binary(op, acc, acc, x)
+	r.Binary(asm.Or, acc, acc, temp)
+}

@@ -42,7 +42,7 @@ func (b *Builder) callGEMM(s *stage, p *panels, tile *task.Task, w task.Window, 
 	}
 	f.noteWindow(w)
 	f.note(len(f.args))
-	if p.grouped {
+	if p.groupOutputs > 0 {
 		f.note(g.first)
 	}
 	b.call(s, &f, g.generate)
@@ -53,8 +53,10 @@ type tilePosition struct {
 	panel    *panel
 	offset   int // of the panel
 	channels span
-	row      int
-	columns  span
+	// firstOutput is the panel's first channel in the whole convolution.
+	firstOutput int
+	row         int
+	columns     span
 	// number counts the panel's tiles, of which there are total.
 	number, total int
 }
@@ -105,13 +107,16 @@ func (g *gemm) generate(r *routine) {
 	}
 	at := func(i, row int, columns []span, j int) *tilePosition {
 		p := &g.all[g.first+i]
-		return &tilePosition{p, p.offset - g.all[g.first].offset, channels[i], row, columns[j], row*len(columns) + j, shape[axisH] * len(columns)}
+		return &tilePosition{p, p.offset - g.all[g.first].offset, channels[i], (g.first + i) * g.width, row, columns[j], row*len(columns) + j, shape[axisH] * len(columns)}
 	}
 	r.each(len(channels), func(i int, t *iteration) {
 		tile := at(i, 0, columns(i), 0)
 		g.describeTile(t, tile)
 		g.describeChannels(t, tile.output(), channels[i].Len())
 		t.note(tile.panel.words.Len())
+		if g.keepsGroupsApart() {
+			t.note(tile.firstOutput%g.groupOutputs, tile.panel.words.From*g.stage.KR-tile.firstOutput/g.groupOutputs*g.groupInputs)
+		}
 	}, func(i int) {
 		columns := columns(i)
 		r.each(shape[axisH], func(row int, t *iteration) {

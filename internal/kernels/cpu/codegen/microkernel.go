@@ -27,6 +27,8 @@ type microkernel struct {
 	// acc[pixel][vector] are the accumulators. The operands pass through spare.
 	acc   [][]asm.Vec
 	spare []asm.Vec
+	// mixed says that some word is not of the group of every output channel.
+	mixed bool
 }
 
 func (g *gemm) microkernel(r *routine, at *tilePosition) {
@@ -39,6 +41,7 @@ func (g *gemm) microkernel(r *routine, at *tilePosition) {
 			results = append(results, result{sum, index{0, at.channels.From + v*r.Lanes, at.row, at.columns.From + p}})
 		}
 	}
+	t.mixed = g.mixesGroups(at)
 	g.start(r, t)
 	if at.panel.words.Len()*g.window.Taps() >= longReduction {
 		g.prefetchResults(r, results)
@@ -48,13 +51,20 @@ func (g *gemm) microkernel(r *routine, at *tilePosition) {
 		it.follow(g.in, g.element(t, 0, ky, 0, groups[group].From))
 		it.point(g.weights, at.offset+g.position(at.panel, ky, 0, groups[group].From))
 		it.note(groups[group].Len())
+		if t.mixed {
+			g.noteOwners(it, t, groups[group])
+		}
 		if g.prefetches {
 			it.point(g.prefetchPointer, g.prefetched(at, ky*len(groups)+group))
 		}
 	}
+	run := g.blockGroups
+	if t.mixed {
+		run = 1
+	}
 	r.each(rows.Len(), func(i int, it *iteration) { describe(it, rows.From+i, 0) }, func(i int) {
 		ky := rows.From + i
-		r.eachNested(len(groups), g.blockGroups, func(group int, it *iteration) { describe(it, ky, group) }, func(group int) {
+		r.eachNested(len(groups), run, func(group int, it *iteration) { describe(it, ky, group) }, func(group int) {
 			for line := 0; g.prefetches && line < g.chooseRows(at); line += raw.CacheLine {
 				r.Prefetch(r.mem(g.prefetchPointer, g.prefetched(at, ky*len(groups)+group)+line))
 			}
@@ -120,7 +130,10 @@ func (g *gemm) accumulate(r *routine, t *microkernel, ky, kx int, words span) {
 		weight := func(v int) asm.Mem {
 			return r.mem(g.weights, t.offset+g.position(t.panel, ky, kx, word)+v*r.vectorBytes())
 		}
-		switch lane := (word - words.From) % run; {
+		lane := (word - words.From) % run
+		switch {
+		case t.mixed:
+			g.accumulateOwners(r, t, word, pixels, input, weight)
 		case r.ByLane:
 			for i := 0; lane == 0 && i < len(pixels); i++ {
 				r.Load(t.spare[pixels[i]], input(pixels[i]), 4*min(run, words.To-word))

@@ -23,14 +23,16 @@ type panels struct {
 	// unroll is the words in a group, and wordChannels how many indices of the input's view each spans.
 	unroll, wordChannels int
 	// blockGroups is how many groups a block of the input holds, if that is enough for a loop of their own.
-	blockGroups                int
-	biased, corrected, grouped bool
+	blockGroups       int
+	biased, corrected bool
+	// groupInputs and groupOutputs are the channels of one group, or 0 if there is only one.
+	groupInputs, groupOutputs int
 }
 
 type panel struct {
 	offset, bytes int
 	// words is what it reads of the input. With groups that is only a part, and weights outside
-	// a channel's own group are zero.
+	// a channel's own group are zero: see groups.go.
 	words span
 }
 
@@ -85,8 +87,11 @@ func (b *Builder) packFilter(s *stage, op task.Conv, taps [2][]int) (p *panels, 
 	in := &s.In[0]
 	p = s.newPanels(panels{
 		kernel: [2]int{len(taps[0]), len(taps[1])},
-		biased: true, corrected: in.Zero != 0, grouped: op.Groups > 1,
+		biased: true, corrected: in.Zero != 0,
 	}, in, op.Outputs, op.Reads)
+	if op.Groups > 1 {
+		p.groupInputs, p.groupOutputs = op.Inputs/op.Groups, op.Outputs/op.Groups
+	}
 	k := packer{panels: p, Conv: op, taps: taps, group: s.KR, zero: in.Zero, split: s.KR == 2 && s.SumsIntegers() && s.ISA.Traits().ByLane}
 	return p, b.reserveFilter(s, &op.Filter, k.layout(), p.bytes, func(dst []byte) {
 		for i := range p.all {

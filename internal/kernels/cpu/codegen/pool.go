@@ -20,6 +20,8 @@ import (
 type pooling struct {
 	g  *windowKernel
 	op task.Pool
+	// unset has a bit for each accumulator that has met no element yet.
+	unset uint32
 }
 
 func newPool(b *Builder, s *stage) func(task.Task) {
@@ -28,7 +30,7 @@ func newPool(b *Builder, s *stage) func(task.Task) {
 			var f frame
 			g, op := new(windowKernel), t.Op.(task.Pool)
 			g.bind(&f, s, &t, op.Window)
-			g.windowOp = &pooling{g, op}
+			g.windowOp = &pooling{g: g, op: op}
 			f.note(op.Counted[0].From, op.Counted[0].To, op.Counted[1].From, op.Counted[1].To)
 			b.call(s, &f, g.generate)
 		})
@@ -45,36 +47,49 @@ func (p *pooling) note(t *iteration, i int, outputs span) {
 	}
 }
 
+// start leaves a maximum to its first element, if no loop would repeat that step.
 func (p *pooling) start(r *routine, t *windowTile) {
+	unrolled := p.op.Window[0].Kernel <= maxUnrolledRows && !p.g.stage.Looped
 	for _, sum := range t.acc {
-		if p.op.Max {
-			r.loadVector(sum, r.number(float32(math.Inf(-1))))
-		} else {
+		switch {
+		case !p.op.Max:
 			r.Zero(sum)
+		case unrolled:
+			p.unset |= 1 << sum
+		default:
+			r.loadVector(sum, r.number(float32(math.Inf(-1))))
 		}
 	}
 }
 
 func (p *pooling) charge(r *routine, t *windowTile, ky, x int, uses []use) {
-	op := asm.Add
+	from, _ := p.g.source(t, ky, x)
+	if !p.op.Max && len(uses) == 1 {
+		r.Binary(asm.Add, uses[0].sum, uses[0].sum, r.operand(t.spare[0], p.g.in, from))
+		return
+	}
+	op, input := asm.Add, t.spare[0]
 	if p.op.Max {
 		op = asm.Max
 	}
-	from, _ := p.g.source(t, ky, x)
-	var input asm.Operand = t.spare[0]
-	if len(uses) == 1 {
-		input = r.operand(t.spare[0], p.g.in, from)
-	} else {
-		r.load(t.spare[0], p.g.in, from, t.spare[1])
-		r.subtractZeroPoint(t.spare[0], p.g.in)
-	}
+	r.load(input, p.g.in, from, t.spare[1])
+	r.subtractZeroPoint(input, p.g.in)
 	for _, u := range uses {
-		r.Binary(op, u.sum, u.sum, input)
+		if p.unset>>u.sum&1 != 0 {
+			r.Unary(asm.Move, u.sum, input)
+		} else {
+			r.combine(op, u.sum, input, t.spare[1], p.g.in.DType)
+		}
+		p.unset &^= 1 << u.sum
 	}
 }
 
 func (p *pooling) end(r *routine, t *windowTile) {
 	for i, sum := range t.acc {
+		if p.unset>>sum&1 != 0 { // its window is all padding
+			r.loadVector(sum, r.number(float32(math.Inf(-1))))
+		}
 		r.scale(sum, p.op.Factor(&p.g.in.View, t.at[axisH], t.at[axisW]+i))
 	}
+	p.unset = 0
 }

@@ -106,6 +106,15 @@ func (d *reduction) fold(r *routine, fibre task.Box, op asm.Binary, transform fu
 	}
 	partials := d.partials[:min(s.channels/r.Lanes*min(s.pixels, fibre[axisW].Len()), len(d.partials))]
 	identity := r.number(float32(identities[op]))
+	// A NaN that a softmax's maximum drops comes back through the sum.
+	mindsNaN := op != asm.Add && !d.KeepsShape()
+	merge := func(acc asm.Vec, x asm.Operand) {
+		if mindsNaN {
+			r.combine(op, acc, x.(asm.Vec), d.spare[1], d.in.DType)
+		} else {
+			r.Binary(op, acc, acc, x)
+		}
+	}
 	for _, p := range partials {
 		r.loadVector(p, identity)
 	}
@@ -115,7 +124,7 @@ func (d *reduction) fold(r *routine, fibre task.Box, op asm.Binary, transform fu
 			operands := make([]asm.Operand, len(values))
 			for i, at := range tile[part.From:part.To] {
 				operands[i] = values[i]
-				if transform == nil && r.validLanes(d.in, at[axisC]) == r.Lanes {
+				if transform == nil && !mindsNaN && r.validLanes(d.in, at[axisC]) == r.Lanes {
 					operands[i] = r.operand(values[i], d.in, at)
 				} else {
 					r.load(values[i], d.in, at, d.spare[0])
@@ -129,28 +138,33 @@ func (d *reduction) fold(r *routine, fibre task.Box, op asm.Binary, transform fu
 				if present := r.validLanes(d.in, at[axisC]); present < r.Lanes && d.Axes[axisC] {
 					r.Blend(values[i], values[i], identity, r.lanesFrom(present))
 				}
-				r.Binary(op, partials[part.From+i], partials[part.From+i], operands[i])
+				merge(partials[part.From+i], operands[i])
 			}
 		}
 	})
 	for i := len(partials) - 1; i >= outputs; i-- {
-		r.Binary(op, partials[i%outputs], partials[i%outputs], partials[i])
+		merge(partials[i%outputs], partials[i])
 	}
 	if d.Axes[axisC] {
-		r.acrossLanes(op, partials[0], d.spare[0])
+		r.eachButterfly(partials[0], d.spare[0], func() { merge(partials[0], d.spare[0]) })
 	}
 	return partials[:outputs]
 }
 
 // acrossLanes combines a vector's lanes by op, and leaves the result in each.
 func (r *routine) acrossLanes(op asm.Binary, v, temp asm.Vec) {
+	r.eachButterfly(v, temp, func() { r.Binary(op, v, v, temp) })
+}
+
+// eachButterfly calls merge with v's lanes exchanged in temp, at each distance that is a power of two.
+func (r *routine) eachButterfly(v, temp asm.Vec, merge func()) {
 	for distance := r.Lanes / 2; distance > 0; distance /= 2 {
 		from := make([]int, r.Lanes)
 		for i := range from {
 			from[i] = i ^ distance
 		}
 		r.Pick(temp, v, from)
-		r.Binary(op, v, v, temp)
+		merge()
 	}
 }
 

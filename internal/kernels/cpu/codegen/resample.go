@@ -178,6 +178,9 @@ func (g *bilinear) pixel(r *routine, channels span, x int) {
 			for j, tap := range g.taps {
 				r.load(spare[0], tap, g.at(vector.From, 0), spare[1])
 				r.decode(spare[0], tap)
+				if g.bordered && !tap.DType.IsByte() { // only a tap beyond the edges has a weight with its sign set
+					r.Select(spare[0], weights[j], weights[j], spare[0])
+				}
 				if j == 0 {
 					r.Binary(asm.Mul, sums[v], spare[0], weights[j])
 				} else {

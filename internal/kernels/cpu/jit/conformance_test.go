@@ -32,6 +32,7 @@ var suites = []struct {
 	{"Narrow", checkNarrow},
 	{"Dot", checkDot},
 	{"LowerHalf", checkLowerHalf},
+	{"Masked", checkMasked},
 	{"Halves", checkHalves},
 	{"Lookup", checkLookup},
 	{"Sequences", checkSequences},
@@ -297,6 +298,20 @@ func checkLowerHalf(r *rig) {
 		a.LowerHalf(func() { a.MulAdd(0, 1, asm.Vec(2)) })
 		a.MulAdd(3, 1, asm.Vec(2))
 	})
+}
+
+func checkMasked(r *rig) {
+	if !r.Masks {
+		return
+	}
+	for _, o := range r.factors(r.Vecs) {
+		mask := r.Uint32() & (1<<r.Lanes - 1)
+		r.check(o.String(), func(a asm.Assembler) {
+			b := o.b.setUp(a)
+			a.Masked(mask, func() { a.MulAdd(o.dst, o.a, b) })
+			a.MulAdd(3, 1, asm.Vec(2))
+		})
+	}
 }
 
 func checkLookup(r *rig) {

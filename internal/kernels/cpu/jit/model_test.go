@@ -42,6 +42,8 @@ type model struct {
 	memory []byte
 	// lowerHalf says that products need no more.
 	lowerHalf bool
+	// maskedOut has the lanes that products leave alone.
+	maskedOut uint32
 }
 
 func (m *model) Traits() asm.Traits      { return m.traits }
@@ -203,7 +205,18 @@ func (m *model) spoilUpperHalf(acc asm.Vec) {
 func (m *model) MulAdd(acc, a asm.Vec, b asm.Operand) {
 	defer m.spoilUpperHalf(acc)
 	factors := m.value(b)
-	m.vecs[acc] = m.each(func(i int) lane { return multiplyAdd(m.vecs[a][i], factors[i], m.vecs[acc][i]) })
+	m.vecs[acc] = m.each(func(i int) lane {
+		if m.maskedOut>>i&1 != 0 {
+			return m.vecs[acc][i]
+		}
+		return multiplyAdd(m.vecs[a][i], factors[i], m.vecs[acc][i])
+	})
+}
+
+func (m *model) Masked(mask uint32, body func()) {
+	m.maskedOut = ^mask
+	body()
+	m.maskedOut = 0
 }
 
 func (m *model) Horner(dst, a asm.Vec, b asm.Operand) {

@@ -36,7 +36,7 @@ func GridTaps(taps []Taps, tile *task.Task, at task.Index, buffers [][]byte) err
 			t.Weights = sample.Weights(sample.Span{Fraction: y - float32(row)}, sample.Span{Fraction: x - float32(column)})
 			continue
 		case op.Zeros && (y < -1 || x < -1 || y > float32(height) || x > float32(width)):
-			t.Offsets, t.Weights = [4]int{base, base, base, base}, [4]float32{}
+			t.Offsets, t.Weights = [4]int{base, base, base, base}, [4]float32{unread, unread, unread, unread}
 			continue
 		}
 		rows, rowWeights := op.Along(pointY, height)
@@ -47,7 +47,7 @@ func GridTaps(taps []Taps, tile *task.Task, at task.Index, buffers [][]byte) err
 				row, column, weight = rows[0], columns[0], [4]float32{0.125, 0.125, 0.25, 0.5}[j]
 			}
 			if row < 0 || column < 0 {
-				weight = 0
+				weight = unread
 			}
 			t.Offsets[j], t.Weights[j] = base+max(row, 0)*down+max(column, 0)*right, weight
 		}

@@ -2,6 +2,7 @@ package portable
 
 import (
 	"fmt"
+	"math"
 	"unsafe"
 
 	"github.com/layoutopt/layoutopt/formats"
@@ -11,13 +12,16 @@ import (
 )
 
 // Taps says how one output pixel is blended: the weighted sum of four input pixels, in order,
-// and then Outside. Generated code reads these too.
+// and then Outside. A tap beyond the edges has the weight unread. Generated code reads these too.
 type Taps struct {
 	// Offsets count bytes.
 	Offsets [4]int
 	Weights [4]float32
 	Outside float32
 }
+
+// unread is a negative zero, which stands in for the pixel too, since that may be a NaN or an infinity.
+var unread = math.Float32frombits(1 << 31)
 
 // TapBytes is the size of a Taps.
 const TapBytes = int(unsafe.Sizeof(Taps{}))
@@ -76,7 +80,7 @@ func WarpTaps(taps []Taps, tile *task.Task, at task.Index, buffers [][]byte) err
 			row, column := [2]int{rows.Low, rows.High}[j/2], [2]int{columns.Low, columns.High}[j%2]
 			t.Offsets[j] = base + max(row, 0)*down + max(column, 0)*right
 			if row < 0 || column < 0 {
-				t.Outside, t.Weights[j] = t.Outside+float32(t.Weights[j]*op.BorderValue), 0
+				t.Outside, t.Weights[j] = t.Outside+float32(t.Weights[j]*op.BorderValue), unread
 			}
 		}
 	}
@@ -145,6 +149,11 @@ func blend(dst []float32, taps []Taps, in *task.View, plane []byte) {
 				readStrided(x[j:j+1], in, plane[offset:], 0, 0)
 			}
 			scale(x[:], in.Scale)
+		}
+		for j, weight := range t.Weights {
+			if math.Float32bits(weight) == math.Float32bits(unread) {
+				x[j] = 0
+			}
 		}
 		dst[i] = float32(t.Weights[0]*x[0]) + float32(t.Weights[1]*x[1]) + float32(t.Weights[2]*x[2]) + float32(t.Weights[3]*x[3]) + t.Outside
 	}

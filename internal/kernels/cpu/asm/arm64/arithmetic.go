@@ -44,9 +44,11 @@ func (a *assembler) MulAdd(acc, x asm.Vec, y asm.Operand) {
 	a.accumulate(fmla, fmlaElement, acc, x, y)
 }
 
-// Horner takes two roundings, since FMLA can only add to its destination.
 func (*assembler) LowerHalf(body func()) { body() }
 
+func (a *assembler) Masked(uint32, func()) { a.Failf("no masks") }
+
+// Horner takes two roundings, since FMLA can only add to its destination.
 func (a *assembler) Horner(dst, x asm.Vec, y asm.Operand) {
 	d, addend := a.vec(dst), a.whole(y)
 	product := d

@@ -57,7 +57,17 @@ func (a *assembler) MulAdd(acc, x asm.Vec, y asm.Operand) {
 		a.binary(addps, sum, sum, direct(sseScratch), 0)
 		return
 	}
-	a.emit(&instruction{op: fmadd231ps, width: a.width, reg: sum, vvvv: a.vec(x), rm: a.factor(y)})
+	a.emit(&instruction{op: fmadd231ps, width: a.width, reg: sum, vvvv: a.vec(x), rm: a.factor(y), mask: a.productMask})
+}
+
+func (a *assembler) Masked(mask uint32, body func()) {
+	if !a.avx512 {
+		a.Failf("no masks")
+		return
+	}
+	a.productMask = a.mask(uint64(mask))
+	body()
+	a.productMask = 0
 }
 
 func (a *assembler) LowerHalf(body func()) {

@@ -19,6 +19,7 @@ type assembler struct {
 	vnni        bool
 	flushes     bool     // subnormals, until it returns
 	masks       []uint64 // what the prologue puts in k1, k2 and so on
+	productMask register // what MulAdd is under, or 0
 	loops       int      // how many have been emitted
 	// tmms is nil until the tile registers are configured.
 	tmms *[asm.Tmms]asm.TmmShape
