@@ -19,6 +19,8 @@ type NonMaxSuppression struct {
 	// A box is dropped if its intersection over union with a better one is above MaxOverlap,
 	// or if its score is not above MinScore.
 	MaxOverlap, MinScore float32
+	// AnyScore drops no box for its score, not even for -Inf or NaN, which comes last.
+	AnyScore bool
 	// Centered takes a box for its centre, and then its size.
 	Centered bool
 }
@@ -67,7 +69,7 @@ func (s NonMaxSuppression) EvalDynamic(in []*graph.Tensor) ([]*graph.Tensor, err
 		candidates = candidates[:0]
 		kept.clear()
 		for i, score := range scores[row*count:][:count] {
-			if score > s.MinScore {
+			if s.AnyScore || score > s.MinScore {
 				candidates = append(candidates, candidate{score, i})
 			}
 		}

@@ -35,10 +35,11 @@ func (p Pad) Infer(in []graph.Type) ([]graph.Type, error) {
 		}
 	}
 	for axis := range shape {
-		if p.kept(in[0].Shape, axis) < 0 || p.kept(in[0].Shape, axis) == 0 && p.Border != BorderConstant {
+		shape[axis] += p.Before[axis] + p.After[axis]
+		kept := p.kept(in[0].Shape, axis)
+		if kept < 0 || kept == 0 && shape[axis] > 0 && p.Border != BorderConstant {
 			return nil, fmt.Errorf("nothing of axis %d of %v is left to pad", axis, in[0].Shape)
 		}
-		shape[axis] += p.Before[axis] + p.After[axis]
 	}
 	return one(in[0].Encoding, shape)
 }

@@ -39,7 +39,7 @@ func (c Cell) Activations() []PostOp {
 // With T steps, N sequences and H hidden units, its first input is that projection with the biases
 // added, T x N x (Gates*H). Its second is the initial state, States x N x H. An optional third holds
 // the length of each sequence, as int32. The result is (T+States) x N x H: the hidden state of each
-// step, zero past a sequence's end, and then the final state.
+// step, zero past a sequence's end, and then the final state, which is zero for a length of 0.
 type Recurrent struct {
 	Cell Cell
 	// Weight multiplies the hidden state. It is (Gates*H) x H.
@@ -128,6 +128,9 @@ func (r Recurrent) Eval(in, out []*graph.Tensor) error {
 			if length = int(graph.Elements[int32](in[2])[n]); length < 0 || length > steps {
 				return fmt.Errorf("length %d is outside the range 0 to %d", length, steps)
 			}
+		}
+		if length == 0 {
+			continue
 		}
 		state := make([][]float64, r.Cell.States())
 		for i := range state {

@@ -12,7 +12,7 @@ import (
 // Reduction says what Reduce makes of the elements along its axes.
 type Reduction string
 
-// The reductions. The last two give int64 indices along one axis.
+// The reductions. The last two give int64 indices along one axis. A NaN beats every number in both.
 const (
 	ReduceSum  Reduction = "sum"
 	ReduceMean Reduction = "mean"
@@ -94,7 +94,8 @@ func (r Reduce) reduce(x []float64, fibre []int) float64 {
 	for i, position := range fibre {
 		v, rival := x[position], x[fibre[best]]
 		sum, product, least, greatest = sum+v, product*v, min(least, v), max(greatest, v)
-		if r.Mode == ArgMax && v > rival || r.Mode == ArgMin && v < rival || r.Last && v == rival {
+		wins := r.Mode == ArgMax && v > rival || r.Mode == ArgMin && v < rival || r.Last && v == rival
+		if wins || math.IsNaN(v) && (r.Last || !math.IsNaN(rival)) {
 			best = i
 		}
 	}

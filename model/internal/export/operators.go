@@ -135,7 +135,10 @@ func (c *call) index(op graph.Op) *tensor {
 		return c.emit("NonZero", int64Type, c.shape(), list(c.numeric(0)))
 	case opr.NonMaxSuppression:
 		limit := func(v float32) *tensor { return c.literal(graph.TensorOf([]float32{v}, 1)) }
-		in := list(c.in[0], c.in[1], c.ints(op.MaxPerClass), limit(op.MaxOverlap), limit(op.MinScore))
+		in := list(c.in[0], c.in[1], c.ints(op.MaxPerClass), limit(op.MaxOverlap))
+		if !op.AnyScore {
+			in = append(in, limit(op.MinScore))
+		}
 		return c.emit("NonMaxSuppression", int64Type, c.shape(), in, flagAttr("center_point_box", op.Centered))
 	case opr.RoiAlign:
 		c.needs(16, "RoiAlign")

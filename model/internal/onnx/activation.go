@@ -86,7 +86,8 @@ func prelu(c *call) *value {
 
 func clip(c *call) *value {
 	x, low, high := c.input(0), c.optional(1), c.optional(2)
-	if !x.DType.IsFloat() || low != nil && !c.isConstant(low) || high != nil && !c.isConstant(high) {
+	fixed := func(bound *value) bool { return bound == nil || c.isConstant(bound) && !math.IsNaN(c.number(bound)) }
+	if !x.DType.IsFloat() || !fixed(low) || !fixed(high) {
 		if low != nil {
 			x = c.binary(opr.Max, x, low)
 		}

@@ -39,6 +39,9 @@ type translator func(*call) *value
 
 func (c *call) has(i int) bool { return i < len(c.inputs) && c.inputs[i] != "" }
 
+// hasElements reports whether input i is given, and is not empty.
+func (c *call) hasElements(i int) bool { return c.has(i) && c.encoded(i).Shape.Size() > 0 }
+
 // encoded returns an input with any scale that it was quantized with, for operators that
 // only move elements or know of scales.
 func (c *call) encoded(i int) *value {
@@ -154,18 +157,18 @@ func span(first, end int) []int {
 
 func ones(n int) formats.Shape { return slices.Repeat(formats.Shape{1}, n) }
 
-// truncated is clamped for a float. NaN gives a number that no one accepts.
+// truncated returns a number that stands for an extent, an axis or an index, and refuses one that cannot.
 func truncated(x float64) int {
-	if x > -math.MaxInt32 {
-		return int(min(x, math.MaxInt32))
+	if !(math.Abs(x) < math.MaxInt32+1) {
+		bail.Errorf("%.0f is too large for an extent or an index: the limit is %d", x, math.MaxInt32)
 	}
-	return -math.MaxInt32
+	return int(x)
 }
 
 // times multiplies extents.
 func times(a, b int) int {
 	product := int64(a) * int64(b)
-	if product != int64(clamped(product)) {
+	if max(product, -product) > math.MaxInt32 {
 		bail.Errorf("an extent of %d times %d is too large", a, b)
 	}
 	return int(product)

@@ -8,17 +8,18 @@ import (
 
 // optionalNumber returns the one element of input i, unless that is left out or empty.
 func (c *call) optionalNumber(i int, otherwise float64) float64 {
-	if v := c.optional(i); v != nil && v.Shape.Size() > 0 {
-		return c.number(v)
+	if c.hasElements(i) {
+		return c.number(c.input(i))
 	}
 	return otherwise
 }
 
 func nonMaxSuppression(c *call) *value {
 	return c.evaluate(opr.NonMaxSuppression{
-		MaxPerClass: max(truncated(c.optionalNumber(2, 0)), 0),
+		MaxPerClass: int(min(max(c.optionalNumber(2, 0), 0), math.MaxInt32)),
 		MaxOverlap:  float32(c.optionalNumber(3, 0)),
-		MinScore:    float32(c.optionalNumber(4, math.Inf(-1))),
+		MinScore:    float32(c.optionalNumber(4, 0)),
+		AnyScore:    !c.hasElements(4),
 		Centered:    c.flag("center_point_box"),
 	}, c.input(0), c.input(1))
 }

@@ -50,7 +50,9 @@ func (c *call) gemm(x, y, addend *value) *value {
 	if c.flag("transB") {
 		axis = 0
 	}
-	if addend != nil {
+	if beta == 0 { // as in BLAS, so that a NaN there does not count
+		addend = nil
+	} else if addend != nil {
 		addend = c.withNumber(opr.Mul, addend, beta)
 	}
 	var z *value
@@ -65,7 +67,8 @@ func (c *call) gemm(x, y, addend *value) *value {
 	default:
 		z = c.dense(c.product(x, y, nil, axis, 1), axis, graph.Encoding{})
 	}
-	if z = c.withNumber(opr.Mul, z, alpha); addend != nil && beta != 0 {
+	z = c.withNumber(opr.Mul, z, alpha)
+	if addend != nil {
 		z = c.binary(opr.Add, z, addend)
 	}
 	return z

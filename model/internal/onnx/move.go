@@ -2,6 +2,7 @@ package onnx
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/layoutopt/layoutopt/formats"
@@ -64,8 +65,21 @@ func position(i, extent, low, high int) int {
 	return max(min(i, high), low)
 }
 
+// bounds is list for numbers that may lie any distance beyond the end of an axis.
+func (c *call) bounds(name string, i int) []int {
+	if !c.has(i) {
+		return c.intsAttr(name)
+	}
+	c.affordScratch(c.input(i).Shape)
+	var bounds []int
+	for _, x := range c.fold(c.input(i)).Float64s() {
+		bounds = append(bounds, truncated(min(max(x, -math.MaxInt32), math.MaxInt32)))
+	}
+	return bounds
+}
+
 func slice(c *call) *value {
-	x, starts, ends, axes, steps := c.encoded(0), c.list("starts", 1), c.list("ends", 2), c.list("axes", 3), c.list("steps", 4)
+	x, starts, ends, axes, steps := c.encoded(0), c.bounds("starts", 1), c.bounds("ends", 2), c.list("axes", 3), c.bounds("steps", 4)
 	rank := len(x.Shape)
 	if len(starts)+len(ends)+len(axes) == 0 {
 		return x
@@ -179,7 +193,10 @@ var borders = map[string]opr.Border{
 func pad(c *call) *value {
 	x, counts := c.encoded(0), c.list("pads", 1)
 	rank := len(x.Shape)
-	axes := axesOf(c.list("axes", 3), rank)
+	axes := c.list("axes", 3)
+	if !c.has(3) || len(axes) > 0 {
+		axes = axesOf(axes, rank)
+	}
 	wantLength("pads", counts, 2*len(axes))
 	p := opr.Pad{Before: make([]int, rank), After: make([]int, rank), Border: choice(c.node, "mode", "constant", borders)}
 	for i, axis := range axes {

@@ -1,6 +1,7 @@
 package onnx
 
 import (
+	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/model/internal/bail"
 	"github.com/layoutopt/layoutopt/opr"
 )
@@ -26,8 +27,22 @@ func qLinearConv(c *call) *value {
 }
 
 func qLinearMatMul(c *call) *value {
-	x, y, out := c.dequantizeInput(0, -2), c.dequantizeInput(3, -1), c.outputQuantization(6, c.encoded(0))
+	x, y, out := c.dequantizeMatrices(0, -2), c.dequantizeMatrices(3, -1), c.outputQuantization(6, c.encoded(0))
 	return c.quantize(c.matMul(x, y, out.encoding()), out)
+}
+
+// dequantizeMatrices is dequantizeInput for scales that may also differ from one matrix of a batch to the next.
+func (c *call) dequantizeMatrices(i, axis int) *value {
+	scale := c.input(i + 1)
+	if len(scale.Shape) < 2 || scale.Shape.Size() == scale.Shape[len(scale.Shape)+axis] {
+		return c.dequantizeInput(i, axis)
+	}
+	x := c.cast(c.input(i), formats.Float32)
+	y := c.binary(opr.Mul, c.binary(opr.Sub, x, c.cast(c.input(i+2), formats.Float32)), scale)
+	if !y.Shape.Equal(x.Shape) {
+		bail.Errorf("scales of %v do not fit %v", scale.Shape, x.Shape)
+	}
+	return y
 }
 
 func qGemm(c *call) *value {

@@ -33,7 +33,7 @@ func without(shape formats.Shape, axes []int) formats.Shape {
 func identity(c *call) *value { return c.encoded(0) }
 
 func dropout(c *call) *value {
-	if c.has(2) && c.number(c.input(2)) != 0 {
+	if c.has(2) && c.number(c.input(2)) != 0 && c.optionalNumber(1, 0.5) != 0 {
 		bail.Errorf("training mode is not supported")
 	}
 	x := c.encoded(0)
@@ -80,13 +80,23 @@ func squeeze(c *call) *value {
 	if len(axes) == 0 {
 		return c.reshape(x, slices.DeleteFunc(slices.Clone(x.Shape), func(extent int) bool { return extent == 1 })...)
 	}
-	return c.reshape(x, without(x.Shape, axesOf(axes, len(x.Shape)))...)
+	axes = axesOf(axes, len(x.Shape))
+	for _, axis := range axes {
+		if x.Shape[axis] != 1 {
+			bail.Errorf("axis %d of %v cannot be squeezed", axis, x.Shape)
+		}
+	}
+	return c.reshape(x, without(x.Shape, axes)...)
 }
 
 func unsqueeze(c *call) *value {
 	x, axes := c.encoded(0), c.list("axes", 1)
-	if len(axes) == 0 || len(axes) > formats.MaxRank {
-		bail.Errorf("it has %d axes, want 1 to %d", len(axes), formats.MaxRank)
+	_, listed := c.attribute("axes")
+	switch {
+	case len(axes) > formats.MaxRank || !listed && !c.has(1):
+		bail.Errorf("it needs a list of at most %d axes", formats.MaxRank)
+	case len(axes) == 0:
+		return x
 	}
 	shape := slices.Clone(x.Shape)
 	for _, axis := range slices.Sorted(slices.Values(axesOf(axes, len(shape)+len(axes)))) {

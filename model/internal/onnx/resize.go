@@ -28,7 +28,6 @@ var (
 func resize(c *call) *value {
 	x := c.withScale(c.encoded(0))
 	wantRank(x, 1, formats.MaxRank)
-	in := x.Shape
 	r := opr.Resize{Mode: opr.NearestFloor, Coordinates: opr.Asymmetric}
 	modern := c.op == "Resize" && c.model.opset >= 11
 	r.Size, r.Factors = c.resized(x.Shape, modern)
@@ -36,13 +35,30 @@ func resize(c *call) *value {
 	if modern {
 		r.Coordinates = opr.Coordinates(c.stringAttr("coordinate_transformation_mode", string(opr.HalfPixel)))
 		r.Mode = choice(c.node, "nearest_mode", "round_prefer_floor", nearestModes)
-	} else if shrinks && slices.Max(r.Factors) <= 1 {
-		r.Mode = opr.NearestCeil // unspecified then, but what runtimes do
 	}
-	if filter := choice(c.node, "mode", "nearest", filters); filter != opr.Nearest {
+	filter := choice(c.node, "mode", "nearest", filters)
+	if filter != opr.Nearest {
 		r.Mode = filter
+	} else if !modern && shrinks {
+		// The rounding was unspecified then. Runtimes round up along the axes that shrink.
+		shrink := opr.Resize{Mode: opr.NearestCeil, Coordinates: r.Coordinates}
+		for axis, factor := range r.Factors {
+			shrink.Size, shrink.Factors = append(shrink.Size, min(r.Size[axis], x.Shape[axis])), append(shrink.Factors, min(factor, 1))
+			r.Factors[axis] = max(factor, 1)
+		}
+		x = c.resample(x, shrink)
+		if slices.Max(r.Factors) == 1 {
+			return x
+		}
 	}
-	if shape := formats.Shape(r.Size); shape.Validate() == nil && shape.Size() == 0 {
+	return c.resample(x, r)
+}
+
+// resample picks the operators that can apply r to x.
+func (c *call) resample(x *value, r opr.Resize) *value {
+	in, shrinks := x.Shape, slices.Min(r.Factors) < 1
+	shape := formats.Shape(r.Size)
+	if shape.Validate() == nil && shape.Size() == 0 {
 		return c.literal(graph.NewTensor(x.Reshaped(shape...)))
 	}
 	if slices.Equal(r.Factors, ratios(r.Size, x.Shape)) {
@@ -155,7 +171,7 @@ func (c *call) scales(modern bool) []float32 {
 	switch {
 	case !modern:
 		return c.floats(c.input(1))
-	case c.has(3) && c.input(3).Shape.Size() > 0:
+	case c.hasElements(3):
 		return nil
 	}
 	return c.floats(c.input(2))

@@ -12,10 +12,13 @@ import (
 //
 //	for each fibre
 //		best = max(elements)                          // but for NaNs
-//		found = min(index of each element that equals best)   // or max, for the last
-//		store(0 if the first element is a NaN, else found)
+//		found = min(rank of each NaN, and of each element that equals best)   // or max, for the last
+//		store(found modulo rankBias)
 //
-// Indices are held as floats, which the catalogue keeps them few enough for.
+// A rank is an index, less rankBias for a NaN, so that any NaN wins. For the last index it is the numbers
+// that take the bias. Ranks are held as floats, which the catalog keeps the indices few enough for.
+
+const rankBias = 1 << 24
 
 // The registers of a search.
 const (
@@ -26,6 +29,7 @@ const (
 	noneVec
 	zeroVec
 	searchTemp
+	isNumberVec
 )
 
 func (d *reduction) find(r *routine) {
@@ -58,51 +62,55 @@ func (d *reduction) find(r *routine) {
 // search leaves the int32 indices of some fibres in foundVec.
 func (d *reduction) search(r *routine, fibres task.Box, axis int) {
 	steps, indices := index{1, r.Lanes, 1, 1}, make([]uint32, r.Lanes)
-	for i := 0; axis == axisC && i < r.Lanes; i++ {
-		indices[i] = math.Float32bits(float32(i))
-	}
-	pick, none := asm.Min, float32(math.MaxInt32)
+	pick, none, firstNumber, toNaN := asm.Min, float32(math.MaxInt32), float32(0), float32(-rankBias)
 	if d.Last {
-		pick, none = asm.Max, 0
+		pick, none, firstNumber, toNaN = asm.Max, -rankBias, -rankBias, rankBias
 	}
-	// each loads the elements with the greatest as the best, and one zero for both signs.
-	each := func(body func()) {
+	for i := range indices {
+		indices[i] = math.Float32bits(firstNumber)
+		if axis == axisC {
+			indices[i] = math.Float32bits(firstNumber + float32(i))
+		}
+	}
+	// each loads the elements with the greatest as the best, and one zero for both signs. It takes what
+	// body makes of them into total, with a neutral number in the lanes beyond the fibre's end.
+	each := func(combine asm.Binary, total asm.Vec, neutral float32, body func()) {
 		r.nest([]int{axis}, fibres, steps, func(t *iteration, at index, axis, n int) { t.followAlong(d.in, at, axis, n) }, func(piece task.Box) {
 			r.load(elementVec, d.in, piece.First(), searchTemp)
 			r.subtractZeroPoint(elementVec, d.in)
 			r.Binary(map[task.Reduction]asm.Binary{task.ArgMax: asm.Add, task.ArgMin: asm.Sub}[d.Kind], elementVec, zeroVec, elementVec)
-			if present := piece[axisC].Len(); axis == axisC && present < r.Lanes {
-				r.Blend(elementVec, elementVec, r.number(float32(math.NaN())), r.lanesFrom(present))
-			}
 			body()
+			present := piece[axisC].Len()
+			if axis == axisC && present < r.Lanes {
+				r.Blend(elementVec, elementVec, r.number(neutral), r.lanesFrom(present))
+			}
+			r.Binary(combine, total, elementVec, total)
 		})
 	}
 	r.loadVector(bestVec, r.number(float32(math.Inf(-1))))
-	each(func() { r.Binary(asm.MaxNumber, bestVec, elementVec, bestVec) })
+	each(asm.MaxNumber, bestVec, float32(math.Inf(-1)), func() {})
 	if axis == axisC {
 		r.acrossLanes(asm.Max, bestVec, searchTemp)
 	}
 	r.loadVector(noneVec, r.number(none))
 	r.loadVector(indexVec, r.Const(indices...))
 	r.Unary(asm.Move, foundVec, noneVec)
-	each(func() {
+	each(pick, foundVec, none, func() {
+		// Only a NaN's magnitude has more bits than an infinity's.
+		r.Binary(asm.And, isNumberVec, elementVec, r.Const(math.MaxInt32))
+		r.Binary(asm.SubInt, isNumberVec, isNumberVec, r.Const(math.Float32bits(float32(math.Inf(1)))+1))
 		// A word or its negative has the sign bit set, unless it is zero.
 		r.Binary(asm.Xor, elementVec, elementVec, bestVec)
 		r.Binary(asm.SubInt, searchTemp, zeroVec, elementVec)
 		r.Binary(asm.Or, elementVec, elementVec, searchTemp)
 		r.Select(elementVec, elementVec, noneVec, indexVec)
-		r.Binary(pick, foundVec, foundVec, elementVec)
+		r.Binary(asm.Add, searchTemp, indexVec, r.number(toNaN))
+		r.Select(elementVec, isNumberVec, elementVec, searchTemp)
 		r.Binary(asm.Add, indexVec, indexVec, r.number(float32(steps[axis])))
 	})
 	if axis == axisC {
 		r.acrossLanes(pick, foundVec, searchTemp)
 	}
 	r.Unary(asm.ToInt, foundVec, foundVec)
-	if d.in.DType.IsFloat() { // only a NaN's magnitude has more bits than an infinity's
-		r.load(elementVec, d.in, fibres.First(), searchTemp)
-		r.Binary(asm.And, elementVec, elementVec, r.Const(math.MaxInt32))
-		r.loadVector(searchTemp, r.number(float32(math.Inf(1))))
-		r.Binary(asm.SubInt, elementVec, searchTemp, elementVec)
-		r.Select(foundVec, elementVec, zeroVec, foundVec)
-	}
+	r.Binary(asm.And, foundVec, foundVec, r.Const(rankBias-1))
 }

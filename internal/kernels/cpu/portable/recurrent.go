@@ -42,7 +42,7 @@ func exchange(t *task.Task, i int, buffers [][]byte, scratch []byte) error {
 		switch {
 		case i == 0:
 			clear(row)
-			for s := range w.States {
+			for s := 0; length > 0 && s < w.States; s++ {
 				copy(state(s), vector(initial, s))
 			}
 		case i <= length:

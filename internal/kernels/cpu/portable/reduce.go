@@ -103,8 +103,8 @@ func (r *reducer) reduce(b task.Box, buffers [][]byte, scratch []byte) {
 	}
 }
 
-// bindFind returns the call that stores the index of each fibre's greatest or least element. A NaN neither
-// wins nor loses. It reads along whichever axis lies innermost: one fibre at a time, or many side by side.
+// bindFind returns the call that stores the index of each fibre's greatest or least element. It
+// reads along whichever axis lies innermost: one fibre at a time, or many side by side.
 func bindFind(tile task.Task) Call {
 	op, in, out := tile.Op.(task.Reduce), &tile.In[0], &tile.Out
 	reduced, along, sign := max(slices.Index(op.Axes[:], true), 0), longest(in), float32(1)
@@ -127,8 +127,8 @@ func bindFind(tile task.Task) Call {
 				}
 				read(spare(scratch, n), in, src, at, along)
 				for i, x := range spare(scratch, n) {
-					if x *= sign; x > best[i] || index == 0 || op.Last && x == best[i] {
-						best[i], found[i] = x, index
+					if index == 0 || beats(sign*x, best[i], op.Last) {
+						best[i], found[i] = sign*x, index
 					}
 				}
 				at[reduced]++
@@ -146,9 +146,14 @@ func bindFind(tile task.Task) Call {
 // findAlong takes the elements of one fibre from that index on into its best so far.
 func findAlong(elements []float32, sign float32, last bool, first uint32, best float32, found uint32) (float32, uint32) {
 	for i, x := range elements {
-		if x *= sign; x > best || first+uint32(i) == 0 || last && x == best {
-			best, found = x, first+uint32(i)
+		if first+uint32(i) == 0 || beats(sign*x, best, last) {
+			best, found = sign*x, first+uint32(i)
 		}
 	}
 	return best, found
+}
+
+// beats reports whether x takes the place of the best so far. NaN is the greatest, and last lets a tie win.
+func beats[T numeric](x, best T, last bool) bool {
+	return x > best || last && x == best || x != x && (last || best == best)
 }
