@@ -34,7 +34,8 @@ func WithGPU(name string) Option {
 	return func(r *request) { r.gpu = name }
 }
 
-// WithThreads sets how many threads one run may use. The default is GOMAXPROCS.
+// WithThreads sets how many threads one run may use. The default is GOMAXPROCS or, under a
+// container's CPU quota, as many whole CPUs as that allows.
 func WithThreads(threads int) Option {
 	return func(r *request) { r.threads = threads }
 }

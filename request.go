@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime"
 	"slices"
 
 	"github.com/layoutopt/layoutopt/dispatch"
@@ -13,6 +12,7 @@ import (
 	"github.com/layoutopt/layoutopt/gopt"
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/memo"
+	"github.com/layoutopt/layoutopt/internal/host"
 	"github.com/layoutopt/layoutopt/model"
 	"github.com/layoutopt/layoutopt/profiles"
 )
@@ -86,7 +86,7 @@ func readOptions(ctx context.Context, m *Model, options []Option) (*request, err
 	if !(r.tolerance >= 0) {
 		return nil, fmt.Errorf("tolerance %v is not a positive number", r.tolerance)
 	}
-	r.threads = cmp.Or(r.threads, runtime.GOMAXPROCS(0))
+	r.threads = cmp.Or(r.threads, host.Threads())
 	if files := m.Files(); len(files) > 0 {
 		r.file = files[0]
 	}

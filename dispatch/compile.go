@@ -23,7 +23,7 @@ import (
 
 // Options says what a program may take.
 type Options struct {
-	// Threads is how many threads share one run. The default is GOMAXPROCS.
+	// Threads is how many threads share one run. The default is GOMAXPROCS, or the whole CPUs of a lower quota.
 	Threads int
 	// MaxMemory bounds the bytes of packed weights, calls, index tables and one run's arena. The default is 8 GiB.
 	MaxMemory int64
@@ -91,7 +91,7 @@ func newCompiler(ctx context.Context, g *graph.Graph, o Options) (*compiler, err
 	if err := checkPlaces(g); err != nil {
 		return nil, err
 	}
-	o.Threads, o.MaxMemory = cmp.Or(o.Threads, runtime.GOMAXPROCS(0)), cmp.Or(o.MaxMemory, graph.DefaultMaxMemory)
+	o.Threads, o.MaxMemory = cmp.Or(o.Threads, host.Threads()), cmp.Or(o.MaxMemory, graph.DefaultMaxMemory)
 	return &compiler{Options: o, ctx: ctx, program: &Program{graph: g}, substitutes: map[int]string{}, choices: map[string]catalog.Choice{}}, nil
 }
 

@@ -94,7 +94,7 @@ func examineHost(cmd *cobra.Command) (hostRecord, error) {
 		notify(cmd, notice)
 	}
 	host := hostRecord{
-		Target: best.Target, ISA: best.ISA, Threads: runtime.GOMAXPROCS(0),
+		Target: best.Target, ISA: best.ISA, Threads: best.Threads,
 		Runs: map[profiles.Target]string{best.Target: best.ISA}, Lacks: map[profiles.Target]string{},
 	}
 	for _, isa := range instructionSets {

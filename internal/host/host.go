@@ -17,7 +17,7 @@ import (
 // the one named. An instruction set is checked against known answers on first use. If it fails,
 // or the system refuses executable pages, the next one down takes its place and a notice says so.
 func Describe(isa string) (m profiles.Machine, notices []string, err error) {
-	m = profiles.Machine{Target: targetOf(runtime.GOARCH), Threads: runtime.GOMAXPROCS(0)}
+	m = profiles.Machine{Target: targetOf(runtime.GOARCH), Threads: Threads()}
 	present := jit.Host()
 	if asked := asm.ISA(strings.ToLower(isa)); asked != "" {
 		if asked.Family() == "" {

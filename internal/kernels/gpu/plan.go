@@ -170,6 +170,9 @@ func (l *linker) compute(s *Command, commands []backend.Command, i int) error {
 	if k.API != l.API || !k.Fits(catalog.Newest, tasks) {
 		return fmt.Errorf("kernel %s cannot run it on %s: optimize the model again", name, l.API)
 	}
+	if k.Family == catalog.MMA && l.Capability < catalog.Turing {
+		return fmt.Errorf("%w: %s needs tensor cores", backend.ErrLacksKernel, name)
+	}
 	if !k.Fits(l.Capability, tasks) {
 		return fmt.Errorf("%w: %s needs more than compute capability %v", backend.ErrLacksKernel, name, l.Capability)
 	}

@@ -15,7 +15,9 @@ import (
 
 // Device is a GPU's description, under one API.
 type Device struct {
-	Name            string
+	Name string
+	// Aliases are the names of other devices that are much the same.
+	Aliases         []string
 	Capability      Capability
 	Multiprocessors float64
 	// Tensor is the rate of the tensor cores in each type, in 10^12 operations a second.
@@ -70,7 +72,8 @@ func Describe(api API, name string) (*Device, error) {
 		return nil, err
 	}
 	words := wordsOf(name)
-	i := slices.IndexFunc(all, func(d Device) bool { return strings.Contains(words, wordsOf(d.Name)) })
+	isNamed := func(known string) bool { return strings.Contains(words, wordsOf(known)) }
+	i := slices.IndexFunc(all, func(d Device) bool { return isNamed(d.Name) || slices.ContainsFunc(d.Aliases, isNamed) })
 	if i < 0 {
 		i = slices.IndexFunc(all, func(d Device) bool { return d.Name == "generic-"+string(api) })
 	}

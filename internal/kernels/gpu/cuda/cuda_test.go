@@ -144,6 +144,32 @@ func TestOpenSaysWhatToDo(t *testing.T) {
 	}
 }
 
+func TestNVRTCFindsItsBuiltins(t *testing.T) {
+	gputest.UseDouble(t)
+	folder := t.TempDir()
+	library, err := os.ReadFile(os.Getenv(nvrtc.Variable))
+	for _, name := range []string{"nvrtc.so", "libnvrtc-builtins.so.13.0"} {
+		err = errors.Join(err, os.WriteFile(filepath.Join(folder, name), library, 0o700))
+	}
+	t.Setenv(nvrtc.Variable, filepath.Join(folder, "nvrtc.so"))
+	_, failure := cuda.Open()
+	loaded, _ := os.ReadFile("/proc/self/maps")
+	if err != nil || failure != nil || !strings.Contains(string(loaded), filepath.Join(folder, "libnvrtc-builtins")) {
+		t.Errorf("it is not open: %v, %v", err, failure)
+	}
+}
+
+func TestGTX16HasNoTensorCores(t *testing.T) {
+	gputest.UseDouble(t)
+	t.Setenv("DOUBLE_CAPABILITY", "75")
+	for name, want := range map[string]catalog.Capability{"NVIDIA GeForce GTX 1660 SUPER": catalog.NoTensorCores, "NVIDIA GeForce RTX 2060": catalog.Turing} {
+		t.Setenv("DOUBLE_NAME", name)
+		if d, err := cuda.Open(); err != nil || d.Capability() != want {
+			t.Errorf("%s should count as %v (%v)", name, want, err)
+		}
+	}
+}
+
 // The library path is read when a process starts, so the test runs again in another.
 func TestNVRTCIsChosenForTheCard(t *testing.T) {
 	const inner = "DOUBLE_HAS_BOTH_VERSIONS"

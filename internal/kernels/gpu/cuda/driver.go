@@ -82,6 +82,9 @@ func (d *driver) choose() (err error) {
 		return err
 	}
 	d.target = gpu.Target{API: catalog.CUDA, Capability: catalog.Capability(capability)}
+	if described, err := catalog.Describe(catalog.CUDA, d.name); err == nil && described.Tensor.F16 == 0 {
+		d.target.Capability = min(d.target.Capability, catalog.NoTensorCores)
+	}
 	d.target.Overlap = d.compiler.Architecture >= overlapCapability && version >= overlapVersion && d.api.cuLaunchKernelEx != nil &&
 		!strings.EqualFold(os.Getenv(OverlapVariable), "off")
 	var context C.handle

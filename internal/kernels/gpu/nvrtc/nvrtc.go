@@ -29,6 +29,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"unsafe"
 
@@ -58,11 +59,21 @@ func Open(driverMajor, capability int) (*Compiler, error) {
 		}
 		c := &Compiler{api: new(C.functions)}
 		if err = c.bind(library, driverMajor, capability); err == nil {
+			c.openBuiltins(name)
 			return c, nil
 		}
 		unfit = cmp.Or(unfit, err)
 	}
 	return nil, fmt.Errorf("%w: %s", cmp.Or(unfit, absent), advice(driverMajor, capability))
+}
+
+// openBuiltins opens the libnvrtc-builtins that lies beside a library, if any. NVRTC asks for it by
+// name alone, which finds it only on the library path, on NVRTC's own run path, or already open.
+func (c *Compiler) openBuiltins(library string) {
+	if file, err := filepath.EvalSymlinks(library); err == nil && filepath.Base(library) != library {
+		name := fmt.Sprintf("libnvrtc-builtins.so.%d.%d", c.Major, c.Minor)
+		_, _ = dl.Open(filepath.Dir(file)+"/"+name, filepath.Dir(library)+"/"+name) // compiling reports its absence
+	}
 }
 
 // libraries lists the files to try, the newest first.

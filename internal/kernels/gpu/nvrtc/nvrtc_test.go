@@ -4,7 +4,9 @@ package nvrtc_test
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -23,6 +25,12 @@ func open(t *testing.T) *nvrtc.Compiler {
 	c, err := nvrtc.Open(13, 90)
 	gputest.Need(t, err)
 	return c
+}
+
+// openOldest returns the oldest NVRTC that the docs promise, which .ci/gpu.sh names.
+func openOldest(t *testing.T) *nvrtc.Compiler {
+	t.Setenv(nvrtc.Variable, cmp.Or(os.Getenv("GPU_OLDEST_NVRTC"), "libnvrtc.so.12"))
+	return open(t)
 }
 
 // variants returns one layer for each kernel name that the catalogue offers.
@@ -52,8 +60,9 @@ func link(t *testing.T, target gpu.Target, cases ...gputest.Case) *gpu.Plan {
 var usage = regexp.MustCompile(`Function properties for (\w+)\n.* (\d+ bytes stack frame, \d+ bytes spill stores, \d+ bytes spill loads)`)
 
 // An array that stays in local memory is as slow as a spill, so the stack must be empty too.
+// Every fifth kernel goes to the oldest NVRTC instead, which need only compile it.
 func TestNoVariantSpills(t *testing.T) {
-	compiler := open(t)
+	compiler, oldest := open(t), openOldest(t)
 	common := variants(t, formats.NHWC, formats.NCHW, formats.NCHW4)
 	for i, capability := range []catalog.Capability{75, 80, 90} {
 		name := []string{"t4", "a100", "h100"}[i]
@@ -77,7 +86,21 @@ func TestNoVariantSpills(t *testing.T) {
 			}
 		}
 		t.Logf("%d kernels for %s", len(plan.Kernels), architecture)
-		for kernels := range slices.Chunk(plan.Kernels, 24) {
+		var older, newer []gpu.Kernel
+		for j, k := range plan.Kernels {
+			if j%5 == i {
+				older = append(older, k)
+			} else {
+				newer = append(newer, k)
+			}
+		}
+		t.Run(architecture+" by the oldest NVRTC", func(t *testing.T) {
+			t.Parallel()
+			if _, _, err := oldest.Compile(plan.Source(older), architecture); err != nil {
+				t.Error(err)
+			}
+		})
+		for kernels := range slices.Chunk(newer, 24) {
 			t.Run(architecture, func(t *testing.T) {
 				t.Parallel()
 				image, log, err := compiler.Compile(plan.Source(kernels), architecture, "--ptxas-options=--verbose")

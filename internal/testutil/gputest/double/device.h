@@ -36,8 +36,7 @@ static inline unsigned __byte_perm(unsigned low, unsigned high, unsigned picks) 
 	return picked;
 }
 
-static inline int __dp4a(int a, int b, int c) {
-	unsigned sum = c;
+static inline unsigned dot4(unsigned a, unsigned b, unsigned sum) {
 	for (int i = 0; i < 32; i += 8) sum += (int8_t)(a >> i) * (int8_t)(b >> i);
 	return sum;
 }

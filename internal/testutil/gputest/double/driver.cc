@@ -150,10 +150,11 @@ int cuDeviceGet(int *d, int ordinal) {
 	return *d = 7, SUCCESS;
 }
 
+// DOUBLE_NAME is the name, if it is set.
 int cuDeviceGetName(char *name, int room, int d) {
 	INITIALIZED;
 	REQUIRE(d == 7, INVALID_DEVICE);
-	return snprintf(name, room, "Driver double"), SUCCESS;
+	return snprintf(name, room, "%s", getenv("DOUBLE_NAME") ?: "Driver double"), SUCCESS;
 }
 
 int cuDeviceGetAttribute(int *value, int attribute, int d) {

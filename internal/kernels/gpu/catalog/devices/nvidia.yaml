@@ -18,3 +18,7 @@
    link_gbs: 22, launch_us: 1.5, transfer_us: 6, latency_us: 0.3, dot: true, tensor: {f16: 165, tf32: 83, i8: 660}}
 - {name: t4, capability: 75, multiprocessors: 40, lanes: 2560, gigahertz: 1.4, memory_gbs: 260, l2_mib: 4, l2_gbs: 1100,
    link_gbs: 11, launch_us: 2, transfer_us: 8, latency_us: 0.4, dot: true, tensor: {f16: 65, i8: 130}}
+# The TU116 and TU117 chips have capability 7.5 and accept mma.sync, but have no tensor cores to run it on.
+- {name: gtx-1660, aliases: [gtx-1630, gtx-1650, mx450, mx550, t400, t500, t550, t600, t1000, t1200, t2000, cmp-30hx],
+   capability: 75, multiprocessors: 22, lanes: 1408, gigahertz: 1.7, memory_gbs: 170, l2_mib: 1.5, l2_gbs: 600,
+   link_gbs: 11, launch_us: 2, transfer_us: 8, latency_us: 0.4, dot: true}

@@ -38,15 +38,18 @@ INLINE float mad(float a, float b, float c) { return fmaf(a, b, c); }
 // Byte i of the result is the byte of high:low that hexadecimal digit i of picks names.
 INLINE u32 pick_bytes(u32 low, u32 high, u32 picks) { return __byte_perm(low, high, picks); }
 
-// Adds the products of four pairs of signed bytes to sum.
-INLINE u32 dot4(u32 a, u32 b, u32 sum) { return __dp4a((int)a, (int)b, (int)sum); }
-
 #ifdef __CUDACC_RTC__ // a host compiler brings its own
 #define GRID_CONTROL(action) asm volatile("griddepcontrol." action ";" ::: "memory")
 
 // Each access to global memory is an AT, under a PREDICATE that all of the warp evaluates.
 #define PREDICATE(condition) (condition)
 #define AT(type, address) (*(type *)(address))
+
+// Adds the products of four pairs of signed bytes to sum. NVRTC has __dp4a only from 12.3 on.
+INLINE u32 dot4(u32 a, u32 b, u32 sum) {
+	asm("dp4a.s32.s32 %0, %1, %2, %0;" : "+r"(sum) : "r"(a), "r"(b));
+	return sum;
+}
 
 INLINE float from_half(u16 bits) {
 	float x;
