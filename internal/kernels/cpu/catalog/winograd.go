@@ -5,6 +5,18 @@ import "github.com/layoutopt/layoutopt/internal/kernels/task"
 // maxWinogradPoints bounds the points of one transform. With more, float32 loses too many digits.
 const maxWinogradPoints = 8
 
+// mostWinogradInputs keeps the RMS error, which grows as the root of the channels summed, under 7e-6
+// of the result's, by the points of the longest transform.
+func mostWinogradInputs(points int) int {
+	switch {
+	case points > 6:
+		return 512
+	case points > 4:
+		return 2048
+	}
+	return 1 << 16
+}
+
 // WinogradAxis is Winograd's algorithm along H or W. A strided window is split into its phases,
 // each of which has a transform of its own.
 type WinogradAxis struct {
@@ -44,7 +56,8 @@ func winogradFits(t *task.Task, op task.Conv, family Family) bool {
 	points, products := 1, op.Taps()
 	for _, slide := range op.Window {
 		axis := winogradAxis(slide, family)
-		if slide.Dilation != 1 || slide.Stride > 2 || axis.Outputs-1+task.CeilDiv(slide.Kernel, slide.Stride) > maxWinogradPoints {
+		longest := axis.Outputs - 1 + task.CeilDiv(slide.Kernel, slide.Stride)
+		if slide.Dilation != 1 || slide.Stride > 2 || longest > maxWinogradPoints || op.Inputs > mostWinogradInputs(longest) {
 			return false
 		}
 		// On bytes, F(2x2, 3x3) is exact while four times any sum fits an int32.
