@@ -5,9 +5,11 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/model/internal/onnxpb"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
@@ -24,13 +26,18 @@ func TestUnknownOperatorsAreKeptWhole(t *testing.T) {
 
 	file := message(onnxFile(13, g.bytes(13, valueInfo("u", formats.Float32, -1, 2)))).bytes(8, message{}.string(1, "com.example").int(2, 5))
 	kept := must(build([]byte(file), options))
+	canonical := func(attribute []byte) string {
+		var decoded onnxpb.AttributeProto
+		check(t, proto.Unmarshal(attribute, &decoded))
+		return string(must(proto.Marshal(&decoded)))
+	}
 	want := opr.Opaque{
 		Domain: "com.example", Type: "Warp", Opset: 5,
 		Operands: []opr.OpaqueTensor{{Shape: []int{3, 4}}, {Absent: true}, {DType: formats.Int64, Shape: []int{1}}, {Shape: []int{3, 4}, Captured: "r"}},
 		Results:  []opr.OpaqueTensor{{Shape: []int{3, 2}}},
 		Attributes: []opr.OpaqueAttribute{
 			{Name: "Sizes", Type: "ints", Ints: []int64{-1, 7}}, {Name: "mode", Type: "string", Strings: []string{"Fast"}},
-			{Name: "table", Type: "proto", Proto: string(table)}, {Name: "body", Type: "proto", Proto: string(body)},
+			{Name: "table", Type: "proto", Proto: canonical(table)}, {Name: "body", Type: "proto", Proto: canonical(body)},
 		},
 	}
 	if diff := cmp.Diff(want, kept.Nodes[2].Op); diff != "" {

@@ -3,21 +3,21 @@ package export
 import (
 	"cmp"
 	"io"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
 
-	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/proto"
 
+	"github.com/layoutopt/layoutopt/model/internal/onnxpb"
 	"github.com/layoutopt/layoutopt/model/internal/stored"
 )
 
-// File is a model that is encoded, but for its initializers.
+// File is a model that is ready to be written.
 type File struct {
-	// head and foot are the fields of the ModelProto around its graph.
-	head, graph, foot message
-	initializers      []*tensor
+	model        *onnxpb.ModelProto
+	graph        *onnxpb.GraphProto
+	initializers []*tensor
 }
 
 func namesOf(tensors []*tensor) []string {
@@ -30,25 +30,20 @@ func namesOf(tensors []*tensor) []string {
 	return names
 }
 
-// encoded returns the NodeProtos that stand for n.
-func (n *node) encoded() []message {
-	if n.encode != nil {
-		return n.encode(n)
-	}
-	return []message{n.plain()}
-}
-
-func (n *node) plain() message {
-	m := message{}.strings(1, namesOf(n.in)...).strings(2, namesOf(n.out)...).strings(4, n.op)
-	for number, text := range []string{3: n.name, 7: n.domain} {
-		if text != "" {
-			m = m.strings(protowire.Number(number), text)
+// encodeNodes returns the NodeProtos that stand for s's nodes.
+func (s *scope) encodeNodes() (nodes []*onnxpb.NodeProto) {
+	for _, n := range s.nodes {
+		if n.encode != nil {
+			nodes = append(nodes, n.encode(n)...)
+		} else {
+			nodes = append(nodes, n.plain())
 		}
 	}
-	for _, a := range n.attributes {
-		m = m.bytes(5, a)
-	}
-	return m
+	return nodes
+}
+
+func (n *node) plain() *onnxpb.NodeProto {
+	return &onnxpb.NodeProto{Name: &n.name, Domain: &n.domain, OpType: &n.op, Input: namesOf(n.in), Output: namesOf(n.out), Attribute: n.attributes}
 }
 
 // made returns the tensors that s's nodes write.
@@ -59,31 +54,17 @@ func (s *scope) made() (tensors []*tensor) {
 	return slices.DeleteFunc(tensors, func(t *tensor) bool { return t == nil })
 }
 
-func (t *tensor) valueInfo() message {
-	var shape message
-	for _, extent := range t.shape {
-		dimension := message{}
-		if extent > 0 || !t.dynamic {
-			dimension = dimension.int(1, int64(extent))
+func valueInfos(tensors []*tensor) (infos []*onnxpb.ValueInfoProto) {
+	for _, t := range tensors {
+		shape := append([]int{}, t.shape...)
+		for axis, extent := range shape {
+			if extent == 0 && t.dynamic {
+				shape[axis] = -1
+			}
 		}
-		shape = shape.bytes(1, dimension)
+		infos = append(infos, onnxpb.ValueInfo(t.name, t.dtype, shape))
 	}
-	return message{}.strings(1, t.name).bytes(2, message{}.bytes(1, message{}.int(1, int64(t.dtype)).bytes(2, shape)))
-}
-
-// tensorHead returns a TensorProto without its elements.
-func tensorHead(name string, dtype elementType, shape []int) (m message) {
-	for _, extent := range shape {
-		m = m.int(1, int64(extent))
-	}
-	return m.int(2, int64(dtype)).strings(8, name)
-}
-
-func (e *exporter) withOpsets(m message, number protowire.Number) message {
-	for _, domain := range slices.Sorted(maps.Keys(e.opsets)) {
-		m = m.bytes(number, message{}.strings(1, domain).int(2, int64(e.opsets[domain])))
-	}
-	return m
+	return infos
 }
 
 // irVersion returns the oldest that has all that the file uses.
@@ -99,38 +80,28 @@ func (e *exporter) irVersion() int64 {
 }
 
 func (e *exporter) encode() *File {
-	f := &File{head: message{}.int(1, e.irVersion()).strings(2, "layoutopt")}
-	for _, n := range e.main.nodes {
-		for _, encoded := range n.encoded() {
-			f.graph = f.graph.bytes(1, encoded)
-		}
+	isOutput := map[*tensor]bool{}
+	for _, t := range e.outputs {
+		isOutput[t] = true
 	}
-	f.graph = f.graph.strings(2, strings.ToValidUTF8(cmp.Or(e.graph.Name, "graph"), "?"))
-	isPort := map[*tensor]bool{}
-	for number, ports := range [][]*tensor{11: e.inputs, 12: e.outputs} {
-		for _, t := range ports {
-			f.graph, isPort[t] = f.graph.bytes(protowire.Number(number), t.valueInfo()), true
-		}
+	return &File{
+		model: &onnxpb.ModelProto{
+			IrVersion: new(e.irVersion()), ProducerName: new("layoutopt"),
+			OpsetImport: onnxpb.Opsets(e.opsets), Functions: e.functions, MetadataProps: onnxpb.Entries(e.metadata),
+		},
+		graph: &onnxpb.GraphProto{
+			Name: new(strings.ToValidUTF8(cmp.Or(e.graph.Name, "graph"), "?")), Node: e.main.encodeNodes(),
+			Input: valueInfos(e.inputs), Output: valueInfos(e.outputs),
+			ValueInfo: valueInfos(slices.DeleteFunc(e.main.made(), func(t *tensor) bool { return isOutput[t] })),
+		},
+		initializers: e.initializers,
 	}
-	for _, t := range e.main.made() {
-		if !isPort[t] {
-			f.graph = f.graph.bytes(13, t.valueInfo())
-		}
-	}
-	f.initializers, f.foot = e.initializers, e.withOpsets(nil, 8)
-	for _, function := range e.functions {
-		f.foot = f.foot.bytes(25, function)
-	}
-	for _, key := range slices.Sorted(maps.Keys(e.metadata)) {
-		f.foot = f.foot.entry(14, key, e.metadata[key])
-	}
-	return f
 }
 
 // Size returns about how many bytes the file takes with its initializers inside it.
 func (f *File) Size() int64 {
 	const perInitializer = 100
-	size := int64(len(f.head) + len(f.graph) + len(f.foot))
+	size := int64(proto.Size(f.model) + proto.Size(f.graph))
 	for _, t := range f.initializers {
 		size += int64(len(t.data.Data) + len(t.name) + perInitializer)
 	}
@@ -145,38 +116,33 @@ const (
 
 // Write writes the model. With a location, that is the name of the file that WriteData fills.
 func (f *File) Write(w io.Writer, location string) error {
-	pieces, length, offset := [][]byte{f.graph}, int64(len(f.graph)), int64(0)
+	var initializers []*onnxpb.TensorProto
+	offset := int64(0)
 	for _, t := range f.initializers {
-		head, size := tensorHead(t.name, t.dtype, t.shape), int64(len(t.data.Data))
-		var data []byte
+		p, size := onnxpb.Tensor(t.name, t.dtype, t.shape, nil), int64(len(t.data.Data))
 		if location != "" && size >= leastExternal {
-			head = head.entry(13, "location", location).entry(13, "offset", strconv.FormatInt(offset, 10)).entry(13, "length", strconv.FormatInt(size, 10)).int(14, 1)
+			p.DataLocation = onnxpb.TensorProto_EXTERNAL.Enum()
+			p.ExternalData = onnxpb.Entries(map[string]string{"location": location, "offset": strconv.FormatInt(offset, 10), "length": strconv.FormatInt(size, 10)})
 			offset += size + (-size & (externalAlignment - 1))
 		} else {
-			head, data = head.header(9, size), stored.LittleEndian(t.data)
+			p.RawData = stored.LittleEndian(t.data)
 		}
-		head = append(message{}.header(5, int64(len(head)+len(data))), head...)
-		pieces, length = append(pieces, head, data), length+int64(len(head)+len(data))
+		initializers = append(initializers, p)
 	}
-	return writeAll(w, slices.Concat([][]byte{slices.Clip(f.head).header(7, length)}, pieces, [][]byte{f.foot})...)
+	return onnxpb.WriteModel(w, f.model, f.graph, initializers)
 }
 
 // WriteData writes the initializers that Write leaves out when it is given a location.
 func (f *File) WriteData(w io.Writer) error {
 	for _, t := range f.initializers {
-		if size := len(t.data.Data); size >= leastExternal {
-			if err := writeAll(w, stored.LittleEndian(t.data), make([]byte, -size&(externalAlignment-1))); err != nil {
+		size := len(t.data.Data)
+		if size < leastExternal {
+			continue
+		}
+		for _, piece := range [][]byte{stored.LittleEndian(t.data), make([]byte, -size&(externalAlignment-1))} {
+			if _, err := w.Write(piece); err != nil {
 				return err
 			}
-		}
-	}
-	return nil
-}
-
-func writeAll(w io.Writer, pieces ...[]byte) error {
-	for _, piece := range pieces {
-		if _, err := w.Write(piece); err != nil {
-			return err
 		}
 	}
 	return nil

@@ -6,10 +6,13 @@ import (
 	"slices"
 	"strconv"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/model/internal/bail"
 	"github.com/layoutopt/layoutopt/model/internal/onnx"
+	"github.com/layoutopt/layoutopt/model/internal/onnxpb"
 	"github.com/layoutopt/layoutopt/model/internal/schema"
 	"github.com/layoutopt/layoutopt/opr"
 )
@@ -26,7 +29,7 @@ type planned struct {
 	// weightFormat is that of the node at hand.
 	weightFormat formats.Format
 
-	functions []message
+	functions []*onnxpb.FunctionProto
 	// functionNames holds the name of each function by its kind and its encoding, and bodies counts them by kind.
 	functionNames map[string]string
 	bodies        map[string]int
@@ -127,25 +130,18 @@ func (e *exporter) define(kind string, body *scope, parameters, results []*tenso
 	for _, n := range body.nodes {
 		e.names.give(n.out)
 	}
-	f := message{}.strings(4, namesOf(parameters)...).strings(5, namesOf(results)...).
-		strings(6, "op", "format", "kernel", "device", "weight_format", "fused", onnx.PlanAttribute).strings(10, onnx.PlanDomain)
-	for _, n := range body.nodes {
-		for _, encoded := range n.encoded() {
-			f = f.bytes(7, encoded)
-		}
+	f := &onnxpb.FunctionProto{
+		Domain: new(onnx.PlanDomain), Input: namesOf(parameters), Output: namesOf(results), Node: body.encodeNodes(),
+		Attribute: []string{"op", "format", "kernel", "device", "weight_format", "fused", onnx.PlanAttribute},
+		// The shapes are part of what tells two functions apart, so they hold for every call.
+		ValueInfo: valueInfos(slices.Concat(parameters, body.made())),
 	}
-	// The shapes are part of what tells two functions apart, so they hold for every call.
-	for _, p := range parameters {
-		f = f.bytes(12, p.valueInfo())
-	}
-	for _, y := range body.made() {
-		f = f.bytes(12, y.valueInfo())
-	}
-	key := kind + string(f)
+	key := kind + string(bail.Must(proto.Marshal(f)))
 	if e.functionNames[key] == "" {
 		e.bodies[kind]++
 		e.functionNames[key] = kind + "_" + strconv.Itoa(e.bodies[kind])
-		e.functions = append(e.functions, e.withOpsets(f, 9).strings(1, e.functionNames[key]))
+		f.Name, f.OpsetImport = new(e.functionNames[key]), onnxpb.Opsets(e.opsets)
+		e.functions = append(e.functions, f)
 	}
 	return e.functionNames[key]
 }

@@ -3,14 +3,14 @@ package export
 // Two operators hold ONNX as it was read: an opaque node, and the tail behind a shape that depends on values.
 
 import (
+	"bytes"
 	"cmp"
 	"slices"
-
-	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/model/internal/bail"
 	"github.com/layoutopt/layoutopt/model/internal/onnx"
+	"github.com/layoutopt/layoutopt/model/internal/onnxpb"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
@@ -19,7 +19,8 @@ func keptOpsets(g *graph.Graph) map[string]int {
 	opsets := map[string]int{}
 	for _, n := range g.Nodes {
 		note := func(domain string, version int) {
-			if known := opsets[domain]; known != 0 && known != version {
+			known := opsets[domain]
+			if known != 0 && known != version {
 				bail.If(n.Errorf("it needs version %d of the domain %q, and another node %d", version, domain, known))
 			}
 			opsets[domain] = version
@@ -28,27 +29,19 @@ func keptOpsets(g *graph.Graph) map[string]int {
 		case opr.Opaque:
 			note(op.Domain, max(op.Opset, 1))
 		case onnx.Tail:
-			message(op.ONNX.Data).eachField(func(number protowire.Number, _, contents message) {
-				if number == 8 {
-					note(decodeOpset(contents))
-				}
-			})
+			for _, opset := range modelOf(op).OpsetImport {
+				note(opset.GetDomain(), int(opset.GetVersion()))
+			}
 		}
 	}
 	return opsets
 }
 
-func decodeOpset(m message) (domain string, version int) {
-	m.eachField(func(number protowire.Number, whole, contents message) {
-		switch number {
-		case 1:
-			domain = string(contents)
-		case 2:
-			v, _ := protowire.ConsumeVarint(whole[1:])
-			version = int(v)
-		}
-	})
-	return domain, version
+// modelOf returns a copy of a tail's model.
+func modelOf(op onnx.Tail) *onnxpb.ModelProto {
+	m := &onnxpb.ModelProto{}
+	bail.If(onnxpb.Unmarshal(bytes.Clone(op.ONNX.Data), m))
+	return m
 }
 
 func (c *call) opaque(op opr.Opaque) (results []*tensor) {
@@ -65,17 +58,18 @@ func (c *call) opaque(op opr.Opaque) (results []*tensor) {
 			n.in = append(n.in, x)
 		}
 	}
-	n.encode = func(n *node) []message {
-		n.attributes = nil
+	n.encode = func(n *node) []*onnxpb.NodeProto {
+		p := n.plain()
 		for _, a := range op.Attributes {
-			n.attributes = append(n.attributes, renamed(wholeAttribute(a), attributeProto, func(name string) string {
-				if captured[name] != nil {
-					return captured[name].name
-				}
-				return c.inner(n, name)
-			}))
+			p.Attribute = append(p.Attribute, wholeAttribute(a))
 		}
-		return []message{n.plain()}
+		renamer(func(name string) string {
+			if captured[name] != nil {
+				return captured[name].name
+			}
+			return c.inner(n, name)
+		}).subgraphs(p)
+		return []*onnxpb.NodeProto{p}
 	}
 	c.nodes = append(c.nodes, n)
 	for _, result := range op.Results {
@@ -105,9 +99,11 @@ type innerName struct {
 
 func wholeAttribute(a opr.OpaqueAttribute) attribute {
 	if a.Type == "proto" {
-		return attribute(a.Proto)
+		p := &onnxpb.AttributeProto{}
+		bail.If(onnxpb.Unmarshal([]byte(a.Proto), p))
+		return p
 	}
-	switch count := len(a.Ints) + len(a.Floats) + len(a.Strings); {
+	switch {
 	case a.Type == "ints":
 		return intsAttr(a.Name, a.Ints...)
 	case a.Type == "floats":
@@ -115,108 +111,72 @@ func wholeAttribute(a opr.OpaqueAttribute) attribute {
 	case a.Type == "strings":
 		return stringsAttr(a.Name, a.Strings...)
 	case a.Type == "int" && len(a.Ints) == 1:
-		return named(a.Name, 2).int(3, a.Ints[0])
+		return intAttr(a.Name, a.Ints[0])
 	case a.Type == "float" && len(a.Floats) == 1:
 		return floatAttr(a.Name, a.Floats[0])
 	case a.Type == "string" && len(a.Strings) == 1:
 		return stringAttr(a.Name, a.Strings[0])
 	default:
-		bail.Errorf("its attribute %q of type %q has %d values", a.Name, a.Type, count)
+		bail.Errorf("its attribute %q of type %q has %d values", a.Name, a.Type, len(a.Ints)+len(a.Floats)+len(a.Strings))
 		return nil
 	}
 }
 
 // tail puts the nodes of the tail's graph in its place, with Constant nodes for its initializers.
 func (c *call) tail(op onnx.Tail) (results []*tensor) {
-	var body message
-	message(op.ONNX.Data).eachField(func(number protowire.Number, _, contents message) {
-		if number == 7 {
-			body = contents
-		}
-	})
-	n := &node{in: c.in}
-	var inputs, outputs []string
-	body.eachField(func(number protowire.Number, _, contents message) {
-		switch number {
-		case 11:
-			inputs = append(inputs, string(contents.field(1)))
-		case 12:
-			y := physical(c.outs[len(outputs)])
-			if declared := contents.field(2).field(1); len(declared) > 1 && declared[0] == 1<<3 { // the element type comes first
-				y.dtype = elementType(declared[1])
-			}
-			y.stem = c.stem
-			outputs, n.out = append(outputs, string(contents.field(1))), append(n.out, y)
-		}
-	})
-	n.encode = func(n *node) (nodes []message) {
-		rename := func(name string) string {
-			if at := slices.Index(inputs, name); at >= 0 {
-				return n.in[at].name
-			}
-			if at := slices.Index(outputs, name); at >= 0 {
-				return n.out[at].name
+	body, n := modelOf(op).Graph, &node{in: c.in}
+	ports := map[string]*tensor{}
+	for i, info := range body.Output {
+		y := physical(c.outs[i])
+		y.dtype, y.stem = cmp.Or(elementType(info.Type.GetTensorType().GetElemType()), y.dtype), c.stem
+		ports[info.GetName()], n.out = y, append(n.out, y)
+	}
+	for i, info := range body.Input {
+		ports[info.GetName()] = n.in[i]
+	}
+	n.encode = func(n *node) (nodes []*onnxpb.NodeProto) {
+		renamer(func(name string) string {
+			if ports[name] != nil {
+				return ports[name].name
 			}
 			return c.inner(n, name)
+		}).graph(body)
+		for _, t := range body.Initializer {
+			nodes = append(nodes, &onnxpb.NodeProto{OpType: new("Constant"), Output: []string{t.GetName()}, Attribute: []attribute{onnxpb.TensorAttribute("value", t)}})
 		}
-		var constants []message
-		body.eachField(func(number protowire.Number, _, contents message) {
-			switch number {
-			case 1:
-				nodes = append(nodes, renamed(contents, nodeProto, rename))
-			case 5:
-				constants = append(constants, message{}.strings(2, rename(string(contents.field(8)))).strings(4, "Constant").bytes(5, named("value", 4).bytes(5, contents)))
-			}
-		})
-		return append(constants, nodes...)
+		return append(nodes, body.Node...)
 	}
 	c.nodes = append(c.nodes, n)
 	return n.out
 }
 
-// field returns the contents of the last field of that number.
-func (m message) field(wanted protowire.Number) (last message) {
-	m.eachField(func(number protowire.Number, _, contents message) {
-		if number == wanted {
-			last = contents
+// A renamer gives other names to the tensors of graphs. Nodes lose theirs, which might clash.
+type renamer func(string) string
+
+func (rename renamer) graph(g *onnxpb.GraphProto) {
+	for _, n := range g.GetNode() {
+		n.Name = nil
+		for _, names := range [][]string{n.Input, n.Output} {
+			for i, name := range names {
+				if name != "" {
+					names[i] = rename(name)
+				}
+			}
 		}
-	})
-	return last
+		rename.subgraphs(n)
+	}
+	for _, t := range g.GetInitializer() {
+		t.Name = new(rename(t.GetName()))
+	}
+	for _, info := range slices.Concat(g.GetInput(), g.GetOutput(), g.GetValueInfo()) {
+		info.Name = new(rename(info.GetName()))
+	}
 }
 
-// A protoKind is a kind of message that names tensors, or holds others that do.
-type protoKind int
-
-const (
-	tensorName protoKind = iota + 1
-	nodeName
-	nodeProto
-	attributeProto
-	graphProto
-	valueInfoProto
-	tensorProto
-)
-
-var nameFields = map[protoKind]map[protowire.Number]protoKind{
-	nodeProto:      {1: tensorName, 2: tensorName, 3: nodeName, 5: attributeProto},
-	attributeProto: {6: graphProto, 11: graphProto},
-	graphProto:     {1: nodeProto, 5: tensorProto, 11: valueInfoProto, 12: valueInfoProto, 13: valueInfoProto},
-	valueInfoProto: {1: tensorName},
-	tensorProto:    {8: tensorName},
-}
-
-// renamed returns a message with other names for its tensors, in subgraphs too. Nodes lose theirs, which might clash.
-func renamed(m message, kind protoKind, rename func(string) string) (out message) {
-	m.eachField(func(number protowire.Number, whole, contents message) {
-		switch inner := nameFields[kind][number]; {
-		case inner == nodeName:
-		case inner == 0 || len(contents) == 0:
-			out = append(out, whole...)
-		case inner == tensorName:
-			out = out.strings(number, rename(string(contents)))
-		default:
-			out = out.bytes(number, renamed(contents, inner, rename))
+func (rename renamer) subgraphs(n *onnxpb.NodeProto) {
+	for _, a := range n.Attribute {
+		for _, g := range append(a.Graphs, a.G) {
+			rename.graph(g)
 		}
-	})
-	return out
+	}
 }

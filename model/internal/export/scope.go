@@ -8,6 +8,7 @@ import (
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/axes"
 	"github.com/layoutopt/layoutopt/model/internal/bail"
+	"github.com/layoutopt/layoutopt/model/internal/onnxpb"
 	"github.com/layoutopt/layoutopt/model/internal/stored"
 )
 
@@ -30,7 +31,7 @@ type node struct {
 	in, out    []*tensor
 	attributes []attribute
 	// encode, if not nil, gives the NodeProtos that stand for it, once tensors have their names.
-	encode func(*node) []message
+	encode func(*node) []*onnxpb.NodeProto
 }
 
 // A scope gathers the nodes of the graph, or of one function.
@@ -92,7 +93,7 @@ func withExtent(shape []int, axis, extent int) []int {
 // literal returns a constant that the exporter makes up, row-major.
 func (s *scope) literal(t *graph.Tensor) *tensor {
 	if s.isFunction {
-		value := named("value", 4).bytes(5, tensorHead("", elementTypeOf(t.DType), t.Shape).bytes(9, stored.LittleEndian(t)))
+		value := onnxpb.TensorAttribute("value", onnxpb.Tensor("", elementTypeOf(t.DType), t.Shape, stored.LittleEndian(t)))
 		return s.emit("Constant", elementTypeOf(t.DType), t.Shape, nil, value)
 	}
 	const small = 64

@@ -8,6 +8,7 @@ import (
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/memo"
 	"github.com/layoutopt/layoutopt/model/internal/bail"
+	"github.com/layoutopt/layoutopt/model/internal/onnxpb"
 	"github.com/layoutopt/layoutopt/model/internal/stored"
 	"github.com/layoutopt/layoutopt/opr"
 )
@@ -141,7 +142,7 @@ func (b *builder) applyAll(op graph.Op, inputs ...*value) []*value {
 		}
 	}
 	if b.made = append(b.made, n); len(b.made) > maxMade || len(b.graph.Nodes) >= graph.MaxNodes {
-		bail.If(errTooManyNodes)
+		bail.If(onnxpb.ErrTooManyNodes)
 	}
 	if b.isFoldable(n) {
 		for _, v := range n.Outputs {

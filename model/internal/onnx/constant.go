@@ -20,10 +20,10 @@ func constant(c *call) *value {
 		return c.scalar(formats.Float32, float64(c.floatAttr(a.name, 0)))
 	case a.name == "value_floats":
 		return c.literal(graph.TensorOf(a.floats, len(a.floats)))
-	case a.name == "value_int":
-		return c.literal(c.load(&tensor{name: a.name, dataType: typeInt64, varints: a.encodedInts}))
+	case a.name == "value_int" && len(a.ints) == 1:
+		return c.literal(graph.TensorOf(integersOf(a.source)))
 	case a.name == "value_ints":
-		return c.literal(c.load(&tensor{name: a.name, dataType: typeInt64, shape: formats.Shape{len(a.ints)}, varints: a.encodedInts}))
+		return c.literal(graph.TensorOf(integersOf(a.source), len(a.ints)))
 	default:
 		bail.Errorf("attribute %q is not supported", a.name)
 		return nil

@@ -1,23 +1,22 @@
 // Package onnx imports ONNX models.
 //
-// Parse reads the protobuf by field number. Graph then translates node by node, plainly, and
+// Parse reads the file and inlines its functions. Graph then translates node by node, plainly, and
 // leaves fusion to the optimizer. Whatever does not depend on the inputs' values is constant,
 // and is folded when its value is first needed.
 package onnx
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strconv"
 	"sync/atomic"
 
-	"google.golang.org/protobuf/encoding/protowire"
-
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/model/internal/bail"
+	"github.com/layoutopt/layoutopt/model/internal/onnxpb"
 	"github.com/layoutopt/layoutopt/model/internal/ports"
 	"github.com/layoutopt/layoutopt/model/internal/stored"
 )
@@ -25,14 +24,9 @@ import (
 const (
 	// oldestOpset is the first version of the standard operators that is understood.
 	oldestOpset = 6
-	// These bound what takes two bytes in a file, but hundreds in memory.
-	maxGraphFields = 20 * graph.MaxNodes
-	maxAttributes  = 100
-	// maxNesting bounds subgraphs within subgraphs.
-	maxNesting = 32
+	// maxAttributes bounds those of a node, which are searched one by one.
+	maxAttributes = 100
 )
-
-var errTooManyNodes = fmt.Errorf("the graph is over the limit of %d nodes", graph.MaxNodes)
 
 // Model is a parsed file. Nothing changes it after Parse.
 type Model struct {
@@ -48,10 +42,8 @@ type Model struct {
 	optionalInputs []valueInfo
 	files          map[string]stored.File // of external data
 	// plan is the one that the file was exported from, if any.
-	plan *Plan
-	// fieldCount and nodeCount count through all subgraphs.
-	fieldCount, nodeCount int
-	lastAgenda            atomic.Pointer[agenda]
+	plan       *Plan
+	lastAgenda atomic.Pointer[agenda]
 }
 
 // body is a GraphProto.
@@ -91,19 +83,14 @@ func (n *node) reads() []string { return append(slices.Clip(n.inputs), n.capture
 // attribute holds a single number as a list of one.
 type attribute struct {
 	name   string
-	kind   int // AttributeProto.AttributeType
 	text   string
 	texts  []string
 	ints   []int
 	floats []float32
-	// encodedInts keeps all 64 bits, for a Constant.
-	encodedInts []byte
-	tensor      *tensor
-	graph       *body
-	// reference names the attribute of a function's call that this one stands for.
-	reference string
-	// encoded is the whole message. That of a Constant's tensor is not kept.
-	encoded string
+	tensor *tensor
+	graph  *body
+	// source is the attribute as the file has it.
+	source *onnxpb.AttributeProto
 }
 
 // Sniff reports whether a file that starts with head is to be read as ONNX. Writers put the
@@ -117,30 +104,22 @@ func Sniff(head []byte) bool {
 // Parse reads a ModelProto. It takes data for its own: weights stay in it, shifted into alignment.
 func Parse(data []byte, open stored.Opener) (_ *Model, err error) {
 	defer bail.Catch(&err)
+	file := &onnxpb.ModelProto{}
+	bail.If(onnxpb.Unmarshal(data, file))
 	m := &Model{opsets: map[string]int{}, producers: map[string]*node{}, files: map[string]stored.File{}}
-	functions := map[functionKey]*function{}
-	for f := range fields(data) {
-		switch f.number {
-		case 7:
-			m.decodeGraph(&m.body, f, open, 0)
-		case 8:
-			domain, version := decodeOpset(f)
-			if m.opsets[domain] = version; domain == "" {
-				m.opset = max(m.opset, version)
-			}
-		case 25:
-			key, fn := m.decodeFunction(f, open)
-			functions[key] = fn
-		case 14:
-			if m.metadata == nil {
-				m.metadata = map[string]string{}
-			}
-			key, value := decodeEntry(f)
-			m.metadata[key] = value
-		}
+	m.body = *m.decodeGraph(file.Graph, open)
+	for _, opset := range file.OpsetImport {
+		m.opsets[domainOf(opset.GetDomain())] = max(m.opsets[domainOf(opset.GetDomain())], clamped(opset.GetVersion()))
 	}
-	m.opset = cmp.Or(m.opset, m.opsets[""]) // a graph of calls may leave it to its functions
-	switch m.opsets[""] = m.opset; {
+	functions := map[functionKey]*function{}
+	for _, f := range file.Functions {
+		functions[functionKey{qualified(f.GetDomain(), f.GetName()), f.GetOverload()}] = m.decodeFunction(f, open)
+	}
+	if file.MetadataProps != nil {
+		m.metadata = decodeEntries(file.MetadataProps)
+	}
+	m.opset = m.opsets[""]
+	switch {
 	case len(m.outputs) == 0:
 		bail.Errorf("this is not a whole ONNX model: it has no graph with outputs")
 	case m.opset == 0:
@@ -154,7 +133,8 @@ func Parse(data []byte, open stored.Opener) (_ *Model, err error) {
 	}
 	m.taken = make(map[string]bool, len(m.nodes)+len(m.initializers))
 	m.inputs = slices.DeleteFunc(m.inputs, func(in valueInfo) bool {
-		if m.taken[in.name] = true; m.initializers[in.name] != nil {
+		m.taken[in.name] = true
+		if m.initializers[in.name] != nil {
 			m.optionalInputs = append(m.optionalInputs, in)
 		}
 		return m.initializers[in.name] != nil
@@ -240,80 +220,55 @@ func printable(s string) string {
 	return quoted[1 : len(quoted)-1]
 }
 
-func isStandard(domain string) bool { return domain == "" || domain == "ai.onnx" }
-
-// qualify sets op, given the domain and the type.
-func (n *node) qualify() {
-	if n.op = n.domain + "." + n.opType; isStandard(n.domain) {
-		n.op, n.domain = n.opType, ""
+// domainOf returns the one name, "", of the standard domain, and any other as it is.
+func domainOf(domain string) string {
+	if domain == "ai.onnx" {
+		return ""
 	}
+	return domain
 }
 
-func decodeOpset(message field) (domain string, version int) {
-	for f := range message.fields() {
-		switch f.number {
-		case 1:
-			domain = f.string()
-		case 2:
-			version = f.int()
-		}
+func qualified(domain, opType string) string {
+	if domainOf(domain) == "" {
+		return opType
 	}
-	if isStandard(domain) {
-		domain = ""
-	}
-	return domain, version
+	return domain + "." + opType
 }
 
-// decodeEntry reads a StringStringEntryProto.
-func decodeEntry(message field) (key, value string) {
-	for f := range message.fields() {
-		switch f.number {
-		case 1:
-			key = f.string()
-		case 2:
-			value = f.string()
-		}
+// clamped narrows an axis, an extent or an index. Anything larger means "to the end", or is refused.
+func clamped(v int64) int { return int(min(max(v, -math.MaxInt32), math.MaxInt32)) }
+
+func mapped[From, To any](all []From, f func(From) To) []To {
+	results := slices.Grow([]To(nil), len(all))
+	for _, each := range all {
+		results = append(results, f(each))
 	}
-	return key, value
+	return results
 }
 
-func (m *Model) decodeGraph(g *body, message field, open stored.Opener, depth int) {
-	if depth > maxNesting {
-		bail.Errorf("subgraphs are nested over the limit of %d deep", maxNesting)
+func decodeEntries(entries []*onnxpb.StringStringEntryProto) map[string]string {
+	values := map[string]string{}
+	for _, entry := range entries {
+		values[entry.GetKey()] = entry.GetValue()
 	}
-	if g.initializers == nil {
-		g.initializers, g.declared = map[string]*tensor{}, map[string]valueInfo{}
+	return values
+}
+
+func (m *Model) decodeGraph(p *onnxpb.GraphProto, open stored.Opener) *body {
+	g := &body{
+		name: p.GetName(), inputs: mapped(p.GetInput(), decodeValueInfo), outputs: mapped(p.GetOutput(), decodeValueInfo),
+		nodes: m.decodeNodes(p.GetNode(), open), initializers: map[string]*tensor{}, declared: map[string]valueInfo{},
 	}
-	for f := range message.fields() {
-		if m.fieldCount++; m.fieldCount > maxGraphFields {
-			bail.Errorf("the graph is over the limit of %d inputs, outputs and initializers", maxGraphFields)
-		}
-		switch f.number {
-		case 1:
-			g.nodes = append(g.nodes, m.decodeNode(f, open, depth))
-		case 2:
-			g.name = f.string()
-		case 5:
-			t := m.decodeTensor(f, open)
-			g.initializers[t.name] = t // of two with one name, runtimes take the last
-		case 11:
-			g.inputs = append(g.inputs, decodeValueInfo(f))
-		case 12:
-			g.outputs = append(g.outputs, decodeValueInfo(f))
-		case 13:
-			info := decodeValueInfo(f)
-			g.declared[info.name] = info
-		case 15:
-			for values := range f.fields() {
-				if values.number == 1 {
-					g.initializers[m.decodeTensor(values, open).name] = &tensor{sparse: true}
-				}
-			}
-		}
+	for _, t := range p.GetInitializer() {
+		g.initializers[t.GetName()] = m.decodeTensor(t, open) // of two with one name, runtimes take the last
 	}
-	for _, info := range slices.Concat(g.inputs, g.outputs) {
-		g.declared[info.name] = info
+	for _, t := range p.GetSparseInitializer() {
+		g.initializers[t.Values.GetName()] = &tensor{sparse: true}
 	}
+	for _, info := range slices.Concat(p.GetValueInfo(), p.GetInput(), p.GetOutput()) {
+		g.declared[info.GetName()] = decodeValueInfo(info)
+	}
+	return g
 }
 
 // free returns the tensors that g reads but does not define.
@@ -340,128 +295,67 @@ func (g *body) free() []string {
 	return free
 }
 
-func (m *Model) decodeNode(message field, open stored.Opener, depth int) *node {
-	if m.nodeCount++; m.nodeCount > graph.MaxNodes {
-		bail.If(errTooManyNodes)
-	}
-	n := &node{}
-	var attributes []field
-	for f := range message.fields() {
-		switch f.number {
-		case 1:
-			n.inputs = append(n.inputs, f.string())
-		case 2:
-			n.outputs = append(n.outputs, f.string())
-		case 3:
-			n.name = f.string()
-		case 4:
-			n.opType = f.string()
-		case 5:
-			if attributes = append(attributes, f); len(attributes) > maxAttributes {
-				bail.Errorf("node %q is over the limit of %d attributes", n.label(), maxAttributes)
+func (m *Model) decodeNodes(nodes []*onnxpb.NodeProto, open stored.Opener) []*node {
+	return mapped(nodes, func(p *onnxpb.NodeProto) *node {
+		n := &node{
+			name: p.GetName(), op: qualified(p.GetDomain(), p.GetOpType()), domain: domainOf(p.GetDomain()), opType: p.GetOpType(),
+			overload: p.GetOverload(), inputs: p.Input, outputs: p.Output,
+		}
+		if len(p.Attribute) > maxAttributes {
+			bail.Errorf("node %q is over the limit of %d attributes", n.label(), maxAttributes)
+		}
+		for _, a := range p.Attribute {
+			decoded := m.decodeAttribute(a, open)
+			if decoded.graph != nil {
+				n.captured = append(n.captured, decoded.graph.free()...)
 			}
-		case 7:
-			n.domain = f.string()
-		case 8:
-			n.overload = f.string()
+			n.attributes = append(n.attributes, decoded)
 		}
-	}
-	n.qualify()
-	for _, f := range attributes {
-		a := m.decodeAttribute(f, open, depth, n.op != "Constant")
-		if a.graph != nil {
-			n.captured = append(n.captured, a.graph.free()...)
-		}
-		n.attributes = append(n.attributes, a)
-	}
-	return n
+		return n
+	})
 }
 
-func (m *Model) decodeAttribute(message field, open stored.Opener, depth int, keepTensor bool) attribute {
-	const floatType, intType = 1, 2
-	a, keep := attribute{}, true
-	for f := range message.fields() {
-		keep = keep && (keepTensor || f.number != 5)
+func (m *Model) decodeAttribute(p *onnxpb.AttributeProto, open stored.Opener) attribute {
+	a := attribute{
+		name: p.GetName(), text: string(p.S), texts: mapped(p.Strings, func(s []byte) string { return string(s) }),
+		ints: mapped(integersOf(p), clamped), floats: p.Floats, source: p,
 	}
-	if keep {
-		a.encoded = message.string() // before decoding shifts a tensor's bytes
+	if p.Floats == nil && (p.F != nil || p.GetType() == onnxpb.AttributeProto_FLOAT) { // writers that follow proto3 leave a zero out
+		a.floats = []float32{p.GetF()}
 	}
-	for f := range message.fields() {
-		switch f.number {
-		case 1:
-			a.name = f.string()
-		case 2, 7:
-			a.floats = f.appendFloats(a.floats)
-		case 3, 8:
-			a.ints, a.encodedInts = f.appendInts(a.ints), append(a.encodedInts, f.packed(protowire.VarintType)...)
-		case 4:
-			a.text = f.string()
-		case 5:
-			a.tensor = m.decodeTensor(f, open)
-		case 6:
-			a.graph = &body{}
-			m.decodeGraph(a.graph, f, open, depth+1)
-		case 9:
-			a.texts = append(a.texts, f.string())
-		case 20:
-			a.kind = f.int()
-		case 21:
-			a.reference = f.string()
-		}
+	if p.T != nil {
+		a.tensor = m.decodeTensor(p.T, open)
 	}
-	// Writers that follow proto3 leave a zero out.
-	if a.kind == floatType && a.floats == nil {
-		a.floats = []float32{0}
-	}
-	if a.kind == intType && a.ints == nil {
-		a.ints, a.encodedInts = []int{0}, []byte{0}
+	if p.G != nil {
+		a.graph = m.decodeGraph(p.G, open)
 	}
 	return a
 }
 
-func decodeValueInfo(message field) (v valueInfo) {
-	for f := range message.fields() {
-		switch f.number {
-		case 1:
-			v.name = f.string()
-		case 2:
-			for kind := range f.fields() {
-				if kind.number == 1 {
-					v.decodeTensorType(kind)
-				}
-			}
+// integersOf returns an attribute's integers with all their 64 bits.
+func integersOf(p *onnxpb.AttributeProto) []int64 {
+	if p.Ints == nil && (p.I != nil || p.GetType() == onnxpb.AttributeProto_INT) {
+		return []int64{p.GetI()}
+	}
+	return p.Ints
+}
+
+func decodeValueInfo(p *onnxpb.ValueInfoProto) valueInfo {
+	t := p.Type.GetTensorType()
+	v := valueInfo{name: p.GetName(), dataType: dataType(t.GetElemType())}
+	if t.GetShape() != nil {
+		v.shape = formats.Shape{}
+	}
+	// Exporters write a name, nothing, -1 or 0 for an open dimension.
+	for axis, dimension := range t.GetShape().GetDim() {
+		extent := clamped(dimension.GetDimValue())
+		if _, given := dimension.Value.(*onnxpb.TensorShapeProto_Dimension_DimValue); given && extent == 0 {
+			v.zeros = append(v.zeros, axis)
 		}
+		if extent <= 0 {
+			extent = ports.Open
+		}
+		v.shape, v.symbols = append(v.shape, extent), append(v.symbols, dimension.GetDimParam())
 	}
 	return v
-}
-
-func (v *valueInfo) decodeTensorType(message field) {
-	for f := range message.fields() {
-		switch f.number {
-		case 1:
-			v.dataType = dataType(f.int())
-		case 2:
-			v.shape, v.symbols, v.zeros = formats.Shape{}, nil, nil
-			for dimension := range f.fields() {
-				extent, symbol := decodeDimension(dimension)
-				if extent == 0 { // exporters write that for an open dimension too
-					extent, v.zeros = ports.Open, append(v.zeros, len(v.shape))
-				}
-				v.shape, v.symbols = append(v.shape, extent), append(v.symbols, symbol)
-			}
-		}
-	}
-}
-
-// decodeDimension takes a name, nothing and -1 alike: exporters write each for an open dimension.
-func decodeDimension(message field) (extent int, symbol string) {
-	for f := range message.fields() {
-		switch {
-		case f.number == 1 && f.int() >= 0:
-			return f.int(), ""
-		case f.number == 2:
-			symbol = f.string()
-		}
-	}
-	return ports.Open, symbol
 }

@@ -6,10 +6,9 @@ import (
 	"maps"
 	"slices"
 
-	"google.golang.org/protobuf/encoding/protowire"
-
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/model/internal/bail"
+	"github.com/layoutopt/layoutopt/model/internal/onnxpb"
 	"github.com/layoutopt/layoutopt/model/internal/stored"
 )
 
@@ -23,32 +22,13 @@ type function struct {
 // functionKey is how a node names the function that it calls.
 type functionKey struct{ op, overload string }
 
-func (m *Model) decodeFunction(message field, open stored.Opener) (functionKey, *function) {
-	fn, callee := &function{}, &node{}
-	for f := range message.fields() {
-		switch f.number {
-		case 1:
-			callee.opType = f.string()
-		case 4:
-			fn.inputs = append(fn.inputs, f.string())
-		case 5:
-			fn.outputs = append(fn.outputs, f.string())
-		case 7:
-			fn.nodes = append(fn.nodes, m.decodeNode(f, open, 0))
-		case 9:
-			if domain, version := decodeOpset(f); m.opsets[domain] == 0 {
-				m.opsets[domain] = version
-			}
-		case 10:
-			callee.domain = f.string()
-		case 11:
-			fn.defaults = append(fn.defaults, m.decodeAttribute(f, open, 0, true))
-		case 13:
-			callee.overload = f.string()
-		}
+func (m *Model) decodeFunction(p *onnxpb.FunctionProto, open stored.Opener) *function {
+	for _, opset := range p.OpsetImport { // a graph of calls may leave these to its functions
+		domain := domainOf(opset.GetDomain())
+		m.opsets[domain] = cmp.Or(m.opsets[domain], clamped(opset.GetVersion()))
 	}
-	callee.qualify()
-	return functionKey{callee.op, callee.overload}, fn
+	defaults := mapped(p.AttributeProto, func(a *onnxpb.AttributeProto) attribute { return m.decodeAttribute(a, open) })
+	return &function{inputs: p.Input, outputs: p.Output, defaults: defaults, nodes: m.decodeNodes(p.Node, open)}
 }
 
 // inliner replaces each call of a model-local function by its body. It also gives the tensors in
@@ -94,15 +74,16 @@ func (in *inliner) define(s *scope, name string) {
 
 // inline returns nodes with the names that s gives them, and with no calls.
 func (in *inliner) inline(nodes []*node, s *scope) (flat []*node) {
-	if s.depth > maxNesting {
-		bail.Errorf("functions and subgraphs are nested over the limit of %d deep: a function may call itself", maxNesting)
+	if s.depth > onnxpb.MaxNesting {
+		bail.Errorf("functions and subgraphs are nested over the limit of %d deep: a function may call itself", onnxpb.MaxNesting)
 	}
 	for _, original := range nodes {
-		if in.count++; in.count > 2*graph.MaxNodes {
-			bail.If(errTooManyNodes)
+		in.count++
+		if in.count > 2*graph.MaxNodes {
+			bail.If(onnxpb.ErrTooManyNodes)
 		}
 		n := in.instance(original, s)
-		if fn := in.functions[functionKey{n.op, n.overload}]; fn != nil {
+		if fn, ok := in.functions[functionKey{n.op, n.overload}]; ok {
 			flat = append(flat, in.call(n, fn, s.depth+1)...)
 		} else {
 			flat = append(flat, n)
@@ -126,9 +107,9 @@ func (in *inliner) instance(original *node, s *scope) *node {
 	n.inputs, n.outputs, n.attributes = resolve(n.inputs), resolve(n.outputs), nil
 	var captured []string
 	for _, a := range original.attributes {
-		if a.reference != "" {
-			var given bool
-			if a, given = s.argument(a); !given {
+		if a.source.GetRefAttrName() != "" {
+			var ok bool
+			if a, ok = s.argument(a); !ok {
 				continue
 			}
 		}
@@ -142,7 +123,8 @@ func (in *inliner) instance(original *node, s *scope) *node {
 	}
 	slices.Sort(captured)
 	n.capturedAs = slices.Compact(captured)
-	if n.captured = n.capturedAs; n.op != "If" { // other subgraphs are kept as they were written
+	n.captured = n.capturedAs
+	if n.op != "If" { // other subgraphs are kept as they were written
 		n.captured = resolve(n.capturedAs)
 	}
 	return &n
@@ -150,13 +132,12 @@ func (in *inliner) instance(original *node, s *scope) *node {
 
 // argument returns the attribute that a reference stands for, under the reference's name.
 func (s *scope) argument(reference attribute) (attribute, bool) {
-	i := slices.IndexFunc(s.arguments, func(a attribute) bool { return a.name == reference.reference })
+	i := slices.IndexFunc(s.arguments, func(a attribute) bool { return a.name == reference.source.GetRefAttrName() })
 	if i < 0 {
 		return attribute{}, false
 	}
 	a := s.arguments[i]
-	// Of two names in a message, the last counts.
-	a.name, a.encoded = reference.name, a.encoded+string(protowire.AppendString(protowire.AppendTag(nil, 1, protowire.BytesType), reference.name))
+	a.name = reference.name
 	return a, true
 }
 
@@ -188,7 +169,8 @@ func (in *inliner) call(n *node, fn *function, depth int) []*node {
 	}
 	s := &scope{prefix: cmp.Or(n.label(), n.opType) + "/", names: map[string]string{}, arguments: slices.Concat(n.attributes, fn.defaults), depth: depth}
 	for i, name := range fn.inputs {
-		if s.names[name] = ""; i < len(n.inputs) {
+		s.names[name] = ""
+		if i < len(n.inputs) {
 			s.names[name] = n.inputs[i]
 		}
 	}

@@ -2,6 +2,9 @@ package onnx
 
 import (
 	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/model/internal/bail"
@@ -73,18 +76,14 @@ func (b *builder) bindSymbols(in valueInfo, shape formats.Shape) {
 	}
 }
 
-var attributeTypes = map[int]string{1: "float", 2: "int", 3: "string", 6: "floats", 7: "ints", 8: "strings"}
-
 func (a attribute) whole() opr.OpaqueAttribute {
-	kept := opr.OpaqueAttribute{Name: a.name, Type: attributeTypes[a.kind], Floats: a.floats, Strings: a.texts}
-	if kept.Type == "" {
-		return opr.OpaqueAttribute{Name: a.name, Type: "proto", Proto: a.encoded}
-	}
-	for v := range varints(a.encodedInts) {
-		kept.Ints = append(kept.Ints, int64(v))
-	}
-	if kept.Type == "string" {
+	kept := opr.OpaqueAttribute{Name: a.name, Type: strings.ToLower(a.source.GetType().String()), Ints: integersOf(a.source), Floats: a.floats, Strings: a.texts}
+	switch kept.Type {
+	case "float", "floats", "int", "ints", "strings":
+	case "string":
 		kept.Strings = []string{a.text}
+	default:
+		return opr.OpaqueAttribute{Name: a.name, Type: "proto", Proto: string(bail.Must(proto.Marshal(a.encode())))}
 	}
 	return kept
 }

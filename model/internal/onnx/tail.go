@@ -148,7 +148,7 @@ func (b *builder) addTail(outputs []string) {
 func (b *builder) tailOf(g *body) Tail {
 	encoded := b.encodeModel(g)
 	bail.If(b.budget.Take(int64(len(encoded))))
-	return Tail{graph.TensorOf([]uint8(encoded), len(encoded))}
+	return Tail{graph.TensorOf(encoded, len(encoded))}
 }
 
 // passToTail makes a tensor an initializer of g if it is constant, and otherwise an input, which it returns.
@@ -166,7 +166,7 @@ func (b *builder) passToTail(name string, g *body) *value {
 	if d := b.typeOf(name); d != storedAs {
 		passed = b.freshName()
 		cast := &node{opType: "Cast", inputs: []string{passed}, outputs: []string{name}}
-		cast.attributes = []attribute{{encoded: string(message{}.strings(1, "to").int(3, int(d)).int(20, 2))}}
+		cast.attributes = []attribute{integerAttribute("to", int(d))}
 		g.nodes = append(g.nodes, cast)
 	}
 	if b.isConstant(v) {

@@ -4,21 +4,19 @@ import (
 	"encoding/binary"
 	"strconv"
 
-	"google.golang.org/protobuf/encoding/protowire"
-
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/model/internal/bail"
+	"github.com/layoutopt/layoutopt/model/internal/onnxpb"
 	"github.com/layoutopt/layoutopt/model/internal/stored"
 )
 
-// tensor is a TensorProto. Its elements are in one of data, varints and a file.
+// tensor is a TensorProto. Its elements are in data, little-endian, or in a file.
 type tensor struct {
 	name     string
 	dataType dataType
 	shape    formats.Shape
 	data     []byte
-	varints  []byte
 	// location names the file. A length of 0 means as much as the shape takes.
 	location       string
 	offset, length int64
@@ -26,76 +24,50 @@ type tensor struct {
 	sparse bool
 }
 
-func (m *Model) decodeTensor(message field, open stored.Opener) *tensor {
-	t, external := &tensor{}, false
-	var rawData field
-	for f := range message.fields() {
-		switch f.number {
-		case 1:
-			t.shape = f.appendInts(t.shape)
-		case 2:
-			t.dataType = dataType(f.int())
-		case 4:
-			t.data = append(t.data, f.packed(protowire.Fixed32Type)...)
-		case 5, 7, 11:
-			t.varints = append(t.varints, f.packed(protowire.VarintType)...)
-		case 8:
-			t.name = f.string()
-		case 9:
-			rawData = f
-		case 10:
-			t.data = append(t.data, f.packed(protowire.Fixed64Type)...)
-		case 13:
-			t.decodeLocation(f)
-		case 14:
-			external = f.int() == 1
-		}
-	}
-	if rawData.encoded != nil && len(rawData.bytes()) > 0 {
-		t.data = alignInPlace(message.bytes(), rawData.bytes())
-	}
-	if !external {
-		t.location = ""
-	} else if _, opened := m.files[t.location]; !opened {
-		file, err := open(t.location)
-		if err != nil {
-			bail.Errorf("tensor %q: %w", t.name, err)
-		}
-		m.files[t.location] = file
+func (m *Model) decodeTensor(p *onnxpb.TensorProto, open stored.Opener) *tensor {
+	t := &tensor{name: p.GetName(), dataType: dataType(p.GetDataType()), shape: mapped(p.Dims, clamped), data: p.RawData}
+	switch {
+	case p.GetDataLocation() == onnxpb.TensorProto_EXTERNAL:
+		m.locate(t, decodeEntries(p.ExternalData), open)
+	case len(t.data) > 0 || !t.dataType.isSupported():
+	case p.FloatData != nil:
+		t.data = stored.LittleEndian(graph.TensorOf(p.FloatData, len(p.FloatData)))
+	case p.DoubleData != nil:
+		t.data = bail.Must(binary.Append(nil, binary.LittleEndian, p.DoubleData))
+	default:
+		size := t.dataType.element().Size
+		t.data = appendLow(appendLow(appendLow(nil, p.Int32Data, size), p.Int64Data, size), p.Uint64Data, size)
 	}
 	return t
 }
 
-// alignInPlace shifts data back to a float32 boundary, over bytes of the message around it that have
-// been read. That spares a second copy of the weights. If there is no room, it stays where it is.
-func alignInPlace(message, data []byte) []byte {
-	at := cap(message) - cap(data)
-	shift := stored.Misalignment(data, formats.Float32.Size())
-	if shift == 0 || shift > at {
-		return data
+// appendLow appends the low bytes of each integer, little-endian.
+func appendLow[T int32 | int64 | uint64](data []byte, integers []T, size int) []byte {
+	for _, v := range integers {
+		data = binary.LittleEndian.AppendUint64(data, uint64(v))[:len(data)+size]
 	}
-	shifted := message[at-shift:][:len(data)]
-	copy(shifted, data)
-	return shifted
+	return data
 }
 
-func (t *tensor) decodeLocation(entry field) {
-	key, value := decodeEntry(entry)
-	count := func() int64 {
+// locate notes where an external tensor lies, and opens its file.
+func (m *Model) locate(t *tensor, entries map[string]string, open stored.Opener) {
+	count := func(key string) int64 {
+		value, given := entries[key]
 		n, err := strconv.ParseUint(value, 10, 63)
-		if err != nil {
+		if given && err != nil {
 			bail.Errorf("tensor %q has an external %s of %q", t.name, key, value)
 		}
 		return int64(n)
 	}
-	switch key {
-	case "location":
-		t.location = value
-	case "offset":
-		t.offset = count()
-	case "length":
-		t.length = count()
+	t.location, t.offset, t.length = entries["location"], count("offset"), count("length")
+	if _, opened := m.files[t.location]; opened {
+		return
 	}
+	file, err := open(t.location)
+	if err != nil {
+		bail.Errorf("tensor %q: %w", t.name, err)
+	}
+	m.files[t.location] = file
 }
 
 // load returns the elements of t, counted against the budget.
@@ -124,11 +96,8 @@ func (b *builder) contents(t *tensor) []byte {
 	if t.dataType.isNibble() {
 		size = (size + 1) / 2
 	}
-	switch {
-	case t.location != "":
+	if t.location != "" {
 		return b.external(t, int64(size))
-	case t.data == nil:
-		return narrowed(t.varints, e.Size)
 	}
 	return t.data
 }
@@ -161,13 +130,4 @@ func (b *builder) external(t *tensor, size int64) []byte {
 		bail.Errorf("%q is cut short: it has %d bytes, want %d from offset %d", t.location, len(data), size, t.offset)
 	}
 	return data[t.offset:][:size]
-}
-
-// narrowed returns the low bytes of each varint, little-endian.
-func narrowed(packed []byte, size int) []byte {
-	var data []byte
-	for v := range varints(packed) {
-		data = binary.LittleEndian.AppendUint64(data, v)[:len(data)+size]
-	}
-	return data
 }

@@ -1,0 +1,74 @@
+package export
+
+import (
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/model/internal/bail"
+	"github.com/layoutopt/layoutopt/model/internal/onnxpb"
+)
+
+type elementType = onnxpb.TensorProto_DataType
+
+const (
+	float32Type = onnxpb.TensorProto_FLOAT
+	uint8Type   = onnxpb.TensorProto_UINT8
+	int8Type    = onnxpb.TensorProto_INT8
+	int32Type   = onnxpb.TensorProto_INT32
+	int64Type   = onnxpb.TensorProto_INT64
+	boolType    = onnxpb.TensorProto_BOOL
+	float16Type = onnxpb.TensorProto_FLOAT16
+	float64Type = onnxpb.TensorProto_DOUBLE
+)
+
+var elementTypes = map[formats.DType]elementType{
+	formats.Float32: float32Type, formats.Float16: float16Type, formats.Int8: int8Type, formats.Uint8: uint8Type,
+	formats.Int32: int32Type, formats.Int64: int64Type, formats.Bool: boolType,
+}
+
+func elementTypeOf(d formats.DType) elementType {
+	t, known := elementTypes[d]
+	if !known {
+		bail.Errorf("%v cannot be exported", d)
+	}
+	return t
+}
+
+type attribute = *onnxpb.AttributeProto
+
+func floatAttr(name string, v float32) attribute {
+	return &onnxpb.AttributeProto{Name: &name, Type: onnxpb.AttributeProto_FLOAT.Enum(), F: &v}
+}
+
+func intAttr[T int | int64](name string, v T) attribute {
+	return &onnxpb.AttributeProto{Name: &name, Type: onnxpb.AttributeProto_INT.Enum(), I: new(int64(v))}
+}
+
+func stringAttr(name, v string) attribute {
+	return &onnxpb.AttributeProto{Name: &name, Type: onnxpb.AttributeProto_STRING.Enum(), S: []byte(v)}
+}
+
+func stringsAttr(name string, each ...string) attribute {
+	a := &onnxpb.AttributeProto{Name: &name, Type: onnxpb.AttributeProto_STRINGS.Enum()}
+	for _, v := range each {
+		a.Strings = append(a.Strings, []byte(v))
+	}
+	return a
+}
+
+func flagAttr(name string, set bool) attribute {
+	if set {
+		return intAttr(name, 1)
+	}
+	return intAttr(name, 0)
+}
+
+func floatsAttr(name string, each ...float32) attribute {
+	return &onnxpb.AttributeProto{Name: &name, Type: onnxpb.AttributeProto_FLOATS.Enum(), Floats: each}
+}
+
+func intsAttr[T int | int64](name string, each ...T) attribute {
+	a := &onnxpb.AttributeProto{Name: &name, Type: onnxpb.AttributeProto_INTS.Enum()}
+	for _, v := range each {
+		a.Ints = append(a.Ints, int64(v))
+	}
+	return a
+}
