@@ -15,6 +15,28 @@ const (
 	amxMR = 2 * asm.TmmRows
 )
 
+// AMX is the family of convolutions on tile registers.
+const AMX Family = "amx"
+
+func amx() family {
+	f := convolution(AMX, suitsAMX)
+	f.cycles, f.broadcasts = amxCycles, true
+	f.prepare = func(s *Stage) bool { return s.traits.AMX && s.Lanes == asm.TmmWords && pickDotProduct(s) }
+	f.leastISA = func(s *Stage) asm.ISA { return s.ISA }
+	f.fits = func(p *Pipeline, s Stage) bool {
+		if !copiesByPixel(&s.In[0]) {
+			p.block(&s)
+		}
+		return p.withVectors(s, 1)
+	}
+	f.knobs = &knobRules{
+		fit:      func(s *Stage) bool { return s.NR == amxNR && s.MR == amxMR && s.blockFits() },
+		choose:   func(s *Stage, core Core) { s.Knobs = Knobs{NR: amxNR, MR: amxMR, MC: s.amxMC(core.Caches)} },
+		variants: blockVariants,
+	}
+	return f
+}
+
 // suitsAMX leaves out windows whose padded input would be mostly padding or gaps.
 func suitsAMX(t *task.Task, op task.Conv) bool {
 	const maxStride = 32
@@ -24,7 +46,7 @@ func suitsAMX(t *task.Task, op task.Conv) bool {
 		}
 	}
 	in := t.In[0].DType
-	return op.Groups == 1 && (in == formats.BFloat16 || in.IsByte() && op.Narrow)
+	return isDense(op) && op.Groups == 1 && (in == formats.BFloat16 || in.IsByte() && op.Narrow)
 }
 
 // copiesByPixel reports whether a pixel's channels lie in runs that make up whole vectors.
@@ -86,13 +108,13 @@ func (s *Stage) amxMC(caches Caches) int {
 }
 
 // amxCycles takes the epilogue to overlap the products.
-func (s *Stage) amxCycles(op task.Conv) float64 {
+func amxCycles(s *Stage) float64 {
 	const (
 		perStep  = 22 // for a product of two tiles and the loads that it waits for
 		perSums  = 30 // to clear and store a tile
 		unhidden = 0.5
 	)
-	a, shape := s.AMXInput(), s.Out.Shape
+	op, a, shape := s.Op.(task.Conv), s.AMXInput(), s.Out.Shape
 	rows, width, perBlock := shape[task.N]*shape[task.H], shape[task.W], 1
 	if op.Window == task.Point {
 		rows, width = 1, rows*width

@@ -1,8 +1,6 @@
 package catalog
 
 import (
-	"slices"
-
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
@@ -37,25 +35,27 @@ func (s *Stage) withinCodeBudget() bool {
 // each row or each cache block, as its generator goes.
 func (s *Stage) calls() int {
 	images := s.Out.Shape[task.N]
-	fused := s.Out.LineBuffer != 0 || slices.ContainsFunc(s.In, func(v task.View) bool { return v.LineBuffer != 0 })
 	switch {
-	case s.ISA == asm.Go && !fused:
+	case s.ISA == asm.Go && !s.isFused():
 		return 1
-	case s.ISA == asm.Go || s.Family == Attention:
+	case s.ISA == asm.Go:
 		return images
-	case s.IsWinograd():
-		return images * task.CeilDiv(s.pixels(), s.MC) * s.winogradPoints()
-	case s.Family == MatMul:
-		return images * s.Out.Shape[task.H] * task.CeilDiv(s.Out.Shape[task.W], s.MC)
+	case s.family().calls != nil:
+		return s.family().calls(s)
 	case s.MC > 0:
 		return images * task.CeilDiv(s.pixels(), s.MC)
-	case s.Family == Resample:
-		return images * s.Out.Shape[task.H]
-	case s.Family == Gather:
-		permuted, _ := InnermostAtC(s.Task)
-		return max(images, permuted.Out.Shape[task.N])
-	case !fused && (s.Family == Map || s.Family == Relayout || s.Family == Reduce):
-		return s.Compact().Out.Shape[task.N]
 	}
 	return images
+}
+
+func (s *Stage) isFused() bool {
+	return !s.All(0, func(v *task.View) bool { return v.LineBuffer == 0 })
+}
+
+// compactCalls counts the calls of a kernel that merges what axes it can.
+func compactCalls(s *Stage) int {
+	if s.isFused() {
+		return s.Out.Shape[task.N]
+	}
+	return s.Compact().Out.Shape[task.N]
 }

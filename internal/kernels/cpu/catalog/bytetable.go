@@ -1,8 +1,10 @@
 package catalog
 
 import (
+	"reflect"
 	"slices"
 
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
@@ -23,9 +25,17 @@ func adjacent(t *task.Task) bool {
 	return t.All(0, func(v *task.View) bool { return v.Block == 1 && v.Adjacent(task.C) })
 }
 
-// isFunctionOfByte reports whether a Map gives a byte for a byte, and reads nothing else.
-func isFunctionOfByte(t *task.Task) bool {
-	return len(t.In) == 1 && t.In[0].DType.IsByte() && t.Out.DType.IsByte()
+// byteTable looks up a Table's entries, or those of a Map that gives a byte for a byte and reads nothing else.
+func byteTable[Op task.Map | task.Table]() family {
+	f := family{name: "table", op: reflect.TypeFor[Op](), fits: tableFits, cycles: tableCost, portableCycles: tablePortableCost}
+	f.leastISA = func(s *Stage) asm.ISA { return s.ISA.ForLookup() }
+	if f.op == reflect.TypeFor[task.Map]() {
+		f.suits = func(t *task.Task) bool {
+			return !t.Raw() && len(t.In) == 1 && t.In[0].DType.IsByte() && t.Out.DType.IsByte()
+		}
+		f.fits = func(p *Pipeline, s Stage) bool { return s.traits.FastLookup && tableFits(p, s) }
+	}
+	return f
 }
 
 // tableFits leaves the portable kernel a last block whose padding lanes the table would not keep.

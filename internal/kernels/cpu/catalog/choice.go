@@ -1,7 +1,7 @@
 // Package catalog is the catalogue of CPU kernels: which can run a task, with which knobs,
 // in which stages, and at what count of instructions. It links no kernel.
 //
-// Its table has an entry for each task type. The knobs are named as in BLIS and XNNPACK, with
+// Its table has a row for each family. The knobs are named as in BLIS and XNNPACK, with
 // pixels as the M of a GEMM, output channels as its N, and input channels and taps as its K.
 package catalog
 
@@ -11,44 +11,6 @@ import (
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
 	"github.com/layoutopt/layoutopt/internal/kernels/kernelname"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
-)
-
-// Family is an algorithm.
-type Family string
-
-// The families.
-const (
-	Pointwise Family = "pointwise"
-	Direct    Family = "direct"
-	Backward  Family = "backward"
-	Winograd2 Family = "winograd2" // tiles of 2 outputs along each axis
-	Winograd4 Family = "winograd4" // and of 4
-	AMX       Family = "amx"
-	Depthwise Family = "depthwise"
-	Pool      Family = "pool"
-	Map       Family = "map"
-	Relayout  Family = "relayout"
-	Gather    Family = "gather"
-	Table     Family = "table"
-	Pack      Family = "pack"
-	Resample  Family = "resample"
-	Reduce    Family = "reduce"
-	MatMul    Family = "matmul"
-	Attention Family = "attention"
-	Recurrent Family = "recurrent"
-
-	// These have only a portable kernel.
-	Arithmetic  Family = "arithmetic"
-	Cast        Family = "cast"
-	Compare     Family = "compare"
-	CumSum      Family = "cumsum"
-	Interpolate Family = "interpolate"
-	Lookup      Family = "lookup"
-	RoiAlign    Family = "roialign"
-	Scatter     Family = "scatter"
-	Select      Family = "select"
-	TopK        Family = "topk"
-	Trig        Family = "trig"
 )
 
 // Knobs tune a generator. Those that it lacks are zero. A name has them as c, w, p and l.

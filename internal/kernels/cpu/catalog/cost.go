@@ -16,9 +16,9 @@ const (
 // Cycles estimates the stage's time on the model core, with its data in L1.
 func (s *Stage) Cycles() float64 {
 	if s.ISA == asm.Go {
-		return entryOf(&s.Task).portableCost(s)
+		return s.family().portableCycles(s)
 	}
-	return entryOf(&s.Task).cost(s)
+	return s.family().cycles(s)
 }
 
 // epilogueCycles returns what the post-ops and the stores take.

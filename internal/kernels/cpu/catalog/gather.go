@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"reflect"
 	"slices"
 
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
@@ -8,6 +9,14 @@ import (
 
 // maxGatherPointers is the most inputs and operands that one routine of a gather can read.
 const maxGatherPointers = 8
+
+func gather() family {
+	calls := func(s *Stage) int {
+		permuted, _ := InnermostAtC(s.Task)
+		return max(s.Out.Shape[task.N], permuted.Out.Shape[task.N])
+	}
+	return family{name: "gather", op: reflect.TypeFor[task.Copy](), fits: gatherFits, cycles: gatherCost, portableCycles: portableCost(0), calls: calls}
+}
 
 func gatherFits(p *Pipeline, s Stage) bool {
 	return len(s.In) <= maxGatherPointers && slices.Max(s.Out.Shape[:]) <= maxUnrolled && GatherVectorizes(&s.Task, s.Lanes) && p.add(s)

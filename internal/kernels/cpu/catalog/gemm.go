@@ -32,7 +32,8 @@ func (s *Stage) gemm() gemm {
 		return p
 	}
 	p.inputs, p.outputs, p.groups = op.Inputs/op.Groups, op.Outputs/op.Groups, op.Groups
-	switch point := op.Window == task.Point; {
+	point := op.Window == task.Point
+	switch {
 	case point && pixels == 1:
 		p.width = shape[task.N]
 	case point || s.IsWinograd():
@@ -88,7 +89,8 @@ func (p *gemm) cycles(vectors, columns int) float64 {
 		return (float64(tiles-wide)*tile(vectors, narrow) + float64(wide)*tile(vectors, narrow+1)) / float64(width)
 	}
 	cycles := float64(p.vectors()/vectors) * perPixel(vectors, columns)
-	if rest := p.vectors() % vectors; rest > 0 {
+	rest := p.vectors() % vectors
+	if rest > 0 {
 		cycles += perPixel(rest, p.EdgeMR(rest, vectors*columns))
 	}
 	return float64(p.total) * cycles
@@ -102,7 +104,9 @@ func (s *Stage) gemmCycles() float64 {
 
 // HalfVectorShare returns the share of a GEMM's products whose vector is at most half full.
 func (s *Stage) HalfVectorShare() float64 {
-	if rest := s.Out.Shape[task.C] % s.Lanes; !s.isGEMM() || s.Family == Attention || s.PhasesFitLanes() || rest == 0 || rest > s.Lanes/2 {
+	_, attends := s.Op.(task.Attention)
+	rest := s.Out.Shape[task.C] % s.Lanes
+	if !s.family().broadcasts || attends || s.PhasesFitLanes() || rest == 0 || rest > s.Lanes/2 {
 		return 0
 	}
 	return 1 / float64(s.vectors())

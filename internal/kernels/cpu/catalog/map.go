@@ -1,22 +1,23 @@
 package catalog
 
-import "github.com/layoutopt/layoutopt/internal/kernels/task"
+import (
+	"reflect"
 
-func mapCandidates(t task.Task) []Family {
-	if t.Raw() {
-		return []Family{Relayout}
+	"github.com/layoutopt/layoutopt/internal/kernels/task"
+)
+
+func relayout() family {
+	return family{
+		name: "relayout", op: reflect.TypeFor[task.Map](), suits: (*task.Task).Raw,
+		fits:   func(p *Pipeline, s Stage) bool { return MapVectorizes(new(s.Compact()), s.Lanes) && p.add(s) },
+		cycles: mapCost, portableCycles: portableCost(0), calls: compactCalls,
 	}
-	if isFunctionOfByte(&t) {
-		return []Family{Map, Table}
-	}
-	return []Family{Map}
 }
 
-func mapFits(p *Pipeline, s Stage) bool {
-	if s.Family == Table {
-		return s.traits.FastLookup && tableFits(p, s)
-	}
-	return MapVectorizes(new(s.Compact()), s.Lanes) && p.add(s)
+func elementwise() family {
+	f := relayout()
+	f.name, f.suits, f.overwrites = "map", func(t *task.Task) bool { return !t.Raw() }, true
+	return f
 }
 
 // MapVectorizes reports whether the generator can read a Map that is compact already.
@@ -46,9 +47,6 @@ func onlyConverts(t *task.Task) bool {
 }
 
 func mapCost(s *Stage) float64 {
-	if s.Family == Table {
-		return tableCost(s)
-	}
 	compact := s.Compact()
 	axes, transposes := Transposition(&compact)
 	if !transposes {

@@ -1,10 +1,29 @@
 package catalog
 
 import (
+	"reflect"
+
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
+
+func matMul() family {
+	f := family{name: "matmul", op: reflect.TypeFor[task.MatMul](), fits: matMulFits, knobs: &gemmKnobs, broadcasts: true}
+	f.cycles, f.portableCycles = matMulCost, matMulPortableCost
+	f.prepare = func(s *Stage) bool {
+		if s.In[0].DType.IsByte() && s.traits.Quads {
+			s.KR = 4
+		} else if s.In[0].DType.IsByte() {
+			s.KR = 2
+		}
+		return true
+	}
+	f.calls = func(s *Stage) int {
+		return s.Out.Shape[task.N] * s.Out.Shape[task.H] * task.CeilDiv(s.Out.Shape[task.W], s.MC)
+	}
+	return f
+}
 
 // MultipliesBytes reports whether an instruction set has a generated MatMul of bytes. Without a byte
 // dot product, NEON wants the second matrix in an order that the assembler cannot shuffle it into.

@@ -22,15 +22,13 @@ func (p *Pipeline) nextLineBuffer() int {
 // Append adds the stages that run t with c. If c cannot, it returns false and adds none.
 func (p *Pipeline) Append(t task.Task, c Choice) bool {
 	before := len(p.Stages)
-	s := Stage{Task: columnAsRow(t), Choice: c, Lanes: 1, KR: 1}
-	e := entryOf(&t)
-	families := e.candidates(t)
-	var ok bool
+	s, ok := newStage(t, c)
 	switch {
+	case !ok:
 	case c.ISA == asm.Go:
-		ok = c.Family == families[0] && c.Knobs == Knobs{} && p.add(s)
-	case e.fits != nil && slices.Contains(families, c.Family):
-		ok = s.prepare() && s.knobsFit() && e.fits(p, s)
+		ok = s.row == plainest(&t) && c.Knobs == Knobs{} && p.add(s)
+	default:
+		ok = s.prepare() && s.knobsFit() && s.family().fits(p, s)
 	}
 	for i := before; ok && i < len(p.Stages); i++ {
 		ok = p.Stages[i].withinCodeBudget()
@@ -73,10 +71,11 @@ func (s *Stage) read(input int, v task.View) {
 
 // AppendDefault adds a task with no knobs, on an instruction set if it can, and returns its kernel.
 func (p *Pipeline) AppendDefault(t task.Task, isa asm.ISA) Choice {
-	c := Choice{Family: entryOf(&t).candidates(t)[0], ISA: isa}
+	row := plainest(&t)
+	c := Choice{Family: families[row].name, ISA: isa}
 	if !p.Append(t, c) {
 		c.ISA = asm.Go
-		p.add(Stage{Task: t, Choice: c, Lanes: 1, KR: 1})
+		p.add(Stage{Task: t, Choice: c, Lanes: 1, KR: 1, row: row})
 	}
 	return c
 }

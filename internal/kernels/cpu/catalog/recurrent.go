@@ -1,9 +1,15 @@
 package catalog
 
 import (
+	"reflect"
+
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
+
+func recurrent() family {
+	return family{name: "recurrent", op: reflect.TypeFor[task.Recurrent](), fits: recurrentFits, cycles: recurrentCost, portableCycles: recurrentCost}
+}
 
 // RecurrentStep returns the stages of one step of a Recurrent, on the stage's own instruction set,
 // or false if one of them has no generated kernel that reads the workspace as it lies.
@@ -12,7 +18,8 @@ func (s *Stage) RecurrentStep(w task.Workspace) ([]Stage, bool) {
 	anyCaches := Caches{L1: 32 << 10, L2: 1 << 20}
 	var p Pipeline
 	for i, t := range s.Op.(task.Recurrent).Step(w) {
-		if c := Defaults(t, s.ISA, Core{Caches: anyCaches})[0]; c.ISA == asm.Go != (s.ISA == asm.Go) || !p.Append(t, c) || len(p.Stages) != i+1 {
+		c := Defaults(t, s.ISA, Core{Caches: anyCaches})[0]
+		if c.ISA == asm.Go != (s.ISA == asm.Go) || !p.Append(t, c) || len(p.Stages) != i+1 {
 			return nil, false
 		}
 	}

@@ -1,6 +1,14 @@
 package catalog
 
-import "github.com/layoutopt/layoutopt/internal/kernels/task"
+import (
+	"reflect"
+
+	"github.com/layoutopt/layoutopt/internal/kernels/task"
+)
+
+func reduce() family {
+	return family{name: "reduce", op: reflect.TypeFor[task.Reduce](), fits: reduceFits, cycles: reduceCost, portableCycles: reducePortableCost, calls: compactCalls}
+}
 
 // reduceFits transposes many short fibres that lie along the lanes, so that each lane has one.
 func reduceFits(p *Pipeline, s Stage) bool {

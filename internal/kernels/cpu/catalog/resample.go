@@ -2,9 +2,20 @@ package catalog
 
 import (
 	"math"
+	"reflect"
 
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
+
+func resize() family {
+	return family{name: "resample", op: reflect.TypeFor[task.Resize](), fits: resizeFits, cycles: resizeCost, portableCycles: portableCost(6), calls: rowCalls}
+}
+
+func warp[Op task.Warp | task.GridSample]() family {
+	return family{name: "resample", op: reflect.TypeFor[Op](), fits: warpFits, cycles: warpCost, portableCycles: warpPortableCost, calls: rowCalls}
+}
+
+func rowCalls(s *Stage) int { return s.Out.Shape[task.N] * s.Out.Shape[task.H] }
 
 // Generated code adds offsets to a pointer as int32s: within a row for a Resize, and anywhere for a Warp.
 
@@ -17,7 +28,7 @@ func warpFits(p *Pipeline, s Stage) bool {
 	return s.samplesByLanes(len(s.In)) && s.In[0].Span() < math.MaxInt32 && p.add(s)
 }
 
-// samplesByLanes settles whether a resampler takes vectors of channels or, from planes, one lane of each.
+// samplesByLanes decides whether a resampler takes vectors of channels or, from planes, one lane of each.
 // It returns false if it can do neither. The inputs from the first on must suit as the source does.
 func (s *Stage) samplesByLanes(first int) bool {
 	if s.In[0].Vectors(s.Lanes) && vectorizes(&s.Task, first, s.Lanes) {

@@ -1,8 +1,6 @@
 package catalog
 
 import (
-	"slices"
-
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/recipe"
@@ -28,7 +26,21 @@ type Stage struct {
 	Levels task.Span
 
 	traits asm.Traits
+	// row is its family's in the table. A pointer would keep alike stages from having one digest.
+	row int
 }
+
+// newStage returns false if the choice's family does not suit the task.
+func newStage(t task.Task, c Choice) (Stage, bool) {
+	for row := range candidates(&t) {
+		if families[row].name == c.Family {
+			return Stage{Task: columnAsRow(t), Choice: c, Lanes: 1, KR: 1, row: row}, true
+		}
+	}
+	return Stage{}, false
+}
+
+func (s *Stage) family() *family { return &families[s.row] }
 
 // Limits that keep a routine within its general registers, and its code budget.
 const (
@@ -36,19 +48,21 @@ const (
 	maxPhases = 8
 )
 
-// prepare settles what does not depend on the knobs, or returns false if no generator will do.
+// prepare sets what does not depend on the knobs, or returns false if no generator will do.
 func (s *Stage) prepare() bool {
+	f := s.family()
+	if f.fits == nil {
+		return false
+	}
 	s.traits = s.ISA.Traits()
 	s.Lanes, s.KR = s.traits.Lanes, 1
 	first := 0
-	if s.isGEMM() {
-		first = 1 // read a scalar at a time
+	if f.broadcasts || s.IsWinograd() && s.In[0].DType.IsByte() { // whose bytes are packed, and then laid out to suit
+		first = 1
 	}
-	if s.IsWinograd() && s.In[0].DType.IsByte() {
-		first = 1 // packed, and then laid out to suit
-	}
+	_, reduces := s.Op.(task.Reduce)
 	if !s.All(0, func(v *task.View) bool {
-		return v.DType == formats.Float32 || v.DType.IsByte() || v.DType == formats.Int32 && s.Raw() || v == &s.Out && s.Family == Reduce ||
+		return v.DType == formats.Float32 || v.DType.IsByte() || v.DType == formats.Int32 && s.Raw() || v == &s.Out && reduces ||
 			v.DType == formats.Float16 && s.traits.Float16 || v.DType == formats.BFloat16 && s.traits.BFloat16
 	}) || !s.All(first, func(v *task.View) bool {
 		for v.Block > 1 && v.Block%s.Lanes != 0 {
@@ -56,9 +70,6 @@ func (s *Stage) prepare() bool {
 		}
 		return s.Lanes >= 4
 	}) {
-		return false
-	}
-	if s.Family == AMX && (!s.traits.AMX || s.Lanes != asm.TmmWords) {
 		return false
 	}
 	s.Temps = 2
@@ -69,24 +80,14 @@ func (s *Stage) prepare() bool {
 		}
 		s.Temps = max(s.Temps, r.Temps+1+min(step.Operand, 1))
 	}
-	if op, convolves := s.Op.(task.Conv); convolves {
-		s.KR, s.Signed = s.kr(op), s.In[0].DType == formats.Int8
-	}
-	switch in := s.In[0].DType; {
-	case s.Family == MatMul && in.IsByte() && s.traits.Quads:
-		s.KR, s.Signed = 4, in == formats.Int8
-	case s.Family == MatMul && in.IsByte(), s.Family == Attention && in == formats.BFloat16:
-		s.KR = 2
+	s.Signed = s.In[0].DType == formats.Int8
+	if f.prepare != nil && !f.prepare(s) {
+		return false
 	}
 	if w, slides := s.Window(); slides {
 		return s.windowFits(w)
 	}
 	return len(s.In)-s.Sources() <= task.MaxOperands+max(4-s.Sources(), 0) // a routine has room for four sources too
-}
-
-// isGEMM reports whether the stage runs on a GEMM microkernel.
-func (s *Stage) isGEMM() bool {
-	return slices.Contains([]Family{Pointwise, Direct, Backward, AMX, MatMul, Attention}, s.Family)
 }
 
 func (s *Stage) windowFits(w task.Window) bool {
@@ -98,24 +99,6 @@ func (s *Stage) windowFits(w task.Window) bool {
 		}
 	}
 	return operands <= task.MaxWindowOperands && max(w[0].Kernel, w[1].Kernel) <= maxKernel && max(w[0].Period(), w[1].Period()) <= maxPhases
-}
-
-// kr picks the dot product. A depthwise kernel without one sums in float32, which is exact
-// for so few bytes.
-func (s *Stage) kr(op task.Conv) int {
-	switch {
-	case s.In[0].DType == formats.BFloat16 && s.isGEMM():
-		return 2
-	case !s.In[0].DType.IsByte():
-		return 1
-	case s.IsWinograd():
-		return 2 // the transforms outgrow a byte
-	case s.traits.Quads && op.Narrow && (s.Family != Depthwise || !op.Window[0].Transposed):
-		return 4
-	case s.Family == Depthwise:
-		return 1
-	}
-	return 2
 }
 
 // SumsIntegers reports whether the stage's accumulators are int32.

@@ -1,81 +1,113 @@
 package catalog
 
 import (
-	"fmt"
 	"reflect"
 
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
-// An entry is what the CPU back end knows of one task type. Its last column, the generator, is in
-// package codegen under the same key, so that planning links no kernel.
-type entry struct {
-	// candidates lists the algorithms for a task. The first is the plainest, which the portable
-	// kernel is named after.
-	candidates func(t task.Task) []Family
+// Family names an algorithm, as the first part of a kernel's name does.
+type Family string
+
+// A family is an algorithm for one type of task. Its generator is in package codegen, under the same
+// name, so that planning links no kernel. A nil column has the default that its comment gives.
+type family struct {
+	name Family
+	op   reflect.Type
+	// suits says which tasks it is offered for: by default, all.
+	suits func(t *task.Task) bool
+	// prepare sets what does not depend on the knobs, such as KR, or returns false.
+	prepare func(s *Stage) bool
 	// fits appends a stage to a pipeline, with any stages that bring its operands into a form that
-	// its generator reads. It returns false if the generator cannot take it with those knobs.
-	// It is nil for a task type that has only a portable kernel.
-	fits func(p *Pipeline, s Stage) bool
-	// cost estimates the cycles of the generated kernel, and portableCost those of the portable one.
-	cost, portableCost func(s *Stage) float64
+	// the generator reads, or returns false. It is nil if there is only a portable kernel.
+	fits  func(p *Pipeline, s Stage) bool
+	knobs *knobRules
+	// cycles estimates the generated kernel, and portableCycles the portable one, which only the
+	// first family that suits a task needs.
+	cycles, portableCycles func(s *Stage) float64
+	// calls counts the calls that it takes however little work it has: by default one for each image, or cache block.
+	calls func(s *Stage) int
+	// leastISA drops the extensions that it does not use: by default, vectorISA.
+	leastISA func(s *Stage) asm.ISA
+
+	// broadcasts says that it reads its first input a word at a time, as a GEMM does, and so in any layout.
+	broadcasts bool
+	// overwrites says that it can write its result over its input.
+	overwrites bool
+	// winogradTile is the outputs along each axis of a tile of Winograd's algorithm, or 0.
+	winogradTile int
 }
 
-// table has an entry for each task type.
-var table map[reflect.Type]entry
+var (
+	// families is the table of CPU kernels. Of those that suit a task, the first is the plainest.
+	families []family
+	// rows holds the indices of each task type's families.
+	rows = map[reflect.Type][]int{}
+)
 
-// A pipeline looks its stages up in the table, so the table cannot be a plain initializer.
+// Families look each other up in the table, so it cannot be a plain initializer.
 func init() {
-	table = map[reflect.Type]entry{
-		reflect.TypeFor[task.Arithmetic]():  {only(Arithmetic), nil, nil, arithmeticCost},
-		reflect.TypeFor[task.Attention]():   {only(Attention), attentionFits, attentionCost, attentionPortableCost},
-		reflect.TypeFor[task.Cast]():        {only(Cast), nil, nil, perResult(2.5)},
-		reflect.TypeFor[task.Compare]():     {only(Compare), nil, nil, perResult(2.5)},
-		reflect.TypeFor[task.Conv]():        {convCandidates, convFits, convCost, convPortableCost},
-		reflect.TypeFor[task.Copy]():        {only(Gather), gatherFits, gatherCost, portableCost(0)},
-		reflect.TypeFor[task.CumSum]():      {only(CumSum), nil, nil, perOperand(1)},
-		reflect.TypeFor[task.ExactMatMul](): {only(MatMul), nil, nil, exactMatMulCost},
-		reflect.TypeFor[task.ExactReduce](): {only(Reduce), nil, nil, perOperand(2)},
-		reflect.TypeFor[task.GridFilter]():  {only(Resample), nil, nil, portableCost(60)},
-		reflect.TypeFor[task.GridSample]():  {only(Resample), warpFits, warpCost, warpPortableCost},
-		reflect.TypeFor[task.Interpolate](): {only(Interpolate), nil, nil, interpolateCost},
-		reflect.TypeFor[task.Lookup]():      {only(Lookup), nil, nil, lookupCost},
-		reflect.TypeFor[task.Map]():         {mapCandidates, mapFits, mapCost, portableCost(0)},
-		reflect.TypeFor[task.MatMul]():      {only(MatMul), matMulFits, matMulCost, matMulPortableCost},
-		reflect.TypeFor[task.Pack]():        {only(Pack), (*Pipeline).add, packCost, portableCost(0)},
-		reflect.TypeFor[task.Pool]():        {only(Pool), poolFits, poolCost, poolPortableCost},
-		reflect.TypeFor[task.Recurrent]():   {only(Recurrent), recurrentFits, recurrentCost, recurrentCost},
-		reflect.TypeFor[task.Reduce]():      {only(Reduce), reduceFits, reduceCost, reducePortableCost},
-		reflect.TypeFor[task.Resize]():      {only(Resample), resizeFits, resizeCost, portableCost(6)},
-		reflect.TypeFor[task.RoiAlign]():    {only(RoiAlign), nil, nil, roiAlignCost},
-		reflect.TypeFor[task.Scatter]():     {only(Scatter), nil, nil, scatterCost},
-		reflect.TypeFor[task.Select]():      {only(Select), nil, nil, perResult(3.5)},
-		reflect.TypeFor[task.Table]():       {only(Table), tableFits, tableCost, tablePortableCost},
-		reflect.TypeFor[task.TopK]():        {only(TopK), nil, nil, topKCost},
-		reflect.TypeFor[task.Trig]():        {only(Trig), nil, nil, perResult(35)},
-		reflect.TypeFor[task.Warp]():        {only(Resample), warpFits, warpCost, warpPortableCost},
+	families = []family{
+		depthwise(), backward(), pointwise(), direct(), amx(), winograd("winograd2", 2), winograd("winograd4", 4),
+		pool(), matMul(), attention(), recurrent(), reduce(),
+		relayout(), elementwise(), byteTable[task.Map](), byteTable[task.Table](), gather(), pack(),
+		resize(), warp[task.Warp](), warp[task.GridSample](),
+
+		portableOnly[task.Arithmetic]("arithmetic", arithmeticCost),
+		portableOnly[task.Cast]("cast", perResult(2.5)),
+		portableOnly[task.Compare]("compare", perResult(2.5)),
+		portableOnly[task.CumSum]("cumsum", perOperand(1)),
+		portableOnly[task.ExactMatMul]("matmul", exactMatMulCost),
+		portableOnly[task.ExactReduce]("reduce", perOperand(2)),
+		portableOnly[task.GridFilter]("resample", portableCost(60)),
+		portableOnly[task.Interpolate]("interpolate", interpolateCost),
+		portableOnly[task.Lookup]("lookup", lookupCost),
+		portableOnly[task.RoiAlign]("roialign", roiAlignCost),
+		portableOnly[task.Scatter]("scatter", scatterCost),
+		portableOnly[task.Select]("select", perResult(3.5)),
+		portableOnly[task.TopK]("topk", topKCost),
+		portableOnly[task.Trig]("trig", perResult(35)),
+	}
+	for i := range families {
+		rows[families[i].op] = append(rows[families[i].op], i)
 	}
 }
 
-func only(f Family) func(task.Task) []Family {
-	families := []Family{f}
-	return func(task.Task) []Family { return families }
+func portableOnly[Op task.Op](name Family, cycles func(s *Stage) float64) family {
+	return family{name: name, op: reflect.TypeFor[Op](), portableCycles: cycles}
 }
 
-// entryOf panics for a type that the table lacks, which its test rules out.
-func entryOf(t *task.Task) entry {
-	e, listed := table[reflect.TypeOf(t.Op)]
-	if !listed {
-		panic(fmt.Sprintf("the CPU catalogue lacks %T", t.Op))
+// candidates yields the rows of the families that suit a task. Every task has one, by the table's test.
+func candidates(t *task.Task) func(yield func(row int) bool) {
+	return func(yield func(int) bool) {
+		for _, row := range rows[reflect.TypeOf(t.Op)] {
+			if (families[row].suits == nil || families[row].suits(t)) && !yield(row) {
+				return
+			}
+		}
 	}
-	return e
 }
 
-// TaskTypes maps the type of each task.Op in the table to whether it has a generated kernel.
-func TaskTypes() map[reflect.Type]bool {
-	types := map[reflect.Type]bool{}
-	for op, e := range table {
-		types[op] = e.fits != nil
+// plainest returns the row of the family that a task's portable kernel is named after.
+func plainest(t *task.Task) int {
+	for row := range candidates(t) {
+		return row
 	}
-	return types
+	panic("no family of CPU kernels takes " + reflect.TypeOf(t.Op).String())
+}
+
+// Families yields each type of task.Op with the families that generate code for it.
+func Families(yield func(op reflect.Type, generated []Family) bool) {
+	for op, indices := range rows {
+		var generated []Family
+		for _, row := range indices {
+			if families[row].fits != nil {
+				generated = append(generated, families[row].name)
+			}
+		}
+		if !yield(op, generated) {
+			return
+		}
+	}
 }

@@ -12,10 +12,12 @@ import (
 
 func TestTableHasEveryTaskType(t *testing.T) {
 	var listed []string
-	for op, e := range table {
+	for op := range Families {
 		listed = append(listed, op.Name())
-		if e.candidates == nil || e.portableCost == nil || (e.fits == nil) != (e.cost == nil) {
-			t.Errorf("the entry of %v lacks a column", op)
+	}
+	for _, f := range families {
+		if (f.fits == nil) != (f.cycles == nil) || f.fits == nil && f.portableCycles == nil {
+			t.Errorf("the row of %s lacks a column", f.name)
 		}
 	}
 	slices.Sort(listed)

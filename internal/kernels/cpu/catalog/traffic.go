@@ -33,7 +33,7 @@ func (s *Stage) WeightPasses() int {
 // Working through wide pixels a few vectors at a time defeats the prefetcher.
 func (s *Stage) PrefetchPenalty() float64 {
 	wide := func(v *task.View) bool { return v.Block == 1 && v.Shape[task.C]*v.DType.Size() > 64 }
-	if s.slidesWindow() && wide(&s.In[0]) || s.isGEMM() && wide(&s.Out) && s.NR < s.vectors() {
+	if s.slidesWindow() && wide(&s.In[0]) || s.family().broadcasts && wide(&s.Out) && s.NR < s.vectors() {
 		return 1.4
 	}
 	return 1
@@ -42,7 +42,7 @@ func (s *Stage) PrefetchPenalty() float64 {
 // Overwrites reports whether the stage can write its result over its input, as it will if that dies.
 func (s *Stage) Overwrites() bool {
 	in := &s.In[0]
-	return s.Family == Map && in.LineBuffer == 0 && s.Out.LineBuffer == 0 && in.DType == s.Out.DType && in.Strides == s.Out.Strides
+	return s.family().overwrites && in.LineBuffer == 0 && s.Out.LineBuffer == 0 && in.DType == s.Out.DType && in.Strides == s.Out.Strides
 }
 
 // HaloCopy returns the iterations in which the stage reads a fused input, and the bytes of halo

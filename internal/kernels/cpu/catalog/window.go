@@ -1,13 +1,22 @@
 package catalog
 
-import "github.com/layoutopt/layoutopt/internal/kernels/task"
+import (
+	"reflect"
 
-func poolFits(p *Pipeline, s Stage) bool { return p.withVectors(s, 0) }
+	"github.com/layoutopt/layoutopt/internal/kernels/task"
+)
 
-func poolCost(s *Stage) float64 { return s.windowCycles(s.Op.(task.Pool).Window) + s.epilogueCycles() }
+func pool() family {
+	return family{
+		name: "pool", op: reflect.TypeFor[task.Pool](), knobs: &windowKnobs, cycles: slidingCycles,
+		fits:           func(p *Pipeline, s Stage) bool { return p.withVectors(s, 0) },
+		portableCycles: func(s *Stage) float64 { return s.portableCycles(2.5 * s.taps(s.Op.(task.Pool).Window)) },
+	}
+}
 
-func poolPortableCost(s *Stage) float64 {
-	return s.portableCycles(2.5 * s.taps(s.Op.(task.Pool).Window))
+func slidingCycles(s *Stage) float64 {
+	w, _ := s.Window()
+	return s.windowCycles(w) + s.epilogueCycles()
 }
 
 // taps returns the average number of taps that fall on the input.
@@ -45,3 +54,69 @@ func (s *Stage) windowCycles(w task.Window) float64 {
 
 // mergesNaN reports whether a maximum takes three instructions, so as to keep a NaN.
 func (s *Stage) mergesNaN() bool { return !s.traits.KeepsNaN && !s.In[0].DType.IsByte() }
+
+// WindowTaps returns how many taps of a row a sliding window holds the weights of at once.
+func (s *Stage) WindowTaps() int {
+	op, weighted := s.Op.(task.Conv)
+	if s.Looped {
+		return 1
+	}
+	if !weighted {
+		return maxKernel
+	}
+	width, most := op.Window[1].Kernel, s.traits.Vecs/2-1
+	return task.CeilDiv(width, task.CeilDiv(width, most))
+}
+
+// maxWindowMR returns the most pixels that a sliding window's tile has registers for.
+func (s *Stage) maxWindowMR() int {
+	operands := 1
+	if _, weighted := s.Op.(task.Conv); weighted {
+		operands += s.WindowTaps()
+	}
+	if s.KR > 1 {
+		operands++
+	}
+	return s.traits.Vecs - max(operands, s.Temps)
+}
+
+var windowKnobs = knobRules{
+	fit:      func(s *Stage) bool { return s.NR >= 1 && s.MR >= 1 && s.MR <= s.maxWindowMR() && s.MC == 0 },
+	choose:   chooseWindowKnobs,
+	variants: windowVariants,
+}
+
+func (s *Stage) slidesWindow() bool { return s.family().knobs == &windowKnobs }
+
+func chooseWindowKnobs(s *Stage, core Core) {
+	const shortTile = 8
+	s.NR, s.MR = s.Out.Block/s.Lanes, s.maxWindowMR()
+	if s.Temps > 3 { // leave a long post-op the registers to work on several vectors at once
+		s.MR = min(s.MR, s.traits.Vecs/2+1)
+	}
+	if s.inTwoPasses(core) && s.Out.Shape[task.W] > 2*shortTile && !s.In[0].DType.IsByte() {
+		s.MR = min(s.MR, shortTile)
+	}
+	if s.Out.Block == 1 {
+		s.NR = 1
+		if s.Out.Adjacent(task.C) {
+			s.NR = s.vectors()
+		}
+	}
+}
+
+func windowVariants(s *Stage) (changes []func(s *Stage)) {
+	for _, vectors := range []int{1, 2, 4, s.vectors()} {
+		changes = append(changes, func(s *Stage) { s.NR = min(vectors, s.vectors()) })
+	}
+	tiles := func(n int) int { return task.CeilDiv(s.Out.Shape[task.W], n) }
+	for _, columns := range []int{s.maxWindowMR(), 8, 6, 4} {
+		if tiles(columns) != tiles(s.MR) {
+			changes = append(changes, func(s *Stage) { s.MR = columns })
+		}
+	}
+	return append(changes, func(s *Stage) {
+		s.Looped = !s.Looped
+		s.MR = s.maxWindowMR()
+	})
+}

@@ -25,11 +25,27 @@ type WinogradAxis struct {
 	Slide                   task.Slide
 }
 
-func winogradAxis(slide task.Slide, family Family) WinogradAxis {
-	outputs := 2
-	if family == Winograd4 {
-		outputs = 4
+// winograd returns the family whose tiles have so many outputs along each axis.
+func winograd(name Family, tile int) family {
+	f := convolution(name, func(t *task.Task, op task.Conv) bool { return suitsWinograd(t, op, tile) })
+	f.knobs, f.cycles, f.winogradTile = &gemmKnobs, winogradCycles, tile
+	f.prepare = func(s *Stage) bool {
+		if s.In[0].DType.IsByte() {
+			s.KR = 2 // the transforms outgrow a byte
+		}
+		return true
 	}
+	f.fits = func(p *Pipeline, s Stage) bool {
+		if s.KR > 1 {
+			p.pack(&s)
+		}
+		return p.withVectors(s, 0)
+	}
+	f.calls = func(s *Stage) int { return s.Out.Shape[task.N] * task.CeilDiv(s.pixels(), s.MC) * s.winogradPoints() }
+	return f
+}
+
+func winogradAxis(slide task.Slide, outputs int) WinogradAxis {
 	if slide.Kernel <= slide.Stride { // no input serves two outputs
 		outputs = 1
 	}
@@ -38,12 +54,12 @@ func winogradAxis(slide task.Slide, family Family) WinogradAxis {
 }
 
 // IsWinograd reports whether the stage runs Winograd's algorithm.
-func (s *Stage) IsWinograd() bool { return s.Family == Winograd2 || s.Family == Winograd4 }
+func (s *Stage) IsWinograd() bool { return s.family().winogradTile > 0 }
 
 // WinogradAxes returns the algorithm along H and along W.
 func (s *Stage) WinogradAxes() [2]WinogradAxis {
-	w := s.Op.(task.Conv).Window
-	return [2]WinogradAxis{winogradAxis(w[0], s.Family), winogradAxis(w[1], s.Family)}
+	w, tile := s.Op.(task.Conv).Window, s.family().winogradTile
+	return [2]WinogradAxis{winogradAxis(w[0], tile), winogradAxis(w[1], tile)}
 }
 
 // winogradPoints returns the GEMMs that a tile takes.
@@ -52,25 +68,26 @@ func (s *Stage) winogradPoints() int {
 	return axes[0].Points * axes[1].Points
 }
 
-func winogradFits(t *task.Task, op task.Conv, family Family) bool {
+func suitsWinograd(t *task.Task, op task.Conv, tile int) bool {
 	points, products := 1, op.Taps()
 	for _, slide := range op.Window {
-		axis := winogradAxis(slide, family)
+		axis := winogradAxis(slide, tile)
 		longest := axis.Outputs - 1 + task.CeilDiv(slide.Kernel, slide.Stride)
 		if slide.Dilation != 1 || slide.Stride > 2 || longest > maxWinogradPoints || op.Inputs > mostWinogradInputs(longest) {
 			return false
 		}
 		// On bytes, F(2x2, 3x3) is exact while four times any sum fits an int32.
-		exact := family == Winograd2 && slide.Kernel == 3 && slide.Stride == 1 && op.Inputs*op.Taps() < 1<<29/(255*255)
+		exact := tile == 2 && slide.Kernel == 3 && slide.Stride == 1 && op.Inputs*op.Taps() < 1<<29/(255*255)
 		if t.Exact() && !exact {
 			return false
 		}
 		points, products = points*axis.Points, products*axis.Outputs
 	}
-	return op.Groups == 1 && !op.Picks && points < products
+	return isDense(op) && op.Groups == 1 && !op.Picks && points < products
 }
 
-func (s *Stage) winogradCycles(op task.Conv) float64 {
+func winogradCycles(s *Stage) float64 {
+	op := s.Op.(task.Conv)
 	tiles := float64(s.Out.Shape[task.N] * s.pixels())
 	inputs := float64(task.CeilDiv(op.Inputs, s.Lanes*s.KR))
 	if block := s.In[0].Block; block > 1 && block < 16 {
@@ -83,5 +100,5 @@ func (s *Stage) winogradCycles(op task.Conv) float64 {
 	} else if points > 25 {
 		spill = 1
 	}
-	return float64(points) * (s.gemmCycles() + tiles*((4+spill)*inputs+(2.5+spill)*float64(s.vectors())))
+	return float64(points)*(s.gemmCycles()+tiles*((4+spill)*inputs+(2.5+spill)*float64(s.vectors()))) + s.epilogueCycles()
 }

@@ -31,6 +31,8 @@ type amxConv struct {
 
 var amxProducts = map[formats.DType]asm.TmmProduct{formats.BFloat16: asm.TmmBFloat16, formats.Uint8: asm.TmmUint8, formats.Int8: asm.TmmInt8}
 
+func init() { register(newAMXConv, "amx") }
+
 func newAMXConv(b *Builder, s *stage) func(task.Task) {
 	op := s.Op.(task.Conv)
 	c := &amxConv{Builder: b, stage: s, AMXInput: s.AMXInput(), packing: b.innerStage(s)}

@@ -17,6 +17,8 @@ import (
 // A head of so few channels that most lanes would idle has its phases side by side in the lanes
 // instead, as one 1x1 convolution.
 
+func init() { register(newBackward, "backward") }
+
 func newBackward(b *Builder, s *stage) func(task.Task) {
 	byPhase := newPhases(b, s)
 	if !s.PhasesFitLanes() {

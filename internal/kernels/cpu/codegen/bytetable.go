@@ -3,6 +3,7 @@ package codegen
 import (
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/catalog"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/portable"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
@@ -12,11 +13,14 @@ import (
 //		for each few vectors of the run
 //			store(out, table[load(in)])
 
-func newByteTable(b *Builder, s *stage) func(task.Task) {
-	return b.byTable(s, s.Op.(task.Table).Entries)
-}
+func init() { register(newByteTable, "table") }
 
-func (b *Builder) byTable(s *stage, entries *[256]byte) func(task.Task) {
+func newByteTable(b *Builder, s *stage) func(task.Task) {
+	op, tabulated := s.Op.(task.Table)
+	entries := op.Entries
+	if !tabulated {
+		entries = portable.Tabulate(s.Task)
+	}
 	return func(tile task.Task) {
 		images(catalog.Runs(tile), func(t task.Task) {
 			var f frame

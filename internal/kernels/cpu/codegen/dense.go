@@ -20,6 +20,8 @@ type dense struct {
 	offset int
 }
 
+func init() { register(newDense, "pointwise", "direct") }
+
 func newDense(b *Builder, s *stage) func(task.Task) {
 	op := s.Op.(task.Conv)
 	all := func(n int) []int {

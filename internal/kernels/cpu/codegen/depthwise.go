@@ -17,6 +17,8 @@ import (
 //				acc[p] += x * w[tap]
 //	epilogue(acc)
 
+func init() { register(newDepthwise, "depthwise") }
+
 func newDepthwise(b *Builder, s *stage) func(task.Task) {
 	d := newDepthwiseFilter(s)
 	b.assume(d.lateBias)

@@ -29,6 +29,8 @@ type gather struct {
 	aligned bool
 }
 
+func init() { register(newGather, "gather") }
+
 func newGather(b *Builder, s *stage) func(task.Task) {
 	return func(tile task.Task) {
 		permuted, order := catalog.InnermostAtC(tile)

@@ -16,10 +16,9 @@ import (
 // A relayout whose two sides differ in their innermost axis is a transposition (transpose.go), and
 // one of long contiguous runs is Go's copy.
 
+func init() { register(newMap, "map", "relayout") }
+
 func newMap(b *Builder, s *stage) func(task.Task) {
-	if s.Family == catalog.Table {
-		return b.byTable(s, portable.Tabulate(s.Task))
-	}
 	return func(tile task.Task) {
 		if move, ok := portable.Move(tile); ok {
 			b.callGo(move, 0)

@@ -11,6 +11,8 @@ import (
 //		for each cache block of MC rows of A
 //			call the routine of gemm.go
 
+func init() { register(newMatMul, "matmul") }
+
 func newMatMul(b *Builder, s *stage) func(task.Task) {
 	s.limitsOwnCalls = true
 	s.alignChannels(s.NR * s.Lanes)

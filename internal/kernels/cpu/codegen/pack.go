@@ -16,6 +16,8 @@ import (
 
 const topBits = 0x80808080
 
+func init() { register(newPack, "pack") }
+
 func newPack(b *Builder, s *stage) func(task.Task) {
 	op, source := s.Op.(task.Pack), &s.In[0]
 	planar := source.Block == 1 && source.Strides[axisC] != 1 && source.Adjacent(axisW)

@@ -24,6 +24,8 @@ type pooling struct {
 	unset uint32
 }
 
+func init() { register(newPool, "pool") }
+
 func newPool(b *Builder, s *stage) func(task.Task) {
 	return func(tile task.Task) {
 		images(tile, func(t task.Task) {

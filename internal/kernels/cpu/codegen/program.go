@@ -5,7 +5,7 @@
 // A generator sees only a tile, and writes a routine with every count and stride built in.
 // Tiles that are alike share a routine.
 //
-// table.go lists the generators, and each one's file opens with the loop nest that it emits.
+// Each generator's file opens with the loop nest that it emits, and registers it for its families.
 // All end in the same epilogue, which applies the post-ops in registers and stores the results.
 package codegen
 

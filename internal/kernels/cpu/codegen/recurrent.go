@@ -14,6 +14,8 @@ import (
 //		for each gate: activate, and combine with the state
 //	Go code stores the last state
 
+func init() { register(newRecurrent, "recurrent") }
+
 func newRecurrent(b *Builder, s *stage) func(task.Task) {
 	s.limitsOwnCalls = true
 	w := task.WorkspaceOf(&s.Task)

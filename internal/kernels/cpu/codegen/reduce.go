@@ -39,6 +39,8 @@ var (
 	logarithm   = recipe.Of(task.PostOp{Func: "log"})
 )
 
+func init() { register(newReduce, "reduce") }
+
 func newReduce(b *Builder, s *stage) func(task.Task) {
 	return func(tile task.Task) {
 		b.eachCompact(s, compactForm{catalog.ReduceVectorizes, portable.Reduce}, tile, func(t task.Task) {

@@ -32,6 +32,18 @@ type bilinear struct {
 	axis, step int
 }
 
+func init() { register(newResample, "resample") }
+
+func newResample(b *Builder, s *stage) func(task.Task) {
+	switch s.Op.(type) {
+	case task.Warp:
+		return b.sampledBy(s, portable.WarpTaps)
+	case task.GridSample:
+		return b.sampledBy(s, portable.GridTaps)
+	}
+	return newResize(b, s)
+}
+
 func newResize(b *Builder, s *stage) func(task.Task) {
 	type tableKey struct {
 		fraction     float32
@@ -52,19 +64,17 @@ func newResize(b *Builder, s *stage) func(task.Task) {
 	})
 }
 
-// sampledBy returns the generator of a task whose taps Go code finds ahead of each call.
-func sampledBy(find portable.TapFinder) generator {
-	return func(b *Builder, s *stage) func(task.Task) {
-		return b.byRows(s, func(row *task.Task, f *frame, g *bilinear) task.View {
-			in, width := row.In[0], row.Out.Shape[axisW]
-			table := b.allocScratch(width * portable.TapBytes)
-			b.callGo(func(buffers [][]byte, memory []byte) error {
-				return find(portable.TapsIn(memory, width), row, index{}, buffers)
-			}, table)
-			g.bottom, g.table, g.bordered = f.pointer(in.Buffer, in.Offset), f.pointer(scratch, table), true
-			return in
-		})
-	}
+// sampledBy serves a task whose taps Go code finds ahead of each call.
+func (b *Builder) sampledBy(s *stage, find portable.TapFinder) func(task.Task) {
+	return b.byRows(s, func(row *task.Task, f *frame, g *bilinear) task.View {
+		in, width := row.In[0], row.Out.Shape[axisW]
+		table := b.allocScratch(width * portable.TapBytes)
+		b.callGo(func(buffers [][]byte, memory []byte) error {
+			return find(portable.TapsIn(memory, width), row, index{}, buffers)
+		}, table)
+		g.bottom, g.table, g.bordered = f.pointer(in.Buffer, in.Offset), f.pointer(scratch, table), true
+		return in
+	})
 }
 
 // byRows emits a call for each row. prepare gives it its table, and returns the view that the first two taps count from.

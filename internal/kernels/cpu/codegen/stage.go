@@ -1,7 +1,6 @@
 package codegen
 
 import (
-	"reflect"
 	"slices"
 
 	"github.com/layoutopt/layoutopt/internal/base/raw"
@@ -58,11 +57,10 @@ func (b *Builder) newStage(scheduled catalog.Stage) *stage {
 		return true
 	})
 	b.checkAhead(s.TableBytes())
-	kernels := table[reflect.TypeOf(s.Op)]
 	if s.ISA == asm.Go {
 		s.limitsOwnCalls = true
 		if b.charge(portable.WeightBytes(&s.Task)) {
-			k := kernels.portable(s.Task)
+			k := Portable(s.Task)
 			s.emit = func(tile task.Task) { b.callGo(k.Bind(tile), b.allocScratch(k.Scratch)) }
 		}
 		return s
@@ -79,14 +77,14 @@ func (b *Builder) newStage(scheduled catalog.Stage) *stage {
 		s.shortenRescaling()
 	}
 	for i := range s.In {
-		if v := &s.In[i]; v.Data != nil {
-			*v = b.placeConstant(*v, &s.Out)
+		if s.In[i].Data != nil {
+			s.In[i] = b.placeConstant(s.In[i], &s.Out)
 		}
 	}
 	for _, step := range s.Post {
 		s.recipes = append(s.recipes, recipe.Of(step))
 	}
-	s.emit = kernels.generate(b, s)
+	s.emit = generators[s.Family](b, s)
 	s.identify(b.program.assumptions[assumed:])
 	return s
 }

@@ -9,14 +9,19 @@ import (
 )
 
 func TestTableCompletesTheCatalogue(t *testing.T) {
-	offered := catalog.TaskTypes()
-	for op, generated := range offered {
-		// Only generated convolutions ask for a Pack.
-		if k := table[op]; (k.generate != nil) != generated || (k.portable == nil) != (op == reflect.TypeFor[task.Pack]()) {
-			t.Errorf("the entry of %v does not match the catalogue's", op)
+	offered := map[catalog.Family]bool{}
+	for op, generated := range catalog.Families {
+		if (portableKernels[op] == nil) != (op == reflect.TypeFor[task.Pack]()) {
+			t.Errorf("%v has no portable kernel", op)
+		}
+		for _, family := range generated {
+			offered[family] = true
+			if generators[family] == nil {
+				t.Errorf("%s has no generator", family)
+			}
 		}
 	}
-	if len(table) != len(offered) {
-		t.Errorf("the table has %d entries, and the catalogue's %d", len(table), len(offered))
+	if len(generators) != len(offered) {
+		t.Errorf("there are %d generators for %d families", len(generators), len(offered))
 	}
 }

@@ -27,6 +27,8 @@ type winograd struct {
 	weights, bias int
 }
 
+func init() { register(newWinograd, "winograd2", "winograd4") }
+
 func newWinograd(b *Builder, s *stage) func(task.Task) {
 	op, axes := s.Op.(task.Conv), s.WinogradAxes()
 	w := &winograd{Builder: b, stage: s, down: newTransform(axes[0]), across: newTransform(axes[1]), gemmStage: b.innerStage(s)}

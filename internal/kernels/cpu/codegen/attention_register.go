@@ -1,0 +1,3 @@
+package codegen
+
+func init() { register(newAttention, "attention") }
