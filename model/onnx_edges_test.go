@@ -27,7 +27,7 @@ var edgeCases = map[string]operatorCase{
 	"Resize at opset 10":   {opset: 10, x: ramp(4, 2), y: floats(dims{2, 3}, 0, 0, 1, 4, 4, 5), initializers: tensors{"s": vector(0.6, 1.7)}, nodes: lines("y = Resize x s")},
 	"Unsqueeze of no axes": {x: signed, y: vector(0, 0, 3), initializers: tensors{"none": int64s()}, nodes: lines("u = Unsqueeze x none", "y = Relu u")},
 	"Pad of no axes":       {opset: 18, x: signed, y: vector(0, 0, 3), initializers: tensors{"none": int64s()}, nodes: lines("p = Pad x none _ none", "y = Relu p")},
-	"Pad of no rows":       {x: ramp(1, 2), y: ramp(0, 4), initializers: tensors{"p": int64s(0, 1, 0, 1), "none": int64s()},
+	"Pad of no rows": {x: ramp(1, 2), y: ramp(0, 4), initializers: tensors{"p": int64s(0, 1, 0, 1), "none": int64s()},
 		nodes: nodes(node("e = Gather x none"), node("y = Pad e p", stringAttr("mode", "edge")))},
 	"Slice far beyond the ends": {x: signed, y: vector(3, 0, -2), initializers: tensors{"from": int64s(math.MaxInt64), "to": int64s(math.MinInt64), "by": int64s(-1)},
 		nodes: lines("y = Slice x from to _ by")},

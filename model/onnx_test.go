@@ -122,23 +122,27 @@ func TestExternalData(t *testing.T) {
 func TestBadONNX(t *testing.T) {
 	image := dims{1, 2, 4, 4}
 	good := onnxFile(13, floatModel(image, nil, node("y = Relu x")))
+	twoToThe32 := []byte{0x80, 0x80, 0x80, 0x80, 0x10}
+	hugeInput := message{}.string(1, "z").bytes(2, message{}.bytes(1, message{}.bytes(2, message{}.bytes(1, append([]byte{8}, twoToThe32...)))))
 	for want, file := range map[string][]byte{
-		"cut short or damaged":               good[:20],
-		"names no opset":                     good[:len(good)-4],
-		"opset 5 is too old":                 onnxFile(5, floatModel(image, nil, node("y = Relu x"))),
-		"depends on its own output":          onnxFile(13, floatModel(image, nil, lines("y = Relu a", "a = Relu y")...)),
-		`"y" is defined twice`:               onnxFile(13, floatModel(image, nil, lines("y = Relu x", "y = Abs x")...)),
-		`nothing defines tensor "z"`:         onnxFile(13, floatModel(image, nil, node("y = Relu z"))),
-		"the indices of MaxPool":             onnxFile(13, floatModel(image, nil, node("p y = MaxPool x", intsAttr("kernel_shape", 1, 1)))),
-		`node "y" (Conv): a weight of 1x3x1`: onnxFile(13, floatModel(image, tensors{"w": ramp(1, 3, 1, 1)}, node("y = Conv x w"))),
-		"cannot reshape 1x2x4x4":             onnxFile(13, floatModel(image, tensors{"s": int64s(-1, 5)}, node("y = Reshape x s"))),
-		"takes 8 bytes, but there are 4":     onnxFile(13, floatModel(image, nil).bytes(5, emptyTensor("y", 1, 2).float(4, 1))),
-		"9 axes, over the limit of 8":        onnxFile(13, floatModel(slices.Repeat(dims{1}, 9), nil, node("y = Relu x"))),
-		"limit of 200000 nodes":              onnxFile(13, message{}.bytes(1, make([][]byte, graph.MaxNodes+1)...)),
-		"Git LFS pointer":                    []byte("version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 1\n"),
-		"web page":                           []byte("\n<!DOCTYPE html>"),
-		"file is empty":                      {},
-		"neither an ONNX nor a YAML model":   []byte("PK\x03\x04\x00\x00\x08"),
+		"cut short or damaged":                   good[:20],
+		"names no opset":                         good[:len(good)-4],
+		"opset 5 is too old":                     onnxFile(5, floatModel(image, nil, node("y = Relu x"))),
+		"depends on its own output":              onnxFile(13, floatModel(image, nil, lines("y = Relu a", "a = Relu y")...)),
+		`"y" is defined twice`:                   onnxFile(13, floatModel(image, nil, lines("y = Relu x", "y = Abs x")...)),
+		`nothing defines tensor "z"`:             onnxFile(13, floatModel(image, nil, node("y = Relu z"))),
+		"the indices of MaxPool":                 onnxFile(13, floatModel(image, nil, node("p y = MaxPool x", intsAttr("kernel_shape", 1, 1)))),
+		`node "y" (Conv): a weight of 1x3x1`:     onnxFile(13, floatModel(image, tensors{"w": ramp(1, 3, 1, 1)}, node("y = Conv x w"))),
+		"cannot reshape 1x2x4x4":                 onnxFile(13, floatModel(image, tensors{"s": int64s(-1, 5)}, node("y = Reshape x s"))),
+		"takes 8 bytes, but there are 4":         onnxFile(13, floatModel(image, nil).bytes(5, emptyTensor("y", 1, 2).float(4, 1))),
+		"9 axes, over the limit of 8":            onnxFile(13, floatModel(slices.Repeat(dims{1}, 9), nil, node("y = Relu x"))),
+		"limit of 200000 nodes":                  onnxFile(13, message{}.bytes(1, make([][]byte, graph.MaxNodes+1)...)),
+		`tensor "y" has an extent of 4294967296`: onnxFile(13, floatModel(image, nil).bytes(5, emptyTensor("y", 1).bytes(1, twoToThe32))),
+		`input "z" has an extent of 4294967296`:  onnxFile(13, floatModel(image, nil, node("y = Relu x")).bytes(11, hugeInput)),
+		"Git LFS pointer":                        []byte("version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 1\n"),
+		"web page":                               []byte("\n<!DOCTYPE html>"),
+		"file is empty":                          {},
+		"neither an ONNX nor a YAML model":       []byte("PK\x03\x04\x00\x00\x08"),
 	} {
 		t.Run(want, func(t *testing.T) {
 			_, err := load(writeFile(t, t.TempDir(), "bad.onnx", file))

@@ -238,6 +238,12 @@ func qualified(domain, opType string) string {
 // clamped narrows an axis, an extent or an index. Anything larger means "to the end", or is refused.
 func clamped(v int64) int { return int(min(max(v, -math.MaxInt32), math.MaxInt32)) }
 
+func wantExtent(kind, name string, extent int64) {
+	if extent > math.MaxInt32 {
+		bail.Errorf("%s %q has an extent of %d, over the limit of %d", kind, name, extent, math.MaxInt32)
+	}
+}
+
 func mapped[From, To any](all []From, f func(From) To) []To {
 	results := slices.Grow([]To(nil), len(all))
 	for _, each := range all {
@@ -258,6 +264,11 @@ func (m *Model) decodeGraph(p *onnxpb.GraphProto, open stored.Opener) *body {
 	g := &body{
 		name: p.GetName(), inputs: mapped(p.GetInput(), decodeValueInfo), outputs: mapped(p.GetOutput(), decodeValueInfo),
 		nodes: m.decodeNodes(p.GetNode(), open), initializers: map[string]*tensor{}, declared: map[string]valueInfo{},
+	}
+	for _, in := range p.GetInput() {
+		for _, dimension := range in.Type.GetTensorType().GetShape().GetDim() {
+			wantExtent("input", in.GetName(), dimension.GetDimValue())
+		}
 	}
 	for _, t := range p.GetInitializer() {
 		g.initializers[t.GetName()] = m.decodeTensor(t, open) // of two with one name, runtimes take the last
@@ -346,16 +357,16 @@ func decodeValueInfo(p *onnxpb.ValueInfoProto) valueInfo {
 	if t.GetShape() != nil {
 		v.shape = formats.Shape{}
 	}
-	// Exporters write a name, nothing, -1 or 0 for an open dimension.
+	// Exporters write a name, nothing, -1, 0 or the largest int64 for an open dimension.
 	for axis, dimension := range t.GetShape().GetDim() {
-		extent := clamped(dimension.GetDimValue())
-		if _, given := dimension.Value.(*onnxpb.TensorShapeProto_Dimension_DimValue); given && extent == 0 {
+		extent := dimension.GetDimValue()
+		if _, ok := dimension.Value.(*onnxpb.TensorShapeProto_Dimension_DimValue); ok && extent == 0 {
 			v.zeros = append(v.zeros, axis)
 		}
-		if extent <= 0 {
+		if extent <= 0 || extent > math.MaxInt32 {
 			extent = ports.Open
 		}
-		v.shape, v.symbols = append(v.shape, extent), append(v.symbols, dimension.GetDimParam())
+		v.shape, v.symbols = append(v.shape, int(extent)), append(v.symbols, dimension.GetDimParam())
 	}
 	return v
 }

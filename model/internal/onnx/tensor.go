@@ -25,6 +25,9 @@ type tensor struct {
 }
 
 func (m *Model) decodeTensor(p *onnxpb.TensorProto, open stored.Opener) *tensor {
+	for _, extent := range p.Dims {
+		wantExtent("tensor", p.GetName(), extent)
+	}
 	t := &tensor{name: p.GetName(), dataType: dataType(p.GetDataType()), shape: mapped(p.Dims, clamped), data: p.RawData}
 	switch {
 	case p.GetDataLocation() == onnxpb.TensorProto_EXTERNAL:
@@ -60,7 +63,7 @@ func (m *Model) locate(t *tensor, entries map[string]string, open stored.Opener)
 		return int64(n)
 	}
 	t.location, t.offset, t.length = entries["location"], count("offset"), count("length")
-	if _, opened := m.files[t.location]; opened {
+	if _, ok := m.files[t.location]; ok {
 		return
 	}
 	file, err := open(t.location)

@@ -57,7 +57,8 @@ type span struct {
 // spans yields those of an encoded message's known fields that have a length.
 func spans(data []byte, message protoreflect.MessageDescriptor) iter.Seq[span] {
 	return func(yield func(span) bool) {
-		for start, end := 0, 0; start < len(data); start = end {
+		for end := 0; end < len(data); {
+			start := end
 			number, kind, length := protowire.ConsumeField(data[start:])
 			if length < 0 {
 				bail.If(errDamaged)
