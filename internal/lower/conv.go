@@ -59,19 +59,20 @@ func filter(c opr.Conv, transposed bool, in, out Operand) task.Filter {
 // picks reports whether each row of weights has only whole numbers, or only one that is not zero.
 // Trained weights fail within a few elements.
 func picks(weights []float32, row int) bool {
+	some := false // zeros alone are exact in any algorithm
 	for rest := weights; len(rest) > 0; rest = rest[row:] {
 		terms, whole := 0, true
 		for _, w := range rest[:row] {
 			if w == 0 {
 				continue
 			}
-			terms, whole = terms+1, whole && float64(w) == math.Trunc(float64(w))
+			some, terms, whole = true, terms+1, whole && float64(w) == math.Trunc(float64(w))
 			if terms > 1 && !whole {
 				return false
 			}
 		}
 	}
-	return len(weights) > 0
+	return some
 }
 
 func addScales(f *task.Filter, c *opr.Conv, inputScale float32) {
