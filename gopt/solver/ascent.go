@@ -40,7 +40,8 @@ func (s *solver) ascend(r region, sweeps int) {
 func (s *solver) relay(n *node, d direction) {
 	var behind, ahead int
 	for i := range n.ports {
-		if p := &n.ports[i]; s.inner[p.tensor.index] {
+		p := &n.ports[i]
+		if s.inner[p.tensor.index] {
 			if p.hasBehind(d) {
 				s.collect(n, p)
 				behind++
@@ -52,7 +53,8 @@ func (s *solver) relay(n *node, d direction) {
 	}
 	shares := float64(max(behind, ahead)) + keptShare
 	for i := range n.ports {
-		if p := &n.ports[i]; s.inner[p.tensor.index] && p.hasBehind(!d) {
+		p := &n.ports[i]
+		if s.inner[p.tensor.index] && p.hasBehind(!d) {
 			s.spread(n, p, 1/shares)
 			shares--
 		}
@@ -86,8 +88,8 @@ func (s *solver) spread(n *node, p *port, fraction float64) {
 	}
 	low := inf
 	for c, l := range p.labels {
-		if cost := n.costs[c]; cost < inf {
-			amounts[l], low = min(amounts[l], cost), min(low, cost)
+		if n.costs[c] < inf {
+			amounts[l], low = min(amounts[l], n.costs[c]), min(low, n.costs[c])
 		}
 	}
 	for l := range p.usable.all() {

@@ -150,7 +150,7 @@ func (f *fan) marginal(p *port, earlier demand) []float64 {
 	} else {
 		addRows(totals, f.row(f.sums, p.rank), after)
 	}
-	// The upper half holds the sets with the last group. Folding it onto the
+	// The upper half holds the sets with the last group. Merging it into the
 	// lower half leaves the same problem with one group fewer.
 	for g, group := range slices.Backward(f.groups) {
 		without, with := totals[:1<<g], totals[1<<g:][:1<<g]

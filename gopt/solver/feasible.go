@@ -44,7 +44,8 @@ func (m *model) propagate(changed []*port) error {
 		for _, consumer := range consumers {
 			var roots, reached labelSet
 			for root := range producer.usable.all() {
-				if served := t.reach[root] & consumer.usable; served != 0 {
+				served := t.reach[root] & consumer.usable
+				if served != 0 {
 					roots, reached = roots|only(root), reached|served
 				}
 			}

@@ -64,7 +64,8 @@ func (n *node) cheapestGiven(have []labelSet) (choice int) {
 	best := inf
 	for c, cost := range n.costs {
 		for j := range n.ports {
-			if p := &n.ports[j]; !p.isFirst() {
+			p := &n.ports[j]
+			if !p.isFirst() {
 				_, relayout := p.tensor.nearest(have[p.tensor.index], p.labels[c])
 				cost += relayout
 			}

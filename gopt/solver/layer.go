@@ -31,7 +31,8 @@ func (l *layer) state(i int) []int32 { return l.states[i*l.slots:][:l.slots] }
 
 func (l *layer) insert(state []int32, slack float64, via pathEdge) {
 	entry := l.find(state)
-	if i := *entry - 1; i >= 0 {
+	i := *entry - 1
+	if i >= 0 {
 		if slack < l.slacks[i] {
 			l.slacks[i], l.steps[i] = slack, via
 		}
@@ -39,7 +40,8 @@ func (l *layer) insert(state []int32, slack float64, via pathEdge) {
 	}
 	l.states, l.slacks, l.steps = append(l.states, state...), append(l.slacks, slack), append(l.steps, via)
 	*entry = int32(len(l.slacks))
-	switch n := len(l.slacks); {
+	n := len(l.slacks)
+	switch {
 	case n >= 2*l.width:
 		l.trim()
 		l.reindex(len(l.index))

@@ -166,7 +166,8 @@ func (b *tensorBuilder) build(t *tensor) error {
 // counting one past the limit.
 func (b *tensorBuilder) number(global int) label {
 	l := b.local[global]
-	if known := int(l) < len(b.labels) && b.labels[l] == global; !known && len(b.labels) <= maxLabels {
+	known := int(l) < len(b.labels) && b.labels[l] == global
+	if !known && len(b.labels) <= maxLabels {
 		l = label(len(b.labels))
 		b.local[global], b.labels = l, append(b.labels, global)
 	}

@@ -14,7 +14,7 @@ func (p *Problem) Notices() (notices []string) {
 	first := make(map[string]string, len(p.Labels))
 	for _, label := range p.Labels {
 		key := strings.ToLower(strings.TrimSpace(label))
-		if other, met := first[key]; !met {
+		if other, ok := first[key]; !ok {
 			first[key] = label
 		} else if other != label {
 			notices = append(notices, fmt.Sprintf("the labels %q and %q differ only by case or spaces, but count as two", other, label))

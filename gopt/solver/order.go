@@ -70,7 +70,8 @@ func postorder(p *Problem, producers, starts []int) ([]int, error) {
 			}
 			t := inputs[top.nextInput]
 			top.nextInput++
-			switch n := producers[t]; marks[n] {
+			n := producers[t]
+			switch marks[n] {
 			case entered:
 				return nil, cycleError(p, producers)
 			case unseen:

@@ -52,7 +52,8 @@ func (m *model) solution(pl plan) (*Solution, error) {
 		t := &m.tensors[i]
 		d := pl.demand(t)
 		for _, p := range t.ports {
-			if l := p.labels[pl[p.node]]; !t.reach[d.root].has(l) {
+			l := p.labels[pl[p.node]]
+			if !t.reach[d.root].has(l) {
 				return nil, m.unreachable(p, only(d.root), only(l))
 			}
 		}

@@ -27,7 +27,7 @@ func checkPrice(t *testing.T, p *Problem, choices []int) {
 }
 
 func TestPrice(t *testing.T) {
-	for _, f := range families {
+	for _, f := range populations {
 		t.Run(f.name, func(t *testing.T) {
 			forSeeds(t, 300, func(seed uint64) {
 				p := f.draw(seed)
@@ -42,7 +42,7 @@ func TestLargeTrees(t *testing.T) {
 	forSeeds(t, 24, func(seed uint64) {
 		rng := rand.New(rand.NewPCG(seed, 3))
 		p := &Problem{Labels: make([]string, 13)}
-		p.Tensors = []Tensor{family{relayouts: 0.3, cost: wholeBelow(10)}.drawTensor(rng, p)}
+		p.Tensors = []Tensor{population{relayouts: 0.3, cost: wholeBelow(10)}.drawTensor(rng, p)}
 		wanted := rng.Perm(len(p.Labels))[:8+seed%6]
 		p.Nodes = []Node{
 			{Outputs: []int{0}, Choices: []Choice{{Outputs: []int{0}}}},

@@ -7,8 +7,8 @@ import (
 	"math/rand/v2"
 )
 
-// A family says how to draw a problem.
-type family struct {
+// A population says how to draw a problem.
+type population struct {
 	name                   string
 	nodes, labels, choices int     // at most
 	relayouts              float64 // the chance of each
@@ -28,7 +28,7 @@ func spiky(rng *rand.Rand) float64 {
 	return float64(rng.IntN(20))
 }
 
-var families = []family{
+var populations = []population{
 	{name: "plain", nodes: 6, labels: 4, choices: 4, relayouts: 0.9, cost: wholeBelow(100)},
 	{name: "ties", nodes: 6, labels: 4, choices: 4, relayouts: 0.6, cost: wholeBelow(3)},
 	{name: "sparse", nodes: 5, labels: 3, choices: 6, relayouts: 0.2, cost: wholeBelow(100)},
@@ -39,7 +39,7 @@ var families = []family{
 
 // draw returns a problem whose nodes come in no order, may have several outputs
 // or none, and may read a tensor twice.
-func (f family) draw(seed uint64) *Problem {
+func (f population) draw(seed uint64) *Problem {
 	rng := rand.New(rand.NewPCG(seed, 1))
 	p := new(Problem)
 	for l := range f.labels - rng.IntN(2) {
@@ -70,7 +70,7 @@ func (f family) draw(seed uint64) *Problem {
 	return p
 }
 
-func (f family) drawTensor(rng *rand.Rand, p *Problem) Tensor {
+func (f population) drawTensor(rng *rand.Rand, p *Problem) Tensor {
 	t := Tensor{Name: fmt.Sprint("t", len(p.Tensors))}
 	if len(p.Tensors) > 0 && rng.IntN(4) == 0 {
 		t.Relayouts = p.Tensors[rng.IntN(len(p.Tensors))].Relayouts

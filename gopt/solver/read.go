@@ -127,7 +127,7 @@ func decodeList[T interface{ name() string }](f *file, kind string, keys ...stri
 		var record T
 		start := f.decoder.InputOffset()
 		if err := f.decoder.Decode(&record); err != nil {
-			if key, unknown := strings.CutPrefix(err.Error(), "json: unknown field "); unknown {
+			if key, ok := strings.CutPrefix(err.Error(), "json: unknown field "); ok {
 				err = f.unknownKey(strings.Trim(key, `"`), start, keys...)
 			}
 			return nil, fmt.Errorf("%s: %w", describe(kind, len(list), record.name()), reword(err))

@@ -168,9 +168,9 @@ func FuzzReadProblem(f *testing.F) {
 	for _, d := range damages {
 		f.Add(strings.Replace(fixture(f), d.old, d.new, 1))
 	}
-	for _, family := range families {
+	for _, population := range populations {
 		var text strings.Builder
-		if err := family.draw(0).WriteJSON(&text); err != nil {
+		if err := population.draw(0).WriteJSON(&text); err != nil {
 			f.Fatal(err)
 		}
 		f.Add(text.String())

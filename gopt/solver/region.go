@@ -18,7 +18,7 @@ type stage uint8
 const (
 	outside   stage = iota // in no region
 	open                   // to be searched
-	settled                // the plan is the best for the region
+	solved                 // the plan is the best for the region
 	failed                 // too wide for its last search
 	abandoned              // too wide for any search
 )
@@ -61,8 +61,8 @@ func (s *solver) markDoubts(radius int) {
 	}
 	negligible := s.tolerance / 16 / float64(len(s.nodes)+len(s.tensors))
 	for i := range s.tensors {
-		if t := &s.tensors[i]; !s.inner[i] && t.slack(s.plan) > negligible {
-			add(t)
+		if !s.inner[i] && s.tensors[i].slack(s.plan) > negligible {
+			add(&s.tensors[i])
 		}
 	}
 	for i := range s.nodes {
@@ -122,7 +122,8 @@ func (s *solver) slack(r region) (slack float64) {
 		n := &s.nodes[i]
 		slack += n.slack(s.plan[i])
 		for j := range n.ports {
-			if p := &n.ports[j]; p.isFirst() && s.inner[p.tensor.index] {
+			p := &n.ports[j]
+			if p.isFirst() && s.inner[p.tensor.index] {
 				slack += p.tensor.slack(s.plan)
 			}
 		}

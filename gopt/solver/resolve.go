@@ -42,7 +42,7 @@ func indexNames(kind string, count int, name func(int) string) (map[string]int, 
 		if name(i) == "" {
 			return nil, fmt.Errorf("%s %d has no name", kind, i)
 		}
-		if first, taken := index[name(i)]; taken {
+		if first, ok := index[name(i)]; ok {
 			return nil, fmt.Errorf("%ss %d and %d are both named %q", kind, first, i, name(i))
 		}
 		index[name(i)] = i

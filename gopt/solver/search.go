@@ -136,7 +136,8 @@ func (s *searcher) expand(n *node, first int) bool {
 			if slack >= s.next.limit {
 				continue
 			}
-			if slack = s.cross(c, slack); slack < s.next.limit {
+			slack = s.cross(c, slack)
+			if slack < s.next.limit {
 				s.next.insert(s.state, slack, pathEdge{parent: first + i, choice: c})
 				s.steps += int64(stepsPerState + 2*len(from))
 			}
@@ -183,12 +184,14 @@ func (s *searcher) cross(c int, slack float64) float64 {
 			s.listMoves(from, p.port)
 		}
 		m := &s.moves[int(from.moves)+int(l)]
-		if slack += m.slack; slack >= s.next.limit {
+		slack += m.slack
+		if slack >= s.next.limit {
 			break
 		}
 		if m.next < 0 {
 			key := partialKey{int32(i), from.demand.with(l)}
-			if m.next = s.known[key]; m.next == 0 {
+			m.next = s.known[key]
+			if m.next == 0 {
 				m.next = s.newPartial(key.demand, m.rest)
 				s.known[key] = m.next
 			}

@@ -52,7 +52,7 @@ const (
 	stepsPerState = 64 // how many additions and comparisons a state is worth
 )
 
-// The schedule starts cheaply, as most doubts are easy to settle.
+// The schedule starts cheaply, as most doubts are easy to clear.
 const (
 	firstSweeps  = 3  // over the whole graph
 	firstRadius  = 2  // around a doubt, doubled after each round without a failure
@@ -167,7 +167,7 @@ func (s *solver) run() (proven bool, err error) {
 			return false, nil
 		}
 		for _, r := range regions {
-			if err := s.settle(r, searcher); err != nil {
+			if err := s.improve(r, searcher); err != nil {
 				return false, err
 			}
 		}

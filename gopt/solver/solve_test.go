@@ -77,7 +77,7 @@ func forSeeds(t *testing.T, count uint64, check func(seed uint64)) {
 }
 
 func TestSolveMatchesBruteForce(t *testing.T) {
-	for _, f := range families {
+	for _, f := range populations {
 		t.Run(f.name, func(t *testing.T) {
 			forSeeds(t, 600, func(seed uint64) { checkAgainstBruteForce(t, f.draw(seed)) })
 		})
@@ -87,7 +87,7 @@ func TestSolveMatchesBruteForce(t *testing.T) {
 // With more labels than a fan has groups, the bounds are loose and only the
 // search can find the exact cost.
 func TestSolveWithGroupedLabels(t *testing.T) {
-	f := family{nodes: 7, labels: maxGroups + 3, choices: 3, relayouts: 0.25, crowded: true, cost: wholeBelow(100)}
+	f := population{nodes: 7, labels: maxGroups + 3, choices: 3, relayouts: 0.25, crowded: true, cost: wholeBelow(100)}
 	forSeeds(t, 40, func(seed uint64) { checkAgainstBruteForce(t, f.draw(seed)) })
 }
 

@@ -64,7 +64,8 @@ func newRouter(w *workspace, relayouts []Relayout, labels []int, joined int, loc
 		r.from[a*n+a] = 0
 	}
 	for _, e := range relayouts {
-		if i := int(local[e.From])*n + int(local[e.To]); e.Cost < r.from[i] {
+		i := int(local[e.From])*n + int(local[e.To])
+		if e.Cost < r.from[i] {
 			r.from[i], r.hop[i] = e.Cost, local[e.To]
 		}
 	}
@@ -145,7 +146,8 @@ func (r *router) connect(terminals []terminal, rooted bool) []float64 {
 	var buffer [maxLabels]float64
 	forks := buffer[:r.size]
 	for set := 1; set < subsets; set++ {
-		if rest := set & (set - 1); rest == 0 {
+		rest := set & (set - 1)
+		if rest == 0 {
 			copy(forks, terminals[labelSet(set).first()])
 		} else {
 			fill(forks, inf)
@@ -255,7 +257,8 @@ func (r *router) routeCrowd(d demand, path func(from, to label)) float64 {
 		default:
 			for l := range (r.reach[d.root] &^ have).all() {
 				_, step := r.nearest(have, l)
-				if grown := have | only(l); costs[have]+step < costs[grown] {
+				grown := have | only(l)
+				if costs[have]+step < costs[grown] {
 					costs[grown], newest[grown] = costs[have]+step, l
 				}
 				r.steps += int64(have.len())
@@ -278,7 +281,8 @@ func (r *router) routeCrowd(d demand, path func(from, to label)) float64 {
 func (r *router) nearest(have labelSet, l label) (from label, cost float64) {
 	cost = inf
 	for a := range have.all() {
-		if c := r.distance(a, l); c < cost {
+		c := r.distance(a, l)
+		if c < cost {
 			from, cost = a, c
 		}
 	}

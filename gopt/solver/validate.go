@@ -28,9 +28,9 @@ func (p *Problem) validate() (producers []int, err error) {
 			return nil, fmt.Errorf("%s: %w", p.describeNode(n), err)
 		}
 		for _, t := range p.Nodes[n].Outputs {
-			if first := producers[t]; first >= 0 {
+			if producers[t] >= 0 {
 				return nil, fmt.Errorf("%s has two producers: %s and %s",
-					p.describeTensor(t), p.describeNode(first), p.describeNode(n))
+					p.describeTensor(t), p.describeNode(producers[t]), p.describeNode(n))
 			}
 			producers[t] = n
 		}

@@ -2,9 +2,9 @@ package solver
 
 import "fmt"
 
-// settle tries to give r its best plan, and to prove that it is. It fails only
+// improve tries to give r its best plan, and to prove that it is. It fails only
 // if r has no valid plan at all.
-func (s *solver) settle(r region, searcher *searcher) error {
+func (s *solver) improve(r region, searcher *searcher) error {
 	if s.exhausted() {
 		return nil
 	}
@@ -35,7 +35,7 @@ func (s *solver) settle(r region, searcher *searcher) error {
 	next := status{failures: failures}
 	switch {
 	case found.exact:
-		next.stage = settled
+		next.stage = solved
 	case failures == maxFailures:
 		next.stage = abandoned
 	default:
@@ -54,7 +54,8 @@ func (s *solver) collectBoundary(r region) {
 	for _, i := range r {
 		n := &s.nodes[i]
 		for j := range n.ports {
-			if p := &n.ports[j]; !s.inner[p.tensor.index] {
+			p := &n.ports[j]
+			if !s.inner[p.tensor.index] {
 				s.collect(n, p)
 			}
 		}
@@ -66,7 +67,8 @@ func (s *solver) collectBoundary(r region) {
 func (s *solver) roundIfBetter(r region) float64 {
 	old, before := s.choices(r), s.slack(r)
 	s.round(r)
-	if after := s.slack(r); after < before {
+	after := s.slack(r)
+	if after < before {
 		return after
 	}
 	s.adopt(r, old)
