@@ -56,6 +56,9 @@ func (t trials) keepSensitive(ctx context.Context) (map[string]bool, error) {
 	exact := t
 	exact.pass.Precision = formats.Float32
 	plan, want, err := exact.run(ctx, nil)
+	if err == nil {
+		err = sensitivity.CheckSample(plan.Graph, t.sample, want)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("running the tolerance's sample: %w", err)
 	}

@@ -4,8 +4,12 @@ package sensitivity
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"math"
 	"slices"
+
+	"github.com/layoutopt/layoutopt/graph"
 )
 
 // A Measure returns the error at the outputs when just those nodes are rounded.
@@ -37,7 +41,8 @@ func Choose(costs []float64, tolerance float64, measure Measure) (rounded []int,
 		if len(g.nodes) == len(all) && g.error <= tolerance {
 			return all, g.error, nil
 		}
-		if half := len(g.nodes) / 2; half > 0 && g.error > tolerance*math.Sqrt(float64(len(g.nodes))/float64(len(all))) {
+		half := len(g.nodes) / 2
+		if half > 0 && g.error > tolerance*math.Sqrt(float64(len(g.nodes))/float64(len(all))) {
 			pending = append(pending, g.nodes[:half], g.nodes[half:])
 			continue
 		}
@@ -55,7 +60,8 @@ func Choose(costs []float64, tolerance float64, measure Measure) (rounded []int,
 		for _, g := range groups[:middle] {
 			nodes = append(nodes, g.nodes...)
 		}
-		switch e, err := measure(nodes); {
+		e, err := measure(nodes)
+		switch {
 		case err != nil:
 			return nil, 0, err
 		case e <= tolerance:
@@ -67,26 +73,52 @@ func Choose(costs []float64, tolerance float64, measure Measure) (rounded []int,
 	return rounded, remaining, nil
 }
 
+// CheckSample refuses a run of g on which any rounding would measure as harmless, because
+// there are no numbers to compare.
+func CheckSample(g *graph.Graph, inputs, outputs []*graph.Tensor) error {
+	for i, t := range inputs {
+		values := t.Float64s()
+		if len(values) > 0 && !slices.ContainsFunc(values, func(v float64) bool { return !math.IsNaN(v) }) {
+			return fmt.Errorf("input %q is all NaN, so no error can be measured", g.Inputs[i].Name)
+		}
+	}
+	allZero := true
+	for i, t := range outputs {
+		values := t.Float64s()
+		if len(values) > 0 && !slices.ContainsFunc(values, isFinite) {
+			return fmt.Errorf("output %q has no finite value, so its error cannot be measured", g.Outputs[i].Name)
+		}
+		allZero = allZero && !slices.ContainsFunc(values, func(v float64) bool { return isFinite(v) && v != 0 })
+	}
+	if allZero {
+		return errors.New("every output is empty or zero, so no error can be measured")
+	}
+	return nil
+}
+
+func isFinite(v float64) bool { return !math.IsNaN(v) && !math.IsInf(v, 0) }
+
 // RelativeRMS returns the RMS of the differences over the RMS of the finite values wanted. It is infinite
 // if the lengths differ, or if one has an infinity or a NaN that the other lacks.
 func RelativeRMS(got, want []float64) float64 {
 	if len(got) != len(want) {
 		return math.Inf(1)
 	}
-	var errors, squares float64
+	var misses, squares float64
 	for i, w := range want {
-		if !math.IsNaN(w) && !math.IsInf(w, 0) {
+		if isFinite(w) {
 			squares += w * w
 		}
-		if g := got[i]; g != w && (!math.IsNaN(g) || !math.IsNaN(w)) {
-			errors += (g - w) * (g - w)
+		g := got[i]
+		if g != w && (!math.IsNaN(g) || !math.IsNaN(w)) {
+			misses += (g - w) * (g - w)
 		}
 	}
 	switch {
-	case errors == 0:
+	case misses == 0:
 		return 0
-	case math.IsNaN(errors):
+	case math.IsNaN(misses):
 		return math.Inf(1)
 	}
-	return math.Sqrt(errors / squares)
+	return math.Sqrt(misses / squares)
 }

@@ -3,7 +3,10 @@ package sensitivity
 import (
 	"math"
 	"slices"
+	"strings"
 	"testing"
+
+	"github.com/layoutopt/layoutopt/graph"
 )
 
 func TestChooseKeepsJustTheSensitiveNodes(t *testing.T) {
@@ -47,6 +50,26 @@ func TestRelativeRMS(t *testing.T) {
 	} {
 		if got := RelativeRMS(c.got, c.want); got != c.share {
 			t.Errorf("%v against %v: %v, want %v", c.got, c.want, got, c.share)
+		}
+	}
+}
+
+func TestASampleMustGiveNumbers(t *testing.T) {
+	nan, inf := float32(math.NaN()), float32(math.Inf(1))
+	g := &graph.Graph{Inputs: []graph.Port{{Name: "x"}}, Outputs: []graph.Port{{Name: "y"}, {Name: "z"}}}
+	vector := func(values []float32) *graph.Tensor { return graph.TensorOf(values, len(values)) }
+	for _, c := range []struct {
+		x, y, z []float32
+		want    string
+	}{
+		{[]float32{nan, -inf}, []float32{nan, 1}, []float32{0}, ""},
+		{[]float32{nan, nan}, []float32{1}, []float32{1}, `input "x" is all NaN`},
+		{[]float32{1}, []float32{1}, []float32{nan, inf}, `output "z" has no finite value`},
+		{[]float32{1}, []float32{0, nan}, nil, "every output is empty or zero"},
+	} {
+		err := CheckSample(g, []*graph.Tensor{vector(c.x)}, []*graph.Tensor{vector(c.y), vector(c.z)})
+		if (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
+			t.Errorf("%v: got %v", c, err)
 		}
 	}
 }
