@@ -10,10 +10,12 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 
 	"github.com/gofrs/flock"
 
 	"github.com/layoutopt/layoutopt/internal/base/atomicfile"
+	"github.com/layoutopt/layoutopt/internal/base/unitext"
 )
 
 const (
@@ -60,6 +62,9 @@ func (r *records) add(site, kernel string, microseconds float64) {
 }
 
 func (r *records) merge(newer *records) {
+	if newer == nil {
+		return
+	}
 	for site, kernels := range newer.Sites {
 		for kernel, microseconds := range kernels {
 			r.add(site, kernel, microseconds)
@@ -71,23 +76,29 @@ func (r *records) merge(newer *records) {
 var (
 	errDamaged = errors.New("it is damaged")
 	errNewer   = errors.New("it is from a newer release")
+	errForeign = errors.New("it is some other file, and is left as it is: name a profile, or a file that does not exist yet")
 )
+
+// signature tells a profile that no longer parses from another program's file.
+var signature = regexp.MustCompile(`^\s*\{\s*"format"\s*:\s*"` + formatName + `"`)
 
 func parseProfile(text []byte) (*profile, error) {
 	p := &profile{Format: formatName, Version: formatVersion}
-	text = bytes.TrimPrefix(text, []byte("\ufeff"))
+	text = unitext.ToUTF8(text)
 	if len(bytes.TrimSpace(text)) == 0 {
 		return p, nil
 	}
 	*p = profile{}
 	err := json.Unmarshal(text, p)
 	switch {
-	case p.Format == formatName && p.Version > formatVersion:
+	case p.Format != formatName && !signature.Match(text):
+		return nil, errForeign
+	case p.Version > formatVersion:
 		return nil, fmt.Errorf("%w: its version is %d, and this one reads %d", errNewer, p.Version, formatVersion)
 	case err != nil:
 		return nil, fmt.Errorf("%w: %w", errDamaged, err)
-	case p.Format != formatName || p.Version < 1:
-		return nil, fmt.Errorf("%w: it does not say that it is a profile of some version", errDamaged)
+	case p.Version < 1:
+		return nil, fmt.Errorf("%w: it has no version", errDamaged)
 	}
 	for machine, r := range p.Machines {
 		if !r.believable() {
@@ -130,6 +141,12 @@ func defaultPath() (string, error) {
 	return filepath.Join(folder, "layoutopt", "profile.json"), nil
 }
 
+// isDefault reports whether the file is the one in our own cache folder, which is ours whatever it holds.
+func (s store) isDefault() bool {
+	path, err := defaultPath()
+	return err == nil && path == s.path
+}
+
 func (s store) read() (*profile, error) {
 	file, err := os.Open(s.path)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -137,11 +154,17 @@ func (s store) read() (*profile, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	text, err := io.ReadAll(io.LimitReader(file, maxFileBytes))
+	text, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
 	if err = errors.Join(err, file.Close()); err != nil {
 		return nil, err
 	}
+	if len(text) > maxFileBytes {
+		return nil, fmt.Errorf("profile %s: it is over the limit of %d MiB", s.path, maxFileBytes>>20)
+	}
 	p, err := parseProfile(text)
+	if errors.Is(err, errForeign) && s.isDefault() {
+		err = errDamaged
+	}
 	if err != nil {
 		return nil, fmt.Errorf("profile %s: %w", s.path, err)
 	}
@@ -157,9 +180,7 @@ func (s store) load() (*records, error) {
 		return nil, err
 	}
 	r := newRecords()
-	if stored := p.Machines[s.machine]; stored != nil {
-		r.merge(stored)
-	}
+	r.merge(p.Machines[s.machine])
 	return r, nil
 }
 
@@ -181,9 +202,7 @@ func (s store) save(r *records) (err error) {
 		return err
 	}
 	merged := newRecords()
-	if stored := p.Machines[s.machine]; stored != nil {
-		merged.merge(stored)
-	}
+	merged.merge(p.Machines[s.machine])
 	merged.merge(r)
 	if p.Machines == nil {
 		p.Machines = map[string]*records{}

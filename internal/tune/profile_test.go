@@ -66,7 +66,6 @@ func TestVersion1Loads(t *testing.T) {
 // damages replace a part of the fixture.
 var damages = [][2]string{
 	{"\n}", ""},
-	{"layoutopt profile", "something else"},
 	{`"version": 1`, `"version": 0`},
 	{"41.5", "-1"},
 	{"41.5", "1e300"},
@@ -95,6 +94,19 @@ func TestDamagedProfileIsSetAside(t *testing.T) {
 	for aside, want := range texts {
 		if got := contents(t, aside); got != want {
 			t.Errorf("%s holds %q, want %q", aside, got, want)
+		}
+	}
+}
+
+func TestAnotherProgramsFileIsLeftAlone(t *testing.T) {
+	for _, text := range []string{`{"name": "app"}`, `{"format": "other", "version": 1}`, `{"a": "layoutopt profile"`, "[]", "notes", "\x00\x01"} {
+		s := storeOf(t, text)
+		if _, err := s.load(); !errors.Is(err, errForeign) {
+			t.Errorf("%q: got %v, want %v", text, err, errForeign)
+		}
+		entries, err := os.ReadDir(filepath.Dir(s.path))
+		if err != nil || len(entries) != 1 || contents(t, s.path) != text {
+			t.Errorf("%q: the folder holds %v (error %v)", text, entries, err)
 		}
 	}
 }
