@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/layoutopt/layoutopt/formats"
@@ -191,7 +192,10 @@ func newMatcher(kinds map[siteKey]int, sites map[rowKey][]int) *matcher {
 	return m
 }
 
-func loosely(name string) string { return strings.ToLower(strings.TrimSpace(name)) }
+// loosely drops what a spreadsheet or the CSV reader may change in a name.
+func loosely(name string) string {
+	return strings.ToLower(strings.TrimSpace(strings.ReplaceAll(name, "\r\n", "\n")))
+}
 
 // node returns the node, or the default, that a cell names.
 func (m *matcher) node(cell string) (rowKey, error) {
@@ -200,8 +204,13 @@ func (m *matcher) node(cell string) (rowKey, error) {
 	}
 	// A spreadsheet may have kept the apostrophe that marks text, or dropped it.
 	bare := strings.TrimPrefix(strings.TrimLeft(cell, " "), "'")
-	for _, name := range []string{bare, cell, strings.TrimSpace(bare)} {
-		if key := (rowKey{siteKey: siteKey{node: name}}); m.sites[key] != nil {
+	names := []string{bare, cell, strings.TrimSpace(bare)}
+	if unquoted, err := strconv.Unquote(names[2]); err == nil && names[2][0] == '"' {
+		names = slices.Insert(names, 0, unquoted)
+	}
+	for _, name := range names {
+		key := rowKey{siteKey: siteKey{node: name}}
+		if m.sites[key] != nil {
 			return key, nil
 		}
 	}

@@ -121,6 +121,39 @@ func TestATableReadsTheSameHoweverItIsSaved(t *testing.T) {
 	}
 }
 
+func TestAnyNameSurvivesATable(t *testing.T) {
+	b, x := newNet(t)
+	names := []string{"a\r\nb", "a\nb", "a\rb", `"a\nb"`, `a\nb`, "\r\n", "tab\t", "\x00", "\xff", "\ufeffmark", "'a", "'", "a\u2028b"}
+	for _, name := range names {
+		x = b.add(name, softmax, x)
+	}
+	g, c := b.returning(x), parseContext(t, npu)
+	costs := map[string]float64{} // each node has a cost of its own
+	text := saved(sitesOf(t, g, c), ',', func(row []string) []string {
+		switch row[1] {
+		case "Softmax":
+			if costs[row[0]] == 0 {
+				costs[row[0]] = float64(len(costs) + 1)
+			}
+			row[len(row)-1] = fmt.Sprint(costs[row[0]])
+		case graph.RelayoutKind:
+			row[len(row)-1] = "0"
+		}
+		return row
+	})
+	for _, lineEnd := range []string{"\n", "\r\n", "\r"} {
+		r, err := planOn(g, c, strings.ReplaceAll(text, "\n", lineEnd))
+		if err != nil {
+			t.Fatalf("with %q: %v", lineEnd, err)
+		}
+		for _, n := range r.Graph.Nodes {
+			if n.Op.Kind() == "Softmax" && n.Plan.Cost != float64(1+slices.Index(names, n.Name)) {
+				t.Errorf("with %q, node %q costs %v", lineEnd, n.Name, n.Plan.Cost)
+			}
+		}
+	}
+}
+
 const header = "node,op,device,format,cost_us\n"
 
 func gated(t *testing.T) *graph.Graph {

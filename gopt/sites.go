@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
@@ -59,7 +61,8 @@ func (j job) eachSite(ctx context.Context, show anyKernel) error {
 // with the column cost_us left empty. It asks no cost model. A node's rows are followed by its result's relayouts.
 //
 // The bytes are those of the inputs and outputs, padding included. Text that a spreadsheet would take
-// for a formula, or respell as a number, gets an apostrophe in front.
+// for a formula, or respell as a number, gets an apostrophe in front. So does a name with control
+// characters, which is quoted as in Go.
 func WriteSites(ctx context.Context, w io.Writer, g *graph.Graph, c *LayoutTransformContext, o Options) (err error) {
 	defer panics.Catch(&err)
 	if w == nil {
@@ -111,7 +114,11 @@ func siteRow(key siteKey, s profiles.Site) []string {
 }
 
 // asText keeps a spreadsheet from running or respelling a cell, and a name from reading as a default.
+// A name that CSV or a spreadsheet would alter, such as one with CR LF, is spelled as a Go string.
 func asText(cell string) string {
+	if strings.HasPrefix(cell, `"`) || !utf8.ValidString(cell) || strings.ContainsFunc(cell, func(r rune) bool { return !unicode.IsPrint(r) }) {
+		return "'" + strconv.Quote(cell)
+	}
 	number, err := strconv.ParseFloat(cell, 64)
 	respelled := err == nil && strconv.FormatFloat(number, 'g', 11, 64) != cell && strings.ContainsAny(cell, "0123456789")
 	if respelled || cell != strings.TrimSpace(cell) || cell == "" || strings.ContainsRune("=+-@'*", rune(cell[0])) {
