@@ -1,21 +1,16 @@
 package model
 
 import (
-	"archive/zip"
 	"bytes"
-	"io"
 	"os"
-	"strings"
 	"testing"
 	"testing/fstest"
 
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/panics"
-	"github.com/layoutopt/layoutopt/model/internal/npy"
 	"github.com/layoutopt/layoutopt/model/internal/picture"
 	"github.com/layoutopt/layoutopt/model/internal/safetensors"
 	"github.com/layoutopt/layoutopt/model/internal/schema"
-	"github.com/layoutopt/layoutopt/model/internal/stored"
 )
 
 const fuzzMemory = 1 << 20
@@ -92,32 +87,6 @@ func FuzzSafetensors(f *testing.F) {
 	})
 }
 
-func FuzzNPY(f *testing.F) {
-	f.Setenv(panics.Variable, "1")
-	for file := range npyCases {
-		f.Add(file)
-	}
-	f.Fuzz(func(t *testing.T, data string) {
-		if array, err := npy.Read(strings.NewReader(data), int64(len(data)), stored.NewBudget(fuzzMemory)); err != nil {
-			wantError(t, err, "")
-		} else {
-			check(t, array.Validate())
-		}
-	})
-}
-
-func FuzzNPZ(f *testing.F) {
-	f.Setenv(panics.Variable, "1")
-	for file := range npyCases {
-		f.Add(npzFile("a.npy", file, zip.Store))
-		f.Add(npzFile("a.npy", file, zip.Deflate))
-	}
-	f.Fuzz(func(t *testing.T, data []byte) {
-		all, err := npy.ReadArchive(bytes.NewReader(data), int64(len(data)), func(string) bool { return true }, stored.NewBudget(fuzzMemory))
-		wantValid(t, all, err)
-	})
-}
-
 // Only the segments before a photo's own are fuzzed: the rest is the standard library's to read.
 func FuzzExif(f *testing.F) {
 	f.Setenv(panics.Variable, "1")
@@ -126,7 +95,7 @@ func FuzzExif(f *testing.F) {
 	f.Add(whole[2:exifEnd])
 	f.Fuzz(func(t *testing.T, segments []byte) {
 		data := bytes.Join([][]byte{whole[:2], segments, whole[exifEnd:]}, nil)
-		if _, err := picture.Decode(io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data))), 0); err != nil {
+		if _, err := picture.Decode(bytes.NewReader(data), 0); err != nil {
 			wantError(t, err, "")
 		}
 	})

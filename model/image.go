@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"image"
 	"io"
+	"os"
 
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/panics"
@@ -25,8 +26,8 @@ type ImageOptions struct {
 }
 
 // IsImage reports whether a file starts as an image does, even one of a kind that ReadImage can only name.
-func IsImage(path string) bool {
-	is, _ := readFile(path, func(r *io.SectionReader) (bool, error) { return picture.Is(r), nil })
+func IsImage(path string) (is bool) {
+	peek(path, func(r io.Reader) { is = picture.Is(r) })
 	return is
 }
 
@@ -34,14 +35,20 @@ func IsImage(path string) bool {
 // upright as its camera asked. Of a GIF it returns the first frame, and of a TIFF the first page.
 func ReadImage(path string) (_ image.Image, err error) {
 	defer panics.Catch(&err)
-	return readFile(path, func(r *io.SectionReader) (image.Image, error) { return picture.Decode(r, 0) })
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, inFile(path, err)
+	}
+	defer f.Close()
+	img, err := picture.Decode(f, 0)
+	return img, inFile(path, err)
 }
 
 // DecodeImage is ReadImage for a file in memory. An image of over maxPixels is refused before it
 // is decoded. 0 stands for the limit of ReadImage, which is 2^27.
 func DecodeImage(data []byte, maxPixels int) (_ image.Image, err error) {
 	defer panics.Catch(&err)
-	img, err := picture.Decode(io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data))), maxPixels)
+	img, err := picture.Decode(bytes.NewReader(data), maxPixels)
 	return img, inFile("", err)
 }
 

@@ -2,7 +2,9 @@ package model
 
 import (
 	"bytes"
+	"compress/zlib"
 	"encoding/binary"
+	"fmt"
 	"hash/crc32"
 	"image"
 	"image/color"
@@ -19,6 +21,7 @@ import (
 	"golang.org/x/image/tiff"
 
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/pixels"
 )
 
 func encoded(encode func(io.Writer, image.Image) error, img image.Image) []byte {
@@ -127,4 +130,75 @@ func TestUnreadableImagesAreNamed(t *testing.T) {
 	}
 	_, err := DecodeImage(photo(1), 127)
 	wantError(t, err, "16x8 is over the limit of 127 pixels")
+}
+
+func TestOrientationIsFoundWhereverItIsKept(t *testing.T) {
+	exif := exifOf(6)
+	asLong := bytes.Replace(exif, []byte("\x00\x03\x00\x00\x00\x01\x00\x06\x00\x00"), []byte("\x00\x04\x00\x00\x00\x01\x00\x00\x00\x06"), 1)
+	prefixed, xmp := slices.Concat([]byte("Exif\x00\x00"), exif), []byte(`<rdf:Description tiff:Orientation="6"/>`)
+	inJPEG := func(segments ...[]byte) []byte {
+		file := encoded(func(w io.Writer, img image.Image) error { return jpeg.Encode(w, img, nil) }, halves())
+		for _, s := range slices.Backward(segments) {
+			file = slices.Insert(file, 2, append(binary.BigEndian.AppendUint16([]byte{0xff, 0xff, 0xe1}, uint16(len(s)+2)), s...)...)
+		}
+		return file
+	}
+	inPNG := func(kind string, contents []byte) []byte {
+		file, body := encoded(png.Encode, halves()), append([]byte(kind), contents...)
+		chunk := append(binary.BigEndian.AppendUint32(nil, uint32(len(contents))), body...)
+		return slices.Insert(file, len(file)-12, binary.BigEndian.AppendUint32(chunk, crc32.ChecksumIEEE(body))...)
+	}
+	inWebP := func(kind string, contents []byte) []byte {
+		file := slices.Concat(must(os.ReadFile("testdata/lossy_alpha.webp")), binary.LittleEndian.AppendUint32([]byte(kind), uint32(len(contents))), contents, make([]byte, len(contents)%2))
+		binary.LittleEndian.PutUint32(file[4:], uint32(len(file)-8))
+		return file
+	}
+	var profile bytes.Buffer
+	deflater := zlib.NewWriter(&profile)
+	must(fmt.Fprintf(deflater, "\nexif\n%8d\n%x\n%x\n", len(prefixed), prefixed[:9], prefixed[9:]))
+	check(t, deflater.Close())
+	for name, file := range map[string][]byte{
+		"as a LONG":              inJPEG(slices.Concat(prefixed[:6], asLong)),
+		"after XMP":              inJPEG(bytes.ReplaceAll(xmp, []byte("6"), []byte("1")), prefixed),
+		"in XMP alone":           inJPEG(xmp),
+		"after a PNG's pixels":   inPNG("eXIf", exif),
+		"in a PNG, prefixed":     inPNG("eXIf", prefixed),
+		"in a PNG's raw profile": inPNG("zTXt", append([]byte("Raw profile type exif\x00\x00"), profile.Bytes()...)),
+		"in a PNG's XMP":         inPNG("iTXt", append([]byte("XML:com.adobe.xmp\x00\x00\x00\x00\x00"), xmp...)),
+		"in a WebP":              inWebP("EXIF", exif),
+		"in a WebP, prefixed":    inWebP("EXIF", prefixed),
+		"in a WebP's XMP":        inWebP("XMP ", xmp),
+	} {
+		turned, ok := must(DecodeImage(file, 0)).(*pixels.Oriented)
+		if !ok || turned.Orientation != (pixels.Orientation{MirrorY: true, Transpose: true}) {
+			t.Errorf("an orientation %s was missed", name)
+		}
+	}
+}
+
+// fax returns a TIFF file of one row of 8 pixels, from its fax code.
+func fax(compression, photometric uint16, code string) []byte {
+	tags := [][2]uint16{{256, 8}, {257, 1}, {258, 1}, {259, compression}, {262, photometric}, {273, 110}, {278, 1}, {279, uint16(len(code))}}
+	file := []byte("II*\x00\x08\x00\x00\x00\x08\x00")
+	for _, tag := range tags {
+		file = must(binary.Append(file, binary.LittleEndian, []uint16{tag[0], 3, 1, 0, tag[1], 0}))
+	}
+	return append(append(file, 0, 0, 0, 0), code...)
+}
+
+func TestFaxFollowsItsPhotometricTag(t *testing.T) {
+	const zeroBits = "\x80\x08\x00\x80" // in group 4, a row like the white one above it, and the end
+	for photometric, want := range []color.Gray{{255}, {0}} {
+		if got := must(DecodeImage(fax(4, uint16(photometric), zeroBits), 0)).At(3, 0); got != want {
+			t.Errorf("photometric interpretation %d gives %v, want %v", photometric, got, want)
+		}
+	}
+}
+
+func TestLopsidedImagesAreRefusedFromTheHeader(t *testing.T) {
+	for _, size := range []image.Point{{1<<20 + 1, 1}, {1, 1<<20 + 1}} {
+		file := encoded(bmp.Encode, image.NewGray(image.Rectangle{Max: size}))
+		_, err := DecodeImage(file[:2000], 0)
+		wantError(t, err, "over the limit of 1048576 pixels on a side")
+	}
 }

@@ -1,5 +1,5 @@
 // Package model reads and writes files: models in ONNX and in our own YAML with safetensors
-// weights, arrays in npy and npz, and images.
+// weights, and images. Package npy has NumPy's arrays.
 //
 // Files are untrusted. Whatever is wrong with one comes back as an error of one line that names
 // the file, the line or node, and the cause.
@@ -198,12 +198,9 @@ func (m *Model) Metadata() map[string]string {
 	return m.source.Metadata()
 }
 
-// HasRandomWeights reports whether the model names no weights, so that its graphs get seeded
-// random ones: enough to plan and to time, but not to mean anything.
-func (m *Model) HasRandomWeights() bool {
-	document, ok := m.source.(*schema.Document)
-	return ok && document.HasRandomWeights()
-}
+// HasRandomWeights reports whether the model names no weights, so that its graphs get seeded random
+// ones, or is an export of such a model. They are enough to plan and to time, but mean nothing.
+func (m *Model) HasRandomWeights() bool { return schema.IsMarkedRandom(m.Metadata()) }
 
 // Files returns the paths that the model was read from: its own, then those of its weights.
 func (m *Model) Files() []string { return slices.Clone(m.files) }

@@ -4,8 +4,6 @@ import (
 	"io"
 	"path/filepath"
 	"testing"
-
-	"github.com/layoutopt/layoutopt/graph"
 )
 
 func TestNilAndZeroValuesAreErrors(t *testing.T) {
@@ -13,7 +11,6 @@ func TestNilAndZeroValuesAreErrors(t *testing.T) {
 	wantError(t, Save(filepath.Join(folder, "m.yaml"), nil), "the graph is nil")
 	wantError(t, WriteYAML(io.Discard, nil), "the graph is nil")
 	wantError(t, WriteYAML(nil, constantGraph(1)), "the writer is nil")
-	wantError(t, WriteNPZ(filepath.Join(folder, "x.npz"), map[string]*graph.Tensor{"x": nil}), `"x"`, "the tensor is nil")
 	_, err := OpenFS(nil, "m.yaml")
 	wantError(t, err, "the file system is nil")
 

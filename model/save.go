@@ -28,7 +28,7 @@ func WriteYAML(w io.Writer, g *graph.Graph) (err error) {
 	if w == nil {
 		return errors.New("the writer is nil")
 	}
-	text, err := schema.NewDraft(g)
+	text, err := schema.NewSavedDraft(g)
 	if err != nil {
 		return err
 	}
@@ -36,20 +36,19 @@ func WriteYAML(w io.Writer, g *graph.Graph) (err error) {
 }
 
 // Save writes g as a YAML model at path, with its plan if it has one, and its weights at WeightsPath(path).
+// A file there is replaced only if it was saved for a model at path. Random weights are not saved.
 // If it fails or is interrupted, path holds the earlier model or the new one, with its own weights.
 func Save(path string, g *graph.Graph) (err error) {
 	defer panics.Catch(&err)
-	switch strings.ToLower(filepath.Ext(path)) {
-	case weightsExtension:
-		return inFile(path, errors.New("that is a name for the weights: end the model's with .yaml"))
-	case ".onnx":
-		return inFile(path, errors.New("models are saved as YAML, not as ONNX: end the name with .yaml, or use SaveONNX"))
-	case ".json":
-		return inFile(path, errors.New("models are saved as YAML, not as JSON: end the name with .yaml"))
-	}
-	text, err := schema.NewDraft(g)
+	text, err := schema.NewSavedDraft(g)
 	if err != nil {
 		return inFile(path, err)
+	}
+	if err := checkSave(path, text.Tensors != nil); err != nil {
+		return err
+	}
+	if text.Tensors == nil {
+		return atomicfile.Write(path, func(w io.Writer) error { return text.Write(w, "") })
 	}
 	s := &saving{path: path, text: text}
 	defer s.cleanUp()
@@ -85,7 +84,7 @@ type saving struct {
 // prepare writes the drafts, the last to be committed first.
 func (s *saving) prepare() error {
 	weightsPath := WeightsPath(s.path)
-	writeWeights := func(w io.Writer) error { return safetensors.Write(w, s.text.Tensors) }
+	writeWeights := func(w io.Writer) error { return safetensors.WriteFor(w, s.text.Tensors, filepath.Base(s.path)) }
 	if err := s.draftModel(weightsPath); err != nil {
 		return err
 	}

@@ -187,10 +187,123 @@ func TestFailedSaveChangesNothing(t *testing.T) {
 	folder := t.TempDir()
 	path := writeFile(t, folder, "m.yaml", "earlier")
 	check(t, os.Mkdir(WeightsPath(path), 0o777))
-	wantError(t, Save(path, constantGraph(2)), "m.safetensors", "not a regular file")
+	wantError(t, Save(path, constantGraph(2)), "m.safetensors", "would replace this file")
 	wantError(t, Save(WeightsPath(path), constantGraph(2)), "a name for the weights")
 	wantError(t, Save(filepath.Join(folder, "m.ONNX"), constantGraph(2)), "not as ONNX")
 	if got := listing(folder); len(got) != 2 || string(must(os.ReadFile(path))) != "earlier" {
 		t.Errorf("the model was changed, or the folder holds too much: %q", got)
 	}
+}
+
+func TestSaveReplacesOnlyItsOwnWeights(t *testing.T) {
+	const (
+		plan    = "version: 1\nname: net\ntarget: x86\nweights: m.safetensors\n"
+		written = "version: 1\nweights: m.safetensors\n"
+	)
+	marked := func(metadata string) []byte { return safetensorsFile(`{"__metadata__":`+metadata+`}`, "") }
+	bare := safetensorsOf(tensors{"w": ramp(2)})
+	for name, c := range map[string]struct {
+		model    string
+		weights  []byte
+		replaced bool
+	}{
+		"a checkpoint":                        {"", marked(`{"format":"pt"}`), false},
+		"a checkpoint with no metadata":       {"", bare, false},
+		"a checkpoint that a model names":     {written, bare, false},
+		"a checkpoint that a plan names":      {plan, marked(`{"format":"pt"}`), false},
+		"an empty file":                       {plan, nil, false},
+		"another model's":                     {"", marked(`{"layoutopt.model":"m.yml"}`), false},
+		"its own":                             {"", marked(`{"layoutopt.model":"m.yaml"}`), true},
+		"its own, with no mark":               {plan, bare, true},
+		"its own, after both have been moved": {plan, marked(`{"layoutopt.model":"earlier.yaml"}`), true},
+	} {
+		folder := t.TempDir()
+		path, weights := filepath.Join(folder, "m.yaml"), writeFile(t, folder, "m.safetensors", c.weights)
+		if c.model != "" {
+			writeFile(t, folder, "m.yaml", c.model)
+		}
+		before := listing(folder)
+		foreseen, err := must(Open(fixture)).CheckSave(path), Save(path, constantGraph(2))
+		kept := slices.Equal(must(os.ReadFile(weights)), c.weights) && slices.Equal(listing(folder), before)
+		if (foreseen == nil) != c.replaced || (err == nil) != c.replaced || kept == c.replaced {
+			t.Errorf("%s: the check says %v, saving says %v, and kept is %v", name, foreseen, err, kept)
+		}
+	}
+}
+
+func TestExportRemovesOnlyItsOwnData(t *testing.T) {
+	folder := t.TempDir()
+	path, dated := filepath.Join(folder, "m.onnx"), writeFile(t, folder, "m.onnx.20240131.data", "measurements")
+	check(t, saveONNX(path, constantGraph(1000), 0))
+	moved := filepath.Join(folder, "moved.onnx")
+	check(t, os.Rename(path, moved))
+	m := must(Open(moved))
+	wantError(t, m.CheckSave(path), "would remove the input")
+
+	check(t, os.WriteFile(m.Files()[1], []byte("edited"), 0o666))
+	wantError(t, saveONNX(path, constantGraph(1000), 0), "would replace this file")
+	check(t, SaveONNX(path, constantGraph(2)))
+	if !exists(dated) || !exists(m.Files()[1]) {
+		t.Errorf("the folder holds only %q", listing(folder))
+	}
+}
+
+func TestRandomWeightsNeverPassForReal(t *testing.T) {
+	m := must(Parse([]byte(`
+version: 1
+inputs: [{name: x, shape: [1, 2, 4, 4]}]
+nodes:
+  - {name: given, op: ConvBias, inputs: [x], weight: [[[[1]], [[2]]], [[[3]], [[4]]]], bias: [5, -.inf], activation: relu}
+  - {name: made, op: ConvBias, inputs: [given], channels: 2, kernel: 3, bias: false}
+  - {name: table, op: Constant, value: {values: [1, 0], dtype: int64}}
+  - {name: looked, op: Lookup, inputs: [made, table]}
+  - {name: bytes, op: TypeCvt, inputs: [x], scale: 0.1}
+  - {name: quantized, op: Depthwise, inputs: [bytes], kernel: 3, scale: 0.5}
+outputs: [given, looked, quantized]`)))
+	source, folder := must(m.Graph(Options{})), t.TempDir()
+	checkpoint := writeFile(t, folder, "m.safetensors", "a checkpoint")
+	check(t, Save(filepath.Join(folder, "m.yaml"), source))
+	wantSameGraph(t, must(load(filepath.Join(folder, "m.yaml"))), source)
+
+	x := tensors{"x": ramp(1, 2, 4, 4)}
+	want := must(source.Eval(t.Context(), x, nil))["given"]
+	for _, target := range []profiles.Target{profiles.X86, profiles.ONNX} {
+		options := gopt.Options{}
+		if target == profiles.X86 {
+			options.Costs = must(profiles.Analytic(profiles.Machine{Target: target}))
+		}
+		g := must(gopt.Optimize(source, must(gopt.NewContext(target)), options)).Graph
+		for _, name := range []string{"m.yaml", "m.onnx", "again.onnx", "again.yaml"} {
+			path, save := filepath.Join(folder, name), Save
+			if filepath.Ext(name) == ".onnx" {
+				save = SaveONNX
+			}
+			check(t, save(path, g))
+			saved := must(Open(path))
+			if !saved.HasRandomWeights() || len(saved.Files()) != 1 {
+				t.Errorf("%s for %s passes for real, with the files %q", name, target, saved.Files())
+			}
+			g = must(saved.Graph(Options{}))
+			if target == profiles.X86 || name != "again.yaml" { // standard operators do not keep the nodes' names
+				wantTensor(t, must(g.Eval(t.Context(), x, nil))["given"], want)
+			}
+		}
+	}
+	if string(must(os.ReadFile(checkpoint))) != "a checkpoint" || len(listing(folder)) != 5 {
+		t.Errorf("the checkpoint was replaced, or the folder holds too much: %q", listing(folder))
+	}
+}
+
+func TestLongListsAreRefusedAtAGlance(t *testing.T) {
+	const count = 1<<20 + 1000
+	for _, list := range []string{
+		"[" + strings.Repeat("1,", count) + "]", "\n" + strings.Repeat("-\t1\r\n", count), "{" + strings.Repeat(`"a",`, count) + "}", "[5\"," + strings.Repeat("a,", count) + "]",
+	} {
+		_, err := Parse([]byte("version: 1\nx-list: " + list))
+		wantError(t, err, "over the limit of 1048576 values")
+	}
+	// What Save writes at any length still opens.
+	g := constantGraph(2)
+	g.Metadata = map[string]string{"vocabulary": strings.Repeat(`"a": 1, `, count)}
+	wantRoundTrip(t, filepath.Join(t.TempDir(), "m.yaml"), g)
 }

@@ -1,14 +1,11 @@
 package model
 
 import (
-	"fmt"
 	"hash/crc32"
 	"io"
 	"math"
 	"os"
 	"path/filepath"
-	"regexp"
-	"strings"
 
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/atomicfile"
@@ -22,6 +19,7 @@ import (
 // becomes a call of a model-local function for each node, with its format and kernel as attributes and a
 // body in standard operators. [Open] reads that back as the plan.
 //
+// Random weights are marked as such in the metadata.
 // A model of over 2 GB gets its weights in a file beside it, named PATH.CHECKSUM.data.
 // If saving fails or is interrupted, path holds the earlier model or the new one, with its own weights.
 func SaveONNX(path string, g *graph.Graph) (err error) {
@@ -35,32 +33,29 @@ func saveONNX(path string, g *graph.Graph, largest int64) error {
 	if err != nil {
 		return inFile(path, err)
 	}
-	location := ""
+	data, location := "", ""
 	if file.Size() > largest {
 		// With its contents in its name, new data never replaces what the earlier model names.
 		checksum := crc32.NewIEEE()
 		if err := file.WriteData(checksum); err != nil {
 			return err
 		}
-		location = fmt.Sprintf("%s.%08x.data", filepath.Base(path), checksum.Sum32())
-		if err := atomicfile.Write(filepath.Join(filepath.Dir(path), location), file.WriteData); err != nil {
+		data = dataPath(path, checksum.Sum32())
+		location = filepath.Base(data)
+		if exists(data) && !ownsData(path, data) {
+			return inFile(data, errNotOurs)
+		}
+		if err := atomicfile.Write(data, file.WriteData); err != nil {
 			return err
 		}
 	}
 	if err := atomicfile.Write(path, func(w io.Writer) error { return file.Write(w, location) }); err != nil {
 		return err
 	}
-	removeOtherData(path, location)
-	return nil
-}
-
-// removeOtherData removes the data files of earlier models at path.
-func removeOtherData(path, kept string) {
-	ours := regexp.MustCompile(`^\.[0-9a-f]{8}\.data$`)
-	entries, _ := os.ReadDir(filepath.Dir(path)) // a folder that cannot be listed can still be written to
-	for _, entry := range entries {
-		if suffix, ok := strings.CutPrefix(entry.Name(), filepath.Base(path)); ok && ours.MatchString(suffix) && entry.Name() != kept {
-			_ = os.Remove(filepath.Join(filepath.Dir(path), entry.Name()))
+	for _, earlier := range dataFiles(path) {
+		if earlier != data && ownsData(path, earlier) {
+			_ = os.Remove(earlier)
 		}
 	}
+	return nil
 }

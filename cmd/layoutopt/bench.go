@@ -52,7 +52,7 @@ func benchCommand() *cobra.Command {
 }
 
 func (f *benchFlags) bench(j *job, _ []string) error {
-	w, err := f.inputs.open(j, true)
+	w, err := f.inputs.load(j, true)
 	if err != nil {
 		return err
 	}

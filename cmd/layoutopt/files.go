@@ -40,17 +40,20 @@ func (j *job) checkOutputs(inputs, outputs []string) error {
 		if output == "" {
 			continue
 		}
-		switch info, err := os.Stat(output); {
+		info, err := os.Stat(output)
+		switch {
 		case err == nil && info.IsDir():
 			return fmt.Errorf("%s: it is a folder", output)
 		case err == nil && !info.Mode().IsRegular():
 			continue // a device or a pipe loses nothing
 		}
 		overwrites := func(path string) bool { return path != "" && sameFile(output, path) }
-		if at := slices.IndexFunc(inputs, overwrites); at >= 0 {
+		at := slices.IndexFunc(inputs, overwrites)
+		if at >= 0 {
 			return fmt.Errorf("%s: writing it would overwrite the input %s", output, inputs[at])
 		}
-		if at := slices.IndexFunc(outputs[:i], overwrites); at >= 0 {
+		at = slices.IndexFunc(outputs[:i], overwrites)
+		if at >= 0 {
 			return fmt.Errorf("%s: writing it would overwrite the other output %s", output, outputs[at])
 		}
 		// The tuner makes the profile's folder itself.

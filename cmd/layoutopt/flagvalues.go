@@ -39,6 +39,18 @@ func choiceFlag[S ~string](cmd *cobra.Command, value *S, name, usage string, cho
 	complete(cmd, name, oneOf(choices...))
 }
 
+// outputFlag adds -o, whose extension says what to write.
+func outputFlag(cmd *cobra.Command, path *string, usage string, extensions ...string) {
+	cmd.Flags().FuncP("output", "o", usage, func(text string) error {
+		*path = text
+		if !slices.Contains(extensions, strings.TrimPrefix(extensionOf(text), ".")) {
+			return fmt.Errorf("the name says what to write, so end it with one of .%s", strings.Join(extensions, ", ."))
+		}
+		return nil
+	})
+	complete(cmd, "output", filesEndingIn(extensions...))
+}
+
 func complete(cmd *cobra.Command, flag string, completion cobra.CompletionFunc) {
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, completion))
 }

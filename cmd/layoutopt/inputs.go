@@ -1,24 +1,15 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
-	"image"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/layoutopt/layoutopt"
-	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/seeded"
-	"github.com/layoutopt/layoutopt/internal/base/suggest"
-	"github.com/layoutopt/layoutopt/internal/base/words"
-	"github.com/layoutopt/layoutopt/model"
 )
 
 // inputFlags say what a model is run on.
@@ -35,13 +26,6 @@ func (f *inputFlags) addTo(cmd *cobra.Command) {
 	f.image.addTo(cmd)
 }
 
-// feed is what a file holds for one input: an array, or an image.
-type feed struct {
-	path  string
-	array *graph.Tensor
-	image image.Image
-}
-
 // workload is a compiled model with its inputs, in their ports' formats.
 type workload struct {
 	*layoutopt.Program
@@ -50,23 +34,72 @@ type workload struct {
 	placements []string
 }
 
-// open reads the inputs, and compiles the model for their shapes. With no --input at all, mayInvent says
-// whether to make some up. Outputs are the files that the command is going to write.
-func (f *inputFlags) open(j *job, mayInvent bool, outputs ...string) (*workload, error) {
-	if err := f.takeSample(j, mayInvent); err != nil {
+// open checks the files that the command is going to write, opens the inputs, and gives j their shapes and
+// the sample for --tolerance. With no --input at all and mayInvent, the result is nil. The caller closes it.
+func (f *inputFlags) open(j *job, mayInvent bool, outputs ...string) (feeds *feedSet, err error) {
+	names, paths := make([]string, len(f.arguments)), make([]string, len(f.arguments))
+	for i, argument := range f.arguments {
+		if names[i], paths[i], err = splitInput(argument, inputNames(j.model)); err != nil {
+			return nil, err
+		}
+	}
+	if err := j.checkOutputs(paths, outputs); err != nil {
 		return nil, err
 	}
-	return f.load(j, mayInvent, outputs)
+	if mayInvent && len(paths) == 0 {
+		return nil, f.takeSample(j, nil)
+	}
+	feeds = &feedSet{byName: map[string]*feed{}}
+	for i, path := range paths {
+		if err := feeds.add(j.model, names[i], path); err != nil {
+			return feeds, inFile(path, err)
+		}
+	}
+	if err := f.takeShapes(j, feeds); err != nil {
+		return feeds, err
+	}
+	return feeds, f.takeSample(j, feeds)
+}
+
+// load compiles the model for the shapes of its inputs, and reads those.
+func (f *inputFlags) load(j *job, mayInvent bool, outputs ...string) (*workload, error) {
+	feeds, err := f.open(j, mayInvent, outputs...)
+	defer feeds.close()
+	if err != nil {
+		return nil, err
+	}
+	return f.compile(j, feeds)
+}
+
+func (f *inputFlags) takeShapes(j *job, feeds *feedSet) error {
+	required := j.model.Inputs()
+	for i, input := range slices.Concat(required, j.model.OptionalInputs()) {
+		given := feeds.byName[input.Name]
+		if given == nil && i < len(required) && len(j.outputs) == 0 { // a cut may leave an input unread
+			return feeds.missing(j, input.Name)
+		}
+		if given == nil || j.shapes[input.Name] != nil {
+			continue
+		}
+		shape := given.shape(input.Shape, f.image.Region)
+		if shape == nil && i >= len(required) { // having a shape is what makes it an input
+			shape = input.Shape
+		}
+		if shape != nil {
+			j.shapes[input.Name] = shape
+		}
+	}
+	return nil
 }
 
 // takeSample gives j the inputs that --tolerance is judged on. Reading them takes a program's ports.
-func (f *inputFlags) takeSample(j *job, mayInvent bool) error {
+func (f *inputFlags) takeSample(j *job, feeds *feedSet) error {
 	if f.tolerance == 0 {
 		return nil
 	}
 	plain := *j
 	plain.precision, plain.tune = "", false
-	w, err := f.load(&plain, mayInvent, nil)
+	w, err := f.compile(&plain, feeds)
 	if err != nil {
 		return err
 	}
@@ -74,38 +107,13 @@ func (f *inputFlags) takeSample(j *job, mayInvent bool) error {
 	return w.Close()
 }
 
-func (f *inputFlags) load(j *job, mayInvent bool, outputs []string) (*workload, error) {
-	feeds, paths, err := f.read(j.model.Inputs(), j.model.OptionalInputs())
-	if err != nil {
-		return nil, err
-	}
-	if err := j.checkOutputs(paths, outputs); err != nil {
-		return nil, err
-	}
-	invent := mayInvent && len(paths) == 0
-	for _, input := range j.model.Inputs() {
-		given, ok := feeds[input.Name]
-		switch {
-		case !ok && !invent && len(j.outputs) == 0: // a cut may leave an input unread
-			return nil, inFile(j.path(), missingInput(input.Name, feeds))
-		case ok && j.shapes[input.Name] == nil:
-			if shape := given.shape(input.Shape, f.image.Region); shape != nil {
-				j.shapes[input.Name] = shape
-			}
-		}
-	}
-	for _, input := range j.model.OptionalInputs() {
-		if given, ok := feeds[input.Name]; ok && j.shapes[input.Name] == nil {
-			if j.shapes[input.Name] = given.shape(input.Shape, f.image.Region); j.shapes[input.Name] == nil {
-				j.shapes[input.Name] = input.Shape
-			}
-		}
-	}
+// compile makes up the inputs if feeds is nil.
+func (f *inputFlags) compile(j *job, feeds *feedSet) (*workload, error) {
 	p, err := j.compile()
 	if err != nil {
 		return nil, err
 	}
-	if invent {
+	if feeds == nil {
 		return &workload{Program: p, inputs: seededInputs(p.Inputs())}, nil
 	}
 	w := &workload{Program: p}
@@ -124,109 +132,17 @@ func seededInputs(ports []layoutopt.Port) []*graph.Tensor {
 	return inputs
 }
 
-func (f *inputFlags) read(required, optional []model.Input) (feeds map[string]feed, paths []string, err error) {
-	var names []string
-	for _, input := range slices.Concat(required, optional) {
-		names = append(names, input.Name)
-	}
-	feeds = map[string]feed{}
-	for _, argument := range f.arguments {
-		name, path, err := splitInput(argument, names)
-		if err != nil {
-			return nil, nil, err
-		}
-		read, err := readFeeds(name, path, names, len(required))
-		if err != nil {
-			return nil, nil, err
-		}
-		maps.Copy(feeds, read) // a later file overrides an array of an archive
-		paths = append(paths, path)
-	}
-	return feeds, paths, nil
-}
-
-// splitInput reads [NAME=]FILE, where either part may hold equals signs of its own.
-func splitInput(argument string, names []string) (name, path string, err error) {
-	for _, known := range names {
-		if rest, found := strings.CutPrefix(argument, known+"="); found && len(known) > len(name) {
-			name, path = known, rest
-		}
-	}
-	if name != "" {
-		return name, path, nil
-	}
-	if unknown, _, named := strings.Cut(argument, "="); named {
-		if _, err := os.Stat(argument); err != nil {
-			return "", "", suggest.Unknown("input", unknown, names)
-		}
-	}
-	return "", argument, nil
-}
-
-// readFeeds reads one file. An empty name stands for the archive's own, or for the only input.
-// The first so many of names are required.
-func readFeeds(name, path string, names []string, required int) (map[string]feed, error) {
-	extension := strings.ToLower(filepath.Ext(path))
-	switch {
-	case name == "" && extension != ".npy" && !isImage(path):
-		arrays, err := model.ReadNPZFunc(path, func(key string) bool { return slices.Contains(names, key) })
-		feeds := map[string]feed{}
-		for key, array := range arrays {
-			feeds[key] = feed{path: path, array: array}
-		}
-		return feeds, err
-	case extension == ".npz":
-		return nil, fmt.Errorf("%s: an archive names its own arrays, so leave out %q", path, name+"=")
-	case name == "" && required != 1:
-		return nil, fmt.Errorf("%s: the model has %s, so say which this is: --input NAME=%[1]s", path, words.Plural(required, "input"))
-	case name == "":
-		name = names[0]
-	}
-	if extension == ".npy" {
-		array, err := model.ReadNPY(path)
-		return map[string]feed{name: {path: path, array: array}}, err
-	}
-	img, err := model.ReadImage(path)
-	return map[string]feed{name: {path: path, image: img}}, err
-}
-
-// shape returns the shape that the feed gives to an input, or nil if it has no say.
-// An image fills an open height and width with its own or its region's, an open channel count with 3, and the batch with 1.
-func (f feed) shape(declared formats.Shape, region image.Rectangle) formats.Shape {
-	const open = -1
-	rank := len(declared)
-	switch {
-	case f.array != nil:
-		return f.array.Shape
-	case rank != 3 && rank != 4 || !slices.Contains(declared, open):
-		return nil
-	}
-	size := cmp.Or(region, f.image.Bounds()).Size()
-	own := formats.Shape{1, 3, size.Y, size.X}
-	isChannels := func(extent int) bool { return extent == 1 || extent == 3 }
-	if isChannels(declared[rank-1]) && !isChannels(declared[rank-3]) {
-		own = formats.Shape{1, size.Y, size.X, 3}
-	}
-	own = own[len(own)-rank:]
-	for axis, extent := range declared {
-		if extent != open {
-			own[axis] = extent
-		}
-	}
-	return own
-}
-
-func (f *inputFlags) fill(w *workload, j *job, feeds map[string]feed) error {
+func (f *inputFlags) fill(w *workload, j *job, feeds *feedSet) error {
 	for _, port := range w.Graph().Inputs {
-		given, ok := feeds[port.Name]
-		if !ok {
-			return inFile(j.path(), missingInput(port.Name, feeds))
-		}
+		given := feeds.byName[port.Name]
 		var t *graph.Tensor
 		var err error
-		if given.image != nil {
+		switch {
+		case given == nil:
+			return feeds.missing(j, port.Name)
+		case given.image != nil:
 			t, err = f.image.tensor(w, port, given.image)
-		} else {
+		default:
 			t, err = given.tensor(port.Value)
 		}
 		if err != nil {
@@ -237,18 +153,10 @@ func (f *inputFlags) fill(w *workload, j *job, feeds map[string]feed) error {
 	return nil
 }
 
-func missingInput(name string, feeds map[string]feed) error {
+func (s *feedSet) missing(j *job, name string) error {
 	others := ""
-	if len(feeds) > 0 {
-		others = fmt.Sprintf(", only %q", slices.Sorted(maps.Keys(feeds)))
+	if len(s.byName) > 0 {
+		others = fmt.Sprintf(", only %q", slices.Sorted(maps.Keys(s.byName)))
 	}
-	return fmt.Errorf("input %q was not given%s: add --input %[1]s=FILE", name, others)
-}
-
-func (f feed) tensor(v *graph.Value) (*graph.Tensor, error) {
-	if err := v.Accepts(f.array); err != nil {
-		return nil, err
-	}
-	logical := graph.Tensor{Type: v.In(formats.NCHW), Data: f.array.Data}
-	return logical.To(v.Format), nil
+	return inFile(j.path(), fmt.Errorf("input %q was not given%s: add --input %[1]s=FILE", name, others))
 }

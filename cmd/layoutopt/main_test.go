@@ -6,7 +6,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -17,7 +16,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/dispatch"
 	"github.com/layoutopt/layoutopt/graph"
-	"github.com/layoutopt/layoutopt/model"
+	"github.com/layoutopt/layoutopt/model/npy"
 	"github.com/layoutopt/layoutopt/profiles"
 )
 
@@ -45,7 +44,7 @@ func TestScripts(t *testing.T) {
 			return os.CopyFS(env.WorkDir, os.DirFS(filepath.Join(root, "testdata")))
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"fails": scriptFails, "fields": scriptFields, "mknpz": scriptMakeNPZ, "catnpz": scriptCatNPZ, "unzip": scriptUnzip,
+			"fails": scriptFails, "fields": scriptFields, "mknpz": scriptMakeNPZ, "mknpy": scriptMakeHeader, "catnpz": scriptCatNPZ, "unzip": scriptUnzip,
 		},
 	})
 }
@@ -89,15 +88,28 @@ func scriptMakeNPZ(ts *testscript.TestScript, _ bool, args []string) {
 		}
 		arrays[name] = graph.TensorOf(values, shape...)
 	}
-	ts.Check(model.WriteNPZ(ts.MkAbs(args[0]), arrays))
+	var file bytes.Buffer
+	ts.Check(npy.WriteArchive(&file, arrays))
+	ts.Check(os.WriteFile(ts.MkAbs(args[0]), file.Bytes(), 0o666))
+}
+
+// scriptMakeHeader is "mknpy FILE EXTENT,...": it writes the header of a float32 array, and no more.
+func scriptMakeHeader(ts *testscript.TestScript, _ bool, args []string) {
+	header := fmt.Sprintf("{'descr': '<f4', 'fortran_order': False, 'shape': (%s)}", args[1])
+	ts.Check(os.WriteFile(ts.MkAbs(args[0]), fmt.Appendf(nil, "\x93NUMPY\x01\x00%c\x00%s", len(header), header), 0o666))
 }
 
 // scriptCatNPZ is "catnpz FILE": it prints each array on a line.
 func scriptCatNPZ(ts *testscript.TestScript, _ bool, args []string) {
-	arrays, err := model.ReadNPZ(ts.MkAbs(args[0]))
+	file := strings.NewReader(ts.ReadFile(args[0]))
+	archive, err := npy.OpenArchive(file, file.Size())
 	ts.Check(err)
-	for _, name := range slices.Sorted(maps.Keys(arrays)) {
-		_, err := fmt.Fprintln(ts.Stdout(), name, arrays[name].Type, arrays[name].Float64s())
+	for _, name := range archive.Names() {
+		array, err := archive.Open(name)
+		ts.Check(err)
+		t, err := array.Read()
+		ts.Check(err)
+		_, err = fmt.Fprintln(ts.Stdout(), name, t.Type, t.Float64s())
 		ts.Check(err)
 	}
 }

@@ -3,8 +3,6 @@ package main
 import (
 	"errors"
 	"io"
-	"path/filepath"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -32,7 +30,7 @@ func optimizeCommand() *cobra.Command {
 	var f optimizeFlags
 	takeModel(cmd, f.optimize)
 	f.inputs.addTo(cmd)
-	cmd.Flags().StringVarP(&f.output, "output", "o", "", "save the optimized model as `OUT.yaml`, with its weights in OUT.safetensors, or export it as OUT.onnx")
+	outputFlag(cmd, &f.output, "save the optimized model as `OUT.yaml`, with its weights in OUT.safetensors, or export it as OUT.onnx", "yaml", "yml", "onnx")
 	cmd.Flags().StringVar(&f.report, "report", "", "write the plan as one self-contained page, `OUT.html`")
 	cmd.Flags().StringVar(&f.dot, "dot", "", "write the planned graph for Graphviz, as `OUT.dot`")
 	cmd.Flags().StringVar(&f.problem, "problem", "", "write what the solver was asked, as `OUT.json`")
@@ -42,16 +40,10 @@ func optimizeCommand() *cobra.Command {
 
 func (f *optimizeFlags) optimize(j *job, _ []string) error {
 	outputs := []string{f.report, f.dot, f.problem, f.output}
-	if f.output != "" && !f.exports() {
+	if f.output != "" && !f.exports() && !j.model.HasRandomWeights() {
 		outputs = append(outputs, model.WeightsPath(f.output))
 	}
-	if err := j.checkOutputs(nil, outputs); err != nil {
-		return err
-	}
-	if len(f.inputs.arguments) > 0 && f.inputs.tolerance == 0 {
-		return errors.New("--input is the sample for --tolerance, which was not given")
-	}
-	if err := f.inputs.takeSample(j, false); err != nil {
+	if err := f.prepare(j, outputs); err != nil {
 		return err
 	}
 	result, err := j.optimize()
@@ -64,10 +56,35 @@ func (f *optimizeFlags) optimize(j *job, _ []string) error {
 	if err := f.save(result); err != nil {
 		return err
 	}
+	if f.output != "" && j.model.HasRandomWeights() {
+		outcome := map[bool]string{false: "is saved with none", true: "is marked as having random ones"}[f.exports()]
+		notify(j.cmd, j.path()+" has no real weights, so "+f.output+" "+outcome)
+	}
 	if f.json {
 		return report.JSON(j.cmd.OutOrStdout(), result)
 	}
 	return report.Text(j.cmd.OutOrStdout(), result)
+}
+
+// prepare refuses outputs that would do harm, and takes the sample for --tolerance.
+func (f *optimizeFlags) prepare(j *job, outputs []string) error {
+	if err := j.checkOutputs(nil, outputs); err != nil {
+		return err
+	}
+	if f.output != "" {
+		if err := j.model.CheckSave(f.output); err != nil {
+			return err
+		}
+	}
+	if f.inputs.tolerance == 0 && len(f.inputs.arguments) > 0 {
+		return errors.New("--input is the sample for --tolerance, which was not given")
+	}
+	if f.inputs.tolerance == 0 {
+		return nil
+	}
+	feeds, err := f.inputs.open(j, false, outputs...)
+	feeds.close()
+	return err
 }
 
 func (f *optimizeFlags) save(result *gopt.Result) error {
@@ -96,4 +113,4 @@ func (f *optimizeFlags) save(result *gopt.Result) error {
 	}
 }
 
-func (f *optimizeFlags) exports() bool { return strings.EqualFold(filepath.Ext(f.output), ".onnx") }
+func (f *optimizeFlags) exports() bool { return extensionOf(f.output) == ".onnx" }

@@ -5,9 +5,6 @@ import (
 	"math"
 
 	"github.com/spf13/cobra"
-
-	"github.com/layoutopt/layoutopt/graph"
-	"github.com/layoutopt/layoutopt/model"
 )
 
 type runFlags struct {
@@ -27,18 +24,26 @@ own shapes and types. Open dimensions come from the inputs.`,
 	var f runFlags
 	takeModel(cmd, f.run)
 	f.inputs.addTo(cmd)
-	cmd.Flags().StringVarP(&f.output, "output", "o", "", "write the outputs to `OUT.npz`, in place of printing their shapes and ranges")
+	outputFlag(cmd, &f.output, "write the outputs to `FILE`: .npz or .json, or for one output .npy or .png", "npz", "npy", "json", "png")
 	return cmd
 }
 
 func (f *runFlags) run(j *job, _ []string) error {
-	w, err := f.inputs.open(j, false, f.output)
+	if err := checkOutputCount(j, f.output); err != nil {
+		return err
+	}
+	w, err := f.inputs.load(j, false, f.output)
 	if err != nil {
 		return err
 	}
 	defer w.Close()
+	if extensionOf(f.output) == ".png" && !w.Outputs()[0].Dynamic {
+		if _, err := planesOf(w.Outputs()[0].Shape); err != nil {
+			return inFile(f.output, err)
+		}
+	}
 	if j.model.HasRandomWeights() {
-		notify(j.cmd, j.path()+" names no weights file, so its weights are random")
+		notify(j.cmd, j.path()+" was made with no weights file, so its weights are random")
 	}
 	for _, placement := range w.placements {
 		notify(j.cmd, placement)
@@ -48,11 +53,7 @@ func (f *runFlags) run(j *job, _ []string) error {
 		return inFile(j.path(), err)
 	}
 	if f.output != "" {
-		named := map[string]*graph.Tensor{}
-		for i, port := range w.Outputs() {
-			named[port.Name] = outputs[i]
-		}
-		return model.WriteNPZ(f.output, named)
+		return f.write(j, w.Outputs(), outputs)
 	}
 	var summary page
 	for i, port := range w.Outputs() {

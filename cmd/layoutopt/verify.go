@@ -34,7 +34,7 @@ are seeded noise.`,
 }
 
 func (f *verifyFlags) verify(j *job, _ []string) error {
-	w, err := f.inputs.open(j, true)
+	w, err := f.inputs.load(j, true)
 	if err != nil {
 		return err
 	}

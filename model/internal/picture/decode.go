@@ -11,7 +11,6 @@ import (
 	"image/png"
 	"io"
 
-	"github.com/bep/imagemeta"
 	"github.com/kovidgoyal/imaging/jpeg" // unlike image/jpeg, it takes any chroma sampling
 	"golang.org/x/image/bmp"
 	"golang.org/x/image/tiff"
@@ -21,8 +20,13 @@ import (
 	"github.com/layoutopt/layoutopt/model/internal/stored"
 )
 
-// defaultMaxPixels is more than cameras give, and bounds what a small file can make us allocate.
-const defaultMaxPixels = 1 << 27
+// The limits are more than cameras give, and bound what a small file can make us allocate.
+const (
+	defaultMaxPixels = 1 << 27
+	// maxSide is for decoders and the resampler, which take tens of bytes for each pixel of a row.
+	maxSide      = 1 << 20
+	maxFileBytes = 1 << 30
+)
 
 // format is a kind of image file. One that cannot be read has only a name and signatures.
 type format struct {
@@ -31,17 +35,18 @@ type format struct {
 	signatures []string
 	measure    func(io.Reader) (image.Config, error)
 	decode     func(io.Reader) (image.Image, error)
-	exif       imagemeta.ImageFormat
+	// metadata, if not nil, returns the blocks of a file that may hold Exif or XMP.
+	metadata func(file []byte) [][]byte
 }
 
 // The decoders are named here, since any package of a program can change what image.Decode uses.
 var formats = []format{
-	{"JPEG", []string{"\xff\xd8"}, jpeg.DecodeConfig, jpeg.Decode, imagemeta.JPEG},
-	{"PNG", []string{"\x89PNG"}, png.DecodeConfig, png.Decode, imagemeta.PNG},
-	{"WebP", []string{"RIFF????WEBP"}, webp.DecodeConfig, decodeWebP, imagemeta.WebP},
-	{"GIF", []string{"GIF8"}, gif.DecodeConfig, decodeGIF, 0},
-	{"BMP", []string{"BM????\x00\x00\x00\x00"}, bmp.DecodeConfig, bmp.Decode, 0},
-	{"TIFF", []string{"II*\x00", "MM\x00*"}, tiff.DecodeConfig, tiff.Decode, imagemeta.TIFF},
+	{"JPEG", []string{"\xff\xd8"}, jpeg.DecodeConfig, jpeg.Decode, jpegMetadata},
+	{"PNG", []string{"\x89PNG"}, png.DecodeConfig, png.Decode, pngMetadata},
+	{"WebP", []string{"RIFF????WEBP"}, webp.DecodeConfig, decodeWebP, webpMetadata},
+	{"GIF", []string{"GIF8"}, gif.DecodeConfig, decodeGIF, nil},
+	{"BMP", []string{"BM????\x00\x00\x00\x00"}, bmp.DecodeConfig, bmp.Decode, nil},
+	{"TIFF", []string{"II*\x00", "MM\x00*"}, tiff.DecodeConfig, decodeTIFF, tiffMetadata},
 	{name: "HEIC", signatures: []string{"????ftyphe", "????ftypmif1", "????ftypmsf1"}},
 	{name: "AVIF", signatures: []string{"????ftypavi"}},
 	{name: "JPEG XL", signatures: []string{"\xff\x0a", "????JXL "}},
@@ -77,9 +82,11 @@ func formatOf(head []byte) (format, bool) {
 }
 
 // Decode reads an image of at most maxPixels, or of the default limit if that is 0.
-func Decode(r *io.SectionReader, maxPixels int) (image.Image, error) {
-	whole := func() *io.SectionReader { return io.NewSectionReader(r, 0, r.Size()) }
-	head, err := io.ReadAll(io.LimitReader(whole(), headLength))
+// One that is over a limit is refused from its header.
+func Decode(r io.Reader, maxPixels int) (image.Image, error) {
+	var file bytes.Buffer
+	r = io.TeeReader(io.LimitReader(r, maxFileBytes+1), &file)
+	head, err := io.ReadAll(io.LimitReader(r, headLength))
 	if err != nil {
 		return nil, err
 	}
@@ -90,26 +97,36 @@ func Decode(r *io.SectionReader, maxPixels int) (image.Image, error) {
 	if f.decode == nil {
 		return nil, fmt.Errorf("%s images cannot be read: convert this one to JPEG or PNG", f.name)
 	}
-	size, err := f.measure(whole())
-	if err != nil {
-		return nil, f.explain(whole(), err)
-	}
-	if maxPixels = cmp.Or(maxPixels, defaultMaxPixels); int64(size.Width)*int64(size.Height) > int64(maxPixels) {
+	size, fault := f.measure(io.MultiReader(bytes.NewReader(head), r))
+	maxPixels = cmp.Or(maxPixels, defaultMaxPixels)
+	switch {
+	case int64(size.Width)*int64(size.Height) > int64(maxPixels):
 		return nil, fmt.Errorf("an image of %dx%d is over the limit of %d pixels", size.Width, size.Height, maxPixels)
+	case max(size.Width, size.Height) > maxSide:
+		return nil, fmt.Errorf("an image of %dx%d is over the limit of %d pixels on a side", size.Width, size.Height, maxSide)
 	}
-	img, err := f.decode(whole())
+	if _, err := io.Copy(io.Discard, r); err != nil {
+		return nil, err
+	}
+	if file.Len() > maxFileBytes {
+		return nil, fmt.Errorf("the image's file is over the limit of %d MiB", maxFileBytes>>20)
+	}
+	if fault != nil {
+		return nil, f.explain(file.Bytes(), fault)
+	}
+	img, err := f.decode(bytes.NewReader(file.Bytes()))
 	if err != nil {
-		return nil, f.explain(whole(), err)
+		return nil, f.explain(file.Bytes(), err)
 	}
-	if turn := orientationOf(whole(), f.exif); turn != (pixels.Orientation{}) {
-		return &pixels.Oriented{Stored: img, Orientation: turn}, nil
+	turn := f.orientation(file.Bytes())
+	if turn == (pixels.Orientation{}) {
+		return img, nil
 	}
-	return img, nil
+	return &pixels.Oriented{Stored: img, Orientation: turn}, nil
 }
 
 // explain tells a sound file that its decoder cannot read from a damaged one.
-func (f format) explain(file io.Reader, err error) error {
-	data, _ := io.ReadAll(file) // what could be read may still show the cause
+func (f format) explain(data []byte, err error) error {
 	var kind string
 	switch {
 	case f.name == "JPEG":
@@ -133,50 +150,18 @@ func isA[E error](err error) bool {
 
 // unreadableJPEG names the kind of a whole JPEG file that the decoder is known to fail on, or returns "".
 func unreadableJPEG(data []byte) string {
-	const progressiveFrame, firstArithmeticFrame, lastFrame, scan = 0xc2, 0xc9, 0xcf, 0xda
+	const progressiveFrame, firstArithmeticFrame, lastFrame = 0xc2, 0xc9, 0xcf
 	progressive := false
-	for len(data) >= 2 && data[0] == 0xff && data[1] != scan {
-		marker, length := data[1], 0
-		if marker != 0xd8 && len(data) >= 4 { // the start of the image has no length
-			length = int(data[2])<<8 | int(data[3])
-		}
+	for marker := range jpegSegments(data) {
 		if marker >= firstArithmeticFrame && marker <= lastFrame {
 			return "a JPEG with arithmetic coding"
 		}
 		progressive = progressive || marker == progressiveFrame
-		data = data[min(2+length, len(data)):]
 	}
 	// In coded data a 0xff is followed by 0, so these can only be markers: the first restart, and the end.
+	_, data, _ = bytes.Cut(data, []byte{0xff, jpegScan})
 	if progressive && bytes.Contains(data, []byte{0xff, 0xd0}) && bytes.Contains(data, []byte{0xff, 0xd9}) {
 		return "a progressive JPEG with restart markers"
 	}
 	return ""
-}
-
-// exifOrientations holds the meanings of Exif's tag. Any other value is upright.
-var exifOrientations = map[uint16]pixels.Orientation{
-	2: {MirrorX: true},
-	3: {MirrorX: true, MirrorY: true},
-	4: {MirrorY: true},
-	5: {Transpose: true},
-	6: {MirrorY: true, Transpose: true},
-	7: {MirrorX: true, MirrorY: true, Transpose: true},
-	8: {MirrorX: true, Transpose: true},
-}
-
-func orientationOf(file io.ReadSeeker, f imagemeta.ImageFormat) (turn pixels.Orientation) {
-	if f == 0 {
-		return turn
-	}
-	// Viewers show an image whose Exif is damaged as it is stored, and so do we.
-	_, _ = imagemeta.Decode(imagemeta.Options{
-		R: file, ImageFormat: f, Sources: imagemeta.EXIF,
-		ShouldHandleTag: func(tag imagemeta.TagInfo) bool { return tag.Namespace == "IFD0" && tag.Tag == "Orientation" },
-		HandleTag: func(tag imagemeta.TagInfo) error {
-			value, _ := tag.Value.(uint16)
-			turn = exifOrientations[value]
-			return imagemeta.ErrStopWalking
-		},
-	})
-	return turn
 }

@@ -22,6 +22,8 @@ const (
 	lengthSize  = 8
 	maxHeader   = 100 << 20 // as in the format's own implementation
 	metadataKey = "__metadata__"
+	// modelKey, in the metadata, names the model file that the weights were saved for.
+	modelKey = "layoutopt.model"
 )
 
 var dtypeNames = map[formats.DType]string{
@@ -120,13 +122,33 @@ func (e entry) tensor(body []byte, earliest int) (*graph.Tensor, error) {
 	}
 }
 
+// Model returns the name of the model that Write wrote r for, which is empty if r has no metadata.
+// Ours is false for a file with another program's metadata, and for one of another format.
+func Model(r io.Reader) (name string, ours bool) {
+	var length uint64
+	var header struct {
+		Metadata map[string]string `json:"__metadata__"`
+	}
+	if binary.Read(r, binary.LittleEndian, &length) != nil || length > maxHeader || json.NewDecoder(io.LimitReader(r, int64(length))).Decode(&header) != nil {
+		return "", false
+	}
+	name = header.Metadata[modelKey]
+	return name, name != "" || header.Metadata == nil
+}
+
 // Write writes tensors in row-major order. Their names must be UTF-8.
-func Write(w io.Writer, tensors map[string]*graph.Tensor) error {
+func Write(w io.Writer, tensors map[string]*graph.Tensor) error { return WriteFor(w, tensors, "") }
+
+// WriteFor is Write that notes the name of the model file, unless that is empty.
+func WriteFor(w io.Writer, tensors map[string]*graph.Tensor, model string) error {
 	// The widest elements go first, which aligns them all with no gaps.
 	names := slices.SortedFunc(maps.Keys(tensors), func(a, b string) int {
 		return cmp.Or(tensors[b].DType.Size()-tensors[a].DType.Size(), cmp.Compare(a, b))
 	})
-	entries, end := make(map[string]entry, len(names)), 0
+	entries, end := make(map[string]any, len(names)), 0
+	if model != "" {
+		entries[metadataKey] = map[string]string{modelKey: model}
+	}
 	for _, name := range names {
 		t := tensors[name]
 		size := t.Shape.Size() * t.DType.Size()

@@ -143,6 +143,9 @@ func (w *writer) writeConv(c opr.Conv, style convStyle) {
 		w.omit("groups")
 	}
 	from(w, c.Window, opr.Square(0, 1, 0))
+	if w.weights.leftOut[w.node] {
+		w.omitWeights(c)
+	}
 	w.chain(c.Post)
 	if w.node.Inputs[0].IsQuantized() {
 		w.encoding(c.Output)

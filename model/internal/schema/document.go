@@ -16,7 +16,6 @@ import (
 	"github.com/layoutopt/layoutopt/model/internal/ports"
 	"github.com/layoutopt/layoutopt/model/internal/safetensors"
 	"github.com/layoutopt/layoutopt/model/internal/stored"
-	"github.com/layoutopt/layoutopt/opr"
 )
 
 // version is that of the files that are written. Every earlier one must still be read.
@@ -101,6 +100,8 @@ func Parse(data []byte, open stored.Opener) (_ *Document, err error) {
 	d.nodes = parseList(nodes, parseNode)
 	if weights != nil {
 		weights.within(prefix("weights"), func() { d.weights = openWeights(weights.string(), open) })
+	} else {
+		d.markRandom()
 	}
 	return d, nil
 }
@@ -222,12 +223,12 @@ func parseOpenShape(it *item) formats.Shape {
 	extents := it.values
 	if it.kind != sequence {
 		extents = nil
-		for word := range strings.SplitSeq(it.word(), "x") {
+		for _, word := range strings.SplitN(it.word(), "x", formats.MaxRank+1) {
 			extents = append(extents, &item{kind: scalar, line: it.line, text: word})
 		}
 	}
 	if len(extents) > formats.MaxRank {
-		it.fail("it has %d axes, over the limit of %d", len(extents), formats.MaxRank)
+		it.fail("it is over the limit of %d axes", formats.MaxRank)
 	}
 	shape := slices.Repeat(formats.Shape{ports.Open}, len(extents))
 	for axis, extent := range extents {
@@ -270,12 +271,4 @@ func (d *Document) Inputs() []ports.Input {
 
 func (in input) declared() ports.Input {
 	return ports.Input{Name: in.name, DType: in.encoding.DType, Shape: in.shape}
-}
-
-// HasRandomWeights reports whether some convolution has weights that no one gave.
-func (d *Document) HasRandomWeights() bool {
-	return d.weights == nil && slices.ContainsFunc(d.nodes, func(n nodeEntry) bool {
-		_, convolves := n.operator.defaults.(opr.Convolver)
-		return convolves && n.source.record().peek("weight") == nil
-	})
 }

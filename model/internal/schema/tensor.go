@@ -122,8 +122,11 @@ func (it *item) element(d formats.DType) float64 {
 
 // weightSet gathers the tensors of a graph while it is written, each once.
 type weightSet struct {
+	// tensors is nil if there is to be no weights file.
 	tensors map[string]*graph.Tensor
 	names   map[tensorIdentity]string
+	// leftOut holds the convolutions that are written without their weights.
+	leftOut map[*graph.Node]bool
 }
 
 // tensorIdentity is equal for tensors that share their memory and read it alike.
@@ -139,6 +142,9 @@ func newWeightSet() *weightSet {
 
 // attribute spells a node's own tensor, which need not be mentioned if it can have the usual name.
 func (s *weightSet) attribute(t *graph.Tensor, usual string) string {
+	if s.tensors == nil {
+		return spell(t)
+	}
 	name := usual
 	if !utf8.ValidString(usual) {
 		name = s.unusualName(usual)
@@ -156,6 +162,9 @@ func (s *weightSet) operand(t *graph.Tensor, node string) string {
 	}
 	if floats := graph.Elements[float32](t); len(floats) == 1 && !math.IsNaN(float64(floats[0])) {
 		return strings.Repeat("[", len(t.Shape)) + formatFloat(float64(floats[0]), 32) + strings.Repeat("]", len(t.Shape))
+	}
+	if s.tensors == nil {
+		return spell(t)
 	}
 	return reference(t, s.add(t, s.unusualName(node)))
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,12 +17,14 @@ import (
 // Draft is a graph spelled out, which lacks only the name of its weights file.
 type Draft struct {
 	head, body string
-	// Tensors holds the weights by the names that the text knows them by.
+	// Tensors holds the weights by the names that the text knows them by. It is nil if it names no file.
 	Tensors map[string]*graph.Tensor
 }
 
 // NewDraft spells out g.
-func NewDraft(g *graph.Graph) (*Draft, error) {
+func NewDraft(g *graph.Graph) (*Draft, error) { return newDraft(g, newWeightSet()) }
+
+func newDraft(g *graph.Graph, weights *weightSet) (*Draft, error) {
 	if err := g.Verify(); err != nil {
 		return nil, err
 	}
@@ -44,7 +47,6 @@ func NewDraft(g *graph.Graph) (*Draft, error) {
 		fmt.Fprintf(&body, "  - %v\n", inputLine(p, g.Target != ""))
 	}
 	body.WriteString("nodes:\n")
-	weights := newWeightSet()
 	for _, n := range g.Nodes {
 		w := &writer{weights: weights, node: n}
 		if err := bail.Try(func() { w.writeNode(g.Target != "") }); err != nil {
@@ -75,11 +77,17 @@ func (d *Draft) Write(w io.Writer, weights string) error {
 	if weights != "" {
 		text += "weights: " + quote(weights) + "\n"
 	}
-	if text += d.body; len(text) > MaxBytes {
-		return ErrTooLarge
+	whole := []byte(text + d.body)
+	if err := checkSize(whole); err != nil {
+		return err
 	}
-	_, err := io.WriteString(w, text)
+	_, err := w.Write(whole)
 	return err
+}
+
+// IsPlanOn reports whether a file starts as Write starts a plan with those weights.
+func IsPlanOn(head []byte, weights string) bool {
+	return regexp.MustCompile(`^version: \d+\n(name: .*\n)?target: .*\nweights: ` + regexp.QuoteMeta(quote(weights)) + `\n`).Match(head)
 }
 
 func portLine(p graph.Port) *line {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/panics"
 	"github.com/layoutopt/layoutopt/internal/base/raw"
 	"github.com/layoutopt/layoutopt/model/internal/stored"
 	"github.com/layoutopt/layoutopt/opr"
@@ -46,42 +47,85 @@ var (
 
 var errCutShort = errors.New("the file is cut short")
 
-type header struct {
+// Array is an array of which only the header has been read, so one of the wrong shape costs nothing to refuse.
+type Array struct {
+	// Type is that of the tensor that Read returns.
+	graph.Type
 	element stored.Element
 	order   binary.ByteOrder
 	fortran bool
-	shape   formats.Shape
+	rest    io.Reader
 }
 
-// Read returns the array in r, which holds size bytes.
-func Read(r io.Reader, size int64, budget *stored.Budget) (*graph.Tensor, error) {
-	rest := &io.LimitedReader{R: r, N: size}
-	text, err := readHeader(rest)
+// Read returns the array in r as a row-major tensor, whatever its byte order and axis order.
+func Read(r io.Reader) (_ *graph.Tensor, err error) {
+	defer panics.Catch(&err)
+	a, err := Open(r)
 	if err != nil {
 		return nil, err
 	}
-	h, err := parseHeader(text)
+	return a.Read()
+}
+
+// Open reads the header of the array in r.
+func Open(r io.Reader) (_ *Array, err error) {
+	defer panics.Catch(&err)
+	if r == nil {
+		return nil, errors.New("the reader is nil")
+	}
+	text, err := readHeader(r)
 	if err != nil {
 		return nil, err
 	}
-	want, err := h.element.Bytes(h.shape)
+	a, err := parseHeader(text)
 	if err != nil {
 		return nil, err
 	}
-	if rest.N != int64(want) {
-		return nil, fmt.Errorf("shape %v takes %d bytes, but the file has %d", h.shape, want, rest.N)
-	}
-	if err := budget.Take(rest.N); err != nil {
+	a.rest = r
+	return a, a.Shape.Validate()
+}
+
+// Read reads the elements, which it can do once. They may take up to [graph.DefaultMaxMemory].
+func (a *Array) Read() (_ *graph.Tensor, err error) {
+	defer panics.Catch(&err)
+	if err := stored.NewBudget(0).Afford(int64(a.Shape.Size()) * int64(a.element.Size)); err != nil {
 		return nil, err
 	}
-	data := raw.Aligned(want)
-	if _, err := io.ReadFull(rest, data); err != nil {
+	want := a.Shape.Size() * a.element.Size
+	data, err := readUpTo(a.rest, want)
+	if err != nil {
 		return nil, err
 	}
-	if !h.fortran {
-		return h.element.Tensor(h.shape, data, h.order)
+	extra, err := io.Copy(io.Discard, io.LimitReader(a.rest, 1)) // an archive tests its checksum at the end
+	switch {
+	case err != nil:
+		return nil, err
+	case len(data) < want:
+		return nil, fmt.Errorf("shape %v takes %d bytes, but the file has %d", a.Shape, want, len(data))
+	case extra > 0:
+		return nil, fmt.Errorf("shape %v takes %d bytes, but the file has more", a.Shape, want)
+	case a.fortran:
+		return a.fromFortran(data)
 	}
-	return h.fromFortran(data)
+	return a.element.Tensor(a.Shape, data, a.order)
+}
+
+// readUpTo takes memory in step with what r really holds, since a header can claim any size.
+func readUpTo(r io.Reader, size int) (data []byte, err error) {
+	const growth, least = 16, 1 << 20
+	if size > least {
+		data, err = readUpTo(r, size/growth)
+		if err != nil || len(data) < size/growth {
+			return data, err
+		}
+	}
+	whole := raw.Aligned(size)
+	done := copy(whole, data)
+	more, err := io.ReadFull(r, whole[done:])
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		err = nil
+	}
+	return whole[:done+more], err
 }
 
 func readHeader(r io.Reader) (string, error) {
@@ -130,46 +174,51 @@ func notNumPy(r io.Reader, wanted string) error {
 	return fmt.Errorf("this is not an %s file", wanted)
 }
 
-func parseHeader(text string) (header, error) {
+func parseHeader(text string) (*Array, error) {
 	descr, fortran, shape := descrKey.FindStringSubmatch(text), fortranKey.FindStringSubmatch(text), shapeKey.FindStringSubmatch(text)
 	if descr == nil || fortran == nil || shape == nil {
-		return header{}, errors.New("the header does not describe a plain array of numbers")
+		return nil, errors.New("the header does not describe a plain array of numbers")
 	}
 	element, known := elements[descr[2]]
 	if !known {
-		return header{}, fmt.Errorf("element type %q is not supported: want floats, integers or bools", descr[1]+descr[2])
+		return nil, fmt.Errorf("element type %q is not supported: want floats, integers or bools", descr[1]+descr[2])
 	}
-	h := header{element: element, order: binary.LittleEndian, fortran: fortran[1] == "True", shape: formats.Shape{}}
+	a := &Array{element: element, order: binary.LittleEndian, fortran: fortran[1] == "True"}
+	a.DType, a.Shape, a.Format = element.DType, formats.Shape{}, formats.NCHW
 	if descr[1] == ">" {
-		h.order = binary.BigEndian
+		a.order = binary.BigEndian
 	}
 	for word := range strings.FieldsSeq(strings.ReplaceAll(shape[1], ",", " ")) {
 		extent, err := strconv.Atoi(strings.TrimSuffix(word, "L")) // Python 2 wrote long integers
 		if err != nil {
-			return header{}, fmt.Errorf("the header's shape has an extent of %q", word)
+			return nil, fmt.Errorf("the header's shape has an extent of %q", word)
 		}
-		h.shape = append(h.shape, extent)
+		a.Shape = append(a.Shape, extent)
 	}
-	return h, nil
+	return a, nil
 }
 
 // fromFortran reads column-major data, which is the row-major data of the reversed shape.
-func (h header) fromFortran(data []byte) (*graph.Tensor, error) {
-	reversed, perm := slices.Clone(h.shape), make([]int, len(h.shape))
+func (a *Array) fromFortran(data []byte) (*graph.Tensor, error) {
+	reversed, perm := slices.Clone(a.Shape), make([]int, len(a.Shape))
 	slices.Reverse(reversed)
 	for i := range perm {
 		perm[i] = len(perm) - 1 - i
 	}
-	t, err := h.element.Tensor(reversed, data, h.order)
+	t, err := a.element.Tensor(reversed, data, a.order)
 	if err != nil {
 		return nil, err
 	}
-	out := graph.NewTensor(t.Reshaped(h.shape...))
+	out := graph.NewTensor(t.Reshaped(a.Shape...))
 	return out, opr.Transpose{Perm: perm}.Eval([]*graph.Tensor{t}, []*graph.Tensor{out})
 }
 
-// Write writes t as a row-major array.
-func Write(w io.Writer, t *graph.Tensor) error {
+// Write writes t as a row-major array, whatever its format.
+func Write(w io.Writer, t *graph.Tensor) (err error) {
+	defer panics.Catch(&err)
+	if err := t.Validate(); err != nil {
+		return err
+	}
 	var shape strings.Builder
 	for _, extent := range t.Shape {
 		fmt.Fprintf(&shape, "%d,", extent)
@@ -180,6 +229,6 @@ func Write(w io.Writer, t *graph.Tensor) error {
 	if _, err := w.Write(append(binary.LittleEndian.AppendUint16(start, uint16(len(text))), text...)); err != nil {
 		return err
 	}
-	_, err := w.Write(stored.LittleEndian(t))
+	_, err = w.Write(stored.LittleEndian(t))
 	return err
 }

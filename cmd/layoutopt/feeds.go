@@ -1,0 +1,184 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"image"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/suggest"
+	"github.com/layoutopt/layoutopt/internal/base/words"
+	"github.com/layoutopt/layoutopt/model"
+	"github.com/layoutopt/layoutopt/model/npy"
+)
+
+// maxPiped is the most of an archive that is read from a pipe, which has to be held whole.
+const maxPiped = 1 << 30
+
+// feed is what a file holds for one input: an image, or else an array. That is read only once
+// the model is known to take its type.
+type feed struct {
+	path  string
+	image image.Image
+	graph.Type
+	read func() (*graph.Tensor, error)
+}
+
+// feedSet is what the --input flags give. A nil one stands for seeded noise.
+type feedSet struct {
+	// byName has nil for an array of an archive that the model does not take.
+	byName map[string]*feed
+	files  []*os.File
+}
+
+func (s *feedSet) close() {
+	if s == nil {
+		return
+	}
+	for _, f := range s.files {
+		f.Close()
+	}
+}
+
+// inputNames lists the required inputs first.
+func inputNames(m *model.Model) (names []string) {
+	for _, input := range slices.Concat(m.Inputs(), m.OptionalInputs()) {
+		names = append(names, input.Name)
+	}
+	return names
+}
+
+// splitInput reads [NAME=]FILE, where either part may hold equals signs of its own.
+func splitInput(argument string, names []string) (name, path string, err error) {
+	for _, known := range names {
+		rest, found := strings.CutPrefix(argument, known+"=")
+		if found && len(known) > len(name) {
+			name, path = known, rest
+		}
+	}
+	if name != "" {
+		return name, path, nil
+	}
+	unknown, _, named := strings.Cut(argument, "=")
+	if _, err := os.Stat(argument); err != nil && named {
+		return "", "", suggest.Unknown("input", unknown, names)
+	}
+	return "", argument, nil
+}
+
+func extensionOf(path string) string { return strings.ToLower(filepath.Ext(path)) }
+
+// add opens one file. An empty name stands for the archive's own, or for the only input.
+func (s *feedSet) add(m *model.Model, name, path string) error {
+	extension, required := extensionOf(path), m.Inputs()
+	f, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	s.files = append(s.files, f)
+	switch {
+	case name == "" && extension != ".npy" && !isImage(path):
+		return s.addArchive(f, inputNames(m))
+	case extension == ".npz":
+		return fmt.Errorf("an archive names its own arrays, so leave out %q", name+"=")
+	case name == "" && len(required) != 1:
+		return fmt.Errorf("the model has %s, so say which this is: --input NAME=%s", words.Plural(len(required), "input"), path)
+	case name == "":
+		name = required[0].Name
+	}
+	if extension != ".npy" {
+		img, err := model.ReadImage(path)
+		s.byName[name] = &feed{path: path, image: img}
+		return errors.Unwrap(err)
+	}
+	array, err := npy.Open(f)
+	if err == nil {
+		s.byName[name] = arrayFeed(path, array)
+	}
+	return err
+}
+
+func arrayFeed(path string, array *npy.Array) *feed {
+	return &feed{path: path, Type: array.Type, read: sync.OnceValues(array.Read)}
+}
+
+func (s *feedSet) addArchive(f *os.File, wanted []string) error {
+	archive, err := openArchive(f)
+	if err != nil {
+		return err
+	}
+	for _, name := range archive.Names() {
+		s.byName[name] = nil
+		if !slices.Contains(wanted, name) {
+			continue
+		}
+		array, err := archive.Open(name)
+		if err != nil {
+			return fmt.Errorf("array %q: %w", name, err)
+		}
+		s.byName[name] = arrayFeed(f.Name(), array)
+	}
+	return nil
+}
+
+func openArchive(f *os.File) (*npy.Archive, error) {
+	if info, err := f.Stat(); err == nil && info.Mode().IsRegular() {
+		return npy.OpenArchive(f, info.Size())
+	}
+	data, err := io.ReadAll(io.LimitReader(f, maxPiped+1))
+	if len(data) > maxPiped {
+		err = fmt.Errorf("an archive from a pipe is limited to %d MiB", maxPiped>>20)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return npy.OpenArchive(bytes.NewReader(data), int64(len(data)))
+}
+
+// shape returns the shape that the feed gives to an input.
+// An image fills an open height and width with its own or its region's, an open channel count with 3, and the batch with 1.
+func (f *feed) shape(declared formats.Shape, region image.Rectangle) formats.Shape {
+	const open = -1
+	rank := len(declared)
+	switch {
+	case f.image == nil:
+		return f.Shape
+	case rank != 3 && rank != 4 || !slices.Contains(declared, open):
+		return nil
+	}
+	size := cmp.Or(region, f.image.Bounds()).Size()
+	own := formats.Shape{1, 3, size.Y, size.X}
+	isChannels := func(extent int) bool { return extent == 1 || extent == 3 }
+	if isChannels(declared[rank-1]) && !isChannels(declared[rank-3]) {
+		own = formats.Shape{1, size.Y, size.X, 3}
+	}
+	own = own[len(own)-rank:]
+	for axis, extent := range declared {
+		if extent != open {
+			own[axis] = extent
+		}
+	}
+	return own
+}
+
+// tensor returns an array in v's format.
+func (f *feed) tensor(v *graph.Value) (*graph.Tensor, error) {
+	if f.DType != v.DType || !f.Shape.Equal(v.Shape) {
+		return nil, fmt.Errorf("it is %v, want %v %v%s", f.Type, v.DType, v.Shape, suggest.Axes(f.Shape, v.Shape.Equal))
+	}
+	array, err := f.read()
+	if err != nil {
+		return nil, err
+	}
+	logical := graph.Tensor{Type: v.In(formats.NCHW), Data: array.Data}
+	return logical.To(v.Format), nil
+}
