@@ -78,7 +78,7 @@ func ReadCosts(r io.Reader) (_ *CostTable, err error) {
 			return nil, &CostTableError{line, err}
 		}
 		row.line = line
-		table.rows, costs = append(table.rows, row), append(costs, sheet.cell(cells, costColumn))
+		table.rows, costs = append(table.rows, row), append(costs, strings.TrimSpace(sheet.cell(cells, costColumn)))
 	}
 }
 

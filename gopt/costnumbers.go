@@ -30,53 +30,50 @@ func (n notation) read(text string) (float64, bool) {
 // spacedGroups matches a number whose thousands are set off by spaces or apostrophes.
 var spacedGroups = regexp.MustCompile(`^\d{1,3}([\p{Zs}'’]\d{3})+([.,]\d*)?$`)
 
-// readCosts gives each row the cost in its cell. A number such as 1.234 or 1,234 is read as the
-// table's other numbers are written.
-func (t *CostTable) readCosts(cells []string, separator rune) error {
-	// used says that some number reads only with a decimal point, or only with a decimal comma.
-	var used [len(notations)]bool
-	var doubtful []int
-	whole := false
-	for i := range cells {
-		row, text := &t.rows[i], strings.TrimSpace(cells[i])
-		if spacedGroups.MatchString(text) {
-			text = strings.Map(keepNumeric, text)
-		}
-		withPoint, point := notations[0].read(text)
-		withComma, comma := notations[1].read(text)
-		cells[i], row.hasKernel = text, text != ""
-		switch {
-		case text == "":
-		case point && comma && withPoint != withComma:
-			doubtful = append(doubtful, i)
-		case point && comma:
-			row.cost, whole = withPoint, true
-		case point:
-			row.cost, used[0] = withPoint, true
-		case comma:
-			row.cost, used[1] = withComma, true
-		default:
-			return &CostTableError{row.line, fmt.Errorf("the cost %q is not a number of microseconds, 0 or more: leave it empty where there is no kernel", text)}
-		}
+// parseCost reads a cell in whichever notation fits it. If both do, as for 1.234, its mark must be the decimal one.
+func parseCost(text, decimal string) (float64, error) {
+	if spacedGroups.MatchString(text) {
+		text = strings.Map(keepNumeric, text)
 	}
-	for _, i := range doubtful {
-		row, mark := &t.rows[i], 0
-		if strings.Contains(cells[i], ",") {
-			mark = 1
-		}
-		// With nothing to go by, the mark is a decimal one if it usually is beside that separator, or if every number has it.
-		usual := mark == 0 && separator != ';' || mark == 1 && separator == ';'
-		switch {
-		case used[0] != used[1]:
-			mark = slices.Index(used[:], true)
-		case used[0] || !usual && whole:
-			return &CostTableError{row.line, fmt.Errorf("the cost %q could have decimals or thousands: write it with a fourth decimal, or with no mark", cells[i])}
-		}
-		row.cost, _ = notations[mark].read(cells[i])
+	usual, other := notations[0], notations[1]
+	if decimal == other.decimal {
+		usual, other = other, usual
 	}
-	for _, row := range t.rows {
-		if row.cost > maxCost {
-			return &CostTableError{row.line, fmt.Errorf("the cost %v is over the limit of %g microseconds", row.cost, maxCost)}
+	cost, ok := usual.read(text)
+	otherwise, fitsOther := other.read(text)
+	switch {
+	case !ok && !fitsOther:
+		return 0, fmt.Errorf("the cost %q is not a number of microseconds, 0 or more: leave it empty where there is no kernel", text)
+	case !ok:
+		cost = otherwise
+	case fitsOther && cost != otherwise && (decimal == "" || !strings.Contains(text, decimal)):
+		return 0, fmt.Errorf("the cost %q could have decimals or thousands: write it with a fourth decimal, or with no mark", text)
+	}
+	if cost > maxCost {
+		return 0, fmt.Errorf("the cost %v is over the limit of %g microseconds", cost, maxCost)
+	}
+	return cost, nil
+}
+
+// readCosts gives each row the cost in its cell. Semicolons go with decimal commas, and the other
+// separators with decimal points. A table that has the other mark for decimals too has no usual one.
+func (t *CostTable) readCosts(cells []string, separator rune) (err error) {
+	usual := notations[0]
+	if separator == ';' {
+		usual = notations[1]
+	}
+	decimal := usual.decimal
+	if slices.ContainsFunc(cells, func(cell string) bool { return strings.Contains(cell, usual.group) && !usual.pattern.MatchString(cell) }) {
+		decimal = ""
+	}
+	for i, cell := range cells {
+		row := &t.rows[i]
+		row.hasKernel = cell != ""
+		if !row.hasKernel {
+			continue
+		}
+		if row.cost, err = parseCost(cell, decimal); err != nil {
+			return &CostTableError{row.line, err}
 		}
 	}
 	return nil

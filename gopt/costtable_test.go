@@ -83,9 +83,7 @@ func TestATableReadsTheSameHoweverItIsSaved(t *testing.T) {
 	plain := saved(rows, ',', same)
 	for way, text := range map[string]string{
 		"plain":                      plain,
-		"semicolons":                 saved(rows, ';', same),
 		"semicolons, decimal commas": saved(rows, ';', commas),
-		"quoted decimal commas":      saved(rows, ',', commas),
 		"tabs":                       saved(rows, '\t', same),
 		"a mark and CRLF":            "\ufeff" + strings.ReplaceAll(plain, "\n", "\r\n"),
 		"CR":                         strings.ReplaceAll(plain, "\n", "\r"),
@@ -104,7 +102,7 @@ func TestATableReadsTheSameHoweverItIsSaved(t *testing.T) {
 			return row
 		}),
 		"thousands": saved(rows, ';', func(row []string) []string {
-			if whole, _, _ := strings.Cut(row[6], "."); len(whole) == 4 {
+			if strings.Index(row[6], ".") == 4 {
 				row[6] = row[6][:1] + "." + commas(row)[6][1:]
 			} else {
 				commas(row)
@@ -172,6 +170,28 @@ func TestDefaultRows(t *testing.T) {
 	} {
 		if r, err := planOn(gated(t), parseContext(t, npu), defaults+more); err != nil || r.Cost != want {
 			t.Errorf("with %q: got %+v, %v; want %v us", more, r, err, want)
+		}
+	}
+}
+
+func TestCostsAreNeverGuessed(t *testing.T) {
+	const ambiguous = -1
+	for _, c := range []struct {
+		separator, cost, other string
+		want                   float64
+	}{
+		{",", "1.234", "5", 1.234}, {"\t", "1.234", "5", 1.234}, {";", "1,234", "5", 1.234},
+		{";", "31.5", "5", 31.5}, {",", `"31,5"`, "5", 31.5}, {";", "0.125", "5", 0.125},
+		{";", "1.234,5", "5", 1234.5}, {",", `"1,234.5"`, "5", 1234.5}, {";", "1 234", "5", 1234},
+		{";", "1.234", "5,5", ambiguous}, {",", `"1,234"`, "5.5", ambiguous}, {"\t", "1.234", "5,5", ambiguous}, {";", "1,234", "5.5", ambiguous},
+	} {
+		text := strings.ReplaceAll(header+"*,ConvBias,cpu,NCHW,COST\n*,Softmax,cpu,NCHW,OTHER\n", ",", c.separator)
+		b, x := newNet(t)
+		r, err := planOn(b.returning(b.add("last", softmax, b.add("conv", pointwise, x))), parseContext(t, npu), strings.NewReplacer("COST", c.cost, "OTHER", c.other).Replace(text))
+		if c.want == ambiguous {
+			wantError(t, err, "could have decimals or thousands")
+		} else if err != nil || r.Graph.Nodes[0].Plan.Cost != c.want {
+			t.Errorf("%v: got %+v, %v", c, r, err)
 		}
 	}
 }
