@@ -122,6 +122,7 @@ linters:
         model-has-no-optimizer:
           files:
             - ${base-path}/model/**
+            - ${base-path}/internal/picture/**
             - ${base-path}/internal/base/**
             - "!$test"
           list-mode: lax
@@ -130,6 +131,7 @@ linters:
             - github.com/layoutopt/layoutopt/formats$
             - github.com/layoutopt/layoutopt/graph$
             - github.com/layoutopt/layoutopt/internal/base/
+            - github.com/layoutopt/layoutopt/internal/picture$
             - github.com/layoutopt/layoutopt/model/internal
             - github.com/layoutopt/layoutopt/opr$
         vision-knows-no-models:
@@ -139,7 +141,9 @@ linters:
           allow:
             - github.com/layoutopt/layoutopt/graph$
             - github.com/layoutopt/layoutopt/internal/base/panics$
-            - github.com/layoutopt/layoutopt/internal/base/pixels$
+            - github.com/layoutopt/layoutopt/formats$
+            - github.com/layoutopt/layoutopt/internal/base/raw$
+            - github.com/layoutopt/layoutopt/internal/picture$
             - github.com/layoutopt/layoutopt/internal/kernels/cpu/asm$
             - github.com/layoutopt/layoutopt/internal/kernels/cpu/jit$
             - github.com/layoutopt/layoutopt/vision/internal/

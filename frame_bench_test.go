@@ -47,7 +47,7 @@ func BenchmarkFrame(b *testing.B) {
 	}
 	for i, img := range []image.Image{ycbcr, rgba, nrgba, gray, bgr} {
 		measure("FromImage/"+[]string{"YCbCr", "RGBA", "NRGBA", "Gray", "BGR"}[i], func() (err error) {
-			inputs[0], err = layoutopt.FromImage(img, port, layoutopt.ImageOptions{})
+			inputs[0], _, err = vision.FromImage(img, port.Type, vision.Options{})
 			return err
 		})
 	}

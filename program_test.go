@@ -10,6 +10,7 @@ import (
 	"github.com/layoutopt/layoutopt"
 	"github.com/layoutopt/layoutopt/dispatch"
 	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/vision"
 )
 
 const blockedPorts = `
@@ -39,7 +40,7 @@ func TestFromImageGivesThePortsFormat(t *testing.T) {
 	check(t, err)
 	img := image.NewRGBA(image.Rect(0, 0, 1, 1))
 	img.Set(0, 0, color.RGBA{10, 20, 30, 255})
-	input, err := layoutopt.FromImage(img, compile(t, m).Inputs()[0], layoutopt.ImageOptions{Scale: 1, BGR: true})
+	input, _, err := vision.FromImage(img, compile(t, m).Inputs()[0].Type, vision.Options{Scale: 1, BGR: true})
 	check(t, err)
 	if got, want := layoutopt.Elements[float32](input)[:8], []float32{30, 20, 10, 0, 0, 0, 0, 0}; !slices.Equal(got, want) {
 		t.Errorf("the first pixel is %v, want %v", got, want)

@@ -3,13 +3,10 @@ package layoutopt
 import (
 	"errors"
 	"fmt"
-	"image"
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/panics"
-	"github.com/layoutopt/layoutopt/model"
-	"github.com/layoutopt/layoutopt/vision"
 )
 
 // Tensor is a typed buffer. Its shape is logical, and its format says where each element lies.
@@ -22,9 +19,6 @@ type Port struct {
 	// unless the model names another, or leaves it to the optimizer.
 	graph.Type
 }
-
-// ImageOptions say how [FromImage] turns pixels into numbers. The zero value gives RGB from 0 to 1.
-type ImageOptions = model.ImageOptions
 
 // TensorOf wraps row-major elements without a copy. No shape means a scalar.
 // A run refuses a tensor whose shape does not fit its elements.
@@ -50,13 +44,4 @@ func ElementsOf[T graph.Element](t *Tensor) (_ []T, err error) {
 		return nil, errors.New("the tensor holds float16, not float32: for float32, compile with WithFloat32Ports(true)")
 	}
 	return nil, fmt.Errorf("the tensor holds %v, not %v", t.DType, want)
-}
-
-// FromImage returns img stretched to an input's size, in its element type and its format.
-// The input must have an axis of 1 or 3 channels, before or after its height and width.
-// Package [vision] has other fits and filters, and writes into a tensor of the caller's.
-func FromImage(img image.Image, input Port, o ImageOptions) (_ *Tensor, err error) {
-	defer panics.Catch(&err)
-	t, _, err := vision.FromImage(img, input.Type, vision.Options{Scale: o.Scale, Mean: o.Mean, Deviation: o.Deviation, BGR: o.BGR})
-	return t, err
 }

@@ -53,7 +53,6 @@ type Reason string
 // The reasons, in the order in which they apply.
 const (
 	ByContext    Reason = "context"
-	NoImage      Reason = "no tensor of rank 4"
 	OtherRank    Reason = "no tensor of its rank"
 	ByLayoutRule Reason = "layout rule"
 	NoKernel     Reason = "no kernel"
@@ -164,8 +163,6 @@ func (r *Result) exclusions(at int, v *fold.Variant) []Exclusion {
 			list = append(list, Exclusion{f, ByPin})
 		case !slices.Contains(legal, f):
 			list = append(list, Exclusion{f, ByContext})
-		case !slices.Contains(distinct, f) && f.In.Rank() == 4:
-			list = append(list, Exclusion{f, NoImage})
 		case !slices.Contains(distinct, f):
 			list = append(list, Exclusion{f, OtherRank})
 		case !accepted:

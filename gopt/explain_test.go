@@ -52,7 +52,7 @@ func TestExplainSaysWhatRuledOutEachFormat(t *testing.T) {
 	for node, want := range map[string]string{
 		"pool": "[{NCHW preference} {NCHW4 context} {NCHW8 no kernel}]",
 		"flat": "[{NCHW4 context} {NHWC layout rule} {NCHW8 context}]",
-		"soft": "[{NCHW4 no tensor of rank 4} {NHWC no tensor of rank 4} {NCHW8 no tensor of rank 4}]",
+		"soft": "[{NCHW4 no tensor of its rank} {NHWC no tensor of its rank} {NCHW8 no tensor of its rank}]",
 	} {
 		sameText(t, node, want, fmt.Sprint(explain(t, r, node).RuledOut))
 	}

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/layoutopt/layoutopt/internal/base/download"
 	"github.com/layoutopt/layoutopt/internal/base/raw"
 	"github.com/layoutopt/layoutopt/model/internal/onnx"
 	"github.com/layoutopt/layoutopt/model/internal/schema"
@@ -152,5 +153,5 @@ func readWeights(in folder, name string, size int64) ([]byte, error) {
 	if _, err := io.ReadFull(f, data); err != nil {
 		return nil, err
 	}
-	return data, stored.Placeholder(data)
+	return data, download.Check(data)
 }

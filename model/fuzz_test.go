@@ -8,7 +8,6 @@ import (
 
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/panics"
-	"github.com/layoutopt/layoutopt/model/internal/picture"
 	"github.com/layoutopt/layoutopt/model/internal/safetensors"
 	"github.com/layoutopt/layoutopt/model/internal/schema"
 )
@@ -84,19 +83,5 @@ func FuzzSafetensors(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		all, err := safetensors.Parse(data)
 		wantValid(t, all, err)
-	})
-}
-
-// Only the segments before a photo's own are fuzzed: the rest is the standard library's to read.
-func FuzzExif(f *testing.F) {
-	f.Setenv(panics.Variable, "1")
-	const exifEnd = 34
-	whole := photo(6)
-	f.Add(whole[2:exifEnd])
-	f.Fuzz(func(t *testing.T, segments []byte) {
-		data := bytes.Join([][]byte{whole[:2], segments, whole[exifEnd:]}, nil)
-		if _, err := picture.Decode(bytes.NewReader(data), 0); err != nil {
-			wantError(t, err, "")
-		}
 	})
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/download"
 	"github.com/layoutopt/layoutopt/internal/base/memo"
 	"github.com/layoutopt/layoutopt/internal/base/panics"
 	"github.com/layoutopt/layoutopt/model/internal/onnx"
@@ -127,7 +128,7 @@ func open(in folder, name string) (*Model, error) {
 }
 
 func parse(data []byte, open stored.Opener) (source, error) {
-	if err := stored.Placeholder(data); err != nil {
+	if err := download.Check(data); err != nil {
 		return nil, err
 	}
 	if !onnx.Sniff(data[:min(len(data), sniffLength)]) {

@@ -5,7 +5,7 @@ import (
 	"image"
 	"image/color"
 
-	"github.com/layoutopt/layoutopt/internal/base/pixels"
+	"github.com/layoutopt/layoutopt/vision/internal/pixels"
 )
 
 // Order is the bytes of one pixel of a [Frame].

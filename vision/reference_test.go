@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/layoutopt/layoutopt/graph"
-	"github.com/layoutopt/layoutopt/internal/base/pixels"
+	"github.com/layoutopt/layoutopt/internal/picture"
 )
 
 func must[T any](value T, err error) T {
@@ -62,7 +62,7 @@ func randomImage(random *rand.Rand, width, height int) image.Image {
 		img = planes.SubImage(part)
 	}
 	if turn := random.IntN(16); turn < 8 {
-		return &pixels.Oriented{Stored: img, Orientation: pixels.Orientation{MirrorX: turn&1 != 0, MirrorY: turn&2 != 0, Transpose: turn&4 != 0}}
+		return &picture.Oriented{Stored: img, Orientation: picture.Orientation{MirrorX: turn&1 != 0, MirrorY: turn&2 != 0, Transpose: turn&4 != 0}}
 	}
 	return img
 }

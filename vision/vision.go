@@ -19,7 +19,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/panics"
-	"github.com/layoutopt/layoutopt/internal/base/pixels"
+	"github.com/layoutopt/layoutopt/vision/internal/pixels"
 	"github.com/layoutopt/layoutopt/vision/internal/scanline"
 )
 

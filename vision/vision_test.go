@@ -13,7 +13,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
-	"github.com/layoutopt/layoutopt/internal/base/pixels"
+	"github.com/layoutopt/layoutopt/internal/picture"
 )
 
 var teal = [3]float64{10, 120, 130}
@@ -95,7 +95,7 @@ func TestWarp(t *testing.T) {
 				t.Fatalf("the map back gives %v, want (3, 4)", p)
 			}
 			tolerance, stored := 0.01, img
-			if turned, ok := img.(*pixels.Oriented); ok {
+			if turned, ok := img.(*picture.Oriented); ok {
 				stored = turned.Stored
 			}
 			// The levels of an image that has to be asked for each pixel are rounded to 8 bits.

@@ -3,7 +3,6 @@ package main
 import (
 	"bytes"
 	"cmp"
-	"errors"
 	"fmt"
 	"image"
 	"io"
@@ -19,6 +18,7 @@ import (
 	"github.com/layoutopt/layoutopt/internal/base/words"
 	"github.com/layoutopt/layoutopt/model"
 	"github.com/layoutopt/layoutopt/model/npy"
+	"github.com/layoutopt/layoutopt/vision"
 )
 
 // maxPiped is the most of an archive that is read from a pipe, which has to be held whole.
@@ -86,7 +86,7 @@ func (s *feedSet) add(m *model.Model, name, path string) error {
 	}
 	s.files = append(s.files, f)
 	switch {
-	case name == "" && extension != ".npy" && !isImage(path):
+	case name == "" && extension != ".npy" && !isImage(f):
 		return s.addArchive(f, inputNames(m))
 	case extension == ".npz":
 		return fmt.Errorf("an archive names its own arrays, so leave out %q", name+"=")
@@ -96,9 +96,9 @@ func (s *feedSet) add(m *model.Model, name, path string) error {
 		name = required[0].Name
 	}
 	if extension != ".npy" {
-		img, err := model.ReadImage(path)
+		img, err := vision.Decode(f, 0)
 		s.byName[name] = &feed{path: path, image: img}
-		return errors.Unwrap(err)
+		return err
 	}
 	array, err := npy.Open(f)
 	if err == nil {

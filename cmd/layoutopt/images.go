@@ -4,8 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"image"
+	"io"
+	"math"
 	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,7 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/layoutopt/layoutopt/graph"
-	"github.com/layoutopt/layoutopt/model"
+	"github.com/layoutopt/layoutopt/internal/picture"
 	"github.com/layoutopt/layoutopt/vision"
 )
 
@@ -69,12 +70,6 @@ func (f *imageFlags) tensor(w *workload, port graph.Port, img image.Image) (*gra
 }
 
 // isImage goes by a file's name, and failing that by its contents. A pipe cannot be read twice, so it has only its name.
-func isImage(path string) bool {
-	if slices.Contains(imageExtensions, strings.TrimPrefix(strings.ToLower(filepath.Ext(path)), ".")) {
-		return true
-	}
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-		return false
-	}
-	return model.IsImage(path)
+func isImage(f *os.File) bool {
+	return slices.Contains(imageExtensions, strings.TrimPrefix(extensionOf(f.Name()), ".")) || picture.Is(io.NewSectionReader(f, 0, math.MaxInt64))
 }

@@ -171,7 +171,6 @@ var reasons = []struct {
 	wording string
 }{
 	{gopt.ByContext, "Not allowed by the context"},
-	{gopt.NoImage, "Meaningless without a tensor of rank 4"},
 	{gopt.OtherRank, "For tensors of another rank"},
 	{gopt.ByLayoutRule, "Refused by the operator's layout rule"},
 	{gopt.NoKernel, "No kernel"},

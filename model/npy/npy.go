@@ -13,6 +13,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/download"
 	"github.com/layoutopt/layoutopt/internal/base/panics"
 	"github.com/layoutopt/layoutopt/internal/base/raw"
 	"github.com/layoutopt/layoutopt/model/internal/stored"
@@ -168,7 +169,7 @@ func notNumPy(r io.Reader, wanted string) error {
 	case strings.HasPrefix(string(head), magic) && wanted == "npz":
 		return errors.New("this is a single npy array, not an npz archive of named ones")
 	}
-	if err := stored.Placeholder(head); err != nil {
+	if err := download.Check(head); err != nil {
 		return err
 	}
 	return fmt.Errorf("this is not an %s file", wanted)

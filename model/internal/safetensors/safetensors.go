@@ -15,6 +15,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/download"
 	"github.com/layoutopt/layoutopt/model/internal/stored"
 )
 
@@ -50,7 +51,7 @@ type entry struct {
 
 // Parse returns the tensors in data, which they share where they can.
 func Parse(data []byte) (map[string]*graph.Tensor, error) {
-	if err := stored.Placeholder(data); err != nil {
+	if err := download.Check(data); err != nil {
 		return nil, err
 	}
 	if len(data) <= lengthSize || data[lengthSize] != '{' {

@@ -4,8 +4,8 @@ import (
 	"math"
 	"unsafe"
 
-	"github.com/layoutopt/layoutopt/internal/base/pixels"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
+	"github.com/layoutopt/layoutopt/vision/internal/pixels"
 )
 
 // Arguments keep the registers of their numbers. These two are left over.

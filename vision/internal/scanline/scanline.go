@@ -16,9 +16,9 @@ import (
 	"unsafe"
 
 	"github.com/layoutopt/layoutopt/graph"
-	"github.com/layoutopt/layoutopt/internal/base/pixels"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/jit"
+	"github.com/layoutopt/layoutopt/vision/internal/pixels"
 )
 
 // Best returns the kernels of the best instruction set that gives known answers here.

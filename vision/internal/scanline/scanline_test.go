@@ -9,10 +9,10 @@ import (
 	"testing"
 
 	"github.com/layoutopt/layoutopt/graph"
-	"github.com/layoutopt/layoutopt/internal/base/pixels"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/jit"
 	"github.com/layoutopt/layoutopt/internal/testutil/guard"
+	"github.com/layoutopt/layoutopt/vision/internal/pixels"
 )
 
 // pictures returns noise in every encoding, in buffers that end at a guard page.

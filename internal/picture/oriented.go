@@ -1,4 +1,4 @@
-package pixels
+package picture
 
 import (
 	"image"
@@ -39,27 +39,4 @@ func (o *Oriented) At(x, y int) color.Color {
 		y = bounds.Dy() - 1 - y
 	}
 	return o.Stored.At(bounds.Min.X+x, bounds.Min.Y+y)
-}
-
-// Interleaved is rows of raw pixels.
-type Interleaved struct {
-	Pix                   []byte
-	Width, Height, Stride int
-	// Encoding is Packed3 or Packed4.
-	Encoding  Encoding
-	BlueFirst bool
-}
-
-// Picture is an image, or raw pixels if Image is nil.
-type Picture struct {
-	Image image.Image
-	Raw   Interleaved
-}
-
-// Bounds returns the picture's coordinates.
-func (p Picture) Bounds() image.Rectangle {
-	if p.Image == nil {
-		return image.Rectangle{Max: image.Pt(p.Raw.Width, p.Raw.Height)}
-	}
-	return p.Image.Bounds()
 }

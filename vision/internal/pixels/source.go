@@ -6,11 +6,13 @@ import (
 	"image"
 	"image/color"
 	"reflect"
+
+	"github.com/layoutopt/layoutopt/internal/picture"
 )
 
 // source is a picture's stored pixels, counted from 0.
 type source struct {
-	Orientation
+	picture.Orientation
 	width, height int
 	encoding      Encoding
 	blueFirst     bool
@@ -48,7 +50,7 @@ func (s *source) read(p Picture) error {
 		return errEmpty
 	}
 	*s = source{}
-	if o, ok := p.Image.(*Oriented); ok {
+	if o, ok := p.Image.(*picture.Oriented); ok {
 		s.Orientation, p.Image = o.Orientation, o.Stored
 	}
 	bounds := p.Bounds()

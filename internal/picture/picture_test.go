@@ -1,4 +1,4 @@
-package model
+package picture
 
 import (
 	"bytes"
@@ -12,17 +12,46 @@ import (
 	"image/jpeg"
 	"image/png"
 	"io"
-	"math"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 
 	"golang.org/x/image/bmp"
 	"golang.org/x/image/tiff"
-
-	"github.com/layoutopt/layoutopt/graph"
-	"github.com/layoutopt/layoutopt/internal/base/pixels"
 )
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+func wantError(t *testing.T, err error, part string) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), part) {
+		t.Errorf("got error %v, want one with %q", err, part)
+	}
+}
+
+func decode(file []byte, maxPixels int) (image.Image, error) {
+	return Decode(bytes.NewReader(file), maxPixels)
+}
+
+// levelsAt returns red, green and blue, of a transparent pixel too.
+func levelsAt(img image.Image, x, y int) []int {
+	c := color.NRGBAModel.Convert(img.At(x, y)).(color.NRGBA)
+	return []int{int(c.R), int(c.G), int(c.B)}
+}
+
+// twoPixels is 2 wide and 1 high, and does not start at the origin.
+func twoPixels() image.Image {
+	img := image.NewRGBA(image.Rect(5, 5, 7, 6))
+	img.Set(5, 5, color.RGBA{255, 0, 51, 255})
+	img.Set(6, 5, color.RGBA{0, 102, 255, 255})
+	return img
+}
 
 func encoded(encode func(io.Writer, image.Image) error, img image.Image) []byte {
 	var file bytes.Buffer
@@ -63,7 +92,7 @@ func TestImagesAreTurnedUpright(t *testing.T) {
 		topLeft uint8
 	}{1: {16, 255}, 2: {16, 0}, 3: {16, 0}, 4: {16, 255}, 5: {8, 255}, 6: {8, 255}, 7: {8, 0}, 8: {8, 0}, 9: {16, 255}} {
 		for _, file := range [][]byte{photo(orientation), pngPhoto(orientation)} {
-			img := must(DecodeImage(file, 0))
+			img := must(decode(file, 0))
 			if img.Bounds().Dx() != c.width || img.At(0, 0) != (color.Gray{c.topLeft}) {
 				t.Errorf("%q in orientation %d gives %v, starting with %v", file[:4], orientation, img.Bounds(), img.At(0, 0))
 			}
@@ -78,7 +107,6 @@ func TestImageFormats(t *testing.T) {
 	opaque.Palette = color.Palette{color.RGBA{255, 0, 51, 255}, color.RGBA{0, 102, 255, 255}}
 	plainGIF := encoded(func(w io.Writer, img image.Image) error { return gif.Encode(w, img, nil) }, &opaque)
 	const afterPalette = 19
-	folder := t.TempDir()
 	for name, file := range map[string][]byte{
 		"png":             encoded(png.Encode, twoPixels()),
 		"bmp":             encoded(bmp.Encode, twoPixels()),
@@ -88,16 +116,18 @@ func TestImageFormats(t *testing.T) {
 		"transparent gif": slices.Insert(slices.Clone(plainGIF), afterPalette, []byte("\x21\xf9\x04\x01\x00\x00\x00\x00")...),
 	} {
 		t.Run(name, func(t *testing.T) {
-			path := writeFile(t, folder, "nameless", file)
-			if !IsImage(path) {
+			if !Is(bytes.NewReader(file)) {
 				t.Error("it is not taken for an image")
 			}
-			wantTensor(t, must(FromImage(must(ReadImage(path)), graph.Float32(3, 1, 2), ImageOptions{})), floats(dims{3, 1, 2}, 1, 0, 0, 0.4, 0.2, 1))
-			_, err := ReadImage(writeFile(t, folder, "short.png", file[:len(file)*2/3]))
-			wantError(t, err, "short.png", "cut short")
+			img := must(decode(file, 0))
+			if got := append(levelsAt(img, 0, 0), levelsAt(img, 1, 0)...); !slices.Equal(got, []int{255, 0, 51, 0, 102, 255}) {
+				t.Errorf("got %v", got)
+			}
+			_, err := decode(file[:len(file)*2/3], 0)
+			wantError(t, err, "cut short")
 		})
 	}
-	if IsImage(writeFile(t, folder, "text.png", "BMW and GIFs")) {
+	if Is(strings.NewReader("BMW and GIFs")) {
 		t.Error("text is taken for an image")
 	}
 }
@@ -105,8 +135,8 @@ func TestImageFormats(t *testing.T) {
 // Each of these files is 32 by 32 pixels of one colour.
 func TestLossyImages(t *testing.T) {
 	for _, name := range []string{"lossy.webp", "lossy_alpha.webp", "unequal_chroma.jpg"} {
-		got := must(FromImage(must(ReadImage("testdata/"+name)), graph.Float32(3, 1, 1), ImageOptions{Scale: 1})).Float64s()
-		if !slices.EqualFunc(got, []float64{250, 20, 40}, func(a, b float64) bool { return math.Abs(a-b) < 3 }) {
+		got := levelsAt(must(decode(must(os.ReadFile("testdata/"+name)), 0)), 16, 16)
+		if !slices.EqualFunc(got, []int{250, 20, 40}, func(a, b int) bool { return max(a-b, b-a) < 3 }) {
 			t.Errorf("%s gives %v", name, got)
 		}
 	}
@@ -125,10 +155,10 @@ func TestUnreadableImagesAreNamed(t *testing.T) {
 		"not a JPEG, PNG":                  []byte("some text"),
 		"a web page":                       []byte("<html>"),
 	} {
-		_, err := DecodeImage(file, 0)
+		_, err := decode(file, 0)
 		wantError(t, err, want)
 	}
-	_, err := DecodeImage(photo(1), 127)
+	_, err := decode(photo(1), 127)
 	wantError(t, err, "16x8 is over the limit of 127 pixels")
 }
 
@@ -156,7 +186,7 @@ func TestOrientationIsFoundWhereverItIsKept(t *testing.T) {
 	var profile bytes.Buffer
 	deflater := zlib.NewWriter(&profile)
 	must(fmt.Fprintf(deflater, "\nexif\n%8d\n%x\n%x\n", len(prefixed), prefixed[:9], prefixed[9:]))
-	check(t, deflater.Close())
+	must(0, deflater.Close())
 	for name, file := range map[string][]byte{
 		"as a LONG":              inJPEG(slices.Concat(prefixed[:6], asLong)),
 		"after XMP":              inJPEG(bytes.ReplaceAll(xmp, []byte("6"), []byte("1")), prefixed),
@@ -169,8 +199,8 @@ func TestOrientationIsFoundWhereverItIsKept(t *testing.T) {
 		"in a WebP, prefixed":    inWebP("EXIF", prefixed),
 		"in a WebP's XMP":        inWebP("XMP ", xmp),
 	} {
-		turned, ok := must(DecodeImage(file, 0)).(*pixels.Oriented)
-		if !ok || turned.Orientation != (pixels.Orientation{MirrorY: true, Transpose: true}) {
+		turned, ok := must(decode(file, 0)).(*Oriented)
+		if !ok || turned.Orientation != (Orientation{MirrorY: true, Transpose: true}) {
 			t.Errorf("an orientation %s was missed", name)
 		}
 	}
@@ -189,7 +219,7 @@ func fax(compression, photometric uint16, code string) []byte {
 func TestFaxFollowsItsPhotometricTag(t *testing.T) {
 	const zeroBits = "\x80\x08\x00\x80" // in group 4, a row like the white one above it, and the end
 	for photometric, want := range []color.Gray{{255}, {0}} {
-		if got := must(DecodeImage(fax(4, uint16(photometric), zeroBits), 0)).At(3, 0); got != want {
+		if got := must(decode(fax(4, uint16(photometric), zeroBits), 0)).At(3, 0); got != want {
 			t.Errorf("photometric interpretation %d gives %v, want %v", photometric, got, want)
 		}
 	}
@@ -198,7 +228,21 @@ func TestFaxFollowsItsPhotometricTag(t *testing.T) {
 func TestLopsidedImagesAreRefusedFromTheHeader(t *testing.T) {
 	for _, size := range []image.Point{{1<<20 + 1, 1}, {1, 1<<20 + 1}} {
 		file := encoded(bmp.Encode, image.NewGray(image.Rectangle{Max: size}))
-		_, err := DecodeImage(file[:2000], 0)
+		_, err := decode(file[:2000], 0)
 		wantError(t, err, "over the limit of 1048576 pixels on a side")
 	}
+}
+
+// The decoders are their libraries' to test. What walks a file for its metadata is ours.
+func FuzzOrientation(f *testing.F) {
+	for _, file := range [][]byte{photo(6), pngPhoto(6), fax(4, 1, ""), must(os.ReadFile("testdata/lossy_alpha.webp"))} {
+		f.Add(file)
+	}
+	f.Fuzz(func(t *testing.T, file []byte) {
+		kind, _ := formatOf(file)
+		if len(file) < 12 {
+			t.Skip("no decoder accepts so little")
+		}
+		kind.orientation(file)
+	})
 }

@@ -16,8 +16,7 @@ import (
 	"golang.org/x/image/tiff"
 	"golang.org/x/image/webp"
 
-	"github.com/layoutopt/layoutopt/internal/base/pixels"
-	"github.com/layoutopt/layoutopt/model/internal/stored"
+	"github.com/layoutopt/layoutopt/internal/base/download"
 )
 
 // The limits are more than cameras give, and bound what a small file can make us allocate.
@@ -92,7 +91,7 @@ func Decode(r io.Reader, maxPixels int) (image.Image, error) {
 	}
 	f, known := formatOf(head)
 	if !known {
-		return nil, cmp.Or(stored.Placeholder(head), errors.New("this is not a JPEG, PNG, WebP, GIF, BMP or TIFF image"))
+		return nil, cmp.Or(download.Check(head), errors.New("this is not a JPEG, PNG, WebP, GIF, BMP or TIFF image"))
 	}
 	if f.decode == nil {
 		return nil, fmt.Errorf("%s images cannot be read: convert this one to JPEG or PNG", f.name)
@@ -119,10 +118,10 @@ func Decode(r io.Reader, maxPixels int) (image.Image, error) {
 		return nil, f.explain(file.Bytes(), err)
 	}
 	turn := f.orientation(file.Bytes())
-	if turn == (pixels.Orientation{}) {
+	if turn == (Orientation{}) {
 		return img, nil
 	}
-	return &pixels.Oriented{Stored: img, Orientation: turn}, nil
+	return &Oriented{Stored: img, Orientation: turn}, nil
 }
 
 // explain tells a sound file that its decoder cannot read from a damaged one.

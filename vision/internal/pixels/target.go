@@ -11,7 +11,7 @@ import (
 	"github.com/layoutopt/layoutopt/internal/base/raw"
 )
 
-// Levels turn a pixel's channel into an element, as model.ImageOptions describes.
+// Levels turn a pixel's channel into an element, as vision.Options describes.
 type Levels struct {
 	Scale           float32
 	Mean, Deviation []float32

@@ -12,12 +12,10 @@ import (
 	"strconv"
 
 	"github.com/bep/imagemeta"
-
-	"github.com/layoutopt/layoutopt/internal/base/pixels"
 )
 
 // exifOrientations holds the meanings of Exif's tag. Any other value is upright.
-var exifOrientations = map[int]pixels.Orientation{
+var exifOrientations = map[int]Orientation{
 	2: {MirrorX: true},
 	3: {MirrorX: true, MirrorY: true},
 	4: {MirrorY: true},
@@ -31,9 +29,9 @@ var xmpOrientation = regexp.MustCompile(`tiff:Orientation(?:=["']|>)(\d)`)
 
 // orientation is that of a file's Exif, or else of its XMP, as Pillow has it.
 // Viewers show an image whose metadata is damaged as it is stored, and so do we.
-func (f format) orientation(file []byte) pixels.Orientation {
+func (f format) orientation(file []byte) Orientation {
 	if f.metadata == nil {
-		return pixels.Orientation{}
+		return Orientation{}
 	}
 	blocks := f.metadata(file)
 	for _, block := range blocks {
@@ -50,7 +48,7 @@ func (f format) orientation(file []byte) pixels.Orientation {
 			return exifOrientations[int(match[1][0]-'0')]
 		}
 	}
-	return pixels.Orientation{}
+	return Orientation{}
 }
 
 // tiffTag returns a number in the first directory of a TIFF file, or of Exif, which has the same form.

@@ -1,5 +1,5 @@
 // Package pixels resamples images into tensors. It reads pixels as they lie, and leaves the loops
-// over a row to [Kernels], so that package model can use it without linking generated code.
+// over a row to [Kernels], which are generated or portable.
 //
 // A resize is separable. For each row of the result:
 //
