@@ -63,12 +63,8 @@ func multiply[T float64 | int64](read func(*graph.Tensor) []T, in []*graph.Tenso
 	}
 	a, b, sums := operand(in[0]), operand(in[1]), raw.Make[T](shape.Size())
 	rows, columns, depth := shape[len(batch)], shape[len(batch)+1], in[0].Shape[len(in[0].Shape)-1]
-	for row := range batch.Size() * rows {
-		for k, x := range a[row*depth:][:depth] {
-			for column, y := range b[(row/rows*depth+k)*columns:][:columns] {
-				sums[row*columns+column] += x * y
-			}
-		}
+	for i := range batch.Size() {
+		product(sums[i*rows*columns:][:rows*columns], a[i*rows*depth:], b[i*depth*columns:], rows, depth, columns)
 	}
 	return sums
 }

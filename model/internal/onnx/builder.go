@@ -2,6 +2,7 @@ package onnx
 
 import (
 	"errors"
+	"fmt"
 	"strconv"
 
 	"github.com/layoutopt/layoutopt/formats"
@@ -32,6 +33,8 @@ type builder struct {
 	// unfilled holds the constants that have memory, but not yet their elements. Held lists those that operators hold.
 	unfilled map[*value]bool
 	held     []*value
+	// derived holds what has been made of large constants, so that the nodes which read one weight share its other forms too.
+	derived map[derivation][]*value
 	// placed holds the output of the Constant node that stands for a constant in the graph.
 	placed map[*value]*value
 	// dequantized holds what the result of each DequantizeLinear was made from.
@@ -80,7 +83,7 @@ func newBuilder(m *Model, budget *stored.Budget, a *agenda) *builder {
 	return &builder{
 		model: m, graph: &graph.Graph{Name: m.name, Metadata: m.Metadata()}, budget: budget,
 		values: make(map[string]*value, len(a.read)), constants: make(map[*value]*graph.Tensor, len(a.read)),
-		placed: map[*value]*value{}, unfilled: map[*value]bool{},
+		placed: map[*value]*value{}, derived: map[derivation][]*value{}, unfilled: map[*value]bool{},
 		dequantized: map[*value]quantized{}, unread: map[*value]bool{}, filesRead: map[string]bool{}, symbols: map[string]int{},
 		types: map[string]dataType{}, doubles: map[string][]float64{}, asFloats: map[*value]*value{}, negations: map[*value]*value{},
 		read: a.read, castOnly: a.castOnly, fed: map[string]bool{}, postponed: map[string]bool{},
@@ -134,7 +137,25 @@ func (b *builder) isConstant(v *value) bool {
 // apply returns the output of op on those inputs.
 func (b *builder) apply(op graph.Op, inputs ...*value) *value { return b.applyAll(op, inputs...)[0] }
 
+// A derivation is an operator, as text, and the constant that it is applied to.
+type derivation struct {
+	op    string
+	input *value
+}
+
 func (b *builder) applyAll(op graph.Op, inputs ...*value) []*value {
+	const leastBytes = 4 << 10
+	if len(inputs) != 1 || !b.isConstant(inputs[0]) || inputs[0].Bytes() < leastBytes {
+		return b.addNode(op, inputs)
+	}
+	key := derivation{fmt.Sprintf("%#v", op), inputs[0]}
+	if b.derived[key] == nil {
+		b.derived[key] = b.addNode(op, inputs)
+	}
+	return b.derived[key]
+}
+
+func (b *builder) addNode(op graph.Op, inputs []*value) []*value {
 	n := add(new(graph.Graph), b.freshName(), op, inputs)
 	for i, v := range n.Outputs {
 		if v.Name = n.Name; i > 0 {

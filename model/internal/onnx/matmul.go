@@ -56,7 +56,7 @@ func (c *call) gemm(x, y, addend *value) *value {
 		addend = c.withNumber(opr.Mul, addend, beta)
 	}
 	var z *value
-	convolves := c.isConstant(y) && y.DType.IsFloat() && x.Shape.Size() > 0
+	convolves := c.isConstant(y) && !c.isConstant(x) && y.DType.IsFloat() && x.Shape.Size() > 0
 	switch columns := y.Shape[axis]; {
 	case !convolves && axis == 0:
 		z = c.apply(opr.MatMul{}, x, c.transpose(y, 1, 0))

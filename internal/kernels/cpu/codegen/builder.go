@@ -11,6 +11,7 @@ import (
 	"sort"
 	"sync"
 	"sync/atomic"
+	"unsafe"
 
 	"github.com/layoutopt/layoutopt/internal/base/pages"
 	"github.com/layoutopt/layoutopt/internal/base/panics"
@@ -47,6 +48,7 @@ type Builder struct {
 	routines []pendingRoutine
 	known    map[uint64]int // by key, the index of a routine
 	shared   sharedFilters
+	packed   map[packing]int  // the offsets of constants
 	tensors  []constantTensor // by rising offset
 	packers  []func(constants []byte)
 	reserved int
@@ -61,7 +63,7 @@ type Builder struct {
 // NewBuilder starts a program. Once ctx is done the building stops, and the caller must give up.
 func NewBuilder(ctx context.Context, o Options) *Builder {
 	o.LongestCall = cmp.Or(o.LongestCall, 1.5e6)
-	return &Builder{Options: o, ctx: ctx, known: map[uint64]int{}, lastSplitAxis: task.H}
+	return &Builder{Options: o, ctx: ctx, known: map[uint64]int{}, packed: map[packing]int{}, lastSplitAxis: task.H}
 }
 
 type pendingRoutine struct {
@@ -144,6 +146,21 @@ func (b *Builder) reserve(bytes int, pack func(dst []byte)) int {
 	b.reserved += task.RoundUp(bytes, raw.CacheLine)
 	b.packers = append(b.packers, func(all []byte) { pack(all[offset:][:bytes]) })
 	return offset
+}
+
+// A packing is some elements, by their address, and the digest of how they are laid out.
+type packing struct {
+	source *byte
+	layout uint64
+}
+
+// reserveOnce is reserve for what is packed from source, which many nodes may read.
+func (b *Builder) reserveOnce(source []byte, layout uint64, bytes int, pack func(dst []byte)) int {
+	key := packing{unsafe.SliceData(source), layout}
+	if _, ok := b.packed[key]; !ok {
+		b.packed[key] = b.reserve(bytes, pack)
+	}
+	return b.packed[key]
 }
 
 // allocScratch returns the offset of so much scratch, which lasts until the stage's next tile.

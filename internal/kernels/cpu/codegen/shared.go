@@ -69,7 +69,7 @@ type sharedFilter struct {
 // else that the packed bytes depend on. Only generated code can read them.
 func (b *Builder) reserveFilter(s *stage, f *task.Filter, packing any, bytes int, pack func(dst []byte)) int {
 	if b.Store == nil {
-		return b.reserve(bytes, pack)
+		return b.reserveOnce(f.Weights, s.filterKey(f, 0, packing), bytes, pack)
 	}
 	offset := math.MinInt + b.shared.bytes
 	b.shared.all = append(b.shared.all, sharedFilter{key: s.filterKey(f, b.Store.weights.Of(f.Weights), packing), offset: offset, bytes: bytes, pack: pack})

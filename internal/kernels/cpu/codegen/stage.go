@@ -1,6 +1,7 @@
 package codegen
 
 import (
+	"reflect"
 	"slices"
 
 	"github.com/layoutopt/layoutopt/internal/base/raw"
@@ -130,7 +131,11 @@ func (b *Builder) placeConstant(v task.View, out *task.View) task.View {
 	}
 	distinct := placed
 	distinct.Shape = source.Shape
-	placed.Offset = b.reserve(distinct.Span(), func(dst []byte) {
+	var layout digest
+	shapeOnly := source
+	shapeOnly.Data = nil
+	layout.noteValue(reflect.ValueOf([]task.View{shapeOnly, distinct}))
+	placed.Offset = b.reserveOnce(v.Data, layout.sum(), distinct.Span(), func(dst []byte) {
 		distinct.Data = dst
 		move := task.Relayout(source, distinct)
 		_ = portable.Map(move).Bind(move)(nil, nil) // a relayout cannot fail
