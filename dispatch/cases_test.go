@@ -388,7 +388,10 @@ func (d *draw) attention() graph.Op {
 		first, depth := a.Head(i, a.Heads-1)
 		d.input(graph.Encoding{}, batch, tokens, first+depth+d.IntN(2))
 	}
-	for range d.IntN(3) {
+	a.Softcap, a.Replacing, a.ZeroMaskedRows = oneOf[float32](d, 0, 0, 2), [2]bool{d.coin(), d.coin()}, d.coin()
+	masks := d.IntN(3)
+	a.Causal = masks < opr.MaxAttentionMasks && d.coin()
+	for range masks {
 		shape := []int{oneOf(d, 1, batch), oneOf(d, 1, a.Heads), oneOf(d, 1, queries, queries), oneOf(d, 1, keys, keys)}
 		d.input(graph.Encoding{}, shape[d.IntN(3):]...)
 		// Runs of masked keys can cover a whole block, or a whole row.

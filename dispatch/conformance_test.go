@@ -163,12 +163,19 @@ func TestFunctionsAreAccurate(t *testing.T) {
 	for _, x := range xs {
 		xs = append(xs, -x)
 	}
+	with := func(m opr.Mode, y float32) opr.PostOp {
+		return opr.PostOp{Mode: m, Value: graph.TensorOf([]float32{y})}
+	}
+	steps := []opr.PostOp{{Mode: opr.SiLU, Alpha: 1.702}, {Mode: opr.HardSwish, Alpha: 0.2}, with(opr.Pow, 0.5), with(opr.Pow, -0.5), with(opr.Mask, -2)}
+	for _, mode := range opr.Modes() {
+		if mode.IsBinary() {
+			steps = append(steps, with(mode, 0.6))
+		} else {
+			steps = append(steps, opr.Activation(mode))
+		}
+	}
 	forEachMachine(t, func(t *testing.T, m machine) {
-		for _, mode := range opr.Modes() {
-			step := opr.Activation(mode)
-			if mode.IsBinary() {
-				step.Value = graph.TensorOf([]float32{0.6})
-			}
+		for _, step := range steps {
 			g, inputs, err := alone(opr.Elemwise{Steps: []opr.PostOp{step}}, []*graph.Tensor{graph.TensorOf(xs, len(xs))})
 			if err != nil {
 				t.Fatal(err)
@@ -186,10 +193,9 @@ func TestFunctionsAreAccurate(t *testing.T) {
 			}
 			for i, b := range want["y"].Float64s() {
 				a := float64(graph.Elements[float32](got[0])[i])
-				// A negative base with an infinite size is the one case that C's pow calls a number.
-				undefined := math.IsNaN(a) && (math.IsNaN(b) || mode == opr.Pow && xs[i] == -inf)
+				undefined := math.IsNaN(a) && math.IsNaN(b)
 				if a != b && !undefined && !(math.Abs(a-b) <= 1e-5*math.Abs(b)+5e-7) {
-					t.Errorf("%s(%v) is %v, want %v", mode, xs[i], a, b)
+					t.Errorf("%s(%v) is %v, want %v", step.Mode, xs[i], a, b)
 					break
 				}
 			}

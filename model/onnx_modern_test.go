@@ -11,6 +11,7 @@ import (
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/gopt"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/opr"
 	"github.com/layoutopt/layoutopt/profiles"
 )
 
@@ -53,6 +54,16 @@ var compiledCases = map[string]operatorCase{
 	"causal Attention": {opset: 23, x: floats(dims{1, 2, 2}, 0, 0, 1, 0), y: floats(dims{1, 2, 2}, 1, 1, 2.462117, 2),
 		initializers: tensors{"k": floats(dims{1, 2, 1}, 0, 1), "v": floats(dims{1, 2, 1}, 1, 3)},
 		nodes:        nodes(node("y = Attention x k v", intAttr("q_num_heads", 2), intAttr("kv_num_heads", 1), intAttr("is_causal", 1)))},
+	// The first query sees no key. The second does not see the one that is NaN.
+	"masked Attention": {opset: 23, x: floats(dims{1, 1, 2, 1}, 1, 1), y: floats(dims{1, 1, 2, 1}, 0, 3),
+		initializers: tensors{"k": floats(dims{1, 1, 2, 1}, float32(math.NaN()), 1), "v": floats(dims{1, 1, 2, 1}, 1, 3), "m": graph.TensorOf([]bool{false, false, false, true}, 2, 2)},
+		nodes:        lines("y = Attention x k v m")},
+	"Attention masked by -Inf": {opset: 23, x: floats(dims{1, 1, 2, 1}, infinity, 1), y: floats(dims{1, 1, 2, 1}, 0, 3),
+		initializers: tensors{"k": floats(dims{1, 1, 2, 1}, 0, 1), "v": floats(dims{1, 1, 2, 1}, 1, 3), "m": floats(dims{2, 2}, -infinity, -infinity, -infinity, 0)},
+		nodes:        lines("y = Attention x k v m")},
+	"the weights of a masked Attention": {opset: 23, x: floats(dims{1, 1, 2, 1}, 1, 1), y: floats(dims{1, 1, 2, 2}, 0, 0, 0, 1),
+		initializers: tensors{"k": floats(dims{1, 1, 2, 1}, 0, 1), "m": graph.TensorOf([]bool{false, true}, 2)},
+		nodes:        nodes(node("z pk pv y = Attention x k k m", intAttr("is_causal", 1), intAttr("qk_matmul_output_mode", 3)))},
 	"RotaryEmbedding": {opset: 23, x: floats(dims{1, 1, 1, 3}, 1, 2, 9), y: floats(dims{1, 1, 1, 3}, -1, 2, 9),
 		initializers: tensors{"cos": floats(dims{2, 1}, 0, 0.6), "sin": floats(dims{2, 1}, 0, 0.8), "at": shaped(int64s(1), 1, 1)},
 		nodes:        nodes(node("y = RotaryEmbedding x cos sin at", intAttr("rotary_embedding_dim", 2)))},
@@ -175,4 +186,18 @@ func TestFunctionsAreInlined(t *testing.T) {
 
 	_, err := build(file(function("twice", node("y = local.twice x"))), Options{})
 	wantError(t, err, "a function may call itself")
+}
+
+func TestNodesShareATransposedWeight(t *testing.T) {
+	body := message{}.bytes(11, valueInfo("x", formats.Float32, 2, 64)).bytes(12, valueInfo("y", formats.Float32, 2, 64))
+	body = body.bytes(5, rawTensor("w", ramp(64, 64))).bytes(1, node("h = Gemm x w")).bytes(1, node("y = Gemm h w"))
+	var weights []*byte
+	for _, n := range must(build(onnxFile(17, body), Options{})).Nodes {
+		if conv, ok := n.Op.(opr.Convolver); ok {
+			weights = append(weights, &conv.Common().Weight.Data[0])
+		}
+	}
+	if len(weights) != 2 || weights[0] != weights[1] {
+		t.Errorf("the weights lie at %v, want two at one address", weights)
+	}
 }

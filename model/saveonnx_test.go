@@ -249,6 +249,12 @@ func TestAttentionIsExported(t *testing.T) {
 	x, mask := g.AddInput("x", graph.Float32(2, 5, 22)), g.AddInput("mask", graph.Float32(5, 5))
 	op := opr.Attention{Heads: 2, Depth: 3, ValueDepth: 4, Offsets: [3]int{0, 3, 6}, HeadStrides: [3]int{11, 11, 11}, Scale: 0.5, ZeroEmptyRows: true}
 	g.AddOutput(must(g.Add("y", op, x, x, x, mask)).Outputs[0])
+	hiding := must(g.Add("hiding", opr.Constant{Value: vector(-infinity, 1, -2, 0, -infinity)})).Outputs[0]
+	op.Softcap, op.Replacing[0], op.Causal, op.ZeroMaskedRows, op.ZeroEmptyRows = 2, true, true, true, false
+	g.AddOutput(must(g.Add("z", op, x, x, x, hiding)).Outputs[0])
+	for _, step := range []opr.PostOp{{Mode: opr.SiLU, Alpha: 1.702}, {Mode: opr.HardSwish, Alpha: 0.2}} {
+		g.AddOutput(must(g.Add(string(step.Mode), opr.Elemwise{Steps: []opr.PostOp{step}}, x)).Outputs[0])
+	}
 	checkSameResults(t, g, imported(t, exported(t, g), Options{}), 1)
 }
 

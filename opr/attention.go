@@ -14,7 +14,8 @@ import (
 // Attention is scaled dot-product attention with several heads: softmax(Scale * Q K' + masks) V.
 //
 // Its first three inputs hold the queries, the keys and the values as batch x tokens x channels,
-// and may be one tensor. Up to two more are masks, which broadcast to batch x heads x queries x keys.
+// and may be one tensor. Up to two more are masks, which broadcast to batch x heads x queries x keys,
+// and apply in order. Causal counts as the last of the two.
 // All are float32. The result is batch x queries x (Heads * ValueDepth).
 type Attention struct {
 	// Depth is the channels of one head's queries and keys, and ValueDepth of its values.
@@ -23,11 +24,20 @@ type Attention struct {
 	// the channels from one head to the next. A stride of 0 stands for the depth.
 	Offsets, HeadStrides [3]int
 	Scale                float32
-	// ZeroEmptyRows gives zeros for a query whose softmax is NaN, as it is when every key is masked.
+	// Softcap, if not 0, takes each score s to Softcap * tanh(s / Softcap), ahead of the masks.
+	Softcap float32
+	// Replacing says which masks apply as the mode Mask does, so that even a NaN is discarded. The others are added.
+	Replacing [MaxAttentionMasks]bool
+	// Causal replaces with -Inf the score of each key that comes after its query.
+	Causal bool
+	// ZeroMaskedRows gives weights of zero, rather than NaN, to a query whose scores are all -Inf.
+	ZeroMaskedRows bool
+	// ZeroEmptyRows gives zeros for a query whose softmax is NaN for any cause, as PyTorch's exports do.
 	ZeroEmptyRows bool
 }
 
-const maxAttentionMasks = 2
+// MaxAttentionMasks is the most masks that an Attention takes.
+const MaxAttentionMasks = 2
 
 // Kind implements graph.Op.
 func (Attention) Kind() string { return "Attention" }
@@ -38,10 +48,22 @@ func (a Attention) Head(input, head int) (first, depth int) {
 	return a.Offsets[input] + head*cmp.Or(a.HeadStrides[input], depth), depth
 }
 
+// MaskMode returns how a mask applies to the scores.
+func (a Attention) MaskMode(mask int) Mode {
+	if a.Replacing[mask] {
+		return Mask
+	}
+	return Add
+}
+
 // Infer implements graph.Op.
 func (a Attention) Infer(in []graph.Type) ([]graph.Type, error) {
-	if len(in) < 3 || len(in) > 3+maxAttentionMasks {
-		return nil, fmt.Errorf("it has %d inputs, want queries, keys, values and up to %d masks", len(in), maxAttentionMasks)
+	masks := MaxAttentionMasks
+	if a.Causal {
+		masks--
+	}
+	if len(in) < 3 || len(in) > 3+masks {
+		return nil, fmt.Errorf("it has %d inputs, want queries, keys, values and up to %d masks", len(in), masks)
 	}
 	for _, err := range []error{
 		wantAtLeast("heads", 1, a.Heads), wantAtLeast("depth", 1, a.Depth, a.ValueDepth),
@@ -96,11 +118,23 @@ func (a Attention) Eval(in, out []*graph.Tensor) error {
 				score += q * k[i]
 			}
 			weights[key] = float64(float32(score) * a.Scale)
-			for _, mask := range masks { // in float32, where a large mask swallows the score
-				weights[key] = float64(float32(weights[key] + mask[row*len(weights)+key]))
+			if a.Softcap != 0 {
+				weights[key] = float64(a.Softcap) * math.Tanh(weights[key]/float64(a.Softcap))
 			}
 		}
+		for i, mask := range masks {
+			apply := functions[a.MaskMode(i)].binary
+			for key, score := range weights { // in float32, where a large mask swallows the score
+				weights[key] = float64(float32(apply(score, mask[row*len(weights)+key])))
+			}
+		}
+		for key := query + 1; a.Causal && key < len(weights); key++ {
+			weights[key] = math.Inf(-1)
+		}
 		greatest, total := slices.Max(weights), 0.0
+		if a.ZeroMaskedRows && math.IsInf(greatest, -1) {
+			greatest, total = 0, 1
+		}
 		for key, score := range weights {
 			weights[key] = math.Exp(score - greatest)
 			total += weights[key]

@@ -1,6 +1,8 @@
 package opr
 
 import (
+	"slices"
+
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/raw"
@@ -16,6 +18,11 @@ func (c Conv) eval(in []*graph.Tensor, out *graph.Tensor, backward bool) error {
 	}
 	shape := c.Weight.Shape
 	for n := range out.Shape[formats.N] {
+		if !backward && c.Groups == 1 && c.Window == Square(1, 1, 0) && c.WeightZero == nil {
+			size := out.Shape[formats.C:].Size()
+			product(sums[n*size:][:size], weights, x[n*in[0].Shape[formats.C:].Size():], shape[0], shape[1], out.Shape[formats.H:].Size())
+			continue
+		}
 		for position, index := range shape.Indices() {
 			small, large := index[0], index[0]/(shape[0]/c.Groups)*shape[1]+index[1]
 			if backward {
@@ -39,22 +46,31 @@ type image struct {
 // pair adds the products of one weight: into the small plane, or backward into the large one.
 func (w Window) pair(small, large image, tap []int, weight float64, backward bool) {
 	left, stride := w.tap(1, 0, tap[1]), w.Stride[1]
+	// The columns from first to end meet the large plane.
+	first, end := max(stride-1-left, 0)/stride, min(max(large.width-left+stride-1, 0)/stride, small.width)
 	for y := range small.height {
 		row := w.tap(0, y, tap[0])
 		if row < 0 || row >= large.height {
 			continue
 		}
 		smallRow, largeRow := small.pixels[y*small.width:][:small.width], large.pixels[row*large.width:][:large.width]
-		for x := range smallRow {
-			switch column := left + x*stride; {
-			case column < 0 || column >= len(largeRow):
-			case backward:
-				largeRow[column] += weight * smallRow[x]
-			default:
-				smallRow[x] += weight * largeRow[column]
-			}
+		for x := first; backward && x < end; x++ {
+			largeRow[left+x*stride] += weight * smallRow[x]
+		}
+		for x := first; !backward && x < end; x++ {
+			smallRow[x] += weight * largeRow[left+x*stride]
 		}
 	}
+}
+
+// withReciprocalScale has a chain multiply by the reciprocal of out's scale, as a convolution does
+// in place of dividing by it. The last step cancels that division.
+func withReciprocalScale(steps []PostOp, out *graph.Tensor) []PostOp {
+	if !out.IsQuantized() || len(steps) > 0 && steps[len(steps)-1].scalesBy(out.Scale) {
+		return steps
+	}
+	times := func(k float32) PostOp { return PostOp{Mode: Mul, Value: graph.TensorOf([]float32{k})} }
+	return append(slices.Clip(steps), times(1/out.Scale), times(out.Scale))
 }
 
 // finish adds the bias to the sums, and takes them through the post-ops to the output.
@@ -77,7 +93,7 @@ func (c Conv) finish(sums []float64, in []*graph.Tensor, out *graph.Tensor) {
 		}
 	}
 	if !c.RequantizesOnce() {
-		evalChain(c.Post, sums, in, out)
+		evalChain(withReciprocalScale(c.Post, out), sums, in, out)
 		return
 	}
 	for i, v := range sums {

@@ -1,6 +1,7 @@
 package opr
 
 import (
+	"cmp"
 	"maps"
 	"math"
 	"slices"
@@ -17,9 +18,9 @@ const (
 	Clip        Mode = "clip"         // min(max(x, Alpha), Beta)
 	LeakyReLU   Mode = "leaky_relu"   // Alpha*x where x is negative
 	HardSigmoid Mode = "hard_sigmoid" // Alpha*x + Beta, clipped to 0..1
-	HardSwish   Mode = "hard_swish"   // x * hard_sigmoid(x) with 1/6 and 1/2
+	HardSwish   Mode = "hard_swish"   // x * hard_sigmoid(x) with Alpha, or 1/6 if that is 0, and 1/2
 	Sigmoid     Mode = "sigmoid"
-	SiLU        Mode = "silu"
+	SiLU        Mode = "silu" // x * sigmoid(Alpha*x), where an Alpha of 0 stands for 1
 	Tanh        Mode = "tanh"
 	GELU        Mode = "gelu"
 	GELUTanh    Mode = "gelu_tanh"
@@ -47,6 +48,7 @@ const (
 	Max   Mode = "max"
 	Pow   Mode = "pow"
 	PReLU Mode = "prelu" // y*x where x is negative
+	Mask  Mode = "mask"  // y where y has a minus sign, whatever x is
 )
 
 // A function has one of its two forms. Work counts arithmetic operations for an element.
@@ -67,9 +69,9 @@ var functions = map[Mode]function{
 	Clip:        {unary: clamp, work: 2},
 	LeakyReLU:   {unary: func(x float64, p PostOp) float64 { return prelu(x, float64(p.Alpha)) }, work: 2},
 	HardSigmoid: {unary: func(x float64, p PostOp) float64 { return hardSigmoid(x, p.Alpha, p.Beta) }, work: 4},
-	HardSwish:   plain(func(x float64) float64 { return x * hardSigmoid(x, 1.0/6, 0.5) }, 5),
+	HardSwish:   {unary: func(x float64, p PostOp) float64 { return x * hardSigmoid(x, cmp.Or(p.Alpha, 1.0/6), 0.5) }, work: 5},
 	Sigmoid:     plain(sigmoid, 20),
-	SiLU:        plain(func(x float64) float64 { return x * sigmoid(x) }, 20),
+	SiLU:        {unary: func(x float64, p PostOp) float64 { return x * sigmoid(float64(cmp.Or(p.Alpha, 1))*x) }, work: 20},
 	Tanh:        plain(math.Tanh, 24),
 	GELU:        plain(func(x float64) float64 { return x * math.Erfc(-x/math.Sqrt2) / 2 }, 30),
 	GELUTanh:    plain(func(x float64) float64 { return x * sigmoid(math.Sqrt(8/math.Pi)*(x+0.044715*x*x*x)) }, 26),
@@ -90,10 +92,11 @@ var functions = map[Mode]function{
 	Sub:   {binary: func(x, y float64) float64 { return x - y }, work: 1},
 	Mul:   {binary: func(x, y float64) float64 { return x * y }, work: 1},
 	Div:   {binary: func(x, y float64) float64 { return x / y }, work: 4},
-	Min:   {binary: math.Min, work: 1},
-	Max:   {binary: math.Max, work: 1},
+	Min:   {binary: func(x, y float64) float64 { return min(x, y) }, work: 1},
+	Max:   {binary: func(x, y float64) float64 { return max(x, y) }, work: 1},
 	Pow:   {binary: math.Pow, work: 40},
 	PReLU: {binary: prelu, work: 2},
+	Mask:  {binary: mask, work: 1},
 }
 
 // Modes returns every mode, in alphabetical order.
@@ -110,6 +113,13 @@ func clamp(x float64, p PostOp) float64 {
 func prelu(x, slope float64) float64 {
 	if x < 0 {
 		return x * slope
+	}
+	return x
+}
+
+func mask(x, y float64) float64 {
+	if math.Signbit(y) {
+		return y
 	}
 	return x
 }

@@ -32,7 +32,7 @@ func reals(t *graph.Tensor) []float64 {
 func setReals(t *graph.Tensor, values []float64) {
 	if t.IsQuantized() {
 		for i, v := range values {
-			values[i] = level(float32(v)*(1/t.Scale), t.Encoding)
+			values[i] = level(float32(v)/t.Scale, t.Encoding)
 		}
 	}
 	t.SetFloat64s(values)

@@ -18,7 +18,10 @@ func attention(op graph.Op, in []Operand, out Operand) (task.Task, bool) {
 		return v
 	}
 	t := task.Task{
-		Op:  task.Attention{Masks: len(in) - 3, Scale: a.Scale, ZeroEmptyRows: a.ZeroEmptyRows},
+		Op: task.Attention{
+			Masks: len(in) - 3, Scale: a.Scale, Softcap: a.Softcap, Replacing: a.Replacing,
+			Causal: a.Causal, ZeroMaskedRows: a.ZeroMaskedRows, ZeroEmptyRows: a.ZeroEmptyRows,
+		},
 		Out: heads(out, 0, a.ValueDepth, a.ValueDepth),
 	}
 	for i, o := range in[:3] {

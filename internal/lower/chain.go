@@ -47,10 +47,18 @@ func (d *draft) add(o Operand) int {
 
 // quantize ends the chain in steps of the output's scale, if it has one.
 func (d draft) quantize() draft {
-	if last := len(d.post) - 1; last >= 0 && d.out.IsQuantized() && d.post[last].Func == string(opr.Mul) && d.post[last].Operand == 0 && d.post[last].Alpha == d.out.Scale {
+	return d.quantizeBy(task.PostOp{Func: string(opr.Div), Alpha: d.out.Scale})
+}
+
+// quantizeBy is quantize with a step that stands for the division.
+func (d draft) quantizeBy(division task.PostOp) draft {
+	last := len(d.post) - 1
+	switch {
+	case !d.out.IsQuantized():
+	case last >= 0 && d.post[last] == task.PostOp{Func: string(opr.Mul), Alpha: d.out.Scale}:
 		d.post = d.post[:last]
-	} else if d.out.IsQuantized() {
-		d.post = append(d.post, task.PostOp{Func: string(opr.Mul), Alpha: 1 / d.out.Scale})
+	default:
+		d.post = append(d.post, division)
 	}
 	return d
 }

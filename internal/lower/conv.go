@@ -28,7 +28,7 @@ func conv(op graph.Op, in []Operand, out Operand) (task.Task, bool) {
 			d.post[i].Beta /= out.Scale
 		}
 	} else {
-		d = d.quantize()
+		d = d.quantizeBy(task.PostOp{Func: string(opr.Mul), Alpha: 1 / out.Scale})
 	}
 	return d.task(task.Conv{Window: window(c.Window, transposed), Filter: filter(c, transposed, in[0], out)})
 }

@@ -24,7 +24,7 @@ func mapped(steps []opr.PostOp, in []Operand, out Operand) (task.Task, bool) {
 func RoundsExactly(m opr.Mode) bool {
 	return slices.Contains([]opr.Mode{
 		opr.Identity, opr.ReLU, opr.ReLU6, opr.Clip, opr.LeakyReLU, opr.HardSigmoid, opr.HardSwish, opr.Abs, opr.Neg,
-		opr.Floor, opr.Ceil, opr.Round, opr.Add, opr.Sub, opr.Mul, opr.Div, opr.Min, opr.Max, opr.PReLU,
+		opr.Floor, opr.Ceil, opr.Round, opr.Add, opr.Sub, opr.Mul, opr.Div, opr.Min, opr.Max, opr.PReLU, opr.Mask,
 	}, m)
 }
 

@@ -11,7 +11,7 @@ import (
 
 func attention(e *editor) {
 	if e.options.Attention {
-		e.sweep(findAttention)
+		e.sweep(readHeadsInPlace, findAttention)
 	} else {
 		e.sweep(expandAttention)
 	}
@@ -46,13 +46,38 @@ func findAttention(e *editor, n *graph.Node) {
 	for i, v := range operands {
 		inputs = append(inputs, m.tokens(i, v))
 	}
-	for _, mask := range m.masks {
+	for _, mask := range slices.Backward(m.masks) {
+		m.op.Replacing[len(inputs)-3] = mask.replaces
 		inputs = append(inputs, m.shapedMask(mask))
 	}
 	y := e.add(n.Name+"/heads", m.op, inputs...)
 	swapNames(n, y.Producer)
 	y = e.transpose(e.reshape(y, m.batch, y.Shape[1], m.op.Heads, m.op.ValueDepth), 0, 2, 1, 3)
 	e.set(n, opr.Reshape{Shape: result(n).Shape}, y)
+}
+
+// readHeadsInPlace has an Attention that the model gave as one node read a projection whole, rather than a part that is copied from it.
+func readHeadsInPlace(e *editor, n *graph.Node) {
+	op, ok := n.Op.(opr.Attention)
+	if !ok {
+		return
+	}
+	m, inputs := attentionMatch{editor: e, op: op, batch: n.Inputs[0].Shape[0]}, slices.Clone(n.Inputs)
+	for i, x := range inputs[:3] {
+		_, depth := op.Head(i, 0)
+		if x.Shape[2] != op.Heads*depth || op.HeadStrides[i] != 0 || x.Shape.Size() == 0 {
+			continue
+		}
+		heads := e.transpose(e.reshape(x, m.batch, x.Shape[1], op.Heads, depth), 0, 2, 1, 3)
+		if i == 1 {
+			heads = e.transpose(heads, 0, 1, 3, 2)
+		}
+		w, _ := m.headView(heads, i == 1, m.batch, op.Heads)
+		if _, _, _, ok := locateHeads(w); ok && w.base.Shape.Size() > x.Shape.Size() {
+			inputs[i] = m.tokens(i, heads)
+		}
+	}
+	e.set(n, m.op, inputs...)
 }
 
 type attentionMatch struct {
@@ -66,13 +91,14 @@ type attentionMatch struct {
 	scaled bool
 }
 
-// An attentionMask is added to scores of some shape: a value, a constant, or -Inf where a test is hidden.
+// An attentionMask applies to scores of some shape. It is a value or a constant, or else a
+// negative constant that takes the place of the scores where a test is hidden.
 type attentionMask struct {
-	scores   formats.Shape
-	value    *graph.Value
-	constant *graph.Tensor
-	test     *graph.Value
-	hidden   bool
+	scores           formats.Shape
+	value            *graph.Value
+	constant         *graph.Tensor
+	test             *graph.Value
+	hidden, replaces bool
 }
 
 func lastExtent(s formats.Shape) int { return s[len(s)-1] }
@@ -84,11 +110,10 @@ func (m *attentionMatch) isScores(v *graph.Value) bool {
 
 // matchScores follows the weights back to the first product. Nothing else may read what lies between.
 func (m *attentionMatch) matchScores(v *graph.Value) (product *graph.Node, ok bool) {
-	const maxMasks = 2
 	reads, normalized := 1, false
 	for range maxMovers {
 		n := v.Producer
-		if m.reads[v] != reads || !m.isScores(v) {
+		if n == nil || m.reads[v] != reads || !m.isScores(v) {
 			break
 		}
 		reads = 1
@@ -101,7 +126,7 @@ func (m *attentionMatch) matchScores(v *graph.Value) (product *graph.Node, ok bo
 		case !normalized && m.zeroesNaN(n):
 			v, reads, m.op.ZeroEmptyRows = n.Inputs[1], 3, true // the test reads it twice
 		case normalized && is[opr.MatMul](n):
-			return n, len(m.masks) <= maxMasks
+			return n, len(m.masks) <= opr.MaxAttentionMasks
 		case normalized:
 			if v, ok = m.matchStep(n); !ok {
 				return nil, false
@@ -133,12 +158,17 @@ func isNumber(v *graph.Value, x float64) bool {
 func (m *attentionMatch) matchStep(n *graph.Node) (*graph.Value, bool) {
 	mask := attentionMask{scores: result(n).Shape}
 	if is[opr.Where](n) {
-		mask.test, mask.hidden = n.Inputs[0], isNumber(n.Inputs[1], math.Inf(-1))
-		m.masks = append(m.masks, mask)
-		if mask.hidden {
-			return n.Inputs[2], !m.scaled
+		scores, fill := n.Inputs[1], n.Inputs[2]
+		if isConstant(scores) {
+			scores, fill, mask.hidden = fill, scores, true
 		}
-		return n.Inputs[1], !m.scaled && isNumber(n.Inputs[2], math.Inf(-1))
+		c, ok := as[opr.Constant](fill.Producer)
+		if !ok || m.scaled || !isFloat32(fill) || !all(floats(c.Value), func(y float32) bool { return y < 0 }) {
+			return nil, false
+		}
+		mask.test, mask.constant, mask.replaces = n.Inputs[0], compact(c.Value), true
+		m.masks = append(m.masks, mask)
+		return scores, true
 	}
 	if k, ok := scaleOf(n); ok {
 		m.op.Scale *= k
@@ -146,10 +176,15 @@ func (m *attentionMatch) matchStep(n *graph.Node) (*graph.Value, bool) {
 		return n.Inputs[0], true
 	}
 	x, s, ok := singleStep(n)
-	if !ok || s.Mode != opr.Add || m.scaled {
+	y, single := s.scalar()
+	if single && y == 0 && s.Mode == opr.Add { // no softmax can tell
+		return x, true
+	}
+	mask.replaces = s.Mode == opr.Mask && !s.Reverse
+	if !ok || s.Mode != opr.Add && !mask.replaces || m.scaled {
 		return nil, false
 	}
-	if s.y != nil && !comesFromProduct(x, 4) {
+	if s.y != nil && !mask.replaces && !comesFromProduct(x, 4) {
 		x, s.y = s.y, x
 	}
 	mask.value, mask.constant = s.y, s.Value
@@ -160,17 +195,15 @@ func (m *attentionMatch) matchStep(n *graph.Node) (*graph.Value, bool) {
 // comesFromProduct tells the scores from a mask of their shape.
 func comesFromProduct(v *graph.Value, depth int) bool {
 	n := v.Producer
-	return is[opr.MatMul](n) || depth > 0 && (is[opr.Reshape](n) || is[opr.Elemwise](n)) && comesFromProduct(n.Inputs[0], depth-1)
+	passes := is[opr.Reshape](n) || is[opr.Elemwise](n) || is[opr.Where](n)
+	return is[opr.MatMul](n) || depth > 0 && passes && slices.ContainsFunc(n.Inputs, func(x *graph.Value) bool { return comesFromProduct(x, depth-1) })
 }
 
 // scaleOf returns the number that n multiplies by, if that is all it does.
 func scaleOf(n *graph.Node) (float32, bool) {
 	_, s, ok := singleStep(n)
-	k, single := s.scalar()
-	if s.Mode == opr.Div && !s.Reverse {
-		s.Mode, k = opr.Mul, 1/k
-	}
-	return k, ok && single && s.Mode == opr.Mul && k != 0 && finite(k)
+	k, scales := s.factor()
+	return float32(k), ok && scales && isModerate(float32(k)) && isModerate(float32(1/k))
 }
 
 // headsOf returns how many of the matrices are heads. Where the batch and the heads are one axis,
@@ -268,12 +301,12 @@ func (m *attentionMatch) shapedMask(mask attentionMask) *graph.Value {
 	constant := func(t *graph.Tensor) *graph.Value { return m.add("mask", opr.Constant{Value: t}) }
 	v := mask.value
 	switch {
+	case mask.test != nil && mask.hidden:
+		v = m.add("mask", opr.Where{}, mask.test, constant(mask.constant), constant(scalar(0)))
+	case mask.test != nil:
+		v = m.add("mask", opr.Where{}, mask.test, constant(scalar(0)), constant(mask.constant))
 	case mask.constant != nil:
 		v = constant(mask.constant)
-	case mask.test != nil && mask.hidden:
-		v = m.add("mask", opr.Where{}, mask.test, constant(scalar(-infinity)), constant(scalar(0)))
-	case mask.test != nil:
-		v = m.add("mask", opr.Where{}, mask.test, constant(scalar(0)), constant(scalar(-infinity)))
 	}
 	whole := slices.Concat(formats.Shape{m.batch, m.op.Heads}, m.scores[len(m.scores)-2:])
 	shape, ok := regrouped(raised(v.Shape, len(mask.scores)), mask.scores, whole)
@@ -301,14 +334,52 @@ func expandAttention(e *editor, n *graph.Node) {
 		return e.transpose(e.reshape(x, x.Shape[0], x.Shape[1], a.Heads, x.Shape[2]/a.Heads), perm...)
 	}
 	scores := chain{e.add(n.Name+"/product", opr.MatMul{}, heads(0, 0, 2, 1, 3), heads(1, 0, 2, 3, 1)), []boundPostOp{withScalar(opr.Mul, a.Scale)}}
-	for _, mask := range n.Inputs[3:] {
-		scores = scores.then(withInput(opr.Add, mask))
+	if a.Softcap != 0 {
+		scores = scores.then(withScalar(opr.Div, a.Softcap), unary(opr.Tanh), withScalar(opr.Mul, a.Softcap))
 	}
-	weights := e.add(n.Name+"/weights", opr.Softmax{Axis: 3}, e.addChain(n.Name+"/scores", opr.Elemwise{}, scores))
+	for i, mask := range n.Inputs[3:] {
+		scores = scores.then(withInput(a.MaskMode(i), mask))
+	}
+	weights := e.addChain(n.Name+"/scores", opr.Elemwise{}, scores)
+	if a.Causal {
+		weights = e.causal(n.Name, weights)
+	}
+	if a.ZeroMaskedRows {
+		weights = e.maskedSoftmax(n.Name, weights)
+	} else {
+		weights = e.add(n.Name+"/weights", opr.Softmax{Axis: 3}, weights)
+	}
 	if a.ZeroEmptyRows {
 		number := e.add(n.Name+"/number", opr.Compare{Mode: opr.Equal}, weights, weights)
 		weights = e.add(n.Name+"/safe", opr.Where{}, number, weights, e.add(n.Name+"/zero", opr.Constant{Value: scalar(0)}))
 	}
 	y := e.add(n.Name+"/mixed", opr.MatMul{}, weights, heads(2, 0, 2, 1, 3))
 	e.set(n, opr.Reshape{Shape: result(n).Shape}, e.transpose(y, 0, 2, 1, 3))
+}
+
+// causal replaces with -Inf the score of each key after its query. The chain makes the mask as it goes, so none is stored.
+func (e *editor) causal(stem string, scores *graph.Value) *graph.Value {
+	positions := func(first float32, shape ...int) *graph.Tensor {
+		t := graph.NewTensor(graph.Float32(shape...))
+		for i := range floats(t) {
+			floats(t)[i] = first + float32(i)
+		}
+		return t
+	}
+	queries := e.add(stem+"/queries", opr.Constant{Value: positions(0.5, 1, 1, scores.Shape[2], 1)})
+	lessKeys := boundPostOp{PostOp: opr.PostOp{Mode: opr.Sub, Value: positions(0, 1, 1, 1, scores.Shape[3])}}
+	masking := withInput(opr.Mask, scores)
+	masking.Reverse = true
+	return e.addChain(stem+"/causal", opr.Elemwise{}, chain{queries, []boundPostOp{lessKeys, withScalar(opr.Mul, infinity), masking}})
+}
+
+// maskedSoftmax is a softmax along the keys that gives zeros where all the scores are -Inf. Any other row sums to at least 1.
+func (e *editor) maskedSoftmax(stem string, scores *graph.Value) *graph.Value {
+	atLeast := func(name string, mode opr.Reduction, x *graph.Value, least float32) *graph.Value {
+		rows := e.add(stem+name, opr.Reduce{Mode: mode, Axes: []int{3}}, x)
+		return e.addChain(stem+name+"/bounded", opr.Elemwise{}, chain{rows, []boundPostOp{clamp(least, infinity)}})
+	}
+	peak := atLeast("/peak", opr.ReduceMax, scores, -math.MaxFloat32)
+	powers := e.addChain(stem+"/powers", opr.Elemwise{}, chain{scores, []boundPostOp{withInput(opr.Sub, peak), unary(opr.Exp)}})
+	return e.add(stem+"/weights", opr.ElemwiseOf(opr.Div), powers, atLeast("/total", opr.ReduceSum, powers, 1))
 }

@@ -2,9 +2,14 @@ package simplify
 
 import (
 	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
 	"testing"
 
+	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/testutil/randgraph"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
@@ -62,6 +67,13 @@ var softmaxes = map[string]func(b net){
 		b.op("softmax", opr.Softmax{Axis: 2}, "flat")
 		b.reshape("weights", "softmax", batch, heads, tokens, tokens)
 	},
+	"filled": func(b net) {
+		b.typedInput("visible", graph.Encoding{DType: formats.Bool}, batch, 1, 1, tokens)
+		b.op("lowest", opr.Constant{Value: scalar(-math.MaxFloat32)})
+		b.op("masked", opr.Where{}, "visible", "scores", "lowest")
+		b.with("biased", opr.Add, "masked", b.noise(tokens, tokens))
+		b.op("weights", opr.Softmax{Axis: 3}, "biased")
+	},
 	"safe, with a row all masked": func(b net) {
 		b.op("hidden", opr.Constant{Value: graph.TensorOf([]bool{false, true, false, false, false}, tokens, 1)})
 		b.op("never", opr.Constant{Value: scalar(-infinity)})
@@ -86,10 +98,7 @@ func attentionGraph(project, softmax func(b net)) *graph.Graph {
 
 func kindsAfter(t *testing.T, g *graph.Graph, o Options) (*graph.Graph, map[string]int) {
 	t.Helper()
-	after, kinds := g.Clone(), map[string]int{}
-	if err := Run(after, o); err != nil {
-		t.Fatal(err)
-	}
+	after, kinds := rewritten(t, g, o), map[string]int{}
 	if err := agree(t, g, after); err != nil {
 		t.Fatalf("%v in:\n%s", err, text(after))
 	}
@@ -131,6 +140,57 @@ func TestNearlyAttentionStays(t *testing.T) {
 	} {
 		if _, kinds := kindsAfter(t, attentionGraph(projections["one projection"], softmax), Options{Attention: true}); kinds["Attention"] > 0 {
 			t.Errorf("%s: it is taken for attention", name)
+		}
+	}
+}
+
+func TestAWhereDiscardsNaNScores(t *testing.T) {
+	for _, fill := range []float32{-infinity, -1e9} {
+		g := attentionGraph(projections["heads apart"], func(b net) {
+			b.op("hidden", opr.Constant{Value: graph.TensorOf([]bool{true, false, false, false, true}, tokens)})
+			b.op("fill", opr.Constant{Value: scalar(fill)})
+			b.op("masked", opr.Where{}, "hidden", "fill", "scores")
+			b.op("weights", opr.Softmax{Axis: 3}, "masked")
+		})
+		fused, kinds := kindsAfter(t, g, everything)
+		if kinds["Attention"] != 1 {
+			t.Errorf("a fill of %v is not fused", fill)
+		}
+		inputs := randgraph.Inputs(g, 1)
+		floats(inputs["k"])[0], floats(inputs["k"])[tokens-1] = nan, infinity
+		sameNumbers(t, g, fused, inputs, 1e-6)
+	}
+}
+
+func TestEveryFormOfAttentionIsSpelledOut(t *testing.T) {
+	for seed := range uint64(100) {
+		r := rand.New(rand.NewPCG(seed, 0))
+		coin := func() bool { return r.IntN(2) == 0 }
+		op := opr.Attention{
+			Heads: heads, Depth: depth, ValueDepth: depth, Scale: 0.5, Softcap: oneOf[float32](r, 0, 2),
+			Replacing: [2]bool{coin(), coin()}, Causal: coin(), ZeroMaskedRows: coin(), ZeroEmptyRows: coin(),
+		}
+		g := build(func(b net) {
+			b.input("x", batch, tokens, 3*heads*depth)
+			b.op("part", opr.Split{Axis: 2, Sizes: []int{heads * depth, heads * depth, heads * depth}}, "x")
+			inputs := []string{"part.0", "part.1", "part.2"}
+			for len(inputs) < 4 || len(inputs) == 4 && !op.Causal && coin() {
+				mask := b.noise(oneOf(r, 1, tokens), oneOf(r, 1, tokens))
+				for i := range floats(mask) {
+					floats(mask)[i] = oneOf(r, floats(mask)[i], -infinity)
+				}
+				inputs = append(inputs, fmt.Sprint("mask", len(inputs)))
+				b.op(inputs[len(inputs)-1], opr.Constant{Value: mask})
+			}
+			b.op("y", op, inputs...)
+		})
+		inputs := randgraph.Inputs(g, 1)
+		floats(inputs["x"])[r.IntN(tokens)*3*heads*depth+r.IntN(2*heads*depth)] = nan // in a query or a key
+		sameNumbers(t, g, rewritten(t, g, Options{Verify: true}), inputs, 1e-5)
+		inPlace := rewritten(t, g, everything)
+		sameNumbers(t, g, inPlace, inputs, 1e-5)
+		if slices.ContainsFunc(inPlace.Nodes, is[opr.Slice]) {
+			t.Fatalf("the heads are copied in:\n%s", text(inPlace))
 		}
 	}
 }

@@ -49,6 +49,15 @@ func (s boundPostOp) scalar() (float32, bool) {
 	return floats(s.Value)[0], true
 }
 
+// factor returns the number that the step multiplies by, or the reciprocal of the one that it divides by.
+func (s boundPostOp) factor() (float64, bool) {
+	y, single := s.scalar()
+	if s.Mode == opr.Div && !s.Reverse {
+		return 1 / float64(y), single
+	}
+	return float64(y), single && s.Mode == opr.Mul
+}
+
 func (s boundPostOp) commutes() bool {
 	return s.Mode == opr.Add || s.Mode == opr.Mul || s.Mode == opr.Min || s.Mode == opr.Max
 }

@@ -24,7 +24,7 @@ func absorbConversions(e *editor, n *graph.Node) {
 // writeLevels has the conversion n absorb host, which makes its input.
 func writeLevels(e *editor, n, host *graph.Node) {
 	op, ok := withOutput(host.Op, result(n).Encoding)
-	if !ok {
+	if !ok || isElementwise(host) && endsInFactor(host, result(n).Scale) {
 		return
 	}
 	inputs := slices.Clone(host.Inputs)
@@ -35,6 +35,16 @@ func writeLevels(e *editor, n, host *graph.Node) {
 		swapNames(n, host)
 		e.set(n, op, inputs...)
 	}
+}
+
+// endsInFactor reports whether n's last step multiplies by k. With k as its output's scale, it would do neither that nor the division.
+func endsInFactor(n *graph.Node, k float32) bool {
+	steps := chainOf(n).steps
+	if len(steps) == 0 {
+		return false
+	}
+	y, _ := steps[len(steps)-1].scalar()
+	return scales(steps[len(steps)-1]) && y == k
 }
 
 // withOutput returns the form of op that gives an encoding of its own.

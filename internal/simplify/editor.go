@@ -30,6 +30,9 @@ type editor struct {
 	options Options
 	// memo, if not nil, has the weights that were derived for another shape.
 	memo *memo.Memo
+	// readers counts the nodes that read each weight, and tied has what was derived from those with several.
+	readers map[*byte]int
+	tied    memo.Memo
 }
 
 // A rule may change the node that the sweep has reached, and add nodes before it.
@@ -63,13 +66,8 @@ func newEditor(g *graph.Graph, maxFolded int64) *editor {
 		}
 	}
 	e.dropDead()
+	e.readers = countReaders(g)
 	return e
-}
-
-// derive returns the weights that compute makes of sources, which another shape may have made
-// already. They must depend only on the sources and on rule.
-func (e *editor) derive(rule string, compute func() *graph.Tensor, sources ...*graph.Tensor) *graph.Tensor {
-	return memo.Derive(e.memo, rule, sources, func() []*graph.Tensor { return []*graph.Tensor{compute()} })[0]
 }
 
 // failure carries an error up to try, which spares each rule the checks.

@@ -2,7 +2,6 @@ package simplify
 
 import (
 	"math"
-	"slices"
 
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/opr"
@@ -19,6 +18,7 @@ func findGatedActivations(e *editor) {
 		}
 		return formula{x: v, outer: cubic{0, 1}}
 	}
+	sharp := thresholded(e.g)
 	e.sweep(func(e *editor, n *graph.Node) {
 		c, ok := floatChain(n)
 		if !ok || !c.x.Shape.Equal(result(n).Shape) {
@@ -30,6 +30,8 @@ func findGatedActivations(e *editor) {
 			switch {
 			case s.y != nil:
 				f, ok = f.combine(s, formulaOf(s.y))
+			case isScalar && max(y, -y) > maxCoefficient:
+				ok = false
 			case isScalar:
 				f, ok = f.combine(s, formula{x: f.x, outer: cubic{float64(y)}})
 			default:
@@ -40,11 +42,15 @@ func findGatedActivations(e *editor) {
 			}
 		}
 		formulas[result(n)] = f
-		if steps, ok := f.activation(); ok {
+		// Of these only hard-swish can be spelled in exact steps.
+		if steps, ok := f.activation(); ok && (steps[0].Mode != opr.HardSwish || !sharp[result(n)]) {
 			e.setChain(n, opr.Elemwise{}, chain{f.x, steps})
 		}
 	})
 }
+
+// maxCoefficient is more than any activation has. A larger constant is there to round, or to overflow.
+const maxCoefficient = 256
 
 // A cubic holds the coefficients of a polynomial, the constant first.
 type cubic [4]float64
@@ -150,7 +156,7 @@ func (f formula) combine(s boundPostOp, g formula) (_ formula, ok bool) {
 	return f, ok
 }
 
-// activation returns the steps that compute f, if it is a multiple of an activation of a multiple of x.
+// activation returns the steps that compute f, if it is a multiple of an activation.
 func (f formula) activation() ([]boundPostOp, bool) {
 	const geluSlope, geluCube = math.Sqrt2 / math.SqrtPi, 0.044715
 	k, ok := f.outer.over(cubic{0, 1})
@@ -177,11 +183,22 @@ func (f formula) activation() ([]boundPostOp, bool) {
 	for i, coefficient := range want.inner {
 		ok = ok && near(f.inner[i], coefficient*math.Pow(scale, float64(i)))
 	}
-	after := k / gain / scale
-	if !ok || !near(f.offset, want.offset) || !finite(float32(scale)) || !finite(float32(after)) {
+	after := k / gain
+	if !ok || !near(f.offset, want.offset) || !isModerate(float32(scale)) || !isModerate(float32(1/scale)) || !isModerate(float32(after)) {
 		return nil, false
 	}
-	return slices.Concat(scaling(scale), []boundPostOp{unary(mode)}, scaling(after)), true
+	// The slope goes into the gate, since scaling x itself could overflow.
+	step := unary(mode)
+	switch {
+	case near(scale, 1):
+	case mode == opr.SiLU:
+		step.Alpha = float32(scale)
+	case mode == opr.HardSwish:
+		step.Alpha = float32(scale / 6)
+	default:
+		return nil, false
+	}
+	return append([]boundPostOp{step}, scaling(after)...), true
 }
 
 // near allows for constants that were written to six digits.

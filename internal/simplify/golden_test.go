@@ -77,15 +77,17 @@ var examples = map[string]func(b net){
 		b.by("clamped", opr.Min, "low", 6)
 		b.by("cubed", opr.Pow, "x", 3)
 		b.by("shifted", opr.Add, "x", 3)
-		b.by("inverse_root", opr.Pow, "shifted", -0.5)
-		b.elemwise("ramp", opr.ReLU6, "shifted")
+		b.by("reciprocal", opr.Pow, "shifted", -1)
+		b.input("other", 2, 3)
+		b.by("raised", opr.Add, "other", 3)
+		b.elemwise("ramp", opr.ReLU6, "raised")
 		b.by("ramp_scaled", opr.Div, "ramp", 6)
 		b.by("fifth", opr.Mul, "x", 0.2)
 		b.by("centered", opr.Add, "fifth", 0.5)
 		b.op("hard_sigmoid", opr.Elemwise{Steps: []opr.PostOp{{Mode: opr.Clip, Beta: 1}}}, "centered")
 		b.by("quarter", opr.Div, "x", 4)
-		b.by("twice", opr.Mul, "quarter", 8)
-		b.by("not_invertible", opr.Div, "x", 3e38)
+		b.by("not_merged", opr.Mul, "quarter", 8)
+		b.by("not_invertible", opr.Div, "x", 41)
 	},
 	"gated": func(b net) {
 		for _, x := range []string{"a", "b", "c", "d", "e", "f", "g"} {

@@ -6,7 +6,6 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
-	"github.com/layoutopt/layoutopt/internal/base/memo"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
@@ -98,7 +97,7 @@ func mergeConvolutions(e *editor, n *graph.Node) {
 	}
 	middle := n.Inputs[0]
 	first, ok := denseFloat(middle.Producer)
-	if !ok || len(first.Post) > 0 {
+	if !ok || len(first.Post) > 0 || !e.mayCopy(first.Weight) || !e.mayCopy(second.Weight) {
 		return
 	}
 	merged, x := second, source(middle)
@@ -120,10 +119,10 @@ func mergeConvolutions(e *editor, n *graph.Node) {
 		return
 	}
 	sources := slices.DeleteFunc([]*graph.Tensor{first.Weight, first.Bias, second.Weight, second.Bias}, func(t *graph.Tensor) bool { return t == nil })
-	filter := memo.Derive(e.memo, "composed", sources, func() []*graph.Tensor {
+	filter := e.deriveAll("composed", func() []*graph.Tensor {
 		f := composed(first.Filter, second.Filter, merged.Kernel)
 		return []*graph.Tensor{f.Weight, f.Bias}
-	})
+	}, sources...)
 	merged.Filter = opr.Filter{Weight: filter[0], Bias: filter[1]}
 	if !all(floats(merged.Weight), finite) {
 		return

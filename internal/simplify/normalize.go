@@ -103,26 +103,28 @@ func meanOf(v *graph.Value) *graph.Value {
 
 // rootOfSum matches v with sqrt(x + epsilon), or with its reciprocal.
 func rootOfSum(v *graph.Value, reciprocal bool) (x *graph.Value, epsilon float32, ok bool) {
-	want := []opr.Mode{opr.Add, opr.Sqrt}
-	if reciprocal {
-		want = append(want, opr.Div)
-	}
-	var steps []boundPostOp
-	for len(steps) < len(want) {
+	const longest = 3
+	exponent := float32(1) // that v raises the step at hand to
+	for range longest {
 		c, ok := floatChain(v.Producer)
 		if !ok || !c.x.Shape.Equal(v.Shape) {
-			return nil, 0, false
+			break
 		}
-		v, steps = c.x, append(c.steps, steps...)
-	}
-	if !slices.EqualFunc(steps, want, func(s boundPostOp, m opr.Mode) bool { return s.Mode == m }) {
-		return nil, 0, false
-	}
-	if last := steps[len(steps)-1]; reciprocal {
-		if numerator, _ := last.scalar(); numerator != 1 || !last.Reverse {
-			return nil, 0, false
+		for i, s := range slices.Backward(c.steps) {
+			y, single := s.scalar()
+			switch {
+			case s.Mode == opr.Sqrt && exponent*exponent == 1:
+				exponent *= 0.5
+			case s.Mode == opr.Pow && single && !s.Reverse && y*y == 0.25 && exponent*exponent == 1:
+				exponent *= y
+			case s.Mode == opr.Div && single && s.Reverse && y == 1 && exponent == 1:
+				exponent = -1
+			default:
+				isRoot := exponent*exponent == 0.25 && exponent < 0 == reciprocal
+				return c.x, y, isRoot && i == 0 && s.Mode == opr.Add && single && y >= 0
+			}
 		}
+		v = c.x
 	}
-	epsilon, ok = steps[0].scalar()
-	return v, epsilon, ok && epsilon >= 0
+	return nil, 0, false
 }

@@ -27,7 +27,7 @@ type orderer struct {
 func (o orderer) groupByReader(_ *editor, n *graph.Node) {
 	conv, ok := forward(n)
 	out := result(n)
-	if !ok || conv.Groups != 1 || !hasOnlyChannelConstants(n) || !all(o.uses[out], is[opr.Shuffle]) {
+	if !ok || conv.Groups != 1 || !hasOnlyChannelConstants(n) || !o.mayCopy(conv.Weight) || !all(o.uses[out], is[opr.Shuffle]) {
 		return
 	}
 	readerOf, scattered := make([]int, out.Shape[formats.C]), false
@@ -71,7 +71,7 @@ func sortedOrder(keys []int) []int {
 func (o orderer) takesAnyOrder(v *graph.Value, depth int) bool {
 	return all(o.uses[v], func(n *graph.Node) bool {
 		if conv, ok := forward(n); ok && conv.Groups == 1 {
-			return !slices.Contains(n.Inputs[1:], v)
+			return !slices.Contains(n.Inputs[1:], v) && o.mayCopy(conv.Weight)
 		}
 		return is[opr.Shuffle](n) || depth > 0 && passesOrderOn(n) && o.takesAnyOrder(result(n), depth-1)
 	})

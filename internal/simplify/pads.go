@@ -1,7 +1,6 @@
 package simplify
 
 import (
-	"math"
 	"slices"
 
 	"github.com/layoutopt/layoutopt/formats"
@@ -71,7 +70,7 @@ func lowerBound(v *graph.Value) float32 {
 			return min(low, high)
 		}
 	}
-	return -math.MaxFloat32
+	return -infinity
 }
 
 // alwaysCovers reports whether every position of w takes in an element of the input.

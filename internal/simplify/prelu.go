@@ -1,6 +1,8 @@
 package simplify
 
 import (
+	"slices"
+
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/opr"
 )
@@ -9,7 +11,7 @@ import (
 const maxPieces = 5
 
 // findPReLU recognizes relu(x) - a*relu(-x), max(x, a*x) and their kin. All their pieces are
-// straight on each side of zero, and so is the whole, which its values at 1 and -1 then settle.
+// straight on each side of zero, and so is the whole, which its values at 1 and -1 then determine.
 func findPReLU(e *editor, n *graph.Node) {
 	if len(n.Inputs) < 2 {
 		return
@@ -20,7 +22,8 @@ func findPReLU(e *editor, n *graph.Node) {
 	}
 	rising := valueAt(result(n), x, 1)
 	slope := evaluate(opr.ElemwiseOf(opr.Neg), valueAt(result(n), x, -1))
-	if all(floats(rising), func(y float32) bool { return y == 1 }) && all(floats(slope), finite) {
+	// A slope of 0 would give NaN at -Inf, where a rectifier gives 0.
+	if !slices.Contains(floats(slope), 0) && all(floats(rising), isOne) && !all(floats(slope), isOne) && all(floats(slope), finite) {
 		e.setChain(n, opr.Elemwise{}, chain{x, []boundPostOp{{PostOp: opr.PostOp{Mode: opr.PReLU, Value: slope}}}})
 	}
 }

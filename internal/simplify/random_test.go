@@ -88,11 +88,13 @@ func alike(got, want *graph.Tensor, ties bool) error {
 	}
 	x, y, peak := got.Float64s(), want.Float64s(), 0.0
 	for _, v := range y {
-		peak = max(peak, math.Abs(v))
+		if finite(float32(v)) {
+			peak = max(peak, math.Abs(v))
+		}
 	}
 	worst, differ := 0.0, 0
 	for i := range y {
-		if x[i] != y[i] && !(math.Abs(x[i]-y[i]) <= 1e-4*peak) {
+		if x[i] != y[i] && (!math.IsNaN(x[i]) || !math.IsNaN(y[i])) && !(math.Abs(x[i]-y[i]) <= 1e-4*peak) {
 			worst, differ = max(worst, math.Abs(x[i]-y[i])), differ+1
 		}
 	}

@@ -1,6 +1,8 @@
 package simplify
 
 import (
+	"slices"
+
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/opr"
 )
@@ -19,10 +21,10 @@ func fuseRequantizations(e *editor, n *graph.Node) {
 	}
 	for _, c := range e.hostedForms(c, result(n).Shape) {
 		host := c.x.Producer
-		if !isQuantized(c.x) || is[opr.Resize](host) {
+		if !isQuantized(c.x) || is[opr.Resize](host) || mayGiveNaN(host) {
 			continue
 		}
-		whole := chainOf(host).then(rounding(c.x.Encoding)...).then(c.steps...)
+		whole := chainOf(host).then(rounding(host)...).then(c.steps...)
 		if carries(host, whole) && (all(whole.steps, boundPostOp.roundsExactly) || fitsTable(whole)) {
 			op, _ := withOutput(host.Op, result(n).Encoding)
 			e.absorb(n, host, op.(opr.Chained), whole)
@@ -31,9 +33,22 @@ func fuseRequantizations(e *editor, n *graph.Node) {
 	}
 }
 
-// rounding returns the steps that take a number to an encoding and back.
-func rounding(q graph.Encoding) []boundPostOp {
-	return []boundPostOp{withScalar(opr.Mul, 1/q.Scale), unary(opr.Round), clamp(stepRange(q)), withScalar(opr.Mul, q.Scale)}
+// mayGiveNaN reports whether n's chain could end in a NaN, which a store turns into a number and registers do not.
+func mayGiveNaN(n *graph.Node) bool {
+	return !all(n.Inputs, isQuantized) || slices.ContainsFunc(chainOf(n).steps, func(s boundPostOp) bool {
+		partial := s.Mode == opr.Sqrt || s.Mode == opr.Log || s.Mode == opr.Pow || s.Mode == opr.Div && (s.y != nil || s.Reverse)
+		return partial || s.Value != nil && !all(floats(s.Value), func(y float32) bool { return isModerate(y) && (y != 0 || s.Mode != opr.Div) })
+	})
+}
+
+// rounding returns the steps that take a number to the encoding of n's result, as n does, and back.
+func rounding(n *graph.Node) []boundPostOp {
+	q := result(n).Encoding
+	division := withScalar(opr.Div, q.Scale)
+	if is[opr.Convolver](n) {
+		division = withScalar(opr.Mul, 1/q.Scale)
+	}
+	return []boundPostOp{division, unary(opr.Round), clamp(stepRange(q)), withScalar(opr.Mul, q.Scale)}
 }
 
 // fitsTable reports whether c is a function of one byte, which costs a look-up however long it is.

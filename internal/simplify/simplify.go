@@ -5,8 +5,9 @@
 // always made in time, and a value that keeps its name keeps its meaning. Operators are replaced,
 // never changed, and those that package opr does not define are left alone.
 //
-// Float results change only by rounding. Every rounding to 8 bits is kept, so a quantized
-// result changes only where it lay within a float's last bits of a tie.
+// An elementwise step keeps its IEEE result, for NaN, infinity and -0 too. Rounding changes only
+// where steps become a named activation, or go into an operator that sums. Every rounding to 8 bits
+// is kept, so a quantized sum changes only where it lay within a float's last bits of a tie.
 package simplify
 
 import (
@@ -63,7 +64,7 @@ var passes = []pass{
 	// holds means that would otherwise be taken for global pooling.
 	{"normalizations", each(findNormalize, findDistributedNormalize)},
 	{"gated activations", findGatedActivations},
-	{"rectifiers and gates", each(findPReLU, factorGate)},
+	{"rectifiers", approximating(findPReLU)},
 	// Only now is a spelled-out activation one node, which can move above a Reshape, or to its image.
 	{"reshapes", each(mergeMovers, keepIntegers, dropIdentities, hoistAboveReshape)},
 	{"tokens", onProducts(hoistAboveTokens)}, cleanup,
@@ -83,10 +84,10 @@ var passes = []pass{
 	{"conversions", each(absorbConversions, multiplyBytes, dropIdentities)},
 	{"requantizations", each(fuseRequantizations)},
 	// A scale folds into weights only once it is in its convolution's chain.
-	{"scales and shifts", each(mergeAffineSteps, dropIdentities, foldIntoWeights, foldInputScale)},
+	{"scales and shifts", approximating(findHardSigmoid, mergeIntoWeights, mergeInputScale)},
 	// A convolution is linear only once its scales are in its weights. Splitting one makes new neighbours.
-	{"upsampling", onProducts(each(convolveBeforeUpsampling))},
-	{"linear neighbours", onProducts(each(mergeConvolutions))},
+	{"upsampling", onProducts(approximating(convolveBeforeUpsampling))},
+	{"linear neighbours", onProducts(approximating(mergeConvolutions))},
 	{"quantized scales", each(foldScales)},
 	// An input's shift cannot fold into a convolution that pads, so Pads fold after it.
 	{"pads", each(foldPads, extendResiduals)},

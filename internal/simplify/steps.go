@@ -1,13 +1,14 @@
 package simplify
 
 import (
+	"math"
 	"slices"
 
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
-// tidySteps gives each step its cheapest spelling that rounds no worse, and merges clamps.
+// tidySteps gives each step its cheapest spelling that gives the same result, and merges clamps.
 func tidySteps(e *editor, n *graph.Node) {
 	if !isRealChained(n) {
 		return
@@ -19,29 +20,38 @@ func tidySteps(e *editor, n *graph.Node) {
 		if len(tidy.steps) == 0 && is[opr.Elemwise](n) {
 			x = c.x
 		}
-		for _, s := range respelled(s, x) {
+		// Adding 0 only turns -0 into 0, and a sum's zero may have either sign.
+		y, single := s.scalar()
+		if single && y == 0 && s.Mode == opr.Add && len(tidy.steps) == 0 && (is[opr.Convolver](n) || is[opr.Normalize](n)) {
+			continue
+		}
+		for _, s := range e.respelled(s, x) {
 			tidy.steps = appendClamping(tidy.steps, s)
 		}
 	}
 	e.rechain(n, tidy)
 }
 
-func respelled(s boundPostOp, x *graph.Value) []boundPostOp {
+func (e *editor) respelled(s boundPostOp, x *graph.Value) []boundPostOp {
 	if s.commutes() {
 		s.Reverse = false
 	}
 	if s.Mode == opr.Sub && s.Value != nil && !s.Reverse {
-		s.Mode, s.Value = opr.Add, evaluate(opr.ElemwiseOf(opr.Neg), s.Value)
+		s.Mode, s.Value = opr.Add, e.derive("negated", func() *graph.Tensor { return evaluate(opr.ElemwiseOf(opr.Neg), s.Value) }, s.Value)
+	}
+	if s.Mode == opr.Div && s.Value != nil && !s.Reverse && all(floats(s.Value), hasExactReciprocal) {
+		s.Mode, s.Value = opr.Mul, e.derive("inverted", func() *graph.Tensor { return evaluate(opr.ElemwiseOf(opr.Div), scalar(1), s.Value) }, s.Value)
 	}
 	if s.Mode == opr.Identity {
 		return nil
 	}
 	y, ok := s.scalar()
+	minusZero := y == 0 && math.Signbit(float64(y))
 	switch {
 	case !ok || s.Reverse || !finite(y):
-	case s.Mode == opr.Add && y == 0, (s.Mode == opr.Mul || s.Mode == opr.Div) && y == 1:
+	case s.Mode == opr.Add && minusZero, s.Mode == opr.Mul && y == 1:
 		return nil
-	case s.Mode == opr.Max:
+	case s.Mode == opr.Max && !minusZero:
 		s = clamp(y, infinity)
 	case s.Mode == opr.Min:
 		s = clamp(-infinity, y)
@@ -53,6 +63,13 @@ func respelled(s boundPostOp, x *graph.Value) []boundPostOp {
 	return []boundPostOp{s}
 }
 
+// hasExactReciprocal reports whether y is a power of two, and it and its reciprocal are normal numbers.
+func hasExactReciprocal(y float32) bool {
+	fraction, exponent := math.Frexp(math.Abs(float64(y)))
+	return fraction == 0.5 && exponent > -126 && exponent < 128
+}
+
+// power keeps an exponent of 0.5, since a square root differs from it at -Inf and -0.
 func power(pow boundPostOp, exponent float32, x *graph.Value) []boundPostOp {
 	reciprocal := withScalar(opr.Div, 1)
 	reciprocal.Reverse = true
@@ -61,10 +78,6 @@ func power(pow boundPostOp, exponent float32, x *graph.Value) []boundPostOp {
 		return nil
 	case exponent == -1:
 		return []boundPostOp{reciprocal}
-	case exponent == 0.5:
-		return []boundPostOp{unary(opr.Sqrt)}
-	case exponent == -0.5:
-		return []boundPostOp{unary(opr.Sqrt), reciprocal}
 	case x != nil && (exponent == 2 || exponent == 3 || exponent == 4):
 		return slices.Repeat([]boundPostOp{withInput(opr.Mul, x)}, int(exponent)-1)
 	default:

@@ -15,6 +15,11 @@ var infinity = float32(math.Inf(1))
 
 func finite(x float32) bool { return -infinity < x && x < infinity }
 
+// isModerate reports whether a factor is small enough to move from one operand to another without an overflow.
+func isModerate(k float32) bool { return max(k, -k) <= 0x1p32 }
+
+func isOne(x float32) bool { return x == 1 }
+
 func scalar(x float32) *graph.Tensor { return graph.TensorOf([]float32{x}) }
 
 func floats(t *graph.Tensor) []float32 { return graph.Elements[float32](t) }

@@ -95,7 +95,7 @@ func (t turner) turn(e *editor, n *graph.Node) {
 		t.upright[result(n)] = true
 		return
 	}
-	if !canTurn(n) {
+	if !canTurn(n) || is[opr.Chained](n) && !all(chainOf(n).steps, func(s boundPostOp) bool { return s.Value == nil || e.mayCopy(s.Value) }) {
 		return
 	}
 	perm, upright := t.choose(n)

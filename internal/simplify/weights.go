@@ -12,50 +12,62 @@ import (
 // An affine map takes x to x*scale + shift, with a number of each for each channel.
 type affine struct{ scale, shift []float32 }
 
+// maxShift is the largest shift that joins a bias. A larger one takes the low bits of a sum that
+// starts from it, and may be there for its rounding, as in (x + 12582912) - 12582912.
+const maxShift = 256
+
 // leadingAffine returns what the first steps do together, and how many they are.
 func leadingAffine(steps []boundPostOp, channels int) (a affine, count int) {
-	for count < len(steps) && isAffine(steps[count]) {
-		count++
-	}
-	if count == 0 {
-		return affine{}, 0
-	}
-	a = affine{slices.Repeat([]float32{1}, channels), make([]float32, channels)}
-	for _, s := range steps[:count] {
-		y := []float32{0}
-		if s.Value != nil {
-			y = floats(s.Value)
+	for ; count < len(steps) && isAffine(steps[count]); count++ {
+		if count == 0 {
+			a = affine{slices.Repeat([]float32{1}, channels), make([]float32, channels)}
 		}
-		for c := range channels {
-			switch k := y[c%len(y)]; s.Mode {
-			case opr.Mul:
-				a.scale[c], a.shift[c] = a.scale[c]*k, a.shift[c]*k
-			case opr.Add:
-				a.shift[c] += k
-			default:
-				a.scale[c], a.shift[c] = -a.scale[c], k-a.shift[c]
-			}
+		next := a.then(steps[count])
+		if !all(next.scale, isModerate) || !all(next.shift, func(y float32) bool { return max(y, -y) <= maxShift }) {
+			break
 		}
-	}
-	if !all(a.scale, finite) || !all(a.shift, finite) {
-		return affine{}, 0
+		a = next
 	}
 	return a, count
 }
 
-func isAffine(s boundPostOp) bool {
-	return s.Mode == opr.Neg || s.Value != nil && s.perChannel() && (s.Mode == opr.Mul || s.Mode == opr.Add || s.Mode == opr.Sub && s.Reverse)
+func (a affine) scales() bool { return !all(a.scale, isOne) }
+
+func (a affine) then(s boundPostOp) affine {
+	a, y := affine{slices.Clone(a.scale), slices.Clone(a.shift)}, []float32{0}
+	if s.Value != nil {
+		y = floats(s.Value)
+	}
+	for c := range a.scale {
+		k := y[c%len(y)]
+		switch s.Mode {
+		case opr.Mul:
+			a.scale[c], a.shift[c] = a.scale[c]*k, a.shift[c]*k
+		case opr.Div:
+			a.scale[c], a.shift[c] = a.scale[c]/k, a.shift[c]/k
+		case opr.Add:
+			a.shift[c] += k
+		default:
+			a.scale[c], a.shift[c] = -a.scale[c], k-a.shift[c]
+		}
+	}
+	return a
 }
 
-// foldIntoWeights moves the scales and shifts that start a float convolution's chain into its weights and bias.
-func foldIntoWeights(e *editor, n *graph.Node) {
+func isAffine(s boundPostOp) bool {
+	linear := s.Mode == opr.Mul || s.Mode == opr.Add || s.Mode == opr.Sub && s.Reverse || s.Mode == opr.Div && !s.Reverse
+	return s.Mode == opr.Neg || linear && s.Value != nil && s.perChannel()
+}
+
+// mergeIntoWeights moves the scales and shifts that start a float convolution's chain into its weights and bias.
+func mergeIntoWeights(e *editor, n *graph.Node) {
 	op, ok := n.Op.(opr.Convolver)
 	if !ok || !isFloat32(n.Inputs[0]) {
 		return
 	}
 	c, conv := chainOf(n), op.Common()
 	a, count := leadingAffine(c.steps, result(n).Shape[formats.C])
-	if count == 0 {
+	if count == 0 || a.scales() && !e.mayCopy(conv.Weight) {
 		return
 	}
 	if conv.Bias != nil {
@@ -73,10 +85,10 @@ func foldIntoWeights(e *editor, n *graph.Node) {
 	e.setChain(n, op.WithCommon(conv), chain{c.x, c.steps[count:]})
 }
 
-// foldInputScale moves scales and shifts of a dense float convolution's input, a normalization's
+// mergeInputScale moves scales and shifts of a dense float convolution's input, a normalization's
 // too, into its weights and bias.
 // Padding would miss the shift, so there must be none.
-func foldInputScale(e *editor, n *graph.Node) {
+func mergeInputScale(e *editor, n *graph.Node) {
 	conv, ok := forward(n)
 	if !ok || conv.Groups != 1 || conv.Pad != [4]int{} {
 		return
@@ -91,7 +103,7 @@ func foldInputScale(e *editor, n *graph.Node) {
 		return
 	}
 	a, count := leadingAffine(before.steps, c.x.Shape[formats.C])
-	if count == 0 || count < len(before.steps) {
+	if count == 0 || count < len(before.steps) || a.scales() && !e.mayCopy(conv.Weight) {
 		return
 	}
 	sources := []*graph.Tensor{conv.Weight, graph.TensorOf(a.shift, len(a.shift))}
@@ -130,7 +142,7 @@ func shiftedBias(f opr.Filter, shifts []float32) *graph.Tensor {
 
 // scaledWeight multiplies each kernel by the scale of its channel. which tells one channelOf from another.
 func (e *editor) scaledWeight(which string, w *graph.Tensor, scale []float32, channelOf func(row, column int) int) *graph.Tensor {
-	if all(scale, func(k float32) bool { return k == 1 }) {
+	if all(scale, isOne) {
 		return w
 	}
 	return e.derive("scaled "+which, func() *graph.Tensor { return scaledKernels(w, scale, channelOf) }, w, graph.TensorOf(scale, len(scale)))

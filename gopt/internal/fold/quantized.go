@@ -74,7 +74,10 @@ func factor(s opr.PostOp) (float32, bool) {
 // It returns those that give the same levels when their result is stored with that scale.
 func endInStore(op graph.Op, steps []opr.PostOp, scale float32) (graph.Op, []opr.PostOp) {
 	if last := len(steps) - 1; last >= 0 {
-		if k, ok := factor(steps[last]); ok && k == 1/scale {
+		p := steps[last]
+		k, ok := factor(p)
+		divides := p.Mode == opr.Div && !p.Reverse && p.Value != nil && slices.Equal(graph.Elements[float32](p.Value), []float32{scale})
+		if ok && k == 1/scale || divides {
 			return op, steps[:last]
 		}
 	}

@@ -1,6 +1,9 @@
 package export
 
 import (
+	"math"
+
+	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/axes"
 	"github.com/layoutopt/layoutopt/opr"
 )
@@ -21,15 +24,39 @@ func (c *call) attention(op opr.Attention) *tensor {
 	product := func(a, b *tensor) *tensor { return c.shaped("MatMul", withExtent(a.shape, 3, b.shape[3]), list(a, b)) }
 	byHead := axes.Order{0, 2, 1, 3}
 	scores := c.with("Mul", product(heads(0, byHead), heads(1, axes.Order{0, 2, 3, 1})), float64(op.Scale))
-	for _, mask := range c.in[3:] {
-		scores = c.binary("Add", scores, mask)
+	if op.Softcap != 0 {
+		limit := float64(op.Softcap)
+		scores = c.with("Mul", c.unary("Tanh", c.with("Div", scores, limit)), limit)
+	}
+	for i := range c.in[3:] {
+		scores = c.step(scores, opr.PostOp{Mode: op.MaskMode(i), Input: 3 + i})
+	}
+	never := func() *tensor { return c.number(float32Type, math.Inf(-1)) }
+	if op.Causal {
+		queries, keys := scores.shape[2], scores.shape[3]
+		later := c.emit("Less", boolType, []int{queries, keys}, list(c.positions(queries, 1), c.positions(1, keys)))
+		scores = c.emit("Where", float32Type, scores.shape, list(later, never(), scores))
 	}
 	weights := c.softmax(opr.Softmax{Axis: 3}, scores)
+	if op.ZeroMaskedRows {
+		peak := c.collapse("ReduceMax", scores, []int{3})
+		masked := c.emit("Equal", boolType, peak.shape, list(peak, never()))
+		weights = c.emit("Where", float32Type, weights.shape, list(masked, c.number(float32Type, 0), weights))
+	}
 	if op.ZeroEmptyRows {
 		empty := c.emit("IsNaN", boolType, weights.shape, list(weights))
 		weights = c.emit("Where", float32Type, weights.shape, list(empty, c.number(float32Type, 0), weights))
 	}
 	return c.reshape(c.transpose(product(weights, heads(2, byHead)), byHead), c.shape()...)
+}
+
+// positions returns a constant that counts its elements from 0.
+func (s *scope) positions(rows, columns int) *tensor {
+	numbers := make([]int32, rows*columns)
+	for i := range numbers {
+		numbers[i] = int32(i)
+	}
+	return s.literal(graph.TensorOf(numbers, rows, columns))
 }
 
 func (s *scope) softmax(op opr.Softmax, x *tensor) *tensor {

@@ -1,6 +1,7 @@
 package export
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"strings"
@@ -142,6 +143,9 @@ func (c *call) step(x *tensor, p opr.PostOp) *tensor {
 	if p.Reverse {
 		x, y = y, x
 	}
+	if p.Mode == opr.Mask {
+		return c.mask(x, y)
+	}
 	if p.Mode != opr.PReLU {
 		return c.binary(capitalized(p.Mode), x, y)
 	}
@@ -150,6 +154,13 @@ func (c *call) step(x *tensor, p opr.PostOp) *tensor {
 		x = c.shaped("Expand", shape, list(x, c.ints(shape...)))
 	}
 	return c.binary("PRelu", x, y)
+}
+
+// mask gives y where y has a minus sign. Only its reciprocal shows that of a zero.
+func (s *scope) mask(x, y *tensor) *tensor {
+	reciprocal := s.unary("Reciprocal", y)
+	negative := s.emit("Less", boolType, y.shape, list(s.binary("Add", y, reciprocal), s.number(y.dtype, 0)))
+	return s.emit("Where", x.dtype, broadcast(x, y), list(negative, y, x))
 }
 
 func (s *scope) activation(x *tensor, p opr.PostOp) *tensor {
@@ -172,12 +183,15 @@ func (s *scope) activation(x *tensor, p opr.PostOp) *tensor {
 	case opr.HardSigmoid:
 		return s.unary("HardSigmoid", x, floatAttr("alpha", p.Alpha), floatAttr("beta", p.Beta))
 	case opr.SiLU:
+		if p.Alpha != 0 {
+			return gated(s.unary("Sigmoid", s.with("Mul", x, float64(p.Alpha))))
+		}
 		return gated(s.unary("Sigmoid", x))
 	case opr.HardSwish:
-		if s.opset >= 14 {
+		if s.opset >= 14 && p.Alpha == 0 {
 			return s.unary("HardSwish", x)
 		}
-		return gated(s.activation(x, opr.Activation(opr.HardSigmoid)))
+		return gated(s.activation(x, opr.PostOp{Mode: opr.HardSigmoid, Alpha: cmp.Or(p.Alpha, 1.0/6), Beta: 0.5}))
 	case opr.Mish:
 		return gated(s.unary("Tanh", s.unary("Softplus", x)))
 	case opr.GELU:

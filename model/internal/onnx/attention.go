@@ -29,8 +29,6 @@ func (c *call) headsFirst(i int, attribute string) *value {
 	return c.transpose(c.splitHeads(x, attribute), 0, 2, 1, 3)
 }
 
-// attention is spelled out as exporters do, so that the optimizer sees one form of it:
-// softmax(scale * Q K' + mask) V.
 func attention(c *call) *value {
 	q, k, v := c.headsFirst(0, "q_num_heads"), c.headsFirst(1, "kv_num_heads"), c.headsFirst(2, "kv_num_heads")
 	c.moreResults = []*value{k, v, nil}
@@ -38,58 +36,90 @@ func attention(c *call) *value {
 	if shared == 0 || heads%shared != 0 || v.Shape[1] != shared {
 		bail.Errorf("%d heads of queries cannot share %d of keys and %d of values", heads, shared, v.Shape[1])
 	}
-	if heads > shared && shared > 1 {
+	if q.Shape[0] != k.Shape[0] || q.Shape[3] != k.Shape[3] || !k.Shape[:3].Equal(v.Shape[:3]) {
+		bail.Errorf("queries of %v, keys of %v and values of %v do not fit each other", q.Shape, k.Shape, v.Shape)
+	}
+	if heads > shared {
 		k, v = c.repeatEach(k, 1, heads/shared, heads), c.repeatEach(v, 1, heads/shared, heads)
 	}
-	scale := c.floatAttr("scale", float32(1/math.Sqrt(float64(q.Shape[3]))))
-	scores := c.withNumber(opr.Mul, c.apply(opr.MatMul{}, q, c.transpose(k, 0, 1, 3, 2)), scale)
-	capped := scores
-	if limit := c.floatAttr("softcap", 0); limit > 0 {
-		capped = c.withNumber(opr.Mul, c.unary(opr.Tanh, c.withNumber(opr.Div, scores, limit)), limit)
+	op := opr.Attention{
+		Heads: heads, Depth: q.Shape[3], ValueDepth: v.Shape[3], Causal: c.flag("is_causal"), ZeroMaskedRows: c.has(3),
+		Scale: c.floatAttr("scale", float32(1/math.Sqrt(float64(q.Shape[3])))), Softcap: max(c.floatAttr("softcap", 0), 0),
+	}
+	masks := c.attentionMasks(&op, q.DType, formats.Shape{q.Shape[0], heads, q.Shape[2], k.Shape[2]})
+	var y *value // batch x queries x heads x size
+	if c.wants(3) || q.DType != formats.Float32 || v.DType != formats.Float32 || min(q.Shape.Size(), v.Shape.Size()) == 0 {
+		y = c.transpose(c.apply(opr.MatMul{}, c.attentionWeights(op, q, k, masks), v), 0, 2, 1, 3)
+	} else {
+		tokens := func(x *value) *value {
+			return c.reshape(c.transpose(x, 0, 2, 1, 3), x.Shape[0], x.Shape[2], heads*x.Shape[3])
+		}
+		y = c.reshape(c.apply(op, append([]*value{tokens(q), tokens(k), tokens(v)}, masks...)...), q.Shape[0], q.Shape[2], heads, op.ValueDepth)
+	}
+	if len(c.encoded(0).Shape) == 3 {
+		return c.reshape(y, y.Shape[0], y.Shape[1], heads*op.ValueDepth)
+	}
+	return c.transpose(y, 0, 2, 1, 3)
+}
+
+// attentionWeights spells op out as far as its softmax, and gives the call the stage that it asks for.
+func (c *call) attentionWeights(op opr.Attention, q, k *value, masks []*value) *value {
+	scores := c.withNumber(opr.Mul, c.apply(opr.MatMul{}, q, c.transpose(k, 0, 1, 3, 2)), op.Scale)
+	capped, never := scores, c.scalar(q.DType, math.Inf(-1))
+	if op.Softcap > 0 {
+		capped = c.withNumber(opr.Mul, c.unary(opr.Tanh, c.withNumber(opr.Div, scores, op.Softcap)), op.Softcap)
 	}
 	masked := capped
-	if mask := c.attentionMask(q.Shape[2], k.Shape[2]); mask != nil {
-		if masked = c.binary(opr.Add, capped, mask); !masked.Shape.Equal(scores.Shape) {
-			bail.Errorf("a mask of %v does not fit scores of %v", mask.Shape, scores.Shape)
-		}
+	for i, mask := range masks {
+		masked = c.binary(op.MaskMode(i), masked, mask)
+	}
+	if op.Causal {
+		masked = c.apply(opr.Where{}, c.aboveDiagonal(q.Shape[2], k.Shape[2], c.scalar(formats.Int64, 0)), never, masked)
 	}
 	weights := c.apply(opr.Softmax{Axis: 3}, masked)
+	if op.ZeroMaskedRows {
+		weights = c.apply(opr.Where{}, c.maskedRows(masked), c.scalar(q.DType, 0), weights)
+	}
 	stages, mode := []*value{scores, capped, masked, weights}, c.intAttr("qk_matmul_output_mode", 0)
 	if mode < 0 || mode >= len(stages) {
 		bail.Errorf("qk_matmul_output_mode %d is not supported", mode)
 	}
 	c.moreResults[2] = stages[mode]
-	y := c.apply(opr.MatMul{}, weights, v)
-	if len(c.encoded(0).Shape) == 3 {
-		y = c.reshape(c.transpose(y, 0, 2, 1, 3), y.Shape[0], y.Shape[2], y.Shape[1]*y.Shape[3])
-	}
-	return y
+	return weights
 }
 
-// attentionMask returns what is added to the scores, or nil. The keys past the end of a short mask are left out.
-func (c *call) attentionMask(queries, keys int) *value {
-	zero, never := c.scalar(formats.Float32, 0), c.scalar(formats.Float32, math.Inf(-1))
+// maskedRows says where x is -Inf all along its last axis.
+func (b *builder) maskedRows(x *value) *value {
+	return b.apply(opr.Compare{Mode: opr.Equal}, b.reduce(opr.ReduceMax, x, []int{len(x.Shape) - 1}), b.scalar(x.DType, math.Inf(-1)))
+}
+
+// attentionMasks returns op's masks, and notes in op how they apply. The keys past the end of a short mask are left out.
+func (c *call) attentionMasks(op *opr.Attention, d formats.DType, scores formats.Shape) []*value {
 	mask := c.optional(3)
-	if mask != nil {
-		wantRank(mask, 1, 4)
-		if mask.DType == formats.Bool {
-			mask = c.apply(opr.Where{}, mask, zero, never)
-		}
-		mask = c.cast(mask, formats.Float32)
-		if last := len(mask.Shape) - 1; mask.Shape[last] < keys && (mask.Shape[last] != 1 || c.model.opset >= 24) {
-			p := opr.Pad{Before: make([]int, last+1), After: make([]int, last+1), Border: opr.BorderConstant, BorderValue: float32(math.Inf(-1))}
-			p.After[last] = keys - mask.Shape[last]
-			mask = c.apply(p, mask)
-		}
-	}
-	if !c.flag("is_causal") {
-		return mask
-	}
-	causal := c.apply(opr.Where{}, c.aboveDiagonal(queries, keys, c.scalar(formats.Int64, 0)), never, zero)
 	if mask == nil {
-		return causal
+		return nil
 	}
-	return c.binary(opr.Add, mask, causal)
+	wantRank(mask, 1, 4)
+	zero, never := c.scalar(d, 0), c.scalar(d, math.Inf(-1))
+	op.Replacing = [2]bool{mask.DType == formats.Bool, true}
+	if mask.DType == formats.Bool {
+		mask = c.apply(opr.Where{}, mask, zero, never)
+	}
+	mask = c.cast(mask, d)
+	last, keys := len(mask.Shape)-1, scores[3]
+	if mask.Shape[last] < keys && (mask.Shape[last] != 1 || c.model.opset >= 24) {
+		mask = c.apply(opr.Concat{Axis: last}, mask, c.broadcast(never, append(slices.Clone(mask.Shape[:last]), keys-mask.Shape[last])))
+	}
+	for axis, extent := range mask.Shape {
+		if extent != 1 && extent != scores[3-last+axis] {
+			bail.Errorf("a mask of %v does not fit scores of %v", mask.Shape, scores)
+		}
+	}
+	if op.Replacing[0] || op.Causal {
+		return []*value{mask}
+	}
+	// A row that is all -Inf gives zeros whatever its scores are, but a NaN would outlast the addition.
+	return []*value{mask, c.apply(opr.Where{}, c.maskedRows(mask), never, zero)}
 }
 
 // rotaryEmbedding gives x*cos + swapped(x)*sin, where the swap exchanges the two elements of each pair,

@@ -63,15 +63,22 @@ func attentionVariants(s *Stage) []func(s *Stage) {
 }
 
 func attentionCost(s *Stage) float64 {
-	shape, masks := s.Out.Shape, float64(len(s.In)-3)
+	op, shape := s.Op.(task.Attention), s.Out.Shape
 	vectors := float64(shape[task.N] * shape[task.H] * task.CeilDiv(shape[task.W], s.Lanes))
 	channels, keys := float64(s.In[0].Shape[task.C]+shape[task.C]), float64(s.In[1].Shape[task.W])
-	const softmax, mask, transposition = 9, 1, 4
+	const softmax, mask, softcap, transposition = 9, 1, 12, 4
+	steps := float64(mask * op.Masks)
+	if op.Causal {
+		steps += mask
+	}
+	if op.Softcap != 0 {
+		steps += softcap
+	}
 	products := 1.06 * channels / issueWidth / float64(s.KR)
 	if s.traits.AMX {
 		products = 2 + channels/20
 	}
-	return vectors * (keys*(products+softmax+mask*masks) + transposition*channels)
+	return vectors * (keys*(products+softmax+steps) + transposition*channels)
 }
 
 func attentionPortableCost(s *Stage) float64 {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/recipe"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
@@ -15,6 +16,9 @@ func attention() family {
 	f.prepare = func(s *Stage) bool {
 		if s.In[0].DType == formats.BFloat16 {
 			s.KR = 2
+		}
+		for _, step := range s.Op.(task.Attention).Steps() {
+			s.Temps = max(s.Temps, recipe.SizeOf(step).Temps+1)
 		}
 		return true
 	}

@@ -1,6 +1,9 @@
 package codegen
 
 import (
+	"math"
+	"slices"
+
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/internal/base/raw"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
@@ -14,7 +17,7 @@ import (
 //	for each head, and block of NR vectors of queries
 //		Qt = transpose(Q)
 //		for each block of MC keys
-//			S = scale * K x Qt + masks                // gemm.go
+//			S = masked(scale * K x Qt)                // gemm.go
 //			peak' = max(peak, S), P = exp(S - peak')  // in place
 //			total, O = (total, O) * exp(peak - peak')
 //			total += sum(P), O += Vt x P              // gemm.go
@@ -47,20 +50,39 @@ func newAttention(b *Builder, s *stage) func(task.Task) {
 			s.In[i] = transposed(b.placeConstant(transposed(mask), &task.View{Shape: index{2, 2, 2, 2}, Strides: index{8, 1, 4, 2}, Block: 1}))
 		}
 	}
-	post := []task.PostOp{{Func: "mul", Alpha: a.op.Scale}}
-	for mask := range a.op.Masks {
-		post = append(post, task.PostOp{Func: "add", Operand: 1 + mask})
+	var causal []task.View
+	if a.op.Causal {
+		causal = append(causal, b.causalMask(s.Out.Shape[axisW], s.In[1].Shape[axisW]))
+		a.op.Replacing[a.op.Masks] = true
+		a.op.Masks++
 	}
-	a.scores, a.softmax, a.normalize = b.innerStage(s, post...), b.innerStage(s), b.innerStage(s)
+	a.scores, a.softmax, a.normalize = b.innerStage(s, a.op.Steps()...), b.innerStage(s), b.innerStage(s)
 	a.firstValues, a.moreValues = b.innerStage(s), b.innerStage(s, task.PostOp{Func: "add", Operand: 1})
 	return func(tile task.Task) {
 		whole := task.Whole(tile.Out.Shape)
+		tile.Op, tile.In = a.op, slices.Clip(tile.In)
+		for _, mask := range causal {
+			first := tile.Origin[axisW]
+			mask.Shape[axisN], mask.Shape[axisH] = whole[axisN].Len(), whole[axisH].Len()
+			tile.In = append(tile.In, tokens(mask, span{From: first, To: first + whole[axisW].Len()}))
+		}
 		b.eachAlike(whole[axisN].Len(), func(image span) {
 			b.eachAlike(whole[axisH].Len(), func(head span) {
 				a.emitHead(tile.Tile(whole.With(axisN, image).With(axisH, head)))
 			})
 		})
 	}
+}
+
+// causalMask returns a mask that has -Inf for each key after its query. An element depends only on
+// how far apart the two are, so the rows overlap in one vector.
+func (b *Builder) causalMask(queries, keys int) task.View {
+	offset := b.reserve(4*(keys+queries), func(dst []byte) {
+		for i := range keys - 1 {
+			raw.Slice[float32](dst)[i] = float32(math.Inf(-1))
+		}
+	})
+	return task.View{Shape: index{1, keys, 1, queries}, Strides: index{axisC: -1, axisW: 1}, Block: 1, Buffer: constants, Offset: offset + 4*(keys-1)}
 }
 
 // transposed exchanges a view's tokens and channels.

@@ -120,6 +120,10 @@ func (a *attention) callNormalize(out, statistics task.View) {
 		r.Zero(zero)
 		for channel := 0; channel < o.Shape[axisC]; channel += r.Lanes {
 			r.loadVector(empty, r.at(stats, index{axisC: channel, axisW: totalRow}))
+			if a.op.ZeroMaskedRows { // a total of 0 goes with weights of 0, which any finite factor keeps
+				r.loadVector(factor, r.number(0.75))
+				r.Binary(asm.Max, empty, factor, empty)
+			}
 			r.loadVector(factor, r.number(1))
 			r.Binary(asm.Div, factor, factor, empty)
 			// A total is at least 1, unless it is 0 or NaN, and then this is negative.

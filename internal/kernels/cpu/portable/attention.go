@@ -29,13 +29,22 @@ func Attention(t task.Task) Kernel {
 						score += query[i] * k
 					}
 					scores[key] = score * op.Scale
+					if op.Softcap != 0 {
+						scores[key] = op.Softcap * float32(math.Tanh(float64(scores[key]/op.Softcap)))
+					}
 				}
-				for mask := range op.Masks {
-					zip(scores, scores, fetch(other[:keys], 3+mask, at), func(a, b float32) float32 { return a + b })
+				for mask, replaces := range op.Replacing[:op.Masks] {
+					applyMask(scores, fetch(other[:keys], 3+mask, at), replaces)
+				}
+				for key := tile.Origin[task.W] + at[task.W] + 1; op.Causal && key < keys; key++ {
+					scores[key] = float32(math.Inf(-1))
 				}
 				total := exponentiate(scores)
+				if op.ZeroMaskedRows && total == 0 {
+					total = 1
+				}
 				clear(result)
-				for key := 0; key < keys && !(op.ZeroEmptyRows && math.IsNaN(float64(total))); key++ {
+				for key := 0; key < keys && (total > 0 || !op.ZeroEmptyRows); key++ {
 					weight := scores[key] / total
 					for i, v := range fetch(other[:valueDepth], 2, task.Index{at[task.N], 0, at[task.H], key}) {
 						result[i] += weight * v
@@ -49,9 +58,19 @@ func Attention(t task.Task) Kernel {
 	return Kernel{bind, 4 * 4 * longest}
 }
 
-// exponentiate replaces each score with exp(score - the greatest), and returns their sum.
+func applyMask(scores, mask []float32, replaces bool) {
+	for key, y := range mask {
+		if !replaces {
+			scores[key] += y
+		} else if math.Signbit(float64(y)) {
+			scores[key] = y
+		}
+	}
+}
+
+// exponentiate replaces each score with exp(score - the greatest), and returns their sum, which is 0 if all are -Inf.
 func exponentiate(scores []float32) float32 {
-	greatest, total := slices.Max(scores), 0.0
+	greatest, total := max(slices.Max(scores), -math.MaxFloat32), 0.0
 	for i, score := range scores {
 		scores[i] = float32(math.Exp(float64(score - greatest)))
 		total += float64(scores[i])

@@ -64,8 +64,8 @@ func (r *Recipe) sigmoid() {
 	r.overOnePlusExp2(number(1))
 }
 
-func (r *Recipe) silu() {
-	r.binary(asm.Mul, t0, x, number(-math.Log2E))
+func (r *Recipe) silu(alpha float32) {
+	r.binary(asm.Mul, t0, x, number(-math.Log2E*alpha))
 	r.overOnePlusExp2(x)
 }
 

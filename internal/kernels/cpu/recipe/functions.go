@@ -1,6 +1,7 @@
 package recipe
 
 import (
+	"cmp"
 	"math"
 
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
@@ -20,6 +21,7 @@ var binaries = map[string]func(r *Recipe, a, b Value){
 	"min":   extreme(asm.Min),
 	"max":   extreme(asm.Max),
 	"prelu": (*Recipe).prelu,
+	"mask":  func(r *Recipe, a, b Value) { r.ifNegative(x, b, b, a) },
 	"pow":   (*Recipe).pow,
 
 	"sub_int": direct(asm.SubInt),
@@ -29,26 +31,26 @@ var unaries = map[string]func(r *Recipe, alpha, beta float32){
 	"clip":         func(r *Recipe, low, high float32) { r.clamp(x, low, high) },
 	"leaky_relu":   func(r *Recipe, slope, _ float32) { r.prelu(x, number(slope)) },
 	"hard_sigmoid": func(r *Recipe, alpha, beta float32) { r.hardSigmoid(x, alpha, beta) },
+	"hard_swish":   func(r *Recipe, alpha, _ float32) { r.hardSwish(cmp.Or(alpha, 1.0/6)) },
+	"silu":         func(r *Recipe, alpha, _ float32) { r.silu(cmp.Or(alpha, 1)) },
 	"elu":          func(r *Recipe, alpha, _ float32) { r.elu(alpha) },
 
-	"identity":   fixed(func(*Recipe) {}),
-	"abs":        fixed(func(r *Recipe) { r.binary(asm.And, x, x, magnitude) }),
-	"neg":        fixed(func(r *Recipe) { r.binary(asm.Xor, x, x, signBit) }),
-	"sqrt":       fixed(func(r *Recipe) { r.unary(asm.Sqrt, x, x) }),
-	"floor":      fixed(func(r *Recipe) { r.unary(asm.Floor, x, x) }),
-	"ceil":       fixed(func(r *Recipe) { r.unary(asm.Ceil, x, x) }),
-	"round":      fixed(func(r *Recipe) { r.unary(asm.Round, x, x) }),
-	"hard_swish": fixed((*Recipe).hardSwish),
-	"exp":        fixed((*Recipe).exp),
-	"log":        fixed((*Recipe).log),
-	"sigmoid":    fixed((*Recipe).sigmoid),
-	"silu":       fixed((*Recipe).silu),
-	"tanh":       fixed((*Recipe).tanh),
-	"erf":        fixed((*Recipe).erf),
-	"gelu":       fixed((*Recipe).gelu),
-	"gelu_tanh":  fixed((*Recipe).geluTanh),
-	"softplus":   fixed((*Recipe).softplus),
-	"mish":       fixed((*Recipe).mish),
+	"identity":  fixed(func(*Recipe) {}),
+	"abs":       fixed(func(r *Recipe) { r.binary(asm.And, x, x, magnitude) }),
+	"neg":       fixed(func(r *Recipe) { r.binary(asm.Xor, x, x, signBit) }),
+	"sqrt":      fixed(func(r *Recipe) { r.unary(asm.Sqrt, x, x) }),
+	"floor":     fixed(func(r *Recipe) { r.unary(asm.Floor, x, x) }),
+	"ceil":      fixed(func(r *Recipe) { r.unary(asm.Ceil, x, x) }),
+	"round":     fixed(func(r *Recipe) { r.unary(asm.Round, x, x) }),
+	"exp":       fixed((*Recipe).exp),
+	"log":       fixed((*Recipe).log),
+	"sigmoid":   fixed((*Recipe).sigmoid),
+	"tanh":      fixed((*Recipe).tanh),
+	"erf":       fixed((*Recipe).erf),
+	"gelu":      fixed((*Recipe).gelu),
+	"gelu_tanh": fixed((*Recipe).geluTanh),
+	"softplus":  fixed((*Recipe).softplus),
+	"mish":      fixed((*Recipe).mish),
 
 	"to_float": fixed(func(r *Recipe) { r.unary(asm.ToFloat, x, x) }),
 }
@@ -81,7 +83,7 @@ func (r *Recipe) hardSigmoid(dst Value, alpha, beta float32) {
 	r.binary(asm.Min, dst, number(1), t0)
 }
 
-func (r *Recipe) hardSwish() {
-	r.hardSigmoid(t0, 1.0/6, 0.5)
+func (r *Recipe) hardSwish(alpha float32) {
+	r.hardSigmoid(t0, alpha, 0.5)
 	r.binary(asm.Mul, x, x, t0)
 }

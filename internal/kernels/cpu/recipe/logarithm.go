@@ -54,13 +54,27 @@ func (r *Recipe) log() {
 	r.ifNegative(x, t0, x, t3)
 }
 
-// pow goes through the logarithm where the exponent is a fixed fraction, so that no sign is at stake.
+// pow takes a root or a logarithm where the exponent is a fixed fraction, so that no sign is at stake.
 func (r *Recipe) pow(base, exponent Value) {
-	if e := math.Float32frombits(exponent.Bits); exponent.Slot == Constant && float64(e) != math.Floor(float64(e)) {
-		r.log()
-		r.expOf(x, x, e, 128)
+	e := math.Float32frombits(exponent.Bits)
+	if exponent.Slot != Constant || float64(e) == math.Floor(float64(e)) {
+		r.Scalar = true
+		r.emit(x, Instruction{Kind: Power, A: base, B: exponent})
 		return
 	}
-	r.Scalar = true
-	r.emit(x, Instruction{Kind: Power, A: base, B: exponent})
+	// -Inf and -0 have the powers of Inf and 0. Only -Inf, or a NaN, leaves this sum negative.
+	r.binary(asm.Add, t0, x, number(math.MaxFloat32))
+	r.binary(asm.And, t1, x, magnitude)
+	r.ifNegative(x, t0, t1, x)
+	r.binary(asm.Add, x, x, number(0))
+	switch e {
+	case 0.5:
+		r.unary(asm.Sqrt, x, x)
+	case -0.5:
+		r.unary(asm.Sqrt, x, x)
+		r.binary(asm.Div, x, number(1), x)
+	default:
+		r.log()
+		r.expOf(x, x, e, 128)
+	}
 }

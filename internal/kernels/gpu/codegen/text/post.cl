@@ -36,15 +36,20 @@ FUNCTION(add) { return x + y; }
 FUNCTION(sub) { return x - y; }
 FUNCTION(mul) { return x * y; }
 FUNCTION(div) { return x / y; }
-FUNCTION(pow) { return pow(x, y); }
+FUNCTION(pow) {
+	if (fabs(y) != 0.5f) return pow(x, y);
+	const float root = x == 0 || x == as_float(0xff800000) ? fabs(x) : sqrt(x); // exact, which pow is not
+	return y < 0 ? 1 / root : root;
+}
+FUNCTION(mask) { return as_uint(y) >> 31 ? y : x; }
 FUNCTION(prelu) { return x < 0 ? x * y : x; }
 
 FUNCTION(identity) { return x; }
 FUNCTION(leaky_relu) { return op_prelu(x, y, 0); }
 FUNCTION(hard_sigmoid) { return op_clip(y * x + beta, 0, 1); }
-FUNCTION(hard_swish) { return x * op_hard_sigmoid(x, 0.16666667f, 0.5f); }
+FUNCTION(hard_swish) { return x * op_hard_sigmoid(x, y == 0 ? 0.16666667f : y, 0.5f); }
 FUNCTION(sigmoid) { return 1 / (1 + exp(-x)); }
-FUNCTION(silu) { return x * op_sigmoid(x, 0, 0); }
+FUNCTION(silu) { return x * op_sigmoid(y == 0 ? x : y * x, 0, 0); }
 FUNCTION(tanh) { return tanh(x); }
 FUNCTION(gelu) { return 0.5f * x * erfc(-0.70710678f * x); }
 FUNCTION(gelu_tanh) { return x * op_sigmoid(1.59576912f * (x + 0.044715f * x * x * x), 0, 0); }
