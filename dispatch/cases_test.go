@@ -26,6 +26,13 @@ var cases = map[string]func(d *draw) graph.Op{
 	"pointwise": func(d *draw) graph.Op {
 		return d.conv(opr.Square(1, oneOf(d, 1, 1, 2), 0), 1, d.channels(), d.channels())
 	},
+	"deep": func(d *draw) graph.Op {
+		d.quantized, d.halves = false, false
+		if d.coin() {
+			return d.conv(oneOf(d, opr.Square(3, 1, 1), opr.Square(3, 2, 1), opr.Square(2, 2, 0), opr.Window{Kernel: [2]int{3, 1}, Stride: [2]int{1, 1}, Dilation: [2]int{2, 1}}), 1, oneOf(d, 16, 32, 48), oneOf(d, 16, 24, 50))
+		}
+		return d.conv(opr.Square(1, oneOf(d, 1, 1, 2), d.IntN(4)/3), 1, oneOf(d, 16, 17, 34, 47, 48, 83, 400), oneOf(d, 16, 40, 64, 100))
+	},
 	"strided column": func(d *draw) graph.Op {
 		w := oneOf(d, opr.Square(1, 2, 0), opr.Window{Kernel: [2]int{3, 1}, Stride: [2]int{1, 3}, Dilation: [2]int{1, 1}})
 		groups, inputs := 1+d.IntN(2), oneOf(d, 2, 5, 8)

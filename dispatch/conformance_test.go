@@ -38,6 +38,9 @@ func TestKernelsConform(t *testing.T) {
 		if m.isa != asm.Go {
 			families = append(families, "winograd2", "winograd4")
 		}
+		if m.isa.Family() == asm.AVX512 {
+			families = append(families, "paired", "pairedwinograd2", "pairedwinograd4")
+		}
 		if m.isa.Traits().AMX {
 			families = append(families, "amx")
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/catalog"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/jit"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/processor"
 	"github.com/layoutopt/layoutopt/internal/testutil/emulator"
 	"github.com/layoutopt/layoutopt/internal/testutil/guard"
 	"github.com/layoutopt/layoutopt/profiles"
@@ -60,7 +61,12 @@ func (m machine) target() profiles.Target {
 }
 
 func (m machine) catalogue(t *testing.T) *profiles.Catalogue {
-	c, err := profiles.Analytic(profiles.Machine{Target: m.target(), ISA: string(m.isa)})
+	core, err := processor.Typical(m.isa)
+	if err != nil {
+		t.Fatal(err)
+	}
+	core.Adders = true
+	c, err := profiles.Analytic(profiles.Machine{Target: m.target(), ISA: string(m.isa), Core: core})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -58,7 +58,7 @@ func (c *cpu) worthFusing(t graph.Type) bool {
 // kernels returns each algorithm for one node's tasks with its default knobs, the cheapest first. It reuses room.
 func (c *cpu) kernels(room []Kernel, tasks []task.Task) []Kernel {
 	offered := room[:0]
-	for _, choice := range catalog.Defaults(tasks[0], c.ISA, catalog.Core{Caches: c.Caches(), PipeLanes: c.PipeLanes}) {
+	for _, choice := range catalog.Defaults(tasks[0], c.ISA, catalog.Core{Caches: c.Caches(), PipeLanes: c.PipeLanes, Adders: c.Adders}) {
 		if choice.ISA == asm.Go && len(offered) > 0 {
 			break
 		}

@@ -70,6 +70,7 @@ func Compile(code []byte) (*Routine, error) {
 	room := make([]byte, len(code)+alignment)
 	r := &Routine{code: room[-addressOf(room)%alignment:][:len(code)]}
 	copy(r.code, code)
+	forward := map[int][]int{} // the steps that jump to each byte
 	for at := 0; at < len(code); {
 		amx := decoded{at: at}
 		if length, err := r.decodeAMX(&amx); err != nil {
@@ -82,8 +83,20 @@ func Compile(code []byte) (*Routine, error) {
 		if err != nil {
 			return nil, fmt.Errorf("emulator: decoding byte %d: %w", at, err)
 		}
-		if inst.Op == x86asm.RET {
+		for _, jump := range forward[at] {
+			r.steps[jump].target = len(r.steps)
+		}
+		delete(forward, at)
+		if inst.Op == x86asm.RET && len(forward) > 0 {
+			return nil, errors.New("emulator: not a jump forward to an instruction")
+		} else if inst.Op == x86asm.RET {
 			return r, nil
+		}
+		if rel, ok := inst.Args[0].(x86asm.Rel); ok && inst.Op == x86asm.JE {
+			target := at + inst.Len + int(rel)
+			forward[target] = append(forward[target], len(r.steps))
+			r.steps, at = append(r.steps, decoded{at: at, execute: jumpIfZero}), at+inst.Len
+			continue
 		}
 		r.steps = append(r.steps, decoded{at: at})
 		if err := r.translate(&r.steps[len(r.steps)-1], &inst); err != nil {

@@ -12,6 +12,7 @@ var generalOps = map[x86asm.Op]func(*machine, *decoded){
 	x86asm.MOVSXD:     func(m *machine, s *decoded) { m.set(&s.dst, uint64(int32(m.get(&s.y)))) },
 	x86asm.LEA:        func(m *machine, s *decoded) { m.set(&s.dst, m.address(&s.y)) },
 	x86asm.ADD:        func(m *machine, s *decoded) { m.zero = m.set(&s.dst, m.get(&s.dst)+m.get(&s.y)) == 0 },
+	x86asm.OR:         func(m *machine, s *decoded) { m.zero = m.set(&s.dst, m.get(&s.dst)|m.get(&s.y)) == 0 },
 	x86asm.DEC:        func(m *machine, s *decoded) { m.zero = m.set(&s.y, m.get(&s.y)-1) == 0 },
 	x86asm.KMOVQ:      func(m *machine, s *decoded) { m.masks[s.dst.reg] = m.get(&s.y) },
 	x86asm.VPMOVD2M:   signsToMask(4),
@@ -48,6 +49,12 @@ func nothing(*machine, *decoded) {}
 
 func jumpIfNotZero(m *machine, s *decoded) {
 	if !m.zero {
+		m.next = s.target
+	}
+}
+
+func jumpIfZero(m *machine, s *decoded) {
+	if m.zero {
 		m.next = s.target
 	}
 }

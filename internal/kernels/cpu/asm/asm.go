@@ -21,7 +21,7 @@ type Reg uint8
 // Pool is the base of the addresses that Const returns. It cannot be written.
 const Pool Reg = 255
 
-// Operand is a Vec or a Mem. MulAdd and Dot may also take a Splat or a Lane.
+// Operand is a Vec or a Mem. MulAdd and Dot may also take a Splat or a Lane, and Binary a Splat.
 type Operand interface{ operand() }
 
 // Vec is a vector register, from 0 to Traits.Vecs-1.
@@ -139,6 +139,8 @@ type Assembler interface {
 	Indirect(dst, base Reg, m Mem)
 	// Loop runs body n times, n being at least 1. The body must leave counter alone.
 	Loop(counter Reg, n int, body func())
+	// IfAny runs body unless the 32 bits at every address are zero. It takes Traits.Branches.
+	IfAny(words []Mem, body func())
 	// Prefetch asks for the cache line at m, which need not be mapped.
 	Prefetch(m Mem)
 

@@ -34,8 +34,10 @@ type Traits struct {
 	FreeLoads bool
 	// Splats and ByLane say whether MulAdd and Dot take a Splat, and a Lane.
 	Splats, ByLane bool
-	// Masks says that it has Masked, and KeepsNaN that Min and Max give NaN if either operand is.
-	Masks, KeepsNaN bool
+	// Masks says that it has Masked, and Branches that it has IfAny.
+	Masks, Branches bool
+	// KeepsNaN says that Min and Max give NaN if either operand is.
+	KeepsNaN bool
 	// Quads says that Dot takes Quads, and SignedQuads that both its operands are then signed.
 	Quads, SignedQuads bool
 	// Float16 says that it converts that type. BFloat16 says so too, and that Dot takes BFloat16Pairs.
@@ -55,11 +57,11 @@ var isas = map[ISA]struct {
 	SSE4:       {SSE4, "amd64", Traits{Lanes: 4, Vecs: 15}},
 	AVX2:       {AVX2, "amd64", Traits{Lanes: 8, Vecs: 16, FreeLoads: true, Float16: true}},
 	AVX2VNNI:   {AVX2, "amd64", Traits{Lanes: 8, Vecs: 16, FreeLoads: true, Float16: true, Quads: true}},
-	AVX512:     {AVX512, "amd64", Traits{Lanes: 16, Vecs: 32, FreeLoads: true, Float16: true, Splats: true, Masks: true}},
-	AVX512VNNI: {AVX512, "amd64", Traits{Lanes: 16, Vecs: 32, FreeLoads: true, Float16: true, Splats: true, Masks: true, Quads: true}},
-	AVX512VBMI: {AVX512, "amd64", Traits{Lanes: 16, Vecs: 32, FreeLoads: true, Float16: true, Splats: true, Masks: true, Quads: true, FastLookup: true}},
-	AVX512BF16: {AVX512, "amd64", Traits{Lanes: 16, Vecs: 32, FreeLoads: true, Float16: true, Splats: true, Masks: true, Quads: true, FastLookup: true, BFloat16: true}},
-	AVX512AMX:  {AVX512, "amd64", Traits{Lanes: 16, Vecs: 32, FreeLoads: true, Float16: true, Splats: true, Masks: true, Quads: true, FastLookup: true, BFloat16: true, AMX: true}},
+	AVX512:     {AVX512, "amd64", Traits{Lanes: 16, Vecs: 32, FreeLoads: true, Float16: true, Splats: true, Masks: true, Branches: true}},
+	AVX512VNNI: {AVX512, "amd64", Traits{Lanes: 16, Vecs: 32, FreeLoads: true, Float16: true, Splats: true, Masks: true, Branches: true, Quads: true}},
+	AVX512VBMI: {AVX512, "amd64", Traits{Lanes: 16, Vecs: 32, FreeLoads: true, Float16: true, Splats: true, Masks: true, Branches: true, Quads: true, FastLookup: true}},
+	AVX512BF16: {AVX512, "amd64", Traits{Lanes: 16, Vecs: 32, FreeLoads: true, Float16: true, Splats: true, Masks: true, Branches: true, Quads: true, FastLookup: true, BFloat16: true}},
+	AVX512AMX:  {AVX512, "amd64", Traits{Lanes: 16, Vecs: 32, FreeLoads: true, Float16: true, Splats: true, Masks: true, Branches: true, Quads: true, FastLookup: true, BFloat16: true, AMX: true}},
 	NEON:       {NEON, "arm64", Traits{Lanes: 4, Vecs: 31, ByLane: true, KeepsNaN: true, Float16: true}},
 	NEONDot:    {NEON, "arm64", Traits{Lanes: 4, Vecs: 31, ByLane: true, KeepsNaN: true, Float16: true, Quads: true, SignedQuads: true}},
 	NEONBF16:   {NEON, "arm64", Traits{Lanes: 4, Vecs: 31, ByLane: true, KeepsNaN: true, Float16: true, Quads: true, SignedQuads: true, BFloat16: true}},

@@ -13,7 +13,7 @@ import (
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
-// Knobs tune a generator. Those that it lacks are zero. A name has them as c, w, p and l.
+// Knobs tune a generator. Those that it lacks are zero. A name has them as c, w, p, l and s.
 type Knobs struct {
 	// NR is the vectors of output channels in a GEMM's register tile. For a sliding window it is
 	// those in one pass over the plane.
@@ -24,6 +24,8 @@ type Knobs struct {
 	MC int
 	// Looped leaves the loop over a window's width rolled up.
 	Looped bool
+	// Splat has paired products broadcast each input as an operand, rather than into a register.
+	Splat bool
 }
 
 // Choice is a kernel with its knobs.
@@ -45,14 +47,17 @@ func (c Choice) Name(t *task.Task) string {
 	if c.Looped {
 		knobs = append(knobs, kernelname.Knob{Letter: 'l', Value: kernelname.Flag})
 	}
+	if c.Splat {
+		knobs = append(knobs, kernelname.Knob{Letter: 's', Value: kernelname.Flag})
+	}
 	return kernelname.Name{Family: string(c.Family), Type: kernelname.TypeName(t.In[0].DType), ISA: string(c.ISA), Knobs: knobs}.String()
 }
 
 // Parse reads a kernel's name. Whether it fits a task is for Pipeline.Append to say.
 func Parse(name string) (Choice, error) {
-	n, ok := kernelname.Parse(name, "cwpL")
+	n, ok := kernelname.Parse(name, "cwpLS")
 	if !ok || n.Variant != "" || asm.ISA(n.ISA).Family() == "" {
 		return Choice{}, fmt.Errorf("unknown kernel %q", name)
 	}
-	return Choice{Family(n.Family), asm.ISA(n.ISA), Knobs{n.Knob('c', 0), n.Knob('w', 0), n.Knob('p', 0), n.Knob('l', 0) != 0}}, nil
+	return Choice{Family(n.Family), asm.ISA(n.ISA), Knobs{n.Knob('c', 0), n.Knob('w', 0), n.Knob('p', 0), n.Knob('l', 0) != 0, n.Knob('s', 0) != 0}}, nil
 }

@@ -37,7 +37,9 @@ func gemmKnobsFit(s *Stage) bool {
 	return s.NR >= 1 && s.NR <= maxNR && s.MR >= 1 && s.MR <= s.MaxMR(s.NR) && s.blockFits()
 }
 
-func (s *Stage) blockFits() bool { return s.MC >= 1 && s.MC <= maxMC && !s.Looped }
+func (s *Stage) blockFits() bool {
+	return s.MC >= 1 && s.MC <= maxMC && !s.Looped && (!s.Splat || s.IsPaired())
+}
 
 func chooseGEMMKnobs(s *Stage, core Core) {
 	s.MC = s.defaultMC(core.Caches)

@@ -18,6 +18,8 @@ type Core struct {
 	Caches
 	// PipeLanes is the floats that a pipe takes in a cycle, or 0 if it takes any vector whole.
 	PipeLanes int
+	// Adders says that it adds in pipes of their own, beside those that multiply.
+	Adders bool
 }
 
 // knobRules is the knobs that some families share.
@@ -42,7 +44,7 @@ func Defaults(t task.Task, isa asm.ISA, core Core) []Choice {
 	for row := range candidates(&t) {
 		f := &families[row]
 		s := Stage{Task: columnAsRow(t), Choice: Choice{Family: f.name, ISA: isa}, row: row}
-		if isa == asm.Go || !s.prepare() {
+		if isa == asm.Go || f.paired && !core.Adders || !s.prepare() {
 			continue
 		}
 		if f.leastISA != nil {

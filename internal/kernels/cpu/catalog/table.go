@@ -17,6 +17,8 @@ type family struct {
 	op   reflect.Type
 	// suits says which tasks it is offered for: by default, all.
 	suits func(t *task.Task) bool
+	// paired says that its products are paired, so that it is offered only on a core that gains by that.
+	paired bool
 	// prepare sets what does not depend on the knobs, such as KR, or returns false.
 	prepare func(s *Stage) bool
 	// fits appends a stage to a pipeline, with any stages that bring its operands into a form that
@@ -50,6 +52,7 @@ var (
 func init() {
 	families = []family{
 		depthwise(), backward(), pointwise(), direct(), amx(), winograd("winograd2", 2), winograd("winograd4", 4),
+		paired(), pairedWinograd("pairedwinograd2", 2), pairedWinograd("pairedwinograd4", 4),
 		pool(), matMul(), attention(), recurrent(), reduce(),
 		relayout(), elementwise(), byteTable[task.Map](), byteTable[task.Table](), gather(), pack(),
 		resize(), warp[task.Warp](), warp[task.GridSample](),

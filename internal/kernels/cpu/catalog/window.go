@@ -81,7 +81,7 @@ func (s *Stage) maxWindowMR() int {
 }
 
 var windowKnobs = knobRules{
-	fit:      func(s *Stage) bool { return s.NR >= 1 && s.MR >= 1 && s.MR <= s.maxWindowMR() && s.MC == 0 },
+	fit:      func(s *Stage) bool { return s.NR >= 1 && s.MR >= 1 && s.MR <= s.maxWindowMR() && s.MC == 0 && !s.Splat },
 	choose:   chooseWindowKnobs,
 	variants: windowVariants,
 }

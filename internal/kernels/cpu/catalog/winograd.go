@@ -100,5 +100,9 @@ func winogradCycles(s *Stage) float64 {
 	} else if points > 25 {
 		spill = 1
 	}
-	return float64(points)*(s.gemmCycles()+tiles*((4+spill)*inputs+(2.5+spill)*float64(s.vectors()))) + s.epilogueCycles()
+	products := s.gemmCycles
+	if s.IsPaired() {
+		products = s.pairedCycles
+	}
+	return float64(points)*(products()+tiles*((4+spill)*inputs+(2.5+spill)*float64(s.vectors()))) + s.epilogueCycles()
 }

@@ -43,15 +43,7 @@ func (b *Builder) prepareDense(s *stage, taps [2][]int) *dense {
 }
 
 func (d *dense) emit(tile task.Task) {
-	op := tile.Op.(task.Conv)
-	sameShape := func(axis int) bool { return tile.In[0].Shape[axis] == tile.Out.Shape[axis] }
-	if op.Window == task.Point && sameShape(axisH) && sameShape(axisW) {
-		// All the pixels make one long row, as far as the views allow.
-		if merged, ok := tile.Merged(axisH, axisW); ok {
-			tile, _ = merged.Merged(axisN, axisW)
-		}
-	}
-	images(tile, func(image task.Task) {
+	images(asOneRow(tile), func(image task.Task) {
 		for i, box := range d.cacheBlocks(image.Out.Shape) {
 			// Weights that the last block left in L2 need no prefetching.
 			cold := i == 0 || d.panels.bytes > d.Caches.L2/2
@@ -63,6 +55,17 @@ func (d *dense) emit(tile task.Task) {
 			}
 		}
 	})
+}
+
+// asOneRow makes all the pixels of a pointwise convolution one long row, as far as its views allow.
+func asOneRow(tile task.Task) task.Task {
+	sameShape := func(axis int) bool { return tile.In[0].Shape[axis] == tile.Out.Shape[axis] }
+	if tile.Op.(task.Conv).Window == task.Point && sameShape(axisH) && sameShape(axisW) {
+		if merged, ok := tile.Merged(axisH, axisW); ok {
+			tile, _ = merged.Merged(axisN, axisW)
+		}
+	}
+	return tile
 }
 
 // cacheBlocks splits an image into boxes of about MC pixels: whole rows, or parts of one.

@@ -79,7 +79,7 @@ func (b *Builder) partitionCost(c pipeline, box task.Box, axis int) float64 {
 		s := c[i]
 		part := float64(need.Shape().Size()) / float64(s.Out.Shape.Size())
 		cost += s.cycles*part + float64(s.WeightBytes()*need[axisC].Len()/s.Out.Shape[axisC])/bytesPerCycle
-		if s.IsWinograd() && axis == axisC {
+		if (s.IsWinograd() || s.IsPaired()) && axis == axisC {
 			cost += 2 * float64(s.In[0].Shape.Size()) / float64(s.Lanes) // every thread transforms the whole input
 		}
 		if in := &s.In[0]; in.LineBuffer == 0 {

@@ -143,6 +143,17 @@ func (r *routine) eachNested(n, run int, describe func(i int, t *iteration), bod
 	})
 }
 
+// ifAny emits a body that runs unless all the words are zero, and leaves the pointers as they were.
+func (r *routine) ifAny(words []asm.Mem, body func()) {
+	start := r.moved
+	r.IfAny(words, func() {
+		body()
+		for reg := range r.busy {
+			r.seek(reg, start[reg])
+		}
+	})
+}
+
 // unrolled is each with no loops.
 func (r *routine) unrolled(n int, _ func(i int, t *iteration), body func(i int)) {
 	for i := range n {

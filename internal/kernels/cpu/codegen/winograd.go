@@ -22,12 +22,14 @@ type winograd struct {
 	down, across transform
 	// gemmStage is the stage that multiplies, which has no post-ops.
 	gemmStage *stage
-	panels    *panels
+	// The weights are in panels or, if paired is not nil, in its layout.
+	panels *panels
+	paired *pairedProduct
 	// weights is the offset of the first point's panels, and bias that of the biases.
 	weights, bias int
 }
 
-func init() { register(newWinograd, "winograd2", "winograd4") }
+func init() { register(newWinograd, "winograd2", "winograd4", "pairedwinograd2", "pairedwinograd4") }
 
 func newWinograd(b *Builder, s *stage) func(task.Task) {
 	op, axes := s.Op.(task.Conv), s.WinogradAxes()
@@ -37,7 +39,12 @@ func newWinograd(b *Builder, s *stage) func(task.Task) {
 	s.alignChannels(s.NR * s.Lanes)
 	w.panels = s.newPanels(panels{kernel: [2]int{1, 1}}, &task.View{Block: 1}, op.Outputs, op.Reads)
 	w.bias = b.reserve(4*op.Outputs, func(dst []byte) { w.packBias(raw.Slice[uint32](dst), op) })
-	w.weights = b.reserveFilter(s, &op.Filter, []any{axes, w.panels}, w.points()*w.panels.bytes, func(dst []byte) { w.packWeights(dst, op) })
+	if s.IsPaired() {
+		w.paired = b.newPairedProduct(s, w.gemmStage)
+		w.weights = b.reserveFilter(s, &op.Filter, []any{axes, w.paired.pairedLayout}, w.points()*w.paired.bytes(), func(dst []byte) { w.packPaired(raw.Slice[float32](dst), op) })
+	} else {
+		w.weights = b.reserveFilter(s, &op.Filter, []any{axes, w.panels}, w.points()*w.panels.bytes, func(dst []byte) { w.packWeights(dst, op) })
+	}
 	return func(tile task.Task) { images(tile, w.emit) }
 }
 
@@ -83,6 +90,24 @@ func (w *winograd) packWeights(dst []byte, op task.Conv) {
 				}
 			}
 		}
+	}
+}
+
+func (w *winograd) packPaired(dst []float32, op task.Conv) {
+	l, points, room := w.paired, make([]float32, w.points()), make([]float32, op.Taps()+op.Window[1].Kernel)
+	floats, offsets := l.bytes()/4, l.offsets()
+	for _, outputs := range (span{To: op.Outputs}).Chunks(l.width) {
+		for input, offset := range offsets {
+			for lane := range outputs.Len() {
+				w.transformFilter(points, room, &op, outputs.From+lane, input)
+				for point, v := range points {
+					dst[point*floats+l.panelAt(outputs.From)/4+offset+lane] = v
+				}
+			}
+		}
+	}
+	for point := range points {
+		l.balance(dst[point*floats:][:floats])
 	}
 }
 
@@ -136,7 +161,8 @@ func (w *winograd) emit(image task.Task) {
 		before, after := matrix(tile.In[0].Shape[axisC]), matrix(task.RoundUp(tile.Out.Shape[axisC], w.Lanes))
 		intermediateBytes := max(w.down.Inputs, w.down.Points) * w.across.Points * 4 * w.Lanes
 		slot := task.Unaliased(count*max(before.Strides[axisW], after.Strides[axisW]), 4) * 4
-		intermediate := w.allocScratch((w.points()+1)*slot + intermediateBytes)
+		bytes := (w.points()+1)*slot + intermediateBytes
+		intermediate := w.allocScratch(bytes)
 		after.Offset = intermediate + intermediateBytes
 		before.Offset = after.Offset + slot
 
@@ -146,7 +172,13 @@ func (w *winograd) emit(image task.Task) {
 			t := task.Task{Op: task.Conv{}, In: []task.View{before}, Out: after, Origin: index{axisC: tile.Origin[axisC]}}
 			t.In[0].Offset += point * slot
 			t.Out.Offset += point * slot
-			w.callGEMM(w.gemmStage, w.panels, &t, task.Point, address{constants, first + point*w.panels.bytes}, true)
+			if w.paired == nil {
+				w.callGEMM(w.gemmStage, w.panels, &t, task.Point, address{constants, first + point*w.panels.bytes}, true)
+				continue
+			}
+			w.scratchTop += bytes
+			w.paired.emit(t, task.Point, w.weights+point*w.paired.bytes(), 1, true)
+			w.scratchTop -= bytes
 		}
 		w.callTransform(&tile, after, slot, intermediate, false)
 	}

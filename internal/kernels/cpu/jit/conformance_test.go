@@ -33,6 +33,7 @@ var suites = []struct {
 	{"Dot", checkDot},
 	{"LowerHalf", checkLowerHalf},
 	{"Masked", checkMasked},
+	{"IfAny", checkIfAny},
 	{"Halves", checkHalves},
 	{"Lookup", checkLookup},
 	{"Sequences", checkSequences},
@@ -310,6 +311,17 @@ func checkMasked(r *rig) {
 			b := o.b.setUp(a)
 			a.Masked(mask, func() { a.MulAdd(o.dst, o.a, b) })
 			a.MulAdd(3, 1, asm.Vec(2))
+		})
+	}
+}
+
+func checkIfAny(r *rig) {
+	for i := 0; r.Branches && i < 8; i++ {
+		r.check(fmt.Sprint("words ", i), func(a asm.Assembler) {
+			a.IfAny([]asm.Mem{a.Const(uint32(i & 1)), a.Const(uint32(i & 2 << 30)), a.Const(uint32(i & 4))}, func() {
+				a.Loop(0, 3, func() { a.Binary(asm.AddInt, 0, 0, asm.Splat(a.Const(5, 6))) })
+			})
+			a.Binary(asm.Xor, 1, 1, asm.Vec(0))
 		})
 	}
 }

@@ -26,7 +26,7 @@ func TestFinishReportsMisuse(t *testing.T) {
 			"unary operation is 99":         func(a assembler) { a.Unary(99, 0, 0) },
 			"binary operation is 99":        func(a assembler) { a.Binary(99, 0, 0, m) },
 			"widening is 99":                func(a assembler) { a.Widen(99, 0, m) },
-			"type asm.Splat":                func(a assembler) { a.Binary(asm.Add, 0, 0, asm.Splat(m)) },
+			"type asm.Splat":                func(a assembler) { a.Horner(0, 0, asm.Splat(m)) },
 			"type asm.Lane":                 func(a assembler) { a.Blend(0, 0, asm.Lane{}, 1) },
 			"type <nil>":                    func(a assembler) { a.MulAdd(0, 0, nil) },
 			"Pick is given register 1":      func(a assembler) { a.Pick(1, asm.Vec(1), []int{0, 0, 0, 0}) },

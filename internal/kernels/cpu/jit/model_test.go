@@ -213,6 +213,12 @@ func (m *model) MulAdd(acc, a asm.Vec, b asm.Operand) {
 	})
 }
 
+func (m *model) IfAny(words []asm.Mem, body func()) {
+	if slices.ContainsFunc(words, func(at asm.Mem) bool { return [4]byte(m.memory[m.address(at):]) != [4]byte{} }) {
+		body()
+	}
+}
+
 func (m *model) Masked(mask uint32, body func()) {
 	m.maskedOut = ^mask
 	body()

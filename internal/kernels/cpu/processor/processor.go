@@ -27,6 +27,7 @@ type Core struct {
 	OuterGBs  float64 `yaml:"outer_gbs"`
 	MemoryGBs float64 `yaml:"memory_gbs"`
 	BF16Dot   float64 `yaml:"bf16_dot"`
+	Adders    bool
 }
 
 //go:embed cores.yaml

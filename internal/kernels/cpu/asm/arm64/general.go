@@ -31,4 +31,6 @@ func (a *assembler) Loop(counter asm.Reg, n int, body func()) {
 	a.countDown(a.overwrite(counter), head)
 }
 
+func (a *assembler) IfAny([]asm.Mem, func()) { a.Failf("no branches") }
+
 func (a *assembler) Prefetch(m asm.Mem) { a.emit(a.accessAt(prfm, m)) }

@@ -46,7 +46,7 @@ func (a *assembler) Unary(op asm.Unary, dst, x asm.Vec) {
 
 func (a *assembler) Binary(op asm.Binary, dst, x asm.Vec, y asm.Operand) {
 	if a.InRange("binary operation", int(op), 0, len(binaries)-1) {
-		a.binary(binaries[op], a.vec(dst), a.vec(x), a.source(y), 0)
+		a.binary(binaries[op], a.vec(dst), a.vec(x), a.factor(y), 0)
 	}
 }
 

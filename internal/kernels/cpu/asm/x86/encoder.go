@@ -194,6 +194,14 @@ func (e *encoder) jumpIfNotZero(target int) {
 	}
 }
 
+// skipIfZero jumps over the code that body emits.
+func (e *encoder) skipIfZero(body func()) {
+	e.code = appendInt32(append(e.code, 0x0F, 0x84), 0)
+	start := len(e.code)
+	body()
+	binary.LittleEndian.PutUint32(e.code[start-4:], uint32(len(e.code)-start))
+}
+
 // align inserts no-ops at a position, so that the code there moves to the next multiple of
 // alignment, which it returns. No jump may cross the position.
 func (e *encoder) align(at, alignment int) int {

@@ -1,6 +1,10 @@
 package x86
 
-import "github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
+import (
+	"math"
+
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
+)
 
 // loopAlignment is the size of the windows in which instructions are fetched.
 const loopAlignment = 32
@@ -54,6 +58,16 @@ func (a *assembler) Loop(counter asm.Reg, n int, body func()) {
 	a.general(dec, dec.digit, direct(c))
 	a.jumpIfNotZero(head)
 	a.loops++
+}
+
+func (a *assembler) IfAny(words []asm.Mem, body func()) {
+	a.moveConstant(scratch, 0)
+	for _, m := range words {
+		if a.InRange("displacement of a test", m.Disp, math.MinInt32, math.MaxInt32) { // a further one would need the scratch register
+			a.general(or32, scratch, a.mem(m))
+		}
+	}
+	a.skipIfZero(body)
 }
 
 func (a *assembler) Prefetch(m asm.Mem) { a.general(prefetcht0, prefetcht0.digit, a.mem(m)) }

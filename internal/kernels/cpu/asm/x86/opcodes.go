@@ -65,6 +65,7 @@ var (
 	dec        = define(noPrefix, noEscape, 0xFF, w1).withDigit(1)
 	lea        = define(noPrefix, noEscape, 0x8D, w1)
 	mov        = define(noPrefix, noEscape, 0x8B, w1)
+	or32       = define(noPrefix, noEscape, 0x0B, 0)
 	movsxd     = define(noPrefix, noEscape, 0x63, w1)
 	prefetcht0 = define(noPrefix, x0F, 0x18, 0).withDigit(1)
 )

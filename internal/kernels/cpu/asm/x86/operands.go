@@ -74,7 +74,7 @@ func (a *assembler) source(o asm.Operand) operand {
 	return operand{}
 }
 
-// factor accepts the last operand of MulAdd or Dot.
+// factor accepts the last operand of MulAdd, Dot or Binary.
 func (a *assembler) factor(o asm.Operand) operand {
 	if splat, ok := o.(asm.Splat); ok && a.avx512 {
 		m := a.mem(asm.Mem(splat))

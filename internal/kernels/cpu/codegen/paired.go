@@ -1,0 +1,82 @@
+package codegen
+
+import (
+	"github.com/layoutopt/layoutopt/internal/base/raw"
+	"github.com/layoutopt/layoutopt/internal/kernels/task"
+)
+
+// Paired products use Winograd's inner-product identity of 1968,
+//
+//	x0 w0 + x1 w1 = (x0 + w1)(x1 + w0) - x0 x1 - w0 w1
+//
+// whose last two terms belong to one pixel and to one output channel, and so are summed once. Two
+// thirds of the depth go this way and a third the plain way: three products for two multiply-adds
+// and two adds. On a core whose adders are pipes of their own, that is 1.5 times the multiply-add peak.
+//
+//	for each image
+//		for each cache block of MC pixels
+//			rows = the scaled inputs under each pixel's window   // paired_inputs.go
+//			for each run of panels
+//				out = epilogue(rows x weights)                   // paired_gemm.go
+
+func init() { register(newPaired, "paired") }
+
+// pairedProduct emits the calls for products of one depth.
+type pairedProduct struct {
+	*Builder
+	*pairedLayout
+	// scaling prepares the inputs, and multiplying has the post-ops.
+	scaling, multiplying *stage
+}
+
+func (b *Builder) newPairedProduct(s, multiplying *stage) *pairedProduct {
+	return &pairedProduct{b, newPairedLayout(s.PairedDepth(), s.Out.Shape[axisC], s.Lanes, s.NR), b.innerStage(s), multiplying}
+}
+
+func newPaired(b *Builder, s *stage) func(task.Task) {
+	op, p := s.Op.(task.Conv), b.newPairedProduct(s, s)
+	s.limitsOwnCalls = true
+	s.alignChannels(p.width)
+	weights := b.reserveFilter(s, &op.Filter, []any{p.pairedLayout, op.Window[1].Kernel}, p.bytes(), func(dst []byte) { p.pack(raw.Slice[float32](dst), &op) })
+	return func(tile task.Task) {
+		images(asOneRow(tile), func(image task.Task) {
+			for i, box := range s.cacheBlocks(image.Out.Shape) {
+				block := image.Tile(box)
+				cycles := s.cycles * float64(box.Shape().Size()) / float64(s.Out.Shape.Size())
+				// Weights that the last block left in L2 need no prefetching.
+				p.emit(block, block.Op.(task.Conv).Window, weights, int(cycles/b.LongestCall)+1, i == 0 || p.bytes() > b.Caches.L2/2)
+			}
+		})
+	}
+}
+
+func (l *pairedLayout) pack(dst []float32, op *task.Conv) {
+	weights, offsets, taps := raw.Slice[float32](op.Weights), l.offsets(), op.Taps()
+	for output := range op.Outputs {
+		column, filter := dst[l.panelAt(output)/4+output%l.width:], weights[op.WeightAt(output, 0, 0, 0):][:l.depth]
+		for tap := range taps {
+			for input, offset := range offsets[tap*op.Inputs:][:op.Inputs] {
+				column[offset] = filter[input*taps+tap]
+			}
+		}
+		raw.Slice[uint32](raw.Bytes(column))[(l.rows-1)*l.width] = op.BiasBits(output)
+	}
+	l.balance(dst)
+}
+
+// emit appends the calls for one cache block, with its channels in so many calls. It takes scratch from the top.
+func (p *pairedProduct) emit(block task.Task, w task.Window, weights, calls int, cold bool) {
+	shape, floats := block.Out.Shape, p.rowFloats()
+	rows := task.View{
+		Shape: index{1, p.depth, shape[axisH], shape[axisW]}, Strides: index{0, 1, shape[axisW] * floats, floats}, Block: 1,
+		Buffer: scratch, Offset: p.allocScratch(4 * floats * shape[axisH] * shape[axisW]),
+	}
+	p.callInputs(block.In[0], rows, w, weights)
+	block.Op, block.In = task.Conv{Window: task.Point, Filter: task.Filter{Groups: 1, Inputs: p.depth}}, append([]task.View{rows}, block.In[1:]...)
+	block = asOneRow(block)
+	whole := task.Whole(block.Out.Shape)
+	for _, channels := range whole[axisC].Split(calls, max(p.multiplying.alignment[axisC], p.width)) {
+		part := block.Tile(whole.With(axisC, channels))
+		p.callProducts(&part, weights+p.panelAt(part.Origin[axisC]), cold)
+	}
+}

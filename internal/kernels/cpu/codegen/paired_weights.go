@@ -1,0 +1,176 @@
+package codegen
+
+import (
+	"math"
+	"math/bits"
+
+	"github.com/layoutopt/layoutopt/internal/kernels/task"
+)
+
+// pairedLayout is the order in which paired products take the depth, and where their operands lie.
+//
+// A row of inputs has the depth in whole vectors, then a vector of its scale, its flag and each
+// block's term, and then room for its sums. The weights start with a scale for each position of
+// the depth. Each panel then has rows of 32 bits for each output: for each block a term and then
+// the weights in the order of its steps, and at the end the outputs' scales and their biases.
+type pairedLayout struct {
+	depth, outputs, lanes, width int
+	blocks                       []pairedBlock
+	// rows counts those of a panel.
+	rows int
+}
+
+// A pairedBlock is a part of the depth whose terms are taken off together, which keeps the running sum small.
+type pairedBlock struct {
+	// term is the panel's row of it.
+	term int
+	runs []pairedRun
+}
+
+// A pairedRun is steps along the depth. Step i takes position first+i and, unless distance is 0,
+// the two that lie that far and twice as far beyond it. Of three, the first two are paired.
+type pairedRun struct {
+	first, distance, steps int
+	// row is the panel's first for it.
+	row int
+}
+
+func (r *pairedRun) terms() int { return 1 + 2*min(r.distance, 1) }
+
+// blockTriples is how many times three vectors a block has.
+const blockTriples = 8
+
+func newPairedLayout(depth, outputs, lanes, vectors int) *pairedLayout {
+	l := &pairedLayout{depth: depth, outputs: outputs, lanes: lanes, width: vectors * lanes}
+	open := func() {
+		l.blocks, l.rows = append(l.blocks, pairedBlock{term: l.rows}), l.rows+1
+	}
+	add := func(first, distance, steps int) {
+		b, run := &l.blocks[len(l.blocks)-1], pairedRun{first, distance, steps, l.rows}
+		if steps > 0 {
+			b.runs, l.rows = append(b.runs, run), l.rows+steps*run.terms()
+		}
+	}
+	whole := depth - depth%(3*lanes)
+	for _, part := range (span{To: whole}).Chunks(3 * blockTriples * lanes) {
+		open()
+		add(part.From, part.Len()/3, part.Len()/3)
+	}
+	if whole == 0 {
+		open()
+	}
+	// What is left is paired within each vector.
+	rest := span{From: whole, To: depth}.Chunks(lanes)
+	for _, vector := range rest {
+		add(vector.From, vector.Len()/3, vector.Len()/3)
+	}
+	for _, vector := range rest {
+		add(vector.To-vector.Len()%3, 0, vector.Len()%3)
+	}
+	l.rows += 2
+	return l
+}
+
+func (l *pairedLayout) paddedDepth() int { return task.RoundUp(l.depth, l.lanes) }
+
+// Offsets in a row of inputs.
+func (l *pairedLayout) scaleAt() int         { return 4 * l.paddedDepth() }
+func (l *pairedLayout) flagAt() int          { return l.scaleAt() + 4 }
+func (l *pairedLayout) termAt(block int) int { return l.scaleAt() + 8 + 4*block }
+func (l *pairedLayout) sumsAt() int          { return l.scaleAt() + 4*l.lanes }
+
+// rowFloats is the distance between two rows of inputs.
+func (l *pairedLayout) rowFloats() int { return task.Unaliased(l.sumsAt()/4+l.width, 4) }
+
+func (l *pairedLayout) panelBytes() int { return 4 * l.rows * l.width }
+
+// panelAt returns the offset of the panel that holds an output.
+func (l *pairedLayout) panelAt(output int) int {
+	return 4*l.paddedDepth() + output/l.width*l.panelBytes()
+}
+
+func (l *pairedLayout) bytes() int { return l.panelAt(task.RoundUp(l.outputs, l.width)) }
+
+// offsets returns how many floats into a panel the row of each position of the depth lies.
+func (l *pairedLayout) offsets() []int {
+	offsets := make([]int, l.depth)
+	for _, b := range l.blocks {
+		for _, run := range b.runs {
+			for i := range run.steps * run.terms() {
+				offsets[run.first+i/run.terms()+i%run.terms()*run.distance] = (run.row + i) * l.width
+			}
+		}
+	}
+	return offsets
+}
+
+// balance scales weights that are in their places, along the depth and then by output, to an RMS of 1,
+// and fills in the scales and the terms. The identity loses digits unless inputs and weights are of one size.
+func (l *pairedLayout) balance(packed []float32) {
+	offsets, inverses := l.offsets(), make([]float64, l.depth)
+	panels := span{From: l.paddedDepth(), To: len(packed)}.Chunks(l.rows * l.width)
+	for _, p := range panels {
+		for k, offset := range offsets {
+			sum := 0.0
+			for _, w := range packed[p.From+offset:][:l.width] {
+				if w-w == 0 { // one output's infinity must not spoil the others
+					sum += float64(w) * float64(w)
+				}
+			}
+			inverses[k] += sum
+		}
+	}
+	for k, squares := range inverses {
+		packed[k], inverses[k] = rms(squares, l.outputs)
+		// Inputs that are all positive would make the running sum large, so half the signs are turned.
+		if bits.OnesCount32(uint32(k)*0x9e3779b1)%2 == 1 {
+			packed[k], inverses[k] = -packed[k], -inverses[k]
+		}
+	}
+	for _, p := range panels {
+		l.balancePanel(packed[p.From:p.To], offsets, inverses)
+	}
+}
+
+func (l *pairedLayout) balancePanel(panel []float32, offsets []int, inverses []float64) {
+	row := func(i int) []float32 { return panel[i*l.width:][:l.width] }
+	factors, terms := make([]float64, l.width), make([]float64, l.width)
+	for k, offset := range offsets {
+		for n, w := range panel[offset:][:len(factors)] {
+			scaled := float64(w) * inverses[k]
+			factors[n] += scaled * scaled
+		}
+	}
+	for n, squares := range factors {
+		row(l.rows - 2)[n], factors[n] = rms(squares, l.depth)
+	}
+	for k, offset := range offsets {
+		weights := panel[offset:][:len(factors)]
+		for n, w := range weights {
+			weights[n] = float32(float64(w) * inverses[k] * factors[n])
+		}
+	}
+	for _, b := range l.blocks {
+		clear(terms)
+		for _, run := range b.runs {
+			for i := 0; run.distance > 0 && i < run.steps; i++ {
+				first, second := row(run.row + 3*i)[:len(terms)], row(run.row + 3*i + 1)[:len(terms)]
+				for n := range terms {
+					terms[n] -= float64(first[n]) * float64(second[n])
+				}
+			}
+		}
+		for n, term := range terms {
+			row(b.term)[n] = float32(term)
+		}
+	}
+}
+
+// rms returns the root of a mean of squares and its inverse. Both are 0 if it is subnormal, as the kernel takes it to be.
+func rms(squares float64, n int) (scale float32, inverse float64) {
+	scale = float32(math.Sqrt(squares / float64(n)))
+	if scale < 0x1p-126 {
+		return 0, 0
+	}
+	return scale, 1 / float64(scale)
+}
