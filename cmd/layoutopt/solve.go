@@ -17,6 +17,7 @@ type solveFlags struct {
 type solutionRecord struct {
 	Cost       float64        `json:"cost"`
 	LowerBound float64        `json:"lower_bound"`
+	Bytes      int64          `json:"bytes,omitzero"`
 	Optimal    bool           `json:"optimal"`
 	Choices    map[string]int `json:"choices"`
 }
@@ -51,7 +52,7 @@ func (f *solveFlags) solve(cmd *cobra.Command, args []string) error {
 	if !f.json {
 		return describeSolution(problem, solution).write(cmd.OutOrStdout())
 	}
-	record := solutionRecord{solution.Cost, solution.LowerBound, solution.Optimal, map[string]int{}}
+	record := solutionRecord{solution.Cost, solution.LowerBound, solution.Bytes, solution.Optimal, map[string]int{}}
 	for i, n := range problem.Nodes {
 		record.Choices[n.Name] = solution.Choices[i]
 	}
@@ -78,6 +79,9 @@ func describeSolution(p *solver.Problem, s *solver.Solution) *page {
 		for _, r := range tree {
 			text.row("relayout", p.Tensors[i].Name, p.Labels[r.From]+">"+p.Labels[r.To], cost(r.Cost))
 		}
+	}
+	if p.MaxBytes != nil {
+		text.row(fmt.Sprintf("%d bytes of at most %d", s.Bytes, *p.MaxBytes))
 	}
 	if s.Optimal {
 		text.row(fmt.Sprintf("cost %s, proven optimal", cost(s.Cost)))

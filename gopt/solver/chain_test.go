@@ -7,7 +7,7 @@ import (
 	"math/rand/v2"
 	"testing"
 
-	"gonum.org/v1/gonum/graph/path"
+	shortest "gonum.org/v1/gonum/graph/path"
 	"gonum.org/v1/gonum/graph/simple"
 )
 
@@ -51,7 +51,7 @@ func TestChainsMatchDijkstra(t *testing.T) {
 				p.Nodes[i].Choices = append(p.Nodes[i].Choices, c)
 			}
 		}
-		want := path.DijkstraFrom(simple.Node(source), g).WeightTo(sink)
+		want := shortest.DijkstraFrom(simple.Node(source), g).WeightTo(sink)
 		s, err := Solve(p, Options{})
 		if _, none := errors.AsType[*InfeasibleError](err); none && math.IsInf(want, 1) {
 			continue

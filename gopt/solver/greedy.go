@@ -1,6 +1,10 @@
 package solver
 
-import "github.com/layoutopt/layoutopt/internal/base/panics"
+import (
+	"context"
+
+	"github.com/layoutopt/layoutopt/internal/base/panics"
+)
 
 // Greedy returns a baseline to compare with. Node by node, producers first, it
 // takes the choice that is cheapest given the labels its inputs already have,
@@ -9,7 +13,8 @@ import "github.com/layoutopt/layoutopt/internal/base/panics"
 // That look-ahead can miss a dead end that closes around a loop of the graph.
 // Greedy then returns the first valid plan that [Solve] finds.
 //
-// The Solution's LowerBound is 0 and it is not marked Optimal.
+// It ignores MaxBytes. The Solution's LowerBound is 0 and it is not marked
+// Optimal.
 func Greedy(p *Problem) (_ *Solution, err error) {
 	defer panics.Catch(&err)
 	m, err := compile(p)
@@ -22,7 +27,7 @@ func Greedy(p *Problem) (_ *Solution, err error) {
 	if pl, ok := m.greedy(nil); ok {
 		return m.solution(pl)
 	}
-	s, err := Solve(p, Options{Budget: 1})
+	_, s, err := solveAt(context.Background(), p, 1, 0)
 	if err != nil {
 		return nil, err
 	}

@@ -2,9 +2,9 @@ package solver
 
 import "slices"
 
-// A step is the last edge of the shortest path to a state.
+// A pathEdge is the last edge of the shortest path to a state.
 type pathEdge struct {
-	parent int // the step before, in the trail
+	parent int // the edge before, in the trail
 	choice int
 }
 

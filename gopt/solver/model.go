@@ -16,6 +16,7 @@ type model struct {
 	tensors  []tensor // as in the Problem
 	integral bool     // every cost is a whole number
 	largest  float64  // the largest cost
+	rate     float64  // the cost of a byte
 }
 
 type node struct {
@@ -116,6 +117,20 @@ func (m *model) link(order []int) {
 	}
 }
 
+// chargeBytes adds a rate for each byte to the cost of every choice.
+func (m *model) chargeBytes(rate float64) {
+	m.rate, m.integral = rate, false
+	for _, n := range m.nodes {
+		for c, choice := range m.problem.Nodes[n.index].Choices {
+			n.costs[c] += m.charge(choice.Bytes)
+			m.noteCost(choice.Cost + m.charge(choice.Bytes))
+		}
+	}
+}
+
+// charge converts its product, which keeps it from being fused with a sum on some processors only.
+func (m *model) charge(bytes int64) float64 { return float64(m.rate * float64(bytes)) }
+
 func (m *model) noteCost(cost float64) {
 	m.integral = m.integral && cost == math.Trunc(cost)
 	m.largest = max(m.largest, cost)
@@ -133,6 +148,13 @@ type tensorBuilder struct {
 type sliceID struct {
 	first *Relayout
 	len   int
+}
+
+func idOf(relayouts []Relayout) sliceID {
+	if len(relayouts) == 0 {
+		return sliceID{}
+	}
+	return sliceID{&relayouts[0], len(relayouts)}
 }
 
 func (b *tensorBuilder) build(t *tensor) error {
@@ -177,10 +199,7 @@ func (b *tensorBuilder) number(global int) label {
 // router returns a router for the current labels, an earlier one if possible.
 func (b *tensorBuilder) router(relayouts []Relayout, joined int) *router {
 	const maxVariants = 8 // of one slice; keeps the look-up short
-	id := sliceID{len: len(relayouts)}
-	if id.len > 0 {
-		id.first = &relayouts[0]
-	}
+	id := idOf(relayouts)
 	variants := b.routers[id]
 	for _, r := range variants {
 		if slices.Equal(r.labels, b.labels) {

@@ -154,7 +154,7 @@ func (b networkBuilder) choices(inputs int, private []int, fusesOut bool) (choic
 	}
 	add := func(in, out int, factor float64) (labels []int) {
 		labels = slices.Repeat([]int{in}, inputs)
-		choices = append(choices, Choice{labels, []int{out}, math.Round(work * factor * b.between(0.75, 1.25))})
+		choices = append(choices, Choice{Inputs: labels, Outputs: []int{out}, Cost: math.Round(work * factor * b.between(0.75, 1.25))})
 		return labels
 	}
 	if !heavy {

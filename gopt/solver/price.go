@@ -7,8 +7,9 @@ import (
 )
 
 // Price returns the exact cost and the relayouts of the plan in which node i
-// takes choices[i]. Its LowerBound is 0 and it is not marked Optimal. If some
-// consumer cannot be served, the error is an [*InfeasibleError].
+// takes choices[i], whether or not it fits MaxBytes. Its LowerBound is 0 and it
+// is not marked Optimal. If some consumer cannot be served, the error is an
+// [*InfeasibleError].
 func Price(p *Problem, choices []int) (_ *Solution, err error) {
 	defer panics.Catch(&err)
 	m, err := compile(p)
@@ -31,7 +32,8 @@ func Price(p *Problem, choices []int) (_ *Solution, err error) {
 // price returns what a plan costs, or inf if it is invalid.
 func (m *model) price(pl plan) (cost float64) {
 	for i := range m.nodes {
-		cost += m.problem.Nodes[m.nodes[i].index].Choices[pl[i]].Cost
+		choice := &m.problem.Nodes[m.nodes[i].index].Choices[pl[i]]
+		cost += choice.Cost + m.charge(choice.Bytes)
 	}
 	for i := range m.tensors {
 		cost += m.tensors[i].cost(pl.demand(&m.tensors[i]))
@@ -47,6 +49,7 @@ func (m *model) solution(pl plan) (*Solution, error) {
 	}
 	for n, c := range s.Choices {
 		s.Cost += m.problem.Nodes[n].Choices[c].Cost
+		s.Bytes += m.problem.Nodes[n].Choices[c].Bytes
 	}
 	for i := range m.tensors {
 		t := &m.tensors[i]

@@ -7,7 +7,8 @@
 // A plan costs its choices plus, for each tensor, the cheapest tree of
 // relayouts that leads from the label it is produced in to every label its
 // consumers want. So a relayout is paid once however many consumers share it,
-// and may take several hops.
+// and may take several hops. A problem may also limit the bytes that the
+// chosen choices hold.
 //
 // The functions here never change a Problem, and give the same answer every
 // time.
@@ -16,7 +17,8 @@ package solver
 import "fmt"
 
 // A Problem is an acyclic graph of nodes joined by tensors. Every tensor has
-// exactly one producer. Costs lie between 0 and 1e15, in any unit.
+// exactly one producer. Costs lie between 0 and 1e15, in any unit. The
+// nodes' largest Bytes add up to at most 1e13.
 //
 // A tensor may have up to 32 labels, counting those of its relayouts, its
 // producer and its consumers, or 20 if it is consumed more than 10 times.
@@ -24,6 +26,8 @@ type Problem struct {
 	Labels  []string // a label is an index into Labels
 	Tensors []Tensor
 	Nodes   []Node // in any order
+	// MaxBytes, unless nil, is the most that the chosen Bytes may add up to.
+	MaxBytes *int64
 }
 
 // A Tensor lists the ways in which it can be converted.
@@ -50,6 +54,7 @@ type Node struct {
 type Choice struct {
 	Inputs, Outputs []int // a label for each of the node's inputs and outputs
 	Cost            float64
+	Bytes           int64 // the memory that it holds, such as its weights
 }
 
 // A Solution is a plan, and what is known about its quality.
@@ -62,6 +67,8 @@ type Solution struct {
 	// Cost is the sum of the choices and the relayouts. No plan costs less
 	// than LowerBound.
 	Cost, LowerBound float64
+	// Bytes is the sum of the choices' Bytes.
+	Bytes int64
 	// Optimal reports that the plan is proven best. LowerBound is then Cost.
 	Optimal bool
 }
@@ -78,6 +85,21 @@ type InfeasibleError struct {
 }
 
 func (e *InfeasibleError) Error() string { return "infeasible: " + e.reason }
+
+// A MaxBytesError reports that no plan was found within the problem's MaxBytes.
+type MaxBytesError struct {
+	// Least is the Bytes of the smallest plan found, so a MaxBytes of Least has a solution.
+	MaxBytes, Least int64
+	// Proven reports that no plan is smaller. It is false only if the budget ran out.
+	Proven bool
+}
+
+func (e *MaxBytesError) Error() string {
+	if e.Proven {
+		return fmt.Sprintf("no plan fits in %d bytes: the least is %d", e.MaxBytes, e.Least)
+	}
+	return fmt.Sprintf("no plan was found that fits in %d bytes: the least found is %d", e.MaxBytes, e.Least)
+}
 
 func (p *Problem) describeNode(i int) string   { return describe("node", i, p.Nodes[i].Name) }
 func (p *Problem) describeTensor(i int) string { return describe("tensor", i, p.Tensors[i].Name) }

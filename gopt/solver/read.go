@@ -47,10 +47,11 @@ func ReadProblem(r io.Reader) (_ *Problem, err error) {
 
 // A file is a problem whose names are not yet resolved.
 type file struct {
-	data    []byte
-	decoder *json.Decoder
-	tensors []tensorRecord
-	nodes   []nodeRecord
+	data     []byte
+	decoder  *json.Decoder
+	tensors  []tensorRecord
+	nodes    []nodeRecord
+	maxBytes *count
 }
 
 // decode takes the records one at a time, so that an error can say which.
@@ -74,12 +75,14 @@ func (f *file) decode() error {
 		switch key {
 		case "version":
 			err = f.decodeVersion()
+		case "max_bytes":
+			err = f.decodeMaxBytes()
 		case "tensors":
 			f.tensors, err = decodeList[tensorRecord](f, "tensor", "name", "relayouts", "from", "to", "cost")
 		case "nodes":
-			f.nodes, err = decodeList[nodeRecord](f, "node", "name", "inputs", "outputs", "choices", "cost")
+			f.nodes, err = decodeList[nodeRecord](f, "node", "name", "inputs", "outputs", "choices", "cost", "bytes")
 		default:
-			err = f.unknownKey(fmt.Sprint(key), start, "version", "tensors", "nodes")
+			err = f.unknownKey(fmt.Sprint(key), start, "version", "max_bytes", "tensors", "nodes")
 		}
 		if err != nil {
 			return err
@@ -114,6 +117,13 @@ func (f *file) decodeVersion() error {
 	}
 	if version != fileVersion {
 		return fmt.Errorf("version %v is not supported, only %d", version, fileVersion)
+	}
+	return nil
+}
+
+func (f *file) decodeMaxBytes() error {
+	if err := f.decoder.Decode(&f.maxBytes); err != nil {
+		return fmt.Errorf("max_bytes: %w", reword(err))
 	}
 	return nil
 }

@@ -3,6 +3,7 @@ package solver
 import (
 	"bytes"
 	"encoding/json"
+	"math"
 	"reflect"
 )
 
@@ -30,6 +31,7 @@ type (
 		Inputs  []string `json:"inputs"`
 		Outputs []string `json:"outputs"`
 		Cost    *number  `json:"cost"`
+		Bytes   count    `json:"bytes,omitzero"`
 	}
 )
 
@@ -49,5 +51,20 @@ func (n *number) UnmarshalJSON(text []byte) error {
 		return &json.UnmarshalTypeError{Value: "string " + string(text), Type: reflect.TypeFor[float64]()}
 	}
 	*n = number(*value)
+	return nil
+}
+
+// A count is a whole number, which may be written as 1e6 or 1024.0. One beyond 2⁶² counts as that.
+type count int64
+
+func (c *count) UnmarshalJSON(text []byte) error {
+	var n number
+	if err := n.UnmarshalJSON(text); err != nil {
+		return err
+	}
+	if float64(n) != math.Trunc(float64(n)) {
+		return &json.UnmarshalTypeError{Value: "fraction " + string(text), Type: reflect.TypeFor[int64]()}
+	}
+	*c = count(min(max(n, -1<<62), 1<<62))
 	return nil
 }

@@ -13,7 +13,7 @@ type resolver struct {
 }
 
 func (f *file) resolve() (*Problem, error) {
-	p := &Problem{Tensors: make([]Tensor, len(f.tensors)), Nodes: make([]Node, len(f.nodes))}
+	p := &Problem{Tensors: make([]Tensor, len(f.tensors)), Nodes: make([]Node, len(f.nodes)), MaxBytes: (*int64)(f.maxBytes)}
 	r := resolver{problem: p, labels: make(map[string]int)}
 	var err error
 	if r.tensors, err = indexNames("tensor", len(f.tensors), func(i int) string { return f.tensors[i].Name }); err != nil {
@@ -87,7 +87,7 @@ func (r *resolver) choice(record choiceRecord) (c Choice, err error) {
 	if record.Cost == nil {
 		return c, errNoCost
 	}
-	c.Cost = float64(*record.Cost)
+	c.Cost, c.Bytes = float64(*record.Cost), int64(record.Bytes)
 	if c.Inputs, err = r.labelList(record.Inputs...); err != nil {
 		return c, err
 	}

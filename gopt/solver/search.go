@@ -62,13 +62,8 @@ type livePort struct {
 // search looks for the plan of r with the least slack below limit, keeping at
 // most width states in a layer.
 func (s *searcher) search(r region, limit float64, width int) outcome {
-	slots := s.assignSlots(r)
+	slots := s.begin(r, limit)
 	width = max(1, min(width, maxLayerSize/max(slots, 1)))
-	s.partials, s.moves, s.trail = append(s.partials[:0], partial{}), append(s.moves[:0], move{}), s.trail[:0]
-	s.state = append(s.state[:0], make([]int32, slots)...)
-	s.current.reset(slots, 1, limit)
-	s.current.insert(s.state, 0, pathEdge{})
-
 	givenUp, first := inf, 0 // first is the current layer's place in the trail
 	for _, n := range r {
 		s.next.reset(slots, width, limit)
@@ -87,12 +82,27 @@ func (s *searcher) search(r region, limit float64, width int) outcome {
 	}
 
 	// No tensor is alive at the end, so one state is left.
-	choices := make([]int, len(r))
-	for i := range slices.Backward(r) {
-		choices[i], first = s.trail[first].choice, s.trail[first].parent
-	}
 	slack := s.current.slacks[0]
-	return outcome{choices: choices, bound: min(givenUp, slack), exact: givenUp >= slack}
+	return outcome{choices: s.retrace(first, len(r)), bound: min(givenUp, slack), exact: givenUp >= slack}
+}
+
+// begin makes the current layer the one before r, and returns the size of a state.
+func (s *searcher) begin(r region, limit float64) (slots int) {
+	slots = s.assignSlots(r)
+	s.partials, s.moves, s.trail = append(s.partials[:0], partial{}), append(s.moves[:0], move{}), s.trail[:0]
+	s.state = append(s.state[:0], make([]int32, slots)...)
+	s.current.reset(slots, 1, limit)
+	s.current.insert(s.state, 0, pathEdge{})
+	return slots
+}
+
+// retrace returns the choices of a path of that length, from its last edge's place in the trail.
+func (s *searcher) retrace(last, length int) []int {
+	choices := make([]int, length)
+	for i := range slices.Backward(choices) {
+		choices[i], last = s.trail[last].choice, s.trail[last].parent
+	}
+	return choices
 }
 
 // assignSlots places r's inner tensors in a state, and returns its size.

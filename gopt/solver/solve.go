@@ -42,7 +42,8 @@ type Options struct {
 	// Budget limits the work. It counts search states, and other work at its
 	// equivalent, so results do not depend on the machine. 0 selects a default
 	// that grows with the problem. A smaller budget is overdrawn, up to that
-	// default, for as long as no valid plan is known.
+	// default, for as long as no valid plan is known. Where MaxBytes rules
+	// out the cheapest plan, the work may be up to ten times as much.
 	Budget int
 }
 
@@ -51,6 +52,9 @@ const (
 	budgetPerPort = 50
 	stepsPerState = 64 // how many additions and comparisons a state is worth
 )
+
+// relativeTolerance is how close a proof is, unless all costs are whole.
+const relativeTolerance = 1e-9
 
 // The schedule starts cheaply, as most doubts are easy to clear.
 const (
@@ -63,7 +67,7 @@ const (
 
 // Solve returns the cheapest plan for p, or if the budget runs out first, the
 // best it found and a lower bound. If p has no valid plan, the error is an
-// [*InfeasibleError].
+// [*InfeasibleError], and if none fits its MaxBytes, a [*MaxBytesError].
 //
 // With whole costs up to 10¹³, and a total below 2⁵³, proofs and bounds are
 // exact. Otherwise they hold to one part in 10⁹ of the total, or the rounding
@@ -75,27 +79,37 @@ func Solve(p *Problem, opts Options) (*Solution, error) {
 // SolveContext is [Solve] that gives up, with ctx's error, once ctx is done.
 func SolveContext(ctx context.Context, p *Problem, opts Options) (_ *Solution, err error) {
 	defer panics.Catch(&err)
-	s, err := newSolver(p, int64(opts.Budget))
-	if err != nil {
-		return nil, err
+	s, solution, err := solveAt(ctx, p, int64(opts.Budget), 0)
+	if err != nil || p.MaxBytes == nil || solution.Bytes <= *p.MaxBytes {
+		return solution, err
 	}
-	defer context.AfterFunc(ctx, func() { s.cancelled.Store(true) })()
+	return solveWithin(ctx, s, solution)
+}
+
+// solveAt solves p with a rate charged for each byte, in place of its MaxBytes.
+// The solution's Cost leaves that charge out, so its bound holds only at rate 0.
+func solveAt(ctx context.Context, p *Problem, budget int64, rate float64) (*solver, *Solution, error) {
+	s, err := newSolver(p, budget, rate)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer s.cancelOn(ctx)()
 	proven, err := s.run()
 	if err := cmp.Or(ctx.Err(), err); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if s.bestCost == inf {
-		return nil, errors.New("the budget ran out before any valid plan was found")
+		return nil, nil, errors.New("the budget ran out before any valid plan was found")
 	}
 	solution, err := s.solution(s.best)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	solution.LowerBound, solution.Optimal = s.bound, proven || s.bound >= solution.Cost
 	if solution.Optimal {
 		solution.LowerBound = solution.Cost
 	}
-	return solution, nil
+	return s, solution, nil
 }
 
 type solver struct {
@@ -115,7 +129,7 @@ type solver struct {
 	cancelled atomic.Bool
 }
 
-func newSolver(p *Problem, budget int64) (*solver, error) {
+func newSolver(p *Problem, budget int64, rate float64) (*solver, error) {
 	if budget < 0 {
 		return nil, fmt.Errorf("budget %d is negative", budget)
 	}
@@ -125,6 +139,9 @@ func newSolver(p *Problem, budget int64) (*solver, error) {
 	}
 	if err := m.ruleOutDeadEnds(); err != nil {
 		return nil, err
+	}
+	if rate > 0 {
+		m.chargeBytes(rate)
 	}
 	m.openPrices()
 	// Of a float64's 53 bits, 7 are left for sums of costs.
@@ -144,6 +161,10 @@ func newSolver(p *Problem, budget int64) (*solver, error) {
 		s.budget = s.reserve
 	}
 	return s, nil
+}
+
+func (s *solver) cancelOn(ctx context.Context) (stop func() bool) {
+	return context.AfterFunc(ctx, func() { s.cancelled.Store(true) })
 }
 
 func (s *solver) exhausted() bool {
@@ -181,8 +202,8 @@ func (s *solver) run() (proven bool, err error) {
 	return true, nil
 }
 
-// start sets first prices and a first plan, treating the graph as one region.
-func (s *solver) start() {
+// wholeGraph makes every tensor inner, and returns the one region that this leaves.
+func (s *solver) wholeGraph() region {
 	all := make(region, len(s.nodes))
 	for i := range all {
 		all[i] = i
@@ -190,6 +211,12 @@ func (s *solver) start() {
 	for i := range s.inner {
 		s.inner[i] = true
 	}
+	return all
+}
+
+// start sets first prices and a first plan.
+func (s *solver) start() {
+	all := s.wholeGraph()
 	for range firstSweeps {
 		if s.steps/stepsPerState < s.budget {
 			s.ascend(all, 1)
@@ -212,12 +239,9 @@ func (s *solver) review() {
 		s.best, s.bestCost = append(s.best[:0], candidate...), cost
 	}
 
-	var bound float64
-	for i := range s.nodes {
-		bound += least(s.nodes[i].costs) + s.status[i].slack
-	}
-	for i := range s.tensors {
-		bound += s.tensors[i].floor()
+	bound := s.floors()
+	for _, st := range s.status {
+		bound += st.slack
 	}
 	// Each addition above may have rounded up.
 	bound -= float64(bound * float64(len(s.nodes)+len(s.tensors)) * 0x1p-52)
@@ -225,6 +249,17 @@ func (s *solver) review() {
 		s.bound, s.tolerance = max(s.bound, math.Ceil(bound)), 1
 	} else {
 		s.bound = max(s.bound, bound)
-		s.tolerance = s.bound * 1e-9
+		s.tolerance = s.bound * relativeTolerance
 	}
+}
+
+// floors returns the sum of the floors of all nodes and tensors.
+func (s *solver) floors() (sum float64) {
+	for i := range s.nodes {
+		sum += least(s.nodes[i].costs)
+	}
+	for i := range s.tensors {
+		sum += s.tensors[i].floor()
+	}
+	return sum
 }

@@ -167,7 +167,7 @@ func TestSolveFindsAPlanWithoutSearching(t *testing.T) {
 
 func statesSpent(t *testing.T, p *Problem, budget int64) int64 {
 	t.Helper()
-	s, err := newSolver(p, budget)
+	s, err := newSolver(p, budget, 0)
 	if err != nil {
 		t.Fatal(err)
 	}

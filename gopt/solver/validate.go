@@ -8,6 +8,9 @@ import (
 // maxCost keeps whole costs, and short sums of them, exact in a float64.
 const maxCost = 1e15
 
+// maxTotalBytes keeps bytes exact when they are solved for as costs.
+const maxTotalBytes = 1e13
+
 // validate checks everything about p but cycles and the number of labels on a
 // tensor, which compile finds on its way. It returns each tensor's producer.
 func (p *Problem) validate() (producers []int, err error) {
@@ -40,7 +43,25 @@ func (p *Problem) validate() (producers []int, err error) {
 			return nil, fmt.Errorf("%s has no producer", p.describeTensor(t))
 		}
 	}
-	return producers, nil
+	return producers, p.validateBytes()
+}
+
+func (p *Problem) validateBytes() error {
+	if p.MaxBytes != nil && *p.MaxBytes < 0 {
+		return fmt.Errorf("the limit of %d bytes is negative", *p.MaxBytes)
+	}
+	var total int64
+	for n := range p.Nodes {
+		var most int64
+		for i, c := range p.Nodes[n].Choices {
+			if c.Bytes < 0 || c.Bytes > maxTotalBytes-total {
+				return fmt.Errorf("%s: choice %d: %d bytes: none may be negative, and a plan's may add up to at most %v", p.describeNode(n), i, c.Bytes, maxTotalBytes)
+			}
+			most = max(most, c.Bytes)
+		}
+		total += most
+	}
+	return nil
 }
 
 func (p *Problem) validateRelayout(r Relayout) error {

@@ -54,11 +54,14 @@ func (p *Problem) WriteJSON(w io.Writer) (err error) {
 		n := &p.Nodes[i]
 		record := nodeRecord{n.Name, names(n.Inputs, tensorName), names(n.Outputs, tensorName), make([]choiceRecord, len(n.Choices))}
 		for j, c := range n.Choices {
-			record.Choices[j] = choiceRecord{names(c.Inputs, labelName), names(c.Outputs, labelName), new(number(c.Cost))}
+			record.Choices[j] = choiceRecord{names(c.Inputs, labelName), names(c.Outputs, labelName), new(number(c.Cost)), count(c.Bytes)}
 		}
 		return record
 	}
 	text := fmt.Appendf(nil, "{\"version\":%d", fileVersion)
+	if p.MaxBytes != nil {
+		text = fmt.Appendf(text, ",\"max_bytes\":%d", *p.MaxBytes)
+	}
 	text, err = appendList(text, "tensors", len(p.Tensors), tensor)
 	if err != nil {
 		return err
