@@ -203,8 +203,13 @@ linters:
             - {pkg: github.com/layoutopt/layoutopt/gopt, desc: a kernel needs no plan}
             - {pkg: github.com/layoutopt/layoutopt/model, desc: a kernel needs no file}
             - {pkg: github.com/layoutopt/layoutopt/dispatch, desc: a kernel needs no graph runtime}
+        dispatch-links-no-pass:
+          files: ["${base-path}/dispatch/**", "!$test"]
+          list-mode: lax
+          deny:
+            - {pkg: github.com/layoutopt/layoutopt/gopt, desc: no stage calls an earlier one}
         gpus-are-opted-into:
-          files: ["${base-path}/*.go", "${base-path}/kernels/*.go", "${base-path}/dispatch/*.go", "${base-path}/internal/tune/**", "!$test"]
+          files: ["${base-path}/*.go", "${base-path}/kernels/*.go", "${base-path}/dispatch/*.go", "${base-path}/internal/tune/**", "${base-path}/internal/engine/**", "${base-path}/internal/host/**", "!$test"]
           list-mode: lax
           allow:
             - github.com/layoutopt/layoutopt/internal/kernels/gpu/backend$

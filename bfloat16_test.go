@@ -19,7 +19,7 @@ import (
 // inBFloat16 runs on the processor if that has the instructions, and else on the reference evaluator.
 func inBFloat16(more ...layoutopt.Option) options {
 	o := append(options{layoutopt.WithPrecision(formats.BFloat16), layoutopt.WithThreads(1)}, more...)
-	if host, _, _ := dispatch.Host(""); strings.HasSuffix(host.ISA, "bf16") {
+	if host, _ := dispatch.Host(graph.CPU, ""); strings.HasSuffix(host.ISA, "bf16") {
 		return o
 	}
 	return append(o, layoutopt.WithTarget(profiles.X86), layoutopt.WithISA("avx512bf16"), layoutopt.WithReference(true))

@@ -135,7 +135,7 @@ func TestCutKeepsTheSavedTarget(t *testing.T) {
 
 func TestSavedPlanIsMadeAgainWhereAKernelIsLacking(t *testing.T) {
 	own, _ := cpuTargets(t)
-	if _, _, err := dispatch.Host("avx512"); own != profiles.X86 || err == nil {
+	if _, err := dispatch.Host(graph.CPU, "avx512"); own != profiles.X86 || err == nil {
 		t.Skip("it takes an x86 processor without AVX-512")
 	}
 	m := savedBlock(t, layoutopt.WithTarget(own), layoutopt.WithISA("avx512"))

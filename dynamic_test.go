@@ -1,11 +1,13 @@
 package layoutopt_test
 
 import (
+	"log/slog"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/layoutopt/layoutopt"
+	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/model"
 )
 
@@ -37,5 +39,24 @@ func TestReferenceEvaluatorGetsANotice(t *testing.T) {
 	compile(t, m, layoutopt.WithNotices(func(notice string) { notices = append(notices, notice) }))
 	if len(notices) != 1 || !strings.Contains(notices[0], `1 node to the slow reference evaluator, the first "y"`) {
 		t.Errorf("got notices %q", notices)
+	}
+}
+
+func TestNoticesReachTheDefaultLoggerUnlessTheyAreTaken(t *testing.T) {
+	var logged strings.Builder
+	defer slog.SetDefault(slog.Default())
+	slog.SetDefault(slog.New(slog.NewTextHandler(&logged, nil)))
+	o := options{layoutopt.WithISA("go"), layoutopt.WithPrecision(formats.BFloat16)}
+	compile(t, load(t, block), append(o, layoutopt.WithNotices(func(string) {}))...)
+	if logged.Len() > 0 {
+		t.Errorf("it logged %q", logged.String())
+	}
+	s := newSession(t, load(t, line), o...)
+	for width := range 2 {
+		_, _, err := s.Prepare(t.Context(), formats.Shape{1, 3, 2, 1 + width})
+		check(t, err)
+	}
+	if text := logged.String(); strings.Count(text, "level=WARN") != 1 || !strings.Contains(text, "the plan is in float32") {
+		t.Errorf("it logged %q, want one warning", text)
 	}
 }

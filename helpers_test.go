@@ -111,7 +111,7 @@ func planOf(g *graph.Graph) (plan []string) {
 // cpuTargets returns this machine's target, and the one that it lacks.
 func cpuTargets(t *testing.T) (own, foreign profiles.Target) {
 	t.Helper()
-	host, _, err := dispatch.Host("")
+	host, err := dispatch.Host(graph.CPU, "")
 	check(t, err)
 	if host.Target == profiles.ARM {
 		return profiles.ARM, profiles.X86

@@ -9,7 +9,7 @@
 // It needs no cgo. To run on a GPU, import dispatch/cuda or dispatch/opencl as well. To use the
 // layout pass with operators and costs of your own, see package gopt.
 //
-// Nothing here prints or exits, and bad input is an error of one line, never a panic.
+// Nothing here exits, notices go to log/slog, and bad input is an error of one line, never a panic.
 package layoutopt
 
 import (

@@ -37,7 +37,7 @@ outputs: [y]`))
 		if err != nil || plan.Graph.Metadata["author"] != "us" {
 			t.Fatalf("%s: got %v and %v, want a plan with the metadata", target, plan, err)
 		}
-		if _, err := dispatch.Compile(plan.Graph, dispatch.Options{}); err == nil || !strings.Contains(err.Error(), "(ai.onnx.Bernoulli): the operator is not supported") {
+		if _, err := dispatch.Compile(t.Context(), plan.Graph, dispatch.Options{}); err == nil || !strings.Contains(err.Error(), "(ai.onnx.Bernoulli): the operator is not supported") {
 			t.Errorf("%s: compiling gave %v", target, err)
 		}
 	}

@@ -2,104 +2,77 @@ package layoutopt
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"runtime"
 	"slices"
 	"time"
 
-	"github.com/layoutopt/layoutopt/dispatch"
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/panics"
-	"github.com/layoutopt/layoutopt/model"
+	"github.com/layoutopt/layoutopt/internal/engine"
 )
 
 // Program is a model compiled for one machine and one size of input. It is safe to use from many
 // goroutines. Tensors go in and come out in the order of [Program.Inputs] and [Program.Outputs].
 // Cancelling a run's context stops it between operators.
 type Program struct {
-	graph *graph.Graph
-	// declared holds the inputs as the model has them.
-	declared *[]model.Input
-	resources
+	// A cleanup closes it, so a method that runs it must keep the Program alive.
+	code *engine.Program
 }
 
-// resources is what a program holds outside the Go heap. A cleanup closes it, so a method that
-// uses it must keep the program alive.
-type resources struct {
-	code       *dispatch.Program
-	converters *converters
-}
-
-func (r resources) close() error { return errors.Join(r.code.Close(), r.converters.close()) }
-
-func (r *request) newProgram(code *dispatch.Program) *Program {
-	p := &Program{graph: code.Graph(), declared: new(r.inputs), resources: resources{code, &converters{isa: r.isa}}}
-	if r.shared == nil { // else its session closes it
-		runtime.AddCleanup(p, func(r resources) { _ = r.close() }, p.resources) // nobody is left to hear of an error
+// Compile plans m, packs its weights and generates its code. A target that this machine lacks is
+// an error, unless [WithReference] is given. The program does not depend on ctx. Close it when done.
+//
+// A saved plan is compiled as it is, unless an option asks for another: a target, a GPU, a preferred
+// format, a layout context, a placement, a pin, a port, costs, tuning, or an instruction set, a precision
+// or outputs that differ from its own. Where this processor, this GPU or this release lacks one of its
+// kernels, it is planned again with a notice. So is an ONNX file that holds a plan for another machine.
+func Compile(ctx context.Context, m *Model, options ...Option) (_ *Program, err error) {
+	defer panics.Catch(&err)
+	code, err := engine.Compile(ctx, m, apply(options))
+	if err != nil {
+		return nil, err
 	}
-	return p
+	p := &Program{code}
+	runtime.AddCleanup(p, func(code *engine.Program) { _ = code.Close() }, code) // nobody is left to hear of an error
+	return p, nil
 }
 
 // Inputs describes the tensors that a run reads.
-func (p *Program) Inputs() []Port { return describe(p.graph.Inputs) }
+func (p *Program) Inputs() []Port { return describe(p.Graph().Inputs) }
 
 // Outputs describes the tensors that a run writes. The shape of one whose type is Dynamic is known only after a run.
-func (p *Program) Outputs() []Port { return describe(p.graph.Outputs) }
+func (p *Program) Outputs() []Port { return describe(p.Graph().Outputs) }
 
 func describe(ports []graph.Port) []Port {
 	described := make([]Port, len(ports))
 	for i, port := range ports {
-		described[i] = Port{port.Name, ownType(port)}
+		described[i] = Port{port.Name, port.Value.Type}
+		described[i].Shape = slices.Clone(port.Value.Shape)
 	}
 	return described
 }
 
-// ownType returns a port's type with a shape that the caller may change.
-func ownType(port graph.Port) graph.Type {
-	t := port.Value.Type
-	t.Shape = slices.Clone(t.Shape)
-	return t
-}
-
 // NewOutputs returns tensors for [Program.RunInto] to write. One that the system has no memory
 // for is left without a buffer, which RunInto then reports.
-func (p *Program) NewOutputs() []*Tensor {
-	outputs := make([]*Tensor, len(p.graph.Outputs))
-	for i, port := range p.graph.Outputs {
-		outputs[i] = &Tensor{Type: ownType(port)}
-		_ = allocate(outputs[i])
-	}
-	return outputs
-}
-
-func allocate(t *Tensor) (err error) {
-	defer panics.Catch(&err)
-	*t = *graph.NewTensor(t.Type)
-	return nil
-}
+func (p *Program) NewOutputs() []*Tensor { return p.code.NewOutputs() }
 
 // Run returns new outputs, in their ports' formats. It converts an input that is in another format
 // than its port's, and changes none.
 func (p *Program) Run(ctx context.Context, inputs ...*Tensor) (_ []*Tensor, err error) {
 	defer panics.Catch(&err)
 	defer runtime.KeepAlive(p)
-	converted := conversions.Get().(*converted)
-	defer converted.release()
-	if err := p.convert(converted, inputs); err != nil {
+	return p.code.RunNew(ctx, inputs)
+}
+
+// RunNamed is [Program.Run] with the inputs and the outputs under their ports' names.
+func (p *Program) RunNamed(ctx context.Context, inputs map[string]*Tensor) (_ map[string]*Tensor, err error) {
+	defer panics.Catch(&err)
+	ordered, err := engine.InOrder(p.code.InputNames(), inputs)
+	if err != nil {
 		return nil, err
 	}
-	outputs := make([]*Tensor, len(p.graph.Outputs))
-	for i, port := range p.graph.Outputs {
-		outputs[i] = &Tensor{Type: ownType(port)}
-		if err := allocate(outputs[i]); err != nil {
-			return nil, fmt.Errorf("output %q: %w", port.Name, err)
-		}
-	}
-	if err := p.code.Run(ctx, converted.inputs, outputs); err != nil {
-		return nil, err
-	}
-	return outputs, nil
+	outputs, err := p.Run(ctx, ordered...)
+	return engine.ByName(p.Graph().Outputs, outputs), err
 }
 
 // RunInto is Run with the caller's buffers, which must be in their ports' formats. An output must share
@@ -109,7 +82,7 @@ func (p *Program) Run(ctx context.Context, inputs ...*Tensor) (_ []*Tensor, err 
 func (p *Program) RunInto(ctx context.Context, inputs, outputs []*Tensor) (err error) {
 	defer panics.Catch(&err)
 	defer runtime.KeepAlive(p)
-	return p.advise(inputs, p.code.Run(ctx, inputs, outputs))
+	return p.code.RunInto(ctx, inputs, outputs)
 }
 
 // Time is RunInto that also stores how long each node of [Program.Graph] took.
@@ -134,7 +107,7 @@ func (p *Program) Observe(ctx context.Context, inputs, outputs []*Tensor, observ
 }
 
 // Graph returns the plan that the program follows. It must not be changed.
-func (p *Program) Graph() *graph.Graph { return p.graph }
+func (p *Program) Graph() *graph.Graph { return p.code.Graph() }
 
 // ArenaBytes returns the working memory that each run in progress holds.
 func (p *Program) ArenaBytes() int { return p.code.ArenaBytes() }
@@ -144,5 +117,5 @@ func (p *Program) ArenaBytes() int { return p.code.ArenaBytes() }
 // collector finds it, but that memory is outside the Go heap, and does nothing to start a collection.
 func (p *Program) Close() (err error) {
 	defer panics.Catch(&err)
-	return p.close()
+	return p.code.Close()
 }

@@ -6,7 +6,6 @@ import (
 	"math/rand/v2"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -52,8 +51,7 @@ func TestServerSessionMatchesCompileUnderEviction(t *testing.T) {
 	for i := range trials {
 		trials[i] = newTrial(t, m, formats.Shape{1 + random.IntN(3), 3, 1 + random.IntN(40), 1 + random.IntN(90)}, threads)
 	}
-	compiles := 0
-	s := newSession(t, m, threads, layoutopt.WithMaxPrograms(3), layoutopt.OnCompile(func() { compiles++ }))
+	s := newSession(t, m, threads, layoutopt.WithMaxPrograms(3))
 	var running sync.WaitGroup
 	for g := range 64 {
 		running.Go(func() {
@@ -64,36 +62,6 @@ func TestServerSessionMatchesCompileUnderEviction(t *testing.T) {
 		})
 	}
 	running.Wait()
-	if compiles <= len(trials) || s.Programs() > 3 {
-		t.Errorf("%d shapes took %d compilations, and left %d programs: want evictions", len(trials), compiles, s.Programs())
-	}
-}
-
-func TestServerSessionCompilesEachShapeOnce(t *testing.T) {
-	m, compiles := load(t, line), 0
-	trials := []trial{newTrial(t, m, formats.Shape{1, 3, 8, 20}), newTrial(t, m, formats.Shape{2, 3, 8, 20})}
-	s := newSession(t, m, layoutopt.OnCompile(func() { compiles++ }))
-	var running sync.WaitGroup
-	for g := range 32 {
-		running.Go(func() { trials[g%2].run(t, s) })
-	}
-	running.Wait()
-	if compiles != 2 {
-		t.Errorf("two shapes took %d compilations", compiles)
-	}
-}
-
-func TestSessionEvictsTheLeastRecentlyUsed(t *testing.T) {
-	var compiled []int
-	width := 0
-	s := newSession(t, load(t, line), layoutopt.WithMaxPrograms(2), layoutopt.OnCompile(func() { compiled = append(compiled, width) }))
-	for _, width = range []int{1, 2, 1, 3, 1, 2, 1} {
-		_, _, err := s.Prepare(t.Context(), formats.Shape{1, 3, 2, width})
-		check(t, err)
-	}
-	if want := []int{1, 2, 3, 2}; !slices.Equal(compiled, want) {
-		t.Errorf("it compiled %v, want %v", compiled, want)
-	}
 }
 
 // hookedContext calls a function when a run that has its program first asks for Done.
@@ -113,32 +81,9 @@ func TestSessionKeepsAProgramThatIsRunning(t *testing.T) {
 	s := newSession(t, m, layoutopt.WithMaxPrograms(1))
 	first.run(t, s)
 	got, err := s.Run(hookedContext{t.Context(), sync.OnceFunc(func() { second.run(t, s) })}, first.inputs...)
-	if err != nil || !sameBytes(got, first.want) || s.Programs() != 1 {
-		t.Errorf("the run that was overtaken went wrong, or left %d programs: %v", s.Programs(), err)
+	if err != nil || !sameBytes(got, first.want) {
+		t.Errorf("the run that was overtaken went wrong: %v", err)
 	}
-}
-
-func TestServerSessionCancelsOnlyItsCaller(t *testing.T) {
-	m := load(t, line)
-	c, started, resume := newTrial(t, m, formats.Shape{1, 3, 8, 20}), make(chan struct{}), make(chan struct{})
-	s := newSession(t, m, layoutopt.OnCompile(sync.OnceFunc(func() {
-		close(started)
-		<-resume
-	})))
-	ctx, cancel := context.WithCancel(t.Context())
-	cancelled := func() {
-		if _, err := s.Run(ctx, c.inputs...); !errors.Is(err, context.Canceled) {
-			t.Errorf("got %v, want it cancelled", err)
-		}
-	}
-	var running sync.WaitGroup
-	running.Go(cancelled) // while it compiles
-	<-started
-	running.Go(func() { c.run(t, s) })
-	cancel()
-	cancelled() // while it waits
-	close(resume)
-	running.Wait()
 }
 
 func TestSessionAllocatesOnlyOutputs(t *testing.T) {

@@ -1,6 +1,7 @@
 package dispatch
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/layoutopt/layoutopt/formats"
@@ -11,7 +12,6 @@ import (
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 	"github.com/layoutopt/layoutopt/internal/lower"
 	"github.com/layoutopt/layoutopt/opr"
-	"github.com/layoutopt/layoutopt/profiles"
 )
 
 // bind turns groups into steps, those of a loop once for each image.
@@ -68,9 +68,6 @@ func (c *compiler) bindGroup(gr group) (func(images task.Span), error) {
 			s.results = c.located(c.Nodes[gr.nodes.To-1].Outputs)
 		}
 		p.steps = append(p.steps, s)
-		for stage, kernel := range work.Substitutes {
-			c.substitutes[owners[stage]] = kernel
-		}
 	}, nil
 }
 
@@ -84,7 +81,7 @@ func (c *compiler) pipelines(gr group) (pipelines []catalog.Pipeline, owners []i
 		}
 		if fusedIn && !lower.ReadsRows(n.Op) || fusedOut && !lower.WritesRows(n.Op) ||
 			gr.nodes.Len() > 1 && (len(tasks) != 1 || len(n.Outputs[0].Shape) != 4 || n.Plan.Device != graph.CPU || isView(n)) {
-			return nil, nil, n.Errorf("it cannot be fused")
+			return nil, nil, errUnfit(n, "it cannot be fused")
 		}
 		for _, t := range tasks {
 			if !fusedIn {
@@ -92,8 +89,8 @@ func (c *compiler) pipelines(gr group) (pipelines []catalog.Pipeline, owners []i
 			}
 			p := &pipelines[len(pipelines)-1]
 			before := len(p.Stages)
-			if err := c.appendTask(p, i, t); err != nil {
-				return nil, nil, err
+			if !p.Append(t, c.choices[n.Plan.Kernel]) {
+				return nil, nil, errUnfit(n, "kernel %q does not fit it", n.Plan.Kernel)
 			}
 			owners = append(owners, slices.Repeat([]int{i}, len(p.Stages)-before)...)
 		}
@@ -101,29 +98,9 @@ func (c *compiler) pipelines(gr group) (pipelines []catalog.Pipeline, owners []i
 	return pipelines, owners, nil
 }
 
-// appendTask adds one of a node's tasks on its planned kernel, or records what takes its place.
-// The pass plans neither substitution, but an edited plan or one from an earlier release may.
-func (c *compiler) appendTask(p *catalog.Pipeline, i int, t task.Task) error {
-	n := c.Nodes[i]
-	if isView(n) {
-		c.substitutes[i] = p.AppendDefault(t, c.isa).Name(&t)
-		return nil
-	}
-	choice, _ := c.choiceOf(n) // survey has parsed it
-	if p.Append(t, choice) {
-		return nil
-	}
-	if !c.fitsWhenDense(n, choice) {
-		return n.Errorf("kernel %q does not fit it", n.Plan.Kernel)
-	}
-	c.substitutes[i] = p.AppendDefault(t, asm.Go).Name(&t)
-	return nil
-}
-
-// fitsWhenDense reports whether a kernel fits a node whose operands are all contiguous.
-func (c *compiler) fitsWhenDense(n *graph.Node, choice catalog.Choice) bool {
-	tasks, ok := lower.Tasks(n.Op, lower.Dense(graph.Types(n.Inputs), firstPort), lower.Whole(n.Outputs[0].Type, arena))
-	return ok && !slices.ContainsFunc(tasks, func(t task.Task) bool { return !new(catalog.Pipeline).Append(t, choice) })
+// errUnfit is the error for a plan that asks of a node what its kernel cannot do.
+func errUnfit(n *graph.Node, format string, args ...any) error {
+	return n.Errorf("%w: %s", ErrLacksKernel, fmt.Sprintf(format, args...))
 }
 
 // tasks returns the work of a node, which is none if its output aliases its input.
@@ -133,7 +110,7 @@ func (c *compiler) tasks(i int) ([]task.Task, error) {
 		return nil, nil
 	}
 	if len(n.Outputs) != 1 {
-		return nil, n.Errorf("it has no kernel %q", n.Plan.Kernel)
+		return nil, errUnfit(n, "it has no kernel %q", n.Plan.Kernel)
 	}
 	operand := func(v *graph.Value, lineBuffer int) lower.Operand {
 		if !v.Fused {
@@ -149,15 +126,10 @@ func (c *compiler) tasks(i int) ([]task.Task, error) {
 	}
 	tasks, ok := lower.Tasks(n.Op, in, out)
 	if !ok {
-		return nil, n.Errorf("it has no kernel %q", n.Plan.Kernel)
+		return nil, errUnfit(n, "it has no kernel %q", n.Plan.Kernel)
 	}
-	for _, t := range tasks {
-		if isView(n) && !t.Raw() {
-			return nil, n.Errorf("it cannot be a view")
-		}
-	}
-	if len(tasks) == 0 && out.Shape.Size() > 0 {
-		c.substitutes[i] = profiles.View // a Concat whose parts all lie in place
+	if isView(n) && len(tasks) > 0 {
+		return nil, errUnfit(n, "it cannot be a view")
 	}
 	return tasks, nil
 }

@@ -5,9 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"hash/maphash"
+	"log/slog"
 	"runtime"
-	"slices"
 
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/panics"
@@ -29,6 +28,11 @@ type Options struct {
 	MaxMemory int64
 	// Shared, if not nil, is what the program shares with others.
 	Shared *Shared
+	// RunSubgraph, if not nil, runs a heavy part of a dynamic node, which otherwise takes the portable kernels.
+	// Graphs of one key are the same, so it need call build only for a key that it has no program for.
+	RunSubgraph func(ctx context.Context, key uint64, build func() *graph.Graph, in []*graph.Tensor) ([]*graph.Tensor, error)
+	// Logger hears of what a GPU is doing without. The default is slog.Default.
+	Logger *slog.Logger
 
 	// Tests set these to run any instruction set, and to make small tensors behave as large ones.
 	emulate     func(code []byte) (func(asm.Args) error, error)
@@ -36,21 +40,17 @@ type Options struct {
 	longestCall float64
 }
 
-// ErrLacksKernel is wrapped by the error for a plan that names an instruction set that cannot run here.
-var ErrLacksKernel = errors.New("this processor lacks a kernel of the plan")
+// ErrLacksKernel is wrapped by the error for a plan that names a kernel which this processor, this GPU or
+// this release lacks, or which does not fit its node. Planning the graph again mends that.
+var ErrLacksKernel = backend.ErrLacksKernel
 
 // maxThreads bounds the threads that a step is split for.
 const maxThreads = 1024
 
 // Compile generates the code for a planned graph, and packs its weights. It trusts nothing in
 // the plan: a kernel or a knob that does not fit its node is an error. The program keeps g,
-// which must not change afterwards.
-func Compile(g *graph.Graph, o Options) (*Program, error) {
-	return CompileContext(context.Background(), g, o)
-}
-
-// CompileContext is Compile that gives up once ctx is done. The program does not depend on ctx.
-func CompileContext(ctx context.Context, g *graph.Graph, o Options) (_ *Program, err error) {
+// which must not change afterwards, and does not depend on ctx.
+func Compile(ctx context.Context, g *graph.Graph, o Options) (_ *Program, err error) {
 	defer panics.Catch(&err)
 	c, err := newCompiler(ctx, g, o)
 	if err != nil {
@@ -62,7 +62,7 @@ func CompileContext(ctx context.Context, g *graph.Graph, o Options) (_ *Program,
 		g = g.Clone() // for keepOutline to take apart
 		c.program.graph, c.program.shared = g, o.Shared
 	}
-	for _, stage := range []func(*graph.Graph) error{c.survey, c.place, c.bind, c.finish} {
+	for _, stage := range []func(*graph.Graph) error{c.checkKernels, c.place, c.bind, c.finish} {
 		if err := stage(g); err != nil {
 			return nil, cmp.Or(ctx.Err(), err)
 		}
@@ -92,7 +92,7 @@ func newCompiler(ctx context.Context, g *graph.Graph, o Options) (*compiler, err
 		return nil, err
 	}
 	o.Threads, o.MaxMemory = cmp.Or(o.Threads, host.Threads()), cmp.Or(o.MaxMemory, graph.DefaultMaxMemory)
-	return &compiler{Options: o, ctx: ctx, program: &Program{graph: g}, substitutes: map[int]string{}, choices: map[string]catalog.Choice{}}, nil
+	return &compiler{Options: o, ctx: ctx, program: &Program{graph: g, maxMemory: o.MaxMemory, runSubgraph: o.RunSubgraph}, choices: map[string]catalog.Choice{}}, nil
 }
 
 type compiler struct {
@@ -101,10 +101,6 @@ type compiler struct {
 	ctx     context.Context
 	program *Program
 	builder *codegen.Builder
-	// isa is the best that the plan uses, and serves for copies that it did not foresee.
-	isa asm.ISA
-	// substitutes holds, by node number, the kernels that run in place of planned ones.
-	substitutes map[int]string
 	// choices holds the CPU kernels by name, which many nodes share.
 	choices map[string]catalog.Choice
 
@@ -113,11 +109,11 @@ type compiler struct {
 	deviceBytes int
 }
 
-// survey checks that every kernel can run here.
-func (c *compiler) survey(g *graph.Graph) error {
-	c.isa = asm.Go
+// checkKernels checks that every kernel can run here.
+func (c *compiler) checkKernels(g *graph.Graph) error {
 	for _, port := range g.Inputs {
-		if d := port.Value.Device; d != graph.CPU {
+		d := port.Value.Device
+		if d != graph.CPU {
 			if cmp.Or(c.device, d) != d {
 				return fmt.Errorf("the plan uses both %s and %s", c.device, d)
 			}
@@ -127,9 +123,6 @@ func (c *compiler) survey(g *graph.Graph) error {
 	for _, n := range g.Nodes {
 		if err := checkDynamic(n); err != nil {
 			return err
-		}
-		if n.IsDynamic() && c.program.byShape == nil {
-			c.program.byShape = &programCache{options: c.Options, seed: maphash.MakeSeed()}
 		}
 		for _, v := range n.Outputs {
 			if v.Device != graph.CPU {
@@ -144,26 +137,23 @@ func (c *compiler) survey(g *graph.Graph) error {
 		}
 		choice, err := c.choiceOf(n)
 		if err != nil {
-			return n.Errorf("%w", err)
+			return n.Errorf("%w: %w", ErrLacksKernel, err)
 		}
 		if err := host.Check(choice.ISA); err != nil && c.emulate == nil {
 			return n.Errorf("%w: %s: %w", ErrLacksKernel, choice.ISA, err)
-		}
-		if slices.Index(asm.ISAs, choice.ISA) < slices.Index(asm.ISAs, c.isa) {
-			c.isa = choice.ISA
 		}
 	}
 	if c.caches != (catalog.Caches{}) {
 		return nil
 	}
-	core, err := host.Core(c.isa)
+	core, err := host.Core(asm.ISA(cmp.Or(g.ISA, string(asm.Go))))
 	c.caches = core.Caches()
 	return err
 }
 
 // choiceOf returns the CPU kernel that a node's plan names.
 func (c *compiler) choiceOf(n *graph.Node) (catalog.Choice, error) {
-	if choice, parsed := c.choices[n.Plan.Kernel]; parsed {
+	if choice, ok := c.choices[n.Plan.Kernel]; ok {
 		return choice, nil
 	}
 	choice, err := catalog.Parse(n.Plan.Kernel)
@@ -223,37 +213,20 @@ func (c *compiler) afford(sizes ...int) error {
 func (c *compiler) finish(*graph.Graph) (err error) {
 	p := c.program
 	if c.device != "" {
-		if p.device, err = compileDevice(c.device, c.commands, c.deviceBytes); err != nil {
+		if p.device, err = c.compileDevice(); err != nil {
 			return err
 		}
 	}
-	if p.heldBytes = p.arenaBytes + c.builder.Bytes(); p.byShape != nil {
-		p.byShape.machine = c.hostMachine()
-	}
+	p.heldBytes = p.arenaBytes + c.builder.Bytes()
 	if p.cpu, err = c.builder.Finish(); err != nil {
 		return errors.Join(err, p.Close())
 	}
-	p.asRun = c.asRun()
-	if size := min(c.Threads, runtime.GOMAXPROCS(0)); c.Shared == nil {
+	size := min(c.Threads, runtime.GOMAXPROCS(0))
+	if c.Shared == nil {
 		p.threads = threadpool.New(size, c.Threads)
 	} else {
 		p.threads = c.Shared.pool(size, c.Threads)
 		p.keepOutline()
 	}
 	return nil
-}
-
-// asRun returns the plan with each substitute under its own name.
-func (c *compiler) asRun() *graph.Graph {
-	g := c.Graph
-	for i, kernel := range c.substitutes {
-		if kernel == c.Nodes[i].Plan.Kernel {
-			continue
-		}
-		if g == c.Graph {
-			g = g.Clone()
-		}
-		g.Nodes[i].Plan.Kernel = kernel
-	}
-	return g
 }

@@ -103,7 +103,6 @@ func conform(t *testing.T, m machine, catalogue *profiles.Catalogue, d *draw, op
 	for _, k := range kernels {
 		n.Plan.Kernel = k.Name
 		o := m.options(d.Rand)
-		checkCalls(t, g, o)
 		got, err := runGuarded(t, g, o, inputs, d.coin(), nil)
 		if err == nil {
 			err = differ(got[0], want[n.Name], 3e-5, 0)

@@ -1,13 +1,12 @@
 package dispatch
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/notice"
 	"github.com/layoutopt/layoutopt/internal/kernels/gpu/backend"
-	"github.com/layoutopt/layoutopt/internal/kernels/gpu/catalog"
-	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
 // bindDevice adds a transfer, a GPU node, or nodes that share a kernel.
@@ -15,7 +14,7 @@ func (c *compiler) bindDevice(gr group) error {
 	for i := gr.nodes.From; i < gr.nodes.To; i++ {
 		n := c.Nodes[i]
 		if gr.nodes.Len() > 1 && (n.Plan.Device != graph.CUDA || isTransfer(n) || isView(n)) {
-			return n.Errorf("it cannot be fused")
+			return errUnfit(n, "it cannot be fused")
 		}
 		command, err := c.deviceCommand(i)
 		if err != nil {
@@ -54,37 +53,24 @@ func (c *compiler) deviceCommand(i int) (backend.Command, error) {
 		if n.Plan.Format.IsHybrid() {
 			return s, n.Errorf("a transfer cannot change a format")
 		}
-		if from, to := c.operand(n.Inputs[0]), c.operand(n.Outputs[0]); n.Outputs[0].Bytes() > 0 && c.places[n.Outputs[0]].data == nil {
+		from, to := c.operand(n.Inputs[0]), c.operand(n.Outputs[0])
+		if n.Outputs[0].Bytes() > 0 && c.places[n.Outputs[0]].data == nil {
 			s.Transfer = &backend.Transfer{From: from.Buffer, To: to.Buffer, FromOffset: from.Offset, ToOffset: to.Offset, Bytes: n.Outputs[0].Bytes()}
 		}
 		return s, nil
 	}
 	var err error
-	if s.Tasks, err = c.tasks(i); err != nil {
-		return s, err
-	}
-	if isView(n) && len(s.Tasks) > 0 {
-		s.Kernel = deviceCopy(c.device, s.Tasks)
-		c.substitutes[i] = s.Kernel
-	}
-	return s, nil
+	s.Tasks, err = c.tasks(i)
+	return s, err
 }
 
-// deviceCopy names a kernel for a view that has to be a copy after all.
-func deviceCopy(d graph.Device, tasks []task.Task) string {
-	knobs := catalog.Knobs{Channels: catalog.AccessBytes, Columns: 1, Rows: 1, Slices: 1}
-	return catalog.Kernel{Family: catalog.Copy, DType: tasks[0].In[0].DType, API: catalog.API(d), Knobs: knobs}.String()
-}
-
-func compileDevice(d graph.Device, commands []backend.Command, arenaBytes int) (backend.Program, error) {
-	device, err := backend.Open(d)
+func (c *compiler) compileDevice() (backend.Program, error) {
+	device, err := backend.Open(c.device)
 	if err != nil {
 		return nil, err
 	}
-	program, err := device.Compile(commands, arenaBytes)
-	if errors.Is(err, backend.ErrLacksKernel) {
-		return nil, fmt.Errorf("%w: %s: %w", ErrLacksKernel, device.Name(), err)
-	}
+	program, err := device.Compile(c.commands, c.deviceBytes)
+	device.Warn(cmp.Or(c.Logger, notice.Default))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", device.Name(), err)
 	}

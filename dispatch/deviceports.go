@@ -8,6 +8,7 @@ import (
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/kernels/gpu/backend"
+	"github.com/layoutopt/layoutopt/internal/kernels/gpu/catalog"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
@@ -19,7 +20,8 @@ const noNode = -1
 
 func (c *compiler) bindDeviceInputs(g *graph.Graph) {
 	for i, port := range g.Inputs {
-		if v := port.Value; v.Device != graph.CPU && v.Bytes() > 0 {
+		v := port.Value
+		if v.Device != graph.CPU && v.Bytes() > 0 {
 			c.addCommand(noNode, backend.Command{Node: port.Name, Transfer: &backend.Transfer{
 				From: firstPort + task.Buffer(i), ToOffset: c.operand(v).Offset, Bytes: v.Bytes(),
 			}})
@@ -33,8 +35,9 @@ func (c *compiler) bindDeviceOutput(port graph.Port, to task.Buffer) {
 		source := task.Dense(formats.Uint8, task.Index{1, 1, 1, bytes}, formats.NCHW)
 		target := source
 		source.Data, source.Offset, target.Offset = from.Data, from.Offset, c.deviceBytes
-		tasks := []task.Task{task.Relayout(source, target)}
-		c.addCommand(noNode, backend.Command{Node: port.Name, Kernel: deviceCopy(c.device, tasks), Tasks: tasks})
+		knobs := catalog.Knobs{Channels: catalog.AccessBytes, Columns: 1, Rows: 1, Slices: 1}
+		kernel := catalog.Kernel{Family: catalog.Copy, DType: formats.Uint8, API: catalog.API(c.device), Knobs: knobs}
+		c.addCommand(noNode, backend.Command{Node: port.Name, Kernel: kernel.String(), Tasks: []task.Task{task.Relayout(source, target)}})
 		from.Offset, c.deviceBytes = c.deviceBytes, c.deviceBytes+bytes
 	}
 	c.addCommand(noNode, backend.Command{Node: port.Name, Transfer: &backend.Transfer{FromOffset: from.Offset, To: to, Bytes: bytes}})

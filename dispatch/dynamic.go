@@ -2,13 +2,13 @@ package dispatch
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"hash/maphash"
 	"slices"
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/digests"
 	"github.com/layoutopt/layoutopt/internal/base/dynamic"
 	"github.com/layoutopt/layoutopt/internal/base/raw"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/codegen"
@@ -35,7 +35,8 @@ func (r *run) runDynamic(ctx context.Context, s *step) (err error) {
 	n := r.graph.Nodes[s.nodes.From]
 	in := make([]*graph.Tensor, len(s.operands))
 	for i, l := range s.operands {
-		if in[i] = r.dynamic[l.value]; !l.value.Dynamic {
+		in[i] = r.dynamic[l.value]
+		if !l.value.Dynamic {
 			in[i] = &graph.Tensor{Type: l.value.Type, Data: r.bytes(l)}
 		}
 	}
@@ -43,7 +44,7 @@ func (r *run) runDynamic(ctx context.Context, s *step) (err error) {
 	if n.Plan.Kernel == profiles.Reference {
 		out, err = n.Eval(in)
 	} else {
-		out, err = (&engine{ctx: ctx, byShape: r.byShape}).run(n, in)
+		out, err = (&interpreter{program: r.Program, ctx: ctx}).run(n, in)
 	}
 	if err != nil {
 		return err
@@ -77,17 +78,17 @@ func (r *run) deliver(out []*graph.Tensor) {
 	}
 }
 
-// engine runs nodes at the shapes of one run. It implements dynamic.Engine.
-type engine struct {
+// interpreter runs nodes at the shapes of one run. It implements dynamic.Engine.
+type interpreter struct {
+	program *Program
 	ctx     context.Context
-	byShape *programCache
 	scratch []byte
 }
 
-func (e *engine) MaxMemory() int64 { return e.byShape.options.MaxMemory }
+func (e *interpreter) MaxMemory() int64 { return e.program.maxMemory }
 
 // run runs a dynamic node of the plan.
-func (e *engine) run(n *graph.Node, in []*graph.Tensor) ([]*graph.Tensor, error) {
+func (e *interpreter) run(n *graph.Node, in []*graph.Tensor) ([]*graph.Tensor, error) {
 	types, err := n.InferAt(in)
 	if err != nil {
 		return nil, n.Errorf("%w", err)
@@ -108,7 +109,7 @@ func (e *engine) run(n *graph.Node, in []*graph.Tensor) ([]*graph.Tensor, error)
 		return n.Eval(in)
 	}
 	g, key := &graph.Graph{}, maphash.Hash{}
-	key.SetSeed(e.byShape.seed)
+	key.SetSeed(digests.Seed)
 	maphash.WriteComparable(&key, n)
 	var operands []*graph.Value
 	for i, t := range in {
@@ -121,7 +122,8 @@ func (e *engine) run(n *graph.Node, in []*graph.Tensor) ([]*graph.Tensor, error)
 		return nil, err
 	}
 	for i, v := range fixed.Outputs {
-		if g.AddOutput(v); int64(types[i].Bytes()) > e.MaxMemory() {
+		g.AddOutput(v)
+		if int64(types[i].Bytes()) > e.MaxMemory() {
 			return nil, n.Errorf("its result, %v, is over the memory limit of %d bytes", types[i], e.MaxMemory())
 		}
 	}
@@ -138,7 +140,7 @@ func (e *engine) run(n *graph.Node, in []*graph.Tensor) ([]*graph.Tensor, error)
 }
 
 // Node runs n's tasks on the portable kernels, which take their shapes as arguments.
-func (e *engine) Node(n *graph.Node, in []*graph.Tensor) ([]*graph.Tensor, error) {
+func (e *interpreter) Node(n *graph.Node, in []*graph.Tensor) ([]*graph.Tensor, error) {
 	if err := e.ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -162,7 +164,7 @@ func (e *engine) Node(n *graph.Node, in []*graph.Tensor) ([]*graph.Tensor, error
 	return []*graph.Tensor{out}, nil
 }
 
-func (e *engine) task(t task.Task, buffers [][]byte) error {
+func (e *interpreter) task(t task.Task, buffers [][]byte) error {
 	kernel := codegen.Portable(t)
 	if len(e.scratch) < kernel.Scratch {
 		e.scratch = raw.Aligned(kernel.Scratch)
@@ -170,18 +172,30 @@ func (e *engine) task(t task.Task, buffers [][]byte) error {
 	return kernel.Bind(t)(buffers, e.scratch)
 }
 
-func (e *engine) Graph(key uint64, build func() *graph.Graph, in []*graph.Tensor) ([]*graph.Tensor, error) {
-	for {
-		p, err := e.byShape.get(e.ctx, key, build)
+func (e *interpreter) Graph(key uint64, build func() *graph.Graph, in []*graph.Tensor) ([]*graph.Tensor, error) {
+	if e.program.runSubgraph != nil {
+		return e.program.runSubgraph(e.ctx, key, build, in)
+	}
+	g, known := build(), map[*graph.Value]*graph.Tensor{}
+	for i, port := range g.Inputs {
+		known[port.Value] = in[i]
+	}
+	for _, n := range g.Nodes {
+		var operands []*graph.Tensor
+		for _, v := range n.Inputs {
+			operands = append(operands, known[v])
+		}
+		results, err := e.Node(n, operands)
 		if err != nil {
 			return nil, err
 		}
-		out := make([]*graph.Tensor, len(p.graph.Outputs))
-		for i, port := range p.graph.Outputs {
-			out[i] = graph.NewTensor(port.Value.Type)
-		}
-		if err := p.Run(e.ctx, in, out); !errors.Is(err, ErrClosed) { // another run may have evicted it
-			return out, err
+		for i, v := range n.Outputs {
+			known[v] = results[i]
 		}
 	}
+	var out []*graph.Tensor
+	for _, port := range g.Outputs {
+		out = append(out, known[port.Value])
+	}
+	return out, nil
 }

@@ -68,7 +68,7 @@ func editPlan(t *testing.T, seed uint64, script []byte) (ran, refused int) {
 		e.Graph = g.Clone()
 		n := choose(e, e.Nodes...)
 		choose(e, e.kernel, e.kernel, e.knob, e.knob, e.format, e.format, e.fuse, e.fuse, e.device, e.attribute, e.attribute)(n)
-		p, err := Compile(e.Graph, o)
+		p, err := Compile(t.Context(), e.Graph, o)
 		if err != nil {
 			refused++
 			if strings.Contains(err.Error(), "\n") {

@@ -22,7 +22,7 @@ func Example() {
 	}
 	g.AddOutput(n.Outputs[0])
 
-	machine, _, err := dispatch.Host("")
+	machine, err := dispatch.Host(graph.CPU, "")
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -39,7 +39,7 @@ func Example() {
 		log.Fatal(err)
 	}
 
-	program, err := dispatch.Compile(plan.Graph, dispatch.Options{Threads: 1})
+	program, err := dispatch.Compile(context.Background(), plan.Graph, dispatch.Options{Threads: 1})
 	if err != nil {
 		log.Fatal(err)
 	}

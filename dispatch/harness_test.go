@@ -90,7 +90,7 @@ func (m machine) options(r *rand.Rand) Options {
 
 // runGuarded runs a plan with its arena, scratch and outputs full of NaN, and those and its inputs against guard pages.
 func runGuarded(t *testing.T, g *graph.Graph, o Options, inputs map[string]*graph.Tensor, atEnd bool, observe func(*graph.Value, *graph.Tensor)) ([]*graph.Tensor, error) {
-	p, err := Compile(g, o)
+	p, err := Compile(t.Context(), g, o)
 	if err != nil {
 		return nil, err
 	}

@@ -46,7 +46,7 @@ type place struct {
 
 // placement decides which values share memory: a Concat's inputs with its result, a view with
 // its input, an output with the caller's buffer, and a result with an operand that dies for it.
-// It grants all that lower.Sharing promised the pass. A "view" that cannot be one copies.
+// It grants all that lower.Sharing promised the pass.
 type placement struct {
 	*graph.Graph
 	groups   []group
@@ -66,7 +66,7 @@ func newPlacement(g *graph.Graph, groups []group) *placement {
 		Graph: g, groups: groups, places: map[*graph.Value]place{}, aliased: map[*graph.Node]bool{},
 		dense: map[*graph.Value]bool{}, lastUse: map[*graph.Value]int{}, firstConcat: map[*graph.Value]*graph.Node{},
 	}
-	p.survey()
+	p.findUses()
 	for i, port := range slices.Concat(g.Inputs, g.Outputs) {
 		switch v := port.Value; {
 		case v.Device == graph.CPU && (i < len(g.Inputs) || p.free(v)):
@@ -88,7 +88,7 @@ func newPlacement(g *graph.Graph, groups []group) *placement {
 			p.placeOutputs(n, i)
 		}
 	}
-	p.settleLoops()
+	p.fitToLoops()
 	return p
 }
 
@@ -109,7 +109,7 @@ func isTransfer(n *graph.Node) bool {
 	return len(n.Inputs) == 1 && len(n.Outputs) == 1 && n.Inputs[0].Device != n.Outputs[0].Device
 }
 
-func (p *placement) survey() {
+func (p *placement) findUses() {
 	for _, port := range p.Outputs {
 		p.dense[port.Value], p.lastUse[port.Value] = true, len(p.groups)
 	}
@@ -300,9 +300,9 @@ func (p *placement) reuseInPlace(n *graph.Node, v *graph.Value, at int) bool {
 	return false
 }
 
-// settleLoops shrinks what lives within one loop over images to a single image, and keeps
+// fitToLoops shrinks what lives within one loop over images to a single image, and keeps
 // whatever else a loop touches for all of it.
-func (p *placement) settleLoops() {
+func (p *placement) fitToLoops() {
 	for _, s := range p.storages {
 		if !s.inArena() || s.live.Len() == 0 {
 			continue
@@ -325,7 +325,7 @@ func (p *placement) settleLoops() {
 	}
 }
 
-// operand returns where v lies, once offsets are settled.
+// operand returns where v lies, once offsets are allocated.
 func (p *placement) operand(v *graph.Value) lower.Operand {
 	at := p.places[v]
 	o := at.Operand

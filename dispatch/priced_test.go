@@ -1,6 +1,7 @@
 package dispatch
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -67,7 +68,7 @@ func checkLowering(t *testing.T, g *graph.Graph, threads int) {
 	neverRun := func([]byte) (func(asm.Args) error, error) { return nil, nil }
 	c, err := newCompiler(t.Context(), g, Options{Threads: max(threads, 1), MaxMemory: math.MaxInt64, emulate: neverRun})
 	if err == nil {
-		err = c.survey(g)
+		err = c.checkKernels(g)
 	}
 	if err == nil {
 		err = c.place(g)
@@ -86,7 +87,6 @@ func checkLowering(t *testing.T, g *graph.Graph, threads int) {
 			t.Fatal(err)
 		}
 	}
-	checkSubstitutes(t, g, c.asRun())
 	unplanned, promised := g.Clone(), map[string][]bool{}
 	unplan.Strip(unplanned)
 	onCPU := map[string]bool{}
@@ -106,15 +106,6 @@ func checkLowering(t *testing.T, g *graph.Graph, threads int) {
 			if promised[n.Name][i] && part.Usable(false) && c.places[n.Inputs[i]].storage != c.places[n.Outputs[0]].storage {
 				t.Errorf("%s copies %s, which was to be written in place", n.Name, n.Inputs[i].Name)
 			}
-		}
-	}
-}
-
-// checkSubstitutes lets a Concat find more of its parts in place than the pass could count on, and nothing else differ.
-func checkSubstitutes(t *testing.T, planned, asRun *graph.Graph) {
-	for i, n := range planned.Nodes {
-		if ran := asRun.Nodes[i].Plan.Kernel; ran != n.Plan.Kernel && ran != profiles.View {
-			t.Errorf("%s (%+v on %v) was priced as %s, but runs as %s", n.Name, n.Plan.Format, graph.Types(slices.Concat(n.Inputs, n.Outputs)), n.Plan.Kernel, ran)
 		}
 	}
 }
@@ -143,7 +134,7 @@ func splitBlock(t *testing.T, inOrder bool) *graph.Graph {
 }
 
 func planFor(t *testing.T, g *graph.Graph, o gopt.Options) *graph.Graph {
-	host, _, err := Host("")
+	host, err := Host(graph.CPU, "")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -165,11 +156,10 @@ func planFor(t *testing.T, g *graph.Graph, o gopt.Options) *graph.Graph {
 func TestViewsHoldInABatch(t *testing.T) {
 	for _, inOrder := range []bool{true, false} {
 		g := planFor(t, splitBlock(t, inOrder), gopt.Options{Prefer: formats.NHWC})
-		p, err := Compile(g, Options{Threads: 1})
+		p, err := Compile(t.Context(), g, Options{Threads: 1})
 		if err != nil {
 			t.Fatal(err)
 		}
-		checkSubstitutes(t, g, p.Graph())
 		for _, n := range g.Nodes {
 			if kind := n.Op.Kind(); (kind == "Slice" || kind == "Concat" && inOrder) && !isView(n) {
 				t.Errorf("%s runs %s, want a view", n.Name, n.Plan.Kernel)
@@ -181,7 +171,7 @@ func TestViewsHoldInABatch(t *testing.T) {
 	}
 }
 
-func TestGraphNamesTheCopyOfAViewThatCannotHold(t *testing.T) {
+func TestAViewThatCannotHoldIsRefused(t *testing.T) {
 	x := graph.TensorOf([]float32{1, 2, 3, 4, 5, 6}, 2, 3)
 	g, _, err := alone(opr.SliceAlong(x.Shape, 1, 1, 2), []*graph.Tensor{x})
 	if err != nil {
@@ -189,17 +179,8 @@ func TestGraphNamesTheCopyOfAViewThatCannotHold(t *testing.T) {
 	}
 	plan(g, formats.Plain(formats.NCHW))
 	g.Nodes[0].Plan.Kernel = profiles.View
-	p, err := Compile(g, Options{})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer p.Close()
-	y := graph.NewTensor(g.Outputs[0].Value.Type)
-	if err := p.Run(t.Context(), []*graph.Tensor{x}, []*graph.Tensor{y}); err != nil || !slices.Equal(y.Float64s(), []float64{2, 3, 5, 6}) {
-		t.Errorf("got %v, %v", y.Float64s(), err)
-	}
-	if given, ran := g.Nodes[0].Plan.Kernel, p.Graph().Nodes[0].Plan.Kernel; given != profiles.View || ran != "relayout/f32/go" {
-		t.Errorf("the given plan says %s, and the program's %s", given, ran)
+	if _, err := Compile(t.Context(), g, Options{}); !errors.Is(err, ErrLacksKernel) {
+		t.Errorf("got %v", err)
 	}
 }
 
@@ -215,18 +196,4 @@ func TestFusedTransposedConvolutionHasAPrice(t *testing.T) {
 	if k, ok := (machine{isa: asm.AVX2}).catalogue(t).Kernel(site); !ok || k.Cost <= 0 {
 		t.Errorf("got %+v, %v", k, ok)
 	}
-}
-
-// checkCalls is checkLowering for a small graph, whose tasks can be cut into their calls too.
-func checkCalls(t *testing.T, g *graph.Graph, o Options) {
-	c, err := newCompiler(t.Context(), g, o)
-	if err != nil {
-		t.Fatal(err)
-	}
-	for _, stage := range []func(*graph.Graph) error{c.survey, c.place, c.bind} {
-		if err := stage(g); err != nil {
-			t.Fatal(err)
-		}
-	}
-	checkSubstitutes(t, g, c.asRun())
 }

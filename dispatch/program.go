@@ -22,17 +22,16 @@ import (
 // Program is a compiled graph. It is safe for concurrent use: each run takes an arena of its own,
 // and one that finds the worker threads taken runs on its caller's alone, with the same result.
 type Program struct {
-	// graph is the plan as it was given, and asRun names the kernels that really run.
-	graph, asRun *graph.Graph
-	steps        []step
-	arenaBytes   int
-	cpu          *codegen.Program
-	threads      *threadpool.Pool
-	device       backend.Program
-	// byShape is nil unless the graph has dynamic nodes.
-	byShape *programCache
-	// heldBytes is about the memory of the constants and one arena.
-	heldBytes int
+	graph      *graph.Graph
+	steps      []step
+	arenaBytes int
+	cpu        *codegen.Program
+	threads    *threadpool.Pool
+	device     backend.Program
+	heldBytes  int
+	// These are for dynamic nodes.
+	maxMemory   int64
+	runSubgraph func(context.Context, uint64, func() *graph.Graph, []*graph.Tensor) ([]*graph.Tensor, error)
 	// shared, if not nil, has the threads and the arenas, and constants are those that it has given their own buffers.
 	shared    *Shared
 	constants []*[]byte
@@ -48,9 +47,11 @@ type Program struct {
 // ErrClosed is the error of a run after Close.
 var ErrClosed = errors.New("the program is closed")
 
-// Graph returns the plan as it runs. That is the graph that was compiled, unless a node runs on
-// another kernel than its plan named: it is then a copy, which names that kernel. It must not be changed.
-func (p *Program) Graph() *graph.Graph { return p.asRun }
+// Graph returns the plan that was compiled. It must not be changed.
+func (p *Program) Graph() *graph.Graph { return p.graph }
+
+// HeldBytes returns about how much host memory the constants and one arena take.
+func (p *Program) HeldBytes() int { return p.heldBytes }
 
 // ArenaBytes returns the host memory that one run takes for its tensors and its threads' scratch.
 func (p *Program) ArenaBytes() int { return p.arenaBytes + p.threads.Size()*p.scratchBytes() }
@@ -127,7 +128,8 @@ func (p *Program) execute(ctx context.Context, in, out []*graph.Tensor, wanted p
 
 func (p *Program) take() (*run, error) {
 	p.mu.Lock()
-	if last := len(p.idle) - 1; last >= 0 {
+	last := len(p.idle) - 1
+	if last >= 0 {
 		r := p.idle[last]
 		p.idle = p.idle[:last]
 		p.mu.Unlock()
@@ -168,9 +170,6 @@ func (p *Program) Close() (err error) {
 	p.idle = nil
 	if p.device != nil {
 		err = errors.Join(err, p.device.Close())
-	}
-	if p.byShape != nil {
-		err = errors.Join(err, p.byShape.close())
 	}
 	if p.cpu != nil {
 		err = errors.Join(err, p.cpu.Close())

@@ -33,7 +33,7 @@ func TestCompileStopsWheneverItsContextEnds(t *testing.T) {
 	compile := func(looks int64) (left int64, err error) {
 		ctx := &countdown{Context: t.Context()}
 		ctx.left.Store(looks)
-		p, err := CompileContext(ctx, g, Options{Threads: 1})
+		p, err := Compile(ctx, g, Options{Threads: 1})
 		if err == nil {
 			err = p.Close()
 		}
@@ -86,7 +86,7 @@ func TestPortablePlanLoadsNoCode(t *testing.T) {
 		t.Fatal(err)
 	}
 	refuse := func([]byte) (func(asm.Args) error, error) { return nil, errors.New("code was loaded") }
-	p, err := Compile(planned.Graph, Options{emulate: refuse})
+	p, err := Compile(t.Context(), planned.Graph, Options{emulate: refuse})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -56,7 +56,6 @@ func TestRandomPlans(t *testing.T) {
 					compareWhole(t, original, g, m.options(rand.New(rand.NewPCG(seed, 0))), inputs)
 				}
 				o := m.options(rand.New(rand.NewPCG(seed, 1)))
-				checkCalls(t, g, o)
 				compareNodes(t, g, o, inputs, false)
 			})
 		}

@@ -98,7 +98,8 @@ func (p *Program) buffers() task.Buffer {
 
 // findArena gives r its memory, unless it has kept that of its last run.
 func (r *run) findArena() (err error) {
-	switch size := r.ArenaBytes() + raw.CacheLine; {
+	size := r.ArenaBytes() + raw.CacheLine
+	switch {
 	case r.memory != nil:
 		return nil
 	case r.shared != nil:
@@ -158,7 +159,7 @@ func (r *run) execute(ctx context.Context, times []time.Duration, observe func(*
 			err = r.time(ctx, s, together, times)
 		}
 		if err != nil {
-			return r.blame(s, err)
+			return r.atNode(s, err)
 		}
 		for j := 0; observe != nil && j < len(s.results); j++ {
 			observe(s.results[j].value, r.read(s.results[j]))
@@ -167,7 +168,7 @@ func (r *run) execute(ctx context.Context, times []time.Duration, observe func(*
 	return nil
 }
 
-func (r *run) blame(s *step, err error) error {
+func (r *run) atNode(s *step, err error) error {
 	if _, named := errors.AsType[*graph.NodeError](err); named || s.kind != onCPU || s.nodes.Len() == 0 {
 		return err
 	}

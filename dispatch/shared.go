@@ -98,7 +98,8 @@ const leastSharedConstant = 32 << 10
 // constant returns data, or the same bytes if a program still holds them.
 func (s *Shared) constant(data []byte) *[]byte {
 	key := maphash.Bytes(digests.Seed, data)
-	if known := s.constants[key].Value(); known != nil && bytes.Equal(*known, data) {
+	known := s.constants[key].Value()
+	if known != nil && bytes.Equal(*known, data) {
 		return known
 	}
 	if s.constants == nil {
@@ -112,7 +113,8 @@ func (s *Shared) constant(data []byte) *[]byte {
 
 // placeConstant gives a constant on the host its buffer.
 func (c *compiler) placeConstant(s *storage) {
-	if p := c.program; c.Shared != nil && len(s.data) >= leastSharedConstant {
+	p := c.program
+	if c.Shared != nil && len(s.data) >= leastSharedConstant {
 		s.buffer, s.offset = p.buffers(), 0
 		p.constants = append(p.constants, c.Shared.constant(s.data))
 		return
@@ -131,8 +133,8 @@ func (outline) Infer([]graph.Type) ([]graph.Type, error) {
 
 // keepOutline drops all of the graph that a run does not read. The program must have the graph to itself.
 func (p *Program) keepOutline() {
-	for i, n := range p.graph.Nodes {
-		if n.Plan = p.asRun.Nodes[i].Plan; isInterpreted(n) && len(n.Inputs) > 0 {
+	for _, n := range p.graph.Nodes {
+		if isInterpreted(n) && len(n.Inputs) > 0 {
 			continue
 		}
 		for _, v := range n.Outputs {
@@ -141,9 +143,10 @@ func (p *Program) keepOutline() {
 		n.Op, n.Inputs, n.Outputs = outline{n.Op.Kind()}, nil, nil
 	}
 	for i := range p.steps {
-		if s := &p.steps[i]; s.kind == onCPU || s.kind == onDevice {
+		s := &p.steps[i]
+		if s.kind == onCPU || s.kind == onDevice {
 			s.results = nil
 		}
 	}
-	p.asRun, p.steps = p.graph, slices.Clone(p.steps)
+	p.steps = slices.Clone(p.steps)
 }

@@ -34,10 +34,10 @@ func TestSharingChangesNoResult(t *testing.T) {
 			check(err)
 
 			o.Shared = shared
-			first, err := Compile(g, o)
+			first, err := Compile(t.Context(), g, o)
 			check(err)
 			filters := shared.store.Filters()
-			p, err := Compile(g, o)
+			p, err := Compile(t.Context(), g, o)
 			check(err)
 			if again := shared.store.Filters(); again != filters {
 				t.Errorf("seed %d: compiling the same plan again packed %d more filters", seed, again-filters)

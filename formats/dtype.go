@@ -58,6 +58,9 @@ func (d DType) Valid() bool { return int(d) < len(dtypes) }
 
 // String returns the name that ParseDType takes.
 func (d DType) String() string {
+	if d == TF32 {
+		return "tf32"
+	}
 	if !d.Valid() {
 		return fmt.Sprintf("DType(%d)", uint8(d))
 	}

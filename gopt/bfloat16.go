@@ -1,7 +1,7 @@
 package gopt
 
 // In bfloat16, how a float32 is stored is part of its label. A node converts as it reads and writes,
-// and a relayout can convert too, so the solver settles precision together with layout.
+// and a relayout can convert too, so the solver chooses precision together with layout.
 
 import (
 	"slices"

@@ -17,6 +17,7 @@ import (
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/gopt/internal/fold"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/memo"
 	"github.com/layoutopt/layoutopt/internal/base/panics"
 	"github.com/layoutopt/layoutopt/internal/base/unplan"
 	"github.com/layoutopt/layoutopt/internal/simplify"
@@ -29,14 +30,16 @@ type Options struct {
 	Costs profiles.CostModel
 	// Prefer makes every node write that format if it has a kernel that can, whatever it costs.
 	Prefer formats.Format
-	// Precision, if Float16, has a GPU store its activations and weights in that. If BFloat16, a CPU
-	// stores a value in that wherever it is cheaper, and a convolution that reads one rounds its weights
-	// too. Sums stay float32.
+	// Precision is one of [formats.Precisions]. In Float16 a GPU stores its activations and weights so. In BFloat16 a CPU
+	// stores a value so wherever that is cheaper, and a convolution that reads one rounds its weights too.
+	// In TF32 CUDA may round the operands of a product. Sums stay float32.
 	Precision formats.DType
 	// Budget limits the solver's work, as in [solver.Options].
 	Budget int
 	// MaxMemory limits the bytes that folding constants may take. 0 means 8 GiB.
 	MaxMemory int64
+	// Folded, if not nil, is a model.FoldCache. It spares folding the same weights again for each graph of a model.
+	Folded *memo.Memo
 	// KeepOperators skips simplification: the result has the same nodes, and relayouts.
 	KeepOperators bool
 	// Placement says which nodes may leave the context's device. The default is the context's, or OnDevice.
@@ -72,12 +75,16 @@ func OptimizeContext(ctx context.Context, g *graph.Graph, c *LayoutTransformCont
 	if err != nil {
 		return nil, err
 	}
+	var machine profiles.Machine
+	if model, ok := j.Costs.(profiles.MachineModel); ok {
+		machine = model.Machine()
+	}
 	if j.Table != nil {
 		if j.Costs, err = j.Table.bind(ctx, j); err != nil {
 			return nil, err
 		}
 	}
-	r := &Result{Base: c.base, Prefer: j.Prefer, Notices: misspeltKinds(c, j.given)}
+	r := &Result{Base: c.base, Prefer: j.Prefer, Notices: append(j.notices, misspeltKinds(c, j.given)...)}
 	if r.legal, err = survey(ctx, j); err != nil {
 		return nil, err
 	}
@@ -90,6 +97,7 @@ func OptimizeContext(ctx context.Context, g *graph.Graph, c *LayoutTransformCont
 	if r.Graph, r.Folded, err = rewrite(r.plan, j.Costs); err != nil {
 		return nil, err
 	}
+	r.Graph.ISA, r.Graph.GPU, r.Graph.Precision = machine.ISA, machine.GPU, j.Precision
 	if err := r.Graph.Verify(); err != nil {
 		return nil, fmt.Errorf("the rewritten graph: %w", err)
 	}
@@ -109,6 +117,7 @@ type job struct {
 	origin *fold.Origin
 	// listing has the survey ask about the sites that a refusal would lead to as well.
 	listing bool
+	notices []string
 }
 
 func prepare(ctx context.Context, g *graph.Graph, c *LayoutTransformContext, o Options) (j job, err error) {
@@ -122,6 +131,9 @@ func prepare(ctx context.Context, g *graph.Graph, c *LayoutTransformContext, o O
 	if err := cmp.Or(ctx.Err(), g.Verify()); err != nil {
 		return j, err
 	}
+	if j.notices, err = j.choosePrecision(g.Precision); err != nil {
+		return j, err
+	}
 	j.given = g.Clone()
 	unplan.Strip(j.given)
 	if err := applyPorts(j.given, j.Constraints.Ports); err != nil {
@@ -129,13 +141,16 @@ func prepare(ctx context.Context, g *graph.Graph, c *LayoutTransformContext, o O
 	}
 	j.graph = j.given.Clone()
 	// Simplifying a plan in float16 would only push its conversions about.
-	if !o.KeepOperators && !plannedInHalves(g, c.device) {
+	inFloat16 := g.Precision == formats.Float16 && c.device != graph.CPU
+	if !o.KeepOperators && !inFloat16 {
 		if err := simplify.RunContext(ctx, j.graph, j.simplification()); err != nil {
 			return j, err
 		}
 	}
-	if err := applyPrecision(j.graph, c.device, j.Options); err != nil {
-		return j, err
+	if j.Precision == formats.Float16 && !inFloat16 {
+		if err := toFloat16(j.graph, c.device, j.Options); err != nil {
+			return j, err
+		}
 	}
 	if !o.KeepOperators {
 		j.origin = fold.Trace(j.given, j.graph)
@@ -194,7 +209,7 @@ func (r *Result) choose(ctx context.Context) (err error) {
 
 // simplification restructures only for a cost model that asks. A table's rows name the nodes as they are.
 func (j *job) simplification() simplify.Options {
-	o := simplify.Options{MaxMemory: j.MaxMemory}
+	o := simplify.Options{MaxMemory: j.MaxMemory, Memo: j.Folded}
 	if model, asks := j.Costs.(profiles.Restructurer); asks && j.Table == nil {
 		wanted := model.Restructures()
 		onCPU := j.context.device == graph.CPU

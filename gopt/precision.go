@@ -10,28 +10,43 @@ import (
 	"github.com/layoutopt/layoutopt/profiles"
 )
 
-// applyPrecision has every node that the device can run in float16 do so. Ports keep their types,
+// choosePrecision checks the precision that is asked for, and makes it the one that the plan will have.
+// Each site then carries it to the cost model. A graph that was planned in float16 has lost its other digits.
+func (j *job) choosePrecision(planned formats.DType) (notices []string, err error) {
+	device := j.context.device
+	if err := profiles.CheckPrecision(j.Precision, device); err != nil {
+		return nil, err
+	}
+	if j.Precision == formats.BFloat16 && j.Table != nil {
+		return nil, fmt.Errorf("precision %v needs a CPU target and its built-in kernels", j.Precision)
+	}
+	lacking := ""
+	if model, ok := j.Costs.(profiles.MachineModel); ok && !model.HasPrecision(j.Precision) {
+		lacking = fmt.Sprintf("the GPU %q", model.Machine().GPU)
+		if device == graph.CPU {
+			lacking = "the instruction set " + model.Machine().ISA
+		}
+	} else if j.context.target == profiles.ONNX && j.Precision != formats.Float32 {
+		lacking = "target " + string(profiles.ONNX)
+	}
+	if lacking != "" {
+		notices = []string{fmt.Sprintf("%s is not known to have %v, so the plan is in float32", lacking, j.Precision)}
+		j.Precision = formats.Float32
+	}
+	if planned == formats.Float16 && device != graph.CPU {
+		j.Precision = formats.Float16
+	}
+	return notices, nil
+}
+
+// toFloat16 has every node that the device can run in float16 do so. Ports keep their types,
 // and so do the operands of nodes that stay on the CPU. The conversions are TypeCvt nodes, named
 // as in conv1@float32, which the device runs as it does any other.
-func applyPrecision(g *graph.Graph, device graph.Device, o Options) error {
-	if o.Precision == formats.BFloat16 { // which the solver applies
-		if device != graph.CPU || o.Table != nil {
-			return fmt.Errorf("precision %v needs a CPU target and its built-in kernels", o.Precision)
-		}
-		return nil
-	}
+func toFloat16(g *graph.Graph, device graph.Device, o Options) error {
 	if o.Table != nil {
 		o.Costs = anyKernel(func(profiles.Site) {}) // its rows are for the graph that results
 	}
-	switch {
-	case o.Precision == formats.Float32:
-		return nil
-	case o.Precision != formats.Float16:
-		return fmt.Errorf("precision %v is none of %v, %v and %v", o.Precision, formats.Float32, formats.Float16, formats.BFloat16)
-	case device == graph.CPU:
-		return fmt.Errorf("precision %v needs a GPU target", o.Precision)
-	}
-	h := halver{g: g, device: device, costs: o.Costs, names: namesIn(g), halved: map[*graph.Value]bool{}, twins: map[*graph.Value]*graph.Value{}}
+	h := float16Rewriter{g: g, device: device, costs: o.Costs, names: namesIn(g), halved: map[*graph.Value]bool{}, converted: map[*graph.Value]*graph.Value{}}
 	nodes := g.Nodes
 	g.Nodes = nil
 	for _, n := range nodes {
@@ -40,31 +55,25 @@ func applyPrecision(g *graph.Graph, device graph.Device, o Options) error {
 	}
 	for i, port := range g.Outputs {
 		if h.halved[port.Value] {
-			g.Outputs[i].Value = h.twin(port.Value)
+			g.Outputs[i].Value = h.convert(port.Value)
 		}
 	}
 	g.Prune()
 	return g.Verify()
 }
 
-func plannedInHalves(g *graph.Graph, device graph.Device) bool {
-	return device != graph.CPU && slices.ContainsFunc(g.Nodes, func(n *graph.Node) bool {
-		return slices.ContainsFunc(n.Outputs, func(v *graph.Value) bool { return v.Device == device && v.DType == formats.Float16 })
-	})
-}
-
-type halver struct {
+type float16Rewriter struct {
 	g      *graph.Graph
 	device graph.Device
 	costs  profiles.CostModel
 	names  nameSet
 	// halved holds the values that were float32 and are now float16.
 	halved map[*graph.Value]bool
-	// twins holds each value's copy in the other of the two types.
-	twins map[*graph.Value]*graph.Value
+	// converted holds each value's copy in the other of the two types.
+	converted map[*graph.Value]*graph.Value
 }
 
-func (h *halver) visit(n *graph.Node) {
+func (h *float16Rewriter) visit(n *graph.Node) {
 	_, warps := n.Op.(opr.WarpPerspective)
 	mayHalve := func(i int) bool { return !warps || i == 0 } // a matrix needs all its digits
 	in := graph.Types(n.Inputs)
@@ -91,13 +100,13 @@ func (h *halver) visit(n *graph.Node) {
 	}
 	for i, v := range n.Inputs {
 		if halves && v.DType != in[i].DType || !halves && h.halved[v] {
-			n.Inputs[i] = h.twin(v)
+			n.Inputs[i] = h.convert(v)
 		}
 	}
 }
 
 // onDevice returns n's outputs for those inputs, or false if the device has no kernel for them.
-func (h *halver) onDevice(n *graph.Node, in []graph.Type) ([]graph.Type, bool) {
+func (h *float16Rewriter) onDevice(n *graph.Node, in []graph.Type) ([]graph.Type, bool) {
 	out, err := n.Op.Infer(slices.Clone(in))
 	if err != nil || n.IsDynamic() {
 		return nil, false
@@ -108,13 +117,14 @@ func (h *halver) onDevice(n *graph.Node, in []graph.Type) ([]graph.Type, bool) {
 	return out, runsRowMajor(h.costs, h.device, n, in, out)
 }
 
-// twin returns v in the other type. It stores a constant anew, and makes one conversion of two.
-func (h *halver) twin(v *graph.Value) *graph.Value {
-	if h.twins[v] != nil {
-		return h.twins[v]
+// convert returns v in the other type. It stores a constant anew, and makes one conversion of two.
+func (h *float16Rewriter) convert(v *graph.Value) *graph.Value {
+	if h.converted[v] != nil {
+		return h.converted[v]
 	}
 	t := v.Type
-	if t.DType = formats.Float16; h.halved[v] {
+	t.DType = formats.Float16
+	if h.halved[v] {
 		t.DType = formats.Float32
 	}
 	n := &graph.Node{Op: opr.TypeCvt{Output: t.Encoding}, Inputs: []*graph.Value{v}}
@@ -125,15 +135,17 @@ func (h *halver) twin(v *graph.Value) *graph.Value {
 			value.SetFloat64s(op.Value.Float64s())
 			n.Op, n.Inputs = opr.Constant{Value: value}, nil
 		case opr.TypeCvt:
-			if source := v.Producer.Inputs[0]; source.DType == formats.Float16 {
+			source := v.Producer.Inputs[0]
+			if source.DType == formats.Float16 {
 				return source
-			} else if source.IsQuantized() || source.DType.IsByte() {
+			}
+			if source.IsQuantized() || source.DType.IsByte() {
 				n.Inputs[0] = source
 			}
 		}
 	}
 	n.Name = h.names.fresh(v.Name + "@" + t.DType.String())
 	n.Outputs = []*graph.Value{{Name: n.Name, Type: t, Producer: n, Device: graph.CPU}}
-	h.g.Nodes, h.twins[v] = append(h.g.Nodes, n), n.Outputs[0]
+	h.g.Nodes, h.converted[v] = append(h.g.Nodes, n), n.Outputs[0]
 	return n.Outputs[0]
 }

@@ -308,6 +308,7 @@ func isConstant(n *graph.Node) bool {
 
 // ask returns the site's kernel, with its cost rounded to a whole nanosecond.
 func (s *surveyor) ask(site *profiles.Site) (profiles.Kernel, bool) {
+	site.Precision = s.Precision
 	k, ok := s.Costs.Kernel(*site)
 	if ok && s.err == nil && !(k.Cost >= 0 && k.Cost <= maxCost) {
 		s.err = fmt.Errorf("kernel %q in %v costs %v, want 0 to %g microseconds", k.Name, site.Format, k.Cost, maxCost)

@@ -38,6 +38,10 @@ type Graph struct {
 	Nodes []*Node
 	// Target names what the graph was planned for. It is empty if there is no plan.
 	Target string
+	// ISA and GPU name the instruction set and the GPU that it was priced for, where the cost model has said.
+	ISA, GPU string
+	// Precision is the one of [formats.Precisions] that it was planned in.
+	Precision formats.DType
 	// Metadata holds the notes of the model's author, such as class names. Planning keeps them.
 	Metadata map[string]string
 }
@@ -191,7 +195,8 @@ func (g *Graph) Clone() *Graph {
 		}
 		return twins[v]
 	}
-	clone := &Graph{Name: g.Name, Target: g.Target, Metadata: maps.Clone(g.Metadata), Inputs: slices.Clone(g.Inputs), Outputs: slices.Clone(g.Outputs)}
+	clone := &Graph{Name: g.Name, Metadata: maps.Clone(g.Metadata), Inputs: slices.Clone(g.Inputs), Outputs: slices.Clone(g.Outputs)}
+	clone.Target, clone.ISA, clone.GPU, clone.Precision = g.Target, g.ISA, g.GPU, g.Precision
 	for _, n := range g.Nodes {
 		copied := &Node{Name: n.Name, Op: n.Op, Plan: n.Plan}
 		for _, v := range n.Inputs {

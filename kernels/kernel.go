@@ -70,7 +70,8 @@ func Compile(op Operation, w Weights, o Options) (_ *Kernel, err error) {
 	}
 	if err != nil && o.Variant == "" {
 		// Tensor-core kernels that have just failed their known-answer check are no longer offered.
-		if now, _ := o.machine(); now.Capability != m.Capability {
+		now, _ := o.machine()
+		if now != m {
 			return Compile(op, w, o)
 		}
 	}

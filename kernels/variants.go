@@ -1,15 +1,14 @@
 package kernels
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/notice"
 	"github.com/layoutopt/layoutopt/internal/base/panics"
 	"github.com/layoutopt/layoutopt/internal/host"
-	"github.com/layoutopt/layoutopt/internal/kernels/gpu/backend"
 	"github.com/layoutopt/layoutopt/internal/kernels/kernelname"
 	"github.com/layoutopt/layoutopt/profiles"
 )
@@ -90,15 +89,7 @@ func (o Options) machine() (profiles.Machine, error) {
 	if o.Threads < 0 || o.Threads > maxThreads {
 		return profiles.Machine{}, fmt.Errorf("%d threads are outside the range 1 to %d", o.Threads, maxThreads)
 	}
-	m, _, err := host.Describe(o.ISA) // a variant's name shows an instruction set that had to give way
+	m, err := host.Describe(o.Device, o.ISA, notice.Default)
 	m.Threads = max(o.Threads, 1)
-	if err != nil || cmp.Or(o.Device, graph.CPU) == graph.CPU {
-		return m, err
-	}
-	device, err := backend.Open(o.Device)
-	if err != nil {
-		return m, err
-	}
-	m.Target, m.GPU, m.Capability = profiles.Target(o.Device), device.Name(), int(device.Capability())
-	return m, nil
+	return m, err
 }

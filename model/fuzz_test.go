@@ -7,6 +7,7 @@ import (
 	"testing/fstest"
 
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/notice"
 	"github.com/layoutopt/layoutopt/internal/base/panics"
 	"github.com/layoutopt/layoutopt/model/internal/safetensors"
 	"github.com/layoutopt/layoutopt/model/internal/schema"
@@ -23,7 +24,7 @@ func fuzzModel(t *testing.T, data, weights []byte) {
 		}
 		return m.Graph(o)
 	}
-	g, err := open(data, weights, Options{MaxMemory: fuzzMemory})
+	g, err := open(data, weights, Options{MaxMemory: fuzzMemory, Logger: notice.Discard})
 	if err != nil {
 		wantError(t, err, "m: ")
 		return

@@ -7,15 +7,18 @@ package model
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"slices"
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/download"
 	"github.com/layoutopt/layoutopt/internal/base/memo"
+	"github.com/layoutopt/layoutopt/internal/base/notice"
 	"github.com/layoutopt/layoutopt/internal/base/panics"
 	"github.com/layoutopt/layoutopt/model/internal/onnx"
 	"github.com/layoutopt/layoutopt/model/internal/ports"
@@ -79,8 +82,8 @@ type Options struct {
 	KeepUnknown bool
 	// Folded, if not nil, spares folding the same weights again for each graph of a model.
 	Folded *FoldCache
-	// Notify, if not nil, is told of whatever in the file is ignored or approximated.
-	Notify func(notice string)
+	// Logger is warned of whatever in the file is ignored or approximated. The default is slog.Default.
+	Logger *slog.Logger
 }
 
 // Open reads an ONNX or a YAML model, whichever the contents are. The files that hold
@@ -224,7 +227,7 @@ func (m *Model) build(o Options) (*graph.Graph, error) {
 	if o.MaxMemory < 0 {
 		return nil, errors.New("the memory limit is negative")
 	}
-	r := ports.Request{Shapes: o.Shapes, Outputs: o.Outputs, Budget: stored.NewBudget(o.MaxMemory), KeepUnknown: o.KeepUnknown, Notify: o.Notify, Folded: o.Folded}
+	r := ports.Request{Shapes: o.Shapes, Outputs: o.Outputs, Budget: stored.NewBudget(o.MaxMemory), KeepUnknown: o.KeepUnknown, Logger: cmp.Or(o.Logger, notice.Logger(nil)), Folded: o.Folded}
 	inputs := m.source.Inputs()
 	if file, ok := m.source.(*onnx.Model); ok {
 		inputs = append(inputs, slices.DeleteFunc(file.OptionalInputs(), func(in ports.Input) bool {

@@ -129,7 +129,7 @@ func init() { maps.Copy(operatorCases, compiledCases) }
 // compile plans a graph for this machine, and fails the test if the reference evaluator would run any of it.
 func compile(t *testing.T, g *graph.Graph) *dispatch.Program {
 	t.Helper()
-	machine, _, err := dispatch.Host("")
+	machine, err := dispatch.Host(graph.CPU, "")
 	check(t, err)
 	plan, err := gopt.Optimize(g, must(gopt.NewContext(machine.Target)), gopt.Options{Costs: must(profiles.Analytic(machine))})
 	check(t, err)
@@ -138,7 +138,7 @@ func compile(t *testing.T, g *graph.Graph) *dispatch.Program {
 			t.Errorf("%q (%s) has no kernel", n.Name, n.Op.Kind())
 		}
 	}
-	p, err := dispatch.Compile(plan.Graph, dispatch.Options{})
+	p, err := dispatch.Compile(t.Context(), plan.Graph, dispatch.Options{})
 	check(t, err)
 	t.Cleanup(func() { check(t, p.Close()) })
 	return p

@@ -19,9 +19,9 @@ import (
 // Catalogue is the CostModel of the built-in kernels. It predicts their times from an embedded
 // description of the machine, so it answers at once, and alike everywhere. It is safe for concurrent use.
 type Catalogue struct {
-	target Target
-	cpu    *cpu
-	gpu    *gpu
+	machine Machine
+	cpu     *cpu
+	gpu     *gpu
 
 	mu sync.Mutex
 	// cheapest holds a kernel, or one with no name, by the digest of each signature that was priced lately.
@@ -37,13 +37,15 @@ func Analytic(m Machine) (_ *Catalogue, err error) {
 	if m.Target, err = ParseTarget(string(m.Target)); err != nil {
 		return nil, err
 	}
-	c := &Catalogue{target: m.Target, cheapest: map[uint64]Kernel{}}
+	c := &Catalogue{cheapest: map[uint64]Kernel{}}
 	if c.cpu, err = newCPU(m); err == nil && m.Target.Device() != graph.CPU {
 		c.gpu, err = newGPU(m)
 	}
 	if err != nil {
 		return nil, err
 	}
+	c.machine = m
+	c.machine.ISA = string(c.cpu.ISA)
 	return c, nil
 }
 
@@ -81,7 +83,7 @@ func (s *Site) withMargin(k Kernel) Kernel {
 
 // Restructures implements Restructurer.
 func (c *Catalogue) Restructures() Restructuring {
-	onCPU := c.target.Device() == graph.CPU
+	onCPU := c.machine.Target.Device() == graph.CPU
 	return Restructuring{Attention: onCPU, Products: true, ByteMatMul: onCPU && catalog.MultipliesBytes(c.cpu.ISA)}
 }
 
@@ -159,7 +161,7 @@ func (c *Catalogue) all(s *Site) []Kernel {
 	if s.Device == graph.CPU {
 		return c.cpu.kernels(nil, tasks)
 	}
-	return c.gpu.appendKernels(nil, tasks, s.SummedIn || s.SummedOut, true)
+	return c.gpu.appendKernels(nil, tasks, s, true)
 }
 
 // maxRemembered keeps the table of prices in the processor's cache. A larger one is slower than pricing again.
@@ -171,10 +173,12 @@ var signatureSeed = maphash.MakeSeed()
 // first works the cheapest kernel out once for all the tasks that are alike, and leaves their
 // signature in c.key. The catalogue must be locked.
 func (c *Catalogue) first(tasks []task.Task, s *Site) Kernel {
-	summed := s.SummedIn || s.SummedOut
 	c.key = append(c.key[:0], s.Device...)
-	if summed {
+	if s.SummedIn || s.SummedOut {
 		c.key = append(c.key, " summed"...)
+	}
+	if s.Precision == formats.TF32 {
+		c.key = append(c.key, " tf32"...)
 	}
 	for i := range tasks {
 		c.key = tasks[i].AppendSignature(c.key)
@@ -187,7 +191,7 @@ func (c *Catalogue) first(tasks []task.Task, s *Site) Kernel {
 	if s.Device == graph.CPU {
 		c.offered = c.cpu.kernels(c.offered, tasks)
 	} else {
-		c.offered = c.gpu.appendKernels(c.offered[:0], tasks, summed, false)
+		c.offered = c.gpu.appendKernels(c.offered[:0], tasks, s, false)
 	}
 	if len(c.offered) > 0 {
 		k = c.offered[0]
@@ -199,7 +203,7 @@ func (c *Catalogue) first(tasks []task.Task, s *Site) Kernel {
 	return k
 }
 
-func (c *Catalogue) has(d graph.Device) bool { return d == graph.CPU || d == c.target.Device() }
+func (c *Catalogue) has(d graph.Device) bool { return d == graph.CPU || d == c.machine.Target.Device() }
 
 func (c *Catalogue) fuses(s *Site) bool {
 	if s.Device != graph.CPU {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/internal/kernels/gpu/catalog"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
@@ -26,13 +27,15 @@ func newGPU(m Machine) (*gpu, error) {
 		return nil, err
 	}
 	if m.Target == CUDA {
-		d.Capability, d.TF32 = cmp.Or(catalog.Capability(m.Capability), d.Capability), m.TF32
+		d.Capability = cmp.Or(catalog.Capability(m.Capability), d.Capability)
 	}
 	return &gpu{catalog.Pricer{Device: d}, m.GPU != "" && strings.HasPrefix(d.Name, "generic") && !strings.EqualFold(m.GPU, d.Name), map[catalog.Kernel]string{}}, nil
 }
 
 // appendKernels appends the kernels that can run one node's tasks, the default and cheapest first, or only that one.
-func (g *gpu) appendKernels(offered []Kernel, tasks []task.Task, summed, all bool) []Kernel {
+func (g *gpu) appendKernels(offered []Kernel, tasks []task.Task, s *Site, all bool) []Kernel {
+	summed := s.SummedIn || s.SummedOut
+	g.TF32 = s.Precision == formats.TF32
 	if all {
 		for _, o := range g.All(tasks, summed) {
 			offered = append(offered, g.named(o))
@@ -61,11 +64,6 @@ func sameFamily(offered []Kernel, name string) []Kernel {
 // transfer returns the price of an upload or a download.
 func (g *gpu) transfer(bytes int) Kernel {
 	return Kernel{"transfer/" + string(g.API), g.TransferCost(bytes)}
-}
-
-// UsesTF32 reports whether the machine was allowed TF32, and has it.
-func (c *Catalogue) UsesTF32() bool {
-	return c.gpu != nil && c.gpu.TF32 && c.gpu.Capability >= catalog.Ampere && c.gpu.Tensor.TF32 > 0
 }
 
 // GuessesGPU reports whether the machine names a GPU that has no description, so that the generic one stands in.

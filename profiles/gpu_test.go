@@ -18,7 +18,7 @@ func convolution(kernel, groups, inputs, outputs int) opr.Conv {
 }
 
 func h100(t *testing.T) *profiles.Catalogue {
-	c, err := profiles.Analytic(profiles.Machine{Target: profiles.CUDA, GPU: "h100", TF32: true})
+	c, err := profiles.Analytic(profiles.Machine{Target: profiles.CUDA, GPU: "h100"})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -30,7 +30,7 @@ func TestEveryTileIsAVariant(t *testing.T) {
 	c, x := h100(t), graph.Float32(1, 512, 7, 7).In(formats.NHWC)
 	site := profiles.Site{
 		Op: opr.ConvBias{Conv: convolution(3, 1, 512, 512)}, Format: formats.Plain(formats.NHWC),
-		In: []graph.Type{x}, Out: []graph.Type{x}, Device: graph.CUDA, From: graph.CUDA,
+		In: []graph.Type{x}, Out: []graph.Type{x}, Device: graph.CUDA, From: graph.CUDA, Precision: formats.TF32,
 	}
 	best, _ := c.Kernel(site)
 	variants := c.Variants(site, best.Name)
@@ -70,7 +70,7 @@ func TestPairsShareAKernelOnlyWhereItPays(t *testing.T) {
 			t.Fatal(err)
 		}
 		g.AddOutput(second.Outputs[0])
-		planned, err := gopt.Optimize(g, layouts, gopt.Options{Costs: h100(t)})
+		planned, err := gopt.Optimize(g, layouts, gopt.Options{Costs: h100(t), Precision: formats.TF32})
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -65,6 +65,4 @@ type Machine struct {
 	// Capability is a CUDA device's compute capability, as 86 for 8.6. The default is that of the GPU's
 	// description. A device that has neither is offered only the kernels that run on every card.
 	Capability int
-	// TF32 lets CUDA kernels round the float32 operands of a product to TF32, and so use tensor cores.
-	TF32 bool
 }

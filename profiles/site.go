@@ -62,6 +62,8 @@ type Site struct {
 	In, Out []graph.Type
 	// Device is where the outputs lie, and From where the inputs do. Only a relayout has two.
 	Device, From graph.Device
+	// Precision is the plan's. Where that changes how a tensor is stored, In and Out say so too.
+	Precision formats.DType
 	// FusedIn and FusedOut say that the first input, or the output, passes in strips of rows
 	// and is never written out whole.
 	FusedIn, FusedOut bool
@@ -83,7 +85,7 @@ type Site struct {
 	Folded []string
 }
 
-// SiteOf returns the site of a planned node, with InPlace, DenseOut and Folded left out.
+// SiteOf returns the site of a planned node, with Precision, InPlace, DenseOut and Folded left out.
 func SiteOf(n *graph.Node) Site {
 	s := Site{
 		Op: n.Op, Format: n.Plan.Format, In: graph.Types(n.Inputs), Out: graph.Types(n.Outputs),

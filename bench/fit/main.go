@@ -26,7 +26,7 @@ type sample struct {
 }
 
 func run(models []harness.Model) error {
-	machine, _, err := dispatch.Host("")
+	machine, err := dispatch.Host(graph.CPU, "")
 	if err != nil {
 		return err
 	}

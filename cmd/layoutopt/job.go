@@ -13,7 +13,7 @@ import (
 	"github.com/layoutopt/layoutopt/profiles"
 )
 
-var precisions = map[string]formats.DType{"f32": formats.Float32, "tf32": formats.Float32, "f16": formats.Float16, "bf16": formats.BFloat16}
+var precisions = map[string]formats.DType{"f32": formats.Float32, "tf32": formats.TF32, "f16": formats.Float16, "bf16": formats.BFloat16}
 
 // job is what every command that takes a MODEL has in common: the flags, and then the model.
 type job struct {
@@ -154,7 +154,7 @@ func (j *job) options(bar *progressBar) ([]layoutopt.Option, error) {
 		options = append(options, layoutopt.WithShape(name, shape...))
 	}
 	if precision, asked := precisions[j.precision]; asked {
-		options = append(options, layoutopt.WithPrecision(precision), layoutopt.WithTF32(j.precision == "tf32"))
+		options = append(options, layoutopt.WithPrecision(precision))
 	}
 	if j.sample != nil {
 		options = append(options, layoutopt.WithTolerance(j.tolerance, j.sample...))

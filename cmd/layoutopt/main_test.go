@@ -23,7 +23,7 @@ import (
 func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"layoutopt": main}) }
 
 func TestScripts(t *testing.T) {
-	host, _, err := dispatch.Host("")
+	host, err := dispatch.Host(graph.CPU, "")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -9,8 +9,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/layoutopt/layoutopt/dispatch"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/notice"
+	"github.com/layoutopt/layoutopt/internal/host"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/peak"
 	"github.com/layoutopt/layoutopt/profiles"
@@ -87,11 +88,11 @@ func measureCeilings(j *job, planned *graph.Graph) (*ceilings, error) {
 	if j.reference || profiles.Target(planned.Target).Device() != graph.CPU {
 		return nil, nil
 	}
-	host, _, err := dispatch.Host(j.isa)
+	machine, err := host.Describe(graph.CPU, j.isa, notice.Discard) // compiling has given its notices
 	if err != nil {
 		return nil, err
 	}
-	gflops, gbPerSecond, err := peak.Measure(asm.ISA(host.ISA))
+	gflops, gbPerSecond, err := peak.Measure(asm.ISA(machine.ISA))
 	return &ceilings{gflops, gbPerSecond}, err
 }
 

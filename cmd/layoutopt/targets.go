@@ -8,11 +8,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/layoutopt/layoutopt/dispatch"
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/gopt"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/notice"
 	"github.com/layoutopt/layoutopt/internal/base/words"
+	"github.com/layoutopt/layoutopt/internal/host"
 	"github.com/layoutopt/layoutopt/profiles"
 )
 
@@ -56,12 +57,12 @@ func targetsCommand() *cobra.Command {
 }
 
 func (f *targetsFlags) targets(cmd *cobra.Command, _ []string) error {
-	host, err := examineHost(cmd)
+	here, err := examineHost(cmd)
 	if err != nil {
 		return err
 	}
 	var text page
-	record := targetsRecord{map[profiles.Target]map[string][]formats.Format{}, host}
+	record := targetsRecord{map[profiles.Target]map[string][]formats.Format{}, here}
 	for _, target := range profiles.Targets() {
 		layouts, err := gopt.NewContext(target)
 		if err != nil {
@@ -71,35 +72,32 @@ func (f *targetsFlags) targets(cmd *cobra.Command, _ []string) error {
 		for _, kind := range layouts.Kinds() {
 			record.Contexts[target][kind] = layouts.Formats(kind)
 		}
-		if on, runs := host.Runs[target]; runs {
+		if on, runs := here.Runs[target]; runs {
 			text.row(fmt.Sprintf("%s: runs here, on %s", target, on))
 		} else {
-			text.row(fmt.Sprintf("%s: can only be planned here: %s", target, host.Lacks[target]))
+			text.row(fmt.Sprintf("%s: can only be planned here: %s", target, here.Lacks[target]))
 		}
 		listKinds(&text, layouts)
 	}
 	if f.json {
 		return writeJSON(cmd.OutOrStdout(), record)
 	}
-	text.row(fmt.Sprintf("host: %s with %s, %s", host.Target, strings.Join(host.ISAs, ", "), words.Plural(host.Threads, "thread")))
+	text.row(fmt.Sprintf("host: %s with %s, %s", here.Target, strings.Join(here.ISAs, ", "), words.Plural(here.Threads, "thread")))
 	return text.write(cmd.OutOrStdout())
 }
 
 func examineHost(cmd *cobra.Command) (hostRecord, error) {
-	best, notices, err := dispatch.Host("")
+	best, err := host.Describe(graph.CPU, "", notice.Logger(func(text string) { notify(cmd, text) }))
 	if err != nil {
 		return hostRecord{}, err
 	}
-	for _, notice := range notices {
-		notify(cmd, notice)
-	}
-	host := hostRecord{
+	record := hostRecord{
 		Target: best.Target, ISA: best.ISA, Threads: best.Threads,
 		Runs: map[profiles.Target]string{best.Target: best.ISA}, Lacks: map[profiles.Target]string{},
 	}
 	for _, isa := range instructionSets {
-		if m, _, err := dispatch.Host(isa); err == nil && strings.HasPrefix(m.ISA, isa) {
-			host.ISAs = append(host.ISAs, isa)
+		if m, err := host.Describe(graph.CPU, isa, notice.Discard); err == nil && strings.HasPrefix(m.ISA, isa) {
+			record.ISAs = append(record.ISAs, isa)
 		}
 	}
 	for _, target := range profiles.Targets() {
@@ -107,14 +105,14 @@ func examineHost(cmd *cobra.Command) (hostRecord, error) {
 			continue
 		}
 		if target.Device() == graph.CPU {
-			host.Lacks[target] = "the processor is " + runtime.GOARCH
-		} else if gpu, err := dispatch.GPUName(target); err != nil {
-			host.Lacks[target] = err.Error()
+			record.Lacks[target] = "the processor is " + runtime.GOARCH
+		} else if m, err := host.Describe(target.Device(), "", notice.Discard); err != nil {
+			record.Lacks[target] = err.Error()
 		} else {
-			host.Runs[target] = gpu
+			record.Runs[target] = m.GPU
 		}
 	}
-	return host, nil
+	return record, nil
 }
 
 // listKinds names each run of kinds that have the same formats, a few to a line.

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/layoutopt/layoutopt/dispatch"
+	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/testutil/gputest"
 	"github.com/layoutopt/layoutopt/profiles"
 )
@@ -13,22 +14,19 @@ import (
 // present returns the machine that the tests run on. The double is taken for an H100.
 func present(t *testing.T) profiles.Machine {
 	gputest.OpenCUDA(t)
-	capability, _, err := dispatch.GPUCapability(profiles.CUDA)
+	m, err := dispatch.Host(graph.CUDA, "go")
 	if err != nil {
 		t.Fatal(err)
 	}
-	return profiles.Machine{Target: profiles.CUDA, GPU: "h100", ISA: "go", Capability: capability}
+	return profiles.Machine{Target: profiles.CUDA, GPU: "h100", ISA: "go", Capability: m.Capability}
 }
 
 func TestRandomGraphs(t *testing.T) {
-	m := present(t)
-	tf32 := m
-	tf32.TF32 = true
 	count, motifs := 1, 2
 	if gputest.Exhaustive() {
 		count, motifs = 8, 0
 	}
-	gputest.RandomGraphs(t, count, motifs, m, tf32, m, m, tf32)
+	gputest.RandomGraphs(t, count, motifs, present(t))
 }
 
 func TestPairsOfNodesInOneKernel(t *testing.T) {

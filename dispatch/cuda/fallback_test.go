@@ -89,7 +89,7 @@ func TestTF32IsAskedForAndKept(t *testing.T) {
 	}
 
 	reopen(t, "DOUBLE_CAPABILITY", "75")
-	if onTuring, notices := run(t, planned, x); usesMMA(onTuring) || !strings.Contains(notices, "needs more than compute capability 7.5; planning again") || !strings.Contains(notices, "not known to have TF32") {
+	if onTuring, notices := run(t, planned, x); usesMMA(onTuring) || !strings.Contains(notices, "needs more than compute capability 7.5; planning again") || !strings.Contains(notices, "not known to have tf32") {
 		t.Errorf("on a card without TF32, the notices are: %s", notices)
 	}
 }

@@ -3,11 +3,10 @@ package host
 import (
 	"os"
 	"os/exec"
+	"strings"
 	"testing"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/layoutopt/layoutopt/internal/kernels/cpu/jit"
 )
 
 // TestHostWithoutExecutablePages has Linux refuse them to a child process, as hardened services do.
@@ -29,8 +28,8 @@ func TestHostWithoutExecutablePages(t *testing.T) {
 	if err := unix.Prctl(unix.PR_SET_MDWE, unix.PR_MDWE_REFUSE_EXEC_GAIN, 0, 0, 0); err != nil {
 		t.Skipf("this kernel cannot deny executable pages: %v", err)
 	}
-	m, notices, err := Describe("")
-	if err != nil || m.ISA != "go" || len(notices) != len(jit.Host())-1 {
-		t.Errorf("got %s with notices %q and error %v, want go and a notice for each of %s", m.ISA, notices, err, jit.Host())
+	m, notices, err := describe("")
+	if err != nil || m.ISA != "go" || len(notices) != 1 || !strings.Contains(notices[0], "portable kernels") {
+		t.Errorf("got %s with notices %q and error %v, want go and a notice", m.ISA, notices, err)
 	}
 }

@@ -6,23 +6,31 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/notice"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/codegen"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/jit"
+	"github.com/layoutopt/layoutopt/profiles"
 )
 
+func describe(isa string) (m profiles.Machine, notices []string, err error) {
+	m, err = Describe(graph.CPU, isa, notice.Logger(func(text string) { notices = append(notices, text) }))
+	return m, notices, err
+}
+
 func TestHostTakesTheBestInstructionSet(t *testing.T) {
-	m, notices, err := Describe("")
-	if err != nil || len(notices) > 0 || m.ISA != string(jit.Host()[0]) {
+	m, notices, err := describe("")
+	if err != nil || (len(notices) > 0) != (m.ISA == "go") || m.ISA != string(jit.Host()[0]) {
 		t.Errorf("got %s with notices %q and error %v, want %s", m.ISA, notices, err, jit.Host()[0])
 	}
 	for _, isa := range asm.ISAs {
-		m, _, err := Describe(strings.ToUpper(string(isa)))
+		m, _, err := describe(strings.ToUpper(string(isa)))
 		if present := slices.Contains(jit.Host(), isa); present != (err == nil) || present && asm.ISA(m.ISA).Family() != isa.Family() {
 			t.Errorf("asking for %s gives %s and error %v, on a processor with %s", isa, m.ISA, err, jit.Host())
 		}
 	}
-	if _, _, err := Describe("avx3"); err == nil || !strings.Contains(err.Error(), "avx2") {
+	if _, _, err := describe("avx3"); err == nil || !strings.Contains(err.Error(), "avx2") {
 		t.Errorf("an unknown name gives %v, want the nearest known one", err)
 	}
 }
@@ -43,7 +51,7 @@ func TestHostStepsDownFromAFailedCheck(t *testing.T) {
 	defer func() { checks()[present[0]] = check }()
 	checks()[present[0]] = func() error { return errors.New("it gave a wrong answer") }
 
-	m, notices, err := Describe("")
+	m, notices, err := describe("")
 	if err != nil || m.ISA != string(present[1]) || len(notices) != 1 || !strings.Contains(notices[0], "wrong answer") {
 		t.Errorf("got %s with notices %q and error %v, want %s and one notice", m.ISA, notices, err, present[1])
 	}

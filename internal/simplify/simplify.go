@@ -23,6 +23,8 @@ import (
 type Options struct {
 	// MaxMemory bounds the bytes of folded constants. Zero means 8 GiB.
 	MaxMemory int64
+	// Memo, if not nil, keeps the weights that are derived, for the next shape of the model.
+	Memo *memo.Memo
 	// Attention makes one node of each attention. Without it, every opr.Attention is spelled out.
 	Attention bool
 	// Products allows the passes that regroup the arithmetic of products.
@@ -116,7 +118,7 @@ func Run(g *graph.Graph, o Options) error { return RunContext(context.Background
 // RunContext is Run that gives up, with ctx's error, once ctx is done.
 func RunContext(ctx context.Context, g *graph.Graph, o Options) error {
 	e := newEditor(g, cmp.Or(o.MaxMemory, graph.DefaultMaxMemory))
-	e.stopped, e.options, e.memo = ctx.Err, o, memo.From(ctx)
+	e.stopped, e.options, e.memo = ctx.Err, o, o.Memo
 	for _, p := range passes {
 		if err := e.try(p); err != nil {
 			return err

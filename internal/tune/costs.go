@@ -7,8 +7,15 @@ import (
 	"github.com/layoutopt/layoutopt/profiles"
 )
 
+// machineModel is what the pass asks of a catalogue besides its prices.
+type machineModel interface {
+	profiles.Restructurer
+	profiles.MachineModel
+}
+
 // costs is a cost model that prefers measurements to predictions.
 type costs struct {
+	machineModel
 	catalogue *profiles.Catalogue
 	*records
 	// ratios turns a family's predictions into this machine's times, and guess is a further
@@ -37,7 +44,7 @@ func (t *tuner) costs(guess, scale float64) *costs {
 	for family := range measured {
 		measured[family] /= predicted[family]
 	}
-	return &costs{t.catalogue, t.records, measured, guess, scale, familiar, map[string]profiles.Kernel{}}
+	return &costs{t.catalogue, t.catalogue, t.records, measured, guess, scale, familiar, map[string]profiles.Kernel{}}
 }
 
 // margin is how much faster than what the rules chose another choice must be, to be more than noise.
@@ -75,9 +82,6 @@ func (c *costs) Kernel(s profiles.Site) (profiles.Kernel, bool) {
 	c.known[site] = k
 	return k, true
 }
-
-// Restructures implements profiles.Restructurer.
-func (c *costs) Restructures() profiles.Restructuring { return c.catalogue.Restructures() }
 
 // best returns the fastest kernel that has been measured. It walks from the catalogue's offers
 // through their variants, so a name that the catalogue does not know is never taken from the file.
@@ -119,23 +123,23 @@ func (c *costs) untried(s profiles.Site, site string) (names []string) {
 }
 
 // unfused refuses every fusion.
-type unfused struct{ profiles.Restructurer }
+type unfused struct{ machineModel }
 
 func (u unfused) Kernel(s profiles.Site) (profiles.Kernel, bool) {
 	if s.FusedIn || s.FusedOut || s.SummedIn || s.SummedOut {
 		return profiles.Kernel{}, false
 	}
-	return u.Restructurer.Kernel(s)
+	return u.machineModel.Kernel(s)
 }
 
 // scaled multiplies every cost, which leaves the best plan as it is.
 type scaled struct {
-	profiles.Restructurer
+	machineModel
 	by float64
 }
 
 func (m scaled) Kernel(s profiles.Site) (profiles.Kernel, bool) {
-	k, ok := m.Restructurer.Kernel(s)
+	k, ok := m.machineModel.Kernel(s)
 	k.Cost *= m.by
 	return k, ok
 }

@@ -14,8 +14,5 @@ func machineKey(m profiles.Machine) string {
 	if m.GPU != "" {
 		key += fmt.Sprintf("; %s %s; kernels %s", m.Target, m.GPU, kernels.GPUVersion())
 	}
-	if m.TF32 {
-		key += "; TF32"
-	}
 	return key
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"log/slog"
 	"maps"
 	"os"
 	"path/filepath"
@@ -130,7 +131,7 @@ func (r *records) believable() bool {
 // store is one machine's part of a profile on disk.
 type store struct {
 	path, machine string
-	notice        func(string)
+	log           *slog.Logger
 }
 
 func defaultPath() (string, error) {
@@ -219,7 +220,7 @@ func (s store) setAside(cause error) (*profile, error) {
 	if err := os.Rename(s.path, aside); err != nil {
 		return nil, errors.Join(cause, err)
 	}
-	s.notice(fmt.Sprintf("%v; it is now %s, and a new one takes its place", cause, aside))
+	s.log.Warn(fmt.Sprintf("%v; it is now %s, and a new one takes its place", cause, aside))
 	return parseProfile(nil)
 }
 

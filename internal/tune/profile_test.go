@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/layoutopt/layoutopt/internal/base/notice"
 )
 
 const (
@@ -34,7 +36,7 @@ func contents(tb testing.TB, path string) string {
 // storeOf returns the fixture's machine in a new file. Any notice fails the test.
 func storeOf(t *testing.T, text string) store {
 	t.Helper()
-	s := store{filepath.Join(t.TempDir(), "profile.json"), fixtureMachine, func(notice string) { t.Errorf("got notice %q", notice) }}
+	s := store{filepath.Join(t.TempDir(), "profile.json"), fixtureMachine, notice.Logger(func(text string) { t.Errorf("got notice %q", text) })}
 	check(t, os.WriteFile(s.path, []byte(text), 0o600))
 	return s
 }
@@ -76,7 +78,7 @@ var damages = [][2]string{
 
 func TestDamagedProfileIsSetAside(t *testing.T) {
 	s, notices := storeOf(t, ""), []string{}
-	s.notice = func(notice string) { notices = append(notices, notice) }
+	s.log = notice.Logger(func(text string) { notices = append(notices, text) })
 	texts := map[string]string{}
 	for i, d := range damages {
 		text, aside := strings.Replace(contents(t, fixture), d[0], d[1], 1), s.path+".damaged"
@@ -128,7 +130,7 @@ func TestNewerProfileIsLeftAlone(t *testing.T) {
 // Each save opens the lock file anew, so goroutines exclude each other just as processes do.
 func TestConcurrentSaversLoseNothing(t *testing.T) {
 	file := storeOf(t, contents(t, fixture))
-	own, other := file, store{file.path, "another machine", file.notice}
+	own, other := file, store{file.path, "another machine", file.log}
 	want := map[string]*records{own.machine: own.mustLoad(t), other.machine: newRecords()}
 	var savers sync.WaitGroup
 	for i := range 16 {

@@ -20,7 +20,7 @@ func (t *tuner) sites(g *graph.Graph) (sites []site) {
 	inPlace := lower.Share(g, nil).InPlace
 	for i, n := range g.Nodes {
 		s := profiles.SiteOf(n)
-		s.InPlace = inPlace[n]
+		s.Precision, s.InPlace = g.Precision, inPlace[n]
 		if n.Plan.Kernel != profiles.View {
 			if signature := t.catalogue.Signature(s); signature != "" {
 				sites = append(sites, site{s, i, signature})

@@ -21,8 +21,8 @@ type trial struct {
 	nodes [][]float64
 }
 
-func (t *tuner) newTrial(g *graph.Graph) (*trial, error) {
-	p, err := dispatch.Compile(g, dispatch.Options{Threads: t.Machine.Threads, MaxMemory: t.pass.MaxMemory})
+func (t *tuner) newTrial(ctx context.Context, g *graph.Graph) (*trial, error) {
+	p, err := dispatch.Compile(ctx, g, dispatch.Options{Logger: t.Logger, Threads: t.Machine.Threads, MaxMemory: t.pass.MaxMemory})
 	if err != nil {
 		return nil, err
 	}
@@ -69,7 +69,7 @@ func (t *tuner) timeInterleaved(ctx context.Context, plans []*graph.Graph, each 
 		}
 	}()
 	for _, g := range plans {
-		tr, err := t.newTrial(g)
+		tr, err := t.newTrial(ctx, g)
 		if err != nil {
 			return trials, err
 		}

@@ -11,6 +11,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"log/slog"
 	"time"
 
 	"github.com/layoutopt/layoutopt/formats"
@@ -26,9 +27,9 @@ type Options struct {
 	Profile string
 	// Measure, if false, uses only what the profile holds.
 	Measure bool
-	// Progress and Notice may be nil. The total may grow.
+	// Progress may be nil. The total may grow.
 	Progress func(done, total int)
-	Notice   func(string)
+	Logger   *slog.Logger
 
 	// roundTime is how long each plan runs in a round. Tests shorten it.
 	roundTime time.Duration
@@ -88,13 +89,10 @@ func (t *tuner) open() (file store, err error) {
 	if t.catalogue, err = profiles.Analytic(t.Machine); err != nil {
 		return file, err
 	}
-	if t.Notice == nil {
-		t.Notice = func(string) {}
-	}
 	if t.Progress == nil {
 		t.Progress = func(int, int) {}
 	}
-	file = (store{t.Profile, machineKey(t.Machine), t.Notice})
+	file = (store{t.Profile, machineKey(t.Machine), t.Logger})
 	if file.path == "" {
 		if file.path, err = defaultPath(); err != nil {
 			return file, err

@@ -29,12 +29,12 @@ type job struct {
 
 func newJob(t *testing.T, seed uint64) *job {
 	t.Helper()
-	machine, _, err := dispatch.Host("")
+	machine, err := dispatch.Host(graph.CPU, "")
 	check(t, err)
 	machine.Threads = 1
 	file := storeOf(t, "")
 	file.machine = machineKey(machine)
-	o := Options{Machine: machine, Profile: file.path, Measure: true, Notice: file.notice, roundTime: time.Nanosecond}
+	o := Options{Machine: machine, Profile: file.path, Measure: true, Logger: file.log, roundTime: time.Nanosecond}
 	return &job{t, o, randgraph.New(seed, randgraph.Options{Motifs: 3}), file}
 }
 
@@ -52,7 +52,7 @@ func (j *job) plan() *graph.Graph {
 	g, inputs := result.Graph, randgraph.Inputs(j.source, 0)
 	want, err := j.source.Eval(j.Context(), inputs, nil)
 	check(j, err)
-	p, err := dispatch.Compile(g, dispatch.Options{Threads: 1})
+	p, err := dispatch.Compile(j.Context(), g, dispatch.Options{Threads: 1})
 	check(j, err)
 	var in, out []*graph.Tensor
 	for _, port := range g.Inputs {

@@ -2,7 +2,6 @@
 package memo
 
 import (
-	"context"
 	"encoding/json"
 	"hash/maphash"
 	"sync"
@@ -117,17 +116,4 @@ func Age(m *Memo) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.current, m.earlier = nil, m.current
-}
-
-type contextKey struct{}
-
-// With returns a context that carries m through the layout pass, whose options are public.
-func With(ctx context.Context, m *Memo) context.Context {
-	return context.WithValue(ctx, contextKey{}, m)
-}
-
-// From returns the memo that ctx carries, or nil.
-func From(ctx context.Context) *Memo {
-	m, _ := ctx.Value(contextKey{}).(*Memo)
-	return m
 }

@@ -1,7 +1,6 @@
 package gpu
 
 import (
-	"crypto/sha256"
 	"errors"
 	"runtime"
 	"slices"
@@ -22,11 +21,16 @@ type build struct {
 }
 
 // buildKernels loads the kernels that are in the cache, and compiles the others side by side.
-// The cache holds each binary under its hash, and that hash under each of its kernels, so a kernel
-// is found again whatever program it was compiled with.
 func buildKernels(d Driver, p *Plan) (*build, error) {
-	b, c := &build{code: map[string]Code{}}, newCache(d.Compiler()+"\x00"+p.Prelude)
-	missing := b.loadCached(d, c, p.Kernels)
+	b, c := &build{code: map[string]Code{}}, openBinaries(d.Compiler()+"\x00"+p.Prelude)
+	cached := c.loader(func(binary []byte) Code { return b.load(d, binary) })
+	var missing []Kernel
+	for _, k := range p.Kernels {
+		b.code[k.Name] = cached(k)
+		if b.code[k.Name] == nil {
+			missing = append(missing, k)
+		}
+	}
 	if len(missing) == 0 {
 		return b, nil
 	}
@@ -41,13 +45,12 @@ func buildKernels(d Driver, p *Plan) (*build, error) {
 			defer panics.Catch(&errs[i])
 			var binary []byte
 			codes[i], binary, errs[i] = d.Compile(p.Source(batch))
-			if errs[i] == nil && binary != nil {
+			if errs[i] == nil {
 				c.store(batch, binary)
 			}
 		})
 	}
 	compiling.Wait()
-	c.dropStale()
 	var failure error
 	for i, batch := range batches {
 		if errs[i] != nil {
@@ -65,43 +68,13 @@ func buildKernels(d Driver, p *Plan) (*build, error) {
 	return b, nil
 }
 
-// loadCached returns the kernels that are still to be compiled.
-func (b *build) loadCached(d Driver, c cache, kernels []Kernel) (missing []Kernel) {
-	byHash := map[string]Code{"": nil}
-	for _, k := range kernels {
-		hash := string(c.read(k.Text))
-		code, tried := byHash[hash]
-		if !tried {
-			code = b.load(d, c.read(hash))
-			byHash[hash] = code
-		}
-		if code == nil {
-			missing = append(missing, k)
-		} else {
-			b.code[k.Name] = code
-		}
-	}
-	return missing
-}
-
-// load returns nil if there is no binary, or the driver refuses it. Compiling then either mends
+// load returns nil if the driver refuses a binary. Compiling then either mends
 // what was wrong, or meets it again and reports it.
 func (b *build) load(d Driver, binary []byte) Code {
-	if binary == nil {
-		return nil
-	}
 	code, err := d.Load(binary)
 	if err != nil {
 		return nil
 	}
 	b.loaded = append(b.loaded, code.Close)
 	return code
-}
-
-func (c cache) store(kernels []Kernel, binary []byte) {
-	hash := sha256.Sum256(binary)
-	c.write(string(hash[:]), binary)
-	for _, k := range kernels {
-		c.write(k.Text, hash[:])
-	}
 }

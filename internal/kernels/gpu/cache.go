@@ -1,87 +1,65 @@
 package gpu
 
 import (
-	"bytes"
 	"crypto/sha256"
-	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
-	"time"
+
+	"github.com/rogpeppe/go-internal/cache"
 )
 
 // CacheVariable names the folder for compiled kernels, or is "off".
 const CacheVariable = "LAYOUTOPT_KERNEL_CACHE"
 
-const (
-	cacheSuffix = ".kernels"
-	// cacheLife is how long a file is kept after its last use.
-	cacheLife = 30 * 24 * time.Hour
-)
-
-// A cache keeps values in files, each after its SHA-256. One that cannot be read or written only
-// costs time, so its errors are dropped.
-type cache struct {
-	folder string // empty if the cache is off
-	scope  [sha256.Size]byte
+// binaries keeps compiled kernels on disk, as the go command keeps packages: each binary once, under
+// every kernel that it holds. A cache that cannot be read or written only costs time, so its errors are dropped.
+type binaries struct {
+	disk *cache.Cache // nil if the cache is off
+	// scope is all that a binary depends on but a kernel's text.
+	scope string
 }
 
-// newCache returns a cache whose keys mean nothing under any other scope.
-func newCache(scope string) cache {
+func openBinaries(scope string) binaries {
 	folder := os.Getenv(CacheVariable)
 	if home, err := os.UserCacheDir(); folder == "" && err == nil {
 		folder = filepath.Join(home, "layoutopt", "kernels")
 	}
-	if folder == "off" {
-		folder = ""
+	if folder == "off" || os.MkdirAll(folder, 0o700) != nil {
+		return binaries{}
 	}
-	return cache{folder, sha256.Sum256([]byte(scope))}
+	disk, _ := cache.Open(folder)
+	return binaries{disk, scope}
 }
 
-func (c cache) path(key string) string {
-	return filepath.Join(c.folder, fmt.Sprintf("%x%s", sha256.Sum256(append(c.scope[:], key...)), cacheSuffix))
+func (b binaries) key(k Kernel) cache.ActionID {
+	return sha256.Sum256([]byte(b.scope + "\x00" + k.Text))
 }
 
-// read returns nil for a file that was cut short or changed: drivers take a binary with no length.
-func (c cache) read(key string) []byte {
-	if c.folder == "" {
-		return nil
-	}
-	data, err := os.ReadFile(c.path(key))
-	if err != nil || len(data) <= sha256.Size {
-		return nil
-	}
-	_ = os.Chtimes(c.path(key), time.Time{}, time.Now())
-	value := data[sha256.Size:]
-	if sum := sha256.Sum256(value); !bytes.HasPrefix(data, sum[:]) {
-		return nil
-	}
-	return value
-}
-
-// write does not wait for the disk, as the checksum shows a file that did not reach it.
-func (c cache) write(key string, value []byte) {
-	if c.folder == "" || os.MkdirAll(c.folder, 0o700) != nil {
-		return
-	}
-	draft, err := os.CreateTemp(c.folder, "draft*"+cacheSuffix)
-	if err != nil {
-		return
-	}
-	sum := sha256.Sum256(value)
-	_, err = draft.Write(append(sum[:], value...))
-	if errors.Join(err, draft.Close()) != nil || os.Rename(draft.Name(), c.path(key)) != nil {
-		_ = os.Remove(draft.Name())
-	}
-}
-
-func (c cache) dropStale() {
-	entries, _ := os.ReadDir(c.folder)
-	for _, entry := range entries {
-		info, err := entry.Info()
-		if err == nil && strings.HasSuffix(entry.Name(), cacheSuffix) && time.Since(info.ModTime()) > cacheLife {
-			_ = os.Remove(filepath.Join(c.folder, entry.Name()))
+// loader returns a function that finds a kernel's code, or nil. It calls load once for each binary.
+func (b binaries) loader(load func(binary []byte) Code) func(Kernel) Code {
+	loaded := map[cache.OutputID]Code{}
+	return func(k Kernel) Code {
+		if b.disk == nil {
+			return nil
 		}
+		entry, err := b.disk.Get(b.key(k))
+		if code, ok := loaded[entry.OutputID]; ok || err != nil {
+			return code
+		}
+		// GetBytes checks the digest, which matters since drivers take a binary with no length.
+		if binary, _, err := b.disk.GetBytes(b.key(k)); err == nil {
+			loaded[entry.OutputID] = load(binary)
+		}
+		return loaded[entry.OutputID]
 	}
+}
+
+func (b binaries) store(kernels []Kernel, binary []byte) {
+	if b.disk == nil || binary == nil {
+		return
+	}
+	for _, k := range kernels {
+		_ = b.disk.PutBytes(b.key(k), binary)
+	}
+	_ = b.disk.Trim()
 }

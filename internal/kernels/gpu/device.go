@@ -3,7 +3,7 @@ package gpu
 import (
 	"errors"
 	"fmt"
-	"slices"
+	"log/slog"
 	"sync"
 
 	"github.com/layoutopt/layoutopt/internal/kernels/gpu/backend"
@@ -17,9 +17,8 @@ type Device struct {
 	mu sync.Mutex
 	// checked holds the outcome of each known-answer check that has run, by what it checks.
 	checked map[string]error
-	// What failed checks have taken out of use, and the notices that say so.
-	noOverlap, noTensorCores bool
-	notices                  []string
+	// noTensorCores says that one of their checks has failed.
+	noTensorCores bool
 }
 
 // NewDevice returns the device of an open driver.
@@ -35,11 +34,14 @@ func (d *Device) Capability() catalog.Capability {
 	return d.Target().Capability
 }
 
-// Notices implements backend.Device.
-func (d *Device) Notices() []string {
+// Warn implements backend.Device.
+func (d *Device) Warn(log *slog.Logger) {
 	d.mu.Lock()
-	defer d.mu.Unlock()
-	return slices.Clone(d.notices)
+	err := d.checked["overlap"]
+	d.mu.Unlock()
+	if err != nil {
+		log.Warn(fmt.Sprintf("launches will not overlap on %s, as a check of that failed: %v", d.Name(), err))
+	}
 }
 
 // Memory implements backend.Device.
@@ -66,14 +68,7 @@ func (d *Device) trustedTarget(commands []backend.Command) (Target, error) {
 	for _, c := range commands {
 		kernels += len(c.Tasks)
 	}
-	target.Overlap = target.Overlap && kernels > 1
-	if target.Overlap && !d.noOverlap {
-		if err := d.once("overlap", func() error { return d.checkOverlap(target) }); err != nil {
-			d.noOverlap = true
-			d.notices = append(d.notices, fmt.Sprintf("launches will not overlap on %s, as a check of that failed: %v", d.Name(), err))
-		}
-	}
-	target.Overlap = target.Overlap && !d.noOverlap
+	target.Overlap = target.Overlap && kernels > 1 && d.once("overlap", func() error { return d.checkOverlap(target) }) == nil
 	for _, c := range commands {
 		k, err := catalog.Parse(c.Kernel)
 		if err != nil || k.Family != catalog.MMA || !k.Fits(target.Capability, c.Tasks) {

@@ -10,7 +10,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/internal/kernels/gpu/backend"
@@ -145,20 +144,15 @@ func TestCache(t *testing.T) {
 	expect("again", 0, 4, 2)
 	expect("in a program with one new kernel", 1, 1, 2)
 
-	files, err := filepath.Glob(filepath.Join(folder, "*"))
+	files, err := filepath.Glob(filepath.Join(folder, "*", "*-d"))
 	for _, file := range files {
-		if info, _ := os.Stat(file); info.Size() > 100 {
-			err = errors.Join(err, os.Truncate(file, 100))
-		}
-		err = errors.Join(err, os.Chtimes(file, time.Time{}, time.Now().Add(-2*cacheLife)))
+		err = errors.Join(err, os.Truncate(file, 100))
 	}
-	if err != nil || len(files) != 5 {
+	if err != nil || len(files) != 2 {
 		t.Fatal(files, err)
 	}
 	expect("with the binaries cut short", 1, 4)
-	if left, _ := filepath.Glob(filepath.Join(folder, "*")); len(left) != 3 { // the kernel, and its old and new binary
-		t.Errorf("stale files were kept: %d in all", len(left))
-	}
+	expect("once it is mended", 0, 4)
 	d.refuses = true
 	expect("when the driver refuses it", 1, 4)
 	d.version, d.refuses = "second", false

@@ -165,10 +165,10 @@ func (l *linker) compute(s *Command, commands []backend.Command, i int) error {
 	}
 	k, err := catalog.Parse(name)
 	if err != nil {
-		return err
+		return fmt.Errorf("%w: %w", backend.ErrLacksKernel, err)
 	}
 	if k.API != l.API || !k.Fits(catalog.Newest, tasks) {
-		return fmt.Errorf("kernel %s cannot run it on %s: optimize the model again", name, l.API)
+		return fmt.Errorf("%w: %s cannot run it on %s", backend.ErrLacksKernel, name, l.API)
 	}
 	if k.Family == catalog.MMA && l.Capability < catalog.Turing {
 		return fmt.Errorf("%w: %s needs tensor cores", backend.ErrLacksKernel, name)

@@ -113,7 +113,7 @@ func runPair(t *testing.T, g *graph.Graph, machine profiles.Machine, m Maker, va
 	if err != nil {
 		return err
 	}
-	program, err := dispatch.Compile(g, dispatch.Options{Threads: 1})
+	program, err := dispatch.Compile(t.Context(), g, dispatch.Options{Threads: 1})
 	if err != nil {
 		return err
 	}
@@ -128,7 +128,7 @@ func runPair(t *testing.T, g *graph.Graph, machine profiles.Machine, m Maker, va
 // kernels that a GPU's catalogue offers. Each setting of the knobs comes once, in one element type after another.
 func PairedLayers(t testing.TB, gpu string) (cases []Case) {
 	t.Helper()
-	catalogue, err := profiles.Analytic(profiles.Machine{Target: profiles.CUDA, GPU: gpu, TF32: true})
+	catalogue, err := profiles.Analytic(profiles.Machine{Target: profiles.CUDA, GPU: gpu})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -140,7 +140,7 @@ func PairedLayers(t testing.TB, gpu string) (cases []Case) {
 				t.Fatal(err)
 			}
 			site := profiles.SiteOf(c.Node)
-			site.From, site.Device = graph.CUDA, graph.CUDA
+			site.From, site.Device, site.Precision = graph.CUDA, graph.CUDA, formats.TF32
 			mark(&site)
 			for _, k := range catalogue.Kernels(site) {
 				c.Kernel = k.Name

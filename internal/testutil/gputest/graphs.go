@@ -36,7 +36,7 @@ func (a anyKnobs) Kernel(s profiles.Site) (profiles.Kernel, bool) {
 
 // RandomGraphs runs so many random networks of so many motifs on a registered back end, in random
 // formats and with random kernels, as planned for each of some machines in turn. Every third is
-// quantized, and every fourth in float16. GPU_SEED and GPU_GRAPHS ask for others, and for more.
+// quantized, and every fourth in float16. CUDA takes some in TF32. GPU_SEED and GPU_GRAPHS ask for others, and for more.
 func RandomGraphs(t *testing.T, count, motifs int, machines ...profiles.Machine) {
 	first, _ := strconv.ParseUint(os.Getenv("GPU_SEED"), 10, 64)
 	if asked, err := strconv.Atoi(os.Getenv("GPU_GRAPHS")); err == nil {
@@ -65,6 +65,8 @@ func runRandomGraph(t *testing.T, machine profiles.Machine, seed uint64, motifs 
 	quantized, options := seed%3 == 2, gopt.Options{Costs: randplan.Costs(anyKnobs{catalogue, seed}, seed), Budget: 10_000}
 	if seed%4 == 3 {
 		options.Precision = formats.Float16
+	} else if seed%3 == 1 && machine.Target == profiles.CUDA {
+		options.Precision = formats.TF32
 	}
 	planned, err := gopt.Optimize(randgraph.New(seed, randgraph.Options{Quantized: quantized, Motifs: motifs}), layouts, options)
 	if err != nil {
@@ -82,7 +84,7 @@ func runRandomGraph(t *testing.T, machine profiles.Machine, seed uint64, motifs 
 	for _, port := range g.Outputs {
 		out = append(out, graph.NewTensor(port.Value.Type))
 	}
-	program, err := dispatch.Compile(g, dispatch.Options{Threads: 1})
+	program, err := dispatch.Compile(t.Context(), g, dispatch.Options{Threads: 1})
 	if err != nil {
 		return err
 	}
@@ -92,7 +94,7 @@ func runRandomGraph(t *testing.T, machine profiles.Machine, seed uint64, motifs 
 	}
 	// One rounding that goes the other way moves all that comes after it.
 	tolerance := 1e-4
-	if quantized || options.Precision == formats.Float16 || machine.TF32 {
+	if quantized || options.Precision != formats.Float32 {
 		tolerance = 2e-2
 	}
 	for i, port := range g.Outputs {

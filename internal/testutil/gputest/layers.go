@@ -31,9 +31,10 @@ func Layers(t testing.TB, machine profiles.Machine, in ...formats.Format) (offer
 // Offered returns a case with each kernel that a catalogue has for it, the default first.
 func Offered(catalogue *profiles.Catalogue, d graph.Device, c Case) (cases []Case) {
 	site := profiles.SiteOf(c.Node)
-	site.From, site.Device = d, d
+	site.From, site.Device, site.Precision = d, d, formats.TF32
 	for _, k := range catalogue.Kernels(site) {
-		if c.Kernel = k.Name; k.Name != profiles.View {
+		c.Kernel = k.Name
+		if k.Name != profiles.View {
 			cases = append(cases, c)
 		}
 	}

@@ -89,7 +89,7 @@ func (m Maker) mmaKernel() catalog.Kernel {
 // element types. Each comes with every tensor-core kernel that a GPU's catalogue offers it, the cheapest first.
 func MMALayers(t testing.TB, gpu string, batch int, f formats.Format, types ...formats.DType) (offers [][]Case) {
 	t.Helper()
-	catalogue, err := profiles.Analytic(profiles.Machine{Target: profiles.CUDA, GPU: gpu, TF32: true})
+	catalogue, err := profiles.Analytic(profiles.Machine{Target: profiles.CUDA, GPU: gpu})
 	if err != nil {
 		t.Fatal(err)
 	}

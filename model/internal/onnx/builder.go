@@ -3,6 +3,7 @@ package onnx
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"strconv"
 
 	"github.com/layoutopt/layoutopt/formats"
@@ -69,7 +70,7 @@ type builder struct {
 	// lost holds the ONNX tensors that cannot be computed, and frontier lists what their nodes read.
 	lost     map[string]bool
 	frontier []string
-	notify   func(string)
+	log      *slog.Logger
 	noticed  map[string]bool
 
 	// New values are called STEM/1, STEM/2 and so on, avoiding the names of the model.

@@ -37,7 +37,7 @@ func (m *Model) build(r ports.Request) *builder {
 	outputs := m.outputNames(r.Outputs)
 	a := m.agendaFor(outputs)
 	b, nodes := newBuilder(m, r.Budget, a), a.nodes
-	b.keepUnknown, b.notify, b.folded = r.KeepUnknown, r.Notify, r.Folded
+	b.keepUnknown, b.log, b.folded = r.KeepUnknown, r.Logger, r.Folded
 	b.noticeUnknowns(nodes)
 	inputs := slices.DeleteFunc(slices.Concat(m.inputs, m.optionalInputs), func(in valueInfo) bool {
 		_, fed := r.Shapes[in.name]

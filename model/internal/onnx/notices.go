@@ -24,11 +24,12 @@ func (b *builder) noticeUnknowns(nodes []*node) {
 
 // notice passes a text on, with the first node that it is about.
 func (b *builder) notice(text string, n *node) {
-	if b.notify == nil || b.noticed[text] {
+	if b.log == nil || b.noticed[text] {
 		return
 	}
-	if b.noticed[text] = true; n != nil {
+	b.noticed[text] = true
+	if n != nil {
 		text = fmt.Sprintf("%s (first in node %q)", text, n.label())
 	}
-	b.notify(text)
+	b.log.Warn(text)
 }

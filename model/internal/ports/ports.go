@@ -3,6 +3,7 @@ package ports
 
 import (
 	"fmt"
+	"log/slog"
 	"maps"
 	"slices"
 	"strings"
@@ -36,8 +37,8 @@ type Request struct {
 	KeepUnknown bool
 	// Folded may be nil.
 	Folded *memo.Memo
-	// Notify, if not nil, is told of what is ignored or approximated.
-	Notify func(string)
+	// Logger, if not nil, is warned of what is ignored or approximated.
+	Logger *slog.Logger
 }
 
 // Check refuses a shape for an input that the model lacks.

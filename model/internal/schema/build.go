@@ -59,6 +59,7 @@ func (d *Document) Graph(r ports.Request) (_ *graph.Graph, err error) {
 			b.graph.Outputs = append(b.graph.Outputs, graph.Port{Name: out.name, Format: out.format, Device: out.device, Value: b.value(out.value, nil)})
 		})
 	}
+	d.plannedFor.apply(b.graph)
 	b.refuseStrayTensors()
 	b.verify()
 	if len(r.Outputs) > 0 {

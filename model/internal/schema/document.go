@@ -23,11 +23,12 @@ const version = 1
 
 // Document is a parsed file. Nothing changes it after Parse.
 type Document struct {
-	name, target string
-	metadata     map[string]string
-	inputs       []input
-	nodes        []nodeEntry
-	outputs      []port
+	name string
+	plannedFor
+	metadata map[string]string
+	inputs   []input
+	nodes    []nodeEntry
+	outputs  []port
 	// weights is nil if the model names no file.
 	weights *weightsFile
 }
@@ -79,7 +80,7 @@ func Parse(data []byte, open stored.Opener) (_ *Document, err error) {
 		}
 	})
 	r.read("name", func(it *item) { d.name = it.string() })
-	r.read("target", func(it *item) { d.target = folded(it.string(), "x86", "arm", "cuda", "opencl") })
+	d.plannedFor = readPlannedFor(r)
 	if it := r.peek("metadata"); it == nil || !it.anchored { // with anchors, any key is a place to keep them
 		r.read("metadata", func(it *item) { d.metadata = parseMetadata(it) })
 	}

@@ -32,9 +32,7 @@ func newDraft(g *graph.Graph, weights *weightSet) (*Draft, error) {
 	if g.Name != "" {
 		head += "name: " + quote(g.Name) + "\n"
 	}
-	if g.Target != "" {
-		head += "target: " + quote(g.Target) + "\n"
-	}
+	head += plannedForText(g)
 	var body strings.Builder
 	if len(g.Metadata) > 0 {
 		body.WriteString("metadata:\n")

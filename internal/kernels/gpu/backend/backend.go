@@ -5,6 +5,7 @@ package backend
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"sync"
 	"time"
 
@@ -17,8 +18,8 @@ import (
 // A view with Data is a constant, which the back end uploads once.
 const Arena task.Buffer = 0
 
-// ErrLacksKernel is wrapped by the error for a kernel that other devices run, but this one cannot.
-var ErrLacksKernel = errors.New("the device cannot run it")
+// ErrLacksKernel is wrapped by the error for a kernel that this device cannot run, or that does not fit its tasks.
+var ErrLacksKernel = errors.New("a kernel of the plan cannot be used")
 
 // Device is an open GPU. It is shared by the whole process, and safe for concurrent use.
 type Device interface {
@@ -27,8 +28,8 @@ type Device interface {
 	// Capability is what plans may count on. It leaves the tensor cores out once their kernels have
 	// failed the known-answer check that their first use runs.
 	Capability() catalog.Capability
-	// Notices lists what else has failed its check, and is being done without.
-	Notices() []string
+	// Warn logs what else has failed its check, and is being done without.
+	Warn(log *slog.Logger)
 	// Memory returns nil if callers cannot have memory of their own on this device.
 	Memory() Memory
 	// Compile builds the commands' kernels, and refuses a kernel name that does not fit its tasks.

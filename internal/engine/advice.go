@@ -1,20 +1,21 @@
-package layoutopt
+package engine
 
 import (
 	"fmt"
 	"slices"
 
 	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/suggest"
 	"github.com/layoutopt/layoutopt/model"
 )
 
 // advise adds to the error of a run how to get a program that takes its first unfit input.
-func (p *Program) advise(inputs []*Tensor, err error) error {
-	if err == nil || len(inputs) != len(p.graph.Inputs) {
+func (p *Program) advise(inputs []*graph.Tensor, err error) error {
+	if err == nil || len(inputs) != len(p.Graph().Inputs) {
 		return err
 	}
-	for i, port := range p.graph.Inputs {
+	for i, port := range p.Graph().Inputs {
 		given, want := inputs[i], port.Value
 		switch {
 		case given == nil:
@@ -25,7 +26,7 @@ func (p *Program) advise(inputs []*Tensor, err error) error {
 			return err
 		case given.Shape.Equal(want.Shape):
 			continue
-		case slices.ContainsFunc(*p.declared, func(in model.Input) bool { return in.Name == port.Name && allows(in.Shape, given.Shape) }):
+		case slices.ContainsFunc(p.declared, func(in model.Input) bool { return in.Name == port.Name && allows(in.Shape, given.Shape) }):
 			return fmt.Errorf("%w: for that shape, compile with %s or use a Session", err, suggest.Shape(port.Name, given.Shape).Option)
 		case suggest.Axes(given.Shape, want.Shape.Equal) == "":
 			return fmt.Errorf("%w: the model does not allow that shape, so resize the input or export the model again", err)

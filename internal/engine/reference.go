@@ -1,4 +1,4 @@
-package layoutopt
+package engine
 
 import (
 	"github.com/layoutopt/layoutopt/graph"

@@ -1,4 +1,4 @@
-package layoutopt
+package engine
 
 import (
 	"slices"
@@ -9,17 +9,11 @@ import (
 	"github.com/layoutopt/layoutopt/opr"
 )
 
-// WithFloat32Ports has the model's float16 inputs take float32, and its float16 outputs give it.
-// A saved plan that has such a port is planned again.
-func WithFloat32Ports(widen bool) Option {
-	return func(r *request) { r.float32Ports = widen }
-}
-
 // widenPorts puts a Cast behind each float16 input, and ahead of each float16 output.
 func (r *request) widenPorts() error {
 	g := r.graph
 	isHalf := func(port graph.Port) bool { return port.Value.DType == formats.Float16 }
-	if !r.float32Ports || !slices.ContainsFunc(slices.Concat(g.Inputs, g.Outputs), isHalf) {
+	if !r.Float32Ports || !slices.ContainsFunc(slices.Concat(g.Inputs, g.Outputs), isHalf) {
 		return nil
 	}
 	unplan.Strip(g)
@@ -44,7 +38,8 @@ func (r *request) widenPorts() error {
 	body := g.Nodes
 	g.Nodes = nil
 	for i, port := range g.Inputs {
-		if half := port.Value; isHalf(port) {
+		if isHalf(port) {
+			half := port.Value
 			wide := new(*half)
 			wide.DType, half.Name = formats.Float32, unused(half.Name+"/float16")
 			half.Producer = &graph.Node{Name: half.Name, Op: opr.Cast{DType: formats.Float16}, Inputs: []*graph.Value{wide}, Outputs: []*graph.Value{half}}

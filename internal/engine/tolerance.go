@@ -1,48 +1,19 @@
-package layoutopt
+package engine
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/gopt"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/notice"
 	"github.com/layoutopt/layoutopt/internal/base/words"
-	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
 	"github.com/layoutopt/layoutopt/internal/lower"
 	"github.com/layoutopt/layoutopt/internal/sensitivity"
 	"github.com/layoutopt/layoutopt/profiles"
 )
-
-func touchesBFloat16(n *graph.Node) bool {
-	return slices.ContainsFunc(slices.Concat(n.Inputs, n.Outputs), func(v *graph.Value) bool { return v.DType == formats.BFloat16 })
-}
-
-// settleBFloat16 says in pass whether the plan may use bfloat16, and for which nodes.
-func (r *request) settleBFloat16(ctx context.Context, m profiles.Machine, layouts *gopt.LayoutTransformContext, pass *gopt.Options) error {
-	if r.saved.precision == formats.BFloat16 && !r.precisionAsked && m.Target.Device() == graph.CPU && r.table == nil {
-		pass.Precision, pass.Constraints.Float32 = formats.BFloat16, r.saved.float32
-	}
-	switch {
-	case pass.Precision != formats.BFloat16 && r.tolerance > 0:
-		return fmt.Errorf("a tolerance needs the precision %v", formats.BFloat16)
-	case pass.Precision != formats.BFloat16 || m.Target.Device() != graph.CPU || r.table != nil:
-		return nil // the pass refuses the last two
-	case !asm.ISA(strings.ToLower(m.ISA)).Traits().BFloat16:
-		r.notify(fmt.Sprintf("%s has no bfloat16 instructions, so the plan is in float32", cmp.Or(m.ISA, "target "+string(m.Target))))
-		pass.Precision = formats.Float32
-		return nil
-	case r.tolerance == 0:
-		return nil
-	}
-	t := trials{request: r, layouts: layouts, pass: *pass}
-	kept, err := t.keepSensitive(ctx)
-	pass.Constraints.Float32 = kept
-	return err
-}
 
 // trials runs a request's sample under different plans.
 type trials struct {
@@ -53,11 +24,17 @@ type trials struct {
 
 // keepSensitive returns the nodes that must stay in float32 for the tolerance to hold.
 func (t trials) keepSensitive(ctx context.Context) (map[string]bool, error) {
+	if t.pass.Precision != formats.BFloat16 {
+		return nil, fmt.Errorf("a tolerance needs the precision %v", formats.BFloat16)
+	}
+	if costs, ok := t.pass.Costs.(profiles.MachineModel); !ok || !costs.HasPrecision(formats.BFloat16) || t.Table != nil {
+		return nil, nil // the pass refuses the precision, or does without it
+	}
 	exact := t
 	exact.pass.Precision = formats.Float32
 	plan, want, err := exact.run(ctx, nil)
 	if err == nil {
-		err = sensitivity.CheckSample(plan.Graph, t.sample, want)
+		err = sensitivity.CheckSample(plan.Graph, t.Sample, want)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("running the tolerance's sample: %w", err)
@@ -78,7 +55,7 @@ func (t trials) keepSensitive(ctx context.Context) (map[string]bool, error) {
 		}
 		return kept
 	}
-	rounded, remaining, err := sensitivity.Choose(costs, t.tolerance, func(rounded []int) (float64, error) {
+	rounded, remaining, err := sensitivity.Choose(costs, t.Tolerance, func(rounded []int) (float64, error) {
 		_, got, err := t.run(ctx, allBut(rounded))
 		worst := 0.0
 		for i := range got {
@@ -89,13 +66,13 @@ func (t trials) keepSensitive(ctx context.Context) (map[string]bool, error) {
 	if err != nil {
 		return nil, err
 	}
-	t.notify(fmt.Sprintf("bfloat16 leaves an RMS error of %.2g of an output's RMS on the sample, with %d of %s kept in float32",
+	t.log.Debug(fmt.Sprintf("bfloat16 leaves an RMS error of %.2g of an output's RMS on the sample, with %d of %s kept in float32",
 		remaining, len(nodes)-len(rounded), words.Plural(len(nodes), "node")))
 	return allBut(rounded), nil
 }
 
 // run plans with some nodes kept in float32, and returns the outputs for the sample.
-func (t trials) run(ctx context.Context, kept map[string]bool) (*gopt.Result, []*Tensor, error) {
+func (t trials) run(ctx context.Context, kept map[string]bool) (*gopt.Result, []*graph.Tensor, error) {
 	constraints := *t.pass.Constraints
 	constraints.Float32, t.pass.Constraints = kept, &constraints
 	plan, err := gopt.OptimizeContext(ctx, t.graph, t.layouts, t.pass)
@@ -103,18 +80,18 @@ func (t trials) run(ctx context.Context, kept map[string]bool) (*gopt.Result, []
 		return nil, nil, err
 	}
 	quiet := *t.request
-	quiet.onNotice, quiet.shared = nil, nil
+	quiet.log, quiet.shared = notice.Discard, nil
 	p, err := quiet.generate(ctx, plan.Graph)
 	if err != nil {
 		return nil, nil, err
 	}
 	defer p.Close()
-	inputs := slices.Clone(t.sample)
+	inputs := slices.Clone(t.Sample)
 	for i, port := range plan.Graph.Inputs {
 		if i < len(inputs) && port.Format == formats.Any && port.Value.Accepts(inputs[i]) == nil {
 			inputs[i] = inputs[i].To(port.Value.Format)
 		}
 	}
-	outputs, err := p.Run(ctx, inputs...)
+	outputs, err := p.RunNew(ctx, inputs)
 	return plan, outputs, err
 }

@@ -1,4 +1,4 @@
-package layoutopt
+package engine
 
 import (
 	"errors"
@@ -8,7 +8,9 @@ import (
 	"github.com/layoutopt/layoutopt/dispatch"
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/notice"
 	"github.com/layoutopt/layoutopt/internal/base/raw"
+	"github.com/layoutopt/layoutopt/internal/host"
 	"github.com/layoutopt/layoutopt/kernels"
 )
 
@@ -28,8 +30,8 @@ type conversion struct {
 
 // converted is the inputs of one run, with the memory of those that had to be converted.
 type converted struct {
-	inputs  []*Tensor
-	tensors []Tensor
+	inputs  []*graph.Tensor
+	tensors []graph.Tensor
 	buffers [][]byte
 }
 
@@ -43,15 +45,15 @@ func (c *converted) release() {
 }
 
 // convert checks a run's inputs, and puts them in c in their ports' formats.
-func (p *Program) convert(c *converted, inputs []*Tensor) error {
-	if len(inputs) != len(p.graph.Inputs) {
-		return fmt.Errorf("got %d inputs, want %d", len(inputs), len(p.graph.Inputs))
+func (p *Program) convert(c *converted, inputs []*graph.Tensor) error {
+	if len(inputs) != len(p.Graph().Inputs) {
+		return fmt.Errorf("got %d inputs, want %d", len(inputs), len(p.Graph().Inputs))
 	}
 	c.inputs = append(c.inputs[:0], inputs...)
 	for len(c.tensors) < len(inputs) {
-		c.tensors, c.buffers = append(c.tensors, Tensor{}), append(c.buffers, nil)
+		c.tensors, c.buffers = append(c.tensors, graph.Tensor{}), append(c.buffers, nil)
 	}
-	for i, port := range p.graph.Inputs {
+	for i, port := range p.Graph().Inputs {
 		given, want := inputs[i], port.Value
 		if given != nil && given.DeviceAddress != 0 {
 			continue
@@ -64,7 +66,7 @@ func (p *Program) convert(c *converted, inputs []*Tensor) error {
 		}
 		t := &c.tensors[i]
 		// The port's encoding says what belongs in padding lanes.
-		*t, c.inputs[i] = Tensor{Type: want.In(given.Format), Data: given.Data}, t
+		*t, c.inputs[i] = graph.Tensor{Type: want.In(given.Format), Data: given.Data}, t
 		k := p.converters.kernel(conversion{i, t.Format}, t.Type, want.Format)
 		if k == nil {
 			*t = *t.To(want.Format)
@@ -73,7 +75,7 @@ func (p *Program) convert(c *converted, inputs []*Tensor) error {
 		if len(c.buffers[i]) < want.Bytes() {
 			c.buffers[i] = raw.Aligned(want.Bytes())
 		}
-		*t = Tensor{Type: want.Type, Data: c.buffers[i][:want.Bytes()]}
+		*t = graph.Tensor{Type: want.Type, Data: c.buffers[i][:want.Bytes()]}
 		if err := k.Run(bufferOf(t), bufferOf(given)); errors.Is(err, kernels.ErrClosed) {
 			return dispatch.ErrClosed
 		} else if err != nil {
@@ -91,8 +93,9 @@ func (c *converters) kernel(key conversion, from graph.Type, to formats.Format) 
 	if known || c.closed || len(from.Shape) != 4 || from.DType == formats.Int64 || from.DType == formats.Bool {
 		return k
 	}
+	machine, _ := host.Describe(graph.CPU, c.isa, notice.Discard) // which has been reported already
 	input := kernels.Tensor{Shape: [4]int(from.Shape), Format: from.Format, Encoding: from.Encoding}
-	k, _ = kernels.Compile(kernels.Relayout{Input: input, To: to}, kernels.Weights{}, kernels.Options{ISA: c.isa})
+	k, _ = kernels.Compile(kernels.Relayout{Input: input, To: to}, kernels.Weights{}, kernels.Options{ISA: machine.ISA})
 	if c.kernels == nil {
 		c.kernels = map[conversion]*kernels.Kernel{}
 	}
@@ -112,17 +115,17 @@ func (c *converters) close() (err error) {
 	return err
 }
 
-func bufferOf(t *Tensor) kernels.Buffer {
+func bufferOf(t *graph.Tensor) kernels.Buffer {
 	switch t.DType {
 	case formats.Float32:
-		return kernels.Slice(Elements[float32](t))
+		return kernels.Slice(graph.Elements[float32](t))
 	case formats.Float16:
-		return kernels.Slice(Elements[uint16](t))
+		return kernels.Slice(graph.Elements[uint16](t))
 	case formats.Int8:
-		return kernels.Slice(Elements[int8](t))
+		return kernels.Slice(graph.Elements[int8](t))
 	case formats.Uint8:
-		return kernels.Slice(Elements[uint8](t))
+		return kernels.Slice(graph.Elements[uint8](t))
 	default:
-		return kernels.Slice(Elements[int32](t))
+		return kernels.Slice(graph.Elements[int32](t))
 	}
 }

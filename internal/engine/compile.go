@@ -1,0 +1,88 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+
+	"github.com/layoutopt/layoutopt/dispatch"
+	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/words"
+	"github.com/layoutopt/layoutopt/model"
+	"github.com/layoutopt/layoutopt/opr"
+	"github.com/layoutopt/layoutopt/profiles"
+)
+
+// Compile returns a program of its own for the shapes that the options fix.
+func Compile(ctx context.Context, m *model.Model, o Options) (*Program, error) {
+	r, err := newRequest(ctx, m, o)
+	if err != nil {
+		return nil, err
+	}
+	return r.compile(ctx)
+}
+
+func (r *request) compile(ctx context.Context) (*Program, error) {
+	if err := cmp.Or(ctx.Err(), r.load()); err != nil {
+		return nil, err
+	}
+	if r.hasOwnDevice() && r.Table != nil && !r.Reference {
+		return nil, fmt.Errorf("no kernels are built in for the device %q: only the reference evaluator can run its plans", r.Layouts.Device())
+	}
+	if r.model.IsExportedPlan() || r.saved.Target == profiles.ONNX {
+		r.leaveForeignPlan()
+	}
+	findMachine := r.presentMachine
+	if r.Reference {
+		findMachine = r.describedMachine
+	}
+	if r.keepsSavedPlan() {
+		machine, err := findMachine()
+		if err != nil {
+			return nil, err
+		}
+		p, err := r.generate(ctx, r.graph)
+		if !errors.Is(err, dispatch.ErrLacksKernel) {
+			return p, err
+		}
+		r.log.Warn(fmt.Sprintf("%v; planning again for %s", err, cmp.Or(machine.GPU, machine.ISA)))
+	}
+	return withSoundKernels(r, findMachine, func(machine profiles.Machine) (*Program, error) {
+		result, err := r.optimize(ctx, machine)
+		if err != nil {
+			return nil, err
+		}
+		return r.generate(ctx, result.Graph)
+	})
+}
+
+func (r *request) generate(ctx context.Context, planned *graph.Graph) (*Program, error) {
+	if r.Reference {
+		planned = onReference(planned)
+	} else {
+		r.warnOfReference(planned)
+	}
+	o := dispatch.Options{Threads: r.Threads, MaxMemory: r.MaxMemory, Logger: r.log}
+	p := &Program{declared: slices.Concat(r.model.Inputs(), r.model.OptionalInputs()), subgraphs: newSubgraphs(planned.ISA, o)}
+	p.converters.isa = r.ISA
+	o.Shared, o.RunSubgraph = r.shared, p.subgraphs.run
+	var err error
+	if p.Program, err = dispatch.Compile(ctx, planned, o); err != nil {
+		return nil, r.inFile(err)
+	}
+	return p, nil
+}
+
+// warnOfReference tells of the built-in operators that have no kernel for their types or shapes.
+func (r *request) warnOfReference(planned *graph.Graph) {
+	builtIn := reflect.TypeFor[opr.Constant]().PkgPath()
+	slow := slices.DeleteFunc(slices.Clone(planned.Nodes), func(n *graph.Node) bool {
+		return n.Plan.Kernel != profiles.Reference || reflect.TypeOf(n.Op).PkgPath() != builtIn
+	})
+	if len(slow) > 0 {
+		r.log.Warn(fmt.Sprintf("the plan leaves %s to the slow reference evaluator, the first %q (%s)", words.Plural(len(slow), "node"), slow[0].Name, slow[0].Op.Kind()))
+	}
+}

@@ -1,0 +1,56 @@
+package engine
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/suggest"
+)
+
+// InOrder returns the named inputs in the order of names.
+func InOrder(names []string, inputs map[string]*graph.Tensor) ([]*graph.Tensor, error) {
+	if err := checkInputNames(inputs, names); err != nil {
+		return nil, err
+	}
+	ordered := make([]*graph.Tensor, len(names))
+	for i, name := range names {
+		ordered[i] = inputs[name]
+		if ordered[i] == nil {
+			return nil, fmt.Errorf("input %q is missing", name)
+		}
+	}
+	return ordered, nil
+}
+
+// ByName returns a run's outputs under their ports' names, or nil if there are none.
+func ByName(ports []graph.Port, outputs []*graph.Tensor) map[string]*graph.Tensor {
+	if outputs == nil {
+		return nil
+	}
+	named := make(map[string]*graph.Tensor, len(outputs))
+	for i, port := range ports {
+		named[port.Name] = outputs[i]
+	}
+	return named
+}
+
+// InputNames names the tensors of a run, in order.
+func (p *Program) InputNames() []string { return portNames(p.Graph().Inputs) }
+
+func portNames(ports []graph.Port) (names []string) {
+	for _, port := range ports {
+		names = append(names, port.Name)
+	}
+	return names
+}
+
+func checkInputNames[V any](given map[string]V, known []string) error {
+	for _, name := range slices.Sorted(maps.Keys(given)) {
+		if !slices.Contains(known, name) {
+			return suggest.Unknown("input", name, known)
+		}
+	}
+	return nil
+}
