@@ -12,6 +12,9 @@ import (
 // Tensor is a typed buffer. Its shape is logical, and its format says where each element lies.
 type Tensor = graph.Tensor
 
+// Uint16 is an element that is a 16-bit unsigned integer, where a plain uint16 would be taken for a float16.
+type Uint16 = graph.Uint16
+
 // Port describes an input or an output of a program.
 type Port struct {
 	Name string
@@ -38,7 +41,7 @@ func ElementsOf[T graph.Element](t *Tensor) (_ []T, err error) {
 	}
 	want := TensorOf[T](nil).DType
 	switch {
-	case t.DType == want:
+	case t.DType == want, t.DType == formats.Uint16 && want == formats.Float16:
 		return Elements[T](t), nil
 	case t.DType == formats.Float16 && want == formats.Float32:
 		return nil, errors.New("the tensor holds float16, not float32: for float32, compile with WithFloat32Ports(true)")

@@ -53,28 +53,37 @@ var typedCases = map[string]func(d *draw) graph.Op{
 	},
 	"narrow": func(d *draw) graph.Op {
 		d.extremes(d.anyType(), d.smallShape()...)
-		return opr.Narrow{To: oneOf[opr.NarrowType](d, "int8", "uint8", "int16", "uint16", "int32", "uint32", "bfloat16", "bfloat16")}
+		if d.inputs[0].DType == formats.Float32 {
+			return opr.Narrow{To: formats.BFloat16}
+		}
+		to := d.anyType()
+		return opr.Narrow{To: to, DType: oneOf(d, to, formats.Int64)}
 	},
 	"arithmetic": func(d *draw) graph.Op {
 		dtype, shape := d.anyType(), d.smallShape()
 		mode := oneOf(d, opr.OpAdd, opr.OpSub, opr.OpMul, opr.OpDiv, opr.OpMin, opr.OpMax, opr.OpPow, opr.OpMod, opr.OpFmod)
 		d.extremes(dtype, d.thinned(shape)...)
 		if mode == opr.OpPow && d.coin() {
-			dtype = formats.Float32
+			dtype = oneOf(d, formats.Float32, formats.Float64)
 		}
 		operands := []float64{1, 2, 3, 7, 100}
-		if dtype != formats.Uint8 && mode != opr.OpPow { // nothing may be divided by zero
+		if !dtype.IsUnsigned() && mode != opr.OpPow { // nothing may be divided by zero
 			operands = append(operands, -1, -5)
 		}
 		d.drawn(dtype, operands, d.thinned(shape)...)
 		return opr.Arithmetic{Mode: mode}
 	},
 	"trig": func(d *draw) graph.Op {
-		d.extremes(formats.Float32, d.smallShape()...)
+		d.extremes(oneOf(d, formats.Float32, formats.Float64), d.smallShape()...)
 		return opr.Trig{Mode: oneOf(d, opr.Sin, opr.Cos, opr.Tan, opr.Atan)}
 	},
+	"function": func(d *draw) graph.Op {
+		d.extremes(formats.Float64, d.smallShape()...)
+		return opr.Function{Mode: oneOf(d, opr.Modes()...), Alpha: 0.25, Beta: 2}
+	},
 	"exact reduce": func(d *draw) graph.Op {
-		shape := d.few(oneOf(d, formats.Int32, formats.Int64), d.smallShape()...)
+		shape := d.smallShape()
+		d.drawn(d.wideType(), []float64{-2, 0, 0, 1, 3, 40000, 1e19, oneOf(d, 5, math.NaN())}, shape...)
 		r := opr.Reduce{Mode: oneOf(d, opr.ReduceSum, opr.ReduceMean, opr.ReduceProd, opr.ReduceMin, opr.ReduceMax, opr.ArgMax, opr.ArgMin), Last: d.coin()}
 		if r.Axes = d.axes(shape); len(shape) > 4 {
 			r.Axes = r.Axes[:1]
@@ -90,7 +99,7 @@ var typedCases = map[string]func(d *draw) graph.Op{
 		return r
 	},
 	"exact matmul": func(d *draw) graph.Op {
-		dtype, depth := oneOf(d, formats.Int32, formats.Int64), d.extent()
+		dtype, depth := d.wideType(), d.extent()
 		d.extremes(dtype, 2, d.extent(), depth)
 		d.extremes(dtype, append(oneOf(d, nil, []int{2}, []int{3, 1}), depth, d.extent())...)
 		return opr.MatMul{}
@@ -129,11 +138,11 @@ var typedCases = map[string]func(d *draw) graph.Op{
 		return opr.TopK{Axis: axis, K: 1 + d.IntN(shape[axis]), Smallest: d.coin()}
 	},
 	"cumsum": func(d *draw) graph.Op {
-		shape := d.few(oneOf(d, formats.Float32, formats.Int32, formats.Int64, formats.Uint8), d.smallShape()...)
+		shape := d.few(oneOf(d, formats.Float32, formats.Uint8, d.wideType(), d.wideType()), d.smallShape()...)
 		return opr.CumSum{Axis: d.IntN(len(shape)), Exclusive: d.coin(), Reverse: d.coin()}
 	},
 	"interpolate": func(d *draw) graph.Op {
-		shape := d.input(graph.Encoding{}, d.smallShape()...)
+		shape := d.few(oneOf(d, formats.Float32, formats.Float64), d.smallShape()...)
 		return opr.Interpolate{
 			Axis: d.IntN(len(shape)), Size: d.extent(), Mode: oneOf(d, opr.Linear, opr.Cubic), CubicA: -0.75,
 			Coordinates: oneOf(d, opr.HalfPixel, opr.AlignCorners, opr.Asymmetric), Antialias: d.coin(), ExcludeOutside: d.coin(),
@@ -153,7 +162,7 @@ func TestTypedKernelsConform(t *testing.T) {
 	catalogue := m.catalogue(t)
 	for _, name := range slices.Sorted(maps.Keys(typedCases)) {
 		t.Run(name, func(t *testing.T) {
-			for seed := range uint64(60) {
+			for seed := range uint64(100) {
 				d := &draw{Rand: rand.New(rand.NewPCG(seed, 1)), thin: seed%4 == 3}
 				op := d.valid(t, typedCases[name])
 				manyAxes := slices.ContainsFunc(d.inputs, func(t *graph.Tensor) bool { return len(t.Shape) > 4 })
@@ -165,8 +174,14 @@ func TestTypedKernelsConform(t *testing.T) {
 	}
 }
 
+// anyType leaves out bfloat16, which only a plan has.
 func (d *draw) anyType() formats.DType {
-	return oneOf(d, formats.Float32, formats.Float32, formats.Float16, formats.Int8, formats.Uint8, formats.Int32, formats.Int64, formats.Bool)
+	return oneOf(d, slices.DeleteFunc(append(formats.DTypes(), formats.Float32), func(t formats.DType) bool { return t == formats.BFloat16 })...)
+}
+
+// wideType is one whose elements the vector kernels cannot read.
+func (d *draw) wideType() formats.DType {
+	return oneOf(d, slices.DeleteFunc(formats.DTypes(), func(t formats.DType) bool { return t.InFloat32() || t.Size() == 1 })...)
 }
 
 func (d *draw) smallShape() []int {

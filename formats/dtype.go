@@ -22,22 +22,52 @@ const (
 	Bool
 	// BFloat16 is the upper half of a float32. Only a plan has it, as the way to store a float32 value.
 	BFloat16
+	Float64
+	Int16
+	Uint16
+	Uint32
+	Uint64
 )
 
-var dtypes = [...]struct {
-	name      string
-	size      int
-	low, high float64
-}{
-	Float32: {"float32", 4, math.Inf(-1), math.Inf(1)},
-	Float16: {"float16", 2, math.Inf(-1), math.Inf(1)},
-	Int8:    {"int8", 1, math.MinInt8, math.MaxInt8},
-	Uint8:   {"uint8", 1, 0, math.MaxUint8},
-	Int32:   {"int32", 4, math.MinInt32, math.MaxInt32},
-	Int64:   {"int64", 8, math.MinInt64, math.MaxInt64},
-	Bool:    {"bool", 1, 0, 1},
+// class says what the bits of an element mean.
+type class uint8
 
-	BFloat16: {"bfloat16", 2, math.Inf(-1), math.Inf(1)},
+const (
+	floating class = iota
+	signed
+	unsigned
+	boolean
+)
+
+// dtypes describes each element type. Its range, its conversions and its spelling in each kind of
+// file follow from its row. The names are those of Go, NumPy and ONNX.
+var dtypes = [...]struct {
+	name  string
+	class class
+	size  int
+}{
+	Bool:     {"bool", boolean, 1},
+	Int8:     {"int8", signed, 1},
+	Int16:    {"int16", signed, 2},
+	Int32:    {"int32", signed, 4},
+	Int64:    {"int64", signed, 8},
+	Uint8:    {"uint8", unsigned, 1},
+	Uint16:   {"uint16", unsigned, 2},
+	Uint32:   {"uint32", unsigned, 4},
+	Uint64:   {"uint64", unsigned, 8},
+	BFloat16: {"bfloat16", floating, 2},
+	Float16:  {"float16", floating, 2},
+	Float32:  {"float32", floating, 4},
+	Float64:  {"float64", floating, 8},
+}
+
+// DTypes returns every element type.
+func DTypes() []DType {
+	all := make([]DType, len(dtypes))
+	for d := range all {
+		all[d] = DType(d)
+	}
+	return all
 }
 
 // ParseDType returns the element type of that name, in any letter case.
@@ -70,11 +100,34 @@ func (d DType) String() string {
 // Size returns the bytes in one element.
 func (d DType) Size() int { return dtypes[d].size }
 
-// Range returns the least and the greatest value of the type.
-func (d DType) Range() (low, high float64) { return dtypes[d].low, dtypes[d].high }
+// Range returns the least and the greatest value of the type. That of a 64-bit integer is rounded up.
+func (d DType) Range() (low, high float64) {
+	half := float64(uint64(1) << (8*d.Size() - 1))
+	switch dtypes[d].class {
+	case signed:
+		return -half, half - 1
+	case unsigned:
+		return 0, 2*half - 1
+	case boolean:
+		return 0, 1
+	default:
+		return math.Inf(-1), math.Inf(1)
+	}
+}
 
-// IsFloat reports whether d is Float32, Float16 or BFloat16.
-func (d DType) IsFloat() bool { return d == Float32 || d == Float16 || d == BFloat16 }
+func (d DType) is(c class) bool { return d.Valid() && dtypes[d].class == c }
+
+// IsFloat reports whether d is a floating-point type.
+func (d DType) IsFloat() bool { return d.is(floating) }
+
+// IsInteger reports whether d is a type of integers, with or without a sign. Bool is not.
+func (d DType) IsInteger() bool { return d.is(signed) || d.is(unsigned) }
+
+// IsUnsigned reports whether d is a type of integers with no sign.
+func (d DType) IsUnsigned() bool { return d.is(unsigned) }
+
+// InFloat32 reports whether d is float32, or a narrower float, which is computed in float32.
+func (d DType) InFloat32() bool { return d.IsFloat() && d.Size() <= 4 }
 
 // IsByte reports whether d is Int8 or Uint8, the types of quantized activations.
 func (d DType) IsByte() bool { return d == Int8 || d == Uint8 }

@@ -32,7 +32,7 @@ var adaptableKinds = []string{
 	"Elemwise", "ElemwiseMultiType", "TypeCvt",
 	"Broadcast", "Cast", "Compare", "Concat", "Constant", "Gather", "Lookup", "MatMul", "Normalize", "Pad",
 	"Reduce", "Reinterpret", "Reshape", "Resize", "Shuffle", "Slice", "Softmax", "Split", "Transpose", "Where",
-	"Arithmetic", "Attention", "CumSum", "Dynamic", "GatherElements", "GatherND", "GridSample", "Interpolate", "Narrow", "NonMaxSuppression",
+	"Arithmetic", "Attention", "CumSum", "Dynamic", "Function", "GatherElements", "GatherND", "GridSample", "Interpolate", "Narrow", "NonMaxSuppression",
 	"NonZero", "Recurrent", "RoiAlign", "ScatterElements", "ScatterND", "TopK", "Trig",
 }
 

@@ -3,6 +3,7 @@ package graph
 import (
 	"errors"
 	"fmt"
+	"reflect"
 	"unsafe"
 
 	"github.com/layoutopt/layoutopt/formats"
@@ -20,28 +21,28 @@ type Tensor struct {
 	DeviceAddress uintptr
 }
 
-// Element is a Go type that a tensor can hold. A uint16 holds the bits of a float16.
+// Element is a Go type that a tensor can hold. A uint16 holds the bits of a float16: see [Uint16].
 type Element interface {
-	float32 | uint16 | int8 | uint8 | int32 | int64 | bool
+	float32 | float64 | int8 | int16 | int32 | int64 | uint8 | uint16 | Uint16 | uint32 | uint64 | bool
 }
 
-func dtypeOf[T Element]() formats.DType {
-	switch any(*new(T)).(type) {
-	case uint16:
-		return formats.Float16
-	case int8:
-		return formats.Int8
-	case uint8:
-		return formats.Uint8
-	case int32:
-		return formats.Int32
-	case int64:
-		return formats.Int64
-	case bool:
-		return formats.Bool
-	default:
-		return formats.Float32
+// Uint16 is an element that is a 16-bit unsigned integer, where a plain uint16 would be taken for a float16.
+type Uint16 uint16
+
+// dtypeOfKind holds the element type that has the name of each kind of Go type.
+var dtypeOfKind = func() (named [reflect.Float64 + 1]formats.DType) {
+	for kind := range named {
+		named[kind], _ = formats.ParseDType(reflect.Kind(kind).String())
 	}
+	return named
+}()
+
+func dtypeOf[T Element]() formats.DType {
+	_, isHalf := any(*new(T)).(uint16)
+	if isHalf {
+		return formats.Float16
+	}
+	return dtypeOfKind[reflect.TypeFor[T]().Kind()]
 }
 
 // NewTensor returns a tensor of zeros (of zero points, if quantized). The type must be valid.
@@ -67,9 +68,10 @@ func TensorOf[T Element](elements []T, shape ...int) *Tensor {
 }
 
 // Elements returns t's buffer as a slice, in memory order and without a copy.
-// It returns nil if t is nil, or T is not its element type.
+// It returns nil if t is nil, or T is not its element type. A uint16 reads both float16 and [Uint16].
 func Elements[T Element](t *Tensor) []T {
-	if t == nil || dtypeOf[T]() != t.DType {
+	d := dtypeOf[T]()
+	if t == nil || d != t.DType && (d != formats.Float16 || t.DType != formats.Uint16) {
 		return nil
 	}
 	return raw.Slice[T](t.Data)

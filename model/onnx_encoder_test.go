@@ -10,6 +10,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/model/internal/onnxpb"
 	"github.com/layoutopt/layoutopt/model/internal/stored"
 )
 
@@ -34,10 +35,6 @@ func (m message) bytes(number protowire.Number, each ...[]byte) message {
 
 func (m message) string(number protowire.Number, v string) message { return m.bytes(number, []byte(v)) }
 
-var onnxTypes = map[formats.DType]int{
-	formats.Float32: 1, formats.Uint8: 2, formats.Int8: 3, formats.Int32: 6, formats.Int64: 7, formats.Bool: 9, formats.Float16: 10,
-}
-
 // emptyTensor is a TensorProto that has yet to get its elements.
 func emptyTensor(name string, dataType int, shape ...int) message {
 	m := message{}.string(8, name).int(2, dataType)
@@ -48,7 +45,7 @@ func emptyTensor(name string, dataType int, shape ...int) message {
 }
 
 func rawTensor(name string, t *graph.Tensor) message {
-	return emptyTensor(name, onnxTypes[t.DType], t.Shape...).bytes(9, stored.LittleEndian(t))
+	return emptyTensor(name, int(onnxpb.TypeOf(t.DType)), t.Shape...).bytes(9, stored.LittleEndian(t))
 }
 
 // valueInfo gives a negative extent a name instead.
@@ -61,7 +58,7 @@ func valueInfo(name string, d formats.DType, shape ...int) message {
 		}
 		dimensions = dimensions.bytes(1, dimension)
 	}
-	return message{}.string(1, name).bytes(2, message{}.bytes(1, message{}.int(1, onnxTypes[d]).bytes(2, dimensions)))
+	return message{}.string(1, name).bytes(2, message{}.bytes(1, message{}.int(1, int(onnxpb.TypeOf(d))).bytes(2, dimensions)))
 }
 
 func intsAttr(name string, values ...int) message {

@@ -107,7 +107,7 @@ var compiledCases = map[string]operatorCase{
 		nodes: nodes(node("y = com.microsoft.MatMulNBits x w s", intAttr("K", 2), intAttr("N", 1), intAttr("block_size", 2)))},
 
 	"Cast wraps":            {x: int32s(200, -129, 65537), y: int32s(-56, 127, 1), nodes: nodes(node("n = Cast x", intAttr("to", 3)), node("y = Cast n", intAttr("to", 6)))},
-	"int16 wraps":           {x: int32s(20000), y: int32s(-25536), nodes: nodes(node("n = Cast x", intAttr("to", 5)), node("y = Add n n"))},
+	"int16 wraps":           {x: int32s(20000), y: graph.TensorOf([]int16{-25536}, 1), nodes: nodes(node("n = Cast x", intAttr("to", 5)), node("y = Add n n"))},
 	"Cast to float16":       {x: vector(2049, 1e5), y: vector(2048, infinity), nodes: nodes(node("h = Cast x", intAttr("to", 10)), node("y = Cast h", toFloat))},
 	"CastLike to bfloat16":  {x: vector(257, 259), y: vector(256, 260), nodes: nodes(node("h = Cast x", intAttr("to", 16)), node("y = CastLike x h"))},
 	"Mod of large integers": {x: int64s(1<<62+1, -7), y: int64s(1, 3), initializers: tensors{"d": int64s(2, 5)}, nodes: lines("y = Mod x d")},

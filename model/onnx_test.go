@@ -58,7 +58,7 @@ func TestTypedFields(t *testing.T) {
 		"negative int8":     {emptyTensor("y", 3).int(5, -3), scalar[int8](-3)},
 		"float16 bits":      {emptyTensor("y", 10).int(5, 0x3e00), scalar[float32](1.5)},
 		"int64_data":        {emptyTensor("y", 7, 1).int(7, -5), int64s(-5)},
-		"double_data":       {emptyTensor("y", 11).bytes(10, []byte{0, 0, 0, 0, 0, 0, 0xf8, 0x3f}), scalar[float32](1.5)},
+		"double_data":       {emptyTensor("y", 11).bytes(10, []byte{0, 0, 0, 0, 0, 0, 0xf8, 0x3f}), scalar(1.5)},
 	} {
 		t.Run(name, func(t *testing.T) {
 			g := must(build(onnxFile(13, floatModel(dims{1}, nil).bytes(5, c.tensor)), Options{}))

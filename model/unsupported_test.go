@@ -75,9 +75,9 @@ func TestTrainingFormsAreRefused(t *testing.T) {
 func TestNotices(t *testing.T) {
 	var notices []string
 	must(build(onnxFile(99, floatModel(dims{1}, nil,
-		node("a = Relu x", intAttr("leak", 1)), node("b = Relu a", intAttr("leak", 1)), node("c = Cast b", intAttr("to", 11)), node("y = Sqrt c"),
+		node("a = Relu x", intAttr("leak", 1)), node("y = Relu a", intAttr("leak", 1)),
 	)), Options{Logger: notice.Logger(func(notice string) { notices = append(notices, notice) })}))
-	want := []string{"opset 99 is newer", `attribute "leak" of Relu is not known, and is ignored (first in node "a")`, "float64 is computed in float32"}
+	want := []string{"opset 99 is newer", `attribute "leak" of Relu is not known, and is ignored (first in node "a")`}
 	if !cmp.Equal(notices, want, cmp.Comparer(func(a, b string) bool { return strings.HasPrefix(a, b) || strings.HasPrefix(b, a) })) {
 		t.Errorf("got %q, want %q", notices, want)
 	}

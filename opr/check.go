@@ -31,15 +31,22 @@ func wantImage(in []graph.Type) error {
 }
 
 func wantReal(t graph.Type) error {
-	if !t.DType.IsFloat() && (!t.IsQuantized() || !t.DType.IsByte()) {
-		return fmt.Errorf("an input is %v, want floats, or int8 or uint8 with a scale", t.Encoding)
+	if !t.DType.InFloat32() && !isQuantizedByte(t) {
+		return fmt.Errorf("an input is %v, want floats of up to 32 bits, or int8 or uint8 with a scale", t.Encoding)
 	}
 	return nil
 }
 
 func wantFloat(t graph.Type) error {
-	if !t.DType.IsFloat() {
-		return fmt.Errorf("an input is %v, want floats", t.Encoding)
+	if !t.DType.InFloat32() {
+		return fmt.Errorf("an input is %v, want floats of up to 32 bits", t.Encoding)
+	}
+	return nil
+}
+
+func wantFullFloat(t graph.Type) error {
+	if t.DType != formats.Float32 && t.DType != formats.Float64 {
+		return fmt.Errorf("the input is %v, want float32 or float64", t.Encoding)
 	}
 	return nil
 }

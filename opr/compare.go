@@ -45,16 +45,12 @@ func (c Compare) Infer(in []graph.Type) ([]graph.Type, error) {
 
 // Eval implements graph.Evaluator.
 func (c Compare) Eval(in, out []*graph.Tensor) error {
-	if in[0].DType == formats.Int64 {
-		compare(c.Mode, integers, in, out[0])
-	} else {
-		compare(c.Mode, (*graph.Tensor).Float64s, in, out[0])
-	}
+	byClass(in[0].DType, compare[float64], compare[int64], compare[uint64])(c.Mode, in, out[0])
 	return nil
 }
 
-func compare[T float64 | int64](r Relation, read func(*graph.Tensor) []T, in []*graph.Tensor, out *graph.Tensor) {
-	x, y, holds := stretched(read(in[0]), in[0].Shape, out.Shape), stretched(read(in[1]), in[1].Shape, out.Shape), graph.Elements[bool](out)
+func compare[T wide](r Relation, in []*graph.Tensor, out *graph.Tensor) {
+	x, y, holds := stretched(exact[T](in[0]), in[0].Shape, out.Shape), stretched(exact[T](in[1]), in[1].Shape, out.Shape), graph.Elements[bool](out)
 	for i := range holds {
 		holds[i] = r == Equal && x[i] == y[i] || r == Less && x[i] < y[i] || r == Greater && x[i] > y[i]
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
 )
 
@@ -34,18 +35,21 @@ func (CumSum) Work(in, _ []graph.Type) float64 { return float64(in[0].Shape.Size
 // Eval implements graph.Evaluator.
 func (c CumSum) Eval(in, out []*graph.Tensor) error {
 	lines := fibres(in[0].Shape, []int{c.Axis})
-	if in[0].DType.IsFloat() {
-		copy(out[0].Data, in[0].Data)
+	copy(out[0].Data, in[0].Data)
+	switch in[0].DType {
+	case formats.Float32:
 		accumulate(c, graph.Elements[float32](out[0]), lines)
-		return nil
+	case formats.Float64:
+		accumulate(c, graph.Elements[float64](out[0]), lines)
+	default:
+		values := exact[int64](in[0])
+		accumulate(c, values, lines)
+		setExact(out[0], values)
 	}
-	values := integers(in[0])
-	accumulate(c, values, lines)
-	setIntegers(out[0], values)
 	return nil
 }
 
-func accumulate[T float32 | int64](c CumSum, values []T, lines [][]int) {
+func accumulate[T float32 | wide](c CumSum, values []T, lines [][]int) {
 	for _, line := range lines {
 		if c.Reverse {
 			slices.Reverse(line)
@@ -54,7 +58,8 @@ func accumulate[T float32 | int64](c CumSum, values []T, lines [][]int) {
 		for _, position := range line {
 			before := sum
 			sum += values[position]
-			if values[position] = sum; c.Exclusive {
+			values[position] = sum
+			if c.Exclusive {
 				values[position] = before
 			}
 		}

@@ -36,6 +36,9 @@ func (e Elemwise) Infer(in []graph.Type) ([]graph.Type, error) {
 		if t.IsQuantized() {
 			return nil, errors.New("an input is quantized, which takes ElemwiseMultiType")
 		}
+		if t.DType == formats.Float64 {
+			return nil, errors.New("an input is float64, which takes Arithmetic or Function")
+		}
 		if t.DType != in[0].DType && (!t.DType.IsFloat() || !in[0].DType.IsFloat()) {
 			return nil, fmt.Errorf("its inputs mix %v and %v", in[0].DType, t.DType)
 		}

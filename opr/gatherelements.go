@@ -48,7 +48,7 @@ func (g GatherElements) Eval(in, out []*graph.Tensor) error {
 
 // positions returns where in data each index points.
 func (g GatherElements) positions(data, indices *graph.Tensor) (positions []int, err error) {
-	layout, picks := data.Layout(), integers(indices)
+	layout, picks := data.Layout(), exact[int64](indices)
 	for i, index := range indices.Shape.Indices() {
 		source := slices.Clone(index)
 		if source[g.Axis], err = indexAlong(picks[i], data.Shape, g.Axis); err != nil {

@@ -48,7 +48,7 @@ func (g GatherND) Eval(in, out []*graph.Tensor) error {
 // positions returns where in data each element of the slices lies.
 func (g GatherND) positions(data, indices *graph.Tensor) (positions []int, err error) {
 	last := len(indices.Shape) - 1
-	layout, picks, depth := data.Layout(), integers(indices), indices.Shape[last]
+	layout, picks, depth := data.Layout(), exact[int64](indices), indices.Shape[last]
 	for tuple, index := range indices.Shape[:last].Indices() {
 		source := make([]int, len(data.Shape))
 		copy(source, index[:g.BatchAxes])

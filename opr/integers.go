@@ -12,30 +12,42 @@ import (
 // isInteger reports whether t holds whole numbers with no scale. Bools count as 0 and 1.
 func isInteger(t graph.Type) bool { return !t.DType.IsFloat() && !t.IsQuantized() }
 
-// integers returns a copy of the elements of a row-major tensor that is not of floats, with all their 64 bits.
-func integers(t *graph.Tensor) []int64 {
-	if t.DType == formats.Int64 {
-		return slices.Clone(graph.Elements[int64](t))
+// wide is a type that holds every element of some class of types. The reference evaluation works in these.
+type wide interface{ whole | float64 }
+
+type whole interface{ int64 | uint64 }
+
+// byClass picks by the wide type that holds the elements of d.
+func byClass[F any](d formats.DType, floats, signed, unsigned F) F {
+	switch {
+	case d.IsFloat():
+		return floats
+	case d.IsUnsigned():
+		return unsigned
 	}
-	values := raw.Make[int64](t.Shape.Size())
-	for i, v := range t.Float64s() {
-		values[i] = int64(v)
+	return signed
+}
+
+// exact returns a copy of the stored elements of a row-major tensor, as a type that holds them.
+func exact[T wide](t *graph.Tensor) []T {
+	values := raw.Make[T](t.Shape.Size())
+	for i := range values {
+		if t.DType.IsFloat() {
+			values[i] = T(raw.Get(t.DType, t.Data, i))
+		} else {
+			values[i] = T(raw.Integer(t.DType, t.Data, i))
+		}
 	}
 	return values
 }
 
-// setIntegers stores as many of the low bits of each value as t has room for.
-func setIntegers(t *graph.Tensor, values []int64) {
+// setExact stores values in a row-major tensor of their class. Floats are rounded, and integers wrap around.
+func setExact[T wide](t *graph.Tensor, values []T) {
 	for i, v := range values {
-		switch t.DType {
-		case formats.Int64:
-			graph.Elements[int64](t)[i] = v
-		case formats.Int32:
-			graph.Elements[int32](t)[i] = int32(v)
-		case formats.Bool:
-			graph.Elements[bool](t)[i] = v != 0
-		default:
-			t.Data[i] = byte(v)
+		if t.DType.IsFloat() {
+			raw.Set(t.DType, t.Data, i, float64(v))
+		} else {
+			raw.SetInteger(t.DType, t.Data, i, int64(v))
 		}
 	}
 }

@@ -9,10 +9,11 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/raw"
 	"github.com/layoutopt/layoutopt/internal/base/sample"
 )
 
-// Interpolate resamples one axis of float32 data to Size, by a filter that may be wider than
+// Interpolate resamples one axis of float32 or float64 data to Size, by a filter that may be wider than
 // [Resize]'s two taps. One for each axis makes a cubic or an antialiased resize.
 type Interpolate struct {
 	Axis, Size int
@@ -38,12 +39,10 @@ func (p Interpolate) Infer(in []graph.Type) ([]graph.Type, error) {
 		return nil, err
 	}
 	shape := slices.Clone(in[0].Shape)
-	if err := cmp.Or(wantAxes(shape, p.Axis), wantOneOf("mode", p.Mode, Linear, Cubic), p.Coordinates.validate(), wantAtLeast("size", 1, p.Size)); err != nil {
+	if err := cmp.Or(wantFullFloat(in[0]), wantAxes(shape, p.Axis), wantOneOf("mode", p.Mode, Linear, Cubic), p.Coordinates.validate(), wantAtLeast("size", 1, p.Size)); err != nil {
 		return nil, err
 	}
 	switch long := float64(p.Factor) * float64(shape[p.Axis]); {
-	case in[0].DType != formats.Float32:
-		return nil, fmt.Errorf("the input is %v, want float32", in[0].Encoding)
 	case shape[p.Axis] == 0:
 		return nil, errors.New("the axis is empty")
 	case p.Factor != 0 && !(long > float64(p.Size)/4 && long < 4*float64(p.Size)):
@@ -67,7 +66,7 @@ func (p Interpolate) reach(extent int) (elements, scale float64) {
 
 // Weights returns what output index i reads on an axis of that extent: the weights of the
 // neighbouring elements from first on. They add up to 1.
-func (p Interpolate) Weights(extent, i int) (first int, weights []float32) {
+func (p Interpolate) Weights(extent, i int) (first int, weights []float64) {
 	r := Resize{Coordinates: p.Coordinates, Size: []int{p.Size}}
 	if p.Factor != 0 {
 		r.Factors = []float32{p.Factor}
@@ -87,7 +86,7 @@ func (p Interpolate) Weights(extent, i int) (first int, weights []float32) {
 		}
 	}
 	for _, sum := range sums {
-		weights = append(weights, float32(sum/cmp.Or(total, 1)))
+		weights = append(weights, sum/cmp.Or(total, 1))
 	}
 	return first, weights
 }
@@ -100,16 +99,16 @@ func (p Interpolate) Work(in, out []graph.Type) float64 {
 
 // Eval implements graph.Evaluator.
 func (p Interpolate) Eval(in, out []*graph.Tensor) error {
-	x, y := graph.Elements[float32](in[0]), graph.Elements[float32](out[0])
+	x, y := in[0].Float64s(), out[0]
 	sources, targets := fibres(in[0].Shape, []int{p.Axis}), fibres(out[0].Shape, []int{p.Axis})
 	for i := range p.Size {
 		first, weights := p.Weights(in[0].Shape[p.Axis], i)
 		for line, source := range sources {
 			sum := 0.0
 			for j, weight := range weights {
-				sum += float64(weight) * float64(x[source[first+j]])
+				sum += weight * x[source[first+j]]
 			}
-			y[targets[line][i]] = float32(sum)
+			raw.Set(y.DType, y.Data, targets[line][i], sum)
 		}
 	}
 	return nil

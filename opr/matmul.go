@@ -10,7 +10,7 @@ import (
 )
 
 // MatMul multiplies the matrices in the last two axes of its inputs. The other axes broadcast.
-// Both hold floats, or both int32 or int64, which wrap around, or both quantized bytes, which give float32.
+// Both hold floats, or one type of integers, which wrap around, or quantized bytes, which give float32.
 // The optimizer turns a product with a constant matrix into a 1x1 convolution.
 type MatMul struct{}
 
@@ -23,9 +23,10 @@ func (MatMul) Infer(in []graph.Type) ([]graph.Type, error) {
 		return nil, err
 	}
 	a, b := in[0].Shape, in[1].Shape
-	floats, whole := in[0].DType.IsFloat() && in[1].DType.IsFloat(), in[0].Encoding == in[1].Encoding && wantIndices(in[0]) == nil
+	floats := in[0].DType.InFloat32() && in[1].DType.InFloat32()
+	alike := in[0].Encoding == in[1].Encoding && !in[0].IsQuantized() && in[0].DType != formats.Bool
 	bytes := isQuantizedByte(in[0]) && isQuantizedByte(in[1])
-	if !floats && !whole && !bytes || len(a) < 2 || len(b) < 2 || a[len(a)-1] != b[len(b)-2] {
+	if !floats && !alike && !bytes || len(a) < 2 || len(b) < 2 || a[len(a)-1] != b[len(b)-2] {
 		return nil, fmt.Errorf("it cannot multiply %v by %v", in[0], in[1])
 	}
 	batch, err := broadcast(a[:len(a)-2], b[:len(b)-2])
@@ -51,7 +52,7 @@ func (MatMul) Eval(in, out []*graph.Tensor) error {
 	if out[0].DType.IsFloat() {
 		setReals(out[0], multiply(reals, in, out[0].Shape))
 	} else {
-		setIntegers(out[0], multiply(integers, in, out[0].Shape))
+		setExact(out[0], multiply(exact[int64], in, out[0].Shape))
 	}
 	return nil
 }

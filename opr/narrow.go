@@ -1,52 +1,42 @@
 package opr
 
 import (
-	"cmp"
 	"fmt"
-	"maps"
 	"math"
-	"slices"
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/raw"
 )
 
-// NarrowType names a type that Narrow can convert to: int8, uint8, int16, uint16, int32, uint32 or bfloat16.
-type NarrowType string
-
-// Narrow converts to a type of fewer bits as C does: an integer keeps its low bits, and a float32
-// is rounded half to even. Tensors lack some of the types, so 16-bit integers are stored as
-// int32, uint32 as int64, and bfloat16 as float32.
+// Narrow converts as C does, where [Cast] saturates: an integer keeps its low bits, and a float32 is
+// rounded half to even.
 type Narrow struct {
-	To NarrowType
+	// To is a type of integers, or bfloat16.
+	To formats.DType
+	// DType is the type of the result, which must hold every value of To. For bfloat16 it is float32.
+	DType formats.DType
 }
-
-var narrowTypes = map[NarrowType]struct {
-	stored formats.DType
-	bits   int
-	signed bool
-}{
-	"int8": {formats.Int8, 8, true}, "int16": {formats.Int32, 16, true}, "int32": {formats.Int32, 32, true},
-	"uint8": {formats.Uint8, 8, false}, "uint16": {formats.Int32, 16, false}, "uint32": {formats.Int64, 32, false},
-	"bfloat16": {formats.Float32, 16, true},
-}
-
-// Bits returns the width of the type, and whether it has a sign.
-func (t NarrowType) Bits() (bits int, signed bool) { return narrowTypes[t].bits, narrowTypes[t].signed }
 
 // Kind implements graph.Op.
 func (Narrow) Kind() string { return "Narrow" }
 
 // Infer implements graph.Op.
 func (n Narrow) Infer(in []graph.Type) ([]graph.Type, error) {
-	if err := cmp.Or(wantInputs(in, 1), wantOneOf("type", n.To, slices.Sorted(maps.Keys(narrowTypes))...)); err != nil {
+	if err := wantInputs(in, 1); err != nil {
 		return nil, err
 	}
-	stored := narrowTypes[n.To].stored
-	if stored.IsFloat() && in[0].DType != stored || !stored.IsFloat() && !isInteger(in[0]) {
-		return nil, fmt.Errorf("it cannot narrow %v to %s", in[0].Encoding, n.To)
+	floats := n.To == formats.BFloat16 && n.DType == formats.Float32 && in[0].DType == formats.Float32
+	if !floats && (!isInteger(in[0]) || !n.To.IsInteger() || !n.DType.IsInteger() || !holds(n.DType, n.To)) {
+		return nil, fmt.Errorf("it cannot narrow %v to %v, and give that as %v", in[0].Encoding, n.To, n.DType)
 	}
-	return one(graph.Encoding{DType: stored}, in[0].Shape)
+	return one(graph.Encoding{DType: n.DType}, in[0].Shape)
+}
+
+func holds(outer, inner formats.DType) bool {
+	low, high := outer.Range()
+	least, greatest := inner.Range()
+	return low <= least && greatest <= high
 }
 
 // Eval implements graph.Evaluator.
@@ -62,14 +52,12 @@ func (n Narrow) Eval(in, out []*graph.Tensor) error {
 		out[0].SetFloat64s(values)
 		return nil
 	}
-	bits, signed := n.To.Bits()
-	values := integers(in[0])
+	values, low := exact[int64](in[0]), raw.Aligned(8)
 	for i, v := range values {
-		if values[i] = v & (1<<bits - 1); signed && values[i] >= 1<<(bits-1) {
-			values[i] -= 1 << bits
-		}
+		raw.SetInteger(n.To, low, 0, v)
+		values[i] = raw.Integer(n.To, low, 0)
 	}
-	setIntegers(out[0], values)
+	setExact(out[0], values)
 	return nil
 }
 

@@ -44,7 +44,7 @@ func level(steps float32, e graph.Encoding) float64 {
 }
 
 // stretched returns values, which have shape from, broadcast to shape to.
-func stretched[T float64 | int64](values []T, from, to formats.Shape) []T {
+func stretched[T wide](values []T, from, to formats.Shape) []T {
 	if from.Equal(to) {
 		return values
 	}

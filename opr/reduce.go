@@ -24,7 +24,7 @@ const (
 )
 
 // Reduce collapses axes to an extent of 1. Quantized elements are summed as in average pooling.
-// On int32 and int64 it is exact, but that sums and products wrap around, and a mean is truncated.
+// On integers it is exact, but that a mean is truncated, and that sums and products wrap around, or for bytes saturate.
 type Reduce struct {
 	Mode Reduction
 	Axes []int
@@ -61,12 +61,8 @@ func (Reduce) Work(in, _ []graph.Type) float64 { return float64(in[0].Shape.Size
 
 // Eval implements graph.Evaluator.
 func (r Reduce) Eval(in, out []*graph.Tensor) error {
-	if wantIndices(in[0].Type) == nil {
-		x, values := integers(in[0]), raw.Make[int64](out[0].Shape.Size())
-		for i, fibre := range fibres(in[0].Shape, r.Axes) {
-			values[i] = r.reduceIntegers(x, fibre, in[0].DType)
-		}
-		setIntegers(out[0], values)
+	if isInteger(in[0].Type) && (in[0].DType.Size() > 1 || r.Mode == ReduceMax || r.Mode == ReduceMin) {
+		byClass(in[0].DType, nil, reduceIntegers[int64], reduceIntegers[uint64])(r, in[0], out[0])
 		return nil
 	}
 	x, values := reals(in[0]), raw.Make[float64](out[0].Shape.Size())
@@ -115,20 +111,24 @@ func (r Reduce) reduce(x []float64, fibre []int) float64 {
 	}
 }
 
-func (r Reduce) reduceIntegers(x []int64, fibre []int, d formats.DType) int64 {
-	sum, product, least, best := int64(0), int64(1), int64(math.MaxInt64)>>(64-8*d.Size()), 0
-	greatest := -least - 1
-	for i, position := range fibre {
-		v, rival := x[position], x[fibre[best]]
-		sum, product, least, greatest = sum+v, product*v, min(least, v), max(greatest, v)
-		if r.Mode == ArgMax && v > rival || r.Mode == ArgMin && v < rival || r.Last && v == rival {
-			best = i
+func reduceIntegers[T whole](r Reduce, in, out *graph.Tensor) {
+	x, values := exact[T](in), raw.Make[T](out.Shape.Size())
+	low, high := raw.Bounds(in.DType)
+	for at, fibre := range fibres(in.Shape, r.Axes) {
+		sum, product, least, greatest, best := T(0), T(1), T(high), T(low), 0
+		for i, position := range fibre {
+			v, rival := x[position], x[fibre[best]]
+			sum, product, least, greatest = sum+v, product*v, min(least, v), max(greatest, v)
+			if r.Mode == ArgMax && v > rival || r.Mode == ArgMin && v < rival || r.Last && v == rival {
+				best = i
+			}
 		}
+		values[at] = map[Reduction]T{
+			ReduceSum: sum, ReduceMean: sum / T(max(len(fibre), 1)), ReduceProd: product,
+			ReduceMax: greatest, ReduceMin: least, ArgMax: T(best), ArgMin: T(best),
+		}[r.Mode]
 	}
-	return map[Reduction]int64{
-		ReduceSum: sum, ReduceMean: sum / int64(max(len(fibre), 1)), ReduceProd: product,
-		ReduceMax: greatest, ReduceMin: least, ArgMax: int64(best), ArgMin: int64(best),
-	}[r.Mode]
+	setExact(out, values)
 }
 
 // Permuted implements Permutable.

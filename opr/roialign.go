@@ -57,7 +57,7 @@ func (r RoiAlign) Work(_, out []graph.Type) float64 {
 
 // Eval implements graph.Evaluator.
 func (r RoiAlign) Eval(in, out []*graph.Tensor) error {
-	x, boxes, images, layout := graph.Elements[float32](in[0]), graph.Elements[float32](in[1]), integers(in[2]), in[0].Layout()
+	x, boxes, images, layout := graph.Elements[float32](in[0]), graph.Elements[float32](in[1]), exact[int64](in[2]), in[0].Layout()
 	regions := sample.Regions{Scale: r.SpatialScale, Points: r.Points, HalfPixel: r.HalfPixel}
 	for position, index := range out[0].Shape.Indices() {
 		box, image := boxes[4*index[formats.N]:], images[index[formats.N]]

@@ -6,6 +6,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/raw"
 )
 
 // ScatterElements gives its first input, with the elements that a [GatherElements] of the first two
@@ -80,32 +81,38 @@ func inferScatter(gather graph.Op, reduction Operation, in []graph.Type) ([]grap
 }
 
 func wantPlainNumbers(t graph.Type) error {
-	if t.DType != formats.Float32 && !isInteger(t) {
-		return fmt.Errorf("an input is %v, want float32, or integers with no scale", t.Encoding)
+	if t.DType != formats.Float32 && t.DType != formats.Float64 && !isInteger(t) {
+		return fmt.Errorf("an input is %v, want float32, float64, or integers with no scale", t.Encoding)
 	}
 	return nil
 }
 
-func scatter(reduction Operation, positions []int, data, updates, out *graph.Tensor) (err error) {
+func scatter(reduction Operation, positions []int, data, updates, out *graph.Tensor) error {
 	copy(out.Data, data.Data)
-	switch size := data.DType.Size(); {
+	d, size := data.DType, data.DType.Size()
+	switch {
 	case reduction == "":
 		for i, position := range positions {
 			copy(out.Data[position*size:][:size], updates.Data[i*size:])
 		}
-	case data.DType.IsFloat():
-		values, combine := graph.Elements[float32](out), functions[Mode(reduction)].binary
+	case d.IsFloat():
 		for i, position := range positions {
-			values[position] = float32(combine(float64(values[position]), float64(graph.Elements[float32](updates)[i])))
+			raw.Set(d, out.Data, position, onFloats(reduction, raw.Get(d, out.Data, position), raw.Get(d, updates.Data, i)))
 		}
 	default:
-		values, others := integers(data), integers(updates)
-		for i, position := range positions {
-			if values[position], err = (Arithmetic{reduction}).onIntegers(values[position], others[i]); err != nil {
-				return err
-			}
+		return byClass(d, nil, scatterIntegers[int64], scatterIntegers[uint64])(reduction, positions, updates, out)
+	}
+	return nil
+}
+
+func scatterIntegers[T whole](reduction Operation, positions []int, updates, out *graph.Tensor) error {
+	others := exact[T](updates)
+	for i, position := range positions {
+		v, err := onIntegers(reduction, T(raw.Integer(out.DType, out.Data, position)), others[i])
+		if err != nil {
+			return err
 		}
-		setIntegers(out, values)
+		raw.SetInteger(out.DType, out.Data, position, int64(v))
 	}
 	return nil
 }

@@ -50,25 +50,29 @@ func (t TopK) Eval(in, out []*graph.Tensor) error {
 	if out[0].Shape.Size() == 0 {
 		return nil
 	}
-	x, whole, sources := in[0].Float64s(), graph.Elements[int64](in[0]), fibres(in[0].Shape, []int{t.Axis})
-	for f, targets := range fibres(out[0].Shape, []int{t.Axis}) {
+	byClass(in[0].DType, rank[float64], rank[int64], rank[uint64])(t, in[0], out[0])
+	return nil
+}
+
+func rank[T wide](t TopK, in, out *graph.Tensor) {
+	x, sources := exact[T](in), fibres(in.Shape, []int{t.Axis})
+	for f, targets := range fibres(out.Shape, []int{t.Axis}) {
 		order := make([]int, len(sources[f]))
 		for i := range order {
 			order[i] = i
 		}
 		slices.SortStableFunc(order, func(i, j int) int {
-			a, b := sources[f][i], sources[f][j]
+			a, b := x[sources[f][i]], x[sources[f][j]]
 			if t.Smallest {
 				a, b = b, a
 			}
-			if whole != nil {
-				return cmp.Compare(whole[b], whole[a])
+			if in.DType.IsFloat() {
+				return cmp.Compare(-a, -b) // which puts NaN first
 			}
-			return cmp.Compare(-x[a], -x[b]) // which puts NaN first
+			return cmp.Compare(b, a)
 		})
 		for i, position := range targets {
-			graph.Elements[int64](out[0])[position] = int64(order[i])
+			graph.Elements[int64](out)[position] = int64(order[i])
 		}
 	}
-	return nil
 }

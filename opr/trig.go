@@ -2,12 +2,10 @@ package opr
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"math"
 	"slices"
 
-	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
 )
 
@@ -24,7 +22,7 @@ const (
 
 var trigFunctions = map[TrigFunction]func(float64) float64{Sin: math.Sin, Cos: math.Cos, Tan: math.Tan, Atan: math.Atan}
 
-// Trig applies a trigonometric function to float32. These are not modes of [Elemwise], because
+// Trig applies a trigonometric function to float32 or float64. These are not modes of [Elemwise], because
 // reducing a large angle takes more precision than a post-op has.
 type Trig struct {
 	Mode TrigFunction
@@ -38,8 +36,8 @@ func (t Trig) Infer(in []graph.Type) ([]graph.Type, error) {
 	if err := cmp.Or(wantInputs(in, 1), wantOneOf("mode", t.Mode, slices.Sorted(maps.Keys(trigFunctions))...)); err != nil {
 		return nil, err
 	}
-	if in[0].DType != formats.Float32 {
-		return nil, fmt.Errorf("the input is %v, want float32", in[0].Encoding)
+	if err := wantFullFloat(in[0]); err != nil {
+		return nil, err
 	}
 	return one(in[0].Encoding, in[0].Shape)
 }

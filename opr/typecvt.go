@@ -23,7 +23,7 @@ func (t TypeCvt) Infer(in []graph.Type) ([]graph.Type, error) {
 		return nil, err
 	}
 	for _, d := range []formats.DType{in[0].DType, t.Output.DType} {
-		if d == formats.Int64 || d == formats.Bool {
+		if !d.InFloat32() && !d.IsByte() && d != formats.Int32 {
 			return nil, fmt.Errorf("it does not convert %v, which takes Cast", d)
 		}
 	}

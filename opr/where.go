@@ -33,23 +33,19 @@ func (Where) Infer(in []graph.Type) ([]graph.Type, error) {
 
 // Eval implements graph.Evaluator.
 func (Where) Eval(in, out []*graph.Tensor) error {
-	if out[0].DType == formats.Int64 {
-		setIntegers(out[0], choose(integers, in, out[0].Shape))
-	} else {
-		out[0].SetFloat64s(choose((*graph.Tensor).Float64s, in, out[0].Shape))
-	}
+	byClass(out[0].DType, choose[float64], choose[int64], choose[uint64])(in, out[0])
 	return nil
 }
 
-func choose[T float64 | int64](read func(*graph.Tensor) []T, in []*graph.Tensor, shape formats.Shape) []T {
-	operand := func(i int) []T { return stretched(read(in[i]), in[i].Shape, shape) }
+func choose[T wide](in []*graph.Tensor, out *graph.Tensor) {
+	operand := func(i int) []T { return stretched(exact[T](in[i]), in[i].Shape, out.Shape) }
 	values, others := operand(1), operand(2)
 	for i, test := range operand(0) {
 		if test == 0 {
 			values[i] = others[i]
 		}
 	}
-	return values
+	setExact(out, values)
 }
 
 // Permuted implements Permutable.

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"fmt"
 	"math"
 
@@ -95,8 +96,10 @@ func compare(got, want *graph.Tensor, inherited rounding) difference {
 		return difference{"largest error", largestError, 1.01 * step}
 	case got.DType == formats.Float16:
 		return difference{"largest error", largestError, 1e-2*largest + 1e-4}
-	case got.DType == formats.Float32:
+	case got.DType.IsFloat():
 		return difference{"largest error", largestError, 1e-3*largest + 1e-6}
+	case largestError == 0 && !bytes.Equal(got.To(formats.NCHW).Data, want.To(formats.NCHW).Data):
+		return difference{"an error beyond 2^53, of at least", 1, 0}
 	}
 	return difference{"largest error", largestError, 0}
 }

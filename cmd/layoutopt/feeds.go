@@ -14,10 +14,12 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/raw"
 	"github.com/layoutopt/layoutopt/internal/base/suggest"
 	"github.com/layoutopt/layoutopt/internal/base/words"
 	"github.com/layoutopt/layoutopt/model"
 	"github.com/layoutopt/layoutopt/model/npy"
+	"github.com/layoutopt/layoutopt/opr"
 	"github.com/layoutopt/layoutopt/vision"
 )
 
@@ -170,15 +172,38 @@ func (f *feed) shape(declared formats.Shape, region image.Rectangle) formats.Sha
 	return own
 }
 
-// tensor returns an array in v's format.
+// tensor returns an array in v's element type and format.
 func (f *feed) tensor(v *graph.Value) (*graph.Tensor, error) {
-	if f.DType != v.DType || !f.Shape.Equal(v.Shape) {
+	if !converts(f.DType, v.DType) || !f.Shape.Equal(v.Shape) {
 		return nil, fmt.Errorf("it is %v, want %v %v%s", f.Type, v.DType, v.Shape, suggest.Axes(f.Shape, v.Shape.Equal))
 	}
 	array, err := f.read()
+	if err == nil && f.DType != v.DType {
+		array, err = convert(array, v.DType)
+	}
 	if err != nil {
 		return nil, err
 	}
 	logical := graph.Tensor{Type: v.In(formats.NCHW), Data: array.Data}
 	return logical.To(v.Format), nil
+}
+
+// converts reports whether an array can feed an input, since NumPy picks the width of floats and integers unasked.
+func converts(from, to formats.DType) bool {
+	return from == to || from.IsFloat() && to.IsFloat() && min(from.Size(), to.Size()) >= 4 ||
+		from.IsInteger() && to.IsInteger() && !from.IsByte() && !to.IsByte()
+}
+
+// convert rounds floats, and refuses integers that do not fit.
+func convert(array *graph.Tensor, d formats.DType) (*graph.Tensor, error) {
+	converted := graph.NewTensor(graph.Type{Encoding: graph.Encoding{DType: d}, Shape: array.Shape})
+	if err := (opr.Cast{DType: d}).Eval([]*graph.Tensor{array}, []*graph.Tensor{converted}); err != nil || d.IsFloat() {
+		return converted, err
+	}
+	for i := range array.Shape.Size() {
+		if raw.Integer(array.DType, array.Data, i) != raw.Integer(d, converted.Data, i) { // it was saturated
+			return nil, fmt.Errorf("it is %v, and its element %d does not fit %v", array.DType, i, d)
+		}
+	}
+	return converted, nil
 }

@@ -90,7 +90,7 @@ func (c *converters) kernel(key conversion, from graph.Type, to formats.Format) 
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	k, known := c.kernels[key]
-	if known || c.closed || len(from.Shape) != 4 || from.DType == formats.Int64 || from.DType == formats.Bool {
+	if known || c.closed || len(from.Shape) != 4 || !from.DType.InFloat32() && !from.DType.IsByte() && from.DType != formats.Int32 {
 		return k
 	}
 	machine, _ := host.Describe(graph.CPU, c.isa, notice.Discard) // which has been reported already

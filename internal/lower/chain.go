@@ -86,4 +86,4 @@ func (d draft) task(op task.Op) (task.Task, bool) {
 }
 
 // numeric reports whether the kernels can read and write a type as float32.
-func numeric(d formats.DType) bool { return d.IsFloat() || d.IsByte() }
+func numeric(d formats.DType) bool { return d.InFloat32() || d.IsByte() }

@@ -98,6 +98,6 @@ func interpolate(op graph.Op, in []Operand, out Operand) (task.Task, bool) {
 	p := op.(opr.Interpolate)
 	extent := in[0].Shape[p.Axis]
 	taps := p.Work([]graph.Type{graph.Float32(in[0].Shape...)}, []graph.Type{graph.Float32()}) / 2
-	weights := func(i int) (int, []float32) { return p.Weights(extent, i) }
+	weights := func(i int) (int, []float64) { return p.Weights(extent, i) }
 	return alongAxis(task.Interpolate{Weights: weights, Taps: int(math.Ceil(taps))}, p.Axis, in[0], out)
 }

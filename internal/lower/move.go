@@ -78,7 +78,7 @@ func slice(op graph.Op, in []Operand, out Operand) (task.Task, bool) {
 
 // broadcast needs no index tables for a type that only the portable kernels move.
 func broadcast(op graph.Op, in []Operand, out Operand) (task.Task, bool) {
-	if d := out.DType; (d == formats.Int64 || d == formats.Bool) && len(out.Shape) <= 4 {
+	if !numeric(out.DType) && out.DType != formats.Int32 && len(out.Shape) <= 4 {
 		return relayout(in[0].stretched(out.Shape), out)
 	}
 	return gather(op, in, out)

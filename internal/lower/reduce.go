@@ -9,8 +9,8 @@ import (
 
 func reduce(reduction graph.Op, in []Operand, out Operand) (task.Task, bool) {
 	r := reduction.(opr.Reduce)
-	if indexes := r.Mode == opr.ArgMax || r.Mode == opr.ArgMin; r.Mode == opr.ReduceProd ||
-		!in[0].DType.IsFloat() && !in[0].IsQuantized() && (!indexes || !in[0].DType.IsByte()) {
+	indexes := r.Mode == opr.ArgMax || r.Mode == opr.ArgMin
+	if r.Mode == opr.ReduceProd || !in[0].DType.InFloat32() && !in[0].IsQuantized() && (!indexes || !in[0].DType.IsByte()) {
 		return exactReduce(r, in[0], out)
 	}
 	switch op := (task.Reduce{Kind: task.Reduction(r.Mode), Last: r.Last}); r.Mode {
@@ -86,7 +86,7 @@ func matMul(_ graph.Op, in []Operand, out Operand) (task.Task, bool) {
 	}
 	t, ok := d.task(task.MatMul{})
 	ok = ok && (!in[0].IsQuantized() || in[0].Shape[len(in[0].Shape)-1] <= task.MaxByteDepth)
-	if !out.DType.IsFloat() {
+	if !out.DType.InFloat32() {
 		t, ok = viewed(task.ExactMatMul{}, d.out, d.source, d.others[0]), true
 	}
 	order := task.Index{formats.N, formats.W, formats.C, formats.H}

@@ -53,6 +53,8 @@ func ruleOf(op graph.Op) rule {
 		return typed(task.Select{})
 	case opr.Arithmetic:
 		return typed(task.Arithmetic{Func: string(op.Mode)})
+	case opr.Function:
+		return typed(task.Arithmetic{Func: string(op.Mode), Unary: op.Scalar()})
 	case opr.Trig:
 		return typed(task.Trig{Func: string(op.Mode)})
 	case opr.Lookup:

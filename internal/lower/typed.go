@@ -36,16 +36,14 @@ func cast(op graph.Op, in []Operand, out Operand) (task.Task, bool) {
 	if from.DType == formats.Bool {
 		from.DType = formats.Uint8
 	}
-	if out.DType.IsFloat() && numeric(from.DType) {
+	if out.DType.InFloat32() && numeric(from.DType) {
 		return convert(op, []Operand{from}, out)
 	}
 	return typed(task.Cast{}).task(op, in, out)
 }
 
 func narrow(n opr.Narrow) rule {
-	var op task.Cast
-	op.Bits, op.Signed = n.To.Bits()
-	return typed(op)
+	return typed(task.Cast{Bits: 8 * n.To.Size(), Signed: !n.To.IsUnsigned()})
 }
 
 // exactReduce takes what the float32 kernels would round or cannot read.

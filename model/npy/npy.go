@@ -26,15 +26,15 @@ const (
 	alignment = 64
 )
 
-var dtypeCodes = map[formats.DType]string{
-	formats.Float32: "f4", formats.Float16: "f2", formats.Int8: "i1", formats.Uint8: "u1",
-	formats.Int32: "i4", formats.Int64: "i8", formats.Bool: "b1",
-}
+// code returns NumPy's name for a type: the letter of its class, and its bytes.
+func code(d formats.DType) string { return d.String()[:1] + strconv.Itoa(d.Size()) }
 
 var elements = func() map[string]stored.Element {
-	all := map[string]stored.Element{"f8": stored.Float64, "i2": stored.Int16, "u2": stored.Uint16, "u4": stored.Uint32, "u8": stored.Uint64}
-	for d, code := range dtypeCodes {
-		all[code] = stored.Plain(d)
+	all := map[string]stored.Element{}
+	for _, d := range formats.DTypes() {
+		if d != formats.BFloat16 { // which NumPy lacks
+			all[code(d)] = stored.Plain(d)
+		}
 	}
 	return all
 }()
@@ -224,7 +224,7 @@ func Write(w io.Writer, t *graph.Tensor) (err error) {
 	for _, extent := range t.Shape {
 		fmt.Fprintf(&shape, "%d,", extent)
 	}
-	text := fmt.Sprintf("{'descr': '<%s', 'fortran_order': False, 'shape': (%s), }", dtypeCodes[t.DType], shape.String())
+	text := fmt.Sprintf("{'descr': '<%s', 'fortran_order': False, 'shape': (%s), }", code(t.DType), shape.String())
 	start := []byte(magic + "\x01\x00")
 	text += strings.Repeat(" ", -(len(start)+2+len(text)+1)&(alignment-1)) + "\n"
 	if _, err := w.Write(append(binary.LittleEndian.AppendUint16(start, uint16(len(text))), text...)); err != nil {

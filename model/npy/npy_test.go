@@ -65,9 +65,9 @@ func npzFile(name, member string, method uint16) []byte {
 
 var npyCases = map[string]*graph.Tensor{
 	npyFile("<f4", "False", "", "\x00\x00\xc0\x3f"):                    graph.TensorOf([]float32{1.5}),
-	npyFile(">f8", "False", "1L,", "\x3f\xf8\x00\x00\x00\x00\x00\x00"): graph.TensorOf([]float32{1.5}, 1),
+	npyFile(">f8", "False", "1L,", "\x3f\xf8\x00\x00\x00\x00\x00\x00"): graph.TensorOf([]float64{1.5}, 1),
 	npyFile("|u1", "True", "2, 3", "\x00\x03\x01\x04\x02\x05"):         graph.TensorOf([]uint8{0, 1, 2, 3, 4, 5}, 2, 3),
-	npyFile(">i2", "False", "1,", "\xff\xfe"):                          graph.TensorOf([]int32{-2}, 1),
+	npyFile(">i2", "False", "1,", "\xff\xfe"):                          graph.TensorOf([]int16{-2}, 1),
 	npyFile("|b1", "False", "2,", "\x00\x07"):                          graph.TensorOf([]bool{false, true}, 2),
 	npyFile("<i8", "False", "0, 3", ""):                                graph.TensorOf([]int64{}, 0, 3),
 }

@@ -4,7 +4,6 @@ package seeded
 import (
 	"math/rand/v2"
 
-	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
 )
 
@@ -12,7 +11,7 @@ import (
 // their whole range. Wider integers are zero, since they may be indices.
 func Tensor(t graph.Type, seed int) *graph.Tensor {
 	tensor, random := graph.NewTensor(t), rand.New(rand.NewPCG(uint64(seed), 2))
-	if t.DType == formats.Int32 || t.DType == formats.Int64 {
+	if t.DType.IsInteger() && !t.DType.IsByte() {
 		return tensor
 	}
 	low, high := t.DType.Range()

@@ -1,6 +1,6 @@
 package task
 
-// ExactMatMul is a MatMul of int32 or int64, which wrap around. It takes no Post.
+// ExactMatMul is a MatMul of float64, or of integers, which wrap around. It takes no Post.
 type ExactMatMul struct{}
 
 func (ExactMatMul) sources() int                         { return 2 }

@@ -6,7 +6,7 @@ const (
 	Product Reduction = "prod"
 )
 
-// ExactReduce is a Reduce that works in int64, or for a Product of float32 in float64. Its kinds are
+// ExactReduce is a Reduce that works in 64 bits: on integers, on float64, and for a Product of float32. Its kinds are
 // those that collapse the axes. No view has blocks, and it takes no Post.
 type ExactReduce struct {
 	Kind Reduction

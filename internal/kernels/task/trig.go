@@ -1,6 +1,6 @@
 package task
 
-// Trig applies sin, cos, tan or atan to the float32 of In[0].
+// Trig applies sin, cos, tan or atan to the float32 or float64 of In[0].
 type Trig struct {
 	elementwise
 	Func string

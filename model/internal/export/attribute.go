@@ -1,6 +1,8 @@
 package export
 
 import (
+	"slices"
+
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/model/internal/bail"
 	"github.com/layoutopt/layoutopt/model/internal/onnxpb"
@@ -14,22 +16,22 @@ const (
 	int8Type    = onnxpb.TensorProto_INT8
 	int32Type   = onnxpb.TensorProto_INT32
 	int64Type   = onnxpb.TensorProto_INT64
+	uint64Type  = onnxpb.TensorProto_UINT64
 	boolType    = onnxpb.TensorProto_BOOL
 	float16Type = onnxpb.TensorProto_FLOAT16
 	float64Type = onnxpb.TensorProto_DOUBLE
 )
 
-var elementTypes = map[formats.DType]elementType{
-	formats.Float32: float32Type, formats.Float16: float16Type, formats.Int8: int8Type, formats.Uint8: uint8Type,
-	formats.Int32: int32Type, formats.Int64: int64Type, formats.Bool: boolType,
-}
-
 func elementTypeOf(d formats.DType) elementType {
-	t, known := elementTypes[d]
-	if !known {
+	if d == formats.BFloat16 {
 		bail.Errorf("%v cannot be exported", d)
 	}
-	return t
+	return onnxpb.TypeOf(d)
+}
+
+// dtypeOf is the inverse of elementTypeOf.
+func dtypeOf(t elementType) formats.DType {
+	return formats.DType(slices.IndexFunc(formats.DTypes(), func(d formats.DType) bool { return onnxpb.TypeOf(d) == t }))
 }
 
 type attribute = *onnxpb.AttributeProto

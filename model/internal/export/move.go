@@ -4,7 +4,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
@@ -18,7 +17,7 @@ func (s *scope) pad(x *tensor, before, after []int, value float64) *tensor {
 		return x
 	}
 	work := x
-	if x.dtype == float16Type {
+	if dtypeOf(x.dtype).Size() == 2 {
 		work = s.widen(x)
 	}
 	return s.cast(s.shaped("Pad", shape, list(work, s.ints(slices.Concat(before, after)...), s.number(work.dtype, value))), x.dtype)
@@ -103,7 +102,7 @@ func (c *call) move(op opr.Mover) *tensor {
 		if op.Border == opr.BorderConstant {
 			return c.pad(x, op.Before, op.After, op.IndexMap(c.types).Fill)
 		}
-		if mode := padModes[op.Border]; mode != "" && within && x.dtype != float16Type {
+		if mode := padModes[op.Border]; mode != "" && within && c.types[0].DType.Size() != 2 {
 			return c.shaped("Pad", c.shape(), list(x, c.ints(slices.Concat(op.Before, op.After)...)), stringAttr("mode", mode))
 		}
 	}
@@ -135,21 +134,21 @@ func (s *scope) pick(x *tensor, axis int, indices []int, fill float64) *tensor {
 
 // weighted returns the sum over taps of x's elements along an axis, each times a weight.
 // taps gives the indices and the weights for one index of the result.
-func (s *scope) weighted(x *tensor, axis, extent int, taps func(i int) ([]int, []float32)) (sum *tensor) {
+func (s *scope) weighted(x *tensor, axis, extent int, taps func(i int) ([]int, []float64)) (sum *tensor) {
 	var indices [][]int
-	var weights [][]float32
+	var weights [][]float64
 	for i := range extent {
 		sources, factors := taps(i)
 		for tap := range sources {
 			if tap == len(indices) {
-				indices, weights = append(indices, make([]int, extent)), append(weights, make([]float32, extent))
+				indices, weights = append(indices, make([]int, extent)), append(weights, make([]float64, extent))
 			}
 			indices[tap][i], weights[tap][i] = sources[tap], factors[tap]
 		}
 	}
 	for tap := range indices {
 		shape := withExtent(slices.Repeat([]int{1}, len(x.shape)-axis), 0, extent)
-		term := s.binary("Mul", s.gather(x, axis, indices[tap]), s.literal(graph.TensorOf(weights[tap], shape...)))
+		term := s.binary("Mul", s.gather(x, axis, indices[tap]), s.numbers(x.dtype, weights[tap], shape...))
 		if sum != nil {
 			term = s.binary("Add", sum, term)
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/raw"
 	"github.com/layoutopt/layoutopt/model/internal/bail"
 	"github.com/layoutopt/layoutopt/opr"
 )
@@ -36,19 +37,38 @@ func (c *call) numeric(i int) *tensor {
 	return c.widen(c.in[i])
 }
 
-// widened returns the type in which runtimes have every operator for elements of that type.
+// widened returns the type in which runtimes have every operator for elements of that type. None holds a uint64: see signed.
 func widened(t elementType) elementType {
-	switch t {
-	case int8Type, uint8Type, boolType:
-		return int32Type
-	case float16Type:
+	d := dtypeOf(t)
+	switch {
+	case d.InFloat32():
 		return float32Type
+	case d.Size() < 4:
+		return int32Type
+	case d == formats.Uint32:
+		return int64Type
 	default:
 		return t
 	}
 }
 
 func (s *scope) widen(x *tensor) *tensor { return s.cast(x, widened(x.dtype)) }
+
+// signed is widen for the operators that give the same bits for an int64 as for a uint64.
+func (s *scope) signed(x *tensor) *tensor {
+	if x.dtype == uint64Type {
+		return s.cast(x, int64Type)
+	}
+	return s.widen(x)
+}
+
+// ordered is widen for the operators that only compare. It moves a uint64 by half its range, and so undoes itself.
+func (s *scope) ordered(x *tensor) *tensor {
+	if x.dtype == uint64Type {
+		return s.with("Add", s.signed(x), math.MinInt64)
+	}
+	return s.widen(x)
+}
 
 // store gives numbers the encoding of the result. An integer with no scale has a scale of 1.
 func (c *call) store(x *tensor) *tensor {
@@ -68,9 +88,14 @@ func (c *call) store(x *tensor) *tensor {
 // saturate casts x, and clips it first where ONNX would wrap around or leave the result open.
 func (s *scope) saturate(x *tensor, d formats.DType) *tensor {
 	to := elementTypeOf(d)
-	narrows := d.IsByte() && x.dtype != boolType || d == formats.Int32 && x.dtype == int64Type
-	if x.dtype != to && narrows {
-		low, high := d.Range()
+	low, high := d.Range()
+	least, greatest := dtypeOf(x.dtype).Range()
+	switch {
+	case !d.IsInteger() || low <= least && greatest <= high:
+	case x.dtype == uint64Type:
+		_, most := raw.Bounds(d)
+		x = s.binary("Min", x, s.literal(graph.TensorOf([]uint64{most})))
+	case d.Size() < 4 || dtypeOf(x.dtype).IsInteger():
 		x = s.clip(s.widen(x), low, high)
 	}
 	return s.cast(x, to)

@@ -8,6 +8,7 @@ import (
 	"github.com/layoutopt/layoutopt/internal/base/axes"
 	"github.com/layoutopt/layoutopt/model/internal/bail"
 	"github.com/layoutopt/layoutopt/model/internal/onnx"
+	"github.com/layoutopt/layoutopt/model/internal/onnxpb"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
@@ -68,7 +69,7 @@ func (c *call) writeOne(op graph.Op) *tensor {
 	case opr.Cast:
 		return c.saturate(c.in[0], op.DType)
 	case opr.Narrow:
-		return c.narrow(op)
+		return c.cast(c.cast(c.in[0], onnxpb.TypeOf(op.To)), elementTypeOf(op.DType))
 	case opr.Reinterpret, opr.Relayout:
 		return c.in[0]
 	case opr.Reshape:
@@ -80,7 +81,9 @@ func (c *call) writeOne(op graph.Op) *tensor {
 	case opr.Attention:
 		return c.attention(op)
 	case opr.MatMul:
-		return c.store(c.shaped("MatMul", c.shape(), list(c.numeric(0), c.numeric(1))))
+		return c.store(c.shaped("MatMul", c.shape(), list(c.signed(c.numeric(0)), c.signed(c.numeric(1)))))
+	case opr.Function:
+		return c.activation(c.in[0], op.Step())
 	case opr.Trig:
 		return c.unary(capitalized(op.Mode), c.in[0])
 	case opr.Arithmetic:
@@ -88,9 +91,10 @@ func (c *call) writeOne(op graph.Op) *tensor {
 	case opr.Compare:
 		return c.compare(op)
 	case opr.Where:
-		return c.cast(c.emit("Where", widened(c.in[1].dtype), c.shape(), list(c.in[0], c.widen(c.in[1]), c.widen(c.in[2]))), c.in[1].dtype)
+		x, y := c.signed(c.in[1]), c.signed(c.in[2])
+		return c.cast(c.emit("Where", x.dtype, c.shape(), list(c.in[0], x, y)), c.in[1].dtype)
 	case opr.CumSum:
-		sums := c.shaped("CumSum", c.shape(), list(c.widen(c.in[0]), c.number(int64Type, float64(op.Axis))), flagAttr("exclusive", op.Exclusive), flagAttr("reverse", op.Reverse))
+		sums := c.shaped("CumSum", c.shape(), list(c.signed(c.in[0]), c.number(int64Type, float64(op.Axis))), flagAttr("exclusive", op.Exclusive), flagAttr("reverse", op.Reverse))
 		return c.cast(sums, c.in[0].dtype)
 	case opr.Mover:
 		return c.move(op)
@@ -127,12 +131,12 @@ func (c *call) index(op graph.Op) *tensor {
 	case opr.ScatterND:
 		return picked("ScatterND", reduction(op.Reduction)...)
 	case opr.TopK:
-		c.shaped("TopK", c.shape(), list(c.widen(c.in[0]), c.ints(op.K)), intAttr("axis", op.Axis), flagAttr("largest", !op.Smallest))
+		c.shaped("TopK", c.shape(), list(c.ordered(c.in[0]), c.ints(op.K)), intAttr("axis", op.Axis), flagAttr("largest", !op.Smallest))
 		n := c.nodes[len(c.nodes)-1]
 		n.out = append(n.out, &tensor{dtype: int64Type, shape: c.shape(), stem: c.stem})
 		return n.out[1]
 	case opr.NonZero:
-		return c.emit("NonZero", int64Type, c.shape(), list(c.numeric(0)))
+		return c.emit("NonZero", int64Type, c.shape(), list(c.cast(c.in[0], boolType)))
 	case opr.NonMaxSuppression:
 		limit := func(v float32) *tensor { return c.literal(graph.TensorOf([]float32{v}, 1)) }
 		in := list(c.in[0], c.in[1], c.ints(op.MaxPerClass), limit(op.MaxOverlap))
@@ -173,10 +177,19 @@ func (c *call) reduce(op opr.Reduce) *tensor {
 			c.needs(12, "the last index of a tie")
 			attributes = append(attributes, intAttr("select_last_index", 1))
 		}
-		return c.emit(kind, int64Type, c.shape(), list(x), attributes...)
+		return c.emit(kind, int64Type, c.shape(), list(c.ordered(x)), attributes...)
 	}
-	y := c.collapse("Reduce"+capitalized(op.Mode), x, op.Axes)
-	if out := c.outs[0]; !out.IsQuantized() && !out.DType.IsFloat() {
+	kind, out := "Reduce"+capitalized(op.Mode), c.outs[0]
+	switch {
+	case x.dtype != uint64Type:
+	case op.Mode == opr.ReduceMax || op.Mode == opr.ReduceMin:
+		return c.cast(c.ordered(c.cast(c.collapse(kind, c.ordered(x), op.Axes), uint64Type)), uint64Type)
+	case op.Mode == opr.ReduceMean:
+		sum := c.cast(c.collapse("ReduceSum", c.signed(x), op.Axes), uint64Type)
+		return c.with("Div", sum, float64(max(c.types[0].Shape.Size()/max(out.Shape.Size(), 1), 1)))
+	}
+	y := c.collapse(kind, c.signed(x), op.Axes)
+	if !out.IsQuantized() && out.DType.Size() == 1 {
 		return c.saturate(y, out.DType)
 	}
 	return c.store(y)
@@ -199,6 +212,12 @@ func (s *scope) collapse(kind string, x *tensor, over []int) *tensor {
 
 func (c *call) arithmetic(op opr.Arithmetic) *tensor {
 	x, y := c.widen(c.in[0]), c.widen(c.in[1])
+	switch {
+	case op.Mode == opr.OpPow:
+		x, y = c.signed(x), c.signed(y)
+	case c.types[0].DType == formats.Uint32: // ONNX Runtime's Min and Max of int64 are wrong from 2^31 to 2^32
+		x, y = c.in[0], c.in[1]
+	}
 	if op.Mode == opr.OpMod && !c.types[0].DType.IsFloat() || op.Mode == opr.OpFmod {
 		return c.cast(c.binary("Mod", x, y, flagAttr("fmod", op.Mode == opr.OpFmod)), c.in[0].dtype)
 	}
@@ -214,14 +233,6 @@ func (c *call) compare(op opr.Compare) *tensor {
 		x, y = c.cast(x, float64Type), c.cast(y, float64Type)
 	}
 	return c.emit(capitalized(op.Mode), boolType, c.shape(), list(x, y))
-}
-
-var narrowTypes = map[opr.NarrowType]elementType{
-	"uint8": uint8Type, "int8": int8Type, "uint16": 4, "int16": 5, "int32": int32Type, "uint32": 12, "bfloat16": 16,
-}
-
-func (c *call) narrow(op opr.Narrow) *tensor {
-	return c.cast(c.cast(c.in[0], narrowTypes[op.To]), elementTypeOf(c.outs[0].DType))
 }
 
 // channelAxis returns where an image's channels lie.

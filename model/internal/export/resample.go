@@ -71,16 +71,16 @@ func (s *scope) resizeByAxis(op opr.Resize, x *tensor) *tensor {
 			x = s.gather(x, axis, nearest)
 			continue
 		}
-		x = s.weighted(x, axis, extent, func(i int) ([]int, []float32) {
+		x = s.weighted(x, axis, extent, func(i int) ([]int, []float64) {
 			low, high, fraction := op.Source(in, axis, i)
-			return []int{low, high}, []float32{1 - fraction, fraction}
+			return []int{low, high}, []float64{float64(1 - fraction), float64(fraction)}
 		})
 	}
 	return x
 }
 
 func (c *call) interpolate(op opr.Interpolate) *tensor {
-	return c.weighted(c.in[0], op.Axis, op.Size, func(i int) (indices []int, weights []float32) {
+	return c.weighted(c.in[0], op.Axis, op.Size, func(i int) (indices []int, weights []float64) {
 		first, weights := op.Weights(c.in[0].shape[op.Axis], i)
 		for tap := range weights {
 			indices = append(indices, first+tap)

@@ -115,16 +115,13 @@ func (s *scope) ints(values ...int) *tensor {
 	return s.literal(graph.TensorOf(wide, len(wide)))
 }
 
-// number returns a scalar. One of float64 is cast from float32, in which all attributes are held.
-func (s *scope) number(dtype elementType, v float64) *tensor {
-	for d, t := range elementTypes {
-		if t == dtype {
-			scalar := graph.NewTensor(graph.Type{Encoding: graph.Encoding{DType: d}})
-			scalar.SetFloat64s([]float64{v})
-			return s.literal(scalar)
-		}
-	}
-	return s.cast(s.number(float32Type, v), dtype)
+// number returns a scalar.
+func (s *scope) number(dtype elementType, v float64) *tensor { return s.numbers(dtype, []float64{v}) }
+
+func (s *scope) numbers(dtype elementType, values []float64, shape ...int) *tensor {
+	t := graph.NewTensor(graph.Type{Encoding: graph.Encoding{DType: dtypeOf(dtype)}, Shape: shape})
+	t.SetFloat64s(values)
+	return s.literal(t)
 }
 
 func (s *scope) cast(x *tensor, dtype elementType) *tensor {

@@ -16,7 +16,7 @@ func (b *builder) unary(m opr.Mode, x *value) *value {
 	case x.DType.IsFloat():
 	case m == opr.Neg:
 		return b.binary(opr.Sub, b.scalar(x.DType, 0), x)
-	case m == opr.Abs && x.DType == formats.Uint8:
+	case m == opr.Abs && x.DType.IsUnsigned(), m == opr.Floor, m == opr.Ceil, m == opr.Round:
 		return x
 	case m == opr.Abs:
 		return b.binary(opr.Max, x, b.unary(opr.Neg, x))
@@ -26,8 +26,12 @@ func (b *builder) unary(m opr.Mode, x *value) *value {
 	return b.step(opr.Activation(m), x)
 }
 
+// step applies a function of one operand. For integers that goes through float64, and is truncated.
 func (b *builder) step(p opr.PostOp, x *value) *value {
-	return b.apply(opr.Elemwise{Steps: []opr.PostOp{p}}, x)
+	if x.DType == formats.Float32 {
+		return b.apply(opr.Elemwise{Steps: []opr.PostOp{p}}, x)
+	}
+	return b.cast(b.apply(opr.Function{Mode: p.Mode, Alpha: p.Alpha, Beta: p.Beta}, b.cast(x, formats.Float64)), x.DType)
 }
 
 func leakyRelu(c *call) *value {
@@ -44,11 +48,11 @@ func elu(c *call) *value {
 
 func selu(c *call) *value {
 	y := c.step(opr.PostOp{Mode: opr.ELU, Alpha: c.floatAttr("alpha", 1.6732632)}, c.input(0))
-	return c.withNumber(opr.Mul, y, c.floatAttr("gamma", 1.050701))
+	return c.withNumber(opr.Mul, y, c.numberAttr("gamma", 1.050701))
 }
 
 func celu(c *call) *value {
-	x, alpha := c.input(0), c.floatAttr("alpha", 1)
+	x, alpha := c.input(0), c.numberAttr("alpha", 1)
 	if alpha > 0 {
 		return c.withNumber(opr.Mul, c.unary(opr.ELU, c.withNumber(opr.Div, x, alpha)), alpha)
 	}
@@ -62,7 +66,7 @@ func gelu(c *call) *value {
 
 func swish(c *call) *value {
 	x := c.input(0)
-	return c.binary(opr.Mul, x, c.unary(opr.Sigmoid, c.withNumber(opr.Mul, x, c.floatAttr("alpha", 1))))
+	return c.binary(opr.Mul, x, c.unary(opr.Sigmoid, c.withNumber(opr.Mul, x, c.numberAttr("alpha", 1))))
 }
 
 func softsign(c *call) *value {
@@ -71,7 +75,7 @@ func softsign(c *call) *value {
 }
 
 func reciprocal(c *call) *value {
-	return c.binary(opr.Div, c.scalar(formats.Float32, 1), c.input(0))
+	return c.binary(opr.Div, c.scalar(c.input(0).DType, 1), c.input(0))
 }
 
 func prelu(c *call) *value {
@@ -86,7 +90,7 @@ func prelu(c *call) *value {
 
 func clip(c *call) *value {
 	x, low, high := c.input(0), c.optional(1), c.optional(2)
-	fixed := func(bound *value) bool { return bound == nil || c.isConstant(bound) && !math.IsNaN(c.number(bound)) }
+	fixed := func(bound *value) bool { return bound == nil || c.fitsFloat32(bound) && !math.IsNaN(c.number(bound)) }
 	if !x.DType.IsFloat() || !fixed(low) || !fixed(high) {
 		if low != nil {
 			x = c.binary(opr.Max, x, low)

@@ -8,12 +8,16 @@ import (
 	"github.com/layoutopt/layoutopt/opr"
 )
 
-// binary applies m to two values. A constant float becomes part of the operator.
+// binary applies m to two values. A constant float32 becomes part of the operator.
 func (b *builder) binary(m opr.Mode, x, y *value) *value {
 	switch {
-	case !x.DType.IsFloat() && m != opr.PReLU:
+	case x.DType != formats.Float32 && m == opr.PReLU:
+		return b.apply(opr.Where{}, b.apply(opr.Compare{Mode: opr.Less}, x, b.scalar(x.DType, 0)), b.binary(opr.Mul, x, y), x)
+	case x.DType != formats.Float32 && m == opr.Mask: // whose operand is 0 or -Inf here
+		return b.apply(opr.Where{}, b.apply(opr.Compare{Mode: opr.Less}, y, b.scalar(y.DType, 0)), y, x)
+	case x.DType != formats.Float32:
 		return b.apply(opr.Arithmetic{Mode: opr.Operation(m)}, x, y)
-	case x.DType != formats.Float32 || y.DType != formats.Float32 || b.isConstant(x) == b.isConstant(y):
+	case y.DType != formats.Float32 || b.isConstant(x) == b.isConstant(y):
 		return b.apply(opr.ElemwiseOf(m), x, y)
 	case b.isConstant(y):
 		return b.step(opr.PostOp{Mode: m, Value: b.hold(y)}, x)
@@ -23,11 +27,11 @@ func (b *builder) binary(m opr.Mode, x, y *value) *value {
 }
 
 // withNumber applies m to x and a number, unless that multiplies or divides by 1.
-func (b *builder) withNumber(m opr.Mode, x *value, y float32) *value {
+func (b *builder) withNumber(m opr.Mode, x *value, y float64) *value {
 	if y == 1 && (m == opr.Mul || m == opr.Div) {
 		return x
 	}
-	return b.binary(m, x, b.scalar(x.DType, float64(y)))
+	return b.binary(m, x, b.scalar(x.DType, y))
 }
 
 // along shapes v so that it broadcasts from that axis on, against a tensor of that rank.
@@ -54,23 +58,26 @@ func variadic(m opr.Mode) translator {
 		for i := 1; i < len(c.inputs); i++ {
 			x = c.binary(m, x, c.operand(i))
 		}
-		return c.wrapped(x)
+		return x
 	}
 }
 
 func mean(c *call) *value {
-	return c.withNumber(opr.Div, variadic(opr.Add)(c), float32(len(c.inputs)))
+	return c.withNumber(opr.Div, variadic(opr.Add)(c), float64(len(c.inputs)))
 }
 
+// pow may have an exponent of another type than its base.
 func pow(c *call) *value {
 	x, y := c.input(0), c.operand(1)
 	switch {
-	case x.DType.IsFloat():
+	case x.DType == y.DType || x.DType.IsInteger() && y.DType.IsFloat():
+		return c.binary(opr.Pow, x, y)
+	case x.DType.IsInteger():
+		return c.wrap(c.binary(opr.Pow, c.wrap(x, formats.Int64), c.cast(y, formats.Int64)), x.DType)
+	case y.DType.Size() <= 2 || c.fitsFloat32(y):
 		return c.binary(opr.Pow, x, c.cast(y, x.DType))
-	case y.DType.IsFloat() || y.DType == x.DType:
-		return c.wrapped(c.binary(opr.Pow, x, y))
 	}
-	return c.convert(c.binary(opr.Pow, c.cast(x, formats.Int64), c.cast(y, formats.Int64)), typeInt64, c.typeOf(c.inputs[0]))
+	return c.cast(c.binary(opr.Pow, c.cast(x, formats.Float64), c.cast(y, formats.Float64)), x.DType)
 }
 
 func mod(c *call) *value {
@@ -83,7 +90,7 @@ func mod(c *call) *value {
 func cumSum(c *call) *value {
 	x := c.input(0)
 	axis := axisOf(truncated(c.number(c.input(1))), len(x.Shape))
-	return c.wrapped(c.apply(opr.CumSum{Axis: axis, Exclusive: c.flag("exclusive"), Reverse: c.flag("reverse")}, x))
+	return c.apply(opr.CumSum{Axis: axis, Exclusive: c.flag("exclusive"), Reverse: c.flag("reverse")}, x)
 }
 
 func trig(f opr.TrigFunction) translator {

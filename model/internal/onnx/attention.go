@@ -49,7 +49,8 @@ func attention(c *call) *value {
 	masks := c.attentionMasks(&op, q.DType, formats.Shape{q.Shape[0], heads, q.Shape[2], k.Shape[2]})
 	var y *value // batch x queries x heads x size
 	if c.wants(3) || q.DType != formats.Float32 || v.DType != formats.Float32 || min(q.Shape.Size(), v.Shape.Size()) == 0 {
-		y = c.transpose(c.apply(opr.MatMul{}, c.attentionWeights(op, q, k, masks), v), 0, 2, 1, 3)
+		y = c.transpose(c.apply(opr.MatMul{}, c.cast(c.attentionWeights(op, q, k, masks), v.DType), v), 0, 2, 1, 3)
+		y = c.cast(y, q.DType)
 	} else {
 		tokens := func(x *value) *value {
 			return c.reshape(c.transpose(x, 0, 2, 1, 3), x.Shape[0], x.Shape[2], heads*x.Shape[3])
@@ -64,10 +65,14 @@ func attention(c *call) *value {
 
 // attentionWeights spells op out as far as its softmax, and gives the call the stage that it asks for.
 func (c *call) attentionWeights(op opr.Attention, q, k *value, masks []*value) *value {
-	scores := c.withNumber(opr.Mul, c.apply(opr.MatMul{}, q, c.transpose(k, 0, 1, 3, 2)), op.Scale)
+	scale, limit := float64(op.Scale), float64(op.Softcap)
+	if _, ok := c.attribute("scale"); !ok {
+		scale = 1 / math.Sqrt(float64(op.Depth)) // which op holds rounded
+	}
+	scores := c.withNumber(opr.Mul, c.apply(opr.MatMul{}, q, c.transpose(k, 0, 1, 3, 2)), scale)
 	capped, never := scores, c.scalar(q.DType, math.Inf(-1))
 	if op.Softcap > 0 {
-		capped = c.withNumber(opr.Mul, c.unary(opr.Tanh, c.withNumber(opr.Div, scores, op.Softcap)), op.Softcap)
+		capped = c.withNumber(opr.Mul, c.unary(opr.Tanh, c.withNumber(opr.Div, scores, limit)), limit)
 	}
 	masked := capped
 	for i, mask := range masks {
@@ -76,7 +81,7 @@ func (c *call) attentionWeights(op opr.Attention, q, k *value, masks []*value) *
 	if op.Causal {
 		masked = c.apply(opr.Where{}, c.aboveDiagonal(q.Shape[2], k.Shape[2], c.scalar(formats.Int64, 0)), never, masked)
 	}
-	weights := c.apply(opr.Softmax{Axis: 3}, masked)
+	weights := c.softmax(opr.Softmax{Axis: 3}, masked)
 	if op.ZeroMaskedRows {
 		weights = c.apply(opr.Where{}, c.maskedRows(masked), c.scalar(q.DType, 0), weights)
 	}

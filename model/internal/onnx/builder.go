@@ -48,8 +48,6 @@ type builder struct {
 
 	// types holds the type in the file of each ONNX tensor that is computed in another.
 	types map[string]dataType
-	// doubles holds the exact elements of constants of float64.
-	doubles map[string][]float64
 	// asFloats holds the floats that integers were made from with no loss.
 	asFloats map[*value]*value
 	// negations holds the bools that others are the negation of.
@@ -86,7 +84,7 @@ func newBuilder(m *Model, budget *stored.Budget, a *agenda) *builder {
 		values: make(map[string]*value, len(a.read)), constants: make(map[*value]*graph.Tensor, len(a.read)),
 		placed: map[*value]*value{}, derived: map[derivation][]*value{}, unfilled: map[*value]bool{},
 		dequantized: map[*value]quantized{}, unread: map[*value]bool{}, filesRead: map[string]bool{}, symbols: map[string]int{},
-		types: map[string]dataType{}, doubles: map[string][]float64{}, asFloats: map[*value]*value{}, negations: map[*value]*value{},
+		types: map[string]dataType{}, asFloats: map[*value]*value{}, negations: map[*value]*value{},
 		read: a.read, castOnly: a.castOnly, fed: map[string]bool{}, postponed: map[string]bool{},
 		lost: map[string]bool{}, noticed: map[string]bool{}, serial: make(map[string]int, len(a.nodes)),
 	}

@@ -16,8 +16,6 @@ type call struct {
 	moreResults []*value
 	// resultType is the type that the results have in the file, if that does not follow from an input's.
 	resultType dataType
-	// exactResults holds the elements of results that were folded in float64.
-	exactResults [][]float64
 }
 
 // with returns a call of the same operator with those attributes, whose inputs are yet to be given.
@@ -92,6 +90,11 @@ func (n *node) floatAttr(name string, otherwise float32) float32 {
 		bail.Errorf("attribute %s is not a float", name)
 	}
 	return a.floats[0]
+}
+
+// numberAttr is floatAttr for an operand of any type.
+func (n *node) numberAttr(name string, otherwise float32) float64 {
+	return float64(n.floatAttr(name, otherwise))
 }
 
 func (n *node) stringAttr(name, otherwise string) string {
@@ -183,5 +186,12 @@ func wantLength[T any](what string, list []T, n int) {
 func wantRank(v *value, least, most int) {
 	if rank := len(v.Shape); rank < least || rank > most {
 		bail.Errorf("%q is %v, and rank %d is not supported here", v.Name, v.Shape, rank)
+	}
+}
+
+// wantFloat32 is for the operators that have no form in any wider type.
+func wantFloat32(v *value) {
+	if v.DType != formats.Float32 {
+		bail.Errorf("%q is %v, which is not supported here: the operator computes in float32, and would round it", v.Name, v.DType)
 	}
 }

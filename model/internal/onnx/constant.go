@@ -1,23 +1,23 @@
 package onnx
 
 import (
+	"cmp"
 	"math"
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/raw"
 	"github.com/layoutopt/layoutopt/model/internal/bail"
 )
 
 func constant(c *call) *value {
 	wantLength("the list of attributes", c.attributes, 1)
 	switch a := c.attributes[0]; {
-	case a.name == "value" && a.tensor != nil && a.tensor.dataType == typeDouble:
-		return c.exactResult(c.loadDoubles(a.tensor))
 	case a.name == "value" && a.tensor != nil:
 		c.resultType = a.tensor.dataType
 		return c.literal(c.load(a.tensor))
 	case a.name == "value_float":
-		return c.scalar(formats.Float32, float64(c.floatAttr(a.name, 0)))
+		return c.scalar(formats.Float32, c.numberAttr(a.name, 0))
 	case a.name == "value_floats":
 		return c.literal(graph.TensorOf(a.floats, len(a.floats)))
 	case a.name == "value_int" && len(a.ints) == 1:
@@ -34,36 +34,42 @@ func constantOfShape(c *call) *value {
 	fill := c.scalar(formats.Float32, 0)
 	if a, _ := c.attribute("value"); a.tensor != nil {
 		fill, c.resultType = c.literal(c.load(a.tensor)), a.tensor.dataType
-		if c.resultType == typeDouble {
-			return c.exactResult(c.fromBits(c.broadcast(c.reshape(c.bitsOf(c.loadDoubles(a.tensor))), c.ints(c.input(0)))))
-		}
 	}
 	return c.broadcast(c.reshape(fill), c.ints(c.input(0)))
 }
 
 func rangeOf(c *call) *value {
-	start, limit, delta := c.number(c.input(0)), c.number(c.input(1)), c.number(c.input(2))
-	exact := c.typeOf(c.inputs[0]) == typeDouble
-	if exact {
-		start, limit, delta = c.exactInput(0).elements[0], c.exactInput(1).elements[0], c.exactInput(2).elements[0]
-	}
-	if delta == 0 {
+	d := c.input(0).DType
+	if c.number(c.input(2)) == 0 {
 		bail.Errorf("delta is 0")
 	}
-	t := c.input(0).Reshaped(max(truncated(math.Ceil((limit-start)/delta)), 0))
+	if d.IsFloat() {
+		start, limit, delta := c.number(c.input(0)), c.number(c.input(1)), c.number(c.input(2))
+		return c.sequence(d, math.Ceil((limit-start)/delta), func(data []byte, i int) { raw.Set(d, data, i, start+float64(float64(i)*delta)) })
+	}
+	start, limit, delta := c.integer(c.input(0)), c.integer(c.input(1)), c.integer(c.input(2))
+	// These differences are exact, though they may not fit an int64.
+	length, step := uint64(limit)-uint64(start), uint64(delta)
+	if delta < 0 {
+		length, step = -length, -step
+	}
+	count := 0.0
+	if cmp.Compare(limit, start) == cmp.Compare(delta, 0) {
+		count = float64((length-1)/step + 1)
+	}
+	return c.sequence(d, count, func(data []byte, i int) { raw.SetInteger(d, data, i, start+int64(i)*delta) })
+}
+
+// sequence returns a constant vector of so many elements, each of which set stores.
+func (b *builder) sequence(d formats.DType, count float64, set func(data []byte, i int)) *value {
+	t := graph.Type{Encoding: graph.Encoding{DType: d}, Shape: formats.Shape{truncated(max(count, 0))}}
 	bail.If(t.Validate())
-	bail.If(c.budget.Take(int64(t.Bytes())))
-	c.affordScratch(t.Shape)
-	numbers := make([]float64, t.Shape[0])
-	for i := range numbers {
-		numbers[i] = start + float64(i)*delta
-	}
-	if exact {
-		return c.exactResult(doubles{t.Shape, numbers})
-	}
+	bail.If(b.budget.Take(int64(t.Bytes())))
 	out := graph.NewTensor(t)
-	out.SetFloat64s(numbers)
-	return c.literal(out)
+	for i := range t.Shape[0] {
+		set(out.Data, i)
+	}
+	return b.literal(out)
 }
 
 func shapeOf(c *call) *value {

@@ -17,7 +17,7 @@ func (c *call) convolve(x, weight, bias *value, output graph.Encoding) *value {
 	switch {
 	case bias != nil && !c.isConstant(bias):
 		return c.addBias(c.convolve(x, weight, nil, graph.Encoding{}), bias)
-	case !c.isConstant(weight):
+	case !c.isConstant(weight) || x.DType == formats.Float64:
 		return c.addBias(c.convolveByProduct(x, weight), bias)
 	}
 	p := c.product(x, weight, bias, 0, 1)
@@ -47,7 +47,7 @@ func convTranspose(c *call) *value {
 		bail.Errorf("a weight of %v cannot be in %d groups", weight.Shape, groups)
 	}
 	bias := c.optional(2)
-	if !c.isConstant(weight) {
+	if !c.isConstant(weight) || x.DType == formats.Float64 {
 		x, weight = c.planar(x), c.planar(weight)
 		return c.addBias(c.unplanar(c.scatterByProduct(x, weight, c.transposedWindow(x.Shape, weight.Shape, rank), groups), rank), bias)
 	}

@@ -1,11 +1,13 @@
 package onnx
 
 import (
+	"math"
 	"slices"
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/memo"
+	"github.com/layoutopt/layoutopt/internal/base/raw"
 	"github.com/layoutopt/layoutopt/model/internal/bail"
 	"github.com/layoutopt/layoutopt/opr"
 )
@@ -169,4 +171,23 @@ func (b *builder) number(v *value) float64 {
 		bail.Errorf("%q is %v, want one number", v.Name, v.Shape)
 	}
 	return b.fold(v).Float64s()[0]
+}
+
+// integer is number for integers, with all their 64 bits.
+func (b *builder) integer(v *value) int64 {
+	if v.Shape.Size() != 1 || !v.DType.IsInteger() {
+		bail.Errorf("%q is %v, want one integer", v.Name, v.Type)
+	}
+	return raw.Integer(v.DType, b.fold(v).Data, 0)
+}
+
+// fitsFloat32 reports whether v is a constant that can be an attribute, or an operand of float32, with no loss.
+func (b *builder) fitsFloat32(v *value) bool {
+	if !b.isConstant(v) || v.DType == formats.Float32 {
+		return b.isConstant(v)
+	}
+	b.affordScratch(v.Shape)
+	return !slices.ContainsFunc(b.fold(v).Float64s(), func(x float64) bool {
+		return float64(float32(x)) != x || v.DType.IsInteger() && math.Abs(x) >= 1<<53 // where x itself may be rounded
+	})
 }

@@ -179,9 +179,7 @@ func (b *builder) translate(n *node) (branch []*node) {
 	case n.op == "If":
 		return c.takenBranch()
 	case b.lacks(n) == nil:
-		if translator = c.doubleTranslator(); translator == nil {
-			translator = translators[n.op]
-		}
+		translator = translators[n.op]
 	}
 	results := append([]*value{translator(c)}, c.moreResults...)
 	for i, name := range n.outputs {
@@ -190,7 +188,7 @@ func (b *builder) translate(n *node) (branch []*node) {
 		}
 		v := results[i]
 		b.values[name] = v
-		c.noteType(i, v)
+		b.types[name] = c.substitutedType(i, v)
 		if slices.Contains(b.made[earlier:], v.Producer) {
 			v.Name = name
 			if v == v.Producer.Outputs[0] {
@@ -199,17 +197,4 @@ func (b *builder) translate(n *node) (branch []*node) {
 		}
 	}
 	return nil
-}
-
-// noteType notes the type that the call's result i has in the file, and its elements if they are exact doubles.
-func (c *call) noteType(i int, result *value) {
-	name, d := c.outputs[i], c.substitutedType(i, result)
-	if d != 0 {
-		c.types[name] = d
-	}
-	if i < len(c.exactResults) {
-		c.doubles[name] = c.exactResults[i]
-	} else if d == typeDouble {
-		c.notice("float64 is computed in float32", c.node)
-	}
 }

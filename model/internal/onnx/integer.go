@@ -116,7 +116,7 @@ func (c *call) corrected(y *value, sums func() *value) *value {
 		difference := c.binary(opr.Sub, c.scalar(formats.Float32, float64(c.fixedZero())), c.reshape(c.cast(c.input(2), formats.Float32)))
 		y = c.binary(opr.Add, y, c.binary(opr.Mul, difference, sums()))
 	}
-	return c.wholeNumbers(y)
+	return c.wholeNumbers(y, formats.Int32)
 }
 
 func matMulInteger(c *call) *value {

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/layoutopt/layoutopt/formats"
-	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/raw"
 	"github.com/layoutopt/layoutopt/model/internal/bail"
 	"github.com/layoutopt/layoutopt/opr"
 )
@@ -63,7 +63,7 @@ func sign(c *call) *value {
 
 func thresholdedRelu(c *call) *value {
 	x := c.input(0)
-	above := c.apply(opr.Compare{Mode: opr.Greater}, x, c.scalar(x.DType, float64(c.floatAttr("alpha", 1))))
+	above := c.apply(opr.Compare{Mode: opr.Greater}, x, c.scalar(x.DType, c.numberAttr("alpha", 1)))
 	return c.apply(opr.Where{}, above, x, c.scalar(x.DType, 0))
 }
 
@@ -82,12 +82,7 @@ func isInf(c *call) *value {
 
 // counting returns 0 to n-1 as int64, shaped to lie along that axis of a tensor of that rank.
 func (b *builder) counting(n, axis, rank int) *value {
-	bail.If(b.budget.Take(8 * int64(n)))
-	indices := make([]int64, n)
-	for i := range indices {
-		indices[i] = int64(i)
-	}
-	return b.along(b.literal(graph.TensorOf(indices, n)), axis, rank)
+	return b.along(b.sequence(formats.Int64, float64(n), func(data []byte, i int) { raw.Slice[int64](data)[i] = int64(i) }), axis, rank)
 }
 
 // aboveDiagonal returns a matrix of bools, which are true where the column less the row is above k.

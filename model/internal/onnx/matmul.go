@@ -1,6 +1,7 @@
 package onnx
 
 import (
+	"math"
 	"slices"
 
 	"github.com/layoutopt/layoutopt/formats"
@@ -11,7 +12,7 @@ import (
 )
 
 func matMul(c *call) *value {
-	return c.wrapped(c.matMul(c.input(0), c.input(1), graph.Encoding{}))
+	return c.matMul(c.input(0), c.input(1), graph.Encoding{})
 }
 
 // matMul gives the result that encoding, if the product is done on integers.
@@ -40,8 +41,8 @@ func gemm(c *call) *value { return c.gemm(c.input(0), c.input(1), c.optional(2))
 func (c *call) gemm(x, y, addend *value) *value {
 	wantRank(x, 2, 2)
 	wantRank(y, 2, 2)
-	alpha, beta, axis := c.floatAttr("alpha", 1), c.floatAttr("beta", 1), 1
-	if !x.DType.IsFloat() && (alpha != float32(int32(alpha)) || beta != float32(int32(beta))) {
+	alpha, beta, axis := c.numberAttr("alpha", 1), c.numberAttr("beta", 1), 1
+	if !x.DType.IsFloat() && (alpha != math.Trunc(alpha) || beta != math.Trunc(beta)) {
 		bail.Errorf("alpha %v and beta %v must be whole to scale integers", alpha, beta)
 	}
 	if c.flag("transA") {
@@ -56,7 +57,7 @@ func (c *call) gemm(x, y, addend *value) *value {
 		addend = c.withNumber(opr.Mul, addend, beta)
 	}
 	var z *value
-	convolves := c.isConstant(y) && !c.isConstant(x) && y.DType.IsFloat() && x.Shape.Size() > 0
+	convolves := c.isConstant(y) && !c.isConstant(x) && y.DType == formats.Float32 && x.Shape.Size() > 0
 	switch columns := y.Shape[axis]; {
 	case !convolves && axis == 0:
 		z = c.apply(opr.MatMul{}, x, c.transpose(y, 1, 0))

@@ -206,8 +206,9 @@ func pad(c *call) *value {
 		return c.apply(p, x)
 	}
 	p.BorderValue = c.floatAttr("value", 0)
-	if fill := c.optional(2); fill != nil && fill.Shape.Size() > 0 {
-		if !c.isConstant(fill) || !fill.DType.IsFloat() && float64(float32(c.number(fill))) != c.number(fill) {
+	if c.hasElements(2) {
+		fill := c.input(2)
+		if !c.fitsFloat32(fill) {
 			inside := c.apply(p, c.broadcast(c.scalar(formats.Bool, 1), x.Shape))
 			return c.apply(opr.Where{}, inside, c.apply(p, c.bare(x)), c.reshape(fill))
 		}

@@ -11,7 +11,7 @@ const defaultEpsilon = 1e-5
 // perChannel returns input i, shaped to broadcast along the channels of x.
 func (c *call) perChannel(i int, x *value) *value {
 	wantRank(x, 2, formats.MaxRank)
-	v := c.input(i)
+	v := c.cast(c.input(i), x.DType)
 	if v.Shape.Size() == x.Shape[formats.C] {
 		v = c.reshape(v, x.Shape[formats.C])
 	}
@@ -23,19 +23,30 @@ func (b *builder) affine(x, scale, shift *value) *value {
 	switch {
 	case shift == nil:
 		return b.binary(opr.Mul, x, scale)
-	case !b.isConstant(scale) || !b.isConstant(shift):
+	case x.DType != formats.Float32 || !b.isConstant(scale) || !b.isConstant(shift):
 		return b.binary(opr.Add, b.binary(opr.Mul, x, scale), shift)
 	}
 	return b.apply(opr.Elemwise{Steps: []opr.PostOp{{Mode: opr.Mul, Value: b.hold(scale)}, {Mode: opr.Add, Value: b.hold(shift)}}}, x)
 }
 
+// normalize spells the operator out for float64, which it does not take.
 func (c *call) normalize(x *value, axes []int) *value {
+	if x.DType == formats.Float64 {
+		centered, deviation := c.moments(x, axes)
+		return c.binary(opr.Div, centered, deviation)
+	}
 	return c.apply(opr.Normalize{Axes: axes, Epsilon: c.floatAttr("epsilon", defaultEpsilon)}, x)
+}
+
+// moments returns x less its mean along the axes, and its deviation there.
+func (c *call) moments(x *value, axes []int) (centered, deviation *value) {
+	centered = c.binary(opr.Sub, x, c.reduce(opr.ReduceMean, x, axes))
+	return centered, c.deviation(c.reduce(opr.ReduceMean, c.square(centered), axes))
 }
 
 // deviation returns the square root of a variance, kept from zero by the node's epsilon.
 func (c *call) deviation(variance *value) *value {
-	return c.unary(opr.Sqrt, c.withNumber(opr.Add, variance, c.floatAttr("epsilon", defaultEpsilon)))
+	return c.unary(opr.Sqrt, c.withNumber(opr.Add, variance, c.numberAttr("epsilon", defaultEpsilon)))
 }
 
 func batchNorm(c *call) *value {
@@ -76,21 +87,26 @@ func (c *call) trailingAxes(x *value) []int {
 func layerNorm(c *call) *value {
 	x := c.input(0)
 	if c.wants(1) || c.wants(2) {
-		mean := c.reduce(opr.ReduceMean, x, c.trailingAxes(x))
-		variance := c.reduce(opr.ReduceMean, c.square(c.binary(opr.Sub, x, mean)), c.trailingAxes(x))
-		c.moreResults = []*value{mean, c.binary(opr.Div, c.scalar(x.DType, 1), c.deviation(variance))}
+		_, deviation := c.moments(x, c.trailingAxes(x))
+		stash := dataType(c.intAttr("stash_type", int(typeFloat))).element().DType
+		c.moreResults = []*value{
+			c.cast(c.reduce(opr.ReduceMean, x, c.trailingAxes(x)), stash), c.cast(c.binary(opr.Div, c.scalar(x.DType, 1), deviation), stash),
+		}
 	}
 	return c.affine(c.normalize(x, c.trailingAxes(x)), c.input(1), c.optional(2))
 }
 
 func rmsNorm(c *call) *value {
-	x := c.input(0)
-	return c.binary(opr.Mul, c.binary(opr.Div, x, c.deviation(c.reduce(opr.ReduceMean, c.square(x), c.trailingAxes(x)))), c.input(1))
+	x, scale := c.input(0), c.input(1)
+	return c.binary(opr.Mul, c.cast(c.binary(opr.Div, x, c.deviation(c.reduce(opr.ReduceMean, c.square(x), c.trailingAxes(x)))), scale.DType), scale)
 }
 
 func lpNorm(c *call) *value {
-	const leastNormal = 0x1p-126 // in place of a norm of zero, so that zeros stay zeros
 	x, norm := c.input(0), c.normL2
+	leastNormal := 0x1p-126 // in place of a norm of zero, so that zeros stay zeros
+	if x.DType == formats.Float64 {
+		leastNormal = 0x1p-1022
+	}
 	switch p := c.intAttr("p", 2); p {
 	case 1:
 		norm = c.normL1
@@ -108,7 +124,7 @@ func localResponseNorm(c *call) *value {
 	window := opr.Square(1, 1, 0)
 	window.Kernel[0], window.Pad[0], window.Pad[2] = size, (size-1)/2, size/2
 	squares := c.reshape(c.square(x), x.Shape[formats.N], 1, x.Shape[formats.C], x.Shape[2:].Size())
-	y := c.reshape(c.apply(opr.Pooling{Mode: opr.AveragePool, Window: window, CountPad: true}, squares), x.Shape...)
-	y = c.withNumber(opr.Add, c.withNumber(opr.Mul, y, c.floatAttr("alpha", 1e-4)), c.floatAttr("bias", 1))
-	return c.binary(opr.Div, x, c.withNumber(opr.Pow, y, c.floatAttr("beta", 0.75)))
+	y := c.reshape(c.pool(opr.Pooling{Mode: opr.AveragePool, Window: window, CountPad: true}, squares), x.Shape...)
+	y = c.withNumber(opr.Add, c.withNumber(opr.Mul, y, c.numberAttr("alpha", 1e-4)), c.numberAttr("bias", 1))
+	return c.binary(opr.Div, x, c.withNumber(opr.Pow, y, c.numberAttr("beta", 0.75)))
 }

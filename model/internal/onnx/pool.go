@@ -1,9 +1,11 @@
 package onnx
 
 import (
+	"math"
 	"slices"
 
 	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/model/internal/bail"
 	"github.com/layoutopt/layoutopt/opr"
 )
@@ -16,7 +18,7 @@ func pool(mode opr.PoolMode) translator {
 		if _, ok := c.attribute("kernel_shape"); !ok {
 			bail.Errorf("attribute kernel_shape is missing")
 		}
-		return c.unplanar(c.apply(opr.Pooling{
+		return c.unplanar(c.pool(opr.Pooling{
 			Mode:     mode,
 			Window:   c.slidingWindow(c.pair("kernel_shape", rank, 1), rank, x.Shape),
 			CountPad: c.flag("count_include_pad"),
@@ -33,6 +35,35 @@ func globalPool(mode opr.PoolMode) translator {
 		if len(shape) != 4 {
 			x = c.reshape(x, shape[0], shape[1], 1, shape[2:].Size())
 		}
-		return c.reshape(c.apply(opr.Pooling{Mode: mode, Global: true}, x), slices.Concat(shape[:2], ones(len(shape)-2))...)
+		return c.reshape(c.pool(opr.Pooling{Mode: mode, Global: true}, x), slices.Concat(shape[:2], ones(len(shape)-2))...)
 	}
+}
+
+// pool applies p to images. It reduces the unfolded windows of float64, which the operator does not take.
+func (b *builder) pool(p opr.Pooling, x *value) *value {
+	if x.DType != formats.Float64 {
+		return b.apply(p, x)
+	}
+	shape := bail.Must(p.Infer([]graph.Type{graph.Float32(x.Shape...)}))[0].Shape
+	w := p.Over(x.Shape)
+	// collapse reduces each window of an image that is padded with one number. The neutral one fills what overhangs that.
+	collapse := func(mode opr.Reduction, x *value, padding, neutral float32) *value {
+		var overhang [4]int
+		for i, size := range shape[formats.H:] {
+			overhang[2+i] = max((size-1)*w.Stride[i]+(w.Kernel[i]-1)*w.Dilation[i]+1-w.Pad[i]-x.Shape[formats.H+i]-w.Pad[2+i], 0)
+		}
+		taps := b.unfold(b.padImage(b.padImage(x, w.Pad, padding), overhang, neutral), w, [2]int(shape[formats.H:]))
+		rows := b.reshape(taps, x.Shape[:formats.H].Size(), times(w.Kernel[0], w.Kernel[1]), shape[formats.H:].Size())
+		return b.reshape(b.reduce(mode, rows, []int{1}), slices.Concat(x.Shape[:formats.H], shape[formats.H:])...)
+	}
+	if p.Mode == opr.MaxPool {
+		least := float32(math.Inf(-1))
+		return collapse(opr.ReduceMax, x, least, least)
+	}
+	counted := float32(0)
+	if p.CountPad {
+		counted = 1
+	}
+	counts := collapse(opr.ReduceSum, b.broadcast(b.scalar(x.DType, 1), slices.Concat(ones(2), x.Shape[formats.H:])), counted, 0)
+	return b.binary(opr.Div, collapse(opr.ReduceSum, x, 0, 0), b.withNumber(opr.Max, counts, 1))
 }

@@ -53,7 +53,7 @@ func qGemm(c *call) *value {
 	x, y := c.dequantizeInput(0, 0), c.dequantizeInput(3, axis)
 	addend := c.dequantizeBias(6, x, y)
 	if addend != nil {
-		addend = c.withNumber(opr.Mul, addend, c.floatAttr("alpha", 1))
+		addend = c.withNumber(opr.Mul, addend, c.numberAttr("alpha", 1))
 	}
 	z := c.gemm(x, y, addend)
 	if !c.has(7) {

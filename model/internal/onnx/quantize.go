@@ -101,14 +101,12 @@ func quantizeLinear(c *call) *value {
 	if c.resultType = cmp.Or(dataType(c.intAttr("output_dtype", 0)), typeUint8); c.has(2) {
 		c.resultType = c.typeOf(c.inputs[2])
 	}
-	switch c.resultType {
-	case typeInt8, typeUint8:
-		if c.hasPlainScales() && x.DType.IsFloat() {
-			return c.quantize(x, c.quantization(x, 1, c.intAttr("axis", 1)))
-		}
-	case typeInt4, typeUint4, typeInt16, typeUint16:
-	default:
-		bail.Errorf("it cannot quantize to %v", c.resultType)
+	d := c.resultType.element().DType
+	switch {
+	case !d.IsInteger() || d.Size() > 2 || x.DType == formats.Float64:
+		bail.Errorf("it cannot quantize %v to %v", x.DType, c.resultType)
+	case d.IsByte() && !c.resultType.isNibble() && c.hasPlainScales() && x.DType.IsFloat():
+		return c.quantize(x, c.quantization(x, 1, c.intAttr("axis", 1)))
 	}
 	levels := c.unary(opr.Round, c.binary(opr.Div, c.cast(x, formats.Float32), c.spread(1, x)))
 	if c.has(2) {
@@ -119,14 +117,15 @@ func quantizeLinear(c *call) *value {
 
 // saturate returns floats that are whole as integers of that type.
 func (b *builder) saturate(levels *value, d dataType) *value {
-	if d != typeInt8 && d != typeUint8 {
+	stored := d.element().DType
+	if !stored.IsByte() || d.isNibble() {
 		low, high := d.integerRange()
 		levels = b.step(opr.PostOp{Mode: opr.Clip, Alpha: float32(low), Beta: float32(high)}, levels)
 	}
-	if stored := d.element().DType; stored.IsByte() {
+	if stored.IsByte() {
 		return b.apply(opr.TypeCvt{Output: graph.Encoding{DType: stored}}, levels)
 	}
-	return b.wholeNumbers(levels)
+	return b.wholeNumbers(levels, stored)
 }
 
 func (b *builder) quantize(x *value, q quantized) *value {
@@ -148,7 +147,7 @@ func (b *builder) quantize(x *value, q quantized) *value {
 
 func dequantizeLinear(c *call) *value {
 	c.resultType = dataType(c.intAttr("output_dtype", 0))
-	if x := c.encoded(0); c.hasPlainScales() && (x.DType != formats.Int32 || c.isConstant(x)) {
+	if c.hasPlainScales() && (c.encoded(0).DType.IsByte() || c.isConstant(c.encoded(0))) {
 		return c.dequantizeInput(0, c.intAttr("axis", 1))
 	}
 	x := c.input(0)
@@ -166,8 +165,11 @@ func (c *call) dequantizeInput(i, axis int) *value {
 }
 
 func (b *builder) dequantize(x *value, q quantized) (y *value) {
+	if x.DType.IsInteger() && x.DType.Size() == 2 {
+		x = b.cast(x, formats.Int32)
+	}
 	if !x.DType.IsByte() && x.DType != formats.Int32 {
-		bail.Errorf("%q is %v, want int8, uint8 or int32", x.Name, x.DType)
+		bail.Errorf("%q is %v, want integers of 8 or 16 bits, or int32", x.Name, x.DType)
 	}
 	q.levels, q.dtype = x, x.DType
 	if q.isUniform() {

@@ -54,6 +54,7 @@ func recurrent(cell opr.Cell) translator {
 		reversed := choice(c.node, "direction", "forward", map[string][]bool{"forward": {false}, "reverse": {true}, "bidirectional": {false, true}})
 		for _, i := range []int{sequenceInput, inputWeights, stateWeights} {
 			wantRank(c.input(i), 3, 3)
+			wantFloat32(c.input(i))
 		}
 		x, hidden := c.timeMajor(c.input(sequenceInput)), c.input(stateWeights).Shape[2]
 		if weights := c.input(stateWeights).Shape; weights[0] != len(reversed) || c.intAttr("hidden_size", hidden) != hidden {

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
@@ -26,6 +27,9 @@ func (c *call) dropAxes(y *value, axes []int) *value {
 func (b *builder) reduce(mode opr.Reduction, x *value, axes []int) *value {
 	if len(axes) == 0 {
 		return x
+	}
+	if x.DType.IsByte() && mode == opr.ReduceSum { // which would saturate
+		return b.wrap(b.reduce(mode, b.cast(x, formats.Int32), axes), x.DType)
 	}
 	return b.apply(opr.Reduce{Mode: mode, Axes: axes}, x)
 }
@@ -56,18 +60,32 @@ func reduce(mode opr.Reduction) translator {
 
 func reduceL1(c *call) *value { return c.reduction(c.normL1) }
 
-func reduceL2(c *call) *value { return c.reduction(c.normL2) }
+func reduceL2(c *call) *value { return c.reduction(c.inFloats(c.normL2)) }
 
 func reduceSumSquare(c *call) *value { return c.reduction(c.sumOfSquares) }
 
-func reduceLogSum(c *call) *value { return c.reduction(c.logSum) }
+func reduceLogSum(c *call) *value { return c.reduction(c.inFloats(c.logSum)) }
 
-func reduceLogSumExp(c *call) *value {
-	return c.reduction(func(x *value, axes []int) *value {
-		// The greatest is taken out, so that no exponential overflows. It must be finite, as infinity less itself is NaN.
-		greatest := c.step(opr.PostOp{Mode: opr.Clip, Alpha: -math.MaxFloat32, Beta: math.MaxFloat32}, c.reduce(opr.ReduceMax, x, axes))
-		return c.binary(opr.Add, c.logSum(c.unary(opr.Exp, c.binary(opr.Sub, x, greatest)), axes), greatest)
-	})
+func reduceLogSumExp(c *call) *value { return c.reduction(c.inFloats(c.logSumExp)) }
+
+// inFloats has a reduction take integers as float64, and truncate only its result.
+func (b *builder) inFloats(collapse func(*value, []int) *value) func(*value, []int) *value {
+	return func(x *value, axes []int) *value {
+		if x.DType.IsFloat() {
+			return collapse(x, axes)
+		}
+		return b.cast(collapse(b.cast(x, formats.Float64), axes), x.DType)
+	}
+}
+
+func (b *builder) logSumExp(x *value, axes []int) *value {
+	// The greatest is taken out, so that no exponential overflows. It must be finite, as infinity less itself is NaN.
+	finite := math.MaxFloat32
+	if x.DType == formats.Float64 {
+		finite = math.MaxFloat64
+	}
+	greatest := b.withNumber(opr.Min, b.withNumber(opr.Max, b.reduce(opr.ReduceMax, x, axes), -finite), finite)
+	return b.binary(opr.Add, b.logSum(b.unary(opr.Exp, b.binary(opr.Sub, x, greatest)), axes), greatest)
 }
 
 func argExtreme(mode opr.Reduction) translator {
@@ -97,7 +115,21 @@ func alongAxis(apply func(b *builder, x *value, axis int) *value) translator {
 }
 
 func softmax(log bool) translator {
-	return alongAxis(func(b *builder, x *value, axis int) *value { return b.apply(opr.Softmax{Axis: axis, Log: log}, x) })
+	return alongAxis(func(b *builder, x *value, axis int) *value { return b.softmax(opr.Softmax{Axis: axis, Log: log}, x) })
+}
+
+// softmax spells s out for float64, which the operator does not take.
+func (b *builder) softmax(s opr.Softmax, x *value) *value {
+	if x.DType != formats.Float64 {
+		return b.apply(s, x)
+	}
+	axes := []int{s.Axis}
+	x = b.binary(opr.Sub, x, b.reduce(opr.ReduceMax, x, axes))
+	powers := b.unary(opr.Exp, x)
+	if s.Log {
+		return b.binary(opr.Sub, x, b.logSum(powers, axes))
+	}
+	return b.binary(opr.Div, powers, b.reduce(opr.ReduceSum, powers, axes))
 }
 
 func hardmax(b *builder, x *value, axis int) *value {

@@ -72,9 +72,9 @@ func (c *call) resample(x *value, r opr.Resize) *value {
 		r.RoundedCoordinates = slices.ContainsFunc(changed, func(axis int) bool { return roundingMatters(r, in, axis) })
 	}
 	switch {
-	case r.Mode == opr.Cubic || r.Mode == opr.Linear && (shrinks && c.flag("antialias") || len(changed) > 2 || len(x.Shape) > 4):
+	case r.Mode == opr.Cubic || r.Mode == opr.Linear && (shrinks && c.flag("antialias") || len(changed) > 2 || len(x.Shape) > 4 || !exactInFloat32(x.DType)):
 		return c.onFloats(c.bare(x), func(x *value) *value { return c.interpolate(x, r, changed) })
-	case (x.DType.IsFloat() || x.IsQuantized()) && len(x.Shape) <= 4:
+	case (x.DType == formats.Float32 || x.IsQuantized()) && len(x.Shape) <= 4:
 		return c.apply(r, x)
 	case r.Mode == opr.Linear:
 		return c.onFloats(x, func(x *value) *value { return c.apply(r, x) })
@@ -103,14 +103,19 @@ func roundingMatters(exact opr.Resize, in formats.Shape, axis int) bool {
 	return false
 }
 
-// onFloats applies a filter that takes only floats. Bytes are rounded after it, and wider integers truncated.
+func exactInFloat32(d formats.DType) bool { return d == formats.Float32 || d.Size() <= 2 }
+
+// onFloats applies a filter to floats that hold the elements of x. Bytes are rounded after it, and wider integers truncated.
 func (c *call) onFloats(x *value, filter func(*value) *value) *value {
-	y := filter(c.cast(x, formats.Float32))
 	switch {
 	case x.DType.IsByte():
-		return c.apply(opr.TypeCvt{Output: x.Encoding}, y)
-	case !x.DType.IsFloat():
-		c.notice("integers are interpolated in float32, which is exact only up to 2^24", c.node)
+		return c.apply(opr.TypeCvt{Output: x.Encoding}, filter(c.cast(x, formats.Float32)))
+	case exactInFloat32(x.DType):
+		return c.cast(filter(c.cast(x, formats.Float32)), x.DType)
+	}
+	y := filter(c.cast(x, formats.Float64))
+	if x.DType.IsInteger() { // weights that add up to just under 1 must not take a whole number down
+		y = c.withNumber(opr.Div, c.unary(opr.Round, c.withNumber(opr.Mul, y, 1<<16)), 1<<16)
 	}
 	return c.cast(y, x.DType)
 }

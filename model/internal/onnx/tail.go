@@ -2,7 +2,6 @@ package onnx
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"runtime"
@@ -158,10 +157,6 @@ func (b *builder) passToTail(name string, g *body) *value {
 		return nil
 	}
 	v := b.bare(b.lookup(name))
-	if exact, ok := b.doubles[name]; ok {
-		g.initializers[name] = &tensor{dataType: typeDouble, shape: v.Shape, data: bail.Must(binary.Append(nil, binary.LittleEndian, exact))}
-		return nil
-	}
 	passed, storedAs := name, dataTypeOf(v.DType)
 	if d := b.typeOf(name); d != storedAs {
 		passed = b.freshName()

@@ -36,7 +36,7 @@ func (m *Model) decodeTensor(p *onnxpb.TensorProto, open stored.Opener) *tensor 
 	case p.FloatData != nil:
 		t.data = stored.LittleEndian(graph.TensorOf(p.FloatData, len(p.FloatData)))
 	case p.DoubleData != nil:
-		t.data = bail.Must(binary.Append(nil, binary.LittleEndian, p.DoubleData))
+		t.data = stored.LittleEndian(graph.TensorOf(p.DoubleData, len(p.DoubleData)))
 	default:
 		size := t.dataType.element().Size
 		t.data = appendLow(appendLow(appendLow(nil, p.Int32Data, size), p.Int64Data, size), p.Uint64Data, size)
@@ -112,7 +112,8 @@ func unpackNibbles(packed []byte, count int, signed bool) []byte {
 	}
 	data := make([]byte, count)
 	for i := range data {
-		if data[i] = packed[i/2] >> (4 * (i % 2)) & 15; signed {
+		data[i] = packed[i/2] >> (4 * (i % 2)) & 15
+		if signed {
 			data[i] = byte(int8(data[i]<<4) >> 4)
 		}
 	}

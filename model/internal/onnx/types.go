@@ -3,11 +3,12 @@ package onnx
 import (
 	"cmp"
 	"fmt"
-	"math"
+	"strings"
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/model/internal/bail"
+	"github.com/layoutopt/layoutopt/model/internal/onnxpb"
 	"github.com/layoutopt/layoutopt/model/internal/stored"
 	"github.com/layoutopt/layoutopt/opr"
 )
@@ -15,45 +16,40 @@ import (
 // dataType is TensorProto.DataType.
 type dataType int
 
+// The types that translators name.
 const (
-	typeFloat dataType = iota + 1
-	typeUint8
-	typeInt8
-	typeUint16
-	typeInt16
-	typeInt32
-	typeInt64
-	typeString
-	typeBool
-	typeFloat16
-	typeDouble
-	typeUint32
-	typeUint64
-	typeBFloat16 dataType = 16
-	typeUint4    dataType = 21
-	typeInt4     dataType = 22
+	typeFloat    = dataType(onnxpb.TensorProto_FLOAT)
+	typeFloat16  = dataType(onnxpb.TensorProto_FLOAT16)
+	typeBFloat16 = dataType(onnxpb.TensorProto_BFLOAT16)
+	typeInt4     = dataType(onnxpb.TensorProto_INT4)
+	typeUint4    = dataType(onnxpb.TensorProto_UINT4)
+	typeUint8    = dataType(onnxpb.TensorProto_UINT8)
+	typeInt64    = dataType(onnxpb.TensorProto_INT64)
+	typeString   = dataType(onnxpb.TensorProto_STRING)
 )
 
-var typeNames = []string{
-	"a type other than tensor", "float32", "uint8", "int8", "uint16", "int16", "int32", "int64", "string", "bool", "float16", "float64",
-	"uint32", "uint64", "complex64", "complex128", "bfloat16", "float8e4m3fn", "float8e4m3fnuz", "float8e5m2", "float8e5m2fnuz",
-	"uint4", "int4", "float4e2m1", "float8e8m0", "uint2", "int2",
-}
-
 func (d dataType) String() string {
-	if d < 0 || int(d) >= len(typeNames) {
+	name, known := onnxpb.TensorProto_DataType_name[int32(d)]
+	switch {
+	case d == 0:
+		return "a type other than tensor"
+	case !known:
 		return fmt.Sprintf("element type %d", int(d))
+	case d.isSupported() && d.ifSubstituted() == 0:
+		return elements[d].DType.String()
 	}
-	return typeNames[d]
+	return strings.ToLower(name)
 }
 
-// elements gives the type that each is computed in. All floats are float32.
-var elements = map[dataType]stored.Element{
-	typeFloat: stored.Plain(formats.Float32), typeFloat16: stored.WideFloat16, typeBFloat16: stored.BFloat16, typeDouble: stored.Float64,
-	typeInt8: stored.Plain(formats.Int8), typeInt16: stored.Int16, typeInt32: stored.Plain(formats.Int32), typeInt64: stored.Plain(formats.Int64),
-	typeUint8: stored.Plain(formats.Uint8), typeUint16: stored.Uint16, typeUint32: stored.Uint32, typeUint64: stored.Uint64,
-	typeBool: stored.Plain(formats.Bool), typeInt4: stored.Plain(formats.Int8), typeUint4: stored.Plain(formats.Uint8),
-}
+// elements gives the type that each is computed in: its own, but for floats under 32 bits and integers under 8.
+var elements = func() map[dataType]stored.Element {
+	all := map[dataType]stored.Element{typeInt4: stored.Plain(formats.Int8), typeUint4: stored.Plain(formats.Uint8)}
+	for _, d := range formats.DTypes() {
+		all[dataTypeOf(d)] = stored.Plain(d)
+	}
+	all[typeFloat16], all[typeBFloat16] = stored.WideFloat16, stored.BFloat16
+	return all
+}()
 
 func (d dataType) isSupported() bool {
 	_, ok := elements[d]
@@ -80,12 +76,7 @@ func (d dataType) atPort() formats.DType {
 	return elements[d].DType
 }
 
-var ownTypes = map[formats.DType]dataType{
-	formats.Float32: typeFloat, formats.Float16: typeFloat16, formats.Int8: typeInt8, formats.Uint8: typeUint8,
-	formats.Int32: typeInt32, formats.Int64: typeInt64, formats.Bool: typeBool,
-}
-
-func dataTypeOf(d formats.DType) dataType { return ownTypes[d] }
+func dataTypeOf(d formats.DType) dataType { return dataType(onnxpb.TypeOf(d)) }
 
 // ifSubstituted returns d if it is computed in another type, and otherwise 0.
 func (d dataType) ifSubstituted() dataType {
@@ -95,17 +86,13 @@ func (d dataType) ifSubstituted() dataType {
 	return d
 }
 
-// integerRange returns the least and the greatest integer of a type that quantization can give.
+// integerRange returns the least and the greatest integer of a type.
 func (d dataType) integerRange() (low, high float64) {
 	switch d {
 	case typeInt4:
 		return -8, 7
 	case typeUint4:
 		return 0, 15
-	case typeInt16:
-		return math.MinInt16, math.MaxInt16
-	case typeUint16:
-		return 0, math.MaxUint16
 	}
 	return d.element().DType.Range()
 }
@@ -147,9 +134,9 @@ func (b *builder) cast(x *value, d formats.DType) *value {
 	return b.apply(opr.Cast{DType: d}, x)
 }
 
-// wholeNumbers returns floats that are whole as int32, from which a cast back costs nothing.
-func (b *builder) wholeNumbers(floats *value) *value {
-	integers := b.cast(floats, formats.Int32)
+// wholeNumbers returns float32 that are whole as integers that hold them, from which a cast back costs nothing.
+func (b *builder) wholeNumbers(floats *value, d formats.DType) *value {
+	integers := b.cast(floats, d)
 	b.asFloats[integers] = floats
 	return integers
 }
@@ -159,35 +146,36 @@ func (b *builder) convert(x *value, from, to dataType) *value {
 	d := to.element().DType
 	low, high := to.integerRange()
 	least, greatest := from.integerRange()
-	switch narrows := least < low || greatest > high; {
+	switch {
 	case from == to:
 		return x
+	case to == typeFloat16 && x.DType == formats.Float64:
+		return b.cast(b.cast(x, formats.Float16), d)
 	case to == typeFloat16:
-		return b.cast(b.cast(b.cast(x, formats.Float32), formats.Float16), d)
+		return b.cast(b.cast(b.cast(x, d), formats.Float16), d)
 	case to == typeBFloat16:
-		return b.apply(opr.Narrow{To: "bfloat16"}, b.cast(x, d))
-	case d.IsFloat() || to == typeBool || to == typeInt64 || to == typeUint64:
+		return b.apply(opr.Narrow{To: formats.BFloat16, DType: d}, b.cast(x, d))
 	case to.isNibble():
 		return b.wrapNibbles(x, to)
-	case !x.DType.IsFloat() && (narrows || to == typeUint32):
-		return b.apply(opr.Narrow{To: opr.NarrowType(to.String())}, x)
+	case d.IsInteger() && x.DType.IsInteger() && (least < low || greatest > high):
+		return b.wrap(x, d)
 	}
 	return b.cast(x, d)
 }
 
-func (b *builder) wrapNibbles(x *value, to dataType) *value {
-	low, _ := to.integerRange()
-	x = b.withNumber(opr.Sub, b.cast(x, formats.Int64), float32(low))
-	x = b.apply(opr.Arithmetic{Mode: opr.OpMod}, x, b.scalar(formats.Int64, 16))
-	return b.cast(b.withNumber(opr.Add, x, float32(low)), to.element().DType)
+// wrap gives the low bits of integers another type.
+func (b *builder) wrap(x *value, d formats.DType) *value {
+	if x.DType == d {
+		return x
+	}
+	return b.apply(opr.Narrow{To: d, DType: d}, x)
 }
 
-// wrapped keeps the result of integer arithmetic within its type, where that is computed in a wider one.
-func (c *call) wrapped(y *value) *value {
-	if d := c.typeOf(c.inputs[0]); d == typeInt16 || d == typeUint16 || d == typeUint32 {
-		return c.convert(y, typeInt64, d)
-	}
-	return y
+func (b *builder) wrapNibbles(x *value, to dataType) *value {
+	low, _ := to.integerRange()
+	x = b.withNumber(opr.Sub, b.convert(x, dataTypeOf(x.DType), typeInt64), low)
+	x = b.apply(opr.Arithmetic{Mode: opr.OpMod}, x, b.scalar(formats.Int64, 16))
+	return b.cast(b.withNumber(opr.Add, x, low), to.element().DType)
 }
 
 // castTarget returns the type that a Cast or a CastLike gives.

@@ -8,8 +8,8 @@ import (
 	"github.com/layoutopt/layoutopt/opr"
 )
 
-// A convolution whose weights come from another node cannot have them packed. It becomes a matrix
-// product with the unfolded input (im2col), which has a row for each input channel and tap.
+// A convolution whose weights come from another node cannot have them packed, and one of float64
+// has no kernel. It becomes a matrix product with the unfolded input (im2col).
 
 func (c *call) convolveByProduct(x, weight *value) *value {
 	rank := len(x.Shape)
@@ -23,7 +23,7 @@ func (b *builder) unfoldAndMultiply(x, weight *value, w opr.Window, groups int) 
 	if groups < 1 || outputs%groups != 0 || times(weight.Shape[1], groups) != channels || min(w.Dilation[0], w.Dilation[1], w.Kernel[0], w.Kernel[1]) < 1 {
 		bail.Errorf("a weight of %v in %d groups, with dilations %v, does not fit an input of %v", weight.Shape, groups, w.Dilation, x.Shape)
 	}
-	x = b.apply(opr.Pad{Before: []int{0, 0, w.Pad[0], w.Pad[1]}, After: []int{0, 0, w.Pad[2], w.Pad[3]}, Border: opr.BorderConstant}, x)
+	x = b.padImage(x, w.Pad, 0)
 	var size [2]int
 	for i := range size {
 		room := x.Shape[formats.H+i] - times(w.Kernel[i]-1, w.Dilation[i]) - 1
@@ -31,6 +31,21 @@ func (b *builder) unfoldAndMultiply(x, weight *value, w opr.Window, groups int) 
 			bail.Errorf("a %dx%d window does not fit %v", w.Kernel[0], w.Kernel[1], x.Shape)
 		}
 		size[i] = room/w.Stride[i] + 1
+	}
+	x = b.unfold(x, w, size)
+	depth := weight.Shape[1:].Size()
+	y := b.apply(opr.MatMul{}, b.reshape(weight, groups, outputs/groups, depth), b.reshape(x, batch, groups, depth, times(size[0], size[1])))
+	return b.reshape(y, batch, outputs, size[0], size[1])
+}
+
+// padImage adds so many rows and columns of a number: top, left, bottom and right.
+func (b *builder) padImage(x *value, pad [4]int, fill float32) *value {
+	return b.apply(opr.Pad{Before: []int{0, 0, pad[0], pad[1]}, After: []int{0, 0, pad[2], pad[3]}, Border: opr.BorderConstant, BorderValue: fill}, x)
+}
+
+// unfold returns the elements under so many windows of padded images, as planes x the taps' two axes x the windows' two.
+func (b *builder) unfold(x *value, w opr.Window, size [2]int) *value {
+	for i := range size {
 		bail.If(b.budget.Afford(8 * int64(times(w.Kernel[i], size[i]))))
 		var indices []int
 		for _, index := range (formats.Shape{w.Kernel[i], size[i]}).Indices() {
@@ -38,10 +53,7 @@ func (b *builder) unfoldAndMultiply(x, weight *value, w opr.Window, groups int) 
 		}
 		x = b.pick(x, formats.H+i, indices)
 	}
-	x = b.transpose(b.reshape(x, times(batch, channels), w.Kernel[0], size[0], w.Kernel[1], size[1]), 0, 1, 3, 2, 4)
-	depth := weight.Shape[1:].Size()
-	y := b.apply(opr.MatMul{}, b.reshape(weight, groups, outputs/groups, depth), b.reshape(x, batch, groups, depth, times(size[0], size[1])))
-	return b.reshape(y, batch, outputs, size[0], size[1])
+	return b.transpose(b.reshape(x, times(x.Shape[formats.N], x.Shape[formats.C]), w.Kernel[0], size[0], w.Kernel[1], size[1]), 0, 1, 3, 2, 4)
 }
 
 // scatterByProduct computes a transposed convolution as a plain one: of the input with zeros between
@@ -63,9 +75,9 @@ func (b *builder) scatterByProduct(x, weight *value, op opr.ConvolutionBackwardD
 		w.Pad[i], w.Pad[i+2] = reach-op.Pad[i], reach-op.Pad[i+2]+op.OutputPad[i]-(op.Stride[i]-1)
 	}
 	// Growing comes apart from cropping, which Pad would do first.
-	grow := opr.Pad{Before: []int{0, 0, max(w.Pad[0], 0), max(w.Pad[1], 0)}, After: []int{0, 0, max(w.Pad[2], 0), max(w.Pad[3], 0)}, Border: opr.BorderConstant}
+	var grow [4]int
 	for i, count := range w.Pad {
-		w.Pad[i] = min(count, 0)
+		grow[i], w.Pad[i] = max(count, 0), min(count, 0)
 	}
-	return b.unfoldAndMultiply(b.apply(grow, x), weight, w, groups)
+	return b.unfoldAndMultiply(b.padImage(x, grow, 0), weight, w, groups)
 }

@@ -1,8 +1,12 @@
 package onnxpb
 
 import (
+	"cmp"
 	"maps"
 	"slices"
+	"strings"
+
+	"github.com/layoutopt/layoutopt/formats"
 )
 
 // Tensor returns a tensor whose elements are data, little-endian.
@@ -49,4 +53,10 @@ func Entries(values map[string]string) (entries []*StringStringEntryProto) {
 		entries = append(entries, &StringStringEntryProto{Key: &key, Value: new(values[key])})
 	}
 	return entries
+}
+
+// TypeOf returns the element type of the same name as d, which for two floats is that of C.
+func TypeOf(d formats.DType) TensorProto_DataType {
+	name := cmp.Or(map[formats.DType]string{formats.Float32: "float", formats.Float64: "double"}[d], d.String())
+	return TensorProto_DataType(TensorProto_DataType_value[strings.ToUpper(name)])
 }

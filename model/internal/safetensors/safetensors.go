@@ -12,6 +12,7 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
@@ -27,19 +28,17 @@ const (
 	modelKey = "layoutopt.model"
 )
 
-var dtypeNames = map[formats.DType]string{
-	formats.Float32: "F32", formats.Float16: "F16", formats.Int8: "I8", formats.Uint8: "U8",
-	formats.Int32: "I32", formats.Int64: "I64", formats.Bool: "BOOL",
-}
+var abbreviations = strings.NewReplacer("bfloat", "BF", "float", "F", "uint", "U", "int", "I", "bool", "BOOL")
+
+// nameOf returns the format's name for a type.
+func nameOf(d formats.DType) string { return abbreviations.Replace(d.String()) }
 
 var elements = func() map[string]stored.Element {
-	all := map[string]stored.Element{
-		"F64": stored.Float64, "BF16": stored.BFloat16,
-		"I16": stored.Int16, "U16": stored.Uint16, "U32": stored.Uint32, "U64": stored.Uint64,
+	all := map[string]stored.Element{}
+	for _, d := range formats.DTypes() {
+		all[nameOf(d)] = stored.Plain(d)
 	}
-	for d, name := range dtypeNames {
-		all[name] = stored.Plain(d)
-	}
+	all[nameOf(formats.BFloat16)] = stored.BFloat16
 	return all
 }()
 
@@ -153,7 +152,7 @@ func WriteFor(w io.Writer, tensors map[string]*graph.Tensor, model string) error
 	for _, name := range names {
 		t := tensors[name]
 		size := t.Shape.Size() * t.DType.Size()
-		entries[name] = entry{dtypeNames[t.DType], append(formats.Shape{}, t.Shape...), [2]int{end, end + size}}
+		entries[name] = entry{nameOf(t.DType), append(formats.Shape{}, t.Shape...), [2]int{end, end + size}}
 		end += size
 	}
 	header, err := json.Marshal(entries)

@@ -24,8 +24,10 @@ type builder struct {
 	nodes  map[string]*nodeEntry
 	// tensors is nil if there is no weights file. Then random makes weights up.
 	tensors map[string]*graph.Tensor
-	used    map[string]bool
-	random  *randomWeights
+	// converted holds those that have been read as another type.
+	converted map[string]*graph.Tensor
+	used      map[string]bool
+	random    *randomWeights
 	// spareKeys is room for the keys that are asked of a node, which each leaves to the next.
 	spareKeys []string
 }
@@ -36,7 +38,7 @@ func (d *Document) Graph(r ports.Request) (_ *graph.Graph, err error) {
 	b := &builder{
 		graph: &graph.Graph{Name: d.name, Target: d.target, Metadata: d.Metadata()}, budget: r.Budget,
 		values: make(map[string]*graph.Value, len(d.nodes)), nodes: make(map[string]*nodeEntry, len(d.nodes)),
-		used: map[string]bool{}, random: newRandomWeights(),
+		used: map[string]bool{}, converted: map[string]*graph.Tensor{}, random: newRandomWeights(),
 	}
 	if d.weights != nil {
 		if err = r.Budget.Take(d.weights.size); err == nil {

@@ -30,6 +30,7 @@ func builtins() []*operator {
 		shorthand(opr.Slice{}, readSlice, nil),
 		shorthand(opr.TypeCvt{}, nil, func(w *writer, op opr.TypeCvt) { w.encoding(op.Output) }),
 		shorthand(opr.Cast{}, nil, func(w *writer, op opr.Cast) { w.put("dtype", op.DType.String()) }),
+		shorthand(opr.Narrow{}, readNarrow, func(w *writer, op opr.Narrow) { w.put("dtype", op.DType.String()) }),
 		shorthand(opr.WarpPerspective{Border: opr.BorderReplicate}, readWarp, nil),
 		plain(opr.Arithmetic{}),
 		plain(opr.Attention{Heads: 1, Scale: 1}),
@@ -38,6 +39,7 @@ func builtins() []*operator {
 		plain(opr.Concat{Axis: formats.C}),
 		plain(opr.Constant{}),
 		plain(opr.CumSum{}),
+		plain(opr.Function{}),
 		plain(opr.GatherElements{}),
 		plain(opr.GatherND{}),
 		plain(opr.Gather{Axis: formats.C}),
@@ -45,7 +47,6 @@ func builtins() []*operator {
 		plain(opr.Interpolate{Mode: opr.Cubic, Coordinates: opr.HalfPixel, CubicA: -0.75}),
 		plain(opr.Lookup{Axis: formats.C}),
 		plain(opr.MatMul{}),
-		plain(opr.Narrow{}),
 		plain(opr.NonMaxSuppression{MaxPerClass: math.MaxInt32, MinScore: float32(math.Inf(-1))}),
 		plain(opr.NonZero{}),
 		plain(opr.Opaque{}),
@@ -196,6 +197,17 @@ func readResize(r *reader, op opr.Resize) graph.Op {
 func readNormalize(r *reader, op opr.Normalize) graph.Op {
 	into(r, &op)
 	op.Post = r.chain(op.Post)
+	return op
+}
+
+// readNarrow gives the result the type that a tensor of the weights file would be read as, unless it is told one.
+func readNarrow(r *reader, op opr.Narrow) graph.Op {
+	told := r.peek("dtype") != nil
+	r.require("to")
+	into(r, &op)
+	if !told && op.To.IsInteger() {
+		op.DType = usualType(op.To)
+	}
 	return op
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/layoutopt/layoutopt/internal/base/raw"
 	"github.com/layoutopt/layoutopt/internal/base/suggest"
 	"github.com/layoutopt/layoutopt/model/internal/bail"
+	"github.com/layoutopt/layoutopt/opr"
 )
 
 // A tensor attribute is one of:
@@ -22,6 +23,7 @@ import (
 //	conv1.weight                      a name in the weights file
 //	{tensor: NAME, scale: 0.1, ...}   the same, with an encoding
 //	{values: [1, 2], dtype: int32}    elements of another type
+//	{tensor: NAME, dtype: float64}    a tensor of a type that is otherwise converted
 //	false                             none, whatever the weights file has
 //
 // Left out, a node's own attribute KEY is NAME.KEY in the weights file, if that is there.
@@ -42,7 +44,9 @@ func (r *reader) tensor(it *item) *graph.Tensor {
 func (r *reader) encodedTensor(keys *record) *graph.Tensor {
 	var t *graph.Tensor
 	implied := formats.Uint8
-	if keys.read("tensor", func(it *item) { t = r.stored(it.string()) }) {
+	var name string
+	if keys.read("tensor", func(it *item) { name = it.string() }) {
+		t = r.asStored(name)
 		implied = t.DType
 	} else {
 		keys.require("values")
@@ -57,15 +61,46 @@ func (r *reader) encodedTensor(keys *record) *graph.Tensor {
 	case values != nil:
 		keys.fail("it has both a tensor and values")
 	case !encoded:
-		return t
-	case e.DType != t.DType:
+		return r.stored(name)
+	case e.DType != t.DType && e.DType != usualType(t.DType):
 		keys.fail("the tensor is %v, not %v", t.DType, e.DType)
+	case e.DType != t.DType:
+		t = r.stored(name)
 	}
 	return &graph.Tensor{Type: graph.Type{Encoding: e, Shape: t.Shape, Format: t.Format}, Data: t.Data}
 }
 
-// stored returns a tensor of the weights file.
+// usualType returns the type that a tensor of the weights file is read as, unless the model asks for the file's own.
+// So a checkpoint in float64 can serve the operators that take float32.
+func usualType(d formats.DType) formats.DType {
+	switch {
+	case d == formats.Float64:
+		return formats.Float32
+	case d.IsInteger() && d.Size() == 2:
+		return formats.Int32
+	case d.IsUnsigned() && d.Size() > 2:
+		return formats.Int64
+	}
+	return d
+}
+
+// stored returns a tensor of the weights file, in its usual type.
 func (b *builder) stored(name string) *graph.Tensor {
+	t := b.asStored(name)
+	cast := opr.Cast{DType: usualType(t.DType)}
+	if cast.DType == t.DType {
+		return t
+	}
+	if b.converted[name] == nil {
+		usual := bail.Must(cast.Infer([]graph.Type{t.Type}))[0]
+		bail.If(b.budget.Take(int64(usual.Bytes())))
+		b.converted[name] = graph.NewTensor(usual)
+		bail.If(cast.Eval([]*graph.Tensor{t}, []*graph.Tensor{b.converted[name]}))
+	}
+	return b.converted[name]
+}
+
+func (b *builder) asStored(name string) *graph.Tensor {
 	switch {
 	case b.tensors == nil:
 		bail.Errorf("tensor %q would be in a weights file, but the model names none", name)
@@ -91,7 +126,7 @@ func (b *builder) inline(it *item, e graph.Encoding) *graph.Tensor {
 	var visit func(*item, formats.Shape)
 	visit = func(it *item, shape formats.Shape) {
 		if len(shape) == 0 {
-			raw.Set(e.DType, t.Data, position, it.element(e.DType))
+			it.store(t, position)
 			position++
 			return
 		}
@@ -104,20 +139,25 @@ func (b *builder) inline(it *item, e graph.Encoding) *graph.Tensor {
 	return t
 }
 
-func (it *item) element(d formats.DType) float64 {
+// store makes the item element i of t.
+func (it *item) store(t *graph.Tensor, i int) {
+	d := t.DType
 	switch {
 	case d.IsFloat():
-		return it.float(32)
-	case d == formats.Bool && it.bool():
-		return 1
+		raw.Set(d, t.Data, i, it.float(8*max(d.Size(), 4)))
 	case d == formats.Bool:
-		return 0
+		graph.Elements[bool](t)[i] = it.bool()
+	default:
+		least, greatest := raw.Bounds(d)
+		n, err := strconv.ParseUint(strings.TrimSpace(it.text), 10, 64)
+		fits := n <= greatest
+		if err != nil { // negative, or spelled as a float
+			signed := it.int64()
+			n, fits = uint64(signed), signed >= least && uint64(max(signed, 0)) <= greatest
+		}
+		it.expectFit(fits, d)
+		raw.SetInteger(d, t.Data, i, int64(n))
 	}
-	n := it.int64()
-	x := float64(n)
-	low, high := d.Range()
-	it.expectFit(x >= low && x <= high && int64(x) == n, d)
-	return x
 }
 
 // weightSet gathers the tensors of a graph while it is written, each once.
@@ -149,7 +189,7 @@ func (s *weightSet) attribute(t *graph.Tensor, usual string) string {
 	if !utf8.ValidString(usual) {
 		name = s.unusualName(usual)
 	}
-	if name = s.add(t, name); name == usual && !t.IsQuantized() {
+	if name = s.add(t, name); name == usual && !needsEncoding(t) {
 		return ""
 	}
 	return reference(t, name)
@@ -192,8 +232,10 @@ func (s *weightSet) add(t *graph.Tensor, name string) string {
 	return s.names[id]
 }
 
+func needsEncoding(t *graph.Tensor) bool { return t.IsQuantized() || usualType(t.DType) != t.DType }
+
 func reference(t *graph.Tensor, name string) string {
-	if !t.IsQuantized() {
+	if !needsEncoding(t) {
 		return quote(name)
 	}
 	l := &line{}

@@ -4,7 +4,6 @@ package stored
 import (
 	"encoding/binary"
 	"fmt"
-	"math"
 	"slices"
 	"unsafe"
 
@@ -35,13 +34,8 @@ func Plain(d formats.DType) Element {
 
 // The elements that are converted.
 var (
-	Float64     = converted(formats.Float32, func(v float64) float32 { return float32(v) })
 	WideFloat16 = converted(formats.Float32, func(v uint16) float32 { return float16.Frombits(v).Float32() })
 	BFloat16    = converted(formats.Float32, raw.BFloat16.Float32)
-	Int16       = converted(formats.Int32, func(v int16) int32 { return int32(v) })
-	Uint16      = converted(formats.Int32, func(v uint16) int32 { return int32(v) })
-	Uint32      = converted(formats.Int64, func(v uint32) int64 { return int64(v) })
-	Uint64      = converted(formats.Int64, func(v uint64) int64 { return int64(min(v, math.MaxInt64)) })
 )
 
 func converted[From, To raw.Element](d formats.DType, convert func(From) To) Element {

@@ -3,6 +3,7 @@ package catalog
 import (
 	"cmp"
 	"math"
+	"slices"
 
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
@@ -28,8 +29,8 @@ func perOperand(cycles float64) func(s *Stage) float64 {
 }
 
 func arithmeticCost(s *Stage) float64 {
-	switch s.Op.(task.Arithmetic).Func {
-	case "div", "mod", "fmod", "pow":
+	op := s.Op.(task.Arithmetic)
+	if op.Unary != nil || slices.Contains([]string{"div", "mod", "fmod", "pow"}, op.Func) {
 		return perResult(20)(s)
 	}
 	return perResult(2.5)(s)

@@ -4,60 +4,38 @@ import (
 	"errors"
 	"math"
 
+	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/internal/base/raw"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
 // Arithmetic prepares a task.Arithmetic.
 func Arithmetic(t task.Task) Kernel {
-	function, d := t.Op.(task.Arithmetic).Func, t.Out.DType
-	switch {
-	case d.IsFloat():
-		return byElements(remainders(function == "mod"))
-	case t.In[1].DType.IsFloat():
-		return byElements(func(n int, out strided, in [3]strided) error {
-			powers, step := elementsOf[float32](in[1])
-			for i := range n {
-				raw.Set(d, out.data, i*out.step, math.Pow(raw.Get(d, in[0].data, i*in[0].step), float64(powers[i*step])))
-			}
-			return nil
-		})
+	op, d := t.Op.(task.Arithmetic), t.Out.DType
+	if op.Unary != nil {
+		return byElements(applying[float64](op.Unary))
 	}
-	return byElements(byType(d, arithmetic[int8], arithmetic[uint8], arithmetic[int32], arithmetic[int64])(function))
-}
-
-func remainders(floored bool) loop {
-	return func(n int, out strided, in [3]strided) error {
-		dst, step := elementsOf[float32](out)
-		x, xStep := elementsOf[float32](in[0])
-		y, yStep := elementsOf[float32](in[1])
+	exponent := t.In[1].DType
+	if exponent == d {
+		return byElements(typed[d].arithmetic(op.Func))
+	}
+	return byElements(func(n int, out strided, in [3]strided, _ []byte) error {
 		for i := range n {
-			divisor := y[i*yStep]
-			rest := float32(math.Mod(float64(x[i*xStep]), float64(divisor)))
-			if floored && rest != 0 && rest < 0 != (divisor < 0) {
-				rest += divisor
-			}
-			dst[i*step] = rest
+			raw.Set(d, out.data, i*out.step, math.Pow(raw.Get(d, in[0].data, i*in[0].step), raw.Get(exponent, in[1].data, i*in[1].step)))
 		}
 		return nil
-	}
+	})
 }
 
-var errDivisionByZero = errors.New("an integer is divided by zero")
-
-func arithmetic[T integer](function string) loop {
-	return func(n int, out strided, in [3]strided) error {
+// arithmetic has the functions that are alike for all numbers, and leaves any other to the one given.
+func arithmetic[T numeric](function string, other func(x, y T) T) loop {
+	return func(n int, out strided, in [3]strided, _ []byte) error {
 		dst, step := elementsOf[T](out)
 		x, xStep := elementsOf[T](in[0])
 		y, yStep := elementsOf[T](in[1])
 		each := func(f func(x, y T) T) { // inlined, and f with it
 			for i := range n {
 				dst[i*step] = f(x[i*xStep], y[i*yStep])
-			}
-		}
-		for i := 0; i < n && (function == "div" || function == "mod" || function == "fmod" || function == "pow"); i++ {
-			if divisor := y[i*yStep]; function != "pow" && divisor == 0 || function == "pow" && divisor < 0 && x[i*xStep] == 0 {
-				return errDivisionByZero
 			}
 		}
 		switch function {
@@ -67,22 +45,49 @@ func arithmetic[T integer](function string) loop {
 			each(func(x, y T) T { return x - y })
 		case "mul":
 			each(func(x, y T) T { return x * y })
+		case "div":
+			each(func(x, y T) T { return x / y })
 		case "min":
 			each(func(x, y T) T { return min(x, y) })
 		case "max":
 			each(func(x, y T) T { return max(x, y) })
-		case "div":
-			each(func(x, y T) T { return x / y })
-		case "fmod":
-			each(func(x, y T) T { return x % y })
-		case "mod":
-			each(flooredRemainder)
-		case "pow":
-			each(power)
 		default:
-			panic("no portable kernel computes " + function)
+			each(other)
 		}
 		return nil
+	}
+}
+
+func floatArithmetic[T float](function string) loop {
+	return arithmetic(function, func(x, y T) T {
+		if function == "pow" {
+			return T(math.Pow(float64(x), float64(y)))
+		}
+		rest := T(math.Mod(float64(x), float64(y)))
+		if function == "mod" && rest != 0 && rest < 0 != (y < 0) {
+			rest += y
+		}
+		return rest
+	})
+}
+
+var errDivisionByZero = errors.New("an integer is divided by zero")
+
+func integerArithmetic[T integer](function string) loop {
+	other := map[string]func(x, y T) T{"fmod": func(x, y T) T { return x % y }, "mod": flooredRemainder[T], "pow": power[T]}[function]
+	unchecked, raises := arithmetic(function, other), function == "pow"
+	if other == nil && function != "div" {
+		return unchecked
+	}
+	return func(n int, out strided, in [3]strided, scratch []byte) error {
+		x, xStep := elementsOf[T](in[0])
+		y, yStep := elementsOf[T](in[1])
+		for i := range n {
+			if !raises && y[i*yStep] == 0 || raises && y[i*yStep] < 0 && x[i*xStep] == 0 {
+				return errDivisionByZero
+			}
+		}
+		return unchecked(n, out, in, scratch)
 	}
 }
 
@@ -113,12 +118,19 @@ func power[T integer](x, y T) T {
 // Trig prepares a task.Trig.
 func Trig(t task.Task) Kernel {
 	f := map[string]func(float64) float64{"sin": math.Sin, "cos": math.Cos, "tan": math.Tan, "atan": math.Atan}[t.Op.(task.Trig).Func]
-	return byElements(func(n int, out strided, in [3]strided) error {
-		dst, step := elementsOf[float32](out)
-		x, xStep := elementsOf[float32](in[0])
+	if t.Out.DType == formats.Float64 {
+		return byElements(applying[float64](f))
+	}
+	return byElements(applying[float32](f))
+}
+
+func applying[T float](f func(float64) float64) loop {
+	return func(n int, out strided, in [3]strided, _ []byte) error {
+		dst, step := elementsOf[T](out)
+		x, xStep := elementsOf[T](in[0])
 		for i := range n {
-			dst[i*step] = float32(f(float64(x[i*xStep])))
+			dst[i*step] = T(f(float64(x[i*xStep])))
 		}
 		return nil
-	})
+	}
 }

@@ -8,85 +8,130 @@ import (
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
-// Cast prepares a task.Cast.
+// conversion is a task.Cast with its types.
+type conversion struct {
+	task.Cast
+	from, to formats.DType
+}
+
+// Cast prepares a task.Cast. It goes through a line of 64-bit words, so that each type needs two loops
+// rather than one for every other type.
 func Cast(t task.Task) Kernel {
-	op, from, to := t.Op.(task.Cast), t.In[0].DType, t.Out.DType
+	c := &conversion{t.Op.(task.Cast), t.In[0].DType, t.Out.DType}
+	load, store := typed[c.from].load, typed[c.to].store
 	switch {
-	case op.Bits > 0 && to.IsFloat():
+	case c.Bits > 0 && c.to.IsFloat():
 		return byElements(roundToBFloat16)
-	case from == formats.Float16 || to == formats.Float16:
-		return byElements(func(n int, out strided, in [3]strided) error {
-			for i := range n {
-				raw.Set(to, out.data, i*out.step, raw.Get(from, in[0].data, i*in[0].step))
-			}
-			return nil
-		})
+	case c.to == formats.Bool:
+		store = storeBools
 	}
-	return byElements(byType(from, castFrom[int8], castFrom[uint8], castFrom[int32], castFrom[int64], castFrom[float32])(op, from, to))
-}
-
-func castFrom[S numeric](op task.Cast, from, to formats.DType) loop {
-	switch to {
-	case formats.Bool:
-		return func(n int, out strided, in [3]strided) error {
-			dst, step := elementsOf[bool](out)
-			src, srcStep := elementsOf[S](in[0])
-			for i := range n {
-				dst[i*step] = src[i*srcStep] != 0
-			}
-			return nil
-		}
-	case formats.Float32:
-		return func(n int, out strided, in [3]strided) error {
-			dst, step := elementsOf[float32](out)
-			src, srcStep := elementsOf[S](in[0])
-			for i := range n {
-				dst[i*step] = float32(src[i*srcStep])
-			}
-			return nil
-		}
-	}
-	return byType(to, castTo[S, int8], castTo[S, uint8], castTo[S, int32], castTo[S, int64])(op, from, to)
-}
-
-func castTo[S numeric, D integer](op task.Cast, from, to formats.DType) loop {
-	low, high := to.Range()
-	least, greatest := int64(low), int64(math.MaxInt64)
-	if to != formats.Int64 {
-		greatest = int64(high)
-	}
-	return func(n int, out strided, in [3]strided) error {
-		dst, step := elementsOf[D](out)
-		src, srcStep := elementsOf[S](in[0])
-		switch spare := uint(64-op.Bits) & 63; {
-		case op.Bits > 0 && op.Signed:
-			for i := range n {
-				dst[i*step] = D(int64(src[i*srcStep]) << spare >> spare)
-			}
-		case op.Bits > 0:
-			for i := range n {
-				dst[i*step] = D(uint64(src[i*srcStep]) << spare >> spare)
-			}
-		case !from.IsFloat():
-			for i := range n {
-				dst[i*step] = D(min(max(int64(src[i*srcStep]), least), greatest))
-			}
-		default:
-			for i := range n {
-				whole := least // also for NaN
-				if v := float64(src[i*srcStep]); v >= high {
-					whole = greatest
-				} else if v > low {
-					whole = int64(v)
-				}
-				dst[i*step] = D(whole)
-			}
+	k := byElements(func(n int, out strided, in [3]strided, scratch []byte) error {
+		for first := 0; first < n; first += lineLength {
+			words := raw.Slice[int64](scratch)[:min(lineLength, n-first)]
+			load(words, strided{in[0].data[first*in[0].step*c.from.Size():], in[0].step})
+			store(c, strided{out.data[first*out.step*c.to.Size():], out.step}, words)
 		}
 		return nil
+	})
+	k.Scratch = 8 * lineLength
+	return k
+}
+
+func wordsAs[W wide](words []int64) []W { return raw.Slice[W](raw.Bytes(words)) }
+
+func loadIntegers[T integer](words []int64, from strided) {
+	x, step := elementsOf[T](from)
+	for i := range words {
+		words[i] = int64(x[i*step])
 	}
 }
 
-func roundToBFloat16(n int, out strided, in [3]strided) error {
+func loadFloats[T float](words []int64, from strided) {
+	x, step := elementsOf[T](from)
+	for i := range words {
+		words[i] = int64(math.Float64bits(float64(x[i*step])))
+	}
+}
+
+func loadHalves(words []int64, from strided) {
+	for i := range words {
+		words[i] = int64(math.Float64bits(raw.Get(formats.Float16, from.data, i*from.step)))
+	}
+}
+
+func storeBools(c *conversion, out strided, words []int64) {
+	dst, step := elementsOf[bool](out)
+	counted := int64(-1)
+	if c.from.IsFloat() {
+		counted = math.MaxInt64 // all but the sign
+	}
+	for i, word := range words {
+		dst[i*step] = word&counted != 0
+	}
+}
+
+func storeFloats[T float](c *conversion, out strided, words []int64) {
+	switch {
+	case c.from.IsFloat():
+		storeRounded[T](out, wordsAs[float64](words))
+	case c.from == formats.Uint64:
+		storeRounded[T](out, wordsAs[uint64](words))
+	default:
+		storeRounded[T](out, words)
+	}
+}
+
+func storeRounded[T float, W wide](out strided, values []W) {
+	dst, step := elementsOf[T](out)
+	for i, v := range values {
+		dst[i*step] = T(v)
+	}
+}
+
+func storeHalves(c *conversion, out strided, words []int64) {
+	storeFloats[float64](c, strided{raw.Bytes(words), 1}, words)
+	for i, v := range wordsAs[float64](words) {
+		raw.Set(formats.Float16, out.data, i*out.step, v)
+	}
+}
+
+func storeIntegers[T integer](c *conversion, out strided, words []int64) {
+	dst, step := elementsOf[T](out)
+	least, greatest := raw.Bounds(c.to)
+	spare := uint(64-c.Bits) & 63
+	switch {
+	case c.Bits > 0 && c.Signed:
+		for i, word := range words {
+			dst[i*step] = T(word << spare >> spare)
+		}
+	case c.Bits > 0:
+		for i, word := range words {
+			dst[i*step] = T(uint64(word) << spare >> spare)
+		}
+	case c.from.IsFloat():
+		low, high := c.to.Range()
+		for i, v := range wordsAs[float64](words) {
+			whole := T(least) // also for NaN
+			if v >= high {
+				whole = T(greatest)
+			} else if v > low {
+				whole = T(v)
+			}
+			dst[i*step] = whole
+		}
+	case c.from == formats.Uint64:
+		for i, word := range words {
+			dst[i*step] = T(min(uint64(word), greatest))
+		}
+	default:
+		most := int64(min(greatest, math.MaxInt64))
+		for i, word := range words {
+			dst[i*step] = T(min(max(word, least), most))
+		}
+	}
+}
+
+func roundToBFloat16(n int, out strided, in [3]strided, _ []byte) error {
 	dst, step := elementsOf[float32](out)
 	src, srcStep := elementsOf[float32](in[0])
 	for i := range n {

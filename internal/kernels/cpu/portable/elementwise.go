@@ -14,11 +14,6 @@ import (
 // The kernels here work on elements in their own types. Each picks one loop when it is bound,
 // and runs it along each line of the output.
 
-type (
-	integer interface{ int8 | uint8 | int32 | int64 }
-	numeric interface{ integer | float32 }
-)
-
 // strided is elements that lie evenly, from the start of data on.
 type strided struct {
 	data []byte
@@ -28,14 +23,14 @@ type strided struct {
 func elementsOf[T raw.Element](s strided) ([]T, int) { return raw.Slice[T](s.data), s.step }
 
 // A loop computes n elements of out from as many of each source.
-type loop func(n int, out strided, in [3]strided) error
+type loop func(n int, out strided, in [3]strided, scratch []byte) error
 
 // byElements returns the kernel that runs a loop over all of a task.
 func byElements(f loop) Kernel {
 	return Kernel{Bind: func(tile task.Task) Call {
 		t := tile.Compact()
 		axis := longest(&t.Out)
-		return func(buffers [][]byte, _ []byte) (err error) {
+		return func(buffers [][]byte, scratch []byte) (err error) {
 			lines(task.Whole(t.Out.Shape), axis, t.Out.Shape[axis], func(at task.Index, left int) {
 				for left > 0 && err == nil {
 					n, step := run(&t.Out, at, axis, left)
@@ -45,7 +40,7 @@ func byElements(f loop) Kernel {
 						n, in[i].step = run(v, at, axis, n)
 						in[i].data = memory(v, buffers)[v.At(at):]
 					}
-					err = f(n, strided{memory(&t.Out, buffers)[t.Out.At(at):], step}, in)
+					err = f(n, strided{memory(&t.Out, buffers)[t.Out.At(at):], step}, in, scratch)
 					at[axis], left = at[axis]+n, left-n
 				}
 			})
@@ -55,15 +50,6 @@ func byElements(f loop) Kernel {
 	}}
 }
 
-// byType returns the first of the choices for int8, the next for uint8 and bool, and the others for int32, int64 and float32.
-func byType[F any](d formats.DType, choices ...F) F {
-	i, known := map[formats.DType]int{formats.Int8: 0, formats.Uint8: 1, formats.Bool: 1, formats.Int32: 2, formats.Int64: 3, formats.Float32: 4}[d]
-	if !known {
-		panic("no portable kernel computes in " + d.String())
-	}
-	return choices[i]
-}
-
 // bySize returns the first of the choices for elements of 1 byte, and the others for 2, 4 and 8.
 func bySize[F any](d formats.DType, choices ...F) F {
 	return choices[bits.TrailingZeros(uint(d.Size()))]
@@ -71,11 +57,7 @@ func bySize[F any](d formats.DType, choices ...F) F {
 
 // Compare prepares a task.Compare.
 func Compare(t task.Task) Kernel {
-	relation := t.Op.(task.Compare).Relation
-	if t.In[0].DType == formats.Float16 {
-		return byElements(compareHalves(relation))
-	}
-	return byElements(byType(t.In[0].DType, compare[int8], compare[uint8], compare[int32], compare[int64], compare[float32])(relation))
+	return byElements(typed[t.In[0].DType].compare(t.Op.(task.Compare).Relation))
 }
 
 // compare takes x > y for y < x.
@@ -84,7 +66,7 @@ func compare[T numeric](relation string) loop {
 	if !equal {
 		relation, mirrored = "less", "greater"
 	}
-	return func(n int, out strided, in [3]strided) error {
+	return func(n int, out strided, in [3]strided, _ []byte) error {
 		if swapped {
 			in[0], in[1] = in[1], in[0]
 		}
@@ -140,7 +122,7 @@ func compareWith[T numeric](holds []bool, x []T, y T, relation string) {
 }
 
 func compareHalves(relation string) loop {
-	return func(n int, out strided, in [3]strided) error {
+	return func(n int, out strided, in [3]strided, _ []byte) error {
 		holds, step := elementsOf[bool](out)
 		x, xStep := elementsOf[float16.Float16](in[0])
 		y, yStep := elementsOf[float16.Float16](in[1])
@@ -157,7 +139,7 @@ func Select(t task.Task) Kernel {
 	return byElements(bySize[loop](t.Out.DType, choose[uint8], choose[uint16], choose[uint32], choose[uint64]))
 }
 
-func choose[T uint8 | uint16 | uint32 | uint64](n int, out strided, in [3]strided) error {
+func choose[T uint8 | uint16 | uint32 | uint64](n int, out strided, in [3]strided, _ []byte) error {
 	dst, step := elementsOf[T](out)
 	x, xStep := elementsOf[T](in[1])
 	y, yStep := elementsOf[T](in[2])

@@ -1,15 +1,12 @@
 package portable
 
 import (
-	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/internal/base/raw"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
 // CumSum prepares a task.CumSum.
-func CumSum(t task.Task) Kernel {
-	return Kernel{Bind: byType(t.Out.DType, bindCumSum[int8], bindCumSum[uint8], bindCumSum[int32], bindCumSum[int64], bindCumSum[float32])}
-}
+func CumSum(t task.Task) Kernel { return Kernel{Bind: typed[t.Out.DType].cumSum} }
 
 func bindCumSum[T numeric](tile task.Task) Call {
 	op, in, out := tile.Op.(task.CumSum), &tile.In[0], &tile.Out
@@ -24,7 +21,8 @@ func bindCumSum[T numeric](tile task.Task) Call {
 			for i := range n {
 				before := sum
 				sum += src[from+i*fromStep]
-				if dst[to+i*toStep] = sum; op.Exclusive {
+				dst[to+i*toStep] = sum
+				if op.Exclusive {
 					dst[to+i*toStep] = before
 				}
 			}
@@ -34,13 +32,10 @@ func bindCumSum[T numeric](tile task.Task) Call {
 }
 
 // ExactReduce prepares a task.ExactReduce.
-func ExactReduce(t task.Task) Kernel {
-	return Kernel{Bind: byType(t.In[0].DType, bindExactReduce[int8, int64], bindExactReduce[uint8, int64],
-		bindExactReduce[int32, int64], bindExactReduce[int64, int64], bindExactReduce[float32, float64])}
-}
+func ExactReduce(t task.Task) Kernel { return Kernel{Bind: typed[t.In[0].DType].reduce} }
 
 // bindExactReduce reduces elements of type T in the wider W.
-func bindExactReduce[T numeric, W int64 | float64](tile task.Task) Call {
+func bindExactReduce[T numeric, W wide](tile task.Task) Call {
 	op, in, out := tile.Op.(task.ExactReduce), &tile.In[0], &tile.Out
 	fibre, axis := task.Index{1, 1, 1, 1}, task.W
 	for i, reduced := range op.Axes {
@@ -68,13 +63,10 @@ func bindExactReduce[T numeric, W int64 | float64](tile task.Task) Call {
 			case task.ArgMax, task.ArgMin:
 				total = W(best)
 			}
-			switch at := position(out, result); out.DType {
-			case formats.Int64:
-				raw.Slice[int64](dst)[at] = int64(total)
-			case formats.Int32:
-				raw.Slice[int32](dst)[at] = int32(int64(total))
-			default:
-				raw.Set(out.DType, dst, at, float64(total))
+			if out.DType.IsFloat() || out.DType.Size() == 1 { // a sum of bytes saturates
+				raw.Set(out.DType, dst, position(out, result), float64(total))
+			} else {
+				raw.SetInteger(out.DType, dst, position(out, result), int64(total))
 			}
 		})
 		return nil
@@ -82,7 +74,7 @@ func bindExactReduce[T numeric, W int64 | float64](tile task.Task) Call {
 }
 
 // reduceRun takes n elements into a total. If that is an extreme, it also returns where it lay.
-func reduceRun[T numeric, W int64 | float64](op task.ExactReduce, total W, x []T, step, n int) (_ W, best int) {
+func reduceRun[T numeric, W wide](op task.ExactReduce, total W, x []T, step, n int) (_ W, best int) {
 	switch op.Kind {
 	case task.Sum, task.Mean:
 		for i := range n {
@@ -95,7 +87,8 @@ func reduceRun[T numeric, W int64 | float64](op task.ExactReduce, total W, x []T
 	default:
 		greatest := op.Kind == task.Max || op.Kind == task.ArgMax
 		for i := range n {
-			if v := W(x[i*step]); v != total && v > total == greatest || v == total && op.Last {
+			v := W(x[i*step])
+			if v < total && !greatest || beats(v, total, op.Last) && (greatest || !(v > total)) {
 				total, best = v, i
 			}
 		}
@@ -104,14 +97,9 @@ func reduceRun[T numeric, W int64 | float64](op task.ExactReduce, total W, x []T
 }
 
 // ExactMatMul prepares a task.ExactMatMul.
-func ExactMatMul(t task.Task) Kernel {
-	if t.Out.DType == formats.Int32 {
-		return Kernel{Bind: bindExactMatMul[int32]}
-	}
-	return Kernel{Bind: bindExactMatMul[int64]}
-}
+func ExactMatMul(t task.Task) Kernel { return Kernel{Bind: typed[t.Out.DType].matMul} }
 
-func bindExactMatMul[T int32 | int64](tile task.Task) Call {
+func bindExactMatMul[T numeric](tile task.Task) Call {
 	a, b, out := &tile.In[0], &tile.In[1], &tile.Out
 	return func(buffers [][]byte, _ []byte) error {
 		left, right, dst := raw.Slice[T](memory(a, buffers)), raw.Slice[T](memory(b, buffers)), raw.Slice[T](memory(out, buffers))

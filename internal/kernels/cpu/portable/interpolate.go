@@ -1,15 +1,27 @@
 package portable
 
 import (
+	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/internal/base/raw"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
 // Interpolate prepares a task.Interpolate.
 func Interpolate(t task.Task) Kernel {
-	firsts, weights := make([]int, t.Out.Shape[task.H]), make([][]float32, t.Out.Shape[task.H])
+	if t.Out.DType == formats.Float64 {
+		return interpolate[float64](t)
+	}
+	return interpolate[float32](t)
+}
+
+func interpolate[T float](t task.Task) Kernel {
+	firsts, weights := make([]int, t.Out.Shape[task.H]), make([][]T, t.Out.Shape[task.H])
 	for i := range firsts {
-		firsts[i], weights[i] = t.Op.(task.Interpolate).Weights(i)
+		first, exact := t.Op.(task.Interpolate).Weights(i)
+		firsts[i], weights[i] = first, make([]T, len(exact))
+		for j, weight := range exact {
+			weights[i][j] = T(weight)
+		}
 	}
 	return Kernel{Bind: func(tile task.Task) Call {
 		in, out := &tile.In[0], &tile.Out
@@ -17,7 +29,7 @@ func Interpolate(t task.Task) Kernel {
 		planes := task.Whole(task.Index{out.Shape[task.N], out.Shape[task.C], 1, 1})
 		return func(buffers [][]byte, _ []byte) error {
 			lines(planes, task.W, 1, func(at task.Index, _ int) {
-				src, dst := raw.Slice[float32](memory(in, buffers))[position(in, at):], raw.Slice[float32](memory(out, buffers))[position(out, at):]
+				src, dst := raw.Slice[T](memory(in, buffers))[position(in, at):], raw.Slice[T](memory(out, buffers))[position(out, at):]
 				for i, first := range firsts {
 					blendRows(dst[i*to:][:width], src[first*from:], from, weights[i])
 				}
@@ -28,18 +40,18 @@ func Interpolate(t task.Task) Kernel {
 }
 
 // blendRows sets dst to the weighted sum of rows that lie a step apart. It keeps four sums in registers.
-func blendRows(dst, rows []float32, step int, weights []float32) {
+func blendRows[T float](dst, rows []T, step int, weights []T) {
 	x := 0
 	for ; x+4 <= len(dst); x += 4 {
-		var a, b, c, d float32
+		var a, b, c, d T
 		for j, weight := range weights {
-			row := (*[4]float32)(rows[j*step+x:])
+			row := (*[4]T)(rows[j*step+x:])
 			a, b, c, d = a+weight*row[0], b+weight*row[1], c+weight*row[2], d+weight*row[3]
 		}
-		*(*[4]float32)(dst[x:]) = [4]float32{a, b, c, d}
+		*(*[4]T)(dst[x:]) = [4]T{a, b, c, d}
 	}
 	for ; x < len(dst); x++ {
-		var sum float32
+		var sum T
 		for j, weight := range weights {
 			sum += weight * rows[j*step+x]
 		}

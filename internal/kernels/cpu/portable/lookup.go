@@ -112,15 +112,9 @@ func bindLookup[T raw.Element](tile task.Task) Call {
 }
 
 // Scatter prepares a task.Scatter.
-func Scatter(t task.Task) Kernel {
-	d := t.Out.DType
-	if d == formats.Float16 { // which takes no reduction
-		return Kernel{bindScatter[uint16], indexScratch}
-	}
-	return Kernel{byType(d, bindScatter[int8], bindScatter[uint8], bindScatter[int32], bindScatter[int64], bindScatter[float32]), indexScratch}
-}
+func Scatter(t task.Task) Kernel { return Kernel{typed[t.Out.DType].scatter, indexScratch} }
 
-func bindScatter[T numeric | uint16](tile task.Task) Call {
+func bindScatter[T numeric](tile task.Task) Call {
 	op := tile.Op.(task.Scatter)
 	x, reduction := newIndexer(task.Lookup{Axis: op.Axis, Extents: op.Extents}, tile.Out, tile.In[1], tile.In[2]), op.Reduction
 	if tile.Out.DType == formats.Bool && reduction == "add" {

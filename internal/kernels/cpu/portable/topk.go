@@ -4,8 +4,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/x448/float16"
-
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/internal/base/raw"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
@@ -14,14 +12,8 @@ import (
 // TopK prepares a task.TopK. It keeps the best K so far in a heap with the worst on top, so most
 // elements cost one comparison. Elements are compared by keys: integers in the same order.
 func TopK(t task.Task) Kernel {
-	keys := halfKeys
-	switch d := t.In[0].DType; d {
-	case formats.Float16:
-	case formats.Float32:
-		keys = floatKeys
-	default:
-		keys = byType(d, integerKeys[int8], integerKeys[uint8], integerKeys[int32], integerKeys[int64])
-	}
+	d := t.In[0].DType
+	load := typed[d].load
 	flip, k := int64(0), t.Out.Shape[task.H]
 	if t.Op.(task.TopK).Smallest {
 		flip = -1
@@ -35,7 +27,8 @@ func TopK(t task.Task) Kernel {
 				for first, extent := 0, in.Shape[task.H]; first < extent; first += lineLength {
 					at[task.H] = first
 					part := line[:min(lineLength, extent-first)]
-					keys(part, strided{memory(in, buffers)[in.At(at):], in.Strides[task.H]})
+					load(part, strided{memory(in, buffers)[in.At(at):], in.Strides[task.H]})
+					toKeys(part, d)
 					h.offer(part, flip, first)
 				}
 				at[task.H] = 0
@@ -46,35 +39,23 @@ func TopK(t task.Task) Kernel {
 	}}
 }
 
-func integerKeys[T integer](keys []int64, from strided) {
-	x, step := elementsOf[T](from)
-	for i := range keys {
-		keys[i] = int64(x[i*step])
+// toKeys turns the words that elements were loaded as into keys. The two zeros are equal, and NaN is the greatest.
+func toKeys(words []int64, d formats.DType) {
+	const infinity = 0x7ff << 52
+	switch {
+	case d == formats.Uint64:
+		for i := range words {
+			words[i] ^= math.MinInt64
+		}
+	case d.IsFloat():
+		for i, word := range words {
+			magnitude, sign := word&math.MaxInt64, word>>63
+			words[i] = (magnitude ^ sign) - sign
+			if magnitude > infinity {
+				words[i] = math.MaxInt64
+			}
+		}
 	}
-}
-
-func floatKeys(keys []int64, from strided) {
-	x, step := elementsOf[float32](from)
-	for i := range keys {
-		keys[i] = keyOf(x[i*step])
-	}
-}
-
-func halfKeys(keys []int64, from strided) {
-	x, step := elementsOf[float16.Float16](from)
-	for i := range keys {
-		keys[i] = keyOf(x[i*step].Float32())
-	}
-}
-
-// keyOf makes the two zeros equal, and NaN the greatest.
-func keyOf(v float32) int64 {
-	word := int64(int32(math.Float32bits(v)))
-	if v != v {
-		return math.MaxInt32
-	}
-	sign := word >> 63
-	return (word&math.MaxInt32 ^ sign) - sign
 }
 
 // heap holds keys and their indices, with the worst first: the least key, and of those the last index.
