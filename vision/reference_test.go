@@ -52,8 +52,8 @@ func randomImage(random *rand.Rand, width, height int) image.Image {
 		noise(random, ink.Pix)
 		img = ink.SubImage(part)
 	case 4, 5:
-		frame := &Frame{Width: width, Height: height, Stride: 4*width + random.IntN(3), Order: Order(random.IntN(4))}
-		frame.Pix = make([]byte, frame.Stride*height)
+		frame := &Frame{Width: width, Height: height, Stride: 4*width + random.IntN(3), Order: Order(random.IntN(6)), Matrix: Matrix(random.IntN(3))}
+		frame.Pix = make([]byte, frame.Stride*(height+(height+1)/2))
 		noise(random, frame.Pix)
 		return frame
 	default:

@@ -11,7 +11,6 @@
 package vision
 
 import (
-	"errors"
 	"fmt"
 	"image"
 	"image/color"
@@ -176,8 +175,6 @@ func (o *Options) prepare(t *pixels.Target, img image.Image) (pixels.Picture, er
 	if !raw || frame == nil {
 		return p, nil
 	}
-	if frame.Order > BGRA {
-		return p, errors.New("the frame's order is none of RGB, BGR, RGBA and BGRA")
-	}
-	return pixels.Picture{Raw: frame.interleaved()}, nil
+	interleaved, err := frame.interleaved()
+	return pixels.Picture{Raw: interleaved}, err
 }

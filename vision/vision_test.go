@@ -180,7 +180,10 @@ func TestBadInput(t *testing.T) {
 		{tensor, 0, &Frame{Width: 2, Height: -1}, Options{}, "image is empty"},
 		{tensor, 0, &Frame{Pix: make([]byte, 11), Width: 2, Height: 2}, Options{}, "has 11 bytes, too few"},
 		{tensor, 0, &Frame{Pix: make([]byte, 99), Width: 2, Height: 2, Stride: 2}, Options{}, "stride is 2 bytes"},
-		{tensor, 0, &Frame{Pix: make([]byte, 99), Width: 2, Height: 2, Order: 4}, Options{}, "order"},
+		{tensor, 0, &Frame{Pix: make([]byte, 99), Width: 2, Height: 2, Order: 6}, Options{}, "order"},
+		{tensor, 0, &Frame{Pix: make([]byte, 99), Width: 2, Height: 2, Matrix: 3}, Options{}, "matrix"},
+		{tensor, 0, &Frame{Pix: make([]byte, 5), Width: 2, Height: 2, Order: NV12}, Options{}, "chroma: the image's buffer has 1 bytes"},
+		{tensor, 0, &Frame{Pix: make([]byte, 6), Width: 3, Height: 1, Order: YUYV}, Options{}, "chroma"},
 		{tensor, 0, shortChroma, Options{}, "has 17 bytes, too few"},
 		{tensor, 0, good, Options{Fit: 3}, "no fit 3"},
 		{tensor, 0, good, Options{Filter: 2}, "no filter 2"},
@@ -199,6 +202,32 @@ func TestBadInput(t *testing.T) {
 	for _, flat := range []Transform{{}, Affine(1, 2, 0, 2, 4, 0), Affine(math.NaN(), 0, 0, 0, 1, 0), Affine(1, 0, math.Inf(1), 0, 1, 0)} {
 		if _, err := Warp(tensor, 0, good, flat, Options{}); err == nil {
 			t.Errorf("%v is taken", flat)
+		}
+	}
+}
+
+// The bytes are those of the standards' colour bars, at full intensity.
+func TestVideoFramesFollowTheirStandards(t *testing.T) {
+	for _, c := range []struct {
+		Matrix
+		y, cb, cr byte
+		want      [3]float64
+	}{
+		{BT601, 16, 128, 128, [3]float64{}}, {BT601, 235, 128, 128, [3]float64{255, 255, 255}},
+		{BT601, 81, 90, 240, [3]float64{255, 0, 0}}, {BT601, 170, 166, 16, [3]float64{0, 255, 255}},
+		{BT709, 63, 102, 240, [3]float64{255, 0, 0}}, {BT709, 219, 16, 138, [3]float64{255, 255, 0}},
+		{FullRange, 76, 85, 255, [3]float64{255, 0, 0}},
+	} {
+		luma, chroma := slices.Repeat([]byte{c.y}, 64*4), slices.Repeat([]byte{c.cb, c.cr}, 32*2)
+		for _, frame := range []Frame{
+			{Pix: slices.Concat(luma, chroma), Order: NV12},
+			{Pix: luma, Chroma: chroma, Order: NV12},
+			{Pix: slices.Repeat([]byte{c.y, c.cb, c.y, c.cr}, 32*4), Order: YUYV},
+		} {
+			frame.Width, frame.Height, frame.Matrix = 64, 4, c.Matrix
+			got := graph.NewTensor(graph.Float32(3, 2, 8))
+			must(Resize(got, 0, &frame, Options{Scale: 1}))
+			wantPixels(t, got, 1.7, func(int, int) [3]float64 { return c.want })
 		}
 	}
 }

@@ -6,9 +6,12 @@ import "image"
 type Interleaved struct {
 	Pix                   []byte
 	Width, Height, Stride int
-	// Encoding is Packed3 or Packed4.
+	// Encoding is Packed3, Packed4, NV12 or YUYV.
 	Encoding  Encoding
 	BlueFirst bool
+	Matrix    Matrix
+	// Chroma is NV12's second plane.
+	Chroma []byte
 }
 
 // Picture is an image, or raw pixels if Image is nil.

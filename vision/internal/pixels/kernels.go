@@ -18,7 +18,7 @@ import (
 // Encoding says how bytes hold pixels.
 type Encoding uint8
 
-// The encodings. Chroma is full-range, as in JPEG.
+// The encodings.
 const (
 	Gray          Encoding = iota
 	Packed3                // three channels side by side
@@ -28,10 +28,13 @@ const (
 	YCbCr1                 // three planes, with chroma for every pixel
 	YCbCr2                 // for every two pixels of a row
 	YCbCr4                 // for every four
+	NV12                   // as YCbCr2, with Cb and Cr side by side in one plane
+	YUYV                   // as YCbCr2, with all three in one plane: Y, Cb, Y, Cr
+	Encodings              // their count
 )
 
 // Bytes returns what a pixel takes in the first plane.
-func (e Encoding) Bytes() int { return [...]int{1, 3, 4, 4, 4, 1, 1, 1}[e] }
+func (e Encoding) Bytes() int { return [...]int{1, 3, 4, 4, 4, 1, 1, 1, 1, 2}[e] }
 
 // Channels returns how many planes of sums e decodes to.
 func (e Encoding) Channels() int {
@@ -41,19 +44,14 @@ func (e Encoding) Channels() int {
 	return 3
 }
 
-// Planar reports whether chroma lies in planes of its own.
+// Planar reports whether chroma has planes of its own, though those may be views into others.
 func (e Encoding) Planar() bool { return e >= YCbCr1 }
 
 // ChromaShift returns the base 2 logarithm of the pixels that share a chroma sample.
-func (e Encoding) ChromaShift() int { return max(int(e)-int(YCbCr1), 0) }
+func (e Encoding) ChromaShift() int { return [Encodings]int{YCbCr2: 1, YCbCr4: 2, NV12: 1, YUYV: 1}[e] }
 
-// What chroma, less 128, adds to luma. These are the factors of color.YCbCr.RGBA.
-const (
-	CrToRed   = 91881.0 / 65792
-	CbToGreen = -22554.0 / 65792
-	CrToGreen = -46802.0 / 65792
-	CbToBlue  = 116130.0 / 65792
-)
+// ChromaStep returns the bytes from one sample of Cb, or of Cr, to the next.
+func (e Encoding) ChromaStep() int { return 1 << [Encodings]int{NV12: 1, YUYV: 2}[e] }
 
 // MaxRows is the most rows in a band.
 const MaxRows = 4
@@ -61,6 +59,7 @@ const MaxRows = 4
 // Band is consecutive source rows, and their weights in two consecutive rows of the result.
 type Band struct {
 	Encoding Encoding
+	Matrix   Matrix
 	Rows     int
 	// Planes start at the first pixel of the first row. Phase is that pixel's place among those that share its chroma.
 	Planes [3][]byte
@@ -94,7 +93,7 @@ type Kernels interface {
 	// Convolve sets dst to src filtered.
 	Convolve(dst, src []float32, f *Filters)
 	// Blend adds pixels of four bytes, decoded and each with a weight of its own, to sums.
-	Blend(sums *[3][]float32, e Encoding, pixels []byte, weights []float32)
+	Blend(sums *[3][]float32, e Encoding, m Matrix, pixels []byte, weights []float32)
 }
 
 // Portable is the kernels in Go.
@@ -106,15 +105,16 @@ func (Portable) Accumulate(b *Band, width int) { AccumulateSpan(b, 0, width) }
 // AccumulateSpan is Accumulate for the pixels from one up to another.
 func AccumulateSpan(b *Band, from, to int) {
 	size, shift, channels := b.Encoding.Bytes(), b.Encoding.ChromaShift(), b.Encoding.Channels()
+	step, factors := b.Encoding.ChromaStep(), b.Matrix.Factors()
 	for row := range b.Rows {
 		first, chroma := b.Planes[0][b.Offsets[0][row]:], int(b.Offsets[1][row])
 		for x := from; x < to; x++ {
 			var p [3]float32
 			if b.Encoding.Planar() {
-				at := chroma + (x+b.Phase)>>shift
-				p[0], p[1], p[2] = fromYCbCr(first[x], b.Planes[1][at], b.Planes[2][at])
+				at := chroma + (x+b.Phase)>>shift*step
+				p[0], p[1], p[2] = factors.RGB(first[x*size], b.Planes[1][at], b.Planes[2][at])
 			} else {
-				p[0], p[1], p[2] = decode(b.Encoding, first[x*size:])
+				p[0], p[1], p[2] = decode(b.Encoding, factors, first[x*size:])
 			}
 			for i := range b.Results {
 				for c := range channels {
@@ -137,32 +137,27 @@ func (Portable) Convolve(dst, src []float32, f *Filters) {
 }
 
 // Blend implements [Kernels].
-func (Portable) Blend(sums *[3][]float32, e Encoding, pixels []byte, weights []float32) {
+func (Portable) Blend(sums *[3][]float32, e Encoding, m Matrix, pixels []byte, weights []float32) {
 	for x, weight := range weights {
-		r, g, b := decode(e, pixels[4*x:])
+		r, g, b := decode(e, m.Factors(), pixels[4*x:])
 		sums[0][x] += weight * r
 		sums[1][x] += weight * g
 		sums[2][x] += weight * b
 	}
 }
 
-func decode(e Encoding, p []byte) (r, g, b float32) {
+func decode(e Encoding, f *Factors, p []byte) (r, g, b float32) {
 	switch e {
 	case Gray:
 		return float32(p[0]), 0, 0
 	case PackedYCbCr:
-		return fromYCbCr(p[0], p[1], p[2])
+		return f.RGB(p[0], p[1], p[2])
 	case Premultiplied:
 		factor := 255 / float32(max(p[3], 1))
 		return float32(p[0]) * factor, float32(p[1]) * factor, float32(p[2]) * factor
 	default:
 		return float32(p[0]), float32(p[1]), float32(p[2])
 	}
-}
-
-func fromYCbCr(luma, blue, red byte) (r, g, b float32) {
-	y, cb, cr := float32(luma), float32(blue)-128, float32(red)-128
-	return clamp(y+CrToRed*cr, 0, 255), clamp(y+CbToGreen*cb+CrToGreen*cr, 0, 255), clamp(y+CbToBlue*cb, 0, 255)
 }
 
 // clamp is faster than min and max, which must order zeros and pass NaN on.

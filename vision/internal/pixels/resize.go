@@ -50,6 +50,7 @@ func (r *resampler) open(k Kernels, t Target, p Picture) error {
 	if err := r.source.read(p); err != nil {
 		return err
 	}
+	r.source.columnShift, r.source.chromaStep = r.source.encoding.ChromaShift(), r.source.encoding.ChromaStep()
 	return r.writer.open(t)
 }
 

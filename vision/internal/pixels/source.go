@@ -15,6 +15,7 @@ type source struct {
 	picture.Orientation
 	width, height int
 	encoding      Encoding
+	matrix        Matrix
 	blueFirst     bool
 	planes        [3][]byte
 	// strides are those of the first plane, and of the other two.
@@ -22,6 +23,8 @@ type source struct {
 	// phase is the first pixel's place among those that share its chroma, and 1<<rowShift rows share theirs.
 	phase    image.Point
 	rowShift int
+	// columnShift and chromaStep are the encoding's, kept at hand for a warp's inner loop.
+	columnShift, chromaStep int
 	// other, if not nil, is an image that has to be asked for each pixel, from origin on.
 	other  image.Image
 	origin image.Point
@@ -57,7 +60,7 @@ func (s *source) read(p Picture) error {
 	s.width, s.height, s.origin = bounds.Dx(), bounds.Dy(), bounds.Min
 	switch img := p.Image.(type) {
 	case nil:
-		s.encoding, s.planes[0], s.strides[0], s.blueFirst = p.Raw.Encoding, p.Raw.Pix, p.Raw.Stride, p.Raw.BlueFirst
+		return s.readRaw(&p.Raw)
 	case *image.Gray:
 		s.encoding, s.planes[0], s.strides[0] = Gray, img.Pix, img.Stride
 	case *image.NRGBA:
@@ -80,6 +83,23 @@ func (s *source) read(p Picture) error {
 		err = checkPlane(s.planes[i], s.strides[1], columns, 1, rows)
 	}
 	return err
+}
+
+func (s *source) readRaw(raw *Interleaved) error {
+	s.encoding, s.matrix, s.blueFirst = raw.Encoding, raw.Matrix, raw.BlueFirst
+	s.planes[0], s.strides = raw.Pix, [2]int{raw.Stride, raw.Stride}
+	if err := checkPlane(raw.Pix, raw.Stride, s.width, s.encoding.Bytes(), s.height); err != nil || !s.encoding.Planar() {
+		return err
+	}
+	chroma, cb, cr := raw.Pix, 1, 3
+	if s.encoding == NV12 {
+		chroma, cb, cr, s.rowShift = raw.Chroma, 0, 1, 1
+	}
+	if err := checkPlane(chroma, raw.Stride, (s.width+1)/2, s.encoding.ChromaStep(), (s.height-1)>>s.rowShift+1); err != nil {
+		return fmt.Errorf("chroma: %w", err)
+	}
+	s.planes[1], s.planes[2] = chroma[cb:], chroma[cr:]
+	return nil
 }
 
 func (s *source) readYCbCr(img *image.YCbCr) {
@@ -106,12 +126,12 @@ func checkPlane(plane []byte, stride, columns, pixelBytes, rows int) error {
 
 // chromaAt returns the offset of a pixel's chroma.
 func (s *source) chromaAt(x, y int) int {
-	return (y+s.phase.Y)>>(s.rowShift&3)*s.strides[1] + (x+s.phase.X)>>((s.encoding-YCbCr1)&3) // the masks spare checks of the shifts
+	return (y+s.phase.Y)>>(s.rowShift&3)*s.strides[1] + (x+s.phase.X)>>(s.columnShift&3)*s.chromaStep // the masks spare checks of the shifts
 }
 
 // locate points b at its rows, from (x, y) on.
 func (s *source) locate(b *Band, x, y int) {
-	b.Encoding, b.Planes[0] = s.encoding, s.planes[0][y*s.strides[0]+x*s.encoding.Bytes():]
+	b.Encoding, b.Matrix, b.Planes[0] = s.encoding, s.matrix, s.planes[0][y*s.strides[0]+x*s.encoding.Bytes():]
 	for row := range b.Rows {
 		b.Offsets[0][row] = int32(row * s.strides[0])
 	}

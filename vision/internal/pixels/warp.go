@@ -44,7 +44,7 @@ func Warp(k Kernels, t Target, p Picture, clip image.Rectangle, m [9]float64) er
 			clear(sums[c])
 		}
 		for _, corner := range r.taps {
-			k.Blend(sums, encoding, corner.pixels, corner.weights)
+			k.Blend(sums, encoding, r.source.matrix, corner.pixels, corner.weights)
 		}
 		for c, to := range w.channels[:w.Channels] {
 			plane, filled := r.warpedPlane(c), w.element(c, t.Fill)-to.offset
@@ -142,7 +142,8 @@ func (s *source) pair(x, y int) (left, right uint32) {
 		return binary.LittleEndian.Uint32(row[4*x:]), binary.LittleEndian.Uint32(row[4*x+4:])
 	default:
 		i, j, cb, cr := s.chromaAt(x, y), s.chromaAt(x+1, y), s.planes[1], s.planes[2]
-		return uint32(row[x]) | uint32(cb[i])<<8 | uint32(cr[i])<<16, uint32(row[x+1]) | uint32(cb[j])<<8 | uint32(cr[j])<<16
+		size := s.encoding.Bytes()
+		return uint32(row[x*size]) | uint32(cb[i])<<8 | uint32(cr[i])<<16, uint32(row[(x+1)*size]) | uint32(cb[j])<<8 | uint32(cr[j])<<16
 	}
 }
 
@@ -163,6 +164,6 @@ func (s *source) word(x, y int) uint32 {
 		return binary.LittleEndian.Uint32(row[4*x:])
 	default:
 		at := s.chromaAt(x, y)
-		return uint32(row[x]) | uint32(s.planes[1][at])<<8 | uint32(s.planes[2][at])<<16
+		return uint32(row[x*s.encoding.Bytes()]) | uint32(s.planes[1][at])<<8 | uint32(s.planes[2][at])<<16
 	}
 }

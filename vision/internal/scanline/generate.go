@@ -41,12 +41,13 @@ func repeat(a asm.Assembler, vectors int, steps map[asm.Reg]int, body func()) {
 //			colour = decode(row)
 //			for each result: accumulators[result] += weights[result][row] * colour
 //		store(sums, accumulators)
-func accumulate(a asm.Assembler, vectors int, e pixels.Encoding, rows, results int) {
+func accumulate(a asm.Assembler, vectors int, e pixels.Encoding, m pixels.Matrix, rows, results int) {
 	const offsets, weights = int(unsafe.Offsetof(pixels.Band{}.Offsets)), int(unsafe.Offsetof(pixels.Band{}.Weights))
-	d := decoder{a, a.Traits().Lanes}
+	d := decoder{a, a.Traits().Lanes, m}
 	steps := map[asm.Reg]int{bandArg: 0, planesArg: d.lanes * e.Bytes()}
 	if e.Planar() {
-		steps[planesArg+1], steps[planesArg+2] = d.lanes>>e.ChromaShift(), d.lanes>>e.ChromaShift()
+		step := d.lanes >> e.ChromaShift() * e.ChromaStep()
+		steps[planesArg+1], steps[planesArg+2] = step, step
 	}
 	eachSum := func(do func(accumulator asm.Vec, sum asm.Reg)) {
 		for result := range results {
@@ -78,9 +79,9 @@ func accumulate(a asm.Assembler, vectors int, e pixels.Encoding, rows, results i
 //
 //	for each vector of pixels
 //		sums += weights * decode(pixels)
-func blend(a asm.Assembler, vectors int, e pixels.Encoding) {
+func blend(a asm.Assembler, vectors int, e pixels.Encoding, m pixels.Matrix) {
 	const words, weights asm.Reg = 3, 4 // after the three sums
-	d := decoder{a, a.Traits().Lanes}
+	d := decoder{a, a.Traits().Lanes, m}
 	size := 4 * d.lanes
 	repeat(a, vectors, map[asm.Reg]int{0: size, 1: size, 2: size, words: size, weights: size}, func() {
 		d.decode(e, func(int) asm.Mem { return at(words, 0) })
@@ -150,7 +151,8 @@ func convolve(a asm.Assembler, vectors, taps int) {
 // A decoder leaves a vector of pixels in colour, as floats, and spoils temps.
 type decoder struct {
 	asm.Assembler
-	lanes int
+	lanes  int
+	matrix pixels.Matrix
 }
 
 var colour, temps = [3]asm.Vec{0, 1, 2}, [4]asm.Vec{3, 4, 5, 6}
@@ -166,6 +168,15 @@ func (d decoder) decode(e pixels.Encoding, plane func(i int) asm.Mem) {
 		d.widen(colour[0], plane(0))
 	case e == pixels.Packed3:
 		d.deinterleave(plane(0))
+	case e == pixels.NV12:
+		d.widen(colour[0], plane(0))
+		d.widen(temps[0], plane(1))
+		d.Pick(colour[1], temps[0], d.picks(func(lane int) int { return lane &^ 1 }))
+		d.Pick(colour[2], temps[0], d.picks(func(lane int) int { return lane | 1 }))
+		d.fromYCbCr()
+	case e == pixels.YUYV:
+		d.unpackPairs(plane(0))
+		d.fromYCbCr()
 	case e.Planar():
 		d.widen(colour[0], plane(0))
 		d.spread(colour[1], plane(1), e.ChromaShift())
@@ -181,19 +192,38 @@ func (d decoder) widen(dst asm.Vec, m asm.Mem) {
 	d.Unary(asm.ToFloat, dst, dst)
 }
 
+func (d decoder) picks(source func(lane int) int) []int {
+	from := make([]int, d.lanes)
+	for lane := range from {
+		from[lane] = source(lane)
+	}
+	return from
+}
+
+// unpackPairs reads YUYV. Both pixels of a pair get its four bytes, and the second takes its luma from the third.
+func (d decoder) unpackPairs(m asm.Mem) {
+	word, odd := temps[0], uint32(0xaaaa)&(1<<d.lanes-1)
+	d.Load(temps[1], m, 2*d.lanes)
+	d.Pick(word, temps[1], d.picks(func(lane int) int { return lane / 2 }))
+	d.Shift(temps[1], word, -16)
+	d.Blend(colour[0], word, temps[1], odd)
+	d.Shift(colour[1], word, -8)
+	d.Shift(colour[2], word, -24)
+	for _, level := range colour {
+		d.Binary(asm.And, level, level, d.Const(0xff))
+		d.Unary(asm.ToFloat, level, level)
+	}
+}
+
 // spread gives each byte to 1<<shift lanes.
 func (d decoder) spread(dst asm.Vec, m asm.Mem, shift int) {
 	if shift == 0 {
 		d.widen(dst, m)
 		return
 	}
-	from := make([]int, d.lanes)
-	for lane := range from {
-		from[lane] = lane >> shift
-	}
 	d.Load(temps[0], m, d.lanes>>shift)
 	d.Widen(asm.Uint8To32, temps[0], temps[0])
-	d.Pick(dst, temps[0], from)
+	d.Pick(dst, temps[0], d.picks(func(lane int) int { return lane >> shift }))
 	d.Unary(asm.ToFloat, dst, dst)
 }
 
@@ -248,14 +278,19 @@ func (d decoder) unpack(e pixels.Encoding, m asm.Mem) {
 // fromYCbCr turns Y, Cb and Cr into red, green and blue.
 func (d decoder) fromYCbCr() {
 	red, green, blue, cb, cr := colour[0], colour[1], colour[2], temps[0], temps[1]
+	f := d.matrix.Factors()
+	if d.matrix != pixels.JPEG {
+		d.Binary(asm.Sub, colour[0], colour[0], d.number(f.Black))
+		d.Binary(asm.Mul, colour[0], colour[0], d.number(f.Gain))
+	}
 	d.Binary(asm.Sub, cb, colour[1], d.number(128))
 	d.Binary(asm.Sub, cr, colour[2], d.number(128))
 	d.Unary(asm.Move, green, colour[0])
 	d.Unary(asm.Move, blue, colour[0])
-	d.MulAdd(red, cr, d.number(pixels.CrToRed))
-	d.MulAdd(green, cb, d.number(pixels.CbToGreen))
-	d.MulAdd(green, cr, d.number(pixels.CrToGreen))
-	d.MulAdd(blue, cb, d.number(pixels.CbToBlue))
+	d.MulAdd(red, cr, d.number(f.CrToRed))
+	d.MulAdd(green, cb, d.number(f.CbToGreen))
+	d.MulAdd(green, cr, d.number(f.CrToGreen))
+	d.MulAdd(blue, cb, d.number(f.CbToBlue))
 	d.Zero(temps[0])
 	d.Load(temps[1], d.number(255), 4*d.lanes)
 	for _, level := range colour {

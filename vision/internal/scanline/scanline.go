@@ -42,8 +42,8 @@ type Kernels struct {
 	// lanes is at most pixels.Group: wider vectors would only add shuffles to Convolve.
 	lanes int
 
-	accumulate [pixels.YCbCr4 + 1][pixels.MaxRows + 1][3]atomic.Pointer[routine]
-	blend      [pixels.YCbCr4 + 1]atomic.Pointer[routine]
+	accumulate [pixels.Encodings][pixels.Matrices][pixels.MaxRows + 1][3]atomic.Pointer[routine]
+	blend      [pixels.Encodings][pixels.Matrices]atomic.Pointer[routine]
 	convolve   [40]atomic.Pointer[routine]
 	generating sync.Mutex
 	failure    error
@@ -108,13 +108,13 @@ func within[T byte | int32 | float32](s []T, n int) unsafe.Pointer {
 
 // Accumulate implements pixels.Kernels.
 func (k *Kernels) Accumulate(b *pixels.Band, width int) {
-	e, slot := b.Encoding, &k.accumulate[b.Encoding][b.Rows][b.Results]
+	e, slot := b.Encoding, &k.accumulate[b.Encoding][b.Matrix][b.Rows][b.Results]
 	r := slot.Load()
 	if r == nil {
-		r = k.load(slot, k.lanes, func(a asm.Assembler, vectors int) { accumulate(a, vectors, e, b.Rows, b.Results) })
+		r = k.load(slot, k.lanes, func(a asm.Assembler, vectors int) { accumulate(a, vectors, e, b.Matrix, b.Rows, b.Results) })
 	}
 	// The routine starts at a pixel that is the first to use its chroma.
-	shift := e.ChromaShift()
+	shift, step := e.ChromaShift(), e.ChromaStep()
 	head := min(-b.Phase&(1<<shift-1), width)
 	groups := (width - head) / pixels.Group
 	if r == nil || groups == 0 {
@@ -127,7 +127,7 @@ func (k *Kernels) Accumulate(b *pixels.Band, width int) {
 	args[bandArg] = unsafe.Pointer(b)
 	args[planesArg], steps[planesArg] = within(b.Planes[0][head*e.Bytes():], int(b.Offsets[0][b.Rows-1])+n*e.Bytes()), pixels.Group*e.Bytes()
 	for i := 1; i < 3 && e.Planar(); i++ {
-		args[planesArg+i], steps[planesArg+i] = within(b.Planes[i][(head+b.Phase)>>shift:], int(b.Offsets[1][b.Rows-1])+n>>shift), pixels.Group>>shift
+		args[planesArg+i], steps[planesArg+i] = within(b.Planes[i][(head+b.Phase)>>shift*step:], int(b.Offsets[1][b.Rows-1])+(n>>shift-1)*step+1), pixels.Group>>shift*step
 	}
 	for i := range b.Results {
 		for c := range e.Channels() {
@@ -161,13 +161,13 @@ func (k *Kernels) Convolve(dst, src []float32, f *pixels.Filters) {
 }
 
 // Blend implements pixels.Kernels.
-func (k *Kernels) Blend(sums *[3][]float32, e pixels.Encoding, words []byte, weights []float32) {
-	r := k.blend[e].Load()
+func (k *Kernels) Blend(sums *[3][]float32, e pixels.Encoding, m pixels.Matrix, words []byte, weights []float32) {
+	r := k.blend[e][m].Load()
 	if r == nil {
-		r = k.load(&k.blend[e], k.lanes, func(a asm.Assembler, vectors int) { blend(a, vectors, e) })
+		r = k.load(&k.blend[e][m], k.lanes, func(a asm.Assembler, vectors int) { blend(a, vectors, e, m) })
 	}
 	if r == nil {
-		pixels.Portable{}.Blend(sums, e, words, weights)
+		pixels.Portable{}.Blend(sums, e, m, words, weights)
 		return
 	}
 	n := len(weights)

@@ -32,6 +32,12 @@ func pictures(t *testing.T, bounds image.Rectangle) []pixels.Picture {
 		{Image: &image.RGBA{Pix: noise(4 * width * height), Stride: 4 * width, Rect: bounds}},
 		{Raw: pixels.Interleaved{Pix: noise(3 * width * height), Width: width, Height: height, Stride: 3 * width, Encoding: pixels.Packed3}},
 	}
+	even := width + width%2
+	all = append(all,
+		pixels.Picture{Raw: pixels.Interleaved{Pix: noise(2 * even * height), Width: width, Height: height, Stride: 2 * even, Encoding: pixels.YUYV, Matrix: pixels.Video601}},
+		pixels.Picture{Raw: pixels.Interleaved{
+			Pix: noise(even * height), Chroma: noise(even * ((height + 1) / 2)), Width: width, Height: height, Stride: even, Encoding: pixels.NV12, Matrix: pixels.Video709,
+		}})
 	for _, ratio := range []image.YCbCrSubsampleRatio{image.YCbCrSubsampleRatio444, image.YCbCrSubsampleRatio420, image.YCbCrSubsampleRatio411} {
 		img := image.NewYCbCr(bounds, ratio)
 		img.Y, img.Cb, img.Cr = noise(len(img.Y)), noise(len(img.Cb)), noise(len(img.Cr))
