@@ -2,6 +2,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -33,6 +34,7 @@ func main() {
 }
 
 func newRootCommand() *cobra.Command {
+	info, _ := debug.ReadBuildInfo()
 	root := &cobra.Command{
 		Use:   "layoutopt",
 		Short: "Choose the memory layout and the kernel of every operator in a network, and run it",
@@ -40,7 +42,7 @@ func newRootCommand() *cobra.Command {
 so that kernel time plus relayout time is least, and runs the result. MODEL is a .onnx or .yaml file.`,
 		Example: `  layoutopt optimize net.onnx
   layoutopt run net.onnx --input photo.jpg`,
-		Version:       buildVersion(),
+		Version:       describeBuild(cmp.Or(info, &debug.BuildInfo{})),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
@@ -49,11 +51,22 @@ so that kernel time plus relayout time is least, and runs the result. MODEL is a
 	return root
 }
 
-func buildVersion() string {
-	if info, ok := debug.ReadBuildInfo(); ok && version == "" {
-		return info.Main.Version
+// describeBuild returns the version, and the commit if Go recorded one. A build by "go install
+// MODULE@VERSION" has none, but then its version is a tag or ends in the commit.
+func describeBuild(info *debug.BuildInfo) string {
+	settings := map[string]string{}
+	for _, setting := range info.Settings {
+		settings[setting.Key] = setting.Value
 	}
-	return version
+	text := cmp.Or(version, info.Main.Version, "(devel)")
+	if settings["vcs.revision"] == "" {
+		return text
+	}
+	text += fmt.Sprintf(", commit %.12s", settings["vcs.revision"])
+	if settings["vcs.modified"] == "true" {
+		text += " with changes"
+	}
+	return text
 }
 
 // failure is an error in a command's work. Any other is cobra's or a flag's, and means wrong usage.
