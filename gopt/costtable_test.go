@@ -54,13 +54,13 @@ func TestATableReadsTheSameHoweverItIsSaved(t *testing.T) {
 	x = b.add("=SUM(A1)", opr.ElemwiseOf(opr.Tanh), b.add("Conv;1", pointwise, x))
 	g, c := b.returning(b.add("007", softmax, b.add("*", pooling, b.add(" é,\"x\"", softmax, x)))), parseContext(t, npu)
 	rows, random, costs := sitesOf(t, g, c), rand.New(rand.NewPCG(1, 1)), map[string]float64{}
-	sameText(t, "the first rows", "node,op,device,format,bytes,operations,cost_us x,Relayout,cpu>npu,NCHW,1024,0,", strings.Join(rows[0], ",")+" "+strings.Join(rows[1], ","))
+	sameText(t, "the first rows", "node,op,device,format,input_shape,output_shape,dtype,kernel,stride,groups,bytes,operations,cost_us x,Relayout,cpu>npu,NCHW,1x8x4x4,1x8x4x4,float32,,,,1024,0,", strings.Join(rows[0], ",")+" "+strings.Join(rows[1], ","))
 	for _, row := range rows[1:] {
 		if strings.ContainsAny(row[0][:1], "=*0 ") {
 			t.Errorf("a spreadsheet would not take %q for text", row[0])
 		}
 		if cost := float64(random.IntN(3_000_000)) / 1000; random.IntN(8) > 0 {
-			row[6], costs[strings.TrimPrefix(row[0], "'")+row[1]+row[2]+row[3]] = strconv.FormatFloat(cost, 'f', -1, 64), cost
+			row[12], costs[strings.TrimPrefix(row[0], "'")+row[1]+row[2]+row[3]] = strconv.FormatFloat(cost, 'f', -1, 64), cost
 		}
 	}
 	want, err := gopt.Optimize(g, c, gopt.Options{Costs: costFunc(func(s profiles.Site) (profiles.Kernel, bool) {
@@ -77,7 +77,7 @@ func TestATableReadsTheSameHoweverItIsSaved(t *testing.T) {
 
 	same := func(row []string) []string { return row }
 	commas := func(row []string) []string {
-		row[6] = strings.Replace(row[6], ".", ",", 1)
+		row[12] = strings.Replace(row[12], ".", ",", 1)
 		return row
 	}
 	plain := saved(rows, ',', same)
@@ -102,8 +102,8 @@ func TestATableReadsTheSameHoweverItIsSaved(t *testing.T) {
 			return row
 		}),
 		"thousands": saved(rows, ';', func(row []string) []string {
-			if strings.Index(row[6], ".") == 4 {
-				row[6] = row[6][:1] + "." + commas(row)[6][1:]
+			if strings.Index(row[12], ".") == 4 {
+				row[12] = row[12][:1] + "." + commas(row)[6][1:]
 			} else {
 				commas(row)
 			}

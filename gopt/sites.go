@@ -14,6 +14,7 @@ import (
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/panics"
+	"github.com/layoutopt/layoutopt/opr"
 	"github.com/layoutopt/layoutopt/profiles"
 )
 
@@ -60,7 +61,7 @@ func (j job) eachSite(ctx context.Context, show anyKernel) error {
 // WriteSites writes, as CSV, every choice that [Optimize] could ask a [CostTable] about under those options,
 // with the column cost_us left empty. It asks no cost model. A node's rows are followed by its result's relayouts.
 //
-// The bytes are those of the inputs and outputs, padding included. Text that a spreadsheet would take
+// The shapes and the type are those of the first input and output. The bytes are those of the inputs and outputs, padding included. Text that a spreadsheet would take
 // for a formula, or respell as a number, gets an apostrophe in front. So does a name with control
 // characters, which is quoted as in Go.
 func WriteSites(ctx context.Context, w io.Writer, g *graph.Graph, c *LayoutTransformContext, o Options) (err error) {
@@ -92,7 +93,7 @@ func WriteSites(ctx context.Context, w io.Writer, g *graph.Graph, c *LayoutTrans
 	if err != nil {
 		return err
 	}
-	all := [][]string{{nodeColumn, opColumn, deviceColumn, formatColumn, "bytes", "operations", costColumn}}
+	all := [][]string{{nodeColumn, opColumn, deviceColumn, formatColumn, "input_shape", "output_shape", "dtype", "kernel", "stride", "groups", "bytes", "operations", costColumn}}
 	for _, tensor := range tensors {
 		all = append(all, rows[tensor]...)
 	}
@@ -107,8 +108,27 @@ func siteRow(key siteKey, s profiles.Site) []string {
 	if counter, ok := s.Op.(graph.WorkCounter); ok {
 		operations = counter.Work(s.In, s.Out)
 	}
+	var kernel, stride, groups string
+	window := func(w opr.Window) (string, string) {
+		return formats.Shape(w.Kernel[:]).String(), formats.Shape(w.Stride[:]).String()
+	}
+	switch op := s.Op.(type) {
+	case opr.Convolver:
+		kernel, stride = window(op.Common().Window)
+		groups = strconv.Itoa(op.Common().Groups)
+	case opr.Pooling:
+		kernel, stride = window(op.Over(s.In[0].Shape))
+	}
+	var inputShape, outputShape, dtype string
+	if len(s.Out) > 0 {
+		outputShape, dtype = s.Out[0].Shape.String(), s.Out[0].DType.String()
+	}
+	if len(s.In) > 0 {
+		inputShape, dtype = s.In[0].Shape.String(), s.In[0].DType.String()
+	}
 	return []string{
 		asText(key.node), asText(key.op), asText(key.device), key.format.String(),
+		inputShape, outputShape, dtype, kernel, stride, groups,
 		strconv.FormatInt(bytes, 10), strconv.FormatFloat(operations, 'f', 0, 64), "",
 	}
 }
