@@ -48,6 +48,8 @@ type Input struct {
 	DType formats.DType
 	// Shape has -1 for an open dimension. It is nil if even the rank is open, and empty for a scalar.
 	Shape formats.Shape
+	// Dimensions holds the name that the model gives to each, or "". It is nil if the model names none.
+	Dimensions []string
 }
 
 // Output is an output as the model declares it.
@@ -70,6 +72,9 @@ type Options struct {
 	// Shapes fixes the open dimensions of inputs, by name. The others must stay as they are.
 	// An open first dimension is 1 unless it is given here. Giving the shape of one of the
 	// [Model.OptionalInputs] makes it an input of the graph.
+	//
+	// The name of a dimension, with one extent, fixes it in every input that has it. So does the
+	// shape of one of those. The name "" stands for a model's only input.
 	Shapes map[string]formats.Shape
 	// Outputs names tensors to cut the model at, in place of its own outputs. Inputs that are then
 	// unread are dropped, and so is a saved plan unless all were outputs already.
@@ -176,7 +181,11 @@ func (m *Model) OptionalInputs() []Input {
 
 func asInputs(declared []ports.Input) (inputs []Input) {
 	for _, in := range declared {
-		inputs = append(inputs, Input{in.Name, in.DType, slices.Clone(in.Shape)})
+		input := Input{Name: in.Name, DType: in.DType, Shape: slices.Clone(in.Shape)}
+		if slices.ContainsFunc(in.Names, func(name string) bool { return name != "" }) {
+			input.Dimensions = in.Names
+		}
+		inputs = append(inputs, input)
 	}
 	return inputs
 }
@@ -227,15 +236,13 @@ func (m *Model) build(o Options) (*graph.Graph, error) {
 	if o.MaxMemory < 0 {
 		return nil, errors.New("the memory limit is negative")
 	}
-	r := ports.Request{Shapes: o.Shapes, Outputs: o.Outputs, Budget: stored.NewBudget(o.MaxMemory), KeepUnknown: o.KeepUnknown, Logger: cmp.Or(o.Logger, notice.Logger(nil)), Folded: o.Folded}
-	inputs := m.source.Inputs()
+	r := ports.Request{Outputs: o.Outputs, Budget: stored.NewBudget(o.MaxMemory), KeepUnknown: o.KeepUnknown, Logger: cmp.Or(o.Logger, notice.Logger(nil)), Folded: o.Folded}
+	var optional []ports.Input
 	if file, ok := m.source.(*onnx.Model); ok {
-		inputs = append(inputs, slices.DeleteFunc(file.OptionalInputs(), func(in ports.Input) bool {
-			_, fed := o.Shapes[in.Name]
-			return !fed
-		})...)
+		optional = file.OptionalInputs()
 	}
-	if err := r.Check(inputs); err != nil {
+	var err error
+	if r.Shapes, r.Extents, err = ports.SortShapes(o.Shapes, m.source.Inputs(), optional); err != nil {
 		return nil, err
 	}
 	g, err := m.source.Graph(r)

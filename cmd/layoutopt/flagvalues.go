@@ -79,11 +79,11 @@ func parseCount(text string) (int, error) {
 	return int(count), nil
 }
 
-// parseShape reads NAME=1x3x224x224. The last equals sign counts, since a name may hold any other.
+// parseShape reads [NAME=]1x3x224x224. The last equals sign counts, since a name may hold any other.
 func parseShape(text string) (name string, shape formats.Shape, err error) {
-	malformed := errors.New("want a name and extents, as in image=1x3x224x224")
+	malformed := errors.New("want extents, as in image=1x3x224x224, seq=128 or 1x3x224x224")
 	at := strings.LastIndexByte(text, '=')
-	if at < 1 {
+	if at == 0 {
 		return "", nil, malformed
 	}
 	for word := range strings.SplitSeq(strings.ToLower(text[at+1:]), "x") {
@@ -93,7 +93,7 @@ func parseShape(text string) (name string, shape formats.Shape, err error) {
 		}
 		shape = append(shape, extent)
 	}
-	return text[:at], shape, shape.Validate()
+	return text[:max(at, 0)], shape, shape.Validate()
 }
 
 // parsePlace splits NAME=FORMAT@DEVICE, of whose last two parts one may be left out.

@@ -18,7 +18,7 @@ func TestParseShape(t *testing.T) {
 	const refused = ""
 	for text, want := range map[string]string{
 		"x=1x3X8": "x 1x3x8", "a/b:0.c=d=2": "a/b:0.c=d 2",
-		"1x3": refused, "=1": refused, "x=": refused, "x=1,3": refused, "x=-1x3": refused, "x=1x1x1x1x1x1x1x1x1": refused,
+		"1x3": " 1x3", "=1": refused, "x=": refused, "x=1,3": refused, "x=-1x3": refused, "x=1x1x1x1x1x1x1x1x1": refused,
 	} {
 		got := refused
 		if name, shape, err := parseShape(text); err == nil {

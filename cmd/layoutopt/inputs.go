@@ -78,8 +78,13 @@ func (f *inputFlags) takeShapes(j *job, feeds *feedSet) error {
 		if given == nil && i < len(required) && len(j.outputs) == 0 { // a cut may leave an input unread
 			return feeds.missing(j, input.Name)
 		}
-		if given == nil || j.shapes[input.Name] != nil {
+		if given == nil || j.shapes[input.Name] != nil || i == 0 && j.shapes[""] != nil {
 			continue
+		}
+		for axis, name := range input.Dimensions {
+			if name != "" && len(j.shapes[name]) == 1 {
+				input.Shape[axis] = j.shapes[name][0]
+			}
 		}
 		shape := given.shape(input.Shape, f.image.Region)
 		if shape == nil && i >= len(required) { // having a shape is what makes it an input

@@ -93,7 +93,7 @@ func (j *job) addFlags() {
 	flags.BoolVar(&j.keepUnknown, "keep-unknown", false, "plan around ONNX operators that are not supported; such a model cannot be run")
 	flags.BoolVar(&j.tune, "tune", false, "measure the choices on this machine")
 	flags.StringVar(&j.profile, "profile", "", "use and keep measurements in `FILE` (with --tune, default in your cache folder)")
-	flags.Func("shape", "fix an input's shape, as in `NAME=1x3x224x224`; may be repeated", func(text string) error {
+	flags.Func("shape", "fix an input's shape or a named dimension, as in `NAME=1x3x224x224`, seq=128 or, for the only input, 1x3x224x224; may be repeated", func(text string) error {
 		name, shape, err := parseShape(text)
 		j.shapes[name] = shape
 		return err

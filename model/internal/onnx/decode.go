@@ -179,7 +179,13 @@ func (m *Model) Outputs() []ports.Input {
 func (m *Model) Metadata() map[string]string { return maps.Clone(m.metadata) }
 
 func (v valueInfo) port() ports.Input {
-	return ports.Input{Name: v.name, DType: v.dataType.atPort(), Shape: v.shape, Zeros: v.zeros}
+	names := slices.Clone(v.symbols)
+	for axis, name := range names {
+		if slices.Contains([]string{"?", "-1", "None"}, name) { // which converters write for no name
+			names[axis] = ""
+		}
+	}
+	return ports.Input{Name: v.name, DType: v.dataType.atPort(), Shape: v.shape, Names: names, Zeros: v.zeros}
 }
 
 // index finds the node that makes each tensor, and checks that nothing else does.

@@ -50,8 +50,8 @@ func (m *Model) build(r ports.Request) *builder {
 		return b.lost[in.name]
 	})
 	err := bail.Try(func() {
-		for _, in := range inputs {
-			b.addInput(in, bail.Must(r.Shape(in.port())))
+		for i, shape := range bail.Must(r.Resolve(asPorts(inputs))) {
+			b.addInput(inputs[i], shape)
 		}
 		b.translateAll(nodes)
 	})

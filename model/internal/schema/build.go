@@ -48,8 +48,8 @@ func (d *Document) Graph(r ports.Request) (_ *graph.Graph, err error) {
 			bail.Errorf("weights %q: %w", d.weights.name, err)
 		}
 	}
-	for _, in := range d.inputs {
-		shape := bail.Must(r.Shape(in.declared()))
+	for i, shape := range bail.Must(r.Resolve(d.Inputs())) {
+		in := d.inputs[i]
 		in.source.within(prefix("input %q", in.name), func() { b.addInput(in, shape) })
 	}
 	for i := range d.nodes {
