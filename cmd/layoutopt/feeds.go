@@ -3,9 +3,11 @@ package main
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
 	"image"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -26,11 +28,13 @@ import (
 // maxPiped is the most of an archive that is read from a pipe, which has to be held whole.
 const maxPiped = 1 << 30
 
-// feed is what a file holds for one input: an image, or else an array. That is read only once
+// feed is what one input is given: images, a number, or else an array. That is read only once
 // the model is known to take its type.
 type feed struct {
-	path  string
-	image image.Image
+	path   string
+	images []image.Image
+	// isNumber says that path is no file, but the number itself.
+	isNumber bool
 	graph.Type
 	read func() (*graph.Tensor, error)
 }
@@ -83,6 +87,10 @@ func extensionOf(path string) string { return strings.ToLower(filepath.Ext(path)
 func (s *feedSet) add(m *model.Model, name, path string) error {
 	extension, required := extensionOf(path), m.Inputs()
 	f, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) && name != "" && isNumber(path) {
+		s.byName[name] = &feed{path: path, isNumber: true}
+		return nil
+	}
 	if err != nil {
 		return err
 	}
@@ -99,7 +107,10 @@ func (s *feedSet) add(m *model.Model, name, path string) error {
 	}
 	if extension != ".npy" {
 		img, err := vision.Decode(f, 0)
-		s.byName[name] = &feed{path: path, image: img}
+		if s.byName[name] == nil || s.byName[name].images == nil {
+			s.byName[name] = &feed{path: path}
+		}
+		s.byName[name].images = append(s.byName[name].images, img)
 		return err
 	}
 	array, err := npy.Open(f)
@@ -147,33 +158,45 @@ func openArchive(f *os.File) (*npy.Archive, error) {
 }
 
 // shape returns the shape that the feed gives to an input.
-// An image fills an open height and width with its own or its region's, an open channel count with 3, and the batch with 1.
-func (f *feed) shape(declared formats.Shape, region image.Rectangle) formats.Shape {
+// Images fill an open height and width with their own or their region's, an open channel count with 3, and the batch with their count.
+func (f *feed) shape(declared formats.Shape, region image.Rectangle) (formats.Shape, error) {
 	const open = -1
 	rank := len(declared)
 	switch {
-	case f.image == nil:
-		return f.Shape
+	case f.isNumber:
+		return append(formats.Shape{}, slices.Repeat([]int{1}, rank)...), nil
+	case f.images == nil:
+		return f.Shape, nil
 	case rank != 3 && rank != 4 || !slices.Contains(declared, open):
-		return nil
+		return nil, nil
 	}
-	size := cmp.Or(region, f.image.Bounds()).Size()
-	own := formats.Shape{1, 3, size.Y, size.X}
 	isChannels := func(extent int) bool { return extent == 1 || extent == 3 }
-	if isChannels(declared[rank-1]) && !isChannels(declared[rank-3]) {
-		own = formats.Shape{1, size.Y, size.X, 3}
-	}
-	own = own[len(own)-rank:]
-	for axis, extent := range declared {
-		if extent != open {
-			own[axis] = extent
+	var shape formats.Shape
+	for _, img := range f.images {
+		size := cmp.Or(region, img.Bounds()).Size()
+		own := formats.Shape{len(f.images), 3, size.Y, size.X}
+		if isChannels(declared[rank-1]) && !isChannels(declared[rank-3]) {
+			own = formats.Shape{len(f.images), size.Y, size.X, 3}
 		}
+		own = own[len(own)-rank:]
+		for axis, extent := range declared {
+			if extent != open {
+				own[axis] = extent
+			}
+		}
+		if shape != nil && !shape.Equal(own) {
+			return nil, fmt.Errorf("its pictures differ in size, so give the batch one with --shape, as in %v", shape)
+		}
+		shape = own
 	}
-	return own
+	return shape, nil
 }
 
-// tensor returns an array in v's element type and format.
+// tensor returns an array or a number in v's element type and format.
 func (f *feed) tensor(v *graph.Value) (*graph.Tensor, error) {
+	if f.isNumber {
+		return numberTensor(f.path, v.Type)
+	}
 	if !converts(f.DType, v.DType) || !f.Shape.Equal(v.Shape) {
 		return nil, fmt.Errorf("it is %v, want %v %v%s", f.Type, v.DType, v.Shape, suggest.Axes(f.Shape, v.Shape.Equal))
 	}

@@ -55,18 +55,35 @@ func parseRegion(text string) (image.Rectangle, error) {
 	return image.Rect(edges[0], edges[1], edges[2], edges[3]), nil
 }
 
-// tensor returns img for one of w's inputs, and notes in w where it lies.
-func (f *imageFlags) tensor(w *workload, port graph.Port, img image.Image) (*graph.Tensor, error) {
-	o := f.Options
+// tensor returns a batch of images for one of w's inputs, and notes in w where each lies. A single one fills every slot.
+func (f *imageFlags) tensor(w *workload, port graph.Port, images []image.Image) (t *graph.Tensor, err error) {
+	o, shape := f.Options, port.Value.Shape
 	o.BGR, o.Fit, o.Filter = f.channels == "bgr", fits[f.fit], filters[f.filter]
-	if !o.Region.Empty() && !o.Region.Overlaps(img.Bounds()) {
-		return nil, fmt.Errorf("--region lies outside the image, which is %dx%d", img.Bounds().Dx(), img.Bounds().Dy())
+	if len(images) > 1 && (len(shape) != 4 || shape[0] != len(images)) {
+		return nil, fmt.Errorf("it is %v, so it cannot take %d pictures as a batch", shape, len(images))
 	}
-	t, back, err := vision.FromImage(img, port.Value.Type, o)
-	if o.Fit != vision.Stretch || !o.Region.Empty() {
-		w.placements = append(w.placements, fmt.Sprintf("(x, y) of input %q is (%.6g*x%+.6g, %.6g*y%+.6g) of the image", port.Name, back[0], back[2], back[4], back[5]))
+	for slot, img := range images {
+		if !o.Region.Empty() && !o.Region.Overlaps(img.Bounds()) {
+			return nil, fmt.Errorf("--region lies outside the image, which is %dx%d", img.Bounds().Dx(), img.Bounds().Dy())
+		}
+		var back vision.Transform
+		if slot == 0 {
+			t, back, err = vision.FromImage(img, port.Value.Type, o)
+		} else {
+			back, err = vision.Resize(t, slot, img, o)
+		}
+		if err != nil {
+			return nil, err
+		}
+		which := "the image"
+		if len(images) > 1 {
+			which = fmt.Sprint("image ", slot)
+		}
+		if o.Fit != vision.Stretch || !o.Region.Empty() {
+			w.placements = append(w.placements, fmt.Sprintf("(x, y) of input %q is (%.6g*x%+.6g, %.6g*y%+.6g) of %s", port.Name, back[0], back[2], back[4], back[5], which))
+		}
 	}
-	return t, err
+	return t, nil
 }
 
 // isImage goes by a file's name, and failing that by its contents. A pipe cannot be read twice, so it has only its name.

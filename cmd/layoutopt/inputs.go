@@ -21,7 +21,7 @@ type inputFlags struct {
 
 func (f *inputFlags) addTo(cmd *cobra.Command) {
 	parsedFlag(cmd, &f.tolerance, "tolerance", "with --precision bf16, keep enough nodes in float32 that, on the input, each output's RMS error is at most `X` of its RMS", parseTolerance)
-	cmd.Flags().StringArrayVarP(&f.arguments, "input", "i", nil, "read inputs from `[NAME=]FILE`: .npz for many, or .npy or an image for one; may be repeated")
+	cmd.Flags().StringArrayVarP(&f.arguments, "input", "i", nil, "read inputs from `[NAME=]FILE`: .npz for many, or .npy, an image or a number for one; may be repeated, and images for one input are a batch")
 	complete(cmd, "input", filesEndingIn(append([]string{"npz", "npy"}, imageExtensions...)...))
 	f.image.addTo(cmd)
 }
@@ -86,7 +86,10 @@ func (f *inputFlags) takeShapes(j *job, feeds *feedSet) error {
 				input.Shape[axis] = j.shapes[name][0]
 			}
 		}
-		shape := given.shape(input.Shape, f.image.Region)
+		shape, err := given.shape(input.Shape, f.image.Region)
+		if err != nil {
+			return fmt.Errorf("input %q: %w", input.Name, err)
+		}
 		if shape == nil && i >= len(required) { // having a shape is what makes it an input
 			shape = input.Shape
 		}
@@ -145,8 +148,8 @@ func (f *inputFlags) fill(w *workload, j *job, feeds *feedSet) error {
 		switch {
 		case given == nil:
 			return feeds.missing(j, port.Name)
-		case given.image != nil:
-			t, err = f.image.tensor(w, port, given.image)
+		case given.images != nil:
+			t, err = f.image.tensor(w, port, given.images)
 		default:
 			t, err = given.tensor(port.Value)
 		}
