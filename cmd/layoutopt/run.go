@@ -10,6 +10,8 @@ import (
 type runFlags struct {
 	inputs inputFlags
 	output string
+	top    int
+	json   bool
 }
 
 func runCommand() *cobra.Command {
@@ -18,13 +20,16 @@ func runCommand() *cobra.Command {
 		Short: "Run a model on arrays or an image",
 		Long: `Run a model on arrays or an image. Arrays are keyed by the model's own tensor names, and have its
 own shapes and types. Open dimensions come from the inputs.`,
-		Example: `  layoutopt run net.onnx --input in.npz --output out.npz
+		Example: `  layoutopt run net.onnx --input photo.jpg --top 5
+  layoutopt run net.onnx --input in.npz --output out.npz
   layoutopt run net.onnx --input image=photo.jpg --mean 0.485,0.456,0.406 --deviation 0.229,0.224,0.225`,
 	}
 	var f runFlags
 	takeModel(cmd, f.run)
 	f.inputs.addTo(cmd)
 	outputFlag(cmd, &f.output, "write the outputs to `FILE`: .npz or .json, or for one output .npy or .png", "npz", "npy", "json", "png")
+	parsedFlag(cmd, &f.top, "top", "print the `K` largest values of each output, with the model's class names if it has them", parseCount)
+	cmd.Flags().BoolVar(&f.json, "json", false, "print the outputs' values, or with --top the largest, as JSON")
 	return cmd
 }
 
@@ -53,7 +58,17 @@ func (f *runFlags) run(j *job, _ []string) error {
 		return inFile(j.path(), err)
 	}
 	if f.output != "" {
-		return f.write(j, w.Outputs(), outputs)
+		if err := f.write(j, w.Outputs(), outputs); err != nil {
+			return err
+		}
+	}
+	switch {
+	case f.top > 0:
+		return f.printTop(j, w, outputs)
+	case f.json:
+		return writeValues(j.cmd.OutOrStdout(), w.Outputs(), outputs)
+	case f.output != "":
+		return nil
 	}
 	var summary page
 	for i, port := range w.Outputs() {
