@@ -103,7 +103,7 @@ func TestATableReadsTheSameHoweverItIsSaved(t *testing.T) {
 		}),
 		"thousands": saved(rows, ';', func(row []string) []string {
 			if strings.Index(row[12], ".") == 4 {
-				row[12] = row[12][:1] + "." + commas(row)[6][1:]
+				row[12] = row[12][:1] + "." + commas(row)[12][1:]
 			} else {
 				commas(row)
 			}

@@ -39,6 +39,7 @@ type source interface {
 	Inputs() []ports.Input
 	Outputs() []ports.Input
 	Metadata() map[string]string
+	Contents() ports.Contents
 	Graph(ports.Request) (*graph.Graph, error)
 }
 

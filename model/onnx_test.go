@@ -26,7 +26,7 @@ func floatModel(shape []int, initializers tensors, nodes ...[]byte) message {
 func TestOpenDimensions(t *testing.T) {
 	body := floatModel(dims{-1, 3, -1, -1}, tensors{"c": vector(1)}, node("y = Add x c")).bytes(11, valueInfo("c", formats.Float32, 1))
 	m := must(Parse(onnxFile(13, body)))
-	if diff := cmp.Diff([]Input{{"x", formats.Float32, formats.Shape{-1, 3, -1, -1}}}, m.Inputs()); diff != "" {
+	if diff := cmp.Diff([]Input{{Name: "x", DType: formats.Float32, Shape: formats.Shape{-1, 3, -1, -1}}}, m.Inputs()); diff != "" {
 		t.Errorf("an initializer is no input (-want +got):\n%s", diff)
 	}
 	with := func(name string, shape ...int) (*graph.Graph, error) {

@@ -40,14 +40,15 @@ func newRootCommand() *cobra.Command {
 		Short: "Choose the memory layout and the kernel of every operator in a network, and run it",
 		Long: `layoutopt chooses the memory layout and the kernel of every operator in a convolutional network,
 so that kernel time plus relayout time is least, and runs the result. MODEL is a .onnx or .yaml file.`,
-		Example: `  layoutopt optimize net.onnx
+		Example: `  layoutopt inspect net.onnx
+  layoutopt optimize net.onnx
   layoutopt run net.onnx --input photo.jpg`,
 		Version:       describeBuild(cmp.Or(info, &debug.BuildInfo{})),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
 	root.SetVersionTemplate("layoutopt {{.Version}}\n")
-	root.AddCommand(optimizeCommand(), runCommand(), benchCommand(), verifyCommand(), explainCommand(), sitesCommand(), solveCommand(), targetsCommand(), completionCommand())
+	root.AddCommand(inspectCommand(), optimizeCommand(), runCommand(), benchCommand(), verifyCommand(), explainCommand(), sitesCommand(), solveCommand(), targetsCommand(), completionCommand())
 	return root
 }
 

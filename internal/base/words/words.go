@@ -24,3 +24,12 @@ func Printable(s string) string {
 		return '?'
 	}, s)
 }
+
+// Bytes returns a number of bytes as in "1.5 GiB".
+func Bytes(bytes float64) string {
+	units := []string{"bytes", "KiB", "MiB", "GiB", "TiB", "PiB"}
+	for len(units) > 1 && bytes >= 1024 {
+		bytes, units = bytes/1024, units[1:]
+	}
+	return fmt.Sprintf("%.4g %s", bytes, units[0])
+}

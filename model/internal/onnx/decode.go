@@ -124,8 +124,6 @@ func Parse(data []byte, open stored.Opener) (_ *Model, err error) {
 		bail.Errorf("this is not a whole ONNX model: it has no graph with outputs")
 	case m.opset == 0:
 		bail.Errorf("the ONNX file names no opset: it may be cut short")
-	case m.opset < oldestOpset:
-		bail.Errorf("opset %d is too old: convert the model to opset 7 or later", m.opset)
 	}
 	m.plan = m.findPlan()
 	if m.plan != nil {

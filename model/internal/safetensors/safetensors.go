@@ -17,6 +17,7 @@ import (
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/download"
+	"github.com/layoutopt/layoutopt/internal/base/words"
 	"github.com/layoutopt/layoutopt/model/internal/stored"
 )
 
@@ -161,7 +162,7 @@ func WriteFor(w io.Writer, tensors map[string]*graph.Tensor, model string) error
 	}
 	header = append(header, bytes.Repeat([]byte{' '}, -len(header)&(lengthSize-1))...)
 	if len(header) > maxHeader {
-		return fmt.Errorf("the names of %d tensors are over the format's limit of %s", len(names), stored.InUnits(maxHeader))
+		return fmt.Errorf("the names of %d tensors are over the format's limit of %s", len(names), words.Bytes(maxHeader))
 	}
 	if _, err := w.Write(append(binary.LittleEndian.AppendUint64(nil, uint64(len(header))), header...)); err != nil {
 		return err

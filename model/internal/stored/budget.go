@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/words"
 )
 
 // Budget is the memory that the tensors of one model may take.
@@ -19,7 +20,7 @@ func (b *Budget) Left() int64 { return max(b.limit-b.taken, 1) }
 // Afford checks that there is room for bytes that will be given back.
 func (b *Budget) Afford(bytes int64) error {
 	if bytes > b.limit-b.taken {
-		return fmt.Errorf("tensors would take %s, over the memory limit of %s", InUnits(float64(b.taken)+float64(bytes)), InUnits(float64(b.limit)))
+		return fmt.Errorf("tensors would take %s, over the memory limit of %s", words.Bytes(float64(b.taken)+float64(bytes)), words.Bytes(float64(b.limit)))
 	}
 	return nil
 }
@@ -61,13 +62,4 @@ func (b *Budget) AffordRun(g *graph.Graph) error {
 		}
 	}
 	return nil
-}
-
-// InUnits returns a number of bytes as in "1.5 GiB".
-func InUnits(bytes float64) string {
-	units := []string{"bytes", "KiB", "MiB", "GiB", "TiB", "PiB"}
-	for len(units) > 1 && bytes >= 1024 {
-		bytes, units = bytes/1024, units[1:]
-	}
-	return fmt.Sprintf("%.4g %s", bytes, units[0])
 }

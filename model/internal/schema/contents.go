@@ -1,0 +1,18 @@
+package schema
+
+import "github.com/layoutopt/layoutopt/model/internal/ports"
+
+// Contents counts the weights file, and no tensor in the text.
+func (d *Document) Contents() ports.Contents {
+	c := ports.Contents{Operators: map[string]int{}}
+	for _, n := range d.nodes {
+		c.Operators[n.operator.defaults.Kind()]++
+	}
+	if d.weights != nil {
+		c.WeightBytes = d.weights.size
+	}
+	return c
+}
+
+// Target names what the model's plan is for, and is empty if it has none.
+func (d *Document) Target() string { return d.target }
