@@ -169,7 +169,7 @@ func TestBadYAML(t *testing.T) {
 		"line 1: alias *a lies inside its own anchor":                                                 "a: &a [*a]\n",
 		"with its aliases written out, the file is over the limit":                                    bomb,
 		"over the limit of 200000 nodes":                                                              "nodes:\n" + strings.Repeat("- {op: Where}\n", graph.MaxNodes+1),
-		"bad.yaml: the file is over the limit of 16777216 values":                                     "[" + strings.Repeat("1,", 1<<24),
+		"bad.yaml: the text is over the limit of 1048576 values":                                      "[" + strings.Repeat("1,", 1<<20),
 		"limited to 64 MiB":                                strings.Repeat(" ", 64<<20+1),
 		"or as UTF-16 with a byte-order mark":              inUTF16(relu, binary.LittleEndian),
 		"line 2: invalid character":                        "{\"version\": 1\n\t\"name\": \"a\"}",

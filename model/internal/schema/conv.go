@@ -144,7 +144,7 @@ func (w *writer) writeConv(c opr.Conv, style convStyle) {
 	}
 	from(w, c.Window, opr.Square(0, 1, 0))
 	if w.weights.leftOut[w.node] {
-		w.omitWeights(c)
+		w.omitWeights(c, style)
 	}
 	w.chain(c.Post)
 	if w.node.Inputs[0].IsQuantized() {

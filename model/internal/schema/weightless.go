@@ -77,8 +77,8 @@ func NewSavedDraft(g *graph.Graph) (*Draft, error) {
 }
 
 // omitWeights keeps out the tensors that are made up again when the node is read.
-func (w *writer) omitWeights(c opr.Conv) {
-	if c.Bias == nil {
+func (w *writer) omitWeights(c opr.Conv, style convStyle) {
+	if c.Bias == nil && (style == forward || style == depthwise) {
 		w.put("bias", "false")
 	}
 	for _, key := range []string{"weight", "bias", "weight_scale", "weight_zero"} {
