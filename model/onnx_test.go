@@ -26,7 +26,7 @@ func floatModel(shape []int, initializers tensors, nodes ...[]byte) message {
 func TestOpenDimensions(t *testing.T) {
 	body := floatModel(dims{-1, 3, -1, -1}, tensors{"c": vector(1)}, node("y = Add x c")).bytes(11, valueInfo("c", formats.Float32, 1))
 	m := must(Parse(onnxFile(13, body)))
-	if diff := cmp.Diff([]Input{{Name: "x", DType: formats.Float32, Shape: formats.Shape{-1, 3, -1, -1}}}, m.Inputs()); diff != "" {
+	if diff := cmp.Diff([]Input{{Name: "x", DType: formats.Float32, Shape: formats.Shape{-1, 3, -1, -1}, Dimensions: []string{"open", "", "open", "open"}}}, m.Inputs()); diff != "" {
 		t.Errorf("an initializer is no input (-want +got):\n%s", diff)
 	}
 	with := func(name string, shape ...int) (*graph.Graph, error) {
@@ -40,7 +40,7 @@ func TestOpenDimensions(t *testing.T) {
 	_, err = with("x", 1, 8, 8, 3)
 	wantError(t, err, "axis order is wrong")
 	_, err = with("z", 1, 3, 8, 8)
-	wantError(t, err, `unknown input "z"`)
+	wantError(t, err, `unknown input or dimension "z"`)
 
 	g := must(build(onnxFile(13, floatModel(dims{-1, 4}, nil, node("y = Relu x"))), Options{}))
 	if got := g.Inputs[0].Value.Shape; got.String() != "1x4" {

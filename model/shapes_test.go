@@ -37,6 +37,7 @@ func TestShapesByDimension(t *testing.T) {
 		{text, shapes{"mask": {3, 7}}, "[3x7 3x7]"},
 		{text, shapes{"ids": {1, 2}, "mask": {3, 7}}, "[1x2 3x7]"},
 		{withDimensions([]string{"x", "n", "m"}), shapes{"": {2, 3}}, "[2x3]"},
+		{withDimensions([]string{"x", "n", "n"}, []string{"y", "n"}), shapes{"x": {2, 3}}, "[2x3 1]"},
 		{mixed, shapes{"b": {2, 3}, "seq": {4}}, "[1x4 2x3 1x4]"},
 		{text, nil, `input "ids" is ?x?, input "mask" is ?x?: fix their open dimensions, as in WithShape("seq", 128)`},
 		{mixed, nil, `input "a" is ?x?, input "b" is ?x?, input "c" is ?x?: fix their open dimensions, as in WithShape("seq", 128), WithShape("b", 1, 128)`},

@@ -35,7 +35,7 @@ func (m *Model) Lacks() []Lack {
 // build makes the graph, but for the elements of its folded constants.
 func (m *Model) build(r ports.Request) *builder {
 	if m.opset < oldestOpset {
-		bail.If(&RefusalError{Lacks: []Lack{{What: fmt.Sprintf("opset %d, which is too old: convert the model to opset 7 or later", m.opset), Where: m.name}}})
+		bail.If(&RefusalError{Lacks: []Lack{{What: fmt.Sprintf("opset %d is too old: convert the model to opset 7 or later", m.opset), Where: "opset_import"}}})
 	}
 	outputs := m.outputNames(r.Outputs)
 	a := m.agendaFor(outputs)

@@ -49,13 +49,15 @@ func SortShapes(asked map[string]formats.Shape, required, optional []Input) (sha
 // open batch is 1. One error lists all that then remains open.
 func (r Request) Resolve(inputs []Input) ([]formats.Shape, error) {
 	extents := map[string]int{}
-	for _, in := range slices.Backward(inputs) {
+	unsure := map[string]bool{"": true} // some files use one name for all that is open
+	for _, in := range inputs {
 		for axis, extent := range r.Shapes[in.Name] {
-			if in.name(axis) != "" {
-				extents[in.name(axis)] = extent
-			}
+			name := in.name(axis)
+			earlier, seen := extents[name]
+			extents[name], unsure[name] = extent, unsure[name] || seen && earlier != extent
 		}
 	}
+	maps.DeleteFunc(extents, func(name string, _ int) bool { return unsure[name] })
 	maps.Copy(extents, r.Extents)
 	shapes := make([]formats.Shape, len(inputs))
 	var unfixed []Input
