@@ -5,7 +5,9 @@ import (
 	"strings"
 
 	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/panics"
+	"github.com/layoutopt/layoutopt/opr"
 	"github.com/layoutopt/layoutopt/profiles"
 )
 
@@ -27,14 +29,18 @@ var cudaFormats = map[string][]formats.Format{
 	"WarpPerspective":         {formats.NHWC, formats.NCHW4, formats.NCHW64},
 }
 
-// adaptableKinds may work in any available format.
-var adaptableKinds = []string{
-	"Elemwise", "ElemwiseMultiType", "TypeCvt",
-	"Broadcast", "Cast", "Compare", "Concat", "Constant", "Gather", "Lookup", "MatMul", "Normalize", "Pad",
-	"Reduce", "Reinterpret", "Reshape", "Resize", "Shuffle", "Slice", "Softmax", "Split", "Transpose", "Where",
-	"Arithmetic", "Attention", "CumSum", "Dynamic", "Function", "GatherElements", "GatherND", "GridSample", "Interpolate", "Narrow", "NonMaxSuppression",
-	"NonZero", "Recurrent", "RoiAlign", "ScatterElements", "ScatterND", "TopK", "Trig",
-}
+// adaptableKinds may work in any available format. They are all the others but Relayout, which the
+// pass itself places, and Opaque, whose nodes have kinds of their own.
+var adaptableKinds = func() []string {
+	kinds := []string{"Dynamic"} // which the importer defines
+	for _, op := range opr.All() {
+		kinds = append(kinds, op.Kind())
+	}
+	slices.Sort(kinds)
+	return slices.DeleteFunc(kinds, func(kind string) bool {
+		return slices.Contains(windowKinds, kind) || kind == graph.RelayoutKind || kind == opr.Opaque{}.Kind()
+	})
+}()
 
 func builtInKinds() []string { return slices.Concat(windowKinds, adaptableKinds) }
 

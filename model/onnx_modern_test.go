@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"maps"
 	"math"
+	"path/filepath"
 	"slices"
 	"testing"
 
@@ -151,12 +152,16 @@ func run(t *testing.T, p *dispatch.Program, inputs ...*graph.Tensor) (*graph.Ten
 }
 
 func TestOperatorsOnTheKernels(t *testing.T) {
+	folder := t.TempDir()
 	for name, c := range compiledCases {
 		t.Run(name, func(t *testing.T) {
 			got := must(run(t, compile(t, must(build(c.file(), Options{}))), c.x))
 			if wantTensor(t, got, c.y); !got.DType.IsFloat() && !slices.Equal(got.Data, c.y.Data) {
 				t.Errorf("got %v, want exactly %v", got.Float64s(), c.y.Float64s())
 			}
+			path := filepath.Join(folder, "exported.onnx")
+			check(t, SaveONNX(path, must(build(c.file(), Options{}))))
+			wantTensor(t, must(must(load(path)).Eval(t.Context(), tensors{"x": c.x}, nil))["y"], c.y)
 		})
 	}
 }

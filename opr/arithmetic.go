@@ -34,6 +34,8 @@ type Arithmetic struct {
 	Mode Operation
 }
 
+var _ = list(Arithmetic{})
+
 // Kind implements graph.Op.
 func (Arithmetic) Kind() string { return "Arithmetic" }
 

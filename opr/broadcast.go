@@ -12,6 +12,8 @@ type Broadcast struct {
 	Shape []int
 }
 
+var _ = list(Broadcast{})
+
 // Kind implements graph.Op.
 func (Broadcast) Kind() string { return "Broadcast" }
 

@@ -13,6 +13,8 @@ type Cast struct {
 	DType formats.DType
 }
 
+var _ = list(Cast{})
+
 // Kind implements graph.Op.
 func (Cast) Kind() string { return "Cast" }
 

@@ -22,6 +22,8 @@ type Compare struct {
 	Mode Relation
 }
 
+var _ = list(Compare{})
+
 // Kind implements graph.Op.
 func (Compare) Kind() string { return "Compare" }
 

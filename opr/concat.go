@@ -14,6 +14,8 @@ type Concat struct {
 	Axis int
 }
 
+var _ = list(Concat{Axis: formats.C})
+
 // Kind implements graph.Op.
 func (Concat) Kind() string { return "Concat" }
 

@@ -7,6 +7,8 @@ type Constant struct {
 	Value *graph.Tensor
 }
 
+var _ = list(Constant{})
+
 // Kind implements graph.Op.
 func (Constant) Kind() string { return "Constant" }
 

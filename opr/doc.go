@@ -1,5 +1,5 @@
 // Package opr holds the built-in operators, one to a file: attributes, type inference,
-// layout rule, work count and reference evaluation. One with no layout rule reads and writes
+// layout rule, work count and reference evaluation. [All] lists them. One with no layout rule reads and writes
 // one format, whichever it is.
 //
 // Operators are values. They speak of logical axes only, and hold their weights in

@@ -23,6 +23,8 @@ func ElemwiseOf(m Mode) Elemwise {
 	return Elemwise{Steps: []PostOp{step}}
 }
 
+var _ = list(Elemwise{})
+
 // Kind implements graph.Op.
 func (Elemwise) Kind() string { return "Elemwise" }
 

@@ -14,6 +14,8 @@ type Function struct {
 	Alpha, Beta float32
 }
 
+var _ = list(Function{})
+
 // Kind implements graph.Op.
 func (Function) Kind() string { return "Function" }
 

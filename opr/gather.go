@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
 )
 
@@ -12,6 +13,8 @@ type Gather struct {
 	Axis    int
 	Indices []int
 }
+
+var _ = list(Gather{Axis: formats.C})
 
 // Kind implements graph.Op.
 func (Gather) Kind() string { return "Gather" }

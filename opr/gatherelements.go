@@ -16,6 +16,8 @@ type GatherElements struct {
 	Axis int
 }
 
+var _ = list(GatherElements{})
+
 // Kind implements graph.Op.
 func (GatherElements) Kind() string { return "GatherElements" }
 

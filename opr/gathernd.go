@@ -15,6 +15,8 @@ type GatherND struct {
 	BatchAxes int
 }
 
+var _ = list(GatherND{})
+
 // Kind implements graph.Op.
 func (GatherND) Kind() string { return "GatherND" }
 

@@ -23,6 +23,8 @@ type GridSample struct {
 	AlignCorners bool
 }
 
+var _ = list(GridSample{Mode: Linear, Border: BorderConstant})
+
 // Kind implements graph.Op.
 func (GridSample) Kind() string { return "GridSample" }
 

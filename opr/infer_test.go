@@ -117,16 +117,7 @@ func TestZeroOperatorsRefuseOrRun(t *testing.T) {
 			lists = append(lists, inputs{a}, inputs{a, b}, inputs{a, b, b})
 		}
 	}
-	for _, op := range []graph.Op{
-		opr.Broadcast{}, opr.Cast{}, opr.Compare{}, opr.Concat{}, opr.Constant{}, opr.ConvBias{}, opr.Convolution{},
-		opr.ConvolutionBackwardData{}, opr.Depthwise{}, opr.Elemwise{}, opr.ElemwiseMultiType{}, opr.Gather{}, opr.Lookup{},
-		opr.MatMul{}, opr.Normalize{}, opr.Pad{}, opr.Pooling{}, opr.Reduce{}, opr.Reinterpret{}, opr.Relayout{}, opr.Reshape{},
-		opr.Resize{}, opr.Shuffle{}, opr.Slice{}, opr.Softmax{}, opr.Split{}, opr.Transpose{}, opr.TypeCvt{},
-		opr.WarpPerspective{}, opr.Where{},
-		opr.Arithmetic{}, opr.CumSum{}, opr.GatherElements{}, opr.GatherND{}, opr.GridSample{}, opr.Interpolate{}, opr.Narrow{},
-		opr.NonMaxSuppression{}, opr.NonZero{}, opr.Opaque{}, opr.Recurrent{}, opr.RoiAlign{}, opr.ScatterElements{}, opr.ScatterND{},
-		opr.TopK{}, opr.Trig{},
-	} {
+	for _, op := range opr.All() {
 		for _, in := range lists {
 			n, err := node(op, in)
 			if err != nil {

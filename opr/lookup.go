@@ -14,6 +14,8 @@ type Lookup struct {
 	Axis int
 }
 
+var _ = list(Lookup{Axis: formats.C})
+
 // Kind implements graph.Op.
 func (Lookup) Kind() string { return "Lookup" }
 

@@ -12,6 +12,8 @@ type ElemwiseMultiType struct {
 	Output graph.Encoding
 }
 
+var _ = list(ElemwiseMultiType{})
+
 // Kind implements graph.Op.
 func (ElemwiseMultiType) Kind() string { return "ElemwiseMultiType" }
 

@@ -18,6 +18,8 @@ type Narrow struct {
 	DType formats.DType
 }
 
+var _ = list(Narrow{})
+
 // Kind implements graph.Op.
 func (Narrow) Kind() string { return "Narrow" }
 

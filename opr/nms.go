@@ -3,6 +3,7 @@ package opr
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/layoutopt/layoutopt/formats"
@@ -24,6 +25,8 @@ type NonMaxSuppression struct {
 	// Centered takes a box for its centre, and then its size.
 	Centered bool
 }
+
+var _ = list(NonMaxSuppression{MaxPerClass: math.MaxInt32, MinScore: float32(math.Inf(-1))})
 
 // Kind implements graph.Op.
 func (NonMaxSuppression) Kind() string { return "NonMaxSuppression" }

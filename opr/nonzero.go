@@ -13,6 +13,8 @@ import (
 // a row for each axis, and a column for each element. Its result is dynamic.
 type NonZero struct{}
 
+var _ = list(NonZero{})
+
 // Kind implements graph.Op.
 func (NonZero) Kind() string { return "NonZero" }
 

@@ -48,6 +48,8 @@ type OpaqueAttribute struct {
 	Proto string
 }
 
+var _ = list(Opaque{})
+
 // Kind implements graph.Op. It is the domain and the type, as in com.example.Warp or ai.onnx.Loop.
 func (o Opaque) Kind() string {
 	if o.Type == "" {

@@ -17,6 +17,8 @@ type Pad struct {
 	BorderValue float32
 }
 
+var _ = list(Pad{Border: BorderConstant})
+
 // Kind implements graph.Op.
 func (Pad) Kind() string { return "Pad" }
 

@@ -35,6 +35,8 @@ type Pooling struct {
 	Output graph.Encoding
 }
 
+var _ = list(Pooling{Window: Square(0, 1, 0)})
+
 // Kind implements graph.Op.
 func (Pooling) Kind() string { return "Pooling" }
 

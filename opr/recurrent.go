@@ -59,6 +59,8 @@ type Recurrent struct {
 	Reverse bool
 }
 
+var _ = list(Recurrent{})
+
 // Kind implements graph.Op.
 func (Recurrent) Kind() string { return "Recurrent" }
 

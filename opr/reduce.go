@@ -32,6 +32,8 @@ type Reduce struct {
 	Last bool
 }
 
+var _ = list(Reduce{})
+
 // Kind implements graph.Op.
 func (Reduce) Kind() string { return "Reduce" }
 

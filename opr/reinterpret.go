@@ -12,6 +12,8 @@ type Reinterpret struct {
 	Output graph.Encoding
 }
 
+var _ = list(Reinterpret{})
+
 // Kind implements graph.Op.
 func (Reinterpret) Kind() string { return "Reinterpret" }
 

@@ -14,6 +14,8 @@ type Reshape struct {
 	Shape []int
 }
 
+var _ = list(Reshape{})
+
 // Kind implements graph.Op.
 func (Reshape) Kind() string { return "Reshape" }
 

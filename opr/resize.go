@@ -58,6 +58,8 @@ type Resize struct {
 	Output graph.Encoding
 }
 
+var _ = list(Resize{Mode: Linear, Coordinates: HalfPixel})
+
 // Kind implements graph.Op.
 func (Resize) Kind() string { return "Resize" }
 

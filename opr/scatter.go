@@ -17,6 +17,8 @@ type ScatterElements struct {
 	Reduction Operation
 }
 
+var _ = list(ScatterElements{})
+
 // Kind implements graph.Op.
 func (ScatterElements) Kind() string { return "ScatterElements" }
 
@@ -41,6 +43,8 @@ type ScatterND struct {
 	// Reduction, if not empty, combines an update with what is there: add, mul, min or max.
 	Reduction Operation
 }
+
+var _ = list(ScatterND{})
 
 // Kind implements graph.Op.
 func (ScatterND) Kind() string { return "ScatterND" }

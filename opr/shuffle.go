@@ -14,6 +14,8 @@ type Shuffle struct {
 	Channels []int
 }
 
+var _ = list(Shuffle{})
+
 // Kind implements graph.Op.
 func (Shuffle) Kind() string { return "Shuffle" }
 

@@ -20,6 +20,8 @@ func SliceAlong(in formats.Shape, axis, start, size int) Slice {
 	return s
 }
 
+var _ = list(Slice{})
+
 // Kind implements graph.Op.
 func (Slice) Kind() string { return "Slice" }
 

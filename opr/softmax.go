@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
 )
 
@@ -12,6 +13,8 @@ type Softmax struct {
 	Axis int
 	Log  bool
 }
+
+var _ = list(Softmax{Axis: formats.C})
 
 // Kind implements graph.Op.
 func (Softmax) Kind() string { return "Softmax" }

@@ -13,6 +13,8 @@ type Split struct {
 	Sizes []int
 }
 
+var _ = list(Split{Axis: formats.C})
+
 // Kind implements graph.Op.
 func (Split) Kind() string { return "Split" }
 

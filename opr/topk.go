@@ -18,6 +18,8 @@ type TopK struct {
 	Smallest bool
 }
 
+var _ = list(TopK{})
+
 // Kind implements graph.Op.
 func (TopK) Kind() string { return "TopK" }
 

@@ -11,6 +11,8 @@ type Transpose struct {
 	Perm []int
 }
 
+var _ = list(Transpose{})
+
 // Kind implements graph.Op.
 func (Transpose) Kind() string { return "Transpose" }
 

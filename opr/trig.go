@@ -28,6 +28,8 @@ type Trig struct {
 	Mode TrigFunction
 }
 
+var _ = list(Trig{})
+
 // Kind implements graph.Op.
 func (Trig) Kind() string { return "Trig" }
 

@@ -14,6 +14,8 @@ type TypeCvt struct {
 	Output graph.Encoding
 }
 
+var _ = list(TypeCvt{})
+
 // Kind implements graph.Op.
 func (TypeCvt) Kind() string { return "TypeCvt" }
 

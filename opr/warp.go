@@ -21,6 +21,8 @@ type WarpPerspective struct {
 	Output graph.Encoding
 }
 
+var _ = list(WarpPerspective{Border: BorderReplicate})
+
 // Kind implements graph.Op.
 func (WarpPerspective) Kind() string { return "WarpPerspective" }
 

@@ -10,6 +10,8 @@ import (
 // Where gives its second input where its first is true, and its third elsewhere. All three broadcast.
 type Where struct{}
 
+var _ = list(Where{})
+
 // Kind implements graph.Op.
 func (Where) Kind() string { return "Where" }
 

@@ -88,10 +88,16 @@ func topK(op graph.Op, in []Operand, out Operand) (task.Task, bool) {
 	return alongAxis(task.TopK{Smallest: t.Smallest}, t.Axis, in[0], out)
 }
 
-func cumSum(op graph.Op, in []Operand, out Operand) (task.Task, bool) {
-	c := op.(opr.CumSum)
-	t, ok := alongAxis(task.CumSum{Exclusive: c.Exclusive, Reverse: c.Reverse}, c.Axis, in[0], out)
-	return t, ok && out.DType != formats.Bool
+func loop(op graph.Op, in []Operand, out Operand) (task.Task, bool) {
+	operands, flat := make([]opr.Operand, len(in)), make([]Operand, len(in))
+	for i, o := range in {
+		operands[i], flat[i] = opr.Operand{DType: o.DType, Layout: o.Layout}, o.regrouped(o.Span())
+	}
+	l, ok := op.(opr.Looper).Loop(operands)
+	if !ok || len(in) == 0 || len(in) > 4 || l.Count < 1 || out.Span()%l.Count != 0 {
+		return task.Task{}, false
+	}
+	return viewed(task.Loop{Name: op.Kind(), Cycles: l.Cycles, Inputs: len(in), Run: l.Run}, out.regrouped(l.Count, out.Span()/l.Count), flat...), true
 }
 
 func interpolate(op graph.Op, in []Operand, out Operand) (task.Task, bool) {

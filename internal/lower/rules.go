@@ -69,8 +69,6 @@ func ruleOf(op graph.Op) rule {
 		return rule{task: scatterND}
 	case opr.TopK:
 		return rule{task: topK}
-	case opr.CumSum:
-		return rule{task: cumSum}
 	case opr.Interpolate:
 		return rule{task: interpolate}
 	case opr.Recurrent:
@@ -113,6 +111,8 @@ func ruleOf(op graph.Op) rule {
 		return rule{task: attention, strided: all, storage: EachOwn}
 	case opr.MatMul:
 		return rule{task: matMul, strided: all}
+	case opr.Looper:
+		return rule{task: loop}
 	default:
 		return rule{}
 	}

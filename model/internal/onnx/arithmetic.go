@@ -87,12 +87,6 @@ func mod(c *call) *value {
 	return c.apply(opr.Arithmetic{Mode: opr.OpMod}, c.input(0), c.input(1))
 }
 
-func cumSum(c *call) *value {
-	x := c.input(0)
-	axis := axisOf(truncated(c.number(c.input(1))), len(x.Shape))
-	return c.apply(opr.CumSum{Axis: axis, Exclusive: c.flag("exclusive"), Reverse: c.flag("reverse")}, x)
-}
-
 func trig(f opr.TrigFunction) translator {
 	return func(c *call) *value { return c.apply(opr.Trig{Mode: f}, c.input(0)) }
 }

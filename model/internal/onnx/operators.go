@@ -26,7 +26,7 @@ var translators = map[string]translator{
 	// arithmetic.go
 	"Add": variadic(opr.Add), "Sub": variadic(opr.Sub), "Mul": variadic(opr.Mul), "Div": variadic(opr.Div),
 	"Min": variadic(opr.Min), "Max": variadic(opr.Max), "Sum": variadic(opr.Add),
-	"Mean": mean, "Mod": mod, "Pow": pow, "CumSum": cumSum,
+	"Mean": mean, "Mod": mod, "Pow": pow,
 	"Sin": trig(opr.Sin), "Cos": trig(opr.Cos), "Tan": trig(opr.Tan), "Atan": trig(opr.Atan),
 
 	// types.go
@@ -80,6 +80,12 @@ var translators = map[string]translator{
 
 	// quantize.go, qlinear.go
 	"QuantizeLinear": quantizeLinear, "DequantizeLinear": dequantizeLinear, "QLinearConv": qLinearConv, "QLinearMatMul": qLinearMatMul,
+
+	// Those that are one of ours as they stand.
+	"CumSum": func(c *call) *value {
+		axis := axisOf(truncated(c.number(c.input(1))), len(c.input(0).Shape))
+		return c.apply(opr.CumSum{Axis: axis, Exclusive: c.flag("exclusive"), Reverse: c.flag("reverse")}, c.input(0))
+	},
 
 	// What ONNX Runtime's quantizer and optimizer write.
 	"com.microsoft.QuantizeLinear":           quantizeLinear,

@@ -25,12 +25,12 @@ const (
 
 // convolution returns an operator that takes channels or a multiplier, the same padding, a residual
 // and an activation. What a node leaves out comes from its weights, or its weights are made up to fit.
-func convolution[T opr.Convolver](defaults T, style convStyle) *operator {
+func convolution[T opr.Convolver](style convStyle) func(*operator) {
 	read := func(r *reader, op T) graph.Op {
 		r.readConv(reflect.ValueOf(&op).Elem(), style)
 		return op
 	}
-	return shorthand(defaults, read, func(w *writer, op T) { w.writeConv(op.Common(), style) })
+	return shorthand(read, func(w *writer, op T) { w.writeConv(op.Common(), style) })
 }
 
 // sizeKey is the key that says how many channels come out.

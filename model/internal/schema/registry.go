@@ -10,6 +10,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/suggest"
+	"github.com/layoutopt/layoutopt/model/internal/onnx"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
@@ -43,8 +44,12 @@ type operators struct {
 
 var registry = func() *operators {
 	all := &operators{kinds: map[string]*operator{}}
-	for _, o := range builtins() {
-		all.kinds[strings.ToLower(o.defaults.Kind())] = o
+	for _, defaults := range append(opr.All(), onnx.Tail{}) {
+		o := plain(defaults)
+		for _, apply := range shorthands {
+			apply(o)
+		}
+		all.kinds[strings.ToLower(defaults.Kind())] = o
 	}
 	return all
 }()

@@ -28,6 +28,11 @@ func perOperand(cycles float64) func(s *Stage) float64 {
 	return func(s *Stage) float64 { return cycles*float64(s.In[0].Shape.Size()) + 4*float64(s.Out.Shape.Size()) }
 }
 
+func loopCost(s *Stage) float64 {
+	const callCycles = 20
+	return s.Op.(task.Loop).Cycles*float64(s.Out.Shape.Size()) + callCycles*float64(s.Out.Shape[task.H])
+}
+
 func arithmeticCost(s *Stage) float64 {
 	op := s.Op.(task.Arithmetic)
 	if op.Unary != nil || slices.Contains([]string{"div", "mod", "fmod", "pow"}, op.Func) {

@@ -5,32 +5,6 @@ import (
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
-// CumSum prepares a task.CumSum.
-func CumSum(t task.Task) Kernel { return Kernel{Bind: typed[t.Out.DType].cumSum} }
-
-func bindCumSum[T numeric](tile task.Task) Call {
-	op, in, out := tile.Op.(task.CumSum), &tile.In[0], &tile.Out
-	return func(buffers [][]byte, _ []byte) error {
-		src, dst := raw.Slice[T](memory(in, buffers)), raw.Slice[T](memory(out, buffers))
-		lines(task.Whole(out.Shape), task.H, out.Shape[task.H], func(at task.Index, n int) {
-			fromStep, toStep := in.Strides[task.H], out.Strides[task.H]
-			if op.Reverse {
-				at[task.H], fromStep, toStep = n-1, -fromStep, -toStep
-			}
-			from, to, sum := position(in, at), position(out, at), T(0)
-			for i := range n {
-				before := sum
-				sum += src[from+i*fromStep]
-				dst[to+i*toStep] = sum
-				if op.Exclusive {
-					dst[to+i*toStep] = before
-				}
-			}
-		})
-		return nil
-	}
-}
-
 // ExactReduce prepares a task.ExactReduce.
 func ExactReduce(t task.Task) Kernel { return Kernel{Bind: typed[t.In[0].DType].reduce} }
 

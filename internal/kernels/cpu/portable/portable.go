@@ -50,3 +50,20 @@ func Reduce(task.Task) Kernel { return Kernel{bindReduce, lineScratch} }
 
 // Table prepares a task.Table.
 func Table(task.Task) Kernel { return Kernel{bindTable, 0} }
+
+// Loop prepares a task.Loop.
+func Loop(t task.Task) Kernel {
+	run, size := t.Op.(task.Loop).Run, t.Out.Shape[task.W]*t.Out.DType.Size()
+	return Kernel{Bind: func(tile task.Task) Call {
+		return func(buffers [][]byte, _ []byte) (err error) {
+			var in [4][]byte
+			for i := range tile.In {
+				in[i] = memory(&tile.In[i], buffers)[:tile.In[i].Span()]
+			}
+			for row := 0; row < tile.Out.Shape[task.H] && err == nil; row++ {
+				err = run(tile.Origin[task.H]+row, memory(&tile.Out, buffers)[row*size:][:size], in)
+			}
+			return err
+		}
+	}}
+}

@@ -17,8 +17,8 @@ type (
 
 // typedKernels holds the code that computes in one element type.
 type typedKernels struct {
-	compare, arithmetic             func(function string) loop
-	cumSum, matMul, reduce, scatter func(tile task.Task) Call
+	compare, arithmetic     func(function string) loop
+	matMul, reduce, scatter func(tile task.Task) Call
 	// load gives each element a word: an integer's 64 bits, or those of a float64. Store converts such words.
 	load  func(words []int64, from strided)
 	store func(c *conversion, out strided, words []int64)
@@ -42,12 +42,12 @@ var typed = map[formats.DType]typedKernels{
 
 func integerKernels[T integer, W int64 | uint64]() typedKernels {
 	return typedKernels{
-		compare[T], integerArithmetic[T], bindCumSum[T], bindExactMatMul[T], bindExactReduce[T, W], bindScatter[T], loadIntegers[T], storeIntegers[T],
+		compare[T], integerArithmetic[T], bindExactMatMul[T], bindExactReduce[T, W], bindScatter[T], loadIntegers[T], storeIntegers[T],
 	}
 }
 
 func floatKernels[T float]() typedKernels {
 	return typedKernels{
-		compare[T], floatArithmetic[T], bindCumSum[T], bindExactMatMul[T], bindExactReduce[T, float64], bindScatter[T], loadFloats[T], storeFloats[T],
+		compare[T], floatArithmetic[T], bindExactMatMul[T], bindExactReduce[T, float64], bindScatter[T], loadFloats[T], storeFloats[T],
 	}
 }

@@ -2,87 +2,48 @@ package schema
 
 import (
 	"cmp"
-	"math"
 	"slices"
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/model/internal/bail"
-	"github.com/layoutopt/layoutopt/model/internal/onnx"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
-// builtins lists the operators of package opr, with their defaults and shorthands.
-func builtins() []*operator {
-	window := opr.Square(0, 1, 0)
-	conv := opr.Conv{Window: window}
-	return []*operator{
-		convolution(opr.ConvBias{Conv: conv}, forward),
-		convolution(opr.Convolution{Conv: conv}, bare),
-		convolution(opr.Depthwise{Conv: conv}, depthwise),
-		convolution(opr.ConvolutionBackwardData{Conv: conv}, backward),
-		shorthand(opr.Elemwise{}, readElemwise, writeElemwise),
-		shorthand(opr.ElemwiseMultiType{}, readMultiType, writeMultiType),
-		shorthand(opr.Pooling{Window: window}, readPooling, writePooling),
-		shorthand(opr.Resize{Mode: opr.Linear, Coordinates: opr.HalfPixel}, readResize, nil),
-		shorthand(opr.Normalize{Epsilon: 1e-5}, readNormalize, nil),
-		shorthand(opr.Reshape{}, readReshape, nil),
-		shorthand(opr.Slice{}, readSlice, nil),
-		shorthand(opr.TypeCvt{}, nil, func(w *writer, op opr.TypeCvt) { w.encoding(op.Output) }),
-		shorthand(opr.Cast{}, nil, func(w *writer, op opr.Cast) { w.put("dtype", op.DType.String()) }),
-		shorthand(opr.Narrow{}, readNarrow, func(w *writer, op opr.Narrow) { w.put("dtype", op.DType.String()) }),
-		shorthand(opr.WarpPerspective{Border: opr.BorderReplicate}, readWarp, nil),
-		plain(opr.Arithmetic{}),
-		plain(opr.Attention{Heads: 1, Scale: 1}),
-		plain(opr.Broadcast{}),
-		plain(opr.Compare{}),
-		plain(opr.Concat{Axis: formats.C}),
-		plain(opr.Constant{}),
-		plain(opr.CumSum{}),
-		plain(opr.Function{}),
-		plain(opr.GatherElements{}),
-		plain(opr.GatherND{}),
-		plain(opr.Gather{Axis: formats.C}),
-		plain(opr.GridSample{Mode: opr.Linear, Border: opr.BorderConstant}),
-		plain(opr.Interpolate{Mode: opr.Cubic, Coordinates: opr.HalfPixel, CubicA: -0.75}),
-		plain(opr.Lookup{Axis: formats.C}),
-		plain(opr.MatMul{}),
-		plain(opr.NonMaxSuppression{MaxPerClass: math.MaxInt32, MinScore: float32(math.Inf(-1))}),
-		plain(opr.NonZero{}),
-		plain(opr.Opaque{}),
-		plain(opr.Pad{Border: opr.BorderConstant}),
-		plain(opr.Recurrent{}),
-		plain(opr.Reduce{}),
-		plain(opr.Reinterpret{}),
-		plain(opr.Relayout{}),
-		plain(opr.RoiAlign{Mode: opr.AveragePool, SpatialScale: 1}),
-		plain(opr.ScatterElements{}),
-		plain(opr.ScatterND{}),
-		plain(opr.Shuffle{}),
-		plain(opr.Softmax{Axis: formats.C}),
-		plain(opr.Split{Axis: formats.C}),
-		plain(onnx.Tail{}),
-		plain(opr.TopK{}),
-		plain(opr.Transpose{}),
-		plain(opr.Trig{}),
-		plain(opr.Where{}),
-	}
+// shorthands has the operators with keys beyond their fields. Those of any other are just its fields.
+var shorthands = []func(*operator){
+	convolution[opr.ConvBias](forward),
+	convolution[opr.Convolution](bare),
+	convolution[opr.Depthwise](depthwise),
+	convolution[opr.ConvolutionBackwardData](backward),
+	shorthand(readElemwise, writeElemwise),
+	shorthand(readMultiType, writeMultiType),
+	shorthand(readPooling, writePooling),
+	shorthand(readResize, nil),
+	shorthand(readNormalize, nil),
+	shorthand(readReshape, nil),
+	shorthand(readSlice, nil),
+	shorthand(readWarp, nil),
+	shorthand(nil, func(w *writer, op opr.TypeCvt) { w.encoding(op.Output) }),
+	shorthand(nil, func(w *writer, op opr.Cast) { w.put("dtype", op.DType.String()) }),
+	shorthand(readNarrow, func(w *writer, op opr.Narrow) { w.put("dtype", op.DType.String()) }),
 }
 
-// shorthand returns an operator with keys beyond its fields. Read starts from the defaults and
+// shorthand returns what changes an operator if it is of type T. Read starts from the defaults and
 // does all the reading. Write goes first, and the fields whose keys it has not put follow.
-func shorthand[T graph.Op](defaults T, read func(*reader, T) graph.Op, write func(*writer, T)) *operator {
-	o := plain(defaults)
-	if read != nil {
-		o.read = func(r *reader) graph.Op { return read(r, defaults) }
-	}
-	if write != nil {
-		o.write = func(w *writer, op graph.Op) {
-			write(w, op.(T))
-			from(w, op.(T), defaults)
+func shorthand[T graph.Op](read func(*reader, T) graph.Op, write func(*writer, T)) func(*operator) {
+	return func(o *operator) {
+		defaults, ok := o.defaults.(T)
+		if ok && read != nil {
+			o.read = func(r *reader) graph.Op { return read(r, defaults) }
+		}
+		if ok && write != nil {
+			o.write = func(w *writer, op graph.Op) {
+				write(w, op.(T))
+				from(w, op.(T), defaults)
+			}
 		}
 	}
-	return o
 }
 
 // readElemwise takes one step's keys in place of steps. On quantized data it is an ElemwiseMultiType.
