@@ -100,15 +100,9 @@ func checkSameResults(t *testing.T, g, read *graph.Graph, seed uint64) {
 	}
 }
 
-// exportable returns a random graph, with ports in random formats, that has no border which ONNX lacks.
+// exportable returns a random graph with ports in random formats.
 func exportable(seed uint64, portFormats ...formats.Format) *graph.Graph {
 	g, random := randgraph.New(seed, randgraph.Options{Quantized: seed%3 == 0}), rand.New(rand.NewPCG(seed, 19))
-	for _, n := range g.Nodes {
-		if warp, ok := n.Op.(opr.WarpPerspective); ok && warp.Border == opr.BorderWrap {
-			warp.Border = opr.BorderReflect
-			n.Op = warp
-		}
-	}
 	for _, ports := range [][]graph.Port{g.Inputs, g.Outputs} {
 		for i := range ports {
 			// An input that is also an output is one tensor of the file.
@@ -274,10 +268,10 @@ func TestATailIsExportedInItsOwnOpset(t *testing.T) {
 
 func TestExportRefusesByName(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "net.onnx")
-	err := SaveONNX(path, yamlGraph(t, `inputs: [{name: x, shape: [1, 1, 4, 4]}, {name: m, shape: [1, 3, 3]}]
-nodes: [{name: w, op: WarpPerspective, inputs: [x, m], size: [2, 2], border: wrap}]
+	err := SaveONNX(path, yamlGraph(t, `inputs: [{name: x, shape: [1, 1, 4, 4]}, {name: m, shape: [1, 2, 2, 2]}]
+nodes: [{name: w, op: GridSample, inputs: [x, m], border: reflect, align_corners: true}]
 outputs: [w]`))
-	if want := `node "w" (WarpPerspective): ONNX's GridSample has no border like wrap`; err == nil || !strings.Contains(err.Error(), want) {
+	if want := `node "w" (GridSample): ONNX's GridSample has no border like reflect`; err == nil || !strings.Contains(err.Error(), want) {
 		t.Errorf("got %v, want %q", err, want)
 	}
 	if entries, _ := os.ReadDir(filepath.Dir(path)); len(entries) > 0 || SaveONNX(path, nil) == nil {

@@ -19,6 +19,9 @@ func convAttrs(conv opr.Conv, more ...attribute) []attribute {
 }
 
 func (c *call) convolution(conv opr.Conv) *tensor {
+	if c.opset < 13 && c.order.IsRowMajor() && c.isQLinear(conv) {
+		return c.qLinear(conv)
+	}
 	if c.order.IsRowMajor() {
 		weight := c.dequantizeWeight(c.weight(conv.Weight, c.weightFormat), conv, 0)
 		y := c.shaped("Conv", c.shape(), slices.Concat(list(c.real(0), weight), c.bias(conv)), convAttrs(conv)...)
@@ -34,17 +37,39 @@ func (c *call) convolution(conv opr.Conv) *tensor {
 	return c.store(c.chain(y, opr.Elemwise{Steps: conv.Post}.Permuted(c.order).(opr.Elemwise).Steps))
 }
 
+// isQLinear reports whether runtimes have conv as a QLinearConv. Before opset 13 that is the only
+// way to keep it on integers, since nothing else takes a scale for each channel.
+func (c *call) isQLinear(conv opr.Conv) bool {
+	in, out := c.types[0], c.outs[0]
+	return conv.WeightScale != nil && len(conv.Post) == 0 && in.DType.IsByte() && out.IsQuantized() && out.DType == in.DType &&
+		(in.DType == formats.Uint8 || conv.Weight.DType == formats.Int8) && (conv.WeightZero == nil || len(slices.Compact(conv.WeightZero.Float64s())) == 1)
+}
+
+func (c *call) qLinear(conv opr.Conv) *tensor {
+	weight := c.weight(conv.Weight, c.weightFormat)
+	in := slices.Concat(c.in[:1], c.encoding(c.types[0].Encoding), c.weightEncoding(weight, conv), c.encoding(c.outs[0].Encoding))
+	if conv.Bias != nil {
+		in = append(in, c.reshape(c.weight(conv.Bias, ""), conv.Bias.Shape.Size()))
+	}
+	return c.shaped("QLinearConv", c.shape(), in, convAttrs(conv)...)
+}
+
 // dequantizeWeight returns the numbers of a weight whose output channels lie along that axis.
 func (c *call) dequantizeWeight(weight *tensor, conv opr.Conv, axis int) *tensor {
 	if conv.WeightScale == nil {
 		return weight
 	}
+	return c.dequantize(c.weightEncoding(weight, conv), axis)
+}
+
+// weightEncoding returns a weight with its scales and its zero points.
+func (c *call) weightEncoding(weight *tensor, conv opr.Conv) []*tensor {
 	scales := c.perChannel(c.weight(conv.WeightScale, ""), conv)
 	zeros := c.perChannel(c.number(weight.dtype, 0), conv)
 	if conv.WeightZero != nil {
 		zeros = c.perChannel(c.cast(c.weight(conv.WeightZero, ""), weight.dtype), conv)
 	}
-	return c.dequantize(list(weight, scales, zeros), axis)
+	return list(weight, scales, zeros)
 }
 
 // dequantize takes integers, their scales and perhaps their zero points, which may be vectors along an axis.
@@ -52,8 +77,14 @@ func (s *scope) dequantize(in []*tensor, axis int) *tensor {
 	if len(in[1].shape) == 0 {
 		return s.emit("DequantizeLinear", float32Type, in[0].shape, in)
 	}
-	s.needs(13, "a scale for each channel")
-	return s.emit("DequantizeLinear", float32Type, in[0].shape, in, intAttr("axis", axis))
+	if s.opset >= 13 {
+		return s.emit("DequantizeLinear", float32Type, in[0].shape, in, intAttr("axis", axis))
+	}
+	x, rank := s.cast(in[0], float32Type), len(in[0].shape)
+	for _, zeros := range in[2:] {
+		x = s.binary("Sub", x, s.along(s.cast(zeros, float32Type), axis, rank))
+	}
+	return s.binary("Mul", x, s.along(in[1], axis, rank))
 }
 
 // perChannel returns a scale or a zero point as a scalar, or as a vector if either of the two is one.

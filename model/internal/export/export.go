@@ -109,7 +109,7 @@ func (e *exporter) name(values map[*graph.Value]*tensor) {
 			}
 			if y.name != "" || y.data != nil {
 				y = e.main.unary("Identity", y)
-				y.dynamic = port.Value.Dynamic
+				y.dynamic, y.unranked = port.Value.Dynamic, values[port.Value].unranked
 			}
 			y.name = e.names.fresh(port.Name)
 		}

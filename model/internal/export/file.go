@@ -62,6 +62,9 @@ func valueInfos(tensors []*tensor) (infos []*onnxpb.ValueInfoProto) {
 				shape[axis] = -1
 			}
 		}
+		if t.unranked {
+			shape = nil
+		}
 		infos = append(infos, onnxpb.ValueInfo(t.name, t.dtype, shape))
 	}
 	return infos

@@ -92,8 +92,9 @@ func (e *exporter) callFunction(n *graph.Node, in []*tensor) []*tensor {
 	for _, pair := range body.weights {
 		call.in, parameters = append(call.in, pair[0]), append(parameters, pair[1])
 	}
-	for _, v := range n.Outputs {
+	for i, v := range n.Outputs {
 		call.out = append(call.out, physical(v.Type))
+		call.out[i].unranked = results[i].unranked
 	}
 	call.attributes = []attribute{
 		stringAttr("op", n.Op.Kind()), stringAttr("format", n.Plan.Format.String()), stringAttr("kernel", n.Plan.Kernel), stringAttr("device", string(n.Plan.Device)),

@@ -29,18 +29,24 @@ func keptOpsets(g *graph.Graph) map[string]int {
 		case opr.Opaque:
 			note(op.Domain, max(op.Opset, 1))
 		case onnx.Tail:
-			for _, opset := range modelOf(op).OpsetImport {
-				note(opset.GetDomain(), int(opset.GetVersion()))
+			err := bail.Try(func() {
+				for _, opset := range modelOf(op).OpsetImport {
+					note(opset.GetDomain(), int(opset.GetVersion()))
+				}
+			})
+			if err != nil {
+				bail.If(n.Errorf("%w", err))
 			}
 		}
 	}
 	return opsets
 }
 
-// modelOf returns a copy of a tail's model.
+// modelOf returns a copy of a tail's model, in an opset that can be written.
 func modelOf(op onnx.Tail) *onnxpb.ModelProto {
 	m := &onnxpb.ModelProto{}
 	bail.If(onnxpb.Unmarshal(bytes.Clone(op.ONNX.Data), m))
+	raise(m)
 	return m
 }
 
@@ -129,6 +135,7 @@ func (c *call) tail(op onnx.Tail) (results []*tensor) {
 	for i, info := range body.Output {
 		y := physical(c.outs[i])
 		y.dtype, y.stem = cmp.Or(elementType(info.Type.GetTensorType().GetElemType()), y.dtype), c.stem
+		y.unranked = info.Type.GetTensorType().GetShape() == nil
 		ports[info.GetName()], n.out = y, append(n.out, y)
 	}
 	for i, info := range body.Input {
@@ -170,6 +177,9 @@ func (rename renamer) graph(g *onnxpb.GraphProto) {
 	}
 	for _, info := range slices.Concat(g.GetInput(), g.GetOutput(), g.GetValueInfo()) {
 		info.Name = new(rename(info.GetName()))
+		if info.Type.GetTensorType() != nil && info.Type.GetTensorType().GetElemType() == 0 {
+			info.Type = nil // a branch need not declare its outputs, but cannot declare them without a type
+		}
 	}
 }
 

@@ -102,8 +102,8 @@ func (s *scope) saturate(x *tensor, d formats.DType) *tensor {
 }
 
 func (s *scope) clip(x *tensor, low, high float64) *tensor {
-	if x.dtype != float32Type && x.dtype != float64Type {
-		s.needs(12, "clipping integers")
+	if s.opset < 12 && x.dtype != float32Type {
+		return s.with("Min", s.with("Max", x, low), high)
 	}
 	// A bound that is left out would be the largest finite number.
 	return s.shaped("Clip", x.shape, list(x, s.number(x.dtype, low), s.number(x.dtype, high)))
@@ -190,6 +190,9 @@ func (s *scope) mask(x, y *tensor) *tensor {
 
 func (s *scope) activation(x *tensor, p opr.PostOp) *tensor {
 	gated := func(gate *tensor) *tensor { return s.binary("Mul", x, gate) }
+	if x.dtype == float64Type && float64Forms[p.Mode] != nil {
+		return float64Forms[p.Mode](s, x, float64(p.Alpha), float64(p.Beta))
+	}
 	switch low, high, clamps := p.Bounds(); {
 	case p.Mode == opr.ReLU && x.dtype == float32Type:
 		return s.unary("Relu", x)
@@ -213,19 +216,22 @@ func (s *scope) activation(x *tensor, p opr.PostOp) *tensor {
 		}
 		return gated(s.unary("Sigmoid", x))
 	case opr.HardSwish:
+		if x.dtype == float64Type {
+			return gated(float64Forms[opr.HardSigmoid](s, x, cmp.Or(float64(p.Alpha), 1.0/6), 0.5))
+		}
 		if s.opset >= 14 && p.Alpha == 0 {
 			return s.unary("HardSwish", x)
 		}
 		return gated(s.activation(x, opr.PostOp{Mode: opr.HardSigmoid, Alpha: cmp.Or(p.Alpha, 1.0/6), Beta: 0.5}))
 	case opr.Mish:
-		return gated(s.unary("Tanh", s.unary("Softplus", x)))
+		return gated(s.unary("Tanh", s.activation(x, opr.Activation(opr.Softplus))))
 	case opr.GELU:
 		if s.opset >= 20 {
 			return s.unary("Gelu", x)
 		}
 		return s.with("Mul", gated(s.with("Add", s.unary("Erf", s.with("Div", x, math.Sqrt2)), 1)), 0.5)
 	case opr.GELUTanh:
-		if s.opset >= 20 {
+		if s.opset >= 20 && x.dtype == float32Type {
 			return s.unary("Gelu", x, stringAttr("approximate", "tanh"))
 		}
 		inner := gated(s.with("Add", s.with("Mul", gated(x), 0.044715), 1))

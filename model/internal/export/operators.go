@@ -85,14 +85,13 @@ func (c *call) writeOne(op graph.Op) *tensor {
 	case opr.Function:
 		return c.activation(c.in[0], op.Step())
 	case opr.Trig:
-		return c.unary(capitalized(op.Mode), c.in[0])
+		return c.trig(capitalized(op.Mode), c.in[0])
 	case opr.Arithmetic:
 		return c.arithmetic(op)
 	case opr.Compare:
 		return c.compare(op)
 	case opr.Where:
-		x, y := c.signed(c.in[1]), c.signed(c.in[2])
-		return c.cast(c.emit("Where", x.dtype, c.shape(), list(c.in[0], x, y)), c.in[1].dtype)
+		return c.where(c.in[0], c.in[1], c.in[2])
 	case opr.CumSum:
 		sums := c.shaped("CumSum", c.shape(), list(c.signed(c.in[0]), c.number(int64Type, float64(op.Axis))), flagAttr("exclusive", op.Exclusive), flagAttr("reverse", op.Reverse))
 		return c.cast(sums, c.in[0].dtype)
@@ -112,7 +111,7 @@ func (c *call) index(op graph.Op) *tensor {
 		if mode == "" {
 			return others
 		}
-		c.needs(18, "a scatter with a reduction")
+		c.needs(map[bool]int{false: 16, true: 18}[mode == opr.OpMin || mode == opr.OpMax], "a scatter with that reduction")
 		return append(others, stringAttr("reduction", string(mode)))
 	}
 	switch op := op.(type) {
@@ -145,11 +144,7 @@ func (c *call) index(op graph.Op) *tensor {
 		}
 		return c.emit("NonMaxSuppression", int64Type, c.shape(), in, flagAttr("center_point_box", op.Centered))
 	case opr.RoiAlign:
-		c.needs(16, "RoiAlign")
-		return c.shaped("RoiAlign", c.shape(), list(c.in[0], c.in[1], c.cast(c.in[2], int64Type)),
-			stringAttr("mode", map[opr.PoolMode]string{opr.MaxPool: "max", opr.AveragePool: "avg"}[op.Mode]),
-			stringAttr("coordinate_transformation_mode", map[bool]string{true: "half_pixel", false: "output_half_pixel"}[op.HalfPixel]),
-			intAttr("output_height", op.Size[0]), intAttr("output_width", op.Size[1]), intAttr("sampling_ratio", op.Points), floatAttr("spatial_scale", op.SpatialScale))
+		return c.roiAlign(op)
 	}
 	bail.Errorf("ONNX has no form for this operator")
 	return nil

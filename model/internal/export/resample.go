@@ -89,13 +89,35 @@ func (c *call) interpolate(op opr.Interpolate) *tensor {
 	})
 }
 
+func (c *call) roiAlign(op opr.RoiAlign) *tensor {
+	attributes := []attribute{
+		stringAttr("mode", map[opr.PoolMode]string{opr.MaxPool: "max", opr.AveragePool: "avg"}[op.Mode]),
+		intAttr("output_height", op.Size[0]), intAttr("output_width", op.Size[1]), intAttr("sampling_ratio", op.Points), floatAttr("spatial_scale", op.SpatialScale),
+	}
+	switch {
+	case op.HalfPixel:
+		c.needs(16, "RoiAlign with half-pixel coordinates")
+	case c.opset >= 16:
+		attributes = append(attributes, stringAttr("coordinate_transformation_mode", "output_half_pixel"))
+	}
+	return c.shaped("RoiAlign", c.shape(), list(c.in[0], c.in[1], c.cast(c.in[2], int64Type)), attributes...)
+}
+
+// contribDomain is ONNX Runtime's own, which had GridSample before the standard did.
+const contribDomain = "com.microsoft"
+
 var gridPaddings = map[opr.Border]string{
 	opr.BorderConstant: "zeros", opr.BorderReplicate: "border", opr.BorderReflect: "reflection", opr.BorderReflect101: "reflection",
 }
 
 // gridSample samples x at a grid whose coordinates run from -1 to 1.
 func (s *scope) gridSample(x, grid *tensor, mode opr.Interpolation, border opr.Border, alignCorners bool) *tensor {
-	s.needs(16, "GridSample")
+	domain := ""
+	if s.opset < 16 && s.opsets[contribDomain] > 0 {
+		domain = contribDomain
+	} else {
+		s.needs(map[bool]int{false: 16, true: 20}[len(x.shape) > 4], "GridSample")
+	}
 	if gridPaddings[border] == "" || border == opr.BorderReflect && alignCorners || border == opr.BorderReflect101 && !alignCorners {
 		bail.Errorf("ONNX's GridSample has no border like %s", border)
 	}
@@ -103,8 +125,10 @@ func (s *scope) gridSample(x, grid *tensor, mode opr.Interpolation, border opr.B
 	if s.opset < 20 && mode != opr.Nearest {
 		name = "bi" + name
 	}
-	return s.shaped("GridSample", slices.Concat(x.shape[:2], grid.shape[1:len(grid.shape)-1]), list(x, grid),
+	y := s.shaped("GridSample", slices.Concat(x.shape[:2], grid.shape[1:len(grid.shape)-1]), list(x, grid),
 		stringAttr("mode", name), stringAttr("padding_mode", gridPaddings[border]), flagAttr("align_corners", alignCorners))
+	s.nodes[len(s.nodes)-1].domain = domain
+	return y
 }
 
 func (c *call) warp(op opr.WarpPerspective) *tensor {
@@ -132,6 +156,15 @@ func (c *call) warp(op opr.WarpPerspective) *tensor {
 		}
 		return c.binary("Add", c.binary("Mul", entries(0), columns), c.binary("Add", c.binary("Mul", entries(1), rows), entries(2)))
 	}
+	places := c.binary("Div", product(0, 3), product(6))
+	if op.Border == opr.BorderWrap { // GridSample has none: bring places into the image, and repeat its first row and column
+		size := c.literal(graph.TensorOf([]float32{float32(x.shape[formats.W]), float32(x.shape[formats.H])}, 2))
+		places = c.binary("Sub", places, c.binary("Mul", c.unary("Floor", c.binary("Div", places, size)), size))
+		for _, axis := range []int{formats.H, formats.W} {
+			x = c.gather(x, axis, append(identity(x.shape[axis]), 0))
+		}
+		op.Border = opr.BorderReplicate
+	}
 	// With aligned corners -1 is the centre of the first pixel, about which reflect101 mirrors. Otherwise it is its edge.
 	aligned := op.Border == opr.BorderReflect101
 	var scales, shifts []float32
@@ -142,7 +175,7 @@ func (c *call) warp(op opr.WarpPerspective) *tensor {
 			scales, shifts = append(scales, 2/float32(extent)), append(shifts, 1/float32(extent)-1)
 		}
 	}
-	grid := c.binary("Mul", c.binary("Div", product(0, 3), product(6)), c.literal(graph.TensorOf(scales, 2)))
+	grid := c.binary("Mul", places, c.literal(graph.TensorOf(scales, 2)))
 	grid = c.binary("Add", grid, c.literal(graph.TensorOf(shifts, 2)))
 	if op.Border != opr.BorderConstant || op.BorderValue == 0 {
 		return c.store(c.gridSample(x, grid, opr.Linear, op.Border, aligned))

@@ -19,6 +19,8 @@ type tensor struct {
 	// shape has 0 for what is unknown, if it is dynamic.
 	shape   []int
 	dynamic bool
+	// unranked says that not even the number of axes is known.
+	unranked bool
 	// data holds the elements of a constant.
 	data *graph.Tensor
 	// stem is what it is named after if nothing else names it.
@@ -61,7 +63,16 @@ func (s *scope) unary(op string, x *tensor, attributes ...attribute) *tensor {
 }
 
 func (s *scope) binary(op string, a, b *tensor, attributes ...attribute) *tensor {
+	if (op == "Min" || op == "Max") && s.opset < 12 && dtypeOf(a.dtype).IsInteger() {
+		test := s.emit(map[string]string{"Min": "Less", "Max": "Greater"}[op], boolType, broadcast(a, b), list(s.ordered(a), s.ordered(b)))
+		return s.where(test, a, b)
+	}
 	return s.shaped(op, broadcast(a, b), list(a, b), attributes...)
+}
+
+func (s *scope) where(test, a, b *tensor) *tensor {
+	x, y := s.signed(a), s.signed(b)
+	return s.cast(s.emit("Where", x.dtype, broadcast(test, a, b), list(test, x, y)), a.dtype)
 }
 
 // with applies a binary operator to x and a number.
@@ -135,11 +146,10 @@ func (s *scope) reshape(x *tensor, shape ...int) *tensor {
 	if slices.Equal(x.shape, shape) {
 		return x
 	}
-	if !slices.Contains(shape, 0) {
-		return s.shaped("Reshape", shape, list(x, s.ints(shape...)))
+	if slices.Contains(shape, 0) { // to Reshape, 0 means "as it was"
+		return s.numbers(x.dtype, nil, shape...)
 	}
-	s.needs(14, "an empty Reshape")
-	return s.shaped("Reshape", shape, list(x, s.ints(shape...)), intAttr("allowzero", 1))
+	return s.shaped("Reshape", shape, list(x, s.ints(shape...)))
 }
 
 // transpose gives a Reshape where no element moves.

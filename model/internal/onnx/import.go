@@ -121,6 +121,9 @@ func (b *builder) addInput(in valueInfo, shape formats.Shape) {
 func (b *builder) atPort(name string, declared dataType) *value {
 	b.stem = name
 	v := b.lookup(name)
+	if declared == typeFloat16 && b.fed[name] { // the input itself, from ahead of its conversion
+		return v.Producer.Inputs[0]
+	}
 	if declared == typeFloat16 && !v.Dynamic {
 		return b.apply(opr.TypeCvt{Output: graph.Encoding{DType: formats.Float16}}, v)
 	}
