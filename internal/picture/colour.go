@@ -9,7 +9,6 @@ import (
 	"math"
 	"slices"
 
-	"golang.org/x/image/tiff"
 	"golang.org/x/image/webp"
 )
 
@@ -37,25 +36,6 @@ func widen(plane []byte, from, to, gain float64) {
 	for i, sample := range plane {
 		plane[i] = table[sample]
 	}
-}
-
-// decodeTIFF inverts a fax whose zero bits are black. Package tiff takes the runs that the fax code
-// calls white for white, though they only stand for zero bits.
-func decodeTIFF(r io.Reader) (image.Image, error) {
-	const group3, group4, blackIsZero = 3, 4, 1
-	file, err := io.ReadAll(r)
-	if err != nil {
-		return nil, err
-	}
-	img, err := tiff.Decode(bytes.NewReader(file))
-	compression, _ := tiffTag(file, "Compression")
-	photometric, _ := tiffTag(file, "PhotometricInterpretation")
-	if gray, ok := img.(*image.Gray); ok && (compression == group3 || compression == group4) && photometric == blackIsZero {
-		for i, level := range gray.Pix {
-			gray.Pix[i] = ^level
-		}
-	}
-	return img, err
 }
 
 // decodeGIF returns the first frame on the whole screen. Package gif clears the colour of a

@@ -151,6 +151,8 @@ func TestUnreadableImagesAreNamed(t *testing.T) {
 		"cut short":                        restarts[:len(restarts)/2],
 		"a JPEG with arithmetic coding":    bytes.Replace(photo(1), []byte{0xff, 0xc0}, []byte{0xff, 0xc9}, 1),
 		"this kind of JPEG cannot be read": bytes.Replace(photo(1), []byte{0xff, 0xc0, 0, 11, 8}, []byte{0xff, 0xc1, 0, 11, 12}, 1),
+		"a group 3 fax with 2-D coding":    fax(3, 0, "", [2]uint16{292, 1}),
+		"bits in reverse order":            fax(1, 0, "\x01", [2]uint16{266, 2}),
 		"an animated WebP":                 must(os.ReadFile("testdata/animated.webp")),
 		"not a JPEG, PNG":                  []byte("some text"),
 		"a web page":                       []byte("<html>"),
@@ -206,10 +208,13 @@ func TestOrientationIsFoundWhereverItIsKept(t *testing.T) {
 	}
 }
 
-// fax returns a TIFF file of one row of 8 pixels, from its fax code.
-func fax(compression, photometric uint16, code string) []byte {
-	tags := [][2]uint16{{256, 8}, {257, 1}, {258, 1}, {259, compression}, {262, photometric}, {273, 110}, {278, 1}, {279, uint16(len(code))}}
-	file := []byte("II*\x00\x08\x00\x00\x00\x08\x00")
+var upright = [2]uint16{274, 1}
+
+// fax returns a TIFF file of one row of 8 pixels, from its fax code, with one more tag.
+func fax(compression, photometric uint16, code string, more [2]uint16) []byte {
+	tags := [][2]uint16{{256, 8}, {257, 1}, {258, 1}, {259, compression}, {262, photometric}, {273, 122}, {278, 1}, {279, uint16(len(code))}, more}
+	slices.SortFunc(tags, func(a, b [2]uint16) int { return int(a[0]) - int(b[0]) })
+	file := []byte("II*\x00\x08\x00\x00\x00\x09\x00")
 	for _, tag := range tags {
 		file = must(binary.Append(file, binary.LittleEndian, []uint16{tag[0], 3, 1, 0, tag[1], 0}))
 	}
@@ -219,7 +224,7 @@ func fax(compression, photometric uint16, code string) []byte {
 func TestFaxFollowsItsPhotometricTag(t *testing.T) {
 	const zeroBits = "\x80\x08\x00\x80" // in group 4, a row like the white one above it, and the end
 	for photometric, want := range []color.Gray{{255}, {0}} {
-		if got := must(decode(fax(4, uint16(photometric), zeroBits), 0)).At(3, 0); got != want {
+		if got := must(decode(fax(4, uint16(photometric), zeroBits, upright), 0)).At(3, 0); got != want {
 			t.Errorf("photometric interpretation %d gives %v, want %v", photometric, got, want)
 		}
 	}
@@ -235,7 +240,7 @@ func TestLopsidedImagesAreRefusedFromTheHeader(t *testing.T) {
 
 // The decoders are their libraries' to test. What walks a file for its metadata is ours.
 func FuzzOrientation(f *testing.F) {
-	for _, file := range [][]byte{photo(6), pngPhoto(6), fax(4, 1, ""), must(os.ReadFile("testdata/lossy_alpha.webp"))} {
+	for _, file := range [][]byte{photo(6), pngPhoto(6), fax(4, 1, "", upright), must(os.ReadFile("testdata/lossy_alpha.webp"))} {
 		f.Add(file)
 	}
 	f.Fuzz(func(t *testing.T, file []byte) {
