@@ -44,7 +44,8 @@ func (f Format) definition() (*definition, bool) {
 			return &declared[i].definition, true
 		}
 	}
-	if d := f.read(); d != nil {
+	d := f.read()
+	if d != nil {
 		return d, true
 	}
 	return &declared[0].definition, false
@@ -74,7 +75,8 @@ func (d *definition) readAxes(name string) (rest string, ok bool) {
 	for _, letters := range &alphabets {
 		seen := 0
 		for i := 0; len(letters) == rank && i < rank; i++ {
-			if axis := strings.IndexByte(letters, name[i]); axis >= 0 {
+			axis := strings.IndexByte(letters, name[i])
+			if axis >= 0 {
 				d.order[i], seen = uint8(axis), seen|1<<axis
 			}
 		}
@@ -112,7 +114,8 @@ func (d *definition) readPadding(text string) bool {
 		if axis <= last {
 			return false
 		}
-		if blocked := max(int(d.blocked[axis]), 1); size <= blocked || size > maxMultiple || size%blocked != 0 {
+		blocked := max(int(d.blocked[axis]), 1)
+		if size <= blocked || size > maxMultiple || size%blocked != 0 {
 			return false
 		}
 		d.multiple[axis], last, text = uint16(size), axis, rest
@@ -129,7 +132,8 @@ func (d *definition) readSize(text string) (size, axis int, rest string) {
 		size, text = 10*size+int(text[0]-'0'), text[1:]
 	}
 	if text != "" && text[0] >= 'a' && text[0] <= 'z' {
-		if axis = strings.IndexByte(d.letters, text[0]-'a'+'A'); axis >= 0 {
+		axis = strings.IndexByte(d.letters, text[0]-'a'+'A')
+		if axis >= 0 {
 			return size, axis, text[1:]
 		}
 	}
@@ -175,7 +179,8 @@ func (d *definition) axisAt(position int, shape Shape) int {
 }
 
 func (d *definition) padded(axis, extent int) int {
-	if multiple := int(d.multiple[axis]); multiple > 0 {
+	multiple := int(d.multiple[axis])
+	if multiple > 0 {
 		return (extent + multiple - 1) / multiple * multiple
 	}
 	return extent

@@ -124,7 +124,7 @@ func (l Layout) Matches(other Layout, perm []int) bool {
 				}
 			}
 		}
-		// Otherwise an axis's map is linear within a block and between blocks, so these indices settle it.
+		// Otherwise an axis's map is linear within a block and between blocks, so these indices decide it.
 		for _, probe := range []int{1, l.Block, other.Block} {
 			if extent != l.Shape[axis] || probe < extent && l.Along(axis, probe) != other.Along(i, probe) {
 				return false

@@ -84,7 +84,8 @@ func (s Shape) Indices() iter.Seq2[int, []int] {
 				return
 			}
 			for axis := len(s) - 1; axis >= 0; axis-- {
-				if index[axis]++; index[axis] < s[axis] {
+				index[axis]++
+				if index[axis] < s[axis] {
 					break
 				}
 				index[axis] = 0

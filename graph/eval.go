@@ -84,7 +84,8 @@ func (g *Graph) Eval(ctx context.Context, inputs map[string]*Tensor, observe fun
 			return nil, err
 		}
 		for _, v := range n.Inputs {
-			if readers := uses[v]; readers[len(readers)-1] == n {
+			readers := uses[v]
+			if readers[len(readers)-1] == n {
 				delete(live, v)
 			}
 		}

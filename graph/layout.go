@@ -10,7 +10,8 @@ import (
 // or false if its layout rule forbids f. An operator with no rule reads and writes one format.
 func (n *Node) Formats(f formats.OprFormat) (inputs, outputs []formats.Format, ok bool) {
 	reads, writes := len(n.Inputs), len(n.Outputs)
-	if rule, has := n.Op.(LayoutRule); has {
+	rule, has := n.Op.(LayoutRule)
+	if has {
 		types := appendWidened(appendWidened(make([]Type, 0, reads+writes), n.Inputs), n.Outputs)
 		inputs, outputs, ok = rule.Layout(f, types[:reads:reads], types[reads:])
 	} else {

@@ -89,7 +89,8 @@ func (t *Tensor) Validate() (err error) {
 	if t.DeviceAddress != 0 {
 		return errors.New("the tensor lies in CUDA memory")
 	}
-	if want := t.Bytes(); len(t.Data) != want {
+	want := t.Bytes()
+	if len(t.Data) != want {
 		return fmt.Errorf("%v takes %d bytes, but the buffer has %d", t.Type, want, len(t.Data))
 	}
 	if len(t.Data) > 0 && uintptr(unsafe.Pointer(&t.Data[0]))%uintptr(min(t.DType.Size(), int(unsafe.Alignof(int64(0))))) != 0 {

@@ -115,7 +115,8 @@ func (t Type) String() string {
 		}
 	}
 	text := fmt.Sprintf("%v %s", t.Encoding, strings.Join(extents, "x"))
-	if f := t.Format.For(t.Shape); f != formats.NCHW {
+	f := t.Format.For(t.Shape)
+	if f != formats.NCHW {
 		text += " " + string(f)
 	}
 	return text

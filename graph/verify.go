@@ -91,7 +91,8 @@ func (v verifier) ports(side string, ports []Port, visit func(*Value) error) err
 	names := map[string]bool{}
 	for _, p := range ports {
 		err := visit(p.Value)
-		switch asked := p.Format != "" && p.Format != formats.Any; {
+		asked := p.Format != "" && p.Format != formats.Any
+		switch {
 		case err != nil:
 		case names[p.Name]:
 			err = errors.New("it is listed twice")
@@ -129,7 +130,8 @@ func (v verifier) node(n *Node) error {
 		if err := v.define(out, n); err != nil {
 			return err
 		}
-		if want := types[i].In(out.Format); !out.widened().Equal(want) {
+		want := types[i].In(out.Format)
+		if !out.widened().Equal(want) {
 			return fmt.Errorf("output %q is %v, want %v", out.Name, out.Type, want)
 		}
 	}
@@ -145,7 +147,8 @@ func (n *Node) verifyPlan() error {
 	if !ok || f.In == "" || f.Out == "" || !f.In.Valid() || !f.Out.Valid() {
 		return fmt.Errorf("it cannot work in format %q", f)
 	}
-	if w := n.Plan.WeightFormat; w != "" && !w.IsWeight() {
+	w := n.Plan.WeightFormat
+	if w != "" && !w.IsWeight() {
 		return fmt.Errorf("%q is not a format of weights, such as OIHW", w)
 	}
 	transfers := n.Op.Kind() == RelayoutKind && slices.ContainsFunc(slices.Concat(n.Inputs, n.Outputs), func(v *Value) bool {

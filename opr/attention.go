@@ -82,7 +82,8 @@ func (a Attention) Infer(in []graph.Type) ([]graph.Type, error) {
 		}
 	}
 	scores := formats.Shape{in[0].Shape[0], a.Heads, in[0].Shape[1], in[1].Shape[1]}
-	if keys, values := in[1].Shape[1], in[2].Shape[1]; keys != values || keys == 0 {
+	keys, values := in[1].Shape[1], in[2].Shape[1]
+	if keys != values || keys == 0 {
 		return nil, fmt.Errorf("it has %d keys and %d values, want as many, and at least one", keys, values)
 	}
 	for _, t := range in[3:] {

@@ -111,7 +111,8 @@ func broadcast(a, b formats.Shape) (formats.Shape, error) {
 	}
 	out := slices.Clone(a)
 	for i, extent := range b {
-		switch at := &out[len(a)-len(b)+i]; {
+		at := &out[len(a)-len(b)+i]
+		switch {
 		case *at == 1:
 			*at = extent
 		case extent != 1 && extent != *at:

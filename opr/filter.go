@@ -42,7 +42,8 @@ func (f Filter) validateWeight(x graph.Encoding, kernel [2]int) error {
 	if err := wantStored("weight", f.Weight, dtypes...); err != nil {
 		return err
 	}
-	if s := f.Weight.Shape; len(s) != 4 || s.Size() == 0 || [2]int(s[2:]) != kernel {
+	s := f.Weight.Shape
+	if len(s) != 4 || s.Size() == 0 || [2]int(s[2:]) != kernel {
 		return fmt.Errorf("the weight is %v, want two axes of channels and then %dx%d", s, kernel[0], kernel[1])
 	}
 	return nil
@@ -67,10 +68,12 @@ func (f Filter) validateChannels(x graph.Encoding, channels int) error {
 	}
 	low, high := f.Weight.DType.Range()
 	for c := range channels {
-		if s := f.Scale(c); !(s > 0) || s > math.MaxFloat32 {
+		s := f.Scale(c)
+		if !(s > 0) || s > math.MaxFloat32 {
 			return fmt.Errorf("weight scale %v is not a positive number", s)
 		}
-		if z := float64(f.Zero(c)); z < low || z > high {
+		z := float64(f.Zero(c))
+		if z < low || z > high {
 			return fmt.Errorf("weight zero point %v is outside the range of %v", z, f.Weight.DType)
 		}
 	}
@@ -85,7 +88,8 @@ func wantVector(what string, t *graph.Tensor, d formats.DType, n, m int) error {
 	if err := wantStored(what, t, d); err != nil {
 		return err
 	}
-	if size := t.Shape.Size(); len(t.Shape) > 1 || size != n && size != m {
+	size := t.Shape.Size()
+	if len(t.Shape) > 1 || size != n && size != m {
 		return fmt.Errorf("the %s is %v, want %d elements", what, t.Shape, n)
 	}
 	return nil

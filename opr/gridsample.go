@@ -34,7 +34,8 @@ func (g GridSample) Infer(in []graph.Type) ([]graph.Type, error) {
 		return nil, err
 	}
 	x, grid := in[0].Shape, in[1].Shape
-	switch rank := len(x); {
+	rank := len(x)
+	switch {
 	case in[0].DType != formats.Float32 || rank != 4 && rank != 5:
 		return nil, fmt.Errorf("the input is %v, want float32 images or volumes", in[0])
 	case in[1].DType != formats.Float32 || len(grid) != rank || grid[0] != x[formats.N] || grid[rank-1] != rank-2:
@@ -64,7 +65,8 @@ func (g GridSample) Along(coordinate float32, n int) (indices [4]int, weights [4
 	}
 	// The conversion keeps a compiler from fusing, which would round differently.
 	x := float64((float32((coordinate+1)*span) - shift) / 2)
-	if x = min(x, far); !(x > -far) {
+	x = min(x, far)
+	if !(x > -far) {
 		x = -far
 	}
 	if g.Mode == Nearest {

@@ -44,7 +44,8 @@ func (p Interpolate) Infer(in []graph.Type) ([]graph.Type, error) {
 	if err := cmp.Or(wantFullFloat(in[0]), wantAxes(shape, p.Axis), wantOneOf("mode", p.Mode, Linear, Cubic), p.Coordinates.validate(), wantAtLeast("size", 1, p.Size)); err != nil {
 		return nil, err
 	}
-	switch long := float64(p.Factor) * float64(shape[p.Axis]); {
+	long := float64(p.Factor) * float64(shape[p.Axis])
+	switch {
 	case shape[p.Axis] == 0:
 		return nil, errors.New("the axis is empty")
 	case p.Factor != 0 && !(long > float64(p.Size)/4 && long < 4*float64(p.Size)):
@@ -83,7 +84,8 @@ func (p Interpolate) Weights(extent, i int) (first int, weights []float64) {
 		if p.Mode == Cubic {
 			weight = sample.Cubic((float64(j)-x)*scale, float64(p.CubicA))
 		}
-		if at := sample.Replicate.Index(j, extent); at == j || !p.ExcludeOutside {
+		at := sample.Replicate.Index(j, extent)
+		if at == j || !p.ExcludeOutside {
 			sums[at-first], total = sums[at-first]+weight, total+weight
 		}
 	}

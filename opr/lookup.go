@@ -27,7 +27,8 @@ func (l Lookup) Infer(in []graph.Type) ([]graph.Type, error) {
 	if err := wantAxes(in[0].Shape, l.Axis); err != nil {
 		return nil, err
 	}
-	if d := in[1].DType; len(in[1].Shape) != 1 || d != formats.Int32 && d != formats.Int64 {
+	d := in[1].DType
+	if len(in[1].Shape) != 1 || d != formats.Int32 && d != formats.Int64 {
 		return nil, fmt.Errorf("the indices are %v, want a vector of int32 or int64", in[1])
 	}
 	shape := slices.Clone(in[0].Shape)

@@ -36,7 +36,8 @@ func (s NonMaxSuppression) Infer(in []graph.Type) ([]graph.Type, error) {
 	if err := wantInputs(in, 2); err != nil {
 		return nil, err
 	}
-	switch boxes, scores := in[0].Shape, in[1].Shape; {
+	boxes, scores := in[0].Shape, in[1].Shape
+	switch {
 	case in[0].DType != formats.Float32 || len(boxes) != 3 || boxes[2] != 4:
 		return nil, fmt.Errorf("the boxes are %v, want float32 NxBx4", in[0])
 	case in[1].DType != formats.Float32 || len(scores) != 3 || scores[0] != boxes[0] || scores[2] != boxes[1]:
@@ -78,7 +79,8 @@ func (s NonMaxSuppression) EvalDynamic(in []*graph.Tensor) ([]*graph.Tensor, err
 		}
 		slices.SortFunc(candidates, func(a, b candidate) int { return cmp.Or(cmp.Compare(b.score, a.score), a.box-b.box) })
 		for i := 0; i < len(candidates) && len(kept.boxes) < s.MaxPerClass; i++ {
-			if b := boxAt(candidates[i].box); !kept.overlaps(b, s.MaxOverlap) {
+			b := boxAt(candidates[i].box)
+			if !kept.overlaps(b, s.MaxOverlap) {
 				kept.add(b)
 				picks = append(picks, int64(image), int64(row%classes), int64(candidates[i].box))
 			}

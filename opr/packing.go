@@ -37,7 +37,8 @@ func PackedWeight(n *graph.Node) (_ *graph.Tensor, err error) {
 	if !f.IsWeight() || f.Rank() != len(weight.Shape) || len(weight.Shape) != stored.Rank() {
 		return nil, n.Errorf("a weight of %v cannot be in format %q", weight.Shape, f)
 	}
-	if s := weight.Shape; stored == "IOHW" {
+	s := weight.Shape
+	if stored == "IOHW" {
 		weight.Shape = formats.Shape{s[1], s[0], s[2], s[3]}
 	}
 	weight.Format = stored

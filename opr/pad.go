@@ -57,7 +57,8 @@ func (p Pad) IndexMap(in []graph.Type) IndexMap {
 		fill = level(p.BorderValue/in[0].Scale, in[0].Encoding)
 	}
 	return IndexMap{Fill: fill, Index: func(axis, i int) int {
-		if i = sample.Border(p.Border).Index(i-max(p.Before[axis], 0), p.kept(in[0].Shape, axis)); i < 0 {
+		i = sample.Border(p.Border).Index(i-max(p.Before[axis], 0), p.kept(in[0].Shape, axis))
+		if i < 0 {
 			return -1
 		}
 		return i - min(p.Before[axis], 0)

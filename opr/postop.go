@@ -65,7 +65,7 @@ func (p PostOp) scalesBy(factor float32) bool {
 
 // operand returns the shape of y, as it is read when the result so far has shape x.
 func (p PostOp) operand(x formats.Shape, in []graph.Type) (formats.Shape, error) {
-	if _, known := functions[p.Mode]; !known {
+	if _, ok := functions[p.Mode]; !ok {
 		return nil, wantOneOf("mode", p.Mode, Modes()...)
 	}
 	switch {
@@ -170,7 +170,8 @@ func evalChain(steps []PostOp, values []float64, in []*graph.Tensor, out *graph.
 	for i, v := range values {
 		values[i] = round(v)
 	}
-	if last := len(steps) - 1; last >= 0 && out.IsQuantized() && steps[last].scalesBy(out.Scale) {
+	last := len(steps) - 1
+	if last >= 0 && out.IsQuantized() && steps[last].scalesBy(out.Scale) {
 		steps = steps[:last]
 		out = &graph.Tensor{Type: out.Type, Data: out.Data}
 		out.Scale = 1

@@ -76,7 +76,8 @@ func (r Recurrent) Infer(in []graph.Type) ([]graph.Type, error) {
 	if in[0].DType != formats.Float32 || len(x) != 3 || x[2] != r.Weight.Shape[0] {
 		return nil, fmt.Errorf("the input is %v, want float32 TxNx%d", in[0], r.Weight.Shape[0])
 	}
-	if want := graph.Float32(r.Cell.States(), x[1], hidden); in[1].DType != want.DType || !in[1].Shape.Equal(want.Shape) {
+	want := graph.Float32(r.Cell.States(), x[1], hidden)
+	if in[1].DType != want.DType || !in[1].Shape.Equal(want.Shape) {
 		return nil, fmt.Errorf("the state is %v, want %v", in[1], want)
 	}
 	if len(in) == 3 && (in[2].DType != formats.Int32 || !in[2].Shape.Equal(x[1:2])) {
@@ -90,7 +91,8 @@ func (r Recurrent) validate() error {
 		return err
 	}
 	shape := r.Weight.Shape
-	switch want := len(r.Cell.Activations()); {
+	want := len(r.Cell.Activations())
+	switch {
 	case len(shape) != 2 || shape[1] == 0 || shape[0] != r.Cell.Gates()*shape[1]:
 		return fmt.Errorf("the weight is %v, want (%d*H)xH", shape, r.Cell.Gates())
 	case r.ResetBias != nil && r.Cell != GRU || (r.Peepholes != nil || r.Coupled) && r.Cell != LSTM:
@@ -127,7 +129,8 @@ func (r Recurrent) Eval(in, out []*graph.Tensor) error {
 	for n := range batch {
 		length := steps
 		if len(in) == 3 {
-			if length = int(graph.Elements[int32](in[2])[n]); length < 0 || length > steps {
+			length = int(graph.Elements[int32](in[2])[n])
+			if length < 0 || length > steps {
 				return fmt.Errorf("length %d is outside the range 0 to %d", length, steps)
 			}
 		}

@@ -27,7 +27,8 @@ func (r Reshape) Infer(in []graph.Type) ([]graph.Type, error) {
 	if err := formats.Shape(r.Shape).Validate(); err != nil {
 		return nil, err
 	}
-	if shape := formats.Shape(r.Shape); shape.Size() != in[0].Shape.Size() {
+	shape := formats.Shape(r.Shape)
+	if shape.Size() != in[0].Shape.Size() {
 		return nil, fmt.Errorf("it cannot reshape %v to %v", in[0].Shape, shape)
 	}
 	return one(in[0].Encoding, r.Shape)
@@ -59,7 +60,8 @@ func runs(t graph.Type) (merged []run, ok bool) {
 	}
 	for _, d := range dimensions {
 		next := run{d.Extent, t.Shape[d.Axis+1:].Size()}
-		if last := len(merged) - 1; last >= 0 && merged[last].step == next.step*next.count {
+		last := len(merged) - 1
+		if last >= 0 && merged[last].step == next.step*next.count {
 			merged[last] = run{merged[last].count * next.count, next.step}
 		} else if next.count != 1 {
 			merged = append(merged, next)

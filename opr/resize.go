@@ -118,7 +118,8 @@ func (r Resize) coordinate(in formats.Shape, axis int, i float64) float64 {
 	from, to := float64(in[axis]), float64(r.Size[axis])
 	long := to // the extent before it was rounded
 	if len(r.Factors) > 0 {
-		if long = from * float64(r.Factors[axis]); float32(long) == float32(to) {
+		long = from * float64(r.Factors[axis])
+		if float32(long) == float32(to) {
 			long = to
 		}
 	}

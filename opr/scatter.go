@@ -73,7 +73,8 @@ func inferScatter(gather graph.Op, reduction Operation, in []graph.Type) ([]grap
 	if err != nil {
 		return nil, err
 	}
-	if want := picked[0]; in[2].Encoding != want.Encoding || !in[2].Shape.Equal(want.Shape) {
+	want := picked[0]
+	if in[2].Encoding != want.Encoding || !in[2].Shape.Equal(want.Shape) {
 		return nil, fmt.Errorf("the updates are %v %v, want %v", in[2].Encoding, in[2].Shape, want)
 	}
 	if reduction != "" {

@@ -47,7 +47,8 @@ func (s Softmax) Eval(in, out []*graph.Tensor) error {
 			sum += math.Exp(x[i] - greatest)
 		}
 		for _, i := range fibre {
-			if x[i] = x[i] - greatest - math.Log(sum); !s.Log {
+			x[i] = x[i] - greatest - math.Log(sum)
+			if !s.Log {
 				x[i] = math.Exp(x[i])
 			}
 		}

@@ -61,14 +61,16 @@ func (w WarpPerspective) Eval(in, out []*graph.Tensor) error {
 		n := index[formats.N]
 		py, px := sample.Project((*[9]float32)(matrices[9*n:]), index[formats.H], index[formats.W])
 		if len(in) == 3 {
-			if n = int(graph.Elements[int32](in[2])[n]); n < 0 || n >= layout.Shape[formats.N] {
+			n = int(graph.Elements[int32](in[2])[n])
+			if n < 0 || n >= layout.Shape[formats.N] {
 				return fmt.Errorf("index %d is outside the batch of %d images", n, layout.Shape[formats.N])
 			}
 		}
 		rows, columns := border.At(py, layout.Shape[formats.H]), border.At(px, layout.Shape[formats.W])
 		var sum, outside float32
 		for i, weight := range sample.Weights(rows, columns) {
-			if row, column := [2]int{rows.Low, rows.High}[i/2], [2]int{columns.Low, columns.High}[i%2]; row >= 0 && column >= 0 {
+			row, column := [2]int{rows.Low, rows.High}[i/2], [2]int{columns.Low, columns.High}[i%2]
+			if row >= 0 && column >= 0 {
 				sum += float32(weight * float32(x[layout.Offset(n, index[formats.C], row, column)]))
 			} else {
 				outside += float32(weight * w.BorderValue)

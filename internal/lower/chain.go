@@ -22,7 +22,8 @@ func chained(source Operand, steps []opr.PostOp, in []Operand, out Operand) draf
 	d := draft{source: source, out: out, post: make([]task.PostOp, 0, len(steps))}
 	for _, p := range steps {
 		step := task.PostOp{Func: string(p.Mode), Reverse: p.Reverse, Alpha: p.Alpha, Beta: p.Beta}
-		if low, high, clamps := p.Bounds(); clamps {
+		low, high, clamps := p.Bounds()
+		if clamps {
 			step = task.PostOp{Func: string(opr.Clip), Alpha: low, Beta: high}
 		}
 		switch {

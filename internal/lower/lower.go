@@ -47,7 +47,7 @@ func Tasks(op graph.Op, in []Operand, out Operand) ([]task.Task, bool) {
 		}
 	}
 	for _, o := range in {
-		if _, moves := op.(opr.Mover); o.Shape.Size() == 0 && !moves {
+		if _, ok := op.(opr.Mover); o.Shape.Size() == 0 && !ok {
 			return nil, false
 		}
 	}

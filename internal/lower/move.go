@@ -56,7 +56,8 @@ func transpose(op graph.Op, inputs []Operand, out Operand) (task.Task, bool) {
 
 func copyParts(in, parts []Operand) (tasks []task.Task, ok bool) {
 	for i, part := range parts {
-		if placed := in[i].Data == nil && in[i].Buffer == part.Buffer && in[i].Offset == part.Offset; placed || part.Shape.Size() == 0 {
+		placed := in[i].Data == nil && in[i].Buffer == part.Buffer && in[i].Offset == part.Offset
+		if placed || part.Shape.Size() == 0 {
 			continue
 		}
 		t, ok := relayout(in[i], part)

@@ -13,7 +13,8 @@ func reduce(reduction graph.Op, in []Operand, out Operand) (task.Task, bool) {
 	if r.Mode == opr.ReduceProd || !in[0].DType.InFloat32() && !in[0].IsQuantized() && (!indexes || !in[0].DType.IsByte()) {
 		return exactReduce(r, in[0], out)
 	}
-	switch op := (task.Reduce{Kind: task.Reduction(r.Mode), Last: r.Last}); r.Mode {
+	op := (task.Reduce{Kind: task.Reduction(r.Mode), Last: r.Last})
+	switch r.Mode {
 	case opr.ReduceSum:
 		op.Factor = meanFactor(in[0], 1)
 		return along(op, r.Axes, nil, in, out)

@@ -26,7 +26,8 @@ func resize(op graph.Op, in []Operand, out Operand) (task.Task, bool) {
 	var kept, changed []int
 	skip := 4 - len(shape)
 	for axis := range 4 {
-		if i := axis - skip; i >= 0 && (shape[i] != r.Size[i] || len(r.Factors) > 0 && r.Factors[i] != 1) {
+		i := axis - skip
+		if i >= 0 && (shape[i] != r.Size[i] || len(r.Factors) > 0 && r.Factors[i] != 1) {
 			changed = append(changed, axis)
 		} else {
 			kept = append(kept, axis)
@@ -37,7 +38,8 @@ func resize(op graph.Op, in []Operand, out Operand) (task.Task, bool) {
 		order = task.Index(append(kept, changed...))
 	}
 	t, ok := d.quantize().task(task.Resize{Source: func(i, index int) (s sample.Span) {
-		if axis := order[formats.H+i] - skip; axis >= 0 {
+		axis := order[formats.H+i] - skip
+		if axis >= 0 {
 			s.Low, s.High, s.Fraction = r.Source(shape, axis, index)
 		}
 		return s

@@ -132,7 +132,8 @@ func gridSample(op graph.Op, in []Operand, out Operand) (task.Task, bool) {
 		return viewed(task.GridFilter{Grid: grid}, out, x, points), true
 	}
 	t := viewed(task.GridSample{Grid: grid}, out, x, points)
-	if o := &t.Out; o.Strides[task.H] == o.Strides[task.W]*o.Shape[task.W] { // all the points make one long row
+	o := &t.Out
+	if o.Strides[task.H] == o.Strides[task.W]*o.Shape[task.W] { // all the points make one long row
 		o.Shape[task.H], o.Shape[task.W] = 1, o.Shape[task.H]*o.Shape[task.W]
 	}
 	return t, true

@@ -44,7 +44,8 @@ func (s *Sharing) claimOutputs(g *graph.Graph) {
 	taken := func(v *graph.Value) bool { return claimed[v] || v.Producer == nil || is[opr.Constant](v.Producer) }
 	var outputs []*graph.Value
 	for _, port := range g.Outputs {
-		if v := port.Value; taken(v) {
+		v := port.Value
+		if taken(v) {
 			s.RelayoutCopies[v] = true
 		} else {
 			claimed[v], outputs = true, append(outputs, v)

@@ -17,7 +17,8 @@ func Strided(n *graph.Node, sameBytes, reference bool) (inputs int, outputs bool
 	if reference || slices.ContainsFunc(n.Inputs, manyAxes) || slices.ContainsFunc(n.Outputs, manyAxes) {
 		return 0, false
 	}
-	switch strided := ruleOf(n.Op).strided; {
+	strided := ruleOf(n.Op).strided
+	switch {
 	case strided == all || strided == unlessSameBytes && !sameBytes:
 		return len(n.Inputs), true
 	case strided == firstInputAndOutput:

@@ -6,7 +6,7 @@ import (
 	"slices"
 )
 
-// Merged returns t with an outer axis folded into an inner one, or t itself and false if some
+// Merged returns t with an outer axis merged into an inner one, or t itself and false if some
 // view is not contiguous across them. Its Op must treat the two axes alike, index by index.
 func (t Task) Merged(outer, inner int) (Task, bool) {
 	if !t.All(0, func(v *View) bool {
@@ -52,7 +52,7 @@ func (v *View) LanesOrder() Index {
 // Compact returns a Map, Table or Reduce with the same effect whose C is the axis that lies
 // innermost, so that vectors can run along it, and whose loops are as few and long as can be.
 func (t Task) Compact() Task {
-	if _, reduces := t.Op.(Reduce); reduces {
+	if _, ok := t.Op.(Reduce); ok {
 		return t.CompactAs(t.In[0].LanesOrder())
 	}
 	return t.CompactAs(t.Out.LanesOrder())

@@ -2,7 +2,7 @@ package task
 
 // Pack regroups the bytes of In[0] as the 32-bit words of Out, for a dot product to read:
 // two channels widened to 16 bits, or four as they are but for Flip, which inverts the top bits.
-// No operator lowers to it: the CPU catalogue puts it ahead of a quantized convolution.
+// No operator lowers to it: the CPU catalog puts it ahead of a quantized convolution.
 type Pack struct {
 	Channels int
 	Flip     bool

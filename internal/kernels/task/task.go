@@ -54,7 +54,7 @@ type mover interface{ moves() }
 
 // Raw reports whether elements pass through as they are stored.
 func (t *Task) Raw() bool {
-	if _, moves := t.Op.(mover); !moves {
+	if _, ok := t.Op.(mover); !ok {
 		return false
 	}
 	in := &t.In[0]

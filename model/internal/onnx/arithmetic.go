@@ -45,7 +45,8 @@ func (b *builder) along(v *value, axis, rank int) *value {
 // operand returns input i, shaped by the rule for broadcasting that opset 6 had, if the node asks for it.
 func (c *call) operand(i int) *value {
 	y := c.input(i)
-	if _, legacy := c.attribute("axis"); legacy && c.flag("broadcast") {
+	_, legacy := c.attribute("axis")
+	if legacy && c.flag("broadcast") {
 		rank := len(c.encoded(0).Shape)
 		return c.along(y, axisOf(c.intAttr("axis", 0), rank), rank)
 	}

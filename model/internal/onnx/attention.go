@@ -23,7 +23,8 @@ func (c *call) splitHeads(x *value, attribute string) *value {
 // headsFirst returns input i as batch x heads x tokens x size.
 func (c *call) headsFirst(i int, attribute string) *value {
 	x := c.input(i)
-	if wantRank(x, 3, 4); len(x.Shape) == 4 {
+	wantRank(x, 3, 4)
+	if len(x.Shape) == 4 {
 		return x
 	}
 	return c.transpose(c.splitHeads(x, attribute), 0, 2, 1, 3)
@@ -154,7 +155,8 @@ func rotaryEmbedding(c *call) *value {
 	}
 	table := func(i int) *value {
 		cache := c.input(i)
-		if positions := c.optional(3); positions != nil {
+		positions := c.optional(3)
+		if positions != nil {
 			wantRank(cache, 2, 2)
 			cache = c.lookUp(cache, 0, positions)
 		}

@@ -102,10 +102,11 @@ func (b *builder) freshName() string {
 
 // lookup returns the value of an ONNX tensor.
 func (b *builder) lookup(name string) *value {
-	if v := b.values[name]; v != nil {
-		return v
+	if b.values[name] != nil {
+		return b.values[name]
 	}
-	if n := b.model.producers[name]; n != nil {
+	n := b.model.producers[name]
+	if n != nil {
 		bail.Errorf("it needs %q, an optional output of %s that is not supported", name, n.op)
 	}
 	t := b.model.initializers[name]
@@ -157,11 +158,13 @@ func (b *builder) applyAll(op graph.Op, inputs ...*value) []*value {
 func (b *builder) addNode(op graph.Op, inputs []*value) []*value {
 	n := add(new(graph.Graph), b.freshName(), op, inputs)
 	for i, v := range n.Outputs {
-		if v.Name = n.Name; i > 0 {
+		v.Name = n.Name
+		if i > 0 {
 			v.Name = b.freshName()
 		}
 	}
-	if b.made = append(b.made, n); len(b.made) > maxMade || len(b.graph.Nodes) >= graph.MaxNodes {
+	b.made = append(b.made, n)
+	if len(b.made) > maxMade || len(b.graph.Nodes) >= graph.MaxNodes {
 		bail.If(onnxpb.ErrTooManyNodes)
 	}
 	if b.isFoldable(n) {
@@ -179,7 +182,8 @@ func (b *builder) addNode(op graph.Op, inputs []*value) []*value {
 }
 
 func (b *builder) append(n *graph.Node) {
-	if b.graph.Nodes = append(b.graph.Nodes, n); b.trace != nil {
+	b.graph.Nodes = append(b.graph.Nodes, n)
+	if b.trace != nil {
 		b.trace.origins[n] = b.trace.current
 	}
 }

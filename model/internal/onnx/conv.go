@@ -32,7 +32,8 @@ func (c *call) convolve(x, weight, bias *value, output graph.Encoding) *value {
 
 func (c *call) kernel(weight formats.Shape, rank int) [2]int {
 	kernel := [2]int(weight[formats.H:])
-	if said := c.intsAttr("kernel_shape"); len(said) > 0 && c.pair("kernel_shape", rank, 1) != kernel {
+	said := c.intsAttr("kernel_shape")
+	if len(said) > 0 && c.pair("kernel_shape", rank, 1) != kernel {
 		bail.Errorf("kernel_shape %v is not that of the weight, %v", said, weight)
 	}
 	return kernel

@@ -31,7 +31,8 @@ func einsum(c *call) *value {
 			under = max(len(x.Shape)-len(subscript)+len("..."), 0)
 		}
 		terms[i], hidden = term{x, labelsOf(subscript, under)}, max(hidden, under)
-		if all += terms[i].labels; len(terms[i].labels) != len(x.Shape) {
+		all += terms[i].labels
+		if len(terms[i].labels) != len(x.Shape) {
 			bail.Errorf("subscripts %q do not fit %v", subscript, x.Shape)
 		}
 	}
@@ -159,7 +160,8 @@ func (b *builder) contract(x, y term, needed string) term {
 		return b.reshape(b.arrange(t, batch+down+across).value, shape...)
 	}
 	var z *value
-	if left, right := matrices(x, rows, summed), matrices(y, summed, columns); summed == "" {
+	left, right := matrices(x, rows, summed), matrices(y, summed, columns)
+	if summed == "" {
 		z = b.binary(opr.Mul, left, right)
 	} else {
 		z = b.apply(opr.MatMul{}, left, right)

@@ -20,7 +20,7 @@ const (
 )
 
 func (b *builder) isFoldable(n *graph.Node) bool {
-	if _, evaluates := n.Op.(graph.Evaluator); !evaluates || slices.ContainsFunc(n.Inputs, func(v *value) bool { return !b.isConstant(v) }) {
+	if _, ok := n.Op.(graph.Evaluator); !ok || slices.ContainsFunc(n.Inputs, func(v *value) bool { return !b.isConstant(v) }) {
 		return false
 	}
 	counter, ok := n.Op.(graph.WorkCounter)
@@ -41,7 +41,8 @@ func (b *builder) hold(v *value) *graph.Tensor {
 	for _, n := range nodes {
 		b.allocate(n)
 	}
-	if b.held = append(b.held, v); b.trace != nil {
+	b.held = append(b.held, v)
+	if b.trace != nil {
 		b.trace.current.held = append(b.trace.current.held, v)
 	}
 	return b.constants[v]
@@ -75,7 +76,8 @@ func makers(v *value, pending func(*value) bool) []*graph.Node {
 			listed[top.Producer], stack = false, append(stack, top.Producer.Inputs...)
 			continue
 		}
-		if stack = stack[:len(stack)-1]; seen && !done {
+		stack = stack[:len(stack)-1]
+		if seen && !done {
 			listed[top.Producer], order = true, append(order, top.Producer)
 		}
 	}
@@ -119,8 +121,8 @@ func (b *builder) allocate(n *graph.Node) {
 		folded = memo.Find(b.folded, n.Op, b.tensors(n.Inputs))
 	}
 	for i, v := range n.Outputs {
-		switch op, stored := n.Op.(opr.Constant); {
-		case stored:
+		switch op, ok := n.Op.(opr.Constant); {
+		case ok:
 			b.constants[v] = op.Value
 		case folded != nil:
 			b.constants[v] = &graph.Tensor{Type: v.Type, Data: folded[i].Data}

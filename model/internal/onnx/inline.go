@@ -61,7 +61,7 @@ func (s *scope) resolve(name string) string {
 
 // define gives a name that s defines one that no other tensor has, unless it has one already.
 func (in *inliner) define(s *scope, name string) {
-	if _, defined := s.names[name]; defined || name == "" {
+	if _, ok := s.names[name]; ok || name == "" {
 		return
 	}
 	fresh := s.prefix + name
@@ -176,7 +176,7 @@ func (in *inliner) call(n *node, fn *function, depth int) []*node {
 	}
 	var copies []*node
 	for i, name := range n.outputs {
-		if source, named := s.names[fn.outputs[i]]; name != "" && named { // an input, or an earlier output
+		if source, ok := s.names[fn.outputs[i]]; name != "" && ok { // an input, or an earlier output
 			copies = append(copies, identityNode(source, name))
 		} else if name != "" {
 			s.names[fn.outputs[i]] = name

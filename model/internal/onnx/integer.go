@@ -63,7 +63,8 @@ func (c *call) integerOperands(axis int) (x, weight *value, ok bool) {
 	}
 	q := quantized{zeros: []int32{0}, axis: axis}
 	if c.has(3) {
-		if q.zeros = graph.Elements[int32](c.fold(c.cast(c.input(3), formats.Int32))); len(q.zeros) != 1 {
+		q.zeros = graph.Elements[int32](c.fold(c.cast(c.input(3), formats.Int32)))
+		if len(q.zeros) != 1 {
 			wantLength("the weights' zero point", q.zeros, weight.Shape[axis])
 		}
 	}
@@ -184,7 +185,8 @@ func matMulNBits(c *call) *value {
 	}
 	perBlock := func(v *value) *value { return c.repeatEach(c.reshape(v, columns, blocks), 1, block, depth) }
 	levels, zero := unpack(c.input(1), depth), c.scalar(formats.Float32, float64(int(1)<<(bits-1)))
-	if given := c.optional(3); given != nil && given.DType.IsFloat() {
+	given := c.optional(3)
+	if given != nil && given.DType.IsFloat() {
 		zero = perBlock(given)
 	} else if given != nil {
 		zero = perBlock(unpack(given, blocks))

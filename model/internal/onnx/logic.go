@@ -43,7 +43,8 @@ func isNaN(c *call) *value {
 }
 
 func where(c *call) *value {
-	if opposite := c.negations[c.input(0)]; opposite != nil {
+	opposite := c.negations[c.input(0)]
+	if opposite != nil {
 		return c.apply(opr.Where{}, opposite, c.input(2), c.input(1))
 	}
 	return c.apply(opr.Where{}, c.input(0), c.input(1), c.input(2))
@@ -69,7 +70,8 @@ func thresholdedRelu(c *call) *value {
 
 func isInf(c *call) *value {
 	x, inf := c.input(0), math.Inf(1)
-	switch negative, positive := c.intAttr("detect_negative", 1) != 0, c.intAttr("detect_positive", 1) != 0; {
+	negative, positive := c.intAttr("detect_negative", 1) != 0, c.intAttr("detect_positive", 1) != 0
+	switch {
 	case negative && positive:
 		x = c.unary(opr.Abs, x)
 	case negative:

@@ -58,7 +58,8 @@ func (c *call) gemm(x, y, addend *value) *value {
 	}
 	var z *value
 	convolves := c.isConstant(y) && !c.isConstant(x) && y.DType == formats.Float32 && x.Shape.Size() > 0
-	switch columns := y.Shape[axis]; {
+	columns := y.Shape[axis]
+	switch {
 	case !convolves && axis == 0:
 		z = c.apply(opr.MatMul{}, x, c.transpose(y, 1, 0))
 	case !convolves:

@@ -14,7 +14,8 @@ func concat(c *call) *value {
 	first := c.encoded(0)
 	var parts []*value
 	for i := range c.inputs {
-		if part := c.encoded(i); part.Shape.Size() > 0 {
+		part := c.encoded(i)
+		if part.Shape.Size() > 0 {
 			parts = append(parts, c.reinterpret(part, first.Encoding))
 		}
 	}
@@ -105,7 +106,8 @@ func slice(c *call) *value {
 			bail.Errorf("a step is 0")
 		}
 		s.Start[axis], s.Size[axis] = start, 0
-		if direction := cmp.Compare(step, 0); cmp.Compare(end, start) == direction {
+		direction := cmp.Compare(step, 0)
+		if cmp.Compare(end, start) == direction {
 			s.Size[axis] = (end-start-direction)/step + 1
 		}
 		if s.Size[axis] > 1 {
@@ -118,7 +120,8 @@ func slice(c *call) *value {
 // part returns so many indices along an axis of x, from start on.
 func (b *builder) part(x *value, axis, start, size int) *value {
 	s := opr.Slice{Start: make([]int, len(x.Shape)), Step: ones(len(x.Shape)), Size: slices.Clone(x.Shape)}
-	if s.Start[axis], s.Size[axis] = start, size; start == 0 && x.Shape.Equal(s.Size) {
+	s.Start[axis], s.Size[axis] = start, size
+	if start == 0 && x.Shape.Equal(s.Size) {
 		return x
 	}
 	return b.apply(s, x)

@@ -107,7 +107,8 @@ func lpNorm(c *call) *value {
 	if x.DType == formats.Float64 {
 		leastNormal = 0x1p-1022
 	}
-	switch p := c.intAttr("p", 2); p {
+	p := c.intAttr("p", 2)
+	switch p {
 	case 1:
 		norm = c.normL1
 	case 2:

@@ -60,7 +60,8 @@ func (b *builder) declaredResult(name string) opr.OpaqueTensor {
 			continue
 		}
 		var known bool
-		if shape[axis], known = b.symbols[info.symbols[axis]]; !known {
+		shape[axis], known = b.symbols[info.symbols[axis]]
+		if !known {
 			bail.Errorf("it is not supported, and cannot be kept because the file leaves axis %d of its output %q open", axis, name)
 		}
 	}
@@ -70,7 +71,7 @@ func (b *builder) declaredResult(name string) opr.OpaqueTensor {
 // bindSymbols notes the extents that an input gives to named dimensions.
 func (b *builder) bindSymbols(in valueInfo, shape formats.Shape) {
 	for axis, symbol := range in.symbols {
-		if _, bound := b.symbols[symbol]; !bound && symbol != "" {
+		if _, ok := b.symbols[symbol]; !ok && symbol != "" {
 			b.symbols[symbol] = shape[axis]
 		}
 	}

@@ -20,7 +20,7 @@ type product struct {
 	remainder []float32
 }
 
-// product settles the operands. Output channels lie along that axis of the weight, once for each repeat.
+// product picks the operands. Output channels lie along that axis of the weight, once for each repeat.
 func (b *builder) product(x, weight, bias *value, axis, repeats int) product {
 	channels := times(weight.Shape[axis], repeats)
 	if bias != nil && bias.Shape.Size() != channels {
@@ -105,7 +105,8 @@ func (b *builder) integerBias(bias *value, dataScale float32, weightScales []flo
 		}
 		levels[i] = int32(level)
 		// Less than this is the rounding of the file's own float32.
-		if rest := number - level*unit; math.Abs(rest) > 0x1p-22*math.Abs(number) {
+		rest := number - level*unit
+		if math.Abs(rest) > 0x1p-22*math.Abs(number) {
 			if remainder == nil {
 				remainder = make([]float32, len(numbers))
 			}

@@ -24,12 +24,15 @@ type quantized struct {
 func (c *call) quantization(x *value, i, axis int) quantized {
 	q := quantized{scales: c.floats(c.input(i)), dtype: formats.Uint8}
 	q.zeros = make([]int32, len(q.scales))
-	if d := dataType(c.intAttr("output_dtype", 0)); d != 0 {
+	d := dataType(c.intAttr("output_dtype", 0))
+	if d != 0 {
 		q.dtype = d.element().DType
 	}
-	if zero := c.optional(i + 1); zero != nil {
+	zero := c.optional(i + 1)
+	if zero != nil {
 		q.dtype = zero.DType
-		if q.zeros = graph.Elements[int32](c.fold(c.cast(zero, formats.Int32))); len(q.zeros) == 1 {
+		q.zeros = graph.Elements[int32](c.fold(c.cast(zero, formats.Int32)))
+		if len(q.zeros) == 1 {
 			q.zeros = slices.Repeat(q.zeros, len(q.scales))
 		}
 	}
@@ -80,7 +83,8 @@ func (c *call) spread(i int, x *value) *value {
 		return c.along(c.reshape(v, x.Shape[axis]), axis, len(x.Shape))
 	}
 	blocks := slices.Clone(x.Shape)
-	if blocks[axis] = (blocks[axis]-1)/block + 1; !v.Shape.Equal(blocks) {
+	blocks[axis] = (blocks[axis]-1)/block + 1
+	if !v.Shape.Equal(blocks) {
 		bail.Errorf("%q is %v, want %v for blocks of %d", v.Name, v.Shape, blocks, block)
 	}
 	return c.repeatEach(v, axis, block, x.Shape[axis])
@@ -98,7 +102,8 @@ func (b *builder) repeatEach(x *value, axis, times, extent int) *value {
 
 func quantizeLinear(c *call) *value {
 	x := c.input(0)
-	if c.resultType = cmp.Or(dataType(c.intAttr("output_dtype", 0)), typeUint8); c.has(2) {
+	c.resultType = cmp.Or(dataType(c.intAttr("output_dtype", 0)), typeUint8)
+	if c.has(2) {
 		c.resultType = c.typeOf(c.inputs[2])
 	}
 	d := c.resultType.element().DType

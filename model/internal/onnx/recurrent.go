@@ -57,7 +57,8 @@ func recurrent(cell opr.Cell) translator {
 			wantFloat32(c.input(i))
 		}
 		x, hidden := c.timeMajor(c.input(sequenceInput)), c.input(stateWeights).Shape[2]
-		if weights := c.input(stateWeights).Shape; weights[0] != len(reversed) || c.intAttr("hidden_size", hidden) != hidden {
+		weights := c.input(stateWeights).Shape
+		if weights[0] != len(reversed) || c.intAttr("hidden_size", hidden) != hidden {
 			bail.Errorf("R is %v, which does not fit %d directions and hidden_size", weights, len(reversed))
 		}
 		steps, batch, each := x.Shape[0], x.Shape[1], len(cell.Activations())
@@ -117,19 +118,22 @@ func (c *call) recurrentDirection(op opr.Recurrent, x *value, direction int) *va
 	}
 	bias, weight := c.binary(opr.Add, c.part(biases, 0, 0, width), stateBias), own(c.input(inputWeights), width, x.Shape[2])
 	var projected *value
-	if rows := c.reshape(x, 1, times(steps, batch), x.Shape[2]); c.isConstant(weight) && c.isConstant(bias) && x.Shape.Size() > 0 {
+	rows := c.reshape(x, 1, times(steps, batch), x.Shape[2])
+	if c.isConstant(weight) && c.isConstant(bias) && x.Shape.Size() > 0 {
 		projected = c.dense(c.product(rows, weight, bias, 0, 1), 0, graph.Encoding{})
 	} else {
 		projected = c.binary(opr.Add, c.apply(opr.MatMul{}, rows, c.transpose(weight, 1, 0)), bias)
 	}
 	states := make([]*value, op.Cell.States())
 	for i := range states {
-		if states[i] = c.broadcast(c.scalar(formats.Float32, 0), formats.Shape{1, batch, hidden}); c.has(firstState + i) {
+		states[i] = c.broadcast(c.scalar(formats.Float32, 0), formats.Shape{1, batch, hidden})
+		if c.has(firstState + i) {
 			states[i] = own(c.timeMajor(c.input(firstState+i)), 1, batch, hidden)
 		}
 	}
 	inputs := []*value{c.reshape(projected, steps, batch, width), c.join(0, states...)}
-	if lengths := c.optional(lengthsInput); lengths != nil && (!c.isConstant(lengths) || !slices.Equal(c.ints(lengths), slices.Repeat([]int{steps}, batch))) {
+	lengths := c.optional(lengthsInput)
+	if lengths != nil && (!c.isConstant(lengths) || !slices.Equal(c.ints(lengths), slices.Repeat([]int{steps}, batch))) {
 		inputs = append(inputs, c.cast(lengths, formats.Int32))
 	}
 	return c.apply(op, inputs...)

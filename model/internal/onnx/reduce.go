@@ -107,7 +107,8 @@ func alongAxis(apply func(b *builder, x *value, axis int) *value) translator {
 		// Until then it took in every axis from that one on.
 		axis := axisOf(c.intAttr("axis", min(1, rank-1)), rank)
 		length := x.Shape[axis:].Size()
-		if only := slices.Index(x.Shape[axis:], length); only >= 0 {
+		only := slices.Index(x.Shape[axis:], length)
+		if only >= 0 {
 			return apply(c.builder, x, axis+only)
 		}
 		return c.reshape(apply(c.builder, c.reshape(x, x.Shape[:axis].Size(), length), 1), x.Shape...)

@@ -50,7 +50,8 @@ func reshape(c *call) *value {
 			shape[axis] = x.Shape[axis]
 		}
 	}
-	if open := slices.Index(shape, -1); open >= 0 {
+	open := slices.Index(shape, -1)
+	if open >= 0 {
 		others := without(shape, []int{open})
 		if x.Shape.Size() == 0 && others.Validate() == nil && others.Size() == 0 { // as for no boxes: the other extents still tell
 			filled := func(s formats.Shape) int {

@@ -96,7 +96,8 @@ func roundingMatters(exact opr.Resize, in formats.Shape, axis int) bool {
 	rounded.RoundedCoordinates = true
 	for i := range exact.Size[axis] {
 		a, _, _ := exact.Source(in, axis, i)
-		if b, _, _ := rounded.Source(in, axis, i); a != b {
+		b, _, _ := rounded.Source(in, axis, i)
+		if a != b {
 			return true
 		}
 	}

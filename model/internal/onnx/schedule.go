@@ -63,7 +63,8 @@ func schedule(all []*node, outputs []string) []*node {
 	delete(producers, "")
 	needed := make(map[*node]bool, len(all))
 	for pending := slices.Clone(outputs); len(pending) > 0; pending = pending[1:] {
-		if n := producers[pending[0]]; n != nil && !needed[n] {
+		n := producers[pending[0]]
+		if n != nil && !needed[n] {
 			needed[n], pending = true, append(pending, n.reads()...)
 		}
 	}
@@ -74,7 +75,8 @@ func schedule(all []*node, outputs []string) []*node {
 	}
 	order, cycle := dag.Order(len(nodes), func(i int) (sources []int) {
 		for _, name := range nodes[i].reads() {
-			if source := producers[name]; source != nil {
+			source := producers[name]
+			if source != nil {
 				sources = append(sources, indices[source])
 			}
 		}

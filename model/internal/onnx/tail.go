@@ -124,7 +124,8 @@ func (b *builder) addTail(outputs []string) {
 	nodes := schedule(b.tail, outputs)
 	var inputs []*value
 	for _, name := range (&body{nodes: nodes}).free() {
-		if v := b.passToTail(name, g); v != nil {
+		v := b.passToTail(name, g)
+		if v != nil {
 			inputs = append(inputs, v)
 		}
 	}
@@ -152,13 +153,15 @@ func (b *builder) tailOf(g *body) Tail {
 
 // passToTail makes a tensor an initializer of g if it is constant, and otherwise an input, which it returns.
 func (b *builder) passToTail(name string, g *body) *value {
-	if t := b.model.initializers[name]; t != nil && !b.fed[name] {
+	t := b.model.initializers[name]
+	if t != nil && !b.fed[name] {
 		g.initializers[name] = t
 		return nil
 	}
 	v := b.bare(b.lookup(name))
 	passed, storedAs := name, dataTypeOf(v.DType)
-	if d := b.typeOf(name); d != storedAs {
+	d := b.typeOf(name)
+	if d != storedAs {
 		passed = b.freshName()
 		cast := &node{opType: "Cast", inputs: []string{passed}, outputs: []string{name}}
 		cast.attributes = []attribute{integerAttribute("to", int(d))}

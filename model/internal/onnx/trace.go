@@ -83,7 +83,8 @@ func (t *trace) begin(b *builder, n *node) {
 		maphash.WriteComparable(key, name)
 	}
 	for _, name := range n.inputs {
-		if v := b.values[name]; v != nil && b.isConstant(v) {
+		v := b.values[name]
+		if v != nil && b.isConstant(v) {
 			maphash.WriteComparable(key, t.keys[name])
 		} else if v != nil {
 			hashType(key, v.Type)
@@ -230,13 +231,15 @@ func (b *builder) runCompiled(nodes []*graph.Node, wanted []*value) {
 		maphash.WriteComparable(&key, n.Name)
 		maphash.WriteComparable(&key, t.origins[n].key.Sum64())
 		for _, v := range n.Inputs {
-			if maphash.WriteComparable(&key, v.Name); !made[v] {
+			maphash.WriteComparable(&key, v.Name)
+			if !made[v] {
 				hashType(&key, v.Type)
 				inputs, made[v] = append(inputs, v), true
 			}
 		}
 		for _, v := range n.Outputs {
-			if made[v] = true; kept[v] {
+			made[v] = true
+			if kept[v] {
 				outputs = append(outputs, v)
 			}
 			maphash.WriteComparable(&key, kept[v])
@@ -251,22 +254,22 @@ func isPlacedConstant(v *value) bool { return v.Producer != nil && len(v.Produce
 
 // subgraph returns a copy of nodes as a graph of their own.
 func (b *builder) subgraph(nodes []*graph.Node, inputs, outputs []*value) *graph.Graph {
-	g, twins := &graph.Graph{}, map[*value]*value{}
+	g, copies := &graph.Graph{}, map[*value]*value{}
 	for _, v := range inputs {
-		twins[v] = g.AddInput(v.Name, v.Type)
+		copies[v] = g.AddInput(v.Name, v.Type)
 	}
 	for _, n := range nodes {
 		b.fillHeldBy(n)
 		operands := make([]*value, len(n.Inputs))
 		for i, v := range n.Inputs {
-			operands[i] = twins[v]
+			operands[i] = copies[v]
 		}
 		for i, v := range add(g, n.Name, n.Op, operands).Outputs {
-			v.Name, twins[n.Outputs[i]] = n.Outputs[i].Name, v
+			v.Name, copies[n.Outputs[i]] = n.Outputs[i].Name, v
 		}
 	}
 	for _, v := range outputs {
-		g.AddOutput(twins[v])
+		g.AddOutput(copies[v])
 	}
 	return g
 }

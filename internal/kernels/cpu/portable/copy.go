@@ -11,7 +11,8 @@ func bindCopy(tile task.Task) Call {
 	fill := raw.Aligned(size)
 	raw.Set(tile.In[0].DType, fill, 0, tile.Op.(task.Copy).Fill)
 	element := func(at task.Index, buffers [][]byte) []byte {
-		if input, offset := sources.At(at); offset >= 0 {
+		input, offset := sources.At(at)
+		if offset >= 0 {
 			return memory(&e.In[input], buffers)[offset*size:][:size]
 		}
 		return fill

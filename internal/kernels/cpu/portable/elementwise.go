@@ -146,7 +146,8 @@ func choose[T uint8 | uint16 | uint32 | uint64](n int, out strided, in [3]stride
 	tests, testStep := in[0].data, in[0].step
 	for i := 0; i < n; {
 		// Masks are mostly long runs, which are copied whole. Any other element takes no branch, as it may be random.
-		if run := sameBools(tests[i*testStep:], testStep, n-i); run > 0 && tests[i*testStep] != 0 {
+		run := sameBools(tests[i*testStep:], testStep, n-i)
+		if run > 0 && tests[i*testStep] != 0 {
 			moveRun(dst[i*step:], step, x[i*xStep:], xStep, run)
 			i += run
 		} else if run > 0 {

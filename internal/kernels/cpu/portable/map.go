@@ -51,7 +51,7 @@ func byRuns(t *task.Task, axis int, f func(dst []byte, to int, src []byte, from,
 // faster. It returns false for any other task.
 func Move(tile task.Task) (Call, bool) {
 	const long = 256
-	if _, maps := tile.Op.(task.Map); !maps || !tile.Raw() {
+	if _, ok := tile.Op.(task.Map); !ok || !tile.Raw() {
 		return nil, false
 	}
 	t, size := tile.Unblocked().Compact(), tile.Out.DType.Size()

@@ -26,7 +26,8 @@ func exchange(t *task.Task, i int, buffers [][]byte, scratch []byte) error {
 	for n := range w.Batch {
 		length := steps
 		if op.Lengths {
-			if length = int(raw.Slice[int32](memory(&t.In[2], buffers))[n]); length < 0 || length > steps {
+			length = int(raw.Slice[int32](memory(&t.In[2], buffers))[n])
+			if length < 0 || length > steps {
 				return fmt.Errorf("length %d is outside the range 0 to %d", length, steps)
 			}
 		}
@@ -50,7 +51,8 @@ func exchange(t *task.Task, i int, buffers [][]byte, scratch []byte) error {
 		default:
 			clear(vector(y, i-1))
 		}
-		if width := w.Gates * w.Hidden; i < length {
+		width := w.Gates * w.Hidden
+		if i < length {
 			copy(row[:width], x[(time(i)*w.Batch+n)*width:])
 		}
 		for s := 0; i == length && s < w.States; s++ {
@@ -70,7 +72,7 @@ func Recurrent(t task.Task) Kernel {
 	spare := 0
 	for _, part := range t.Op.(task.Recurrent).Step(w) {
 		k := Map(part)
-		if _, multiplies := part.Op.(task.Conv); multiplies {
+		if _, ok := part.Op.(task.Conv); ok {
 			k = Conv(part)
 		}
 		step, spare = append(step, k.Bind(part)), max(spare, k.Scratch)

@@ -42,8 +42,8 @@ func bindReduce(tile task.Task) Call {
 	}
 }
 
-// fold calls f for each element of a fibre, in order along a single axis.
-func (r *reducer) fold(b task.Box, buffers [][]byte, scratch []byte, f func(x float64)) {
+// each calls f for each element of a fibre, in order along a single axis.
+func (r *reducer) each(b task.Box, buffers [][]byte, scratch []byte, f func(x float64)) {
 	in := &r.In[0]
 	lines(b, r.axis, lineLength, func(at task.Index, n int) {
 		read(spare(scratch, n), in, memory(in, buffers), at, r.axis)
@@ -68,7 +68,7 @@ func (r *reducer) rewrite(b task.Box, buffers [][]byte, scratch []byte, f func(x
 
 func (r *reducer) reduce(b task.Box, buffers [][]byte, scratch []byte) {
 	sum, least, greatest := 0.0, math.Inf(1), math.Inf(-1)
-	r.fold(b, buffers, scratch, func(x float64) { sum, least, greatest = sum+x, min(least, x), max(greatest, x) })
+	r.each(b, buffers, scratch, func(x float64) { sum, least, greatest = sum+x, min(least, x), max(greatest, x) })
 	give := func(x float64, factor float32) {
 		values(scratch, 1)[0] = float32(x)
 		scale(values(scratch, 1), factor)
@@ -84,12 +84,12 @@ func (r *reducer) reduce(b task.Box, buffers [][]byte, scratch []byte) {
 	case task.Normalize:
 		count, squares := float64(b.Shape().Size()), 0.0
 		mean := sum / count
-		r.fold(b, buffers, scratch, func(x float64) { squares += (x - mean) * (x - mean) })
+		r.each(b, buffers, scratch, func(x float64) { squares += (x - mean) * (x - mean) })
 		factor := 1 / math.Sqrt(squares/count+float64(r.Epsilon))
 		r.rewrite(b, buffers, scratch, func(x float64) float64 { return (x - mean) * factor })
 	case task.Softmax, task.LogSoftmax:
 		total := 0.0
-		r.fold(b, buffers, scratch, func(x float64) { total += math.Exp(x - greatest) })
+		r.each(b, buffers, scratch, func(x float64) { total += math.Exp(x - greatest) })
 		shift := math.Log(total)
 		r.rewrite(b, buffers, scratch, func(x float64) float64 {
 			x = x - greatest - shift

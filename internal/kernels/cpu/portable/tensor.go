@@ -75,7 +75,8 @@ func convert[T number, S float32 | uint8 | int8](dst []T, src []S, stride int, z
 // readReals is read with the scale applied, and with zeros beyond the last channel.
 func readReals(dst []float32, v *task.View, data []byte, at task.Index, axis int) {
 	present := len(dst)
-	if left := max(v.Shape[task.C]-at[task.C], 0); axis == task.C || left == 0 {
+	left := max(v.Shape[task.C]-at[task.C], 0)
+	if axis == task.C || left == 0 {
 		present = min(present, left)
 	}
 	read(dst[:present], v, data, at, axis)

@@ -64,9 +64,11 @@ type heap struct{ keys, indices []int64 }
 // offer takes the keys of the elements from first on, with their bits flipped.
 func (h heap) offer(keys []int64, flip int64, first int) {
 	for i, key := range keys {
-		switch key, index := key^flip, first+i; {
+		key, index := key^flip, first+i
+		switch {
 		case index < len(h.keys):
-			if h.keys[index], h.indices[index] = key, int64(index); index+1 == len(h.keys) {
+			h.keys[index], h.indices[index] = key, int64(index)
+			if index+1 == len(h.keys) {
 				for parent := index / 2; parent >= 0; parent-- {
 					h.sink(parent, len(h.keys))
 				}

@@ -60,7 +60,8 @@ func bindPool(tile task.Task) Call {
 			dst[i] = float32(math.Inf(-1))
 		}
 		slide(spare(scratch, len(dst)), in, memory(in, buffers), &op.Window, at, func(_ int, inputs []float32, first, _ int) {
-			if part := dst[first:][:len(inputs)]; op.Max {
+			part := dst[first:][:len(inputs)]
+			if op.Max {
 				zip(part, part, inputs, func(a, b float32) float32 { return max(a, b) })
 			} else {
 				zip(part, part, inputs, func(a, b float32) float32 { return a + b })
