@@ -47,10 +47,11 @@ func (m mischief) tensor(rank int) *graph.Tensor {
 func (m mischief) attribute() []byte {
 	switch m.IntN(5) {
 	case 0, 1:
-		return intsAttr(pick(m, "kernel_shape", "kernel_shape", "strides", "dilations", "pads", "output_padding", "output_shape", "axes", "perm", "split", "starts", "ends"), m.ints(pick(m, 0, 1, 2, 2, 4))...)
+		return intsAttr(pick(m, "kernel_shape", "kernel_shape", "strides", "dilations", "pads", "output_padding", "output_shape", "axes", "perm", "split", "starts", "ends", "qkv_hidden_sizes"), m.ints(pick(m, 0, 1, 2, 2, 4))...)
 	case 2, 3:
 		return intAttr(pick(m, "axis", "axis", "group", "blocksize", "size", "num_groups", "to", "transA", "transB", "keepdims", "ceil_mode", "broadcast", "fmod", "start", "p",
-			"batch_dims", "q_num_heads", "kv_num_heads", "num_heads", "rotary_embedding_dim", "block_size", "K", "N", "layout", "antialias", "output_height", "sampling_ratio"), m.int())
+			"batch_dims", "q_num_heads", "kv_num_heads", "num_heads", "rotary_embedding_dim", "block_size", "K", "N", "layout", "antialias", "output_height", "sampling_ratio",
+			"inverse", "onesided", "periodic", "output_datatype", "offset_group", "transBatchA", "unidirectional", "storage_order"), m.int())
 	}
 	return pick(m, stringAttr("auto_pad", "SAME_LOWER"), stringAttr("mode", pick(m, "linear", "cubic", "reflect")),
 		stringAttr("equation", pick(m, "ij,jk", "...ii->...i", "i,i->ii", "->", "a...b,...->...")), stringAttr("direction", "bidirectional"),

@@ -131,7 +131,6 @@ func TestBadONNX(t *testing.T) {
 		"depends on its own output":              onnxFile(13, floatModel(image, nil, lines("y = Relu a", "a = Relu y")...)),
 		`"y" is defined twice`:                   onnxFile(13, floatModel(image, nil, lines("y = Relu x", "y = Abs x")...)),
 		`nothing defines tensor "z"`:             onnxFile(13, floatModel(image, nil, node("y = Relu z"))),
-		"the indices of MaxPool":                 onnxFile(13, floatModel(image, nil, node("p y = MaxPool x", intsAttr("kernel_shape", 1, 1)))),
 		`node "y" (Conv): a weight of 1x3x1`:     onnxFile(13, floatModel(image, tensors{"w": ramp(1, 3, 1, 1)}, node("y = Conv x w"))),
 		"cannot reshape 1x2x4x4":                 onnxFile(13, floatModel(image, tensors{"s": int64s(-1, 5)}, node("y = Reshape x s"))),
 		"takes 8 bytes, but there are 4":         onnxFile(13, floatModel(image, nil).bytes(5, emptyTensor("y", 1, 2).float(4, 1))),

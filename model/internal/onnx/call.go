@@ -29,6 +29,19 @@ func (c *call) give(v *value) {
 	c.values[name], c.inputs = v, append(c.inputs, name)
 }
 
+// on returns a call with those attributes and inputs, for another operator's translator. A nil input is left out.
+func (c *call) on(attributes []attribute, inputs ...*value) *call {
+	inner := c.with(attributes)
+	for _, v := range inputs {
+		if v == nil {
+			inner.inputs = append(inner.inputs, "")
+		} else {
+			inner.give(v)
+		}
+	}
+	return inner
+}
+
 // wants reports whether anything reads output i.
 func (c *call) wants(i int) bool { return i < len(c.outputs) && c.read[c.outputs[i]] }
 

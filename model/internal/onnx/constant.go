@@ -72,6 +72,12 @@ func (b *builder) sequence(d formats.DType, count float64, set func(data []byte,
 	return b.literal(out)
 }
 
+// table returns a constant whose elements are given in row-major order.
+func (b *builder) table(d formats.DType, shape formats.Shape, at func(int) float64) *value {
+	bail.If(shape.Validate())
+	return b.reshape(b.sequence(d, float64(shape.Size()), func(data []byte, i int) { raw.Set(d, data, i, at(i)) }), shape...)
+}
+
 func shapeOf(c *call) *value {
 	shape := c.encoded(0).Shape
 	rank := len(shape)

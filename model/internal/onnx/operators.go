@@ -50,7 +50,7 @@ var translators = map[string]translator{
 
 	// conv.go, matmul.go, pool.go, resize.go
 	"Conv": conv, "ConvTranspose": convTranspose, "Gemm": gemm, "MatMul": matMul,
-	"AveragePool": pool(opr.AveragePool), "MaxPool": pool(opr.MaxPool),
+	"AveragePool": pool(opr.AveragePool), "MaxPool": maxPool,
 	"GlobalAveragePool": globalPool(opr.AveragePool), "GlobalMaxPool": globalPool(opr.MaxPool),
 	"Resize": resize, "Upsample": resize,
 
@@ -74,6 +74,13 @@ var translators = map[string]translator{
 	// attention.go, einsum.go, recurrent.go
 	"Attention": attention, "RotaryEmbedding": rotaryEmbedding, "Einsum": einsum,
 	"RNN": recurrent(opr.RNN), "GRU": recurrent(opr.GRU), "LSTM": recurrent(opr.LSTM),
+
+	// signal.go
+	"DFT": dft, "STFT": stft, "MelWeightMatrix": melWeightMatrix,
+	"HannWindow": cosineWindow(0.5, -0.5), "HammingWindow": cosineWindow(25.0/46, -21.0/46), "BlackmanWindow": cosineWindow(0.42, -0.5, 0.08),
+
+	// unpool.go, deform.go
+	"MaxUnpool": maxUnpool, "DeformConv": deformConv,
 
 	// integer.go
 	"DynamicQuantizeLinear": dynamicQuantizeLinear, "ConvInteger": convInteger, "MatMulInteger": matMulInteger,
@@ -103,6 +110,21 @@ var translators = map[string]translator{
 	"com.microsoft.MatMulNBits":              matMulNBits,
 	"com.microsoft.DynamicQuantizeLSTM":      dynamicQuantizeLSTM,
 	"com.microsoft.QLinearConcat":            qLinearConcat,
+
+	// fused.go, fusedattention.go
+	"com.microsoft.FusedConv":                        fusedConv,
+	"com.microsoft.FusedGemm":                        fusedGemm,
+	"com.microsoft.FusedMatMul":                      fusedMatMul,
+	"com.microsoft.TransposeMatMul":                  fusedMatMul,
+	"com.microsoft.BiasGelu":                         afterBias(opr.GELU),
+	"com.microsoft.FastGelu":                         afterBias(opr.GELUTanh),
+	"com.microsoft.QuickGelu":                        quickGelu,
+	"com.microsoft.SkipLayerNormalization":           skipNorm(layerNorm, 4),
+	"com.microsoft.SkipSimplifiedLayerNormalization": skipNorm(rmsNorm, 3),
+	"com.microsoft.EmbedLayerNormalization":          embedLayerNorm,
+	"com.microsoft.Attention":                        projectedAttention,
+	"com.microsoft.MultiHeadAttention":               multiHeadAttention,
+	"SimplifiedLayerNormalization":                   rmsNorm,
 }
 
 const (
@@ -122,9 +144,24 @@ var knownAttributes = func() map[string][]string {
 		"ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax":          "axes keepdims noop_with_empty_axes",
 		"ReduceMean ReduceMin ReduceProd ReduceSum ReduceSumSquare":         "axes keepdims noop_with_empty_axes",
 
+		"FusedConv":                   windowAttributes + "activation activation_params group",
+		"FusedGemm":                   "activation activation_alpha activation_beta activation_gamma alpha beta transA transB",
+		"FusedMatMul TransposeMatMul": "alpha transA transB transBatchA transBatchB",
+		"QuickGelu":                   "alpha",
+		"SkipLayerNormalization SkipSimplifiedLayerNormalization": "epsilon",
+		"SimplifiedLayerNormalization":                            "axis epsilon stash_type",
+		"EmbedLayerNormalization":                                 "epsilon mask_index_type",
+		"Attention MultiHeadAttention":                            "mask_filter_value num_heads scale unidirectional",
+		"HannWindow HammingWindow BlackmanWindow":                 "output_datatype periodic",
+
+		"DFT":                      "axis inverse onesided",
+		"DeformConv":               "dilations group kernel_shape offset_group pads strides",
+		"MaxUnpool":                "kernel_shape pads strides",
+		"MelWeightMatrix":          "output_datatype",
+		"STFT":                     "onesided",
 		"AffineGrid":               "align_corners",
 		"ArgMax ArgMin":            "axis keepdims select_last_index",
-		"Attention":                "is_causal kv_num_heads q_num_heads qk_matmul_output_mode scale softcap softmax_precision",
+		"Attention":                "is_causal kv_num_heads q_num_heads qk_matmul_output_mode softcap softmax_precision do_rotary past_present_share_buffer qkv_hidden_sizes rotary_embedding_dim",
 		"AveragePool":              windowAttributes + "ceil_mode count_include_pad",
 		"BatchNormalization":       "epsilon is_test momentum spatial training_mode",
 		"Cast CastLike":            "round_mode saturate to",
@@ -183,7 +220,7 @@ var knownAttributes = func() map[string][]string {
 		"Upsample":                 "mode scales",
 	} {
 		for op := range strings.FieldsSeq(ops) {
-			known[op] = strings.Fields(attributes)
+			known[op] = append(known[op], strings.Fields(attributes)...)
 		}
 	}
 	return known

@@ -105,7 +105,7 @@ func (b *builder) typeOf(name string) dataType {
 
 // typeSources names the input whose type a result has, where that is not the first. Indices have none.
 var typeSources = map[string]int{
-	"Where": 1, "CastLike": 1, "DequantizeLinear": 1, "OneHot": 2,
+	"Where": 1, "CastLike": 1, "DequantizeLinear": 1, "OneHot": 2, "EmbedLayerNormalization": 2,
 	"Shape": -1, "Size": -1, "ArgMax": -1, "ArgMin": -1, "NonZero": -1, "ConstantOfShape": -1, "Cast": -1, "QuantizeLinear": -1,
 }
 

@@ -56,7 +56,7 @@ func (b *builder) lacks(n *node) (lacks []string) {
 			tensors = append(tensors, &tensor{sparse: true})
 		case strings.HasPrefix(a.name, "value_string"):
 			tensors = append(tensors, &tensor{dataType: typeString})
-		case (a.name == "to" || a.name == "output_dtype") && len(a.ints) == 1 && a.ints[0] != 0:
+		case (a.name == "to" || a.name == "output_dtype" || a.name == "output_datatype") && len(a.ints) == 1 && a.ints[0] != 0:
 			tensors = append(tensors, &tensor{dataType: dataType(a.ints[0])})
 		}
 	}
@@ -73,7 +73,7 @@ func (b *builder) lacks(n *node) (lacks []string) {
 }
 
 // filterInputs says which input of each convolution is its filter.
-var filterInputs = map[string]int{"Conv": 1, "ConvTranspose": 1, "ConvInteger": 1, "QLinearConv": 3}
+var filterInputs = map[string]int{"Conv": 1, "ConvTranspose": 1, "ConvInteger": 1, "QLinearConv": 3, "com.microsoft.FusedConv": 1}
 
 // unsupportedForm names a use of a supported operator that is not.
 func (b *builder) unsupportedForm(n *node) string {
@@ -90,16 +90,18 @@ func (b *builder) unsupportedForm(n *node) string {
 		}
 	}
 	switch {
-	case axes > 2:
+	case axes > 2 && n.op != "MaxUnpool" && n.op != "DeformConv":
 		return fmt.Sprintf("%d-D %s", axes, n.op)
 	case n.op == "Resize" && n.stringAttr("coordinate_transformation_mode", "") == "tf_crop_and_resize":
 		return "Resize with tf_crop_and_resize"
 	case n.op == "BatchNormalization" && (is("training_mode", 1) || is("is_test", 0) || b.model.opset < 14 && gives(1)):
 		return "BatchNormalization in training mode"
-	case n.op == "MaxPool" && gives(1) && b.read[n.outputs[1]]:
-		return "the indices of MaxPool"
 	case n.op == "Attention" && (has(4) || has(5) || has(6)):
 		return "Attention with a cache"
+	case n.op == "com.microsoft.Attention" && has(4), n.op == "com.microsoft.MultiHeadAttention" && (has(6) || has(7)):
+		return n.op + " with a cache"
+	case n.op == "com.microsoft.Attention" && is("do_rotary", 1):
+		return n.op + " with do_rotary"
 	case n.opType == "MatMulNBits" && has(4):
 		return "MatMulNBits with g_idx"
 	case is("channels_last", 1):

@@ -30,6 +30,16 @@ func (c *call) pair(name string, rank, otherwise int) [2]int {
 	return spatial(name, c.intsAttr(name), rank, otherwise)
 }
 
+// perAxis returns an attribute that has so many entries, which are otherwise all the same.
+func (c *call) perAxis(name string, count, otherwise int) []int {
+	list := c.intsAttr(name)
+	if len(list) == 0 {
+		return slices.Repeat([]int{otherwise}, count)
+	}
+	wantLength(name, list, count)
+	return list
+}
+
 func spatial(name string, list []int, rank, otherwise int) [2]int {
 	pair := [2]int{otherwise, otherwise}
 	if len(list) > 0 {

@@ -134,6 +134,12 @@ func bindScatter[T numeric](tile task.Task) Call {
 				moveRun(out[positions[0]:], step, updates[from:], fromStep, n)
 				return
 			}
+			if reduction == "" {
+				for i, at := range positions[:n] {
+					out[at] = updates[from+i*fromStep]
+				}
+				return
+			}
 			for i := range n {
 				at := int(positions[0]) + i*step
 				if i < len(positions) {
