@@ -69,7 +69,7 @@ func Compile(op Operation, w Weights, o Options) (_ *Kernel, err error) {
 		k.code, err = compileGPU(s, k.variant)
 	}
 	if err != nil && o.Variant == "" {
-		// Tensor-core kernels that have just failed their known-answer check are no longer offered.
+		// Kernels that have just failed their known-answer check are no longer offered.
 		now, _ := o.machine()
 		if now != m {
 			return Compile(op, w, o)

@@ -26,6 +26,7 @@ func newGPU(m Machine) (*gpu, error) {
 	if err != nil {
 		return nil, err
 	}
+	d.Without = m.Without
 	if m.Target == CUDA {
 		d.Capability = cmp.Or(catalog.Capability(m.Capability), d.Capability)
 	}

@@ -65,4 +65,7 @@ type Machine struct {
 	// Capability is a CUDA device's compute capability, as 86 for 8.6. The default is that of the GPU's
 	// description. A device that has neither is offered only the kernels that run on every card.
 	Capability int
+	// Without lists the GPU's algorithms that must not be used, with spaces between them. Each is a family
+	// and its variant, as in "mma depthwise-sum". dispatch.Host lists those that have failed a known-answer check.
+	Without string
 }

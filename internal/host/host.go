@@ -33,7 +33,7 @@ func Describe(device graph.Device, isa string, log *slog.Logger) (m profiles.Mac
 	if err != nil {
 		return m, err
 	}
-	m.Target, m.GPU, m.Capability = profiles.Target(device), gpu.Name(), int(gpu.Capability())
+	m.Target, m.GPU, m.Capability, m.Without = profiles.Target(device), gpu.Name(), int(gpu.Capability()), gpu.Faulty()
 	return m, nil
 }
 

@@ -4,6 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
+	"slices"
+	"strings"
 	"sync"
 
 	"github.com/layoutopt/layoutopt/internal/kernels/gpu/backend"
@@ -13,31 +16,36 @@ import (
 // Device is the backend.Device over a driver.
 type Device struct {
 	Driver
+	constants constantStore
 
 	mu sync.Mutex
-	// checked holds the outcome of each known-answer check that has run, by what it checks.
-	checked map[string]error
-	// noTensorCores says that one of their checks has failed.
-	noTensorCores bool
+	// passed holds the known-answer checks that have, and faulty why an algorithm has failed one.
+	passed map[probe]bool
+	faulty map[catalog.Algorithm]error
+	// overlapFailure is the outcome of the check of overlapped launches, once overlapChecked is set.
+	overlapChecked bool
+	overlapFailure error
 }
 
 // NewDevice returns the device of an open driver.
-func NewDevice(d Driver) *Device { return &Device{Driver: d, checked: map[string]error{}} }
+func NewDevice(d Driver) *Device {
+	return &Device{Driver: d, constants: constantStore{held: map[constantKey]*heldConstant{}}, passed: map[probe]bool{}, faulty: map[catalog.Algorithm]error{}}
+}
 
 // Capability implements backend.Device.
-func (d *Device) Capability() catalog.Capability {
+func (d *Device) Capability() catalog.Capability { return d.Target().Capability }
+
+// Faulty implements backend.Device.
+func (d *Device) Faulty() string {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.noTensorCores {
-		return catalog.NoTensorCores
-	}
-	return d.Target().Capability
+	return strings.Trim(fmt.Sprint(slices.Sorted(maps.Keys(d.faulty))), "[]")
 }
 
 // Warn implements backend.Device.
 func (d *Device) Warn(log *slog.Logger) {
 	d.mu.Lock()
-	err := d.checked["overlap"]
+	err := d.overlapFailure
 	d.mu.Unlock()
 	if err != nil {
 		log.Warn(fmt.Sprintf("launches will not overlap on %s, as a check of that failed: %v", d.Name(), err))
@@ -59,36 +67,60 @@ func (d *Device) Compile(commands []backend.Command, arenaBytes int) (backend.Pr
 	return d.compile(target, commands, arenaBytes)
 }
 
-// trustedTarget runs the known-answer checks that the commands call for, and returns the target
-// less whatever has failed one.
+// trustedTarget runs the known-answer checks that the commands call for. It refuses a command whose
+// algorithm has failed one, and returns the target without overlapped launches if those have.
 func (d *Device) trustedTarget(commands []backend.Command) (Target, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	target, kernels := d.Target(), 0
-	for _, c := range commands {
-		kernels += len(c.Tasks)
-	}
-	target.Overlap = target.Overlap && kernels > 1 && d.once("overlap", func() error { return d.checkOverlap(target) }) == nil
-	for _, c := range commands {
+	target, launches := d.Target(), 0
+	var pending []probe
+	algorithms := make([]catalog.Algorithm, len(commands))
+	for i, c := range commands {
+		launches += len(c.Tasks)
 		k, err := catalog.Parse(c.Kernel)
-		if err != nil || k.Family != catalog.MMA || !k.Fits(target.Capability, c.Tasks) {
+		if err != nil || len(c.Tasks) == 0 || k.API != target.API || !k.Fits(target.Capability, c.Tasks) {
 			continue // Link reports what is wrong with it
 		}
-		if err := d.once(k.DType.String(), func() error { return d.checkMMA(target, k.DType) }); err != nil {
-			d.noTensorCores = true
-			return target, fmt.Errorf("node %q: %w: the tensor-core kernels failed a known-answer check in %v: %w", c.Node, backend.ErrLacksKernel, k.DType, err)
+		algorithms[i] = k.Algorithm(&c.Tasks[0])
+		p, needed := probeOf(k, &c.Tasks[0])
+		if needed && !d.passed[p] && d.faulty[p.algorithm] == nil && !slices.Contains(pending, p) {
+			pending = append(pending, p)
+		}
+	}
+	target.Overlap = target.Overlap && launches > 1
+	if target.Overlap && !d.overlapChecked {
+		d.overlapChecked, d.overlapFailure = true, overlapCheck(target.API).run(d, target)
+	}
+	target.Overlap = target.Overlap && d.overlapFailure == nil
+	d.check(target, pending)
+	for i, algorithm := range algorithms {
+		if err := d.faulty[algorithm]; err != nil {
+			return target, fmt.Errorf("node %q: %w: the %s kernels failed a known-answer check: %w", commands[i].Node, backend.ErrLacksKernel, algorithm, err)
 		}
 	}
 	return target, nil
 }
 
-func (d *Device) once(name string, check func() error) error {
-	err, done := d.checked[name]
-	if !done {
-		err = check()
-		d.checked[name] = err
+// check runs some probes as one program, which compiles side by side. If that fails, it runs them one by one.
+func (d *Device) check(target Target, probes []probe) {
+	if len(probes) == 0 {
+		return
 	}
-	return err
+	var k knownAnswer
+	for _, p := range probes {
+		k.add(p)
+	}
+	err := k.run(d, target)
+	for _, p := range probes {
+		switch {
+		case err == nil:
+			d.passed[p] = true
+		case len(probes) > 1:
+			d.check(target, []probe{p})
+		default:
+			d.faulty[p.algorithm] = err
+		}
+	}
 }
 
 func (d *Device) compile(target Target, commands []backend.Command, arenaBytes int) (backend.Program, error) {
@@ -96,13 +128,12 @@ func (d *Device) compile(target Target, commands []backend.Command, arenaBytes i
 	if err != nil {
 		return nil, err
 	}
-	b, err := buildKernels(d.Driver, plan)
-	if err != nil {
+	p := &program{device: d, target: target, arenaBytes: arenaBytes, commands: plan.Commands, streams: map[*stream]bool{}}
+	if p.build, err = buildKernels(d.Driver, plan); err != nil {
 		return nil, err
 	}
-	module, err := d.NewModule(plan, b.code)
-	if err != nil {
-		return nil, errors.Join(err, b.loaded.Release())
+	if p.module, p.constants, err = d.newModule(plan, p.build.code); err != nil {
+		return nil, errors.Join(err, p.build.loaded.Release())
 	}
-	return &program{outline: plan.outline(), module: module, resources: append(b.loaded, module.Close), streams: map[*stream]bool{}}, nil
+	return p, nil
 }

@@ -26,20 +26,20 @@ type Driver interface {
 	// Compile builds a source. The binary, if not nil, is for Load.
 	Compile(source string) (c Code, binary []byte, err error)
 	Load(binary []byte) (Code, error)
-	// NewModule uploads a plan's constants. code has each kernel's by name, and outlives the module.
-	NewModule(p *Plan, code map[string]Code) (Module, error)
+	Upload(c Constant) (Buffer, error)
+	// NewModule binds a plan to each kernel's code, by name, and to each constant's buffer. They outlive the module.
+	NewModule(p *Plan, code map[string]Code, constants []Buffer) (Module, error)
 }
 
 // Code is some compiled kernels on a device.
 type Code interface{ Close() error }
 
-// Module is a plan's kernels and constants on a device. It outlives its queues.
+// Buffer is a constant on a device.
+type Buffer interface{ Close() error }
+
+// Module is a plan that is ready to run.
 type Module interface {
 	NewQueue() (Queue, error)
-	// Upload replaces the constants and images by those of a plan that differs in nothing else.
-	// No queue is running meanwhile.
-	Upload(p *Plan) error
-	Close() error
 }
 
 // Queue is an arena, and a way to run commands on it.

@@ -101,7 +101,7 @@ func (d *tally) Load(binary []byte) (Code, error) {
 	return listing(binary), nil
 }
 
-func (*tally) NewModule(p *Plan, code map[string]Code) (Module, error) {
+func (*tally) NewModule(p *Plan, code map[string]Code, _ []Buffer) (Module, error) {
 	for _, k := range p.Kernels {
 		if !strings.Contains(string(code[k.Name].(listing)), k.Text) {
 			return nil, errors.New("a kernel is not in its code")

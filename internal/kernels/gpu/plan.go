@@ -16,11 +16,10 @@ import (
 type Plan struct {
 	Target
 	// Prelude goes ahead of any of the Kernels, each of which is listed once.
-	Prelude string
-	Kernels []Kernel
-	// Constants is never empty, and ArenaBytes never 0: drivers refuse to allocate nothing.
-	Constants  []byte
-	Images     []*codegen.Image
+	Prelude   string
+	Kernels   []Kernel
+	Constants []Constant
+	// ArenaBytes is never 0: drivers refuse to allocate nothing.
 	ArenaBytes int
 	Commands   []Command
 }
@@ -42,22 +41,6 @@ func (p *Plan) Source(kernels []Kernel) string {
 	return source.String()
 }
 
-// An outline is a plan without its source or the values of its constants.
-type outline struct {
-	Target
-	ArenaBytes, ConstantBytes int
-	ImageBytes                []int
-	Commands                  []Command
-}
-
-func (p *Plan) outline() *outline {
-	o := &outline{Target: p.Target, ArenaBytes: p.ArenaBytes, ConstantBytes: len(p.Constants), Commands: p.Commands}
-	for _, image := range p.Images {
-		o.ImageBytes = append(o.ImageBytes, len(image.Data))
-	}
-	return o
-}
-
 // Command is some launches, and then perhaps a copy.
 type Command struct {
 	Node     string
@@ -71,13 +54,17 @@ type Command struct {
 	images int
 }
 
-// Launch is a codegen.Launch with its places settled.
+// Launch is a codegen.Launch with its arguments, after the two for the arena.
 type Launch struct {
 	Kernel string
 	codegen.Grid
-	// Image is an index in the plan's Images, or -1.
-	Image   int
-	Offsets []uint64
+	Arguments []Argument
+}
+
+// Argument is the buffer of the plan's constant of that number, or else that number of bytes.
+type Argument struct {
+	IsConstant bool
+	Number     uint64
 }
 
 // Direction says between what a Copy goes.
@@ -100,13 +87,10 @@ type Copy struct {
 // Transfers reports whether one side of the copy is the caller's.
 func (c Copy) Transfers() bool { return c.Direction == Upload || c.Direction == Download }
 
-// constantAlignment keeps a warp's read of constants within the fewest cache lines.
-const constantAlignment = 128
-
 type linker struct {
 	Plan
 	listed map[string]bool // the names of the Kernels
-	placed map[region]int
+	placed map[region]Argument
 }
 
 // A region identifies a constant that several kernels may read.
@@ -119,8 +103,8 @@ type region struct {
 // anything that would reach outside the arena.
 func Link(target Target, commands []backend.Command, arenaBytes int) (*Plan, error) {
 	l := linker{
-		Plan:   Plan{Target: target, Prelude: codegen.Prelude(target.API, target.Overlap), Constants: make([]byte, 1), ArenaBytes: max(arenaBytes, 1)},
-		listed: map[string]bool{}, placed: map[region]int{},
+		Plan:   Plan{Target: target, Prelude: codegen.Prelude(target.API, target.Overlap), ArenaBytes: max(arenaBytes, 1)},
+		listed: map[string]bool{}, placed: map[region]Argument{},
 	}
 	for i, s := range commands {
 		var err error
@@ -147,7 +131,8 @@ func (l *linker) transfer(s *Command, t *backend.Transfer) error {
 	} else if t.To != backend.Arena {
 		s.Copy.Direction, s.host, s.hostOffset = Download, t.To, t.ToOffset
 	}
-	switch direction := s.Copy.Direction; {
+	direction := s.Copy.Direction
+	switch {
 	case direction == Upload && t.To != backend.Arena:
 		return errors.New("neither side of its transfer is the device")
 	case direction != Upload && !within(t.FromOffset, t.Bytes, l.ArenaBytes), direction != Download && !within(t.ToOffset, t.Bytes, l.ArenaBytes):
@@ -185,9 +170,9 @@ func (l *linker) compute(s *Command, commands []backend.Command, i int) error {
 			return err
 		}
 		for _, launch := range launches {
-			s.Launches = append(s.Launches, l.place(k.Family, launch))
+			s.Launches = append(s.Launches, l.place(k.Algorithm(&t), launch))
 		}
-		if warp, warps := t.Op.(task.Warp); warps && warp.Indexed {
+		if warp, ok := t.Op.(task.Warp); ok && warp.Indexed {
 			if err := s.watchIndices(&t.In[2], t.In[0].Shape[task.N]); err != nil {
 				return err
 			}
@@ -209,31 +194,34 @@ func (l *linker) holds(v *task.View) bool {
 	return v.Buffer == backend.Arena && within(v.Offset, v.Span(), l.ArenaBytes)
 }
 
-func (l *linker) place(family catalog.Family, launch codegen.Launch) Launch {
-	name := fmt.Sprintf("%s_%.12x", family, sha256.Sum256([]byte(launch.Text)))
+func (l *linker) place(algorithm catalog.Algorithm, launch codegen.Launch) Launch {
+	name := fmt.Sprintf("%s_%.12x", strings.ReplaceAll(string(algorithm), "-", "_"), sha256.Sum256([]byte(launch.Text)))
 	if !l.listed[name] {
 		l.listed[name] = true
 		l.Kernels = append(l.Kernels, Kernel{name, launch.Source(name), launch.SharedBytes})
 	}
-	placed := Launch{Kernel: name, Grid: launch.Grid, Image: -1}
+	placed := Launch{Kernel: name, Grid: launch.Grid}
 	if launch.Image != nil {
-		placed.Image, l.Images = len(l.Images), append(l.Images, launch.Image)
+		image := Image{launch.Image.DType, launch.Image.Width, launch.Image.Height}
+		placed.Arguments = append(placed.Arguments, l.constant(Constant{launch.Image.Data, image}))
 	}
 	for _, v := range launch.Operands {
-		placed.Offsets = append(placed.Offsets, uint64(l.store(v.Data)+v.Offset))
+		if v.Data != nil {
+			placed.Arguments = append(placed.Arguments, l.constant(Constant{Data: v.Data}))
+		}
+		placed.Arguments = append(placed.Arguments, Argument{Number: uint64(v.Offset)})
 	}
 	return placed
 }
 
-// store returns where data lies among the constants.
-func (l *linker) store(data []byte) int {
-	if len(data) == 0 {
-		return 0
+// constant returns the argument for c, which it lists once.
+func (l *linker) constant(c Constant) Argument {
+	if len(c.Data) == 0 {
+		c.Data = make([]byte, 1)
 	}
-	r := region{&data[0], len(data)}
-	if l.placed[r] == 0 {
-		l.placed[r] = task.RoundUp(len(l.Constants), constantAlignment)
-		l.Constants = append(append(l.Constants, make([]byte, l.placed[r]-len(l.Constants))...), data...)
+	r := region{&c.Data[0], len(c.Data)}
+	if !l.placed[r].IsConstant {
+		l.placed[r], l.Constants = Argument{true, uint64(len(l.Constants))}, append(l.Constants, c)
 	}
 	return l.placed[r]
 }

@@ -3,7 +3,7 @@ package gpu
 import (
 	"errors"
 	"fmt"
-	"reflect"
+	"slices"
 	"sync"
 	"time"
 
@@ -14,29 +14,48 @@ import (
 var errClosed = errors.New("the GPU program is closed")
 
 type program struct {
-	*outline
+	device     *Device
+	target     Target
+	arenaBytes int
+	build      *build
 
 	// Runs hold mu for reading, so that closing and uploading wait for them.
 	mu        sync.RWMutex
+	commands  []Command
 	module    Module
-	resources Resources
+	constants Resources
 	streams   map[*stream]bool // the open ones
 }
 
+// SetConstants makes a new module and new queues, since other programs may read the constants that it had.
 func (p *program) SetConstants(commands []backend.Command) error {
-	plan, err := Link(p.Target, commands, p.ArenaBytes)
+	plan, err := Link(p.target, commands, p.arenaBytes)
 	if err != nil {
 		return err
 	}
-	if !reflect.DeepEqual(plan.outline(), p.outline) {
-		return errors.New("the new constants need other kernels than those that were compiled")
-	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.module == nil {
+	switch {
+	case p.module == nil:
 		return errClosed
+	case len(plan.Commands) != len(p.commands) || slices.ContainsFunc(plan.Kernels, func(k Kernel) bool { return p.build.code[k.Name] == nil }):
+		return errors.New("the new constants need other kernels than those that were compiled")
 	}
-	return p.module.Upload(plan)
+	module, constants, err := p.device.newModule(plan, p.build.code)
+	if err != nil {
+		return err
+	}
+	for s := range p.streams {
+		var failure error
+		err = errors.Join(err, s.queue.Close())
+		if s.queue, failure = module.NewQueue(); failure != nil {
+			err = errors.Join(err, failure)
+			delete(p.streams, s)
+		}
+	}
+	err = errors.Join(err, p.constants.Release())
+	p.commands, p.module, p.constants = plan.Commands, module, constants
+	return err
 }
 
 func (p *program) NewStream() (backend.Stream, error) {
@@ -49,7 +68,7 @@ func (p *program) NewStream() (backend.Stream, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &stream{program: p, queue: queue, hosts: make([][]byte, len(p.Commands)), times: make([]time.Duration, len(p.Commands))}
+	s := &stream{program: p, queue: queue, hosts: make([][]byte, len(p.commands)), times: make([]time.Duration, len(p.commands))}
 	p.streams[s] = true
 	return s, nil
 }
@@ -62,7 +81,7 @@ func (p *program) Close() (err error) {
 		err = errors.Join(err, s.queue.Close())
 	}
 	p.module, p.streams = nil, nil
-	return errors.Join(err, p.resources.Release())
+	return errors.Join(err, p.constants.Release(), p.build.loaded.Release())
 }
 
 type stream struct {
@@ -95,7 +114,7 @@ func (s *stream) TimeKernels(span task.Span, host [][]byte) (elapsed time.Durati
 func (s *stream) run(span task.Span, host [][]byte, timing Timing) error {
 	s.program.mu.RLock()
 	defer s.program.mu.RUnlock()
-	commands := s.program.Commands
+	commands := s.program.commands
 	switch {
 	case !s.program.streams[s]:
 		return errClosed
@@ -127,7 +146,7 @@ func (s *stream) run(span task.Span, host [][]byte, timing Timing) error {
 // bind finds the host's side of each copy.
 func (s *stream) bind(span task.Span, host [][]byte) error {
 	for i := span.From; i < span.To; i++ {
-		command := &s.program.Commands[i]
+		command := &s.program.commands[i]
 		switch {
 		case command.images != 0:
 			s.hosts[i] = make([]byte, command.Copy.Bytes)

@@ -25,9 +25,10 @@ var ErrLacksKernel = errors.New("a kernel of the plan cannot be used")
 type Device interface {
 	// Name is the driver's name for the device.
 	Name() string
-	// Capability is what plans may count on. It leaves the tensor cores out once their kernels have
-	// failed the known-answer check that their first use runs.
+	// Capability is what plans may count on.
 	Capability() catalog.Capability
+	// Faulty lists the algorithms that have failed the known-answer check of their first use, with spaces between them.
+	Faulty() string
 	// Warn logs what else has failed its check, and is being done without.
 	Warn(log *slog.Logger)
 	// Memory returns nil if callers cannot have memory of their own on this device.

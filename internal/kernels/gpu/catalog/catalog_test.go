@@ -14,7 +14,7 @@ func TestNames(t *testing.T) {
 			t.Errorf("%s reads as %v, %v", name, k, err)
 		}
 	}
-	for _, name := range []string{"", "view", "depthwise/f32/avx2/c4", "depthwise/f64/cuda/c4", "depthwise/f32/cuda/w2", "copy/f32/cuda/c-1", "copy/f32/cuda/c99999999999999999999", "copy/f32/cuda/c4\n"} {
+	for _, name := range []string{"", "view", "depthwise/f32/avx2/c4", "depthwise/f128/cuda/c4", "depthwise/f32/cuda/w2", "copy/f32/cuda/c-1", "copy/f32/cuda/c99999999999999999999", "copy/f32/cuda/c4\n"} {
 		if k, err := Parse(name); err == nil {
 			t.Errorf("%q reads as %v", name, k)
 		}

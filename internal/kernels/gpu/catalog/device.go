@@ -37,6 +37,8 @@ type Device struct {
 	Mali *mali
 
 	API API `yaml:"-"`
+	// Without lists the algorithms that must not be offered, with spaces between them.
+	Without string `yaml:"-"`
 	// TF32 lets products of float32 round their operands, and so use tensor cores.
 	TF32 bool `yaml:"-"`
 }

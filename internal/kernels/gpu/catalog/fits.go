@@ -12,7 +12,7 @@ const (
 	maxElements   = 1 << 30
 	maxCoordinate = 1 << 28
 
-	maxOperands = 64 // each is a kernel's argument
+	maxOperands = 48 // each takes up to 16 bytes of a kernel's arguments, of which OpenCL promises 1,024
 )
 
 // ElementTypes gives the kernel text's name for each element type that it can read and write.

@@ -91,12 +91,12 @@ func (p *Pricer) price(tasks []task.Task, summed bool) []Offer {
 	}
 	p.candidates, p.offers = candidates(p.Device, p.candidates[:0], &tasks[0]), p.offers[:0]
 	ruled, isRuled := p.maliDepthwise(&tasks[0])
-	isRuled = isRuled && ruled.fits(p.Capability, p.tasks)
+	isRuled = isRuled && p.usable(ruled)
 	if isRuled {
 		p.offers = append(p.offers, Offer{ruled, p.cost(ruled, p.tasks)})
 	}
 	for _, k := range p.candidates {
-		if k.fits(p.Capability, p.tasks) {
+		if p.usable(k) {
 			p.offers = append(p.offers, Offer{k, p.cost(k, p.tasks)})
 		}
 	}

@@ -142,7 +142,7 @@ func (b *builder) finish(file string) Launch {
 		prologue += "AWAIT_LAST_LAUNCH;\n"
 	}
 	b.Threads = cmp.Or(b.Threads, catalog.Threads)
-	b.Text = fmt.Sprintf("(GLOBAL u8 *RESTRICT written, GLOBAL const u8 *READ_ONLY arena, GLOBAL const u8 *RESTRICT constants%s%s) {\n%s%s\n%s}\n%s",
+	b.Text = fmt.Sprintf("(GLOBAL u8 *RESTRICT written, GLOBAL const u8 *READ_ONLY arena%s%s) {\n%s%s\n%s}\n%s",
 		image, &b.parameters, &b.declarations, prologue, text("kernels/"+file), &b.undefinitions)
 	return b.Launch
 }

@@ -30,7 +30,7 @@ func (b *builder) producer(t *task.Task, lanes, reach int) {
 		outputs := access{task.C, lanes, task.Whole(y.Shape).With(task.C, task.Span{To: reach})}
 		b.window(op.Window, 1, 1)
 		b.input("x", x, access{task.C, lanes, inputReach(outputs.reach, op.Window)})
-		b.declare("y", "constants", &y, outputs, float64(y.Zero)) // for its encoding alone
+		b.declare("y", "arena", &y, outputs, float64(y.Zero)) // for its encoding alone
 		b.constant("CHANNELS", y.Shape[task.C])
 		b.flag("PADDED", reach > y.Shape[task.C])
 

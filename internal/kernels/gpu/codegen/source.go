@@ -46,13 +46,12 @@ type Grid struct{ Groups, Threads, SharedBytes int }
 
 // Launch is one run of a kernel.
 //
-// The kernel's arguments are the arena for writing, the arena for reading, the constants, Image
-// if there is one, and for each of Operands its offset in bytes, as 64 bits.
+// The kernel's arguments are the arena for writing, the arena for reading, Image if there is one, and
+// for each of Operands its buffer if it has Data, and its offset in bytes, as 64 bits.
 type Launch struct {
 	// Text is the kernel from its parameters on: what follows its name.
 	Text string
 	Grid
-	// Operands are in the constants if they have Data, and in the arena otherwise.
 	Operands []task.View
 	Image    *Image
 	// spareRegisters lets the CUDA compiler take all the registers that it wants. It would otherwise

@@ -28,11 +28,7 @@ func (b *builder) input(name string, v task.View, a access) {
 
 // filled declares an input that reads as fill beyond its edges.
 func (b *builder) filled(name string, v task.View, a access, fill float64) {
-	buffer := "arena"
-	if v.Data != nil {
-		buffer = "constants"
-	}
-	b.declare(name, b.operand(name, buffer, v), &v, a, fill)
+	b.declare(name, b.operand(name, "arena", v), &v, a, fill)
 }
 
 func (b *builder) output(name string, v task.View, a access) {
@@ -41,7 +37,7 @@ func (b *builder) output(name string, v task.View, a access) {
 
 // zeros declares a view that has no elements, so that every read of it folds to zeros.
 func (b *builder) zeros(name string, d formats.DType, lanes int) {
-	b.declare(name, "constants", &task.View{DType: d, Block: 1}, access{task.C, lanes, task.Whole(unit)}, 0)
+	b.declare(name, "arena", &task.View{DType: d, Block: 1}, access{task.C, lanes, task.Whole(unit)}, 0)
 }
 
 // table declares a flat constant that is read in bounds, so many elements at a time.
@@ -50,10 +46,15 @@ func (b *builder) table(name string, d formats.DType, data []byte, lanes int) {
 	b.input(name, v, access{task.C, lanes, task.Whole(v.Shape)})
 }
 
-// operand adds a parameter for v's offset, and returns the expression for its address.
+// operand adds the parameters that say where v lies, and returns the expression for its address.
+// It lies in buffer unless it is a constant, which has a buffer of its own.
 func (b *builder) operand(name, buffer string, v task.View) string {
 	b.Operands = append(b.Operands, v)
 	parameter := fmt.Sprintf("%s_at%d", name, len(b.Operands)) // a closure may have a view of the same name
+	if v.Data != nil {
+		buffer = parameter + "_in"
+		b.parameters.WriteString(", GLOBAL const u8 *RESTRICT " + buffer)
+	}
 	b.parameters.WriteString(", u64 " + parameter)
 	return buffer + " + " + parameter
 }

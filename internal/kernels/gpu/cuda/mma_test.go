@@ -140,8 +140,8 @@ func TestTheDoubleShowsAMissingWait(t *testing.T) {
 		if _, err := d.Compile(commands, arena.Bytes); !errors.Is(err, backend.ErrLacksKernel) || !strings.Contains(err.Error(), " gave ") {
 			t.Errorf("with %q for %q: got %v", fault[1], fault[0], err)
 		}
-		if d.Capability() != catalog.NoTensorCores {
-			t.Errorf("the capability is still %v", d.Capability())
+		if d.Faulty() != "mma" {
+			t.Errorf("it is without %q", d.Faulty())
 		}
 	}
 }

@@ -47,31 +47,48 @@ func (d *driver) Load(image []byte) (gpu.Code, error) {
 	return c, nil
 }
 
-type module struct {
+// buffer is a constant in the device's memory.
+type buffer struct {
 	owner
+	address C.device_address
+}
+
+func (d *driver) Upload(c gpu.Constant) (gpu.Buffer, error) {
+	b := &buffer{owner: owner{driver: d}}
+	if err := b.setUp(func() (err error) {
+		if b.address, err = b.allocate(len(c.Data)); err != nil {
+			return err
+		}
+		if err := b.check(C.cuMemcpyHtoD_v2(b.api, b.address, unsafe.Pointer(&c.Data[0]), C.size_t(len(c.Data)))); err != nil {
+			return err
+		}
+		// A copy from pageable memory returns once it is staged, and our streams do not wait for the default one.
+		return b.check(C.cuStreamSynchronize(b.api, 0))
+	}); err != nil {
+		return nil, err
+	}
+	return b, nil
+}
+
+type module struct {
+	*driver
 	commands   []gpu.Command
 	arenaBytes int
 	overlap    bool
 	functions  map[string]C.handle
-	constants  C.device_address
+	constants  []gpu.Buffer
 }
 
-func (d *driver) NewModule(p *gpu.Plan, codes map[string]gpu.Code) (gpu.Module, error) {
-	m := &module{owner: owner{driver: d}, commands: p.Commands, arenaBytes: p.ArenaBytes, overlap: p.Overlap, functions: map[string]C.handle{}}
-	if err := m.setUp(func() (err error) {
+func (d *driver) NewModule(p *gpu.Plan, codes map[string]gpu.Code, constants []gpu.Buffer) (gpu.Module, error) {
+	m := &module{driver: d, commands: p.Commands, arenaBytes: p.ArenaBytes, overlap: p.Overlap, functions: map[string]C.handle{}, constants: constants}
+	return m, m.current(func() error {
 		for _, k := range p.Kernels {
 			if err := m.findFunction(k, codes[k.Name].(*code)); err != nil {
 				return err
 			}
 		}
-		if m.constants, err = m.allocate(len(p.Constants)); err != nil {
-			return err
-		}
-		return m.upload(p.Constants)
-	}); err != nil {
-		return nil, err
-	}
-	return m, nil
+		return nil
+	})
 }
 
 // defaultSharedBytes is the shared memory that a kernel may have without asking for more.
@@ -92,16 +109,4 @@ func (m *module) findFunction(k gpu.Kernel, c *code) error {
 		return fmt.Errorf("%d bytes of shared memory: %w", k.SharedBytes, err)
 	}
 	return nil
-}
-
-func (m *module) Upload(p *gpu.Plan) error {
-	return m.current(func() error { return m.upload(p.Constants) })
-}
-
-func (m *module) upload(constants []byte) error {
-	if err := m.check(C.cuMemcpyHtoD_v2(m.api, m.constants, unsafe.Pointer(&constants[0]), C.size_t(len(constants)))); err != nil {
-		return err
-	}
-	// A copy from pageable memory returns once it is staged, and our streams do not wait for the default one.
-	return m.check(C.cuStreamSynchronize(m.api, 0))
 }

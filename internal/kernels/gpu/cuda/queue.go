@@ -172,14 +172,21 @@ func (q *queue) sinceEvent(i int) (time.Duration, error) {
 func (q *queue) enqueue(i int, afterKernel bool) (bool, error) {
 	command := &q.module.commands[i]
 	for _, launch := range command.Launches {
-		arguments := append([]uint64{uint64(q.arena), uint64(q.arena), uint64(q.module.constants)}, launch.Offsets...)
+		arguments := []uint64{uint64(q.arena), uint64(q.arena)}
+		for _, a := range launch.Arguments {
+			if a.IsConstant {
+				a.Number = uint64(q.module.constants[a.Number].(*buffer).address)
+			}
+			arguments = append(arguments, a.Number)
+		}
 		if err := q.check(C.launch(q.api, q.module.functions[launch.Kernel], C.uint(launch.Groups), C.uint(launch.Threads), C.uint(launch.SharedBytes),
 			C.bool(q.module.overlap && afterKernel), q.stream, (*C.uint64_t)(&arguments[0]), C.int(len(arguments)))); err != nil {
 			return false, fmt.Errorf("node %q: %w", command.Node, err)
 		}
 		afterKernel = true
 	}
-	if c := command.Copy; c.Direction == gpu.OnDevice {
+	c := command.Copy
+	if c.Direction == gpu.OnDevice {
 		return false, q.check(C.cuMemcpyDtoDAsync_v2(q.api, q.arena+C.device_address(c.To), q.arena+C.device_address(c.From), C.size_t(c.Bytes), q.stream))
 	}
 	return afterKernel, nil

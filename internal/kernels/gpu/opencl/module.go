@@ -14,7 +14,6 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/internal/kernels/gpu"
-	"github.com/layoutopt/layoutopt/internal/kernels/gpu/codegen"
 )
 
 // code is a built program.
@@ -89,49 +88,38 @@ func (c *code) binary() ([]byte, error) {
 
 const constantMemory = C.MEM_READ_ONLY | C.MEM_COPY_HOST_PTR
 
-type module struct {
+// buffer is a constant in the device's memory.
+type buffer struct {
 	owner
+	handle C.handle
+}
+
+func (d *driver) Upload(c gpu.Constant) (_ gpu.Buffer, err error) {
+	b, data := &buffer{owner: owner{driver: d}}, unsafe.Pointer(&c.Data[0])
+	if c.Image == (gpu.Image{}) {
+		b.handle, err = b.memory(C.clCreateBuffer(b.api, b.context, constantMemory, C.size_t(len(c.Data)), data))
+		return b, err
+	}
+	if !d.images {
+		return nil, fmt.Errorf("a kernel of the plan reads an image, and %s has none: optimize the model again for this device", d.name)
+	}
+	format := C.image_format{order: C.RGBA, element: C.FLOAT}
+	if c.Image.DType == formats.Float16 {
+		format.element = C.HALF_FLOAT
+	}
+	description := C.image_description{kind: C.MEM_OBJECT_IMAGE2D, width: C.size_t(c.Image.Width), height: C.size_t(c.Image.Height)}
+	b.handle, err = b.memory(C.clCreateImage(b.api, b.context, constantMemory, &format, &description, data))
+	return b, err
+}
+
+type module struct {
+	*driver
 	commands   []gpu.Command
 	arenaBytes int
 	codes      map[string]gpu.Code
-	constants  C.handle
-	textures   []C.handle // for the plan's images
+	constants  []gpu.Buffer
 }
 
-func (d *driver) NewModule(p *gpu.Plan, codes map[string]gpu.Code) (_ gpu.Module, err error) {
-	m := &module{owner: owner{driver: d}, commands: p.Commands, arenaBytes: p.ArenaBytes, codes: codes, textures: make([]C.handle, len(p.Images))}
-	m.constants, err = m.memory(C.clCreateBuffer(m.api, m.context, constantMemory, C.size_t(len(p.Constants)), unsafe.Pointer(&p.Constants[0])))
-	for i := 0; i < len(p.Images) && err == nil; i++ {
-		m.textures[i], err = m.uploadImage(p.Images[i])
-	}
-	if err != nil {
-		return nil, errors.Join(err, m.Close())
-	}
-	return m, nil
-}
-
-func (m *module) Upload(p *gpu.Plan) error {
-	created := C.clCreateCommandQueue(m.api, m.context, m.device, 0)
-	if err := check(created); err != nil {
-		return err
-	}
-	queue := created.object
-	err := check(C.clEnqueueWriteBuffer(m.api, queue, m.constants, blocking, 0, C.size_t(len(p.Constants)), unsafe.Pointer(&p.Constants[0]), 0, nil, nil))
-	for i, image := range p.Images {
-		origin, region := [3]C.size_t{}, [3]C.size_t{C.size_t(image.Width), C.size_t(image.Height), 1}
-		err = errors.Join(err, check(C.clEnqueueWriteImage(m.api, queue, m.textures[i], blocking, &origin[0], &region[0], 0, 0, unsafe.Pointer(&image.Data[0]), 0, nil, nil)))
-	}
-	return errors.Join(err, check(C.clFinish(m.api, queue)), check(C.clReleaseCommandQueue(m.api, queue)))
-}
-
-func (m *module) uploadImage(image *codegen.Image) (C.handle, error) {
-	if !m.images {
-		return 0, fmt.Errorf("a kernel of the plan reads an image, and %s has none: optimize the model again for this device", m.name)
-	}
-	format := C.image_format{order: C.RGBA, element: C.FLOAT}
-	if image.DType == formats.Float16 {
-		format.element = C.HALF_FLOAT
-	}
-	description := C.image_description{kind: C.MEM_OBJECT_IMAGE2D, width: C.size_t(image.Width), height: C.size_t(image.Height)}
-	return m.memory(C.clCreateImage(m.api, m.context, constantMemory, &format, &description, unsafe.Pointer(&image.Data[0])))
+func (d *driver) NewModule(p *gpu.Plan, codes map[string]gpu.Code, constants []gpu.Buffer) (gpu.Module, error) {
+	return &module{d, p.Commands, p.ArenaBytes, codes, constants}, nil
 }

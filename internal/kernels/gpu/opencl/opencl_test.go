@@ -3,6 +3,7 @@
 package opencl_test
 
 import (
+	"errors"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -85,20 +86,7 @@ func TestStreams(t *testing.T) {
 // PoCL's programs skip the cache, so the calls that other drivers need for it are tested here.
 func TestBinariesLoad(t *testing.T) {
 	d := gputest.OpenOpenCL(t).(*gpu.Device).Driver
-	steps, arenaBytes := gputest.Doubling(catalog.OpenCL)
-	plan, err := gpu.Link(d.Target(), steps, arenaBytes)
-	if err != nil {
-		t.Fatal(err)
-	}
-	compiled, _, err := d.Compile(plan.Source(plan.Kernels))
-	if err != nil {
-		t.Fatal(err)
-	}
-	binary, err := opencl.BinaryOf(compiled)
-	if err != nil || compiled.Close() != nil {
-		t.Fatal(err)
-	}
-	program, err := gpu.NewDevice(loader{d, binary}).Compile(steps, arenaBytes)
+	program, err := gpu.NewDevice(loader{d}).Compile(gputest.Doubling(catalog.OpenCL))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -111,15 +99,20 @@ func TestBinariesLoad(t *testing.T) {
 	}
 }
 
-// A loader loads one binary, whatever it is asked to compile.
-type loader struct {
-	gpu.Driver
-	binary []byte
-}
+// A loader runs what it compiles by way of its binary.
+type loader struct{ gpu.Driver }
 
-func (l loader) Compile(string) (gpu.Code, []byte, error) {
-	m, err := l.Load(l.binary)
-	return m, nil, err
+func (l loader) Compile(source string) (gpu.Code, []byte, error) {
+	compiled, _, err := l.Driver.Compile(source)
+	if err != nil {
+		return nil, nil, err
+	}
+	binary, err := opencl.BinaryOf(compiled)
+	if err = errors.Join(err, compiled.Close()); err != nil {
+		return nil, nil, err
+	}
+	loaded, err := l.Load(binary)
+	return loaded, nil, err
 }
 
 func TestOpenSaysWhatToDo(t *testing.T) {

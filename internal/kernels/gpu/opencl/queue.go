@@ -59,15 +59,19 @@ func (q *queue) createKernel(launch gpu.Launch) (C.handle, error) {
 	name := C.CString(launch.Kernel)
 	defer C.free(unsafe.Pointer(name))
 	kernel, err := q.acquire(C.clCreateKernel(q.api, q.module.codes[launch.Kernel].(*code).program, name), func(h C.handle) C.result { return C.clReleaseKernel(q.api, h) })
-	memories := []C.handle{q.arena, q.arena, q.module.constants}
-	if launch.Image >= 0 {
-		memories = append(memories, q.module.textures[launch.Image])
+	set := func(i int, size C.size_t, value unsafe.Pointer) {
+		if err == nil {
+			err = check(C.clSetKernelArg(q.api, kernel, C.uint32_t(i), size, value))
+		}
 	}
-	for i := 0; i < len(memories) && err == nil; i++ {
-		err = check(C.clSetKernelArg(q.api, kernel, C.uint32_t(i), C.sizeof_handle, unsafe.Pointer(&memories[i])))
-	}
-	for i := 0; i < len(launch.Offsets) && err == nil; i++ {
-		err = check(C.clSetKernelArg(q.api, kernel, C.uint32_t(len(memories)+i), C.sizeof_uint64_t, unsafe.Pointer(&launch.Offsets[i])))
+	set(0, C.sizeof_handle, unsafe.Pointer(new(q.arena)))
+	set(1, C.sizeof_handle, unsafe.Pointer(new(q.arena)))
+	for i, a := range launch.Arguments {
+		if a.IsConstant {
+			set(2+i, C.sizeof_handle, unsafe.Pointer(new(q.module.constants[a.Number].(*buffer).handle)))
+		} else {
+			set(2+i, C.sizeof_uint64_t, unsafe.Pointer(new(a.Number)))
+		}
 	}
 	return kernel, err
 }
