@@ -18,6 +18,8 @@ type draw struct {
 	thin bool
 	// halves gives half of all float tensors float16.
 	halves bool
+	// more is added to the extents that a model may leave open, and changes no other draw.
+	more   int
 	inputs []*graph.Tensor
 }
 
@@ -193,7 +195,7 @@ func (d *draw) coin() bool { return d.IntN(2) == 0 }
 
 // channels lies around the edge of a vector, a block or a tile, and extent around that of a tile.
 func (d *draw) channels() int { return d.around(2, 4, 8, 16, 24, 32, 48, 64) }
-func (d *draw) extent() int   { return d.around(2, 4, 6, 8, 12, 14, 28) }
+func (d *draw) extent() int   { return d.around(2, 4, 6, 8, 12, 14, 28) + d.more }
 
 func (d *draw) around(edges ...int) int {
 	if d.thin && d.coin() {
@@ -228,8 +230,9 @@ func (d *draw) filled(e graph.Encoding, spread float64, shape ...int) *graph.Ten
 		low, high = e.DType.Range()
 	}
 	values := make([]float64, t.Shape.Size())
+	own := rand.New(rand.NewPCG(d.Uint64(), 0))
 	for i := range values {
-		values[i] = low + 1.01*(high-low)*d.Float64()
+		values[i] = low + 1.01*(high-low)*own.Float64()
 	}
 	t.SetFloat64s(values)
 	return t
@@ -241,7 +244,7 @@ func (d *draw) input(e graph.Encoding, shape ...int) []int {
 }
 
 func (d *draw) image(channels int) []int {
-	return d.input(d.encoding(), oneOf(d, 1, 1, 1, 2), channels, oneOf(d, 1, 2, 5, 9), d.extent())
+	return d.input(d.encoding(), oneOf(d, 1, 1, 1, 2), channels, oneOf(d, 1, 2, 5, 9)+d.more%7, d.extent())
 }
 
 // tensor adds an input of any rank, though most often an image.
@@ -253,7 +256,7 @@ func (d *draw) tensor() []int {
 	for i := range shape {
 		shape[i] = 1 + d.IntN(60/len(shape)/len(shape)+2)
 	}
-	shape[d.IntN(len(shape))] = d.channels()
+	shape[d.IntN(len(shape))] = d.channels() + d.more
 	return d.input(d.encoding(), shape...)
 }
 
@@ -389,7 +392,7 @@ func (d *draw) rescaling() graph.Op {
 
 func (d *draw) attention() graph.Op {
 	a := opr.Attention{Heads: 1 + d.IntN(3), Depth: oneOf(d, 1, 4, 9, 32), ValueDepth: oneOf(d, 1, 5, 16, 33), Scale: oneOf[float32](d, 0.3, -0.2, 1), ZeroEmptyRows: d.coin()}
-	batch, queries, keys := 1+d.IntN(2), d.channels(), d.around(4, 12, 49, 70)
+	batch, queries, keys := 1+d.IntN(2), d.channels()+d.more, d.around(4, 12, 49, 70)+d.more
 	for i, tokens := range []int{queries, keys, keys} {
 		a.Offsets[i], a.HeadStrides[i] = d.IntN(3), oneOf(d, 0, 0, 40)
 		first, depth := a.Head(i, a.Heads-1)

@@ -28,6 +28,9 @@ type Options struct {
 	MaxMemory int64
 	// Shared, if not nil, is what the program shares with others.
 	Shared *Shared
+	// Open generates routines that read their counts and strides when they run, so that
+	// the programs of one plan at other shapes find them in Shared.
+	Open bool
 	// RunSubgraph, if not nil, runs a heavy part of a dynamic node, which otherwise takes the portable kernels.
 	// Graphs of one key are the same, so it need call build only for a key that it has no program for.
 	RunSubgraph func(ctx context.Context, key uint64, build func() *graph.Graph, in []*graph.Tensor) ([]*graph.Tensor, error)
@@ -179,7 +182,7 @@ func (c *compiler) place(g *graph.Graph) error {
 	c.placement = newPlacement(g, groupsOf(g, c.caches.L2*c.Threads))
 	c.program.arenaBytes = allocate(c.storages, arena, raw.CacheLine, len(c.groups))
 	c.deviceBytes = allocate(c.storages, backend.Arena, deviceAlignment, len(c.groups))
-	c.builder = codegen.NewBuilder(c.ctx, codegen.Options{Threads: c.Threads, Caches: c.caches, LongestCall: c.longestCall, MaxBytes: c.MaxMemory, Emulate: c.emulate})
+	c.builder = codegen.NewBuilder(c.ctx, codegen.Options{Threads: c.Threads, Caches: c.caches, LongestCall: c.longestCall, MaxBytes: c.MaxMemory, Emulate: c.emulate, Open: c.Open})
 	if c.Shared != nil {
 		c.builder.Store = &c.Shared.store
 	}

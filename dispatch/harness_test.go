@@ -79,6 +79,7 @@ func (m machine) options(r *rand.Rand) Options {
 	if r.IntN(3) == 0 {
 		o.longestCall = float64(int(100) << r.IntN(8))
 	}
+	o.Open = r.IntN(2) == 0
 	if m.emulated {
 		o.emulate = func(code []byte) (func(asm.Args) error, error) {
 			routine, err := emulator.Compile(code)

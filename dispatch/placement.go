@@ -250,7 +250,10 @@ func (p *placement) placeOutputs(n *graph.Node, at int) {
 // alias makes v a view of a constant or of the node's input.
 func (p *placement) alias(n *graph.Node, v *graph.Value) bool {
 	if constant, ok := n.Op.(opr.Constant); ok {
-		p.own(v, arenaOf(v)).data = append([]byte{}, constant.Value.To(v.Format).Data...)
+		p.own(v, arenaOf(v)).data = constant.Value.To(v.Format).Data
+		if p.places[v].data == nil { // nil would mean no constant
+			p.places[v].data = []byte{}
+		}
 		return true
 	}
 	if len(n.Inputs) != 1 || n.Inputs[0].Fused {

@@ -34,7 +34,7 @@ type Program struct {
 	runSubgraph func(context.Context, uint64, func() *graph.Graph, []*graph.Tensor) ([]*graph.Tensor, error)
 	// shared, if not nil, has the threads and the arenas, and constants are those that it has given their own buffers.
 	shared    *Shared
-	constants []*[]byte
+	constants [][]byte
 
 	// open is read-locked by each run, so that Close waits for them.
 	open   sync.RWMutex

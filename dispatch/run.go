@@ -81,9 +81,7 @@ func (p *Program) newRun() (r *run, err error) {
 	r = &run{Program: p, buffers: make([][][]byte, p.threads.Size())}
 	for i := range r.buffers {
 		r.buffers[i] = make([][]byte, p.buffers()-task.Buffer(len(p.constants)), p.buffers())
-		for _, data := range p.constants {
-			r.buffers[i] = append(r.buffers[i], *data)
-		}
+		r.buffers[i] = append(r.buffers[i], p.constants...)
 	}
 	if p.device != nil {
 		r.stream, err = p.device.NewStream()

@@ -1,16 +1,11 @@
 package dispatch
 
 import (
-	"bytes"
 	"errors"
-	"hash/maphash"
-	"maps"
 	"slices"
 	"sync"
-	"weak"
 
 	"github.com/layoutopt/layoutopt/graph"
-	"github.com/layoutopt/layoutopt/internal/base/digests"
 	"github.com/layoutopt/layoutopt/internal/base/pages"
 	"github.com/layoutopt/layoutopt/internal/base/panics"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/codegen"
@@ -26,8 +21,6 @@ import (
 type Shared struct {
 	compiling sync.Mutex
 	store     codegen.Store
-	// constants holds the large ones by their digests.
-	constants map[uint64]weak.Pointer[[]byte]
 	pools     map[[2]int]*threadpool.Pool
 
 	mu     sync.Mutex
@@ -95,28 +88,12 @@ func byLength(arena []byte, size int) int { return len(arena) - size }
 // leastSharedConstant is the size from which a constant is read where it lies, and not copied into each program.
 const leastSharedConstant = 32 << 10
 
-// constant returns data, or the same bytes if a program still holds them.
-func (s *Shared) constant(data []byte) *[]byte {
-	key := maphash.Bytes(digests.Seed, data)
-	known := s.constants[key].Value()
-	if known != nil && bytes.Equal(*known, data) {
-		return known
-	}
-	if s.constants == nil {
-		s.constants = map[uint64]weak.Pointer[[]byte]{}
-	}
-	maps.DeleteFunc(s.constants, func(_ uint64, p weak.Pointer[[]byte]) bool { return p.Value() == nil })
-	held := new(data)
-	s.constants[key] = weak.Make(held)
-	return held
-}
-
 // placeConstant gives a constant on the host its buffer.
 func (c *compiler) placeConstant(s *storage) {
 	p := c.program
 	if c.Shared != nil && len(s.data) >= leastSharedConstant {
 		s.buffer, s.offset = p.buffers(), 0
-		p.constants = append(p.constants, c.Shared.constant(s.data))
+		p.constants = append(p.constants, s.data)
 		return
 	}
 	s.buffer, s.offset = c.builder.Constant(s.data)

@@ -1,16 +1,25 @@
 // Package asm is the vector assembler that every CPU kernel is written against.
 // Packages x86 and arm64 implement it, and build on any host.
 //
-// A routine is a leaf function of one argument, a pointer to Args. It uses no stack, and
-// has every count and stride built in. No instruction touches a byte that it was not asked
+// A routine is a leaf function of one argument, a pointer to Args. It uses no stack. Its counts
+// and strides are built in, or are Numbers that it reads when it runs. No instruction touches a byte that it was not asked
 // to, and no address need be aligned. Unless a method says otherwise, its destination may
 // be any of its sources.
 package asm
 
 import "unsafe"
 
-// Args holds the addresses that a routine works on.
-type Args [12]unsafe.Pointer
+// Args holds the addresses that a routine works on, and last that of its Numbers.
+type Args [NumbersArg + 1]unsafe.Pointer
+
+// NumbersArg is the index in Args of an array of int64.
+const NumbersArg = Regs
+
+// A Number is an element of that array, counted from 1.
+type Number uint16
+
+// Offset returns where n lies in the array.
+func (n Number) Offset() int { return 8 * (int(n) - 1) }
 
 // Regs is the number of general registers.
 const Regs = 12
@@ -27,10 +36,11 @@ type Operand interface{ operand() }
 // Vec is a vector register, from 0 to Traits.Vecs-1.
 type Vec uint8
 
-// Mem is the address Base+Disp. Disp counts bytes, and may be of any size.
+// Mem is the address Base+Disp, plus a Number unless that is 0. They count bytes, and may be of any size.
 type Mem struct {
-	Base Reg
-	Disp int
+	Base   Reg
+	Number Number
+	Disp   int
 }
 
 // Splat is the 32 bits at an address, in every lane.
@@ -48,7 +58,7 @@ func (Splat) operand() {}
 func (Lane) operand()  {}
 
 // Plus returns the address that many bytes further on.
-func (m Mem) Plus(bytes int) Mem { return Mem{m.Base, m.Disp + bytes} }
+func (m Mem) Plus(bytes int) Mem { return Mem{m.Base, m.Number, m.Disp + bytes} }
 
 // Binary is a lane-wise operation on two vectors.
 type Binary uint8
@@ -139,7 +149,9 @@ type Assembler interface {
 	Indirect(dst, base Reg, m Mem)
 	// Loop runs body n times, n being at least 1. The body must leave counter alone.
 	Loop(counter Reg, n int, body func())
-	// IfAny runs body unless the 32 bits at every address are zero. It takes Traits.Branches.
+	// LoopBy is Loop for as many times as a Number says, which may be 0.
+	LoopBy(counter Reg, n Number, body func())
+	// IfAny runs body unless the 32 bits at every address, which has no Number, are zero. It takes Traits.Branches.
 	IfAny(words []Mem, body func())
 	// Prefetch asks for the cache line at m, which need not be mapped.
 	Prefetch(m Mem)

@@ -28,7 +28,7 @@ func (s *Stage) RecurrentStep(w task.Workspace) ([]Stage, bool) {
 
 func recurrentFits(p *Pipeline, s Stage) bool {
 	_, ok := s.RecurrentStep(task.WorkspaceOf(&s.Task))
-	return ok && s.In[0].Shape[task.C] <= manyCalls && p.add(s)
+	return ok && p.add(s)
 }
 
 // recurrentCost counts the weights too, which each step reads again from L2 or beyond.

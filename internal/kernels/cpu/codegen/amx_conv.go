@@ -104,17 +104,17 @@ func (c *amxConv) emit(tile task.Task) {
 		}
 	}
 	images(tile, func(image task.Task) {
-		for i, box := range c.cacheBlocks(image.Out.Shape) {
+		c.eachBlock(c.stage, &image, byPixel, func(box task.Box, first bool) {
 			// Weights that the last block left in L2 need no prefetching.
-			cold := i == 0 || c.WeightBytes() > c.Caches.L2/2
+			cold := first || c.WeightBytes() > c.Caches.L2/2
 			if c.Packed {
 				c.emitBlock(image.Tile(box), cold)
-				continue
+				return
 			}
 			for _, row := range box[axisH].Chunks(1) {
 				c.emitBlock(image.Tile(box.With(axisH, row)), cold)
 			}
-		}
+		})
 	})
 }
 

@@ -39,6 +39,8 @@ type attention struct {
 	normalize, pairQueries, pairValues        *stage
 }
 
+func init() { register(newAttention, "attention") }
+
 func newAttention(b *Builder, s *stage) func(task.Task) {
 	a := &attention{Builder: b, stage: s, op: s.Op.(task.Attention), width: s.NR * s.Lanes}
 	s.limitsOwnCalls, s.alignment[axisW] = true, s.Lanes
@@ -66,9 +68,9 @@ func newAttention(b *Builder, s *stage) func(task.Task) {
 			mask.Shape[axisN], mask.Shape[axisH] = whole[axisN].Len(), whole[axisH].Len()
 			tile.In = append(tile.In, tokens(mask, span{From: first, To: first + whole[axisW].Len()}))
 		}
-		b.eachAlike(whole[axisN].Len(), func(image span) {
-			b.eachAlike(whole[axisH].Len(), func(head span) {
-				a.emitHead(tile.Tile(whole.With(axisN, image).With(axisH, head)))
+		b.eachAlike(whole[axisN].Len(), func(image int) {
+			b.eachAlike(whole[axisH].Len(), func(head int) {
+				a.emitHead(tile.Tile(whole.With(axisN, span{From: image, To: image + 1}).With(axisH, span{From: head, To: head + 1})))
 			})
 		})
 	}

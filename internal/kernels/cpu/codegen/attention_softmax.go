@@ -18,14 +18,14 @@ const (
 )
 
 // eachRows emits body for a few rows of one vector of a matrix at a time, with their addresses.
-func (r *routine) eachRows(m *cursor, channel, n int, body func(rows []asm.Mem)) {
-	groups := span{To: m.Shape[axisW]}.Chunks(n)
-	r.each(len(groups), func(i int, it *iteration) {
-		it.note(groups[i].Len())
-		it.follow(m, index{axisC: channel, axisW: groups[i].From})
-	}, func(i int) {
+// The keys are the depthAxis, which may be open.
+func (r *routine) eachRows(m *cursor, axis, channel, n int, body func(rows []asm.Mem)) {
+	r.along(axis, span{To: m.Shape[axisW]}.Chunks(n), n, func(group span, it *iteration) {
+		it.note(group.Len())
+		it.follow(m, index{axisC: channel, axisW: group.From})
+	}, func(group span) {
 		var rows []asm.Mem
-		for row := groups[i].From; row < groups[i].To; row++ {
+		for row := group.From; row < group.To; row++ {
 			rows = append(rows, r.at(m, index{axisC: channel, axisW: row}))
 		}
 		body(rows)
@@ -33,8 +33,8 @@ func (r *routine) eachRows(m *cursor, channel, n int, body func(rows []asm.Mem))
 }
 
 // updateRows emits f on every row of one vector of a matrix, in place.
-func (r *routine) updateRows(m *cursor, channel int, values []asm.Vec, f func(values []asm.Vec)) {
-	r.eachRows(m, channel, len(values), func(rows []asm.Mem) {
+func (r *routine) updateRows(m *cursor, axis, channel int, values []asm.Vec, f func(values []asm.Vec)) {
+	r.eachRows(m, axis, channel, len(values), func(rows []asm.Mem) {
 		for i, row := range rows {
 			r.loadVector(values[i], row)
 		}
@@ -47,6 +47,10 @@ func (r *routine) updateRows(m *cursor, channel int, values []asm.Vec, f func(va
 
 func (a *attention) callSoftmax(scores, out, statistics task.View, first bool) {
 	var f frame
+	if a.KR == 1 {
+		f = a.openFrame(nil)
+		scores.Shape[axisW] = f.varyDepth(scores.Shape[axisW], 1, shortestRow)
+	}
 	s, o, stats := f.bind(scores), f.bind(out), f.bind(statistics)
 	paired := f.bind(scores)
 	if first {
@@ -62,7 +66,7 @@ func (a *attention) callSoftmax(scores, out, statistics task.View, first bool) {
 			for _, v := range values {
 				r.loadVector(v, r.number(-math.MaxFloat32))
 			}
-			r.eachRows(s, channel, len(values), func(rows []asm.Mem) {
+			r.eachRows(s, depthAxis, channel, len(values), func(rows []asm.Mem) {
 				for i, row := range rows {
 					r.Binary(asm.Max, values[i], values[i], row)
 				}
@@ -78,7 +82,7 @@ func (a *attention) callSoftmax(scores, out, statistics task.View, first bool) {
 				r.Binary(asm.Max, peak, peak, total)
 				r.Binary(asm.Sub, total, total, peak)
 				r.applyTo(&exponential, []asm.Vec{total}, spare)
-				r.updateRows(o, channel, values, func(values []asm.Vec) {
+				r.updateRows(o, axisW, channel, values, func(values []asm.Vec) {
 					for _, v := range values {
 						r.Binary(asm.Mul, v, v, total)
 					}
@@ -104,7 +108,7 @@ func (a *attention) callSoftmax(scores, out, statistics task.View, first bool) {
 					r.Store(r.at(paired, index{axisC: channel, axisW: row}), spare[0], r.vectorBytes())
 				}
 			} else {
-				r.updateRows(s, channel, values, exponentiate)
+				r.updateRows(s, depthAxis, channel, values, exponentiate)
 			}
 			r.Store(statistic(peakRow), peak, r.vectorBytes())
 			r.Store(statistic(totalRow), total, r.vectorBytes())
@@ -113,7 +117,7 @@ func (a *attention) callSoftmax(scores, out, statistics task.View, first bool) {
 }
 
 func (a *attention) callNormalize(out, statistics task.View) {
-	var f frame
+	f := a.openFrame(nil)
 	o, stats := f.bind(out), f.bind(statistics)
 	a.call(a.normalize, &f, func(r *routine) {
 		const factor, empty, zero = asm.Vec(0), asm.Vec(1), asm.Vec(2)
@@ -129,7 +133,7 @@ func (a *attention) callNormalize(out, statistics task.View) {
 			// A total is at least 1, unless it is 0 or NaN, and then this is negative.
 			r.Binary(asm.MaxNumber, empty, empty, zero)
 			r.Binary(asm.Sub, empty, empty, r.number(0.5))
-			r.updateRows(o, channel, vecs(3, 4), func(values []asm.Vec) {
+			r.updateRows(o, axisW, channel, vecs(3, 4), func(values []asm.Vec) {
 				for _, v := range values {
 					r.Binary(asm.Mul, v, v, factor)
 					if a.op.ZeroEmptyRows {

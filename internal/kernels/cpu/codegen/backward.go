@@ -84,13 +84,13 @@ func newPhases(b *Builder, s *stage) func(task.Task) {
 	return func(tile task.Task) {
 		w, whole := tile.Op.(task.Conv).Window, task.Whole(tile.Out.Shape)
 		// The phases of a few rows follow each other, since they share cache lines.
-		for _, rows := range whole[axisH].Chunks(w[0].Stride * max(s.MC*w[1].Stride/whole[axisW].Len(), 1)) {
+		b.eachPiece(&tile, 0, whole[axisH].Chunks(w[0].Stride*max(s.MC*w[1].Stride/whole[axisW].Len(), 1)), func(rows span) {
 			part := tile.Tile(whole.With(axisH, rows))
 			for y := range min(w[0].Stride, rows.Len()) {
 				for x := range min(w[1].Stride, whole[axisW].Len()) {
 					emit(part, [2]int{y, x})
 				}
 			}
-		}
+		})
 	}
 }

@@ -35,6 +35,8 @@ type Options struct {
 	Emulate func(code []byte) (func(asm.Args) error, error)
 	// Store, if not nil, holds packed filters and routines for other programs too.
 	Store *Store
+	// Open makes routines that serve other shapes too, which is of use only with a Store.
+	Open bool
 }
 
 // Builder collects the steps of a program.
@@ -42,8 +44,9 @@ type Builder struct {
 	Options
 	ctx     context.Context
 	program Program
-	// steps[step][part] lists calls.
-	steps [][][]call
+	// calls has those of all the steps, and steps[step][part] lists runs of them.
+	calls []call
+	steps [][][]span
 	// Code is generated and constants are packed only in Finish, on every core.
 	routines []pendingRoutine
 	known    map[uint64]int // by key, the index of a routine
@@ -54,10 +57,9 @@ type Builder struct {
 	reserved int
 	heap     int // bytes of calls, tables and code
 
-	calls         []call // of the part being built
-	stages        int    // seen so far, which numbers them
-	scratchTop    int    // where the line buffers of that part end
-	lastSplitAxis int    // along which the last step was shared between threads
+	stages        int // seen so far, which numbers them
+	scratchTop    int // where the line buffers of that part end
+	lastSplitAxis int // along which the last step was shared between threads
 }
 
 // NewBuilder starts a program. Once ctx is done the building stops, and the caller must give up.
@@ -69,6 +71,8 @@ func NewBuilder(ctx context.Context, o Options) *Builder {
 type pendingRoutine struct {
 	key      uint64
 	generate func() ([]byte, error)
+	// formulas gives its numbers, once it has been generated or found.
+	formulas []formula
 }
 
 // Work is independent pipelines whose constants have their places.
@@ -102,16 +106,16 @@ var AllImages = task.Span{To: math.MaxInt}
 
 // Add appends a step that does the work for some images, and returns its number.
 func (b *Builder) Add(w Work, images task.Span) int {
-	var parts [][]call
+	var parts [][]span
 	for _, c := range w {
 		shape := c.last().Out.Shape
 		for i, box := range b.partition(c, task.Whole(shape).With(axisN, images.Within(shape[axisN]))) {
 			if i == len(parts) {
 				parts = append(parts, nil)
 			}
-			b.calls = parts[i]
+			first := len(b.calls)
 			b.emitPipeline(c, box)
-			parts[i] = b.calls
+			parts[i] = append(parts[i], span{From: first, To: len(b.calls)})
 		}
 	}
 	b.steps = append(b.steps, parts)
@@ -177,17 +181,18 @@ func (b *Builder) call(s *stage, f *frame, generate func(r *routine)) {
 	if !ok {
 		index, b.heap = len(b.routines), b.heap+routineBytes
 		b.known[key] = index
-		b.routines = append(b.routines, pendingRoutine{key, func() ([]byte, error) {
+		b.routines = append(b.routines, pendingRoutine{key: key, generate: func() ([]byte, error) {
 			r := newRoutine(s, f)
 			generate(r)
+			b.routines[index].formulas = r.formulas
 			return r.Finish()
 		}})
 	}
-	b.calls, b.heap = append(b.calls, call{routine: index, args: f.args}), b.heap+callBytes
+	b.calls, b.heap = append(b.calls, call{routine: index, args: f.args, open: f.open}), b.heap+callBytes
 }
 
 func (b *Builder) callGo(code portable.Call, scratchOffset int) {
-	b.calls, b.heap = append(b.calls, call{code: code, scratch: scratchOffset}), b.heap+goCallBytes
+	b.calls, b.heap = append(b.calls, call{inGo: &goCall{code: code, scratch: scratchOffset}}), b.heap+goCallBytes
 }
 
 // Finish packs the constants and loads the code.
@@ -221,7 +226,7 @@ func (b *Builder) Finish() (*Program, error) {
 		return nil, errors.Join(err, p.Close())
 	}
 	b.publish(missing)
-	p.calls = layOut(b.steps)
+	p.calls = b.layOut()
 	return new(*p), nil
 }
 

@@ -23,7 +23,8 @@ func newByteTable(b *Builder, s *stage) func(task.Task) {
 	}
 	return func(tile task.Task) {
 		images(catalog.Runs(tile), func(t task.Task) {
-			var f frame
+			f := b.openFrame(&t)
+			f.varyAll(&t, t.Out.Shape, index{1, 4 * s.Lanes, 1, 1})
 			in, out := f.bind(t.In[0]), f.bind(t.Out)
 			b.call(s, &f, func(r *routine) { r.lookUp(entries, in, out) })
 		})

@@ -44,16 +44,16 @@ func (b *Builder) prepareDense(s *stage, taps [2][]int) *dense {
 
 func (d *dense) emit(tile task.Task) {
 	images(asOneRow(tile), func(image task.Task) {
-		for i, box := range d.cacheBlocks(image.Out.Shape) {
+		d.eachBlock(d.stage, &image, byPixel, func(box task.Box, first bool) {
 			// Weights that the last block left in L2 need no prefetching.
-			cold := i == 0 || d.panels.bytes > d.Caches.L2/2
+			cold := first || d.panels.bytes > d.Caches.L2/2
 			cycles := d.cycles * float64(box.Shape().Size()) / float64(d.Out.Shape.Size())
 			for _, channels := range box[axisC].Split(int(cycles/d.LongestCall)+1, d.alignment[axisC]) {
 				part := image.Tile(box.With(axisC, channels))
-				first := d.offset + d.panels.all[part.Origin[axisC]/d.panels.width].offset
-				d.callGEMM(d.stage, d.panels, &part, part.Op.(task.Conv).Window, address{constants, first}, cold)
+				weights := d.offset + d.panels.all[part.Origin[axisC]/d.panels.width].offset
+				d.callGEMM(d.stage, d.panels, &part, part.Op.(task.Conv).Window, address{constants, weights}, cold)
 			}
-		}
+		})
 	})
 }
 
@@ -68,14 +68,19 @@ func asOneRow(tile task.Task) task.Task {
 	return tile
 }
 
-// cacheBlocks splits an image into boxes of about MC pixels: whole rows, or parts of one.
-func (s *stage) cacheBlocks(shape index) (boxes []task.Box) {
-	whole := task.Whole(shape)
+// eachBlock splits an image into boxes of about MC pixels or tiles: whole rows, or parts of one. Their calls must
+// differ only as eachAlike allows, but for the first box's.
+func (b *Builder) eachBlock(s *stage, image *task.Task, tile [2]int, emit func(box task.Box, first bool)) {
+	whole := task.Whole(image.Out.Shape)
+	height, width := task.CeilDiv(whole[axisH].Len(), tile[0]), task.CeilDiv(whole[axisW].Len(), tile[1])
 	pieces := func(extent, size int) int { return max((extent+size/2)/size, 1) }
-	for _, rows := range whole[axisH].Split(pieces(shape[axisH], max(s.MC/shape[axisW], 1)), 1) {
-		for _, columns := range whole[axisW].Split(pieces(shape[axisW], s.MC), s.MR) {
-			boxes = append(boxes, whole.With(axisH, rows).With(axisW, columns))
-		}
-	}
-	return boxes
+	columns := whole[axisW].Split(pieces(width, s.MC), s.MR*tile[1])
+	b.eachPiece(image, 0, whole[axisH].Split(pieces(height, max(s.MC/width, 1)), tile[0]), func(rows span) {
+		b.eachPiece(image, 1, columns, func(columns span) {
+			emit(whole.With(axisH, rows).With(axisW, columns), rows.From == 0 && columns.From == 0)
+		})
+	})
 }
+
+// byPixel is the tile of a block that is of pixels.
+var byPixel = [2]int{1, 1}

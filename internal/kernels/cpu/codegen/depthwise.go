@@ -25,8 +25,7 @@ func newDepthwise(b *Builder, s *stage) func(task.Task) {
 	offset := b.reserveFilter(s, &d.Filter, d, task.CeilDiv(d.Outputs, d.lanes)*d.vectorBytes(), d.pack)
 	return func(tile task.Task) {
 		images(tile, func(t task.Task) {
-			var f frame
-			g := new(windowKernel)
+			f, g := b.openFrame(&t), new(windowKernel)
 			g.bind(&f, s, &t, t.Op.(task.Conv).Window)
 			g.windowOp = &depthwise{g, d, f.pointer(constants, offset+d.base(t.Origin[axisC]))}
 			b.call(s, &f, g.generate)

@@ -66,33 +66,64 @@ func isNumber(kind reflect.Kind) bool { return kind >= reflect.Int && kind <= re
 
 // identity is what a stage and its inner stages have in common with those whose routines they can share.
 type identity struct {
-	digest uint64
-	// firstStage is the id of the stage itself. Its inner ones follow.
-	firstStage int
+	// stage and assumptions are as they were when it was finished.
+	stage       stage
+	assumptions []bool
+	// digests has that for fixed routines and that for open ones, once they are needed.
+	digests [2]uint64
 }
 
-// identify sums up all that a finished stage's code can depend on, beyond its frames: not where
-// its tensors lie, nor its weights but for what was assumed of them, nor how many images it has.
-func (s *stage) identify(assumptions []bool) {
-	bare := *s
+// digest sums up all that the stage's code can depend on, beyond its frames: not where its tensors lie,
+// nor its weights but for what was assumed of them, nor how many images it has. An open routine
+// must take all else of the shapes from its frame too.
+func (id *identity) digest(open bool) uint64 {
+	known := &id.digests[bit(open)]
+	if *known != 0 {
+		return *known
+	}
+	s, bare := &id.stage, id.stage
 	bare.id, bare.number, bare.cycles, bare.emit, bare.recipes, bare.identity = 0, 0, 0, nil, nil, nil
 	bare.Task = s.Change(0, func(v *task.View) {
 		v.Buffer, v.Offset, v.LineBuffer = min(v.Buffer, FirstBuffer), 0, min(max(v.LineBuffer, -1), 1)
 		if s.Divisible(axisN) {
 			v.Shape[axisN] = 0
 		}
+		if open {
+			v.Shape, v.Strides = index{}, index{}
+		}
 	})
+	if open {
+		bare.Op = withoutExtents(s.Op)
+	}
 	d := digest{signature{make([]byte, 0, 1<<10)}}
+	d.note(bit(open))
 	d.noteValue(reflect.ValueOf(&bare))
-	d.noteValue(reflect.ValueOf(assumptions))
-	*s.identity = identity{d.sum(), s.id}
+	d.noteValue(reflect.ValueOf(id.assumptions))
+	*known = d.sum()
+	return *known
+}
+
+// withoutExtents returns what an open routine may read of an Op.
+func withoutExtents(op task.Op) task.Op {
+	switch op := op.(type) {
+	case task.Pool:
+		return task.Pool{Window: op.Window, Max: op.Max}
+	case task.Reduce:
+		op.Factor = 0
+		return op
+	case task.Resize:
+		return task.Resize{}
+	case task.Copy:
+		return task.Copy{Fill: op.Fill}
+	}
+	return op
 }
 
 // routineKey returns the digest of the routine for a stage's frame.
 func (s *stage) routineKey(f *frame) uint64 {
 	d := digest{f.signature}
-	d.noteWord(s.identity.digest)
-	d.note(s.id - s.identity.firstStage)
+	d.noteWord(s.identity.digest(f.open != nil))
+	d.note(s.id - s.identity.stage.id)
 	return d.sum()
 }
 

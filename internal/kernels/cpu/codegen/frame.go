@@ -2,6 +2,7 @@ package codegen
 
 import (
 	"encoding/binary"
+	"slices"
 
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
@@ -23,6 +24,8 @@ type frame struct {
 	args []address
 	// shared holds the constant operands, which share a register if they move alike.
 	shared []*cursor
+	// open is nil unless the routine is an open one.
+	open *openTile
 }
 
 // cursor is a view as a routine reaches it.
@@ -41,9 +44,17 @@ func (f *frame) pointer(buffer task.Buffer, offset int) asm.Reg {
 	return asm.Reg(len(f.args) - 1)
 }
 
+// bind takes a view whose open extents are the output's.
 func (f *frame) bind(v task.View) *cursor {
-	if f.key == nil {
-		f.key = make([]byte, 0, 96)
+	v.Shape = f.standIn(v.Shape)
+	return f.bindAsIs(v)
+}
+
+// bindAsIs takes a view that has its stand-in's shape already.
+func (f *frame) bindAsIs(v task.View) *cursor {
+	f.key = slices.Grow(f.key, 128)
+	if f.open != nil && v.Buffer != constants {
+		f.open.strides[len(f.args)] = f.open.openStrides(&v)
 	}
 	f.note(v.Shape[:]...)
 	f.note(v.Strides[axisC:]...)

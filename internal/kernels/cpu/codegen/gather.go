@@ -39,15 +39,19 @@ func newGather(b *Builder, s *stage) func(task.Task) {
 			permuted = tile.Change(tile.Sources(), func(v *task.View) { *v = v.Permuted(order) })
 		}
 		l, whole := tile.Locate().Permuted(order), task.Whole(permuted.Out.Shape)
+		open := b.openGather(s, &permuted, l)
 		for n := range permuted.Out.Shape[axisN] {
 			for rows := (span{}); rows.To < whole[axisH].To; {
 				rows = evenRows(l, rows.To)
 				part := permuted.Tile(whole.With(axisN, span{From: n, To: n + 1}).With(axisH, rows))
 				g := &gather{Locations: l, first: index{n, 0, rows.From, 0}, fill: tile.Op.(task.Copy).Fill, aligned: order[axisC] == axisC}
 				var f frame
+				if open == nil || !open.bind(g, &f, s, &part) {
+					f = frame{}
+					f.note(tile.Origin[order[axisC]], tile.Origin[order[axisW]])
+					g.bind(&f, s, &part)
+				}
 				f.note(order[:]...)
-				f.note(tile.Origin[order[axisC]], tile.Origin[order[axisW]])
-				g.bind(&f, s, &part)
 				b.call(s, &f, g.generate)
 			}
 		}
@@ -70,16 +74,24 @@ func evenRows(l *task.Locations, first int) span {
 
 func (g *gather) bind(f *frame, s *stage, part *task.Task) {
 	g.epilogue, g.inputs = f.epilogue(s, part), make([]*cursor, len(g.Offsets))
-	for i, offsets := range g.Offsets {
-		v, image, rows := part.In[i], offsets[axisN][g.first[axisN]], offsets[axisH][g.first[axisH]:]
-		fixed := g.Joined == axisN || g.Joined == axisH
-		if image < 0 || rows[0] < 0 || fixed && g.Inputs[g.first[g.Joined]] != i || v.Shape.Size() == 0 {
-			continue
+	for i := range g.Offsets {
+		if lead, step, ok := g.rowsOf(part, i); ok {
+			v := part.In[i]
+			f.note(i, step)
+			g.inputs[i] = &cursor{View: v, reg: f.pointer(v.Buffer, v.Offset+lead), lead: -lead}
 		}
-		f.note(i, rows[min(1, part.Out.Shape[axisH]-1)]-rows[0])
-		lead := (image + rows[0]) * v.DType.Size()
-		g.inputs[i] = &cursor{View: v, reg: f.pointer(v.Buffer, v.Offset+lead), lead: -lead}
 	}
+}
+
+// rowsOf returns the bytes into an input at which the routine's rows start, and the elements between
+// two, or false if it reads none of that input.
+func (g *gather) rowsOf(part *task.Task, input int) (lead, step int, ok bool) {
+	v, image, rows := &part.In[input], g.Offsets[input][axisN][g.first[axisN]], g.Offsets[input][axisH][g.first[axisH]:]
+	fixed := g.Joined == axisN || g.Joined == axisH
+	if image < 0 || rows[0] < 0 || fixed && g.Inputs[g.first[g.Joined]] != input || v.Shape.Size() == 0 {
+		return 0, 0, false
+	}
+	return (image + rows[0]) * v.DType.Size(), rows[min(1, part.Out.Shape[axisH]-1)] - rows[0], true
 }
 
 // locate returns the input of an element of the routine's output, and its position there or -1.

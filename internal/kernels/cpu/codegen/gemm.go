@@ -1,6 +1,8 @@
 package codegen
 
 import (
+	"math/bits"
+
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
@@ -21,24 +23,24 @@ type gemm struct {
 	in     *cursor
 	window task.Window
 	// first is the number of the routine's first panel.
-	first int
-	// prefetchPointer, if prefetches is set, runs through the next panel while this one is in use.
-	weights, prefetchPointer asm.Reg
-	prefetches               bool
+	first   int
+	weights asm.Reg
+	ahead   *prefetcher
 }
 
 // callGEMM appends the call for one image of a tile, whose first panel lies at an address.
 func (b *Builder) callGEMM(s *stage, p *panels, tile *task.Task, w task.Window, weights address, prefetches bool) {
-	var f frame
-	g := &gemm{panels: p, window: w, first: tile.Origin[axisC] / p.width, prefetches: prefetches}
-	g.in, g.epilogue = f.bind(tile.In[0]), f.epilogue(s, tile)
+	f, g := b.openFrame(tile), &gemm{panels: p, window: w, first: tile.Origin[axisC] / p.width}
+	in := f.varyPixels(tile.In[0], w, tile.Out.Shape, [2]int{1, 1}, balancedFrom(s.MR))
+	if f.open != nil && weights.buffer == scratch && len(p.all) == 1 && s.KR == 1 && in.Block == 1 { // one panel, packed in the run
+		in.Shape[axisC], g.panels = f.varyDepth(in.Shape[axisC], p.unroll, 1), new(*p)
+		g.all = []panel{{words: span{To: in.Shape[axisC]}}}
+	}
+	g.in, g.epilogue = f.bindAsIs(in), f.epilogue(s, tile)
 	g.weights = f.pointer(weights.buffer, weights.offset)
-	// Each loop takes a counter. A lone register tile has no time to spare for prefetching.
-	loops := 3 + min(w[0].Kernel, 2)
-	pixels := tile.Out.Shape[axisH] * tile.Out.Shape[axisW]
-	g.prefetches = prefetches && len(f.args)+loops < asm.Regs && pixels > s.MR
-	if g.prefetches {
-		g.prefetchPointer = f.pointer(weights.buffer, weights.offset)
+	loops := 3 + min(w[0].Kernel, 2) // each takes a counter
+	if prefetches && len(f.args)+loops < asm.Regs {
+		g.ahead = f.prefetcher(weights, p.all[g.first].bytes, tile.Out.Shape, s.MR)
 	}
 	f.noteWindow(w)
 	f.note(len(f.args))
@@ -48,7 +50,38 @@ func (b *Builder) callGEMM(s *stage, p *panels, tile *task.Task, w task.Window, 
 	b.call(s, &f, g.generate)
 }
 
-// tilePosition is where a register tile lies, and how far the routine has come when it starts.
+// balancedFrom returns half the row from which tiles of that size and of one less make up any length.
+func balancedFrom(size int) int { return min(max(size*size/2, size+1), 128) }
+
+// A prefetcher runs through the next panel of weights while a routine goes over the pixels with this one.
+type prefetcher struct {
+	reg asm.Reg
+	// perPixel and perRow are the bytes that it moves on by.
+	perPixel, perRow int
+}
+
+// prefetcher returns nil for a lone register tile, which has no time to spare.
+func (f *frame) prefetcher(weights address, panelBytes int, out index, tile int) *prefetcher {
+	pixels := out[axisH] * out[axisW]
+	if pixels <= tile {
+		return nil
+	}
+	if f.open != nil { // which has one rate for each power of two
+		pixels = 3 << bits.Len(uint(pixels)) / 4
+	}
+	p := &prefetcher{reg: f.pointer(weights.buffer, weights.offset), perPixel: task.CeilDiv(panelBytes, pixels)}
+	p.perRow = p.perPixel * out[axisW]
+	if f.open != nil {
+		f.open.strides[p.reg][0], p.perRow = p.perRow, 1<<strideDigits[0]
+	}
+	f.note(p.perPixel)
+	return p
+}
+
+// at returns how far it has come at a pixel.
+func (p *prefetcher) at(row, column int) int { return row*p.perRow + column*p.perPixel }
+
+// tilePosition is where a register tile lies.
 type tilePosition struct {
 	panel    *panel
 	offset   int // of the panel
@@ -57,8 +90,6 @@ type tilePosition struct {
 	firstOutput int
 	row         int
 	columns     span
-	// number counts the panel's tiles, of which there are total.
-	number, total int
 }
 
 func (t *tilePosition) output() index { return index{0, t.channels.From, t.row, t.columns.From} }
@@ -70,23 +101,22 @@ func (g *gemm) source(t *tilePosition) index {
 	return index{0, t.panel.words.From * g.wordChannels, y, x}
 }
 
-// chooseRows returns how many bytes to prefetch for each group of words.
-func (g *gemm) chooseRows(t *tilePosition) int {
-	return task.CeilDiv(t.panel.bytes, max(t.total*g.window[0].Kernel*task.CeilDiv(t.panel.words.Len(), g.unroll), 1))
+// prefetchedPerGroup returns how many bytes a tile prefetches for each group of words.
+func (g *gemm) prefetchedPerGroup(t *tilePosition) int {
+	return task.CeilDiv(g.ahead.perPixel*t.columns.Len(), max(g.window[0].Kernel*task.CeilDiv(t.panel.words.Len(), g.unroll), 1))
 }
 
 // prefetched returns the offset that prefetching has reached after so many groups of a tile.
 func (g *gemm) prefetched(t *tilePosition, groups int) int {
-	perTile := g.window[0].Kernel * task.CeilDiv(t.panel.words.Len(), g.unroll)
-	return t.offset + t.panel.bytes + (t.number*perTile+groups)*g.chooseRows(t)
+	return t.offset + t.panel.bytes + g.ahead.at(t.row, t.columns.From) + groups*g.prefetchedPerGroup(t)
 }
 
 func (g *gemm) describeTile(it *iteration, t *tilePosition) {
 	it.follow(g.in, g.source(t))
 	it.point(g.weights, t.offset)
 	g.describe(it, t.output())
-	if g.prefetches {
-		it.point(g.prefetchPointer, g.prefetched(t, 0))
+	if g.ahead != nil {
+		it.point(g.ahead.reg, g.prefetched(t, 0))
 	}
 }
 
@@ -98,19 +128,12 @@ func inside(w *task.Window, in *cursor, i, output int) span {
 func (g *gemm) generate(r *routine) {
 	shape := g.out.Shape
 	channels := span{To: shape[axisC]}.Chunks(g.width)
-	columns := func(i int) []span {
-		most := g.stage.MR
-		if vectors := task.CeilDiv(channels[i].Len(), r.Lanes); vectors < g.stage.NR {
-			most = g.stage.EdgeMR(vectors, most*g.stage.NR)
-		}
-		return span{To: shape[axisW]}.Tiles(most)
-	}
-	at := func(i, row int, columns []span, j int) *tilePosition {
+	at := func(i, row int, columns span) *tilePosition {
 		p := &g.all[g.first+i]
-		return &tilePosition{p, p.offset - g.all[g.first].offset, channels[i], (g.first + i) * g.width, row, columns[j], row*len(columns) + j, shape[axisH] * len(columns)}
+		return &tilePosition{p, p.offset - g.all[g.first].offset, channels[i], (g.first + i) * g.width, row, columns}
 	}
 	r.each(len(channels), func(i int, t *iteration) {
-		tile := at(i, 0, columns(i), 0)
+		tile := at(i, 0, span{})
 		g.describeTile(t, tile)
 		g.describeChannels(t, tile.output(), channels[i].Len())
 		t.note(tile.panel.words.Len())
@@ -118,15 +141,18 @@ func (g *gemm) generate(r *routine) {
 			t.note(tile.firstOutput%g.groupOutputs, tile.panel.words.From*g.stage.KR-tile.firstOutput/g.groupOutputs*g.groupInputs)
 		}
 	}, func(i int) {
-		columns := columns(i)
-		r.each(shape[axisH], func(row int, t *iteration) {
-			g.describeTile(t, at(i, row, columns, 0))
-			t.noteTaps(&g.window, g.in, 0, span{From: row, To: row + 1})
-		}, func(row int) {
-			r.each(len(columns), func(j int, t *iteration) {
-				g.describeTile(t, at(i, row, columns, j))
-				t.noteTaps(&g.window, g.in, 1, columns[j])
-			}, func(j int) { g.microkernel(r, at(i, row, columns, j)) })
+		most, vectors := g.stage.MR, task.CeilDiv(channels[i].Len(), r.Lanes)
+		if vectors < g.stage.NR {
+			most = g.stage.EdgeMR(vectors, most*g.stage.NR)
+		}
+		r.along(axisH, span{To: shape[axisH]}.Chunks(1), 1, func(row span, t *iteration) {
+			g.describeTile(t, at(i, row.From, span{}))
+			t.noteTaps(&g.window, g.in, 0, row)
+		}, func(row span) {
+			r.along(axisW, span{To: shape[axisW]}.Tiles(most), most, func(columns span, t *iteration) {
+				g.describeTile(t, at(i, row.From, columns))
+				t.noteTaps(&g.window, g.in, 1, columns)
+			}, func(columns span) { g.microkernel(r, at(i, row.From, columns)) })
 		})
 	})
 }

@@ -24,11 +24,10 @@ func (r *routine) nest(axes []int, box task.Box, steps index, describe describer
 		return
 	}
 	axis := axes[0]
-	pieces := box[axis].Chunks(steps[axis])
-	r.each(len(pieces), func(i int, t *iteration) {
-		t.note(pieces[i].Len())
-		describe(t, box.With(axis, pieces[i]).First(), axis, pieces[i].Len())
-	}, func(i int) { r.nest(axes[1:], box.With(axis, pieces[i]), steps, describe, body) })
+	r.along(axis, box[axis].Chunks(steps[axis]), steps[axis], func(piece span, t *iteration) {
+		t.note(piece.Len())
+		describe(t, box.With(axis, piece).First(), axis, piece.Len())
+	}, func(piece span) { r.nest(axes[1:], box.With(axis, piece), steps, describe, body) })
 }
 
 // newLoopNest picks tiles of at most so many vectors that follow v through memory.

@@ -25,9 +25,16 @@ func newMap(b *Builder, s *stage) func(task.Task) {
 			return
 		}
 		b.eachCompact(s, compactForm{catalog.MapVectorizes, portable.Map}, tile, func(t task.Task) {
-			var f frame
+			f, units := b.openFrame(&t), index{1, s.Lanes, 1, 1}
+			axes, transposes := catalog.Transposition(&t)
+			transposes = transposes && !t.All(0, func(v *task.View) bool { return v.Vectors(s.Lanes) })
+			if transposes {
+				units = index{1, 1, 1, 1}
+				units[axes[0]], units[axes[1]] = s.Lanes, s.Lanes
+			}
+			f.varyAll(&t, t.Out.Shape, units)
 			in, e := f.bind(t.In[0]), f.epilogue(s, &t)
-			if axes, transposes := catalog.Transposition(&t); transposes && !t.All(0, func(v *task.View) bool { return v.Vectors(s.Lanes) }) {
+			if transposes {
 				b.call(s, &f, func(r *routine) { r.transpose(in, e.out, axes[0], axes[1]) })
 			} else {
 				b.call(s, &f, func(r *routine) { r.elementwise(in, e) })

@@ -23,18 +23,16 @@ func newMatMul(b *Builder, s *stage) func(task.Task) {
 	return func(tile task.Task) {
 		images(tile, func(image task.Task) {
 			whole := task.Whole(image.Out.Shape)
-			for _, h := range whole[axisH].Chunks(1) {
-				matrix := image.Tile(whole.With(axisH, h))
+			b.eachAlike(whole[axisH].Len(), func(h int) {
+				matrix := image.Tile(whole.With(axisH, span{From: h, To: h + 1}))
 				p := m.panels(&matrix)
 				packed := address{scratch, b.allocScratch(p.bytes)}
 				b.scratchTop += p.bytes
 				m.pack(matrix.In[1], p, packed)
 				matrix.Origin = index{}
-				for _, box := range s.cacheBlocks(matrix.Out.Shape) {
-					m.multiply(matrix.Tile(box), p, packed)
-				}
+				b.eachBlock(s, &matrix, byPixel, func(box task.Box, _ bool) { m.multiply(matrix.Tile(box), p, packed) })
 				b.scratchTop -= p.bytes
-			}
+			})
 		})
 	}
 }

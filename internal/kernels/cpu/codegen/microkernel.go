@@ -47,31 +47,32 @@ func (g *gemm) microkernel(r *routine, at *tilePosition) {
 		g.prefetchResults(r, results)
 	}
 	rows, groups := inside(&g.window, g.in, 0, at.row), span{To: at.panel.words.Len()}.Chunks(g.unroll)
-	describe := func(it *iteration, ky, group int) {
-		it.follow(g.in, g.element(t, 0, ky, 0, groups[group].From))
-		it.point(g.weights, at.offset+g.position(at.panel, ky, 0, groups[group].From))
-		it.note(groups[group].Len())
+	describe := func(it *iteration, ky int, words span) {
+		it.follow(g.in, g.element(t, 0, ky, 0, words.From))
+		it.point(g.weights, at.offset+g.position(at.panel, ky, 0, words.From))
+		it.note(words.Len())
 		if t.mixed {
-			g.noteOwners(it, t, groups[group])
+			g.noteOwners(it, t, words)
 		}
-		if g.prefetches {
-			it.point(g.prefetchPointer, g.prefetched(at, ky*len(groups)+group))
+		if g.ahead != nil {
+			it.point(g.ahead.reg, g.prefetched(at, ky*len(groups)+words.From/g.unroll))
 		}
 	}
-	run := g.blockGroups
-	if t.mixed {
-		run = 1
+	multiply := func(ky int, words span) {
+		for line := 0; g.ahead != nil && line < g.prefetchedPerGroup(at); line += raw.CacheLine {
+			r.Prefetch(r.mem(g.ahead.reg, g.prefetched(at, ky*len(groups)+words.From/g.unroll)+line))
+		}
+		for kx := range g.window[1].Kernel {
+			g.accumulate(r, t, ky, kx, words)
+		}
 	}
-	r.each(rows.Len(), func(i int, it *iteration) { describe(it, rows.From+i, 0) }, func(i int) {
+	r.each(rows.Len(), func(i int, it *iteration) { describe(it, rows.From+i, groups[0]) }, func(i int) {
 		ky := rows.From + i
-		r.eachNested(len(groups), run, func(group int, it *iteration) { describe(it, ky, group) }, func(group int) {
-			for line := 0; g.prefetches && line < g.chooseRows(at); line += raw.CacheLine {
-				r.Prefetch(r.mem(g.prefetchPointer, g.prefetched(at, ky*len(groups)+group)+line))
-			}
-			for kx := range g.window[1].Kernel {
-				g.accumulate(r, t, ky, kx, groups[group])
-			}
-		})
+		if g.blockGroups > 1 && !t.mixed {
+			r.eachNested(len(groups), g.blockGroups, func(j int, it *iteration) { describe(it, ky, groups[j]) }, func(j int) { multiply(ky, groups[j]) })
+		} else {
+			r.along(depthAxis, groups, g.unroll, func(words span, it *iteration) { describe(it, ky, words) }, func(words span) { multiply(ky, words) })
+		}
 	})
 	for i := 0; g.stage.SumsIntegers() && !g.stage.keepsIntegers && i < len(results); i++ {
 		r.Unary(asm.ToFloat, results[i].vec, results[i].vec)

@@ -40,12 +40,12 @@ func newPaired(b *Builder, s *stage) func(task.Task) {
 	weights := b.reserveFilter(s, &op.Filter, []any{p.pairedLayout, op.Window[1].Kernel}, p.bytes(), func(dst []byte) { p.pack(raw.Slice[float32](dst), &op) })
 	return func(tile task.Task) {
 		images(asOneRow(tile), func(image task.Task) {
-			for i, box := range s.cacheBlocks(image.Out.Shape) {
+			b.eachBlock(s, &image, byPixel, func(box task.Box, first bool) {
 				block := image.Tile(box)
 				cycles := s.cycles * float64(box.Shape().Size()) / float64(s.Out.Shape.Size())
 				// Weights that the last block left in L2 need no prefetching.
-				p.emit(block, block.Op.(task.Conv).Window, weights, int(cycles/b.LongestCall)+1, i == 0 || p.bytes() > b.Caches.L2/2)
-			}
+				p.emit(block, block.Op.(task.Conv).Window, weights, int(cycles/b.LongestCall)+1, first || p.bytes() > b.Caches.L2/2)
+			})
 		})
 	}
 }

@@ -22,23 +22,21 @@ import (
 type pairedGEMM struct {
 	*epilogue
 	*pairedLayout
-	in *cursor
-	// ahead, if prefetches is set, runs through the next panel while this one is in use.
-	weights, ahead asm.Reg
-	prefetches     bool
+	in      *cursor
+	weights asm.Reg
+	ahead   *prefetcher
 }
 
 // pairedLoops is the most loops that the routine nests, each of which takes a counter.
 const pairedLoops = 6
 
 func (p *pairedProduct) callProducts(tile *task.Task, weights int, cold bool) {
-	var f frame
-	g := &pairedGEMM{pairedLayout: p.pairedLayout, in: f.bind(tile.In[0]), epilogue: f.epilogue(p.multiplying, tile)}
+	f := p.openFrame(tile)
+	in := f.varyPixels(tile.In[0], task.Point, tile.Out.Shape, [2]int{1, 1}, balancedFrom(p.multiplying.MR))
+	g := &pairedGEMM{pairedLayout: p.pairedLayout, in: f.bindAsIs(in), epilogue: f.epilogue(p.multiplying, tile)}
 	g.weights = f.pointer(constants, weights)
-	shape := tile.Out.Shape
-	g.prefetches = cold && len(f.args)+pairedLoops < asm.Regs && shape[axisH]*shape[axisW] > p.multiplying.MR
-	if g.prefetches {
-		g.ahead = f.pointer(constants, weights)
+	if cold && len(f.args)+pairedLoops < asm.Regs {
+		g.ahead = f.prefetcher(address{constants, weights}, p.panelBytes(), tile.Out.Shape, p.multiplying.MR)
 	}
 	f.note(len(f.args))
 	p.call(p.multiplying, &f, g.generate)
@@ -54,11 +52,12 @@ type pairedTile struct {
 
 func (g *pairedGEMM) generate(r *routine) {
 	whole := task.Whole(g.out.Shape)
-	panels, rows, columns := whole[axisC].Chunks(g.width), whole[axisH].Chunks(1), whole[axisW].Tiles(g.stage.MR)
-	at := func(i, row, j int) *pairedTile {
-		t := &pairedTile{Box: task.Box{whole[axisN], panels[i], rows[row], columns[j]}, panel: i * g.panelBytes()}
-		t.perRow = task.CeilDiv(4*g.width, len(rows)*len(columns))
-		t.ahead = t.panel + g.panelBytes() + (row*len(columns)+j)*g.rows*t.perRow
+	panels, most := whole[axisC].Chunks(g.width), g.stage.MR
+	at := func(i int, row, columns span) *pairedTile {
+		t := &pairedTile{Box: task.Box{whole[axisN], panels[i], row, columns}, panel: i * g.panelBytes()}
+		if g.ahead != nil {
+			t.ahead, t.perRow = t.panel+g.panelBytes()+g.ahead.at(row.From, columns.From), task.CeilDiv(g.ahead.perPixel*columns.Len(), g.rows)
+		}
 		return t
 	}
 	describe := func(it *iteration, t *pairedTile) {
@@ -66,9 +65,11 @@ func (g *pairedGEMM) generate(r *routine) {
 		g.describeChannels(it, t.First(), t.Box[axisC].Len())
 		it.note(t.Box[axisW].Len())
 	}
-	r.each(len(panels), func(i int, it *iteration) { describe(it, at(i, 0, 0)) }, func(i int) {
-		r.each(len(rows), func(row int, it *iteration) { describe(it, at(i, row, 0)) }, func(row int) {
-			r.each(len(columns), func(j int, it *iteration) { describe(it, at(i, row, j)) }, func(j int) { g.microkernel(r, at(i, row, j)) })
+	r.each(len(panels), func(i int, it *iteration) { describe(it, at(i, span{}, span{})) }, func(i int) {
+		r.along(axisH, whole[axisH].Chunks(1), 1, func(row span, it *iteration) { describe(it, at(i, row, span{})) }, func(row span) {
+			r.along(axisW, whole[axisW].Tiles(most), most,
+				func(columns span, it *iteration) { describe(it, at(i, row, columns)) },
+				func(columns span) { g.microkernel(r, at(i, row, columns)) })
 		})
 	})
 }
@@ -82,8 +83,8 @@ func (g *pairedGEMM) rowAt(t *pairedTile, pixel int) int {
 func (g *pairedGEMM) follow(it *iteration, t *pairedTile, position, row int) {
 	it.point(g.in.reg, g.rowAt(t, 0)+4*position)
 	it.point(g.weights, t.panel+4*row*g.width)
-	if g.prefetches {
-		it.point(g.ahead, t.ahead+row*t.perRow)
+	if g.ahead != nil {
+		it.point(g.ahead.reg, t.ahead+row*t.perRow)
 	}
 }
 
@@ -167,8 +168,8 @@ func (g *pairedGEMM) eachStep(r *routine, t *pairedTile, runs []pairedRun, body 
 }
 
 func (g *pairedGEMM) step(r *routine, t *pairedTile, run *pairedRun, position, row int) {
-	for line := 0; g.prefetches && line < run.terms()*t.perRow; line += raw.CacheLine {
-		r.Prefetch(r.mem(g.ahead, t.ahead+row*t.perRow+line))
+	for line := 0; line < run.terms()*t.perRow; line += raw.CacheLine {
+		r.Prefetch(r.mem(g.ahead.reg, t.ahead+row*t.perRow+line))
 	}
 	vectors := len(t.acc[0])
 	var w [3][]asm.Vec

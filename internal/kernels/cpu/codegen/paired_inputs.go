@@ -41,8 +41,9 @@ const pairedUnroll = 4
 
 // callInputs appends the call that fills rows from what a window brings of in.
 func (p *pairedProduct) callInputs(in, rows task.View, w task.Window, weights int) {
-	var f frame
-	g := &pairedInputs{pairedLayout: p.pairedLayout, in: f.bind(in), rows: f.bind(rows), window: w, scales: f.pointer(constants, weights)}
+	f := p.openFrame(&task.Task{Out: in})
+	in = f.varyPixels(in, w, rows.Shape, [2]int{1, 1}, 1)
+	g := &pairedInputs{pairedLayout: p.pairedLayout, in: f.bindAsIs(in), rows: f.bind(rows), window: w, scales: f.pointer(constants, weights)}
 	f.noteWindow(w)
 	p.call(p.scaling, &f, g.generate)
 }

@@ -15,6 +15,9 @@ const minCyclesPerPart = 100_000
 
 // partition splits a pipeline's output into a few boxes for each thread, along whichever axis ends soonest.
 func (b *Builder) partition(c pipeline, whole task.Box) []task.Box {
+	if b.Threads < 2 {
+		return []task.Box{whole}
+	}
 	last, cycles := c.last(), 0.0
 	for _, s := range c {
 		cycles += s.cycles + float64(s.WeightBytes())/bytesPerCycle

@@ -29,9 +29,11 @@ func init() { register(newPool, "pool") }
 func newPool(b *Builder, s *stage) func(task.Task) {
 	return func(tile task.Task) {
 		images(tile, func(t task.Task) {
-			var f frame
-			g, op := new(windowKernel), t.Op.(task.Pool)
+			f, g, op := b.openFrame(&t), new(windowKernel), t.Op.(task.Pool)
 			g.bind(&f, s, &t, op.Window)
+			for i := range op.Counted {
+				op.Counted[i].To += g.in.Shape[axisH+i] - t.In[0].Shape[axisH+i]
+			}
 			g.windowOp = &pooling{g: g, op: op}
 			f.note(op.Counted[0].From, op.Counted[0].To, op.Counted[1].From, op.Counted[1].To)
 			b.call(s, &f, g.generate)

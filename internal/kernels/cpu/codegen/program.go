@@ -2,7 +2,8 @@
 //
 // A task is split into tiles: one for each thread (partition.go), a few rows at a time where stages
 // are fused (fusion.go), and small enough that no call holds up the collector (pipeline.go).
-// A generator sees only a tile, and writes a routine with every count and stride built in.
+// A generator sees only a tile, and writes a routine with every count and stride built in, or
+// with those that depend on the shape left open (open.go).
 // Tiles that are alike share a routine.
 //
 // Each generator's file opens with the loop nest that it emits, and registers it for its families.
@@ -57,41 +58,80 @@ func (p *Program) Parts(step int) int { return int(p.calls.steps[step+1] - p.cal
 // Run does one part of a step. Each buffer must hold all the views that lie in it.
 // If spent is not nil, each stage's time is added to its entry.
 func (p *Program) Run(step, part int, buffers [][]byte, spent []time.Duration) error {
-	var args asm.Args
-	var start time.Time
-	var before time.Duration
+	e := execution{Program: p, buffers: buffers, spent: spent}
 	if spent != nil {
-		start = time.Now()
+		e.last = time.Now()
 	}
-	calls := p.calls.of(step, part)
-	for i := range calls {
+	return e.run(p.calls.of(step, part))
+}
+
+// execution is one thread's way through a part of a step.
+type execution struct {
+	*Program
+	buffers [][]byte
+	args    asm.Args
+	// loops holds the trip of each loop that it is in, and where in the numbers an argument's step is, less that argument's index.
+	loops [maxLoopDepth]struct{ trip, steps int }
+	depth int
+	spent []time.Duration
+	last  time.Time
+}
+
+func (e *execution) run(calls []packedCall) (err error) {
+	for i := 0; i < len(calls) && err == nil; i++ {
 		c := &calls[i]
-		for j, a := range p.calls.args[c.firstArg:][:c.args] {
-			if buffer, offset := a.unpack(); buffer < 0 {
-				args[j] = unsafe.Pointer(&p.chunks[^buffer].filters[offset])
-			} else {
-				args[j] = unsafe.Pointer(&buffers[buffer][offset])
-			}
-		}
-		var err error
 		switch {
+		case c.routine == loopHead:
+			err = e.loop(c, calls[i+1:][:c.args])
+			i += int(c.args)
 		case c.routine < 0:
-			inGo := &p.calls.inGo[^c.routine]
-			err = inGo.code(buffers, buffers[scratch][inGo.scratch:])
-		case p.emulated != nil:
-			err = p.emulated[c.routine](args)
+			err = e.callGo(&e.calls.inGo[^c.routine])
+		case e.emulated != nil:
+			e.setArgs(c)
+			err = e.emulated[c.routine](e.args)
 		default:
-			jit.Call(p.entries[c.routine], &args)
+			e.setArgs(c)
+			jit.Call(e.entries[c.routine], &e.args)
 		}
-		if err != nil {
-			return err
-		}
-		if spent != nil && (i+1 == len(calls) || calls[i+1].stage != c.stage) {
-			now := time.Since(start)
-			spent[c.stage], before = spent[c.stage]+now-before, now
+		if e.spent != nil && e.depth == 0 && (i+1 == len(calls) || calls[i+1].stage != c.stage) {
+			now := time.Now()
+			e.spent[c.stage], e.last = e.spent[c.stage]+now.Sub(e.last), now
 		}
 	}
-	return nil
+	return err
+}
+
+func (e *execution) loop(head *packedCall, body []packedCall) (err error) {
+	loop := &e.loops[e.depth]
+	loop.steps = int(head.firstNumber + 1 - head.firstArg)
+	e.depth++
+	for loop.trip = 0; loop.trip < e.calls.numbers[head.firstNumber] && err == nil; loop.trip++ {
+		err = e.run(body)
+	}
+	e.depth--
+	return err
+}
+
+func (e *execution) callGo(c *goCall) error {
+	if c.code == nil {
+		return c.byTrip(e.loops[e.depth-1].trip, e.buffers, e.buffers[scratch][c.scratch:])
+	}
+	return c.code(e.buffers, e.buffers[scratch][c.scratch:])
+}
+
+func (e *execution) setArgs(c *packedCall) {
+	for j, a := range e.calls.args[c.firstArg:][:c.args] {
+		buffer, offset := a.unpack()
+		for _, loop := range e.loops[:e.depth] {
+			offset += loop.trip * e.calls.numbers[loop.steps+int(c.firstArg)+j]
+		}
+		if buffer < 0 {
+			e.args[j] = unsafe.Pointer(&e.chunks[^buffer].filters[offset])
+		} else {
+			e.args[j] = unsafe.Pointer(&e.buffers[buffer][offset])
+		}
+	}
+	e.args[asm.NumbersArg] = unsafe.Pointer(&e.calls.numbers[c.firstNumber])
 }
 
 // Close frees the code and the constants. Nothing may be running.

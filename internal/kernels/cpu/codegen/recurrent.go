@@ -27,18 +27,16 @@ func newRecurrent(b *Builder, s *stage) func(task.Task) {
 	}
 	return func(tile task.Task) {
 		b.allocScratch(w.Bytes())
-		earlier := b.calls
-		b.calls, b.scratchTop = nil, w.Bytes()
+		exchange, steps, head := portable.Exchange(tile), tile.In[0].Shape[axisC], len(b.calls)
+		loop := &callLoop{trips: steps}
+		b.calls, b.scratchTop = append(b.calls, call{loop: loop}, call{inGo: &goCall{byTrip: exchange}}), w.Bytes()
 		for _, part := range parts {
 			b.emitStage(part, part.Task, task.Whole(part.Out.Shape))
 		}
-		step := b.calls
-		b.calls, b.scratchTop = earlier, 0
-		exchange := portable.Exchanges(tile)
-		b.callGo(exchange(0), 0)
-		for i := 1; i <= tile.In[0].Shape[axisC] && b.charge(len(step)*callBytes); i++ {
-			b.calls = append(b.calls, step...)
-			b.callGo(exchange(i), 0)
+		for _, c := range b.calls[head+1:] { // the workspace stays where it is
+			loop.calls, loop.steps = loop.calls+1, append(loop.steps, make([]int, len(c.args))...)
 		}
+		b.scratchTop = 0
+		b.callGo(func(buffers [][]byte, memory []byte) error { return exchange(steps, buffers, memory) }, 0)
 	}
 }

@@ -1,8 +1,10 @@
 package codegen
 
 import (
+	"cmp"
 	"math"
 
+	"github.com/layoutopt/layoutopt/internal/base/raw"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/catalog"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/portable"
@@ -32,6 +34,23 @@ type reduction struct {
 	partials, values, spare []asm.Vec
 	// center and factor hold the statistics of a fibre that is rewritten.
 	center, factor asm.Vec
+	// A normalization's Factor is the length of its fibres. An open routine has it at factorAt.
+	factorAt *asm.Reg
+}
+
+func (b *Builder) reserveFloat(x float32) int {
+	return b.reserve(raw.CacheLine, func(dst []byte) {
+		for i := range raw.Slice[float32](dst) {
+			raw.Slice[float32](dst)[i] = x
+		}
+	})
+}
+
+func (d *reduction) factorOperand(r *routine) asm.Mem {
+	if d.factorAt != nil {
+		return r.mem(*d.factorAt, 0)
+	}
+	return r.number(cmp.Or(d.Factor, 1))
 }
 
 var (
@@ -42,10 +61,24 @@ var (
 func init() { register(newReduce, "reduce") }
 
 func newReduce(b *Builder, s *stage) func(task.Task) {
+	factors := map[float32]int{}
 	return func(tile task.Task) {
 		b.eachCompact(s, compactForm{catalog.ReduceVectorizes, portable.Reduce}, tile, func(t task.Task) {
-			var f frame
+			f := b.openFrame(&t)
+			f.varyAll(&t, t.In[0].Shape, index{1, s.Lanes, 1, 1})
 			d := &reduction{Reduce: t.Op.(task.Reduce), in: f.bind(t.In[0]), epilogue: f.epilogue(s, &t)}
+			for axis, reduced := range d.Axes {
+				f.note(bit(reduced))
+				if reduced && d.Kind == task.Normalize {
+					d.Factor = cmp.Or(d.Factor, 1) * float32(t.In[0].Shape[axis])
+				}
+			}
+			if f.open != nil && (d.Kind == task.Sum || d.Kind == task.Normalize) {
+				if _, placed := factors[d.Factor]; !placed {
+					factors[d.Factor] = b.reserveFloat(cmp.Or(d.Factor, 1))
+				}
+				d.factorAt = new(f.pointer(constants, factors[d.Factor]))
+			}
 			if d.Finds() {
 				b.call(s, &f, d.find)
 			} else {
@@ -171,13 +204,14 @@ func (r *routine) eachButterfly(v, temp asm.Vec, merge func()) {
 }
 
 func (d *reduction) reduceFibre(r *routine, fibre task.Box, tile []index) {
-	op, factor := asm.Add, d.Factor
-	if d.Kind != task.Sum {
-		op, factor = map[task.Reduction]asm.Binary{task.Max: asm.Max, task.Min: asm.Min}[d.Kind], d.in.Scale
-	}
+	op := map[task.Reduction]asm.Binary{task.Sum: asm.Add, task.Max: asm.Max, task.Min: asm.Min}[d.Kind]
 	var results []result
 	for i, v := range d.fold(r, fibre, op, nil) {
-		r.scale(v, factor)
+		if d.Kind == task.Sum {
+			r.Binary(asm.Mul, v, v, d.factorOperand(r))
+		} else {
+			r.scale(v, d.in.Scale)
+		}
 		results = append(results, result{v, tile[i]})
 	}
 	d.finish(r, results, d.spare)
@@ -211,14 +245,8 @@ func (d *reduction) normalizeFibre(r *routine, fibre task.Box) {
 
 // statistics sets center and factor, and returns how the factor is applied.
 func (d *reduction) statistics(r *routine, fibre task.Box) asm.Binary {
-	count := 1
-	for axis, reduced := range d.Axes {
-		if reduced {
-			count *= fibre[axis].Len()
-		}
-	}
 	if d.Kind == task.Normalize {
-		r.Binary(asm.Div, d.center, d.fold(r, fibre, asm.Add, nil)[0], r.number(float32(count)))
+		r.Binary(asm.Div, d.center, d.fold(r, fibre, asm.Add, nil)[0], d.factorOperand(r))
 	} else {
 		r.Unary(asm.Move, d.center, d.fold(r, fibre, asm.Max, nil)[0])
 	}
@@ -239,7 +267,7 @@ func (d *reduction) statistics(r *routine, fibre task.Box) asm.Binary {
 		r.Unary(asm.Move, d.factor, sum)
 		return asm.Sub
 	case task.Normalize:
-		r.Binary(asm.Div, sum, sum, r.number(float32(count)))
+		r.Binary(asm.Div, sum, sum, d.factorOperand(r))
 		r.Binary(asm.Add, sum, sum, r.number(d.Epsilon))
 		r.Unary(asm.Sqrt, sum, sum)
 	}

@@ -18,6 +18,6 @@ func (b *Builder) Repack(p *Program) bool {
 	}
 	clear(p.constants)
 	inParallel(len(b.packers), func(i int) { b.packers[i](p.constants) })
-	p.calls = layOut(b.steps) // portable calls hold their own weights
+	p.calls = b.layOut() // portable calls hold their own weights
 	return true
 }

@@ -82,7 +82,8 @@ func (b *Builder) byRows(s *stage, prepare func(row *task.Task, f *frame, g *bil
 	s.limitsOwnCalls = true
 	return func(tile task.Task) {
 		rows(tile, func(row task.Task) {
-			var f frame
+			f := b.openFrame(&row)
+			f.vary(axisW, row.Out.Shape[axisW], 1, 0, 0, 0, 1)
 			g, arranged := &bilinear{axis: axisC, step: s.Lanes}, func(*task.View) {}
 			if s.Planar {
 				g.axis, g.step, arranged = axisH, 1, channelsAsRows
@@ -90,7 +91,13 @@ func (b *Builder) byRows(s *stage, prepare func(row *task.Task, f *frame, g *bil
 			g.epilogue = f.epilogue(s, new(row.Change(row.Sources(), arranged)))
 			in := prepare(&row, &f, g)
 			arranged(&in)
-			g.in = f.bind(in)
+			if f.open != nil { // the table has all but the channels' offsets
+				in.Shape[axisW], in.Strides[axisW] = 1, 0
+				if !s.Planar {
+					in.Shape[axisH], in.Strides[axisH] = 1, 0
+				}
+			}
+			g.in = f.bindAsIs(in)
 			b.call(s, &f, g.generate)
 		})
 	}
@@ -128,8 +135,10 @@ const blendedVectors = 4
 func (g *bilinear) generate(r *routine) {
 	for i := range g.taps {
 		g.taps[i] = &cursor{View: g.in.View, reg: r.busy}
+		r.hasDigits[r.busy], r.stridesOf[r.busy] = r.hasDigits[g.in.reg], g.in.reg
 		r.busy++
 	}
+	r.hasDigits[g.bottom], r.stridesOf[g.bottom] = r.hasDigits[g.in.reg], g.in.reg
 	channels := span{To: g.out.Shape[g.axis]}
 	passes := []span{channels}
 	switch {
@@ -147,10 +156,10 @@ func (g *bilinear) generate(r *routine) {
 		t.point(g.bottom, g.in.At(first))
 		g.describeAlong(t, first, g.axis, passes[i].Len())
 	}, func(i int) {
-		r.each(g.out.Shape[axisW], func(x int, t *iteration) {
-			t.point(g.table, x*portable.TapBytes)
-			g.describe(t, g.at(passes[i].From, x))
-		}, func(x int) { g.pixel(r, passes[i], x) })
+		r.along(axisW, span{To: g.out.Shape[axisW]}.Chunks(1), 1, func(x span, t *iteration) {
+			t.point(g.table, x.From*portable.TapBytes)
+			g.describe(t, g.at(passes[i].From, x.From))
+		}, func(x span) { g.pixel(r, passes[i], x.From) })
 	})
 }
 

@@ -22,6 +22,12 @@ type routine struct {
 	busy asm.Reg
 	// exact forbids fusing a multiply with an add outside the accumulators of a convolution.
 	exact bool
+
+	// The rest is an open routine's. stridesOf has the argument whose strides each register goes by.
+	ranges    [4]axisRange
+	hasDigits [asm.Regs]bool
+	stridesOf [asm.Regs]asm.Reg
+	formulas  []formula
 }
 
 func newRoutine(s *stage, f *frame) *routine {
@@ -33,6 +39,10 @@ func newRoutine(s *stage, f *frame) *routine {
 	}
 	for i := range f.args {
 		r.Arg(asm.Reg(i), i)
+		r.stridesOf[i], r.hasDigits[i] = asm.Reg(i), f.open != nil && f.open.strides[i] != [2]int{}
+	}
+	for axis := 0; f.open != nil && axis < len(r.ranges); axis++ {
+		r.ranges[axis] = f.open.axes[axis].axisRange
 	}
 	return r
 }
@@ -55,7 +65,15 @@ func (r *routine) loadVector(dst asm.Vec, m asm.Mem) { r.Load(dst, m, r.vectorBy
 
 // mem returns the address so many bytes beyond a register's argument.
 func (r *routine) mem(reg asm.Reg, offset int) asm.Mem {
-	return asm.Mem{Base: reg, Disp: offset - r.moved[reg]}
+	m := asm.Mem{Base: reg, Disp: offset - r.moved[reg]}
+	if !r.hasDigits[reg] {
+		return m
+	}
+	digits, rest := splitOffset(m.Disp)
+	if digits != [2]int{} {
+		m.Number, m.Disp = r.numberFor(formula{reg: r.stridesOf[reg], offset: m.Disp - rest}), rest
+	}
+	return m
 }
 
 // at returns the address of an element.
@@ -65,6 +83,15 @@ func (r *routine) seek(reg asm.Reg, offset int) {
 	if offset != r.moved[reg] {
 		r.Address(reg, r.mem(reg, offset))
 		r.moved[reg] = offset
+	}
+}
+
+// seekAll brings the pointers to where an iteration works from.
+func (r *routine) seekAll(t *iteration) {
+	for reg := range r.busy {
+		if t.uses>>reg&1 != 0 {
+			r.seek(reg, t.offsets[reg])
+		}
 	}
 }
 
@@ -107,11 +134,7 @@ func (r *routine) each(n int, describe func(i int, t *iteration), body func(i in
 	for first := 0; first < n; {
 		period, trips := repetition(iterations[first:])
 		t := &iterations[first]
-		for reg := range r.busy {
-			if t.uses>>reg&1 != 0 {
-				r.seek(reg, t.offsets[reg])
-			}
-		}
+		r.seekAll(t)
 		if trips == 1 {
 			body(first)
 		} else {
@@ -128,7 +151,7 @@ func (r *routine) each(n int, describe func(i int, t *iteration), body func(i in
 // eachNested is each for items whose pointers move evenly only within runs of so many. It has a loop
 // over the runs around one within them, if there is a register for it.
 func (r *routine) eachNested(n, run int, describe func(i int, t *iteration), body func(i int)) {
-	if run == 1 || r.busy+2 > asm.Regs {
+	if r.busy+2 > asm.Regs {
 		r.each(n, describe, body)
 		return
 	}

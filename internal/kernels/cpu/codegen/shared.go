@@ -6,6 +6,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"sort"
 	"sync"
 
 	"github.com/layoutopt/layoutopt/internal/base/digests"
@@ -37,6 +38,14 @@ func (s *Store) Filters() (n int) {
 	return n
 }
 
+// Routines returns how many routines s holds.
+func (s *Store) Routines() int {
+	filters := s.Filters()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.items) - filters
+}
+
 // A chunk is the filters, or the routines, that one program was the first to need. They lie together
 // so that weights keep their huge pages, and are freed together.
 type chunk struct {
@@ -48,7 +57,8 @@ type chunk struct {
 // item is a filter at an offset, or a routine of that number.
 type item struct {
 	*chunk
-	at int
+	at       int
+	formulas []formula
 }
 
 // sharedFilters is a builder's filters that go to the store. Until Finish they have offsets below
@@ -105,7 +115,7 @@ func (b *Builder) borrow() (missing []int, err error) {
 	for i := 0; i < len(b.routines) && b.Emulate == nil; i++ {
 		if found, ok := store.items[b.routines[i].key]; ok {
 			p.use(found.chunk)
-			p.entries[i] = found.code.Entry(found.at)
+			p.entries[i], b.routines[i].formulas = found.code.Entry(found.at), found.formulas
 		} else {
 			missing = append(missing, i)
 		}
@@ -118,7 +128,7 @@ func (b *Builder) borrow() (missing []int, err error) {
 			f.item = planned[f.key]
 		}
 		if f.chunk == nil {
-			f.item = item{fresh, bytes}
+			f.item = item{chunk: fresh, at: bytes}
 			planned[f.key], bytes = f.item, bytes+task.RoundUp(f.bytes, raw.CacheLine)
 			b.packers = append(b.packers, func([]byte) { f.pack(fresh.filters[f.at:][:f.bytes]) })
 		}
@@ -149,30 +159,24 @@ func (b *Builder) publish(generated []int) {
 		p.use(code)
 		p.pages = nil
 		for at, i := range generated {
-			store.items[b.routines[i].key] = item{code, at}
+			store.items[b.routines[i].key] = item{code, at, b.routines[i].formulas}
 		}
 	}
 	for _, f := range b.shared.all {
 		store.items[f.key] = f.item
 	}
-	for _, part := range slices.Concat(b.steps...) {
-		for _, c := range part {
-			for i, a := range c.args {
-				if a.buffer == constants && a.offset < 0 {
-					f := b.shared.holding(a.offset)
-					c.args[i] = address{task.Buffer(^p.use(f.chunk)), f.at + a.offset - f.offset}
-				}
+	for _, c := range b.calls {
+		for i, a := range c.args {
+			if a.buffer == constants && a.offset < 0 {
+				f := b.shared.holding(a.offset)
+				c.args[i] = address{task.Buffer(^p.use(f.chunk)), f.at + a.offset - f.offset}
 			}
 		}
 	}
 }
 
 func (s *sharedFilters) holding(offset int) *sharedFilter {
-	i, found := slices.BinarySearchFunc(s.all, offset, func(f sharedFilter, offset int) int { return f.offset - offset })
-	if !found {
-		i--
-	}
-	return &s.all[i]
+	return &s.all[sort.Search(len(s.all), func(i int) bool { return s.all[i].offset > offset })-1]
 }
 
 // release frees the chunks that no other program uses.

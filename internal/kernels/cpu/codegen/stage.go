@@ -86,7 +86,7 @@ func (b *Builder) newStage(scheduled catalog.Stage) *stage {
 		s.recipes = append(s.recipes, recipe.Of(step))
 	}
 	s.emit = generators[s.Family](b, s)
-	s.identify(b.program.assumptions[assumed:])
+	*s.identity = identity{stage: *s, assumptions: slices.Clone(b.program.assumptions[assumed:])}
 	return s
 }
 

@@ -62,8 +62,12 @@ type use struct {
 	tap int
 }
 
+// widestOpenTile keeps an open routine short, since it has tiles of several sizes.
+const widestOpenTile = 16
+
 func (g *windowKernel) bind(f *frame, s *stage, tile *task.Task, w task.Window) {
-	g.in, g.epilogue, g.window = f.bind(tile.In[0]), f.epilogue(s, tile), w
+	in := f.varyPixels(tile.In[0], w, tile.Out.Shape, [2]int{w[0].Period(), w[1].Period()}, min(s.MR, widestOpenTile))
+	g.in, g.epilogue, g.window = f.bindAsIs(in), f.epilogue(s, tile), w
 	f.noteWindow(w)
 }
 
@@ -90,12 +94,13 @@ func (g *windowKernel) channels(r *routine, at index, within span, n int, body f
 
 // pixels emits body for runs of outputs along H (0) or W (1).
 func (g *windowKernel) pixels(r *routine, at index, i int, runs []span, body func(outputs span)) {
-	r.each(len(runs), func(j int, t *iteration) {
-		at[axisH+i] = runs[j].From
+	most := []int{1, min(g.stage.MR, widestOpenTile)}[i]
+	r.along(axisH+i, runs, most, func(outputs span, t *iteration) {
+		at[axisH+i] = outputs.From
 		g.describeAt(t, at)
-		t.noteTaps(&g.window, g.in, i, runs[j])
-		g.note(t, i, runs[j])
-	}, func(j int) { body(runs[j]) })
+		t.noteTaps(&g.window, g.in, i, outputs)
+		g.note(t, i, outputs)
+	}, body)
 }
 
 func (g *windowKernel) generate(r *routine) {

@@ -1,6 +1,8 @@
 package codegen
 
 import (
+	"math/bits"
+
 	"github.com/layoutopt/layoutopt/internal/base/raw"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
@@ -145,22 +147,19 @@ func (w *winograd) transformFilter(points, room []float32, op *task.Conv, output
 // emit works through cache blocks. Scratch holds a slot for each point, and one more: each
 // GEMM writes over the slot of the point before, so that the cache holds half as much.
 func (w *winograd) emit(image task.Task) {
-	whole := task.Whole(image.Out.Shape)
-	grid := index{1, 1, task.CeilDiv(whole[axisH].Len(), w.down.Outputs), task.CeilDiv(whole[axisW].Len(), w.across.Outputs)}
-	for _, tiles := range w.cacheBlocks(grid) {
-		box := whole
-		for i, side := range []int{w.down.Outputs, w.across.Outputs} {
-			axis := axisH + i
-			box[axis] = span{From: tiles[axis].From * side, To: tiles[axis].To * side}.Within(whole[axis].To)
-		}
-		tile, count := image.Tile(box), tiles.Shape().Size()
+	w.eachBlock(w.stage, &image, [2]int{w.down.Outputs, w.across.Outputs}, func(box task.Box, _ bool) {
+		tile, count := image.Tile(box), task.CeilDiv(box[axisH].Len(), w.down.Outputs)*task.CeilDiv(box[axisW].Len(), w.across.Outputs)
 		matrix := func(channels int) task.View {
 			stride := task.Unaliased(task.RoundUp(channels, w.Lanes), 4)
 			return task.View{Shape: index{1, channels, 1, count}, Strides: index{axisC: 1, axisW: stride}, Block: 1, Buffer: scratch}
 		}
 		before, after := matrix(tile.In[0].Shape[axisC]), matrix(task.RoundUp(tile.Out.Shape[axisC], w.Lanes))
 		intermediateBytes := max(w.down.Inputs, w.down.Points) * w.across.Points * 4 * w.Lanes
-		slot := task.Unaliased(count*max(before.Strides[axisW], after.Strides[axisW]), 4) * 4
+		room := count
+		if w.Open { // the slots lie a fixed way apart
+			room = 1 << bits.Len(uint(count-1))
+		}
+		slot := task.Unaliased(room*max(before.Strides[axisW], after.Strides[axisW]), 4) * 4
 		bytes := (w.points()+1)*slot + intermediateBytes
 		intermediate := w.allocScratch(bytes)
 		after.Offset = intermediate + intermediateBytes
@@ -168,18 +167,18 @@ func (w *winograd) emit(image task.Task) {
 
 		w.callTransform(&tile, before, slot, intermediate, true)
 		first := w.weights + w.panels.all[tile.Origin[axisC]/w.panels.width].offset
-		for point := range w.points() {
+		w.eachAlike(w.points(), func(point int) {
 			t := task.Task{Op: task.Conv{}, In: []task.View{before}, Out: after, Origin: index{axisC: tile.Origin[axisC]}}
 			t.In[0].Offset += point * slot
 			t.Out.Offset += point * slot
 			if w.paired == nil {
 				w.callGEMM(w.gemmStage, w.panels, &t, task.Point, address{constants, first + point*w.panels.bytes}, true)
-				continue
+				return
 			}
 			w.scratchTop += bytes
 			w.paired.emit(t, task.Point, w.weights+point*w.paired.bytes(), 1, true)
 			w.scratchTop -= bytes
-		}
+		})
 		w.callTransform(&tile, after, slot, intermediate, false)
-	}
+	})
 }

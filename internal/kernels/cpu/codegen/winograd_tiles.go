@@ -29,11 +29,14 @@ type tileTransform struct {
 }
 
 func (w *winograd) callTransform(tile *task.Task, matrix task.View, slot, intermediate int, forward bool) {
-	var f frame
-	g := &tileTransform{winograd: w, window: tile.Op.(task.Conv).Window, shape: tile.Out.Shape, slot: slot}
+	f, g := w.openFrame(tile), &tileTransform{winograd: w, window: tile.Op.(task.Conv).Window, slot: slot}
+	in := f.varyPixels(tile.In[0], g.window, tile.Out.Shape, [2]int{w.down.Outputs, w.across.Outputs}, 1)
+	g.shape = f.standIn(tile.Out.Shape)
+	// The matrix has a row for each tile. Only its strides matter.
+	matrix.Shape[axisW], matrix.Strides[axisH] = 1, task.CeilDiv(tile.Out.Shape[axisW], w.across.Outputs)*matrix.Strides[axisW]
 	g.matrix, g.intermediate = f.bind(matrix), f.pointer(scratch, intermediate)
 	if forward {
-		g.in = f.bind(tile.In[0])
+		g.in = f.bindAsIs(in)
 		f.noteWindow(g.window)
 	} else {
 		g.e, g.biases = f.epilogue(w.stage, tile), f.pointer(constants, w.bias+4*tile.Origin[axisC])
@@ -44,8 +47,7 @@ func (w *winograd) callTransform(tile *task.Task, matrix task.View, slot, interm
 
 // row returns the address of a tile's vector of channels at one point. The tile is given by its first output.
 func (g *tileTransform) row(at index, point int) int {
-	tile := at[axisH]/g.down.Outputs*task.CeilDiv(g.shape[axisW], g.across.Outputs) + at[axisW]/g.across.Outputs
-	return g.matrix.At(index{0, at[axisC], 0, tile}) + point*g.slot
+	return g.matrix.At(index{0, at[axisC], at[axisH] / g.down.Outputs, at[axisW] / g.across.Outputs}) + point*g.slot
 }
 
 func (g *tileTransform) source(at index, y, x int) index {

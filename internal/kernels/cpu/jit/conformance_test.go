@@ -34,6 +34,7 @@ var suites = []struct {
 	{"LowerHalf", checkLowerHalf},
 	{"Masked", checkMasked},
 	{"IfAny", checkIfAny},
+	{"Numbers", checkNumbers},
 	{"Halves", checkHalves},
 	{"Lookup", checkLookup},
 	{"Sequences", checkSequences},
@@ -322,6 +323,24 @@ func checkIfAny(r *rig) {
 				a.Loop(0, 3, func() { a.Binary(asm.AddInt, 0, 0, asm.Splat(a.Const(5, 6))) })
 			})
 			a.Binary(asm.Xor, 1, 1, asm.Vec(0))
+		})
+	}
+}
+
+func checkNumbers(r *rig) {
+	for trips := range asm.Number(3) {
+		r.check(fmt.Sprint(numbers[trips+1], " trips"), func(a asm.Assembler) {
+			add := func(n asm.Number, disp int) { a.Binary(asm.AddInt, 0, 0, asm.Mem{Base: 1, Number: n, Disp: disp}) }
+			a.Arg(1, memoryArg)
+			add(4, 8)
+			a.LoopBy(2, trips+1, func() {
+				add(4, 5000)
+				add(5, 100)
+				a.Address(1, asm.Mem{Base: 1, Number: 4, Disp: 12})
+				add(4, 0)
+				a.Store(asm.Mem{Base: 1, Number: 5, Disp: 4}, 0, 7)
+			})
+			add(5, 80)
 		})
 	}
 }

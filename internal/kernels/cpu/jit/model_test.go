@@ -53,8 +53,10 @@ func (m *model) address(at asm.Mem) int {
 	if at.Base == asm.Pool {
 		return at.Disp
 	}
-	return m.regs[at.Base] + at.Disp
+	return m.regs[at.Base] + numbers[at.Number] + at.Disp
 }
+
+func (m *model) LoopBy(counter asm.Reg, n asm.Number, body func()) { m.Loop(counter, numbers[n], body) }
 
 func (m *model) each(f func(i int) lane) []lane {
 	v := make([]lane, m.traits.Lanes)

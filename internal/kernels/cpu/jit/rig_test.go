@@ -30,8 +30,11 @@ func runNatively(code []byte, args *asm.Args) error {
 // The arguments of every checked routine.
 const (
 	memoryArg    = 0
-	registersArg = len(asm.Args{}) - 1
+	registersArg = asm.NumbersArg - 1
 )
+
+// numbers holds the value of each asm.Number of those routines.
+var numbers = [...]int{0, 0, 1, 3, 200, -72}
 
 // rig compares what routines do to the registers, and to a guarded memory, with the model.
 type rig struct {
@@ -74,7 +77,7 @@ func (r *rig) check(name string, program func(asm.Assembler)) {
 	}
 	code, err := a.Finish()
 	if err == nil {
-		err = r.run(code, &asm.Args{memoryArg: unsafe.Pointer(&r.memory[0]), registersArg: unsafe.Pointer(&registers[0])})
+		err = r.run(code, &asm.Args{memoryArg: unsafe.Pointer(&r.memory[0]), registersArg: unsafe.Pointer(&registers[0]), asm.NumbersArg: unsafe.Pointer(&numbers[1])})
 	}
 	if err == nil {
 		err = r.compare(registers, want)

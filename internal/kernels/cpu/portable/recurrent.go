@@ -8,15 +8,13 @@ import (
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
-// Exchanges returns what makes the call that comes before step i of a Recurrent, or after the last if i is the
+// Exchange returns the call that comes before step i of a Recurrent, or after the last if i is the
 // number of steps. Its scratch is the workspace. It stores what the step before has computed, and
 // loads the next input. A sequence that has ended goes on being computed, but is not stored.
-func Exchanges(t task.Task) func(i int) Call {
+func Exchange(t task.Task) func(i int, buffers [][]byte, scratch []byte) error {
 	op := t.Op.(task.Recurrent)
 	t.Op = task.Recurrent{Reverse: op.Reverse, Lengths: op.Lengths} // so that the calls do not keep the weights alive
-	return func(i int) Call {
-		return func(buffers [][]byte, scratch []byte) error { return exchange(&t, i, buffers, scratch) }
-	}
+	return func(i int, buffers [][]byte, scratch []byte) error { return exchange(&t, i, buffers, scratch) }
 }
 
 func exchange(t *task.Task, i int, buffers [][]byte, scratch []byte) error {
@@ -78,10 +76,7 @@ func Recurrent(t task.Task) Kernel {
 		step, spare = append(step, k.Bind(part)), max(spare, k.Scratch)
 	}
 	return Kernel{Scratch: w.Bytes() + spare, Bind: func(tile task.Task) Call {
-		exchanges := make([]Call, tile.In[0].Shape[task.C]+1)
-		for i := range exchanges {
-			exchanges[i] = Exchanges(tile)(i)
-		}
+		exchange, steps := Exchange(tile), tile.In[0].Shape[task.C]
 		return func(buffers [][]byte, scratch []byte) error {
 			table := workspaceTables.Get().(*[1][]byte)
 			table[0] = scratch
@@ -89,9 +84,9 @@ func Recurrent(t task.Task) Kernel {
 				table[0] = nil
 				workspaceTables.Put(table)
 			}()
-			for i, exchange := range exchanges {
-				err := exchange(buffers, scratch)
-				for j := 0; err == nil && i+1 < len(exchanges) && j < len(step); j++ {
+			for i := range steps + 1 {
+				err := exchange(i, buffers, scratch)
+				for j := 0; err == nil && i < steps && j < len(step); j++ {
 					err = step[j](table[:], scratch[w.Bytes():])
 				}
 				if err != nil {

@@ -8,7 +8,7 @@ func (a *assembler) Arg(dst asm.Reg, i int) {
 }
 
 func (a *assembler) Address(dst asm.Reg, m asm.Mem) {
-	from, step, _ := a.anchors.find(a.base(m.Base), int64(m.Disp), fitsAdd)
+	from, step := a.near(m)
 	a.addConstant(a.overwrite(dst), from, step)
 }
 
@@ -29,6 +29,20 @@ func (a *assembler) Loop(counter asm.Reg, n int, body func()) {
 	head := len(a.code)
 	body()
 	a.countDown(a.overwrite(counter), head)
+}
+
+// LoopBy enters at the loop's end, with one more in the counter.
+func (a *assembler) LoopBy(counter asm.Reg, n asm.Number, body func()) {
+	c := a.overwrite(counter)
+	a.loadNumber(c, n)
+	a.addConstant(c, c, 1)
+	a.emit(b)
+	head := len(a.code)
+	a.anchors = anchors{}
+	body()
+	a.code[head-1] |= opcode(len(a.code) - head + 1)
+	a.countDown(c, head)
+	a.anchors = anchors{}
 }
 
 func (a *assembler) IfAny([]asm.Mem, func()) { a.Failf("no branches") }

@@ -21,6 +21,8 @@ type assembler struct {
 	masks       []uint64 // what the prologue puts in k1, k2 and so on
 	productMask register // what MulAdd is under, or 0
 	loops       int      // how many have been emitted
+	// anchor is the address with a Number that the scratch register holds, if any.
+	anchor asm.Mem
 	// tmms is nil until the tile registers are configured.
 	tmms *[asm.Tmms]asm.TmmShape
 }

@@ -1,6 +1,10 @@
 package x86
 
-import "github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
+import (
+	"math"
+
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
+)
 
 const (
 	rax register = iota
@@ -54,12 +58,28 @@ func (a *assembler) mem(m asm.Mem) operand {
 		return operand{place: inPool, disp: int32(m.Disp)}
 	}
 	base := a.reg(m.Base)
+	if m.Number != 0 {
+		a.InRange("displacement beside a number", m.Disp, math.MinInt32, math.MaxInt32)
+		anchor := asm.Mem{Base: m.Base, Number: m.Number}
+		if a.anchor != anchor {
+			a.loadNumber(scratch, m.Number)
+			a.general(add, scratch, direct(base))
+			a.anchor = anchor
+		}
+		return operand{place: inMemory, reg: scratch, disp: int32(m.Disp)}
+	}
 	if m.Disp == int(int32(m.Disp)) {
 		return operand{place: inMemory, reg: base, disp: int32(m.Disp)}
 	}
+	a.anchor = asm.Mem{}
 	a.moveConstant(scratch, int64(m.Disp))
 	a.general(add, scratch, direct(base))
 	return operand{place: inMemory, reg: scratch}
+}
+
+func (a *assembler) loadNumber(dst register, n asm.Number) {
+	a.loadArg(dst, asm.NumbersArg)
+	a.general(mov, dst, operand{place: inMemory, reg: dst, disp: int32(n.Offset())})
 }
 
 // source accepts a Vec or a Mem.

@@ -1,3 +1,0 @@
-package codegen
-
-func init() { register(newAttention, "attention") }
