@@ -106,7 +106,7 @@ func errUnfit(n *graph.Node, format string, args ...any) error {
 // tasks returns the work of a node, which is none if its output aliases its input.
 func (c *compiler) tasks(i int) ([]task.Task, error) {
 	n := c.Nodes[i]
-	if _, constant := n.Op.(opr.Constant); constant || c.aliased[n] {
+	if _, ok := n.Op.(opr.Constant); ok || c.aliased[n] {
 		return nil, nil
 	}
 	if len(n.Outputs) != 1 {

@@ -105,7 +105,7 @@ func (e *interpreter) run(n *graph.Node, in []*graph.Tensor) ([]*graph.Tensor, e
 		}
 		return out, nil
 	}
-	if _, sizesItself := n.Op.(graph.DynamicEvaluator); sizesItself || n.Op.Kind() == graph.RelayoutKind {
+	if _, ok := n.Op.(graph.DynamicEvaluator); ok || n.Op.Kind() == graph.RelayoutKind {
 		return n.Eval(in)
 	}
 	g, key := &graph.Graph{}, maphash.Hash{}

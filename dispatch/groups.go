@@ -20,7 +20,8 @@ type group struct {
 func groupsOf(g *graph.Graph, cacheBytes int) []group {
 	var groups []group
 	for i, first := 0, 0; i < len(g.Nodes); i++ {
-		if outputs := g.Nodes[i].Outputs; len(outputs) != 1 || !outputs[0].Fused && !sumsNext(g, i) {
+		outputs := g.Nodes[i].Outputs
+		if len(outputs) != 1 || !outputs[0].Fused && !sumsNext(g, i) {
 			groups, first = append(groups, group{nodes: task.Span{From: first, To: i + 1}}), i+1
 		}
 	}
@@ -44,7 +45,8 @@ func findLoops(g *graph.Graph, groups []group, cacheBytes int) {
 		batch, end, last := batchOf(g, groups[first]), first, first
 		for ; batch > 1 && end < len(groups) && batchOf(g, groups[end]) == batch; end++ {
 			for _, n := range g.Nodes[groups[end].nodes.From:groups[end].nodes.To] {
-				if bytes := n.Outputs[0].Bytes(); bytes > cacheBytes && bytes/batch > cacheBytes/8 {
+				bytes := n.Outputs[0].Bytes()
+				if bytes > cacheBytes && bytes/batch > cacheBytes/8 {
 					last = end + 1
 				}
 			}

@@ -49,7 +49,8 @@ type addressRange struct {
 func (r *run) checkOverlaps(in, out []*graph.Tensor) error {
 	r.ranges = r.ranges[:0]
 	add := func(data []byte, output int) {
-		if from := uintptr(unsafe.Pointer(unsafe.SliceData(data))); len(data) > 0 {
+		from := uintptr(unsafe.Pointer(unsafe.SliceData(data)))
+		if len(data) > 0 {
 			r.ranges = append(r.ranges, addressRange{from, from + uintptr(len(data)), output})
 		}
 	}
@@ -62,7 +63,8 @@ func (r *run) checkOverlaps(in, out []*graph.Tensor) error {
 	slices.SortFunc(r.ranges, func(a, b addressRange) int { return cmp.Compare(a.from, b.from) })
 	furthest := addressRange{output: -1}
 	for _, next := range r.ranges {
-		if output := max(furthest.output, next.output); next.from < furthest.to && output >= 0 {
+		output := max(furthest.output, next.output)
+		if next.from < furthest.to && output >= 0 {
 			return fmt.Errorf("output %q shares memory with another tensor", r.graph.Outputs[output].Name)
 		}
 		if next.to > furthest.to {

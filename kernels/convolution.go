@@ -111,7 +111,8 @@ func (d DepthwiseBackwardData) operator(w *Weights) (graph.Op, []Tensor, formats
 
 func (c Convolution) operator(w *Weights) (graph.Op, []Tensor, formats.Format, error) {
 	c.Groups = cmp.Or(c.Groups, 1)
-	if channels := c.Input.Shape[formats.C]; c.Groups < 0 || channels%c.Groups != 0 {
+	channels := c.Input.Shape[formats.C]
+	if c.Groups < 0 || channels%c.Groups != 0 {
 		return nil, nil, "", fmt.Errorf("%d groups do not divide %d input channels", c.Groups, channels)
 	}
 	conv, inputs, err := c.common(w, c.Channels, c.Input.Shape[formats.C]/c.Groups)

@@ -72,7 +72,7 @@ func siteOf(operation Operation, w *Weights, device graph.Device) (profiles.Site
 		}
 		s.In = append(s.In, t.typ())
 	}
-	if _, warps := op.(opr.WarpPerspective); warps {
+	if _, ok := op.(opr.WarpPerspective); ok {
 		s.In[1].Shape = s.In[1].Shape[1:] // the matrices have three axes
 	}
 	if s.Out, err = op.Infer(s.In); err != nil {

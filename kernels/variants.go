@@ -53,13 +53,13 @@ func Variants(op Operation, o Options) (_ []Variant, err error) {
 }
 
 func variantsAt(s profiles.Site, m profiles.Machine) ([]Variant, error) {
-	catalogue, err := profiles.Analytic(m)
+	costs, err := profiles.Analytic(m)
 	if err != nil {
 		return nil, err
 	}
-	offered := catalogue.Kernels(s)
+	offered := costs.Kernels(s)
 	for _, k := range offered {
-		offered = append(offered, catalogue.Variants(s, k.Name)...)
+		offered = append(offered, costs.Variants(s, k.Name)...)
 	}
 	var variants []Variant
 	for _, k := range offered {

@@ -100,7 +100,8 @@ func trialsOf(f formats.Format, batch int, dtype formats.DType) (trials []trial)
 		conv.Post = []opr.PostOp{opr.Activation(opr.ReLU6)}
 		add(opr.Depthwise{Conv: conv}, formats.Plain(f), m.Tensor(batch, l.channels, l.side, l.side), l.stride)
 	}
-	if x := m.Tensor(batch, 128, 56, 56); f != formats.NCHW {
+	x := m.Tensor(batch, 128, 56, 56)
+	if f != formats.NCHW {
 		add(opr.Relayout{}, formats.OprFormat{In: formats.NCHW, Out: f}, x, 1)
 		add(opr.Relayout{}, formats.OprFormat{In: f, Out: formats.NCHW}, x, 1)
 	}

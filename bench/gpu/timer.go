@@ -39,7 +39,8 @@ func (t *trial) prepare(catalogue *profiles.Catalogue, d graph.Device, tune bool
 	t.arenaBytes = 2*half + alignment
 
 	tasks, ok := lower.Tasks(s.Op, in, out)
-	if t.kernels = catalogue.Kernels(*s); !ok || len(t.kernels) == 0 {
+	t.kernels = catalogue.Kernels(*s)
+	if !ok || len(t.kernels) == 0 {
 		return fmt.Errorf("%s has no kernel for %v", s.Op.Kind(), s.In)
 	}
 	if !tune {

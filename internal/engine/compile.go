@@ -26,7 +26,10 @@ func Compile(ctx context.Context, m *model.Model, o Options) (*Program, error) {
 }
 
 func (r *request) compile(ctx context.Context) (*Program, error) {
-	if err := cmp.Or(ctx.Err(), r.load()); err != nil {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	if err := r.load(); err != nil {
 		return nil, err
 	}
 	if r.hasOwnDevice() && r.Table != nil && !r.Reference {

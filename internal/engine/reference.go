@@ -17,7 +17,7 @@ func onReference(planned *graph.Graph) *graph.Graph {
 	}
 	for _, n := range g.Nodes {
 		n.Plan.Kernel, n.Plan.Device = profiles.Reference, graph.CPU
-		if _, stored := n.Op.(opr.Constant); stored {
+		if _, ok := n.Op.(opr.Constant); ok {
 			n.Plan.Kernel = profiles.View
 		}
 		for _, v := range n.Outputs {

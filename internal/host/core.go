@@ -15,7 +15,8 @@ func Core(isa asm.ISA) (processor.Core, error) { return coreOf(&cpuid.CPU, isa) 
 func coreOf(cpu *cpuid.CPUInfo, isa asm.ISA) (processor.Core, error) {
 	name := microarchitecture(cpu)
 	// The entries are for kernels that have a fused multiply-add.
-	if family := isa.Family(); name == "" || family == asm.Go || family == asm.SSE4 {
+	family := isa.Family()
+	if name == "" || family == asm.Go || family == asm.SSE4 {
 		name = string(family)
 	}
 	core, err := processor.Named(name)

@@ -31,7 +31,7 @@ var checks = sync.OnceValue(func() map[asm.ISA]func() error {
 
 // Check returns why an instruction set cannot be used here, if it cannot.
 func Check(isa asm.ISA) error {
-	if check, present := checks()[isa]; present {
+	if check, ok := checks()[isa]; ok {
 		return check()
 	}
 	return errors.New("the processor lacks it")

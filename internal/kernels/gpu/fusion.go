@@ -54,7 +54,8 @@ func (l *linker) generate(k catalog.Kernel, t *task.Task, commands []backend.Com
 		}
 		return codegen.GenerateFused(*before.task, k, *t), nil
 	case k.Variant == catalog.Sum && k.Family == catalog.Reduce:
-		if before := l.neighbour(commands, i-1); before.Variant != catalog.Sum || before.Family != catalog.Depthwise || !feeds(before.task, t) {
+		before := l.neighbour(commands, i-1)
+		if before.Variant != catalog.Sum || before.Family != catalog.Depthwise || !feeds(before.task, t) {
 			return nil, errUnpaired
 		}
 		return nil, nil

@@ -20,7 +20,8 @@ func (s *Command) watchIndices(v *task.View, images int) error {
 
 func checkIndices(data []byte, images int) error {
 	for word := range slices.Chunk(data, 4) {
-		if i := int32(binary.NativeEndian.Uint32(word)); i < 0 || int(i) >= images {
+		i := int32(binary.NativeEndian.Uint32(word))
+		if i < 0 || int(i) >= images {
 			return fmt.Errorf("index %d is outside the batch of %d images", i, images)
 		}
 	}

@@ -67,7 +67,8 @@ type Arena struct{ Bytes int }
 func (a *Arena) place(t graph.Type, inside bool) lower.Operand {
 	const gap = 256
 	outer, start := t, make([]int, len(t.Shape))
-	if inside = inside && len(t.Shape) == 4; inside {
+	inside = inside && len(t.Shape) == 4
+	if inside {
 		block := t.Format.Block()
 		outer.Shape, start = slices.Clone(t.Shape), []int{0, block, 1, 1}
 		outer.Shape[formats.C] += block

@@ -25,7 +25,8 @@ func Check(t *testing.T, d backend.Device, cases []Case) {
 	var arena Arena
 	placed, steps := make([]Placed, len(cases)), make([]backend.Command, len(cases))
 	for i, c := range cases {
-		if placed[i] = arena.Place(c); placed[i].Tasks == nil {
+		placed[i] = arena.Place(c)
+		if placed[i].Tasks == nil {
 			t.Fatalf("%v: it has no tasks", c)
 		}
 		steps[i] = placed[i].Command
@@ -75,10 +76,12 @@ func runOnArena(d backend.Device, steps []backend.Command, arena []byte) (after 
 		return nil, err
 	}
 	stream, err := program.NewStream()
-	if after = make([]byte, len(arena)); err == nil {
+	after = make([]byte, len(arena))
+	if err == nil {
 		err = stream.Run(task.Span{To: len(steps)}, [][]byte{nil, arena, after}, nil)
 	}
-	if closing := program.Close(); err == nil {
+	closing := program.Close()
+	if err == nil {
 		err = closing
 	}
 	return after, err

@@ -22,7 +22,8 @@ type pairing struct{ anyKnobs }
 func (p pairing) Kernel(s profiles.Site) (profiles.Kernel, bool) {
 	k, ok := p.anyKnobs.Kernel(s)
 	k.Cost = 1
-	if _, moves := s.Op.(opr.Relayout); !moves && !s.FusedIn && !s.FusedOut && !s.SummedIn && !s.SummedOut {
+	_, moves := s.Op.(opr.Relayout)
+	if !moves && !s.FusedIn && !s.FusedOut && !s.SummedIn && !s.SummedOut {
 		k.Cost = 1000
 	} else if !moves && s.Format.IsHybrid() && p.seed%3 > 0 { // or else it would always read the port's format
 		k.Cost = 10

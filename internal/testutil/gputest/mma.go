@@ -66,7 +66,8 @@ func MMAConformance(t testing.TB, capability catalog.Capability, count int) (cas
 		c.Inside = m.IntN(4) == 0
 		tasks := new(Arena).Place(c).Tasks
 		for tries := 0; c.Kernel == ""; tries++ {
-			if kernel := m.mmaKernel(); kernel.Fits(capability, tasks) {
+			kernel := m.mmaKernel()
+			if kernel.Fits(capability, tasks) {
 				c.Kernel = kernel.String()
 			} else if tries > 1000 {
 				t.Fatalf("%v: no tensor-core kernel fits", c)

@@ -76,7 +76,8 @@ func (d *Device) depthwiseKnobs(t *task.Task, op task.Conv) []Knobs {
 		channels /= 2
 	}
 	few, wide := min(channels, 4), AccessBytes/t.Out.DType.Size()
-	if rows, columns := op.Window[0].Period(), op.Window[1].Period(); rows > 1 || columns > 1 {
+	rows, columns := op.Window[0].Period(), op.Window[1].Period()
+	if rows > 1 || columns > 1 {
 		return []Knobs{tile(few, columns, rows), tile(few, columns, 2*rows), tile(few, 2*columns, 2*rows), tile(channels, columns, rows)}
 	}
 	if Innermost(&t.Out) == task.W {
@@ -104,7 +105,8 @@ func (d *Device) planarKnobs(t *task.Task, wide int) []Knobs {
 	if d.Dot && t.In[0].DType.IsByte() {
 		knobs = append(knobs, variants(Dot, tile(1, 4, 4), tile(1, 4, 7), tile(1, 8, 4), tile(1, 8, 7), tile(1, 16, 2), tile(1, 16, 4))...)
 	}
-	if width := t.Out.Shape[task.W]; width%wide != 0 {
+	width := t.Out.Shape[task.W]
+	if width%wide != 0 {
 		columns := task.CeilDiv(width, task.CeilDiv(width, 16))
 		knobs = append(knobs, variants(Planes, tile(1, columns, 1), tile(1, columns, 2), tile(1, columns, 4), tile(1, columns, 7))...)
 	}
@@ -161,7 +163,8 @@ func (k Kernel) storedSectors(t *task.Task) float64 {
 		return 1
 	}
 	sectors := float64(k.Columns*pixel) / float64(max(store, pixel))
-	if row := y.Shape[task.W] * pixel; sectors > 1 && row%sectorBytes != 0 {
+	row := y.Shape[task.W] * pixel
+	if sectors > 1 && row%sectorBytes != 0 {
 		sectors *= float64(row+sectorBytes-store) / float64(row)
 	}
 	return min(sectors, float64(sectorBytes)/float64(max(store, pixel)))

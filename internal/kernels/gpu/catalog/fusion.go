@@ -70,7 +70,8 @@ func producedInstructions(x *task.View) float64 {
 // sumCandidates appends the kernels for either node of a pair that shares one by the Sum variant.
 func sumCandidates(d *Device, list []Kernel, t *task.Task) []Kernel {
 	list = d.appendKernels(list, Reduce, t, variants(Sum, tile(1, 1, 1))...)
-	if channels := min(vectorChannels(t), 8); channels >= 4 {
+	channels := min(vectorChannels(t), 8)
+	if channels >= 4 {
 		for _, slices := range []int{8, 16, 32, 64} {
 			for _, knobs := range []Knobs{tile(4, 1, 1), tile(4, 2, 2), tile(4, 1, 7), tile(channels, 2, 2)} {
 				knobs.Slices, knobs.Variant = slices, Sum
@@ -93,7 +94,8 @@ func summed(w work, k Kernel, t *task.Task) work {
 	w.threads = float64(y.Shape[task.N]*k.Slices) * tilesOf(y.Padded(), k.Channels)
 	w.instructions = iterations*(w.instructions+indexInstructions+2*float64(k.Channels*k.Columns*k.Rows)) + splitKInstructions(k)
 	w.latencies = iterations
-	if together := Threads / k.Slices * k.Channels * y.DType.Size(); together < sectorBytes {
+	together := Threads / k.Slices * k.Channels * y.DType.Size()
+	if together < sectorBytes {
 		w.l2Bytes += w.bytes * partialStore * float64(sectorBytes/together-1)
 	}
 	return w

@@ -27,7 +27,8 @@ func (d *Device) maliDepthwise(t *task.Task) (Kernel, bool) {
 	} else {
 		k.Knobs = d.Mali.float(op, &t.In[0])
 	}
-	if x := op.Window[1]; x.Stride != 1 || x.Dilation != 1 {
+	x := op.Window[1]
+	if x.Stride != 1 || x.Dilation != 1 {
 		k.Columns = 1
 	}
 	return k, true
@@ -66,7 +67,8 @@ func (m *mali) float(op task.Conv, in *task.View) Knobs {
 		knobs.Channels /= 2
 	}
 
-	switch width := op.Window[1].Kernel; {
+	width := op.Window[1].Kernel
+	switch {
 	case width < 2 || width > 8:
 		knobs.Columns = 1
 	case half && m.HalfColumns != 0:

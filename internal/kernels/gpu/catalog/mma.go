@@ -94,7 +94,8 @@ func TileCopyOf(v *task.View, rowBytes int) TileCopy {
 	if c.Unit < AccessBytes {
 		c.Run = sectorBytes
 	}
-	if contiguous := (v.Block & -v.Block) * size; v.Block > 1 || !v.Adjacent(task.C) {
+	contiguous := (v.Block & -v.Block) * size
+	if v.Block > 1 || !v.Adjacent(task.C) {
 		c.Run = min(c.Run, max(contiguous, AccessBytes))
 	}
 	return c

@@ -54,7 +54,7 @@ func (d *Device) gemmOf(k Kernel, t *task.Task) *gemm {
 		return gemmOperand{c, rows, rowBytes, d.Capability >= Ampere && c.Width*size >= 4, sectorUse(v, c.Run, sharedBytesPerCycle/c.Run, stride), 0}
 	}
 	depth := float64(TapElements(x))
-	if op, convolves := t.Op.(task.Conv); convolves {
+	if op, ok := t.Op.(task.Conv); ok {
 		stride := op.Window[1].Stride / op.Window[1].Period()
 		g.launches = int(min(Phases(op.Window), maxPhases))
 		g.pixels, g.outputLanes = task.CeilDiv(y.Shape.Size()/y.Shape[task.C], g.launches), k.OutputLanes(y)
@@ -135,7 +135,8 @@ func (d *Device) mmaCost(k Kernel, t *pricedTask) work {
 	}
 	steps := float64(g.steps)
 	alone := latency + steps*(step+stepCycles) + max(steps-inFlight, 0)*max(latency/inFlight-step-stepCycles, 0) + 2*epilogue
-	if o := &g.operands[0]; o.produced > 0 { // whose loads are waited for, two rows at a time
+	o := &g.operands[0]
+	if o.produced > 0 { // whose loads are waited for, two rows at a time
 		count, rows := g.accesses(o)
 		alone = steps*(latency*float64(count/min(rows, 2))+step+stepCycles) + 2*epilogue
 	}

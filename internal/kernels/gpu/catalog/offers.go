@@ -36,7 +36,8 @@ func appendPriced(list []pricedTask, tasks []task.Task) ([]pricedTask, bool) {
 			return list[:0], false
 		}
 		list = append(list, pricedTask{Task: t, entry: e, bytes: traffic(t, false), coalescedBytes: traffic(t, true), conv: conv})
-		if p := &list[len(list)-1]; convolves {
+		p := &list[len(list)-1]
+		if convolves {
 			p.phases, p.weightBytes, p.tapsPerOutput = Phases(conv.Window), weightBytes(t.In[0].DType, &conv), tapsPerOutput(&conv)
 		}
 	}

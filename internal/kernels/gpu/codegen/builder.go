@@ -115,7 +115,8 @@ func saturated(t *task.Task) []task.PostOp {
 	least, greatest := t.Out.DType.Range()
 	low, high := float32(least)-float32(t.Out.Zero), float32(greatest)-float32(t.Out.Zero)
 	post := t.Post
-	if last := len(post) - 1; last >= 0 && post[last].Func == saturate {
+	last := len(post) - 1
+	if last >= 0 && post[last].Func == saturate {
 		low, high = min(max(post[last].Alpha, low), high), min(max(post[last].Beta, low), high)
 		post = post[:last]
 	}

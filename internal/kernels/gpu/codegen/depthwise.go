@@ -65,7 +65,8 @@ func (b *builder) depthwise(k catalog.Kernel, t task.Task, outputs task.Box) Lau
 
 // tileStride returns the inputs along a row from one tile to the next.
 func tileStride(k catalog.Kernel, op task.Conv) int {
-	if s := op.Window[1]; s.Transposed {
+	s := op.Window[1]
+	if s.Transposed {
 		return k.Columns / s.Stride
 	}
 	return k.Columns * op.Window[1].Stride

@@ -70,7 +70,8 @@ func (f *filter) packed(elements int, place func(output, input, tap int) int) []
 	data := raw.Aligned(elements * f.dtype().Size())
 	floats, singles, halves := raw.Slice[float32](f.Weights), raw.Slice[float32](data), raw.Slice[float16.Float16](data)
 	f.each(func(output, input, tap, at int) {
-		switch i := place(output, input, tap); f.dtype() {
+		i := place(output, input, tap)
+		switch f.dtype() {
 		case formats.Float32:
 			singles[i] = floats[at]
 		case formats.Float16:

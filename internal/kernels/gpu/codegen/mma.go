@@ -21,7 +21,8 @@ import (
 func mmaConv(k catalog.Kernel, t task.Task) []Launch { return fusedMMAConv(k, t, nil) }
 
 func fusedMMAConv(k catalog.Kernel, t task.Task, producer *task.Task) []Launch {
-	if op := t.Op.(task.Conv); producer == nil && op.Window == task.Point && [2]int(t.In[0].Shape[task.H:]) == [2]int(t.Out.Shape[task.H:]) {
+	op := t.Op.(task.Conv)
+	if producer == nil && op.Window == task.Point && [2]int(t.In[0].Shape[task.H:]) == [2]int(t.Out.Shape[task.H:]) {
 		// With one axis of pixels, their addresses take no division.
 		t, _ = t.Merged(task.H, task.W)
 		t, _ = t.Merged(task.N, task.W)

@@ -182,7 +182,8 @@ func relayoutTile(x, y *task.View, tile task.Index, size int) task.Index {
 	for tile.Size() < size {
 		shortest, grown := size, -1
 		for _, v := range []*task.View{y, x} {
-			if run, axis := runIn(v, stored(y).Shape(), tile); axis >= 0 && run < shortest {
+			run, axis := runIn(v, stored(y).Shape(), tile)
+			if axis >= 0 && run < shortest {
 				shortest, grown = run, axis
 			}
 		}
@@ -207,7 +208,8 @@ func runIn(v *task.View, shape, tile task.Index) (run, axis int) {
 		if axis == task.C {
 			covered /= together
 		}
-		if run *= covered; tile[axis] < shape[axis] {
+		run *= covered
+		if tile[axis] < shape[axis] {
 			return run, axis
 		}
 	}

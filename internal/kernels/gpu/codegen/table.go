@@ -11,7 +11,7 @@ import (
 // A generator returns the launches that compute a task, for a kernel that fits it.
 type generator func(k catalog.Kernel, t task.Task) []Launch
 
-// generators is the fourth column of the catalogue's table, under the same keys.
+// generators is the fourth column of package catalog's table, under the same keys.
 var generators = map[reflect.Type]generator{
 	reflect.TypeFor[task.Conv]():   byFamily(map[catalog.Family]generator{catalog.Depthwise: depthwise, catalog.Direct: direct, catalog.Conv: implicitGEMM, catalog.MMA: mmaConv}),
 	reflect.TypeFor[task.Copy]():   gather,

@@ -26,7 +26,8 @@ func mapThreads(v *task.View, box task.Box, tile task.Index) threadMap {
 		w.reach[axis].To = span.From + task.RoundUp(span.Len(), tile[axis])
 	}
 	channels := w.reach[task.C].Len()
-	if together := min(v.Block, channels); together%tile[task.C] == 0 && channels%together == 0 {
+	together := min(v.Block, channels)
+	if together%tile[task.C] == 0 && channels%together == 0 {
 		w.digits, steps[task.C] = []digit{{task.C, together / tile[task.C], tile[task.C]}}, together
 	}
 	for _, axis := range byStride(v) {

@@ -44,12 +44,15 @@ func Open() (backend.Device, error) {
 		return nil, fmt.Errorf("no CUDA driver (%w): %s", err, advice)
 	}
 	d := &driver{api: new(C.functions)}
-	if missing := C.bind_functions(d.api, library); missing != nil {
+	missing := C.bind_functions(d.api, library)
+	if missing != nil {
 		return nil, fmt.Errorf("the CUDA driver has no %s: %s", C.GoString(missing), advice)
 	}
-	if r := C.cuInit(d.api, 0); r.code == C.NO_DEVICE {
+	r := C.cuInit(d.api, 0)
+	if r.code == C.NO_DEVICE {
 		return nil, fmt.Errorf("%w: check nvidia-smi and CUDA_VISIBLE_DEVICES", d.check(r))
-	} else if err := d.check(r); err != nil {
+	}
+	if err := d.check(r); err != nil {
 		return nil, err
 	}
 	if err := d.choose(); err != nil {
@@ -58,7 +61,7 @@ func Open() (backend.Device, error) {
 	return gpu.NewDevice(d), nil
 }
 
-// choose settles the device and its compiler.
+// choose picks the device and its compiler.
 func (d *driver) choose() (err error) {
 	var device, version, major, minor C.int
 	var name [256]C.char

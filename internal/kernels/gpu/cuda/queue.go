@@ -101,7 +101,7 @@ func (q *queue) replayAll(span task.Span, elapsed *time.Duration) (err error) {
 }
 
 func (q *queue) replay(span task.Span, timed bool) error {
-	if _, captured := q.graphs[span]; !captured {
+	if _, ok := q.graphs[span]; !ok {
 		if err := q.capture(span); err != nil {
 			return err
 		}

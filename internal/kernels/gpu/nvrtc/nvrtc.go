@@ -78,7 +78,8 @@ func (c *Compiler) openBuiltins(library string) {
 
 // libraries lists the files to try, the newest first.
 func libraries(driverMajor int) (names []string) {
-	if name := os.Getenv(Variable); name != "" {
+	name := os.Getenv(Variable)
+	if name != "" {
 		return []string{name}
 	}
 	for major := driverMajor; major >= 12; major-- {
@@ -102,7 +103,8 @@ func advice(driverMajor, capability int) string {
 }
 
 func (c *Compiler) bind(library unsafe.Pointer, driverMajor, capability int) error {
-	if missing := C.bind_functions(c.api, library); missing != nil {
+	missing := C.bind_functions(c.api, library)
+	if missing != nil {
 		return fmt.Errorf("this NVRTC has no %s", C.GoString(missing))
 	}
 	var major, minor, count C.int

@@ -29,7 +29,8 @@ type driver struct {
 // Open returns the first GPU, or failing that the first device of any kind.
 func Open() (backend.Device, error) {
 	names := []string{"libOpenCL.so.1", "libOpenCL.so", "/System/Library/Frameworks/OpenCL.framework/OpenCL"}
-	if name := os.Getenv(LibraryVariable); name != "" {
+	name := os.Getenv(LibraryVariable)
+	if name != "" {
 		names = []string{name}
 	}
 	library, err := dl.Open(names...)
@@ -37,7 +38,8 @@ func Open() (backend.Device, error) {
 		return nil, fmt.Errorf("no OpenCL loader (%w): install one, such as ocl-icd-libopencl1, and the GPU's OpenCL driver", err)
 	}
 	d := &driver{api: new(C.functions)}
-	if missing := C.bind_functions(d.api, library); missing != nil {
+	missing := C.bind_functions(d.api, library)
+	if missing != nil {
 		return nil, fmt.Errorf("the OpenCL loader has no %s: install one for version 1.2 or later", C.GoString(missing))
 	}
 	if err := d.choose(os.Getenv(DeviceVariable)); err != nil {

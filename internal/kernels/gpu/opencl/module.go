@@ -101,7 +101,7 @@ func (d *driver) Upload(c gpu.Constant) (_ gpu.Buffer, err error) {
 		return b, err
 	}
 	if !d.images {
-		return nil, fmt.Errorf("a kernel of the plan reads an image, and %s has none: optimize the model again for this device", d.name)
+		return nil, fmt.Errorf("%s has no images", d.name)
 	}
 	format := C.image_format{order: C.RGBA, element: C.FLOAT}
 	if c.Image.DType == formats.Float16 {
