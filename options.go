@@ -127,7 +127,7 @@ func WithTolerance(tolerance float64, sample ...*Tensor) Option {
 	return func(o *engine.Options) { o.Tolerance, o.Sample = tolerance, sample }
 }
 
-// WithTF32, if true, is WithPrecision(formats.TF32), unless formats.Float16 is asked for too.
+// WithTF32 is WithPrecision(formats.TF32) if it is given true, unless formats.Float16 is asked for too.
 func WithTF32(tf32 bool) Option {
 	return func(o *engine.Options) { o.TF32 = tf32 }
 }

@@ -10,7 +10,7 @@ import (
 	"strings"
 )
 
-// Variable, if it is set, lets faults through with their stacks. Tests that accept any error need that.
+// Variable names the setting that lets faults through with their stacks. Tests that accept any error need that.
 const Variable = "LAYOUTOPT_PANIC"
 
 type thrown struct{ error }

@@ -61,7 +61,7 @@ func (d *Document) Graph(r ports.Request) (_ *graph.Graph, err error) {
 			b.graph.Outputs = append(b.graph.Outputs, graph.Port{Name: out.name, Format: out.format, Device: out.device, Value: b.value(out.value, nil)})
 		})
 	}
-	d.plannedFor.apply(b.graph)
+	d.recordPlannedFor(b.graph)
 	b.refuseStrayTensors()
 	b.verify()
 	if len(r.Outputs) > 0 {

@@ -33,14 +33,14 @@ func readPlannedFor(r *record) (p plannedFor) {
 	r.read("precision", func(it *item) {
 		known := formats.Precisions()
 		i := slices.IndexFunc(known, func(d formats.DType) bool { return d.String() == it.word() })
-		it.expect(i >= 0, fmt.Sprint("one of ", known))
+		it.expect(i >= 0, fmt.Sprintf("one of %v", known))
 		p.precision = &known[i]
 	})
 	return p
 }
 
-// apply records p in a graph that has all its nodes.
-func (p plannedFor) apply(g *graph.Graph) {
+// recordPlannedFor puts p in a graph that has all its nodes.
+func (p plannedFor) recordPlannedFor(g *graph.Graph) {
 	g.ISA, g.GPU = p.isa, p.gpu
 	if p.precision != nil {
 		g.Precision = *p.precision
