@@ -34,7 +34,7 @@ type Arithmetic struct {
 	Mode Operation
 }
 
-var _ = list(Arithmetic{})
+func init() { list(Arithmetic{}) }
 
 // Kind implements graph.Op.
 func (Arithmetic) Kind() string { return "Arithmetic" }

@@ -39,7 +39,7 @@ type Attention struct {
 // MaxAttentionMasks is the most masks that an Attention takes.
 const MaxAttentionMasks = 2
 
-var _ = list(Attention{Heads: 1, Scale: 1})
+func init() { list(Attention{Heads: 1, Scale: 1}) }
 
 // Kind implements graph.Op.
 func (Attention) Kind() string { return "Attention" }

@@ -16,7 +16,7 @@ type ConvolutionBackwardData struct {
 	OutputPad [2]int
 }
 
-var _ = list(ConvolutionBackwardData{Conv: Conv{Window: Square(0, 1, 0)}})
+func init() { list(ConvolutionBackwardData{Conv: Conv{Window: Square(0, 1, 0)}}) }
 
 // Kind implements graph.Op.
 func (ConvolutionBackwardData) Kind() string { return "ConvolutionBackwardData" }

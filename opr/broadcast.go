@@ -12,7 +12,7 @@ type Broadcast struct {
 	Shape []int
 }
 
-var _ = list(Broadcast{})
+func init() { list(Broadcast{}) }
 
 // Kind implements graph.Op.
 func (Broadcast) Kind() string { return "Broadcast" }

@@ -13,7 +13,7 @@ type Cast struct {
 	DType formats.DType
 }
 
-var _ = list(Cast{})
+func init() { list(Cast{}) }
 
 // Kind implements graph.Op.
 func (Cast) Kind() string { return "Cast" }

@@ -22,7 +22,7 @@ type Compare struct {
 	Mode Relation
 }
 
-var _ = list(Compare{})
+func init() { list(Compare{}) }
 
 // Kind implements graph.Op.
 func (Compare) Kind() string { return "Compare" }

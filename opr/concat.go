@@ -14,7 +14,7 @@ type Concat struct {
 	Axis int
 }
 
-var _ = list(Concat{Axis: formats.C})
+func init() { list(Concat{Axis: formats.C}) }
 
 // Kind implements graph.Op.
 func (Concat) Kind() string { return "Concat" }

@@ -7,7 +7,7 @@ type Constant struct {
 	Value *graph.Tensor
 }
 
-var _ = list(Constant{})
+func init() { list(Constant{}) }
 
 // Kind implements graph.Op.
 func (Constant) Kind() string { return "Constant" }

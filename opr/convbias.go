@@ -6,7 +6,7 @@ import "github.com/layoutopt/layoutopt/graph"
 // The weight is (output channels, input channels / Groups, H, W).
 type ConvBias struct{ Conv }
 
-var _ = list(ConvBias{Conv: Conv{Window: Square(0, 1, 0)}})
+func init() { list(ConvBias{Conv: Conv{Window: Square(0, 1, 0)}}) }
 
 // Kind implements graph.Op.
 func (ConvBias) Kind() string { return "ConvBias" }

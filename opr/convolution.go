@@ -9,7 +9,7 @@ import (
 // Convolution is a ConvBias with no bias and no post-ops.
 type Convolution struct{ Conv }
 
-var _ = list(Convolution{Conv: Conv{Window: Square(0, 1, 0)}})
+func init() { list(Convolution{Conv: Conv{Window: Square(0, 1, 0)}}) }
 
 // Kind implements graph.Op.
 func (Convolution) Kind() string { return "Convolution" }

@@ -17,7 +17,7 @@ type CumSum struct {
 	Exclusive, Reverse bool
 }
 
-var _ = list(CumSum{})
+func init() { list(CumSum{}) }
 
 // Kind implements graph.Op.
 func (CumSum) Kind() string { return "CumSum" }

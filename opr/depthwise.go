@@ -11,7 +11,7 @@ import (
 // The weight is (input channels * depth multiplier, 1, H, W).
 type Depthwise struct{ Conv }
 
-var _ = list(Depthwise{Conv: Conv{Window: Square(0, 1, 0)}})
+func init() { list(Depthwise{Conv: Conv{Window: Square(0, 1, 0)}}) }
 
 // Kind implements graph.Op.
 func (Depthwise) Kind() string { return "Depthwise" }

@@ -23,7 +23,7 @@ func ElemwiseOf(m Mode) Elemwise {
 	return Elemwise{Steps: []PostOp{step}}
 }
 
-var _ = list(Elemwise{})
+func init() { list(Elemwise{}) }
 
 // Kind implements graph.Op.
 func (Elemwise) Kind() string { return "Elemwise" }

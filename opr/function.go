@@ -14,7 +14,7 @@ type Function struct {
 	Alpha, Beta float32
 }
 
-var _ = list(Function{})
+func init() { list(Function{}) }
 
 // Kind implements graph.Op.
 func (Function) Kind() string { return "Function" }

@@ -14,7 +14,7 @@ type Gather struct {
 	Indices []int
 }
 
-var _ = list(Gather{Axis: formats.C})
+func init() { list(Gather{Axis: formats.C}) }
 
 // Kind implements graph.Op.
 func (Gather) Kind() string { return "Gather" }

@@ -16,7 +16,7 @@ type GatherElements struct {
 	Axis int
 }
 
-var _ = list(GatherElements{})
+func init() { list(GatherElements{}) }
 
 // Kind implements graph.Op.
 func (GatherElements) Kind() string { return "GatherElements" }

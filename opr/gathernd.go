@@ -15,7 +15,7 @@ type GatherND struct {
 	BatchAxes int
 }
 
-var _ = list(GatherND{})
+func init() { list(GatherND{}) }
 
 // Kind implements graph.Op.
 func (GatherND) Kind() string { return "GatherND" }

@@ -23,7 +23,7 @@ type GridSample struct {
 	AlignCorners bool
 }
 
-var _ = list(GridSample{Mode: Linear, Border: BorderConstant})
+func init() { list(GridSample{Mode: Linear, Border: BorderConstant}) }
 
 // Kind implements graph.Op.
 func (GridSample) Kind() string { return "GridSample" }

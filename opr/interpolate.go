@@ -30,7 +30,7 @@ type Interpolate struct {
 	ExcludeOutside bool
 }
 
-var _ = list(Interpolate{Mode: Cubic, Coordinates: HalfPixel, CubicA: -0.75})
+func init() { list(Interpolate{Mode: Cubic, Coordinates: HalfPixel, CubicA: -0.75}) }
 
 // Kind implements graph.Op.
 func (Interpolate) Kind() string { return "Interpolate" }

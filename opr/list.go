@@ -11,10 +11,7 @@ import (
 var builtins []graph.Op
 
 // list adds an operator, whose attributes are those that a model file gets by leaving them out.
-func list(defaults graph.Op) bool {
-	builtins = append(builtins, defaults)
-	return true
-}
+func list(defaults graph.Op) { builtins = append(builtins, defaults) }
 
 // All returns one of each operator of this package, in the order of their kinds.
 // Each has the attributes that a model file gets by leaving them out.

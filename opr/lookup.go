@@ -14,7 +14,7 @@ type Lookup struct {
 	Axis int
 }
 
-var _ = list(Lookup{Axis: formats.C})
+func init() { list(Lookup{Axis: formats.C}) }
 
 // Kind implements graph.Op.
 func (Lookup) Kind() string { return "Lookup" }

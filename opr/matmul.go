@@ -14,7 +14,7 @@ import (
 // The optimizer turns a product with a constant matrix into a 1x1 convolution.
 type MatMul struct{}
 
-var _ = list(MatMul{})
+func init() { list(MatMul{}) }
 
 // Kind implements graph.Op.
 func (MatMul) Kind() string { return "MatMul" }

@@ -12,7 +12,7 @@ type ElemwiseMultiType struct {
 	Output graph.Encoding
 }
 
-var _ = list(ElemwiseMultiType{})
+func init() { list(ElemwiseMultiType{}) }
 
 // Kind implements graph.Op.
 func (ElemwiseMultiType) Kind() string { return "ElemwiseMultiType" }

@@ -18,7 +18,7 @@ type Narrow struct {
 	DType formats.DType
 }
 
-var _ = list(Narrow{})
+func init() { list(Narrow{}) }
 
 // Kind implements graph.Op.
 func (Narrow) Kind() string { return "Narrow" }

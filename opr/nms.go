@@ -26,7 +26,7 @@ type NonMaxSuppression struct {
 	Centered bool
 }
 
-var _ = list(NonMaxSuppression{MaxPerClass: math.MaxInt32, MinScore: float32(math.Inf(-1))})
+func init() { list(NonMaxSuppression{MaxPerClass: math.MaxInt32, MinScore: float32(math.Inf(-1))}) }
 
 // Kind implements graph.Op.
 func (NonMaxSuppression) Kind() string { return "NonMaxSuppression" }

@@ -13,7 +13,7 @@ import (
 // a row for each axis, and a column for each element. Its result is dynamic.
 type NonZero struct{}
 
-var _ = list(NonZero{})
+func init() { list(NonZero{}) }
 
 // Kind implements graph.Op.
 func (NonZero) Kind() string { return "NonZero" }

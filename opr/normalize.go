@@ -17,7 +17,7 @@ type Normalize struct {
 	Post    []PostOp
 }
 
-var _ = list(Normalize{Epsilon: 1e-5})
+func init() { list(Normalize{Epsilon: 1e-5}) }
 
 // Kind implements graph.Op.
 func (Normalize) Kind() string { return "Normalize" }

@@ -48,7 +48,7 @@ type OpaqueAttribute struct {
 	Proto string
 }
 
-var _ = list(Opaque{})
+func init() { list(Opaque{}) }
 
 // Kind implements graph.Op. It is the domain and the type, as in com.example.Warp or ai.onnx.Loop.
 func (o Opaque) Kind() string {

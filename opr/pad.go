@@ -17,7 +17,7 @@ type Pad struct {
 	BorderValue float32
 }
 
-var _ = list(Pad{Border: BorderConstant})
+func init() { list(Pad{Border: BorderConstant}) }
 
 // Kind implements graph.Op.
 func (Pad) Kind() string { return "Pad" }

@@ -35,7 +35,7 @@ type Pooling struct {
 	Output graph.Encoding
 }
 
-var _ = list(Pooling{Window: Square(0, 1, 0)})
+func init() { list(Pooling{Window: Square(0, 1, 0)}) }
 
 // Kind implements graph.Op.
 func (Pooling) Kind() string { return "Pooling" }

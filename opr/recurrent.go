@@ -59,7 +59,7 @@ type Recurrent struct {
 	Reverse bool
 }
 
-var _ = list(Recurrent{})
+func init() { list(Recurrent{}) }
 
 // Kind implements graph.Op.
 func (Recurrent) Kind() string { return "Recurrent" }

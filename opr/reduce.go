@@ -32,7 +32,7 @@ type Reduce struct {
 	Last bool
 }
 
-var _ = list(Reduce{})
+func init() { list(Reduce{}) }
 
 // Kind implements graph.Op.
 func (Reduce) Kind() string { return "Reduce" }

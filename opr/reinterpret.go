@@ -12,7 +12,7 @@ type Reinterpret struct {
 	Output graph.Encoding
 }
 
-var _ = list(Reinterpret{})
+func init() { list(Reinterpret{}) }
 
 // Kind implements graph.Op.
 func (Reinterpret) Kind() string { return "Reinterpret" }

@@ -9,7 +9,7 @@ import (
 // and its node's plan says from where to where.
 type Relayout struct{}
 
-var _ = list(Relayout{})
+func init() { list(Relayout{}) }
 
 // Kind implements graph.Op.
 func (Relayout) Kind() string { return graph.RelayoutKind }

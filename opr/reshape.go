@@ -14,7 +14,7 @@ type Reshape struct {
 	Shape []int
 }
 
-var _ = list(Reshape{})
+func init() { list(Reshape{}) }
 
 // Kind implements graph.Op.
 func (Reshape) Kind() string { return "Reshape" }

@@ -58,7 +58,7 @@ type Resize struct {
 	Output graph.Encoding
 }
 
-var _ = list(Resize{Mode: Linear, Coordinates: HalfPixel})
+func init() { list(Resize{Mode: Linear, Coordinates: HalfPixel}) }
 
 // Kind implements graph.Op.
 func (Resize) Kind() string { return "Resize" }

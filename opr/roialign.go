@@ -25,7 +25,7 @@ type RoiAlign struct {
 	HalfPixel bool
 }
 
-var _ = list(RoiAlign{Mode: AveragePool, SpatialScale: 1})
+func init() { list(RoiAlign{Mode: AveragePool, SpatialScale: 1}) }
 
 // Kind implements graph.Op.
 func (RoiAlign) Kind() string { return "RoiAlign" }

@@ -17,7 +17,7 @@ type ScatterElements struct {
 	Reduction Operation
 }
 
-var _ = list(ScatterElements{})
+func init() { list(ScatterElements{}) }
 
 // Kind implements graph.Op.
 func (ScatterElements) Kind() string { return "ScatterElements" }
@@ -44,7 +44,7 @@ type ScatterND struct {
 	Reduction Operation
 }
 
-var _ = list(ScatterND{})
+func init() { list(ScatterND{}) }
 
 // Kind implements graph.Op.
 func (ScatterND) Kind() string { return "ScatterND" }

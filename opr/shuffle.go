@@ -14,7 +14,7 @@ type Shuffle struct {
 	Channels []int
 }
 
-var _ = list(Shuffle{})
+func init() { list(Shuffle{}) }
 
 // Kind implements graph.Op.
 func (Shuffle) Kind() string { return "Shuffle" }

@@ -20,7 +20,7 @@ func SliceAlong(in formats.Shape, axis, start, size int) Slice {
 	return s
 }
 
-var _ = list(Slice{})
+func init() { list(Slice{}) }
 
 // Kind implements graph.Op.
 func (Slice) Kind() string { return "Slice" }

@@ -14,7 +14,7 @@ type Softmax struct {
 	Log  bool
 }
 
-var _ = list(Softmax{Axis: formats.C})
+func init() { list(Softmax{Axis: formats.C}) }
 
 // Kind implements graph.Op.
 func (Softmax) Kind() string { return "Softmax" }

@@ -13,7 +13,7 @@ type Split struct {
 	Sizes []int
 }
 
-var _ = list(Split{Axis: formats.C})
+func init() { list(Split{Axis: formats.C}) }
 
 // Kind implements graph.Op.
 func (Split) Kind() string { return "Split" }

@@ -18,7 +18,7 @@ type TopK struct {
 	Smallest bool
 }
 
-var _ = list(TopK{})
+func init() { list(TopK{}) }
 
 // Kind implements graph.Op.
 func (TopK) Kind() string { return "TopK" }

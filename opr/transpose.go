@@ -11,7 +11,7 @@ type Transpose struct {
 	Perm []int
 }
 
-var _ = list(Transpose{})
+func init() { list(Transpose{}) }
 
 // Kind implements graph.Op.
 func (Transpose) Kind() string { return "Transpose" }

@@ -28,7 +28,7 @@ type Trig struct {
 	Mode TrigFunction
 }
 
-var _ = list(Trig{})
+func init() { list(Trig{}) }
 
 // Kind implements graph.Op.
 func (Trig) Kind() string { return "Trig" }

@@ -14,7 +14,7 @@ type TypeCvt struct {
 	Output graph.Encoding
 }
 
-var _ = list(TypeCvt{})
+func init() { list(TypeCvt{}) }
 
 // Kind implements graph.Op.
 func (TypeCvt) Kind() string { return "TypeCvt" }

@@ -21,7 +21,7 @@ type WarpPerspective struct {
 	Output graph.Encoding
 }
 
-var _ = list(WarpPerspective{Border: BorderReplicate})
+func init() { list(WarpPerspective{Border: BorderReplicate}) }
 
 // Kind implements graph.Op.
 func (WarpPerspective) Kind() string { return "WarpPerspective" }

@@ -10,7 +10,7 @@ import (
 // Where gives its second input where its first is true, and its third elsewhere. All three broadcast.
 type Where struct{}
 
-var _ = list(Where{})
+func init() { list(Where{}) }
 
 // Kind implements graph.Op.
 func (Where) Kind() string { return "Where" }

@@ -62,7 +62,7 @@ func reduceRun[T numeric, W wide](op task.ExactReduce, total W, x []T, step, n i
 		greatest := op.Kind == task.Max || op.Kind == task.ArgMax
 		for i := range n {
 			v := W(x[i*step])
-			if v < total && !greatest || beats(v, total, op.Last) && (greatest || !(v > total)) {
+			if greatest && beats(v, total, op.Last) || !greatest && (v < total || beats(v, total, op.Last) && (v == total || v != v)) {
 				total, best = v, i
 			}
 		}
