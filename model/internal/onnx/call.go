@@ -111,7 +111,8 @@ func (n *node) numberAttr(name string, otherwise float32) float64 {
 }
 
 func (n *node) stringAttr(name, otherwise string) string {
-	if a, _ := n.attribute(name); a.text != "" {
+	a, _ := n.attribute(name)
+	if a.text != "" {
 		return a.text
 	}
 	return otherwise
@@ -155,7 +156,8 @@ func axesOf(axes []int, rank int) []int {
 	}
 	counted := make([]int, len(axes))
 	for i, axis := range axes {
-		if counted[i] = axisOf(axis, rank); slices.Contains(counted[:i], counted[i]) {
+		counted[i] = axisOf(axis, rank)
+		if slices.Contains(counted[:i], counted[i]) {
 			bail.Errorf("axis %d is listed twice", axis)
 		}
 	}
@@ -197,7 +199,8 @@ func wantLength[T any](what string, list []T, n int) {
 }
 
 func wantRank(v *value, least, most int) {
-	if rank := len(v.Shape); rank < least || rank > most {
+	rank := len(v.Shape)
+	if rank < least || rank > most {
 		bail.Errorf("%q is %v, and rank %d is not supported here", v.Name, v.Shape, rank)
 	}
 }

@@ -12,7 +12,8 @@ import (
 
 func constant(c *call) *value {
 	wantLength("the list of attributes", c.attributes, 1)
-	switch a := c.attributes[0]; {
+	a := c.attributes[0]
+	switch {
 	case a.name == "value" && a.tensor != nil:
 		c.resultType = a.tensor.dataType
 		return c.literal(c.load(a.tensor))
@@ -32,7 +33,8 @@ func constant(c *call) *value {
 
 func constantOfShape(c *call) *value {
 	fill := c.scalar(formats.Float32, 0)
-	if a, _ := c.attribute("value"); a.tensor != nil {
+	a, _ := c.attribute("value")
+	if a.tensor != nil {
 		fill, c.resultType = c.literal(c.load(a.tensor)), a.tensor.dataType
 	}
 	return c.broadcast(c.reshape(fill), c.ints(c.input(0)))

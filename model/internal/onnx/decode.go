@@ -198,7 +198,7 @@ func (m *Model) index() {
 				continue
 			}
 			if given[name] || m.producers[name] != nil || m.initializers[name] != nil {
-				bail.If(n.blame(fmt.Errorf("tensor %q is defined twice", name)))
+				bail.If(n.named(fmt.Errorf("tensor %q is defined twice", name)))
 			}
 			m.producers[name] = n
 		}
@@ -213,8 +213,8 @@ func (n *node) label() string {
 	return n.name
 }
 
-// blame names n in an error.
-func (n *node) blame(err error) error {
+// named puts the name of n ahead of an error.
+func (n *node) named(err error) error {
 	return &graph.NodeError{Node: n.label(), Kind: printable(n.op), Err: err}
 }
 

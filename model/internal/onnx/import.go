@@ -47,7 +47,8 @@ func (m *Model) build(r ports.Request) *builder {
 		if len(r.Outputs) > 0 && !b.read[in.name] || m.initializers[in.name] != nil && !fed {
 			return true
 		}
-		if b.lost[in.name] = !in.dataType.isPort(); b.lost[in.name] {
+		b.lost[in.name] = !in.dataType.isPort()
+		if b.lost[in.name] {
 			b.refused.add(fmt.Sprintf("an input of %v", in.dataType), in.name)
 		}
 		return b.lost[in.name]
@@ -60,7 +61,7 @@ func (m *Model) build(r ports.Request) *builder {
 	})
 	// What is lacked matters more than another fault. But a branch that was not reached may never be taken.
 	if err != nil && (len(b.refused.Lacks) > 0 || !b.keepUnknown && slices.ContainsFunc(nodes, func(n *node) bool { return b.lacks(n) != nil })) {
-		b.survey(nodes...)
+		b.noteLacks(nodes...)
 		bail.If(&b.refused)
 	}
 	bail.If(err)
@@ -149,11 +150,12 @@ func (b *builder) translateAll(nodes []*node) {
 		if !readsAny(b.postponed) {
 			err = bail.Try(func() { branch = b.translate(n) })
 		}
-		switch reads = n.reads(); {
+		reads = n.reads()
+		switch {
 		case err == nil:
 			b.translateAll(branch)
 		case !errors.Is(err, errNeedsValue):
-			bail.If(n.blame(err))
+			bail.If(n.named(err))
 		case readsAny(b.lost) || !b.keepUnknown && b.lacksWithin(n):
 			b.lose(n)
 		default:
@@ -174,7 +176,8 @@ func (b *builder) translate(n *node) (branch []*node) {
 	if first < 0 {
 		return nil
 	}
-	if b.stem = n.outputs[first]; b.trace != nil {
+	b.stem = n.outputs[first]
+	if b.trace != nil {
 		b.trace.begin(b, n)
 		defer b.trace.end(n)
 	}

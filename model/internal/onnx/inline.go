@@ -165,7 +165,7 @@ func (in *inliner) defineOutputs(s *scope, nodes []*node) {
 
 func (in *inliner) call(n *node, fn *function, depth int) []*node {
 	if len(n.inputs) > len(fn.inputs) || len(n.outputs) > len(fn.outputs) {
-		bail.If(n.blame(fmt.Errorf("its function has only %d inputs and %d outputs", len(fn.inputs), len(fn.outputs))))
+		bail.If(n.named(fmt.Errorf("its function has only %d inputs and %d outputs", len(fn.inputs), len(fn.outputs))))
 	}
 	s := &scope{prefix: cmp.Or(n.label(), n.opType) + "/", names: map[string]string{}, arguments: slices.Concat(n.attributes, fn.defaults), depth: depth}
 	for i, name := range fn.inputs {

@@ -84,7 +84,7 @@ func schedule(all []*node, outputs []string) []*node {
 	})
 	if cycle != nil {
 		path := dag.Describe(cycle, func(i int) string { return nodes[i].outputs[0] })
-		bail.If(nodes[cycle[0]].blame(fmt.Errorf("it depends on its own output: %s", path)))
+		bail.If(nodes[cycle[0]].named(fmt.Errorf("it depends on its own output: %s", path)))
 	}
 	sorted := make([]*node, len(nodes))
 	for i, at := range order {

@@ -42,7 +42,8 @@ func (b *builder) lacks(n *node) (lacks []string) {
 	if !isTranslated(n.op) {
 		return []string{printable(cmp.Or(n.op, "an operator with no name"))}
 	}
-	if form := b.unsupportedForm(n); form != "" {
+	form := b.unsupportedForm(n)
+	if form != "" {
 		lacks = append(lacks, form)
 	}
 	tensors := make([]*tensor, 0, 16)
@@ -84,8 +85,10 @@ func (b *builder) unsupportedForm(n *node) string {
 		return slices.Equal(a.ints, []int{v})
 	}
 	axes := len(n.intsAttr("kernel_shape"))
-	if weight := filterInputs[n.op]; weight > 0 && has(weight) {
-		if t := b.model.initializers[n.inputs[weight]]; t != nil {
+	weight := filterInputs[n.op]
+	if weight > 0 && has(weight) {
+		t := b.model.initializers[n.inputs[weight]]
+		if t != nil {
 			axes = len(t.shape) - 2
 		}
 	}
@@ -109,15 +112,15 @@ func (b *builder) unsupportedForm(n *node) string {
 	}
 	activations, _ := n.attribute("activations")
 	for _, name := range activations.texts {
-		if _, known := recurrentActivations[strings.ToLower(name)]; !known {
+		if _, ok := recurrentActivations[strings.ToLower(name)]; !ok {
 			return fmt.Sprintf("%s with the activation %s", n.opType, printable(name))
 		}
 	}
 	return ""
 }
 
-// survey notes what nodes and their subgraphs lack.
-func (b *builder) survey(nodes ...*node) {
+// noteLacks notes what nodes and their subgraphs lack.
+func (b *builder) noteLacks(nodes ...*node) {
 	walk(nodes, func(n *node) {
 		for _, what := range b.lacks(n) {
 			b.refused.add(what, n.label())
@@ -127,7 +130,7 @@ func (b *builder) survey(nodes ...*node) {
 
 // lose gives up on n, because of what it lacks or what it reads.
 func (b *builder) lose(n *node) {
-	b.survey(n)
+	b.noteLacks(n)
 	for _, name := range n.outputs {
 		b.lost[name] = name != ""
 	}

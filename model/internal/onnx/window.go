@@ -69,7 +69,8 @@ func (c *call) window(kernel [2]int, rank int) opr.Window {
 	if min(w.Stride[0], w.Stride[1]) < 1 {
 		bail.Errorf("strides %v are not positive", w.Stride)
 	}
-	if pads := c.intsAttr("pads"); len(pads) > 0 && c.stringAttr("auto_pad", "") != "VALID" {
+	pads := c.intsAttr("pads")
+	if len(pads) > 0 && c.stringAttr("auto_pad", "") != "VALID" {
 		wantLength("pads", pads, 2*(rank-2))
 		before, after := spatial("pads", pads[:rank-2], rank, 0), spatial("pads", pads[rank-2:], rank, 0)
 		w.Pad = [4]int(slices.Concat(before[:], after[:]))
