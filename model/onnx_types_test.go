@@ -50,6 +50,11 @@ var typedCases = map[string]operatorCase{
 		nodes: nodes(node("y = Resize x _ s", stringAttr("mode", "linear")))},
 	"float64 GridSample": {x: times, y: shaped(vectorOf(epoch+3.75, epoch/2+1, 0), 1, 1, 1, 3), initializers: tensors{"g": shaped(vectorOf(0, 0, 1, -0.5, 3, 0), 1, 1, 3, 2)},
 		nodes: lines("y = GridSample x g")},
+	"float64 RNN": {x: shaped(vectorOf(epoch+1, 2), 2, 1, 1), y: shaped(vectorOf(epoch+1, epoch+3), 2, 1, 1, 1), initializers: tensors{"w": shaped(vectorOf(1.0), 1, 1, 1)},
+		nodes: nodes(node("y = RNN x w w", message{}.string(1, "activations").string(9, "Relu")))},
+	"float64 RoiAlign between views": {x: times, y: shaped(vectorOf(epoch+5, -epoch-5, epoch+5, -epoch-5), 2, 2, 1, 1),
+		initializers: tensors{"boxes": shaped(vectorOf(0.0, 0, 1, 2, 0, 0, 1, 2), 2, 4), "i": int64s(0, 0), "one": int64s(1), "two": int64s(2), "last": int64s(3)},
+		nodes:        nodes(node("s = Slice x one two last"), node("r = RoiAlign s boxes i"), node("n = Neg r"), node("y = Concat r n", axis1))},
 	"float64 Pad":        {x: vectorOf(1.0), y: vectorOf(0.1, 1), initializers: tensors{"p": int64s(1, 0), "v": scalar(0.1)}, nodes: lines("y = Pad x p v")},
 	"float64 to float16": {x: vectorOf(1 + 0x1p-11 + 0x1p-40), y: vector(1 + 0x1p-10), nodes: nodes(node("h = Cast x", castTo(formats.Float16)), node("y = Cast h", toFloat))},
 	"float64 behind a cut": {x: vectorOf(0, epoch+1), y: shaped(vectorOf(epoch+1.125), 1, 1), initializers: tensors{"c": scalar(0.125)},
@@ -106,10 +111,17 @@ func TestEachTypeIsComputedInItself(t *testing.T) {
 	}
 }
 
-func TestFloat64IsRefusedWhereItWouldBeRounded(t *testing.T) {
-	c := operatorCase{x: shaped(times, 1, 1, 4), y: times, initializers: tensors{"w": shaped(times, 1, 1, 4), "r": shaped(vectorOf(1.0), 1, 1, 1)}, nodes: lines("y = RNN x w r")}
-	_, err := build(c.file(), Options{})
-	wantError(t, err, "RNN", `"x" is float64`)
+func TestModelFilesRefuseWhatWouldBeRounded(t *testing.T) {
+	file := func(dtype, node string) string {
+		return "version: 1\ninputs: [{name: x, shape: [1, 1, 1, 1], dtype: " + dtype + "}]\nnodes: [{name: y, inputs: [x], " + node + "}]\noutputs: [y]"
+	}
+	for _, node := range []string{"op: Elemwise, mode: relu", "op: Softmax", "op: Pooling, mode: max, kernel: 1", "op: ConvBias, channels: 1, kernel: 1", "op: TypeCvt"} {
+		_, err := build(file("float64", node), Options{})
+		wantError(t, err, "float64")
+	}
+	g := must(build(file("int64", "op: Elemwise, mode: add, value: 1"), Options{}))
+	_, err := g.Eval(t.Context(), tensors{"x": shaped(int64s(1<<53), 1, 1, 1, 1)}, nil)
+	wantError(t, err, "Arithmetic")
 }
 
 func TestModelFilesAskForAWideType(t *testing.T) {

@@ -3,13 +3,15 @@ package opr
 import (
 	"errors"
 	"fmt"
+	"math"
+	"slices"
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
 )
 
 // Elemwise applies a chain of steps to its first input. Operands broadcast by NumPy's rule.
-// The result has the first input's element type; on integers, each step truncates.
+// The result has the first input's element type; on integers, each step truncates, and one from 2^53 on is an error.
 type Elemwise struct {
 	Steps []PostOp
 }
@@ -68,6 +70,11 @@ func (e Elemwise) Work(_, out []graph.Type) float64 { return chainWork(e.Steps, 
 // Eval implements graph.Evaluator.
 func (e Elemwise) Eval(in, out []*graph.Tensor) error {
 	evalChain(e.Steps, stretched(reals(in[0]), in[0].Shape, out[0].Shape), in, out[0])
+	for _, t := range slices.Concat(in, out) {
+		if t.DType.Size() == 8 && slices.ContainsFunc(t.Float64s(), func(v float64) bool { return math.Abs(v) >= 1<<53 }) {
+			return errors.New("it would round an integer from 2^53 on, which takes Arithmetic")
+		}
+	}
 	return nil
 }
 

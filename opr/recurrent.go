@@ -33,7 +33,7 @@ func (c Cell) Activations() []PostOp {
 	return map[Cell][]PostOp{RNN: {tanh}, GRU: {sigmoid, tanh}, LSTM: {sigmoid, tanh, tanh}}[c]
 }
 
-// Recurrent is one direction of a recurrent layer on float32, less the projection of its input,
+// Recurrent is one direction of a recurrent layer on float32 or float64, less the projection of its input,
 // which is one product for all steps and is left to another node.
 //
 // With T steps, N sequences and H hidden units, its first input is that projection with the biases
@@ -73,10 +73,10 @@ func (r Recurrent) Infer(in []graph.Type) ([]graph.Type, error) {
 		return nil, err
 	}
 	x, hidden := in[0].Shape, r.Weight.Shape[1]
-	if in[0].DType != formats.Float32 || len(x) != 3 || x[2] != r.Weight.Shape[0] {
-		return nil, fmt.Errorf("the input is %v, want float32 TxNx%d", in[0], r.Weight.Shape[0])
+	if in[0].DType != r.Weight.DType || len(x) != 3 || x[2] != r.Weight.Shape[0] {
+		return nil, fmt.Errorf("the input is %v, want %v TxNx%d", in[0], r.Weight.DType, r.Weight.Shape[0])
 	}
-	want := graph.Float32(r.Cell.States(), x[1], hidden)
+	want := in[0].Reshaped(r.Cell.States(), x[1], hidden)
 	if in[1].DType != want.DType || !in[1].Shape.Equal(want.Shape) {
 		return nil, fmt.Errorf("the state is %v, want %v", in[1], want)
 	}
@@ -87,7 +87,7 @@ func (r Recurrent) Infer(in []graph.Type) ([]graph.Type, error) {
 }
 
 func (r Recurrent) validate() error {
-	if err := cmp.Or(wantOneOf("cell", r.Cell, RNN, GRU, LSTM), wantStored("weight", r.Weight, formats.Float32)); err != nil {
+	if err := cmp.Or(wantOneOf("cell", r.Cell, RNN, GRU, LSTM), wantStored("weight", r.Weight, formats.Float32, formats.Float64)); err != nil {
 		return err
 	}
 	shape := r.Weight.Shape
@@ -105,8 +105,8 @@ func (r Recurrent) validate() error {
 		return fmt.Errorf("clip %v is not a positive number", r.Clip)
 	}
 	_, err := inferChain(r.Activations, nil, nil)
-	return cmp.Or(err, wantVector("reset bias", r.ResetBias, formats.Float32, shape[1], shape[1]),
-		wantVector("peepholes", r.Peepholes, formats.Float32, 3*shape[1], 3*shape[1]))
+	return cmp.Or(err, wantVector("reset bias", r.ResetBias, r.Weight.DType, shape[1], shape[1]),
+		wantVector("peepholes", r.Peepholes, r.Weight.DType, 3*shape[1], 3*shape[1]))
 }
 
 // Layout implements graph.LayoutRule.
@@ -119,20 +119,44 @@ func (r Recurrent) Work(in, _ []graph.Type) float64 {
 	return float64(in[0].Shape.Size()) * (2*float64(r.Weight.Shape[1]) + functions[Tanh].work)
 }
 
+// Loop implements Looper, for float64. Float32 has vector kernels.
+func (r Recurrent) Loop(in []Operand) (Loop, bool) {
+	shape, weight := in[0].Shape, graph.Elements[float64](r.Weight)
+	return Loop{Count: 1, Cycles: 3 * float64(r.Weight.Shape[0]), Run: func(_ int, out []byte, in [4][]byte) error {
+		clear(out)
+		return r.run(shape, weight, raw.Slice[float64](in[0]), raw.Slice[float64](in[1]), raw.Slice[int32](in[2]), raw.Slice[float64](out))
+	}}, weight != nil
+}
+
 // Eval implements graph.Evaluator.
 func (r Recurrent) Eval(in, out []*graph.Tensor) error {
-	steps, batch, width, hidden := in[0].Shape[0], in[0].Shape[1], in[0].Shape[2], r.Weight.Shape[1]
-	x, initial, y := in[0].Float64s(), in[1].Float64s(), raw.Make[float64](out[0].Shape.Size())
+	var lengths []int32
+	if len(in) == 3 {
+		lengths = graph.Elements[int32](in[2])
+	}
+	y := raw.Make[float64](out[0].Shape.Size())
+	err := r.run(in[0].Shape, r.Weight.Float64s(), in[0].Float64s(), in[1].Float64s(), lengths, y)
+	out[0].SetFloat64s(y)
+	return err
+}
+
+// run fills y, which starts as zeros, from an input x of that shape.
+func (r Recurrent) run(shape formats.Shape, weight, x, initial []float64, lengths []int32, y []float64) error {
+	steps, batch, width, hidden := shape[0], shape[1], shape[2], r.Weight.Shape[1]
 	if len(r.Activations) == 0 {
 		r.Activations = r.Cell.Activations()
 	}
+	activations := make([]func(float64) float64, len(r.Activations))
+	for i, p := range r.Activations {
+		activations[i] = Function{p.Mode, p.Alpha, p.Beta}.Scalar()
+	}
 	for n := range batch {
 		length := steps
-		if len(in) == 3 {
-			length = int(graph.Elements[int32](in[2])[n])
-			if length < 0 || length > steps {
-				return fmt.Errorf("length %d is outside the range 0 to %d", length, steps)
-			}
+		if lengths != nil {
+			length = int(lengths[n])
+		}
+		if length < 0 || length > steps {
+			return fmt.Errorf("length %d is outside the range 0 to %d", length, steps)
 		}
 		if length == 0 {
 			continue
@@ -146,32 +170,28 @@ func (r Recurrent) Eval(in, out []*graph.Tensor) error {
 			if r.Reverse {
 				t = length - 1 - t
 			}
-			r.advance(state, x[(t*batch+n)*width:][:width])
+			r.advance(state, x[(t*batch+n)*width:][:width], weight, activations)
 			copy(y[(t*batch+n)*hidden:], state[0])
 		}
 	}
-	out[0].SetFloat64s(y)
 	return nil
 }
 
 // advance takes the state one step on, given that step's projected input.
-func (r Recurrent) advance(state [][]float64, x []float64) {
-	h, weight := slices.Clone(state[0]), graph.Elements[float32](r.Weight)
+func (r Recurrent) advance(state [][]float64, x, weight []float64, activations []func(float64) float64) {
+	h := slices.Clone(state[0])
 	product := func(gate, unit int, v []float64) (sum float64) {
 		for k, w := range weight[(gate*len(h)+unit)*len(h):][:len(h)] {
-			sum += float64(w) * v[k]
+			sum += w * v[k]
 		}
 		return sum
-	}
-	apply := func(activation int, v float64) float64 {
-		return functions[r.Activations[activation].Mode].unary(v, r.Activations[activation])
 	}
 	gate := func(activation, gate, unit int, addend float64) float64 {
 		v := x[gate*len(h)+unit] + addend
 		if r.Clip > 0 {
 			v = min(max(v, -float64(r.Clip)), float64(r.Clip))
 		}
-		return apply(activation, v)
+		return activations[activation](v)
 	}
 	switch r.Cell {
 	case RNN:
@@ -187,7 +207,7 @@ func (r Recurrent) advance(state [][]float64, x []float64) {
 		for u := range h {
 			update, recalled := gate(0, 0, u, product(0, u, h)), product(2, u, kept)
 			if r.ResetBias != nil {
-				recalled = reset[u] * (product(2, u, h) + float64(graph.Elements[float32](r.ResetBias)[u]))
+				recalled = reset[u] * (product(2, u, h) + raw.Get(r.ResetBias.DType, r.ResetBias.Data, u))
 			}
 			state[0][u] = (1-update)*gate(1, 2, u, recalled) + update*h[u]
 		}
@@ -197,7 +217,7 @@ func (r Recurrent) advance(state [][]float64, x []float64) {
 			if r.Peepholes == nil {
 				return gate(0, g, u, product(g, u, h))
 			}
-			return gate(0, g, u, product(g, u, h)+float64(graph.Elements[float32](r.Peepholes)[g*len(h)+u])*cell[u])
+			return gate(0, g, u, product(g, u, h)+raw.Get(r.Peepholes.DType, r.Peepholes.Data, g*len(h)+u)*cell[u])
 		}
 		for u := range h {
 			input, forget := peeping(0, u), peeping(2, u)
@@ -205,7 +225,7 @@ func (r Recurrent) advance(state [][]float64, x []float64) {
 				forget = 1 - input
 			}
 			cell[u] = forget*cell[u] + input*gate(1, 3, u, product(3, u, h))
-			state[0][u] = peeping(1, u) * apply(2, cell[u])
+			state[0][u] = peeping(1, u) * activations[2](cell[u])
 		}
 	}
 }

@@ -88,12 +88,12 @@ func topK(op graph.Op, in []Operand, out Operand) (task.Task, bool) {
 	return alongAxis(task.TopK{Smallest: t.Smallest}, t.Axis, in[0], out)
 }
 
-func loop(op graph.Op, in []Operand, out Operand) (task.Task, bool) {
+func loop(op opr.Looper, in []Operand, out Operand) (task.Task, bool) {
 	operands, flat := make([]opr.Operand, len(in)), make([]Operand, len(in))
 	for i, o := range in {
 		operands[i], flat[i] = opr.Operand{DType: o.DType, Layout: o.Layout}, o.regrouped(o.Span())
 	}
-	l, ok := op.(opr.Looper).Loop(operands)
+	l, ok := op.Loop(operands)
 	if !ok || len(in) == 0 || len(in) > 4 || l.Count < 1 || out.Span()%l.Count != 0 {
 		return task.Task{}, false
 	}

@@ -51,6 +51,11 @@ func Tasks(op graph.Op, in []Operand, out Operand) ([]task.Task, bool) {
 			return nil, false
 		}
 	}
+	if looper, ok := op.(opr.Looper); ok {
+		if t, ok := loop(looper, in, out); ok {
+			return []task.Task{t}, true
+		}
+	}
 	lower := ruleOf(op).task
 	if lower == nil {
 		return nil, false

@@ -111,8 +111,6 @@ func ruleOf(op graph.Op) rule {
 		return rule{task: attention, strided: all, storage: EachOwn}
 	case opr.MatMul:
 		return rule{task: matMul, strided: all}
-	case opr.Looper:
-		return rule{task: loop}
 	default:
 		return rule{}
 	}

@@ -6,6 +6,7 @@ import (
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
+	"github.com/layoutopt/layoutopt/opr"
 )
 
 // Strided returns how many of a node's first inputs may be non-contiguous, as a part of a larger
@@ -15,6 +16,10 @@ func Strided(n *graph.Node, sameBytes, reference bool) (inputs int, outputs bool
 	// A tensor of many axes must merge some to fit a kernel's four.
 	manyAxes := func(v *graph.Value) bool { return len(v.Shape) > 4 }
 	if reference || slices.ContainsFunc(n.Inputs, manyAxes) || slices.ContainsFunc(n.Outputs, manyAxes) {
+		return 0, false
+	}
+	_, loops := n.Op.(opr.Looper)
+	if loops && n.Outputs[0].DType == formats.Float64 { // its rule is for float32, and a loop takes whole tensors
 		return 0, false
 	}
 	strided := ruleOf(n.Op).strided

@@ -32,7 +32,9 @@ func WorthCompiling(nodes ...*graph.Node) bool {
 	work := 0.0
 	for _, n := range nodes {
 		switch op := n.Op.(type) {
-		case opr.Arithmetic, opr.Function, opr.TopK, opr.Trig, opr.Looper, opr.RoiAlign, opr.Interpolate: // plain Go either way
+		case opr.Recurrent: // whose loop is only for float64
+			work += op.Work(graph.Types(n.Inputs), graph.Types(n.Outputs))
+		case opr.Arithmetic, opr.Function, opr.TopK, opr.Trig, opr.Looper, opr.Interpolate: // plain Go either way
 		case graph.WorkCounter:
 			work += op.Work(graph.Types(n.Inputs), graph.Types(n.Outputs))
 		}

@@ -21,7 +21,7 @@ func (c *call) recurrent(op opr.Recurrent) *tensor {
 	for i := range width {
 		graph.Elements[float32](eye)[i*width+i] = 1
 	}
-	in := list(x, c.literal(eye), c.reshape(c.weight(op.Weight, ""), 1, width, hidden), nil, nil)
+	in := list(x, c.cast(c.literal(eye), x.dtype), c.reshape(c.weight(op.Weight, ""), 1, width, hidden), nil, nil)
 	attributes := append(recurrentAttrs(op), intAttr("hidden_size", hidden))
 	if op.ResetBias != nil {
 		in[3] = c.pad(c.reshape(c.weight(op.ResetBias, ""), 1, hidden), []int{0, 2*width - hidden}, []int{0, 0}, 0)

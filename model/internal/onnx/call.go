@@ -204,10 +204,3 @@ func wantRank(v *value, least, most int) {
 		bail.Errorf("%q is %v, and rank %d is not supported here", v.Name, v.Shape, rank)
 	}
 }
-
-// wantFloat32 is for the operators that have no form in any wider type.
-func wantFloat32(v *value) {
-	if v.DType != formats.Float32 {
-		bail.Errorf("%q is %v, which is not supported here: the operator computes in float32, and would round it", v.Name, v.DType)
-	}
-}

@@ -25,7 +25,6 @@ func nonMaxSuppression(c *call) *value {
 }
 
 func roiAlign(c *call) *value {
-	wantFloat32(c.input(0))
 	coordinates := "half_pixel"
 	if c.model.opset < 16 {
 		coordinates = "output_half_pixel"

@@ -54,7 +54,6 @@ func recurrent(cell opr.Cell) translator {
 		reversed := choice(c.node, "direction", "forward", map[string][]bool{"forward": {false}, "reverse": {true}, "bidirectional": {false, true}})
 		for _, i := range []int{sequenceInput, inputWeights, stateWeights} {
 			wantRank(c.input(i), 3, 3)
-			wantFloat32(c.input(i))
 		}
 		x, hidden := c.timeMajor(c.input(sequenceInput)), c.input(stateWeights).Shape[2]
 		weights := c.input(stateWeights).Shape
@@ -107,7 +106,7 @@ func (c *call) recurrentDirection(op opr.Recurrent, x *value, direction int) *va
 	if op.Cell == opr.LSTM && c.has(peepholesInput) {
 		op.Peepholes = c.hold(own(c.input(peepholesInput), times(3, hidden)))
 	}
-	biases := c.broadcast(c.scalar(formats.Float32, 0), formats.Shape{times(2, width)})
+	biases := c.broadcast(c.scalar(x.DType, 0), formats.Shape{times(2, width)})
 	if c.has(biasInput) {
 		biases = own(c.input(biasInput), 2*width)
 	}
@@ -119,14 +118,14 @@ func (c *call) recurrentDirection(op opr.Recurrent, x *value, direction int) *va
 	bias, weight := c.binary(opr.Add, c.part(biases, 0, 0, width), stateBias), own(c.input(inputWeights), width, x.Shape[2])
 	var projected *value
 	rows := c.reshape(x, 1, times(steps, batch), x.Shape[2])
-	if c.isConstant(weight) && c.isConstant(bias) && x.Shape.Size() > 0 {
+	if x.DType == formats.Float32 && c.isConstant(weight) && c.isConstant(bias) && x.Shape.Size() > 0 {
 		projected = c.dense(c.product(rows, weight, bias, 0, 1), 0, graph.Encoding{})
 	} else {
 		projected = c.binary(opr.Add, c.apply(opr.MatMul{}, rows, c.transpose(weight, 1, 0)), bias)
 	}
 	states := make([]*value, op.Cell.States())
 	for i := range states {
-		states[i] = c.broadcast(c.scalar(formats.Float32, 0), formats.Shape{1, batch, hidden})
+		states[i] = c.broadcast(c.scalar(x.DType, 0), formats.Shape{1, batch, hidden})
 		if c.has(firstState + i) {
 			states[i] = own(c.timeMajor(c.input(firstState+i)), 1, batch, hidden)
 		}

@@ -78,17 +78,28 @@ func bindExactMatMul[T numeric](tile task.Task) Call {
 	return func(buffers [][]byte, _ []byte) error {
 		left, right, dst := raw.Slice[T](memory(a, buffers)), raw.Slice[T](memory(b, buffers)), raw.Slice[T](memory(out, buffers))
 		lines(task.Whole(out.Shape), task.C, out.Shape[task.C], func(at task.Index, n int) {
-			sums, step, rowStep := dst[position(out, at):], out.Strides[task.C], b.Strides[task.C]
+			sums, step := dst[position(out, at):], out.Strides[task.C]
+			x, y := left[position(a, task.Index{at[task.N], 0, at[task.H], at[task.W]}):], right[position(b, task.Index{at[task.N], 0, at[task.H], 0}):]
 			for i := range n {
 				sums[i*step] = 0
 			}
 			for k := range a.Shape[task.C] {
-				x, row := left[position(a, task.Index{at[task.N], k, at[task.H], at[task.W]})], right[position(b, task.Index{at[task.N], 0, at[task.H], k}):]
-				for i := range n {
-					sums[i*step] += x * row[i*rowStep]
-				}
+				addScaled(sums, step, y[k*b.Strides[task.W]:], b.Strides[task.C], x[k*a.Strides[task.C]], n)
 			}
 		})
 		return nil
+	}
+}
+
+func addScaled[T numeric](sums []T, step int, row []T, rowStep int, factor T, n int) {
+	if step == 1 && rowStep == 1 {
+		sums = sums[:n]
+		for i, v := range row[:n] {
+			sums[i] += factor * v
+		}
+		return
+	}
+	for i := range n {
+		sums[i*step] += factor * row[i*rowStep]
 	}
 }
