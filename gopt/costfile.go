@@ -146,7 +146,8 @@ func isFilled(cell string) bool { return strings.TrimSpace(cell) != "" }
 
 // cell returns "" for a column that the table or the row lacks.
 func (s *sheet) cell(cells []string, column string) string {
-	if at := slices.Index(s.header, column); at >= 0 && at < len(cells) {
+	at := slices.Index(s.header, column)
+	if at >= 0 && at < len(cells) {
 		return cells[at]
 	}
 	return ""
@@ -168,13 +169,15 @@ func (s *sheet) row(cells []string) (row costRow, err error) {
 	}
 	word := func(column string) string { return strings.TrimPrefix(strings.TrimSpace(s.cell(cells, column)), "'") }
 	row.node, row.op, row.device = s.cell(cells, nodeColumn), word(opColumn), word(deviceColumn)
-	if from, to, transfers := strings.Cut(row.device, ">"); transfers {
+	from, to, transfers := strings.Cut(row.device, ">")
+	if transfers {
 		row.device = strings.TrimSpace(from) + ">" + strings.TrimSpace(to)
 	}
 	if row.format, err = formats.ParseOprFormat(word(formatColumn)); err != nil {
 		return row, err
 	}
-	if name := word(weightColumn); name != "" {
+	name := word(weightColumn)
+	if name != "" {
 		if row.weightFormat, err = formats.Parse(name); err != nil || !row.weightFormat.IsWeight() || row.weightFormat.Rank() != 4 {
 			return row, fmt.Errorf("unknown weight format %q: want an order of O, I, H and W, as in OIHW16i16o", name)
 		}

@@ -101,7 +101,8 @@ func (t *tableCosts) keys(s profiles.Site) [3]rowKey {
 
 func (t *tableCosts) row(s profiles.Site) *costRow {
 	for _, key := range t.keys(s) {
-		if row := t.rows[key]; row != nil {
+		row := t.rows[key]
+		if row != nil {
 			return row
 		}
 	}
@@ -162,7 +163,8 @@ func (t *CostTable) bind(ctx context.Context, j job) (profiles.CostModel, error)
 			return nil, &CostTableError{row.line, err}
 		}
 		key.siteKey = costs.lowered(key.siteKey)
-		if other := costs.rows[key]; other != nil && (other.cost != row.cost || other.hasKernel != row.hasKernel || other.weightFormat != row.weightFormat) {
+		other := costs.rows[key]
+		if other != nil && (other.cost != row.cost || other.hasKernel != row.hasKernel || other.weightFormat != row.weightFormat) {
 			return nil, &CostTableError{row.line, fmt.Errorf("line %d says otherwise of the same choice", other.line)}
 		}
 		costs.rows[key] = row
@@ -214,7 +216,8 @@ func (m *matcher) node(cell string) (rowKey, error) {
 			return key, nil
 		}
 	}
-	switch alike := m.spellings[loosely(bare)]; len(alike) {
+	alike := m.spellings[loosely(bare)]
+	switch len(alike) {
 	case 0:
 		return rowKey{}, suggest.Unknown("node", bare, slices.Sorted(slices.Values(slices.Concat(slices.Collect(maps.Values(m.spellings))...))))
 	case 1:

@@ -33,7 +33,8 @@ func (e *UnsupportedError) Error() string {
 	for _, u := range e.Unsupported[:min(len(e.Unsupported), mostListed)] {
 		listed = append(listed, fmt.Sprintf("%s (at %q)", u.What, u.Where))
 	}
-	if more := len(e.Unsupported) - mostListed; more > 0 {
+	more := len(e.Unsupported) - mostListed
+	if more > 0 {
 		listed = append(listed, fmt.Sprintf("and %d more", more))
 	}
 	text := "unsupported: " + strings.Join(listed, ", ")

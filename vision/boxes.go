@@ -66,7 +66,8 @@ func NMS(detections []Detection, maxIoU float32) []Detection {
 // TopK returns the indices of the k greatest scores, or of all if there are fewer, greatest first.
 // Of equal scores the earlier comes first, and NaN is less than any number.
 func TopK[T cmp.Ordered](scores []T, k int) []int {
-	if k = min(k, len(scores)); k <= 0 {
+	k = min(k, len(scores))
+	if k <= 0 {
 		return nil
 	}
 	// Candidates are cut back to the best k whenever there are twice as many, which takes n log k in all.
@@ -79,7 +80,8 @@ func TopK[T cmp.Ordered](scores []T, k int) []int {
 		if bar >= 0 && !cmp.Less(scores[bar], score) {
 			continue
 		}
-		if best = append(best, i); len(best) == cap(best) {
+		best = append(best, i)
+		if len(best) == cap(best) {
 			cut()
 		}
 	}

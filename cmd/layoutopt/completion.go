@@ -12,7 +12,8 @@ func completionCommand() *cobra.Command {
 		ValidArgs: []string{"bash", "zsh", "fish", "powershell"},
 		Args:      cobra.MatchAll(operands, cobra.OnlyValidArgs),
 		RunE: action(func(cmd *cobra.Command, args []string) error {
-			switch root, w := cmd.Root(), cmd.OutOrStdout(); args[0] {
+			root, w := cmd.Root(), cmd.OutOrStdout()
+			switch args[0] {
 			case "bash":
 				return root.GenBashCompletionV2(w, true)
 			case "zsh":

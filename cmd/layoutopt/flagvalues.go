@@ -129,13 +129,14 @@ func parsePort(text string) (layoutopt.Option, error) {
 func parseBytes(text string) (int64, error) {
 	number, unit := strings.TrimSuffix(strings.TrimSuffix(strings.ToUpper(text), "B"), "I"), 1.0
 	for i, prefix := range []string{"K", "M", "G", "T"} {
-		if digits, found := strings.CutSuffix(number, prefix); found {
+		if digits, ok := strings.CutSuffix(number, prefix); ok {
 			number, unit = digits, math.Pow(1024, float64(i+1))
 			break
 		}
 	}
 	count, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
-	if bytes := count * unit; err == nil && bytes >= 1 && bytes < 1<<62 {
+	bytes := count * unit
+	if err == nil && bytes >= 1 && bytes < 1<<62 {
 		return int64(bytes), nil
 	}
 	return 0, errors.New("want a size, as in 512MiB or 8GiB")
@@ -149,7 +150,8 @@ func parseNumber(text string) (float32, error) {
 	}
 	numerator, errAbove := strconv.ParseFloat(strings.TrimSpace(above), 64)
 	denominator, errBelow := strconv.ParseFloat(strings.TrimSpace(below), 64)
-	if number := numerator / denominator; errAbove == nil && errBelow == nil && math.Abs(number) <= math.MaxFloat32 {
+	number := numerator / denominator
+	if errAbove == nil && errBelow == nil && math.Abs(number) <= math.MaxFloat32 {
 		return float32(number), nil
 	}
 	return 0, fmt.Errorf("%q is not a number", text)

@@ -117,7 +117,7 @@ func (j *job) optimize() (*gopt.Result, error) {
 		return nil, err
 	}
 	result, err := layoutopt.Optimize(j.cmd.Context(), j.model, options...)
-	return result, j.blameTable(err)
+	return result, j.inTable(err)
 }
 
 func (j *job) compile() (*layoutopt.Program, error) {
@@ -128,12 +128,12 @@ func (j *job) compile() (*layoutopt.Program, error) {
 		return nil, err
 	}
 	program, err := layoutopt.Compile(j.cmd.Context(), j.model, options...)
-	return program, j.blameTable(err)
+	return program, j.inTable(err)
 }
 
-// blameTable names the table of costs in an error about one of its rows.
-func (j *job) blameTable(err error) error {
-	if _, inTable := errors.AsType[*gopt.CostTableError](err); inTable {
+// inTable names the table of costs in an error about one of its rows.
+func (j *job) inTable(err error) error {
+	if _, ok := errors.AsType[*gopt.CostTableError](err); ok {
 		return inFile(j.costs, err)
 	}
 	return err
@@ -153,7 +153,7 @@ func (j *job) options(bar *progressBar) ([]layoutopt.Option, error) {
 	for name, shape := range j.shapes {
 		options = append(options, layoutopt.WithShape(name, shape...))
 	}
-	if precision, asked := precisions[j.precision]; asked {
+	if precision, ok := precisions[j.precision]; ok {
 		options = append(options, layoutopt.WithPrecision(precision))
 	}
 	if j.sample != nil {

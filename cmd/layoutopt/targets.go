@@ -72,7 +72,7 @@ func (f *targetsFlags) targets(cmd *cobra.Command, _ []string) error {
 		for _, kind := range layouts.Kinds() {
 			record.Contexts[target][kind] = layouts.Formats(kind)
 		}
-		if on, runs := here.Runs[target]; runs {
+		if on, ok := here.Runs[target]; ok {
 			text.row(fmt.Sprintf("%s: runs here, on %s", target, on))
 		} else {
 			text.row(fmt.Sprintf("%s: can only be planned here: %s", target, here.Lacks[target]))

@@ -60,9 +60,11 @@ func (w *workload) compareWith(ctx context.Context, original *graph.Graph, text 
 	var firstFault error
 	compared, inherited, outputs := 0, roundings(w.Graph()), w.NewOutputs()
 	err = w.Observe(ctx, w.inputs, outputs, func(v *graph.Value, got *graph.Tensor) {
-		if want := wantValues[v.Name]; want != nil && firstFault == nil {
+		want := wantValues[v.Name]
+		if want != nil && firstFault == nil {
 			compared++
-			if d := compare(got, want, inherited[v]); !d.tolerable() {
+			d := compare(got, want, inherited[v])
+			if !d.tolerable() {
 				firstFault = v.Producer.Errorf("its result by %s is the first to differ from the reference: %v", v.Producer.Plan.Kernel, d)
 			}
 		}
@@ -101,10 +103,11 @@ func (w *workload) evaluate(ctx context.Context, original *graph.Graph) (values,
 		return nil, nil, err
 	}
 	outputs, err = original.Eval(ctx, inputs, func(v *graph.Value, t *graph.Tensor) {
-		if _, kept := values[v.Name]; kept {
+		if _, ok := values[v.Name]; ok {
 			values[v.Name] = t
 		}
-		if own := judged[v.Name]; own != nil && own.Encoding == t.Encoding && own.Shape.Equal(t.Shape) {
+		own := judged[v.Name]
+		if own != nil && own.Encoding == t.Encoding && own.Shape.Equal(t.Shape) {
 			values[v.Name] = &graph.Tensor{Type: t.Type, Data: slices.Clone(t.Data)}
 			copy(t.Data, own.To(t.Format).Data)
 		}
@@ -118,7 +121,7 @@ func (w *workload) evaluate(ctx context.Context, original *graph.Graph) (values,
 func (w *workload) operandsOfPicks(ctx context.Context, original *graph.Graph) (map[string]*graph.Tensor, error) {
 	operands := map[string]*graph.Tensor{}
 	for _, n := range original.Nodes {
-		if _, ranks := n.Op.(opr.TopK); ranks || n.IsDynamic() {
+		if _, ok := n.Op.(opr.TopK); ok || n.IsDynamic() {
 			for _, v := range n.Inputs {
 				operands[v.Name] = nil
 			}
@@ -128,7 +131,7 @@ func (w *workload) operandsOfPicks(ctx context.Context, original *graph.Graph) (
 		return nil, nil
 	}
 	return operands, w.Observe(ctx, w.inputs, w.NewOutputs(), func(v *graph.Value, t *graph.Tensor) {
-		if _, wanted := operands[v.Name]; wanted {
+		if _, ok := operands[v.Name]; ok {
 			operands[v.Name] = t
 		}
 	})

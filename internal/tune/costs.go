@@ -65,7 +65,8 @@ func (c *costs) Kernel(s profiles.Site) (profiles.Kernel, bool) {
 	if !ok || site == "" {
 		return k, ok
 	}
-	if best, measured := c.best(s, site); measured {
+	best, measured := c.best(s, site)
+	if measured {
 		k = best
 		if c.guess < 1 && len(c.untried(s, site)) > 0 {
 			k.Cost *= (1 + c.guess) / 2
@@ -93,7 +94,8 @@ func (c *costs) best(s profiles.Site, site string) (best profiles.Kernel, ok boo
 	for candidates := c.catalogue.Kernels(s); len(candidates) > 0; {
 		before := best.Name
 		for _, k := range candidates {
-			if t, measured := times[k.Name]; measured && (!ok || t < margin*best.Cost) {
+			t, measured := times[k.Name]
+			if measured && (!ok || t < margin*best.Cost) {
 				best, ok = profiles.Kernel{Name: k.Name, Cost: t}, true
 			}
 		}
@@ -115,7 +117,7 @@ func (c *costs) untried(s profiles.Site, site string) (names []string) {
 		candidates = append(candidates, c.catalogue.Variants(s, best.Name)...)
 	}
 	for _, k := range candidates {
-		if _, measured := c.Sites[site][k.Name]; !measured && !slices.Contains(names, k.Name) {
+		if _, ok := c.Sites[site][k.Name]; !ok && !slices.Contains(names, k.Name) {
 			names = append(names, k.Name)
 		}
 	}

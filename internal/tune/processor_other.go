@@ -20,7 +20,8 @@ func processorName() string {
 		name = strings.TrimSpace(name)
 		switch name {
 		case "model name", "cpu family", "model", "CPU implementer", "CPU part":
-			if fact := name + " " + strings.TrimSpace(value); !slices.Contains(facts, fact) {
+			fact := name + " " + strings.TrimSpace(value)
+			if !slices.Contains(facts, fact) {
 				facts = append(facts, fact)
 			}
 		}

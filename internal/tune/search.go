@@ -68,14 +68,15 @@ func (t *tuner) openingPlans(ctx context.Context) ([]*graph.Graph, error) {
 func (t *tuner) variations(g *graph.Graph) (plans []*graph.Graph) {
 	c, sites, untried := t.costs(1, 1), t.sites(g), map[string][]string{}
 	for _, s := range sites {
-		if _, seen := untried[s.signature]; !seen {
+		if _, ok := untried[s.signature]; !ok {
 			untried[s.signature] = c.untried(s.Site, s.signature)
 		}
 	}
 	for range trialsPerStep {
 		next, changed := g.Clone(), map[string]bool{}
 		for _, s := range sites {
-			if names := untried[s.signature]; len(names) > 0 {
+			names := untried[s.signature]
+			if len(names) > 0 {
 				next.Nodes[s.node].Plan.Kernel, changed[s.signature] = names[0], true
 			}
 		}

@@ -68,12 +68,13 @@ func Optimize(ctx context.Context, g *graph.Graph, c *gopt.LayoutTransformContex
 		return nil, err
 	}
 	model := t.modelKey()
-	if _, finished := t.records.Models[model]; !finished && o.Measure {
+	if _, ok := t.records.Models[model]; !ok && o.Measure {
 		if err := errors.Join(t.measure(ctx, model), file.save(t.records)); err != nil {
 			return nil, err
 		}
 	}
-	switch outcome, finished := t.records.Models[model]; {
+	outcome, finished := t.records.Models[model]
+	switch {
 	case len(t.records.Sites) == 0:
 		return t.untuned, nil
 	case !finished:

@@ -18,9 +18,9 @@ func Write(path string, write func(io.Writer) error) error {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		f, err := os.OpenFile(path, os.O_WRONLY, 0)
 		if err != nil {
-			return blame(path, err)
+			return writeError(path, err)
 		}
-		return blame(path, cmp.Or(fill(f, write), f.Close()))
+		return writeError(path, cmp.Or(fill(f, write), f.Close()))
 	}
 	draft, err := NewDraft(path, write)
 	if err != nil {
@@ -51,19 +51,19 @@ func NewDraft(path string, write func(io.Writer) error) (*Draft, error) {
 	}
 	earlier, err := os.Stat(d.target)
 	if err == nil && !earlier.Mode().IsRegular() {
-		return nil, blame(path, errors.New("it is not a regular file"))
+		return nil, writeError(path, errors.New("it is not a regular file"))
 	}
 	Sweep(d.target, draftExtension)
 	f, err := d.create()
 	if err != nil {
-		return nil, blame(path, err)
+		return nil, writeError(path, err)
 	}
 	if earlier != nil {
 		_ = f.Chmod(earlier.Mode().Perm()) // some file systems have no permissions
 	}
 	if err := cmp.Or(fill(f, write), f.Sync(), f.Close()); err != nil {
 		d.Discard()
-		return nil, blame(path, err)
+		return nil, writeError(path, err)
 	}
 	return d, nil
 }
@@ -90,7 +90,7 @@ func (d *Draft) create() (*os.File, error) {
 func (d *Draft) Aside() string { return d.aside }
 
 // Commit puts the draft in place.
-func (d *Draft) Commit() error { return blame(d.path, os.Rename(d.aside, d.target)) }
+func (d *Draft) Commit() error { return writeError(d.path, os.Rename(d.aside, d.target)) }
 
 // Discard removes the draft, unless it has been committed, and lets go of it.
 func (d *Draft) Discard() {
@@ -106,8 +106,8 @@ func fill(f *os.File, write func(io.Writer) error) error {
 	return w.Flush()
 }
 
-// blame names the file that the caller asked for, rather than the one aside.
-func blame(path string, err error) error {
+// writeError names the file that the caller asked for, rather than the one aside.
+func writeError(path string, err error) error {
 	switch cause := err.(type) {
 	case nil:
 		return nil

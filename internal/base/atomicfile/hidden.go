@@ -32,7 +32,8 @@ func Sweep(path, extension string) {
 			continue
 		}
 		name := filepath.Join(filepath.Dir(path), entry.Name())
-		if release, taken := hold(name); !taken {
+		release, taken := hold(name)
+		if !taken {
 			_ = os.Remove(name)
 			release()
 		}

@@ -19,7 +19,8 @@ func Of(t graph.Type) (Order, bool) {
 	dimensions := t.Format.Dimensions(t.Shape)
 	order := make(Order, len(dimensions))
 	for i, d := range dimensions {
-		if order[i] = d.Axis; i >= len(t.Shape) || d.Extent != t.Shape[d.Axis] {
+		order[i] = d.Axis
+		if i >= len(t.Shape) || d.Extent != t.Shape[d.Axis] {
 			return nil, false
 		}
 	}
@@ -51,7 +52,8 @@ func (o Order) To(other Order) Order {
 func (o Order) Raised(rank int) Order {
 	raised := make(Order, rank)
 	for i := range raised {
-		if raised[i] = i; i >= rank-len(o) {
+		raised[i] = i
+		if i >= rank-len(o) {
 			raised[i] = o[i-rank+len(o)] + rank - len(o)
 		}
 	}

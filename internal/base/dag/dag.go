@@ -36,7 +36,7 @@ func Order(count int, reads func(node int) []int) (order, cycle []int) {
 		}
 	}
 	nodes, err := topo.SortStabilized(g, nil)
-	if components, cyclic := err.(topo.Unorderable); cyclic {
+	if components, ok := err.(topo.Unorderable); ok {
 		return nil, cycleIn(components[0], reads)
 	}
 	for i, n := range nodes {

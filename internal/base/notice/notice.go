@@ -24,7 +24,8 @@ type handler struct {
 }
 
 func (h *handler) Handle(ctx context.Context, r slog.Record) error {
-	switch _, repeated := h.seen.LoadOrStore(r.Message, true); {
+	_, repeated := h.seen.LoadOrStore(r.Message, true)
+	switch {
 	case repeated:
 	case h.take != nil:
 		h.take(r.Message)

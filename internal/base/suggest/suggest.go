@@ -38,7 +38,7 @@ func Unknown[S ~string](what string, name S, known []S) error {
 func akin(name string, known []string) string {
 	const stem = 4
 	nearest, _ := Nearest(name, slices.DeleteFunc(slices.Clone(known), func(k string) bool {
-		return len(k) < stem || !strings.Contains(fold(name), fold(k[:stem]))
+		return len(k) < stem || !strings.Contains(lowered(name), lowered(k[:stem]))
 	}))
 	return nearest
 }
@@ -46,14 +46,15 @@ func akin(name string, known []string) string {
 // Nearest returns the known name that takes the fewest edits to reach, ignoring case.
 func Nearest(name string, known []string) (nearest string, distance int) {
 	for i, k := range known {
-		if d := levenshtein.ComputeDistance(fold(name), fold(k)); i == 0 || d < distance {
+		d := levenshtein.ComputeDistance(lowered(name), lowered(k))
+		if i == 0 || d < distance {
 			nearest, distance = k, d
 		}
 	}
 	return nearest, distance
 }
 
-func fold(s string) string {
+func lowered(s string) string {
 	const longest = 64 // bounds the quadratic comparison
 	return strings.ToLower(s[:min(len(s), longest)])
 }

@@ -27,16 +27,19 @@ func Entries(n *yaml.Node, canonical func(string) string) (entries []Entry, exam
 	owners, done := make(map[string]*yaml.Node, len(n.Content)/2), map[*yaml.Node]bool{}
 	for pending := []*yaml.Node{n}; len(pending) > 0; examined++ {
 		mapping := Resolved(pending[len(pending)-1])
-		if pending = pending[:len(pending)-1]; done[mapping] { // so aliases can neither loop nor multiply
+		pending = pending[:len(pending)-1]
+		if done[mapping] { // so aliases can neither loop nor multiply
 			continue
 		}
-		if done[mapping] = true; mapping.Kind != yaml.MappingNode {
+		done[mapping] = true
+		if mapping.Kind != yaml.MappingNode {
 			return nil, 0, AtLine(mapping, Hint(mapping, errors.New("want keys and values")))
 		}
 		var merged []*yaml.Node
 		for pair := range slices.Chunk(mapping.Content, 2) {
 			key := Resolved(pair[0])
-			switch name := canonical(key.Value); {
+			name := canonical(key.Value)
+			switch {
 			case key.Kind != yaml.ScalarNode:
 				return nil, 0, AtLine(key, errors.New("a key is a list or a mapping, want a name"))
 			case key.Value == "<<" && key.ShortTag() == "!!merge":
@@ -55,7 +58,8 @@ func Entries(n *yaml.Node, canonical func(string) string) (entries []Entry, exam
 
 // Elements returns those of a list. Anything else is a list of one.
 func Elements(n *yaml.Node) []*yaml.Node {
-	if n = Resolved(n); n.Kind == yaml.SequenceNode {
+	n = Resolved(n)
+	if n.Kind == yaml.SequenceNode {
 		return n.Content
 	}
 	return []*yaml.Node{n}

@@ -28,7 +28,8 @@ func Text(data []byte) ([]byte, error) {
 	}
 	number := 0
 	for line := range bytes.Lines(text) {
-		if number++; !utf8.Valid(line) {
+		number++
+		if !utf8.Valid(line) {
 			return nil, fmt.Errorf("line %d: this is not UTF-8 or UTF-16 text: save it as UTF-8", number)
 		}
 	}
@@ -43,7 +44,8 @@ func Parse(text []byte) (*yaml.Node, error) {
 	var root *yaml.Node
 	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
 		var document yaml.Node
-		switch err := decoder.Decode(&document); {
+		err := decoder.Decode(&document)
+		switch {
 		case errors.Is(err, io.EOF):
 			return root, nil
 		case err != nil && bytes.HasPrefix(bytes.Join(bytes.Fields(text[:min(len(text), 256)]), nil), []byte(`{"`)):
@@ -86,7 +88,8 @@ func syntaxError(err error, text []byte) error {
 	}
 	number := 0
 	for content := range bytes.Lines(text) {
-		switch number++; {
+		number++
+		switch {
 		case number <= line && bytes.HasPrefix(bytes.TrimSpace(content), []byte("//")): // it is read as text that goes on
 			return fmt.Errorf("line %d: %s: a comment starts with #, and JSON has none", number, cause)
 		case number < line-1 || number > line+1:

@@ -127,7 +127,8 @@ func (c *call) bias(conv opr.Conv) []*tensor {
 func (c *call) transposedConvolution(op opr.ConvolutionBackwardData) *tensor {
 	conv, shape := op.Conv, slices.Clone(c.shape())
 	weight := c.weight(conv.Weight, swapChannels(c.weightFormat))
-	if whole, g := weight.shape, conv.Groups; conv.WeightScale != nil && g > 1 {
+	whole, g := weight.shape, conv.Groups
+	if conv.WeightScale != nil && g > 1 {
 		// A scale is for one output channel, and those lie along two axes.
 		grouped := c.transpose(c.reshape(weight, g, whole[0]/g, whole[1], whole[2]*whole[3]), axes.Order{0, 2, 1, 3})
 		flat := c.dequantizeWeight(c.reshape(grouped, g*whole[1], grouped.shape[2], grouped.shape[3]), conv, 0)
@@ -174,7 +175,8 @@ func (c *call) pooling(op opr.Pooling) *tensor {
 	}
 	var attributes []attribute
 	if w.Dilation != [2]int{1, 1} {
-		if attributes = append(attributes, intsAttr("dilations", w.Dilation[:]...)); averages {
+		attributes = append(attributes, intsAttr("dilations", w.Dilation[:]...))
+		if averages {
 			c.needs(19, "a dilated average")
 		}
 	}
@@ -203,7 +205,8 @@ func averageCorrection(op opr.Pooling, in, out formats.Shape) *graph.Tensor {
 			low, high = -op.Pad[i], high+op.Pad[i+2]
 		}
 		for tap := range op.Kernel[i] {
-			if at := position*op.Stride[i] - op.Pad[i] + tap*op.Dilation[i]; at >= low && at < high {
+			at := position*op.Stride[i] - op.Pad[i] + tap*op.Dilation[i]
+			if at >= low && at < high {
 				count++
 			}
 		}

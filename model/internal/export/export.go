@@ -61,7 +61,8 @@ func New(g *graph.Graph) (_ *File, err error) {
 	}
 	maps.Copy(e.metadata, g.Metadata)
 	e.main, e.opset = &scope{exporter: e}, cmp.Or(e.opsets[""], defaultOpset)
-	if e.opsets[""] = e.opset; e.opset < oldestOpset {
+	e.opsets[""] = e.opset
+	if e.opset < oldestOpset {
 		bail.Errorf("operators are kept as they are from opset %d, and the oldest that can be written is %d: convert the model first", e.opset, oldestOpset)
 	}
 	write := e.main.standard
@@ -104,7 +105,7 @@ func (e *exporter) name(values map[*graph.Value]*tensor) {
 	for _, port := range e.graph.Outputs {
 		y := values[port.Value]
 		if y.name != port.Name || y.name == "" {
-			if _, taken := e.names[port.Name]; taken {
+			if _, ok := e.names[port.Name]; ok {
 				bail.Errorf("output %q needs a name of its own, which no input has", port.Name)
 			}
 			if y.name != "" || y.data != nil {
@@ -117,7 +118,8 @@ func (e *exporter) name(values map[*graph.Value]*tensor) {
 	}
 	for _, n := range e.graph.Nodes {
 		for _, v := range n.Outputs {
-			if y := values[v]; y.name == "" && e.names[v.Name] > 0 {
+			y := values[v]
+			if y.name == "" && e.names[v.Name] > 0 {
 				y.name = e.names.fresh(v.Name + "@" + string(v.Format))
 			} else if y.name == "" {
 				y.name = e.names.fresh(v.Name)

@@ -62,7 +62,7 @@ func (e *exporter) startPlan() {
 }
 
 func (e *exporter) noteStored(name string, t graph.Type, held *tensor) {
-	if _, known := e.stored[name]; name != "" && !known {
+	if _, ok := e.stored[name]; name != "" && !ok {
 		e.stored[name] = storedTensor{held, onnx.PlanTensor{Name: name, Shape: t.Shape, Format: t.Format}}
 	}
 }
@@ -107,7 +107,7 @@ func (e *exporter) callFunction(n *graph.Node, in []*tensor) []*tensor {
 
 // functionKind returns op's kind, unless that is the name of an operator of another domain.
 func functionKind(op graph.Op) string {
-	if _, opaque := op.(opr.Opaque); opaque {
+	if _, ok := op.(opr.Opaque); ok {
 		return "Opaque"
 	}
 	return op.Kind()
@@ -154,7 +154,7 @@ func (e *exporter) finishPlan() {
 		return
 	}
 	for _, name := range slices.Sorted(maps.Keys(e.tensors)) {
-		if _, used := e.stored[name]; !used {
+		if _, ok := e.stored[name]; !ok {
 			e.names.give(list(e.hold(e.tensors[name], formats.NCHW, name)))
 		}
 		t := e.stored[name]

@@ -102,7 +102,8 @@ func (c *call) move(op opr.Mover) *tensor {
 		if op.Border == opr.BorderConstant {
 			return c.pad(x, op.Before, op.After, op.IndexMap(c.types).Fill)
 		}
-		if mode := padModes[op.Border]; mode != "" && within && c.types[0].DType.Size() != 2 {
+		mode := padModes[op.Border]
+		if mode != "" && within && c.types[0].DType.Size() != 2 {
 			return c.shaped("Pad", c.shape(), list(x, c.ints(slices.Concat(op.Before, op.After)...)), stringAttr("mode", mode))
 		}
 	}

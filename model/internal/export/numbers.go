@@ -162,7 +162,8 @@ func (c *call) step(x *tensor, p opr.PostOp) *tensor {
 	default:
 		y = c.in[p.Input]
 	}
-	if y = c.cast(y, x.dtype); p.Extend {
+	y = c.cast(y, x.dtype)
+	if p.Extend {
 		y = c.pad(y, make([]int, 4), []int{0, x.shape[formats.C] - y.shape[formats.C], 0, 0}, 0)
 	}
 	if p.Reverse {
@@ -175,7 +176,8 @@ func (c *call) step(x *tensor, p opr.PostOp) *tensor {
 		return c.binary(capitalized(p.Mode), x, y)
 	}
 	// ONNX broadcasts only the slope.
-	if shape := broadcast(x, y); !slices.Equal(shape, x.shape) {
+	shape := broadcast(x, y)
+	if !slices.Equal(shape, x.shape) {
 		x = c.shaped("Expand", shape, list(x, c.ints(shape...)))
 	}
 	return c.binary("PRelu", x, y)
@@ -193,7 +195,8 @@ func (s *scope) activation(x *tensor, p opr.PostOp) *tensor {
 	if x.dtype == float64Type && float64Forms[p.Mode] != nil {
 		return float64Forms[p.Mode](s, x, float64(p.Alpha), float64(p.Beta))
 	}
-	switch low, high, clamps := p.Bounds(); {
+	low, high, clamps := p.Bounds()
+	switch {
 	case p.Mode == opr.ReLU && x.dtype == float32Type:
 		return s.unary("Relu", x)
 	case clamps:

@@ -35,7 +35,8 @@ func withPhysicalPorts(g *graph.Graph) (_ *graph.Graph, ahead int) {
 	}
 	ahead, g.Nodes = len(g.Nodes), append(g.Nodes, own...)
 	for i, port := range g.Outputs {
-		if v := port.Value; v.Format != formats.NCHW {
+		v := port.Value
+		if v.Format != formats.NCHW {
 			g.Outputs[i].Value, g.Outputs[i].Format = (&adapter{Graph: g, value: v}).pack(), formats.NCHW
 		}
 	}
@@ -59,7 +60,7 @@ func (a *adapter) add(op graph.Op, kernel string, to formats.Format) *graph.Valu
 
 // unpack and pack are as the scope's. For a format that only orders the axes, a view does it all.
 func (a *adapter) unpack(t graph.Type) *graph.Value {
-	if _, plain := axes.Of(t); plain {
+	if _, ok := axes.Of(t); ok {
 		return a.add(opr.Transpose{Perm: gathering(t)}, viewKernel, t.Format)
 	}
 	rank := len(t.Shape)
@@ -73,7 +74,7 @@ func (a *adapter) pack() *graph.Value {
 	t := a.value.Type
 	perm := gathering(t)
 	back := opr.Transpose{Perm: perm.To(identity(len(perm)))}
-	if _, plain := axes.Of(t); plain {
+	if _, ok := axes.Of(t); ok {
 		return a.add(back, viewKernel, formats.NCHW)
 	}
 	a.add(opr.Relayout{}, referenceKernel, formats.NCHW)

@@ -50,7 +50,8 @@ func (c *call) resizesAlike(op opr.Resize, in formats.Shape) bool {
 		}
 		for i := range extent {
 			exact, _, _ := op.Source(in, axis, i)
-			if theirs, _, _ := rounded.Source(in, axis, i); exact != theirs {
+			theirs, _, _ := rounded.Source(in, axis, i)
+			if exact != theirs {
 				return false
 			}
 		}

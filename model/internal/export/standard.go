@@ -59,7 +59,8 @@ func (s *scope) logical(n *graph.Node, in []*tensor) []*tensor {
 	results := c.write(n.Op)
 	packed := make([]*tensor, len(results))
 	for i, t := range c.outs {
-		if packed[i] = results[i]; !t.Dynamic {
+		packed[i] = results[i]
+		if !t.Dynamic {
 			packed[i] = s.pack(results[i], t)
 		}
 	}

@@ -34,7 +34,8 @@ func (e *exporter) initializer(t *graph.Tensor, stem string) *tensor {
 
 // hold returns the initializer for one of an operator's tensors, as it lies in a format.
 func (e *exporter) hold(t *graph.Tensor, f formats.Format, stem string) *tensor {
-	if f = f.For(t.Shape); f == "OIHW" {
+	f = f.For(t.Shape)
+	if f == "OIHW" {
 		f = formats.NCHW
 	}
 	key, name := keyOf(t, f), e.storedNames[keyOf(t, "")]
@@ -67,7 +68,8 @@ func swapChannels(f formats.Format) formats.Format {
 		return formats.Format(channelSwapper.Replace(order))
 	}
 	// Padded axes are listed in logical order.
-	if i := strings.IndexByte(padding, 'i'); i >= 0 && strings.Contains(padding, "o") {
+	i := strings.IndexByte(padding, 'i')
+	if i >= 0 && strings.Contains(padding, "o") {
 		o := strings.IndexByte(padding, 'o')
 		padding = padding[o+1:i+1] + padding[:o+1] + padding[i+1:]
 	}

@@ -91,7 +91,7 @@ func parseHeader(text []byte) (map[string]entry, error) {
 			return nil, err
 		}
 		name, _ := token.(string)
-		if _, twice := entries[name]; twice {
+		if _, ok := entries[name]; ok {
 			return nil, fmt.Errorf("tensor %q is listed twice", name)
 		}
 		var e entry
@@ -111,7 +111,8 @@ func parseHeader(text []byte) (map[string]entry, error) {
 
 func (e entry) tensor(body []byte, earliest int) (*graph.Tensor, error) {
 	element, known := elements[e.DType]
-	switch begin, end := e.Offsets[0], e.Offsets[1]; {
+	begin, end := e.Offsets[0], e.Offsets[1]
+	switch {
 	case !known:
 		return nil, fmt.Errorf("element type %q is not supported", e.DType)
 	case begin < earliest || end < begin:

@@ -86,7 +86,8 @@ func checkStruct(t reflect.Type, taken []string, outer []reflect.Type) error {
 }
 
 func checkType(t reflect.Type, outer []reflect.Type) error {
-	switch v := reflect.Zero(t); {
+	v := reflect.Zero(t)
+	switch {
 	case slices.Contains(outer, t) || t == tensorType || isText(t):
 	case v.CanInt() || v.CanUint() || v.CanFloat() || t.Kind() == reflect.Bool || t.Kind() == reflect.String:
 	case t.Kind() == reflect.Slice || t.Kind() == reflect.Array:

@@ -54,7 +54,7 @@ func (d *Document) Graph(r ports.Request) (_ *graph.Graph, err error) {
 	}
 	for i := range d.nodes {
 		n := &d.nodes[i]
-		n.source.within(n.blame, func() { b.addNode(n, d.nodes[i:]) })
+		n.source.within(n.inNode, func() { b.addNode(n, d.nodes[i:]) })
 	}
 	for _, out := range d.outputs {
 		out.source.within(prefix("output %q", out.name), func() {
@@ -72,8 +72,8 @@ func (d *Document) Graph(r ports.Request) (_ *graph.Graph, err error) {
 	return b.graph, nil
 }
 
-func (n *nodeEntry) blame(err error) error {
-	if _, named := err.(*graph.NodeError); named {
+func (n *nodeEntry) inNode(err error) error {
+	if _, ok := err.(*graph.NodeError); ok {
 		return err
 	}
 	return &graph.NodeError{Node: n.name, Kind: n.operator.defaults.Kind(), Err: err}
@@ -110,7 +110,7 @@ func disorder(nodes []nodeEntry) string {
 	}
 	_, cycle := dag.Order(len(nodes), func(i int) (sources []int) {
 		for _, name := range nodes[i].inputs {
-			if source, made := producers[name]; made {
+			if source, ok := producers[name]; ok {
 				sources = append(sources, source)
 			}
 		}
@@ -130,11 +130,12 @@ func (b *builder) addInput(in input, shape formats.Shape) {
 	if in.device != "" && b.graph.Target != "" {
 		v.Device = in.device
 	}
-	switch planned := b.graph.Target != ""; {
-	case in.settled != "" && !planned:
+	planned := b.graph.Target != ""
+	switch {
+	case in.planned != "" && !planned:
 		bail.If(errNoTarget("settled"))
-	case in.settled != "":
-		v.Format = in.settled.For(shape)
+	case in.planned != "":
+		v.Format = in.planned.For(shape)
 	case planned && in.format != formats.Any:
 		v.Format = in.format.For(shape)
 	}
@@ -176,9 +177,10 @@ func (b *builder) addNode(entry *nodeEntry, toCome []nodeEntry) {
 // refuseStrayTensors refuses a tensor that is meant for a node which has no use for it: its name is probably misspelled.
 func (b *builder) refuseStrayTensors() {
 	for _, name := range slices.Sorted(maps.Keys(b.tensors)) {
-		if dot := strings.LastIndexByte(name, '.'); dot >= 0 && !b.used[name] && b.nodes[name[:dot]] != nil {
+		dot := strings.LastIndexByte(name, '.')
+		if dot >= 0 && !b.used[name] && b.nodes[name[:dot]] != nil {
 			n := b.nodes[name[:dot]]
-			n.source.within(n.blame, func() { bail.Errorf("it has no use for %q in the weights file", name) })
+			n.source.within(n.inNode, func() { bail.Errorf("it has no use for %q in the weights file", name) })
 		}
 	}
 }
@@ -196,7 +198,8 @@ func (b *builder) cut(names []string) {
 	g, own, planHolds := b.graph, b.graph.Outputs, true
 	g.Outputs = nil
 	for i, name := range names {
-		switch at := slices.IndexFunc(own, func(p graph.Port) bool { return p.Name == name }); {
+		at := slices.IndexFunc(own, func(p graph.Port) bool { return p.Name == name })
+		switch {
 		case slices.Contains(names[:i], name):
 		case at >= 0:
 			g.Outputs = append(g.Outputs, own[at])

@@ -49,7 +49,8 @@ func (r *reader) readConv(op reflect.Value, style convStyle) {
 		it.expect(size > 0, "a positive number")
 	})
 	channels := int64(size)
-	if c.Groups = 1; style == depthwise {
+	c.Groups = 1
+	if style == depthwise {
 		c.Groups, channels = x[formats.C], int64(size)*int64(x[formats.C])
 	}
 	r.fields(op)
@@ -105,7 +106,8 @@ func (r *reader) fitWeight(c *opr.Conv, channels int64, style convStyle) {
 	if channels == 0 {
 		return
 	}
-	if want := style.weightShape(r.data().Shape[formats.C], channels, c); !shape.Equal(want) {
+	want := style.weightShape(r.data().Shape[formats.C], channels, c)
+	if !shape.Equal(want) {
 		bail.Errorf("the weight is %v, want %v", shape, want)
 	}
 }

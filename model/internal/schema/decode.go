@@ -56,7 +56,8 @@ func (r *reader) fields(v reflect.Value) {
 
 // byteType returns the element type that a scale implies when no other is named.
 func (r *reader) byteType() formats.DType {
-	if d := r.data().DType; d.IsByte() {
+	d := r.data().DType
+	if d.IsByte() {
 		return d
 	}
 	return formats.Uint8
@@ -73,7 +74,8 @@ func (r *record) encoding(implied formats.DType) (e graph.Encoding) {
 		it.expect(e.Scale > 0, "a positive number")
 	})
 	r.read("dtype", func(it *item) {
-		if e.DType = bail.Must(formats.ParseDType(it.word())); e.DType == formats.BFloat16 {
+		e.DType = bail.Must(formats.ParseDType(it.word()))
+		if e.DType == formats.BFloat16 {
 			it.fail("a model cannot declare bfloat16: write float32, and plan it in that precision")
 		}
 	})
@@ -82,7 +84,8 @@ func (r *record) encoding(implied formats.DType) (e graph.Encoding) {
 }
 
 func (r *reader) decode(it *item, v reflect.Value) {
-	switch t := v.Type(); {
+	t := v.Type()
+	switch {
 	case t == tensorType:
 		v.Set(reflect.ValueOf(r.tensor(it)))
 	case t == stepType:
@@ -123,13 +126,14 @@ func (r *reader) inner(it *item) *reader {
 // decodeList repeats a short list to fill an array: 1 stands for [1, 1], and [1, 2] for [1, 2, 1, 2].
 func (r *reader) decodeList(it *item, v reflect.Value) {
 	elements := it.list()
+	n := len(elements)
 	if v.Kind() == reflect.Slice {
-		v.Set(reflect.MakeSlice(v.Type(), len(elements), len(elements)))
-	} else if n := len(elements); n != v.Len() && n != 1 && (n != 2 || v.Len() != 4) {
+		v.Set(reflect.MakeSlice(v.Type(), n, n))
+	} else if n != v.Len() && n != 1 && (n != 2 || v.Len() != 4) {
 		it.fail("it has %d entries, want 1 or %d", n, v.Len())
 	}
 	for i := range v.Len() {
-		r.decode(elements[i%len(elements)], v.Index(i))
+		r.decode(elements[i%n], v.Index(i))
 	}
 }
 

@@ -52,8 +52,8 @@ type input struct {
 	port
 	encoding graph.Encoding
 	shape    formats.Shape
-	// settled is the format that a plan gave an input which asks for none.
-	settled formats.Format
+	// planned is the format that a plan gave an input which asks for none.
+	planned formats.Format
 }
 
 // nodeEntry is a node as far as it can be read with no shapes.
@@ -81,7 +81,8 @@ func Parse(data []byte, open stored.Opener) (_ *Document, err error) {
 	})
 	r.read("name", func(it *item) { d.name = it.string() })
 	d.plannedFor = readPlannedFor(r)
-	if it := r.peek("metadata"); it == nil || !it.anchored { // with anchors, any key is a place to keep them
+	it := r.peek("metadata")
+	if it == nil || !it.anchored { // with anchors, any key is a place to keep them
 		r.read("metadata", func(it *item) { d.metadata = parseMetadata(it) })
 	}
 	weights, inputs, nodes, outputs := r.take("weights"), r.take("inputs"), r.take("nodes"), r.take("outputs")
@@ -116,7 +117,7 @@ func parseMetadata(it *item) map[string]string {
 		r.read("key", func(it *item) { key = it.string() })
 		r.read("value", func(it *item) { value = it.string() })
 		r.finish()
-		if _, given := metadata[key]; given {
+		if _, ok := metadata[key]; ok {
 			pair.fail("key %q is given twice", key)
 		}
 		metadata[key] = value
@@ -134,19 +135,21 @@ func (d *Document) Outputs() []ports.Input {
 	open := slices.ContainsFunc(d.inputs, func(in input) bool { return slices.Contains(in.shape, ports.Open) })
 	outputs := make([]ports.Input, len(d.outputs))
 	for i, out := range d.outputs {
-		if outputs[i].Name = out.name; err != nil {
+		outputs[i].Name = out.name
+		if err != nil {
 			continue
 		}
 		v := g.Outputs[i].Value
-		if outputs[i].DType, outputs[i].Shape = v.DType, append(formats.Shape{}, v.Shape...); open {
+		outputs[i].DType, outputs[i].Shape = v.DType, append(formats.Shape{}, v.Shape...)
+		if open {
 			outputs[i].Shape = slices.Repeat(formats.Shape{ports.Open}, len(v.Shape))
 		}
 	}
 	return outputs
 }
 
-// folded returns the known name that matches in any letter case. Other names are the user's own.
-func folded[S ~string](name string, known ...S) S {
+// anyCase returns the known name that matches in any letter case. Other names are the user's own.
+func anyCase[S ~string](name string, known ...S) S {
 	for _, k := range known {
 		if strings.EqualFold(name, string(k)) {
 			return k
@@ -183,7 +186,8 @@ func parsePort(r *record) port {
 	r.read("name", func(it *item) { p.name, p.value = it.string(), it.string() })
 	r.read("value", func(it *item) { p.value = it.string() })
 	r.read("format", func(it *item) {
-		if p.format = formats.Any; it.word() != string(formats.Any) {
+		p.format = formats.Any
+		if it.word() != string(formats.Any) {
 			p.format = parseFormat(it)
 		}
 	})
@@ -211,7 +215,7 @@ func parseInput(it *item) input {
 	it.within(prefix("input %q", in.name), func() {
 		r.require("shape")
 		r.read("shape", func(it *item) { in.shape = parseOpenShape(it) })
-		r.read("settled", func(it *item) { in.settled = parseFormat(it) })
+		r.read("settled", func(it *item) { in.planned = parseFormat(it) })
 		in.encoding = r.encoding(formats.Uint8)
 		r.finish()
 		bail.If(in.encoding.Validate())

@@ -63,7 +63,8 @@ func from[T any](w *writer, op, defaults T) { w.fields(reflect.ValueOf(op), refl
 // fields writes each field that has something to say, and whose key has not been put.
 func (w *writer) fields(v, defaults reflect.Value) {
 	for _, a := range attributesOf(v.Type()) {
-		switch field, otherwise := v.FieldByIndex(a.index), defaults.FieldByIndex(a.index); {
+		field, otherwise := v.FieldByIndex(a.index), defaults.FieldByIndex(a.index)
+		switch {
 		case slices.Contains(w.keys, a.key) || goesUnsaid(field, otherwise):
 		case field.Type() == encodingType:
 			w.encoding(field.Interface().(graph.Encoding))
@@ -90,7 +91,8 @@ func (w *writer) inner() *writer { return &writer{weights: w.weights, node: w.no
 
 // encode spells v. A struct is read over what was there otherwise, so only differences count.
 func (w *writer) encode(v, otherwise reflect.Value) string {
-	switch t := v.Type(); {
+	t := v.Type()
+	switch {
 	case t == tensorType:
 		return w.weights.operand(v.Interface().(*graph.Tensor), w.node.Name)
 	case t == stepType:

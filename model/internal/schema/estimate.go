@@ -42,7 +42,7 @@ func (e estimates) observe(n *graph.Node) {
 	x := e.of(n.Inputs[0])
 	switch op := n.Op.(type) {
 	case opr.Convolver:
-		if power, madeUp := e.sums[op.Common().Weight]; madeUp {
+		if power, ok := e.sums[op.Common().Weight]; ok {
 			x = estimate{power, true}
 		}
 	case opr.Normalize:
@@ -58,7 +58,8 @@ func (e estimates) observe(n *graph.Node) {
 		}
 	}
 	for _, v := range n.Outputs {
-		if e.values[v] = x; v.IsQuantized() {
+		e.values[v] = x
+		if v.IsQuantized() {
 			e.values[v] = estimate{power: min(x.power, fullPower(v.Encoding))}
 		}
 	}

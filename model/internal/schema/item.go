@@ -60,17 +60,18 @@ type converter map[*yaml.Node]*item
 func (c converter) convert(n *yaml.Node, shared bool) *item {
 	it := &item{line: n.Line, size: 1, anchored: n.Anchor != ""}
 	if n.Kind == yaml.AliasNode {
-		if earlier, begun := c[n.Alias]; begun && earlier == nil {
+		if earlier, ok := c[n.Alias]; ok && earlier == nil {
 			it.fail("alias *%s lies inside its own anchor", n.Value)
 		}
 		*it = *c.convert(n.Alias, true)
 		it.anchored = false
 		return it
 	}
-	if shared = shared || it.anchored; shared {
-		if earlier, begun := c[n]; earlier != nil {
+	shared = shared || it.anchored
+	if shared {
+		if earlier, ok := c[n]; earlier != nil {
 			return earlier
-		} else if begun {
+		} else if ok {
 			it.fail("a mapping merges one that it lies inside")
 		}
 		c[n] = nil
@@ -126,7 +127,7 @@ func (it *item) adopt(child *item) *item {
 	return child
 }
 
-// fillMapping folds the case of keys.
+// fillMapping puts keys in lower case.
 func (c converter) fillMapping(it *item, n *yaml.Node, shared bool) {
 	entries, examined, err := yamltext.Entries(n, func(key string) string { return strings.ToLower(strings.TrimSpace(key)) })
 	bail.If(err)

@@ -25,14 +25,15 @@ func errNoTarget(key string) error {
 }
 
 func parseDevice(it *item) graph.Device {
-	return folded(it.string(), graph.CPU, graph.CUDA, graph.OpenCL)
+	return anyCase(it.string(), graph.CPU, graph.CUDA, graph.OpenCL)
 }
 
 func readPlan(r *record, planned bool) nodePlan {
 	p := nodePlan{Plan: graph.Plan{Device: graph.CPU}}
 	if !planned {
 		for _, key := range planKeys {
-			if it := r.peek(key); it != nil {
+			it := r.peek(key)
+			if it != nil {
 				it.fail("%w", errNoTarget(key))
 			}
 		}
@@ -72,7 +73,8 @@ func (l *line) plan(n *graph.Node) {
 	if n.Plan.Kernel != "" {
 		l.put("impl", quote(n.Plan.Kernel))
 	}
-	if f := n.Plan.WeightFormat; f != "" {
+	f := n.Plan.WeightFormat
+	if f != "" {
 		l.put("weight_format", quote(string(f)))
 	}
 	l.put("device", quote(string(n.Plan.Device)))

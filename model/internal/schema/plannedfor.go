@@ -18,7 +18,7 @@ type plannedFor struct {
 }
 
 func readPlannedFor(r *record) (p plannedFor) {
-	r.read("target", func(it *item) { p.target = folded(it.string(), "x86", "arm", "cuda", "opencl") })
+	r.read("target", func(it *item) { p.target = anyCase(it.string(), "x86", "arm", "cuda", "opencl") })
 	for _, key := range []string{"isa", "gpu", "precision"} {
 		it := r.peek(key)
 		if it != nil && !it.anchored && p.target == "" {

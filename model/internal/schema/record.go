@@ -73,7 +73,8 @@ func (r *record) refuseMisspelled(key string) {
 		return
 	}
 	for _, given := range r.keys {
-		if _, distance := suggest.Nearest(given.text, []string{key}); distance > 0 && distance <= min(len(key)/2, 2) {
+		_, distance := suggest.Nearest(given.text, []string{key})
+		if distance > 0 && distance <= min(len(key)/2, 2) {
 			given.fail("unknown key %q: did you mean %q?", given.text, key)
 		}
 	}

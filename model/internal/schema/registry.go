@@ -76,7 +76,8 @@ func Register(defaults graph.Op) error {
 func (all *operators) named(kind string) (*operator, error) {
 	all.mutex.RLock()
 	defer all.mutex.RUnlock()
-	if o := all.kinds[strings.ToLower(strings.TrimSpace(kind))]; o != nil {
+	o := all.kinds[strings.ToLower(strings.TrimSpace(kind))]
+	if o != nil {
 		return o, nil
 	}
 	var known []string
@@ -88,7 +89,7 @@ func (all *operators) named(kind string) (*operator, error) {
 
 func (all *operators) of(op graph.Op) (*operator, error) {
 	kind := op.Kind()
-	if _, opaque := op.(opr.Opaque); opaque {
+	if _, ok := op.(opr.Opaque); ok {
 		kind = opr.Opaque{}.Kind()
 	}
 	o, err := all.named(kind)

@@ -125,13 +125,15 @@ func (r *reader) padSame(w opr.Window) opr.Window {
 
 func readPooling(r *reader, op opr.Pooling) graph.Op {
 	r.require("mode")
-	if r.read("global", func(it *item) { op.Global = it.bool() }); op.Global {
+	r.read("global", func(it *item) { op.Global = it.bool() })
+	if op.Global {
 		op.Window = opr.Window{}
 	} else {
 		r.require("kernel")
 	}
 	same := r.samePad()
-	if into(r, &op); same {
+	into(r, &op)
+	if same {
 		op.Window = r.padSame(op.Window)
 	}
 	return op
@@ -148,7 +150,8 @@ func writePooling(w *writer, op opr.Pooling) {
 func readResize(r *reader, op opr.Resize) graph.Op {
 	r.require("size")
 	into(r, &op)
-	if in := r.data().Shape; len(in) == 4 && len(op.Size) == 2 {
+	in := r.data().Shape
+	if len(in) == 4 && len(op.Size) == 2 {
 		op.Size = slices.Concat(in[:formats.H], op.Size)
 	}
 	op.Post = r.chain(op.Post)
@@ -175,7 +178,8 @@ func readNarrow(r *reader, op opr.Narrow) graph.Op {
 // readReshape takes -1 for the extent that is left over.
 func readReshape(r *reader, op opr.Reshape) graph.Op {
 	into(r, &op)
-	if open := slices.Index(op.Shape, -1); open >= 0 {
+	open := slices.Index(op.Shape, -1)
+	if open >= 0 {
 		op.Shape[open] = 1
 		bail.If(formats.Shape(op.Shape).Validate())
 		op.Shape[open] = r.data().Shape.Size() / cmp.Or(formats.Shape(op.Shape).Size(), 1)

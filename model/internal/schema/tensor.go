@@ -115,7 +115,8 @@ func (b *builder) asStored(name string) *graph.Tensor {
 func (b *builder) inline(it *item, e graph.Encoding) *graph.Tensor {
 	shape := formats.Shape{}
 	for first := it; first.kind == sequence; first = first.values[0] {
-		if shape = append(shape, len(first.values)); len(first.values) == 0 {
+		shape = append(shape, len(first.values))
+		if len(first.values) == 0 {
 			break
 		}
 	}
@@ -189,7 +190,8 @@ func (s *weightSet) attribute(t *graph.Tensor, usual string) string {
 	if !utf8.ValidString(usual) {
 		name = s.unusualName(usual)
 	}
-	if name = s.add(t, name); name == usual && !needsEncoding(t) {
+	name = s.add(t, name)
+	if name == usual && !needsEncoding(t) {
 		return ""
 	}
 	return reference(t, name)
@@ -200,7 +202,8 @@ func (s *weightSet) operand(t *graph.Tensor, node string) string {
 	if t == nil {
 		return "false"
 	}
-	if floats := graph.Elements[float32](t); len(floats) == 1 && !math.IsNaN(float64(floats[0])) {
+	floats := graph.Elements[float32](t)
+	if len(floats) == 1 && !math.IsNaN(float64(floats[0])) {
 		return strings.Repeat("[", len(t.Shape)) + formatFloat(float64(floats[0]), 32) + strings.Repeat("]", len(t.Shape))
 	}
 	if s.tensors == nil {

@@ -29,7 +29,7 @@ func (d *Document) markRandom() {
 	var given []string
 	lacking := false
 	for _, n := range d.nodes {
-		if _, convolves := n.operator.defaults.(opr.Convolver); !convolves {
+		if _, ok := n.operator.defaults.(opr.Convolver); !ok {
 			continue
 		}
 		if n.source.record().peek("weight") == nil {
@@ -62,7 +62,7 @@ func NewSavedDraft(g *graph.Graph) (*Draft, error) {
 		if n == nil {
 			continue // which Verify refuses
 		}
-		if _, convolves := n.Op.(opr.Convolver); convolves && !slices.Contains(given, n.Name) {
+		if _, ok := n.Op.(opr.Convolver); ok && !slices.Contains(given, n.Name) {
 			weights.leftOut[n] = true
 		}
 	}

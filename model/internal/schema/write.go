@@ -60,7 +60,7 @@ func newDraft(g *graph.Graph, weights *weightSet) (*Draft, error) {
 func (d *Draft) Parts() (head string, nodes []string, foot string) {
 	before, list, _ := strings.Cut(d.body, "\nnodes:\n")
 	for line := range strings.Lines(list) {
-		if node, listed := strings.CutPrefix(line, "  - "); listed {
+		if node, ok := strings.CutPrefix(line, "  - "); ok {
 			nodes = append(nodes, strings.TrimSuffix(node, "\n"))
 		} else {
 			foot += line
@@ -116,7 +116,8 @@ func inputLine(p graph.Port, planned bool) *line {
 }
 
 func outputWord(p graph.Port) string {
-	if l := portLine(p); len(l.keys) > 1 {
+	l := portLine(p)
+	if len(l.keys) > 1 {
 		return l.String()
 	}
 	return quote(p.Name)

@@ -49,7 +49,8 @@ var subsamplings = [...]struct {
 
 // read finds p's pixels, and checks that its buffers hold them all, since kernels do not.
 func (s *source) read(p Picture) error {
-	if v := reflect.ValueOf(p.Image); v.Kind() == reflect.Pointer && v.IsNil() || p.Bounds().Empty() {
+	v := reflect.ValueOf(p.Image)
+	if v.Kind() == reflect.Pointer && v.IsNil() || p.Bounds().Empty() {
 		return errEmpty
 	}
 	*s = source{}
@@ -118,7 +119,8 @@ func checkPlane(plane []byte, stride, columns, pixelBytes, rows int) error {
 	if columns > maxStride || stride < columns*pixelBytes || stride > maxStride {
 		return fmt.Errorf("the image's stride is %d bytes, for rows of %d pixels of %d bytes", stride, columns, pixelBytes)
 	}
-	if rest := len(plane) - columns*pixelBytes; rest < 0 || rest/stride < rows-1 {
+	rest := len(plane) - columns*pixelBytes
+	if rest < 0 || rest/stride < rows-1 {
 		return fmt.Errorf("the image's buffer has %d bytes, too few for %d rows that are %d bytes apart", len(plane), rows, stride)
 	}
 	return nil
@@ -163,7 +165,8 @@ func (s *source) otherAt(x, y int) [3]float32 {
 	x, y = x+s.origin.X, y+s.origin.Y
 	switch img := s.other.(type) {
 	case *image.Paletted:
-		if index := int(img.ColorIndexAt(x, y)); index < len(img.Palette) {
+		index := int(img.ColorIndexAt(x, y))
+		if index < len(img.Palette) {
 			return LevelsOf(img.Palette[index])
 		}
 		return [3]float32{}

@@ -115,7 +115,8 @@ func (r *resampler) gather(clip image.Rectangle, m *[9]float64, row int) {
 			words[2], words[3] = s.pair(left, top+1)
 		} else {
 			for corner := range words {
-				if at := image.Pt(left+corner&1, top+corner>>1); at.In(clip) {
+				at := image.Pt(left+corner&1, top+corner>>1)
+				if at.In(clip) {
 					words[corner] = s.word(at.X, at.Y)
 				} else {
 					weights[corner], outside = 0, outside+weights[corner]

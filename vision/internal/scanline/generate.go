@@ -19,7 +19,7 @@ func at(reg asm.Reg, offset int) asm.Mem { return asm.Mem{Base: reg, Disp: offse
 // repeat loads the arguments in steps, and emits a loop that moves each on by its step.
 func repeat(a asm.Assembler, vectors int, steps map[asm.Reg]int, body func()) {
 	for reg := range cursor {
-		if _, used := steps[reg]; used {
+		if _, ok := steps[reg]; ok {
 			a.Arg(reg, int(reg))
 		}
 	}

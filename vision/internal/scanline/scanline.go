@@ -24,7 +24,8 @@ import (
 // Best returns the kernels of the best instruction set that gives known answers here.
 var Best = sync.OnceValue(func() pixels.Kernels {
 	for _, isa := range jit.Host() {
-		if k := New(isa); isa != asm.Go && k.check() == nil {
+		k := New(isa)
+		if isa != asm.Go && k.check() == nil {
 			return k
 		}
 	}
@@ -51,7 +52,8 @@ type Kernels struct {
 
 // New returns the kernels of an instruction set that the processor has.
 func New(isa asm.ISA) *Kernels {
-	if isa = isa.Family(); isa == asm.AVX512 {
+	isa = isa.Family()
+	if isa == asm.AVX512 {
 		isa = asm.AVX2
 	}
 	return &Kernels{isa: isa, lanes: isa.Traits().Lanes}
@@ -61,19 +63,21 @@ func New(isa asm.ISA) *Kernels {
 func (k *Kernels) load(slot *atomic.Pointer[routine], lanes int, emit func(a asm.Assembler, vectors int)) *routine {
 	k.generating.Lock()
 	defer k.generating.Unlock()
-	if r := slot.Load(); r != nil || k.failure != nil {
-		return r
+	if slot.Load() != nil || k.failure != nil {
+		return slot.Load()
 	}
 	code := make([][]byte, len(trips))
 	for i, groups := range trips {
 		a := jit.NewAssembler(k.isa, lanes)
 		emit(a, groups*pixels.Group/lanes)
-		if code[i], k.failure = a.Finish(); k.failure != nil {
+		code[i], k.failure = a.Finish()
+		if k.failure != nil {
 			return nil
 		}
 	}
 	var pages *jit.Pages
-	if pages, k.failure = jit.Load(code); k.failure != nil {
+	pages, k.failure = jit.Load(code)
+	if k.failure != nil {
 		return nil
 	}
 	r := new(routine)
@@ -89,7 +93,8 @@ func (r *routine) cover(groups int, args *asm.Args, steps *[len(asm.Args{})]int)
 	for i, n := range trips {
 		for groups >= n {
 			jit.Call(r[i], args)
-			if groups -= n; groups == 0 {
+			groups -= n
+			if groups == 0 {
 				return // the arguments must not point past their buffers
 			}
 			for j, step := range steps {
