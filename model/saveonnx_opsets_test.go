@@ -96,6 +96,16 @@ func checkAttributes(t *testing.T, n *onnxpb.NodeProto, opset int) {
 	}
 }
 
+func TestAnUndeclaredOutputOfATailGetsItsPortsType(t *testing.T) {
+	body := message{}.bytes(1, node("y = Reshape x shape")).bytes(11, valueInfo("x", formats.Float16, 1), valueInfo("shape", formats.Int64, 1)).bytes(12, message{}.string(1, "y"))
+	file := &onnxpb.ModelProto{}
+	check(t, proto.Unmarshal(exported(t, must(build(onnxFile(17, body), Options{}))), file))
+	last := file.Graph.Node[len(file.Graph.Node)-1]
+	if last.GetOpType() != "Cast" || last.Output[0] != "y" || int32(last.Attribute[0].GetI()) != file.Graph.Output[0].Type.GetTensorType().GetElemType() {
+		t.Errorf("%v does not give the type of %v", last, file.Graph.Output[0])
+	}
+}
+
 func TestAFloat16InputMayBeAnOutput(t *testing.T) {
 	x := valueInfo("x", formats.Float16, 2)
 	g := must(build(onnxFile(17, message{}.bytes(11, x).bytes(12, x)), Options{}))

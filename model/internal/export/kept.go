@@ -131,11 +131,16 @@ func wholeAttribute(a opr.OpaqueAttribute) attribute {
 // tail puts the nodes of the tail's graph in its place, with Constant nodes for its initializers.
 func (c *call) tail(op onnx.Tail) (results []*tensor) {
 	body, n := modelOf(op).Graph, &node{in: c.in}
-	ports := map[string]*tensor{}
+	ports, mixed := map[string]*tensor{}, hasOtherFloats(body)
 	for i, info := range body.Output {
 		y := physical(c.outs[i])
 		y.dtype, y.stem = cmp.Or(elementType(info.Type.GetTensorType().GetElemType()), y.dtype), c.stem
 		y.unranked = info.Type.GetTensorType().GetShape() == nil
+		if mixed && y.dtype == float32Type { // a type that the source did not declare is the one that it is computed in
+			cast := info.GetName() + "\x00float32"
+			body.Node = append(body.Node, &onnxpb.NodeProto{OpType: new("Cast"), Input: []string{info.GetName()}, Output: []string{cast}, Attribute: []attribute{intAttr("to", int(float32Type))}})
+			info.Name = &cast
+		}
 		ports[info.GetName()], n.out = y, append(n.out, y)
 	}
 	for i, info := range body.Input {

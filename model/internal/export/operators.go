@@ -111,7 +111,7 @@ func (c *call) index(op graph.Op) *tensor {
 		if mode == "" {
 			return others
 		}
-		c.needs(map[bool]int{false: 16, true: 18}[mode == opr.OpMin || mode == opr.OpMax], "a scatter with that reduction")
+		c.needs(16, "a scatter with a reduction")
 		return append(others, stringAttr("reduction", string(mode)))
 	}
 	switch op := op.(type) {

@@ -31,12 +31,11 @@ func raise(m *onnxpb.ModelProto) {
 		if opset.GetDomain() != "" || opset.GetVersion() < oldestRaised || opset.GetVersion() >= oldestOpset {
 			continue
 		}
-		r := &raiser{opset: int(opset.GetVersion()), taken: map[string]bool{}}
+		r := &raiser{opset: int(opset.GetVersion()), otherFloats: hasOtherFloats(m.Graph), taken: map[string]bool{}}
 		renamer(func(name string) string {
 			r.taken[name] = true
 			return name
 		}).graph(m.Graph)
-		eachGraph(m.Graph, r.noteFloats)
 		eachGraph(m.Graph, func(g *onnxpb.GraphProto) {
 			r.nodes = nil
 			for _, n := range g.Node {
@@ -61,24 +60,28 @@ func eachGraph(g *onnxpb.GraphProto, visit func(*onnxpb.GraphProto)) {
 	}
 }
 
-func (r *raiser) noteFloats(g *onnxpb.GraphProto) {
+// hasOtherFloats reports whether some tensor of g may be a float other than float32.
+func hasOtherFloats(g *onnxpb.GraphProto) (has bool) {
 	note := func(t int32) {
-		r.otherFloats = r.otherFloats || elementType(t) == float16Type || elementType(t) == float64Type
+		has = has || slices.Contains([]elementType{float16Type, float64Type, onnxpb.TensorProto_BFLOAT16}, elementType(t))
 	}
-	for _, in := range g.Input {
-		note(in.Type.GetTensorType().GetElemType())
-	}
-	for _, t := range g.Initializer {
-		note(t.GetDataType())
-	}
-	for _, n := range g.Node {
-		for _, a := range n.Attribute {
-			note(a.T.GetDataType())
-			if a.GetName() == "to" {
-				note(int32(a.GetI()))
+	eachGraph(g, func(g *onnxpb.GraphProto) {
+		for _, in := range g.Input {
+			note(in.Type.GetTensorType().GetElemType())
+		}
+		for _, t := range g.Initializer {
+			note(t.GetDataType())
+		}
+		for _, n := range g.Node {
+			for _, a := range n.Attribute {
+				note(a.T.GetDataType())
+				if a.GetName() == "to" {
+					note(int32(a.GetI()))
+				}
 			}
 		}
-	}
+	})
+	return has
 }
 
 // take removes an attribute, and returns it or nil.
