@@ -50,7 +50,7 @@ type Graph struct {
 type Port struct {
 	Name string
 	// Format is the layout asked for the caller's buffer: empty for the base format, or
-	// formats.Any. Once the graph is planned, the value has the format that was settled.
+	// formats.Any. Once the graph is planned, the value has the format that was chosen.
 	Format formats.Format
 	Value  *Value
 	// Device is where the caller's buffer lies, if not on the CPU. Once the graph is planned, so does the value.
@@ -188,29 +188,29 @@ func (n *Node) infer() ([]Type, error) {
 
 // Clone returns a copy with nodes and values of its own. Operators are shared.
 func (g *Graph) Clone() *Graph {
-	twins := make(map[*Value]*Value, len(g.Nodes))
-	twin := func(v *Value) *Value {
-		if twins[v] == nil {
-			twins[v] = new(*v)
+	copies := make(map[*Value]*Value, len(g.Nodes))
+	copyOf := func(v *Value) *Value {
+		if copies[v] == nil {
+			copies[v] = new(*v)
 		}
-		return twins[v]
+		return copies[v]
 	}
 	clone := &Graph{Name: g.Name, Metadata: maps.Clone(g.Metadata), Inputs: slices.Clone(g.Inputs), Outputs: slices.Clone(g.Outputs)}
 	clone.Target, clone.ISA, clone.GPU, clone.Precision = g.Target, g.ISA, g.GPU, g.Precision
 	for _, n := range g.Nodes {
 		copied := &Node{Name: n.Name, Op: n.Op, Plan: n.Plan}
 		for _, v := range n.Inputs {
-			copied.Inputs = append(copied.Inputs, twin(v))
+			copied.Inputs = append(copied.Inputs, copyOf(v))
 		}
 		for _, v := range n.Outputs {
-			twin(v).Producer = copied
-			copied.Outputs = append(copied.Outputs, twin(v))
+			copyOf(v).Producer = copied
+			copied.Outputs = append(copied.Outputs, copyOf(v))
 		}
 		clone.Nodes = append(clone.Nodes, copied)
 	}
 	for _, ports := range [][]Port{clone.Inputs, clone.Outputs} {
 		for i := range ports {
-			ports[i].Value = twin(ports[i].Value)
+			ports[i].Value = copyOf(ports[i].Value)
 		}
 	}
 	return clone
