@@ -104,6 +104,9 @@ func clip(c *call) *value {
 		if v != nil {
 			return float32(c.number(v))
 		}
+		if c.model.opset < 11 { // whose attributes have finite defaults
+			return c.floatAttr(name, float32(sign)*math.MaxFloat32)
+		}
 		return c.floatAttr(name, float32(math.Inf(sign)))
 	}
 	p := opr.PostOp{Mode: opr.Clip, Alpha: bound(low, "min", -1), Beta: bound(high, "max", 1)}

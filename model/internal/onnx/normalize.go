@@ -1,6 +1,8 @@
 package onnx
 
 import (
+	"math"
+
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/model/internal/bail"
 	"github.com/layoutopt/layoutopt/opr"
@@ -103,10 +105,6 @@ func rmsNorm(c *call) *value {
 
 func lpNorm(c *call) *value {
 	x, norm := c.input(0), c.normL2
-	leastNormal := 0x1p-126 // in place of a norm of zero, so that zeros stay zeros
-	if x.DType == formats.Float64 {
-		leastNormal = 0x1p-1022
-	}
 	p := c.intAttr("p", 2)
 	switch p {
 	case 1:
@@ -115,7 +113,10 @@ func lpNorm(c *call) *value {
 	default:
 		bail.Errorf("p is %d, want 1 or 2", p)
 	}
-	return c.binary(opr.Div, x, c.withNumber(opr.Max, norm(x, []int{axisOf(c.intAttr("axis", -1), len(x.Shape))}), leastNormal))
+	length := norm(x, []int{axisOf(c.intAttr("axis", -1), len(x.Shape))})
+	// A norm of zero gives zeros, also where squares have underflowed to it.
+	vanishes := c.apply(opr.Compare{Mode: opr.Equal}, length, c.scalar(x.DType, 0))
+	return c.binary(opr.Div, x, c.apply(opr.Where{}, vanishes, c.scalar(x.DType, math.Inf(1)), length))
 }
 
 // localResponseNorm averages squares over neighbouring channels by taking those for the rows of an image.
