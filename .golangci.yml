@@ -159,6 +159,8 @@ linters:
             - ${base-path}/internal/kernels/gpu/catalog/*.go
             - ${base-path}/internal/kernels/kernelname/*.go
             - ${base-path}/internal/kernels/task/*.go
+            - ${base-path}/internal/chain/**
+            - ${base-path}/internal/fusion/**
             - ${base-path}/internal/lower/**
             - ${base-path}/internal/simplify/**
             - "!$test"
@@ -177,6 +179,8 @@ linters:
             - github.com/layoutopt/layoutopt/internal/kernels/kernelname$
             - github.com/layoutopt/layoutopt/internal/kernels/task$
             - github.com/layoutopt/layoutopt/internal/lower$
+            - github.com/layoutopt/layoutopt/internal/chain$
+            - github.com/layoutopt/layoutopt/internal/fusion$
             - github.com/layoutopt/layoutopt/internal/simplify$
             - github.com/layoutopt/layoutopt/opr$
             - github.com/layoutopt/layoutopt/profiles$

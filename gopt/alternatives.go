@@ -34,13 +34,12 @@ type Alternative struct {
 }
 
 // Alternatives solves again for the base format, for each single format that some node can
-// use, and greedily. A strategy that leads to no plan is left out.
-func (r *Result) Alternatives() (_ []Alternative, err error) {
+// use, and greedily. A strategy that leads to no plan is left out. It gives up, with ctx's error, once ctx is done.
+func (r *Result) Alternatives(ctx context.Context) (_ []Alternative, err error) {
 	defer panics.Catch(&err)
 	if !r.isOptimized() {
 		return nil, errNoResult
 	}
-	ctx := context.Background()
 	var list []Alternative
 	add := func(strategy Strategy, f formats.Format, p *plan) {
 		if !math.IsInf(p.Cost, 1) {
@@ -53,7 +52,8 @@ func (r *Result) Alternatives() (_ []Alternative, err error) {
 	}
 	add(BaseOnly, r.legal.context.base, base)
 	for _, f := range r.legal.context.available {
-		if narrow, used := r.legal.preferring(f); used {
+		narrow, used := r.legal.preferring(f)
+		if used {
 			single, err := narrow.trySolve(ctx)
 			if err != nil {
 				return nil, fmt.Errorf("%s %s: %w", SingleFormat, f, err)

@@ -7,14 +7,14 @@ import (
 	"slices"
 
 	"github.com/layoutopt/layoutopt/formats"
-	"github.com/layoutopt/layoutopt/gopt/internal/fold"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/fusion"
 	"github.com/layoutopt/layoutopt/internal/lower"
 	"github.com/layoutopt/layoutopt/profiles"
 )
 
 // mayRound reports whether some of v's operands may be in bfloat16.
-func (s *surveyor) mayRound(v *fold.Variant) bool {
+func (s *pricer) mayRound(v *fusion.Variant) bool {
 	rule := lower.StorageOf(v.Op)
 	if s.Precision != formats.BFloat16 || rule == lower.Float32Only || len(v.Inputs) == 0 || isConstant(v.Inputs[0].Producer) {
 		return false
@@ -23,12 +23,12 @@ func (s *surveyor) mayRound(v *fold.Variant) bool {
 	unfit := func(value *graph.Value) bool {
 		return value.DType != formats.Float32 || value.Dynamic || rule == lower.AllAlike && isConstant(value.Producer)
 	}
-	return !kept(v.Name) && !slices.ContainsFunc(v.Folded, kept) && !slices.ContainsFunc(v.Inputs, unfit) && !slices.ContainsFunc(v.Outputs, unfit)
+	return !kept(v.Name) && !slices.ContainsFunc(v.Others, kept) && !slices.ContainsFunc(v.Inputs, unfit) && !slices.ContainsFunc(v.Outputs, unfit)
 }
 
 // offerBFloat16 adds the choices at a site that read or write bfloat16. The inputs after the first,
 // such as a residual, are stored as the output is.
-func (s *surveyor) offerBFloat16(u *unit, v *fold.Variant, site profiles.Site) {
+func (s *pricer) offerBFloat16(u *unit, v *fusion.Variant, site profiles.Site) {
 	if !s.mayRound(v) {
 		return
 	}

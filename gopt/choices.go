@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"github.com/layoutopt/layoutopt/formats"
-	"github.com/layoutopt/layoutopt/gopt/internal/fold"
 	"github.com/layoutopt/layoutopt/gopt/solver"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/fusion"
 	"github.com/layoutopt/layoutopt/internal/lower"
 	"github.com/layoutopt/layoutopt/opr"
 	"github.com/layoutopt/layoutopt/profiles"
@@ -17,7 +17,7 @@ import (
 var rowMajor = formats.Plain(formats.NCHW)
 
 // offer adds to u the ways to run one variant.
-func (s *surveyor) offer(u *unit, v *fold.Variant) {
+func (s *pricer) offer(u *unit, v *fusion.Variant) {
 	for _, out := range v.Outputs {
 		s.meet(out, tensorName(v, out))
 	}
@@ -29,7 +29,8 @@ func (s *surveyor) offer(u *unit, v *fold.Variant) {
 		return
 	}
 	onDevice := s.offerOn(u, v, s.context.device, false)
-	switch everyFormat := s.Placement == ByCost || s.pinnedToCPU(v); {
+	everyFormat := s.Placement == ByCost || s.pinnedToCPU(v)
+	switch {
 	case s.context.device == graph.CPU:
 	case everyFormat || s.listing || !onDevice || doesNoWork(v.Op):
 		s.offerOn(u, v, graph.CPU, everyFormat)
@@ -40,12 +41,12 @@ func (s *surveyor) offer(u *unit, v *fold.Variant) {
 
 // leavesDevice reports whether n will run on the CPU though the context has a device. A table's costs
 // say nothing of views, so it is not asked.
-func (s *surveyor) leavesDevice(n *graph.Node) bool {
+func (s *pricer) leavesDevice(n *graph.Node) bool {
 	device := s.context.device
 	if device == graph.CPU || s.Table != nil || isConstant(n) {
 		return false
 	}
-	return !runsRowMajor(s.Costs, device, n, graph.Types(n.Inputs), graph.Types(n.Outputs)) || s.pinnedToCPU(&fold.Variant{Node: n})
+	return !runsRowMajor(s.Costs, device, n, graph.Types(n.Inputs), graph.Types(n.Outputs)) || s.pinnedToCPU(&fusion.Variant{Node: n})
 }
 
 // runsRowMajor reports whether a device has a kernel for n on those row-major types.
@@ -55,7 +56,7 @@ func runsRowMajor(costs profiles.CostModel, device graph.Device, n *graph.Node, 
 }
 
 // tensorName returns what a Site calls an output: the last node that has a part in it, if it has no other.
-func tensorName(v *fold.Variant, out *graph.Value) string {
+func tensorName(v *fusion.Variant, out *graph.Value) string {
 	if len(v.Outputs) > 1 {
 		return out.Name
 	}
@@ -63,14 +64,15 @@ func tensorName(v *fold.Variant, out *graph.Value) string {
 }
 
 // offerOn adds v's choices on one device, and reports whether there are any.
-func (s *surveyor) offerOn(u *unit, v *fold.Variant, device graph.Device, everyFormat bool) bool {
+func (s *pricer) offerOn(u *unit, v *fusion.Variant, device graph.Device, everyFormat bool) bool {
 	site := profiles.Site{
 		SameInputs: lower.SameInputs(v.Inputs),
-		Op:         v.Op, In: graph.Types(v.Inputs), Out: graph.Types(v.Outputs), Device: device, From: device, Node: v.Name, Folded: v.Folded,
+		Op:         v.Op, In: graph.Types(v.Inputs), Out: graph.Types(v.Outputs), Device: device, From: device, Node: v.Name, Folded: v.Others,
 		InPlace: s.sharing.InPlace[v.Node], DenseOut: len(v.Outputs) == 1 && s.sharing.Dense[v.Outputs[0]], OwnOut: s.sharing.Copies[v.Node],
 	}
 	key := s.repeatKey(v, &site, everyFormat)
-	if earlier, repeats := s.precedentFor(key, v.Op); repeats {
+	earlier, repeats := s.earlierChoices(key, v.Op)
+	if repeats {
 		s.repeat(u, v, earlier)
 		return len(earlier) > 0
 	}
@@ -89,11 +91,11 @@ func (s *surveyor) offerOn(u *unit, v *fold.Variant, device graph.Device, everyF
 	if (len(u.choices) == before || s.listing) && !slices.Contains(offered, rowMajor) {
 		try(rowMajor)
 	}
-	s.notePrecedent(key, v.Op, u.choices[before:])
+	s.rememberChoices(key, v.Op, u.choices[before:])
 	return len(u.choices) > before
 }
 
-// An offerKey is all that settles which formats a node is asked about.
+// An offerKey is all that decides which formats a node is asked about.
 type offerKey struct {
 	kind          string
 	reads, writes rankSet
@@ -120,7 +122,7 @@ func (ranks rankSet) effect(f formats.Format) formats.Format {
 	return f.For(make(formats.Shape, f.Rank()))
 }
 
-func (s *surveyor) formatsToOffer(n *graph.Node, everyFormat bool) []formats.OprFormat {
+func (s *pricer) formatsToOffer(n *graph.Node, everyFormat bool) []formats.OprFormat {
 	key := offerKey{n.Op.Kind(), ranksOf(n.Inputs), ranksOf(n.Outputs), everyFormat}
 	if s.offered[key] == nil {
 		legal := s.context.legal(key.kind)
@@ -162,7 +164,7 @@ func doesNoWork(op graph.Op) bool {
 }
 
 // offerAt adds the site's kernel if there is one, and then the fused ones.
-func (s *surveyor) offerAt(u *unit, v *fold.Variant, site *profiles.Site, inBase bool) {
+func (s *pricer) offerAt(u *unit, v *fusion.Variant, site *profiles.Site, inBase bool) {
 	inputs, outputs, ok := v.Formats(site.Format)
 	if !ok {
 		return
@@ -186,13 +188,14 @@ func (s *surveyor) offerAt(u *unit, v *fold.Variant, site *profiles.Site, inBase
 			continue
 		}
 		site.FusedIn, site.FusedOut = fused.in, fused.out
-		if c := s.choiceAt(v, site); c != nil {
+		c := s.choiceAt(v, site)
+		if c != nil {
 			s.add(u, c)
 		}
 	}
 }
 
-func (s *surveyor) add(u *unit, c *choice) {
+func (s *pricer) add(u *unit, c *choice) {
 	u.choices = append(u.choices, c)
 	if c.fusedOut || c.summedOut {
 		facts := s.facts[c.variant.Outputs[0]]
@@ -211,7 +214,7 @@ func setFormats(types []graph.Type, asked []formats.Format) error {
 }
 
 // choiceAt returns nil if the site has no kernel.
-func (s *surveyor) choiceAt(v *fold.Variant, site *profiles.Site) *choice {
+func (s *pricer) choiceAt(v *fusion.Variant, site *profiles.Site) *choice {
 	k, ok := s.ask(site)
 	if !ok {
 		return nil

@@ -86,14 +86,14 @@ func TestAnActivationUnitIsUsed(t *testing.T) {
 		x = b.add(fmt.Sprint("gate", i), opr.ElemwiseOf(opr.Sigmoid), b.add(fmt.Sprint("conv", i), pointwise, x))
 	}
 	if r := optimize(t, b.returning(x), parseContext(t, npu), gopt.Options{Costs: bareUnits}); r.Cost != 145 || len(r.Folded) > 0 {
-		t.Errorf("got %v us, want 145 with nothing folded:\n%s", r.Cost, listing(r.Graph))
+		t.Errorf("got %v us, want 145 with nothing fused:\n%s", r.Cost, listing(r.Graph))
 	}
 }
 
-func TestWhatTheDeviceCannotFoldIsTakenApart(t *testing.T) {
+func TestWhatTheDeviceCannotFuseIsTakenApart(t *testing.T) {
 	for text, want := range map[string]string{
 		`[{name: p, op: Pad, inputs: [x], before: [0, 0, 1, 1], after: [0, 0, 1, 1]}, {name: c, op: Convolution, inputs: [p], channels: 8, kernel: 3},
-		  {name: sum, op: Elemwise, inputs: [c, x], mode: add}, {name: y, op: Elemwise, inputs: [sum], mode: relu}]`: "p:Pad:p/out c:Convolution:c sum:Elemwise:sum y:Elemwise:y",
+		  {name: sum, op: Elemwise, inputs: [c, x], mode: add}, {name: y, op: Elemwise, inputs: [sum], mode: relu}]`: "p:Pad:p c:Convolution:c sum:Elemwise:sum y:Elemwise:y",
 		`[{name: y, op: ConvBias, inputs: [x], channels: 8, kernel: 3, pad: 1, activation: relu}]`: "y/pad:Pad:y/pad/out y:ConvBias:y/relu/in y/relu:Elemwise:y",
 	} {
 		g := parseModel(t, "inputs: [{name: x, shape: [1, 8, 4, 4]}]\noutputs: [y]\nnodes: "+strings.ReplaceAll(text, "\t", ""))
@@ -151,7 +151,7 @@ func TestTheOnlyKernelIsNHWCOnTheCPU(t *testing.T) {
 func TestPins(t *testing.T) {
 	nchw, nhwc := formats.Plain(formats.NCHW), formats.Plain(formats.NHWC)
 	plan := func(pins map[string]gopt.Pin) (*gopt.Result, error) {
-		return gopt.Optimize(between(newNet(t)), parseContext(t, npu), gopt.Options{Costs: cpuLikesNHWC, Constraints: &gopt.Constraints{Pins: pins}})
+		return gopt.Optimize(between(newNet(t)), parseContext(t, npu), gopt.Options{Costs: cpuLikesNHWC, Constraints: gopt.Constraints{Pins: pins}})
 	}
 	for cost, pins := range map[float64]map[string]gopt.Pin{
 		871:  {"b": {Device: graph.CPU}},
@@ -180,7 +180,7 @@ nodes:
   - {name: unused, op: Softmax, inputs: [x]}
 outputs: [relu]`
 
-func TestFoldedNodesCanBePinnedAndExplained(t *testing.T) {
+func TestFusedNodesCanBePinnedAndExplained(t *testing.T) {
 	g, c := parseModel(t, scaledBlock), contextOf(t, profiles.X86)
 	costs := prices{"ConvBias NCHW": 5, "ConvBias NCHW>NHWC": 6, "Elemwise NHWC": 3, "Relayout": 1}
 	r := optimize(t, g, c, gopt.Options{Costs: costs})
@@ -191,18 +191,18 @@ func TestFoldedNodesCanBePinnedAndExplained(t *testing.T) {
 		e := explain(t, r, node)
 		got := fmt.Sprint(e.Node.Name, " ", e.Simplified)
 		for _, c := range e.Choices {
-			got += fmt.Sprintf(" %v=%v", c.Nodes, c.Total)
+			got += fmt.Sprintf(" %v=%v", strings.Join(c.Nodes, "+"), c.Total)
 		}
 		sameText(t, node, want, got)
 	}
-	_, err := r.Explain("unused")
+	_, err := r.Explain(t.Context(), "unused")
 	wantError(t, err, "no output needs it")
 
 	nhwc := gopt.Pin{Format: formats.Plain(formats.NHWC)}
-	if r, err := gopt.Optimize(g, c, gopt.Options{Costs: costs, Constraints: &gopt.Constraints{Pins: map[string]gopt.Pin{"relu": nhwc}}}); err != nil || r.Cost != 7 {
+	if r, err := gopt.Optimize(g, c, gopt.Options{Costs: costs, Constraints: gopt.Constraints{Pins: map[string]gopt.Pin{"relu": nhwc}}}); err != nil || r.Cost != 7 {
 		t.Errorf("got %+v, %v; want the hybrid at 7 us", r, err)
 	}
-	_, err = gopt.Optimize(g, c, gopt.Options{Costs: costs, Constraints: &gopt.Constraints{Pins: map[string]gopt.Pin{"scale": nhwc}}})
+	_, err = gopt.Optimize(g, c, gopt.Options{Costs: costs, Constraints: gopt.Constraints{Pins: map[string]gopt.Pin{"scale": nhwc}}})
 	wantError(t, err, `its work is done by "conv"`)
 }
 
@@ -210,7 +210,7 @@ func TestPortsOnTheDevice(t *testing.T) {
 	b, x := newNet(t)
 	g := b.returning(b.add("y", opr.ElemwiseOf(opr.Tanh), x))
 	ports := map[string]gopt.Buffer{"x": {Format: formats.NHWC, Device: "npu"}, "y": {Format: formats.Any, Device: "npu"}}
-	r := optimize(t, g, parseContext(t, npu), gopt.Options{Costs: cpuLikesNHWC, Constraints: &gopt.Constraints{Ports: ports}})
+	r := optimize(t, g, parseContext(t, npu), gopt.Options{Costs: cpuLikesNHWC, Constraints: gopt.Constraints{Ports: ports}})
 	sameText(t, "the plan", "input x: NHWC\ny = Elemwise(x) NHWC npu 4\noutput y = y: NHWC", listing(r.Graph))
 	if r.PeakBytes() != 1024 || r.PeakBytes(graph.CPU) != 0 {
 		t.Errorf("got a peak of %d bytes, %d on the CPU; want 1024 and 0", r.PeakBytes(), r.PeakBytes(graph.CPU))
@@ -220,7 +220,7 @@ func TestPortsOnTheDevice(t *testing.T) {
 		"NWC is for tensors of rank 3":                                {Format: "NWC"},
 		"OIHW is a format of weights":                                 {Format: "OIHW"},
 	} {
-		_, err := gopt.Optimize(g, parseContext(t, npu), gopt.Options{Costs: cpuLikesNHWC, Constraints: &gopt.Constraints{Ports: map[string]gopt.Buffer{"x": buffer}}})
+		_, err := gopt.Optimize(g, parseContext(t, npu), gopt.Options{Costs: cpuLikesNHWC, Constraints: gopt.Constraints{Ports: map[string]gopt.Buffer{"x": buffer}}})
 		wantError(t, err, want)
 	}
 }

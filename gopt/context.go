@@ -113,7 +113,7 @@ func (c *LayoutTransformContext) Formats(kind string) []formats.Format {
 	return listed
 }
 
-// legal returns every OprFormat that a kind may work in. The solver settles ties in favour
+// legal returns every OprFormat that a kind may work in. The solver breaks ties in favour
 // of earlier choices, so the base format comes first and hybrids come last.
 func (c *LayoutTransformContext) legal(kind string) []formats.OprFormat {
 	plain := including([]formats.Format{c.base}, c.Formats(kind)...)

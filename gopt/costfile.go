@@ -16,7 +16,7 @@ import (
 
 const maxTableBytes = 1 << 28
 
-// The columns that are read. The last may be left out.
+// The columns that are read. The last three may be left out.
 const (
 	nodeColumn   = "node"
 	opColumn     = "op"
@@ -24,6 +24,9 @@ const (
 	formatColumn = "format"
 	costColumn   = "cost_us"
 	weightColumn = "weight_format"
+
+	bytesColumn      = "bytes"
+	operationsColumn = "operations"
 )
 
 var requiredColumns = []string{nodeColumn, opColumn, deviceColumn, formatColumn, costColumn}
@@ -36,7 +39,7 @@ var requiredColumns = []string{nodeColumn, opColumn, deviceColumn, formatColumn,
 //	*,Relayout,npu>cpu,NHWC,150,
 //
 // An empty cost says that there is no such kernel, and so does the lack of a row. The node * gives a
-// default for the nodes that have no row, and *+* one for those with others folded into them.
+// default for the nodes that have no row, and *+* one for those with others fused into them.
 //
 // It reads what a spreadsheet saves: commas, semicolons or tabs, decimal commas, a byte-order mark,
 // any letter case, columns in any order, other columns, empty rows, and lines above the header.
@@ -77,7 +80,7 @@ func ReadCosts(r io.Reader) (_ *CostTable, err error) {
 		if err != nil {
 			return nil, &CostTableError{line, err}
 		}
-		row.line = line
+		row.line, row.work = line, workOf(sheet.cell(cells, bytesColumn), sheet.cell(cells, operationsColumn))
 		table.rows, costs = append(table.rows, row), append(costs, strings.TrimSpace(sheet.cell(cells, costColumn)))
 	}
 }

@@ -29,6 +29,7 @@ type costRow struct {
 	cost         float64
 	hasKernel    bool
 	weightFormat formats.Format
+	work         string // as workOf gives it
 }
 
 // CostTableError is a fault in one row of a cost table.
@@ -43,15 +44,15 @@ func (e *CostTableError) Error() string { return fmt.Sprintf("line %d: %v", e.Li
 // Unwrap returns the cause.
 func (e *CostTableError) Unwrap() error { return e.Err }
 
-// The nodes of the rows that give defaults: for any node, and for any that has others folded into it.
+// The nodes of the rows that give defaults: for any node, and for any that has others fused into it.
 const (
-	anyNode       = "*"
-	anyFoldedNode = "*+*"
+	anyNode      = "*"
+	anyFusedNode = "*+*"
 )
 
 func isDefault(node string) bool {
 	node = strings.TrimSpace(node)
-	return node == anyNode || node == anyFoldedNode
+	return node == anyNode || node == anyFusedNode
 }
 
 // hasOnlyDefaultRelayouts reports whether t has rows, and none for the relayouts of one tensor.
@@ -76,6 +77,9 @@ type tableCosts struct {
 	// names, if not nil, names the kernels.
 	names profiles.CostModel
 	lower map[string]string // caches strings.ToLower
+	// byWork is nil unless some rows name nodes as an earlier release did. named then holds each node and op that a row has.
+	byWork map[workKey]*costRow
+	named  map[siteKey]bool
 }
 
 func (t *tableCosts) lowered(key siteKey) siteKey {
@@ -94,13 +98,18 @@ func (t *tableCosts) keys(s profiles.Site) [3]rowKey {
 	keys := [3]rowKey{{own, false}, {own, true}, {own, true}}
 	keys[1].node, keys[2].node = anyNode, anyNode
 	if len(s.Folded) > 0 {
-		keys[1].node = anyFoldedNode
+		keys[1].node = anyFusedNode
 	}
 	return keys
 }
 
 func (t *tableCosts) row(s profiles.Site) *costRow {
-	for _, key := range t.keys(s) {
+	keys := t.keys(s)
+	renamed := t.rowByWork(s, keys[0].siteKey)
+	if renamed != nil {
+		return renamed
+	}
+	for _, key := range keys {
 		row := t.rows[key]
 		if row != nil {
 			return row
@@ -127,14 +136,14 @@ func (t *tableCosts) Kernel(s profiles.Site) (profiles.Kernel, bool) {
 // WeightFormat implements profiles.WeightPacker.
 func (t *tableCosts) WeightFormat(s profiles.Site) formats.Format { return t.row(s).weightFormat }
 
-// bind matches the rows to j's sites. Any that matches none, under either placement, is an error.
-func (t *CostTable) bind(ctx context.Context, j job) (profiles.CostModel, error) {
+// bind matches the rows to j's sites. Any that matches none, under either placement, is an error, unless its node has been renamed.
+func (t *CostTable) bind(ctx context.Context, j job) (_ profiles.CostModel, notices []string, err error) {
 	costs := &tableCosts{rows: make(map[rowKey]*costRow, len(t.rows)), names: j.Costs, lower: map[string]string{}}
 	// Many nodes have the same sites, so each kind of site is numbered and kept once.
 	kinds, sites := map[siteKey]int{}, map[rowKey][]int{}
 	namesNodes := slices.ContainsFunc(t.rows, func(row costRow) bool { return !isDefault(row.node) })
 	j.Placement = ByCost
-	err := j.eachSite(ctx, func(s profiles.Site) {
+	err = j.eachSite(ctx, func(s profiles.Site) {
 		key := keyFor(s)
 		node := rowKey{siteKey: siteKey{node: key.node}}
 		key.node = ""
@@ -145,31 +154,39 @@ func (t *CostTable) bind(ctx context.Context, j job) (profiles.CostModel, error)
 		if namesNodes {
 			sites[node] = append(sites[node], kind)
 		}
-		for _, name := range []string{anyNode, anyFoldedNode}[:1+min(len(s.Folded), 1)] {
+		for _, name := range []string{anyNode, anyFusedNode}[:1+min(len(s.Folded), 1)] {
 			all := rowKey{siteKey{node: name}, true}
-			if !known || name == anyFoldedNode {
+			if !known || name == anyFusedNode {
 				sites[all] = including(sites[all], kind)
 			}
 		}
 	})
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	m := newMatcher(kinds, sites)
+	m, model := newMatcher(kinds, sites), namesIn(j.given)
+	var renamed []*costRow
 	for i := range t.rows {
 		row := &t.rows[i]
 		key, err := m.match(row.siteKey)
+		if err != nil && m.isRenamed(row, model) {
+			renamed = append(renamed, row)
+			continue
+		}
 		if err != nil {
-			return nil, &CostTableError{row.line, err}
+			return nil, nil, &CostTableError{row.line, err}
 		}
 		key.siteKey = costs.lowered(key.siteKey)
 		other := costs.rows[key]
 		if other != nil && (other.cost != row.cost || other.hasKernel != row.hasKernel || other.weightFormat != row.weightFormat) {
-			return nil, &CostTableError{row.line, fmt.Errorf("line %d says otherwise of the same choice", other.line)}
+			return nil, nil, &CostTableError{row.line, fmt.Errorf("line %d says otherwise of the same choice", other.line)}
 		}
 		costs.rows[key] = row
 	}
-	return costs, nil
+	if renamed != nil {
+		notices = append(notices, costs.matchByWork(renamed, t.rows))
+	}
+	return costs, notices, nil
 }
 
 // A matcher finds the sites that a row speaks of.

@@ -227,3 +227,29 @@ func TestTableErrors(t *testing.T) {
 		t.Error("a nil reader gave a table")
 	}
 }
+
+func TestRowsOfRenamedNodesAreMatchedByTheirWork(t *testing.T) {
+	b, x := newNet(t)
+	g, c := b.returning(b.add("gate", opr.ElemwiseOf(opr.Tanh), b.add("conv", pointwise, x))), parseContext(t, npu)
+	rows := sitesOf(t, g, c)
+	for i, row := range rows[1:] {
+		row[len(row)-1] = strconv.Itoa(1 + i*7%11)
+	}
+	calling := func(name string) string {
+		return saved(rows, ',', func(row []string) []string {
+			row[0] = strings.Replace(row[0], "gate", name, 1)
+			return row
+		})
+	}
+	want, err := planOn(g, c, calling("gate"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	got, err := planOn(g, c, calling("conv/tanh"))
+	if err != nil || len(got.Notices) != 1 {
+		t.Fatalf("got %+v, %v; want a plan with a notice", got, err)
+	}
+	sameText(t, "the plan", listing(want.Graph), listing(got.Graph))
+	_, err = planOn(g, c, calling("gait"))
+	wantError(t, err, "unknown node")
+}

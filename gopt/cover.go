@@ -3,24 +3,24 @@ package gopt
 // The values within a group have one reader each, so the best way to run the group depends only on
 // the labels at its edge. That is tree covering, as in instruction selection: A. V. Aho, M. Ganapathi
 // and S. W. K. Tjiang, "Code generation using tree matching and dynamic programming", TOPLAS 11, 1989.
-// The solver then sees a group as one node, and needs no notion of folding.
+// The solver then sees a group as one node, and needs no notion of fusion.
 
 import (
 	"cmp"
 	"math"
 	"slices"
 
-	"github.com/layoutopt/layoutopt/gopt/internal/fold"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/fusion"
 )
 
 // A cover is one way to compute a value of a group from the group's inputs.
 type cover struct {
 	last *choice
 	// feeds holds the cover of each of last's private inputs, which reaches it by the shortest route.
-	feeds [fold.MaxInputs]*cover
+	feeds [fusion.MaxInputs]*cover
 	// reads holds the label of each slot, or unread.
-	reads [fold.MaxInputs]int
+	reads [fusion.MaxInputs]int
 	cost  float64
 }
 
@@ -39,7 +39,7 @@ func (c *cover) walk(visit func(*cover)) {
 // A composer finds the covers of one group.
 type composer struct {
 	*space
-	slots  [fold.MaxInputs]*relayoutTable
+	slots  [fusion.MaxInputs]*relayoutTable
 	covers map[*graph.Value][]cover
 	// arrivals caches a private value's covers with the route to a label added to their costs.
 	arrivals map[placement][]arrival
@@ -69,10 +69,10 @@ func (s *space) compose(u *unit) {
 	u.covers = c.undominated(u.node.Outputs[0])
 }
 
-// extend appends each way to complete a cover whose inputs before that one are settled.
+// extend appends each way to complete a cover whose inputs before that one are chosen.
 func (c *composer) extend(covers []cover, partial cover, input int) []cover {
 	variant := partial.last.variant
-	for ; input < len(variant.Slots) && variant.Slots[input] != fold.Private; input++ {
+	for ; input < len(variant.Slots) && variant.Slots[input] != fusion.Private; input++ {
 		for slot := range partial.reads {
 			if variant.Slots[input]&(1<<slot) != 0 {
 				partial.reads[slot] = partial.last.Inputs[input]
@@ -95,13 +95,14 @@ func (c *composer) extend(covers []cover, partial cover, input int) []cover {
 
 // arriving returns the ways worth having to give a private value a label.
 func (c *composer) arriving(at placement) []arrival {
-	if kept, known := c.arrivals[at]; known {
+	if kept, ok := c.arrivals[at]; ok {
 		return kept
 	}
 	covers, table := c.covers[at.value], c.tables[at.value]
 	all := make([]arrival, 0, len(covers))
 	for i := range covers {
-		if route := table.distance(covers[i].last.Outputs[0], at.label); !math.IsInf(route, 1) {
+		route := table.distance(covers[i].last.Outputs[0], at.label)
+		if !math.IsInf(route, 1) {
 			all = append(all, arrival{&covers[i], covers[i].cost + route})
 		}
 	}
@@ -127,11 +128,12 @@ func (c *composer) detour(a, b *cover) (cost float64) {
 }
 
 // undominated returns the covers of the group's result that are one node, and those of the others that
-// no cover can stand in for at no more cost, relayouts included. Folding thus wins a tie.
+// no cover can stand in for at no more cost, relayouts included. Fusion thus wins a tie.
 func (c *composer) undominated(result *graph.Value) (kept []*cover) {
 	var split []*cover
 	for i := range c.covers[result] {
-		if cover := &c.covers[result][i]; slices.Contains(cover.last.variant.Slots, fold.Private) {
+		cover := &c.covers[result][i]
+		if slices.Contains(cover.last.variant.Slots, fusion.Private) {
 			split = append(split, cover)
 		} else {
 			kept = append(kept, new(*cover))

@@ -1,6 +1,7 @@
 package gopt_test
 
 import (
+	"context"
 	"fmt"
 	"log"
 	"strings"
@@ -60,7 +61,7 @@ func ExampleOptimize() {
 }
 
 func ExampleResult_Explain() {
-	e, err := planPooling().Explain("pool")
+	e, err := planPooling().Explain(context.Background(), "pool")
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -8,16 +8,16 @@ import (
 	"slices"
 
 	"github.com/layoutopt/layoutopt/formats"
-	"github.com/layoutopt/layoutopt/gopt/internal/fold"
 	"github.com/layoutopt/layoutopt/gopt/solver"
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/panics"
 	"github.com/layoutopt/layoutopt/internal/base/unplan"
+	"github.com/layoutopt/layoutopt/internal/fusion"
 )
 
 // Explanation says why a node was planned as it was. Costs are in microseconds.
 type Explanation struct {
-	// Node belongs to the result's graph. If the node asked about was folded into another, it is that one.
+	// Node belongs to the result's graph. If the node asked about was fused into another, it is that one.
 	Node *graph.Node
 	// Choices are the ways to run it, the chosen one first and the rest by Total.
 	Choices []Choice
@@ -37,8 +37,8 @@ type Choice struct {
 	FusedIn, FusedOut bool
 	// Total is the cost of the best plan that has this choice, or +Inf if none can.
 	Total float64
-	// Nodes names the model's nodes that it runs as one, as in conv+relu.
-	Nodes string
+	// Nodes names the model's nodes that it runs as one.
+	Nodes []string
 }
 
 // Exclusion is a format that a node was not offered.
@@ -60,7 +60,7 @@ const (
 	ByPreference Reason = "preference"
 )
 
-// RelayoutCause says which disagreement a relayout settles.
+// RelayoutCause says which disagreement a relayout resolves.
 type RelayoutCause struct {
 	// Source is the value as it was first written, or handed in.
 	Source *graph.Value
@@ -73,8 +73,8 @@ type RelayoutCause struct {
 }
 
 // Explain says why the node of that name is planned as it is. It solves the whole problem again
-// for each choice, but does not consult the cost model.
-func (r *Result) Explain(node string) (_ *Explanation, err error) {
+// for each choice, but does not consult the cost model. It gives up, with ctx's error, once ctx is done.
+func (r *Result) Explain(ctx context.Context, node string) (_ *Explanation, err error) {
 	defer panics.Catch(&err)
 	if !r.isOptimized() {
 		return nil, errNoResult
@@ -86,17 +86,19 @@ func (r *Result) Explain(node string) (_ *Explanation, err error) {
 	for _, n := range r.Graph.Nodes {
 		byName[n.Name] = n
 	}
-	switch n := byName[node]; {
+	n := byName[node]
+	switch {
 	case n != nil && unplan.IsRelayout(n):
-		return r.explainRelayout(n)
+		return r.explainRelayout(ctx, n)
 	case isConstant(n):
-		return &Explanation{Node: n, Choices: []Choice{{Plan: n.Plan, Total: r.Cost, Nodes: node}}}, nil
+		return &Explanation{Node: n, Choices: []Choice{{Plan: n.Plan, Total: r.Cost, Nodes: []string{node}}}}, nil
 	}
 	e, units := &Explanation{}, r.searched.unitsByPart()
-	if _, planned := units[node]; !planned && r.searched.origin != nil && r.searched.origin.Into(node) != "" {
-		e.Simplified, node = true, r.searched.origin.Into(node)
-	}
 	at, found := units[node]
+	if !found && r.searched.hostOf(node) != "" {
+		e.Simplified, node = true, r.searched.hostOf(node)
+		at, found = units[node]
+	}
 	if !found && byName[node] != nil {
 		return nil, byName[node].Errorf("it was not in the graph that was planned")
 	}
@@ -110,10 +112,10 @@ func (r *Result) Explain(node string) (_ *Explanation, err error) {
 		return nil, fmt.Errorf("the result's graph has lost node %q", chosen.variant.Name)
 	}
 	if isConstant(e.Node) {
-		e.Choices = []Choice{{Plan: e.Node.Plan, Total: r.Cost, Nodes: node}}
+		e.Choices = []Choice{{Plan: e.Node.Plan, Total: r.Cost, Nodes: []string{node}}}
 		return e, nil
 	}
-	if e.Choices, err = r.forceEach(at, node, chosen); err != nil {
+	if e.Choices, err = r.forceEach(ctx, at, node, chosen); err != nil {
 		return nil, err
 	}
 	e.RuledOut = r.exclusions(at, chosen.variant)
@@ -121,9 +123,9 @@ func (r *Result) Explain(node string) (_ *Explanation, err error) {
 }
 
 // forceEach prices every choice that holds one part of a unit.
-func (r *Result) forceEach(at int, part string, chosen *choice) ([]Choice, error) {
+func (r *Result) forceEach(ctx context.Context, at int, part string, chosen *choice) ([]Choice, error) {
 	describe := func(c *choice, total float64) Choice {
-		return Choice{c.plan, c.fusedIn, c.fusedOut, total, joinedName(c.variant.Name, c.variant.Folded)}
+		return Choice{c.plan, c.fusedIn, c.fusedOut, total, append([]string{c.variant.Name}, c.variant.Others...)}
 	}
 	choices, forced := []Choice{describe(chosen, r.Cost)}, r.searched.fork()
 	for _, c := range r.searched.units[at].choices {
@@ -132,7 +134,7 @@ func (r *Result) forceEach(at int, part string, chosen *choice) ([]Choice, error
 		}
 		forced.units[at] = r.searched.units[at]
 		forced.restrict(&forced.units[at], func(other *choice) bool { return other == c || !other.variant.Holds(part) })
-		p, err := forced.trySolve(context.Background())
+		p, err := forced.trySolve(ctx)
 		if err != nil {
 			return nil, err
 		}
@@ -142,7 +144,7 @@ func (r *Result) forceEach(at int, part string, chosen *choice) ([]Choice, error
 	return choices, nil
 }
 
-func (r *Result) exclusions(at int, v *fold.Variant) []Exclusion {
+func (r *Result) exclusions(at int, v *fusion.Variant) []Exclusion {
 	legal := r.legal.context.legal(v.Op.Kind())
 	distinct := distinctFor(v.Node, legal)
 	var considered []formats.OprFormat
@@ -174,7 +176,7 @@ func (r *Result) exclusions(at int, v *fold.Variant) []Exclusion {
 	return list
 }
 
-func (r *Result) explainRelayout(n *graph.Node) (*Explanation, error) {
+func (r *Result) explainRelayout(ctx context.Context, n *graph.Node) (*Explanation, error) {
 	cause := &RelayoutCause{Source: n.Inputs[0]}
 	for cause.Source.Producer != nil && unplan.IsRelayout(cause.Source.Producer) {
 		cause.Source = cause.Source.Producer.Inputs[0]
@@ -199,7 +201,7 @@ func (r *Result) explainRelayout(n *graph.Node) (*Explanation, error) {
 			return from.format != to.format
 		}
 		return from.device != to.device
-	}).trySolve(context.Background())
+	}).trySolve(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -217,7 +219,8 @@ func (s *space) forbidding(value string, forbidden func(from, to label) bool) *s
 		}
 		isForbidden := func(r solver.Relayout) bool { return forbidden(s.labels.list[r.From], s.labels.list[r.To]) }
 		narrow.tables[v] = table.without(isForbidden)
-		if t := slices.Index(s.values, v); t >= 0 {
+		t := slices.Index(s.values, v)
+		if t >= 0 {
 			narrow.tensors[t].Relayouts = slices.DeleteFunc(slices.Clone(s.tensors[t].Relayouts), isForbidden)
 			// Routes that were too long to offer may now be the best, if the solver has room for them.
 			if 2*len(table.labels) <= maxLabels {

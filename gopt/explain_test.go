@@ -1,6 +1,8 @@
 package gopt_test
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"math"
 	"strings"
@@ -14,7 +16,7 @@ import (
 
 func explain(t *testing.T, r *gopt.Result, node string) *gopt.Explanation {
 	t.Helper()
-	e, err := r.Explain(node)
+	e, err := r.Explain(t.Context(), node)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -32,7 +34,7 @@ func TestExplainForcesEachChoice(t *testing.T) {
 		NCHW 10 24
 		NHWC 20 31`, got.String())
 
-	_, err := r.Explain("c@NHWC")
+	_, err := r.Explain(t.Context(), "c@NHWC")
 	wantError(t, err, `unknown node "c@NHWC"`)
 }
 
@@ -84,7 +86,7 @@ func TestExplainRelayout(t *testing.T) {
 func TestAlternatives(t *testing.T) {
 	costs := prices{"ConvBias NCHW": 4, "ConvBias NCHW8": 3, "Depthwise NCHW": 4, "Depthwise NCHW8": 1, "Depthwise NHWC": 9, "Relayout": 2}
 	r := optimize(t, chain(newNet(t)), contextOf(t, profiles.X86), gopt.Options{Costs: costs})
-	got, err := r.Alternatives()
+	got, err := r.Alternatives(t.Context())
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -96,8 +98,8 @@ func TestAlternatives(t *testing.T) {
 func TestOnlyOptimizeMakesAResult(t *testing.T) {
 	made := optimize(t, chain(newNet(t)), contextOf(t, profiles.X86), gopt.Options{Costs: blockedIsFaster})
 	for _, r := range []*gopt.Result{nil, {}, {Graph: made.Graph}} {
-		_, explainErr := r.Explain("b")
-		_, alternativesErr := r.Alternatives()
+		_, explainErr := r.Explain(t.Context(), "b")
+		_, alternativesErr := r.Alternatives(t.Context())
 		for _, err := range []error{explainErr, alternativesErr} {
 			if err == nil || !strings.Contains(err.Error(), "did not come from Optimize") {
 				t.Errorf("%+v: got %v", r, err)
@@ -108,7 +110,18 @@ func TestOnlyOptimizeMakesAResult(t *testing.T) {
 		}
 	}
 	made.Graph = nil
-	if _, err := made.Explain("b"); err == nil || !strings.Contains(err.Error(), "the graph is nil") {
+	if _, err := made.Explain(t.Context(), "b"); err == nil || !strings.Contains(err.Error(), "the graph is nil") {
 		t.Errorf("with no graph: got %v", err)
+	}
+}
+
+func TestExplanationsStopWithTheirContext(t *testing.T) {
+	r := optimize(t, chain(newNet(t)), contextOf(t, profiles.X86), gopt.Options{Costs: blockedIsFaster})
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	_, explainErr := r.Explain(ctx, "b")
+	_, alternativesErr := r.Alternatives(ctx)
+	if !errors.Is(explainErr, context.Canceled) || !errors.Is(alternativesErr, context.Canceled) {
+		t.Errorf("got %v and %v, want both cancelled", explainErr, alternativesErr)
 	}
 }

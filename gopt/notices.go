@@ -21,7 +21,8 @@ func misspeltKinds(c *LayoutTransformContext, g *graph.Graph) (notices []string)
 		if slices.Contains(present, kind) || slices.Contains(builtInKinds(), kind) || len(unlisted) == 0 {
 			continue
 		}
-		if nearest, edits := suggest.Nearest(kind, unlisted); edits <= min(len(kind)/lettersPerEdit, mostEdits) {
+		nearest, edits := suggest.Nearest(kind, unlisted)
+		if edits <= min(len(kind)/lettersPerEdit, mostEdits) {
 			notices = append(notices, fmt.Sprintf("the context lists the operator kind %q, which no node has: did you mean %q?", kind, nearest))
 		}
 	}

@@ -99,7 +99,8 @@ func (transposeCosts) Kernel(s profiles.Site) (profiles.Kernel, bool) {
 	k := profiles.Kernel{Name: "standard"}
 	for _, t := range s.In {
 		// An operand that broadcasts stays row-major, and is brought into the result's order.
-		if from, _ := axes.Of(t); !order.IsRowMajor() {
+		from, _ := axes.Of(t)
+		if !order.IsRowMajor() {
 			k.Cost += transposition(t, axes.Moves(axes.Raise(t.Shape, len(order)), from.Raised(len(order)), order)).Cost
 		}
 	}
@@ -116,7 +117,7 @@ func transposition(t graph.Type, moves bool) profiles.Kernel {
 	return profiles.Kernel{Name: "transpose", Cost: min(float64(t.Shape.Size()), maxCost)}
 }
 
-// roundsInRegisters reports whether a quantized chain has a rounding folded in. Other engines want that as a QuantizeLinear.
+// roundsInRegisters reports whether a quantized chain has a rounding fused into it. Other engines want that as a QuantizeLinear.
 func roundsInRegisters(s profiles.Site) bool {
 	chained, ok := s.Op.(opr.Chained)
 	return ok && slices.ContainsFunc(slices.Concat(s.In, s.Out), graph.Type.IsQuantized) &&

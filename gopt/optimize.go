@@ -13,13 +13,14 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/layoutopt/layoutopt/formats"
-	"github.com/layoutopt/layoutopt/gopt/internal/fold"
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/memo"
 	"github.com/layoutopt/layoutopt/internal/base/panics"
 	"github.com/layoutopt/layoutopt/internal/base/unplan"
+	"github.com/layoutopt/layoutopt/internal/fusion"
 	"github.com/layoutopt/layoutopt/internal/simplify"
 	"github.com/layoutopt/layoutopt/profiles"
 )
@@ -40,12 +41,12 @@ type Options struct {
 	MaxMemory int64
 	// Folded, if not nil, is a model.FoldCache. It spares folding the same weights again for each graph of a model.
 	Folded *memo.Memo
-	// KeepOperators skips simplification: the result has the same nodes, and relayouts.
+	// KeepOperators skips simplification and the fusion of post-ops: the result has the same nodes, and relayouts.
 	KeepOperators bool
 	// Placement says which nodes may leave the context's device. The default is the context's, or OnDevice.
 	Placement Placement
-	// Constraints, if not nil, fixes some nodes and ports.
-	Constraints *Constraints
+	// Constraints fixes some nodes and ports.
+	Constraints Constraints
 	// Table, if not nil, says which kernels exist and what they cost. Costs, if given, then only names them.
 	Table *CostTable
 }
@@ -79,13 +80,14 @@ func OptimizeContext(ctx context.Context, g *graph.Graph, c *LayoutTransformCont
 	if model, ok := j.Costs.(profiles.MachineModel); ok {
 		machine = model.Machine()
 	}
+	var tableNotices []string
 	if j.Table != nil {
-		if j.Costs, err = j.Table.bind(ctx, j); err != nil {
+		if j.Costs, tableNotices, err = j.Table.bind(ctx, j); err != nil {
 			return nil, err
 		}
 	}
-	r := &Result{Base: c.base, Prefer: j.Prefer, Notices: append(j.notices, misspeltKinds(c, j.given)...)}
-	if r.legal, err = survey(ctx, j); err != nil {
+	r := &Result{Base: c.base, Prefer: j.Prefer, Notices: slices.Concat(j.notices, tableNotices, misspeltKinds(c, j.given))}
+	if r.legal, err = price(ctx, j); err != nil {
 		return nil, err
 	}
 	if r.pinned, err = r.legal.pinning(j.Constraints.Pins); err != nil {
@@ -107,15 +109,16 @@ func OptimizeContext(ctx context.Context, g *graph.Graph, c *LayoutTransformCont
 	return r, nil
 }
 
-// A job is a graph that is ready to be surveyed, and what it is planned under.
+// A job is a graph that is ready to be priced, and what it is planned under.
 type job struct {
 	Options
 	context *LayoutTransformContext
-	// given is the graph without its plan, and graph is that simplified and in the precision asked for.
+	// given is the graph without its plan, and graph is that simplified and in the precision asked for,
+	// with one node for each group that could be fused.
 	given, graph *graph.Graph
-	// origin relates the two. It is nil if operators are kept as they are.
-	origin *fold.Origin
-	// listing has the survey ask about the sites that a refusal would lead to as well.
+	// groups is nil if operators are kept as they are.
+	groups *fusion.Groups
+	// listing has the pricer ask about the sites that a refusal would lead to as well.
 	listing bool
 	notices []string
 }
@@ -142,8 +145,10 @@ func prepare(ctx context.Context, g *graph.Graph, c *LayoutTransformContext, o O
 	j.graph = j.given.Clone()
 	// Simplifying a plan in float16 would only push its conversions about.
 	inFloat16 := g.Precision == formats.Float16 && c.device != graph.CPU
+	wanted := j.restructuring()
 	if !o.KeepOperators && !inFloat16 {
-		if err := simplify.RunContext(ctx, j.graph, j.simplification()); err != nil {
+		simplification := simplify.Options{MaxMemory: o.MaxMemory, Memo: o.Folded, Attention: wanted.Attention, Products: wanted.Products, ByteMatMul: wanted.ByteMatMul}
+		if err := simplify.Run(ctx, j.graph, simplification); err != nil {
 			return j, err
 		}
 	}
@@ -153,7 +158,7 @@ func prepare(ctx context.Context, g *graph.Graph, c *LayoutTransformContext, o O
 		}
 	}
 	if !o.KeepOperators {
-		j.origin = fold.Trace(j.given, j.graph)
+		j.groups = fusion.Find(j.graph, fusion.Options{MaxNodes: wanted.MaxUnfused, Float16: j.Precision == formats.Float16, Fresh: namesIn(j.graph).fresh})
 	}
 	return j, nil
 }
@@ -165,7 +170,7 @@ func (o Options) completed(c *LayoutTransformContext) (_ Options, err error) {
 			return o, fmt.Errorf("prefer: %w", err)
 		}
 	}
-	o.Placement, o.Constraints = cmp.Or(o.Placement, c.placement, OnDevice), cmp.Or(o.Constraints, &Constraints{})
+	o.Placement = cmp.Or(o.Placement, c.placement, OnDevice)
 	if err := o.Placement.check(); err != nil {
 		return o, err
 	}
@@ -180,11 +185,12 @@ func (o Options) completed(c *LayoutTransformContext) (_ Options, err error) {
 	return o, nil
 }
 
-// choose settles the plan and its figures.
+// choose finds the plan and its figures.
 func (r *Result) choose(ctx context.Context) (err error) {
 	r.searched = r.pinned
 	if r.Prefer != "" {
-		if narrow, used := r.pinned.preferring(r.Prefer); used {
+		narrow, used := r.pinned.preferring(r.Prefer)
+		if used {
 			r.searched = narrow
 		} else {
 			r.Notices = append(r.Notices, fmt.Sprintf("no node can use the preferred format %s on %s", r.Prefer, r.legal.context.target))
@@ -207,13 +213,10 @@ func (r *Result) choose(ctx context.Context) (err error) {
 	return nil
 }
 
-// simplification restructures only for a cost model that asks. A table's rows name the nodes as they are.
-func (j *job) simplification() simplify.Options {
-	o := simplify.Options{MaxMemory: j.MaxMemory, Memo: j.Folded}
-	if model, asks := j.Costs.(profiles.Restructurer); asks && j.Table == nil {
-		wanted := model.Restructures()
-		onCPU := j.context.device == graph.CPU
-		o.Attention, o.Products, o.ByteMatMul = wanted.Attention && onCPU, wanted.Products, wanted.ByteMatMul && onCPU
+// restructuring returns what the cost model asks for. A table's rows name the nodes as they are.
+func (j *job) restructuring() profiles.Restructuring {
+	if model, ok := j.Costs.(profiles.Restructurer); ok && j.Table == nil {
+		return model.Restructures()
 	}
-	return o
+	return profiles.Restructuring{}
 }

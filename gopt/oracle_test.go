@@ -15,7 +15,7 @@ import (
 	"github.com/layoutopt/layoutopt/profiles"
 )
 
-// The oracle tries every folding, device, format and route of a small graph. It has its own
+// The oracle tries every fusion, device, format and route of a small graph. It has its own
 // description of the graph and of the rules, and shares only the prices with the pass.
 
 // A spot is a format on a device: an index into oracleFormats, plus their count if it is on the NPU.
@@ -302,11 +302,11 @@ func TestOracle(t *testing.T) {
 			t.Errorf("seed %d, %v %v: %v, but the oracle has a plan of %v", seed, toy.kinds, toy.inputs, err, want)
 		case r.Cost == want && r.Optimal:
 			agreed, folded = agreed+1, folded+min(len(r.Folded), 1)
-		case r.Cost < want || !strings.Contains(strings.Join(r.LeftOut, ";"), "unfold"):
+		case r.Cost < want || !strings.Contains(strings.Join(r.LeftOut, ";"), "ways to fuse"):
 			t.Errorf("seed %d, %v %v: the oracle finds %v, but this costs %v and leaves out %q:\n%s", seed, toy.kinds, toy.inputs, want, r.Cost, r.LeftOut, listing(r.Graph))
 		}
 	}
-	t.Logf("of %d graphs, %d agree on the optimum, %d with folding, and %d on there being no plan", rounds, agreed, folded, impossible)
+	t.Logf("of %d graphs, %d agree on the optimum, %d with fusion, and %d on there being no plan", rounds, agreed, folded, impossible)
 	if agreed+impossible < rounds*98/100 || folded < rounds/4 || impossible == 0 {
 		t.Error("that is too few")
 	}

@@ -8,14 +8,14 @@ import (
 	"strings"
 
 	"github.com/layoutopt/layoutopt/formats"
-	"github.com/layoutopt/layoutopt/gopt/internal/fold"
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/suggest"
 	"github.com/layoutopt/layoutopt/internal/base/words"
+	"github.com/layoutopt/layoutopt/internal/fusion"
 )
 
-// Pin fixes the format of one node, its device, or both. The solver still chooses whether it is fused
-// or folded. Folded into a convolution, a post-op is held to what that writes, and a Pad to what it reads.
+// Pin fixes the format of one node, its device, or both. The solver still chooses whether it is fused.
+// Fused into a convolution, a post-op is held to what that writes, and a Pad to what it reads.
 type Pin struct {
 	// Format is left to the solver if it is zero, and Device if it is empty.
 	Format formats.OprFormat
@@ -30,9 +30,9 @@ func (p Pin) String() string {
 	return p.Format.String() + "@" + string(p.Device)
 }
 
-func (s *surveyor) pinnedToCPU(v *fold.Variant) bool {
+func (s *pricer) pinnedToCPU(v *fusion.Variant) bool {
 	onCPU := func(name string) bool { return s.Constraints.Pins[name].Device == graph.CPU }
-	return onCPU(v.Name) || slices.ContainsFunc(v.Folded, onCPU)
+	return onCPU(v.Name) || slices.ContainsFunc(v.Others, onCPU)
 }
 
 // pinning returns the plans that honour the pins.
@@ -44,7 +44,8 @@ func (s *space) pinning(pins map[string]Pin) (*space, error) {
 	narrow.leftOut = append(narrow.leftOut, "other choices for "+words.Plural(len(pins), "pinned node"))
 	for _, name := range slices.Sorted(maps.Keys(pins)) {
 		var err error
-		if at, found := units[name]; found {
+		at, found := units[name]
+		if found {
 			err = narrow.pin(&narrow.units[at], name, pins[name])
 		} else {
 			err = s.errNoPart(name, slices.Collect(maps.Keys(units)))
@@ -68,7 +69,7 @@ func (s *space) unitsByPart() map[string]int {
 		}
 		for _, v := range u.group.Variants {
 			units[v.Name] = i
-			for _, part := range v.Folded {
+			for _, part := range v.Others {
 				units[part] = i
 			}
 		}
@@ -76,11 +77,26 @@ func (s *space) unitsByPart() map[string]int {
 	return units
 }
 
+// hostOf returns the name of the node that has taken on the work of one of the model's, or "".
+func (s *space) hostOf(name string) string {
+	for _, u := range s.units {
+		for _, c := range u.choices {
+			if c.variant != nil && len(c.variant.Others) == 0 && slices.Contains(c.variant.Origins, name) {
+				return c.variant.Name
+			}
+		}
+		if u.node != nil && slices.Contains(u.node.Origins, name) {
+			return u.name
+		}
+	}
+	return ""
+}
+
 func (s *space) errNoPart(name string, known []string) error {
 	switch {
-	case s.origin != nil && s.origin.Into(name) != "":
-		return fmt.Errorf("node %q is simplified away: its work is done by %q", name, s.origin.Into(name))
-	case s.origin != nil && s.origin.Has(name):
+	case s.hostOf(name) != "":
+		return fmt.Errorf("node %q is simplified away: its work is done by %q", name, s.hostOf(name))
+	case slices.ContainsFunc(s.given.Nodes, func(n *graph.Node) bool { return n.Name == name }):
 		return fmt.Errorf("node %q is simplified away: no output needs it", name)
 	}
 	return suggest.Unknown("node", name, slices.Compact(slices.Sorted(slices.Values(known))))
@@ -109,7 +125,7 @@ func (s *space) pin(u *unit, name string, pin Pin) (err error) {
 	}
 	switch {
 	case slices.ContainsFunc(u.choices, func(c *choice) bool { return c.variant.Holds(name) && honours(c) }):
-		return fmt.Errorf("with %v, no way is left to run the nodes that could be folded with it", pin)
+		return fmt.Errorf("with %v, no way is left to run the nodes that could be fused with it", pin)
 	case len(possible) == 0:
 		return fmt.Errorf("it has no choice %v", pin)
 	}

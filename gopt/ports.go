@@ -47,7 +47,8 @@ func (b Buffer) apply(port *graph.Port) (err error) {
 		if b.Format, err = checkFormat(b.Format); err != nil {
 			return err
 		}
-		if shape := port.Value.Shape; len(shape) != b.Format.Rank() {
+		shape := port.Value.Shape
+		if len(shape) != b.Format.Rank() {
 			return fmt.Errorf("it is %v, but %s is for tensors of rank %d", shape, b.Format, b.Format.Rank())
 		}
 	}

@@ -4,11 +4,9 @@ import (
 	"fmt"
 	"math/bits"
 	"slices"
-	"strings"
 
 	"github.com/layoutopt/layoutopt/formats"
-	"github.com/layoutopt/layoutopt/gopt/internal/fold"
-	"github.com/layoutopt/layoutopt/opr"
+	"github.com/layoutopt/layoutopt/internal/fusion"
 	"github.com/layoutopt/layoutopt/profiles"
 )
 
@@ -18,7 +16,7 @@ func (s *space) preferring(f formats.Format) (narrow *space, used bool) {
 	narrow = s.fork()
 	narrow.leftOut = append(narrow.leftOut, fmt.Sprintf("other formats where %s is possible", f))
 	writesF := func(c *choice) bool {
-		return c.plan.Format.Out == f && !isFallback(c) && !doesNoWork(c.variant.Op) && ranksOf(c.variant.Outputs).has(f)
+		return c.plan.Format.Out == f && !profiles.IsFallback(c.variant.Op, c.plan.Kernel) && !doesNoWork(c.variant.Op) && ranksOf(c.variant.Outputs).has(f)
 	}
 	comesInF := make([]bool, len(s.tensors))
 	for i := range narrow.units {
@@ -30,12 +28,12 @@ func (s *space) preferring(f formats.Format) (narrow *space, used bool) {
 			used = true
 			s.keep(u, func(c *choice) bool {
 				first := u.firstInput(c)
-				return !c.plan.Format.IsHybrid() || first >= 0 && !comesInF[first]
+				return !writesF(c) || !c.plan.Format.IsHybrid() || first >= 0 && !comesInF[first]
 			})
 		}
 		last := u.lastVariants()
 		for j, t := range u.outputs {
-			comesInF[t] = isConstant(u.node) || !slices.ContainsFunc(last, func(v *fold.Variant) bool {
+			comesInF[t] = isConstant(u.node) || !slices.ContainsFunc(last, func(v *fusion.Variant) bool {
 				return !slices.ContainsFunc(u.choices, func(c *choice) bool { return c.variant == v && s.labels.list[c.Outputs[j]].format == f })
 			})
 		}
@@ -43,15 +41,8 @@ func (s *space) preferring(f formats.Format) (narrow *space, used bool) {
 	return narrow, used
 }
 
-// isFallback reports whether a choice is only there so that any plan runs: the reference evaluator, or
-// the portable MatMul, which is all that a format has if it interleaves the matrices.
-func isFallback(c *choice) bool {
-	_, multiplies := c.variant.Op.(opr.MatMul)
-	return c.plan.Kernel == profiles.Reference || multiplies && strings.HasSuffix(c.plan.Kernel, "/go")
-}
-
 // lastVariants returns those that have a choice, and make the unit's result.
-func (u *unit) lastVariants() (last []*fold.Variant) {
+func (u *unit) lastVariants() (last []*fusion.Variant) {
 	for _, c := range u.choices {
 		if u.group == nil || c.variant.Outputs[0] == u.node.Outputs[0] {
 			last = including(last, c.variant)
@@ -62,7 +53,7 @@ func (u *unit) lastVariants() (last []*fold.Variant) {
 
 // whereAble returns a test that also passes every choice of a variant that has none to pass the given one.
 func whereAble(u *unit, test func(*choice) bool) func(*choice) bool {
-	able := map[*fold.Variant]bool{}
+	able := map[*fusion.Variant]bool{}
 	for _, c := range u.choices {
 		able[c.variant] = able[c.variant] || test(c)
 	}
@@ -71,8 +62,9 @@ func whereAble(u *unit, test func(*choice) bool) func(*choice) bool {
 
 // firstInput returns the tensor that a choice reads first, or -1 if it reads none or a private value.
 func (u *unit) firstInput(c *choice) int {
-	switch slots := c.variant.Slots; {
-	case len(u.inputs) == 0 || len(slots) > 0 && slots[0] == fold.Private:
+	slots := c.variant.Slots
+	switch {
+	case len(u.inputs) == 0 || len(slots) > 0 && slots[0] == fusion.Private:
 		return -1
 	case len(slots) > 0:
 		return u.inputs[bits.TrailingZeros8(uint8(slots[0]))]

@@ -9,6 +9,7 @@ import (
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/gopt"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/fusion"
 	"github.com/layoutopt/layoutopt/internal/simplify"
 	"github.com/layoutopt/layoutopt/internal/testutil/randgraph"
 	"github.com/layoutopt/layoutopt/internal/testutil/randplan"
@@ -32,9 +33,10 @@ func TestRandomPlansComputeTheSame(t *testing.T) {
 		for _, r := range []profiles.Restructuring{{}, {Products: true}, {Attention: true, Products: true}, {Attention: true, Products: true, ByteMatMul: true}} {
 			original := g.Clone()
 			if !o.KeepOperators {
-				if err := simplify.Run(original, simplify.Options{Attention: r.Attention, Products: r.Products, ByteMatMul: r.ByteMatMul}); err != nil {
+				if err := simplify.Run(t.Context(), original, simplify.Options{Attention: r.Attention, Products: r.Products, ByteMatMul: r.ByteMatMul}); err != nil {
 					t.Fatal(err)
 				}
+				fusion.Find(original, fusion.Options{Fresh: func(wanted string) string { return wanted }})
 			}
 			wants[r] = evaluate(t, original, inputs)
 		}
@@ -48,7 +50,9 @@ func TestRandomPlansComputeTheSame(t *testing.T) {
 				}
 				o.Costs = randplan.Costs(pick[profiles.CostModel](random, analytic, randplan.Everything{}), seed)
 				o.Prefer = pick(random, "", "", "", pick(random, c.TensorFormats()...))
-				r, want := optimize(t, g, c, o), wants[o.Costs.(profiles.Restructurer).Restructures()]
+				restructuring := o.Costs.(profiles.Restructurer).Restructures()
+				restructuring.MaxUnfused = 0
+				r, want := optimize(t, g, c, o), wants[restructuring]
 				for name, got := range evaluate(t, r.Graph, inputs) {
 					if !bytes.Equal(got.To(formats.NCHW).Data, want[name].Data) {
 						t.Errorf("output %q differs under this plan:\n%s", name, listing(r.Graph))

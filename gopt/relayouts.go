@@ -20,7 +20,7 @@ const leastRelayoutCost = 1e-3
 
 // priceRelayouts asks about each value that can be written or read in more than one way. It may
 // pass through every available format on every device.
-func (s *surveyor) priceRelayouts(ctx context.Context) error {
+func (s *pricer) priceRelayouts(ctx context.Context) error {
 	type siteKey struct {
 		graph.Encoding
 		shape, labels string
@@ -74,7 +74,7 @@ func (s *surveyor) priceRelayouts(ctx context.Context) error {
 }
 
 // unfused returns the distinct labels of the lists that relayouts can lead from or to.
-func (s *surveyor) unfused(lists ...[]int) (labels []int) {
+func (s *pricer) unfused(lists ...[]int) (labels []int) {
 	for _, list := range lists {
 		for _, l := range list {
 			if !s.labels.list[l].fused {
@@ -94,7 +94,7 @@ func keyOf(numbers []int) string {
 	return string(key)
 }
 
-func (s *surveyor) relayoutsBetween(v *graph.Value, labels []int) *relayoutTable {
+func (s *pricer) relayoutsBetween(v *graph.Value, labels []int) *relayoutTable {
 	table := &relayoutTable{labels: labels}
 	site := profiles.Site{Op: opr.Relayout{}, In: []graph.Type{v.Type}, Out: []graph.Type{v.Type}, Node: s.facts[v].name, OwnOut: s.sharing.RelayoutCopies[v]}
 	for _, i := range labels {
@@ -122,7 +122,7 @@ func (s *surveyor) relayoutsBetween(v *graph.Value, labels []int) *relayoutTable
 }
 
 // offerRelayouts gives the solver each tensor's relayouts, but for those that no cheapest tree can use.
-func (s *surveyor) offerRelayouts() {
+func (s *pricer) offerRelayouts() {
 	type key struct {
 		table         *relayoutTable
 		written, read string
@@ -156,7 +156,7 @@ func (s *surveyor) offerRelayouts() {
 }
 
 // stops returns the labels that a tensor's relayouts may lead through, and whether they are all that could help.
-func (s *surveyor) stops(table *relayoutTable, facts *valueFacts) (stops []int, complete bool) {
+func (s *pricer) stops(table *relayoutTable, facts *valueFacts) (stops []int, complete bool) {
 	written, read := s.unfused(facts.written), s.unfused(facts.read)
 	stops = including(slices.Clone(written), read...)
 	if len(stops) == len(table.labels) {
@@ -176,7 +176,8 @@ func (s *surveyor) stops(table *relayoutTable, facts *valueFacts) (stops []int, 
 			for _, hop := range table.route(from, to) {
 				add(hop.To)
 			}
-			if d := table.distance(from, to); !math.IsInf(d, 1) {
+			d := table.distance(from, to)
+			if !math.IsInf(d, 1) {
 				longest = max(longest, d)
 			}
 		}

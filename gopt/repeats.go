@@ -6,17 +6,17 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/layoutopt/layoutopt/gopt/internal/fold"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/fusion"
 	"github.com/layoutopt/layoutopt/opr"
 	"github.com/layoutopt/layoutopt/profiles"
 )
 
-// Networks repeat their layers, and each folding is a few more. The built-in costs give a signature
-// to sites that they cannot tell apart, so a variant that is like an earlier one takes its choices.
+// Networks repeat their layers, and each way to fuse them is a few more. A [profiles.Signer] gives one
+// signature to sites that it cannot tell apart, so a variant that is like an earlier one takes its choices.
 
-// A precedent is the operator of an earlier variant, and the choices that it had.
-type precedent struct {
+// A pricedOp is the operator of an earlier variant, and the choices that it had.
+type pricedOp struct {
 	op      graph.Op
 	choices []*choice
 }
@@ -32,8 +32,8 @@ func isSigned(op graph.Op) bool {
 	}
 }
 
-// precedentFor returns the choices of an earlier variant with that key, if they hold for op too.
-func (s *surveyor) precedentFor(key string, op graph.Op) ([]*choice, bool) {
+// earlierChoices returns the choices of an earlier variant with that key, if they hold for op too.
+func (s *pricer) earlierChoices(key string, op graph.Op) ([]*choice, bool) {
 	for _, earlier := range s.repeats[key] {
 		if isSigned(op) || reflect.DeepEqual(earlier.op, op) {
 			return earlier.choices, true
@@ -42,20 +42,20 @@ func (s *surveyor) precedentFor(key string, op graph.Op) ([]*choice, bool) {
 	return nil, false
 }
 
-// maxPrecedents bounds the comparisons for one variant.
-const maxPrecedents = 4
+// maxPricedOps bounds the comparisons for one variant.
+const maxPricedOps = 4
 
-func (s *surveyor) notePrecedent(key string, op graph.Op, choices []*choice) {
-	if key != "" && len(s.repeats[key]) < maxPrecedents {
-		s.repeats[key] = append(s.repeats[key], precedent{op, slices.Clone(choices)})
+func (s *pricer) rememberChoices(key string, op graph.Op, choices []*choice) {
+	if key != "" && len(s.repeats[key]) < maxPricedOps {
+		s.repeats[key] = append(s.repeats[key], pricedOp{op, slices.Clone(choices)})
 	}
 }
 
 // repeatKey returns what is equal for variants that have the same choices on the site's device, provided
 // that their operators are signed or equal. It is "" if that cannot be told. The site must be row-major.
-func (s *surveyor) repeatKey(v *fold.Variant, site *profiles.Site, everyFormat bool) string {
-	catalogue, builtIn := s.Costs.(*profiles.Catalogue)
-	if !builtIn || len(v.Inputs) == 0 || v.IsDynamic() {
+func (s *pricer) repeatKey(v *fusion.Variant, site *profiles.Site, everyFormat bool) string {
+	signer, ok := s.Costs.(profiles.Signer)
+	if !ok || !signer.Signs(s.Costs) || len(v.Inputs) == 0 || v.IsDynamic() {
 		return ""
 	}
 	key := append(append(s.key[:0], site.Device...), v.Op.Kind()...)
@@ -69,7 +69,7 @@ func (s *surveyor) repeatKey(v *fold.Variant, site *profiles.Site, everyFormat b
 			return ""
 		}
 		site.Format = rowMajor
-		signature := catalogue.Signature(*site)
+		signature := signer.Signature(*site)
 		if signature == "" {
 			return ""
 		}
@@ -100,7 +100,7 @@ func (s *surveyor) repeatKey(v *fold.Variant, site *profiles.Site, everyFormat b
 }
 
 // repeat adds to u the choices of an earlier variant, as v's.
-func (s *surveyor) repeat(u *unit, v *fold.Variant, earlier []*choice) {
+func (s *pricer) repeat(u *unit, v *fusion.Variant, earlier []*choice) {
 	own := make([]choice, len(earlier))
 	u.choices = slices.Grow(u.choices, len(own))
 	for i, c := range earlier {

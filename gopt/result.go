@@ -25,9 +25,9 @@ type Result struct {
 	// Notices are for the user, a sentence each.
 	Notices []string
 	// LeftOut names the choices that a setting or a limit kept from the solver, a phrase for each.
-	// The bound covers all other devices, formats, foldings, fusions and routes.
+	// The bound covers all other devices, formats, fusions and routes.
 	LeftOut []string
-	// Folded lists, by node, the model's other nodes that the solver chose to fold into it.
+	// Folded lists, by node, the model's other nodes that the solver chose to fuse into it, as post-ops or padding.
 	Folded map[string][]string
 
 	legal, searched *space // searched is what Pins and Prefer leave of legal
@@ -88,7 +88,7 @@ func (r *Result) PeakBytes(devices ...graph.Device) (peak int64) {
 }
 
 // Problem returns what the solver was asked, with costs in nanoseconds. Ports are nodes called
-// input:NAME and output:NAME. Nodes that could be folded together are one, whose choices are
+// input:NAME and output:NAME. Nodes that could be fused are one, whose choices are
 // the best ways to run them all. It shares memory with r, and must not be changed.
 func (r *Result) Problem() *solver.Problem {
 	if !r.isOptimized() {

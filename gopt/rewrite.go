@@ -33,7 +33,7 @@ type placement struct {
 	label int
 }
 
-// rewrite returns the planned graph, and what is folded into each of its nodes.
+// rewrite returns the planned graph, and what was chosen to be fused into each of its nodes.
 func rewrite(p *plan, costs profiles.CostModel) (*graph.Graph, map[string][]string, error) {
 	g := p.graph
 	w := &rewriter{
@@ -47,7 +47,7 @@ func rewrite(p *plan, costs profiles.CostModel) (*graph.Graph, map[string][]stri
 		constants: map[*graph.Value][]*graph.Value{},
 	}
 	p.routes(func(v *graph.Value, hops []solver.Relayout) { w.trees[v] = hops })
-	choices, folded := w.inOrder(), map[string][]string{}
+	choices, fused := w.inOrder(), map[string][]string{}
 	for i, port := range g.Inputs {
 		w.out.Inputs[i].Value = w.define(placement{port.Value, p.chosen(i)[0].Outputs[0]}, port.Value.Name, nil)
 	}
@@ -58,8 +58,8 @@ func rewrite(p *plan, costs profiles.CostModel) (*graph.Graph, map[string][]stri
 		if c.summedOut && w.averagers[c.variant.Outputs[0]] != nil {
 			w.emitChain(w.averagers[c.variant.Outputs[0]])
 		}
-		if len(c.variant.Folded) > 0 {
-			folded[c.variant.Name] = c.variant.Folded
+		if len(c.variant.Others) > 0 {
+			fused[c.variant.Name] = c.variant.Others
 		}
 	}
 	firstOutput := len(p.units) - len(g.Outputs)
@@ -72,7 +72,7 @@ func rewrite(p *plan, costs profiles.CostModel) (*graph.Graph, map[string][]stri
 			w.constant(n.Outputs[0], label{device: graph.CPU, format: formats.NCHW})
 		}
 	}
-	return w.out, folded, w.chooseWeightFormats(costs, folded)
+	return w.out, fused, w.chooseWeightFormats(costs, fused)
 }
 
 // inOrder returns the plan's choices for nodes in the order of the graph, and takes note of them.
@@ -82,7 +82,8 @@ func (w *rewriter) inOrder() (choices []*choice) {
 		unitOf[u.node] = i
 	}
 	for _, n := range w.graph.Nodes {
-		if at, own := unitOf[n]; own { // or else it is part of another's group
+		at, own := unitOf[n]
+		if own { // or else it is part of another's group
 			choices = append(choices, w.chosen(at)...)
 		}
 	}
@@ -134,7 +135,8 @@ func (w *rewriter) read(v *graph.Value, number int, wanted label) *graph.Value {
 // constant returns a Constant's value under a label. The first copy keeps the names.
 func (w *rewriter) constant(v *graph.Value, l label) *graph.Value {
 	copies := w.constants[v]
-	if at := slices.IndexFunc(copies, func(c *graph.Value) bool { return c.Device == l.device && c.Format == l.format }); at >= 0 {
+	at := slices.IndexFunc(copies, func(c *graph.Value) bool { return c.Device == l.device && c.Format == l.format })
+	if at >= 0 {
 		return copies[at]
 	}
 	n := &graph.Node{Name: v.Producer.Name, Op: v.Producer.Op, Plan: graph.Plan{Format: formats.Plain(l.format), Device: l.device, Kernel: profiles.View}}
@@ -153,7 +155,8 @@ func (w *rewriter) copyName(v *graph.Value, l label) string {
 
 // fetch returns a placement's value, after emitting the relayouts that lead to it.
 func (w *rewriter) fetch(at placement) *graph.Value {
-	if v := w.copies[at]; v != nil {
+	v := w.copies[at]
+	if v != nil {
 		return v
 	}
 	tree := w.trees[at.value]
@@ -189,7 +192,7 @@ func (w *rewriter) define(at placement, name string, producer *graph.Node) *grap
 	return v
 }
 
-func (w *rewriter) chooseWeightFormats(costs profiles.CostModel, folded map[string][]string) error {
+func (w *rewriter) chooseWeightFormats(costs profiles.CostModel, fused map[string][]string) error {
 	packer, packs := costs.(profiles.WeightPacker)
 	for _, n := range w.out.Nodes {
 		n.Plan.WeightFormat = opr.StoredWeightFormat(n.Op)
@@ -197,7 +200,7 @@ func (w *rewriter) chooseWeightFormats(costs profiles.CostModel, folded map[stri
 			continue
 		}
 		site := profiles.SiteOf(n)
-		site.Folded = folded[n.Name]
+		site.Folded = fused[n.Name]
 		f := packer.WeightFormat(site)
 		if f == "" {
 			continue

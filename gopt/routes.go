@@ -67,7 +67,7 @@ func (t *relayoutTable) findDistances() {
 	}
 }
 
-// route returns the hops of a shortest route, or none if there is no route. Gonum settles a tie at
+// route returns the hops of a shortest route, or none if there is no route. Gonum breaks a tie at
 // random, so this takes only its distances, and of equal hops the longest.
 func (t *relayoutTable) route(from, to int) (hops []solver.Relayout) {
 	for left := t.distance(from, to); left > 0 && !math.IsInf(left, 1); {

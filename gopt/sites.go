@@ -24,7 +24,7 @@ type siteKey struct {
 	format           formats.OprFormat
 }
 
-// keyFor returns a site's key. Folded nodes read conv+relu, and a transfer's devices npu>cpu.
+// keyFor returns a site's key. Fused nodes read conv+relu, and a transfer's devices npu>cpu.
 func keyFor(s profiles.Site) siteKey {
 	key := siteKey{joinedName(s.Node, s.Folded), s.Op.Kind(), string(s.Device), s.Format}
 	if s.From != s.Device {
@@ -33,11 +33,11 @@ func keyFor(s profiles.Site) siteKey {
 	return key
 }
 
-func joinedName(node string, folded []string) string {
-	if len(folded) == 0 {
+func joinedName(node string, fused []string) string {
+	if len(fused) == 0 {
 		return node
 	}
-	return node + "+" + strings.Join(folded, "+")
+	return node + "+" + strings.Join(fused, "+")
 }
 
 // anyKernel is a cost model that has a kernel for every site but the fused ones, and shows each to a function.
@@ -54,7 +54,7 @@ func (show anyKernel) Kernel(s profiles.Site) (profiles.Kernel, bool) {
 // eachSite shows every unfused site that some table could have the pass ask about.
 func (j job) eachSite(ctx context.Context, show anyKernel) error {
 	j.Costs, j.listing = show, true
-	_, err := surveySites(ctx, j)
+	_, err := priceSites(ctx, j)
 	return err
 }
 
@@ -93,21 +93,27 @@ func WriteSites(ctx context.Context, w io.Writer, g *graph.Graph, c *LayoutTrans
 	if err != nil {
 		return err
 	}
-	all := [][]string{{nodeColumn, opColumn, deviceColumn, formatColumn, "input_shape", "output_shape", "dtype", "kernel", "stride", "groups", "bytes", "operations", costColumn}}
+	all := [][]string{{nodeColumn, opColumn, deviceColumn, formatColumn, "input_shape", "output_shape", "dtype", "kernel", "stride", "groups", bytesColumn, operationsColumn, costColumn}}
 	for _, tensor := range tensors {
 		all = append(all, rows[tensor]...)
 	}
 	return csv.NewWriter(w).WriteAll(all)
 }
 
-func siteRow(key siteKey, s profiles.Site) []string {
-	bytes, operations := int64(0), 0.0
+// workCells returns a site's bytes and operations, as its row has them.
+func workCells(s profiles.Site) (bytes, operations string) {
+	size, work := int64(0), 0.0
 	for _, t := range slices.Concat(s.In, s.Out) {
-		bytes += int64(t.Bytes())
+		size += int64(t.Bytes())
 	}
 	if counter, ok := s.Op.(graph.WorkCounter); ok {
-		operations = counter.Work(s.In, s.Out)
+		work = counter.Work(s.In, s.Out)
 	}
+	return strconv.FormatInt(size, 10), strconv.FormatFloat(work, 'f', 0, 64)
+}
+
+func siteRow(key siteKey, s profiles.Site) []string {
+	bytes, operations := workCells(s)
 	var kernel, stride, groups string
 	window := func(w opr.Window) (string, string) {
 		return formats.Shape(w.Kernel[:]).String(), formats.Shape(w.Stride[:]).String()
@@ -129,7 +135,7 @@ func siteRow(key siteKey, s profiles.Site) []string {
 	return []string{
 		asText(key.node), asText(key.op), asText(key.device), key.format.String(),
 		inputShape, outputShape, dtype, kernel, stride, groups,
-		strconv.FormatInt(bytes, 10), strconv.FormatFloat(operations, 'f', 0, 64), "",
+		bytes, operations, "",
 	}
 }
 

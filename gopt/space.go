@@ -6,16 +6,16 @@ import (
 	"math"
 	"slices"
 
-	"github.com/layoutopt/layoutopt/gopt/internal/fold"
 	"github.com/layoutopt/layoutopt/gopt/solver"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/fusion"
 )
 
 // A space is a set of plans for one graph: the solver's problem, and what its numbers mean.
 // It is never changed once it is built, so narrower spaces share its parts.
 type space struct {
 	graph   *graph.Graph // unplanned
-	origin  *fold.Origin // nil if it was not simplified
+	given   *graph.Graph // before it was simplified
 	context *LayoutTransformContext
 	budget  int
 	labels  *labelTable
@@ -29,7 +29,7 @@ type space struct {
 	leftOut []string
 }
 
-// A unit of choice is one node of the solver's problem: a port, a node, or a group of nodes that could be folded.
+// A unit of choice is one node of the solver's problem: a port, a node, or a group of nodes that could be fused.
 type unit struct {
 	name            string
 	node            *graph.Node // nil for a port
@@ -37,7 +37,7 @@ type unit struct {
 	// choices are the ways to place it, or for a group each of its variants.
 	choices []*choice
 	// The solver picks among a group's covers, which are made of its choices.
-	group  *fold.Group
+	group  *fusion.Group
 	covers []*cover
 	// heldOnDevice says that the placement kept it, or one of its variants, from the CPU.
 	heldOnDevice bool
@@ -47,7 +47,7 @@ type unit struct {
 // add up exactly. The plan's is the same, in microseconds.
 type choice struct {
 	solver.Choice
-	variant             *fold.Variant // nil for a port
+	variant             *fusion.Variant // nil for a port
 	plan                graph.Plan
 	fusedIn, fusedOut   bool
 	summedIn, summedOut bool
@@ -72,7 +72,8 @@ func (s *space) fork() *space {
 
 // restrict leaves u the choices that pass the test, which may be too few to run it.
 func (s *space) restrict(u *unit, test func(*choice) bool) {
-	if kept := matching(u.choices, test); len(kept) < len(u.choices) {
+	kept := matching(u.choices, test)
+	if len(kept) < len(u.choices) {
 		u.choices = kept
 		s.compose(u)
 	}
@@ -181,7 +182,8 @@ func (s *space) solve(ctx context.Context) (*plan, error) {
 // trySolve is solve for a space that may well be empty. It then gives a plan of infinite cost.
 func (s *space) trySolve(ctx context.Context) (*plan, error) {
 	p, err := s.solve(ctx)
-	if _, empty := errors.AsType[*solver.InfeasibleError](err); empty {
+	_, empty := errors.AsType[*solver.InfeasibleError](err)
+	if empty {
 		return &plan{Solution: &solver.Solution{Cost: math.Inf(1)}}, nil
 	}
 	return p, err

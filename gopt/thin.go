@@ -25,7 +25,7 @@ func (facts *valueFacts) room() int {
 
 // thinLabels drops the choices that would give a tensor more labels than the solver takes.
 // Fused labels go first, and then the formats that the context lists last.
-func (s *surveyor) thinLabels() {
+func (s *pricer) thinLabels() {
 	dropped := map[*graph.Value][]int{}
 	for _, v := range s.values {
 		facts := s.facts[v]

@@ -32,7 +32,8 @@ func eachWord(n *yaml.Node, visit func(string) error) error {
 }
 
 func readWord(n *yaml.Node, visit func(string) error) error {
-	if n = yamltext.Resolved(n); n.Kind != yaml.ScalarNode || n.Value == "" {
+	n = yamltext.Resolved(n)
+	if n.Kind != yaml.ScalarNode || n.Value == "" {
 		return yamltext.AtLine(n, errors.New("want a name"))
 	}
 	return yamltext.AtLine(n, yamltext.Hint(n, visit(n.Value)))

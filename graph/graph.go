@@ -75,6 +75,9 @@ type Node struct {
 	Op              Op
 	Inputs, Outputs []*Value
 	Plan            Plan
+	// Origins names the other nodes of the model whose work it has taken on. The layout pass
+	// records them as it simplifies and fuses, for pins and explanations. A planned graph has none.
+	Origins []string
 }
 
 // Plan is what the optimizer chose for a node.
@@ -198,7 +201,7 @@ func (g *Graph) Clone() *Graph {
 	clone := &Graph{Name: g.Name, Metadata: maps.Clone(g.Metadata), Inputs: slices.Clone(g.Inputs), Outputs: slices.Clone(g.Outputs)}
 	clone.Target, clone.ISA, clone.GPU, clone.Precision = g.Target, g.ISA, g.GPU, g.Precision
 	for _, n := range g.Nodes {
-		copied := &Node{Name: n.Name, Op: n.Op, Plan: n.Plan}
+		copied := &Node{Name: n.Name, Op: n.Op, Plan: n.Plan, Origins: slices.Clone(n.Origins)}
 		for _, v := range n.Inputs {
 			copied.Inputs = append(copied.Inputs, copyOf(v))
 		}

@@ -192,7 +192,7 @@ func TestTheFileTransposesWhatThePlanCosts(t *testing.T) {
 		0:       {"x": {Format: "NWCH"}},
 		90 + 80: {"y": {Format: formats.NHWC}},
 	} {
-		r := planned(t, yamlGraph(t, channelsLast), "extends: onnx", gopt.Options{Constraints: &gopt.Constraints{Ports: ports}})
+		r := planned(t, yamlGraph(t, channelsLast), "extends: onnx", gopt.Options{Constraints: gopt.Constraints{Ports: ports}})
 		read, moved := imported(t, exported(t, r.Graph), Options{}), 0
 		for _, n := range read.Nodes {
 			if _, transposes := n.Op.(opr.Transpose); transposes {

@@ -84,8 +84,12 @@ func (s *Site) withMargin(k Kernel) Kernel {
 // Restructures implements Restructurer.
 func (c *Catalogue) Restructures() Restructuring {
 	onCPU := c.machine.Target.Device() == graph.CPU
-	return Restructuring{Attention: onCPU, Products: true, ByteMatMul: onCPU && catalog.MultipliesBytes(c.cpu.ISA)}
+	// The kernels take long chains of post-ops, which as good as never run faster apart.
+	return Restructuring{Attention: onCPU, Products: true, ByteMatMul: onCPU && catalog.MultipliesBytes(c.cpu.ISA), MaxUnfused: 5}
 }
+
+// Signs implements Signer.
+func (c *Catalogue) Signs(m CostModel) bool { return m == CostModel(c) }
 
 // Variants returns the other knob settings of a site's kernel that are worth timing.
 func (c *Catalogue) Variants(s Site, kernel string) []Kernel {

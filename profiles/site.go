@@ -4,10 +4,13 @@
 package profiles
 
 import (
+	"strings"
+
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/kernels/gpu/catalog"
 	"github.com/layoutopt/layoutopt/internal/lower"
+	"github.com/layoutopt/layoutopt/opr"
 )
 
 // CostModel offers a kernel for each site where it has one.
@@ -26,13 +29,24 @@ type Restructurer interface {
 
 // Restructuring says which replacements a model wants.
 type Restructuring struct {
-	// Attention makes one opr.Attention of each that is spelled out, for a plan on the CPU.
+	// Attention makes one opr.Attention of each that is spelled out.
 	Attention bool
 	// Products moves 1x1 convolutions ahead of upsampling, merges linear neighbours, and brings a
 	// transformer's elementwise work next to its products.
 	Products bool
-	// ByteMatMul has a product of two dequantized values read their bytes, for a plan on the CPU.
+	// ByteMatMul has a product of two dequantized values read their bytes.
 	ByteMatMul bool
+	// MaxUnfused, if not 0, is the most nodes in a row for which it is asked about each way to fuse them. More are always fused.
+	MaxUnfused int
+}
+
+// Signer is a CostModel that goes by no node's name, so that the pass may ask about a repeated layer once.
+type Signer interface {
+	CostModel
+	// Signature returns a name that sites share if they have the same kernels, or "".
+	Signature(s Site) string
+	// Signs reports whether its signatures hold for m. They do not for a model that embeds it.
+	Signs(m CostModel) bool
 }
 
 // Kernel is an implementation and its price.
@@ -54,6 +68,13 @@ const (
 	Dynamic = "dynamic"
 )
 
+// IsFallback reports whether a kernel is only there so that any plan runs: the reference evaluator, or
+// the portable MatMul, which is all that a format has if it interleaves the matrices.
+func IsFallback(op graph.Op, kernel string) bool {
+	_, multiplies := op.(opr.MatMul)
+	return kernel == Reference || multiplies && strings.HasSuffix(kernel, "/go")
+}
+
 // Site is one way to place an operator. A relayout is a site whose Op is opr.Relayout.
 type Site struct {
 	Op     graph.Op
@@ -68,7 +89,7 @@ type Site struct {
 	// and is never written out whole.
 	FusedIn, FusedOut bool
 	// SummedOut says that the kernel also sums each plane of its output, for the node after it.
-	// That one, an average of each plane, has SummedIn. Only CUDA is asked about either.
+	// That one, an average of each plane, has SummedIn.
 	SummedIn, SummedOut bool
 	// InPlace says, for each input of a Concat, that its producer could write it straight
 	// into the result if the format allows.
@@ -81,7 +102,7 @@ type Site struct {
 	// Node names the node. For a relayout it names the tensor: by its input, by the node that makes
 	// it, or by its own name if that node makes several.
 	Node string
-	// Folded names the model's other nodes whose work Op takes on at this site, as padding or as post-ops.
+	// Folded names the model's other nodes that are fused into Op at this site, as padding or as post-ops.
 	Folded []string
 }
 

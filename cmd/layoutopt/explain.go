@@ -27,7 +27,7 @@ func explain(j *job, args []string) error {
 	if err != nil {
 		return err
 	}
-	if err := report.Explain(j.cmd.OutOrStdout(), result, args[1]); err != nil {
+	if err := report.Explain(j.cmd.Context(), j.cmd.OutOrStdout(), result, args[1]); err != nil {
 		return inFile(j.path(), err)
 	}
 	return nil

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"io"
 
@@ -53,7 +54,7 @@ func (f *optimizeFlags) optimize(j *job, _ []string) error {
 	if err := j.cmd.Context().Err(); err != nil {
 		return err
 	}
-	if err := f.save(result); err != nil {
+	if err := f.save(j.cmd.Context(), result); err != nil {
 		return err
 	}
 	if f.output != "" && j.model.HasRandomWeights() {
@@ -87,12 +88,12 @@ func (f *optimizeFlags) prepare(j *job, outputs []string) error {
 	return err
 }
 
-func (f *optimizeFlags) save(result *gopt.Result) error {
+func (f *optimizeFlags) save(ctx context.Context, result *gopt.Result) error {
 	for _, file := range []struct {
 		path  string
 		write func(io.Writer) error
 	}{
-		{f.report, func(w io.Writer) error { return report.HTML(w, result) }},
+		{f.report, func(w io.Writer) error { return report.HTML(ctx, w, result) }},
 		{f.dot, func(w io.Writer) error { return report.DOT(w, result) }},
 		{f.problem, func(w io.Writer) error { return result.Problem().WriteJSON(w) }},
 	} {

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"math"
@@ -15,13 +16,13 @@ import (
 )
 
 // Explain writes what [gopt.Result.Explain] finds for the node of that name.
-func Explain(w io.Writer, r *gopt.Result, node string) (err error) {
+func Explain(ctx context.Context, w io.Writer, r *gopt.Result, node string) (err error) {
 	defer panics.Catch(&err)
 	if err := check(w, r); err != nil {
 		return err
 	}
 	amount := unitOf(r.Graph)
-	e, err := r.Explain(node)
+	e, err := r.Explain(ctx, node)
 	if err != nil {
 		return err
 	}
@@ -46,12 +47,13 @@ func writeHeading(text *strings.Builder, e *gopt.Explanation, asked string) {
 	asked, name := words.Printable(asked), words.Printable(e.Node.Name)
 	switch {
 	case e.Simplified:
-		fmt.Fprintf(text, "%s was folded into %s, or simplified away, before any choice was made.\n", asked, name)
+		fmt.Fprintf(text, "%s was merged into %s, or simplified away, before any choice was made.\n", asked, name)
 	case asked != name:
-		fmt.Fprintf(text, "%s is folded into %s.\n", asked, name)
+		fmt.Fprintf(text, "%s is fused into %s.\n", asked, name)
 	}
 	fmt.Fprintf(text, "%s: %s(%s) -> %s\n", name, words.Printable(e.Node.Op.Kind()), typeList(e.Node.Inputs), typeList(e.Node.Outputs))
-	if _, constant := e.Node.Op.(opr.Constant); constant {
+	_, constant := e.Node.Op.(opr.Constant)
+	if constant {
 		text.WriteString("A Constant takes the format and the device of its reader, at no cost.\n")
 	}
 	text.WriteString("\n")
@@ -74,10 +76,10 @@ func nearlyAlike(choices []gopt.Choice, own, total float64) (runs [][]gopt.Choic
 
 // writeChoices gives the chosen one a row, and one to each run of the others.
 func writeChoices(amount unit, text *strings.Builder, choices []gopt.Choice, total float64) {
-	folds := slices.ContainsFunc(choices, func(c gopt.Choice) bool { return c.Nodes != choices[0].Nodes })
+	varies := slices.ContainsFunc(choices, func(c gopt.Choice) bool { return !slices.Equal(c.Nodes, choices[0].Nodes) })
 	t := &table{textColumns: 4}
 	add := func(nodes string, cells ...string) {
-		if folds {
+		if varies {
 			t.textColumns, cells = 5, slices.Insert(cells, 0, nodes)
 		}
 		t.add(cells...)
@@ -104,7 +106,7 @@ func writeChoices(amount unit, text *strings.Builder, choices []gopt.Choice, tot
 
 func nodeList(c gopt.Choice) string {
 	const most = 3
-	nodes := strings.Split(c.Nodes, "+")
+	nodes := c.Nodes
 	var names []string
 	for _, name := range nodes[:min(len(nodes), most)] {
 		names = append(names, shortened(name, 2*nameWidth/min(len(nodes), most)))
@@ -120,7 +122,8 @@ func describeRest(amount unit, run []gopt.Choice, total float64) string {
 	const most = 6
 	var names []string
 	for _, c := range run[1:] {
-		if name := c.Format.String(); !slices.Contains(names, name) {
+		name := c.Format.String()
+		if !slices.Contains(names, name) {
 			names = append(names, name)
 		}
 	}
@@ -128,7 +131,8 @@ func describeRest(amount unit, run []gopt.Choice, total float64) string {
 		names = append(names[:most], "...")
 	}
 	upTo := ""
-	if last := run[len(run)-1].Total; !math.IsInf(last, 1) {
+	last := run[len(run)-1].Total
+	if !math.IsInf(last, 1) {
 		upTo = ", up to " + difference(amount, last, total)
 	}
 	return fmt.Sprintf("  and %d more%s: %s\n", len(run)-1, upTo, strings.Join(names, ", "))
@@ -202,7 +206,8 @@ func writeExclusions(text *strings.Builder, e *gopt.Explanation) {
 func writeCause(amount unit, text *strings.Builder, n *graph.Node, cause *gopt.RelayoutCause, total float64) {
 	source := words.Printable(cause.Source.Name)
 	fmt.Fprintf(text, "%s: Relayout(%s) %s, %s\n\n", words.Printable(n.Name), typeList(n.Inputs), conversion(n), amount(n.Plan.Cost))
-	if producer := cause.Source.Producer; producer != nil {
+	producer := cause.Source.Producer
+	if producer != nil {
 		fmt.Fprintf(text, "%s (%s) writes %s in %s, but\n", words.Printable(producer.Name), words.Printable(producer.Op.Kind()), source, place(cause.Source))
 	} else {
 		fmt.Fprintf(text, "The caller gives %s in %s, but\n", source, place(cause.Source))

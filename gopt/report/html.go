@@ -2,6 +2,7 @@ package report
 
 import (
 	"cmp"
+	"context"
 	_ "embed"
 	"fmt"
 	"html/template"
@@ -41,13 +42,13 @@ type nodeRow struct {
 
 // HTML writes one page that needs no network and no script: the graph coloured by format, the
 // time of each node, and the plan beside [gopt.Result.Alternatives].
-func HTML(w io.Writer, r *gopt.Result) (err error) {
+func HTML(ctx context.Context, w io.Writer, r *gopt.Result) (err error) {
 	defer panics.Catch(&err)
 	if err := check(w, r); err != nil {
 		return err
 	}
 	amount := unitOf(r.Graph)
-	alternatives, err := r.Alternatives()
+	alternatives, err := r.Alternatives(ctx)
 	if err != nil {
 		return err
 	}

@@ -94,7 +94,8 @@ func JSON(w io.Writer, r *gopt.Result) (err error) {
 		record.BaseCost = &r.BaseCost
 	}
 	record.Nodes = recordsOf(r.Graph.Nodes, func(n *graph.Node) nodeRecord {
-		if _, known := record.PeakBytesByDevice[n.Plan.Device]; !known {
+		_, known := record.PeakBytesByDevice[n.Plan.Device]
+		if !known {
 			record.PeakBytesByDevice[n.Plan.Device] = r.PeakBytes(n.Plan.Device)
 		}
 		return nodeRecord{

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"context"
 	"encoding/json"
 	"encoding/xml"
 	"errors"
@@ -88,7 +89,7 @@ func printed(t *testing.T, write func(io.Writer, *gopt.Result) error, r *gopt.Re
 
 func explainAll(w io.Writer, r *gopt.Result) error {
 	for _, n := range r.Graph.Nodes {
-		if err := Explain(w, r, n.Name); err != nil {
+		if err := Explain(context.Background(), w, r, n.Name); err != nil {
 			return err
 		}
 		if _, err := io.WriteString(w, "---\n"); err != nil {
@@ -99,7 +100,7 @@ func explainAll(w io.Writer, r *gopt.Result) error {
 }
 
 var writers = map[string]func(io.Writer, *gopt.Result) error{
-	"plan.txt": Text, "plan.json": JSON, "plan.dot": DOT, "explain.txt": explainAll, "plan.html": HTML,
+	"plan.txt": Text, "plan.json": JSON, "plan.dot": DOT, "explain.txt": explainAll, "plan.html": html,
 }
 
 func TestGolden(t *testing.T) {
@@ -141,7 +142,7 @@ func TestBadResultsAreErrors(t *testing.T) {
 		return r
 	}
 	unplanned := randgraph.New(1, randgraph.Options{Motifs: 1})
-	explain := func(w io.Writer, r *gopt.Result) error { return Explain(w, r, "pooling0") }
+	explain := func(w io.Writer, r *gopt.Result) error { return Explain(context.Background(), w, r, "pooling0") }
 	for _, c := range []struct {
 		w    io.Writer
 		r    *gopt.Result
@@ -155,7 +156,7 @@ func TestBadResultsAreErrors(t *testing.T) {
 		{io.Discard, edited(func(r *gopt.Result) { r.Graph.Nodes = r.Graph.Nodes[1:] }), "read before it is made"},
 		{io.Discard, edited(func(r *gopt.Result) { r.Graph = unplanned }), "has no plan"},
 	} {
-		for i, write := range []func(io.Writer, *gopt.Result) error{Text, JSON, DOT, HTML, explain} {
+		for i, write := range []func(io.Writer, *gopt.Result) error{Text, JSON, DOT, html, explain} {
 			if err := write(c.w, c.r); err == nil || !strings.Contains(err.Error(), c.want) {
 				t.Errorf("report %d: got %v, want %q", i, err, c.want)
 			}
@@ -192,9 +193,9 @@ func TestNamesStayText(t *testing.T) {
 	const markup = `</title><b x="'&lt;\N`
 	r := sample(t, markup+"\n\x1b")
 
-	page := printed(t, HTML, r)
+	page := printed(t, html, r)
 	got, text := outline(t, page)
-	want, _ := outline(t, printed(t, HTML, sample(t, "")))
+	want, _ := outline(t, printed(t, html, sample(t, "")))
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("names changed the page's structure:\n%s", diff)
 	}
@@ -237,7 +238,7 @@ func TestBigPlans(t *testing.T) {
 			t.Errorf("the plan does not fit a screen:\n%s", strings.Join(lines, "\n"))
 		}
 		checkLayers(t, r.Graph)
-		structure, _ := outline(t, printed(t, HTML, r))
+		structure, _ := outline(t, printed(t, html, r))
 		if ids := len(slices.DeleteFunc(structure, func(s string) bool { return s != "id=" })); ids != len(r.Graph.Nodes) {
 			t.Errorf("the page lists %d nodes, want %d", ids, len(r.Graph.Nodes))
 		}
@@ -288,7 +289,7 @@ func TestAGraphTooLargeToDraw(t *testing.T) {
 	}
 	add(opr.Concat{}, parts...)
 	g.AddOutput(parts[len(parts)-1])
-	if page := printed(t, HTML, optimize(t, g, profiles.X86, randplan.Everything{})); !strings.Contains(page, "too large to draw") {
+	if page := printed(t, html, optimize(t, g, profiles.X86, randplan.Everything{})); !strings.Contains(page, "too large to draw") {
 		t.Error("the page does not say that it has no drawing")
 	}
 }
@@ -310,3 +311,5 @@ func TestDuration(t *testing.T) {
 		}
 	}
 }
+
+func html(w io.Writer, r *gopt.Result) error { return HTML(context.Background(), w, r) }

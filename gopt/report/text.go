@@ -42,7 +42,8 @@ func Text(w io.Writer, r *gopt.Result) (err error) {
 		summary, costs = "Transposes move %s elements", "MOVED"
 	}
 	fmt.Fprintf(&text, summary, amount(r.Cost))
-	if gain := speedup(r); gain != "" {
+	gain := speedup(r)
+	if gain != "" {
 		fmt.Fprintf(&text, ", against %s all in %s (%s)", amount(r.BaseCost), r.Base, gain)
 	}
 	fmt.Fprintf(&text, ", %s.\n", proof(r))
@@ -50,7 +51,8 @@ func Text(w io.Writer, r *gopt.Result) (err error) {
 		text.WriteString(remark + "\n")
 	}
 	// A stored constant takes no time, and would only cut a run in two.
-	if working := selected(operators, func(n *graph.Node) bool { return len(n.Inputs) > 0 || n.Plan.Cost > 0 }); len(working) > 0 {
+	working := selected(operators, func(n *graph.Node) bool { return len(n.Inputs) > 0 || n.Plan.Cost > 0 })
+	if len(working) > 0 {
 		fmt.Fprint(&text, "\n", runTable(amount, costs, working, r.Cost))
 	}
 	if len(relayouts) > 0 {
@@ -167,7 +169,8 @@ func relayoutTable(amount unit, costs string, relayouts []*graph.Node, total flo
 	}
 	if len(rest) > 0 {
 		var transfers string
-		if count := len(selected(rest, isTransfer)); count > 0 {
+		count := len(selected(rest, isTransfer))
+		if count > 0 {
 			transfers = "with " + words.Plural(count, "transfer")
 		}
 		t.add(fmt.Sprint(len(rest), " cheaper ones"), transfers, "", amount(totalCost(rest)), share(totalCost(rest), total))

@@ -90,9 +90,10 @@ func proof(r *gopt.Result) string {
 // scope says what the proof or the bound covers, in at most three lines.
 func scope(r *gopt.Result) []string {
 	const width = 100
-	lines := []string{"That covers every format, device, folding, fusion and route that the context and the costs allow."}
+	lines := []string{"That covers every format, device, fusion and route that the context and the costs allow."}
 	for i, phrase := range r.LeftOut {
-		switch last := len(lines) - 1; {
+		last := len(lines) - 1
+		switch {
 		case i == 0:
 			lines = append(lines, "Left out: "+words.Printable(phrase))
 		case last == 1 && len(lines[last])+len(phrase) > width:
@@ -124,7 +125,8 @@ func fusesOut(n *graph.Node) bool { return len(n.Outputs) > 0 && n.Outputs[0].Fu
 
 // dtype returns the element type of n's first input, or of its output if it has no input.
 func dtype(n *graph.Node) formats.DType {
-	if values := slices.Concat(n.Inputs, n.Outputs); len(values) > 0 {
+	values := slices.Concat(n.Inputs, n.Outputs)
+	if len(values) > 0 {
 		return values[0].DType
 	}
 	return formats.Float32

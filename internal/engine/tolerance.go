@@ -73,8 +73,7 @@ func (t trials) keepSensitive(ctx context.Context) (map[string]bool, error) {
 
 // run plans with some nodes kept in float32, and returns the outputs for the sample.
 func (t trials) run(ctx context.Context, kept map[string]bool) (*gopt.Result, []*graph.Tensor, error) {
-	constraints := *t.pass.Constraints
-	constraints.Float32, t.pass.Constraints = kept, &constraints
+	t.pass.Constraints.Float32 = kept
 	plan, err := gopt.OptimizeContext(ctx, t.graph, t.layouts, t.pass)
 	if err != nil {
 		return nil, nil, err

@@ -6,6 +6,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/chain"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
@@ -22,7 +23,7 @@ func attention(e *editor) {
 //
 //	MatMul(Softmax(MatMul(Transpose(q), Transpose(k))), Transpose(v))  =>  Transpose(Attention(q, k, v))
 func findAttention(e *editor, n *graph.Node) {
-	if !is[opr.MatMul](n) || !all(n.Inputs, isFloat32) || result(n).Shape.Size() == 0 || n.Inputs[0].Shape.Size() == 0 {
+	if !chain.Is[opr.MatMul](n) || !all(n.Inputs, isFloat32) || result(n).Shape.Size() == 0 || n.Inputs[0].Shape.Size() == 0 {
 		return
 	}
 	m := attentionMatch{editor: e, op: opr.Attention{Scale: 1}, scores: n.Inputs[0].Shape}
@@ -117,15 +118,15 @@ func (m *attentionMatch) matchScores(v *graph.Value) (product *graph.Node, ok bo
 			break
 		}
 		reads = 1
-		softmax, isSoftmax := as[opr.Softmax](n)
+		softmax, isSoftmax := chain.As[opr.Softmax](n)
 		switch {
-		case is[opr.Reshape](n):
+		case chain.Is[opr.Reshape](n):
 			v = source(v)
 		case !normalized && isSoftmax && !softmax.Log && softmax.Axis == len(v.Shape)-1:
 			v, normalized = source(v), true
 		case !normalized && m.zeroesNaN(n):
 			v, reads, m.op.ZeroEmptyRows = n.Inputs[1], 3, true // the test reads it twice
-		case normalized && is[opr.MatMul](n):
+		case normalized && chain.Is[opr.MatMul](n):
 			return n, len(m.masks) <= opr.MaxAttentionMasks
 		case normalized:
 			if v, ok = m.matchStep(n); !ok {
@@ -140,29 +141,29 @@ func (m *attentionMatch) matchScores(v *graph.Value) (product *graph.Node, ok bo
 
 // zeroesNaN recognizes Where(x == x, x, 0), which is how PyTorch's safe softmax is imported.
 func (m *attentionMatch) zeroesNaN(n *graph.Node) bool {
-	if !is[opr.Where](n) || !isNumber(n.Inputs[2], 0) || !m.sole(n.Inputs[0]) {
+	if !chain.Is[opr.Where](n) || !isNumber(n.Inputs[2], 0) || !m.sole(n.Inputs[0]) {
 		return false
 	}
 	test, x := n.Inputs[0].Producer, n.Inputs[1]
-	op, compares := as[opr.Compare](test)
+	op, compares := chain.As[opr.Compare](test)
 	return compares && op.Mode == opr.Equal && slices.Equal(test.Inputs, []*graph.Value{x, x})
 }
 
 // isNumber reports whether v is a constant that is x throughout.
 func isNumber(v *graph.Value, x float64) bool {
-	c, ok := as[opr.Constant](v.Producer)
+	c, ok := chain.As[opr.Constant](v.Producer)
 	return ok && all(c.Value.Float64s(), func(y float64) bool { return y == x })
 }
 
 // matchStep takes in a mask or a scale, and returns the scores before it. Masks come after scales.
 func (m *attentionMatch) matchStep(n *graph.Node) (*graph.Value, bool) {
 	mask := attentionMask{scores: result(n).Shape}
-	if is[opr.Where](n) {
+	if chain.Is[opr.Where](n) {
 		scores, fill := n.Inputs[1], n.Inputs[2]
 		if isConstant(scores) {
 			scores, fill, mask.hidden = fill, scores, true
 		}
-		c, ok := as[opr.Constant](fill.Producer)
+		c, ok := chain.As[opr.Constant](fill.Producer)
 		if !ok || m.scaled || !isFloat32(fill) || !all(floats(c.Value), func(y float32) bool { return y < 0 }) {
 			return nil, false
 		}
@@ -176,7 +177,7 @@ func (m *attentionMatch) matchStep(n *graph.Node) (*graph.Value, bool) {
 		return n.Inputs[0], true
 	}
 	x, s, ok := singleStep(n)
-	y, single := s.scalar()
+	y, single := s.Scalar()
 	if single && y == 0 && s.Mode == opr.Add { // no softmax can tell
 		return x, true
 	}
@@ -184,10 +185,10 @@ func (m *attentionMatch) matchStep(n *graph.Node) (*graph.Value, bool) {
 	if !ok || s.Mode != opr.Add && !mask.replaces || m.scaled {
 		return nil, false
 	}
-	if s.y != nil && !mask.replaces && !comesFromProduct(x, 4) {
-		x, s.y = s.y, x
+	if s.Y != nil && !mask.replaces && !comesFromProduct(x, 4) {
+		x, s.Y = s.Y, x
 	}
-	mask.value, mask.constant = s.y, s.Value
+	mask.value, mask.constant = s.Y, s.Value
 	m.masks = append(m.masks, mask)
 	return x, true
 }
@@ -195,14 +196,14 @@ func (m *attentionMatch) matchStep(n *graph.Node) (*graph.Value, bool) {
 // comesFromProduct tells the scores from a mask of their shape.
 func comesFromProduct(v *graph.Value, depth int) bool {
 	n := v.Producer
-	passes := is[opr.Reshape](n) || is[opr.Elemwise](n) || is[opr.Where](n)
-	return is[opr.MatMul](n) || depth > 0 && passes && slices.ContainsFunc(n.Inputs, func(x *graph.Value) bool { return comesFromProduct(x, depth-1) })
+	passes := chain.Is[opr.Reshape](n) || chain.Is[opr.Elemwise](n) || chain.Is[opr.Where](n)
+	return chain.Is[opr.MatMul](n) || depth > 0 && passes && slices.ContainsFunc(n.Inputs, func(x *graph.Value) bool { return comesFromProduct(x, depth-1) })
 }
 
 // scaleOf returns the number that n multiplies by, if that is all it does.
 func scaleOf(n *graph.Node) (float32, bool) {
 	_, s, ok := singleStep(n)
-	k, scales := s.factor()
+	k, scales := s.Factor()
 	return float32(k), ok && scales && isModerate(float32(k)) && isModerate(float32(1/k))
 }
 
@@ -333,12 +334,12 @@ func expandAttention(e *editor, n *graph.Node) {
 		x = e.add(n.Name+"/channels", pick, x)
 		return e.transpose(e.reshape(x, x.Shape[0], x.Shape[1], a.Heads, x.Shape[2]/a.Heads), perm...)
 	}
-	scores := chain{e.add(n.Name+"/product", opr.MatMul{}, heads(0, 0, 2, 1, 3), heads(1, 0, 2, 3, 1)), []boundPostOp{withScalar(opr.Mul, a.Scale)}}
+	scores := chain.New(e.add(n.Name+"/product", opr.MatMul{}, heads(0, 0, 2, 1, 3), heads(1, 0, 2, 3, 1)), chain.WithScalar(opr.Mul, a.Scale))
 	if a.Softcap != 0 {
-		scores = scores.then(withScalar(opr.Div, a.Softcap), unary(opr.Tanh), withScalar(opr.Mul, a.Softcap))
+		scores = scores.Then(chain.WithScalar(opr.Div, a.Softcap), chain.Unary(opr.Tanh), chain.WithScalar(opr.Mul, a.Softcap))
 	}
 	for i, mask := range n.Inputs[3:] {
-		scores = scores.then(withInput(a.MaskMode(i), mask))
+		scores = scores.Then(chain.WithInput(a.MaskMode(i), mask))
 	}
 	weights := e.addChain(n.Name+"/scores", opr.Elemwise{}, scores)
 	if a.Causal {
@@ -367,19 +368,19 @@ func (e *editor) causal(stem string, scores *graph.Value) *graph.Value {
 		return t
 	}
 	queries := e.add(stem+"/queries", opr.Constant{Value: positions(0.5, 1, 1, scores.Shape[2], 1)})
-	lessKeys := boundPostOp{PostOp: opr.PostOp{Mode: opr.Sub, Value: positions(0, 1, 1, 1, scores.Shape[3])}}
-	masking := withInput(opr.Mask, scores)
+	lessKeys := chain.WithValue(opr.Sub, positions(0, 1, 1, 1, scores.Shape[3]))
+	masking := chain.WithInput(opr.Mask, scores)
 	masking.Reverse = true
-	return e.addChain(stem+"/causal", opr.Elemwise{}, chain{queries, []boundPostOp{lessKeys, withScalar(opr.Mul, infinity), masking}})
+	return e.addChain(stem+"/causal", opr.Elemwise{}, chain.New(queries, lessKeys, chain.WithScalar(opr.Mul, infinity), masking))
 }
 
 // maskedSoftmax is a softmax along the keys that gives zeros where all the scores are -Inf. Any other row sums to at least 1.
 func (e *editor) maskedSoftmax(stem string, scores *graph.Value) *graph.Value {
 	atLeast := func(name string, mode opr.Reduction, x *graph.Value, least float32) *graph.Value {
 		rows := e.add(stem+name, opr.Reduce{Mode: mode, Axes: []int{3}}, x)
-		return e.addChain(stem+name+"/bounded", opr.Elemwise{}, chain{rows, []boundPostOp{clamp(least, infinity)}})
+		return e.addChain(stem+name+"/bounded", opr.Elemwise{}, chain.New(rows, chain.Clamp(least, infinity)))
 	}
 	peak := atLeast("/peak", opr.ReduceMax, scores, -math.MaxFloat32)
-	powers := e.addChain(stem+"/powers", opr.Elemwise{}, chain{scores, []boundPostOp{withInput(opr.Sub, peak), unary(opr.Exp)}})
+	powers := e.addChain(stem+"/powers", opr.Elemwise{}, chain.New(scores, []chain.Step{chain.WithInput(opr.Sub, peak), chain.Unary(opr.Exp)}...))
 	return e.add(stem+"/weights", opr.ElemwiseOf(opr.Div), powers, atLeast("/total", opr.ReduceSum, powers, 1))
 }

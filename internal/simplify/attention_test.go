@@ -9,6 +9,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/chain"
 	"github.com/layoutopt/layoutopt/internal/testutil/randgraph"
 	"github.com/layoutopt/layoutopt/opr"
 )
@@ -189,7 +190,7 @@ func TestEveryFormOfAttentionIsSpelledOut(t *testing.T) {
 		sameNumbers(t, g, rewritten(t, g, Options{Verify: true}), inputs, 1e-5)
 		inPlace := rewritten(t, g, everything)
 		sameNumbers(t, g, inPlace, inputs, 1e-5)
-		if slices.ContainsFunc(inPlace.Nodes, is[opr.Slice]) {
+		if slices.ContainsFunc(inPlace.Nodes, chain.Is[opr.Slice]) {
 			t.Fatalf("the heads are copied in:\n%s", text(inPlace))
 		}
 	}

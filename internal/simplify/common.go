@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/chain"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
@@ -26,9 +27,9 @@ func mergeCommon(e *editor) {
 		}
 		k := key{kind: n.Op.Kind(), first: n.Inputs[0], last: n.Inputs[len(n.Inputs)-1]}
 		if op, ok := n.Op.(opr.Chained); ok && len(op.Chain()) > 0 {
-			s := boundPostOp{PostOp: op.Chain()[0]}
+			s := chain.Step{PostOp: op.Chain()[0]}
 			k.mode = s.Mode
-			k.number, _ = s.scalar()
+			k.number, _ = s.Scalar()
 		}
 		for _, rival := range seen[k] {
 			if slices.Equal(rival.Inputs, n.Inputs) && reflect.DeepEqual(rival.Op, n.Op) {

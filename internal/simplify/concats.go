@@ -1,9 +1,12 @@
 package simplify
 
 import (
+	"bytes"
 	"slices"
 
+	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/chain"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
@@ -30,7 +33,8 @@ func extendConcats(e *editor) {
 			if trie[next] == nil {
 				trie[next] = &prefix{}
 			}
-			if at = trie[next]; i > 0 && at.whole != nil {
+			at = trie[next]
+			if i > 0 && at.whole != nil {
 				parts = append([]*graph.Value{at.whole}, n.Inputs[i+1:]...)
 			}
 		}
@@ -63,12 +67,13 @@ func rejoinSlices(e *editor, n *graph.Node) {
 func sliceRun(values []*graph.Value, axis int) (whole *graph.Value, count int) {
 	end := 0
 	for i, v := range values {
-		s, ok := as[opr.Slice](v.Producer)
+		s, ok := chain.As[opr.Slice](v.Producer)
 		if !ok || source(v) != source(values[0]) {
 			break
 		}
 		x := source(v)
-		if next := opr.SliceAlong(x.Shape, axis, end, v.Shape[axis]); !slices.Equal(s.Start, next.Start) ||
+		next := opr.SliceAlong(x.Shape, axis, end, v.Shape[axis])
+		if !slices.Equal(s.Start, next.Start) ||
 			!slices.Equal(s.Step, next.Step) || !slices.Equal(s.Size, next.Size) {
 			break
 		}
@@ -78,4 +83,24 @@ func sliceRun(values []*graph.Value, axis int) (whole *graph.Value, count int) {
 		}
 	}
 	return values[0], 1
+}
+
+// padResiduals makes a Pad of a Concat that adds channels of zeros to a step's operand. The step can then take it in.
+func padResiduals(e *editor, n *graph.Node) {
+	if len(n.Inputs) < 2 || !chain.Is[opr.Chained](n) {
+		return
+	}
+	for _, v := range n.Inputs {
+		op, ok := chain.As[opr.Concat](v.Producer)
+		if ok && op.Axis == formats.C && len(v.Shape) == 4 && v.Shape.Equal(result(n).Shape) && all(v.Producer.Inputs[1:], isZeros) {
+			after := []int{0, v.Shape[formats.C] - source(v).Shape[formats.C], 0, 0}
+			e.set(v.Producer, opr.Pad{Before: make([]int, 4), After: after, Border: opr.BorderConstant}, source(v))
+		}
+	}
+}
+
+// isZeros reports whether v is a constant that stands for zero throughout.
+func isZeros(v *graph.Value) bool {
+	c, ok := chain.As[opr.Constant](v.Producer)
+	return ok && bytes.Equal(c.Value.Data, graph.NewTensor(v.Type).Data)
 }

@@ -2,6 +2,7 @@ package simplify
 
 import (
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/chain"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
@@ -21,7 +22,7 @@ func foldConstants(e *editor, n *graph.Node) {
 	for i, v := range n.Inputs {
 		in[i] = v.Producer.Op.(opr.Constant).Value
 	}
-	if is[opr.Reshape](n) || is[opr.Reinterpret](n) {
+	if chain.Is[opr.Reshape](n) || chain.Is[opr.Reinterpret](n) {
 		e.set(n, opr.Constant{Value: &graph.Tensor{Type: out.Type, Data: in[0].Data}})
 		return
 	}
@@ -34,4 +35,4 @@ func foldConstants(e *editor, n *graph.Node) {
 	e.set(n, opr.Constant{Value: folded[0]})
 }
 
-func isConstant(v *graph.Value) bool { return is[opr.Constant](v.Producer) }
+func isConstant(v *graph.Value) bool { return chain.Is[opr.Constant](v.Producer) }

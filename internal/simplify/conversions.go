@@ -5,33 +5,45 @@ import (
 	"slices"
 
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/chain"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
 // absorbConversions has operators read and write 8 bits themselves, where they have a form that does.
-func absorbConversions(e *editor, n *graph.Node) {
-	if is[opr.TypeCvt](n) && isQuantized(result(n)) {
-		if x := n.Inputs[0]; isFloat32(x) && e.sole(x) && x.Producer != nil && builtin(x.Producer) {
-			writeLevels(e, n, x.Producer)
+// Steps that could be post-ops of an operator that has no such form stay in float32.
+func absorbConversions(e *editor) {
+	floatHosted := map[*graph.Value]bool{}
+	hosts := func(v *graph.Value) bool { return floatHosted[v] && e.sole(v) }
+	e.sweep(func(e *editor, n *graph.Node) {
+		if chain.Is[opr.TypeCvt](n) && isQuantized(result(n)) {
+			x := n.Inputs[0]
+			if isFloat32(x) && e.sole(x) && x.Producer != nil && chain.IsBuiltin(x.Producer) && (!floatHosted[x] || len(chain.Of(x.Producer).Steps) == 0) {
+				writeLevels(e, n, x.Producer)
+			}
 		}
-	}
-	if isRealChained(n) && (isElementwise(n) || n.Inputs[0].IsQuantized()) {
-		readLevels(e, n)
-		dropRedundantClamps(e, n)
-	}
+		if !isRealChained(n) {
+			return
+		}
+		if chain.IsElementwise(n) && !slices.ContainsFunc(n.Inputs, hosts) || n.Inputs[0].IsQuantized() {
+			readLevels(e, n)
+			dropRedundantClamps(e, n)
+		} else {
+			floatHosted[result(n)] = true
+		}
+	}, multiplyBytes, dropIdentities)
 }
 
 // writeLevels has the conversion n absorb host, which makes its input.
 func writeLevels(e *editor, n, host *graph.Node) {
 	op, ok := withOutput(host.Op, result(n).Encoding)
-	if !ok || isElementwise(host) && endsInFactor(host, result(n).Scale) {
+	if !ok || chain.IsElementwise(host) && endsInFactor(host, result(n).Scale) {
 		return
 	}
 	inputs := slices.Clone(host.Inputs)
-	if !isElementwise(host) && !is[opr.Convolver](host) {
+	if !chain.IsElementwise(host) && !chain.Is[opr.Convolver](host) {
 		inputs[0] = dequantizedFrom(inputs[0])
 	}
-	if isElementwise(host) || inputs[0] != nil && isQuantized(inputs[0]) {
+	if chain.IsElementwise(host) || inputs[0] != nil && isQuantized(inputs[0]) {
 		swapNames(n, host)
 		e.set(n, op, inputs...)
 	}
@@ -39,12 +51,12 @@ func writeLevels(e *editor, n, host *graph.Node) {
 
 // endsInFactor reports whether n's last step multiplies by k. With k as its output's scale, it would do neither that nor the division.
 func endsInFactor(n *graph.Node, k float32) bool {
-	steps := chainOf(n).steps
+	steps := chain.Of(n).Steps
 	if len(steps) == 0 {
 		return false
 	}
-	y, _ := steps[len(steps)-1].scalar()
-	return scales(steps[len(steps)-1]) && y == k
+	y, _ := steps[len(steps)-1].Scalar()
+	return steps[len(steps)-1].Scales() && y == k
 }
 
 // withOutput returns the form of op that gives an encoding of its own.
@@ -80,11 +92,11 @@ func readLevels(e *editor, n *graph.Node) {
 	if !slices.ContainsFunc(n.Inputs, func(v *graph.Value) bool { return dequantizedFrom(v) != nil }) {
 		return
 	}
-	c := chainOf(n)
-	c.x = cmp.Or(dequantizedFrom(c.x), c.x)
-	for i, s := range c.steps {
-		if s.y != nil {
-			c.steps[i].y = cmp.Or(dequantizedFrom(s.y), s.y)
+	c := chain.Of(n)
+	c.X = cmp.Or(dequantizedFrom(c.X), c.X)
+	for i, s := range c.Steps {
+		if s.Y != nil {
+			c.Steps[i].Y = cmp.Or(dequantizedFrom(s.Y), s.Y)
 		}
 	}
 	op, _ := withOutput(n.Op, result(n).Encoding)
@@ -93,9 +105,10 @@ func readLevels(e *editor, n *graph.Node) {
 
 // dropRedundantClamps drops a last clamp that saturation would do anyway.
 func dropRedundantClamps(e *editor, n *graph.Node) {
-	c, out := chainOf(n), result(n)
-	if last := len(c.steps) - 1; last >= 0 && saturationCovers(c.steps[last], out) {
-		e.rechain(n, chain{c.x, c.steps[:last]})
+	c, out := chain.Of(n), result(n)
+	last := len(c.Steps) - 1
+	if last >= 0 && saturationCovers(c.Steps[last], out) {
+		e.rechain(n, chain.New(c.X, c.Steps[:last]...))
 	}
 	if op, ok := n.Op.(opr.ElemwiseMultiType); ok && len(op.Steps) == 0 {
 		n.Op = opr.TypeCvt{Output: out.Encoding}
@@ -103,16 +116,10 @@ func dropRedundantClamps(e *editor, n *graph.Node) {
 }
 
 // saturationCovers reports whether s only clamps what storing its result in out would.
-func saturationCovers(s boundPostOp, out *graph.Value) bool {
+func saturationCovers(s chain.Step, out *graph.Value) bool {
 	// Less than half a level inside the range still rounds to its end.
 	const slack = 0.49
-	least, greatest := stepRange(out.Encoding)
+	least, greatest := chain.Levels(out.Encoding)
 	low, high, clamps := s.Bounds()
 	return clamps && isQuantized(out) && low/out.Scale < least+slack && high/out.Scale > greatest-slack
-}
-
-// stepRange returns the ends of an encoding's range, in steps of its scale.
-func stepRange(q graph.Encoding) (least, greatest float32) {
-	low, high := q.DType.Range()
-	return float32(low) - float32(q.ZeroPoint), float32(high) - float32(q.ZeroPoint)
 }

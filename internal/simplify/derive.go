@@ -5,6 +5,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/memo"
+	"github.com/layoutopt/layoutopt/internal/chain"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
@@ -38,10 +39,10 @@ func storage(t *graph.Tensor) *byte { return unsafe.SliceData(t.Data) }
 func countReaders(g *graph.Graph) map[*byte]int {
 	readers := map[*byte]int{}
 	for _, n := range g.Nodes {
-		if conv, ok := as[opr.Convolver](n); ok {
+		if conv, ok := chain.As[opr.Convolver](n); ok {
 			readers[storage(conv.Common().Weight)]++
 		}
-		if op, ok := as[opr.Chained](n); ok {
+		if op, ok := chain.As[opr.Chained](n); ok {
 			for _, p := range op.Chain() {
 				if p.Value != nil {
 					readers[storage(p.Value)]++
@@ -49,7 +50,7 @@ func countReaders(g *graph.Graph) map[*byte]int {
 			}
 		}
 		for _, v := range n.Inputs {
-			if c, ok := as[opr.Constant](v.Producer); ok {
+			if c, ok := chain.As[opr.Constant](v.Producer); ok {
 				readers[storage(c.Value)]++
 			}
 		}

@@ -2,11 +2,11 @@ package simplify
 
 import (
 	"fmt"
-	"reflect"
 	"slices"
 
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/memo"
+	"github.com/layoutopt/layoutopt/internal/chain"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
@@ -25,6 +25,11 @@ type editor struct {
 	folded, maxFolded int64
 	// died says that a node has lost its last reader since dead ones were last dropped.
 	died bool
+	// gone lists the nodes that have died. heirs holds the value that each one's work went into, and
+	// heir is that for the change at hand.
+	gone  []*graph.Node
+	heirs map[*graph.Node]*graph.Value
+	heir  *graph.Value
 	// stopped returns an error once the work is no longer wanted.
 	stopped func() error
 	options Options
@@ -44,6 +49,7 @@ func newEditor(g *graph.Graph, maxFolded int64) *editor {
 		reads:     make(map[*graph.Value]int, len(g.Nodes)),
 		replaced:  map[*graph.Value]*graph.Value{},
 		given:     make(map[string]bool, len(g.Nodes)),
+		heirs:     map[*graph.Node]*graph.Value{},
 		minted:    map[string]int{},
 		maxFolded: maxFolded,
 		stopped:   func() error { return nil },
@@ -124,7 +130,8 @@ func (e *editor) sweep(rules ...rule) {
 }
 
 func (e *editor) current(v *graph.Value) *graph.Value {
-	if w := e.replaced[v]; w != nil {
+	w := e.replaced[v]
+	if w != nil {
 		return w
 	}
 	return v
@@ -150,7 +157,9 @@ func (e *editor) count(v *graph.Value, change int) {
 	if n == nil || e.live(n) == wasLive {
 		return
 	}
-	e.died = e.died || wasLive
+	if wasLive {
+		e.died, e.gone, e.heirs[n] = true, append(e.gone, n), e.heir
+	}
 	for _, in := range n.Inputs {
 		e.count(in, max(-1, min(change, 1)))
 	}
@@ -178,6 +187,7 @@ func (e *editor) add(stem string, op graph.Op, inputs ...*graph.Value) *graph.Va
 
 // set gives n another way to compute the same output.
 func (e *editor) set(n *graph.Node, op graph.Op, inputs ...*graph.Value) {
+	e.heir = result(n)
 	for _, v := range inputs {
 		e.count(v, 1)
 	}
@@ -201,36 +211,16 @@ func (e *editor) replace(v, w *graph.Value) {
 		v.Name, w.Name = w.Name, v.Name
 	}
 	reads := e.reads[v]
+	e.heir = w
 	e.count(w, reads)
 	e.count(v, -reads)
 	e.replaced[v] = w
 }
 
-var builtinPackage = reflect.TypeFor[opr.Constant]().PkgPath()
-
-// builtin is false even for an operator that embeds one of opr's, since it may mean anything,
-// and for a dynamic node, since its shapes are not yet known.
-func builtin(n *graph.Node) bool {
-	return reflect.TypeOf(n.Op).PkgPath() == builtinPackage && !n.IsDynamic()
-}
-
 // rewritable reports whether rules apply to n. They take an operator to be a known function
 // with one output, except for the rule that turns a Split into Slices.
 func rewritable(n *graph.Node) bool {
-	return builtin(n) && !is[opr.Opaque](n) && (len(n.Outputs) == 1 || is[opr.Split](n))
-}
-
-// as returns n's operator if it is a built-in T. A nil node, as at a port, has none.
-func as[T graph.Op](n *graph.Node) (op T, ok bool) {
-	if n != nil {
-		op, ok = n.Op.(T)
-	}
-	return op, ok && builtin(n)
-}
-
-func is[T graph.Op](n *graph.Node) bool {
-	_, ok := as[T](n)
-	return ok
+	return chain.IsBuiltin(n) && !chain.Is[opr.Opaque](n) && (len(n.Outputs) == 1 || chain.Is[opr.Split](n))
 }
 
 // source returns the first input of the node that makes v.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/chain"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
@@ -71,7 +72,7 @@ func exactGraph(r *rand.Rand) *graph.Graph {
 			case 6, 7:
 				next(opr.ElemwiseOf(mode), earlier())
 			case 8:
-				step(oneOf(r, opr.Activation(opr.ReLU), opr.Activation(opr.ReLU6), opr.Activation(opr.Neg), opr.Activation(opr.Abs), clamp(0, 1).PostOp))
+				step(oneOf(r, opr.Activation(opr.ReLU), opr.Activation(opr.ReLU6), opr.Activation(opr.Neg), opr.Activation(opr.Abs), chain.Clamp(0, 1).PostOp))
 			case 9:
 				step(opr.PostOp{Mode: opr.Pow, Value: scalar(oneOf[float32](r, 1, -1, 2, 0.5, -0.5))})
 			case 10:
@@ -141,9 +142,10 @@ func sameNumbers(t *testing.T, before, after *graph.Graph, inputs map[string]*gr
 func rewritten(t *testing.T, g *graph.Graph, o Options) *graph.Graph {
 	t.Helper()
 	after := g.Clone()
-	if err := Run(after, o); err != nil {
+	if err := Run(t.Context(), after, o); err != nil {
 		t.Fatalf("%v\nin:\n%s", err, text(g))
 	}
+	fuse(t, after)
 	return after
 }
 
@@ -165,7 +167,7 @@ func TestHardNumbersWithoutAThreshold(t *testing.T) {
 		"rounding by addition": func(b net) {
 			b.by("up", opr.Add, "x", rounder)
 			b.by("down", opr.Sub, "up", rounder)
-			b.op("y", opr.Elemwise{Steps: []opr.PostOp{clamp(0, 1).PostOp}}, "down")
+			b.op("y", opr.Elemwise{Steps: []opr.PostOp{chain.Clamp(0, 1).PostOp}}, "down")
 		},
 		"rounding a sum": func(b net) {
 			b.conv("sum", "x", 4, 1)

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/chain"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
@@ -21,15 +22,15 @@ func findGatedActivations(e *editor) {
 	sharp := thresholded(e.g)
 	e.sweep(func(e *editor, n *graph.Node) {
 		c, ok := floatChain(n)
-		if !ok || !c.x.Shape.Equal(result(n).Shape) {
+		if !ok || !c.X.Shape.Equal(result(n).Shape) {
 			return
 		}
-		f := formulaOf(c.x)
-		for _, s := range c.steps {
-			y, isScalar := s.scalar()
+		f := formulaOf(c.X)
+		for _, s := range c.Steps {
+			y, isScalar := s.Scalar()
 			switch {
-			case s.y != nil:
-				f, ok = f.combine(s, formulaOf(s.y))
+			case s.Y != nil:
+				f, ok = f.combine(s, formulaOf(s.Y))
 			case isScalar && max(y, -y) > maxCoefficient:
 				ok = false
 			case isScalar:
@@ -44,7 +45,7 @@ func findGatedActivations(e *editor) {
 		formulas[result(n)] = f
 		// Of these only hard-swish can be spelled in exact steps.
 		if steps, ok := f.activation(); ok && (steps[0].Mode != opr.HardSwish || !sharp[result(n)]) {
-			e.setChain(n, opr.Elemwise{}, chain{f.x, steps})
+			e.setChain(n, opr.Elemwise{}, chain.New(f.x, steps...))
 		}
 	})
 }
@@ -96,13 +97,13 @@ type formula struct {
 	x            *graph.Value
 	outer, inner cubic
 	offset       float64
-	gate         boundPostOp
+	gate         chain.Step
 }
 
 func (f formula) gated() bool { return f.gate.Mode != "" }
 
 // apply returns the formula of a step of one operand on f.
-func (f formula) apply(s boundPostOp) (formula, bool) {
+func (f formula) apply(s chain.Step) (formula, bool) {
 	_, _, clamps := s.Bounds()
 	_, _, clamped := f.gate.Bounds()
 	bare := f.outer == cubic{1} && f.offset == 0
@@ -112,15 +113,15 @@ func (f formula) apply(s boundPostOp) (formula, bool) {
 	case s.Mode == opr.Neg:
 		f.outer = f.outer.scaled(-1)
 	case !f.gated() && s.Mode == opr.HardSigmoid:
-		f.outer, f.inner, f.gate = cubic{1}, cubic{float64(s.Beta)}.plus(float64(s.Alpha), f.outer), clamp(0, 1)
+		f.outer, f.inner, f.gate = cubic{1}, cubic{float64(s.Beta)}.plus(float64(s.Alpha), f.outer), chain.Clamp(0, 1)
 	case !f.gated() && s.Mode != opr.Mish:
 		f.outer, f.inner, f.gate = cubic{1}, f.outer, s
 	case bare && clamped && clamps:
-		f.gate = appendClamping([]boundPostOp{f.gate}, s)[0]
+		f.gate = appendClamping([]chain.Step{f.gate}, s)[0]
 	case bare && f.gate.Mode == opr.Softplus && s.Mode == opr.Tanh:
-		f.gate = unary(opr.Mish)
+		f.gate = chain.Unary(opr.Mish)
 	case f.outer == cubic{1} && f.offset == 1 && f.gate.Mode == opr.Exp && s.Mode == opr.Log:
-		f.offset, f.gate = 0, unary(opr.Softplus)
+		f.offset, f.gate = 0, chain.Unary(opr.Softplus)
 	default:
 		return f, false
 	}
@@ -128,11 +129,12 @@ func (f formula) apply(s boundPostOp) (formula, bool) {
 }
 
 // combine returns the formula of a step of two operands on f and g.
-func (f formula) combine(s boundPostOp, g formula) (_ formula, ok bool) {
+func (f formula) combine(s chain.Step, g formula) (_ formula, ok bool) {
 	if s.Reverse {
 		f, g = g, f
 	}
-	switch k, isNumber := g.outer.over(cubic{1}); {
+	k, isNumber := g.outer.over(cubic{1})
+	switch {
 	case f.x != g.x || f.gated() && g.gated():
 		return f, false
 	case s.Mode == opr.Sub:
@@ -157,13 +159,14 @@ func (f formula) combine(s boundPostOp, g formula) (_ formula, ok bool) {
 }
 
 // activation returns the steps that compute f, if it is a multiple of an activation.
-func (f formula) activation() ([]boundPostOp, bool) {
+func (f formula) activation() ([]chain.Step, bool) {
 	const geluSlope, geluCube = math.Sqrt2 / math.SqrtPi, 0.044715
 	k, ok := f.outer.over(cubic{0, 1})
 	// The activation of z is z * gain * (offset + gate(inner(z))).
 	var want formula
 	mode, gain := f.gate.Mode, 1.0
-	switch low, high, clamps := f.gate.Bounds(); {
+	low, high, clamps := f.gate.Bounds()
+	switch {
 	case clamps && low < high:
 		width := float64(high - low)
 		mode, gain = opr.HardSwish, 1/width
@@ -188,7 +191,7 @@ func (f formula) activation() ([]boundPostOp, bool) {
 		return nil, false
 	}
 	// The slope goes into the gate, since scaling x itself could overflow.
-	step := unary(mode)
+	step := chain.Unary(mode)
 	switch {
 	case near(scale, 1):
 	case mode == opr.SiLU:
@@ -198,7 +201,7 @@ func (f formula) activation() ([]boundPostOp, bool) {
 	default:
 		return nil, false
 	}
-	return append([]boundPostOp{step}, scaling(after)...), true
+	return append([]chain.Step{step}, scaling(after)...), true
 }
 
 // near allows for constants that were written to six digits.
@@ -206,9 +209,9 @@ func near(got, want float64) bool {
 	return math.Abs(got-want) <= 4e-6*math.Abs(want) && finite(float32(want))
 }
 
-func scaling(k float64) []boundPostOp {
+func scaling(k float64) []chain.Step {
 	if near(k, 1) {
 		return nil
 	}
-	return []boundPostOp{withScalar(opr.Mul, float32(k))}
+	return []chain.Step{chain.WithScalar(opr.Mul, float32(k))}
 }

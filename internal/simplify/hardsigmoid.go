@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/chain"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
@@ -12,24 +13,30 @@ import (
 //
 //	relu6(x + 3) / 6,  clip(0.2*x + 0.5, 0, 1)  =>  hard_sigmoid(x)
 func findHardSigmoid(e *editor, n *graph.Node) {
-	if !is[opr.Chained](n) || !isFloat32(result(n)) || !all(n.Inputs, isFloat32) {
+	if !chain.Is[opr.Chained](n) || !isFloat32(result(n)) || !all(n.Inputs, isFloat32) {
 		return
 	}
 	const length = 3
-	c := chainOf(n)
-	for i := 0; i+length <= len(c.steps); i++ {
-		if s, ok := hardSigmoid(c.steps[i : i+length]); ok {
-			c.steps = slices.Replace(c.steps, i, i+length, s)
+	c := chain.Of(n)
+	if chain.Is[opr.Elemwise](n) && len(c.Steps) < length {
+		whole := e.stepsTo(c.X, length-len(c.Steps), func(chain.Step) bool { return true }).Then(c.Steps...)
+		if _, ok := hardSigmoid(whole.Steps); ok && len(whole.Steps) == length {
+			c = whole
+		}
+	}
+	for i := 0; i+length <= len(c.Steps); i++ {
+		if s, ok := hardSigmoid(c.Steps[i : i+length]); ok {
+			c.Steps = slices.Replace(c.Steps, i, i+length, s)
 		}
 	}
 	e.rechain(n, c)
 }
 
-func hardSigmoid(steps []boundPostOp) (boundPostOp, bool) {
+func hardSigmoid(steps []chain.Step) (chain.Step, bool) {
 	slope, shift, top := 1.0, 0.0, 0.0 // top is 0 until the clamp
 	for _, s := range steps {
-		y, single := s.scalar()
-		k, scales := s.factor()
+		y, single := s.Scalar()
+		k, scales := s.Factor()
 		low, high, clamps := s.Bounds()
 		switch {
 		case scales && k > 0:
@@ -39,9 +46,9 @@ func hardSigmoid(steps []boundPostOp) (boundPostOp, bool) {
 		case clamps && low == 0 && high > 0 && top == 0:
 			top = float64(high)
 		default:
-			return boundPostOp{}, false
+			return chain.Step{}, false
 		}
 	}
 	ramp := opr.PostOp{Mode: opr.HardSigmoid, Alpha: float32(slope), Beta: 0.5}
-	return boundPostOp{PostOp: ramp}, near(top, 1) && near(shift, 0.5) && isModerate(ramp.Alpha) && isModerate(1/ramp.Alpha)
+	return chain.Step{PostOp: ramp}, near(top, 1) && near(shift, 0.5) && isModerate(ramp.Alpha) && isModerate(1/ramp.Alpha)
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/chain"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
@@ -14,43 +15,43 @@ func hoistAboveReshape(e *editor, n *graph.Node) {
 	if !ok {
 		return
 	}
-	if other, ok := c.swapped(); ok && !e.isReshapedConvolution(c.x) {
+	if other, ok := c.Swapped(); ok && !e.isReshapedConvolution(c.X) {
 		c = other
 	}
 	shape := result(n).Shape
-	if !e.isReshapedConvolution(c.x) || !c.x.Shape.Equal(shape) {
+	if !e.isReshapedConvolution(c.X) || !c.X.Shape.Equal(shape) {
 		return
 	}
-	c.x = source(c.x)
-	for i, s := range c.steps {
+	c.X = source(c.X)
+	for i, s := range c.Steps {
 		switch {
-		case s.y != nil:
-			if !is[opr.Reshape](s.y.Producer) || !s.y.Shape.Equal(shape) || !source(s.y).Shape.Equal(c.x.Shape) {
+		case s.Y != nil:
+			if !chain.Is[opr.Reshape](s.Y.Producer) || !s.Y.Shape.Equal(shape) || !source(s.Y).Shape.Equal(c.X.Shape) {
 				return
 			}
-			c.steps[i].y, c.steps[i].Extend = source(s.y), false
+			c.Steps[i].Y, c.Steps[i].Extend = source(s.Y), false
 		case s.Value != nil && len(s.Value.Shape) > 0:
-			part, ok := regrouped(s.Value.Shape, shape, c.x.Shape)
+			part, ok := regrouped(s.Value.Shape, shape, c.X.Shape)
 			if !ok {
 				return
 			}
-			c.steps[i].Value = reshaped(s.Value, part...)
+			c.Steps[i].Value = reshaped(s.Value, part...)
 		}
 	}
 	e.wrap(n, opr.Reshape{Shape: shape}, e.addChain(n.Name+"/hoisted", opr.Elemwise{}, c))
 }
 
 func (e *editor) isReshapedConvolution(v *graph.Value) bool {
-	return is[opr.Reshape](v.Producer) && e.sole(v) && e.endsConvolution(source(v), maxSteps)
+	return chain.Is[opr.Reshape](v.Producer) && e.sole(v) && e.endsConvolution(source(v), chain.MaxSteps)
 }
 
 // endsConvolution looks through what will be out of the way by the time chains fuse.
 func (e *editor) endsConvolution(v *graph.Value, depth int) bool {
 	n := v.Producer
-	if depth > 0 && e.sole(v) && (is[opr.Transpose](n) || is[opr.Elemwise](n)) {
+	if depth > 0 && e.sole(v) && (chain.Is[opr.Transpose](n) || chain.Is[opr.Elemwise](n)) {
 		return slices.ContainsFunc(n.Inputs, func(x *graph.Value) bool { return e.endsConvolution(x, depth-1) })
 	}
-	return e.sole(v) && is[opr.Convolver](n)
+	return e.sole(v) && chain.Is[opr.Convolver](n)
 }
 
 // regrouped returns the shape that broadcasts to the shape to as part does to from.
@@ -72,7 +73,8 @@ func regrouped(part, from, to formats.Shape) (formats.Shape, bool) {
 				endJ++
 			}
 		}
-		if size := part[i:endI].Size(); size == from[i:endI].Size() {
+		size := part[i:endI].Size()
+		if size == from[i:endI].Size() {
 			copy(out[j:endJ], to[j:endJ])
 		} else if size > 1 {
 			return nil, false

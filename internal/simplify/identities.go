@@ -19,7 +19,8 @@ func isIdentity(n *graph.Node) bool {
 	if len(n.Inputs) != 1 || !n.Inputs[0].Equal(result(n).Type) {
 		return false
 	}
-	switch x := n.Inputs[0].Type; op := n.Op.(type) {
+	x := n.Inputs[0].Type
+	switch op := n.Op.(type) {
 	case opr.Reshape, opr.Relayout, opr.Cast, opr.Reinterpret, opr.TypeCvt:
 		return true
 	case opr.Transpose:

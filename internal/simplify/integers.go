@@ -3,6 +3,7 @@ package simplify
 import (
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/chain"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
@@ -22,10 +23,11 @@ func raiseConversion(e *editor, n *graph.Node, op opr.TypeCvt) {
 		e.set(n, op, x)
 	}
 	x := n.Inputs[0]
-	switch q := e.levelsOf(x); {
+	q := e.levelsOf(x)
+	switch {
 	case q != nil:
 		e.set(n, op, q)
-	case isFloat32(x) && is[opr.TypeCvt](x.Producer) && source(x).DType == formats.Float16:
+	case isFloat32(x) && chain.Is[opr.TypeCvt](x.Producer) && source(x).DType == formats.Float16:
 		e.set(n, op, source(x))
 	case isQuantized(result(n)) && e.quantizesEarlier(x):
 		swapNames(n, x.Producer)
@@ -55,7 +57,7 @@ func sinkConversions(e *editor, n *graph.Node) {
 
 // dequantizedFrom returns the 8-bit value that v is converted to float32 from, or nil.
 func dequantizedFrom(v *graph.Value) *graph.Value {
-	if is[opr.TypeCvt](v.Producer) && isFloat32(v) && isQuantized(source(v)) {
+	if chain.Is[opr.TypeCvt](v.Producer) && isFloat32(v) && isQuantized(source(v)) {
 		return source(v)
 	}
 	return nil
@@ -63,8 +65,9 @@ func dequantizedFrom(v *graph.Value) *graph.Value {
 
 // levelsOf is dequantizedFrom through a Transpose as well, which sinks faster than conversions do.
 func (e *editor) levelsOf(v *graph.Value) *graph.Value {
-	if t, ok := as[opr.Transpose](v.Producer); ok {
-		if q := dequantizedFrom(source(v)); q != nil {
+	if t, ok := chain.As[opr.Transpose](v.Producer); ok {
+		q := dequantizedFrom(source(v))
+		if q != nil {
 			return e.transpose(q, t.Perm...)
 		}
 	}
@@ -75,7 +78,7 @@ func (e *editor) levelsOf(v *graph.Value) *graph.Value {
 // they are no more, and are then moved as bytes.
 func (e *editor) quantizesEarlier(v *graph.Value) bool {
 	n := v.Producer
-	moves := is[opr.Reshape](n) || is[opr.Mover](n)
+	moves := chain.Is[opr.Reshape](n) || chain.Is[opr.Mover](n)
 	return moves && isFloat32(v) && e.sole(v) && elements(n.Inputs) <= v.Shape.Size()
 }
 
@@ -83,7 +86,8 @@ func (e *editor) quantizeInputs(n *graph.Node, to opr.TypeCvt) []*graph.Value {
 	inputs := make([]*graph.Value, len(n.Inputs))
 	for i, v := range n.Inputs {
 		stem := v.Name + "/quantized"
-		if q := e.levelsOf(v); q != nil {
+		q := e.levelsOf(v)
+		if q != nil {
 			inputs[i] = e.move(stem, to, q)
 		} else if e.quantizesEarlier(v) {
 			inputs[i] = e.move(stem, v.Producer.Op, e.quantizeInputs(v.Producer, to)...)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/chain"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
@@ -26,17 +27,23 @@ func convolveBeforeUpsampling(e *editor, n *graph.Node) {
 	if !ok || conv.Window != pointwiseWindow {
 		return
 	}
-	c := chainOf(n)
-	parts := []*graph.Value{c.x}
-	if concat, ok := as[opr.Concat](c.x.Producer); ok && concat.Axis == formats.C {
-		parts = c.x.Producer.Inputs
+	c := chain.Of(n)
+	parts := []*graph.Value{c.X}
+	if concat, ok := chain.As[opr.Concat](c.X.Producer); ok && concat.Axis == formats.C {
+		parts = c.X.Producer.Inputs
 	}
 	rest := slices.DeleteFunc(slices.Clone(parts), isUpsampled)
 	// A Concat that others read would keep the rest, and a second one would have to copy it.
-	if len(rest) == len(parts) || len(rest) > 1 && !e.sole(c.x) || !carries(n, c.then(withInput(opr.Add, result(n)))) {
+	if len(rest) == len(parts) || len(rest) > 1 && !e.sole(c.X) {
 		return
 	}
-	var sum []boundPostOp // adds the upsampled parts so far
+	var sum, last *graph.Value // of the parts so far
+	plus := func(x, y *graph.Value) *graph.Value {
+		if y == nil {
+			return x
+		}
+		return e.add(n.Name+"/add", opr.ElemwiseOf(opr.Add), x, y)
+	}
 	var restChannels []int
 	channel, left := 0, len(parts)-len(rest)
 	for _, part := range parts {
@@ -50,30 +57,32 @@ func convolveBeforeUpsampling(e *editor, n *graph.Node) {
 			continue
 		}
 		left--
-		last, small, resize := left == 0 && len(rest) == 0, e.inputChannelsOf(conv, channels), part.Producer.Op.(opr.Resize)
-		if !last {
+		small, resize := e.inputChannelsOf(conv, channels), part.Producer.Op.(opr.Resize)
+		if left > 0 || len(rest) > 0 {
 			small.Bias = nil
 		}
 		resize.Size = result(n).Shape
-		upsampled := chain{e.add(n.Name+"/coarse", opr.ConvBias{Conv: small}, source(part)), sum}
-		if last {
-			e.setChain(n, resize, upsampled.then(c.steps...))
-			return
+		last = e.add(n.Name+"/upsampled", resize, e.add(n.Name+"/coarse", opr.ConvBias{Conv: small}, source(part)))
+		sum = plus(last, sum)
+	}
+	if len(rest) > 0 {
+		x := rest[0]
+		if len(rest) > 1 {
+			x = e.add(n.Name+"/rest", opr.Concat{Axis: formats.C}, rest...)
 		}
-		sum = []boundPostOp{withInput(opr.Add, e.addChain(n.Name+"/upsampled", resize, upsampled))}
+		last = e.add(n.Name+"/fine", opr.ConvBias{Conv: e.inputChannelsOf(conv, restChannels)}, x)
+		sum = plus(last, sum)
 	}
-	x := rest[0]
-	if len(rest) > 1 {
-		x = e.add(n.Name+"/rest", opr.Concat{Axis: formats.C}, rest...)
-	}
-	e.setChain(n, opr.ConvBias{Conv: e.inputChannelsOf(conv, restChannels)}, chain{x, sum}.then(c.steps...))
+	swapNames(n, last.Producer)
+	e.setChain(n, opr.Elemwise{}, chain.New(sum, c.Steps...))
+	dropIdentities(e, n)
 }
 
 // isUpsampled reports whether v is an enlarged image, with enough channels that convolving the
 // small one saves more than adding its result costs.
 func isUpsampled(v *graph.Value) bool {
 	const fewestChannels = 32
-	r, ok := as[opr.Resize](v.Producer)
+	r, ok := chain.As[opr.Resize](v.Producer)
 	if !ok || len(r.Post) > 0 || !isFloat32(source(v)) || len(r.Factors) > 0 && (r.Factors[formats.N] != 1 || r.Factors[formats.C] != 1) {
 		return false
 	}
@@ -113,9 +122,9 @@ func mergeConvolutions(e *editor, n *graph.Node) {
 		return float64(weights) * float64(out.Shape[formats.H:].Size())
 	}
 	weights := outputs * inputs * merged.Kernel[0] * merged.Kernel[1]
-	const mostFoldingWork = 1 << 28
+	const mostMergingWork = 1 << 28
 	if work(weights, result(n)) > 0.8*(work(first.Weight.Shape.Size(), middle)+work(second.Weight.Shape.Size(), result(n))) ||
-		float64(weights)*float64(middle.Shape[formats.C]) > mostFoldingWork {
+		float64(weights)*float64(middle.Shape[formats.C]) > mostMergingWork {
 		return
 	}
 	sources := slices.DeleteFunc([]*graph.Tensor{first.Weight, first.Bias, second.Weight, second.Bias}, func(t *graph.Tensor) bool { return t == nil })
@@ -127,7 +136,7 @@ func mergeConvolutions(e *editor, n *graph.Node) {
 	if !all(floats(merged.Weight), finite) {
 		return
 	}
-	e.setChain(n, opr.ConvBias{Conv: merged}, chain{x, chainOf(n).steps})
+	e.setChain(n, opr.ConvBias{Conv: merged}, chain.New(x, chain.Of(n).Steps...))
 }
 
 // composed returns the filter that does the work of two, of which one has a single tap.

@@ -3,13 +3,14 @@ package simplify
 import (
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/dense"
+	"github.com/layoutopt/layoutopt/internal/chain"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
 // convolveMatrices makes a 1x1 convolution of a product with a constant matrix.
 func convolveMatrices(e *editor, n *graph.Node) {
-	if !is[opr.MatMul](n) || !all(n.Inputs, isFloat32) || n.Inputs[0].Shape.Size() == 0 {
+	if !chain.Is[opr.MatMul](n) || !all(n.Inputs, isFloat32) || n.Inputs[0].Shape.Size() == 0 {
 		return
 	}
 	shape := result(n).Shape
@@ -24,15 +25,16 @@ func convolveMatrices(e *editor, n *graph.Node) {
 	}
 }
 
-// multiplyBytes settles whether a product of quantized values converts them first.
+// multiplyBytes decides whether a product of quantized values converts them first.
 //
 //	MatMul(TypeCvt(a), TypeCvt(b))  <=>  MatMul(a, b)
 func multiplyBytes(e *editor, n *graph.Node) {
-	if !is[opr.MatMul](n) {
+	if !chain.Is[opr.MatMul](n) {
 		return
 	}
 	wanted := e.options.ByteMatMul && lastExtent(n.Inputs[0].Shape) <= task.MaxByteDepth
-	switch a, b := dequantizedFrom(n.Inputs[0]), dequantizedFrom(n.Inputs[1]); {
+	a, b := dequantizedFrom(n.Inputs[0]), dequantizedFrom(n.Inputs[1])
+	switch {
 	case wanted && a != nil && b != nil:
 		e.set(n, n.Op, a, b)
 	case !wanted && isQuantized(n.Inputs[0]):
@@ -41,8 +43,9 @@ func multiplyBytes(e *editor, n *graph.Node) {
 }
 
 func constantMatrix(v *graph.Value) (*graph.Tensor, bool) {
-	c, ok := as[opr.Constant](v.Producer)
-	if shape := v.Shape[len(v.Shape)-2:]; ok && shape.Size() == v.Shape.Size() {
+	c, ok := chain.As[opr.Constant](v.Producer)
+	shape := v.Shape[len(v.Shape)-2:]
+	if ok && shape.Size() == v.Shape.Size() {
 		return reshaped(c.Value, shape...), true
 	}
 	return nil, false

@@ -25,7 +25,7 @@ func TestMatMulReadsBytesOnlyWhereWanted(t *testing.T) {
 		bytes bool
 		want  []string
 	}{{true, []string{"MatMul"}}, {false, []string{"TypeCvt", "TypeCvt", "MatMul"}}} {
-		if err := Run(g, Options{ByteMatMul: step.bytes, Verify: true}); err != nil {
+		if err := Run(t.Context(), g, Options{ByteMatMul: step.bytes, Verify: true}); err != nil {
 			t.Fatal(err)
 		}
 		var kinds []string

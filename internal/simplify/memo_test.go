@@ -24,7 +24,7 @@ func TestMemoGivesEachSourceItsOwnResult(t *testing.T) {
 		matrix := add("matrix", opr.Constant{Value: seeded.Tensor(graph.Float32(64, 32), matrixSeed)})
 		product := add("product", opr.MatMul{}, g.AddInput("x", graph.Float32(rows, 64)), matrix)
 		g.AddOutput(add("y", opr.ElemwiseOf(opr.Mul), product, add("scale", opr.Constant{Value: scalar(scale)})))
-		if err := RunContext(t.Context(), g, Options{Memo: m}); err != nil {
+		if err := Run(t.Context(), g, Options{Memo: m}); err != nil {
 			t.Fatal(err)
 		}
 		for _, n := range g.Nodes {

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/chain"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
@@ -19,7 +20,8 @@ func sliceUp(e *editor, n *graph.Node) {
 			e.replace(n.Outputs[i], e.move(n.Name+"/part", part, x))
 		}
 	case opr.Gather:
-		if x := n.Inputs[0]; isRun(op.Indices) {
+		x := n.Inputs[0]
+		if isRun(op.Indices) {
 			e.set(n, opr.SliceAlong(x.Shape, op.Axis, op.Indices[0], len(op.Indices)), x)
 		}
 	}
@@ -27,7 +29,7 @@ func sliceUp(e *editor, n *graph.Node) {
 
 // fixIndices leaves an index that is out of range to fail when the graph runs.
 func fixIndices(e *editor, n *graph.Node, op opr.Lookup) {
-	c, ok := as[opr.Constant](n.Inputs[1].Producer)
+	c, ok := chain.As[opr.Constant](n.Inputs[1].Producer)
 	if !ok {
 		return
 	}
@@ -55,10 +57,11 @@ func mergeMovers(e *editor, n *graph.Node) {
 	isEmpty := func(v *graph.Value) bool { return v.Shape.Size() == 0 }
 	switch {
 	case len(n.Inputs) == 1:
-		if op, x := merged(n.Op, n.Inputs[0]); x != n.Inputs[0] {
+		op, x := merged(n.Op, n.Inputs[0])
+		if x != n.Inputs[0] {
 			e.set(n, op, x)
 		}
-	case is[opr.Concat](n) && !isEmpty(result(n)) && slices.ContainsFunc(n.Inputs, isEmpty):
+	case chain.Is[opr.Concat](n) && !isEmpty(result(n)) && slices.ContainsFunc(n.Inputs, isEmpty):
 		e.set(n, n.Op, slices.DeleteFunc(slices.Clone(n.Inputs), isEmpty)...)
 	}
 }
@@ -67,26 +70,43 @@ func mergeMovers(e *editor, n *graph.Node) {
 func merged(op graph.Op, x *graph.Value) (graph.Op, *graph.Value) {
 	switch op := op.(type) {
 	case opr.Reshape:
-		if t, ok := as[opr.Transpose](x.Producer); ok && keepsOrder(t.Perm, source(x).Shape) || is[opr.Reshape](x.Producer) {
+		if t, ok := chain.As[opr.Transpose](x.Producer); ok && keepsOrder(t.Perm, source(x).Shape) || chain.Is[opr.Reshape](x.Producer) {
 			return merged(op, source(x))
 		}
 	case opr.Transpose:
-		if inner, ok := as[opr.Transpose](x.Producer); ok {
+		if inner, ok := chain.As[opr.Transpose](x.Producer); ok {
 			return merged(opr.Transpose{Perm: pickFrom(inner.Perm, op.Perm)}, source(x))
 		}
-		if is[opr.Reshape](x.Producer) && keepsOrder(op.Perm, x.Shape) {
+		if chain.Is[opr.Reshape](x.Producer) && keepsOrder(op.Perm, x.Shape) {
 			return merged(opr.Reshape{Shape: pickFrom(x.Shape, op.Perm)}, source(x))
 		}
 	case opr.Slice:
-		if inner, ok := as[opr.Slice](x.Producer); ok {
+		if inner, ok := chain.As[opr.Slice](x.Producer); ok {
 			return sliceOfSlice(op, inner), source(x)
 		}
+	case opr.Pad:
+		if inner, ok := chain.As[opr.Pad](x.Producer); ok && grows(inner) && grows(op) && inner.BorderValue == op.BorderValue {
+			return opr.Pad{Before: added(inner.Before, op.Before), After: added(inner.After, op.After), Border: op.Border, BorderValue: op.BorderValue}, source(x)
+		}
 	case opr.Reinterpret:
-		if is[opr.Reinterpret](x.Producer) {
+		if chain.Is[opr.Reinterpret](x.Producer) {
 			return op, source(x)
 		}
 	}
 	return op, x
+}
+
+// grows reports whether p only adds a constant around its input.
+func grows(p opr.Pad) bool {
+	return p.Border == opr.BorderConstant && all(slices.Concat(p.Before, p.After), func(count int) bool { return count >= 0 })
+}
+
+func added(a, b []int) []int {
+	sums := slices.Clone(a)
+	for i := range sums {
+		sums[i] += b[i]
+	}
+	return sums
 }
 
 func sliceOfSlice(outer, inner opr.Slice) opr.Slice {
@@ -106,7 +126,8 @@ func (e *editor) move(stem string, op graph.Op, inputs ...*graph.Value) *graph.V
 		return e.add(stem, op, inputs...)
 	}
 	op, x := merged(op, inputs[0])
-	if y := e.add(stem, op, x); !isIdentity(y.Producer) {
+	y := e.add(stem, op, x)
+	if !isIdentity(y.Producer) {
 		return y
 	}
 	return x

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/chain"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
@@ -16,10 +17,10 @@ type normalization struct {
 // findNormalize recognizes (x - mean) / deviation.
 func findNormalize(e *editor, n *graph.Node) {
 	centered, last, ok := singleStep(n)
-	if !ok || last.y == nil || last.Reverse || last.Mode != opr.Div && last.Mode != opr.Mul {
+	if !ok || last.Y == nil || last.Reverse || last.Mode != opr.Div && last.Mode != opr.Mul {
 		return
 	}
-	if norm, ok := deviationOf(last.y, last.Mode == opr.Mul); ok && norm.centered == centered {
+	if norm, ok := deviationOf(last.Y, last.Mode == opr.Mul); ok && norm.centered == centered {
 		e.set(n, norm.op, norm.x)
 	}
 }
@@ -35,7 +36,7 @@ func findDistributedNormalize(e *editor, n *graph.Node) {
 				continue
 			}
 			if shift, ok := lessProduct(terms[1], norm.mean, k); ok {
-				e.setChain(n, opr.Elemwise{}, chain{e.add(n.Name+"/normalized", norm.op, x), slices.Concat(scale, shift)})
+				e.setChain(n, opr.Elemwise{}, chain.New(e.add(n.Name+"/normalized", norm.op, x), slices.Concat(scale, shift)...))
 				return
 			}
 		}
@@ -43,11 +44,11 @@ func findDistributedNormalize(e *editor, n *graph.Node) {
 }
 
 // lessProduct matches v with -a*b, and returns the step that adds a constant to that, if any.
-func lessProduct(v, a, b *graph.Value) (shift []boundPostOp, ok bool) {
+func lessProduct(v, a, b *graph.Value) (shift []chain.Step, ok bool) {
 	v, shift = withoutConstant(v, opr.Add)
 	negated := negationOf(v)
 	if x, s, ok := singleStep(v.Producer); ok && s.Mode == opr.Sub && s.Value != nil && s.Reverse {
-		negated, shift = x, append(shift, boundPostOp{PostOp: opr.PostOp{Mode: opr.Add, Value: s.Value}})
+		negated, shift = x, append(shift, chain.WithValue(opr.Add, s.Value))
 	}
 	if negated != nil {
 		return shift, slices.Contains(eitherWay(negated.Producer, opr.Mul), [2]*graph.Value{a, b})
@@ -58,9 +59,9 @@ func lessProduct(v, a, b *graph.Value) (shift []boundPostOp, ok bool) {
 }
 
 // withoutConstant returns what v was before a constant was added or multiplied, and that step, if there is one.
-func withoutConstant(v *graph.Value, m opr.Mode) (*graph.Value, []boundPostOp) {
+func withoutConstant(v *graph.Value, m opr.Mode) (*graph.Value, []chain.Step) {
 	if x, s, ok := singleStep(v.Producer); ok && s.Mode == m && s.Value != nil {
-		return x, []boundPostOp{s}
+		return x, []chain.Step{s}
 	}
 	return v, nil
 }
@@ -80,21 +81,21 @@ func deviationOf(v *graph.Value, reciprocal bool) (normalization, bool) {
 		return normalization{}, false
 	}
 	centered, square, ok := singleStep(meanOf(variance).Producer)
-	if !ok || square.Mode != opr.Mul || square.y != centered {
+	if !ok || square.Mode != opr.Mul || square.Y != centered {
 		return normalization{}, false
 	}
 	x, center, ok := singleStep(centered.Producer)
-	if !ok || center.Mode != opr.Sub || center.y == nil || center.Reverse || meanOf(center.y) != x || !variance.Shape.Equal(center.y.Shape) {
+	if !ok || center.Mode != opr.Sub || center.Y == nil || center.Reverse || meanOf(center.Y) != x || !variance.Shape.Equal(center.Y.Shape) {
 		return normalization{}, false
 	}
 	axes := slices.DeleteFunc(ascending(len(x.Shape)), func(axis int) bool { return variance.Shape[axis] == x.Shape[axis] })
-	return normalization{opr.Normalize{Axes: axes, Epsilon: epsilon}, x, center.y, centered}, true
+	return normalization{opr.Normalize{Axes: axes, Epsilon: epsilon}, x, center.Y, centered}, true
 }
 
 // meanOf returns the value that v is a mean of, or nil.
 func meanOf(v *graph.Value) *graph.Value {
-	r, _ := as[opr.Reduce](v.Producer)
-	p, _ := as[opr.Pooling](v.Producer)
+	r, _ := chain.As[opr.Reduce](v.Producer)
+	p, _ := chain.As[opr.Pooling](v.Producer)
 	if r.Mode == opr.ReduceMean || p.Mode == opr.AveragePool && p.Global {
 		return source(v)
 	}
@@ -107,11 +108,11 @@ func rootOfSum(v *graph.Value, reciprocal bool) (x *graph.Value, epsilon float32
 	exponent := float32(1) // that v raises the step at hand to
 	for range longest {
 		c, ok := floatChain(v.Producer)
-		if !ok || !c.x.Shape.Equal(v.Shape) {
+		if !ok || !c.X.Shape.Equal(v.Shape) {
 			break
 		}
-		for i, s := range slices.Backward(c.steps) {
-			y, single := s.scalar()
+		for i, s := range slices.Backward(c.Steps) {
+			y, single := s.Scalar()
 			switch {
 			case s.Mode == opr.Sqrt && exponent*exponent == 1:
 				exponent *= 0.5
@@ -121,10 +122,10 @@ func rootOfSum(v *graph.Value, reciprocal bool) (x *graph.Value, epsilon float32
 				exponent = -1
 			default:
 				isRoot := exponent*exponent == 0.25 && exponent < 0 == reciprocal
-				return c.x, y, isRoot && i == 0 && s.Mode == opr.Add && single && y >= 0
+				return c.X, y, isRoot && i == 0 && s.Mode == opr.Add && single && y >= 0
 			}
 		}
-		v = c.x
+		v = c.X
 	}
 	return nil, 0, false
 }

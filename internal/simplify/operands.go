@@ -3,6 +3,7 @@ package simplify
 import (
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/chain"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
@@ -13,25 +14,25 @@ func inlineOperands(e *editor, n *graph.Node) {
 	if !isRealChained(n) {
 		return
 	}
-	c, shape := chainOf(n), result(n).Shape
+	c, shape := chain.Of(n), result(n).Shape
 	spans := true // the result has its shape whatever the steps' operands are
-	if isElementwise(n) {
-		if other, ok := c.swapped(); ok && leadership(other.x, shape) > leadership(c.x, shape) && canLead(n, other.x) {
+	if chain.IsElementwise(n) {
+		if other, ok := c.Swapped(); ok && leadership(other.X, shape) > leadership(c.X, shape) && canLead(n, other.X) {
 			c = other
 		}
-		c.x = e.raise(c.x, len(shape))
-		spans = c.x.Shape.Equal(shape)
+		c.X = e.raise(c.X, len(shape))
+		spans = c.X.Shape.Equal(shape)
 	}
-	for i := range c.steps {
-		s := &c.steps[i]
-		if s.y != nil && !s.Extend {
-			if spans && is[opr.Broadcast](s.y.Producer) {
-				s.y = source(s.y)
+	for i := range c.Steps {
+		s := &c.Steps[i]
+		if s.Y != nil && !s.Extend {
+			if spans && chain.Is[opr.Broadcast](s.Y.Producer) {
+				s.Y = source(s.Y)
 			}
-			if constant, ok := as[opr.Constant](s.y.Producer); ok {
-				s.y, s.Value = nil, inFloat32(constant.Value)
+			if constant, ok := chain.As[opr.Constant](s.Y.Producer); ok {
+				s.Y, s.Value = nil, inFloat32(constant.Value)
 			} else {
-				s.y = e.raise(s.y, len(shape))
+				s.Y = e.raise(s.Y, len(shape))
 			}
 		}
 		if s.Value != nil {
@@ -44,7 +45,7 @@ func inlineOperands(e *editor, n *graph.Node) {
 // leadership ranks v as the first operand of a chain with a result of that shape.
 func leadership(v *graph.Value, shape formats.Shape) int {
 	score := 0
-	if v.Shape.Size() == shape.Size() && !is[opr.Broadcast](v.Producer) {
+	if v.Shape.Size() == shape.Size() && !chain.Is[opr.Broadcast](v.Producer) {
 		score += 2
 	}
 	if !isConstant(v) {
@@ -54,7 +55,9 @@ func leadership(v *graph.Value, shape formats.Shape) int {
 }
 
 // canLead allows for an Elemwise taking its element type from its first operand.
-func canLead(n *graph.Node, v *graph.Value) bool { return isFloat32(v) || is[opr.ElemwiseMultiType](n) }
+func canLead(n *graph.Node, v *graph.Value) bool {
+	return isFloat32(v) || chain.Is[opr.ElemwiseMultiType](n)
+}
 
 func (e *editor) raise(v *graph.Value, rank int) *graph.Value {
 	if len(v.Shape) == rank {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/chain"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
@@ -19,7 +20,7 @@ func findChannelPermutation(e *editor, n *graph.Node) {
 	shape := result(n).Shape
 	for x := result(n); len(shape) == 4 && rearranges(x.Producer) && len(run) < maxRearrangements; {
 		run, x = slices.Insert(run, 0, x.Producer), source(x)
-		if len(x.Shape) != 4 || !slices.ContainsFunc(run, is[opr.Reshape]) {
+		if len(x.Shape) != 4 || !slices.ContainsFunc(run, chain.Is[opr.Reshape]) {
 			continue
 		}
 		for _, axis := range []int{formats.C, 3} {
@@ -28,7 +29,7 @@ func findChannelPermutation(e *editor, n *graph.Node) {
 				continue
 			}
 			picked := e.move(n.Name+"/picked", opr.Gather{Axis: axis, Indices: indices}, x)
-			if picked.Shape.Equal(shape) || slices.ContainsFunc(run, is[opr.Transpose]) {
+			if picked.Shape.Equal(shape) || slices.ContainsFunc(run, chain.Is[opr.Transpose]) {
 				e.set(n, opr.Reshape{Shape: shape}, picked)
 				return
 			}
@@ -37,7 +38,7 @@ func findChannelPermutation(e *editor, n *graph.Node) {
 }
 
 func rearranges(n *graph.Node) bool {
-	return is[opr.Reshape](n) || is[opr.Transpose](n) || is[opr.Slice](n) || is[opr.Gather](n)
+	return chain.Is[opr.Reshape](n) || chain.Is[opr.Transpose](n) || chain.Is[opr.Slice](n) || chain.Is[opr.Gather](n)
 }
 
 // traceChannels returns the input channel of each output channel, if the run changes nothing else.
@@ -56,7 +57,7 @@ func traceChannels(run []*graph.Node, from, to formats.Shape, axis int) ([]int, 
 		p.inner, wantInner = channels, to[axis]
 	}
 	for _, n := range run {
-		if !is[opr.Reshape](n) && !p.pass(n) {
+		if !chain.Is[opr.Reshape](n) && !p.pass(n) {
 			return nil, false
 		}
 	}

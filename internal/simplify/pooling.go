@@ -3,6 +3,7 @@ package simplify
 import (
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/chain"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
@@ -32,13 +33,13 @@ func poolPlanes(e *editor, n *graph.Node, mode opr.PoolMode) {
 		return
 	}
 	hasPlanes := func(v *graph.Value) bool { return len(v.Shape) == 4 && v.Shape[:formats.H].Size() == shape.Size() }
-	if is[opr.Reshape](x.Producer) && hasPlanes(source(x)) {
+	if chain.Is[opr.Reshape](x.Producer) && hasPlanes(source(x)) {
 		x = source(x)
 	}
 	if !hasPlanes(x) {
 		return
 	}
-	if rows, ok := as[opr.Reduce](x.Producer); ok && poolModes[rows.Mode] == mode && isFloat32(x) && hasPlanes(source(x)) {
+	if rows, ok := chain.As[opr.Reduce](x.Producer); ok && poolModes[rows.Mode] == mode && isFloat32(x) && hasPlanes(source(x)) {
 		x = source(x)
 	}
 	pool := opr.Pooling{Mode: mode, Global: true}

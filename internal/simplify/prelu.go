@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/chain"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
@@ -24,14 +25,14 @@ func findPReLU(e *editor, n *graph.Node) {
 	slope := evaluate(opr.ElemwiseOf(opr.Neg), valueAt(result(n), x, -1))
 	// A slope of 0 would give NaN at -Inf, where a rectifier gives 0.
 	if !slices.Contains(floats(slope), 0) && all(floats(rising), isOne) && !all(floats(slope), isOne) && all(floats(slope), finite) {
-		e.setChain(n, opr.Elemwise{}, chain{x, []boundPostOp{{PostOp: opr.PostOp{Mode: opr.PReLU, Value: slope}}}})
+		e.setChain(n, opr.Elemwise{}, chain.New(x, chain.WithValue(opr.PReLU, slope)))
 	}
 }
 
 // vertexOf returns the furthest value x such that v is straight in x on each side of zero.
 func (e *editor) vertexOf(v *graph.Value, depth int) *graph.Value {
 	c, ok := floatChain(v.Producer)
-	if !ok || depth == 0 || !all(c.steps, bendsOnlyAtZero) {
+	if !ok || depth == 0 || !all(c.Steps, bendsOnlyAtZero) {
 		return v
 	}
 	var x *graph.Value
@@ -47,7 +48,7 @@ func (e *editor) vertexOf(v *graph.Value, depth int) *graph.Value {
 	return x
 }
 
-func bendsOnlyAtZero(s boundPostOp) bool {
+func bendsOnlyAtZero(s chain.Step) bool {
 	if low, high, ok := s.Bounds(); ok {
 		return (low == 0 || low == -infinity) && (high == 0 || high == infinity)
 	}
@@ -57,7 +58,7 @@ func bendsOnlyAtZero(s boundPostOp) bool {
 	case opr.Mul, opr.Div, opr.PReLU:
 		return s.Value != nil && !s.Reverse
 	case opr.Add, opr.Sub, opr.Min, opr.Max:
-		return s.y != nil && !s.Extend
+		return s.Y != nil && !s.Extend
 	default:
 		return false
 	}

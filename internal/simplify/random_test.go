@@ -11,6 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/fusion"
 	"github.com/layoutopt/layoutopt/internal/testutil/randgraph"
 )
 
@@ -30,14 +31,15 @@ func TestRandomGraphs(t *testing.T) {
 	}
 }
 
-// simplified returns what Run makes of g, having checked that it means the same and is final.
+// simplified returns what Run and then fusion make of g, having checked that it means the same and is final.
 func simplified(t *testing.T, g *graph.Graph) *graph.Graph {
 	t.Helper()
 	run := func(before *graph.Graph) *graph.Graph {
 		after := before.Clone()
-		if err := Run(after, Options{Products: true, Verify: true}); err != nil {
+		if err := Run(t.Context(), after, Options{Products: true, Verify: true}); err != nil {
 			t.Fatalf("%v\nin:\n%s", err, text(before))
 		}
+		fuse(t, after)
 		return after
 	}
 	once := run(g)
@@ -48,6 +50,15 @@ func simplified(t *testing.T, g *graph.Graph) *graph.Graph {
 		t.Errorf("a second run changes it:\n%s", cmp.Diff(text(once), text(twice)))
 	}
 	return once
+}
+
+// fuse gives each group's work to one node, as the built-in kernels nearly always have it.
+func fuse(t *testing.T, g *graph.Graph) {
+	t.Helper()
+	fusion.Find(g, fusion.Options{Fresh: func(wanted string) string { return wanted + "'" }})
+	if err := g.Verify(); err != nil {
+		t.Fatalf("%v\nafter fusion:\n%s", err, text(g))
+	}
 }
 
 // agree compares the outputs, and all values of the same name.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/chain"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
@@ -27,7 +28,7 @@ func composeShuffles(e *editor) {
 		c.stored[port.Value] = true
 	}
 	for _, n := range slices.Backward(e.g.Nodes) {
-		if !movesChannels(n) || is[opr.Concat](n) && c.stored[result(n)] {
+		if !movesChannels(n) || chain.Is[opr.Concat](n) && c.stored[result(n)] {
 			for _, v := range n.Inputs {
 				c.stored[v] = true
 			}
@@ -50,7 +51,7 @@ type route struct {
 }
 
 func movesChannels(n *graph.Node) bool {
-	if !is[opr.Mover](n) || len(result(n).Shape) != 4 {
+	if !chain.Is[opr.Mover](n) || len(result(n).Shape) != 4 {
 		return false
 	}
 	switch op := n.Op.(type) {
@@ -61,13 +62,13 @@ func movesChannels(n *graph.Node) bool {
 	case opr.Slice:
 		return takesWhole(n, formats.N) && takesWhole(n, formats.H) && takesWhole(n, formats.W)
 	default:
-		return is[opr.Shuffle](n)
+		return chain.Is[opr.Shuffle](n)
 	}
 }
 
 func permutesChannels(n *graph.Node) bool {
-	s, slice := as[opr.Slice](n)
-	return movesChannels(n) && !is[opr.Concat](n) && (!slice || s.Step[formats.C] != 1)
+	s, slice := chain.As[opr.Slice](n)
+	return movesChannels(n) && !chain.Is[opr.Concat](n) && (!slice || s.Step[formats.C] != 1)
 }
 
 func (c composer) compose(e *editor, n *graph.Node) {
@@ -75,16 +76,18 @@ func (c composer) compose(e *editor, n *graph.Node) {
 		return
 	}
 	permuted := permutesChannels(n) || slices.ContainsFunc(n.Inputs, func(v *graph.Value) bool { return c.routes[v].permuted })
-	if permuted && !is[opr.Concat](n) {
+	if permuted && !chain.Is[opr.Concat](n) {
 		// With too many inputs, it stops short, and what it then reads is stored after all.
 		for moves := maxChannelMoves; moves > 0; moves /= 2 {
-			if op, inputs := c.shuffle(n, moves); len(inputs) <= maxShuffleInputs || moves == 1 {
+			op, inputs := c.shuffle(n, moves)
+			if len(inputs) <= maxShuffleInputs || moves == 1 {
 				e.set(n, op, inputs...)
 				break
 			}
 		}
 	}
-	if out := result(n); !c.stored[out] || !is[opr.Shuffle](n) {
+	out := result(n)
+	if !c.stored[out] || !chain.Is[opr.Shuffle](n) {
 		c.routes[out] = route{indexMap(n), permuted && !c.stored[out]}
 	}
 }
@@ -133,7 +136,8 @@ func locate(inputs []*graph.Value, number int) channel {
 func shuffleOf(channels []channel) (op opr.Shuffle, inputs []*graph.Value) {
 	starts, total := map[*graph.Value]int{nil: -1}, 0
 	for _, c := range channels {
-		if _, seen := starts[c.of]; !seen {
+		_, seen := starts[c.of]
+		if !seen {
 			starts[c.of], inputs, total = total, append(inputs, c.of), total+c.of.Shape[formats.C]
 		}
 		op.Channels = append(op.Channels, starts[c.of]+c.index)
@@ -147,7 +151,8 @@ func lowerShuffle(e *editor, n *graph.Node) {
 	if !ok || !isRun(op.Channels) {
 		return
 	}
-	if x := n.Inputs[0]; len(n.Inputs) == 1 {
+	x := n.Inputs[0]
+	if len(n.Inputs) == 1 {
 		e.set(n, opr.SliceAlong(x.Shape, formats.C, op.Channels[0], len(op.Channels)), x)
 	} else if elements(n.Inputs) == result(n).Shape.Size() {
 		n.Op = opr.Concat{Axis: formats.C}

@@ -1,4 +1,4 @@
-// Package simplify holds the rewrites that pay on every target.
+// Package simplify holds the rewrites that pay on every target. Fusion does not, so package fusion offers it as a choice.
 //
 // Each pass is one sweep over the nodes in order, and looks back from a node to what made its
 // inputs. A node that absorbs its producer keeps its place and its output, so operands are
@@ -42,7 +42,7 @@ type pass struct {
 
 // The passes that run more than once, because others make work for them.
 var (
-	cleanup      = pass{"cleanup", each(sliceUp, foldConstants, mergeMovers, inlineOperands, tidySteps, dropIdentities)}
+	cleanup      = pass{"cleanup", each(sliceUp, foldConstants, mergeMovers, inlineOperands, padResiduals, tidySteps, dropIdentities)}
 	common       = pass{"common subexpressions", mergeCommon}
 	transposes   = pass{"transposes", sinkTransposes}
 	integers     = pass{"integer movers", each(mergeMovers, keepIntegers, dropIdentities)}
@@ -53,7 +53,7 @@ var (
 // Each comment says why its passes stand where they do.
 var passes = []pass{
 	// Later passes match one spelling of each operator, with its constants inside it. A product
-	// becomes a convolution first, so that Transposes settle around that too.
+	// becomes a convolution first, so that Transposes move around that too.
 	cleanup,
 	{"convolutions", each(foldConstants, convolveMatrices, findDepthwise, shedSteps)},
 	// This reads the Transposes around the products as the file has them, before any is moved.
@@ -62,8 +62,7 @@ var passes = []pass{
 	// Patterns match adjacent nodes and compare values by identity, so Transposes and conversions
 	// move out from between them first, and equal nodes merge.
 	transposes, integers, cleanup, common,
-	// These read single elementwise steps, which fusion would hide in chains. A normalization
-	// holds means that would otherwise be taken for global pooling.
+	// A normalization holds means that would otherwise be taken for global pooling.
 	{"normalizations", each(findNormalize, findDistributedNormalize)},
 	{"gated activations", findGatedActivations},
 	{"rectifiers", approximating(findPReLU)},
@@ -80,19 +79,16 @@ var passes = []pass{
 	{"shuffles", composeShuffles},
 	integers, common,
 
-	// Fusion needs each value's final count of readers, so it follows all merging. It joins float
-	// chains first, then gives them the conversions at their ends, and then joins those 8-bit nodes.
-	{"chains", each(fuseChains, tidySteps, extendResiduals)},
-	{"conversions", each(absorbConversions, multiplyBytes, dropIdentities)},
-	{"requantizations", each(fuseRequantizations)},
-	// A scale folds into weights only once it is in its convolution's chain.
-	{"scales and shifts", approximating(findHardSigmoid, mergeIntoWeights, mergeInputScale)},
+	// These need each value's final count of readers, so they follow all merging.
+	{"clamps", each(mergeClamps)},
+	{"conversions", absorbConversions},
+	// A hard-sigmoid starts with a shift, which would otherwise go into a bias.
+	{"hard-sigmoids", approximating(findHardSigmoid)},
+	{"affine steps", approximating(gatherAffine)},
+	{"scales and shifts", approximating(mergeIntoWeights, mergeInputScale)},
 	// A convolution is linear only once its scales are in its weights. Splitting one makes new neighbours.
 	{"upsampling", onProducts(approximating(convolveBeforeUpsampling))},
 	{"linear neighbours", onProducts(approximating(mergeConvolutions))},
-	{"quantized scales", each(foldScales)},
-	// An input's shift cannot fold into a convolution that pads, so Pads fold after it.
-	{"pads", each(foldPads, extendResiduals)},
 	// Reordering channels permutes the weights and chains as they now stand, and may leave a Shuffle
 	// that is only a Slice or a Concat. The last two passes then see those too.
 	{"channel order", orderChannels},
@@ -100,8 +96,6 @@ var passes = []pass{
 	{"rejoined slices", each(rejoinSlices)},
 	{"growing concats", extendConcats},
 	cleanup,
-	// Any other pass could add a node between the two that this makes adjacent.
-	{"schedule", schedule},
 }
 
 func onProducts(run func(*editor)) func(*editor) {
@@ -112,11 +106,9 @@ func onProducts(run func(*editor)) func(*editor) {
 	}
 }
 
-// Run rewrites g, which must be valid and have no plan, in place. After an error, g is of no use.
-func Run(g *graph.Graph, o Options) error { return RunContext(context.Background(), g, o) }
-
-// RunContext is Run that gives up, with ctx's error, once ctx is done.
-func RunContext(ctx context.Context, g *graph.Graph, o Options) error {
+// Run rewrites g, which must be valid and have no plan, in place. It gives up, with ctx's error, once
+// ctx is done. After an error, g is of no use.
+func Run(ctx context.Context, g *graph.Graph, o Options) error {
 	e := newEditor(g, cmp.Or(o.MaxMemory, graph.DefaultMaxMemory))
 	e.stopped, e.options, e.memo = ctx.Err, o, o.Memo
 	for _, p := range passes {
@@ -129,5 +121,6 @@ func RunContext(ctx context.Context, g *graph.Graph, o Options) error {
 			}
 		}
 	}
+	e.recordOrigins()
 	return nil
 }

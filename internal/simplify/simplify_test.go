@@ -24,7 +24,7 @@ func TestForeignOperatorsAreLeftAlone(t *testing.T) {
 		b.conv("a", "x", 4, 1)
 		b.transpose("last", "a", 0, 2, 3, 1)
 		b.op("b", op, "last")
-		b.op("twin", op, "last")
+		b.op("again", op, "last")
 		b.elemwise("c", opr.ReLU, "b")
 		b.constant("k", 2)
 		b.op("unfolded", op, "k")
@@ -75,7 +75,7 @@ func TestFoldingStopsAtTheMemoryLimit(t *testing.T) {
 		b.constant("k", 1, 1)
 		b.op("huge", opr.Broadcast{Shape: []int{1000, 1000}}, "k")
 	})
-	err := Run(g, Options{MaxMemory: 1 << 20})
+	err := Run(t.Context(), g, Options{MaxMemory: 1 << 20})
 	if fault, ok := errors.AsType[*graph.NodeError](err); !ok || fault.Node != "huge" || !strings.Contains(err.Error(), "memory limit") {
 		t.Errorf("got %v, want the memory limit at node huge", err)
 	}
@@ -84,7 +84,7 @@ func TestFoldingStopsAtTheMemoryLimit(t *testing.T) {
 func TestVerifyNamesThePass(t *testing.T) {
 	g := build(examples["schedule"])
 	g.Nodes[1].Name = g.Nodes[0].Name
-	if err := Run(g, Options{Verify: true}); err == nil || !strings.Contains(err.Error(), `pass "cleanup"`) {
+	if err := Run(t.Context(), g, Options{Verify: true}); err == nil || !strings.Contains(err.Error(), `pass "cleanup"`) {
 		t.Errorf("got %v, want the first pass named", err)
 	}
 }
@@ -127,7 +127,7 @@ func TestWorkIsLinear(t *testing.T) {
 		allocations := func(n int) float64 {
 			g := build(func(b net) { define(b, n) })
 			return testing.AllocsPerRun(1, func() {
-				if err := Run(g.Clone(), Options{}); err != nil {
+				if err := Run(t.Context(), g.Clone(), Options{}); err != nil {
 					t.Fatal(err)
 				}
 			})
@@ -143,7 +143,7 @@ func BenchmarkTenThousandNodes(bench *testing.B) {
 		g := build(func(b net) { define(b, 10_000) })
 		bench.Run(name, func(bench *testing.B) {
 			for bench.Loop() {
-				if err := Run(g.Clone(), Options{}); err != nil {
+				if err := Run(bench.Context(), g.Clone(), Options{}); err != nil {
 					bench.Fatal(err)
 				}
 			}

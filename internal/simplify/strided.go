@@ -5,6 +5,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/chain"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
@@ -27,7 +28,7 @@ const maxMovers = 12
 // them. It also goes through any node of one input that passes accepts.
 func viewOf(v *graph.Value, depth int, passes func(n *graph.Node) bool) stridedView {
 	n := v.Producer
-	if depth == 0 || n == nil || !builtin(n) || len(n.Inputs) != 1 || v.Shape.Size() == 0 {
+	if depth == 0 || n == nil || !chain.IsBuiltin(n) || len(n.Inputs) != 1 || v.Shape.Size() == 0 {
 		return wholeView(v)
 	}
 	switch op := n.Op.(type) {

@@ -8,7 +8,6 @@ import (
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/raw"
-	"github.com/layoutopt/layoutopt/opr"
 )
 
 var infinity = float32(math.Inf(1))
@@ -73,7 +72,8 @@ func gathered(t *graph.Tensor, axis int, indices []int) *graph.Tensor {
 	shape := slices.Clone(t.Shape)
 	shape[axis] = len(indices)
 	out := graph.NewTensor(t.Reshaped(shape...))
-	if run := shape[axis+1:].Size(); t.DType.Size() == 4 {
+	run := shape[axis+1:].Size()
+	if t.DType.Size() == 4 {
 		gatherRuns(raw.Slice[uint32](out.Data), raw.Slice[uint32](t.Data), run, t.Shape[axis], indices)
 	} else {
 		gatherRuns(out.Data, t.Data, run*t.DType.Size(), t.Shape[axis], indices)
@@ -92,10 +92,4 @@ func gatherRuns[T byte | uint32](to, from []T, run, extent int, indices []int) {
 		}
 		to = to[len(indices)*run:]
 	}
-}
-
-// isZeros reports whether v is a constant that stands for zero throughout.
-func isZeros(v *graph.Value) bool {
-	c, ok := as[opr.Constant](v.Producer)
-	return ok && bytes.Equal(c.Value.Data, graph.NewTensor(v.Type).Data)
 }

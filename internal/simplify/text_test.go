@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/chain"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
@@ -14,9 +15,9 @@ func text(g *graph.Graph) string {
 	var b strings.Builder
 	for _, n := range g.Nodes {
 		inputs, steps := n.Inputs, []string(nil)
-		if is[opr.Chained](n) {
+		if chain.Is[opr.Chained](n) {
 			inputs = inputs[:1]
-			for _, s := range chainOf(n).steps {
+			for _, s := range chain.Of(n).Steps {
 				steps = append(steps, stepText(s))
 			}
 		}
@@ -45,20 +46,20 @@ func names(values []*graph.Value) string {
 	return strings.Join(words, ", ")
 }
 
-func stepText(s boundPostOp) string {
+func stepText(s chain.Step) string {
 	word := string(s.Mode)
 	if s.Reverse {
 		word = "reverse " + word
 	}
-	switch y, isScalar := s.scalar(); {
+	switch y, isScalar := s.Scalar(); {
 	case isScalar:
 		return fmt.Sprintf("%s %.4g", word, y)
 	case s.Value != nil:
 		return fmt.Sprintf("%s [%v]", word, s.Value.Shape)
 	case s.Extend:
-		return word + " extended " + s.y.Name
-	case s.y != nil:
-		return word + " " + s.y.Name
+		return word + " extended " + s.Y.Name
+	case s.Y != nil:
+		return word + " " + s.Y.Name
 	case s.Alpha != 0 || s.Beta != 0:
 		return fmt.Sprintf("%s %.4g %.4g", word, s.Alpha, s.Beta)
 	default:

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/chain"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
@@ -30,7 +31,7 @@ func thresholded(g *graph.Graph) map[*graph.Value]bool {
 			continue
 		}
 		for i, v := range n.Inputs {
-			sharp[v] = sharp[v] || i > 0 || !is[opr.Convolver](n) // whose other inputs go to its chain
+			sharp[v] = sharp[v] || i > 0 || !chain.Is[opr.Convolver](n) // whose other inputs go to its chain
 		}
 	}
 	return sharp
@@ -39,21 +40,21 @@ func thresholded(g *graph.Graph) map[*graph.Value]bool {
 // hasThreshold reports whether n's result jumps where a float passes a whole number, or another float.
 // Rounding to 8 bits does not count: a model that has it is an approximation already.
 func hasThreshold(n *graph.Node) bool {
-	if op, ok := as[opr.Chained](n); ok {
+	if op, ok := chain.As[opr.Chained](n); ok {
 		return isFloat32(result(n)) && slices.ContainsFunc(op.Chain(), func(p opr.PostOp) bool {
 			return p.Mode == opr.Floor || p.Mode == opr.Ceil || p.Mode == opr.Round
 		})
 	}
-	return is[opr.Compare](n) || is[opr.Arithmetic](n) || is[opr.Cast](n) && !result(n).DType.IsFloat()
+	return chain.Is[opr.Compare](n) || chain.Is[opr.Arithmetic](n) || chain.Is[opr.Cast](n) && !result(n).DType.IsFloat()
 }
 
 // isExact reports whether n only picks elements, or ends in steps that IEEE arithmetic defines.
 func isExact(n *graph.Node) bool {
-	if is[opr.Elemwise](n) || is[opr.Convolver](n) {
-		return all(chainOf(n).steps, func(s boundPostOp) bool { return s.roundsExactly() || s.Mode == opr.Sqrt || s.Mode == opr.Pow })
+	if chain.Is[opr.Elemwise](n) || chain.Is[opr.Convolver](n) {
+		return all(chain.Of(n).Steps, func(s chain.Step) bool { return s.RoundsExactly() || s.Mode == opr.Sqrt || s.Mode == opr.Pow })
 	}
-	pool, _ := as[opr.Pooling](n)
-	r, _ := as[opr.Reduce](n)
+	pool, _ := chain.As[opr.Pooling](n)
+	r, _ := chain.As[opr.Reduce](n)
 	extreme := pool.Mode == opr.MaxPool || r.Mode == opr.ReduceMax || r.Mode == opr.ReduceMin
-	return extreme || is[opr.Mover](n) || is[opr.Reshape](n) || is[opr.Transpose](n) || is[opr.Where](n) || is[opr.Cast](n)
+	return extreme || chain.Is[opr.Mover](n) || chain.Is[opr.Reshape](n) || chain.Is[opr.Transpose](n) || chain.Is[opr.Where](n) || chain.Is[opr.Cast](n)
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/chain"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
@@ -27,16 +28,18 @@ func hoistAboveTokens(e *editor) {
 	e.sweep(func(e *editor, n *graph.Node) {
 		y := result(n)
 		norm, normalizes := n.Op.(opr.Normalize)
-		if !is[opr.Elemwise](n) && !normalizes || !all(n.Inputs, isFloat32) {
-			images[y] = is[opr.Convolver](n) && isFloat32(y)
+		if !chain.Is[opr.Elemwise](n) && !normalizes || !all(n.Inputs, isFloat32) {
+			images[y] = chain.Is[opr.Convolver](n) && isFloat32(y)
 			return
 		}
-		if images[y] = len(y.Shape) == 4 && images[n.Inputs[0]]; images[y] || normalizes && !slices.Equal(norm.Axes, []int{len(y.Shape) - 1}) {
+		images[y] = len(y.Shape) == 4 && images[n.Inputs[0]]
+		if images[y] || normalizes && !slices.Equal(norm.Axes, []int{len(y.Shape) - 1}) {
 			return
 		}
 		for _, x := range n.Inputs {
 			if image, ok := imageOf(x); ok && x.Shape.Equal(y.Shape) {
-				if hoisted := e.hoistToImage(n, image.Shape); hoisted != nil {
+				hoisted := e.hoistToImage(n, image.Shape)
+				if hoisted != nil {
 					images[hoisted] = true
 				}
 				return
@@ -48,8 +51,8 @@ func hoistAboveTokens(e *editor) {
 // hoistToImage has n work on images of a shape, and returns its result as one. It returns nil if
 // an operand is neither the same for every token nor whole.
 func (e *editor) hoistToImage(n *graph.Node, shape formats.Shape) *graph.Value {
-	c, tokens, channelsLast := chainOf(n), result(n).Shape, pickFrom(shape, []int{0, 2, 3, 1})
-	if !all(n.Inputs, func(v *graph.Value) bool { return v.Shape.Equal(tokens) }) || slices.ContainsFunc(c.steps, func(s boundPostOp) bool {
+	c, tokens, channelsLast := chain.Of(n), result(n).Shape, pickFrom(shape, []int{0, 2, 3, 1})
+	if !all(n.Inputs, func(v *graph.Value) bool { return v.Shape.Equal(tokens) }) || slices.ContainsFunc(c.Steps, func(s chain.Step) bool {
 		return s.Extend || s.Value != nil && s.Value.Shape.Size() > 1 && s.Value.Shape.Size() != lastExtent(s.Value.Shape)
 	}) {
 		return nil
@@ -58,10 +61,11 @@ func (e *editor) hoistToImage(n *graph.Node, shape formats.Shape) *graph.Value {
 	for _, v := range n.Inputs {
 		asImage[v] = e.transpose(e.reshape(v, channelsLast...), 0, 3, 1, 2)
 	}
-	c.x = asImage[c.x]
-	for i, s := range c.steps {
-		if c.steps[i].y = asImage[s.y]; s.Value != nil && s.Value.Shape.Size() > 1 {
-			c.steps[i].Value = reshaped(s.Value, 1, s.Value.Shape.Size(), 1, 1)
+	c.X = asImage[c.X]
+	for i, s := range c.Steps {
+		c.Steps[i].Y = asImage[s.Y]
+		if s.Value != nil && s.Value.Shape.Size() > 1 {
+			c.Steps[i].Value = reshaped(s.Value, 1, s.Value.Shape.Size(), 1, 1)
 		}
 	}
 	op := n.Op.(opr.Chained)
@@ -82,31 +86,31 @@ func (e *editor) hoistToImage(n *graph.Node, shape formats.Shape) *graph.Value {
 func sinkRegrouping(e *editor, n *graph.Node) {
 	conv, convolves := forward(n)
 	norm, normalizes := n.Op.(opr.Normalize)
-	byPixel := is[opr.Elemwise](n) || convolves && conv.Window == pointwiseWindow || normalizes && slices.Equal(norm.Axes, []int{formats.C})
+	byPixel := chain.Is[opr.Elemwise](n) || convolves && conv.Window == pointwiseWindow || normalizes && slices.Equal(norm.Axes, []int{formats.C})
 	if !byPixel {
 		return
 	}
-	c, y := chainOf(n), result(n)
-	if !isRegrouped(c.x) || !all(c.steps, boundPostOp.perChannel) {
+	c, y := chain.Of(n), result(n)
+	if !isRegrouped(c.X) || !all(c.Steps, chain.Step.PerChannel) {
 		return
 	}
-	plane := source(c.x).Shape[formats.H:]
+	plane := source(c.X).Shape[formats.H:]
 	fits := func(v *graph.Value) bool {
-		return v == c.x || isRegrouped(v) && source(v).Shape[formats.H:].Equal(plane) && v.Shape[formats.H:].Equal(y.Shape[formats.H:])
+		return v == c.X || isRegrouped(v) && source(v).Shape[formats.H:].Equal(plane) && v.Shape[formats.H:].Equal(y.Shape[formats.H:])
 	}
-	if len(y.Shape) != 4 || !c.x.Shape[formats.H:].Equal(y.Shape[formats.H:]) || !all(n.Inputs, fits) {
+	if len(y.Shape) != 4 || !c.X.Shape[formats.H:].Equal(y.Shape[formats.H:]) || !all(n.Inputs, fits) {
 		return
 	}
-	for i, s := range c.steps {
-		if s.y != nil {
-			c.steps[i].y = source(s.y)
+	for i, s := range c.Steps {
+		if s.Y != nil {
+			c.Steps[i].Y = source(s.Y)
 		}
 	}
-	c.x = source(c.x)
+	c.X = source(c.X)
 	e.wrap(n, opr.Reshape{Shape: y.Shape}, e.addChain(n.Name+"/regrouped", n.Op.(opr.Chained), c))
 }
 
 // isRegrouped reports whether v is an image whose pixels have been put into other rows.
 func isRegrouped(v *graph.Value) bool {
-	return is[opr.Reshape](v.Producer) && len(v.Shape) == 4 && len(source(v).Shape) == 4 && source(v).Shape[:formats.H].Equal(v.Shape[:formats.H])
+	return chain.Is[opr.Reshape](v.Producer) && len(v.Shape) == 4 && len(source(v).Shape) == 4 && source(v).Shape[:formats.H].Equal(v.Shape[:formats.H])
 }

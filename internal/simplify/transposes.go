@@ -5,6 +5,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/chain"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
@@ -13,7 +14,7 @@ import (
 // one that was pending on x, and the outer one is pending on the result, and dies if every
 // reader turns too. So Transposes gather at the ports, at Reshapes, and where axes really change.
 func sinkTransposes(e *editor) {
-	if !slices.ContainsFunc(e.g.Nodes, is[opr.Transpose]) {
+	if !slices.ContainsFunc(e.g.Nodes, chain.Is[opr.Transpose]) {
 		return
 	}
 	t := turner{wishes: findWishes(e.g), upright: map[*graph.Value]bool{}}
@@ -33,7 +34,7 @@ type wish struct {
 	firm bool
 }
 
-// strength settles a conflict between readers. Staying put beats moving, or a value would turn back and forth.
+// strength resolves a conflict between readers. Staying put beats moving, or a value would turn back and forth.
 func (w wish) strength() int {
 	switch {
 	case !w.firm:
@@ -47,18 +48,18 @@ func (w wish) strength() int {
 
 // isImageOperator reports whether n's kernels take its first input for N, C, H and W.
 func isImageOperator(n *graph.Node) bool {
-	if is[opr.Resize](n) {
+	if chain.Is[opr.Resize](n) {
 		from, to := n.Inputs[0].Shape, result(n).Shape
 		return len(to) == 4 && from[:formats.H].Equal(to[:formats.H]) && from[formats.W] != to[formats.W]
 	}
-	return is[opr.Convolver](n) || is[opr.Pooling](n) || is[opr.WarpPerspective](n)
+	return chain.Is[opr.Convolver](n) || chain.Is[opr.Pooling](n) || chain.Is[opr.WarpPerspective](n)
 }
 
 func canTurn(n *graph.Node) bool {
-	if op, ok := as[opr.Chained](n); ok && slices.ContainsFunc(op.Chain(), func(p opr.PostOp) bool { return p.Extend }) {
+	if op, ok := chain.As[opr.Chained](n); ok && slices.ContainsFunc(op.Chain(), func(p opr.PostOp) bool { return p.Extend }) {
 		return false
 	}
-	return is[opr.Permutable](n) && all(n.Inputs, func(v *graph.Value) bool { return len(v.Shape) == len(result(n).Shape) })
+	return chain.Is[opr.Permutable](n) && all(n.Inputs, func(v *graph.Value) bool { return len(v.Shape) == len(result(n).Shape) })
 }
 
 func findWishes(g *graph.Graph) map[*graph.Value]wish {
@@ -71,10 +72,12 @@ func findWishes(g *graph.Graph) map[*graph.Value]wish {
 		}
 	}
 	for _, n := range slices.Backward(g.Nodes) {
-		switch t, transposes := as[opr.Transpose](n); {
+		t, transposes := chain.As[opr.Transpose](n)
+		switch {
 		case transposes:
 			w := wish{perm: t.Perm}
-			if later := wishes[result(n)]; later.firm {
+			later := wishes[result(n)]
+			if later.firm {
 				w = wish{pickFrom(t.Perm, later.perm), true}
 			}
 			grant(w, n.Inputs[0])
@@ -82,7 +85,7 @@ func findWishes(g *graph.Graph) map[*graph.Value]wish {
 			// A residual is wished for as it was before its sum was fused.
 			grant(wishes[result(n)], n.Inputs[1:]...)
 			grant(wish{ascending(len(n.Inputs[0].Shape)), true}, n.Inputs[0])
-		case canTurn(n) || is[opr.Shuffle](n):
+		case canTurn(n) || chain.Is[opr.Shuffle](n):
 			grant(wishes[result(n)], n.Inputs...)
 		}
 	}
@@ -91,11 +94,11 @@ func findWishes(g *graph.Graph) map[*graph.Value]wish {
 
 func (t turner) turn(e *editor, n *graph.Node) {
 	inherits := slices.ContainsFunc(n.Inputs, func(v *graph.Value) bool { return t.upright[v] })
-	if isImageOperator(n) || inherits && (canTurn(n) || is[opr.Shuffle](n)) {
+	if isImageOperator(n) || inherits && (canTurn(n) || chain.Is[opr.Shuffle](n)) {
 		t.upright[result(n)] = true
 		return
 	}
-	if !canTurn(n) || is[opr.Chained](n) && !all(chainOf(n).steps, func(s boundPostOp) bool { return s.Value == nil || e.mayCopy(s.Value) }) {
+	if !canTurn(n) || chain.Is[opr.Chained](n) && !all(chain.Of(n).Steps, func(s chain.Step) bool { return s.Value == nil || e.mayCopy(s.Value) }) {
 		return
 	}
 	perm, upright := t.choose(n)
@@ -120,7 +123,8 @@ func (t turner) choose(n *graph.Node) (perm []int, upright bool) {
 		})
 	}
 	for _, v := range n.Inputs {
-		if perm := undoing(v); perm != nil && t.upright[source(v)] && (w.firm && slices.Equal(w.perm, perm) || costsNothing(perm)) {
+		perm := undoing(v)
+		if perm != nil && t.upright[source(v)] && (w.firm && slices.Equal(w.perm, perm) || costsNothing(perm)) {
 			return perm, true
 		}
 	}
@@ -133,7 +137,7 @@ func (t turner) choose(n *graph.Node) (perm []int, upright bool) {
 
 // undoing returns the permutation that cancels the Transpose that makes v, or nil if none does.
 func undoing(v *graph.Value) []int {
-	if t, ok := as[opr.Transpose](v.Producer); ok {
+	if t, ok := chain.As[opr.Transpose](v.Producer); ok {
 		return inverse(t.Perm)
 	}
 	return nil

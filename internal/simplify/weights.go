@@ -6,6 +6,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/chain"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
@@ -17,7 +18,7 @@ type affine struct{ scale, shift []float32 }
 const maxShift = 256
 
 // leadingAffine returns what the first steps do together, and how many they are.
-func leadingAffine(steps []boundPostOp, channels int) (a affine, count int) {
+func leadingAffine(steps []chain.Step, channels int) (a affine, count int) {
 	for ; count < len(steps) && isAffine(steps[count]); count++ {
 		if count == 0 {
 			a = affine{slices.Repeat([]float32{1}, channels), make([]float32, channels)}
@@ -33,7 +34,7 @@ func leadingAffine(steps []boundPostOp, channels int) (a affine, count int) {
 
 func (a affine) scales() bool { return !all(a.scale, isOne) }
 
-func (a affine) then(s boundPostOp) affine {
+func (a affine) then(s chain.Step) affine {
 	a, y := affine{slices.Clone(a.scale), slices.Clone(a.shift)}, []float32{0}
 	if s.Value != nil {
 		y = floats(s.Value)
@@ -54,9 +55,26 @@ func (a affine) then(s boundPostOp) affine {
 	return a
 }
 
-func isAffine(s boundPostOp) bool {
+func isAffine(s chain.Step) bool {
 	linear := s.Mode == opr.Mul || s.Mode == opr.Add || s.Mode == opr.Sub && s.Reverse || s.Mode == opr.Div && !s.Reverse
-	return s.Mode == opr.Neg || linear && s.Value != nil && s.perChannel()
+	return s.Mode == opr.Neg || linear && s.Value != nil && s.PerChannel()
+}
+
+// gatherAffine puts the scales and shifts that follow a float convolution into its chain, so that its weights are scaled once.
+func gatherAffine(e *editor, n *graph.Node) {
+	c, ok := floatChain(n)
+	if !ok || len(n.Inputs) > 1 || !e.sole(c.X) || !c.X.Shape.Equal(result(n).Shape) {
+		return
+	}
+	op, ok := chain.As[opr.Convolver](c.X.Producer)
+	if !ok || !isFloat32(source(c.X)) {
+		return
+	}
+	steps := chain.Of(c.X.Producer).Then(c.Steps...).Steps
+	a, count := leadingAffine(steps, c.X.Shape[formats.C])
+	if count == len(steps) && count <= chain.MaxSteps && (!a.scales() || e.mayCopy(op.Common().Weight)) {
+		e.absorb(n)
+	}
 }
 
 // mergeIntoWeights moves the scales and shifts that start a float convolution's chain into its weights and bias.
@@ -65,8 +83,8 @@ func mergeIntoWeights(e *editor, n *graph.Node) {
 	if !ok || !isFloat32(n.Inputs[0]) {
 		return
 	}
-	c, conv := chainOf(n), op.Common()
-	a, count := leadingAffine(c.steps, result(n).Shape[formats.C])
+	c, conv := chain.Of(n), op.Common()
+	a, count := leadingAffine(c.Steps, result(n).Shape[formats.C])
 	if count == 0 || a.scales() && !e.mayCopy(conv.Weight) {
 		return
 	}
@@ -77,12 +95,12 @@ func mergeIntoWeights(e *editor, n *graph.Node) {
 	}
 	shape := conv.Weight.Shape
 	channelOf := func(row, _ int) int { return row }
-	if is[opr.ConvolutionBackwardData](n) {
+	if chain.Is[opr.ConvolutionBackwardData](n) {
 		channelOf = func(row, column int) int { return row/(shape[0]/conv.Groups)*shape[1] + column }
 	}
 	conv.Weight = e.scaledWeight(fmt.Sprint("outputs ", op.Kind(), conv.Groups), conv.Weight, a.scale, channelOf)
 	conv.Bias = graph.TensorOf(a.shift, len(a.shift))
-	e.setChain(n, op.WithCommon(conv), chain{c.x, c.steps[count:]})
+	e.setChain(n, op.WithCommon(conv), chain.New(c.X, c.Steps[count:]...))
 }
 
 // mergeInputScale moves scales and shifts of a dense float convolution's input, a normalization's
@@ -93,17 +111,20 @@ func mergeInputScale(e *editor, n *graph.Node) {
 	if !ok || conv.Groups != 1 || conv.Pad != [4]int{} {
 		return
 	}
-	c := chainOf(n)
-	before, ok := floatChain(c.x.Producer)
-	norm, normalizes := as[opr.Normalize](c.x.Producer)
-	if normalizes && e.options.Products {
-		before, ok = chainOf(c.x.Producer), all(c.x.Producer.Inputs, isFloat32)
-	}
-	if !ok || !e.sole(c.x) || !before.x.Shape.Equal(c.x.Shape) {
+	c := chain.Of(n)
+	before := e.stepsTo(c.X, chain.MaxSteps, isAffine)
+	host := before.X.Producer
+	norm, normalizes := chain.As[opr.Normalize](host)
+	// What another node can take on as post-ops costs nothing there.
+	if e.sole(before.X) && chain.Is[opr.Chained](host) && (!normalizes || !e.options.Products || len(host.Inputs) > 1) {
 		return
 	}
-	a, count := leadingAffine(before.steps, c.x.Shape[formats.C])
-	if count == 0 || count < len(before.steps) || a.scales() && !e.mayCopy(conv.Weight) {
+	normalizes = normalizes && e.sole(before.X) && len(norm.Post) > 0
+	if normalizes {
+		before = chain.Of(host).Then(before.Steps...)
+	}
+	a, count := leadingAffine(before.Steps, c.X.Shape[formats.C])
+	if count == 0 || count < len(before.Steps) || a.scales() && !e.mayCopy(conv.Weight) {
 		return
 	}
 	sources := []*graph.Tensor{conv.Weight, graph.TensorOf(a.shift, len(a.shift))}
@@ -113,11 +134,11 @@ func mergeInputScale(e *editor, n *graph.Node) {
 	conv.Bias = e.derive("shifted", func() *graph.Tensor { return shiftedBias(conv.Filter, a.shift) }, sources...)
 	conv.Weight = e.scaledWeight("inputs", conv.Weight, a.scale, func(_, column int) int { return column })
 	if normalizes {
-		bare := e.addChain(c.x.Name+"/bare", norm, chain{x: before.x})
-		swapNames(c.x.Producer, bare.Producer)
-		before.x = bare
+		bare := e.addChain(result(host).Name+"/bare", norm, chain.New(before.X))
+		swapNames(host, bare.Producer)
+		before.X = bare
 	}
-	e.setChain(n, withConv(n, conv), chain{before.x, c.steps})
+	e.setChain(n, chain.WithConv(n.Op, conv), chain.New(before.X, c.Steps...))
 }
 
 // shiftedBias returns the bias that has a filter act as if each input channel were shifted.

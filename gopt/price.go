@@ -4,14 +4,13 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/layoutopt/layoutopt/formats"
-	"github.com/layoutopt/layoutopt/gopt/internal/fold"
 	"github.com/layoutopt/layoutopt/gopt/solver"
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/words"
+	"github.com/layoutopt/layoutopt/internal/fusion"
 	"github.com/layoutopt/layoutopt/internal/lower"
 	"github.com/layoutopt/layoutopt/opr"
 	"github.com/layoutopt/layoutopt/profiles"
@@ -20,18 +19,18 @@ import (
 // maxCost, about three hours in microseconds, is the most at which the solver's proofs are exact.
 const maxCost = 1e10
 
-// A surveyor builds the space of all legal plans by asking the cost model about each site.
-type surveyor struct {
+// A pricer builds the space of all legal plans by asking the cost model about each site.
+type pricer struct {
 	*space
 	Options
-	listing  bool // as in job
-	uses     map[*graph.Value][]*graph.Node
-	sharing  *lower.Sharing
-	splitter *fold.Splitter // nil if operators are kept as they are
-	offered  map[offerKey][]formats.OprFormat
+	listing bool // as in job
+	uses    map[*graph.Value][]*graph.Node
+	sharing *lower.Sharing
+	groups  *fusion.Groups // as in job
+	offered map[offerKey][]formats.OprFormat
 
 	// repeats holds the choices of earlier variants, by repeatKey, and key is room for one.
-	repeats map[string][]precedent
+	repeats map[string][]pricedOp
 	key     []byte
 
 	tensorOf map[*graph.Value]int
@@ -52,10 +51,10 @@ type valueFacts struct {
 	fused []label
 }
 
-// survey returns the space of j's plans, or an error if some node cannot run.
-func survey(ctx context.Context, j job) (*space, error) {
+// price returns the space of j's plans, or an error if some node cannot run.
+func price(ctx context.Context, j job) (*space, error) {
 	lacksOrders := j.context.target == profiles.ONNX && j.context.addOrdersOf(j.graph)
-	s, err := surveySites(ctx, j)
+	s, err := priceSites(ctx, j)
 	if err != nil {
 		return nil, err
 	}
@@ -77,28 +76,29 @@ func survey(ctx context.Context, j job) (*space, error) {
 	if held > 0 {
 		s.leftOut = append(s.leftOut, fmt.Sprintf("the CPU for %s (placement by %s offers it)", words.Plural(held, "node"), ByCost))
 	}
-	if s.splitter != nil && s.splitter.Missed() > 0 {
-		s.leftOut = append(s.leftOut, "some ways to unfold "+words.Plural(s.splitter.Missed(), "node"))
+	if s.groups != nil && len(s.groups.Limited) > 0 {
+		s.leftOut = append(s.leftOut, "some ways to fuse "+words.Plural(len(s.groups.Limited), "node"))
 	}
 	if lacksOrders {
 		s.leftOut = append(s.leftOut, "most orders of the axes at ranks other than 3 and 4")
 	}
 	if j.KeepOperators {
-		s.leftOut = append(s.leftOut, "folding")
+		s.leftOut = append(s.leftOut, "fusion of post-ops and Pads")
 	}
 	return s.space, nil
 }
 
-// surveySites does all the asking.
-func surveySites(ctx context.Context, j job) (*surveyor, error) {
+// priceSites does all the asking.
+func priceSites(ctx context.Context, j job) (*pricer, error) {
 	g := j.graph
-	s := &surveyor{
-		space:    &space{graph: g, origin: j.origin, context: j.context, budget: j.Budget, labels: &labelTable{numbers: map[label]int{}}},
+	s := &pricer{
+		space:    &space{graph: g, given: j.given, context: j.context, budget: j.Budget, labels: &labelTable{numbers: map[label]int{}}},
 		Options:  j.Options,
+		groups:   j.groups,
 		listing:  j.listing,
 		uses:     g.Uses(),
 		offered:  map[offerKey][]formats.OprFormat{},
-		repeats:  map[string][]precedent{},
+		repeats:  map[string][]pricedOp{},
 		tensorOf: make(map[*graph.Value]int, len(g.Nodes)),
 		facts:    make(map[*graph.Value]*valueFacts, len(g.Nodes)),
 	}
@@ -109,10 +109,11 @@ func surveySites(ctx context.Context, j job) (*surveyor, error) {
 			return nil, fmt.Errorf("input %q: %w", port.Name, err)
 		}
 	}
-	groups, absorbed := s.findGroups()
 	for _, n := range canonicalOrder(g) {
-		if !absorbed[n] {
-			s.addNode(n, groups[n])
+		if s.groups == nil {
+			s.addUnit(s.unitFor(n, nil), n.Inputs, n.Outputs)
+		} else if !s.groups.Absorbed[n] {
+			s.addNode(n, s.groups.Of[n])
 		}
 		if s.err != nil {
 			return nil, n.Errorf("%w", s.err)
@@ -161,38 +162,17 @@ func canonicalOrder(g *graph.Graph) []*graph.Node {
 	return order
 }
 
-// findGroups undoes the simplifier's foldings. It also returns the nodes that others' groups compute.
-func (s *surveyor) findGroups() (groups map[*graph.Node]*fold.Group, absorbed map[*graph.Node]bool) {
-	if s.origin == nil {
-		return nil, nil
-	}
-	s.splitter = fold.NewSplitter(s.origin, s.graph, s.uses)
-	// Built-in kernels take long chains, which as good as never gain by a cut.
-	most := math.MaxInt
-	if _, builtIn := s.Costs.(*profiles.Catalogue); builtIn {
-		most = 5
-	}
-	groups, absorbed = map[*graph.Node]*fold.Group{}, map[*graph.Node]bool{}
-	for _, n := range slices.Backward(s.graph.Nodes) {
-		if absorbed[n] {
-			continue
-		}
-		if group := s.splitter.Undo(n, most); group != nil {
-			groups[n], absorbed[group.Absorbed] = group, true
-		}
-	}
-	return groups, absorbed
-}
-
-func (s *surveyor) addNode(n *graph.Node, group *fold.Group) {
+func (s *pricer) addNode(n *graph.Node, group *fusion.Group) {
 	u := s.unitFor(n, group)
 	onDevice := func(c *choice) bool { return c.plan.Device == s.context.device }
 	anywhere := func(*choice) bool { return true }
 	// What the model gives as one node is taken apart only if the device cannot run it whole.
 	// A table has no rows for such parts, since listing its sites assumes that the device can.
-	if s.splitter != nil && s.Table == nil && (group == nil || group.Absorbed == nil) && !u.runsWith(onDevice) {
-		if finer := s.splitter.Split(n); finer != nil {
-			if split := s.unitFor(n, finer); split.runsWith(anywhere) && (!u.runsWith(anywhere) || slices.ContainsFunc(split.choices, onDevice)) {
+	if s.Table == nil && (group == nil || !group.Absorbs) && !u.runsWith(onDevice) {
+		finer := s.groups.Split(n)
+		if finer != nil {
+			split := s.unitFor(n, finer)
+			if split.runsWith(anywhere) && (!u.runsWith(anywhere) || slices.ContainsFunc(split.choices, onDevice)) {
 				u = split
 			}
 		}
@@ -204,10 +184,10 @@ func (s *surveyor) addNode(n *graph.Node, group *fold.Group) {
 	s.addUnit(u, inputs, n.Outputs)
 }
 
-func (s *surveyor) unitFor(n *graph.Node, group *fold.Group) unit {
+func (s *pricer) unitFor(n *graph.Node, group *fusion.Group) unit {
 	u := unit{name: n.Name, node: n, group: group}
 	if group == nil {
-		s.offer(&u, &fold.Variant{Node: n})
+		s.offer(&u, &fusion.Variant{Node: n})
 		return u
 	}
 	for _, variant := range group.Variants {
@@ -230,7 +210,7 @@ func (u *unit) runsWith(test func(*choice) bool) bool {
 	return slices.Contains(made, u.node.Outputs[0])
 }
 
-func (s *surveyor) addUnit(u unit, inputs, outputs []*graph.Value) {
+func (s *pricer) addUnit(u unit, inputs, outputs []*graph.Value) {
 	for _, v := range inputs {
 		u.inputs = append(u.inputs, s.tensorOf[v])
 		s.facts[v].reads++
@@ -244,14 +224,14 @@ func (s *surveyor) addUnit(u unit, inputs, outputs []*graph.Value) {
 }
 
 // meet starts the facts of v under that name, if it is new.
-func (s *surveyor) meet(v *graph.Value, name string) {
+func (s *pricer) meet(v *graph.Value, name string) {
 	if s.facts[v] == nil {
 		s.facts[v], s.met = &valueFacts{name: name}, append(s.met, v)
 	}
 }
 
 // addPort adds a unit whose choices are the formats that the caller's buffer may have.
-func (s *surveyor) addPort(name string, port graph.Port, isInput bool) error {
+func (s *pricer) addPort(name string, port graph.Port, isInput bool) error {
 	v, device := port.Value, cmp.Or(port.Device, graph.CPU)
 	if !slices.Contains(s.context.devices(), device) {
 		return fmt.Errorf("it is on %s, but target %s has only %v", device, s.context.target, s.context.devices())
@@ -263,7 +243,8 @@ func (s *surveyor) addPort(name string, port graph.Port, isInput bool) error {
 	u := unit{name: name}
 	for i, f := range asked {
 		c := &choice{plan: graph.Plan{Format: formats.Plain(f), Device: device}, inBase: i == 0}
-		if labels := []int{s.labelOf(v, label{device: device, format: f})}; isInput {
+		labels := []int{s.labelOf(v, label{device: device, format: f})}
+		if isInput {
 			c.Outputs = labels
 		} else {
 			c.Inputs = labels
@@ -280,7 +261,7 @@ func (s *surveyor) addPort(name string, port graph.Port, isInput bool) error {
 }
 
 // formatsFor returns the available formats that differ for v, the base format first.
-func (s *surveyor) formatsFor(v *graph.Value) []formats.Format {
+func (s *pricer) formatsFor(v *graph.Value) []formats.Format {
 	fitting := []formats.Format{s.context.base.For(v.Shape)}
 	for _, f := range s.context.available {
 		if f == formats.NCHW || f.Rank() == len(v.Shape) {
@@ -291,7 +272,7 @@ func (s *surveyor) formatsFor(v *graph.Value) []formats.Format {
 }
 
 // labelOf returns the number that the solver knows l by, as a label of v.
-func (s *surveyor) labelOf(v *graph.Value, l label) int {
+func (s *pricer) labelOf(v *graph.Value, l label) int {
 	if isConstant(v.Producer) {
 		l = stored
 	}
@@ -307,7 +288,7 @@ func isConstant(n *graph.Node) bool {
 }
 
 // ask returns the site's kernel, with its cost rounded to a whole nanosecond.
-func (s *surveyor) ask(site *profiles.Site) (profiles.Kernel, bool) {
+func (s *pricer) ask(site *profiles.Site) (profiles.Kernel, bool) {
 	site.Precision = s.Precision
 	k, ok := s.Costs.Kernel(*site)
 	if ok && s.err == nil && !(k.Cost >= 0 && k.Cost <= maxCost) {
@@ -317,15 +298,15 @@ func (s *surveyor) ask(site *profiles.Site) (profiles.Kernel, bool) {
 	return k, ok
 }
 
-// errNoKernel blames the first part of u that no choice holds, or else u as a whole.
-func (s *surveyor) errNoKernel(u *unit) error {
+// errNoKernel names the first part of u that no choice holds, or else u as a whole.
+func (s *pricer) errNoKernel(u *unit) error {
 	n := u.node
 	if u.group != nil {
-		at := slices.IndexFunc(u.group.Variants, func(v *fold.Variant) bool {
-			return len(v.Folded) == 0 && !slices.ContainsFunc(u.choices, func(c *choice) bool { return c.variant.Holds(v.Name) })
+		at := slices.IndexFunc(u.group.Variants, func(v *fusion.Variant) bool {
+			return len(v.Others) == 0 && !slices.ContainsFunc(u.choices, func(c *choice) bool { return c.variant.Holds(v.Name) })
 		})
 		if at < 0 {
-			return n.Errorf("target %s has kernels for it and for the nodes that could be folded into it, but none that relayouts can join", s.context.target)
+			return n.Errorf("target %s has kernels for it and for the nodes that could be fused with it, but none that relayouts can join", s.context.target)
 		}
 		n = u.group.Variants[at].Node
 	}

@@ -1,12 +1,12 @@
-package fold_test
+package fusion_test
 
 import (
 	"fmt"
 	"math"
 	"testing"
 
-	"github.com/layoutopt/layoutopt/gopt/internal/fold"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/fusion"
 	"github.com/layoutopt/layoutopt/internal/simplify"
 	"github.com/layoutopt/layoutopt/internal/testutil/randgraph"
 )
@@ -17,9 +17,14 @@ func TestVariantsAgree(t *testing.T) {
 	for seed := range uint64(90) {
 		given := randgraph.New(seed, randgraph.Options{Quantized: seed%3 == 0})
 		g := given.Clone()
-		if err := simplify.Run(g, simplify.Options{}); err != nil {
+		if err := simplify.Run(t.Context(), g, simplify.Options{}); err != nil {
 			t.Fatal(err)
 		}
+		serial := 0
+		groups := fusion.Find(g, fusion.Options{Fresh: func(wanted string) string {
+			serial++
+			return fmt.Sprint(wanted, "#", serial)
+		}})
 		named, values := map[string]*graph.Tensor{}, map[*graph.Value]*graph.Tensor{}
 		inputs := randgraph.Inputs(given, seed)
 		if _, err := given.Eval(t.Context(), inputs, func(v *graph.Value, got *graph.Tensor) { named[v.Name] = got }); err != nil {
@@ -31,18 +36,17 @@ func TestVariantsAgree(t *testing.T) {
 		for _, port := range g.Inputs {
 			values[port.Value] = inputs[port.Name]
 		}
-		s := fold.NewSplitter(fold.Trace(given, g), g, g.Uses())
 		for _, n := range g.Nodes {
-			for _, group := range []*fold.Group{s.Undo(n, math.MaxInt), s.Split(n)} {
+			for _, group := range []*fusion.Group{groups.Of[n], groups.Split(n)} {
 				if group == nil {
 					continue
 				}
-				if group.Absorbed != nil {
+				if group.Absorbs {
 					counts["mirrors"]++
 				}
 				for _, v := range group.Variants {
 					if err := check(v, values, named, seed%3 != 0); err != nil {
-						t.Errorf("seed %d, %s with %v of %s: %v", seed, v.Name, v.Folded, n.Name, err)
+						t.Errorf("seed %d, %s with %v of %s: %v", seed, v.Name, v.Others, n.Name, err)
 					}
 					counts[v.Op.Kind()]++
 					if out := v.Outputs[0]; out.Producer == nil && out.IsQuantized() {
@@ -61,7 +65,7 @@ func TestVariantsAgree(t *testing.T) {
 	}
 }
 
-func check(v *fold.Variant, values map[*graph.Value]*graph.Tensor, named map[string]*graph.Tensor, floats bool) error {
+func check(v *fusion.Variant, values map[*graph.Value]*graph.Tensor, named map[string]*graph.Tensor, floats bool) error {
 	var in []*graph.Tensor
 	for _, value := range v.Inputs {
 		in = append(in, values[value])
@@ -77,8 +81,13 @@ func check(v *fold.Variant, values map[*graph.Value]*graph.Tensor, named map[str
 	if want := named[out.Name]; want != nil && floats && differing(got, want, 1e-3) > 0 {
 		return fmt.Errorf("%q has another meaning in the model", out.Name)
 	}
-	// A quantized sum is scaled in another order, which may move a tie.
-	if count := differing(got, values[out], 0); count > 0 && (floats || count > 1+got.Shape.Size()/100) {
+	// A quantized sum is scaled in another order, which changes last bits and may move a tie.
+	fraction := 0.0
+	if !floats && !out.IsQuantized() {
+		fraction = 1e-6
+	}
+	count := differing(got, values[out], fraction)
+	if count > 0 && (floats || count > 1+got.Shape.Size()/100) {
 		return fmt.Errorf("%d of %d elements differ", count, got.Shape.Size())
 	}
 	return nil

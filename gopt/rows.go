@@ -1,18 +1,18 @@
 package gopt
 
-// Fusion is a label that has no relayouts. A producer that gives it and a consumer that takes
+// Passing rows from one kernel to the next is a label that has no relayouts. A producer that gives it and a consumer that takes
 // it can only be chosen together, so the solver needs no notion of a chain.
 
 import (
 	"slices"
 
-	"github.com/layoutopt/layoutopt/gopt/internal/fold"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/fusion"
 )
 
 // mayFuseOutput reports whether v's result is an image that only one node needs, as its first input.
 // A Concat's is always whole, as its parts may have been written into it.
-func (s *surveyor) mayFuseOutput(v *fold.Variant) bool {
+func (s *pricer) mayFuseOutput(v *fusion.Variant) bool {
 	if len(v.Outputs) != 1 || len(v.Outputs[0].Shape) != 4 || s.sharing.InPlace[v.Node] != nil {
 		return false
 	}
@@ -23,17 +23,17 @@ func (s *surveyor) mayFuseOutput(v *fold.Variant) bool {
 }
 
 // comesFused reports whether v's producer has a choice that gives it that fused label.
-func (s *surveyor) comesFused(v *graph.Value, l label) bool {
+func (s *pricer) comesFused(v *graph.Value, l label) bool {
 	return slices.Contains(s.facts[v].fused, l)
 }
 
 // dropUnmatchedFusion removes the choices that give a fused label which no consumer takes.
 // It notes the labels that the rest give each value, and want of it.
-func (s *surveyor) dropUnmatchedFusion() {
+func (s *pricer) dropUnmatchedFusion() {
 	for i := range slices.Backward(s.units) {
 		u := &s.units[i]
 		var inputs, outputs []*valueFacts
-		var variant *fold.Variant
+		var variant *fusion.Variant
 		for j, c := range slices.Backward(u.choices) {
 			if j == len(u.choices)-1 || c.variant != variant {
 				variant = c.variant
@@ -55,7 +55,7 @@ func (s *surveyor) dropUnmatchedFusion() {
 }
 
 // operands returns what is known of the values that a variant of u, or else a port, reads and writes.
-func (s *surveyor) operands(u *unit, v *fold.Variant) (inputs, outputs []*valueFacts) {
+func (s *pricer) operands(u *unit, v *fusion.Variant) (inputs, outputs []*valueFacts) {
 	if v == nil {
 		port := []*valueFacts{s.facts[s.values[slices.Concat(u.inputs, u.outputs)[0]]]}
 		return port[:len(u.inputs)], port[:len(u.outputs)]
