@@ -78,6 +78,7 @@ var cases = map[string]func(d *draw) graph.Op{
 		return b
 	},
 	"backward depthwise": func(d *draw) graph.Op { return d.backward(d.channels(), 1, oneOf(d, 1, 1, 2)) },
+	"wide":               (*draw).wide,
 	"gridsample": func(d *draw) graph.Op {
 		shape, points := d.image(d.channels()), []int{oneOf(d, 1, 3), d.extent(), 2}
 		if d.IntN(6) == 0 {
@@ -266,6 +267,32 @@ func (d *draw) window() (w opr.Window) {
 		w.Pad[i], w.Pad[i+2] = d.IntN(w.Kernel[i]+1), d.IntN(w.Kernel[i]+1)
 	}
 	return w
+}
+
+// wide slides a window of more taps than a routine unrolls, or a transposed one of more phases.
+func (d *draw) wide() graph.Op {
+	w, axis := opr.Square(1, 1, 0), min(d.IntN(4), 1)
+	w.Kernel[axis], w.Stride[axis], w.Dilation[axis] = oneOf(d, 33, 47, 80), oneOf(d, 1, 1, 2, 11), oneOf(d, 1, 1, 2)
+	w.Kernel[1-axis] = oneOf(d, 1, 1, 2)
+	w.Pad[axis], w.Pad[axis+2] = oneOf(d, 0, w.Kernel[axis]/2, w.Kernel[axis]-1), w.Kernel[axis]*w.Dilation[axis]/2
+	groups, inputs, outputs := oneOf(d, 1, 1, 2), oneOf(d, 1, 3, 16), oneOf(d, 1, 7, 16)
+	if d.coin() {
+		groups, inputs, outputs = d.around(4, 16), 1, oneOf(d, 1, 1, 2)
+	}
+	shape := []int{oneOf(d, 1, 1, 2), groups * inputs, 2, 2}
+	shape[2+axis] = oneOf(d, 3, 20, 50) + d.more
+	d.input(d.encoding(), shape...)
+	switch d.IntN(4) {
+	case 0:
+		return opr.Pooling{Mode: oneOf(d, opr.MaxPool, opr.AveragePool), Window: w, CountPad: d.coin(), Ceil: d.coin(), Output: d.encoding()}
+	case 1:
+		b := opr.ConvolutionBackwardData{Conv: d.filter(w, groups, groups*outputs, groups*inputs, outputs)}
+		b.Post = d.epilogue(b)
+		return b
+	}
+	c := opr.ConvBias{Conv: d.filter(w, groups, groups*outputs, groups*outputs, inputs)}
+	c.Post = d.epilogue(c)
+	return c
 }
 
 // conv takes the channels of one group.

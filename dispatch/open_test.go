@@ -70,11 +70,15 @@ func TestOpenRoutinesAreFew(t *testing.T) {
 			t.Skip("it has no routines of its own to share")
 		}
 		d := &draw{Rand: rand.New(rand.NewPCG(1, 1))}
+		wide := opr.Square(1, 1, 0)
+		wide.Kernel[1], wide.Pad = 128, [4]int{0, 64, 0, 64}
 		ops := []graph.Op{
 			opr.ConvBias{Conv: d.filter(opr.Square(1, 1, 0), 1, 32, 32, 32)},
 			opr.ConvBias{Conv: d.filter(opr.Square(3, 1, 1), 1, 32, 32, 32)},
 			opr.Depthwise{Conv: d.filter(opr.Square(3, 2, 1), 32, 32, 32, 1)},
 			opr.Pooling{Mode: opr.AveragePool, Global: true},
+			opr.ConvBias{Conv: d.filter(wide, 2, 32, 32, 16)},
+			opr.Depthwise{Conv: d.filter(wide, 32, 32, 32, 1)},
 			opr.Softmax{Axis: 1},
 			opr.Pad{Before: []int{0, 0, 1, 2}, After: []int{0, 0, 2, 1}, Border: opr.BorderReflect},
 		}

@@ -57,3 +57,6 @@ func (t Task) Tile(b Box) Task {
 	}
 	return tile
 }
+
+// Over returns the task's Op, which must slide a window, as seen from a box of its input that may take in padding.
+func (t *Task) Over(in Box) Op { return t.Op.(sliding).tile(Whole(t.Out.Shape), in) }

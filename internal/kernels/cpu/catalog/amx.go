@@ -39,9 +39,9 @@ func amx() family {
 
 // suitsAMX leaves out windows whose padded input would be mostly padding or gaps.
 func suitsAMX(t *task.Task, op task.Conv) bool {
-	const maxStride = 32
+	const maxStride, maxExtent = 32, 64
 	for _, slide := range op.Window {
-		if (slide.Kernel-1)*slide.Dilation > maxKernel || slide.Stride > maxStride {
+		if (slide.Kernel-1)*slide.Dilation > maxExtent || slide.Stride > maxStride {
 			return false
 		}
 	}

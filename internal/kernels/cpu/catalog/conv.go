@@ -28,7 +28,9 @@ func direct() family {
 }
 
 func backward() family {
-	return implicitGEMM("backward", func(_ *task.Task, op task.Conv) bool { return !isDepthwise(op) && op.Window[0].Transposed })
+	f := implicitGEMM("backward", func(_ *task.Task, op task.Conv) bool { return !isDepthwise(op) && op.Window[0].Transposed })
+	f.calls = func(s *Stage) int { return max(phaseCalls(s), s.Out.Shape[task.N]*task.CeilDiv(s.pixels(), s.MC)) }
+	return f
 }
 
 func implicitGEMM(name Family, suits func(t *task.Task, op task.Conv) bool) family {

@@ -17,6 +17,12 @@ func depthwise() family {
 		}
 		return true
 	}
+	f.calls = func(s *Stage) int {
+		if SplitsPhases(s.Op.(task.Conv).Window) {
+			return phaseCalls(s)
+		}
+		return s.Out.Shape[task.N]
+	}
 	return f
 }
 

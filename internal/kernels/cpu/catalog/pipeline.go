@@ -28,7 +28,7 @@ func (p *Pipeline) Append(t task.Task, c Choice) bool {
 	case c.ISA == asm.Go:
 		ok = s.row == plainest(&t) && c.Knobs == Knobs{} && p.add(s)
 	default:
-		ok = s.prepare() && s.knobsFit() && s.family().fits(p, s)
+		ok = s.prepare() && s.knobsFit() && p.padWide(&s) && s.family().fits(p, s)
 	}
 	for i := before; ok && i < len(p.Stages); i++ {
 		ok = p.Stages[i].withinCodeBudget()

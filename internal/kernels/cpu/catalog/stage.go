@@ -42,12 +42,6 @@ func newStage(t task.Task, c Choice) (Stage, bool) {
 
 func (s *Stage) family() *family { return &families[s.row] }
 
-// Limits that keep a routine within its general registers, and its code budget.
-const (
-	maxKernel = 64
-	maxPhases = 8
-)
-
 // prepare sets what does not depend on the knobs, or returns false if no generator will do.
 func (s *Stage) prepare() bool {
 	f := s.family()
@@ -84,13 +78,13 @@ func (s *Stage) prepare() bool {
 	if f.prepare != nil && !f.prepare(s) {
 		return false
 	}
-	if w, slides := s.Window(); slides {
-		return s.windowFits(w)
+	if _, ok := s.Window(); ok {
+		return s.windowOperandsFit()
 	}
 	return len(s.In)-s.Sources() <= task.MaxOperands+max(4-s.Sources(), 0) // a routine has room for four sources too
 }
 
-func (s *Stage) windowFits(w task.Window) bool {
+func (s *Stage) windowOperandsFit() bool {
 	operands := 0
 	for _, v := range s.In[1:] {
 		varies := func(axis int) bool { return v.Strides[axis] != 0 && v.Shape[axis] > 1 }
@@ -98,7 +92,7 @@ func (s *Stage) windowFits(w task.Window) bool {
 			operands++ // constants for each channel share one register
 		}
 	}
-	return operands <= task.MaxWindowOperands && max(w[0].Kernel, w[1].Kernel) <= maxKernel && max(w[0].Period(), w[1].Period()) <= maxPhases
+	return operands <= task.MaxWindowOperands
 }
 
 // SumsIntegers reports whether the stage's accumulators are int32.

@@ -27,7 +27,7 @@ func (s *Stage) taps(w task.Window) float64 {
 		inside := task.Span{To: s.In[0].Shape[task.H+i]}
 		lost := 2*slide.Kernel - slide.Within(0, inside).Len() - slide.Within(extent-1, inside).Len()
 		mean := max(float64(slide.Kernel)-float64(lost)/float64(max(extent, 2)), 1) / float64(slide.Period())
-		taps *= min(mean, float64(max(inside.To, maxKernel))) // a vast window meets little but padding
+		taps *= min(mean, float64(max(inside.To, 2*maxUnrolledTaps))) // a vast window meets little but padding
 	}
 	return taps
 }
@@ -39,7 +39,7 @@ func (s *Stage) windowCycles(w task.Window) float64 {
 	taps, kernel := s.taps(w), float64(w[1].Kernel)
 	rows := taps / kernel * float64(w[1].Period())
 	inputs := rows * min(kernel, float64(w[1].Stride)/float64(w[1].Period()*w[1].Period())+(kernel-1)/columns)
-	if s.Looped {
+	if s.Looped || SplitsPhases(w) {
 		inputs = taps
 	}
 	in := s.In[0]
@@ -57,14 +57,18 @@ func (s *Stage) mergesNaN() bool { return !s.traits.KeepsNaN && !s.In[0].DType.I
 
 // WindowTaps returns how many taps of a row a sliding window holds the weights of at once.
 func (s *Stage) WindowTaps() int {
-	op, weighted := s.Op.(task.Conv)
-	if s.Looped {
+	w, _ := s.Window()
+	width, most := w[1].Kernel, s.traits.Vecs/2-1
+	if SplitsPhases(w) {
+		width = mostTaps(w[1])
+	}
+	_, weighted := s.Op.(task.Conv)
+	switch {
+	case s.Looped:
 		return 1
+	case !weighted && !IsWide(w[1]):
+		return width
 	}
-	if !weighted {
-		return maxKernel
-	}
-	width, most := op.Window[1].Kernel, s.traits.Vecs/2-1
 	return task.CeilDiv(width, task.CeilDiv(width, most))
 }
 

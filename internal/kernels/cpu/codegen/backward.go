@@ -20,7 +20,9 @@ import (
 func init() { register(newBackward, "backward") }
 
 func newBackward(b *Builder, s *stage) func(task.Task) {
-	byPhase := newPhases(b, s)
+	byPhase := b.byPhase(s.MC, func(taps [2][]int) func(task.Task) { return b.prepareDense(s, taps).emit })
+	s.limitsOwnCalls = true
+	s.alignChannels(s.NR * s.Lanes)
 	if !s.PhasesFitLanes() {
 		return byPhase
 	}
@@ -56,10 +58,10 @@ func phasesAsChannels(op task.Conv) task.Conv {
 	return task.Conv{Window: task.Point, Filter: f}
 }
 
-func newPhases(b *Builder, s *stage) func(task.Task) {
-	s.limitsOwnCalls = true
-	s.alignChannels(s.NR * s.Lanes)
-	phases := map[[2]int]*dense{}
+// byPhase returns what emits a transposed convolution in bands of about so many pixels of each phase.
+// prepare returns what emits an ordinary one that has some of the taps.
+func (b *Builder) byPhase(pixels int, prepare func(taps [2][]int) func(task.Task)) func(task.Task) {
+	phases := map[[2]int]func(task.Task){}
 	emit := func(tile task.Task, phase [2]int) {
 		op := tile.Op.(task.Conv)
 		var taps [2][]int
@@ -76,15 +78,15 @@ func newPhases(b *Builder, s *stage) func(task.Task) {
 			})
 		}
 		if phases[key] == nil {
-			phases[key] = b.prepareDense(s, taps)
+			phases[key] = prepare(taps)
 		}
 		tile.Op = op
-		phases[key].emit(tile)
+		phases[key](tile)
 	}
 	return func(tile task.Task) {
 		w, whole := tile.Op.(task.Conv).Window, task.Whole(tile.Out.Shape)
 		// The phases of a few rows follow each other, since they share cache lines.
-		b.eachPiece(&tile, 0, whole[axisH].Chunks(w[0].Stride*max(s.MC*w[1].Stride/whole[axisW].Len(), 1)), func(rows span) {
+		b.eachPiece(&tile, 0, whole[axisH].Chunks(w[0].Stride*max(pixels*w[1].Stride/whole[axisW].Len(), 1)), func(rows span) {
 			part := tile.Tile(whole.With(axisH, rows))
 			for y := range min(w[0].Stride, rows.Len()) {
 				for x := range min(w[1].Stride, whole[axisW].Len()) {

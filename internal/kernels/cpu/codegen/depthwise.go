@@ -3,6 +3,7 @@ package codegen
 import (
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/catalog"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
@@ -22,6 +23,14 @@ func init() { register(newDepthwise, "depthwise") }
 func newDepthwise(b *Builder, s *stage) func(task.Task) {
 	d := newDepthwiseFilter(s)
 	b.assume(d.lateBias)
+	if !catalog.SplitsPhases(d.Window) {
+		return b.prepareDepthwise(s, d)
+	}
+	const bandPixels = 1 << 10
+	return b.byPhase(bandPixels, func(taps [2][]int) func(task.Task) { return b.prepareDepthwise(s, d.phase(taps)) })
+}
+
+func (b *Builder) prepareDepthwise(s *stage, d *depthwiseFilter) func(task.Task) {
 	offset := b.reserveFilter(s, &d.Filter, d, task.CeilDiv(d.Outputs, d.lanes)*d.vectorBytes(), d.pack)
 	return func(tile task.Task) {
 		images(tile, func(t task.Task) {

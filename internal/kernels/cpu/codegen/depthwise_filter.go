@@ -74,6 +74,21 @@ func (d *depthwiseFilter) pack(dst []byte) {
 	}
 }
 
+// phase returns the filter that has some of a transposed one's taps, which lie evenly.
+func (d depthwiseFilter) phase(taps [2][]int) *depthwiseFilter {
+	weightAt, first, step := d.WeightAt, [2]int{}, [2]int{}
+	for i, all := range taps {
+		d.Window[i] = task.Slide{Kernel: len(all)}
+		if len(all) > 0 {
+			first[i], step[i] = all[0], all[min(1, len(all)-1)]-all[0]
+		}
+	}
+	d.WeightAt = func(output, input, ky, kx int) int {
+		return weightAt(output, input, first[0]+ky*step[0], first[1]+kx*step[1])
+	}
+	return &d
+}
+
 func newDepthwiseFilter(s *stage) *depthwiseFilter {
 	d, in := &depthwiseFilter{Conv: s.Op.(task.Conv), lanes: s.Lanes, group: s.KR}, &s.In[0]
 	if !s.Integers() {

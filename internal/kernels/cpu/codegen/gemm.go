@@ -4,6 +4,7 @@ import (
 	"math/bits"
 
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/catalog"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
@@ -39,7 +40,7 @@ func (b *Builder) callGEMM(s *stage, p *panels, tile *task.Task, w task.Window, 
 	g.in, g.epilogue = f.bindAsIs(in), f.epilogue(s, tile)
 	g.weights = f.pointer(weights.buffer, weights.offset)
 	loops := 3 + min(w[0].Kernel, 2) // each takes a counter
-	if prefetches && len(f.args)+loops < asm.Regs {
+	if prefetches && !catalog.IsWide(w[1]) && len(f.args)+loops < asm.Regs {
 		g.ahead = f.prefetcher(weights, p.all[g.first].bytes, tile.Out.Shape, s.MR)
 	}
 	f.noteWindow(w)

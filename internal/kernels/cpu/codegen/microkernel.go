@@ -12,7 +12,7 @@ import (
 //	for each kernel row that falls on the input
 //		for each group of words				  // a word is one float32, or KR narrower channels
 //			prefetch a line or two of the next panel
-//			for each kernel column, and word of the group   // unrolled
+//			for each kernel column, and word of the group   // unrolled, unless the window is wide
 //				w[NR] = weights
 //				for each pixel p whose tap is not padding
 //					acc[p][:] += broadcast(x[p]) * w[:]
@@ -62,9 +62,7 @@ func (g *gemm) microkernel(r *routine, at *tilePosition) {
 		for line := 0; g.ahead != nil && line < g.prefetchedPerGroup(at); line += raw.CacheLine {
 			r.Prefetch(r.mem(g.ahead.reg, g.prefetched(at, ky*len(groups)+words.From/g.unroll)+line))
 		}
-		for kx := range g.window[1].Kernel {
-			g.accumulate(r, t, ky, kx, words)
-		}
+		g.eachColumn(r, t, ky, words)
 	}
 	r.each(rows.Len(), func(i int, it *iteration) { describe(it, rows.From+i, groups[0]) }, func(i int) {
 		ky := rows.From + i
@@ -78,6 +76,24 @@ func (g *gemm) microkernel(r *routine, at *tilePosition) {
 		r.Unary(asm.ToFloat, results[i].vec, results[i].vec)
 	}
 	g.finish(r, results, t.spare)
+}
+
+// eachColumn adds the products of some words at each tap of a kernel row.
+func (g *gemm) eachColumn(r *routine, t *microkernel, ky int, words span) {
+	const wordsPerTrip = 8
+	runs, over := span{To: g.window[1].Kernel}.Chunks(task.CeilDiv(wordsPerTrip, words.Len())), r.unrolled
+	if g.loopsOverColumns() && r.busy < asm.Regs {
+		over = r.each
+	}
+	over(len(runs), func(i int, it *iteration) {
+		it.follow(g.in, g.element(t, 0, ky, runs[i].From, words.From))
+		it.point(g.weights, t.offset+g.position(t.panel, ky, runs[i].From, words.From))
+		it.note(runs[i].Len()) // its input holds the padding, so no tap is clipped
+	}, func(i int) {
+		for kx := runs[i].From; kx < runs[i].To; kx++ {
+			g.accumulate(r, t, ky, kx, words)
+		}
+	})
 }
 
 // element returns the index of the word that a tap brings to one of a tile's pixels.

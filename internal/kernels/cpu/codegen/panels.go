@@ -6,6 +6,7 @@ import (
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/internal/base/raw"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/catalog"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
@@ -47,7 +48,7 @@ func (s *stage) newPanels(p panels, in *task.View, outputs int, reads func(outpu
 	}
 	block := max(in.Block/p.wordChannels, 1)
 	p.blockGroups = 1
-	if block%p.unroll == 0 && block > 2*p.unroll {
+	if block%p.unroll == 0 && block > 2*p.unroll && !p.loopsOverColumns() {
 		p.blockGroups = block / p.unroll
 	} else {
 		p.unroll = task.RoundUp(p.unroll, block)
@@ -63,6 +64,9 @@ func (s *stage) newPanels(p panels, in *task.View, outputs int, reads func(outpu
 	}
 	return &p
 }
+
+// loopsOverColumns reports whether the kernel's columns are a loop, which takes the counter of that over a block's groups.
+func (p *panels) loopsOverColumns() bool { return catalog.IsWide(task.Slide{Kernel: p.kernel[1]}) }
 
 // readsAll is the reads of a GEMM with no groups.
 func readsAll(inputs int) func(span) span { return func(span) span { return span{To: inputs} } }

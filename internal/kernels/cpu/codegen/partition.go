@@ -1,6 +1,8 @@
 package codegen
 
 import (
+	"slices"
+
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
@@ -64,6 +66,9 @@ func (c pipeline) divisible(axis int) bool {
 	last := c.last()
 	if len(c) == 1 || axis == axisN || axis == axisH {
 		return last.Divisible(axis)
+	}
+	if axis == axisW { // a signal has no rows to share out
+		return !slices.ContainsFunc(c, func(s *stage) bool { return s.Out.Shape[axisH] > 1 || !s.Divisible(axisW) })
 	}
 	op, convolves := last.Op.(task.Conv)
 	for _, v := range last.In[1:] {

@@ -30,6 +30,9 @@ func newPool(b *Builder, s *stage) func(task.Task) {
 	return func(tile task.Task) {
 		images(tile, func(t task.Task) {
 			f, g, op := b.openFrame(&t), new(windowKernel), t.Op.(task.Pool)
+			if countsPart(&op, &t.In[0], t.Out.Shape) {
+				f = frame{}
+			}
 			g.bind(&f, s, &t, op.Window)
 			for i := range op.Counted {
 				op.Counted[i].To += g.in.Shape[axisH+i] - t.In[0].Shape[axisH+i]
@@ -39,6 +42,18 @@ func newPool(b *Builder, s *stage) func(task.Task) {
 			b.call(s, &f, g.generate)
 		})
 	}
+}
+
+// countsPart reports whether some windows have taps on the input that do not count, as they do where
+// it holds the padding. An open routine knows only the borders that the input's edges make.
+func countsPart(op *task.Pool, in *task.View, out index) bool {
+	for i, counted := range op.Counted {
+		read := op.Window[i].Reach(span{To: out[axisH+i]}).Within(in.Shape[axisH+i])
+		if counted.From > read.From || counted.To < read.To {
+			return true
+		}
+	}
+	return false
 }
 
 func (*pooling) follow(*iteration, int, int, int)      {}
@@ -53,7 +68,7 @@ func (p *pooling) note(t *iteration, i int, outputs span) {
 
 // start leaves a maximum to its first element, if no loop would repeat that step.
 func (p *pooling) start(r *routine, t *windowTile) {
-	unrolled := p.op.Window[0].Kernel <= maxUnrolledRows && !p.g.stage.Looped
+	unrolled := p.op.Window[0].Kernel <= maxUnrolledRows && !p.g.loopsOverTaps()
 	for _, sum := range t.acc {
 		switch {
 		case !p.op.Max:

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/catalog"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
@@ -132,6 +133,8 @@ func (g *windowKernel) taps(i, output int) span {
 // Kernels of more rows than this keep the loop over them, to stay within the processor's cache of decoded code.
 const maxUnrolledRows = 3
 
+func (g *windowKernel) loopsOverTaps() bool { return g.stage.Looped || catalog.IsWide(g.window[1]) }
+
 func (g *windowKernel) outputTile(r *routine, at index, width int) {
 	t := &windowTile{at: at, spare: vecs(0, r.Vecs-width), acc: vecs(r.Vecs-width, width)}
 	g.start(r, t)
@@ -145,7 +148,7 @@ func (g *windowKernel) outputTile(r *routine, at index, width int) {
 	if len(rows) <= maxUnrolledRows || g.stage.KR > 1 {
 		overRows = r.unrolled
 	}
-	if !g.stage.Looped || r.busy+2 > asm.Regs {
+	if !g.loopsOverTaps() || r.busy+2 > asm.Regs {
 		overTaps = r.unrolled
 	}
 	describe := func(it *iteration, ky, kx int) {
@@ -163,6 +166,7 @@ func (g *windowKernel) outputTile(r *routine, at index, width int) {
 	overRows(len(rows), func(i int, it *iteration) { describe(it, rows[i], 0) }, func(i int) {
 		overTaps(len(groups), func(j int, it *iteration) {
 			describe(it, rows[i], groups[j].From)
+			it.note(groups[j].Len())
 			first, _ := g.window[1].Tap(at[axisW], groups[j].From)
 			for _, x := range columns[j] {
 				it.note(x-first, int(uses[j][x][0].sum), min(x, -1)-min(x, 0), min(max(x+1-g.in.Shape[axisW], 0), 1))
