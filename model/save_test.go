@@ -231,6 +231,16 @@ func TestSaveReplacesOnlyItsOwnWeights(t *testing.T) {
 	}
 }
 
+func TestARenamedPlanCanBeSavedAgain(t *testing.T) {
+	folder, g := t.TempDir(), must(load(fixture))
+	g.ISA = "avx2"
+	earlier, path := filepath.Join(folder, "earlier.yaml"), filepath.Join(folder, "m.yaml")
+	check(t, Save(earlier, g))
+	check(t, os.Rename(WeightsPath(earlier), WeightsPath(path)))
+	writeFile(t, folder, "m.yaml", strings.Replace(string(must(os.ReadFile(earlier))), "earlier.", "m.", 1))
+	check(t, Save(path, g))
+}
+
 func TestExportRemovesOnlyItsOwnData(t *testing.T) {
 	folder := t.TempDir()
 	path, dated := filepath.Join(folder, "m.onnx"), writeFile(t, folder, "m.onnx.20240131.data", "measurements")

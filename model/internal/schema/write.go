@@ -85,7 +85,7 @@ func (d *Draft) Write(w io.Writer, weights string) error {
 
 // IsPlanOn reports whether a file starts as Write starts a plan with those weights.
 func IsPlanOn(head []byte, weights string) bool {
-	return regexp.MustCompile(`^version: \d+\n(name: .*\n)?target: .*\nweights: ` + regexp.QuoteMeta(quote(weights)) + `\n`).Match(head)
+	return regexp.MustCompile(`^version: \d+\n(name: .*\n)?target: .*\n(\w+: .*\n)*weights: ` + regexp.QuoteMeta(quote(weights)) + `\n`).Match(head)
 }
 
 func portLine(p graph.Port) *line {
