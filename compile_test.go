@@ -56,9 +56,31 @@ func TestOptionsChangeThePlanButNotTheResult(t *testing.T) {
 	}
 }
 
-func TestAnEmptyShapeIsAnError(t *testing.T) {
-	_, err := layoutopt.Optimize(t.Context(), load(t, block), layoutopt.WithShape("image", 0, 3, 32, 32))
-	wantError(t, err, `input "image" cannot be 0x3x32x32: that holds no elements`)
+func TestAnEmptyBatchGivesEmptyOutputs(t *testing.T) {
+	p := compile(t, load(t, block), layoutopt.WithShape("image", 0, 3, 32, 32))
+	outputs, err := p.Run(t.Context(), noise(p, 1)...)
+	check(t, err)
+	if len(outputs[0].Shape) < 2 || outputs[0].Shape[0] != 0 || len(outputs[0].Data) != 0 {
+		t.Errorf("got %v, want a batch of none", outputs[0].Type)
+	}
+}
+
+func TestASessionLeavesOutItsConstants(t *testing.T) {
+	m := load(t, block)
+	p := compile(t, m)
+	inputs := noise(p, 1)
+	s, err := layoutopt.NewSession(t.Context(), m, layoutopt.WithConstant("image", inputs[0]))
+	check(t, err)
+	defer s.Close()
+	got, err := s.Run(t.Context())
+	check(t, err)
+	want, err := p.Run(t.Context(), inputs...)
+	check(t, err)
+	for i, y := range want[0].Float64s() {
+		if x := got[0].Float64s()[i]; x-y > 1e-3 || y-x > 1e-3 {
+			t.Fatalf("element %d is %v, want %v", i, x, y)
+		}
+	}
 }
 
 func TestShapesAndOutputs(t *testing.T) {

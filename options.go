@@ -18,7 +18,7 @@ const Host = engine.Host
 type Option func(*engine.Options)
 
 func apply(options []Option) engine.Options {
-	o := engine.Options{Shapes: map[string]formats.Shape{}, Pins: map[string]gopt.Pin{}, Ports: map[string]gopt.Buffer{}}
+	o := engine.Options{Shapes: map[string]formats.Shape{}, Constants: map[string]*Tensor{}, Pins: map[string]gopt.Pin{}, Ports: map[string]gopt.Buffer{}}
 	for _, set := range options {
 		if set != nil {
 			set(&o)
@@ -56,6 +56,17 @@ func WithThreads(threads int) Option {
 func WithShape(input string, shape ...int) Option {
 	shape = slices.Clone(shape)
 	return func(o *engine.Options) { o.Shapes[input] = shape }
+}
+
+// WithConstant fixes the value of one input, so that what depends only on it is folded. Runs then do not
+// take that input. The tensor must not be changed afterwards.
+func WithConstant(input string, value *Tensor) Option {
+	return func(o *engine.Options) {
+		o.Constants[input] = value
+		if value == nil {
+			delete(o.Constants, input)
+		}
+	}
 }
 
 // WithOutputs cuts the model at the named tensors, which become its outputs in that order.

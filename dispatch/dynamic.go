@@ -85,6 +85,8 @@ type interpreter struct {
 	scratch []byte
 }
 
+func (e *interpreter) Err() error { return e.ctx.Err() }
+
 func (e *interpreter) MaxMemory() int64 { return e.program.maxMemory }
 
 // run runs a dynamic node of the plan.

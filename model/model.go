@@ -77,6 +77,9 @@ type Options struct {
 	// The name of a dimension, with one extent, fixes it in every input that has it. So does the
 	// shape of one of those. The name "" stands for a model's only input.
 	Shapes map[string]formats.Shape
+	// Constants fixes the values of inputs, by name. The graph then lacks those inputs, and what depends
+	// only on them is folded. It shares the tensors, which must not be changed.
+	Constants map[string]*graph.Tensor
 	// Outputs names tensors to cut the model at, in place of its own outputs. Inputs that are then
 	// unread are dropped, and so is a saved plan unless all were outputs already.
 	Outputs []string
@@ -243,7 +246,11 @@ func (m *Model) build(o Options) (*graph.Graph, error) {
 		optional = file.OptionalInputs()
 	}
 	var err error
-	if r.Shapes, r.Extents, err = ports.SortShapes(o.Shapes, m.source.Inputs(), optional); err != nil {
+	if r.Constants, err = ports.CheckConstants(o.Constants, slices.Concat(m.source.Inputs(), optional)); err != nil {
+		return nil, err
+	}
+	required := slices.DeleteFunc(m.source.Inputs(), func(in ports.Input) bool { return r.Constants[in.Name] != nil })
+	if r.Shapes, r.Extents, err = ports.SortShapes(o.Shapes, required, optional); err != nil {
 		return nil, err
 	}
 	g, err := m.source.Graph(r)

@@ -42,7 +42,7 @@ func TestShapesByDimension(t *testing.T) {
 		{text, nil, `input "ids" is ?x?, input "mask" is ?x?: fix their open dimensions, as in WithShape("seq", 128)`},
 		{mixed, nil, `input "a" is ?x?, input "b" is ?x?, input "c" is ?x?: fix their open dimensions, as in WithShape("seq", 128), WithShape("b", 1, 128)`},
 		{text, shapes{"seq": {5}, "ids": {1, 6}}, `input "ids" is ?x5, so it cannot be 1x6`},
-		{text, shapes{"seq": {1, 5}}, `dimension "seq" takes one extent of 1 or more, not 1x5`},
+		{text, shapes{"seq": {1, 5}}, `dimension "seq" takes one extent of 0 or more, not 1x5`},
 		{text, shapes{"sequ": {5}}, `unknown input or dimension "sequ": did you mean "seq"?`},
 		{text, shapes{"": {1, 5}}, `the model has 2 inputs, so the shape 1x5 needs a name: one of ["ids" "mask"]`},
 	} {

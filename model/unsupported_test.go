@@ -27,7 +27,7 @@ func TestRefusalListsEverything(t *testing.T) {
 	}
 	want := []Unsupported{
 		{"an input of a type other than tensor", "words"}, {"Unique", "a"}, {"3-D Conv", "b"}, {"float8e4m3fn tensors", "c"},
-		{"Loop", "d"}, {"my.domain.Thing", "e"}, {"string tensors", "y"},
+		{"my.domain.Thing", "e"}, {"string tensors", "y"},
 	}
 	m := model(1, 1, 2, 2)
 	_, err := m.Graph(Options{})

@@ -84,8 +84,8 @@ func splitInput(argument string, names []string) (name, path string, err error) 
 func extensionOf(path string) string { return strings.ToLower(filepath.Ext(path)) }
 
 // add opens one file. An empty name stands for the archive's own, or for the only input.
-func (s *feedSet) add(m *model.Model, name, path string) error {
-	extension, required := extensionOf(path), m.Inputs()
+func (s *feedSet) add(j *job, name, path string) error {
+	extension, required := extensionOf(path), slices.DeleteFunc(j.model.Inputs(), func(in model.Input) bool { return j.constants[in.Name] != nil })
 	f, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) && name != "" && isNumber(path) {
 		s.byName[name] = &feed{path: path, isNumber: true}
@@ -97,7 +97,7 @@ func (s *feedSet) add(m *model.Model, name, path string) error {
 	s.files = append(s.files, f)
 	switch {
 	case name == "" && extension != ".npy" && !isImage(f):
-		return s.addArchive(f, inputNames(m))
+		return s.addArchive(f, inputNames(j.model))
 	case extension == ".npz":
 		return fmt.Errorf("an archive names its own arrays, so leave out %q", name+"=")
 	case name == "" && len(required) != 1:

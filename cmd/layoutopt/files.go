@@ -34,7 +34,7 @@ func inFile(path string, err error) error {
 // checkOutputs refuses, before any work is done, an output that cannot be written or that would
 // overwrite the job's own files, another input or another output. Empty paths are not in use.
 func (j *job) checkOutputs(inputs, outputs []string) error {
-	inputs = slices.Concat(j.model.Files(), inputs, []string{j.context, j.costs})
+	inputs = slices.Concat(j.model.Files(), inputs, j.constantFiles, []string{j.context, j.costs})
 	outputs = append(outputs, j.profile) // even without --tune, one that looks damaged is set aside
 	for i, output := range outputs {
 		if output == "" {

@@ -51,7 +51,10 @@ func (f *inputFlags) open(j *job, mayInvent bool, outputs ...string) (feeds *fee
 	}
 	feeds = &feedSet{byName: map[string]*feed{}}
 	for i, path := range paths {
-		if err := feeds.add(j.model, names[i], path); err != nil {
+		if j.constants[names[i]] != nil {
+			return feeds, fmt.Errorf("input %q is given by both --const and --input", names[i])
+		}
+		if err := feeds.add(j, names[i], path); err != nil {
 			return feeds, inFile(path, err)
 		}
 	}
@@ -74,6 +77,9 @@ func (f *inputFlags) load(j *job, mayInvent bool, outputs ...string) (*workload,
 func (f *inputFlags) takeShapes(j *job, feeds *feedSet) error {
 	required := j.model.Inputs()
 	for i, input := range slices.Concat(required, j.model.OptionalInputs()) {
+		if j.constants[input.Name] != nil {
+			continue
+		}
 		given := feeds.byName[input.Name]
 		if given == nil && i < len(required) && len(j.outputs) == 0 { // a cut may leave an input unread
 			return feeds.missing(j, input.Name)

@@ -29,6 +29,8 @@ type job struct {
 	context, profile string
 	tune, reference  bool
 	shapes           map[string]formats.Shape
+	constants        map[string]*graph.Tensor
+	constantFiles    []string
 	outputs          []string
 	threads          int
 	maxMemory        int64
@@ -43,6 +45,8 @@ type job struct {
 func takeModel(cmd *cobra.Command, work func(j *job, args []string) error) {
 	j := &job{cmd: cmd, shapes: map[string]formats.Shape{}}
 	j.addFlags()
+	constants := cmd.Flags().StringArray("const", nil, "make an input a constant, as in `NAME=VALUE` or NAME=FILE.npy; may be repeated")
+	complete(cmd, "const", cobra.NoFileCompletions)
 	cmd.Args = operands
 	cmd.ValidArgsFunction = func(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
 		if len(args) > 0 {
@@ -52,6 +56,9 @@ func takeModel(cmd *cobra.Command, work func(j *job, args []string) error) {
 	}
 	cmd.RunE = action(func(_ *cobra.Command, args []string) (err error) {
 		if j.model, err = layoutopt.Load(args[0]); err != nil {
+			return err
+		}
+		if err := j.readConstants(*constants); err != nil {
 			return err
 		}
 		return work(j, args)
@@ -152,6 +159,9 @@ func (j *job) options(bar *progressBar) ([]layoutopt.Option, error) {
 	}
 	for name, shape := range j.shapes {
 		options = append(options, layoutopt.WithShape(name, shape...))
+	}
+	for name, value := range j.constants {
+		options = append(options, layoutopt.WithConstant(name, value))
 	}
 	if precision, ok := precisions[j.precision]; ok {
 		options = append(options, layoutopt.WithPrecision(precision))

@@ -26,6 +26,7 @@ const Host profiles.Target = "host"
 // Options is what the root package's options set. A zero field selects the default.
 type Options struct {
 	Shapes       map[string]formats.Shape
+	Constants    map[string]*graph.Tensor
 	Outputs      []string
 	KeepUnknown  bool
 	Float32Ports bool
@@ -97,7 +98,7 @@ func (o *Options) asksFor(precision formats.DType) bool {
 // load makes the graph for the shapes and the outputs that are asked for.
 func (r *request) load() (err error) {
 	r.graph, err = r.model.Graph(model.Options{
-		Shapes: r.Shapes, Outputs: r.Outputs, MaxMemory: r.MaxMemory, KeepUnknown: r.KeepUnknown, Logger: r.log, Folded: r.folded,
+		Shapes: r.Shapes, Constants: r.Constants, Outputs: r.Outputs, MaxMemory: r.MaxMemory, KeepUnknown: r.KeepUnknown, Logger: r.log, Folded: r.folded,
 	})
 	if err != nil {
 		return err

@@ -55,14 +55,16 @@ func NewSession(ctx context.Context, m *model.Model, o Options) (*Session, error
 
 // inputNames returns the inputs that a program will have, in its order.
 func (r *request) inputNames() (names []string, err error) {
-	for _, in := range r.model.Inputs() {
-		names = append(names, in.Name)
-	}
+	names = namesOf(r.model.Inputs())
 	for _, in := range r.model.OptionalInputs() {
 		if _, ok := r.Shapes[in.Name]; ok {
 			names = append(names, in.Name)
 		}
 	}
+	if err := checkInputNames(r.Constants, slices.Concat(names, namesOf(r.model.OptionalInputs()))); err != nil {
+		return nil, r.inFile(err)
+	}
+	names = slices.DeleteFunc(names, func(name string) bool { return r.Constants[name] != nil })
 	if err := checkInputNames(r.Shapes, names); err != nil {
 		return nil, r.inFile(err)
 	}
@@ -72,6 +74,13 @@ func (r *request) inputNames() (names []string, err error) {
 		return portNames(r.graph.Inputs), nil
 	}
 	return names, nil
+}
+
+func namesOf(inputs []model.Input) (names []string) {
+	for _, in := range inputs {
+		names = append(names, in.Name)
+	}
+	return names
 }
 
 // Inputs names the tensors of a run, in order.

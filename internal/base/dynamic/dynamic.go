@@ -14,6 +14,8 @@ type Engine interface {
 	// Graph runs a graph by a compiled program. Graphs of one key are the same, so build is
 	// called only if the engine has no program for that key.
 	Graph(key uint64, build func() *graph.Graph, in []*graph.Tensor) ([]*graph.Tensor, error)
+	// Err returns an error once the run is no longer wanted.
+	Err() error
 	// MaxMemory bounds the bytes that tensors may take.
 	MaxMemory() int64
 }

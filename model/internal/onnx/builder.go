@@ -42,6 +42,7 @@ type builder struct {
 	dequantized map[*value]quantized
 	// unread holds the inputs that can still be given an encoding.
 	unread    map[*value]bool
+	sequences map[*value]*sequence
 	filesRead map[string]bool
 	// symbols holds the extents of the inputs' named dimensions.
 	symbols map[string]int
@@ -74,6 +75,8 @@ type builder struct {
 	// New values are called STEM/1, STEM/2 and so on, avoiding the names of the model.
 	stem   string
 	serial map[string]int
+	// named holds the ONNX tensors that have given a node their name, which a loop's do only once.
+	named map[string]bool
 	// made lists every node that was made, in the graph or not.
 	made []*graph.Node
 }
@@ -86,6 +89,7 @@ func newBuilder(m *Model, budget *stored.Budget, a *agenda) *builder {
 		dequantized: map[*value]quantized{}, unread: map[*value]bool{}, filesRead: map[string]bool{}, symbols: map[string]int{},
 		types: map[string]dataType{}, asFloats: map[*value]*value{}, negations: map[*value]*value{},
 		read: a.read, castOnly: a.castOnly, fed: map[string]bool{}, postponed: map[string]bool{},
+		sequences: map[*value]*sequence{}, named: make(map[string]bool, len(a.nodes)),
 		lost: map[string]bool{}, noticed: map[string]bool{}, serial: make(map[string]int, len(a.nodes)),
 	}
 }

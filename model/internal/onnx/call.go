@@ -16,6 +16,8 @@ type call struct {
 	moreResults []*value
 	// resultType is the type that the results have in the file, if that does not follow from an input's.
 	resultType dataType
+	// resultTypes, if not nil, holds each result's type in the file, where it is computed in another.
+	resultTypes []dataType
 }
 
 // with returns a call of the same operator with those attributes, whose inputs are yet to be given.
@@ -55,7 +57,10 @@ func (c *call) hasElements(i int) bool { return c.has(i) && c.encoded(i).Shape.S
 
 // encoded returns an input with any scale that it was quantized with, for operators that
 // only move elements or know of scales.
-func (c *call) encoded(i int) *value {
+func (c *call) encoded(i int) *value { return c.tensor(c.whole(i)) }
+
+// whole returns an input that may be a sequence.
+func (c *call) whole(i int) *value {
 	if !c.has(i) {
 		bail.Errorf("input %d is missing", i)
 	}

@@ -62,8 +62,6 @@ type valueInfo struct {
 	shape    formats.Shape
 	// symbols holds the name of each dimension that has one.
 	symbols []string
-	// zeros lists the dimensions that are given as 0.
-	zeros []int
 }
 
 type node struct {
@@ -73,7 +71,8 @@ type node struct {
 	overload           string
 	inputs, outputs    []string
 	attributes         []attribute
-	// captured lists the tensors that its subgraphs read from outside, and capturedAs the names that they use.
+	// captured lists the tensors that its subgraphs read from outside, and capturedAs the names that the file
+	// has for those. The initializers that were moved out of them come last, and have none.
 	captured, capturedAs []string
 }
 
@@ -183,7 +182,7 @@ func (v valueInfo) port() ports.Input {
 			names[axis] = ""
 		}
 	}
-	return ports.Input{Name: v.name, DType: v.dataType.atPort(), Shape: v.shape, Names: names, Zeros: v.zeros}
+	return ports.Input{Name: v.name, DType: v.dataType.atPort(), Shape: v.shape, Names: names}
 }
 
 // index finds the node that makes each tensor, and checks that nothing else does.
@@ -362,11 +361,8 @@ func decodeValueInfo(p *onnxpb.ValueInfoProto) valueInfo {
 		v.shape = formats.Shape{}
 	}
 	// Exporters write a name, nothing, -1, 0 or the largest int64 for an open dimension.
-	for axis, dimension := range t.GetShape().GetDim() {
+	for _, dimension := range t.GetShape().GetDim() {
 		extent := dimension.GetDimValue()
-		if _, ok := dimension.Value.(*onnxpb.TensorShapeProto_Dimension_DimValue); ok && extent == 0 {
-			v.zeros = append(v.zeros, axis)
-		}
 		if extent <= 0 || extent > math.MaxInt32 {
 			extent = ports.Open
 		}

@@ -29,7 +29,7 @@ func (b *builder) encodeNode(n *node) *onnxpb.NodeProto {
 		switch {
 		case a.tensor != nil:
 			return onnxpb.TensorAttribute(a.name, b.encodeTensor(a.tensor.name, a.tensor))
-		case a.graph != nil && n.op == "If":
+		case a.graph != nil && n.hasBodies():
 			return &onnxpb.AttributeProto{Name: &a.name, Type: onnxpb.AttributeProto_GRAPH.Enum(), G: b.encodeGraph(a.graph)}
 		}
 		return a.encode()

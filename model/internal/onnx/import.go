@@ -42,9 +42,10 @@ func (m *Model) build(r ports.Request) *builder {
 	b, nodes := newBuilder(m, r.Budget, a), a.nodes
 	b.keepUnknown, b.log, b.folded = r.KeepUnknown, r.Logger, r.Folded
 	b.noticeUnknowns(nodes)
+	b.addConstants(r.Constants)
 	inputs := slices.DeleteFunc(slices.Concat(m.inputs, m.optionalInputs), func(in valueInfo) bool {
 		_, fed := r.Shapes[in.name]
-		if len(r.Outputs) > 0 && !b.read[in.name] || m.initializers[in.name] != nil && !fed {
+		if r.Constants[in.name] != nil || len(r.Outputs) > 0 && !b.read[in.name] || m.initializers[in.name] != nil && !fed {
 			return true
 		}
 		b.lost[in.name] = !in.dataType.isPort()
@@ -118,10 +119,28 @@ func (b *builder) addInput(in valueInfo, shape formats.Shape) {
 	b.values[in.name], b.types[in.name], b.fed[in.name] = v, in.dataType.ifSubstituted(), true
 }
 
+// addConstants gives inputs their values, which the caller has checked.
+func (b *builder) addConstants(constants map[string]*graph.Tensor) {
+	for _, in := range slices.Concat(b.model.inputs, b.model.optionalInputs) {
+		t := constants[in.name]
+		if t == nil {
+			continue
+		}
+		b.stem = in.name
+		b.bindSymbols(in, t.Shape)
+		v := b.literal(t)
+		if v.DType == formats.Float16 {
+			v = b.apply(opr.TypeCvt{}, v)
+		}
+		v.Name, b.named[in.name] = in.name, true
+		b.bind(in.name, binding{v, in.dataType.ifSubstituted()})
+	}
+}
+
 // atPort returns a tensor as the caller gets it, given the type that the file declares for it.
 func (b *builder) atPort(name string, declared dataType) *value {
 	b.stem = name
-	v := b.lookup(name)
+	v := b.tensor(b.lookup(name))
 	if declared == typeFloat16 && b.fed[name] { // the input itself, from ahead of its conversion
 		return v.Producer.Inputs[0]
 	}
@@ -134,10 +153,7 @@ func (b *builder) atPort(name string, declared dataType) *value {
 // translateAll translates each node that can be now. The others are postponed or lost.
 func (b *builder) translateAll(nodes []*node) {
 	for _, n := range nodes {
-		reads := n.reads()
-		if n.op == "If" { // what a branch reads matters only if it is taken
-			reads = n.inputs
-		}
+		reads := n.surelyReads()
 		readsAny := func(of map[string]bool) bool {
 			return slices.ContainsFunc(reads, func(name string) bool { return of[name] })
 		}
@@ -187,7 +203,7 @@ func (b *builder) translate(n *node) (branch []*node) {
 	switch {
 	case n.op == "If":
 		return c.takenBranch()
-	case b.lacks(n) == nil:
+	case b.lacks(n) == nil && (!b.keepUnknown || !n.hasBodies() || !b.lacksWithin(n)):
 		translator = translators[n.op]
 	}
 	results := append([]*value{translator(c)}, c.moreResults...)
@@ -198,8 +214,8 @@ func (b *builder) translate(n *node) (branch []*node) {
 		v := results[i]
 		b.values[name] = v
 		b.types[name] = c.substitutedType(i, v)
-		if slices.Contains(b.made[earlier:], v.Producer) {
-			v.Name = name
+		if !b.named[name] && slices.Contains(b.made[earlier:], v.Producer) {
+			v.Name, b.named[name] = name, true
 			if v == v.Producer.Outputs[0] {
 				v.Producer.Name = name
 			}

@@ -32,7 +32,7 @@ func (m *Model) decodeFunction(p *onnxpb.FunctionProto, open stored.Opener) *fun
 }
 
 // inliner replaces each call of a model-local function by its body. It also gives the tensors in
-// the branches of an If names that are unique in the model, and moves their initializers to the
+// the bodies of control flow names that are unique in the model, and moves their initializers to the
 // model, so that a branch's nodes can take the If's place as they are.
 type inliner struct {
 	*Model
@@ -105,7 +105,7 @@ func (in *inliner) instance(original *node, s *scope) *node {
 		n.name = s.prefix + n.name
 	}
 	n.inputs, n.outputs, n.attributes = resolve(n.inputs), resolve(n.outputs), nil
-	var captured []string
+	var captured, moved []string
 	for _, a := range original.attributes {
 		if a.source.GetRefAttrName() != "" {
 			var ok bool
@@ -113,20 +113,18 @@ func (in *inliner) instance(original *node, s *scope) *node {
 				continue
 			}
 		}
-		if a.graph != nil && n.op == "If" {
-			a.graph = in.branch(a.graph, s)
-		}
 		if a.graph != nil {
 			captured = append(captured, a.graph.free()...)
+		}
+		if a.graph != nil && n.hasBodies() { // other subgraphs are kept as they were written
+			a.graph = in.branch(a.graph, s)
+			moved = append(moved, a.graph.free()...)
 		}
 		n.attributes = append(n.attributes, a)
 	}
 	slices.Sort(captured)
 	n.capturedAs = slices.Compact(captured)
-	n.captured = n.capturedAs
-	if n.op != "If" { // other subgraphs are kept as they were written
-		n.captured = resolve(n.capturedAs)
-	}
+	n.captured = append(resolve(n.capturedAs), slices.DeleteFunc(moved, func(name string) bool { return in.initializers[name] == nil })...)
 	return &n
 }
 
@@ -147,8 +145,13 @@ func (in *inliner) branch(g *body, outer *scope) *body {
 		in.define(s, name)
 		in.initializers[s.names[name]] = g.initializers[name]
 	}
+	inputs := slices.Clone(g.inputs)
+	for i, input := range inputs {
+		in.define(s, input.name)
+		inputs[i].name = s.resolve(input.name)
+	}
 	in.defineOutputs(s, g.nodes)
-	branch := &body{name: g.name, nodes: in.inline(g.nodes, s), outputs: slices.Clone(g.outputs)}
+	branch := &body{name: g.name, inputs: inputs, nodes: in.inline(g.nodes, s), outputs: slices.Clone(g.outputs)}
 	for i, out := range g.outputs {
 		branch.outputs[i].name = s.resolve(out.name)
 	}

@@ -158,6 +158,11 @@ func namesOnlyCast(nodes []*node, outputs []string) map[string]bool {
 			soFar, seen := only[name]
 			only[name] = (soFar || !seen) && n.op == "Cast" && slices.Equal(to.ints, []int{int(typeFloat)})
 		}
+		for _, a := range n.attributes {
+			for i := 0; a.graph != nil && i < len(a.graph.outputs); i++ {
+				only[a.graph.outputs[i].name] = false
+			}
+		}
 	})
 	return only
 }

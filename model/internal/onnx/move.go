@@ -38,7 +38,7 @@ func (b *builder) join(axis int, parts ...*value) *value {
 	if len(parts) == 1 {
 		return parts[0]
 	}
-	return b.apply(opr.Concat{Axis: axis}, parts...)
+	return b.apply(opr.Concat{Axis: axis}, b.flattenConcats(axis, parts)...)
 }
 
 func split(c *call) *value {

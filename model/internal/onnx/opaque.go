@@ -19,10 +19,10 @@ func opaque(c *call) *value {
 		op.Attributes = append(op.Attributes, a.whole())
 	}
 	var inputs []*value
-	for i, name := range c.reads() {
+	for i, name := range c.reads()[:len(c.inputs)+len(c.capturedAs)] {
 		operand := opr.OpaqueTensor{Absent: name == ""}
 		if !operand.Absent {
-			v := c.bare(c.lookup(name))
+			v := c.bare(c.tensor(c.lookup(name)))
 			operand.DType, operand.Shape, operand.ElementType = v.DType, v.Shape, int(c.types[name])
 			inputs = append(inputs, v)
 		}

@@ -13,7 +13,7 @@ func Operators() []string {
 	return slices.Sorted(slices.Values(append(slices.Collect(maps.Keys(translators)), "If")))
 }
 
-// translators lists every supported operator but If, which gives way to one of its branches (control.go).
+// translators lists every supported operator but If, which may give way to a branch. control.go adds the others that have bodies.
 var translators = map[string]translator{
 	// activation.go
 	"Abs": unary(opr.Abs), "Ceil": unary(opr.Ceil), "Erf": unary(opr.Erf), "Exp": unary(opr.Exp),
@@ -78,6 +78,10 @@ var translators = map[string]translator{
 	// signal.go
 	"DFT": dft, "STFT": stft, "MelWeightMatrix": melWeightMatrix,
 	"HannWindow": cosineWindow(0.5, -0.5), "HammingWindow": cosineWindow(25.0/46, -21.0/46), "BlackmanWindow": cosineWindow(0.42, -0.5, 0.08),
+
+	// sequence.go
+	"SequenceEmpty": sequenceEmpty, "SequenceConstruct": sequenceConstruct, "SequenceInsert": sequenceInsert, "SequenceErase": sequenceErase,
+	"SequenceAt": sequenceAt, "SequenceLength": sequenceLength, "SplitToSequence": splitToSequence, "ConcatFromSequence": concatFromSequence,
 
 	// unpool.go, deform.go
 	"MaxUnpool": maxUnpool, "DeformConv": deformConv,
@@ -153,6 +157,12 @@ var knownAttributes = func() map[string][]string {
 		"EmbedLayerNormalization":                                 "epsilon mask_index_type",
 		"Attention MultiHeadAttention":                            "mask_filter_value num_heads scale unidirectional",
 		"HannWindow HammingWindow BlackmanWindow":                 "output_datatype periodic",
+
+		"Loop SequenceMap":   "body",
+		"Scan":               "body num_scan_inputs scan_input_axes scan_input_directions scan_output_axes scan_output_directions",
+		"SequenceEmpty":      "dtype",
+		"SplitToSequence":    "axis keepdims",
+		"ConcatFromSequence": "axis new_axis",
 
 		"DFT":                      "axis inverse onesided",
 		"DeformConv":               "dilations group kernel_shape offset_group pads strides",

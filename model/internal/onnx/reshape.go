@@ -30,7 +30,7 @@ func without(shape formats.Shape, axes []int) formats.Shape {
 	return kept
 }
 
-func identity(c *call) *value { return c.encoded(0) }
+func identity(c *call) *value { return c.whole(0) }
 
 func dropout(c *call) *value {
 	if c.has(2) && c.number(c.input(2)) != 0 && c.optionalNumber(1, 0.5) != 0 {

@@ -124,10 +124,7 @@ func (b *builder) addTail(outputs []string) {
 	nodes := schedule(b.tail, outputs)
 	var inputs []*value
 	for _, name := range (&body{nodes: nodes}).free() {
-		v := b.passToTail(name, g)
-		if v != nil {
-			inputs = append(inputs, v)
-		}
+		inputs = append(inputs, b.passToTail(name, g)...)
 	}
 	g.nodes = append(g.nodes, nodes...)
 	for _, name := range outputs {
@@ -152,11 +149,26 @@ func (b *builder) tailOf(g *body) Tail {
 }
 
 // passToTail makes a tensor an initializer of g if it is constant, and otherwise an input, which it returns.
-func (b *builder) passToTail(name string, g *body) *value {
+// A sequence is passed item by item.
+func (b *builder) passToTail(name string, g *body) (inputs []*value) {
 	t := b.model.initializers[name]
-	if t != nil && !b.fed[name] {
+	if t != nil && !b.fed[name] && !b.named[name] {
 		g.initializers[name] = t
 		return nil
+	}
+	s := b.sequences[b.lookup(name)]
+	if s != nil {
+		construct := &node{opType: "SequenceConstruct", outputs: []string{name}}
+		for _, item := range s.items {
+			passed := b.freshName()
+			b.bind(passed, binding{item, b.types[name]})
+			construct.inputs, inputs = append(construct.inputs, passed), append(inputs, b.passToTail(passed, g)...)
+		}
+		if len(s.items) == 0 {
+			construct.opType, construct.attributes = "SequenceEmpty", []attribute{integerAttribute("dtype", int(b.typeOf(name)))}
+		}
+		g.nodes = append(g.nodes, construct)
+		return inputs
 	}
 	v := b.bare(b.lookup(name))
 	passed, storedAs := name, dataTypeOf(v.DType)
@@ -172,7 +184,7 @@ func (b *builder) passToTail(name string, g *body) *value {
 		return nil
 	}
 	g.inputs = append(g.inputs, valueInfo{name: passed, dataType: storedAs, shape: append(formats.Shape{}, v.Shape...)})
-	return v
+	return []*value{v}
 }
 
 // declareByTrial finds the element types and ranks that the file does not give, by running g on zeros, or else on ones.
@@ -211,6 +223,8 @@ func (b *builder) declareByTrial(g *body, inputs []*value) {
 type trial struct{ maxMemory int64 }
 
 func (trial) Node(n *graph.Node, in []*graph.Tensor) ([]*graph.Tensor, error) { return n.Eval(in) }
+
+func (trial) Err() error { return nil }
 
 func (t trial) MaxMemory() int64 { return t.maxMemory }
 

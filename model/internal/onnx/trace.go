@@ -82,9 +82,9 @@ func (t *trace) begin(b *builder, n *node) {
 	for _, name := range n.outputs {
 		maphash.WriteComparable(key, name)
 	}
-	for _, name := range n.inputs {
+	for _, name := range n.reads() {
 		v := b.values[name]
-		if v != nil && b.isConstant(v) {
+		if v != nil && (b.isConstant(v) || b.sequences[v] != nil) {
 			maphash.WriteComparable(key, t.keys[name])
 		} else if v != nil {
 			hashType(key, v.Type)
@@ -100,6 +100,27 @@ func (t *trace) end(n *node) {
 	for _, name := range n.reads() {
 		t.readers[name]--
 	}
+}
+
+// resume goes on with the translation of a node, after that of its body.
+func (b *builder) resume(outer *origin, results []binding) {
+	b.trace.current = outer
+	for _, result := range results {
+		maphash.WriteComparable(&outer.key, b.constantsKey(result.value))
+	}
+}
+
+// constantsKey returns a hash of the types in v, and of the elements of those that are constant.
+func (b *builder) constantsKey(v *value) uint64 {
+	var key maphash.Hash
+	key.SetSeed(traceSeed)
+	for _, item := range b.tensorsIn(v) {
+		hashType(&key, item.Type)
+		if b.isConstant(item) {
+			_, _ = key.Write(b.fold(item).Data)
+		}
+	}
+	return key.Sum64()
 }
 
 func hashType(h *maphash.Hash, t graph.Type) {

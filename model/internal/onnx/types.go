@@ -105,12 +105,15 @@ func (b *builder) typeOf(name string) dataType {
 
 // typeSources names the input whose type a result has, where that is not the first. Indices have none.
 var typeSources = map[string]int{
-	"Where": 1, "CastLike": 1, "DequantizeLinear": 1, "OneHot": 2, "EmbedLayerNormalization": 2,
+	"Where": 1, "CastLike": 1, "DequantizeLinear": 1, "OneHot": 2, "EmbedLayerNormalization": 2, "SequenceLength": -1,
 	"Shape": -1, "Size": -1, "ArgMax": -1, "ArgMin": -1, "NonZero": -1, "ConstantOfShape": -1, "Cast": -1, "QuantizeLinear": -1,
 }
 
 // substitutedType returns the type in the file of the call's result i, if that is computed in another.
 func (c *call) substitutedType(i int, result *value) dataType {
+	if c.resultTypes != nil {
+		return c.resultTypes[i]
+	}
 	d, source := c.resultType, typeSources[c.opType]
 	if d == 0 && source >= 0 && c.has(source) && (i == 0 || c.op != "TopK") {
 		d = c.types[c.inputs[source]]

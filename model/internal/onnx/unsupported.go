@@ -99,6 +99,8 @@ func (b *builder) unsupportedForm(n *node) string {
 		return "Resize with tf_crop_and_resize"
 	case n.op == "BatchNormalization" && (is("training_mode", 1) || is("is_test", 0) || b.model.opset < 14 && gives(1)):
 		return "BatchNormalization in training mode"
+	case n.op == "Scan" && b.model.opset < 9:
+		return "Scan at opset 8"
 	case n.op == "Attention" && (has(4) || has(5) || has(6)):
 		return "Attention with a cache"
 	case n.op == "com.microsoft.Attention" && has(4), n.op == "com.microsoft.MultiHeadAttention" && (has(6) || has(7)):
@@ -150,7 +152,7 @@ func (b *builder) refusal(outputs []string) error {
 		case listed[name] || b.model.producers[name] == nil:
 		case b.postponed[name]:
 			b.refused.Cut = append(b.refused.Cut, ports.Input{Name: name, DType: b.model.declared[name].dataType.atPort()})
-		case v != nil && !b.isConstant(v):
+		case v != nil && !b.isConstant(v) && b.sequences[v] == nil:
 			b.refused.Cut = append(b.refused.Cut, ports.Input{Name: name, DType: v.DType, Shape: append(formats.Shape{}, v.Shape...)})
 		}
 		listed[name] = true

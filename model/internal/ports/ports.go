@@ -21,8 +21,6 @@ type Input struct {
 	Shape formats.Shape
 	// Names holds the name of each dimension, or is nil. One with no name has "".
 	Names []string
-	// Zeros lists the open axes that the file gives as 0, which it may mean.
-	Zeros []int
 }
 
 // Request says which graph to make of a model.
@@ -30,6 +28,8 @@ type Request struct {
 	// Shapes goes by input, and Extents by the names of dimensions.
 	Shapes  map[string]formats.Shape
 	Extents map[string]int
+	// Constants holds the inputs that are fixed, as row-major tensors of their types.
+	Constants map[string]*graph.Tensor
 	// Outputs, if not empty, takes the place of the model's own.
 	Outputs []string
 	Budget  *stored.Budget

@@ -35,8 +35,8 @@ func SortShapes(asked map[string]formats.Shape, required, optional []Input) (sha
 			return nil, nil, suggest.Unknown("input", name, inputs)
 		case !slices.Contains(dimensions, name):
 			return nil, nil, suggest.Unknown("input or dimension", name, append(inputs, dimensions...))
-		case len(shape) != 1 || shape[0] < 1:
-			return nil, nil, fmt.Errorf("dimension %q takes one extent of 1 or more, not %v", name, shape)
+		case len(shape) != 1 || shape[0] < 0:
+			return nil, nil, fmt.Errorf("dimension %q takes one extent of 0 or more, not %v", name, shape)
 		default:
 			extents[name] = shape[0]
 		}
@@ -104,11 +104,6 @@ func (in Input) with(extents map[string]int) Input {
 func (in Input) check(shape formats.Shape) error {
 	if in.Shape != nil && !in.fits(shape) {
 		return fmt.Errorf("input %q is %s, so it cannot be %v%s", in.Name, describe(in.Shape), shape, suggest.Axes(shape, in.fits))
-	}
-	for axis, extent := range shape {
-		if extent == 0 && (in.Shape == nil || in.Shape[axis] == Open) && !slices.Contains(in.Zeros, axis) {
-			return fmt.Errorf("input %q cannot be %v: that holds no elements", in.Name, shape)
-		}
 	}
 	if err := shape.Validate(); err != nil {
 		return fmt.Errorf("input %q: %w", in.Name, err)

@@ -14,6 +14,7 @@ import (
 	"github.com/layoutopt/layoutopt/model/internal/bail"
 	"github.com/layoutopt/layoutopt/model/internal/ports"
 	"github.com/layoutopt/layoutopt/model/internal/stored"
+	"github.com/layoutopt/layoutopt/opr"
 )
 
 // builder makes one graph of a document.
@@ -48,6 +49,10 @@ func (d *Document) Graph(r ports.Request) (_ *graph.Graph, err error) {
 			bail.Errorf("weights %q: %w", d.weights.name, err)
 		}
 	}
+	r.Shapes = maps.Clone(r.Shapes)
+	for name, t := range r.Constants {
+		r.Shapes[name] = t.Shape
+	}
 	for i, shape := range bail.Must(r.Resolve(d.Inputs())) {
 		in := d.inputs[i]
 		in.source.within(prefix("input %q", in.name), func() { b.addInput(in, shape) })
@@ -64,6 +69,9 @@ func (d *Document) Graph(r ports.Request) (_ *graph.Graph, err error) {
 	d.recordPlannedFor(b.graph)
 	b.refuseStrayTensors()
 	b.verify()
+	if len(r.Constants) > 0 {
+		b.fix(r.Constants)
+	}
 	if len(r.Outputs) > 0 {
 		b.cut(r.Outputs)
 	}
@@ -191,6 +199,23 @@ func (b *builder) verify() {
 		b.nodes[fault.Node].source.fail("%w", err)
 	}
 	bail.If(err)
+}
+
+// fix makes constants of some inputs. That drops a plan, since the rest may now fold.
+func (b *builder) fix(constants map[string]*graph.Tensor) {
+	g := b.graph
+	unplan.Strip(g)
+	g.Inputs = slices.DeleteFunc(g.Inputs, func(p graph.Port) bool {
+		t, v := constants[p.Name], p.Value
+		if t != nil {
+			v.Producer = &graph.Node{Name: v.Name, Op: opr.Constant{Value: &graph.Tensor{Type: v.Type, Data: t.Data}}, Outputs: []*graph.Value{v}}
+			for b.nodes[v.Producer.Name] != nil {
+				v.Producer.Name += "'"
+			}
+			g.Nodes = slices.Insert(g.Nodes, 0, v.Producer)
+		}
+		return t != nil
+	})
 }
 
 // cut makes those tensors the outputs. A plan survives only if they were outputs already.
