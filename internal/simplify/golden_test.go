@@ -87,6 +87,8 @@ var examples = map[string]func(b net){
 		b.op("hard_sigmoid", opr.Elemwise{Steps: []opr.PostOp{{Mode: opr.Clip, Beta: 1}}}, "centered")
 		b.by("quarter", opr.Div, "x", 4)
 		b.by("not_merged", opr.Mul, "quarter", 8)
+		b.by("unmasked", opr.Add, "x", 0)
+		b.op("weights", opr.Softmax{Axis: 1}, "unmasked")
 		b.by("not_invertible", opr.Div, "x", 41)
 	},
 	"gated": func(b net) {

@@ -42,7 +42,7 @@ type pass struct {
 
 // The passes that run more than once, because others make work for them.
 var (
-	cleanup      = pass{"cleanup", each(sliceUp, foldConstants, mergeMovers, inlineOperands, padResiduals, tidySteps, dropIdentities)}
+	cleanup      = pass{"cleanup", each(sliceUp, foldConstants, mergeMovers, inlineOperands, padResiduals, tidySteps, dropZeroMask, dropIdentities)}
 	common       = pass{"common subexpressions", mergeCommon}
 	transposes   = pass{"transposes", sinkTransposes}
 	integers     = pass{"integer movers", each(mergeMovers, keepIntegers, dropIdentities)}

@@ -35,6 +35,18 @@ func tidySteps(e *editor, n *graph.Node) {
 
 func sums(n *graph.Node) bool { return chain.Is[opr.Convolver](n) || chain.Is[opr.Normalize](n) }
 
+// dropZeroMask has a softmax skip the addition of a mask that is 0 throughout, since it cannot tell -0 from 0.
+func dropZeroMask(e *editor, n *graph.Node) {
+	if !chain.Is[opr.Softmax](n) {
+		return
+	}
+	x, s, _ := singleStep(n.Inputs[0].Producer)
+	y, single := s.Scalar()
+	if single && y == 0 && s.Mode == opr.Add {
+		e.set(n, n.Op, x)
+	}
+}
+
 // mergeClamps makes one step of a clamp and of the one that its input ends in.
 func mergeClamps(e *editor, n *graph.Node) {
 	x, s, ok := singleStep(n)
