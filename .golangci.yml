@@ -84,7 +84,7 @@ linters:
         formats:
           files: ["${base-path}/formats/**", "!$test"]
           list-mode: strict
-          allow: [$gostd, github.com/layoutopt/layoutopt/internal/base/panics$]
+          allow: [$gostd, github.com/layoutopt/layoutopt/internal/base/panics$, github.com/layoutopt/layoutopt/internal/extent$]
         solver:
           files:
             - ${base-path}/gopt/solver/**
@@ -119,6 +119,7 @@ linters:
             - github.com/layoutopt/layoutopt/internal/base/sample$
             - github.com/layoutopt/layoutopt/internal/base/suggest$
             - github.com/layoutopt/layoutopt/internal/base/words$
+            - github.com/layoutopt/layoutopt/internal/extent$
         model-has-no-optimizer:
           files:
             - ${base-path}/model/**
@@ -131,6 +132,7 @@ linters:
             - github.com/layoutopt/layoutopt/formats$
             - github.com/layoutopt/layoutopt/graph$
             - github.com/layoutopt/layoutopt/internal/base/
+            - github.com/layoutopt/layoutopt/internal/extent$
             - github.com/layoutopt/layoutopt/internal/picture$
             - github.com/layoutopt/layoutopt/model/internal
             - github.com/layoutopt/layoutopt/opr$

@@ -167,7 +167,7 @@ func WithMaxMemory(bytes int64) Option {
 	return func(o *engine.Options) { o.MaxMemory = bytes }
 }
 
-// WithMaxPrograms sets for how many shapes a [Session] keeps a program. The default is 64.
+// WithMaxPrograms sets for how many shapes a [Session] keeps a program bound. The default is 16.
 func WithMaxPrograms(programs int) Option {
 	return func(o *engine.Options) { o.MaxPrograms = programs }
 }

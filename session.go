@@ -5,13 +5,14 @@ import (
 	"runtime"
 
 	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/panics"
 	"github.com/layoutopt/layoutopt/internal/engine"
 )
 
-// Session runs a model at any shapes that it allows. It compiles a program for each on first use, with
-// the plan and the results that [Compile] would give. The programs share their weights, threads and arenas.
-// It is safe to use from many goroutines.
+// Session runs a model at any shapes that it allows. On a CPU it makes one plan for each class of sizes, when
+// that is first needed, and a new shape of a known class costs no planning and no compiling. An answer depends
+// only on its inputs, not on earlier runs. It is safe to use from many goroutines.
 type Session struct {
 	// A cleanup closes it, so a method that runs it must keep the Session alive.
 	programs *engine.Session
@@ -34,14 +35,32 @@ func NewSession(ctx context.Context, m *Model, options ...Option) (_ *Session, e
 // Inputs names the tensors that [Session.Run] takes, in order. [Model.Inputs] has their types and shapes.
 func (s *Session) Inputs() []string { return s.programs.Inputs() }
 
-// Run is [Program.Run] at the inputs' shapes. If they are new it first compiles them, or waits for
-// whoever is doing so, unless ctx ends. Otherwise it allocates only its outputs.
+// Run is [Program.Run] at the inputs' shapes. If their class has no plan yet, it waits for one
+// until ctx ends. Planning then goes on, so a later run finds it done.
 func (s *Session) Run(ctx context.Context, inputs ...*Tensor) (_ []*Tensor, err error) {
 	defer panics.Catch(&err)
 	defer runtime.KeepAlive(s)
 	outputs, _, err := s.programs.Run(ctx, inputs)
 	return outputs, err
 }
+
+// RunInto is [Session.Run] that writes the caller's tensors, one for each output. It gives each the type and
+// the shape of its result, and a new buffer if its own lacks the capacity. A nil one is made. At a recent
+// shape it allocates nothing once the buffers are large enough.
+func (s *Session) RunInto(ctx context.Context, inputs, outputs []*Tensor) (err error) {
+	defer panics.Catch(&err)
+	defer runtime.KeepAlive(s)
+	return s.programs.RunInto(ctx, inputs, outputs)
+}
+
+// Stats is what a [Session] has done, and what it holds.
+type Stats = engine.Stats
+
+// Stats may be called during runs.
+func (s *Session) Stats() Stats { return s.programs.Stats() }
+
+// InputError says that the caller's tensor or picture is at fault: for a server, a 400 and not a 500.
+type InputError = graph.InputError
 
 // RunNamed is [Program.RunNamed] at the inputs' shapes.
 func (s *Session) RunNamed(ctx context.Context, inputs map[string]*Tensor) (_ map[string]*Tensor, err error) {
@@ -55,8 +74,8 @@ func (s *Session) RunNamed(ctx context.Context, inputs map[string]*Tensor) (_ ma
 	return engine.ByName(ports, outputs), err
 }
 
-// Prepare compiles the program for these shapes, one for each input, so that their first run need not.
-// It returns that program's ports.
+// Prepare plans and compiles for these shapes, one for each input, so that the first run of their class
+// need not. It returns the ports at those shapes.
 func (s *Session) Prepare(ctx context.Context, shapes ...formats.Shape) (inputs, outputs []Port, err error) {
 	defer panics.Catch(&err)
 	defer runtime.KeepAlive(s)
@@ -67,7 +86,7 @@ func (s *Session) Prepare(ctx context.Context, shapes ...formats.Shape) (inputs,
 	return describe(plan.Inputs), describe(plan.Outputs), nil
 }
 
-// Close waits for the runs in progress, and frees all the programs. Later runs fail with dispatch.ErrClosed.
+// Close waits for the runs in progress, stops planning, and frees all the programs. Later runs fail with dispatch.ErrClosed.
 // A session that is dropped is closed some time after the garbage collector finds it.
 func (s *Session) Close() (err error) {
 	defer panics.Catch(&err)

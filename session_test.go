@@ -3,9 +3,11 @@ package layoutopt_test
 import (
 	"context"
 	"errors"
+	"math"
 	"math/rand/v2"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -25,7 +27,7 @@ func newSession(tb testing.TB, m *layoutopt.Model, o ...layoutopt.Option) *layou
 	return s
 }
 
-// A trial is inputs, and what a program of their own makes of them.
+// A trial is inputs, and what a session that has run nothing else makes of them.
 type trial struct{ inputs, want []*layoutopt.Tensor }
 
 func newTrial(t *testing.T, m *layoutopt.Model, shape formats.Shape, o ...layoutopt.Option) trial {
@@ -35,17 +37,25 @@ func newTrial(t *testing.T, m *layoutopt.Model, shape formats.Shape, o ...layout
 	want, err := p.Run(t.Context(), inputs...)
 	check(t, err)
 	check(t, p.Close())
-	return trial{inputs, want}
+	s := newSession(t, m, o...)
+	got, err := s.Run(t.Context(), inputs...)
+	check(t, errors.Join(err, s.Close()))
+	for i, output := range got {
+		if !slices.EqualFunc(output.Float64s(), want[i].Float64s(), func(x, y float64) bool { return math.Abs(x-y) <= 1e-5*(1+math.Abs(y)) }) {
+			t.Errorf("at %v output %d of a session is not that of a program", shape, i)
+		}
+	}
+	return trial{inputs, got}
 }
 
 func (c trial) run(t *testing.T, s *layoutopt.Session) {
 	t.Helper()
 	if got, err := s.Run(t.Context(), c.inputs...); err != nil || !sameBytes(got, c.want) {
-		t.Errorf("at %v the session differs from a program of its own: %v", c.inputs[0].Shape, err)
+		t.Errorf("at %v the session differs from a new one: %v", c.inputs[0].Shape, err)
 	}
 }
 
-func TestServerSessionMatchesCompileUnderEviction(t *testing.T) {
+func TestServerSessionAnswersDoNotDependOnHistory(t *testing.T) {
 	m, random, threads := load(t, line), rand.New(rand.NewPCG(1, 2)), layoutopt.WithThreads(2)
 	trials := make([]trial, 12)
 	for i := range trials {
@@ -99,6 +109,33 @@ func TestSessionAllocatesOnlyOutputs(t *testing.T) {
 	var outputs []*layoutopt.Tensor
 	if want := 3 * testing.AllocsPerRun(1, func() { outputs = p.NewOutputs() }); got > want || len(outputs) != 2 {
 		t.Errorf("three runs allocate %v times, and their outputs %v", got, want)
+	}
+}
+
+func TestSessionPlansOnceForAClass(t *testing.T) {
+	m := load(t, line)
+	s := newSession(t, m)
+	for width := 64; width < 256; width += 37 {
+		newTrial(t, m, formats.Shape{1, 3, 16 + width/8, width}).run(t, s)
+	}
+	if stats := s.Stats(); stats.Plans != 1 || stats.Runs != 6 || stats.ArenaBytes == 0 {
+		t.Errorf("got %+v, want six runs of one plan", stats)
+	}
+}
+
+func TestSessionRunsIntoTheCallersBuffers(t *testing.T) {
+	m := load(t, line)
+	s, outputs := newSession(t, m), make([]*layoutopt.Tensor, 2)
+	trials := []trial{newTrial(t, m, formats.Shape{2, 3, 8, 90}), newTrial(t, m, formats.Shape{1, 3, 9, 20})}
+	allocations := testing.AllocsPerRun(5, func() {
+		for _, c := range trials {
+			if err := s.RunInto(t.Context(), c.inputs, outputs); err != nil || !sameBytes(outputs, c.want) || !outputs[0].Shape.Equal(c.want[0].Shape) {
+				t.Errorf("at %v: got other outputs, or %v", c.inputs[0].Shape, err)
+			}
+		}
+	})
+	if allocations > 0 {
+		t.Errorf("two runs allocate %v times", allocations)
 	}
 }
 
@@ -188,6 +225,9 @@ func TestSessionErrors(t *testing.T) {
 	} {
 		_, err := s.Run(ctx, inputs...)
 		wantError(t, err, want)
+		if _, ok := errors.AsType[*layoutopt.InputError](err); !ok {
+			t.Errorf("%v is no InputError", err)
+		}
 		good.run(t, s)
 	}
 	_, err := newSession(t, m, layoutopt.WithShape("line", 1, 3, 4, 4)).Run(ctx, good.inputs...)

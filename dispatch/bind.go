@@ -89,7 +89,13 @@ func (c *compiler) pipelines(gr group) (pipelines []catalog.Pipeline, owners []i
 			}
 			p := &pipelines[len(pipelines)-1]
 			before := len(p.Stages)
-			if !p.Append(t, c.choices[n.Plan.Kernel]) {
+			switch {
+			case !isView(n) && p.Append(t, c.choices[n.Plan.Kernel]):
+			case c.Open && gr.nodes.Len() == 1: // the plan was made at another size
+				p.AppendDefault(t, c.isa)
+			case isView(n):
+				return nil, nil, errUnfit(n, "it cannot be a view")
+			default:
 				return nil, nil, errUnfit(n, "kernel %q does not fit it", n.Plan.Kernel)
 			}
 			owners = append(owners, slices.Repeat([]int{i}, len(p.Stages)-before)...)
@@ -127,9 +133,6 @@ func (c *compiler) tasks(i int) ([]task.Task, error) {
 	tasks, ok := lower.Tasks(n.Op, in, out)
 	if !ok {
 		return nil, errUnfit(n, "it has no kernel %q", n.Plan.Kernel)
-	}
-	if isView(n) && len(tasks) > 0 {
-		return nil, errUnfit(n, "it cannot be a view")
 	}
 	return tasks, nil
 }

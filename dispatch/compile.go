@@ -29,7 +29,8 @@ type Options struct {
 	// Shared, if not nil, is what the program shares with others.
 	Shared *Shared
 	// Open generates routines that read their counts and strides when they run, so that
-	// the programs of one plan at other shapes find them in Shared.
+	// the programs of one plan at other shapes find them in Shared. A node whose kernel does
+	// not fit these shapes then takes one that does.
 	Open bool
 	// RunSubgraph, if not nil, runs a heavy part of a dynamic node, which otherwise takes the portable kernels.
 	// Graphs of one key are the same, so it need call build only for a key that it has no program for.
@@ -83,6 +84,9 @@ func newCompiler(ctx context.Context, g *graph.Graph, o Options) (*compiler, err
 	if err := g.Verify(); err != nil {
 		return nil, err
 	}
+	if g.IsOpen() {
+		return nil, errors.New("the graph has open extents: bind it first")
+	}
 	for _, n := range g.Nodes {
 		if _, opaque := n.Op.(opr.Opaque); opaque {
 			return nil, n.Errorf("the operator is not supported: it was kept for planning and export, and cannot be run")
@@ -106,6 +110,7 @@ type compiler struct {
 	builder *codegen.Builder
 	// choices holds the CPU kernels by name, which many nodes share.
 	choices map[string]catalog.Choice
+	isa     asm.ISA
 
 	device      graph.Device // the GPU, if any
 	commands    []backend.Command
@@ -146,10 +151,11 @@ func (c *compiler) checkKernels(g *graph.Graph) error {
 			return n.Errorf("%w: %s: %w", ErrLacksKernel, choice.ISA, err)
 		}
 	}
+	c.isa = asm.ISA(cmp.Or(g.ISA, string(asm.Go)))
 	if c.caches != (catalog.Caches{}) {
 		return nil
 	}
-	core, err := host.Core(asm.ISA(cmp.Or(g.ISA, string(asm.Go))))
+	core, err := host.Core(c.isa)
 	c.caches = core.Caches()
 	return err
 }

@@ -11,7 +11,7 @@ import (
 
 func (p *Program) check(in, out []*graph.Tensor) error {
 	if err := checkPorts("input", p.graph.Inputs, in); err != nil {
-		return err
+		return &graph.InputError{Err: err}
 	}
 	return checkPorts("output", p.graph.Outputs, out)
 }

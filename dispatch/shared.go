@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/pages"
@@ -25,6 +26,8 @@ type Shared struct {
 
 	mu     sync.Mutex
 	arenas [][]byte // that no run has
+	// arenaBytes counts those that runs have too.
+	arenaBytes atomic.Int64
 }
 
 // Close frees the threads and the arenas. The programs must be closed first.
@@ -41,7 +44,14 @@ func (s *Shared) Close() (err error) {
 		err = errors.Join(err, pages.Free(arena))
 	}
 	s.pools, s.arenas = nil, nil
+	s.arenaBytes.Store(0)
 	return err
+}
+
+// Bytes returns what s holds.
+func (s *Shared) Bytes() (weights, code, arenas int64) {
+	weights, code = s.store.Bytes()
+	return weights, code, s.arenaBytes.Load()
 }
 
 func (s *Shared) pool(size, threads int) *threadpool.Pool {
@@ -73,7 +83,10 @@ func (s *Shared) takeArena(size int) ([]byte, error) {
 	if err := pages.Free(arena); err != nil {
 		return nil, err
 	}
-	return pages.Alloc(size)
+	s.arenaBytes.Add(-int64(len(arena)))
+	arena, err := pages.Alloc(size)
+	s.arenaBytes.Add(int64(len(arena)))
+	return arena, err
 }
 
 func (s *Shared) giveArena(arena []byte) {

@@ -1,6 +1,10 @@
 package formats
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/layoutopt/layoutopt/internal/extent"
+)
 
 const (
 	maxBlock  = 256
@@ -178,18 +182,18 @@ func (d *definition) axisAt(position int, shape Shape) int {
 	return int(d.order[position])
 }
 
-func (d *definition) padded(axis, extent int) int {
+func (d *definition) padded(axis, e int) int {
 	multiple := int(d.multiple[axis])
 	if multiple > 0 {
-		return (extent + multiple - 1) / multiple * multiple
+		return extent.Mul(extent.CeilDiv(e, multiple), multiple)
 	}
-	return extent
+	return e
 }
 
 // steps returns how many strides an axis spans.
-func (d *definition) steps(axis, extent int) int {
+func (d *definition) steps(axis, e int) int {
 	if d.multiple[axis] == 0 {
-		return extent
+		return e
 	}
-	return d.padded(axis, extent) / max(int(d.blocked[axis]), 1)
+	return extent.FloorDiv(d.padded(axis, e), max(int(d.blocked[axis]), 1))
 }

@@ -23,8 +23,9 @@ type tiling struct {
 }
 
 // Layout returns the dense layout of that shape in f. It panics if the shape has more than
-// MaxRank axes, and takes a format that is not valid for NCHW.
+// MaxRank axes, takes a format that is not valid for NCHW, and takes an open extent at some usual size.
 func (f Format) Layout(shape Shape) Layout {
+	shape = shape.nominal()
 	d, _ := f.For(shape).definition()
 	l := Layout{Shape: shape, Block: d.channelBlock()}
 	stride := 1

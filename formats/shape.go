@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/layoutopt/layoutopt/internal/base/panics"
+	"github.com/layoutopt/layoutopt/internal/extent"
 )
 
 // MaxRank is the most axes that a tensor may have.
@@ -25,7 +26,8 @@ const (
 	W
 )
 
-// Shape holds a tensor's logical extents. No format changes it.
+// Shape holds a tensor's logical extents. No format changes it. In a graph that is made for many sizes an
+// extent may be open: it then stands for an expression, and can be copied and compared, but is no number.
 type Shape []int
 
 // Validate refuses a shape of too many axes, a negative extent, or a size that could overflow.
@@ -35,17 +37,20 @@ func (s Shape) Validate() (err error) {
 		return fmt.Errorf("shape %v has %d axes, over the limit of %d", s, len(s), MaxRank)
 	}
 	size := 1
-	for axis, extent := range s {
-		if extent < 0 {
+	for axis, e := range s {
+		if extent.IsOpen(e) {
+			continue
+		}
+		if e < 0 {
 			return fmt.Errorf("shape %v has a negative extent", s)
 		}
 		if len(s) == 4 && axis == C {
-			extent = max(extent, maxBlock) // padding can at most double that
+			e = max(e, maxBlock) // padding can at most double that
 		}
-		if extent > math.MaxInt32 || max(extent, 1) > maxElements/size {
+		if e > math.MaxInt32 || max(e, 1) > maxElements/size {
 			return fmt.Errorf("shape %v is too large", s)
 		}
-		size *= max(extent, 1)
+		size *= max(e, 1)
 	}
 	return nil
 }
@@ -53,23 +58,41 @@ func (s Shape) Validate() (err error) {
 // Size returns the number of elements.
 func (s Shape) Size() int {
 	size := 1
-	for _, extent := range s {
-		size *= extent
+	for _, e := range s {
+		size = extent.Mul(size, e)
 	}
 	return size
+}
+
+// IsOpen reports whether any extent is open.
+func (s Shape) IsOpen() bool { return extent.AnyOpen(s...) }
+
+// nominal returns s with a number in the place of each open extent.
+func (s Shape) nominal() Shape {
+	if !s.IsOpen() {
+		return s
+	}
+	s = slices.Clone(s)
+	for axis, e := range s {
+		s[axis] = extent.Nominal(e)
+	}
+	return s
 }
 
 // Equal reports whether both shapes have the same extents.
 func (s Shape) Equal(other Shape) bool { return slices.Equal(s, other) }
 
-// String returns the extents as in 1x3x224x224, or "scalar".
+// String returns the extents as in 1x3x224x224 or 1x{tokens}, or "scalar".
 func (s Shape) String() string {
 	if len(s) == 0 {
 		return "scalar"
 	}
 	words := make([]string, len(s))
-	for i, extent := range s {
-		words[i] = strconv.Itoa(extent)
+	for i, e := range s {
+		words[i] = strconv.Itoa(e)
+		if extent.IsOpen(e) {
+			words[i] = "{" + extent.String(e) + "}"
+		}
 	}
 	return strings.Join(words, "x")
 }

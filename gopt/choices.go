@@ -67,7 +67,7 @@ func tensorName(v *fusion.Variant, out *graph.Value) string {
 func (s *pricer) offerOn(u *unit, v *fusion.Variant, device graph.Device, everyFormat bool) bool {
 	site := profiles.Site{
 		SameInputs: lower.SameInputs(v.Inputs),
-		Op:         v.Op, In: graph.Types(v.Inputs), Out: graph.Types(v.Outputs), Device: device, From: device, Node: v.Name, Folded: v.Others,
+		Op:         s.typical.op(v.Op), In: s.typical.types(v.Inputs...), Out: s.typical.types(v.Outputs...), Device: device, From: device, Node: v.Name, Folded: v.Others,
 		InPlace: s.sharing.InPlace[v.Node], DenseOut: len(v.Outputs) == 1 && s.sharing.Dense[v.Outputs[0]], OwnOut: s.sharing.Copies[v.Node],
 	}
 	key := s.repeatKey(v, &site, everyFormat)

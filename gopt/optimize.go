@@ -49,6 +49,9 @@ type Options struct {
 	Constraints Constraints
 	// Table, if not nil, says which kernels exist and what they cost. Costs, if given, then only names them.
 	Table *CostTable
+	// Typical holds, for a graph with open extents, the shapes of the inputs that it is priced at.
+	// The plan keeps them open: see [graph.Graph.Bind].
+	Typical []formats.Shape
 }
 
 // Constraints fix parts of a plan, by name.
@@ -96,7 +99,7 @@ func OptimizeContext(ctx context.Context, g *graph.Graph, c *LayoutTransformCont
 	if err := r.choose(ctx); err != nil {
 		return nil, fmt.Errorf("planning for %s: %w", c.target, err)
 	}
-	if r.Graph, r.Folded, err = rewrite(r.plan, j.Costs); err != nil {
+	if r.Graph, r.Folded, err = rewrite(r.plan, j.Costs, j.typical); err != nil {
 		return nil, err
 	}
 	r.Graph.ISA, r.Graph.GPU, r.Graph.Precision = machine.ISA, machine.GPU, j.Precision
@@ -117,7 +120,8 @@ type job struct {
 	// with one node for each group that could be fused.
 	given, graph *graph.Graph
 	// groups is nil if operators are kept as they are.
-	groups *fusion.Groups
+	groups  *fusion.Groups
+	typical typical
 	// listing has the pricer ask about the sites that a refusal would lead to as well.
 	listing bool
 	notices []string
@@ -160,7 +164,8 @@ func prepare(ctx context.Context, g *graph.Graph, c *LayoutTransformContext, o O
 	if !o.KeepOperators {
 		j.groups = fusion.Find(j.graph, fusion.Options{MaxNodes: wanted.MaxUnfused, Float16: j.Precision == formats.Float16, Fresh: namesIn(j.graph).fresh})
 	}
-	return j, nil
+	err = j.chooseTypical()
+	return j, err
 }
 
 // completed checks the options and fills in the defaults.

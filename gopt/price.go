@@ -24,6 +24,7 @@ type pricer struct {
 	*space
 	Options
 	listing bool // as in job
+	typical typical
 	uses    map[*graph.Value][]*graph.Node
 	sharing *lower.Sharing
 	groups  *fusion.Groups // as in job
@@ -96,13 +97,17 @@ func priceSites(ctx context.Context, j job) (*pricer, error) {
 		Options:  j.Options,
 		groups:   j.groups,
 		listing:  j.listing,
+		typical:  j.typical,
 		uses:     g.Uses(),
 		offered:  map[offerKey][]formats.OprFormat{},
 		repeats:  map[string][]pricedOp{},
 		tensorOf: make(map[*graph.Value]int, len(g.Nodes)),
 		facts:    make(map[*graph.Value]*valueFacts, len(g.Nodes)),
 	}
-	s.sharing = lower.Share(g, s.leavesDevice)
+	var err error
+	if s.sharing, err = j.sharing(s.leavesDevice); err != nil {
+		return nil, err
+	}
 	names := namesIn(g)
 	for _, port := range g.Inputs {
 		if err := s.addPort(names.fresh("input:"+port.Name), port, true); err != nil {
@@ -283,8 +288,12 @@ func isConstant(n *graph.Node) bool {
 	if n == nil {
 		return false
 	}
-	_, constant := n.Op.(opr.Constant)
-	return constant
+	switch n.Op.(type) {
+	case opr.Constant, graph.Table:
+		return true
+	default:
+		return false
+	}
 }
 
 // ask returns the site's kernel, with its cost rounded to a whole nanosecond.

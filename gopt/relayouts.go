@@ -97,6 +97,7 @@ func keyOf(numbers []int) string {
 func (s *pricer) relayoutsBetween(v *graph.Value, labels []int) *relayoutTable {
 	table := &relayoutTable{labels: labels}
 	site := profiles.Site{Op: opr.Relayout{}, In: []graph.Type{v.Type}, Out: []graph.Type{v.Type}, Node: s.facts[v].name, OwnOut: s.sharing.RelayoutCopies[v]}
+	v = &graph.Value{Type: v.Bound(s.typical)}
 	for _, i := range labels {
 		for _, j := range labels {
 			if i == j {

@@ -34,11 +34,11 @@ type placement struct {
 }
 
 // rewrite returns the planned graph, and what was chosen to be fused into each of its nodes.
-func rewrite(p *plan, costs profiles.CostModel) (*graph.Graph, map[string][]string, error) {
+func rewrite(p *plan, costs profiles.CostModel, at typical) (*graph.Graph, map[string][]string, error) {
 	g := p.graph
 	w := &rewriter{
 		plan:      p,
-		out:       &graph.Graph{Name: g.Name, Metadata: g.Metadata, Target: string(p.context.target), Inputs: slices.Clone(g.Inputs), Outputs: slices.Clone(g.Outputs)},
+		out:       &graph.Graph{Name: g.Name, Metadata: g.Metadata, Conditions: g.Conditions, Target: string(p.context.target), Inputs: slices.Clone(g.Inputs), Outputs: slices.Clone(g.Outputs)},
 		names:     namesIn(g),
 		makers:    map[*graph.Value]*choice{},
 		averagers: map[*graph.Value]*choice{},
@@ -72,7 +72,7 @@ func rewrite(p *plan, costs profiles.CostModel) (*graph.Graph, map[string][]stri
 			w.constant(n.Outputs[0], label{device: graph.CPU, format: formats.NCHW})
 		}
 	}
-	return w.out, fused, w.chooseWeightFormats(costs, fused)
+	return w.out, fused, w.chooseWeightFormats(costs, fused, at)
 }
 
 // inOrder returns the plan's choices for nodes in the order of the graph, and takes note of them.
@@ -192,7 +192,7 @@ func (w *rewriter) define(at placement, name string, producer *graph.Node) *grap
 	return v
 }
 
-func (w *rewriter) chooseWeightFormats(costs profiles.CostModel, fused map[string][]string) error {
+func (w *rewriter) chooseWeightFormats(costs profiles.CostModel, fused map[string][]string, at typical) error {
 	packer, packs := costs.(profiles.WeightPacker)
 	for _, n := range w.out.Nodes {
 		n.Plan.WeightFormat = opr.StoredWeightFormat(n.Op)
@@ -200,7 +200,7 @@ func (w *rewriter) chooseWeightFormats(costs profiles.CostModel, fused map[strin
 			continue
 		}
 		site := profiles.SiteOf(n)
-		site.Folded = fused[n.Name]
+		site.Folded, site.Op, site.In, site.Out = fused[n.Name], at.op(n.Op), at.types(n.Inputs...), at.types(n.Outputs...)
 		f := packer.WeightFormat(site)
 		if f == "" {
 			continue

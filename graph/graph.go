@@ -44,6 +44,8 @@ type Graph struct {
 	Precision formats.DType
 	// Metadata holds the notes of the model's author, such as class names. Planning keeps them.
 	Metadata map[string]string
+	// Conditions holds open extents that the graph is right only if they are not negative. See [Graph.Bind].
+	Conditions []int
 }
 
 // Port is an input or an output of a graph.
@@ -199,6 +201,7 @@ func (g *Graph) Clone() *Graph {
 		return copies[v]
 	}
 	clone := &Graph{Name: g.Name, Metadata: maps.Clone(g.Metadata), Inputs: slices.Clone(g.Inputs), Outputs: slices.Clone(g.Outputs)}
+	clone.Conditions = slices.Clone(g.Conditions)
 	clone.Target, clone.ISA, clone.GPU, clone.Precision = g.Target, g.ISA, g.GPU, g.Precision
 	for _, n := range g.Nodes {
 		copied := &Node{Name: n.Name, Op: n.Op, Plan: n.Plan, Origins: slices.Clone(n.Origins)}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/extent"
 )
 
 // ConvolutionBackwardData is the gradient of a convolution with respect to its input, also
@@ -33,9 +34,14 @@ func (b ConvolutionBackwardData) Infer(in []graph.Type) ([]graph.Type, error) {
 		return nil, fmt.Errorf("a weight of %v does not fit %d input channels in %d groups", w, x[formats.C], b.Groups)
 	}
 	shape := withChannels(x, w[1]*b.Groups)
-	for i, extent := range x[formats.H:] {
-		size := int64(extent-1)*int64(b.Stride[i]) + b.span(i) + int64(b.OutputPad[i]-b.Pad[i]-b.Pad[i+2])
-		if size < 1 || extent == 0 {
+	for i, e := range x[formats.H:] {
+		if extent.IsOpen(e) {
+			grown := extent.Add(extent.Mul(extent.Sub(e, 1), b.Stride[i]), int(b.span(i))+b.OutputPad[i])
+			shape[formats.H+i] = extent.Sub(grown, extent.Add(b.Pad[i], b.Pad[i+2]))
+			continue
+		}
+		size := int64(e-1)*int64(b.Stride[i]) + b.span(i) + int64(b.OutputPad[i]-b.Pad[i]-b.Pad[i+2])
+		if size < 1 || e == 0 {
 			return nil, fmt.Errorf("pad %v leaves no output", b.Pad)
 		}
 		if size > math.MaxInt32 {

@@ -7,6 +7,7 @@ import (
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/suggest"
+	"github.com/layoutopt/layoutopt/internal/extent"
 )
 
 // maxAttribute bounds a stride, pad or the like, so that no product of two overflows.
@@ -73,7 +74,7 @@ func wantPerAxis[T int | float32](what string, values []T, shape formats.Shape) 
 
 func wantAtLeast(what string, least int, values ...int) error {
 	for _, v := range values {
-		if v < least || v > maxAttribute {
+		if v < least || v > maxAttribute && !extent.IsOpen(v) {
 			return fmt.Errorf("%s %d is outside the range %d to %d", what, v, least, maxAttribute)
 		}
 	}
@@ -110,12 +111,12 @@ func broadcast(a, b formats.Shape) (formats.Shape, error) {
 		a, b = b, a
 	}
 	out := slices.Clone(a)
-	for i, extent := range b {
+	for i, e := range b {
 		at := &out[len(a)-len(b)+i]
 		switch {
 		case *at == 1:
-			*at = extent
-		case extent != 1 && extent != *at:
+			*at = e
+		case e != 1 && e != *at:
 			return nil, fmt.Errorf("shapes %v and %v do not broadcast", a, b)
 		}
 	}

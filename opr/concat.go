@@ -7,6 +7,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/extent"
 )
 
 // Concat joins its inputs along an axis. They must have one encoding.
@@ -41,10 +42,10 @@ func joined(in []graph.Type, axis int) (formats.Shape, error) {
 		if t.Encoding != in[0].Encoding || len(t.Shape) != len(shape) || !collapsed(t.Shape, []int{axis}).Equal(across) {
 			return nil, fmt.Errorf("it cannot join %v %v and %v %v along axis %d", in[0].Encoding, in[0].Shape, t.Encoding, t.Shape, axis)
 		}
-		if t.Shape[axis] > math.MaxInt32-shape[axis] {
+		if !extent.AnyOpen(t.Shape[axis], shape[axis]) && t.Shape[axis] > math.MaxInt32-shape[axis] {
 			return nil, errTooLarge
 		}
-		shape[axis] += t.Shape[axis]
+		shape[axis] = extent.Add(shape[axis], t.Shape[axis])
 	}
 	return shape, nil
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/extent"
 )
 
 // GatherElements gives an element of its first input for each of its second, which has the same
@@ -30,7 +31,7 @@ func (g GatherElements) Infer(in []graph.Type) ([]graph.Type, error) {
 	if err := cmp.Or(wantAxes(data, g.Axis), wantIndices(in[1])); err != nil {
 		return nil, err
 	}
-	if len(indices) != len(data) || !slices.EqualFunc(collapsed(indices, []int{g.Axis}), collapsed(data, []int{g.Axis}), func(i, d int) bool { return i <= d }) {
+	if len(indices) != len(data) || !slices.EqualFunc(collapsed(indices, []int{g.Axis}), collapsed(data, []int{g.Axis}), func(i, d int) bool { return !extent.Above(i, d) }) {
 		return nil, fmt.Errorf("indices of %v do not fit data of %v along axis %d", indices, data, g.Axis)
 	}
 	return one(in[0].Encoding, indices)

@@ -11,6 +11,7 @@ import (
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/raw"
 	"github.com/layoutopt/layoutopt/internal/base/sample"
+	"github.com/layoutopt/layoutopt/internal/extent"
 )
 
 // Interpolate resamples one axis of float32 or float64 data to Size, by a filter that may be wider than
@@ -48,7 +49,7 @@ func (p Interpolate) Infer(in []graph.Type) ([]graph.Type, error) {
 	switch {
 	case shape[p.Axis] == 0:
 		return nil, errors.New("the axis is empty")
-	case p.Factor != 0 && !(long > float64(p.Size)/4 && long < 4*float64(p.Size)):
+	case p.Factor != 0 && !extent.AnyOpen(p.Size, shape[p.Axis]) && !(long > float64(p.Size)/4 && long < 4*float64(p.Size)):
 		return nil, fmt.Errorf("factor %v does not take %d elements to about %d", p.Factor, shape[p.Axis], p.Size)
 	}
 	shape[p.Axis] = p.Size

@@ -7,6 +7,7 @@ import (
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/sample"
+	"github.com/layoutopt/layoutopt/internal/extent"
 )
 
 // Pad adds elements before and after each axis. A negative count takes them away.
@@ -37,7 +38,7 @@ func (p Pad) Infer(in []graph.Type) ([]graph.Type, error) {
 		}
 	}
 	for axis := range shape {
-		shape[axis] += p.Before[axis] + p.After[axis]
+		shape[axis] = extent.Add(shape[axis], extent.Add(p.Before[axis], p.After[axis]))
 		kept := p.kept(in[0].Shape, axis)
 		if kept < 0 || kept == 0 && shape[axis] > 0 && p.Border != BorderConstant {
 			return nil, fmt.Errorf("nothing of axis %d of %v is left to pad", axis, in[0].Shape)
@@ -47,7 +48,7 @@ func (p Pad) Infer(in []graph.Type) ([]graph.Type, error) {
 }
 
 func (p Pad) kept(in formats.Shape, axis int) int {
-	return in[axis] + min(p.Before[axis], 0) + min(p.After[axis], 0)
+	return extent.Add(in[axis], min(p.Before[axis], 0)+min(p.After[axis], 0))
 }
 
 // IndexMap implements Mover.

@@ -9,6 +9,7 @@ import (
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/raw"
+	"github.com/layoutopt/layoutopt/internal/extent"
 )
 
 // Cell is the kind of a recurrent layer. Its gates are in ONNX's order.
@@ -83,7 +84,7 @@ func (r Recurrent) Infer(in []graph.Type) ([]graph.Type, error) {
 	if len(in) == 3 && (in[2].DType != formats.Int32 || !in[2].Shape.Equal(x[1:2])) {
 		return nil, fmt.Errorf("the lengths are %v, want int32 %d", in[2], x[1])
 	}
-	return one(in[0].Encoding, formats.Shape{x[0] + r.Cell.States(), x[1], hidden})
+	return one(in[0].Encoding, formats.Shape{extent.Add(x[0], r.Cell.States()), x[1], hidden})
 }
 
 func (r Recurrent) validate() error {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/extent"
 )
 
 // Reshape gives the same elements, in row-major order, another shape.
@@ -61,8 +62,8 @@ func runs(t graph.Type) (merged []run, ok bool) {
 	for _, d := range dimensions {
 		next := run{d.Extent, t.Shape[d.Axis+1:].Size()}
 		last := len(merged) - 1
-		if last >= 0 && merged[last].step == next.step*next.count {
-			merged[last] = run{merged[last].count * next.count, next.step}
+		if last >= 0 && merged[last].step == extent.Mul(next.step, next.count) {
+			merged[last] = run{extent.Mul(merged[last].count, next.count), next.step}
 		} else if next.count != 1 {
 			merged = append(merged, next)
 		}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/extent"
 )
 
 // Slice takes Size elements along each axis, from Start, every Step. A step may be negative.
@@ -39,10 +40,13 @@ func (s Slice) Infer(in []graph.Type) ([]graph.Type, error) {
 			return nil, err
 		}
 	}
-	for axis, extent := range x {
+	for axis, e := range x {
+		if extent.AnyOpen(s.Start[axis], s.Size[axis]) {
+			continue
+		}
 		first := int64(s.Start[axis])
 		last := first + int64(s.Size[axis]-1)*int64(s.Step[axis])
-		if s.Size[axis] > 0 && (min(first, last) < 0 || max(first, last) >= int64(extent)) {
+		if s.Size[axis] > 0 && (min(first, last) < 0 || max(first, last) >= int64(e)) {
 			return nil, fmt.Errorf("indices %d to %d are outside axis %d of %v", first, last, axis, x)
 		}
 	}

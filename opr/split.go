@@ -5,6 +5,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/extent"
 )
 
 // Split cuts its input along an axis into one output for each size.
@@ -29,10 +30,10 @@ func (s Split) Infer(in []graph.Type) ([]graph.Type, error) {
 	var out []graph.Type
 	left := in[0].Shape[s.Axis]
 	for _, size := range s.Sizes {
-		if size < 0 || size > left {
+		if size < 0 || extent.Above(size, left) {
 			break
 		}
-		out, left = append(out, in[0].Reshaped(SliceAlong(in[0].Shape, s.Axis, 0, size).Size...)), left-size
+		out, left = append(out, in[0].Reshaped(SliceAlong(in[0].Shape, s.Axis, 0, size).Size...)), extent.Sub(left, size)
 	}
 	if left != 0 || len(out) != len(s.Sizes) || len(out) == 0 {
 		return nil, fmt.Errorf("sizes %v do not add up to axis %d of %v", s.Sizes, s.Axis, in[0].Shape)
@@ -44,7 +45,7 @@ func (s Split) Infer(in []graph.Type) ([]graph.Type, error) {
 func (s Split) Slices(in formats.Shape) []Slice {
 	parts, start := make([]Slice, len(s.Sizes)), 0
 	for i, size := range s.Sizes {
-		parts[i], start = SliceAlong(in, s.Axis, start, size), start+size
+		parts[i], start = SliceAlong(in, s.Axis, start, size), extent.Add(start, size)
 	}
 	return parts
 }

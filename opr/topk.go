@@ -7,6 +7,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/extent"
 )
 
 // TopK gives the int64 indices of the K greatest elements along an axis, the greatest first.
@@ -32,7 +33,7 @@ func (t TopK) Infer(in []graph.Type) ([]graph.Type, error) {
 		return nil, err
 	}
 	shape := slices.Clone(in[0].Shape)
-	if t.K < 0 || t.K > shape[t.Axis] {
+	if t.K < 0 || extent.Above(t.K, shape[t.Axis]) {
 		return nil, fmt.Errorf("axis %d of %v does not have %d elements", t.Axis, shape, t.K)
 	}
 	shape[t.Axis] = t.K

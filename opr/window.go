@@ -6,6 +6,7 @@ import (
 	"math"
 
 	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/internal/extent"
 )
 
 // Window slides over H and W. Pairs are (H, W), and Pad is (top, left, bottom, right).
@@ -22,10 +23,14 @@ func Square(kernel, stride, pad int) Window {
 // Same returns w padded so that it gives ceil(extent/stride) positions over an input of
 // that shape. An odd pad's extra goes after. Strides must be positive.
 func (w Window) Same(in formats.Shape) Window {
-	for i, extent := range in[formats.H:] {
-		positions := (extent + w.Stride[i] - 1) / w.Stride[i]
-		total := max(0, (positions-1)*w.Stride[i]+int(w.span(i))-extent)
-		w.Pad[i], w.Pad[i+2] = total/2, total-total/2
+	for i, e := range in[formats.H:] {
+		reach := int(w.span(i))
+		total := extent.Sub(extent.Add(extent.Mul(extent.CeilDiv(e, w.Stride[i]), w.Stride[i]), reach-w.Stride[i]), e)
+		if reach < w.Stride[i] {
+			total = extent.Max(total, 0)
+		}
+		w.Pad[i] = extent.FloorDiv(total, 2)
+		w.Pad[i+2] = extent.Sub(total, w.Pad[i])
 	}
 	return w
 }
@@ -57,13 +62,17 @@ func (w Window) slide(in formats.Shape, channels int, ceil bool) (formats.Shape,
 		return nil, err
 	}
 	out := withChannels(in, channels)
-	for i, extent := range in[formats.H:] {
-		stride, end := int64(w.Stride[i]), int64(extent)+int64(w.Pad[i])
+	for i, e := range in[formats.H:] {
+		if extent.IsOpen(e) {
+			out[formats.H+i] = w.openPositions(i, e, ceil)
+			continue
+		}
+		stride, end := int64(w.Stride[i]), int64(e)+int64(w.Pad[i])
 		room := end + int64(w.Pad[i+2]) - w.span(i)
 		if ceil {
 			room += stride - 1
 		}
-		if room < 0 || extent == 0 {
+		if room < 0 || e == 0 {
 			return nil, fmt.Errorf("a %dx%d window does not fit the padded %dx%d input", w.span(0), w.span(1), in[formats.H], in[formats.W])
 		}
 		last := room / stride
@@ -76,6 +85,21 @@ func (w Window) slide(in formats.Shape, channels int, ceil bool) (formats.Shape,
 		out[formats.H+i] = int(last) + 1
 	}
 	return out, nil
+}
+
+// openPositions is slide along an axis whose extent is open. So is the kernel, if it is the whole axis.
+func (w Window) openPositions(i, e int, ceil bool) int {
+	stride, end := w.Stride[i], extent.Add(e, w.Pad[i])
+	room := extent.Sub(extent.Add(end, w.Pad[i+2]), extent.Add(extent.Mul(extent.Sub(w.Kernel[i], 1), w.Dilation[i]), 1))
+	switch overhang := extent.Sub(room, end); {
+	case !ceil:
+		return extent.Add(extent.FloorDiv(room, stride), 1)
+	case overhang <= -stride:
+		return extent.Add(extent.CeilDiv(room, stride), 1)
+	case overhang <= 0: // every position that starts before the end
+		return extent.CeilDiv(end, stride)
+	}
+	return extent.CeilDiv(room, stride)
 }
 
 var errTooLarge = errors.New("the output is too large")

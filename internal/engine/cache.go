@@ -8,6 +8,7 @@ import (
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
 	"github.com/layoutopt/layoutopt/dispatch"
+	"github.com/layoutopt/layoutopt/internal/base/panics"
 )
 
 // compiled is what a cache holds.
@@ -22,15 +23,27 @@ type cache[P compiled] struct {
 	// open is read-locked from acquire to release, so that close waits.
 	open   sync.RWMutex
 	closed bool
+	// Compilations outlast those who ask for them, and end with this context.
+	lifetime context.Context //nolint:containedctx // it is the cache's own
+	stop     context.CancelFunc
 
 	mu      sync.Mutex
 	entries *simplelru.LRU[uint64, *entry[P]]
 	bytes   int64
-	// compiling is nil, or is closed when the compilation in progress ends. There is one at a time:
+	// compiling is nil, or the compilation in progress. There is one at a time:
 	// each builds on the weights of the last, and tuning needs the processor to itself.
-	compiling chan struct{}
+	compiling *compilation[P]
 	// failure holds the first error of closing a program, for close to return.
 	failure error
+}
+
+type compilation[P compiled] struct {
+	key  uint64
+	done chan struct{}
+	// waiting counts those who will be given the entry, or else the error.
+	waiting int
+	entry   *entry[P]
+	err     error
 }
 
 type entry[P compiled] struct {
@@ -42,6 +55,7 @@ type entry[P compiled] struct {
 // newCache returns a cache of at most so many programs. It keeps one even if that is over maxBytes.
 func newCache[P compiled](programs int, maxBytes int64) *cache[P] {
 	c := &cache[P]{maxBytes: maxBytes}
+	c.lifetime, c.stop = context.WithCancel(context.Background())
 	c.entries, _ = simplelru.NewLRU(programs, func(_ uint64, e *entry[P]) { // which refuses only a size under 1
 		c.bytes -= int64(e.program.HeldBytes())
 		c.letGo(e)
@@ -49,69 +63,71 @@ func newCache[P compiled](programs int, maxBytes int64) *cache[P] {
 	return c
 }
 
-// acquire returns the entry of a key, which stays open until release. A failure is not kept, so
-// one caller's cancellation does not reach those that waited for the same key.
-func (c *cache[P]) acquire(ctx context.Context, key uint64, compile func() (P, error)) (e *entry[P], err error) {
+// acquire returns the entry of a key, which stays open until release. If that is missing and compile is nil,
+// so is the entry. A compilation goes on when ctx ends, so that a later request finds it done. A failure is not kept.
+func (c *cache[P]) acquire(ctx context.Context, key uint64, compile func(context.Context) (P, error)) (e *entry[P], err error) {
 	c.open.RLock()
 	defer func() {
 		if e == nil {
 			c.open.RUnlock()
 		}
 	}()
-	if c.closed {
-		return nil, dispatch.ErrClosed
-	}
-	for {
-		e, busy := c.find(key)
-		if e != nil {
-			return e, nil
-		}
-		if busy == nil {
-			return c.add(key, compile)
-		}
-		select {
-		case <-busy:
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
-	}
-}
-
-// find returns an entry, or else what to wait for. If it returns neither, the caller must call add.
-func (c *cache[P]) find(key uint64) (*entry[P], <-chan struct{}) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if e, ok := c.entries.Get(key); ok {
-		e.holders++
-		return e, nil
+	for {
+		e, found := c.entries.Get(key)
+		switch {
+		case c.closed:
+			return nil, dispatch.ErrClosed
+		case found:
+			e.holders++
+			return e, nil
+		case compile == nil || ctx.Err() != nil:
+			return nil, ctx.Err()
+		case c.compiling == nil:
+			c.compiling = &compilation[P]{key: key, done: make(chan struct{})}
+			go c.add(c.compiling, compile)
+		}
+		busy := c.compiling
+		if busy.key == key {
+			busy.waiting++
+		}
+		c.mu.Unlock()
+		select {
+		case <-busy.done:
+		case <-ctx.Done():
+		}
+		c.mu.Lock()
+		switch {
+		case busy.key == key && c.compiling != busy:
+			return busy.entry, busy.err
+		case busy.key == key:
+			busy.waiting--
+		}
 	}
-	if c.compiling != nil {
-		return nil, c.compiling
-	}
-	c.compiling = make(chan struct{})
-	return nil, nil
 }
 
-func (c *cache[P]) add(key uint64, compile func() (P, error)) (e *entry[P], err error) {
-	defer func() { // even if compile panics
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		close(c.compiling)
-		c.compiling = nil
-		if e == nil {
-			return
-		}
-		c.bytes += int64(e.program.HeldBytes())
-		c.entries.Add(key, e)
-		for c.bytes > c.maxBytes && c.entries.Len() > 1 {
-			c.entries.RemoveOldest()
-		}
-	}()
-	program, err := compile()
+func (c *cache[P]) add(job *compilation[P], compile func(context.Context) (P, error)) {
+	program, err := caught(c.lifetime, compile)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	defer close(job.done)
+	c.compiling, job.err = nil, err
 	if err != nil {
-		return nil, err
+		return
 	}
-	return &entry[P]{program, 2}, nil
+	job.entry = &entry[P]{program, 1 + job.waiting}
+	c.bytes += int64(program.HeldBytes())
+	c.entries.Add(job.key, job.entry)
+	for c.bytes > c.maxBytes && c.entries.Len() > 1 {
+		c.entries.RemoveOldest()
+	}
+}
+
+// caught calls f, whose panic becomes its error.
+func caught[T any](ctx context.Context, f func(context.Context) (T, error)) (_ T, err error) {
+	defer panics.Catch(&err)
+	return f(ctx)
 }
 
 func (c *cache[P]) release(e *entry[P]) {
@@ -128,10 +144,17 @@ func (c *cache[P]) letGo(e *entry[P]) {
 	}
 }
 
-// close waits for the entries that are acquired, and closes every program.
+// close waits for the entries that are acquired, stops what is being compiled for nobody, and closes every program.
 func (c *cache[P]) close() (err error) {
 	c.open.Lock()
 	defer c.open.Unlock()
+	c.stop()
+	c.mu.Lock()
+	busy := c.compiling
+	c.mu.Unlock()
+	if busy != nil {
+		<-busy.done
+	}
 	c.entries.Purge()
 	c.closed, c.failure, err = true, nil, c.failure
 	return err

@@ -34,7 +34,7 @@ type watched struct {
 }
 
 func (w *watched) hold(key uint64) *entry[*counted] {
-	e, err := w.acquire(w.t.Context(), key, func() (*counted, error) {
+	e, err := w.acquire(w.t.Context(), key, func(context.Context) (*counted, error) {
 		w.compiled = append(w.compiled, key)
 		return &counted{bytes: int(key)}, nil
 	})
@@ -94,28 +94,32 @@ func TestServerCacheCompilesEachKeyOnce(t *testing.T) {
 	}
 }
 
-func TestServerCacheCancelsOnlyItsCaller(t *testing.T) {
+func TestServerCacheCompilesOnWhenItsCallerLeaves(t *testing.T) {
 	w := &watched{cache: newCache[*counted](2, 100), t: t}
-	ctx, cancel := context.WithCancel(t.Context())
-	started, resume := make(chan struct{}), make(chan struct{})
-	cancelled := func() {
-		_, err := w.acquire(ctx, 1, func() (*counted, error) {
-			close(started)
-			<-resume
-			return nil, ctx.Err()
+	resume := make(chan struct{})
+	leave := func(key uint64) {
+		ctx, cancel := context.WithCancel(t.Context())
+		_, err := w.acquire(ctx, key, func(lifetime context.Context) (*counted, error) {
+			cancel()
+			select {
+			case <-resume:
+			case <-lifetime.Done():
+			}
+			return new(counted), lifetime.Err()
 		})
 		if !errors.Is(err, context.Canceled) {
 			t.Errorf("got %v, want it cancelled", err)
 		}
 	}
-	var running sync.WaitGroup
-	running.Go(cancelled) // while it compiles
-	<-started
-	running.Go(func() { w.release(w.hold(1)) })
-	cancel()
-	cancelled() // while it waits
-	close(resume)
-	running.Wait()
+	leave(1)
+	resume <- struct{}{}
+	if w.release(w.hold(1)); w.compiled != nil {
+		t.Error("it was compiled again")
+	}
+	leave(2)
+	if err := w.close(); err != nil { // which would wait for ever unless it stopped that one
+		t.Error(err)
+	}
 }
 
 func TestSubgraphsAreCompiledOnce(t *testing.T) {

@@ -47,7 +47,7 @@ func (c *converted) release() {
 // convert checks a run's inputs, and puts them in c in their ports' formats.
 func (p *Program) convert(c *converted, inputs []*graph.Tensor) error {
 	if len(inputs) != len(p.Graph().Inputs) {
-		return fmt.Errorf("got %d inputs, want %d", len(inputs), len(p.Graph().Inputs))
+		return graph.InputErrorf("", "got %d inputs, want %d", len(inputs), len(p.Graph().Inputs))
 	}
 	c.inputs = append(c.inputs[:0], inputs...)
 	for len(c.tensors) < len(inputs) {
@@ -59,7 +59,7 @@ func (p *Program) convert(c *converted, inputs []*graph.Tensor) error {
 			continue
 		}
 		if err := want.Accepts(given); err != nil {
-			return p.advise(inputs, fmt.Errorf("input %q: %w", port.Name, err))
+			return p.advise(inputs, graph.InputErrorf(port.Name, "input %q: %w", port.Name, err))
 		}
 		if given.Format.For(given.Shape) == want.Format {
 			continue

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 
@@ -12,13 +11,13 @@ import (
 // InOrder returns the named inputs in the order of names.
 func InOrder(names []string, inputs map[string]*graph.Tensor) ([]*graph.Tensor, error) {
 	if err := checkInputNames(inputs, names); err != nil {
-		return nil, err
+		return nil, &graph.InputError{Err: err}
 	}
 	ordered := make([]*graph.Tensor, len(names))
 	for i, name := range names {
 		ordered[i] = inputs[name]
 		if ordered[i] == nil {
-			return nil, fmt.Errorf("input %q is missing", name)
+			return nil, graph.InputErrorf(name, "input %q is missing", name)
 		}
 	}
 	return ordered, nil

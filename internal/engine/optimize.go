@@ -50,7 +50,7 @@ func WriteSites(ctx context.Context, w io.Writer, m *model.Model, o Options) err
 
 func (r *request) passOptions(device graph.Device) gopt.Options {
 	pass := gopt.Options{
-		Prefer: r.Prefer, MaxMemory: r.MaxMemory, Placement: r.Placement, Table: r.Table, Folded: r.folded,
+		Prefer: r.Prefer, MaxMemory: r.MaxMemory, Placement: r.Placement, Table: r.Table, Folded: r.folded, Typical: r.typical,
 		Constraints: gopt.Constraints{Pins: r.Pins, Ports: r.Ports},
 	}
 	if r.Precision != nil {

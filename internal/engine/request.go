@@ -69,6 +69,9 @@ type request struct {
 
 	graph *graph.Graph
 	saved savedPlan
+	// typical holds the shapes that a graph with open extents is priced at, and open says that the graph was bound from such a plan.
+	typical []formats.Shape
+	open    bool
 }
 
 func newRequest(ctx context.Context, m *model.Model, o Options) (request, error) {
@@ -95,13 +98,16 @@ func (o *Options) asksFor(precision formats.DType) bool {
 	return o.Precision != nil && *o.Precision == precision
 }
 
+func (r *request) modelOptions() model.Options {
+	return model.Options{
+		Shapes: r.Shapes, Constants: r.Constants, Outputs: r.Outputs, MaxMemory: r.MaxMemory, KeepUnknown: r.KeepUnknown, Logger: r.log, Folded: r.folded,
+	}
+}
+
 // load makes the graph for the shapes and the outputs that are asked for.
 func (r *request) load() (err error) {
-	r.graph, err = r.model.Graph(model.Options{
-		Shapes: r.Shapes, Constants: r.Constants, Outputs: r.Outputs, MaxMemory: r.MaxMemory, KeepUnknown: r.KeepUnknown, Logger: r.log, Folded: r.folded,
-	})
-	if err != nil {
-		return err
+	if r.graph, err = r.model.Graph(r.modelOptions()); err != nil {
+		return r.adviseSizes(err)
 	}
 	r.saved = r.findSavedPlan()
 	if r.saved.precision == formats.Float16 && (r.asksFor(formats.Float32) || r.asksFor(formats.TF32)) {

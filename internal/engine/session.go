@@ -6,9 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"hash/maphash"
-	"maps"
 	"math"
 	"slices"
+	"sync/atomic"
 
 	"github.com/layoutopt/layoutopt/dispatch"
 	"github.com/layoutopt/layoutopt/formats"
@@ -18,22 +18,27 @@ import (
 	"github.com/layoutopt/layoutopt/model"
 )
 
-// defaultMaxPrograms is more shapes than a recognizer's widths or a server's batches commonly have.
-const defaultMaxPrograms = 64
+// defaultMaxPrograms is for the shapes that come again and again. Another takes only a binding.
+const defaultMaxPrograms = 16
 
-// Session runs a model at any shapes. It puts the shapes of a run in a class, and holds one program for each class.
+// Session runs a model at any shapes. It makes one plan for each class of them (classes.go), and binds that to each.
 type Session struct {
 	request request
 	// inputs names the tensors of a run.
 	inputs   []string
-	programs *cache[*classProgram]
+	plans    *cache[*openPlan]
+	programs *cache[*boundProgram]
+
+	runs, planned atomic.Int64
 }
 
-// classProgram is the program of one class of shapes.
-type classProgram struct {
+// boundProgram is the program for one set of shapes.
+type boundProgram struct {
 	*Program
 	// reads holds, for each of its inputs, which of the session's it is.
 	reads []int
+	// outputShapes are for callers' tensors to point to.
+	outputShapes []formats.Shape
 }
 
 // NewSession checks the options, and compiles nothing.
@@ -46,7 +51,10 @@ func NewSession(ctx context.Context, m *model.Model, o Options) (*Session, error
 		return nil, err
 	}
 	r.shared, r.folded = new(dispatch.Shared), new(memo.Memo)
-	s := &Session{request: r, programs: newCache[*classProgram](cmp.Or(o.MaxPrograms, defaultMaxPrograms), math.MaxInt64)}
+	s := &Session{
+		request: r, plans: newCache[*openPlan](mostPlans, math.MaxInt64),
+		programs: newCache[*boundProgram](cmp.Or(o.MaxPrograms, defaultMaxPrograms), math.MaxInt64),
+	}
 	if s.inputs, err = r.inputNames(); err != nil {
 		return nil, err
 	}
@@ -88,17 +96,7 @@ func (s *Session) Inputs() []string { return slices.Clone(s.inputs) }
 
 // Run returns new outputs, and the ports that they belong to.
 func (s *Session) Run(ctx context.Context, inputs []*graph.Tensor) ([]*graph.Tensor, []graph.Port, error) {
-	if len(inputs) != len(s.inputs) {
-		return nil, nil, fmt.Errorf("got %d inputs, want %d", len(inputs), len(s.inputs))
-	}
-	shapes := make([]formats.Shape, 0, 8)
-	for i, t := range inputs {
-		if t == nil {
-			return nil, nil, fmt.Errorf("input %q is missing", s.inputs[i])
-		}
-		shapes = append(shapes, t.Shape)
-	}
-	e, err := s.acquire(ctx, shapes)
+	e, err := s.programFor(ctx, inputs)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -107,7 +105,68 @@ func (s *Session) Run(ctx context.Context, inputs []*graph.Tensor) ([]*graph.Ten
 	return outputs, e.program.Graph().Outputs, err
 }
 
-// Prepare compiles the program for some shapes, and returns its plan.
+// RunInto gives each of outputs the type of its result, and a new buffer if its own is too short.
+func (s *Session) RunInto(ctx context.Context, inputs, outputs []*graph.Tensor) error {
+	e, err := s.programFor(ctx, inputs)
+	if err != nil {
+		return err
+	}
+	defer s.programs.release(e)
+	p := e.program
+	if len(outputs) != len(p.Graph().Outputs) {
+		return fmt.Errorf("got %d outputs, want %d", len(outputs), len(p.Graph().Outputs))
+	}
+	for i, port := range p.Graph().Outputs {
+		if outputs[i] == nil {
+			outputs[i] = new(graph.Tensor)
+		}
+		t, v := outputs[i], port.Value
+		if slices.Contains(inputs, t) {
+			return fmt.Errorf("output %q is also an input", port.Name)
+		}
+		t.Type, t.Shape = v.Type, p.outputShapes[i]
+		if !t.Shape.Equal(v.Shape) { // a caller has written to it
+			t.Shape = slices.Clone(v.Shape)
+		}
+		if cap(t.Data) >= v.Bytes() {
+			t.Data = t.Data[:v.Bytes()]
+		} else if t.DeviceAddress == 0 {
+			if err := allocate(t); err != nil {
+				return fmt.Errorf("output %q: %w", port.Name, err)
+			}
+		}
+	}
+	converted := conversions.Get().(*converted)
+	defer converted.release()
+	if err := p.convert(converted, p.pick(inputs)); err != nil {
+		return err
+	}
+	return p.Run(ctx, converted.inputs, outputs)
+}
+
+func (s *Session) programFor(ctx context.Context, inputs []*graph.Tensor) (*entry[*boundProgram], error) {
+	if len(inputs) != len(s.inputs) {
+		return nil, graph.InputErrorf("", "got %d inputs, want %d", len(inputs), len(s.inputs))
+	}
+	s.runs.Add(1)
+	var key uint64
+	for i, t := range inputs {
+		if t == nil {
+			return nil, graph.InputErrorf(s.inputs[i], "input %q is missing", s.inputs[i])
+		}
+		key = digestOf(key, t.Shape...)
+	}
+	if e, err := s.programs.acquire(ctx, key, nil); e != nil || err != nil {
+		return e, err
+	}
+	shapes := make([]formats.Shape, len(inputs))
+	for i, t := range inputs {
+		shapes[i] = t.Shape
+	}
+	return s.acquire(ctx, shapes)
+}
+
+// Prepare makes the program for some shapes, and returns its plan.
 func (s *Session) Prepare(ctx context.Context, shapes []formats.Shape) (*graph.Graph, error) {
 	if len(shapes) != len(s.inputs) {
 		return nil, fmt.Errorf("got %d shapes, want one for each of %d inputs", len(shapes), len(s.inputs))
@@ -120,48 +179,64 @@ func (s *Session) Prepare(ctx context.Context, shapes []formats.Shape) (*graph.G
 	return e.program.Graph(), nil
 }
 
-func (s *Session) acquire(ctx context.Context, shapes []formats.Shape) (*entry[*classProgram], error) {
-	return s.programs.acquire(ctx, classOf(shapes), func() (*classProgram, error) { return s.compile(ctx, shapes) })
-}
-
-// classOf returns a digest that shapes share if one program runs them. A program's extents are all built
-// in, so those are equal shapes. It depends on nothing else, so neither do the bytes of an answer.
-func classOf(shapes []formats.Shape) (digest uint64) {
-	for _, shape := range shapes {
-		digest = maphash.Comparable(digests.Seed, [2]uint64{digest, uint64(len(shape))})
-		for _, extent := range shape {
-			digest = maphash.Comparable(digests.Seed, [2]uint64{digest, uint64(extent)})
-		}
+func digestOf(earlier uint64, extents ...int) uint64 {
+	digest := maphash.Comparable(digests.Seed, [2]uint64{earlier, uint64(len(extents))})
+	for _, e := range extents {
+		digest = maphash.Comparable(digests.Seed, [2]uint64{digest, uint64(e)})
 	}
 	return digest
 }
 
-// compile makes the program for the class of some shapes.
-func (s *Session) compile(ctx context.Context, shapes []formats.Shape) (*classProgram, error) {
-	r := s.request
-	r.Shapes = map[string]formats.Shape{}
-	maps.Copy(r.Shapes, s.request.Shapes)
-	for i, name := range s.inputs {
-		shape := slices.Clone(shapes[i])
-		if fixed, ok := r.Shapes[name]; ok && !fixed.Equal(shape) {
-			return nil, fmt.Errorf("input %q is %v, but WithShape has fixed it as %v", name, shape, fixed)
+// acquire binds the plan of the shapes' class. Shapes that have none are compiled as they are.
+func (s *Session) acquire(ctx context.Context, given []formats.Shape) (*entry[*boundProgram], error) {
+	var key uint64
+	shapes := make([]formats.Shape, len(given)) // which planning may hold for longer than the caller waits
+	for i, shape := range given {
+		name := s.inputs[i]
+		if fixed, ok := s.request.Shapes[name]; ok && !fixed.Equal(shape) {
+			return nil, graph.InputErrorf(name, "input %q is %v, but WithShape has fixed it as %v", name, shape, fixed)
 		}
-		r.Shapes[name] = shape
+		if shape.IsOpen() || shape.Validate() != nil {
+			return nil, graph.InputErrorf(name, "input %q cannot be %v", name, []int(shape))
+		}
+		shapes[i], key = slices.Clone(shape), digestOf(key, shape...)
 	}
-	program, err := r.compile(ctx)
+	bound, err := s.boundPlan(ctx, shapes)
 	if err != nil {
 		return nil, err
 	}
-	memo.Age(r.folded)
-	p := &classProgram{Program: program}
+	return s.programs.acquire(ctx, key, func(ctx context.Context) (*boundProgram, error) {
+		r := s.requestFor(shapes)
+		if bound != nil {
+			r.open = true
+			if program, err := r.generate(ctx, bound); err == nil || ctx.Err() != nil {
+				return s.holding(program), err
+			}
+			r.open = false
+		}
+		s.planned.Add(1)
+		defer memo.Age(r.folded)
+		program, err := r.compile(ctx)
+		return s.holding(program), err
+	})
+}
+
+func (s *Session) holding(program *Program) *boundProgram {
+	if program == nil {
+		return nil
+	}
+	p := &boundProgram{Program: program}
 	for _, port := range p.Graph().Inputs {
 		p.reads = append(p.reads, slices.Index(s.inputs, port.Name))
 	}
-	return p, nil
+	for _, port := range p.Graph().Outputs {
+		p.outputShapes = append(p.outputShapes, slices.Clone(port.Value.Shape))
+	}
+	return p
 }
 
 // pick returns those of a session's inputs that the program reads.
-func (p *classProgram) pick(inputs []*graph.Tensor) []*graph.Tensor {
+func (p *boundProgram) pick(inputs []*graph.Tensor) []*graph.Tensor {
 	if len(p.reads) == len(inputs) && slices.IsSorted(p.reads) {
 		return inputs
 	}
@@ -172,9 +247,23 @@ func (p *classProgram) pick(inputs []*graph.Tensor) []*graph.Tensor {
 	return picked
 }
 
-// Close waits for the runs in progress, and frees all the programs.
+// Stats is what a session has done, and what it holds now.
+type Stats struct {
+	// Runs counts the requests, and Plans the plans that were made for them.
+	Runs, Plans int64
+	// WeightBytes is for packed weights, CodeBytes for generated code, and ArenaBytes for the tensors of the most runs that there have been at once.
+	WeightBytes, CodeBytes, ArenaBytes int64
+}
+
+// Stats may be called during runs.
+func (s *Session) Stats() Stats {
+	weights, code, arenas := s.request.shared.Bytes()
+	return Stats{s.runs.Load(), s.planned.Load(), weights, code, arenas}
+}
+
+// Close waits for the runs in progress, stops planning, and frees all the programs.
 func (s *Session) Close() error {
-	err := errors.Join(s.programs.close(), s.request.shared.Close())
-	memo.Age(s.request.folded) // which empties it, since nothing has been asked of it since the last shape
+	err := errors.Join(s.plans.close(), s.programs.close(), s.request.shared.Close())
+	memo.Age(s.request.folded) // which empties it, since nothing has been asked of it since the last plan
 	return err
 }

@@ -29,7 +29,11 @@ func newSubgraphs(isa string, o dispatch.Options) *subgraphs {
 
 // run is dispatch.Options.RunSubgraph.
 func (s *subgraphs) run(ctx context.Context, key uint64, build func() *graph.Graph, in []*graph.Tensor) ([]*graph.Tensor, error) {
-	e, err := s.programs.acquire(ctx, key, func() (*dispatch.Program, error) { return s.compile(ctx, build()) })
+	e, err := s.programs.acquire(ctx, key, nil)
+	if e == nil && err == nil {
+		g := build() // now, since it reads what the run has
+		e, err = s.programs.acquire(ctx, key, func(ctx context.Context) (*dispatch.Program, error) { return s.compile(ctx, g) })
+	}
 	if err != nil {
 		return nil, err
 	}

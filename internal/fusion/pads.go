@@ -7,6 +7,7 @@ import (
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/chain"
+	"github.com/layoutopt/layoutopt/internal/extent"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
@@ -79,7 +80,7 @@ func widerWindow(n *graph.Node) (graph.Op, bool) {
 	x := padded.Producer.Inputs[0]
 	widen := func(w *opr.Window) {
 		for i, more := range slices.Concat(p.Before[formats.H:], p.After[formats.H:]) {
-			w.Pad[i] += more
+			w.Pad[i] = extent.Add(w.Pad[i], more)
 		}
 	}
 	switch op := n.Op.(type) {
@@ -126,9 +127,15 @@ func lowerBound(v *graph.Value) float32 {
 
 // alwaysCovers reports whether every position of w takes in an element of the input.
 func alwaysCovers(w opr.Window, in, out formats.Shape) bool {
-	for i, extent := range in[formats.H:] {
+	for i, e := range in[formats.H:] {
+		if extent.IsOpen(e) {
+			if w.Dilation[i] > 1 || max(w.Pad[i], w.Pad[i+2]) >= w.Kernel[i] {
+				return false
+			}
+			continue
+		}
 		last := (out[formats.H+i]-1)*w.Stride[i] - w.Pad[i]
-		if w.Pad[i] > (w.Kernel[i]-1)*w.Dilation[i] || last >= extent || w.Dilation[i] > extent {
+		if w.Pad[i] > (w.Kernel[i]-1)*w.Dilation[i] || last >= e || w.Dilation[i] > e {
 			return false
 		}
 	}

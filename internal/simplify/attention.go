@@ -7,6 +7,7 @@ import (
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/chain"
+	"github.com/layoutopt/layoutopt/internal/extent"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
@@ -42,7 +43,10 @@ func findAttention(e *editor, n *graph.Node) {
 		return
 	}
 	m.op.Heads, m.op.Depth, m.op.ValueDepth = m.headsOf(operands[0]), lastExtent(operands[0].Shape), lastExtent(operands[2].Shape)
-	m.batch = matrices / m.op.Heads
+	if extent.AnyOpen(m.op.Heads, m.op.Depth, m.op.ValueDepth) {
+		return
+	}
+	m.batch = extent.FloorDiv(matrices, m.op.Heads)
 	var inputs []*graph.Value
 	for i, v := range operands {
 		inputs = append(inputs, m.tokens(i, v))
@@ -74,7 +78,7 @@ func readHeadsInPlace(e *editor, n *graph.Node) {
 			heads = e.transpose(heads, 0, 1, 3, 2)
 		}
 		w, _ := m.headView(heads, i == 1, m.batch, op.Heads)
-		if _, _, _, ok := locateHeads(w); ok && w.base.Shape.Size() > x.Shape.Size() {
+		if _, _, _, ok := locateHeads(w); ok && larger(w.base.Shape.Size(), x.Shape.Size()) {
 			inputs[i] = m.tokens(i, heads)
 		}
 	}
@@ -216,7 +220,7 @@ func (m *attentionMatch) headsOf(queries *graph.Value) int {
 	}
 	matrices := m.scores[:rank-2].Size()
 	w, _ := m.headView(queries, false, 1, matrices)
-	if _, _, _, ok := locateHeads(w); ok {
+	if _, _, _, ok := locateHeads(w); ok && !extent.IsOpen(matrices) {
 		return matrices
 	}
 	return 1
@@ -254,18 +258,19 @@ func (m *attentionMatch) headView(v *graph.Value, transposed bool, batch, heads 
 // locateHeads finds a view's heads among the channels of its base, taken as batch x tokens x channels
 // or, if channelsFirst, as batch x channels x tokens.
 func locateHeads(w stridedView) (offset, stride int, channelsFirst, ok bool) {
-	if w.base == nil || w.base.Shape.Size()%(w.shape[0]*w.shape[2]) != 0 {
+	if w.base == nil || !extent.Divides(extent.Mul(w.shape[0], w.shape[2]), w.base.Shape.Size()) {
 		return 0, 0, false, false
 	}
 	batch, heads, tokens, depth := w.shape[0], w.shape[1], w.shape[2], w.shape[3]
-	channels := w.base.Shape.Size() / batch / tokens
+	channels := extent.FloorDiv(w.base.Shape.Size(), extent.Mul(batch, tokens))
 	for _, step := range [][2]int{{channels, 1}, {1, tokens}} {
 		token, channel := step[0], step[1]
-		offset, stride = w.offset/channel, depth
+		offset, stride = extent.FloorDiv(w.offset, channel), depth
 		if heads > 1 {
-			stride = w.strides[1] / channel
+			stride = extent.FloorDiv(w.strides[1], channel)
 		}
-		if w.hasStrides(tokens*channels, stride*channel, token, channel) && w.offset%channel == 0 && stride > 0 && offset+(heads-1)*stride+depth <= channels {
+		even := w.hasStrides(extent.Mul(tokens, channels), extent.Mul(stride, channel), token, channel) && extent.Divides(channel, w.offset)
+		if even && !extent.AnyOpen(offset, stride, heads, channels) && stride > 0 && offset+(heads-1)*stride+depth <= channels {
 			return offset, stride, channel > 1, true
 		}
 	}
@@ -287,7 +292,7 @@ func (m *attentionMatch) tokens(i int, v *graph.Value) *graph.Value {
 	m.op.Offsets[i], m.op.HeadStrides[i] = offset, stride
 	m.op.Scale *= scale
 	x, tokens := w.base, w.shape[2]
-	channels := x.Shape.Size() / m.batch / tokens
+	channels := extent.FloorDiv(x.Shape.Size(), extent.Mul(m.batch, tokens))
 	if channelsFirst { // an image in NHWC needs no copy for this
 		if len(x.Shape) != 4 || x.Shape[formats.N] != m.batch || x.Shape[formats.C] != channels {
 			x = m.reshape(x, m.batch, channels, 1, tokens)
@@ -367,11 +372,20 @@ func (e *editor) causal(stem string, scores *graph.Value) *graph.Value {
 		}
 		return t
 	}
-	queries := e.add(stem+"/queries", opr.Constant{Value: positions(0.5, 1, 1, scores.Shape[2], 1)})
-	lessKeys := chain.WithValue(opr.Sub, positions(0, 1, 1, 1, scores.Shape[3]))
+	var lead chain.Chain
+	if scores.Shape[2:].IsOpen() {
+		counted := func(name string, shape ...int) *graph.Value {
+			counts := e.add(stem+name+"/counts", opr.Iota{Size: formats.Shape(shape).Size()})
+			return e.reshape(e.add(stem+name, opr.Cast{}, counts), shape...)
+		}
+		lead = chain.New(counted("/queries", 1, 1, scores.Shape[2], 1), chain.WithScalar(opr.Add, 0.5), chain.WithInput(opr.Sub, counted("/keys", 1, 1, 1, scores.Shape[3])))
+	} else {
+		queries := e.add(stem+"/queries", opr.Constant{Value: positions(0.5, 1, 1, scores.Shape[2], 1)})
+		lead = chain.New(queries, chain.WithValue(opr.Sub, positions(0, 1, 1, 1, scores.Shape[3])))
+	}
 	masking := chain.WithInput(opr.Mask, scores)
 	masking.Reverse = true
-	return e.addChain(stem+"/causal", opr.Elemwise{}, chain.New(queries, lessKeys, chain.WithScalar(opr.Mul, infinity), masking))
+	return e.addChain(stem+"/causal", opr.Elemwise{}, lead.Then(chain.WithScalar(opr.Mul, infinity), masking))
 }
 
 // maskedSoftmax is a softmax along the keys that gives zeros where all the scores are -Inf. Any other row sums to at least 1.

@@ -7,6 +7,7 @@ import (
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/chain"
+	"github.com/layoutopt/layoutopt/internal/extent"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
@@ -77,7 +78,7 @@ func sliceRun(values []*graph.Value, axis int) (whole *graph.Value, count int) {
 			!slices.Equal(s.Step, next.Step) || !slices.Equal(s.Size, next.Size) {
 			break
 		}
-		end += v.Shape[axis]
+		end = extent.Add(end, v.Shape[axis])
 		if end == x.Shape[axis] {
 			return x, i + 1
 		}
@@ -93,7 +94,7 @@ func padResiduals(e *editor, n *graph.Node) {
 	for _, v := range n.Inputs {
 		op, ok := chain.As[opr.Concat](v.Producer)
 		if ok && op.Axis == formats.C && len(v.Shape) == 4 && v.Shape.Equal(result(n).Shape) && all(v.Producer.Inputs[1:], isZeros) {
-			after := []int{0, v.Shape[formats.C] - source(v).Shape[formats.C], 0, 0}
+			after := []int{0, extent.Sub(v.Shape[formats.C], source(v).Shape[formats.C]), 0, 0}
 			e.set(v.Producer, opr.Pad{Before: make([]int, 4), After: after, Border: opr.BorderConstant}, source(v))
 		}
 	}

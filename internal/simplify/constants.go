@@ -12,10 +12,13 @@ const workingBytes = 16
 // foldConstants evaluates a node that reads only constants, or that gives no elements.
 func foldConstants(e *editor, n *graph.Node) {
 	out := result(n)
+	if out.Shape.IsOpen() {
+		return
+	}
 	if len(n.Inputs) > 0 && out.Shape.Size() == 0 {
 		e.set(n, opr.Constant{Value: graph.NewTensor(out.Type)})
 	}
-	if len(n.Inputs) == 0 || !all(n.Inputs, isConstant) {
+	if len(n.Inputs) == 0 || !all(n.Inputs, isConstant) || graph.OpenExtents(n.Op) != nil {
 		return
 	}
 	in := make([]*graph.Tensor, len(n.Inputs))

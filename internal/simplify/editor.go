@@ -7,6 +7,7 @@ import (
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/memo"
 	"github.com/layoutopt/layoutopt/internal/chain"
+	"github.com/layoutopt/layoutopt/internal/extent"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
@@ -230,7 +231,7 @@ func result(n *graph.Node) *graph.Value { return n.Outputs[0] }
 
 func elements(values []*graph.Value) (total int) {
 	for _, v := range values {
-		total += v.Shape.Size()
+		total = extent.Add(total, v.Shape.Size())
 	}
 	return total
 }

@@ -67,10 +67,13 @@ func regrouped(part, from, to formats.Shape) (formats.Shape, bool) {
 			endI = i
 		}
 		for from[i:endI].Size() != to[j:endJ].Size() {
-			if from[i:endI].Size() < to[j:endJ].Size() {
+			if larger(to[j:endJ].Size(), from[i:endI].Size()) {
 				endI++
 			} else {
 				endJ++
+			}
+			if endI > len(from) || endJ > len(to) {
+				return nil, false
 			}
 		}
 		size := part[i:endI].Size()

@@ -5,6 +5,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/extent"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
@@ -42,8 +43,11 @@ func isIdentity(n *graph.Node) bool {
 }
 
 // keepsAxis reports whether m takes the first indices along an axis from where they are.
-func keepsAxis(m opr.IndexMap, axis, extent int) bool {
-	for i := range extent {
+func keepsAxis(m opr.IndexMap, axis, count int) bool {
+	if extent.IsOpen(count) { // along such an axis a map is a shift and a step
+		count = 2
+	}
+	for i := range count {
 		if m.Index(axis, i) != i {
 			return false
 		}

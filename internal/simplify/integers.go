@@ -79,7 +79,7 @@ func (e *editor) levelsOf(v *graph.Value) *graph.Value {
 func (e *editor) quantizesEarlier(v *graph.Value) bool {
 	n := v.Producer
 	moves := chain.Is[opr.Reshape](n) || chain.Is[opr.Mover](n)
-	return moves && isFloat32(v) && e.sole(v) && elements(n.Inputs) <= v.Shape.Size()
+	return moves && isFloat32(v) && e.sole(v) && !larger(elements(n.Inputs), v.Shape.Size())
 }
 
 func (e *editor) quantizeInputs(n *graph.Node, to opr.TypeCvt) []*graph.Value {

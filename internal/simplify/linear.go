@@ -7,6 +7,7 @@ import (
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/chain"
+	"github.com/layoutopt/layoutopt/internal/extent"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
@@ -87,7 +88,7 @@ func isUpsampled(v *graph.Value) bool {
 		return false
 	}
 	small := source(v).Shape
-	return small[:formats.H].Equal(v.Shape[:formats.H]) && small[formats.C] >= fewestChannels && v.Shape.Size() >= 2*small.Size() && small.Size() > 0
+	return small[:formats.H].Equal(v.Shape[:formats.H]) && small[formats.C] >= fewestChannels && !larger(extent.Mul(2, small.Size()), v.Shape.Size()) && small.Size() > 0
 }
 
 // inputChannelsOf returns the part of a convolution that reads some channels, with no post-ops.
@@ -119,7 +120,7 @@ func mergeConvolutions(e *editor, n *graph.Node) {
 	}
 	outputs, inputs := second.Weight.Shape[0], first.Weight.Shape[1]
 	work := func(weights int, out *graph.Value) float64 {
-		return float64(weights) * float64(out.Shape[formats.H:].Size())
+		return float64(weights) * extent.Eventually(out.Shape[formats.H:].Size())
 	}
 	weights := outputs * inputs * merged.Kernel[0] * merged.Kernel[1]
 	const mostMergingWork = 1 << 28

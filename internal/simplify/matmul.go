@@ -14,13 +14,12 @@ func convolveMatrices(e *editor, n *graph.Node) {
 		return
 	}
 	shape := result(n).Shape
-	rows, columns := shape[len(shape)-2], shape[len(shape)-1]
 	if matrix, ok := constantMatrix(n.Inputs[1]); ok {
 		weight := e.derive("transposed", func() *graph.Tensor { return transposedMatrix(matrix) }, matrix)
 		convolve := func(x *graph.Value) *graph.Value { return e.pointwise(n, weight, x) }
 		e.set(n, opr.Reshape{Shape: shape}, dense.Builder{Reshape: e.reshape, Transpose: e.transpose, Convolve: convolve}.Multiply(n.Inputs[0]))
 	} else if matrix, ok := constantMatrix(n.Inputs[0]); ok {
-		x := e.reshape(n.Inputs[1], shape.Size()/rows/columns, matrix.Shape[1], 1, columns)
+		x := e.reshape(n.Inputs[1], shape[:len(shape)-2].Size(), matrix.Shape[1], 1, lastExtent(shape))
 		e.set(n, opr.Reshape{Shape: shape}, e.pointwise(n, matrix, x))
 	}
 }

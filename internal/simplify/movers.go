@@ -5,6 +5,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/chain"
+	"github.com/layoutopt/layoutopt/internal/extent"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
@@ -30,15 +31,15 @@ func sliceUp(e *editor, n *graph.Node) {
 // fixIndices leaves an index that is out of range to fail when the graph runs.
 func fixIndices(e *editor, n *graph.Node, op opr.Lookup) {
 	c, ok := chain.As[opr.Constant](n.Inputs[1].Producer)
-	if !ok {
+	gather, length := opr.Gather{Axis: op.Axis}, n.Inputs[0].Shape[op.Axis]
+	if !ok || extent.IsOpen(length) {
 		return
 	}
-	gather, extent := opr.Gather{Axis: op.Axis}, n.Inputs[0].Shape[op.Axis]
 	for _, i := range c.Value.Float64s() {
-		if i < float64(-extent) || i >= float64(extent) {
+		if i < float64(-length) || i >= float64(length) {
 			return
 		}
-		gather.Indices = append(gather.Indices, (int(i)+extent)%extent)
+		gather.Indices = append(gather.Indices, (int(i)+length)%length)
 	}
 	e.set(n, gather, n.Inputs[0])
 }
@@ -104,7 +105,7 @@ func grows(p opr.Pad) bool {
 func added(a, b []int) []int {
 	sums := slices.Clone(a)
 	for i := range sums {
-		sums[i] += b[i]
+		sums[i] = extent.Add(a[i], b[i])
 	}
 	return sums
 }
@@ -112,7 +113,7 @@ func added(a, b []int) []int {
 func sliceOfSlice(outer, inner opr.Slice) opr.Slice {
 	s := opr.Slice{Start: make([]int, len(outer.Size)), Step: ones(len(outer.Size)), Size: outer.Size}
 	for axis, size := range outer.Size {
-		s.Start[axis] = inner.Start[axis] + outer.Start[axis]*inner.Step[axis]
+		s.Start[axis] = extent.Add(inner.Start[axis], extent.Mul(outer.Start[axis], inner.Step[axis]))
 		if size > 1 {
 			s.Step[axis] = outer.Step[axis] * inner.Step[axis]
 		}

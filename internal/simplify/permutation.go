@@ -6,6 +6,7 @@ import (
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/chain"
+	"github.com/layoutopt/layoutopt/internal/extent"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
@@ -24,7 +25,7 @@ func findChannelPermutation(e *editor, n *graph.Node) {
 			continue
 		}
 		for _, axis := range []int{formats.C, 3} {
-			indices, ok := traceChannels(run, x.Shape, shape, axis)
+			indices, ok := traceOpenChannels(run, x.Shape, shape, axis)
 			if !ok {
 				continue
 			}
@@ -39,6 +40,40 @@ func findChannelPermutation(e *editor, n *graph.Node) {
 
 func rearranges(n *graph.Node) bool {
 	return chain.Is[opr.Reshape](n) || chain.Is[opr.Transpose](n) || chain.Is[opr.Slice](n) || chain.Is[opr.Gather](n)
+}
+
+// traceOpenChannels is traceChannels where the batch and the pixels may be open. It tries two sizes that have no
+// factor in common, since a run that treats them alike cannot be breaking the open axes up.
+func traceOpenChannels(run []*graph.Node, from, to formats.Shape, axis int) (indices []int, ok bool) {
+	if !from.IsOpen() {
+		return traceChannels(run, from, to, axis)
+	}
+	if extent.AnyOpen(from[axis], to[axis]) || from[formats.N] != to[formats.N] || extent.Mul(from.Size(), to[axis]) != extent.Mul(to.Size(), from[axis]) {
+		return nil, false
+	}
+	for trial, primes := range [][]int{{5, 251, 241}, {7, 257, 263}} {
+		values := extent.Values{}
+		for i, s := range extent.Symbols(from...) {
+			values[s.Name] = s.Step * primes[1+i%2]
+		}
+		for _, s := range extent.Symbols(from[formats.N]) {
+			values[s.Name] = s.Step * primes[0]
+		}
+		var bound []*graph.Node
+		for _, n := range run {
+			in, out := &graph.Value{Type: n.Inputs[0].Bound(values.Of)}, &graph.Value{Type: result(n).Bound(values.Of)}
+			if in.Validate() != nil || out.Validate() != nil || out.Shape.Size() == 0 {
+				return nil, false
+			}
+			bound = append(bound, &graph.Node{Op: graph.BindOp(n.Op, values.Of), Inputs: []*graph.Value{in}, Outputs: []*graph.Value{out}})
+		}
+		traced, ok := traceChannels(bound, bound[0].Inputs[0].Shape, result(bound[len(bound)-1]).Shape, axis)
+		if !ok || trial > 0 && !slices.Equal(traced, indices) {
+			return nil, false
+		}
+		indices = traced
+	}
+	return indices, true
 }
 
 // traceChannels returns the input channel of each output channel, if the run changes nothing else.
@@ -132,6 +167,6 @@ func movesWhole(n *graph.Node, low, high int) (moved int, ok bool) {
 
 // takesWhole reports whether the Slice n leaves an axis as it is.
 func takesWhole(n *graph.Node, axis int) bool {
-	s, extent := n.Op.(opr.Slice), n.Inputs[0].Shape[axis]
-	return s.Size[axis] == extent && (s.Step[axis] == 1 || extent == 1)
+	s, length := n.Op.(opr.Slice), n.Inputs[0].Shape[axis]
+	return s.Size[axis] == length && (s.Step[axis] == 1 || length == 1)
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/chain"
+	"github.com/layoutopt/layoutopt/internal/extent"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
@@ -51,7 +52,7 @@ type route struct {
 }
 
 func movesChannels(n *graph.Node) bool {
-	if !chain.Is[opr.Mover](n) || len(result(n).Shape) != 4 {
+	if !chain.Is[opr.Mover](n) || len(result(n).Shape) != 4 || extent.AnyOpen(result(n).Shape[formats.C], n.Inputs[0].Shape[formats.C]) {
 		return false
 	}
 	switch op := n.Op.(type) {

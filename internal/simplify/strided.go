@@ -3,9 +3,9 @@ package simplify
 import (
 	"slices"
 
-	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/chain"
+	"github.com/layoutopt/layoutopt/internal/extent"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
@@ -17,8 +17,11 @@ type stridedView struct {
 }
 
 func wholeView(v *graph.Value) stridedView {
-	l := formats.NCHW.Layout(v.Shape)
-	return stridedView{base: v, shape: v.Shape, strides: l.Strides[:len(v.Shape)]}
+	strides := make([]int, len(v.Shape))
+	for axis := range strides {
+		strides[axis] = v.Shape[axis+1:].Size()
+	}
+	return stridedView{base: v, shape: v.Shape, strides: strides}
 }
 
 // maxMovers bounds how far viewOf looks back, which keeps its passes linear.
@@ -38,8 +41,8 @@ func viewOf(v *graph.Value, depth int, passes func(n *graph.Node) bool) stridedV
 		w := viewOf(source(v), depth-1, passes)
 		w.shape, w.strides = v.Shape, slices.Clone(w.strides)
 		for axis, step := range op.Step {
-			w.offset += op.Start[axis] * w.strides[axis]
-			w.strides[axis] *= step
+			w.offset = extent.Add(w.offset, extent.Mul(op.Start[axis], w.strides[axis]))
+			w.strides[axis] = extent.Mul(w.strides[axis], step)
 		}
 		return w
 	case opr.Reshape:
@@ -64,20 +67,22 @@ func (w stridedView) reshaped(shape ...int) (stridedView, bool) {
 	strides := make([]int, len(shape))
 	// left is what remains of a run of the old axes that lies evenly, and next is its stride.
 	old, left, next := len(w.shape), 1, 0
-	for axis, extent := range slices.Backward(shape) {
-		for left%extent != 0 {
+	for axis, e := range slices.Backward(shape) {
+		for !extent.Divides(e, left) {
 			old--
 			switch {
+			case old < 0: // open extents that divide each other in no way that shows
+				return w, false
 			case w.shape[old] == 1:
 			case left == 1:
 				left, next = w.shape[old], w.strides[old]
-			case w.strides[old] == next*left:
-				left *= w.shape[old]
+			case w.strides[old] == extent.Mul(next, left):
+				left = extent.Mul(left, w.shape[old])
 			default:
 				return w, false
 			}
 		}
-		strides[axis], left, next = next, left/extent, next*extent
+		strides[axis], left, next = next, extent.FloorDiv(left, e), extent.Mul(next, e)
 	}
 	w.shape, w.strides = shape, strides
 	return w, true
@@ -85,8 +90,8 @@ func (w stridedView) reshaped(shape ...int) (stridedView, bool) {
 
 // hasStrides compares all strides but those of extents of 1, which mean nothing.
 func (w stridedView) hasStrides(strides ...int) bool {
-	for axis, extent := range w.shape {
-		if extent > 1 && w.strides[axis] != strides[axis] {
+	for axis, e := range w.shape {
+		if e > 1 && w.strides[axis] != strides[axis] {
 			return false
 		}
 	}

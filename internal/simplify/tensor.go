@@ -8,6 +8,7 @@ import (
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/raw"
+	"github.com/layoutopt/layoutopt/internal/extent"
 )
 
 var infinity = float32(math.Inf(1))
@@ -93,3 +94,6 @@ func gatherRuns[T byte | uint32](to, from []T, run, extent int, indices []int) {
 		to = to[len(indices)*run:]
 	}
 }
+
+// larger reports whether one count of elements is more than another, if need be for large inputs.
+func larger(a, b int) bool { return extent.Eventually(a) > extent.Eventually(b) }

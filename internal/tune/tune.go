@@ -43,7 +43,9 @@ const (
 
 type tuner struct {
 	Options
-	source    *graph.Graph
+	source *graph.Graph
+	// unbound holds the plans that have open extents. Each is measured at its typical size.
+	unbound   map[*gopt.Result]*graph.Graph
 	layouts   *gopt.LayoutTransformContext
 	pass      gopt.Options
 	catalogue *profiles.Catalogue
@@ -59,7 +61,16 @@ type tuner struct {
 // Optimize is gopt.Optimize on measured costs. What it has measured is saved even if ctx is cancelled.
 func Optimize(ctx context.Context, g *graph.Graph, c *gopt.LayoutTransformContext, pass gopt.Options, o Options) (*gopt.Result, error) {
 	o.roundTime = cmp.Or(o.roundTime, defaultRoundTime)
-	t := &tuner{Options: o, source: g, layouts: c, pass: pass}
+	t := &tuner{Options: o, source: g, layouts: c, pass: pass, unbound: map[*gopt.Result]*graph.Graph{}}
+	r, err := t.tune(ctx)
+	if t.unbound[r] != nil {
+		r.Graph = t.unbound[r]
+	}
+	return r, err
+}
+
+func (t *tuner) tune(ctx context.Context) (*gopt.Result, error) {
+	o, pass := t.Options, t.pass
 	file, err := t.open()
 	if err != nil {
 		return nil, err
@@ -106,5 +117,10 @@ func (t *tuner) open() (file store, err error) {
 func (t *tuner) plan(ctx context.Context, model profiles.CostModel, prefer formats.Format) (*gopt.Result, error) {
 	pass := t.pass
 	pass.Costs, pass.Prefer = model, prefer
-	return gopt.OptimizeContext(ctx, t.source, t.layouts, pass)
+	r, err := gopt.OptimizeContext(ctx, t.source, t.layouts, pass)
+	if err == nil && r.Graph.IsOpen() {
+		t.unbound[r] = r.Graph
+		r.Graph, err = r.Graph.Bind(pass.Typical...)
+	}
+	return r, err
 }

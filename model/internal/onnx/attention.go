@@ -7,6 +7,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/extent"
 	"github.com/layoutopt/layoutopt/model/internal/bail"
 	"github.com/layoutopt/layoutopt/opr"
 )
@@ -14,6 +15,7 @@ import (
 // splitHeads returns batch x tokens x (heads*size) with an axis for the heads, after the tokens.
 func (c *call) splitHeads(x *value, attribute string) *value {
 	heads := c.intAttr(attribute, 0)
+	wantFixed(x.Shape[2])
 	if heads < 1 || x.Shape[2]%heads != 0 {
 		bail.Errorf("%s %d does not divide the last axis of %v", attribute, heads, x.Shape)
 	}
@@ -34,6 +36,7 @@ func attention(c *call) *value {
 	q, k, v := c.headsFirst(0, "q_num_heads"), c.headsFirst(1, "kv_num_heads"), c.headsFirst(2, "kv_num_heads")
 	c.moreResults = []*value{k, v, nil}
 	heads, shared := q.Shape[1], k.Shape[1]
+	wantFixed(heads, shared, q.Shape[3], v.Shape[3])
 	if shared == 0 || heads%shared != 0 || v.Shape[1] != shared {
 		bail.Errorf("%d heads of queries cannot share %d of keys and %d of values", heads, shared, v.Shape[1])
 	}
@@ -113,11 +116,11 @@ func (c *call) attentionMasks(op *opr.Attention, d formats.DType, scores formats
 	}
 	mask = c.cast(mask, d)
 	last, keys := len(mask.Shape)-1, scores[3]
-	if mask.Shape[last] < keys && (mask.Shape[last] != 1 || c.model.opset >= 24) {
-		mask = c.apply(opr.Concat{Axis: last}, mask, c.broadcast(never, append(slices.Clone(mask.Shape[:last]), keys-mask.Shape[last])))
+	if mask.Shape[last] != keys && (mask.Shape[last] != 1 || c.model.opset >= 24) && c.isLess(mask.Shape[last], keys) {
+		mask = c.apply(opr.Concat{Axis: last}, mask, c.broadcast(never, append(slices.Clone(mask.Shape[:last]), extent.Sub(keys, mask.Shape[last]))))
 	}
-	for axis, extent := range mask.Shape {
-		if extent != 1 && extent != scores[3-last+axis] {
+	for axis, e := range mask.Shape {
+		if e != 1 && e != scores[3-last+axis] {
 			bail.Errorf("a mask of %v does not fit scores of %v", mask.Shape, scores)
 		}
 	}

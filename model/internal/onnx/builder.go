@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strconv"
 
 	"github.com/layoutopt/layoutopt/formats"
@@ -46,6 +47,12 @@ type builder struct {
 	filesRead map[string]bool
 	// symbols holds the extents of the inputs' named dimensions.
 	symbols map[string]int
+	// ofShapes holds the values that depend on open extents and on nothing else that a run gives, with those
+	// extents. Sizes holds the elements of the small ones among them.
+	ofShapes map[*value][]int
+	sizes    map[*value][]size
+	// quotients holds divisions that the node at hand needs to come out even.
+	quotients []int
 
 	// types holds the type in the file of each ONNX tensor that is computed in another.
 	types map[string]dataType
@@ -87,6 +94,7 @@ func newBuilder(m *Model, budget *stored.Budget, a *agenda) *builder {
 		values: make(map[string]*value, len(a.read)), constants: make(map[*value]*graph.Tensor, len(a.read)),
 		placed: map[*value]*value{}, derived: map[derivation][]*value{}, unfilled: map[*value]bool{},
 		dequantized: map[*value]quantized{}, unread: map[*value]bool{}, filesRead: map[string]bool{}, symbols: map[string]int{},
+		ofShapes: map[*value][]int{}, sizes: map[*value][]size{},
 		types: map[string]dataType{}, asFloats: map[*value]*value{}, negations: map[*value]*value{},
 		read: a.read, castOnly: a.castOnly, fed: map[string]bool{}, postponed: map[string]bool{},
 		sequences: map[*value]*sequence{}, named: make(map[string]bool, len(a.nodes)),
@@ -177,12 +185,31 @@ func (b *builder) addNode(op graph.Op, inputs []*value) []*value {
 		}
 		return n.Outputs
 	}
+	b.noteOfShapes(n)
+	followed := b.followMove(n)
 	for i, v := range inputs {
 		n.Inputs[i] = b.place(v)
 		delete(b.unread, v)
 	}
 	b.append(n)
+	if followed != nil {
+		return followed
+	}
 	return n.Outputs
+}
+
+func (b *builder) noteOfShapes(n *graph.Node) {
+	var extents []int
+	for _, v := range n.Inputs {
+		if !b.isConstant(v) && b.ofShapes[v] == nil {
+			return
+		}
+		extents = append(extents, b.ofShapes[v]...)
+	}
+	extents = append(extents, graph.OpenExtents(n.Op)...)
+	for _, v := range n.Outputs {
+		b.ofShapes[v] = slices.Compact(slices.Sorted(slices.Values(extents)))
+	}
 }
 
 func (b *builder) append(n *graph.Node) {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/internal/extent"
 	"github.com/layoutopt/layoutopt/model/internal/bail"
 )
 
@@ -146,6 +147,14 @@ func (c *call) list(name string, i int) []int {
 	return c.intsAttr(name)
 }
 
+// extentList is list for numbers that may be open.
+func (c *call) extentList(name string, i int) []int {
+	if c.has(i) {
+		return c.extents(c.input(i))
+	}
+	return c.intsAttr(name)
+}
+
 // axisOf counts an axis from the front.
 func axisOf(axis, rank int) int {
 	if axis < -rank || axis >= rank {
@@ -171,6 +180,7 @@ func axesOf(axes []int, rank int) []int {
 
 // span returns the integers from first up to end.
 func span(first, end int) []int {
+	wantFixed(first, end)
 	var ints []int
 	for i := first; i < end; i++ {
 		ints = append(ints, i)
@@ -190,6 +200,9 @@ func truncated(x float64) int {
 
 // times multiplies extents.
 func times(a, b int) int {
+	if extent.AnyOpen(a, b) {
+		return extent.Mul(a, b)
+	}
 	product := int64(a) * int64(b)
 	if max(product, -product) > math.MaxInt32 {
 		bail.Errorf("an extent of %d times %d is too large", a, b)

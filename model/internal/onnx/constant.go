@@ -37,11 +37,14 @@ func constantOfShape(c *call) *value {
 	if a.tensor != nil {
 		fill, c.resultType = c.literal(c.load(a.tensor)), a.tensor.dataType
 	}
-	return c.broadcast(c.reshape(fill), c.ints(c.input(0)))
+	return c.broadcast(c.reshape(fill), c.extents(c.input(0)))
 }
 
 func rangeOf(c *call) *value {
 	d := c.input(0).DType
+	if c.sizes[c.input(0)] != nil || c.sizes[c.input(1)] != nil {
+		return c.openRange()
+	}
 	if c.number(c.input(2)) == 0 {
 		bail.Errorf("delta is 0")
 	}
@@ -76,6 +79,7 @@ func (b *builder) sequence(d formats.DType, count float64, set func(data []byte,
 
 // table returns a constant whose elements are given in row-major order.
 func (b *builder) table(d formats.DType, shape formats.Shape, at func(int) float64) *value {
+	wantFixed(shape...)
 	bail.If(shape.Validate())
 	return b.reshape(b.sequence(d, float64(shape.Size()), func(data []byte, i int) { raw.Set(d, data, i, at(i)) }), shape...)
 }
@@ -83,11 +87,9 @@ func (b *builder) table(d formats.DType, shape formats.Shape, at func(int) float
 func shapeOf(c *call) *value {
 	shape := c.encoded(0).Shape
 	rank := len(shape)
-	var extents []int64
-	for _, axis := range span(position(c.intAttr("start", 0), rank, 0, rank), position(c.intAttr("end", rank), rank, 0, rank)) {
-		extents = append(extents, int64(shape[axis]))
-	}
-	return c.literal(graph.TensorOf(extents, len(extents)))
+	first, end := c.position(c.intAttr("start", 0), rank, 0, rank), c.position(c.intAttr("end", rank), rank, 0, rank)
+	shape = shape[first:max(first, end)]
+	return c.ofExtents(formats.Int64, formats.Shape{len(shape)}, shape...)
 }
 
-func sizeOf(c *call) *value { return c.scalar(formats.Int64, float64(c.encoded(0).Shape.Size())) }
+func sizeOf(c *call) *value { return c.ofExtents(formats.Int64, nil, c.encoded(0).Shape.Size()) }

@@ -3,6 +3,7 @@ package onnx
 import (
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/extent"
 	"github.com/layoutopt/layoutopt/model/internal/bail"
 	"github.com/layoutopt/layoutopt/opr"
 )
@@ -78,8 +79,9 @@ func (c *call) transposedWindow(in, weight formats.Shape, rank int) opr.Convolut
 	op := opr.ConvolutionBackwardData{OutputPad: c.pair("output_padding", rank, 0)}
 	op.Window = c.window(c.kernel(weight, rank), rank)
 	if size, ok := c.transposedSize(in, op.Stride, rank); ok {
-		for i, extent := range in[formats.H:] {
-			excess := times(extent-1, op.Stride[i]) + times(op.Kernel[i]-1, op.Dilation[i]) + 1 + op.OutputPad[i] - size[i]
+		for i, e := range in[formats.H:] {
+			excess := extent.Sub(extent.Add(times(extent.Sub(e, 1), op.Stride[i]), times(op.Kernel[i]-1, op.Dilation[i])+1+op.OutputPad[i]), size[i])
+			wantFixed(excess)
 			before := max(excess, 0) - max(excess, 0)/2
 			if c.autoPad() == sameUpper {
 				before = max(excess, 0) / 2

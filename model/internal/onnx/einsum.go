@@ -111,6 +111,7 @@ func (b *builder) diagonals(t term) term {
 			continue
 		}
 		n, both := t.Shape[first], []int{first, second}
+		wantFixed(n)
 		if t.Shape[second] != n {
 			bail.Errorf("label %c stands for axes of %d and %d", label, n, t.Shape[second])
 		}

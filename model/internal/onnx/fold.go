@@ -23,6 +23,9 @@ func (b *builder) isFoldable(n *graph.Node) bool {
 	if _, ok := n.Op.(graph.Evaluator); !ok || slices.ContainsFunc(n.Inputs, func(v *value) bool { return !b.isConstant(v) }) {
 		return false
 	}
+	if len(graph.OpenExtents(n.Op)) > 0 {
+		return false
+	}
 	counter, ok := n.Op.(graph.WorkCounter)
 	return !ok || counter.Work(graph.Types(n.Inputs), graph.Types(n.Outputs)) <= maxFoldWork
 }
@@ -32,6 +35,7 @@ func (b *builder) isFoldable(n *graph.Node) bool {
 // If v is not constant, the node is left to the tail, where its elements are known.
 func (b *builder) hold(v *value) *graph.Tensor {
 	if !b.isConstant(v) {
+		wantFixed(b.ofShapes[v]...)
 		return b.look(v)
 	}
 	nodes := makers(v, func(v *value) bool { return b.constants[v] == nil })

@@ -102,7 +102,7 @@ func (c *call) attendPadded(qkv [3]*value, padding, bias *value) *value {
 	}
 	op := opr.Attention{
 		Heads: q[2], Depth: q[3], ValueDepth: v[3], Scale: cmp.Or(c.floatAttr("scale", 0), float32(1/math.Sqrt(float64(q[3])))),
-		Causal: c.flag("unidirectional") && q[1] > 1, // a lone query is the latest token
+		Causal: c.flag("unidirectional") && c.isLess(1, q[1]), // a lone query is the latest token
 	}
 	if op.Causal && q[1] != k[1] {
 		bail.Errorf("unidirectional attention is not defined for %d queries and %d keys", q[1], k[1])
@@ -134,6 +134,7 @@ func (b *builder) attended(padding *value, batch, queries, keys int) *value {
 		return b.apply(opr.Compare{Mode: opr.Greater}, padding, b.scalar(padding.DType, 0))
 	}
 	// Where each item's keys end, and then either where they start, or offsets that only some kernels need.
+	wantFixed(batch)
 	if shape[0] != batch && shape[0] != 2*batch && shape[0] != 3*batch+2 {
 		bail.Errorf("a mask of %v does not fit a batch of %d", shape, batch)
 	}

@@ -28,6 +28,7 @@ func gridSample(c *call) *value {
 
 // gatherTaps spells g out in float64, which it does not take, as a weighted sum with one gather for each tap.
 func (b *builder) gatherTaps(g opr.GridSample, x, grid *value) *value {
+	wantFixed(x.Shape...)
 	shape := bail.Must(g.Infer([]graph.Type{graph.Float32(x.Shape...), graph.Float32(grid.Shape...)}))[0].Shape
 	extents, sampled := x.Shape[2:], formats.Shape{shape[formats.N], shape[formats.C], shape[2:].Size()}
 	planes := b.reshape(x, shape[formats.N], shape[formats.C], extents.Size())

@@ -18,7 +18,7 @@ import (
 // Graph translates the nodes that the outputs depend on.
 func (m *Model) Graph(r ports.Request) (_ *graph.Graph, err error) {
 	defer bail.Catch(&err)
-	b := m.build(r)
+	b := m.buildOpen(r)
 	b.fillHeld()
 	return b.graph, nil
 }
@@ -171,7 +171,7 @@ func (b *builder) translateAll(nodes []*node) {
 		case err == nil:
 			b.translateAll(branch)
 		case !errors.Is(err, errNeedsValue):
-			bail.If(n.named(err))
+			bail.If(b.blame(n, n.named(err)))
 		case readsAny(b.lost) || !b.keepUnknown && b.lacksWithin(n):
 			b.lose(n)
 		default:
@@ -200,13 +200,21 @@ func (b *builder) translate(n *node) (branch []*node) {
 	earlier := len(b.made)
 	c := &call{builder: b, node: n}
 	translator := opaque
+	b.quotients = nil
+	if !slices.Contains(takesOpen, n.opType) || b.lacks(n) != nil {
+		for _, name := range n.inputs {
+			if v := b.values[name]; v != nil {
+				wantFixed(v.Shape...)
+			}
+		}
+	}
 	switch {
 	case n.op == "If":
 		return c.takenBranch()
 	case b.lacks(n) == nil && (!b.keepUnknown || !n.hasBodies() || !b.lacksWithin(n)):
 		translator = translators[n.op]
 	}
-	results := append([]*value{translator(c)}, c.moreResults...)
+	results := append([]*value{c.followArithmetic(translator(c))}, c.moreResults...)
 	for i, name := range n.outputs {
 		if name == "" || i >= len(results) || results[i] == nil {
 			continue

@@ -28,7 +28,7 @@ func scatterND(c *call) *value {
 
 // topK gives its results sorted whether or not it is asked to.
 func topK(c *call) *value {
-	x, k := c.encoded(0), c.list("k", 1)
+	x, k := c.encoded(0), c.extentList("k", 1)
 	wantLength("k", k, 1)
 	axis := axisOf(c.intAttr("axis", -1), len(x.Shape))
 	indices := c.apply(opr.TopK{Axis: axis, K: k[0], Smallest: c.intAttr("largest", 1) == 0}, x)
@@ -42,5 +42,21 @@ func nonZero(c *call) *value {
 	if len(x.Shape) == 0 {
 		x = c.reshape(x, 1)
 	}
+	if c.ofShapes[x] != nil && len(x.Shape) == 1 && c.isAllTrue(x) { // as old exporters count up to an extent
+		return c.counting(x.Shape[0], 1, 2)
+	}
 	return c.evaluate(opr.NonZero{}, x)
+}
+
+// isAllTrue reports whether x repeats one number that is not zero.
+func (b *builder) isAllTrue(x *value) bool {
+	if _, repeats := x.Producer.Op.(opr.Broadcast); !repeats {
+		return false
+	}
+	source, ok := x.Producer.Inputs[0].Producer.Op.(opr.Constant)
+	if ok && source.Value.Shape.Size() == 1 {
+		b.fillHeld()
+		return source.Value.Float64s()[0] != 0
+	}
+	return false
 }

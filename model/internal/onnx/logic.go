@@ -6,6 +6,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/internal/base/raw"
+	"github.com/layoutopt/layoutopt/internal/extent"
 	"github.com/layoutopt/layoutopt/model/internal/bail"
 	"github.com/layoutopt/layoutopt/opr"
 )
@@ -84,6 +85,9 @@ func isInf(c *call) *value {
 
 // counting returns 0 to n-1 as int64, shaped to lie along that axis of a tensor of that rank.
 func (b *builder) counting(n, axis, rank int) *value {
+	if extent.IsOpen(n) {
+		return b.along(b.apply(opr.Iota{Size: n}), axis, rank)
+	}
 	return b.along(b.sequence(formats.Int64, float64(n), func(data []byte, i int) { raw.Slice[int64](data)[i] = int64(i) }), axis, rank)
 }
 
@@ -97,8 +101,8 @@ func trilu(c *call) *value {
 	wantRank(x, 2, formats.MaxRank)
 	rows, columns, zero := x.Shape[len(x.Shape)-2], x.Shape[len(x.Shape)-1], c.scalar(x.DType, 0)
 	if c.has(1) { // bounded, so that no sum wraps around
-		k = c.binary(opr.Max, c.reshape(c.input(1)), c.scalar(formats.Int64, float64(-rows-1)))
-		k = c.binary(opr.Min, k, c.scalar(formats.Int64, float64(columns+1)))
+		k = c.binary(opr.Max, c.reshape(c.input(1)), c.scalar(formats.Int64, -math.MaxInt32))
+		k = c.binary(opr.Min, k, c.scalar(formats.Int64, math.MaxInt32))
 	}
 	if c.intAttr("upper", 1) != 0 {
 		return c.apply(opr.Where{}, c.aboveDiagonal(rows, columns, c.withNumber(opr.Sub, k, 1)), x, zero)

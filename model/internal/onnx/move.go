@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/internal/extent"
 	"github.com/layoutopt/layoutopt/model/internal/bail"
 	"github.com/layoutopt/layoutopt/opr"
 )
@@ -42,14 +43,18 @@ func (b *builder) join(axis int, parts ...*value) *value {
 }
 
 func split(c *call) *value {
-	x, sizes := c.encoded(0), c.list("split", 1)
+	x, sizes := c.encoded(0), c.extentList("split", 1)
 	axis := axisOf(c.intAttr("axis", 0), len(x.Shape))
 	if len(sizes) == 0 {
 		left := x.Shape[axis]
-		each := (left-1)/len(c.outputs) + 1
-		for range c.outputs {
-			sizes, left = append(sizes, min(each, left)), max(left-each, 0)
+		each := extent.CeilDiv(left, len(c.outputs))
+		for range c.outputs[1:] {
+			if !extent.IsOpen(left) {
+				each = min(each, left)
+			}
+			sizes, left = append(sizes, each), extent.Sub(left, each)
 		}
+		sizes = append(sizes, left)
 	}
 	wantLength("the list of outputs", c.outputs, c.intAttr("num_outputs", len(c.outputs)))
 	wantLength("split", sizes, len(c.outputs))
@@ -58,12 +63,34 @@ func split(c *call) *value {
 	return parts[0]
 }
 
-// position counts an index from the front, and keeps it between low and high.
-func position(i, extent, low, high int) int {
-	if i < 0 {
-		i += extent
+// position counts an index from the front of an axis of that length, and keeps it between low and high.
+// Where that depends on the inputs' sizes, it assumes what is likely.
+func (b *builder) position(i, length, low, high int) int {
+	const farOut = 1 << 12 // as exporters write for "to the end"
+	switch {
+	case !extent.IsOpen(length) || extent.IsOpen(i) || max(i, -i) < farOut:
+	case i > 0:
+		b.assume(i, high)
+		return high
+	default:
+		b.assume(low, extent.Add(i, length))
+		return low
 	}
-	return max(min(i, high), low)
+	if b.isLess(i, 0) {
+		i = extent.Add(i, length)
+	}
+	if extent.IsOpen(i) && !extent.IsOpen(length) && !extent.Above(i, high) { // a table that is long enough
+		b.assume(high, i)
+		b.assume(i, low)
+		return i
+	}
+	if b.isLess(high, i) {
+		i = high
+	}
+	if b.isLess(i, low) {
+		return low
+	}
+	return i
 }
 
 // bounds is list for numbers that may lie any distance beyond the end of an axis.
@@ -73,6 +100,15 @@ func (c *call) bounds(name string, i int) []int {
 	}
 	c.affordScratch(c.input(i).Shape)
 	var bounds []int
+	if c.sizes[c.input(i)] != nil {
+		for _, e := range c.unbounded(c.input(i)) {
+			if !extent.IsOpen(e) {
+				e = min(max(e, -math.MaxInt32), math.MaxInt32)
+			}
+			bounds = append(bounds, e)
+		}
+		return bounds
+	}
 	for _, x := range c.fold(c.input(i)).Float64s() {
 		bounds = append(bounds, truncated(min(max(x, -math.MaxInt32), math.MaxInt32)))
 	}
@@ -97,19 +133,18 @@ func slice(c *call) *value {
 	wantLength("steps", steps, len(axes))
 	s := opr.Slice{Start: make([]int, rank), Step: ones(rank), Size: slices.Clone(x.Shape)}
 	for i, axis := range axes {
-		extent, step := x.Shape[axis], steps[i]
-		start, end := position(starts[i], extent, 0, extent), position(ends[i], extent, 0, extent)
-		if step < 0 {
-			start, end = min(start, extent-1), position(ends[i], extent, -1, extent-1)
-		}
+		length, step := x.Shape[axis], steps[i]
+		wantFixed(step)
 		if step == 0 {
 			bail.Errorf("a step is 0")
 		}
-		s.Start[axis], s.Size[axis] = start, 0
-		direction := cmp.Compare(step, 0)
-		if cmp.Compare(end, start) == direction {
-			s.Size[axis] = (end-start-direction)/step + 1
+		low, high := 0, length
+		if step < 0 {
+			low, high = -1, extent.Sub(length, 1)
 		}
+		start, end := c.position(starts[i], length, min(high, 0), high), c.position(ends[i], length, low, high)
+		// An open count that comes to less than 1 is refused at binding.
+		s.Start[axis], s.Size[axis] = start, max(extent.CeilDiv(extent.Mul(extent.Sub(end, start), cmp.Compare(step, 0)), max(step, -step)), 0)
 		if s.Size[axis] > 1 {
 			s.Step[axis] = step
 		}
@@ -145,8 +180,16 @@ func (b *builder) lookUp(x *value, axis int, indices *value) *value {
 		return b.reshape(b.apply(opr.Lookup{Axis: axis}, x, b.reshape(indices, indices.Shape.Size())), shape...)
 	}
 	picks := b.ints(indices)
+	if len(picks) == 1 && picks[0] < 0 && extent.IsOpen(x.Shape[axis]) {
+		b.assume(x.Shape[axis], -picks[0])
+		return b.reshape(b.part(x, axis, extent.Add(x.Shape[axis], picks[0]), 1), shape...)
+	}
+	if len(picks) > 0 && extent.IsOpen(x.Shape[axis]) {
+		b.assume(x.Shape[axis], slices.Max(picks)+1)
+	}
 	for i, pick := range picks {
 		if pick < 0 && pick >= -x.Shape[axis] {
+			wantFixed(x.Shape[axis])
 			picks[i] += x.Shape[axis]
 		}
 	}
@@ -158,8 +201,8 @@ func (b *builder) broadcast(x *value, shape formats.Shape) *value {
 	bail.If(shape.Validate())
 	rank := max(len(x.Shape), len(shape))
 	x, shape = b.along(x, rank-len(x.Shape), rank), slices.Concat(ones(rank-len(shape)), shape)
-	for axis, extent := range shape {
-		if extent == 1 {
+	for axis, e := range shape {
+		if e == 1 {
 			shape[axis] = x.Shape[axis]
 		}
 	}
@@ -169,21 +212,25 @@ func (b *builder) broadcast(x *value, shape formats.Shape) *value {
 	return b.apply(opr.Broadcast{Shape: shape}, x)
 }
 
-func expand(c *call) *value { return c.broadcast(c.encoded(0), c.ints(c.input(1))) }
+func expand(c *call) *value { return c.broadcast(c.encoded(0), c.extents(c.input(1))) }
 
 func tile(c *call) *value {
-	x, repeats := c.encoded(0), c.ints(c.input(1))
+	x, repeats := c.encoded(0), c.extents(c.input(1))
 	wantLength("repeats", repeats, len(x.Shape))
 	shape := make(formats.Shape, len(repeats))
 	for axis, count := range repeats {
 		shape[axis] = times(x.Shape[axis], count)
 	}
 	bail.If(shape.Validate())
-	for axis, extent := range x.Shape {
-		if extent > 1 && extent != shape[axis] {
+	for axis, e := range x.Shape {
+		if e > 1 && e != shape[axis] && extent.IsOpen(shape[axis]) {
+			copies := slices.Insert(slices.Clone(x.Shape), axis, repeats[axis])
+			x = c.broadcast(c.reshape(x, slices.Insert(slices.Clone(x.Shape), axis, 1)...), copies)
+			x = c.reshape(x, slices.Replace(copies, axis, axis+2, shape[axis])...)
+		} else if e > 1 && e != shape[axis] {
 			bail.If(c.budget.Afford(int64(x.Reshaped(shape...).Bytes())))
 			bail.If(c.budget.Take(8 * int64(shape[axis])))
-			x = c.apply(opr.Gather{Axis: axis, Indices: slices.Repeat(span(0, min(extent, shape[axis])), repeats[axis])}, x)
+			x = c.apply(opr.Gather{Axis: axis, Indices: slices.Repeat(span(0, min(e, shape[axis])), repeats[axis])}, x)
 		}
 	}
 	return c.broadcast(x, shape)
@@ -194,13 +241,18 @@ var borders = map[string]opr.Border{
 }
 
 func pad(c *call) *value {
-	x, counts := c.encoded(0), c.list("pads", 1)
+	x, counts := c.encoded(0), c.extentList("pads", 1)
 	rank := len(x.Shape)
 	axes := c.list("axes", 3)
 	if !c.has(3) || len(axes) > 0 {
 		axes = axesOf(axes, rank)
 	}
 	wantLength("pads", counts, 2*len(axes))
+	for _, count := range counts {
+		if extent.IsOpen(count) {
+			c.assume(count, 0)
+		}
+	}
 	p := opr.Pad{Before: make([]int, rank), After: make([]int, rank), Border: choice(c.node, "mode", "constant", borders)}
 	for i, axis := range axes {
 		p.Before[axis], p.After[axis] = counts[i], counts[len(axes)+i]

@@ -71,6 +71,7 @@ func instanceNorm(c *call) *value {
 func groupNorm(c *call) *value {
 	x, groups := c.input(0), c.intAttr("num_groups", 0)
 	wantRank(x, 2, formats.MaxRank)
+	wantFixed(x.Shape[formats.C])
 	if groups < 1 || x.Shape[formats.C]%groups != 0 {
 		bail.Errorf("%d channels cannot be in %d groups", x.Shape[formats.C], groups)
 	}

@@ -44,6 +44,7 @@ func (b *builder) pool(p opr.Pooling, x *value) *value {
 	if x.DType != formats.Float64 {
 		return b.apply(p, x)
 	}
+	wantFixed(x.Shape...)
 	shape := bail.Must(p.Infer([]graph.Type{graph.Float32(x.Shape...)}))[0].Shape
 	w := p.Over(x.Shape)
 	// collapse reduces each window of an image that is padded with one number. The neutral one fills what overhangs that.

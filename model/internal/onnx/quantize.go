@@ -82,6 +82,7 @@ func (c *call) spread(i int, x *value) *value {
 	if block <= 0 {
 		return c.along(c.reshape(v, x.Shape[axis]), axis, len(x.Shape))
 	}
+	wantFixed(x.Shape[axis])
 	blocks := slices.Clone(x.Shape)
 	blocks[axis] = (blocks[axis]-1)/block + 1
 	if !v.Shape.Equal(blocks) {
@@ -92,6 +93,7 @@ func (c *call) spread(i int, x *value) *value {
 
 // repeatEach repeats each index along an axis of x so many times, up to that extent.
 func (b *builder) repeatEach(x *value, axis, times, extent int) *value {
+	wantFixed(extent)
 	bail.If(b.budget.Afford(8 * int64(extent)))
 	indices := make([]int, extent)
 	for i := range indices {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/extent"
 	"github.com/layoutopt/layoutopt/model/internal/bail"
 	"github.com/layoutopt/layoutopt/opr"
 )
@@ -72,7 +73,7 @@ func recurrent(cell opr.Cell) translator {
 			y := c.recurrentDirection(op, x, direction)
 			results[0] = append(results[0], c.reshape(c.part(y, 0, 0, steps), steps, 1, batch, hidden))
 			for i := range cell.States() {
-				results[1+i] = append(results[1+i], c.part(y, 0, steps+i, 1))
+				results[1+i] = append(results[1+i], c.part(y, 0, extent.Add(steps, i), 1))
 			}
 		}
 		for _, states := range results[1:] {
@@ -132,7 +133,7 @@ func (c *call) recurrentDirection(op opr.Recurrent, x *value, direction int) *va
 	}
 	inputs := []*value{c.reshape(projected, steps, batch, width), c.join(0, states...)}
 	lengths := c.optional(lengthsInput)
-	if lengths != nil && (!c.isConstant(lengths) || !slices.Equal(c.ints(lengths), slices.Repeat([]int{steps}, batch))) {
+	if lengths != nil && (!c.isConstant(lengths) || extent.IsOpen(batch) || !slices.Equal(c.ints(lengths), slices.Repeat([]int{steps}, batch))) {
 		inputs = append(inputs, c.cast(lengths, formats.Int32))
 	}
 	return c.apply(op, inputs...)

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/internal/extent"
 	"github.com/layoutopt/layoutopt/model/internal/bail"
 	"github.com/layoutopt/layoutopt/opr"
 )
@@ -22,9 +23,9 @@ func (b *builder) transpose(x *value, perm ...int) *value {
 // without returns shape with those axes left out.
 func without(shape formats.Shape, axes []int) formats.Shape {
 	kept := formats.Shape{}
-	for axis, extent := range shape {
+	for axis, e := range shape {
 		if !slices.Contains(axes, axis) {
-			kept = append(kept, extent)
+			kept = append(kept, e)
 		}
 	}
 	return kept
@@ -44,9 +45,9 @@ func dropout(c *call) *value {
 }
 
 func reshape(c *call) *value {
-	x, shape := c.encoded(0), formats.Shape(c.ints(c.input(1)))
-	for axis, extent := range shape {
-		if extent == 0 && axis < len(x.Shape) && !c.flag("allowzero") {
+	x, shape := c.encoded(0), formats.Shape(c.extents(c.input(1)))
+	for axis, e := range shape {
+		if e == 0 && axis < len(x.Shape) && !c.flag("allowzero") {
 			shape[axis] = x.Shape[axis]
 		}
 	}
@@ -55,17 +56,23 @@ func reshape(c *call) *value {
 		others := without(shape, []int{open})
 		if x.Shape.Size() == 0 && others.Validate() == nil && others.Size() == 0 { // as for no boxes: the other extents still tell
 			filled := func(s formats.Shape) int {
-				return slices.DeleteFunc(slices.Clone(s), func(extent int) bool { return extent == 0 }).Size()
+				return slices.DeleteFunc(slices.Clone(s), func(e int) bool { return e == 0 }).Size()
 			}
-			shape[open] = filled(x.Shape) / filled(others)
+			shape[open] = extent.FloorDiv(filled(x.Shape), filled(others))
 			return c.reshape(x, shape...)
 		}
-		if others.Validate() != nil || others.Size() == 0 || x.Shape.Size()%others.Size() != 0 {
+		if others.Validate() != nil || others.Size() == 0 || !c.divides(others.Size(), x.Shape.Size()) {
 			bail.Errorf("it cannot reshape %v to %v", x.Shape, []int(shape))
 		}
-		shape[open] = x.Shape.Size() / others.Size()
+		shape[open] = extent.FloorDiv(x.Shape.Size(), others.Size())
 	}
 	return c.reshape(x, shape...)
+}
+
+// divides reports whether a division comes out even. If not, it may with inputs that are multiples of something.
+func (b *builder) divides(divisor, dividend int) bool {
+	b.quotients = append(b.quotients, extent.FloorDiv(dividend, divisor))
+	return extent.Divides(divisor, dividend)
 }
 
 func flatten(c *call) *value {
@@ -79,7 +86,7 @@ func flatten(c *call) *value {
 func squeeze(c *call) *value {
 	x, axes := c.encoded(0), c.list("axes", 1)
 	if len(axes) == 0 {
-		return c.reshape(x, slices.DeleteFunc(slices.Clone(x.Shape), func(extent int) bool { return extent == 1 })...)
+		return c.reshape(x, slices.DeleteFunc(slices.Clone(x.Shape), func(e int) bool { return e > 0 && !c.isLess(1, e) })...)
 	}
 	axes = axesOf(axes, len(x.Shape))
 	for _, axis := range axes {
@@ -127,19 +134,21 @@ func (c *call) blocks() (x *value, block int) {
 
 func depthToSpace(c *call) *value {
 	x, block := c.blocks()
+	wantFixed(x.Shape[1])
 	n, channels, h, w := x.Shape[0], x.Shape[1]/block/block, x.Shape[2], x.Shape[3]
 	if choice(c.node, "mode", "DCR", map[string]bool{"DCR": true, "CRD": false}) {
 		x = c.transpose(c.reshape(x, n, block, block, channels, h, w), 0, 3, 4, 1, 5, 2)
 	} else {
 		x = c.transpose(c.reshape(x, n, channels, block, block, h, w), 0, 1, 4, 2, 5, 3)
 	}
-	return c.reshape(x, n, channels, h*block, w*block)
+	return c.reshape(x, n, channels, times(h, block), times(w, block))
 }
 
 func spaceToDepth(c *call) *value {
 	x, block := c.blocks()
-	n, channels, h, w := x.Shape[0], x.Shape[1], x.Shape[2]/block, x.Shape[3]/block
+	n, channels, h, w := x.Shape[0], x.Shape[1], extent.FloorDiv(x.Shape[2], block), extent.FloorDiv(x.Shape[3], block)
+	c.quotients = []int{h, w}
 	order := choice(c.node, "mode", "DCR", map[string][]int{"DCR": {0, 3, 5, 1, 2, 4}, "CRD": {0, 1, 3, 5, 2, 4}})
 	x = c.transpose(c.reshape(x, n, channels, h, block, w, block), order...)
-	return c.reshape(x, n, channels*block*block, h, w)
+	return c.reshape(x, n, times(channels, times(block, block)), h, w)
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/extent"
 	"github.com/layoutopt/layoutopt/model/internal/bail"
 	"github.com/layoutopt/layoutopt/opr"
 )
@@ -40,6 +41,7 @@ func resize(c *call) *value {
 	if filter != opr.Nearest {
 		r.Mode = filter
 	} else if !modern && shrinks {
+		wantFixed(x.Shape...)
 		// The rounding was unspecified then. Runtimes round up along the axes that shrink.
 		shrink := opr.Resize{Mode: opr.NearestCeil, Coordinates: r.Coordinates}
 		for axis, factor := range r.Factors {
@@ -80,6 +82,7 @@ func (c *call) resample(x *value, r opr.Resize) *value {
 		return c.onFloats(x, func(x *value) *value { return c.apply(r, x) })
 	}
 	for _, axis := range changed {
+		wantFixed(in[axis], r.Size[axis])
 		bail.If(c.budget.Afford(8 * int64(r.Size[axis])))
 		nearest := make([]int, r.Size[axis])
 		for i := range nearest {
@@ -92,6 +95,11 @@ func (c *call) resample(x *value, r opr.Resize) *value {
 
 // roundingMatters reports whether runtimes, which work in float32, pick any other element along an axis than the nearest.
 func roundingMatters(exact opr.Resize, in formats.Shape, axis int) bool {
+	if extent.AnyOpen(in[axis], exact.Size[axis]) { // it cannot by a power of two
+		factor := ratios(exact.Size, in)[axis]
+		fraction, _ := math.Frexp(float64(factor))
+		return fraction != 0.5 || exact.Factors != nil && exact.Factors[axis] != factor || exact.Coordinates == opr.AlignCorners
+	}
 	rounded := exact
 	rounded.RoundedCoordinates = true
 	for i := range exact.Size[axis] {
@@ -149,11 +157,11 @@ func (c *call) resized(in formats.Shape, modern bool) (size []int, factors []flo
 	if len(scales) > 0 {
 		wantLength("scales", scales, len(axes))
 		for i, axis := range axes {
-			size[axis], factors[axis] = truncated(float64(float32(in[axis])*scales[i])), scales[i]
+			size[axis], factors[axis] = scaledExtent(in[axis], scales[i]), scales[i]
 		}
 		return size, factors
 	}
-	sizes, stretches := c.ints(c.input(3)), make([]float64, len(axes))
+	sizes, stretches := c.extents(c.input(3)), make([]float64, len(axes))
 	wantLength("sizes", sizes, len(axes))
 	for i, axis := range axes {
 		size[axis], stretches[i] = sizes[i], float64(sizes[i])/float64(in[axis])
@@ -162,11 +170,20 @@ func (c *call) resized(in formats.Shape, modern bool) (size []int, factors []flo
 	if pick == nil {
 		return size, ratios(size, in)
 	}
+	wantFixed(slices.Concat(in, sizes)...)
 	factor := pick(stretches)
 	for _, axis := range axes {
 		size[axis], factors[axis] = truncated(math.Round(float64(in[axis])*factor)), float32(factor)
 	}
 	return size, factors
+}
+
+func scaledExtent(e int, factor float32) int {
+	if s, exact := sizeOfNumber(float64(factor)); exact && extent.IsOpen(e) {
+		return extent.FloorDiv(extent.Mul(e, s.extent), s.over)
+	}
+	wantFixed(e)
+	return truncated(float64(float32(e) * factor))
 }
 
 // scales finds the factors wherever this opset keeps them. With sizes there are none.
@@ -183,10 +200,20 @@ func (c *call) scales(modern bool) []float32 {
 	return c.floats(c.input(2))
 }
 
+// unknownRatio stands for one that differs with the inputs' sizes. It counts as shrinking.
+const unknownRatio = math.SmallestNonzeroFloat32
+
 func ratios(to, from []int) []float32 {
 	factors := make([]float32, len(to))
 	for axis := range factors {
-		factors[axis] = float32(to[axis]) / float32(from[axis])
+		a, b := to[axis], from[axis]
+		factors[axis] = float32(a) / float32(b)
+		if extent.AnyOpen(a, b) {
+			factors[axis] = float32(extent.Eventually(a) / extent.Eventually(b))
+			if s, exact := sizeOfNumber(float64(factors[axis])); !exact || extent.Mul(a, s.over) != extent.Mul(b, s.extent) {
+				factors[axis] = unknownRatio
+			}
+		}
 	}
 	return factors
 }

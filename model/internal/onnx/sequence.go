@@ -59,7 +59,7 @@ func (c *call) itemIndex(i, count, last int) int {
 	if at < -count || at > last {
 		bail.Errorf("position %d is outside a sequence of %d", at, count)
 	}
-	return position(at, count, 0, last)
+	return c.position(at, count, 0, last)
 }
 
 func sequenceEmpty(c *call) *value {

@@ -12,6 +12,7 @@ import (
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/dynamic"
+	"github.com/layoutopt/layoutopt/internal/extent"
 	"github.com/layoutopt/layoutopt/model/internal/bail"
 	"github.com/layoutopt/layoutopt/model/internal/ports"
 	"github.com/layoutopt/layoutopt/model/internal/stored"
@@ -183,12 +184,21 @@ func (b *builder) passToTail(name string, g *body) (inputs []*value) {
 		g.initializers[passed] = &tensor{dataType: storedAs, shape: v.Shape, data: stored.LittleEndian(b.fold(v))}
 		return nil
 	}
-	g.inputs = append(g.inputs, valueInfo{name: passed, dataType: storedAs, shape: append(formats.Shape{}, v.Shape...)})
+	shape := append(formats.Shape{}, v.Shape...)
+	for axis, e := range shape {
+		if extent.IsOpen(e) {
+			shape[axis] = ports.Open
+		}
+	}
+	g.inputs = append(g.inputs, valueInfo{name: passed, dataType: storedAs, shape: shape})
 	return []*value{v}
 }
 
 // declareByTrial finds the element types and ranks that the file does not give, by running g on zeros, or else on ones.
 func (b *builder) declareByTrial(g *body, inputs []*value) {
+	for _, v := range inputs {
+		wantFixed(v.Shape...)
+	}
 	tail := b.tailOf(g)
 	run := func(fill float64) ([]*graph.Tensor, error) {
 		tensors := make([]*graph.Tensor, len(inputs))

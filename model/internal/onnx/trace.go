@@ -146,6 +146,9 @@ func (b *builder) evaluate(op graph.Op, inputs ...*value) *value {
 	n := add(new(graph.Graph), b.freshName(), op, inputs)
 	constant := !slices.ContainsFunc(inputs, func(v *value) bool { return !b.isConstant(v) })
 	if !constant && b.trace == nil {
+		if len(inputs) == 1 {
+			wantFixed(b.ofShapes[inputs[0]]...)
+		}
 		bail.If(errNeedsValue)
 	}
 	in := make([]*graph.Tensor, len(inputs))

@@ -19,6 +19,7 @@ func (c *call) convolveByProduct(x, weight *value) *value {
 }
 
 func (b *builder) unfoldAndMultiply(x, weight *value, w opr.Window, groups int) *value {
+	wantFixed(x.Shape...)
 	batch, channels, outputs := x.Shape[formats.N], x.Shape[formats.C], weight.Shape[0]
 	if groups < 1 || outputs%groups != 0 || times(weight.Shape[1], groups) != channels || min(w.Dilation[0], w.Dilation[1], w.Kernel[0], w.Kernel[1]) < 1 {
 		bail.Errorf("a weight of %v in %d groups, with dilations %v, does not fit an input of %v", weight.Shape, groups, w.Dilation, x.Shape)
@@ -45,6 +46,7 @@ func (b *builder) padImage(x *value, pad [4]int, fill float32) *value {
 
 // unfold returns the elements under so many windows of padded images, as planes x the taps' two axes x the windows' two.
 func (b *builder) unfold(x *value, w opr.Window, size [2]int) *value {
+	wantFixed(x.Shape...)
 	for i := range size {
 		bail.If(b.budget.Afford(8 * int64(times(w.Kernel[i], size[i]))))
 		var indices []int
@@ -59,6 +61,7 @@ func (b *builder) unfold(x *value, w opr.Window, size [2]int) *value {
 // scatterByProduct computes a transposed convolution as a plain one: of the input with zeros between
 // its pixels, by the flipped weights.
 func (b *builder) scatterByProduct(x, weight *value, op opr.ConvolutionBackwardData, groups int) *value {
+	wantFixed(x.Shape...)
 	inputs, outputs := weight.Shape[0], weight.Shape[1]
 	weight = b.reshape(weight, groups, inputs/groups, outputs, weight.Shape[formats.H:].Size())
 	taps := span(0, weight.Shape[3])

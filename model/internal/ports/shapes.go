@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/suggest"
 	"github.com/layoutopt/layoutopt/internal/base/words"
 )
@@ -103,10 +104,10 @@ func (in Input) with(extents map[string]int) Input {
 
 func (in Input) check(shape formats.Shape) error {
 	if in.Shape != nil && !in.fits(shape) {
-		return fmt.Errorf("input %q is %s, so it cannot be %v%s", in.Name, describe(in.Shape), shape, suggest.Axes(shape, in.fits))
+		return graph.InputErrorf(in.Name, "input %q is %s, so it cannot be %v%s", in.Name, describe(in.Shape), shape, suggest.Axes(shape, in.fits))
 	}
 	if err := shape.Validate(); err != nil {
-		return fmt.Errorf("input %q: %w", in.Name, err)
+		return graph.InputErrorf(in.Name, "input %q: %w", in.Name, err)
 	}
 	return nil
 }

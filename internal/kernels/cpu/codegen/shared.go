@@ -38,6 +38,19 @@ func (s *Store) Filters() (n int) {
 	return n
 }
 
+// Bytes returns the memory of the filters and of the routines.
+func (s *Store) Bytes() (filters, code int64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	counted := map[*chunk]bool{}
+	for _, i := range s.items {
+		if !counted[i.chunk] {
+			counted[i.chunk], filters, code = true, filters+int64(len(i.filters)), code+int64(i.codeBytes)
+		}
+	}
+	return filters, code
+}
+
 // Routines returns how many routines s holds.
 func (s *Store) Routines() int {
 	filters := s.Filters()
@@ -49,9 +62,10 @@ func (s *Store) Routines() int {
 // A chunk is the filters, or the routines, that one program was the first to need. They lie together
 // so that weights keep their huge pages, and are freed together.
 type chunk struct {
-	filters []byte
-	code    *jit.Pages
-	users   int
+	filters   []byte
+	code      *jit.Pages
+	codeBytes int
+	users     int
 }
 
 // item is a filter at an offset, or a routine of that number.
@@ -155,7 +169,7 @@ func (b *Builder) publish(generated []int) {
 		store.items = map[uint64]item{}
 	}
 	if p.pages != nil {
-		code := &chunk{code: p.pages}
+		code := &chunk{code: p.pages, codeBytes: p.pages.Bytes()}
 		p.use(code)
 		p.pages = nil
 		for at, i := range generated {

@@ -51,6 +51,9 @@ func Load(routines [][]byte) (*Pages, error) {
 // Entry returns the entry of routine i. It panics once p is closed.
 func (p *Pages) Entry(i int) Entry { return Entry{&p.memory[p.starts[i]]} }
 
+// Bytes returns the size of the pages.
+func (p *Pages) Bytes() int { return len(p.memory) }
+
 // Close frees the pages, in which nothing may be running. Closing them again does nothing.
 func (p *Pages) Close() error {
 	memory := p.memory
