@@ -79,6 +79,15 @@ var cases = map[string]func(d *draw) graph.Op{
 	},
 	"backward depthwise": func(d *draw) graph.Op { return d.backward(d.channels(), 1, oneOf(d, 1, 1, 2)) },
 	"wide":               (*draw).wide,
+	"volume":             (*draw).overVolume,
+	"volume 3x3": func(d *draw) graph.Op {
+		w := opr.Cube(3, oneOf(d, 1, 1, 2), 1)
+		w.Depth = oneOf(d, w.Depth, w.Depth, opr.Slide{Kernel: 1, Stride: 1, Dilation: 1}, d.window().Slides()[0])
+		c := opr.ConvBias{Conv: d.filter(w, 1, 17, 17, d.volume(oneOf(d, 5, 16, 32))[1])}
+		c.Post = d.epilogue(c)
+		return c
+	},
+	"volume moves": (*draw).volumeMove,
 	"gridsample": func(d *draw) graph.Op {
 		shape, points := d.image(d.channels()), []int{oneOf(d, 1, 3), d.extent(), 2}
 		if d.IntN(6) == 0 {
@@ -295,6 +304,52 @@ func (d *draw) wide() graph.Op {
 	return c
 }
 
+func (d *draw) volume(channels int) []int {
+	return d.input(d.encoding(), oneOf(d, 1, 1, 2), channels, oneOf(d, 1, 2, 3, 7), oneOf(d, 1, 2, 5), d.around(2, 4, 6)+d.more)
+}
+
+// overVolume slides a window of three axes, which may leave some alone.
+func (d *draw) overVolume() graph.Op {
+	slides, still := append(d.window().Slides(), d.window().Slides()[0]), opr.Slide{Kernel: 1, Stride: 1, Dilation: 1}
+	for _, i := range oneOf(d, nil, nil, []int{0}, []int{1, 2}, []int{0, 1, 2}) {
+		slides[i] = still
+	}
+	w, groups, inputs, outputs := opr.WindowOf(slides...), oneOf(d, 1, 1, 2), oneOf(d, 1, 3, 8), oneOf(d, 1, 5, 16)
+	if d.coin() {
+		groups, inputs, outputs = d.around(4, 16), 1, oneOf(d, 1, 1, 2)
+	}
+	d.volume(groups * inputs)
+	switch d.IntN(7) {
+	case 0:
+		return opr.Pooling{Mode: oneOf(d, opr.MaxPool, opr.AveragePool), Global: true, Output: d.encoding()}
+	case 1, 2:
+		return opr.Pooling{Mode: oneOf(d, opr.MaxPool, opr.AveragePool), Window: w, CountPad: d.coin(), Ceil: d.coin(), Output: d.encoding()}
+	case 3, 4:
+		w.Stride[1] = oneOf(d, w.Stride[1], w.Stride[1], 9)
+		b := opr.ConvolutionBackwardData{Conv: d.filter(w, groups, groups*outputs, groups*inputs, outputs), OutputPad: [2]int{d.IntN(2), d.IntN(2)}}
+		b.Post = d.epilogue(b)
+		return b
+	}
+	c := opr.ConvBias{Conv: d.filter(w, groups, groups*outputs, groups*outputs, inputs)}
+	c.Post = d.epilogue(c)
+	return c
+}
+
+// volumeMove resizes, pads or normalizes a volume.
+func (d *draw) volumeMove() graph.Op {
+	size := slices.Clone(d.volume(d.channels()))
+	switch d.IntN(4) {
+	case 0:
+		return opr.Pad{Before: []int{0, d.IntN(2), 1, 0, 2}, After: []int{0, 0, 2, 1, 0}, Border: d.border()}
+	case 1:
+		return opr.Normalize{Axes: oneOf(d, []int{2, 3, 4}, []int{1}), Epsilon: 0.01, Post: d.chain(size, 2)}
+	}
+	for _, axis := range oneOf(d, []int{2}, []int{3, 4}, []int{2, 3, 4}) {
+		size[axis] = oneOf(d, 2*size[axis], 1+d.IntN(9))
+	}
+	return opr.Resize{Mode: oneOf(d, opr.Linear, opr.Nearest), Coordinates: opr.HalfPixel, Size: size, Post: d.chain(size, 2), Output: d.encoding()}
+}
+
 // conv takes the channels of one group.
 func (d *draw) conv(w opr.Window, groups, inputs, outputs int) opr.ConvBias {
 	d.image(groups * inputs)
@@ -311,7 +366,7 @@ func (d *draw) backward(groups, inputs, outputs int) graph.Op {
 }
 
 func (d *draw) filter(w opr.Window, groups, channels, major, minor int) opr.Conv {
-	c, shape := opr.Conv{Window: w, Groups: groups}, []int{major, minor, w.Kernel[0], w.Kernel[1]}
+	c, shape := opr.Conv{Window: w, Groups: groups}, append([]int{major, minor}, w.Taps()...)
 	if !d.quantized {
 		c.Weight, c.Bias = d.filled(graph.Encoding{}, 0.3, shape...), oneOf(d, nil, d.filled(graph.Encoding{}, 1, channels))
 		return c

@@ -71,6 +71,8 @@ var testFormats = []formats.Format{
 	formats.NCHW, formats.NHWC, formats.NHWC, formats.NCHW4, formats.NCHW8, formats.NCHW8, formats.NCHW16, formats.NCHW32, formats.CHWN4, "HWNC6",
 }
 
+var volumeFormats = []formats.Format{formats.NCHW, formats.NDHWC, formats.NDHWC, formats.NCDHW4, formats.NCDHW8, formats.NCDHW16, "NDCHW16c"}
+
 // conform runs one operator in one format on each of its kernels, and returns their names.
 func conform(t *testing.T, m machine, catalogue *profiles.Catalogue, d *draw, op graph.Op) (ran []string) {
 	g, inputs, err := alone(op, d.inputs)
@@ -81,8 +83,12 @@ func conform(t *testing.T, m machine, catalogue *profiles.Catalogue, d *draw, op
 	if err != nil {
 		t.Fatal(err)
 	}
-	n, first := g.Nodes[0], oneOf(d, testFormats...)
-	if !plan(g, formats.OprFormat{In: first, Out: oneOf(d, first, oneOf(d, testFormats...))}) && !plan(g, formats.Plain(first)) {
+	fitting := testFormats
+	if len(d.inputs[0].Shape) == 5 {
+		fitting = volumeFormats
+	}
+	n, first := g.Nodes[0], oneOf(d, fitting...)
+	if !plan(g, formats.OprFormat{In: first, Out: oneOf(d, first, oneOf(d, fitting...))}) && !plan(g, formats.Plain(first)) {
 		plan(g, formats.Plain(formats.NCHW))
 	}
 	site := aloneSite(n)

@@ -15,7 +15,7 @@ func checkPlaces(g *graph.Graph) error {
 			continue
 		}
 		for _, v := range slices.Concat(n.Inputs, n.Outputs) {
-			if !v.Format.IsBasic() {
+			if !v.Format.IsBasic() && !v.Format.IsBasicVolume() {
 				return n.Errorf("kernel %q cannot work in %s: only the reference evaluator can", n.Plan.Kernel, v.Format)
 			}
 		}

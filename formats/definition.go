@@ -31,11 +31,11 @@ type definition struct {
 type block struct{ axis, size uint16 }
 
 // declared holds the formats of the built-in targets, which need not be read again.
-var declared = func() (known [8]struct {
+var declared = func() (known [12]struct {
 	Format
 	definition
 }) {
-	for i, f := range [...]Format{NCHW, NHWC, NCHW8, NCHW16, NCHW4, NCHW32, NCHW64, CHWN4} {
+	for i, f := range [...]Format{NCHW, NHWC, NCHW8, NCHW16, NCHW4, NCHW32, NCHW64, CHWN4, NDHWC, NCDHW8, NCDHW16, NCDHW4} {
 		known[i].Format, known[i].definition = f, *f.read()
 	}
 	return known

@@ -38,6 +38,14 @@ const (
 	CHWN4  Format = "CHWN4"
 )
 
+// The formats of volumes that the built-in targets use, beside row-major.
+const (
+	NDHWC   Format = "NDHWC"
+	NCDHW4  Format = "NCDHW4c"
+	NCDHW8  Format = "NCDHW8c"
+	NCDHW16 Format = "NCDHW16c"
+)
+
 // Any is not a layout. On a graph's input or output, it leaves the choice to the optimizer.
 const Any Format = "any"
 
@@ -71,10 +79,16 @@ func (f Format) IsWeight() bool {
 }
 
 // IsBasic reports whether f is an order of N, C, H and W with at most one block, of channels, and no
-// other padding. The built-in kernels take only such formats, which a [Layout]'s fields describe in full.
+// other padding. A [Layout]'s fields describe it in full.
 func (f Format) IsBasic() bool {
 	d, ok := f.definition()
 	return ok && d.isBasic()
+}
+
+// IsBasicVolume is IsBasic for an order of N, C, D, H and W. The built-in kernels take only these two kinds.
+func (f Format) IsBasicVolume() bool {
+	d, ok := f.definition()
+	return ok && d.letters == "NCDHW" && d.fitsStrides()
 }
 
 // Block returns the number of channels that lie together innermost, 1 if the innermost block is of another axis or there is none.

@@ -18,10 +18,10 @@ import (
 
 func TestBuiltInContexts(t *testing.T) {
 	for target, all := range map[profiles.Target]string{
-		profiles.X86:    "[NCHW NHWC NCHW8 NCHW16]",
-		profiles.ARM:    "[NCHW NHWC NCHW4 NCHW8]",
-		profiles.OpenCL: "[NCHW NHWC NCHW4]",
-		profiles.CUDA:   "[NCHW NHWC NCHW4 NCHW32 NCHW64 CHWN4]",
+		profiles.X86:    "[NCHW NHWC NCHW8 NCHW16 NDHWC NCDHW8c NCDHW16c]",
+		profiles.ARM:    "[NCHW NHWC NCHW4 NCHW8 NDHWC NCDHW4c NCDHW8c]",
+		profiles.OpenCL: "[NCHW NHWC NCHW4 NDHWC]",
+		profiles.CUDA:   "[NCHW NHWC NCHW4 NCHW32 NCHW64 CHWN4 NDHWC]",
 	} {
 		c := contextOf(t, target)
 		if c.Target() != target || c.BaseFormat() != formats.NCHW || fmt.Sprint(c.TensorFormats()) != all {
@@ -29,9 +29,9 @@ func TestBuiltInContexts(t *testing.T) {
 		}
 		for _, kind := range c.Kinds() {
 			want := map[string]string{
-				"cuda Convolution":             "[NCHW NCHW4]",
-				"cuda ConvolutionBackwardData": "[NCHW NCHW4]",
-				"cuda Pooling":                 "[NHWC NCHW4 NCHW32 NCHW64 CHWN4]",
+				"cuda Convolution":             "[NCHW NCHW4 NDHWC]",
+				"cuda ConvolutionBackwardData": "[NCHW NCHW4 NDHWC]",
+				"cuda Pooling":                 "[NHWC NCHW4 NCHW32 NCHW64 CHWN4 NDHWC]",
 				"cuda WarpPerspective":         "[NHWC NCHW4 NCHW64]",
 			}[fmt.Sprint(target, " ", kind)]
 			if got := fmt.Sprint(c.Formats(kind)); got != cmp.Or(want, all) {
@@ -107,8 +107,8 @@ func TestAddOprConfig(t *testing.T) {
 
 func TestReadContext(t *testing.T) {
 	for text, want := range map[string]string{
-		"extends: CUDA": "cuda NCHW [NCHW NHWC NCHW4 NCHW32 NCHW64 CHWN4] [NCHW NCHW4] on cuda",
-		"operators: {Convolution: [hwnc16, NCHW>NCHW2]}\nextends: opencl\ntarget: mali":                     "mali NCHW [NCHW NHWC NCHW4 HWNC16 NCHW2] [NCHW NHWC NCHW4 HWNC16] on opencl",
+		"extends: CUDA": "cuda NCHW [NCHW NHWC NCHW4 NCHW32 NCHW64 CHWN4 NDHWC] [NCHW NCHW4 NDHWC] on cuda",
+		"operators: {Convolution: [hwnc16, NCHW>NCHW2]}\nextends: opencl\ntarget: mali":                     "mali NCHW [NCHW NHWC NCHW4 NDHWC HWNC16 NCHW2] [NCHW NHWC NCHW4 NDHWC HWNC16] on opencl",
 		"target: X86\noperators: {Convolution: NCHW8}":                                                      "x86 NCHW [NCHW NCHW8] [NCHW8] on cpu",
 		"target: npu\ndevice: npu\nbase: NHWC\nformats: &f [NCHW4]\noperators: {Pad: *f, Convolution: any}": "npu NHWC [NHWC NCHW4] [NHWC NCHW4] on npu",
 	} {

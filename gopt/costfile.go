@@ -181,8 +181,8 @@ func (s *sheet) row(cells []string) (row costRow, err error) {
 	}
 	name := word(weightColumn)
 	if name != "" {
-		if row.weightFormat, err = formats.Parse(name); err != nil || !row.weightFormat.IsWeight() || row.weightFormat.Rank() != 4 {
-			return row, fmt.Errorf("unknown weight format %q: want an order of O, I, H and W, as in OIHW16i16o", name)
+		if row.weightFormat, err = formats.Parse(name); err != nil || !row.weightFormat.IsWeight() || row.weightFormat.Rank() < 4 {
+			return row, fmt.Errorf("unknown weight format %q: want an order of O, I, H and W, with D for a volume, as in OIHW16i16o", name)
 		}
 	}
 	return row, nil

@@ -88,5 +88,5 @@ operators:
 		log.Fatal(err)
 	}
 	fmt.Println(c.Formats("Convolution"))
-	// Output: [NCHW NCHW4 NHWC]
+	// Output: [NCHW NCHW4 NDHWC NHWC]
 }

@@ -147,9 +147,13 @@ func (r *Result) forceEach(ctx context.Context, at int, part string, chosen *cho
 func (r *Result) exclusions(at int, v *fusion.Variant) []Exclusion {
 	legal := r.legal.context.legal(v.Op.Kind())
 	distinct := distinctFor(v.Node, legal)
+	ranks := ranksOf(v.Inputs) | ranksOf(v.Outputs)
 	var considered []formats.OprFormat
 	for _, f := range r.legal.context.available {
-		considered = append(considered, formats.Plain(f))
+		// That an image is no volume goes without saying.
+		if ranks.has(f) || f.Rank() < 5 || !slices.Contains(targetFormats[r.legal.context.target], f) {
+			considered = append(considered, formats.Plain(f))
+		}
 	}
 	var list []Exclusion
 	for _, f := range including(considered, distinct...) {

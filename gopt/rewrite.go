@@ -206,7 +206,7 @@ func (w *rewriter) chooseWeightFormats(costs profiles.CostModel, fused map[strin
 			continue
 		}
 		if !f.IsWeight() || f.Rank() != n.Plan.WeightFormat.Rank() {
-			return n.Errorf("its weights cannot be in %q: want an order of O, I, H and W, as in OIHW16i16o", f)
+			return n.Errorf("its weights cannot be in %q: want an order of the axes of %s, perhaps with blocks, as in OIHW16i16o", f, n.Plan.WeightFormat)
 		}
 		n.Plan.WeightFormat = f
 	}

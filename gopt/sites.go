@@ -116,7 +116,11 @@ func siteRow(key siteKey, s profiles.Site) []string {
 	bytes, operations := workCells(s)
 	var kernel, stride, groups string
 	window := func(w opr.Window) (string, string) {
-		return formats.Shape(w.Kernel[:]).String(), formats.Shape(w.Stride[:]).String()
+		var strides formats.Shape
+		for _, slide := range w.Slides() {
+			strides = append(strides, slide.Stride)
+		}
+		return w.Taps().String(), strides.String()
 	}
 	switch op := s.Op.(type) {
 	case opr.Convolver:

@@ -11,21 +11,22 @@ import (
 	"github.com/layoutopt/layoutopt/profiles"
 )
 
+// targetFormats gives a GPU one format of volumes too, for the CPU that runs their windows.
 var targetFormats = map[profiles.Target][]formats.Format{
-	profiles.X86:    {formats.NCHW, formats.NHWC, formats.NCHW8, formats.NCHW16},
-	profiles.ARM:    {formats.NCHW, formats.NHWC, formats.NCHW4, formats.NCHW8},
-	profiles.CUDA:   {formats.NCHW, formats.NHWC, formats.NCHW4, formats.NCHW32, formats.NCHW64, formats.CHWN4},
-	profiles.OpenCL: {formats.NCHW, formats.NHWC, formats.NCHW4},
+	profiles.X86:    {formats.NCHW, formats.NHWC, formats.NCHW8, formats.NCHW16, formats.NDHWC, formats.NCDHW8, formats.NCDHW16},
+	profiles.ARM:    {formats.NCHW, formats.NHWC, formats.NCHW4, formats.NCHW8, formats.NDHWC, formats.NCDHW4, formats.NCDHW8},
+	profiles.CUDA:   {formats.NCHW, formats.NHWC, formats.NCHW4, formats.NCHW32, formats.NCHW64, formats.CHWN4, formats.NDHWC},
+	profiles.OpenCL: {formats.NCHW, formats.NHWC, formats.NCHW4, formats.NDHWC},
 }
 
 // windowKinds may work in each of their target's formats, except where cudaFormats lists fewer.
 var windowKinds = []string{"ConvBias", "Depthwise", "Convolution", "ConvolutionBackwardData", "Pooling", "WarpPerspective"}
 
-// cudaFormats follows MegEngine's table.
+// cudaFormats follows MegEngine's table for images.
 var cudaFormats = map[string][]formats.Format{
-	"Convolution":             {formats.NCHW, formats.NCHW4},
-	"ConvolutionBackwardData": {formats.NCHW, formats.NCHW4},
-	"Pooling":                 {formats.NHWC, formats.NCHW4, formats.NCHW32, formats.NCHW64, formats.CHWN4},
+	"Convolution":             {formats.NCHW, formats.NCHW4, formats.NDHWC},
+	"ConvolutionBackwardData": {formats.NCHW, formats.NCHW4, formats.NDHWC},
+	"Pooling":                 {formats.NHWC, formats.NCHW4, formats.NCHW32, formats.NCHW64, formats.CHWN4, formats.NDHWC},
 	"WarpPerspective":         {formats.NHWC, formats.NCHW4, formats.NCHW64},
 }
 

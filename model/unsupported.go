@@ -10,7 +10,7 @@ import (
 
 // Unsupported is something in an ONNX model that cannot be imported.
 type Unsupported struct {
-	// What is an operator, a form of one or an element type, as in "Loop", "3-D Conv" or "string tensors".
+	// What is an operator, a form of one or an element type, as in "Loop", "4-D Conv" or "string tensors".
 	What string
 	// Where names the first node, or the input, that has it. The node may lie in a subgraph.
 	Where string

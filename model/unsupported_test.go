@@ -19,19 +19,19 @@ func branch(name, output string, nodes ...[]byte) message {
 
 func TestRefusalListsEverything(t *testing.T) {
 	model := func(shape ...int) *Model {
-		return must(Parse(onnxFile(13, floatModel(shape, tensors{"w": ramp(1, 1, 1, 1, 1)},
+		return must(Parse(onnxFile(13, floatModel(shape, tensors{"w": ramp(1, 1, 1, 1, 1, 1)},
 			node("boxes:0 = Relu x"), node("head/scores = Flatten x"), node("size = Shape x"),
 			node("a = Unique boxes:0 head/scores size"), node("b = Conv a w"), node("c = Cast b", intAttr("to", 17)),
 			node("d = Loop c", branch("body", "e", node("e = my.domain.Thing words"))),
 			node("y = Add d labels")).bytes(5, emptyTensor("labels", 8)).bytes(11, message{}.string(1, "words")))))
 	}
 	want := []Unsupported{
-		{"an input of a type other than tensor", "words"}, {"Unique", "a"}, {"3-D Conv", "b"}, {"float8e4m3fn tensors", "c"},
+		{"an input of a type other than tensor", "words"}, {"Unique", "a"}, {"4-D Conv", "b"}, {"float8e4m3fn tensors", "c"},
 		{"my.domain.Thing", "e"}, {"string tensors", "y"},
 	}
 	m := model(1, 1, 2, 2)
 	_, err := m.Graph(Options{})
-	wantError(t, err, `Unique (at "a"), 3-D Conv`, `WithOutputs("boxes:0", "head/scores") (float32 1x1x2x2, float32 1x4)`)
+	wantError(t, err, `Unique (at "a"), 4-D Conv`, `WithOutputs("boxes:0", "head/scores") (float32 1x1x2x2, float32 1x4)`)
 	refusal, _ := errors.AsType[*UnsupportedError](err)
 	if diff := cmp.Diff(want, refusal.Unsupported) + cmp.Diff(want, m.Unsupported()); diff != "" {
 		t.Errorf("what is unsupported (-want +got):\n%s", diff)

@@ -3,6 +3,7 @@ package opr
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
@@ -12,6 +13,7 @@ import (
 // ConvolutionBackwardData is the gradient of a convolution with respect to its input, also
 // called a transposed convolution. The weight is (input channels, output channels / Groups, H, W).
 // Pad crops the result, and may be negative. OutputPad lengthens it at the bottom and right.
+// A volume's weight has D before H, and only Depth.Pad changes its depth.
 type ConvolutionBackwardData struct {
 	Conv
 	OutputPad [2]int
@@ -24,7 +26,7 @@ func (ConvolutionBackwardData) Kind() string { return "ConvolutionBackwardData" 
 
 // Infer implements graph.Op.
 func (b ConvolutionBackwardData) Infer(in []graph.Type) ([]graph.Type, error) {
-	for _, err := range []error{b.validate(in), b.Window.validate(-maxAttribute), wantAtLeast("output pad", 0, b.OutputPad[:]...)} {
+	for _, err := range []error{b.validate(in), wantAtLeast("output pad", 0, b.OutputPad[:]...)} {
 		if err != nil {
 			return nil, err
 		}
@@ -33,7 +35,28 @@ func (b ConvolutionBackwardData) Infer(in []graph.Type) ([]graph.Type, error) {
 	if w[0] != x[formats.C] || w[0]%b.Groups != 0 {
 		return nil, fmt.Errorf("a weight of %v does not fit %d input channels in %d groups", w, x[formats.C], b.Groups)
 	}
-	shape := withChannels(x, w[1]*b.Groups)
+	shape, err := b.spread(withChannels(x, w[1]*b.Groups))
+	if err != nil {
+		return nil, err
+	}
+	return b.result(in, shape)
+}
+
+// spread returns the shape that the window makes of one.
+func (b ConvolutionBackwardData) spread(x formats.Shape) (formats.Shape, error) {
+	if b.IsVolume() {
+		return b.overVolume(x, func(w Window, x formats.Shape, isDepth bool) (formats.Shape, error) {
+			part := ConvolutionBackwardData{Conv: Conv{Window: w}}
+			if !isDepth {
+				part.OutputPad = b.OutputPad
+			}
+			return part.spread(x)
+		})
+	}
+	if err := b.Window.validate(-maxAttribute); err != nil {
+		return nil, err
+	}
+	shape := slices.Clone(x)
 	for i, e := range x[formats.H:] {
 		if extent.IsOpen(e) {
 			grown := extent.Add(extent.Mul(extent.Sub(e, 1), b.Stride[i]), int(b.span(i))+b.OutputPad[i])
@@ -49,7 +72,7 @@ func (b ConvolutionBackwardData) Infer(in []graph.Type) ([]graph.Type, error) {
 		}
 		shape[formats.H+i] = int(size)
 	}
-	return b.result(in, shape)
+	return shape, nil
 }
 
 // Work implements graph.WorkCounter.

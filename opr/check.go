@@ -31,6 +31,14 @@ func wantImage(in []graph.Type) error {
 	return wantReal(in[0])
 }
 
+// wantImageOrVolume is wantImage for an operator that takes five axes too.
+func wantImageOrVolume(in []graph.Type) error {
+	if len(in) > 0 && len(in[0].Shape) == 5 {
+		return wantReal(in[0])
+	}
+	return wantImage(in)
+}
+
 func wantReal(t graph.Type) error {
 	if !t.DType.InFloat32() && !isQuantizedByte(t) {
 		return fmt.Errorf("an input is %v, want floats of up to 32 bits, or int8 or uint8 with a scale", t.Encoding)

@@ -66,13 +66,16 @@ func (c Conv) Multiplier(inputScale float32, channel int) float32 {
 }
 
 func (c Conv) validate(in []graph.Type) error {
-	if err := wantImage(in); err != nil {
+	if err := wantImageOrVolume(in); err != nil {
 		return err
 	}
 	if err := wantAtLeast("groups", 1, c.Groups); err != nil {
 		return err
 	}
-	return c.validateWeight(in[0].Encoding, c.Kernel)
+	if err := c.fits(in[0].Shape); err != nil {
+		return err
+	}
+	return c.validateWeight(in[0].Encoding, c.Taps())
 }
 
 // result checks what depends on the output's shape, and returns its type.

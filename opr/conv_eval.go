@@ -12,11 +12,13 @@ import (
 // pixels of a large plane, which the window slides over, with those of a small one.
 func (c Conv) eval(in []*graph.Tensor, out *graph.Tensor, backward bool) error {
 	x, weights, sums := centered(in[0]), c.Weight.Float64s(), raw.Make[float64](out.Shape.Size())
-	plane := func(values []float64, shape formats.Shape, n, channel int) image {
-		h, w := shape[formats.H], shape[formats.W]
-		return image{values[(n*shape[formats.C]+channel)*h*w:][:h*w], h, w}
+	window, from := c.asVolume(in[0].Shape)
+	_, to := c.asVolume(out.Shape)
+	_, shape := c.asVolume(c.Weight.Shape)
+	plane := func(values []float64, shape formats.Shape, n, channel int) volume {
+		size := shape[2:].Size()
+		return volume{values[(n*shape[formats.C]+channel)*size:][:size], shape[2], shape[3], shape[4]}
 	}
-	shape := c.Weight.Shape
 	for n := range out.Shape[formats.N] {
 		if !backward && c.Groups == 1 && c.Window == Square(1, 1, 0) && c.WeightZero == nil {
 			size := out.Shape[formats.C:].Size()
@@ -27,10 +29,10 @@ func (c Conv) eval(in []*graph.Tensor, out *graph.Tensor, backward bool) error {
 			small, large := index[0], index[0]/(shape[0]/c.Groups)*shape[1]+index[1]
 			if backward {
 				weight := weights[position] - float64(c.Zero(large))
-				c.pair(plane(x, in[0].Shape, n, small), plane(sums, out.Shape, n, large), index[2:], weight, true)
+				window.pairSlices(plane(x, from, n, small), plane(sums, to, n, large), index[2:], weight, true)
 			} else {
 				weight := weights[position] - float64(c.Zero(small))
-				c.pair(plane(sums, out.Shape, n, small), plane(x, in[0].Shape, n, large), index[2:], weight, false)
+				window.pairSlices(plane(sums, to, n, small), plane(x, from, n, large), index[2:], weight, false)
 			}
 		}
 	}
@@ -41,6 +43,26 @@ func (c Conv) eval(in []*graph.Tensor, out *graph.Tensor, backward bool) error {
 type image struct {
 	pixels        []float64
 	height, width int
+}
+
+type volume struct {
+	voxels               []float64
+	depth, height, width int
+}
+
+func (v volume) slice(z int) image {
+	size := v.height * v.width
+	return image{v.voxels[z*size:][:size], v.height, v.width}
+}
+
+// pairSlices is pair for each two slices that a weight joins.
+func (w Window) pairSlices(small, large volume, tap []int, weight float64, backward bool) {
+	for z := range small.depth {
+		other := z*w.Depth.Stride - w.Depth.Pad[0] + tap[0]*w.Depth.Dilation
+		if other >= 0 && other < large.depth {
+			w.pair(small.slice(z), large.slice(other), tap[1:], weight, backward)
+		}
+	}
 }
 
 // pair adds the products of one weight: into the small plane, or backward into the large one.

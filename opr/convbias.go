@@ -3,7 +3,7 @@ package opr
 import "github.com/layoutopt/layoutopt/graph"
 
 // ConvBias is a convolution with a bias and post-ops. A residual is a post-op that adds an input.
-// The weight is (output channels, input channels / Groups, H, W).
+// The weight is (output channels, input channels / Groups, H, W), with D before H for a volume.
 type ConvBias struct{ Conv }
 
 func init() { list(ConvBias{Conv: Conv{Window: Square(0, 1, 0)}}) }

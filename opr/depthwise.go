@@ -8,7 +8,7 @@ import (
 )
 
 // Depthwise is a ConvBias with one group for each input channel.
-// The weight is (input channels * depth multiplier, 1, H, W).
+// The weight is (input channels * depth multiplier, 1, H, W), with D before H for a volume.
 type Depthwise struct{ Conv }
 
 func init() { list(Depthwise{Conv: Conv{Window: Square(0, 1, 0)}}) }
@@ -18,7 +18,7 @@ func (Depthwise) Kind() string { return "Depthwise" }
 
 // Infer implements graph.Op.
 func (d Depthwise) Infer(in []graph.Type) ([]graph.Type, error) {
-	if wantImage(in) == nil && d.Groups != in[0].Shape[formats.C] {
+	if wantImageOrVolume(in) == nil && d.Groups != in[0].Shape[formats.C] {
 		return nil, fmt.Errorf("it has %d groups, want one for each of %d channels", d.Groups, in[0].Shape[formats.C])
 	}
 	return d.inferForward(in)

@@ -34,7 +34,7 @@ func (f Filter) Zero(channel int) int32 {
 	return zeros[channel%len(zeros)]
 }
 
-func (f Filter) validateWeight(x graph.Encoding, kernel [2]int) error {
+func (f Filter) validateWeight(x graph.Encoding, kernel formats.Shape) error {
 	dtypes := []formats.DType{formats.Float32}
 	if x.IsQuantized() {
 		dtypes = []formats.DType{formats.Int8, formats.Uint8}
@@ -43,8 +43,8 @@ func (f Filter) validateWeight(x graph.Encoding, kernel [2]int) error {
 		return err
 	}
 	s := f.Weight.Shape
-	if len(s) != 4 || s.Size() == 0 || [2]int(s[2:]) != kernel {
-		return fmt.Errorf("the weight is %v, want two axes of channels and then %dx%d", s, kernel[0], kernel[1])
+	if len(s) < 4 || s.Size() == 0 || !s[2:].Equal(kernel) {
+		return fmt.Errorf("the weight is %v, want two axes of channels and then %v", s, kernel)
 	}
 	return nil
 }

@@ -10,18 +10,23 @@ import (
 
 // StoredWeightFormat returns the order in which op holds its weight, or "" if it is no convolution.
 func StoredWeightFormat(op graph.Op) formats.Format {
-	switch op.(type) {
-	case ConvolutionBackwardData, *ConvolutionBackwardData:
-		return "IOHW"
-	case Convolver:
-		return "OIHW"
-	default:
+	conv, convolves := op.(Convolver)
+	if !convolves {
 		return ""
 	}
+	taps := formats.Format("HW")
+	if conv.Common().IsVolume() {
+		taps = "DHW"
+	}
+	switch op.(type) {
+	case ConvolutionBackwardData, *ConvolutionBackwardData:
+		return "IO" + taps
+	}
+	return "OI" + taps
 }
 
 // PackedWeight returns the weight of a convolution in its plan's WeightFormat, with zeros for padding.
-// The shape is (O, I, H, W), whatever the format. With groups, I counts the channels of one group,
+// The shape is (O, I, H, W), or (O, I, D, H, W), whatever the format. With groups, I counts the channels of one group,
 // or O does for a ConvolutionBackwardData. The result may share the operator's memory.
 func PackedWeight(n *graph.Node) (_ *graph.Tensor, err error) {
 	defer panics.Catch(&err)
@@ -38,8 +43,8 @@ func PackedWeight(n *graph.Node) (_ *graph.Tensor, err error) {
 		return nil, n.Errorf("a weight of %v cannot be in format %q", weight.Shape, f)
 	}
 	s := weight.Shape
-	if stored == "IOHW" {
-		weight.Shape = formats.Shape{s[1], s[0], s[2], s[3]}
+	if stored[0] == 'I' {
+		weight.Shape = append(formats.Shape{s[1], s[0]}, s[2:]...)
 	}
 	weight.Format = stored
 	if err := weight.In(f).Validate(); err != nil {

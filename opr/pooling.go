@@ -25,7 +25,7 @@ const (
 type Pooling struct {
 	Mode PoolMode
 	Window
-	// Global makes the whole plane the one window. Window must then be left zero.
+	// Global makes the whole plane, or volume, the one window. Window must then be left zero.
 	Global bool
 	// CountPad makes padding count as zeros in an average.
 	CountPad bool
@@ -46,13 +46,16 @@ func (p Pooling) Over(in formats.Shape) Window {
 		return p.Window
 	}
 	w := Square(1, 1, 0)
-	w.Kernel = [2]int(in[formats.H:])
+	w.Kernel = [2]int(in[len(in)-2:])
+	if len(in) == 5 {
+		w.Depth = Slide{Kernel: in[2], Stride: 1, Dilation: 1}
+	}
 	return w
 }
 
 // Infer implements graph.Op.
 func (p Pooling) Infer(in []graph.Type) ([]graph.Type, error) {
-	for _, err := range []error{wantInputs(in, 1), wantImage(in), wantOneOf("mode", p.Mode, MaxPool, AveragePool)} {
+	for _, err := range []error{wantInputs(in, 1), wantImageOrVolume(in), wantOneOf("mode", p.Mode, MaxPool, AveragePool)} {
 		if err != nil {
 			return nil, err
 		}
@@ -70,32 +73,38 @@ func (p Pooling) Infer(in []graph.Type) ([]graph.Type, error) {
 
 // Work implements graph.WorkCounter.
 func (p Pooling) Work(in, out []graph.Type) float64 {
-	kernel := p.Over(in[0].Shape).Kernel
-	return float64(out[0].Shape.Size()) * float64(kernel[0]) * float64(kernel[1])
+	w := p.Over(in[0].Shape)
+	return float64(out[0].Shape.Size()) * float64(w.Kernel[0]) * float64(w.Kernel[1]) * float64(max(w.Depth.Kernel, 1))
 }
 
 // Eval implements graph.Evaluator.
 func (p Pooling) Eval(in, out []*graph.Tensor) error {
-	x, layout, w := centered(in[0]), in[0].Layout(), p.Over(in[0].Shape)
+	w, from := p.Over(in[0].Shape).asVolume(in[0].Shape)
+	_, to := w.asVolume(out[0].Shape)
+	_, deep := w.split()
+	x, layout := centered(in[0]), formats.NCHW.Layout(from)
 	scale := float64(in[0].Scale)
 	if !in[0].IsQuantized() {
 		scale = 1
 	}
 	values := raw.Make[float64](out[0].Shape.Size())
-	for position, index := range out[0].Shape.Indices() {
-		rows, height := p.taps(w, 0, index[formats.H], layout.Shape[formats.H])
-		columns, width := p.taps(w, 1, index[formats.W], layout.Shape[formats.W])
+	for position, index := range to.Indices() {
+		planes, depth := p.taps(deep, 0, index[2], from[2])
+		rows, height := p.taps(w, 0, index[3], from[3])
+		columns, width := p.taps(w, 1, index[4], from[4])
 		sum, greatest := 0.0, math.Inf(-1)
-		for _, row := range rows {
-			for _, column := range columns {
-				v := x[layout.Offset(index[formats.N], index[formats.C], row, column)]
-				sum, greatest = sum+v, max(greatest, v)
+		for _, plane := range planes {
+			for _, row := range rows {
+				for _, column := range columns {
+					v := x[layout.Offset(index[formats.N], index[formats.C], plane, row, column)]
+					sum, greatest = sum+v, max(greatest, v)
+				}
 			}
 		}
 		if p.Mode == MaxPool {
 			values[position] = float64(float32(greatest) * float32(scale))
 		} else {
-			values[position] = float64(float32(sum) * float32(scale/max(float64(height)*float64(width), 1)))
+			values[position] = float64(float32(sum) * float32(scale/max(float64(height)*float64(width)*float64(depth), 1)))
 		}
 	}
 	setReals(out[0], values)

@@ -93,7 +93,7 @@ func (p PostOp) operand(x formats.Shape, in []graph.Type) (formats.Shape, error)
 }
 
 func withChannels(shape formats.Shape, channels int) formats.Shape {
-	return formats.Shape{shape[formats.N], channels, shape[formats.H], shape[formats.W]}
+	return slices.Concat(formats.Shape{shape[formats.N], channels}, shape[formats.H:])
 }
 
 // inferChain returns the shape that steps give to a first operand of that shape.

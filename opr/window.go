@@ -13,16 +13,25 @@ import (
 type Window struct {
 	Kernel, Stride, Dilation [2]int
 	Pad                      [4]int
+	// Depth is the slide along D over a volume, whose axes are N, C, D, H and W. It is zero over an image.
+	Depth Slide
 }
 
 // Square returns an undilated window that is alike along both axes and on all sides.
 func Square(kernel, stride, pad int) Window {
-	return Window{[2]int{kernel, kernel}, [2]int{stride, stride}, [2]int{1, 1}, [4]int{pad, pad, pad, pad}}
+	return Window{[2]int{kernel, kernel}, [2]int{stride, stride}, [2]int{1, 1}, [4]int{pad, pad, pad, pad}, Slide{}}
 }
 
 // Same returns w padded so that it gives ceil(extent/stride) positions over an input of
 // that shape. An odd pad's extra goes after. Strides must be positive.
 func (w Window) Same(in formats.Shape) Window {
+	if len(in) == 5 {
+		slice, depth := w.split()
+		image, column := splitShape(in)
+		w = slice.Same(image)
+		w.Depth = depth.Same(column).slideAlong(0)
+		return w
+	}
 	for i, e := range in[formats.H:] {
 		reach := int(w.span(i))
 		total := extent.Sub(extent.Add(extent.Mul(extent.CeilDiv(e, w.Stride[i]), w.Stride[i]), reach-w.Stride[i]), e)
@@ -58,6 +67,12 @@ func (w Window) validate(leastPad int) error {
 // slide returns the shape of the window's positions over in. With ceil, a last position
 // that overhangs the padding counts, provided that it starts before the input ends.
 func (w Window) slide(in formats.Shape, channels int, ceil bool) (formats.Shape, error) {
+	if err := w.fits(in); err != nil {
+		return nil, err
+	}
+	if w.IsVolume() {
+		return w.overVolume(in, func(w Window, in formats.Shape, _ bool) (formats.Shape, error) { return w.slide(in, channels, ceil) })
+	}
 	if err := w.validate(0); err != nil {
 		return nil, err
 	}

@@ -221,8 +221,8 @@ func (c *Catalogue) fuses(s *Site) bool {
 
 // tasks returns no task for a site that needs no work, and false for one that no kernel can do.
 func (s *Site) tasks() ([]task.Task, bool) {
-	general := func(t graph.Type) bool { return !t.Format.IsBasic() }
-	if len(s.Out) != 1 || general(s.Out[0]) || slices.ContainsFunc(s.In, general) {
+	general := func(t graph.Type) bool { return !t.Format.IsBasic() && (s.Device != graph.CPU || !t.Format.IsBasicVolume()) }
+	if len(s.Out) != 1 || general(s.Out[0]) || slices.ContainsFunc(s.In, general) || s.Device != graph.CPU && lower.WorksOnVolume(s.Op, s.Out[0]) {
 		return nil, false
 	}
 	in, out := lower.Dense(s.In, 2), lower.Whole(s.Out[0], 1)

@@ -10,15 +10,17 @@ import (
 	"github.com/layoutopt/layoutopt/opr"
 )
 
-func window(w opr.Window, transposed bool) task.Window {
-	var slides task.Window
+func window(w opr.Window, transposed bool) (slides task.Window, depth task.Slide) {
 	for i := range slides {
 		slides[i] = task.Slide{Kernel: w.Kernel[i], Stride: w.Stride[i], Dilation: w.Dilation[i], Pad: w.Pad[i], Transposed: transposed}
 	}
-	return slides
+	if w.IsVolume() {
+		depth = task.Slide{Kernel: w.Depth.Kernel, Stride: w.Depth.Stride, Dilation: w.Depth.Dilation, Pad: w.Depth.Pad[0], Transposed: transposed}
+	}
+	return slides, depth
 }
 
-func conv(op graph.Op, in []Operand, out Operand) (task.Task, bool) {
+func conv(op graph.Op, in []Operand, out Operand) ([]task.Task, bool) {
 	c := op.(opr.Convolver).Common()
 	_, transposed := op.(opr.ConvolutionBackwardData)
 	d := chained(in[0], c.Post, in, out)
@@ -30,16 +32,24 @@ func conv(op graph.Op, in []Operand, out Operand) (task.Task, bool) {
 	} else {
 		d = d.quantizeBy(task.PostOp{Func: string(opr.Mul), Alpha: 1 / out.Scale})
 	}
-	return d.task(task.Conv{Window: window(c.Window, transposed), Filter: filter(c, transposed, in[0], out)})
+	w, depth := window(c.Window, transposed)
+	firstPlane := 0
+	if c.IsVolume() {
+		depth, firstPlane = trimmed(depth, in[0].Shape[axisD], out.Shape[axisD])
+	}
+	d, w, depth = d.flattened(w, depth)
+	return d.tasks(task.Conv{Window: w, Depth: depth, Filter: filter(c, transposed, firstPlane, in[0], out)})
 }
 
-func filter(c opr.Conv, transposed bool, in, out Operand) task.Filter {
+// filter leaves out a volume's planes before the first.
+func filter(c opr.Conv, transposed bool, firstPlane int, in, out Operand) task.Filter {
 	f := task.Filter{
 		Groups: c.Groups, Inputs: in.Shape[formats.C], Outputs: out.Shape[formats.C],
 		Weights: c.Weight.Data, WeightType: c.Weight.DType,
 	}
-	inputs, outputs, height, width := f.Inputs/f.Groups, f.Outputs/f.Groups, c.Kernel[0], c.Kernel[1]
-	f.WeightAt = func(output, input, ky, kx int) int { return ((output*inputs+input)*height+ky)*width + kx }
+	inputs, outputs, height, width := f.Inputs/f.Groups, f.Outputs/f.Groups, max(c.Depth.Kernel, 1)*c.Kernel[0], c.Kernel[1]
+	firstRow := firstPlane * c.Kernel[0]
+	f.WeightAt = func(output, input, ky, kx int) int { return ((output*inputs+input)*height+firstRow+ky)*width + kx }
 	if transposed {
 		f.WeightAt = func(output, input, ky, kx int) int {
 			return (((output/outputs*inputs+input)*outputs+output%outputs)*height+ky)*width + kx
@@ -87,7 +97,7 @@ func addScales(f *task.Filter, c *opr.Conv, inputScale float32) {
 	}
 }
 
-func pool(op graph.Op, in []Operand, out Operand) (task.Task, bool) {
+func pool(op graph.Op, in []Operand, out Operand) ([]task.Task, bool) {
 	p, shape := op.(opr.Pooling), in[0].Shape
 	w, d := p.Over(shape), chained(in[0], nil, in, out).quantize()
 	if w == (opr.Pooling{Global: true}).Over(shape) {
@@ -95,14 +105,23 @@ func pool(op graph.Op, in []Operand, out Operand) (task.Task, bool) {
 		if p.Mode == opr.AveragePool {
 			r.Kind, r.Factor = task.Sum, meanFactor(in[0], shape[formats.H:].Size())
 		}
-		return d.task(r)
+		if isVolume(out) {
+			t, ok := along(r, []int{axisD, axisH, axisW}, nil, in, out)
+			return []task.Task{t}, ok
+		}
+		return d.tasks(r)
 	}
-	sliding := task.Pool{Window: window(w, false), Max: p.Mode == opr.MaxPool}
-	for i, extent := range shape[formats.H:] {
-		sliding.Counted[i].To = extent
+	var counted []task.Span
+	for i, s := range w.Slides() {
+		counted = append(counted, task.Span{To: shape[formats.H+i]})
 		if p.CountPad {
-			sliding.Counted[i] = task.Span{From: -w.Pad[i], To: extent + w.Pad[i+2]}
+			counted[i] = task.Span{From: -s.Pad[0], To: counted[i].To + s.Pad[1]}
 		}
 	}
-	return d.task(sliding)
+	sliding := task.Pool{Max: p.Mode == opr.MaxPool, Counted: [2]task.Span(counted[len(counted)-2:])}
+	sliding.Window, sliding.Depth = window(w, false)
+	if w.IsVolume() {
+		sliding.CountedSlices = counted[0]
+	}
+	return d.tasks(sliding)
 }

@@ -3,6 +3,8 @@
 package lower
 
 import (
+	"slices"
+
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
@@ -35,7 +37,7 @@ func Dense(types []graph.Type, first task.Buffer) []Operand {
 }
 
 // Tasks returns the independent tasks that compute op's output, or false if no kernel can.
-// It takes time in proportion to the channels at most, never to the weights or the elements.
+// It takes time in proportion to the channels, or to a batch of volumes, at most, never to the weights or the elements.
 // An empty output takes no task.
 func Tasks(op graph.Op, in []Operand, out Operand) ([]task.Task, bool) {
 	if out.Shape.Size() == 0 {
@@ -56,10 +58,20 @@ func Tasks(op graph.Op, in []Operand, out Operand) ([]task.Task, bool) {
 			return []task.Task{t}, true
 		}
 	}
-	lower := ruleOf(op).task
-	if lower == nil {
+	r := ruleOf(op)
+	switch {
+	case !r.anyVolume && (isReordered(out) || slices.ContainsFunc(in, isReordered)):
+		return nil, false
+	case r.tasks != nil:
+		return r.tasks(op, in, out)
+	case r.task == nil:
 		return nil, false
 	}
-	t, ok := lower(op, in, out)
+	t, ok := r.task(op, in, out)
 	return []task.Task{t}, ok
+}
+
+// WorksOnVolume reports whether op slides a window over a volume or resamples one, as only the CPU's kernels do.
+func WorksOnVolume(op graph.Op, out graph.Type) bool {
+	return len(out.Shape) == 5 && ruleOf(op).tasks != nil
 }

@@ -101,6 +101,11 @@ func move(m opr.IndexMap, d *draft, in []Operand, out Operand) (task.Task, bool)
 	for a := 1; a < len(bounds); a++ {
 		bounds[a] = max(rank-4+a, 0)
 	}
+	// A volume that has a format, or post-ops, keeps its channels apart.
+	outer := 0
+	if isVolume(out) && (d != nil || isReordered(out) || slices.ContainsFunc(in, isReordered)) {
+		outer, bounds = axisD, [5]int{0, formats.C, axisD, axisW, rank}
+	}
 	shape := out.Shape
 	ends := make([]int, len(in))
 	for i, end := 0, 0; i < len(in) && rank > 0; i++ {
@@ -127,14 +132,19 @@ func move(m opr.IndexMap, d *draft, in []Operand, out Operand) (task.Task, bool)
 		inner := shape[m.Joined+1 : bounds[op.Joined+1]].Size()
 		op.Source = func(i int) int { return sort.SearchInts(ends, m.Index(m.Joined, i/inner%shape[m.Joined])+1) }
 	}
+	if d != nil && outer > 0 {
+		merged, ok := d.merged(outer)
+		t, fits := merged.task(op)
+		return t, ok && fits
+	}
 	if d != nil {
 		return d.task(op)
 	}
 	for len(out.Shape) > 4 {
-		if out.gapAfter(0) {
+		if out.gapAfter(outer) {
 			return task.Task{}, false
 		}
-		out.merge(0)
+		out.merge(outer)
 	}
 	t := task.Task{Op: op, Out: out.view()}
 	for _, o := range in {

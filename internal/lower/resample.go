@@ -8,8 +8,40 @@ import (
 	"github.com/layoutopt/layoutopt/opr"
 )
 
-func resize(op graph.Op, in []Operand, out Operand) (task.Task, bool) {
+func resize(op graph.Op, in []Operand, out Operand) ([]task.Task, bool) {
 	r := op.(opr.Resize)
+	if isVolume(out) && r.Mode == opr.Linear {
+		return resizeVolume(r, in, out)
+	}
+	t, ok := resizeImage(r, in, out)
+	return []task.Task{t}, ok
+}
+
+func changes(r opr.Resize, shape formats.Shape, axis int) bool {
+	return shape[axis] != r.Size[axis] || len(r.Factors) > 0 && r.Factors[axis] != 1
+}
+
+// resizeVolume interpolates within each slice, or else between the slices, but not both.
+func resizeVolume(r opr.Resize, in []Operand, out Operand) ([]task.Task, bool) {
+	shape, d, axes := in[0].Shape, chained(in[0], r.Post, in, out).quantize(), []int{axisH, axisW}
+	ok := !changes(r, shape, formats.N) && !changes(r, shape, formats.C)
+	if ok && changes(r, shape, axisD) {
+		d, ok = d.merged(axisH)
+		ok, axes = ok && !changes(r, shape, axisH) && !changes(r, shape, axisW), []int{axisD}
+	}
+	if !ok {
+		return nil, false
+	}
+	return d.tasks(task.Resize{Source: func(i, index int) sample.Span {
+		s := sample.Span{Low: index, High: index}
+		if i < len(axes) {
+			s.Low, s.High, s.Fraction = r.Source(shape, axes[i], index)
+		}
+		return s
+	}})
+}
+
+func resizeImage(r opr.Resize, in []Operand, out Operand) (task.Task, bool) {
 	shape, d := in[0].Shape, chained(in[0], r.Post, in, out)
 	if r.Mode != opr.Linear {
 		nearest := opr.IndexMap{Index: func(axis, i int) int {
@@ -27,7 +59,7 @@ func resize(op graph.Op, in []Operand, out Operand) (task.Task, bool) {
 	skip := 4 - len(shape)
 	for axis := range 4 {
 		i := axis - skip
-		if i >= 0 && (shape[i] != r.Size[i] || len(r.Factors) > 0 && r.Factors[i] != 1) {
+		if i >= 0 && changes(r, shape, i) {
 			changed = append(changed, axis)
 		} else {
 			kept = append(kept, axis)

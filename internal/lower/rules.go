@@ -10,6 +10,10 @@ import (
 // rule is all that lowering knows of an operator. The zero rule leaves it to the reference evaluator.
 type rule struct {
 	task func(op graph.Op, in []Operand, out Operand) (task.Task, bool)
+	// tasks takes the place of task where each volume of a batch may need one.
+	tasks func(op graph.Op, in []Operand, out Operand) ([]task.Task, bool)
+	// anyVolume says that tensors of five axes need not be row-major.
+	anyVolume bool
 	// alias, if not nil, is as Alias, given the output as it would lie whole in the input's place.
 	alias func(op graph.Op, in, out Operand) (Operand, bool)
 	// readsRows and writesStrips say that the first input, and the output, can pass a few rows at a time.
@@ -34,15 +38,15 @@ const (
 func ruleOf(op graph.Op) rule {
 	switch op := op.(type) {
 	case opr.ConvBias, opr.Convolution, opr.Depthwise, opr.ConvolutionBackwardData:
-		return rule{task: conv, readsRows: true, writesRows: true, perImage: true, strided: all, storage: EachOwn}
+		return rule{tasks: conv, anyVolume: true, readsRows: true, writesRows: true, perImage: true, strided: all, storage: EachOwn}
 	case opr.Pooling:
-		return rule{task: pool, readsRows: !op.Global, writesRows: !op.Global, perImage: true, strided: all, storage: EachOwn}
+		return rule{tasks: pool, anyVolume: true, readsRows: !op.Global, writesRows: !op.Global, perImage: true, strided: all, storage: EachOwn}
 	case opr.Elemwise:
-		return rule{task: elemwise, writesRows: true, perImage: true, strided: all, storage: EachOwn}
+		return rule{task: elemwise, anyVolume: true, writesRows: true, perImage: true, strided: all, storage: EachOwn}
 	case opr.ElemwiseMultiType:
-		return rule{task: multiType, writesRows: true, perImage: true, strided: all}
+		return rule{task: multiType, anyVolume: true, writesRows: true, perImage: true, strided: all}
 	case opr.TypeCvt:
-		return rule{task: convert, writesRows: true, perImage: true, strided: all}
+		return rule{task: convert, anyVolume: true, writesRows: true, perImage: true, strided: all}
 	case opr.Cast:
 		return rule{task: cast, strided: all}
 	case opr.Narrow:
@@ -78,35 +82,35 @@ func ruleOf(op graph.Op) rule {
 	case opr.RoiAlign:
 		return rule{task: roiAlign, strided: firstInputAndOutput}
 	case opr.Relayout:
-		return rule{task: relayoutOrConvert, alias: sameOrder, perImage: true, strided: unlessSameBytes}
+		return rule{task: relayoutOrConvert, anyVolume: true, alias: sameOrder, perImage: true, strided: unlessSameBytes}
 	case opr.Reinterpret:
-		return rule{task: copyAll, alias: sameSpan}
+		return rule{task: copyAll, anyVolume: true, alias: sameSpan}
 	case opr.Reshape:
-		return rule{task: reshape, alias: sameSpan, storage: AllAlike}
+		return rule{task: reshape, anyVolume: true, alias: sameSpan, storage: AllAlike}
 	case opr.Transpose:
-		return rule{task: transpose, alias: permutedOrder, strided: unlessSameBytes, storage: AllAlike}
+		return rule{task: transpose, anyVolume: true, alias: permutedOrder, strided: unlessSameBytes, storage: AllAlike}
 	case opr.Concat:
-		return rule{task: gather, perImage: true, strided: all, storage: AllAlike}
+		return rule{task: gather, anyVolume: true, perImage: true, strided: all, storage: AllAlike}
 	case opr.Shuffle:
-		return rule{task: gather, writesRows: true, perImage: true, strided: all, storage: AllAlike}
+		return rule{task: gather, anyVolume: true, writesRows: true, perImage: true, strided: all, storage: AllAlike}
 	case opr.Slice:
-		return rule{task: slice, alias: sliced, perImage: len(op.Step) > 0 && op.Step[formats.N] == 1, strided: all, storage: AllAlike}
+		return rule{task: slice, anyVolume: true, alias: sliced, perImage: len(op.Step) > 0 && op.Step[formats.N] == 1, strided: all, storage: AllAlike}
 	case opr.Pad:
-		return rule{task: gather, writesRows: true, perImage: len(op.Before) > 0 && op.Before[formats.N] == 0, strided: all}
+		return rule{task: gather, anyVolume: true, writesRows: true, perImage: len(op.Before) > 0 && op.Before[formats.N] == 0, strided: all}
 	case opr.Broadcast:
 		return rule{task: broadcast, strided: all}
 	case opr.Mover:
-		return rule{task: gather, strided: all}
+		return rule{task: gather, anyVolume: true, strided: all}
 	case opr.Resize: // a linear one may exchange axes
-		return rule{task: resize, writesRows: op.Mode != opr.Linear, perImage: len(op.Factors) == 0 || op.Factors[formats.N] == 1, strided: all, storage: AllAlike}
+		return rule{tasks: resize, anyVolume: true, writesRows: op.Mode != opr.Linear, perImage: len(op.Factors) == 0 || op.Factors[formats.N] == 1, strided: all, storage: AllAlike}
 	case opr.WarpPerspective:
 		return rule{task: warp, strided: firstInputAndOutput}
 	case opr.Reduce:
-		return rule{task: reduce, strided: all}
+		return rule{task: reduce, anyVolume: true, strided: all}
 	case opr.Softmax:
-		return rule{task: softmax, strided: all}
+		return rule{task: softmax, anyVolume: true, strided: all}
 	case opr.Normalize:
-		return rule{task: normalize, strided: all, storage: EachOwn}
+		return rule{task: normalize, anyVolume: true, strided: all, storage: EachOwn}
 	case opr.Attention:
 		return rule{task: attention, strided: all, storage: EachOwn}
 	case opr.MatMul:

@@ -72,7 +72,7 @@ func fit(operands []Operand, marks []bool) ([4]bool, bool) {
 
 func (o *Operand) gapAfter(outer int) bool {
 	inner := outer + 1
-	return o.Block > 1 || o.Shape[outer] > 1 && o.Shape[inner] > 1 && o.Strides[outer] != o.Strides[inner]*o.Shape[inner]
+	return o.Block > 1 && outer <= formats.C || o.Shape[outer] > 1 && o.Shape[inner] > 1 && o.Strides[outer] != o.Strides[inner]*o.Shape[inner]
 }
 
 func (o *Operand) merge(outer int) {

@@ -11,10 +11,10 @@ import (
 	"github.com/layoutopt/layoutopt/opr"
 )
 
-// denseFloat returns n's attributes if it is a float32 convolution of one group.
+// denseFloat returns n's attributes if it is a float32 convolution of images, in one group.
 func denseFloat(n *graph.Node) (opr.Conv, bool) {
 	c, ok := forward(n)
-	return c, ok && c.Groups == 1 && isFloat32(n.Inputs[0])
+	return c, ok && c.Groups == 1 && !c.IsVolume() && isFloat32(n.Inputs[0])
 }
 
 var pointwiseWindow = opr.Square(1, 1, 0)

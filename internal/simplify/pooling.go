@@ -17,7 +17,7 @@ func findGlobalPooling(e *editor, n *graph.Node) {
 			poolPlanes(e, n, mode)
 		}
 	case opr.Pooling:
-		if op.Kernel == [2]int(n.Inputs[0].Shape[formats.H:]) && op.Pad == [4]int{} && op.Dilation == [2]int{1, 1} {
+		if op.Taps().Equal(n.Inputs[0].Shape[formats.H:]) && !op.IsPadded() && op.Dilation == [2]int{1, 1} && op.Depth.Dilation <= 1 {
 			n.Op = opr.Pooling{Mode: op.Mode, Global: true, Output: op.Output}
 		}
 	}

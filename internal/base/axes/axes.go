@@ -90,7 +90,7 @@ func Takes(op graph.Op, order Order, in []graph.Type, out graph.Type) bool {
 		c := op.(opr.Convolver).Common()
 		return order[len(order)-1] == formats.C && c.Groups == 1 && c.Window == opr.Square(1, 1, 0)
 	case opr.Pooling:
-		return op.Global
+		return op.Global && len(order) == 4
 	case opr.Shuffle:
 		return true
 	case opr.Resize:

@@ -13,9 +13,20 @@ import (
 // and gives that as a float32 times Multiplier(channel).
 type Conv struct {
 	Window
+	Depth Slide
 	Filter
 }
 
+// Planes returns the taps along the depth, which are 1 if there is none.
+func (c Conv) Planes() int { return max(c.Depth.Kernel, 1) }
+
+// Rows returns the kernel rows of all the planes. A Filter numbers them in one run.
+func (c Conv) Rows() int { return c.Planes() * c.Window[0].Kernel }
+
+// Taps returns those of all the planes.
+func (c Conv) Taps() int { return c.Planes() * c.Window.Taps() }
+
+func (c Conv) depth() Slide     { return c.Depth }
 func (Conv) sources() int       { return 1 }
 func (Conv) divisible(int) bool { return true }
 
@@ -23,16 +34,16 @@ func (c Conv) needs(t *Task, _ int, b Box) Box {
 	if !c.Channelwise() {
 		b[C] = Span{To: t.In[0].Shape[C]}
 	}
-	return c.reach(&t.In[0], b)
+	return c.reach(c.Depth, &t.In[0], b)
 }
 
 func (c Conv) sign(_ *Task, s *signature) {
 	s.note('c', c.Groups, bit(c.Narrow), bit(c.Picks))
-	s.noteWindow(c.Window)
+	s.noteWindow(c.Window, c.Depth)
 }
 
 func (c Conv) tile(out, in Box) Op {
-	c.Window = c.shifted(out, in)
+	c.Window, c.Depth = c.shifted(out, in), c.Depth.shifted(out[N].From, in[N].From)
 	return c
 }
 

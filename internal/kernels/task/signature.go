@@ -14,9 +14,11 @@ func (s *signature) note(values ...int) {
 	}
 }
 
-func (s *signature) noteWindow(w Window) {
-	for _, slide := range w {
-		s.note(slide.Kernel, slide.Stride, slide.Dilation, slide.Pad, bit(slide.Transposed))
+func (s *signature) noteWindow(w Window, depth Slide) {
+	for _, slide := range [...]Slide{w[0], w[1], depth} {
+		if slide.Kernel > 0 {
+			s.note(slide.Kernel, slide.Stride, slide.Dilation, slide.Pad, bit(slide.Transposed))
+		}
 	}
 }
 

@@ -16,6 +16,7 @@ func (t *Task) Needs(input int, b Box) Box {
 // A sliding Op moves a window over its first source.
 type sliding interface {
 	window() Window
+	depth() Slide
 	// tile returns the Op for a box of the output, whose source starts as that box of the input does.
 	tile(out, in Box) Op
 }
@@ -32,13 +33,10 @@ func (t *Task) Window() (Window, bool) {
 // were the input endless.
 func (t *Task) Reach(input, rows int) int {
 	w, slides := t.Window()
-	switch {
-	case !slides || input > 0:
+	if !slides || input > 0 {
 		return rows
-	case w[0].Transposed:
-		return (rows-1+(w[0].Kernel-1)*w[0].Dilation)/w[0].Stride + 1
 	}
-	return w[0].Reach(Span{To: rows}).Len()
+	return w[0].mostInputs(rows)
 }
 
 // Tile returns the task that computes a box of the output. Its channels must start a block

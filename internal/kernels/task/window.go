@@ -21,8 +21,8 @@ func (w Window) Taps() int { return w[0].Kernel * w[1].Kernel }
 func (w Window) window() Window { return w }
 
 // reach returns the part of in that lies under the windows of a box of outputs.
-func (w Window) reach(in *View, b Box) Box {
-	return Box{b[N], b[C], w[0].Reach(b[H]).Within(in.Shape[H]), w[1].Reach(b[W]).Within(in.Shape[W])}
+func (w Window) reach(depth Slide, in *View, b Box) Box {
+	return Box{depth.slicesUnder(in, b[N]), b[C], w[0].Reach(b[H]).Within(in.Shape[H]), w[1].Reach(b[W]).Within(in.Shape[W])}
 }
 
 // shifted returns the window as seen from the first index of a box of outputs, and of one of inputs.
@@ -49,6 +49,14 @@ func (s Slide) Reach(outputs Span) Span {
 	return Span{CeilDiv(outputs.From+s.Pad-extent, s.Stride), floorDiv(outputs.To-1+s.Pad, s.Stride) + 1}
 }
 
+// mostInputs returns the most that so many consecutive outputs read, were the input endless.
+func (s Slide) mostInputs(outputs int) int {
+	if s.Transposed {
+		return (outputs-1+(s.Kernel-1)*s.Dilation)/s.Stride + 1
+	}
+	return s.Reach(Span{To: outputs}).Len()
+}
+
 // Within returns the taps of one output that fall in a span of the input, counting inserted zeros.
 func (s Slide) Within(output int, inputs Span) Span {
 	if s.Transposed {
@@ -71,7 +79,7 @@ func (s Slide) Period() int {
 func (s Slide) shifted(output, input int) Slide {
 	if s.Transposed {
 		s.Pad += output - input*s.Stride
-	} else {
+	} else if s.Stride > 0 {
 		s.Pad += input - output*s.Stride
 	}
 	return s

@@ -10,12 +10,24 @@ import (
 	"github.com/layoutopt/layoutopt/opr"
 )
 
-func windowAttrs(w opr.Window, more ...attribute) []attribute {
-	return append(more, intsAttr("kernel_shape", w.Kernel[:]...), intsAttr("strides", w.Stride[:]...), intsAttr("pads", w.Pad[:]...))
+// windowLists holds a window as ONNX does, with an entry for each axis after the channels.
+type windowLists struct{ kernel, strides, dilations, before, after []int }
+
+func listsOf(w opr.Window) (l windowLists) {
+	for _, s := range w.Slides() {
+		l.kernel, l.strides, l.dilations = append(l.kernel, s.Kernel), append(l.strides, s.Stride), append(l.dilations, s.Dilation)
+		l.before, l.after = append(l.before, s.Pad[0]), append(l.after, s.Pad[1])
+	}
+	return l
+}
+
+func (l windowLists) attrs(more ...attribute) []attribute {
+	return append(more, intsAttr("kernel_shape", l.kernel...), intsAttr("strides", l.strides...), intsAttr("pads", slices.Concat(l.before, l.after)...))
 }
 
 func convAttrs(conv opr.Conv, more ...attribute) []attribute {
-	return windowAttrs(conv.Window, append(more, intsAttr("dilations", conv.Dilation[:]...), intAttr("group", conv.Groups))...)
+	l := listsOf(conv.Window)
+	return l.attrs(append(more, intsAttr("dilations", l.dilations...), intAttr("group", conv.Groups))...)
 }
 
 func (c *call) convolution(conv opr.Conv) *tensor {
@@ -130,28 +142,29 @@ func (c *call) transposedConvolution(op opr.ConvolutionBackwardData) *tensor {
 	whole, g := weight.shape, conv.Groups
 	if conv.WeightScale != nil && g > 1 {
 		// A scale is for one output channel, and those lie along two axes.
-		grouped := c.transpose(c.reshape(weight, g, whole[0]/g, whole[1], whole[2]*whole[3]), axes.Order{0, 2, 1, 3})
+		grouped := c.transpose(c.reshape(weight, g, whole[0]/g, whole[1], formats.Shape(whole[2:]).Size()), axes.Order{0, 2, 1, 3})
 		flat := c.dequantizeWeight(c.reshape(grouped, g*whole[1], grouped.shape[2], grouped.shape[3]), conv, 0)
 		weight = c.reshape(c.transpose(c.reshape(flat, grouped.shape...), axes.Order{0, 2, 1, 3}), whole...)
 	} else {
 		weight = c.dequantizeWeight(weight, conv, 1)
 	}
 	// What ONNX cannot add to the result, as a negative pad or as output padding of a stride or more, a Pad does.
-	before, after := make([]int, 4), make([]int, 4)
-	for i := range 2 {
-		crop := conv.Pad[i+2] - op.OutputPad[i]
-		before[formats.H+i], conv.Pad[i] = max(-conv.Pad[i], 0), max(conv.Pad[i], 0)
-		conv.Pad[i+2], op.OutputPad[i] = max(crop, 0), min(max(-crop, 0), conv.Stride[i]-1)
-		after[formats.H+i] = max(-crop, 0) - op.OutputPad[i]
+	before, after, slides := make([]int, len(shape)), make([]int, len(shape)), conv.Slides()
+	outputPad := append(make([]int, len(slides)-2), op.OutputPad[:]...)
+	for i, s := range slides {
+		crop := s.Pad[1] - outputPad[i]
+		slides[i].Pad, outputPad[i] = [2]int{max(s.Pad[0], 0), max(crop, 0)}, min(max(-crop, 0), s.Stride-1)
+		before[formats.H+i], after[formats.H+i] = max(-s.Pad[0], 0), max(-crop, 0)-outputPad[i]
 		shape[formats.H+i] -= before[formats.H+i] + after[formats.H+i]
 	}
-	attributes, in := convAttrs(conv, intsAttr("output_padding", op.OutputPad[:]...)), list(c.real(0), weight)
+	conv.Window = opr.WindowOf(slides...)
+	attributes, in := convAttrs(conv, intsAttr("output_padding", outputPad...)), list(c.real(0), weight)
 	if slices.Equal(shape, c.shape()) {
 		return c.store(c.chain(c.shaped("ConvTranspose", shape, append(in, c.bias(conv)...), attributes...), conv.Post))
 	}
 	y := c.pad(c.shaped("ConvTranspose", shape, in, attributes...), before, after, 0)
 	for _, bias := range c.bias(conv) {
-		y = c.binary("Add", y, c.along(bias, formats.C, 4))
+		y = c.binary("Add", y, c.along(bias, formats.C, len(shape)))
 	}
 	return c.store(c.chain(y, conv.Post))
 }
@@ -166,31 +179,32 @@ func (c *call) pooling(op opr.Pooling) *tensor {
 		return c.store(c.collapse(map[bool]string{true: "ReduceMean", false: "ReduceMax"}[averages], x, plane))
 	}
 	// Runtimes differ on the last window of ceil_mode, so its overhang is written as padding.
-	w := op.Window
+	w, tooWide := listsOf(op.Window), false
 	for i, extent := range x.shape[formats.H:] {
-		reach := (c.shape()[formats.H+i]-1)*w.Stride[i] + (w.Kernel[i]-1)*w.Dilation[i] + 1
+		reach := (c.shape()[formats.H+i]-1)*w.strides[i] + (w.kernel[i]-1)*w.dilations[i] + 1
 		if op.Ceil {
-			w.Pad[i+2] = max(reach-extent-w.Pad[i], 0)
+			w.after[i] = max(reach-extent-w.before[i], 0)
 		}
+		tooWide = tooWide || max(w.before[i], w.after[i]) >= w.kernel[i]
 	}
 	var attributes []attribute
-	if w.Dilation != [2]int{1, 1} {
-		attributes = append(attributes, intsAttr("dilations", w.Dilation[:]...))
+	if slices.Max(w.dilations) > 1 {
+		attributes = append(attributes, intsAttr("dilations", w.dilations...))
 		if averages {
 			c.needs(19, "a dilated average")
 		}
 	}
 	// They also want a pad to be smaller than the kernel, and count either all of it or none.
-	tooWide := max(w.Pad[0], w.Pad[2]) >= w.Kernel[0] || max(w.Pad[1], w.Pad[3]) >= w.Kernel[1]
-	explicit := tooWide || averages && op.CountPad && w.Pad != op.Pad
+	explicit := tooWide || averages && op.CountPad && !slices.Equal(w.after, listsOf(op.Window).after)
 	if explicit {
-		x = c.pad(x, []int{0, 0, w.Pad[0], w.Pad[1]}, []int{0, 0, w.Pad[2], w.Pad[3]}, map[bool]float64{false: math.Inf(-1)}[averages])
-		w.Pad = [4]int{}
+		x = c.pad(x, append([]int{0, 0}, w.before...), append([]int{0, 0}, w.after...), map[bool]float64{false: math.Inf(-1)}[averages])
+		clear(w.before)
+		clear(w.after)
 	}
 	if !averages {
-		return c.store(c.shaped("MaxPool", c.shape(), list(x), windowAttrs(w, attributes...)...))
+		return c.store(c.shaped("MaxPool", c.shape(), list(x), w.attrs(attributes...)...))
 	}
-	y := c.shaped("AveragePool", c.shape(), list(x), windowAttrs(w, append(attributes, flagAttr("count_include_pad", op.CountPad))...)...)
+	y := c.shaped("AveragePool", c.shape(), list(x), w.attrs(append(attributes, flagAttr("count_include_pad", op.CountPad))...)...)
 	if explicit {
 		y = c.binary("Mul", y, c.literal(averageCorrection(op, c.types[0].Shape, c.shape())))
 	}
@@ -199,13 +213,14 @@ func (c *call) pooling(op opr.Pooling) *tensor {
 
 // averageCorrection returns, for each window, all its taps over those that count.
 func averageCorrection(op opr.Pooling, in, out formats.Shape) *graph.Tensor {
+	slides := op.Slides()
 	counted := func(i, position int) (count int) {
-		low, high := 0, in[formats.H+i]
+		s, low, high := slides[i], 0, in[formats.H+i]
 		if op.CountPad {
-			low, high = -op.Pad[i], high+op.Pad[i+2]
+			low, high = -s.Pad[0], high+s.Pad[1]
 		}
-		for tap := range op.Kernel[i] {
-			at := position*op.Stride[i] - op.Pad[i] + tap*op.Dilation[i]
+		for tap := range s.Kernel {
+			at := position*s.Stride - s.Pad[0] + tap*s.Dilation
 			if at >= low && at < high {
 				count++
 			}
@@ -214,7 +229,11 @@ func averageCorrection(op opr.Pooling, in, out formats.Shape) *graph.Tensor {
 	}
 	factors := make([]float32, out[formats.H:].Size())
 	for position, index := range out[formats.H:].Indices() {
-		factors[position] = float32(op.Kernel[0]*op.Kernel[1]) / float32(max(counted(0, index[0])*counted(1, index[1]), 1))
+		taps, count := 1, 1
+		for i, s := range slides {
+			taps, count = taps*s.Kernel, count*counted(i, index[i])
+		}
+		factors[position] = float32(taps) / float32(max(count, 1))
 	}
 	return graph.TensorOf(factors, out[formats.H:]...)
 }

@@ -35,7 +35,7 @@ func (e *exporter) initializer(t *graph.Tensor, stem string) *tensor {
 // hold returns the initializer for one of an operator's tensors, as it lies in a format.
 func (e *exporter) hold(t *graph.Tensor, f formats.Format, stem string) *tensor {
 	f = f.For(t.Shape)
-	if f == "OIHW" {
+	if f == "OIHW" || f == "OIDHW" {
 		f = formats.NCHW
 	}
 	key, name := keyOf(t, f), e.storedNames[keyOf(t, "")]

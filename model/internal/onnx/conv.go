@@ -13,7 +13,7 @@ func conv(c *call) *value { return c.convolve(c.input(0), c.input(1), c.optional
 // convolve gives the result that encoding, if the convolution is done on integers.
 func (c *call) convolve(x, weight, bias *value, output graph.Encoding) *value {
 	rank := len(x.Shape)
-	wantRank(x, 3, 4)
+	wantRank(x, 3, 5)
 	wantRank(weight, rank, rank)
 	switch {
 	case bias != nil && !c.isConstant(bias):
@@ -31,10 +31,10 @@ func (c *call) convolve(x, weight, bias *value, output graph.Encoding) *value {
 	return c.unplanar(c.apply(opr.ConvBias{Conv: op}, x), rank)
 }
 
-func (c *call) kernel(weight formats.Shape, rank int) [2]int {
-	kernel := [2]int(weight[formats.H:])
+func (c *call) kernel(weight formats.Shape, rank int) []int {
+	kernel := weight[formats.H:]
 	said := c.intsAttr("kernel_shape")
-	if len(said) > 0 && c.pair("kernel_shape", rank, 1) != kernel {
+	if len(said) > 0 && !kernel.Equal(c.spatial("kernel_shape", rank, 1)) {
 		bail.Errorf("kernel_shape %v is not that of the weight, %v", said, weight)
 	}
 	return kernel
@@ -43,7 +43,7 @@ func (c *call) kernel(weight formats.Shape, rank int) [2]int {
 func convTranspose(c *call) *value {
 	x, weight, groups := c.input(0), c.input(1), c.intAttr("group", 1)
 	rank := len(x.Shape)
-	wantRank(x, 3, 4)
+	wantRank(x, 3, 5)
 	wantRank(weight, rank, rank)
 	if groups < 1 || groups > weight.Shape[0] {
 		bail.Errorf("a weight of %v cannot be in %d groups", weight.Shape, groups)
@@ -76,24 +76,28 @@ func (b *builder) addBias(y, bias *value) *value {
 
 // transposedWindow returns a ConvTranspose of planar data with its window and its output padding, but no weights.
 func (c *call) transposedWindow(in, weight formats.Shape, rank int) opr.ConvolutionBackwardData {
-	op := opr.ConvolutionBackwardData{OutputPad: c.pair("output_padding", rank, 0)}
-	op.Window = c.window(c.kernel(weight, rank), rank)
-	if size, ok := c.transposedSize(in, op.Stride, rank); ok {
-		for i, e := range in[formats.H:] {
-			excess := extent.Sub(extent.Add(times(extent.Sub(e, 1), op.Stride[i]), times(op.Kernel[i]-1, op.Dilation[i])+1+op.OutputPad[i]), size[i])
+	outputPad, slides := c.spatial("output_padding", rank, 0), c.window(c.kernel(weight, rank), rank).Slides()
+	if size, ok := c.transposedSize(in, slides, rank); ok {
+		for i, s := range slides {
+			excess := extent.Sub(extent.Add(times(extent.Sub(in[formats.H+i], 1), s.Stride), times(s.Kernel-1, s.Dilation)+1+outputPad[i]), size[i])
 			wantFixed(excess)
 			before := max(excess, 0) - max(excess, 0)/2
 			if c.autoPad() == sameUpper {
 				before = max(excess, 0) / 2
 			}
-			op.Pad[i], op.Pad[i+2] = before, excess-before
+			slides[i].Pad = [2]int{before, excess - before}
 		}
+	}
+	op := opr.ConvolutionBackwardData{OutputPad: [2]int(outputPad[len(outputPad)-2:])}
+	op.Window = opr.WindowOf(slides...)
+	if op.IsVolume() {
+		op.Depth.Pad[1] -= outputPad[0]
 	}
 	return op
 }
 
 // transposedSize returns the size that ConvTranspose asks for in place of pads.
-func (c *call) transposedSize(in formats.Shape, stride [2]int, rank int) (size [2]int, ok bool) {
+func (c *call) transposedSize(in formats.Shape, slides []opr.Slide, rank int) (size []int, ok bool) {
 	asked := c.intsAttr("output_shape")
 	if len(asked) == rank {
 		asked = asked[formats.H:]
@@ -101,5 +105,8 @@ func (c *call) transposedSize(in formats.Shape, stride [2]int, rank int) (size [
 	if len(asked) > 0 {
 		return spatial("output_shape", asked, rank, 1), true
 	}
-	return [2]int{times(in[formats.H], stride[0]), times(in[formats.W], stride[1])}, c.autoPad() != explicitPads
+	for i, s := range slides {
+		size = append(size, times(in[formats.H+i], s.Stride))
+	}
+	return size, c.autoPad() != explicitPads
 }

@@ -131,7 +131,7 @@ func matMulInteger(c *call) *value {
 
 func convInteger(c *call) *value {
 	rank := len(c.input(0).Shape)
-	wantRank(c.input(0), 3, 4)
+	wantRank(c.input(0), 3, 5)
 	wantRank(c.input(1), rank, rank)
 	x, weight, ok := c.integerOperands(0)
 	if !ok {
@@ -139,7 +139,7 @@ func convInteger(c *call) *value {
 	}
 	return c.corrected(c.convolve(x, weight, nil, graph.Encoding{}), func() *value {
 		planar := c.planar(x).Shape
-		if c.slidingWindow(c.kernel(c.planar(weight).Shape, rank), rank, planar).Pad == [4]int{} {
+		if !c.slidingWindow(c.kernel(c.planar(weight).Shape, rank), rank, planar).IsPadded() {
 			return c.along(c.weightSums(0), formats.C, rank)
 		}
 		// Padding holds the true zero point, so only the taps inside the image count.

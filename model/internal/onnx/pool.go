@@ -20,7 +20,7 @@ func pool(mode opr.PoolMode) translator {
 		}
 		return c.unplanar(c.pool(opr.Pooling{
 			Mode:     mode,
-			Window:   c.slidingWindow(c.pair("kernel_shape", rank, 1), rank, x.Shape),
+			Window:   c.slidingWindow(c.spatial("kernel_shape", rank, 1), rank, x.Shape),
 			CountPad: c.flag("count_include_pad"),
 			Ceil:     c.flag("ceil_mode") && c.autoPad() == explicitPads,
 		}, x), rank)
@@ -32,7 +32,7 @@ func globalPool(mode opr.PoolMode) translator {
 		x := c.withScale(c.encoded(0))
 		wantRank(x, 3, formats.MaxRank)
 		shape := x.Shape
-		if len(shape) != 4 {
+		if len(shape) != 4 && len(shape) != 5 {
 			x = c.reshape(x, shape[0], shape[1], 1, shape[2:].Size())
 		}
 		return c.reshape(c.pool(opr.Pooling{Mode: mode, Global: true}, x), slices.Concat(shape[:2], ones(len(shape)-2))...)
@@ -49,12 +49,12 @@ func (b *builder) pool(p opr.Pooling, x *value) *value {
 	w := p.Over(x.Shape)
 	// collapse reduces each window of an image that is padded with one number. The neutral one fills what overhangs that.
 	collapse := func(mode opr.Reduction, x *value, padding, neutral float32) *value {
-		var overhang [4]int
-		for i, size := range shape[formats.H:] {
-			overhang[2+i] = max((size-1)*w.Stride[i]+(w.Kernel[i]-1)*w.Dilation[i]+1-w.Pad[i]-x.Shape[formats.H+i]-w.Pad[2+i], 0)
+		overhang := w.Slides()
+		for i, s := range overhang {
+			overhang[i].Pad = [2]int{1: max((shape[formats.H+i]-1)*s.Stride+(s.Kernel-1)*s.Dilation+1-s.Pad[0]-x.Shape[formats.H+i]-s.Pad[1], 0)}
 		}
-		taps := b.unfold(b.padImage(b.padImage(x, w.Pad, padding), overhang, neutral), w, [2]int(shape[formats.H:]))
-		rows := b.reshape(taps, x.Shape[:formats.H].Size(), times(w.Kernel[0], w.Kernel[1]), shape[formats.H:].Size())
+		taps := b.unfold(b.padImage(b.padImage(x, w.Slides(), padding), overhang, neutral), w, shape[formats.H:])
+		rows := b.reshape(taps, x.Shape[:formats.H].Size(), w.Taps().Size(), shape[formats.H:].Size())
 		return b.reshape(b.reduce(mode, rows, []int{1}), slices.Concat(x.Shape[:formats.H], shape[formats.H:])...)
 	}
 	if p.Mode == opr.MaxPool {

@@ -44,7 +44,7 @@ func (p product) conv(weight *graph.Tensor, output graph.Encoding) opr.Conv {
 		c.Output = output
 	}
 	if p.remainder != nil {
-		c.Post = []opr.PostOp{{Mode: opr.Add, Value: graph.TensorOf(p.remainder, 1, len(p.remainder), 1, 1)}}
+		c.Post = []opr.PostOp{{Mode: opr.Add, Value: graph.TensorOf(p.remainder, append([]int{1, len(p.remainder)}, ones(len(weight.Shape)-2)...)...)}}
 	}
 	return c
 }

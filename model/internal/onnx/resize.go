@@ -73,7 +73,12 @@ func (c *call) resample(x *value, r opr.Resize) *value {
 		bail.Must(r.Infer([]graph.Type{graph.Float32(in...)}))
 		r.RoundedCoordinates = slices.ContainsFunc(changed, func(axis int) bool { return roundingMatters(r, in, axis) })
 	}
+	volume := len(in) == 5 && x.DType == formats.Float32 && !slices.Contains(changed, formats.N) && !slices.Contains(changed, formats.C)
 	switch {
+	case volume && r.Mode == opr.Linear && (!shrinks || !c.flag("antialias")):
+		return c.trilinear(x, r, changed)
+	case volume && r.Mode != opr.Linear && r.Mode != opr.Cubic:
+		return c.apply(r, x)
 	case r.Mode == opr.Cubic || r.Mode == opr.Linear && (shrinks && c.flag("antialias") || len(changed) > 2 || len(x.Shape) > 4 || !exactInFloat32(x.DType)):
 		return c.onFloats(c.bare(x), func(x *value) *value { return c.interpolate(x, r, changed) })
 	case (x.DType == formats.Float32 || x.IsQuantized()) && len(x.Shape) <= 4:
@@ -91,6 +96,20 @@ func (c *call) resample(x *value, r opr.Resize) *value {
 		x = c.pick(x, axis, nearest)
 	}
 	return x
+}
+
+// trilinear resizes a volume between its slices, and then within them.
+func (c *call) trilinear(x *value, r opr.Resize, changed []int) *value {
+	const depth = 2
+	if len(changed) < 2 || changed[0] != depth {
+		return c.apply(r, x)
+	}
+	between := r
+	between.Size = slices.Concat(r.Size[:depth+1], x.Shape[depth+1:])
+	if r.Factors != nil {
+		between.Factors, r.Factors = []float32{1, 1, r.Factors[depth], 1, 1}, slices.Concat([]float32{1, 1, 1}, r.Factors[depth+1:])
+	}
+	return c.apply(r, c.apply(between, x))
 }
 
 // roundingMatters reports whether runtimes, which work in float32, pick any other element along an axis than the nearest.

@@ -12,31 +12,32 @@ func maxPool(c *call) *value {
 	y := pool(opr.MaxPool)(c)
 	if c.wants(1) {
 		rank, x := len(y.Shape), c.planar(c.input(0))
-		window := c.slidingWindow(c.pair("kernel_shape", rank, 1), rank, x.Shape)
-		c.moreResults = []*value{c.reshape(c.maxIndices(x, window, [2]int(c.planar(y).Shape[formats.H:])), y.Shape...)}
+		window := c.slidingWindow(c.spatial("kernel_shape", rank, 1), rank, x.Shape)
+		c.moreResults = []*value{c.reshape(c.maxIndices(x, window, c.planar(y).Shape[formats.H:]), y.Shape...)}
 	}
 	return y
 }
 
 // maxIndices returns where in all of x the first maximum of each of so many windows lies.
-func (c *call) maxIndices(x *value, w opr.Window, size [2]int) *value {
-	planes, extents := x.Shape[:formats.H].Size(), x.Shape[formats.H:]
-	var picks [2][]int // by tap, and then by window
-	for i := range picks {
-		bail.If(c.budget.Afford(8 * int64(times(w.Kernel[i], size[i]))))
-		picks[i] = tapsWithin(w, i, size[i], extents[i])
+func (c *call) maxIndices(x *value, w opr.Window, size formats.Shape) *value {
+	planes, extents, kernel := x.Shape[:formats.H].Size(), x.Shape[formats.H:], w.Taps()
+	picks, strides := make([][]int, len(size)), make([]int, len(size)) // picks are by tap, and then by window
+	for i, s := range w.Slides() {
+		bail.If(c.budget.Afford(8 * int64(times(s.Kernel, size[i]))))
+		picks[i], strides[i] = tapsWithin(s, size[i], extents[i]), extents[i+1:].Size()
+		if c.flag("storage_order") {
+			strides[i] = extents[:i].Size()
+		}
 		x = c.pick(x, formats.H+i, picks[i])
 	}
-	taps, windows := times(w.Kernel[0], w.Kernel[1]), times(size[0], size[1])
-	x = c.reshape(c.transpose(c.reshape(x, planes, w.Kernel[0], size[0], w.Kernel[1], size[1]), 0, 1, 3, 2, 4), planes, taps, windows)
-
-	strides := [2]int{extents[1], 1}
-	if c.flag("storage_order") {
-		strides = [2]int{1, extents[0]}
-	}
-	places := c.table(formats.Int64, formats.Shape{1, taps, windows}, func(i int) float64 {
+	taps, windows := kernel.Size(), size.Size()
+	x = c.reshape(c.tapsFirst(x, kernel, size), planes, taps, windows)
+	places := c.table(formats.Int64, formats.Shape{1, taps, windows}, func(i int) (place float64) {
 		tap, window := i/windows, i%windows
-		return float64(picks[0][tap/w.Kernel[1]*size[0]+window/size[1]]*strides[0] + picks[1][tap%w.Kernel[1]*size[1]+window%size[1]]*strides[1])
+		for axis := len(size) - 1; axis >= 0; axis, tap, window = axis-1, tap/kernel[axis], window/size[axis] {
+			place += float64(picks[axis][tap%kernel[axis]*size[axis]+window%size[axis]] * strides[axis])
+		}
+		return place
 	})
 	best := c.reshape(c.reduce(opr.ArgMax, x, []int{1}), 1, planes, windows)
 	starts := c.withNumber(opr.Mul, c.counting(planes, 1, 3), float64(extents.Size()))
@@ -45,11 +46,11 @@ func (c *call) maxIndices(x *value, w opr.Window, size [2]int) *value {
 
 // tapsWithin returns the index of each tap of so many windows along an axis. A tap in the padding
 // repeats the nearest that is not, so padding never wins, even against -Inf.
-func tapsWithin(w opr.Window, axis, windows, extent int) (indices []int) {
-	dilation := w.Dilation[axis]
-	for tap := range w.Kernel[axis] {
+func tapsWithin(s opr.Slide, windows, extent int) (indices []int) {
+	dilation := s.Dilation
+	for tap := range s.Kernel {
 		for window := range windows {
-			start := window*w.Stride[axis] - w.Pad[axis]
+			start := window*s.Stride - s.Pad[0]
 			first, last := (max(-start, 0)+dilation-1)/dilation, (extent-1-start)/dilation
 			indices = append(indices, min(max(start+min(max(tap, first), last)*dilation, 0), extent-1))
 		}

@@ -93,7 +93,7 @@ func (b *builder) unsupportedForm(n *node) string {
 		}
 	}
 	switch {
-	case axes > 2 && n.op != "MaxUnpool" && n.op != "DeformConv":
+	case axes > 3 && n.op != "MaxUnpool" && n.op != "DeformConv":
 		return fmt.Sprintf("%d-D %s", axes, n.op)
 	case n.op == "Resize" && n.stringAttr("coordinate_transformation_mode", "") == "tf_crop_and_resize":
 		return "Resize with tf_crop_and_resize"

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/binary"
 	"reflect"
+	"slices"
 	"strconv"
 
 	"github.com/layoutopt/layoutopt/formats"
@@ -53,6 +54,7 @@ func (r *reader) readConv(op reflect.Value, style convStyle) {
 	if style == depthwise {
 		c.Groups, channels = x[formats.C], int64(size)*int64(x[formats.C])
 	}
+	r.startDepth(&c.Window)
 	r.fields(op)
 	c.Post = r.chain(c.Post)
 	if r.data().IsQuantized() {
@@ -88,20 +90,23 @@ func (s convStyle) weightShape(in int, out int64, c *opr.Conv) formats.Shape {
 	if out != int64(int32(out)) {
 		bail.Errorf("%d channels are too many", out)
 	}
-	if min(c.Kernel[0], c.Kernel[1]) < 1 {
-		bail.Errorf("kernel %v is not positive", c.Kernel)
+	if slices.Min(c.Taps()) < 1 {
+		bail.Errorf("kernel %v is not positive", []int(c.Taps()))
 	}
 	if s == backward {
-		return formats.Shape{in, int(out) / c.Groups, c.Kernel[0], c.Kernel[1]}
+		return append(formats.Shape{in, int(out) / c.Groups}, c.Taps()...)
 	}
-	return formats.Shape{int(out), in / c.Groups, c.Kernel[0], c.Kernel[1]}
+	return append(formats.Shape{int(out), in / c.Groups}, c.Taps()...)
 }
 
 // fitWeight checks what the node says against its weight, and takes the kernel from that if it says none.
 func (r *reader) fitWeight(c *opr.Conv, channels int64, style convStyle) {
 	shape := c.Weight.Shape
-	if len(shape) == 4 && r.peek("kernel") == nil {
-		c.Kernel = [2]int(shape[formats.H:])
+	if len(shape) >= 4 && r.peek("kernel") == nil {
+		c.Kernel = [2]int(shape[len(shape)-2:])
+		if len(shape) == 5 {
+			c.Depth.Kernel = shape[2]
+		}
 	}
 	if channels == 0 {
 		return
@@ -126,11 +131,12 @@ func (r *reader) padSameConv(w opr.Window, style convStyle) opr.Window {
 	if style != backward {
 		return r.padSame(w)
 	}
-	for i := range w.Kernel {
-		total := (w.Kernel[i]-1)*w.Dilation[i] + 1 - w.Stride[i]
-		w.Pad[i], w.Pad[i+2] = max(total, 0)/2, total-max(total, 0)/2
+	slides := w.Slides()
+	for i, s := range slides {
+		total := (s.Kernel-1)*s.Dilation + 1 - s.Stride
+		slides[i].Pad = [2]int{max(total, 0) / 2, total - max(total, 0)/2}
 	}
-	return w
+	return opr.WindowOf(slides...)
 }
 
 func (w *writer) writeConv(c opr.Conv, style convStyle) {

@@ -65,7 +65,7 @@ func (w *randomWeights) makeUp(r *reader, c *opr.Conv, shape formats.Shape, styl
 	x, channels, taps := r.inputs[0], shape[0], float64(shape[1:].Size())
 	if style == backward {
 		channels = shape[1] * c.Groups
-		taps = max(float64(shape.Size())/float64(channels)/float64(c.Stride[0])/float64(c.Stride[1]), 1)
+		taps = max(float64(shape.Size())/float64(channels)/float64(c.Stride[0])/float64(c.Stride[1])/float64(max(c.Depth.Stride, 1)), 1)
 	}
 	hash := fnv.New64a()
 	hash.Write([]byte(r.node))

@@ -103,21 +103,28 @@ func (r *reader) samePad() bool {
 	return it != nil && it.kind == scalar && it.word() == "same" && r.take("pad") != nil
 }
 
-// image returns the shape of the node's first input, which must have four axes.
+// image returns the shape of the node's first input, which must have four axes, or the five of a volume.
 func (r *reader) image() formats.Shape {
 	if len(r.inputs) == 0 {
 		bail.Errorf("it has no inputs")
 	}
 	shape := r.data().Shape
-	if len(shape) != 4 {
+	if len(shape) != 4 && len(shape) != 5 {
 		bail.Errorf("the input is %v, want the four axes N, C, H and W", shape)
 	}
 	return shape
 }
 
+// startDepth gives a window over a volume the defaults that the key depth is read over.
+func (r *reader) startDepth(w *opr.Window) {
+	if len(r.inputs) > 0 && len(r.data().Shape) == 5 {
+		w.Depth = opr.Slide{Kernel: 1, Stride: 1, Dilation: 1}
+	}
+}
+
 // padSame pads w to keep the input's size, over the stride. Infer refuses a stride that cannot.
 func (r *reader) padSame(w opr.Window) opr.Window {
-	if min(w.Stride[0], w.Stride[1]) < 1 {
+	if min(w.Stride[0], w.Stride[1]) < 1 || w.IsVolume() != (len(r.image()) == 5) || w.IsVolume() && w.Depth.Stride < 1 {
 		return w
 	}
 	return w.Same(r.image())
@@ -130,6 +137,7 @@ func readPooling(r *reader, op opr.Pooling) graph.Op {
 		op.Window = opr.Window{}
 	} else {
 		r.require("kernel")
+		r.startDepth(&op.Window)
 	}
 	same := r.samePad()
 	into(r, &op)

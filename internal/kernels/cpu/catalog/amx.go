@@ -46,7 +46,7 @@ func suitsAMX(t *task.Task, op task.Conv) bool {
 		}
 	}
 	in := t.In[0].DType
-	return isDense(op) && op.Groups == 1 && (in == formats.BFloat16 || in.IsByte() && op.Narrow)
+	return isDense(op) && op.Groups == 1 && !t.IsVolume() && (in == formats.BFloat16 || in.IsByte() && op.Narrow)
 }
 
 // copiesByPixel reports whether a pixel's channels lie in runs that make up whole vectors.

@@ -112,7 +112,7 @@ func (p *Pipeline) convert(s *Stage, to formats.DType) {
 // of its own, with so few channels that the whole patch fits one vector.
 func (s *Stage) PhasesFitLanes() bool {
 	op, ok := s.Op.(task.Conv)
-	if !ok || !op.Window[0].Transposed || len(s.In) > 1 || s.Out.DType != formats.Float32 || s.Exact() || s.KR > 1 || op.Groups > 1 {
+	if !ok || !op.Window[0].Transposed || len(s.In) > 1 || s.Out.DType != formats.Float32 || s.Exact() || s.KR > 1 || op.Groups > 1 || s.IsVolume() {
 		return false
 	}
 	for i, slide := range op.Window {
@@ -128,7 +128,7 @@ func (s *Stage) PhasesFitLanes() bool {
 // Any other task comes back as it is.
 func columnAsRow(t task.Task) task.Task {
 	op, convolves := t.Op.(task.Conv)
-	if !convolves || op.Window[1].Kernel > 1 || op.Window[0].Kernel == 1 || !t.All(0, func(v *task.View) bool { return v.Shape[task.W] == 1 && v.LineBuffer == 0 }) {
+	if !convolves || t.IsVolume() || op.Window[1].Kernel > 1 || op.Window[0].Kernel == 1 || !t.All(0, func(v *task.View) bool { return v.Shape[task.W] == 1 && v.LineBuffer == 0 }) {
 		return t
 	}
 	weightAt := op.WeightAt

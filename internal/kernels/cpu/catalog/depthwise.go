@@ -12,7 +12,7 @@ func depthwise() family {
 	// Without a dot product it sums in float32, which is exact for so few bytes.
 	f.prepare = func(s *Stage) bool {
 		op := s.Op.(task.Conv)
-		if s.In[0].DType.IsByte() && s.traits.Quads && op.Narrow && !op.Window[0].Transposed {
+		if s.In[0].DType.IsByte() && s.traits.Quads && op.Narrow && !op.Window[0].Transposed && !s.IsVolume() {
 			s.KR = 4
 		}
 		return true

@@ -13,6 +13,9 @@ func (s *Stage) pixels() int {
 	return task.CeilDiv(s.Out.Shape[task.H], axes[0].Outputs) * task.CeilDiv(s.Out.Shape[task.W], axes[1].Outputs)
 }
 
+// batchIsRow reports whether images of one pixel go through a GEMM together.
+func (s *Stage) batchIsRow() bool { return s.pixels() == 1 && !s.IsVolume() }
+
 // gemm is the matrix product that a stage comes down to.
 type gemm struct {
 	*Stage
@@ -34,10 +37,16 @@ func (s *Stage) gemm() gemm {
 	p.inputs, p.outputs, p.groups = op.Inputs/op.Groups, op.Outputs/op.Groups, op.Groups
 	point := op.Window == task.Point
 	switch {
-	case point && pixels == 1:
+	case point && s.batchIsRow():
 		p.width = shape[task.N]
-	case point || s.IsWinograd():
-		p.width = min(pixels, s.MC)
+	case s.IsWinograd():
+		slices, tiles := s.WinogradBlock()
+		p.width, p.taps = min(pixels, tiles), s.planes()
+		if op.Depth == task.Point[0] {
+			p.width *= slices
+		}
+	case point:
+		p.width, p.taps = min(pixels, s.MC), s.planes()
 	default:
 		p.width, p.taps = task.CeilDiv(p.width, op.Window[1].Period()), s.taps(op.Window)
 	}

@@ -103,11 +103,12 @@ func (s *Stage) defaultMC(caches Caches) int {
 	const wholeTiles = 12
 	inputs, outputs := s.In[0].Shape[task.C], s.Out.Shape[task.C]
 	if s.IsWinograd() {
-		return max(caches.L2/2/(s.winogradPoints()*max(inputs, outputs)*4)/wholeTiles, 2) * wholeTiles
+		least := 2 * min(s.Op.(task.Conv).Planes(), 3) // the more weights a block passes through, the more tiles must pay for that
+		return max(caches.L2/2/(s.winogradPoints()*max(inputs, outputs)*4)/wholeTiles, least) * wholeTiles
 	}
 	room, pixel := caches.L1/2, inputs*4/s.KR
 	if op, ok := s.Op.(task.Conv); ok {
-		pixel *= op.Window[1].Stride * op.Window[0].Stride
+		pixel *= op.Window[1].Stride * op.Window[0].Stride * op.Planes()
 	}
 	if s.WeightBytes() > caches.L2/4 || room/pixel < 4*wholeTiles {
 		room = caches.L2 * 2 / 5
@@ -124,7 +125,7 @@ func gemmVariants(s *Stage) (changes []func(s *Stage)) {
 
 func blockVariants(s *Stage) (changes []func(s *Stage)) {
 	for _, block := range []int{s.MC * 2, s.MC / 2, s.MC * 8, s.MC / 8} {
-		if min(block, s.MC) < s.pixels() && block >= 12 {
+		if (min(block, s.MC) < s.pixels() || s.IsVolume()) && block >= 12 {
 			changes = append(changes, func(s *Stage) { s.MC = block })
 		}
 	}

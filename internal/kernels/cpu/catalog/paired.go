@@ -32,7 +32,7 @@ func pairedWinograd(name Family, tile int) family {
 	f := winograd(name, tile)
 	f.suits = func(t *task.Task) bool {
 		op := t.Op.(task.Conv)
-		if !suitsPairs(t, op) || op.Inputs > maxPairedDepth {
+		if !suitsPairs(t, op) || op.Inputs*op.Planes() > maxPairedDepth || op.Planes() > 1 && op.Inputs%pairedLanes != 0 {
 			return false
 		}
 		op.Inputs *= 2
@@ -57,7 +57,7 @@ func (s *Stage) IsPaired() bool { return s.family().paired }
 func (s *Stage) PairedDepth() int {
 	op := s.Op.(task.Conv)
 	if s.IsWinograd() {
-		return op.Inputs
+		return op.Inputs * op.Planes()
 	}
 	return op.Inputs * op.Taps()
 }
@@ -120,8 +120,11 @@ func (s *Stage) pairedCycles() float64 {
 
 func (s *Stage) pairedProductCycles(vectors, columns int) float64 {
 	depth, width := s.PairedDepth(), min(s.pixels(), s.MC)
-	if s.pixels() == 1 {
+	if s.batchIsRow() {
 		width = min(s.Out.Shape[task.N], s.MC)
+	} else if s.IsWinograd() {
+		slices, tiles := s.WinogradBlock()
+		width = slices * min(s.pixels(), tiles)
 	}
 	steps := float64(depth)/3 + 0.17*float64(task.CeilDiv(depth%(3*pairedLanes), pairedLanes))
 	tiles := task.CeilDiv(width, columns)

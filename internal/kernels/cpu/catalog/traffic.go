@@ -13,7 +13,7 @@ func (s *Stage) WeightBytes() int {
 	}
 	taps := op.Taps()
 	if s.IsWinograd() {
-		taps = s.winogradPoints()
+		taps = s.winogradPoints() * op.Planes()
 	}
 	return taps * op.Outputs * task.CeilDiv(op.Inputs/op.Groups, s.KR) * formats.Float32.Size()
 }
@@ -23,8 +23,12 @@ func (s *Stage) WeightPasses() int {
 	if s.MC == 0 {
 		return s.Out.Shape[task.N]
 	}
-	if s.pixels() == 1 {
+	if s.batchIsRow() {
 		return task.CeilDiv(s.Out.Shape[task.N], s.MC)
+	}
+	if s.IsWinograd() {
+		slices, tiles := s.WinogradBlock()
+		return task.CeilDiv(s.Out.Shape[task.N], slices) * task.CeilDiv(s.pixels(), tiles)
 	}
 	return s.Out.Shape[task.N] * task.CeilDiv(s.pixels(), s.MC)
 }

@@ -29,7 +29,21 @@ func (s *Stage) taps(w task.Window) float64 {
 		mean := max(float64(slide.Kernel)-float64(lost)/float64(max(extent, 2)), 1) / float64(slide.Period())
 		taps *= min(mean, float64(max(inside.To, 2*maxUnrolledTaps))) // a vast window meets little but padding
 	}
-	return taps
+	return taps * s.planes()
+}
+
+// planes returns the average number of a volume's slices that an output reads, or 1.
+func (s *Stage) planes() float64 {
+	const samples = 16
+	depth, outputs := s.Depth(), s.Out.Shape[task.N]
+	if depth.Kernel == 0 {
+		return 1
+	}
+	taps, count := 0, min(outputs, samples)
+	for i := range count {
+		taps += depth.Within(i*outputs/count, task.Span{To: s.In[0].Shape[task.N]}).Len()
+	}
+	return max(float64(taps)/float64(count*depth.Period()), 0.1)
 }
 
 // windowCycles returns the cycles of a depthwise convolution or a pooling, but for its epilogue.

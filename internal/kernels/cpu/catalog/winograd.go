@@ -62,6 +62,22 @@ func (s *Stage) WinogradAxes() [2]WinogradAxis {
 	return [2]WinogradAxis{winogradAxis(w[0], tile), winogradAxis(w[1], tile)}
 }
 
+// WinogradBlock returns the slices of a volume in a cache block, and the tiles of each. The algorithm
+// runs along H and W, and its GEMMs sum along the depth, so a block of more slices transforms fewer twice.
+func (s *Stage) WinogradBlock() (slices, tiles int) {
+	const fewestTiles = 6
+	if !s.IsVolume() || s.isFused() {
+		return 1, s.MC
+	}
+	depth := s.Out.Shape[task.N]
+	slices = max(s.MC/min(s.pixels(), fewestTiles), 1)
+	if s.Depth().Kernel == 1 {
+		slices = max(s.MC/s.pixels(), 1)
+	}
+	slices = task.CeilDiv(depth, task.CeilDiv(depth, slices))
+	return slices, max(s.MC/slices, 1)
+}
+
 // winogradPoints returns the GEMMs that a tile takes.
 func (s *Stage) winogradPoints() int {
 	axes := s.WinogradAxes()
@@ -69,15 +85,15 @@ func (s *Stage) winogradPoints() int {
 }
 
 func suitsWinograd(t *task.Task, op task.Conv, tile int) bool {
-	points, products := 1, op.Taps()
+	points, products := 1, op.Window.Taps()
 	for _, slide := range op.Window {
 		axis := winogradAxis(slide, tile)
 		longest := axis.Outputs - 1 + task.CeilDiv(slide.Kernel, slide.Stride)
-		if slide.Dilation != 1 || slide.Stride > 2 || longest > maxWinogradPoints || op.Inputs > mostWinogradInputs(longest) {
+		if slide.Dilation != 1 || slide.Stride > 2 || longest > maxWinogradPoints || op.Inputs*op.Planes() > mostWinogradInputs(longest) {
 			return false
 		}
 		// On bytes, F(2x2, 3x3) is exact while four times any sum fits an int32.
-		exact := tile == 2 && slide.Kernel == 3 && slide.Stride == 1 && op.Inputs*op.Taps() < 1<<29/(255*255)
+		exact := tile == 2 && slide.Kernel == 3 && slide.Stride == 1 && !t.IsVolume() && op.Inputs*op.Taps() < 1<<29/(255*255)
 		if t.Exact() && !exact {
 			return false
 		}
@@ -93,6 +109,8 @@ func winogradCycles(s *Stage) float64 {
 	if block := s.In[0].Block; block > 1 && block < 16 {
 		inputs *= 1.1 // each row of each block is a stream of its own, of parts of cache lines
 	}
+	slices, _ := s.WinogradBlock()
+	inputs *= float64(min(op.Depth.Slices(slices), s.In[0].Shape[task.N])) / float64(slices)
 	// The more points, the less of a cache block stays in L2 between its transform and its GEMM.
 	points, spill := s.winogradPoints(), 0.0
 	if points > 36 {

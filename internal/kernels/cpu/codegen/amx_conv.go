@@ -104,7 +104,7 @@ func (c *amxConv) emit(tile task.Task) {
 		}
 	}
 	images(tile, func(image task.Task) {
-		c.eachBlock(c.stage, &image, byPixel, func(box task.Box, first bool) {
+		c.eachBlock(c.stage, &image, c.MC, byPixel, func(box task.Box, first bool) {
 			// Weights that the last block left in L2 need no prefetching.
 			cold := first || c.WeightBytes() > c.Caches.L2/2
 			if c.Packed {

@@ -59,11 +59,12 @@ func phasesAsChannels(op task.Conv) task.Conv {
 }
 
 // byPhase returns what emits a transposed convolution in bands of about so many pixels of each phase.
-// prepare returns what emits an ordinary one that has some of the taps.
+// prepare returns what emits an ordinary one that has some of the kernel's rows and columns.
 func (b *Builder) byPhase(pixels int, prepare func(taps [2][]int) func(task.Task)) func(task.Task) {
 	phases := map[[2]int]func(task.Task){}
 	emit := func(tile task.Task, phase [2]int) {
 		op := tile.Op.(task.Conv)
+		height := op.Window[0].Kernel
 		var taps [2][]int
 		key := [2]int{-1, -1}
 		for i, slide := range op.Window {
@@ -78,7 +79,13 @@ func (b *Builder) byPhase(pixels int, prepare func(taps [2][]int) func(task.Task
 			})
 		}
 		if phases[key] == nil {
-			phases[key] = prepare(taps)
+			var rows []int
+			for plane := range op.Planes() {
+				for _, ky := range taps[0] {
+					rows = append(rows, plane*height+ky)
+				}
+			}
+			phases[key] = prepare([2][]int{rows, taps[1]})
 		}
 		tile.Op = op
 		phases[key](tile)

@@ -23,7 +23,11 @@ type dense struct {
 func init() { register(newDense, "pointwise", "direct") }
 
 func newDense(b *Builder, s *stage) func(task.Task) {
-	op := s.Op.(task.Conv)
+	return b.prepareDense(s, allTaps(s.Op.(task.Conv))).emit
+}
+
+// allTaps lists the rows and the columns of a filter.
+func allTaps(op task.Conv) [2][]int {
 	all := func(n int) []int {
 		taps := make([]int, n)
 		for i := range taps {
@@ -31,7 +35,7 @@ func newDense(b *Builder, s *stage) func(task.Task) {
 		}
 		return taps
 	}
-	return b.prepareDense(s, [2][]int{all(op.Window[0].Kernel), all(op.Window[1].Kernel)}).emit
+	return [2][]int{all(op.Rows()), all(op.Window[1].Kernel)}
 }
 
 func (b *Builder) prepareDense(s *stage, taps [2][]int) *dense {
@@ -44,7 +48,7 @@ func (b *Builder) prepareDense(s *stage, taps [2][]int) *dense {
 
 func (d *dense) emit(tile task.Task) {
 	images(asOneRow(tile), func(image task.Task) {
-		d.eachBlock(d.stage, &image, byPixel, func(box task.Box, first bool) {
+		d.eachBlock(d.stage, &image, d.MC, byPixel, func(box task.Box, first bool) {
 			// Weights that the last block left in L2 need no prefetching.
 			cold := first || d.panels.bytes > d.Caches.L2/2
 			cycles := d.cycles * float64(box.Shape().Size()) / float64(d.Out.Shape.Size())
@@ -62,20 +66,23 @@ func asOneRow(tile task.Task) task.Task {
 	sameShape := func(axis int) bool { return tile.In[0].Shape[axis] == tile.Out.Shape[axis] }
 	if tile.Op.(task.Conv).Window == task.Point && sameShape(axisH) && sameShape(axisW) {
 		if merged, ok := tile.Merged(axisH, axisW); ok {
-			tile, _ = merged.Merged(axisN, axisW)
+			tile = merged
+			if !tile.IsVolume() {
+				tile, _ = tile.Merged(axisN, axisW)
+			}
 		}
 	}
 	return tile
 }
 
-// eachBlock splits an image into boxes of about MC pixels or tiles: whole rows, or parts of one. Their calls must
+// eachBlock splits an image into boxes of about so many pixels or tiles: whole rows, or parts of one. Their calls must
 // differ only as eachAlike allows, but for the first box's.
-func (b *Builder) eachBlock(s *stage, image *task.Task, tile [2]int, emit func(box task.Box, first bool)) {
+func (b *Builder) eachBlock(s *stage, image *task.Task, pixels int, tile [2]int, emit func(box task.Box, first bool)) {
 	whole := task.Whole(image.Out.Shape)
 	height, width := task.CeilDiv(whole[axisH].Len(), tile[0]), task.CeilDiv(whole[axisW].Len(), tile[1])
 	pieces := func(extent, size int) int { return max((extent+size/2)/size, 1) }
-	columns := whole[axisW].Split(pieces(width, s.MC), s.MR*tile[1])
-	b.eachPiece(image, 0, whole[axisH].Split(pieces(height, max(s.MC/width, 1)), tile[0]), func(rows span) {
+	columns := whole[axisW].Split(pieces(width, pixels), s.MR*tile[1])
+	b.eachPiece(image, 0, whole[axisH].Split(pieces(height, max(pixels/width, 1)), tile[0]), func(rows span) {
 		b.eachPiece(image, 1, columns, func(columns span) {
 			emit(whole.With(axisH, rows).With(axisW, columns), rows.From == 0 && columns.From == 0)
 		})

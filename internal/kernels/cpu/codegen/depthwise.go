@@ -53,8 +53,8 @@ type depthwise struct {
 func (*depthwise) note(*iteration, int, span) {}
 func (d *depthwise) readsPadding() bool       { return d.folded != 0 }
 
-func (d *depthwise) follow(t *iteration, channel, ky, kx int) {
-	t.point(d.weights, d.position(d.base(channel), ky, kx))
+func (d *depthwise) follow(t *iteration, channel, row, kx int) {
+	t.point(d.weights, d.position(d.base(channel), row, kx))
 }
 
 func (d *depthwise) start(r *routine, t *windowTile) {
@@ -68,18 +68,18 @@ func (d *depthwise) start(r *routine, t *windowTile) {
 	}
 }
 
-func (d *depthwise) hold(r *routine, t *windowTile, ky int, taps span) {
+func (d *depthwise) hold(r *routine, t *windowTile, row kernelRow, taps span) {
 	for i, w := range t.spare[1:][:taps.Len()] {
-		r.loadVector(w, r.mem(d.weights, d.position(d.base(t.at[axisC]), ky, taps.From+i)))
+		r.loadVector(w, r.mem(d.weights, d.position(d.base(t.at[axisC]), row.number, taps.From+i)))
 	}
 }
 
-func (d *depthwise) charge(r *routine, t *windowTile, ky, x int, uses []use) {
+func (d *depthwise) charge(r *routine, t *windowTile, row kernelRow, x int, uses []use) {
 	in, input, temp := d.g.in, t.spare[0], t.spare[len(t.spare)-1]
-	from, present := d.g.source(t, ky, x)
+	from, present := d.g.source(t, row, x)
 	switch {
 	case d.group > 1:
-		d.loadColumn(r, t, ky, x)
+		d.loadColumn(r, t, row.ky, x)
 	case !present:
 		r.loadVector(input, r.number(float32(d.folded)))
 	case len(uses) == 1 && in.DType == formats.Float32:
@@ -110,7 +110,7 @@ func (d *depthwise) loadColumn(r *routine, t *windowTile, first, x int) {
 		constant = topBits
 	}
 	for i := range min(d.group, d.Window[0].Kernel-first) {
-		from, present := d.g.source(t, first+i, x)
+		from, present := d.g.source(t, kernelRow{ky: first + i}, x)
 		if !present {
 			constant ^= uint32(byte(in.Zero)) << (8 * i)
 			continue

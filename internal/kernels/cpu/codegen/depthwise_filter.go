@@ -17,6 +17,8 @@ import (
 type depthwiseFilter struct {
 	task.Conv
 	lanes, group int
+	// taps holds the rows and the columns of the task's filter that it has.
+	taps [2][]int
 	// flip says that the input's top bits are inverted, to suit the dot product.
 	flip bool
 	// folded is the zero point, as the accumulators see it, that the bias has taken on. Padding then reads as that.
@@ -27,7 +29,7 @@ type depthwiseFilter struct {
 
 // vectorBytes returns the size of what one vector of channels has.
 func (d *depthwiseFilter) vectorBytes() int {
-	return d.position(0, task.RoundUp(d.Window[0].Kernel, d.group), 0)
+	return d.position(0, task.RoundUp(d.Rows(), d.group), 0)
 }
 
 // base returns the offset of the vector that has a channel.
@@ -38,11 +40,15 @@ func (d *depthwiseFilter) position(base, ky, kx int) int {
 	return base + (1+ky/d.group*d.Window[1].Kernel+kx)*4*d.lanes
 }
 
+func (d *depthwiseFilter) weightAt(channel, tap int) int {
+	return d.WeightAt(channel, 0, d.taps[0][tap/len(d.taps[1])], d.taps[1][tap%len(d.taps[1])])
+}
+
 // integers returns one channel's quantized weights, and its bias with the zero point folded in.
 func (d *depthwiseFilter) integers(channel int) (weights []int32, bias int32) {
 	bias = int32(d.BiasBits(channel))
 	for tap := range d.Taps() {
-		weights = append(weights, d.Integer(d.WeightAt(channel, 0, tap/d.Window[1].Kernel, tap%d.Window[1].Kernel), d.Zero(channel)))
+		weights = append(weights, d.Integer(d.weightAt(channel, tap), d.Zero(channel)))
 		bias -= d.folded * weights[tap]
 	}
 	return weights, bias
@@ -55,7 +61,7 @@ func (d *depthwiseFilter) pack(dst []byte) {
 		if d.WeightType == formats.Float32 {
 			words[base/4] = d.BiasBits(channel)
 			for tap := range d.Taps() {
-				words[d.position(base, tap/width, tap%width)/4] = raw.Slice[uint32](d.Weights)[d.WeightAt(channel, 0, tap/width, tap%width)]
+				words[d.position(base, tap/width, tap%width)/4] = raw.Slice[uint32](d.Weights)[d.weightAt(channel, tap)]
 			}
 			continue
 		}
@@ -74,30 +80,22 @@ func (d *depthwiseFilter) pack(dst []byte) {
 	}
 }
 
-// phase returns the filter that has some of a transposed one's taps, which lie evenly.
+// phase returns the filter that has some of a transposed one's taps.
 func (d depthwiseFilter) phase(taps [2][]int) *depthwiseFilter {
-	weightAt, first, step := d.WeightAt, [2]int{}, [2]int{}
-	for i, all := range taps {
-		d.Window[i] = task.Slide{Kernel: len(all)}
-		if len(all) > 0 {
-			first[i], step[i] = all[0], all[min(1, len(all)-1)]-all[0]
-		}
-	}
-	d.WeightAt = func(output, input, ky, kx int) int {
-		return weightAt(output, input, first[0]+ky*step[0], first[1]+kx*step[1])
-	}
+	d.Window, d.taps = task.Window{{Kernel: len(taps[0]) / d.Planes()}, {Kernel: len(taps[1])}}, taps
 	return &d
 }
 
 func newDepthwiseFilter(s *stage) *depthwiseFilter {
 	d, in := &depthwiseFilter{Conv: s.Op.(task.Conv), lanes: s.Lanes, group: s.KR}, &s.In[0]
+	d.taps = allTaps(d.Conv)
 	if !s.Integers() {
 		return d
 	}
 	d.flip = s.Flips()
 	if d.flip {
 		d.folded = in.FlippedZero()
-	} else if !d.Window[0].Transposed {
+	} else if !d.Window[0].Transposed && !s.IsVolume() {
 		d.folded = in.Zero
 	}
 	for channel := 0; d.group == 1 && channel < d.Outputs; channel++ {

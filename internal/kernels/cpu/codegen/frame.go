@@ -82,6 +82,15 @@ func (f *frame) noteWindow(w task.Window) {
 	}
 }
 
+// planes returns the slices that the window of one image of a tile reads.
+func (f *frame) planes(tile *task.Task) []task.Plane {
+	planes := slices.Collect(tile.Depth().Planes(0, tile.In[0].Shape[axisN]))
+	if tile.IsVolume() {
+		f.note(tile.In[0].Strides[axisN], tile.Depth().Pad)
+	}
+	return planes
+}
+
 // images calls f with each image of a tile. Routines work on one at a time.
 func images(tile task.Task, f func(image task.Task)) {
 	if tile.Out.Shape[axisN] == 1 {

@@ -29,6 +29,8 @@ type fusedStage struct {
 	// box is all that it has to compute, and rowsPerIteration how much at a time.
 	box              task.Box
 	rowsPerIteration int
+	// slices is the most images that it computes at once, for a window that reads a volume.
+	slices int
 	// buffer has the place and strides of the scratch that it writes, and as many rows as that
 	// has room for. held is the rows of the output that are there now.
 	buffer task.View
@@ -64,6 +66,7 @@ func (b *Builder) emitPipeline(c pipeline, box task.Box) {
 func (r *fusedRun) chooseRows() {
 	last := &r.stages[len(r.stages)-1]
 	rows := last.box[axisH].Len()
+	last.slices = 1
 	const mostIterations = 1 << 12 // for line buffers that never fit, whose halo every iteration copies
 	for iterations := 1; ; iterations += 1 + iterations/8 {
 		last.rowsPerIteration = task.CeilDiv(rows, iterations)
@@ -88,17 +91,25 @@ func (r *fusedRun) sizeLineBuffers() (bytes int) {
 			if reach(l.rowsPerIteration) < v.Shape[axisH] {
 				producer.rowsPerIteration = s.Reach(input, 2*l.rowsPerIteration) - s.Reach(input, l.rowsPerIteration)
 			}
-			producer.buffer = newLineBuffer(r.pipeline[r.producer(v.LineBuffer)].Out, reach(l.rowsPerIteration))
+			producer.slices = l.slices
+			if input == 0 {
+				producer.slices = min(s.Depth().Slices(l.slices), v.Shape[axisN])
+			}
+			producer.buffer = newLineBuffer(r.pipeline[r.producer(v.LineBuffer)].Out, producer.slices, reach(l.rowsPerIteration))
 			bytes += producer.buffer.Span()
 		}
 	}
 	return bytes
 }
 
-func newLineBuffer(v task.View, rows int) task.View {
+func newLineBuffer(v task.View, slices, rows int) task.View {
 	v.Shape[axisN], v.Shape[axisH], v.Strides[axisN] = 1, rows, 0
 	if inPlanes(&v) {
 		v.Strides[axisC] = task.Unaliased(rows*v.Strides[axisH], v.DType.Size())
+	}
+	if slices > 1 {
+		v.Strides[axisN] = task.Unaliased(v.Span()/v.DType.Size(), v.DType.Size())
+		v.Shape[axisN] = slices
 	}
 	return v
 }
@@ -123,7 +134,7 @@ func (r *fusedRun) compute(i int, rows span) {
 			if v.LineBuffer != 0 {
 				producer := &r.stages[r.producer(v.LineBuffer)]
 				v.Buffer, v.Strides = scratch, producer.buffer.Strides
-				v.Offset = producer.buffer.Offset - v.At(index{axisH: producer.held.From})
+				v.Offset = producer.buffer.Offset - v.At(index{axisN: producer.box[axisN].From, axisH: producer.held.From})
 			}
 		}), box)
 	}
@@ -141,8 +152,9 @@ func (r *fusedRun) fill(i int, rows span) {
 		}
 		from, bytes := (rows.From-l.held.From)*row, kept.Len()*row
 		r.callGo(func(_ [][]byte, memory []byte) error {
-			for i := range planes {
-				copy(memory[i*plane:], memory[i*plane+from:][:bytes])
+			for i := range w.Shape[axisN] * planes {
+				top := i/planes*w.Strides[axisN]*size + i%planes*plane
+				copy(memory[top:], memory[top+from:][:bytes])
 			}
 			return nil
 		}, w.Offset)

@@ -23,6 +23,7 @@ type gemm struct {
 	*panels
 	in     *cursor
 	window task.Window
+	planes []task.Plane
 	// first is the number of the routine's first panel.
 	first   int
 	weights asm.Reg
@@ -37,9 +38,9 @@ func (b *Builder) callGEMM(s *stage, p *panels, tile *task.Task, w task.Window, 
 		in.Shape[axisC], g.panels = f.varyDepth(in.Shape[axisC], p.unroll, 1), new(*p)
 		g.all = []panel{{words: span{To: in.Shape[axisC]}}}
 	}
-	g.in, g.epilogue = f.bindAsIs(in), f.epilogue(s, tile)
+	g.in, g.epilogue, g.planes = f.bindAsIs(in), f.epilogue(s, tile), f.planes(tile)
 	g.weights = f.pointer(weights.buffer, weights.offset)
-	loops := 3 + min(w[0].Kernel, 2) // each takes a counter
+	loops := 3 + min(w[0].Kernel, 2) + bit(len(g.planes) > 1) // each takes a counter
 	if prefetches && !catalog.IsWide(w[1]) && len(f.args)+loops < asm.Regs {
 		g.ahead = f.prefetcher(weights, p.all[g.first].bytes, tile.Out.Shape, s.MR)
 	}
@@ -104,7 +105,7 @@ func (g *gemm) source(t *tilePosition) index {
 
 // prefetchedPerGroup returns how many bytes a tile prefetches for each group of words.
 func (g *gemm) prefetchedPerGroup(t *tilePosition) int {
-	return task.CeilDiv(g.ahead.perPixel*t.columns.Len(), max(g.window[0].Kernel*task.CeilDiv(t.panel.words.Len(), g.unroll), 1))
+	return task.CeilDiv(g.ahead.perPixel*t.columns.Len(), max(g.kernel[0]*task.CeilDiv(t.panel.words.Len(), g.unroll), 1))
 }
 
 // prefetched returns the offset that prefetching has reached after so many groups of a tile.

@@ -30,7 +30,7 @@ func newMatMul(b *Builder, s *stage) func(task.Task) {
 				b.scratchTop += p.bytes
 				m.pack(matrix.In[1], p, packed)
 				matrix.Origin = index{}
-				b.eachBlock(s, &matrix, byPixel, func(box task.Box, _ bool) { m.multiply(matrix.Tile(box), p, packed) })
+				b.eachBlock(s, &matrix, s.MC, byPixel, func(box task.Box, _ bool) { m.multiply(matrix.Tile(box), p, packed) })
 				b.scratchTop -= p.bytes
 			})
 		})

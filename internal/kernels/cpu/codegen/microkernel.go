@@ -1,6 +1,8 @@
 package codegen
 
 import (
+	"slices"
+
 	"github.com/layoutopt/layoutopt/internal/base/raw"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
@@ -9,7 +11,7 @@ import (
 // The GEMM microkernel computes a register tile of MR pixels by NR vectors of output channels.
 //
 //	acc[MR][NR] = bias
-//	for each kernel row that falls on the input
+//	for each kernel row that falls on the input  // in a volume, of each slice that does
 //		for each group of words				  // a word is one float32, or KR narrower channels
 //			prefetch a line or two of the next panel
 //			for each kernel column, and word of the group   // unrolled, unless the window is wide
@@ -43,33 +45,32 @@ func (g *gemm) microkernel(r *routine, at *tilePosition) {
 	}
 	t.mixed = g.mixesGroups(at)
 	g.start(r, t)
-	if at.panel.words.Len()*g.window.Taps() >= longReduction {
+	if at.panel.words.Len()*len(g.planes)*g.window.Taps() >= longReduction {
 		g.prefetchResults(r, results)
 	}
-	rows, groups := inside(&g.window, g.in, 0, at.row), span{To: at.panel.words.Len()}.Chunks(g.unroll)
-	describe := func(it *iteration, ky int, words span) {
-		it.follow(g.in, g.element(t, 0, ky, 0, words.From))
-		it.point(g.weights, at.offset+g.position(at.panel, ky, 0, words.From))
+	groups := span{To: at.panel.words.Len()}.Chunks(g.unroll)
+	describe := func(it *iteration, row kernelRow, words span) {
+		it.follow(g.in, g.element(t, 0, row, 0, words.From))
+		it.point(g.weights, at.offset+g.position(at.panel, row.number, 0, words.From))
 		it.note(words.Len())
 		if t.mixed {
 			g.noteOwners(it, t, words)
 		}
 		if g.ahead != nil {
-			it.point(g.ahead.reg, g.prefetched(at, ky*len(groups)+words.From/g.unroll))
+			it.point(g.ahead.reg, g.prefetched(at, row.number*len(groups)+words.From/g.unroll))
 		}
 	}
-	multiply := func(ky int, words span) {
+	multiply := func(row kernelRow, words span) {
 		for line := 0; g.ahead != nil && line < g.prefetchedPerGroup(at); line += raw.CacheLine {
-			r.Prefetch(r.mem(g.ahead.reg, g.prefetched(at, ky*len(groups)+words.From/g.unroll)+line))
+			r.Prefetch(r.mem(g.ahead.reg, g.prefetched(at, row.number*len(groups)+words.From/g.unroll)+line))
 		}
-		g.eachColumn(r, t, ky, words)
+		g.eachColumn(r, t, row, words)
 	}
-	r.each(rows.Len(), func(i int, it *iteration) { describe(it, rows.From+i, groups[0]) }, func(i int) {
-		ky := rows.From + i
+	r.eachRow(g.planes, g.window[0].Kernel, inside(&g.window, g.in, 0, at.row), func(row kernelRow, it *iteration) { describe(it, row, groups[0]) }, func(row kernelRow) {
 		if g.blockGroups > 1 && !t.mixed {
-			r.eachNested(len(groups), g.blockGroups, func(j int, it *iteration) { describe(it, ky, groups[j]) }, func(j int) { multiply(ky, groups[j]) })
+			r.eachNested(len(groups), g.blockGroups, func(j int, it *iteration) { describe(it, row, groups[j]) }, func(j int) { multiply(row, groups[j]) })
 		} else {
-			r.along(depthAxis, groups, g.unroll, func(words span, it *iteration) { describe(it, ky, words) }, func(words span) { multiply(ky, words) })
+			r.along(depthAxis, groups, g.unroll, func(words span, it *iteration) { describe(it, row, words) }, func(words span) { multiply(row, words) })
 		}
 	})
 	for i := 0; g.stage.SumsIntegers() && !g.stage.keepsIntegers && i < len(results); i++ {
@@ -79,28 +80,28 @@ func (g *gemm) microkernel(r *routine, at *tilePosition) {
 }
 
 // eachColumn adds the products of some words at each tap of a kernel row.
-func (g *gemm) eachColumn(r *routine, t *microkernel, ky int, words span) {
+func (g *gemm) eachColumn(r *routine, t *microkernel, row kernelRow, words span) {
 	const wordsPerTrip = 8
 	runs, over := span{To: g.window[1].Kernel}.Chunks(task.CeilDiv(wordsPerTrip, words.Len())), r.unrolled
 	if g.loopsOverColumns() && r.busy < asm.Regs {
 		over = r.each
 	}
 	over(len(runs), func(i int, it *iteration) {
-		it.follow(g.in, g.element(t, 0, ky, runs[i].From, words.From))
-		it.point(g.weights, t.offset+g.position(t.panel, ky, runs[i].From, words.From))
+		it.follow(g.in, g.element(t, 0, row, runs[i].From, words.From))
+		it.point(g.weights, t.offset+g.position(t.panel, row.number, runs[i].From, words.From))
 		it.note(runs[i].Len()) // its input holds the padding, so no tap is clipped
 	}, func(i int) {
 		for kx := runs[i].From; kx < runs[i].To; kx++ {
-			g.accumulate(r, t, ky, kx, words)
+			g.accumulate(r, t, row, kx, words)
 		}
 	})
 }
 
 // element returns the index of the word that a tap brings to one of a tile's pixels.
-func (g *gemm) element(t *microkernel, pixel, ky, kx, word int) index {
-	y, _ := g.window[0].Tap(t.row, ky)
+func (g *gemm) element(t *microkernel, pixel int, row kernelRow, kx, word int) index {
+	y, _ := g.window[0].Tap(t.row, row.ky)
 	x, _ := g.window[1].Tap(t.columns.From+pixel, kx)
-	return index{0, (t.panel.words.From + word) * g.wordChannels, y, x}
+	return index{row.slice, (t.panel.words.From + word) * g.wordChannels, y, x}
 }
 
 // start sets the accumulators to the bias. That counts on a zero point under every tap, which padding
@@ -118,8 +119,10 @@ func (g *gemm) start(r *routine, t *microkernel) {
 			} else {
 				r.Zero(sum)
 			}
-			for tap := 0; g.corrected && tap < g.window.Taps(); tap++ {
-				if ky, kx := tap/g.window[1].Kernel, tap%g.window[1].Kernel; !rows.Has(ky) || !columns.Has(kx) {
+			for tap := 0; g.corrected && tap < g.kernel[0]*g.kernel[1]; tap++ {
+				row, height := tap/g.kernel[1], g.window[0].Kernel
+				read := slices.ContainsFunc(g.planes, func(p task.Plane) bool { return p.Tap == row/height })
+				if !read || !rows.Has(row%height) || !columns.Has(tap%g.kernel[1]) {
 					r.Binary(asm.AddInt, sum, sum, vector.Plus(g.correction(t.panel, tap)))
 				}
 			}
@@ -128,7 +131,7 @@ func (g *gemm) start(r *routine, t *microkernel) {
 }
 
 // accumulate adds the products of some words at one tap.
-func (g *gemm) accumulate(r *routine, t *microkernel, ky, kx int, words span) {
+func (g *gemm) accumulate(r *routine, t *microkernel, row kernelRow, kx int, words span) {
 	var pixels []int
 	for p := range t.acc {
 		if inside(&g.window, g.in, 1, t.columns.From+p).Has(kx) {
@@ -143,9 +146,9 @@ func (g *gemm) accumulate(r *routine, t *microkernel, ky, kx int, words span) {
 		}
 	}
 	for word := words.From; word < words.To && len(pixels) > 0; word++ {
-		input := func(p int) asm.Mem { return r.at(g.in, g.element(t, p, ky, kx, word)) }
+		input := func(p int) asm.Mem { return r.at(g.in, g.element(t, p, row, kx, word)) }
 		weight := func(v int) asm.Mem {
-			return r.mem(g.weights, t.offset+g.position(t.panel, ky, kx, word)+v*r.vectorBytes())
+			return r.mem(g.weights, t.offset+g.position(t.panel, row.number, kx, word)+v*r.vectorBytes())
 		}
 		lane := (word - words.From) % run
 		switch {

@@ -51,9 +51,9 @@ type axisRange struct {
 	lead, trail int
 }
 
-// openFrame returns a frame whose strides are open, if the program's are and no view is empty.
+// openFrame returns a frame whose strides are open, if the program's are, no view is empty, and it reads one image.
 func (b *Builder) openFrame(tile *task.Task) frame {
-	if !b.Open || bits.UintSize < 64 || tile != nil && !tile.All(0, func(v *task.View) bool { return v.Shape.Size() > 0 }) {
+	if !b.Open || bits.UintSize < 64 || tile != nil && (tile.IsVolume() || !tile.All(0, func(v *task.View) bool { return v.Shape.Size() > 0 })) {
 		return frame{}
 	}
 	return frame{open: new(openTile)}

@@ -40,7 +40,7 @@ func newPaired(b *Builder, s *stage) func(task.Task) {
 	weights := b.reserveFilter(s, &op.Filter, []any{p.pairedLayout, op.Window[1].Kernel}, p.bytes(), func(dst []byte) { p.pack(raw.Slice[float32](dst), &op) })
 	return func(tile task.Task) {
 		images(asOneRow(tile), func(image task.Task) {
-			b.eachBlock(s, &image, byPixel, func(box task.Box, first bool) {
+			b.eachBlock(s, &image, s.MC, byPixel, func(box task.Box, first bool) {
 				block := image.Tile(box)
 				cycles := s.cycles * float64(box.Shape().Size()) / float64(s.Out.Shape.Size())
 				// Weights that the last block left in L2 need no prefetching.
@@ -52,11 +52,12 @@ func newPaired(b *Builder, s *stage) func(task.Task) {
 
 func (l *pairedLayout) pack(dst []float32, op *task.Conv) {
 	weights, offsets, taps := raw.Slice[float32](op.Weights), l.offsets(), op.Taps()
+	step := op.WeightAt(0, 1, 0, 0) - op.WeightAt(0, 0, 0, 0)
 	for output := range op.Outputs {
-		column, filter := dst[l.panelAt(output)/4+output%l.width:], weights[op.WeightAt(output, 0, 0, 0):][:l.depth]
+		column, filter := dst[l.panelAt(output)/4+output%l.width:], weights[op.WeightAt(output, 0, 0, 0):]
 		for tap := range taps {
 			for input, offset := range offsets[tap*op.Inputs:][:op.Inputs] {
-				column[offset] = filter[input*taps+tap]
+				column[offset] = filter[input*step+tap]
 			}
 		}
 		raw.Slice[uint32](raw.Bytes(column))[(l.rows-1)*l.width] = op.BiasBits(output)
@@ -71,7 +72,7 @@ func (p *pairedProduct) emit(block task.Task, w task.Window, weights, calls int,
 		Shape: index{1, p.depth, shape[axisH], shape[axisW]}, Strides: index{0, 1, shape[axisW] * floats, floats}, Block: 1,
 		Buffer: scratch, Offset: p.allocScratch(4 * floats * shape[axisH] * shape[axisW]),
 	}
-	p.callInputs(block.In[0], rows, w, weights)
+	p.callInputs(&block, rows, w, weights)
 	block.Op, block.In = task.Conv{Window: task.Point, Filter: task.Filter{Groups: 1, Inputs: p.depth}}, append([]task.View{rows}, block.In[1:]...)
 	block = asOneRow(block)
 	whole := task.Whole(block.Out.Shape)

@@ -24,7 +24,9 @@ type pairedInputs struct {
 	*pairedLayout
 	in, rows *cursor
 	window   task.Window
-	scales   asm.Reg
+	// planes has all the taps along the depth, with an Input of -1 for those on the padding.
+	planes []task.Plane
+	scales asm.Reg
 }
 
 // The registers of the routine. Those from the first sum on come in fours.
@@ -39,25 +41,31 @@ const (
 
 const pairedUnroll = 4
 
-// callInputs appends the call that fills rows from what a window brings of in.
-func (p *pairedProduct) callInputs(in, rows task.View, w task.Window, weights int) {
-	f := p.openFrame(&task.Task{Out: in})
-	in = f.varyPixels(in, w, rows.Shape, [2]int{1, 1}, 1)
+// callInputs appends the call that fills rows from what a window brings of a block's input.
+func (p *pairedProduct) callInputs(block *task.Task, rows task.View, w task.Window, weights int) {
+	f := p.openFrame(&task.Task{Op: block.Op, Out: block.In[0]})
+	in := f.varyPixels(block.In[0], w, rows.Shape, [2]int{1, 1}, 1)
 	g := &pairedInputs{pairedLayout: p.pairedLayout, in: f.bindAsIs(in), rows: f.bind(rows), window: w, scales: f.pointer(constants, weights)}
+	for tap := range max(block.Depth().Kernel, 1) {
+		g.planes = append(g.planes, task.Plane{Tap: tap, Input: -1})
+	}
+	for _, plane := range f.planes(block) {
+		g.planes[plane.Tap] = plane
+	}
 	f.noteWindow(w)
 	p.call(p.scaling, &f, g.generate)
 }
 
-func (g *pairedInputs) source(at index, ky, kx, channel int) index {
-	y, _ := g.window[0].Tap(at[axisH], ky)
+func (g *pairedInputs) source(at index, row kernelRow, kx, channel int) index {
+	y, _ := g.window[0].Tap(at[axisH], row.ky)
 	x, _ := g.window[1].Tap(at[axisW], kx)
-	return index{0, channel, y, x}
+	return index{max(row.slice, 0), channel, y, x}
 }
 
 func (g *pairedInputs) generate(r *routine) {
 	r.Zero(pairedZero)
 	r.nest([]int{axisH, axisW}, task.Whole(g.rows.Shape), index{1, 1, 1, 1}, func(t *iteration, at index, axis, _ int) {
-		t.follow(g.in, g.source(at, 0, 0, 0))
+		t.follow(g.in, g.source(at, kernelRow{}, 0, 0))
 		t.follow(g.rows, at)
 		t.point(g.scales, 0)
 		t.noteTaps(&g.window, g.in, axis-axisH, span{From: at[axis], To: at[axis] + 1})
@@ -72,48 +80,50 @@ func (g *pairedInputs) generate(r *routine) {
 }
 
 // gather leaves the sum of the row's squares in firstSum, and the union of its bits in firstBits.
-func (g *pairedInputs) gather(r *routine, at index, row int) {
+func (g *pairedInputs) gather(r *routine, at index, start int) {
 	channels := g.in.Shape[axisC]
 	parts, used := span{To: channels}.Chunks(pairedUnroll*r.Lanes), min(task.CeilDiv(channels, r.Lanes), pairedUnroll)
 	for i := range asm.Vec(used) {
 		r.Zero(firstSum + i)
 		r.Zero(firstBits + i)
 	}
-	present := func(ky, kx int) bool {
-		return inside(&g.window, g.in, 0, at[axisH]).Has(ky) && inside(&g.window, g.in, 1, at[axisW]).Has(kx)
+	present := func(row kernelRow, kx int) bool {
+		return row.slice >= 0 && inside(&g.window, g.in, 0, at[axisH]).Has(row.ky) && inside(&g.window, g.in, 1, at[axisW]).Has(kx)
 	}
-	position := func(ky, kx, channel int) int { return 4 * ((ky*g.window[1].Kernel+kx)*channels + channel) }
-	describe := func(t *iteration, ky, kx, channel int) {
-		t.follow(g.in, g.source(at, ky, kx, channel))
-		t.point(g.rows.reg, row+position(ky, kx, channel))
-		t.point(g.scales, position(ky, kx, channel))
+	position := func(row kernelRow, kx, channel int) int {
+		return 4 * ((row.number*g.window[1].Kernel+kx)*channels + channel)
 	}
-	tap := func(ky, kx int) {
+	describe := func(t *iteration, row kernelRow, kx, channel int) {
+		t.follow(g.in, g.source(at, row, kx, channel))
+		t.point(g.rows.reg, start+position(row, kx, channel))
+		t.point(g.scales, position(row, kx, channel))
+	}
+	tap := func(row kernelRow, kx int) {
 		r.each(len(parts), func(i int, t *iteration) {
-			describe(t, ky, kx, parts[i].From)
+			describe(t, row, kx, parts[i].From)
 			t.noteChannels(g.in, parts[i].From, parts[i].Len())
 		}, func(i int) {
 			for j, vector := range parts[i].Chunks(r.Lanes) {
-				x, k := pairedZero, position(ky, kx, vector.From)
-				if present(ky, kx) {
+				x, k := pairedZero, position(row, kx, vector.From)
+				if present(row, kx) {
 					x = firstValue + asm.Vec(j)
-					r.load(x, g.in, g.source(at, ky, kx, vector.From), pairedTemp)
+					r.load(x, g.in, g.source(at, row, kx, vector.From), pairedTemp)
 					r.Binary(asm.Mul, x, x, r.mem(g.scales, k))
 					r.MulAdd(firstSum+asm.Vec(j), x, x)
 					r.Binary(asm.Or, firstBits+asm.Vec(j), firstBits+asm.Vec(j), x)
 				}
-				r.Store(r.mem(g.rows.reg, row+k), x, r.vectorBytes())
+				r.Store(r.mem(g.rows.reg, start+k), x, r.vectorBytes())
 			}
 		})
 	}
-	r.each(g.window[0].Kernel, func(ky int, t *iteration) {
-		describe(t, ky, 0, 0)
-		t.note(bit(inside(&g.window, g.in, 0, at[axisH]).Has(ky)))
-	}, func(ky int) {
+	r.eachRow(g.planes, g.window[0].Kernel, span{To: g.window[0].Kernel}, func(row kernelRow, t *iteration) {
+		describe(t, row, 0, 0)
+		t.note(bit(inside(&g.window, g.in, 0, at[axisH]).Has(row.ky)), min(row.slice, 0))
+	}, func(row kernelRow) {
 		r.each(g.window[1].Kernel, func(kx int, t *iteration) {
-			describe(t, ky, kx, 0)
-			t.note(bit(present(ky, kx)))
-		}, func(kx int) { tap(ky, kx) })
+			describe(t, row, kx, 0)
+			t.note(bit(present(row, kx)))
+		}, func(kx int) { tap(row, kx) })
 	})
 	for i := asm.Vec(used - 1); i > 0; i-- {
 		r.Binary(asm.Add, firstSum+i&(i-1), firstSum+i&(i-1), firstSum+i)

@@ -38,7 +38,7 @@ func newPool(b *Builder, s *stage) func(task.Task) {
 				op.Counted[i].To += g.in.Shape[axisH+i] - t.In[0].Shape[axisH+i]
 			}
 			g.windowOp = &pooling{g: g, op: op}
-			f.note(op.Counted[0].From, op.Counted[0].To, op.Counted[1].From, op.Counted[1].To)
+			f.note(op.Counted[0].From, op.Counted[0].To, op.Counted[1].From, op.Counted[1].To, op.CountedSlices.From, op.CountedSlices.To)
 			b.call(s, &f, g.generate)
 		})
 	}
@@ -56,9 +56,9 @@ func countsPart(op *task.Pool, in *task.View, out index) bool {
 	return false
 }
 
-func (*pooling) follow(*iteration, int, int, int)      {}
-func (*pooling) readsPadding() bool                    { return false }
-func (*pooling) hold(*routine, *windowTile, int, span) {}
+func (*pooling) follow(*iteration, int, int, int)            {}
+func (*pooling) readsPadding() bool                          { return false }
+func (*pooling) hold(*routine, *windowTile, kernelRow, span) {}
 
 func (p *pooling) note(t *iteration, i int, outputs span) {
 	for output := outputs.From; output < outputs.To; output++ {
@@ -68,7 +68,7 @@ func (p *pooling) note(t *iteration, i int, outputs span) {
 
 // start leaves a maximum to its first element, if no loop would repeat that step.
 func (p *pooling) start(r *routine, t *windowTile) {
-	unrolled := p.op.Window[0].Kernel <= maxUnrolledRows && !p.g.loopsOverTaps()
+	unrolled := p.op.Window[0].Kernel <= maxUnrolledRows && !p.g.loopsOverTaps() && len(p.g.planes) <= 1
 	for _, sum := range t.acc {
 		switch {
 		case !p.op.Max:
@@ -81,8 +81,8 @@ func (p *pooling) start(r *routine, t *windowTile) {
 	}
 }
 
-func (p *pooling) charge(r *routine, t *windowTile, ky, x int, uses []use) {
-	from, _ := p.g.source(t, ky, x)
+func (p *pooling) charge(r *routine, t *windowTile, row kernelRow, x int, uses []use) {
+	from, _ := p.g.source(t, row, x)
 	if !p.op.Max && len(uses) == 1 {
 		r.Binary(asm.Add, uses[0].sum, uses[0].sum, r.operand(t.spare[0], p.g.in, from))
 		return
@@ -108,7 +108,7 @@ func (p *pooling) end(r *routine, t *windowTile) {
 		if p.unset>>sum&1 != 0 { // its window is all padding
 			r.loadVector(sum, r.number(float32(math.Inf(-1))))
 		}
-		r.scale(sum, p.op.Factor(&p.g.in.View, t.at[axisH], t.at[axisW]+i))
+		r.scale(sum, p.op.Factor(&p.g.in.View, index{axisH: t.at[axisH], axisW: t.at[axisW] + i}))
 	}
 	p.unset = 0
 }

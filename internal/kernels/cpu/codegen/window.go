@@ -16,7 +16,7 @@ import (
 //			for each MR pixels of the row
 //				for each vector of the pass
 //					acc[MR] = start
-//					for each kernel row
+//					for each kernel row   // in a volume, of each slice
 //						w[:] = that row's weights, if there are any
 //						for each input column under the tile
 //							x = load(column)   // once
@@ -33,20 +33,21 @@ type windowKernel struct {
 	windowOp
 	in     *cursor
 	window task.Window
+	planes []task.Plane
 }
 
 // windowOp is what a windowKernel does with the inputs under its window.
 type windowOp interface {
 	// follow adds pointers of its own to an iteration at a vector of channels and a tap.
-	follow(t *iteration, channel, ky, kx int)
+	follow(t *iteration, channel, row, kx int)
 	// note adds whatever else a tile's code depends on, for outputs along H (0) or W (1).
 	note(t *iteration, i int, outputs span)
 	// readsPadding reports whether taps on the padding add anything.
 	readsPadding() bool
 	start(r *routine, t *windowTile)
 	// hold prepares for a span of taps of a kernel row, and take feeds them one column of the input.
-	hold(r *routine, t *windowTile, ky int, taps span)
-	charge(r *routine, t *windowTile, ky, x int, uses []use)
+	hold(r *routine, t *windowTile, row kernelRow, taps span)
+	charge(r *routine, t *windowTile, row kernelRow, x int, uses []use)
 	end(r *routine, t *windowTile)
 }
 
@@ -69,6 +70,7 @@ const widestOpenTile = 16
 func (g *windowKernel) bind(f *frame, s *stage, tile *task.Task, w task.Window) {
 	in := f.varyPixels(tile.In[0], w, tile.Out.Shape, [2]int{w[0].Period(), w[1].Period()}, min(s.MR, widestOpenTile))
 	g.in, g.epilogue, g.window = f.bindAsIs(in), f.epilogue(s, tile), w
+	g.planes = f.planes(tile)
 	f.noteWindow(w)
 }
 
@@ -148,14 +150,14 @@ func (g *windowKernel) outputTile(r *routine, at index, width int) {
 	if len(rows) <= maxUnrolledRows || g.stage.KR > 1 {
 		overRows = r.unrolled
 	}
-	if !g.loopsOverTaps() || r.busy+2 > asm.Regs {
+	if !g.loopsOverTaps() || r.busy+2+asm.Reg(bit(len(g.planes) > 1)) > asm.Regs {
 		overTaps = r.unrolled
 	}
-	describe := func(it *iteration, ky, kx int) {
-		y, _ := g.window[0].Tap(at[axisH], ky)
+	describe := func(it *iteration, row kernelRow, kx int) {
+		y, _ := g.window[0].Tap(at[axisH], row.ky)
 		x, _ := g.window[1].Tap(at[axisW], kx)
-		it.follow(g.in, index{0, at[axisC], y, x})
-		g.follow(it, at[axisC], ky, kx)
+		it.follow(g.in, index{row.slice, at[axisC], y, x})
+		g.follow(it, at[axisC], row.number, kx)
 		it.note(min(y, -1)-min(y, 0), min(max(y+1-g.in.Shape[axisH], 0), 1))
 	}
 	groups := span{To: g.window[1].Kernel}.Chunks(g.stage.WindowTaps())
@@ -163,9 +165,9 @@ func (g *windowKernel) outputTile(r *routine, at index, width int) {
 	for j, taps := range groups {
 		columns[j], uses[j] = g.columns(t, taps)
 	}
-	overRows(len(rows), func(i int, it *iteration) { describe(it, rows[i], 0) }, func(i int) {
+	takeRow := func(row kernelRow) {
 		overTaps(len(groups), func(j int, it *iteration) {
-			describe(it, rows[i], groups[j].From)
+			describe(it, row, groups[j].From)
 			it.note(groups[j].Len())
 			first, _ := g.window[1].Tap(at[axisW], groups[j].From)
 			for _, x := range columns[j] {
@@ -173,12 +175,17 @@ func (g *windowKernel) outputTile(r *routine, at index, width int) {
 			}
 		}, func(j int) {
 			if len(columns[j]) > 0 {
-				g.hold(r, t, rows[i], groups[j])
+				g.hold(r, t, row, groups[j])
 			}
 			for _, x := range columns[j] {
-				g.charge(r, t, rows[i], x, uses[j][x])
+				g.charge(r, t, row, x, uses[j][x])
 			}
 		})
+	}
+	height := g.window[0].Kernel
+	r.each(len(g.planes), func(p int, it *iteration) { describe(it, rowOf(g.planes[p], height, 0), 0) }, func(p int) {
+		row := func(i int) kernelRow { return rowOf(g.planes[p], height, rows[i]) }
+		overRows(len(rows), func(i int, it *iteration) { describe(it, row(i), 0) }, func(i int) { takeRow(row(i)) })
 	})
 	g.end(r, t)
 	results := make([]result, width)
@@ -204,7 +211,7 @@ func (g *windowKernel) columns(t *windowTile, taps span) ([]int, map[int][]use) 
 }
 
 // source returns the index of the input at a kernel row and a column, and whether it is there.
-func (g *windowKernel) source(t *windowTile, ky, x int) (index, bool) {
-	y, _ := g.window[0].Tap(t.at[axisH], ky)
-	return index{0, t.at[axisC], y, x}, y >= 0 && y < g.in.Shape[axisH] && x >= 0 && x < g.in.Shape[axisW]
+func (g *windowKernel) source(t *windowTile, row kernelRow, x int) (index, bool) {
+	y, _ := g.window[0].Tap(t.at[axisH], row.ky)
+	return index{row.slice, t.at[axisC], y, x}, y >= 0 && y < g.in.Shape[axisH] && x >= 0 && x < g.in.Shape[axisW]
 }

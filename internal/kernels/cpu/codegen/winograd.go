@@ -15,6 +15,8 @@ import (
 //		for each point                             // 16 or 36 for a 3x3
 //			M[point] = V[point] x U[point]		 // gemm.go
 //		out = epilogue(At M A)					 // winograd_tiles.go
+//
+// In a volume a block has tiles of several slices, and each point's GEMM is a convolution along them.
 
 // winograd is a convolution whose transformed weights have their place.
 type winograd struct {
@@ -39,7 +41,7 @@ func newWinograd(b *Builder, s *stage) func(task.Task) {
 	w.gemmStage.keepsIntegers = true
 	s.limitsOwnCalls, s.alignment[axisH], s.alignment[axisW] = true, w.down.Outputs, w.across.Outputs
 	s.alignChannels(s.NR * s.Lanes)
-	w.panels = s.newPanels(panels{kernel: [2]int{1, 1}}, &task.View{Block: 1}, op.Outputs, op.Reads)
+	w.panels = s.newPanels(panels{kernel: [2]int{op.Planes(), 1}}, &task.View{Block: 1}, op.Outputs, op.Reads)
 	w.bias = b.reserve(4*op.Outputs, func(dst []byte) { w.packBias(raw.Slice[uint32](dst), op) })
 	if s.IsPaired() {
 		w.paired = b.newPairedProduct(s, w.gemmStage)
@@ -47,7 +49,7 @@ func newWinograd(b *Builder, s *stage) func(task.Task) {
 	} else {
 		w.weights = b.reserveFilter(s, &op.Filter, []any{axes, w.panels}, w.points()*w.panels.bytes, func(dst []byte) { w.packWeights(dst, op) })
 	}
-	return func(tile task.Task) { images(tile, w.emit) }
+	return w.emit
 }
 
 func (w *winograd) points() int { return w.down.Points * w.across.Points }
@@ -66,9 +68,12 @@ func (w *winograd) packBias(dst []uint32, op task.Conv) {
 		if w.KR == 1 {
 			continue
 		}
-		sum, first := int32(0), op.WeightAt(output, 0, 0, 0)
-		for i := range op.Inputs * op.Taps() {
-			sum += op.Integer(first+i, op.Zero(output))
+		sum := int32(0)
+		for input := range op.Inputs {
+			first := op.WeightAt(output, input, 0, 0)
+			for tap := range op.Taps() {
+				sum += op.Integer(first+tap, op.Zero(output))
+			}
 		}
 		dst[output] -= uint32(sum*w.In[0].Zero) + integerOffset/integerScale
 	}
@@ -79,10 +84,11 @@ func (w *winograd) packWeights(dst []byte, op task.Conv) {
 	floats, points, room := raw.Slice[float32](dst), make([]float32, w.points()), make([]float32, op.Taps()+op.Window[1].Kernel)
 	for i := range w.panels.all {
 		p := &w.panels.all[i]
-		for input := range op.Inputs {
-			row := p.offset + w.panels.position(p, 0, 0, input/w.KR)
+		for term := range op.Planes() * op.Inputs {
+			plane, input := term/op.Inputs, term%op.Inputs
+			row := p.offset + w.panels.position(p, plane, 0, input/w.KR)
 			for lane := range min(w.panels.width, op.Outputs-i*w.panels.width) {
-				w.transformFilter(points, room, &op, i*w.panels.width+lane, input)
+				w.transformFilter(points, room, &op, i*w.panels.width+lane, input, plane)
 				for point, v := range points {
 					if at := row + point*w.panels.bytes; w.KR == 1 {
 						floats[at/4+lane] = v
@@ -99,9 +105,9 @@ func (w *winograd) packPaired(dst []float32, op task.Conv) {
 	l, points, room := w.paired, make([]float32, w.points()), make([]float32, op.Taps()+op.Window[1].Kernel)
 	floats, offsets := l.bytes()/4, l.offsets()
 	for _, outputs := range (span{To: op.Outputs}).Chunks(l.width) {
-		for input, offset := range offsets {
+		for k, offset := range offsets {
 			for lane := range outputs.Len() {
-				w.transformFilter(points, room, &op, outputs.From+lane, input)
+				w.transformFilter(points, room, &op, outputs.From+lane, k%op.Inputs, k/op.Inputs)
 				for point, v := range points {
 					dst[point*floats+l.panelAt(outputs.From)/4+offset+lane] = v
 				}
@@ -114,9 +120,9 @@ func (w *winograd) packPaired(dst []float32, op task.Conv) {
 }
 
 // transformFilter needs room for the taps, and for one more row of them.
-func (w *winograd) transformFilter(points, room []float32, op *task.Conv, output, input int) {
-	width, first := op.Window[1].Kernel, op.WeightAt(output, input, 0, 0)
-	g, row := room[:op.Taps()], room[op.Taps():]
+func (w *winograd) transformFilter(points, room []float32, op *task.Conv, output, input, plane int) {
+	width, first := op.Window[1].Kernel, op.WeightAt(output, input, plane*op.Window[0].Kernel, 0)
+	g, row := room[:op.Window.Taps()], room[op.Taps():]
 	if w.KR == 1 {
 		g = raw.Slice[float32](op.Weights)[first:][:len(g)]
 	} else {
@@ -144,41 +150,70 @@ func (w *winograd) transformFilter(points, room []float32, op *task.Conv, output
 	}
 }
 
-// emit works through cache blocks. Scratch holds a slot for each point, and one more: each
-// GEMM writes over the slot of the point before, so that the cache holds half as much.
-func (w *winograd) emit(image task.Task) {
-	w.eachBlock(w.stage, &image, [2]int{w.down.Outputs, w.across.Outputs}, func(box task.Box, _ bool) {
-		tile, count := image.Tile(box), task.CeilDiv(box[axisH].Len(), w.down.Outputs)*task.CeilDiv(box[axisW].Len(), w.across.Outputs)
-		matrix := func(channels int) task.View {
-			stride := task.Unaliased(task.RoundUp(channels, w.Lanes), 4)
-			return task.View{Shape: index{1, channels, 1, count}, Strides: index{axisC: 1, axisW: stride}, Block: 1, Buffer: scratch}
-		}
-		before, after := matrix(tile.In[0].Shape[axisC]), matrix(task.RoundUp(tile.Out.Shape[axisC], w.Lanes))
-		intermediateBytes := max(w.down.Inputs, w.down.Points) * w.across.Points * 4 * w.Lanes
-		room := count
-		if w.Open { // the slots lie a fixed way apart
-			room = 1 << bits.Len(uint(count-1))
-		}
-		slot := task.Unaliased(room*max(before.Strides[axisW], after.Strides[axisW]), 4) * 4
-		bytes := (w.points()+1)*slot + intermediateBytes
-		intermediate := w.allocScratch(bytes)
-		after.Offset = intermediate + intermediateBytes
-		before.Offset = after.Offset + slot
+func (w *winograd) emit(tile task.Task) {
+	whole := task.Whole(tile.Out.Shape)
+	slices, tiles := w.WinogradBlock()
+	for _, run := range whole[axisN].Tiles(slices) {
+		part := tile.Tile(whole.With(axisN, run))
+		w.eachBlock(w.stage, &part, tiles, [2]int{w.down.Outputs, w.across.Outputs}, func(box task.Box, _ bool) { w.emitBlock(part.Tile(box)) })
+	}
+}
 
-		w.callTransform(&tile, before, slot, intermediate, true)
-		first := w.weights + w.panels.all[tile.Origin[axisC]/w.panels.width].offset
-		w.eachAlike(w.points(), func(point int) {
-			t := task.Task{Op: task.Conv{}, In: []task.View{before}, Out: after, Origin: index{axisC: tile.Origin[axisC]}}
-			t.In[0].Offset += point * slot
-			t.Out.Offset += point * slot
-			if w.paired == nil {
-				w.callGEMM(w.gemmStage, w.panels, &t, task.Point, address{constants, first + point*w.panels.bytes}, true)
-				return
-			}
-			w.scratchTop += bytes
-			w.paired.emit(t, task.Point, w.weights+point*w.paired.bytes(), 1, true)
-			w.scratchTop -= bytes
-		})
-		w.callTransform(&tile, after, slot, intermediate, false)
+// emitBlock needs scratch for a slot for each point, and one more: each GEMM writes over the slot
+// of the point before, so that the cache holds half as much.
+func (w *winograd) emitBlock(block task.Task) {
+	in, out := block.In[0], block.Out
+	count := task.CeilDiv(out.Shape[axisH], w.down.Outputs) * task.CeilDiv(out.Shape[axisW], w.across.Outputs)
+	matrix := func(channels, slices int) task.View {
+		stride := task.Unaliased(task.RoundUp(channels, w.Lanes), 4)
+		v := task.View{Shape: index{1, channels, slices, count}, Strides: index{axisC: 1, axisW: stride}, Block: 1, Buffer: scratch}
+		if slices > 1 {
+			v.Strides[axisH] = count * stride
+		}
+		return v
+	}
+	before, after := matrix(in.Shape[axisC], in.Shape[axisN]), matrix(task.RoundUp(out.Shape[axisC], w.Lanes), out.Shape[axisN])
+	intermediateBytes := max(w.down.Inputs, w.down.Points) * w.across.Points * 4 * w.Lanes
+	room := count * max(in.Shape[axisN], out.Shape[axisN])
+	if w.Open { // the slots lie a fixed way apart
+		room = 1 << bits.Len(uint(room-1))
+	}
+	slot := task.Unaliased(room*max(before.Strides[axisW], after.Strides[axisW]), 4) * 4
+	bytes := (w.points()+1)*slot + intermediateBytes
+	intermediate := w.allocScratch(bytes)
+	after.Offset = intermediate + intermediateBytes
+	before.Offset = after.Offset + slot
+
+	one := func(v task.View, axis, i int) task.View {
+		return v.Tile(task.Whole(v.Shape).With(axis, span{From: i, To: i + 1}))
+	}
+	for z := range in.Shape[axisN] {
+		slice := task.Task{Op: block.Op, In: []task.View{one(in, axisN, z)}, Out: out}
+		w.callTransform(&slice, one(before, axisH, z), slot, intermediate, true)
+	}
+	window := task.Point
+	if block.IsVolume() {
+		window[0] = block.Depth()
+	}
+	first := w.weights + w.panels.all[block.Origin[axisC]/w.panels.width].offset
+	w.eachAlike(w.points(), func(point int) {
+		t := task.Task{Op: task.Conv{Window: window}, In: []task.View{before}, Out: after, Origin: index{axisC: block.Origin[axisC]}}
+		t.In[0].Offset += point * slot
+		t.Out.Offset += point * slot
+		if block.IsVolume() {
+			t = asOneRow(t)
+		}
+		if w.paired == nil {
+			w.callGEMM(w.gemmStage, w.panels, &t, window, address{constants, first + point*w.panels.bytes}, true)
+			return
+		}
+		w.scratchTop += bytes
+		w.paired.emit(t, window, w.weights+point*w.paired.bytes(), 1, true)
+		w.scratchTop -= bytes
+	})
+	z := 0
+	images(block, func(slice task.Task) {
+		w.callTransform(&slice, one(after, axisH, z), slot, intermediate, false)
+		z++
 	})
 }

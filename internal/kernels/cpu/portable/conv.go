@@ -12,9 +12,14 @@ type filter[T number] struct {
 	multipliers   []float32 // nil for floats
 }
 
+// isInOrder reports whether a convolution's weights are stored as a filter holds them.
+func isInOrder(op task.Conv) bool {
+	return !op.Window[0].Transposed && op.WeightAt(0, 1, 0, 0)-op.WeightAt(0, 0, 0, 0) == op.Taps()
+}
+
 func floatWeights(op task.Conv) filter[float32] {
 	weights := raw.Slice[float32](op.Weights)
-	if op.Window[0].Transposed {
+	if !isInOrder(op) {
 		stored := weights
 		weights = reordered(op, func(_, i int) float32 { return stored[i] })
 	}
@@ -28,7 +33,7 @@ func integerWeights(op task.Conv) filter[int32] {
 }
 
 func reordered[T number](op task.Conv, weight func(output, i int) T) []T {
-	shape := task.Index{op.Outputs, op.Inputs / op.Groups, op.Window[0].Kernel, op.Window[1].Kernel}
+	shape := task.Index{op.Outputs, op.Inputs / op.Groups, op.Rows(), op.Window[1].Kernel}
 	weights := make([]T, shape.Size())
 	lines(task.Whole(shape), task.W, 1, func(at task.Index, _ int) {
 		weights[((at[0]*shape[1]+at[1])*shape[2]+at[2])*shape[3]+at[3]] = weight(at[0], op.WeightAt(at[0], at[1], at[2], at[3]))
@@ -74,7 +79,7 @@ func (f filter[T]) bindDense(tile task.Task) Call {
 					inputs := op.Reads(task.Span{From: channel, To: channel + 1})
 					source := at
 					source[task.C] = inputs.From
-					gatherPatches(patches[:pixels*depth], pixel[:inputs.Len()], &e.In[0], memory(&e.In[0], buffers), &op.Window, source)
+					gatherPatches(patches[:pixels*depth], pixel[:inputs.Len()], &e.In[0], memory(&e.In[0], buffers), &op, source)
 				}
 				multiply(sums, patches, f.weights[channel*depth:][:n*depth], depth)
 				for p, out := 0, at; p < pixels; p, out[task.W] = p+1, out[task.W]+1 {
@@ -91,19 +96,21 @@ func (f filter[T]) bindDense(tile task.Task) Call {
 }
 
 // gatherPatches fills one patch for each output pixel from at on, with len(pixel) channels from at's.
-func gatherPatches[T number](patches, pixel []T, in *task.View, data []byte, w *task.Window, at task.Index) {
-	taps := w.Taps()
-	for column := at[task.W]; len(patches) > 0; column, patches = column+1, patches[taps*len(pixel):] {
-		for tap := range taps {
-			y, okY := w[0].Tap(at[task.H], tap/w[1].Kernel)
-			x, okX := w[1].Tap(column, tap%w[1].Kernel)
-			if okY && okX && y >= 0 && y < in.Shape[task.H] && x >= 0 && x < in.Shape[task.W] {
-				read(pixel, in, data, task.Index{at[task.N], at[task.C], y, x}, task.C)
-			} else {
-				clear(pixel)
-			}
-			for i, v := range pixel {
-				patches[i*taps+tap] = v
+func gatherPatches[T number](patches, pixel []T, in *task.View, data []byte, op *task.Conv, at task.Index) {
+	w, taps := &op.Window, op.Taps()
+	clear(patches)
+	for plane := range op.Depth.Planes(at[task.N], in.Shape[task.N]) {
+		for column, patch := at[task.W], patches; len(patch) > 0; column, patch = column+1, patch[taps*len(pixel):] {
+			for tap := range w.Taps() {
+				y, okY := w[0].Tap(at[task.H], tap/w[1].Kernel)
+				x, okX := w[1].Tap(column, tap%w[1].Kernel)
+				if !okY || !okX || y < 0 || y >= in.Shape[task.H] || x < 0 || x >= in.Shape[task.W] {
+					continue
+				}
+				read(pixel, in, data, task.Index{plane.Input, at[task.C], y, x}, task.C)
+				for i, v := range pixel {
+					patch[i*taps+plane.Tap*w.Taps()+tap] = v
+				}
 			}
 		}
 	}

@@ -18,7 +18,7 @@ type Kernel struct {
 
 // WeightBytes returns the memory that Conv takes for its own copy of a task's weights.
 func WeightBytes(t *task.Task) int {
-	if op, ok := t.Op.(task.Conv); ok && (t.Integers() || op.Window[0].Transposed) {
+	if op, ok := t.Op.(task.Conv); ok && (t.Integers() || !isInOrder(op)) {
 		return 4 * op.Outputs * (op.Inputs / op.Groups) * op.Taps()
 	}
 	return 0

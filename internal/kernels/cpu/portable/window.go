@@ -37,14 +37,18 @@ func (f filter[T]) bindDepthwise(tile task.Task) Call {
 		if !op.Channelwise() {
 			at[task.C] = channel / (op.Outputs / op.Groups)
 		}
-		sums, weights := raw.Slice[T](raw.Bytes(dst)), f.weights[channel*op.Taps():]
+		sums := raw.Slice[T](raw.Bytes(dst))
 		clear(sums)
-		slide(raw.Slice[T](raw.Bytes(spare(scratch, len(dst)))), &e.In[0], memory(&e.In[0], buffers), &op.Window, at, func(tap int, inputs []T, first, step int) {
-			weight := weights[tap]
-			for i, v := range inputs {
-				sums[first+i*step] += weight * v
-			}
-		})
+		for plane := range op.Depth.Planes(at[task.N], e.In[0].Shape[task.N]) {
+			weights := f.weights[channel*op.Taps()+plane.Tap*op.Window.Taps():]
+			at[task.N] = plane.Input
+			slide(raw.Slice[T](raw.Bytes(spare(scratch, len(dst)))), &e.In[0], memory(&e.In[0], buffers), &op.Window, at, func(tap int, inputs []T, first, step int) {
+				weight := weights[tap]
+				for i, v := range inputs {
+					sums[first+i*step] += weight * v
+				}
+			})
+		}
 		for i, sum := range sums {
 			dst[i] = f.value(sum, channel)
 		}
@@ -59,16 +63,21 @@ func bindPool(tile task.Task) Call {
 		for i := 0; op.Max && i < len(dst); i++ {
 			dst[i] = float32(math.Inf(-1))
 		}
-		slide(spare(scratch, len(dst)), in, memory(in, buffers), &op.Window, at, func(_ int, inputs []float32, first, _ int) {
-			part := dst[first:][:len(inputs)]
-			if op.Max {
-				zip(part, part, inputs, func(a, b float32) float32 { return max(a, b) })
-			} else {
-				zip(part, part, inputs, func(a, b float32) float32 { return a + b })
-			}
-		})
+		for plane := range op.Depth.Planes(at[task.N], in.Shape[task.N]) {
+			from := at
+			from[task.N] = plane.Input
+			slide(spare(scratch, len(dst)), in, memory(in, buffers), &op.Window, from, func(_ int, inputs []float32, first, _ int) {
+				part := dst[first:][:len(inputs)]
+				if op.Max {
+					zip(part, part, inputs, func(a, b float32) float32 { return max(a, b) })
+				} else {
+					zip(part, part, inputs, func(a, b float32) float32 { return a + b })
+				}
+			})
+		}
 		for i := range dst {
-			dst[i] *= op.Factor(in, at[task.H], at[task.W]+i)
+			dst[i] *= op.Factor(in, at)
+			at[task.W]++
 		}
 	})
 }
