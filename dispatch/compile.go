@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"runtime"
 
+	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/panics"
 	"github.com/layoutopt/layoutopt/internal/base/raw"
@@ -28,10 +29,12 @@ type Options struct {
 	MaxMemory int64
 	// Shared, if not nil, is what the program shares with others.
 	Shared *Shared
-	// Open generates routines that read their counts and strides when they run, so that
-	// the programs of one plan at other shapes find them in Shared. A node whose kernel does
-	// not fit these shapes then takes one that does.
+	// Open generates routines that read their counts and strides when they run, so that the programs of one plan
+	// at other shapes find them in Shared. A node whose kernel does not fit these shapes takes one that does.
 	Open bool
+	// Bound says that the graph is what [graph.Graph.Bind] has made of a plan that passes Verify, which is not
+	// checked again, and that the program may change it.
+	Bound bool
 	// RunSubgraph, if not nil, runs a heavy part of a dynamic node, which otherwise takes the portable kernels.
 	// Graphs of one key are the same, so it need call build only for a key that it has no program for.
 	RunSubgraph func(ctx context.Context, key uint64, build func() *graph.Graph, in []*graph.Tensor) ([]*graph.Tensor, error)
@@ -63,7 +66,13 @@ func Compile(ctx context.Context, g *graph.Graph, o Options) (_ *Program, err er
 	if o.Shared != nil {
 		o.Shared.compiling.Lock()
 		defer o.Shared.compiling.Unlock()
-		g = g.Clone() // for keepOutline to take apart
+		if o.Shared.choices == nil {
+			o.Shared.choices = c.choices
+		}
+		c.choices = o.Shared.choices
+		if !o.Bound {
+			g = g.Clone() // for keepOutline to take apart
+		}
 		c.program.graph, c.program.shared = g, o.Shared
 	}
 	for _, stage := range []func(*graph.Graph) error{c.checkKernels, c.place, c.bind, c.finish} {
@@ -81,7 +90,11 @@ func newCompiler(ctx context.Context, g *graph.Graph, o Options) (*compiler, err
 	if o.Threads < 0 || o.Threads > maxThreads {
 		return nil, fmt.Errorf("%d threads are outside the range 1 to %d", o.Threads, maxThreads)
 	}
-	if err := g.Verify(); err != nil {
+	verify := (*graph.Graph).Verify
+	if o.Bound {
+		verify = verifyBound
+	}
+	if err := verify(g); err != nil {
 		return nil, err
 	}
 	if g.IsOpen() {
@@ -100,6 +113,30 @@ func newCompiler(ctx context.Context, g *graph.Graph, o Options) (*compiler, err
 	}
 	o.Threads, o.MaxMemory = cmp.Or(o.Threads, host.Threads()), cmp.Or(o.MaxMemory, graph.DefaultMaxMemory)
 	return &compiler{Options: o, ctx: ctx, program: &Program{graph: g, maxMemory: o.MaxMemory, runSubgraph: o.RunSubgraph}, choices: map[string]catalog.Choice{}}, nil
+}
+
+// verifyBound checks what a valid plan may still get wrong at some shapes, such as a slice that goes past an end.
+// The operators that it passes over ask only that extents be equal, or that a result have elements.
+func verifyBound(g *graph.Graph) error {
+	for _, n := range g.Nodes {
+		switch n.Op.(type) {
+		case opr.ConvBias, opr.Depthwise, opr.Elemwise, opr.Normalize, opr.Relayout, opr.Reshape, opr.Transpose, opr.Constant:
+			continue
+		}
+		if n.IsDynamic() {
+			continue
+		}
+		in := graph.Types(n.Inputs)
+		for i := range in {
+			if in[i].DType == formats.BFloat16 {
+				in[i].DType = formats.Float32
+			}
+		}
+		if _, err := n.Op.Infer(in); err != nil {
+			return n.Errorf("%w", err)
+		}
+	}
+	return nil
 }
 
 type compiler struct {

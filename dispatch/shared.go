@@ -9,6 +9,7 @@ import (
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/pages"
 	"github.com/layoutopt/layoutopt/internal/base/panics"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/catalog"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/codegen"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/threadpool"
 )
@@ -22,6 +23,7 @@ import (
 type Shared struct {
 	compiling sync.Mutex
 	store     codegen.Store
+	choices   map[string]catalog.Choice
 	pools     map[[2]int]*threadpool.Pool
 
 	mu     sync.Mutex
@@ -45,7 +47,7 @@ func (s *Shared) Close() (err error) {
 	}
 	s.pools, s.arenas = nil, nil
 	s.arenaBytes.Store(0)
-	return err
+	return errors.Join(err, s.store.Close())
 }
 
 // Bytes returns what s holds.

@@ -193,26 +193,44 @@ func (n *Node) infer() ([]Type, error) {
 
 // Clone returns a copy with nodes and values of its own. Operators are shared.
 func (g *Graph) Clone() *Graph {
-	copies := make(map[*Value]*Value, len(g.Nodes))
+	operands := 0
+	for _, n := range g.Nodes {
+		operands += len(n.Inputs) + len(n.Outputs)
+	}
+	// Every binding clones, so these come in a few blocks.
+	nodes, values, lists := make([]Node, len(g.Nodes)), make([]Value, 0, len(g.Nodes)+len(g.Inputs)), make([]*Value, 0, operands)
+	copies := make(map[*Value]*Value, cap(values))
 	copyOf := func(v *Value) *Value {
-		if copies[v] == nil {
-			copies[v] = new(*v)
+		copied := copies[v]
+		if copied == nil {
+			if len(values) == cap(values) {
+				values = make([]Value, 0, 16)
+			}
+			values = append(values, *v)
+			copied = &values[len(values)-1]
+			copies[v] = copied
 		}
-		return copies[v]
+		return copied
+	}
+	copyAll := func(given []*Value) []*Value {
+		if len(given) == 0 {
+			return nil
+		}
+		for _, v := range given {
+			lists = append(lists, copyOf(v))
+		}
+		return lists[len(lists)-len(given) : len(lists) : len(lists)]
 	}
 	clone := &Graph{Name: g.Name, Metadata: maps.Clone(g.Metadata), Inputs: slices.Clone(g.Inputs), Outputs: slices.Clone(g.Outputs)}
 	clone.Conditions = slices.Clone(g.Conditions)
 	clone.Target, clone.ISA, clone.GPU, clone.Precision = g.Target, g.ISA, g.GPU, g.Precision
-	for _, n := range g.Nodes {
-		copied := &Node{Name: n.Name, Op: n.Op, Plan: n.Plan, Origins: slices.Clone(n.Origins)}
-		for _, v := range n.Inputs {
-			copied.Inputs = append(copied.Inputs, copyOf(v))
+	clone.Nodes = slices.Clone(g.Nodes)
+	for i, n := range g.Nodes {
+		nodes[i] = Node{Name: n.Name, Op: n.Op, Plan: n.Plan, Origins: slices.Clip(n.Origins), Inputs: copyAll(n.Inputs), Outputs: copyAll(n.Outputs)}
+		clone.Nodes[i] = &nodes[i]
+		for _, v := range nodes[i].Outputs {
+			v.Producer = &nodes[i]
 		}
-		for _, v := range n.Outputs {
-			copyOf(v).Producer = copied
-			copied.Outputs = append(copied.Outputs, copyOf(v))
-		}
-		clone.Nodes = append(clone.Nodes, copied)
 	}
 	for _, ports := range [][]Port{clone.Inputs, clone.Outputs} {
 		for i := range ports {

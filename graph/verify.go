@@ -172,7 +172,17 @@ func (n *Node) verifyPlan() error {
 }
 
 func (g *Graph) verifyFusion() error {
-	uses := g.Uses()
+	reads := map[*Value]int{}
+	for _, n := range g.Nodes {
+		for _, v := range n.Inputs {
+			if v.Fused {
+				reads[v]++
+			}
+		}
+	}
+	for _, port := range g.Outputs {
+		reads[port.Value]++
+	}
 	for _, port := range g.Inputs {
 		if port.Value.Fused {
 			return fmt.Errorf("input %q cannot be fused", port.Name)
@@ -183,7 +193,7 @@ func (g *Graph) verifyFusion() error {
 			if v.Fused && len(n.Outputs) > 1 {
 				return n.Errorf("value %q cannot be fused, since it is one of several outputs", v.Name)
 			}
-			if v.Fused && (len(uses[v]) != 1 || i+1 == len(g.Nodes) || uses[v][0] != g.Nodes[i+1] || uses[v][0].Inputs[0] != v) {
+			if v.Fused && (reads[v] != 1 || i+1 == len(g.Nodes) || slices.Index(g.Nodes[i+1].Inputs, v) != 0) {
 				return n.Errorf("value %q is fused, so its only use must be as the first input of the next node", v.Name)
 			}
 		}

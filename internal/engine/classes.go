@@ -6,7 +6,6 @@ import (
 	"errors"
 	"maps"
 	"math/bits"
-	"regexp"
 	"slices"
 	"strconv"
 
@@ -36,7 +35,16 @@ type openPlan struct {
 func (*openPlan) HeldBytes() int { return 0 }
 func (*openPlan) Close() error   { return nil }
 
-var notInName = regexp.MustCompile(`^[^A-Za-z_]|[^A-Za-z0-9_]`)
+// identifier returns name with an underscore for all that cannot be in a symbol's.
+func identifier(name string) string {
+	letters := []byte(name)
+	for i, c := range letters {
+		if (c|' ' < 'a' || c|' ' > 'z') && (c < '0' || c > '9' || i == 0) {
+			letters[i] = '_'
+		}
+	}
+	return string(letters)
+}
 
 // formOf returns shapes with symbols for the open dimensions of their inputs, and the symbols' values.
 // An extent below least stays a number.
@@ -54,11 +62,11 @@ func formOf(declared []model.Input, names []string, shapes []formats.Shape, leas
 				continue
 			}
 			name := ""
-			if axis < len(in.Dimensions) && !notInName.MatchString(in.Dimensions[axis]) {
+			if axis < len(in.Dimensions) && identifier(in.Dimensions[axis]) == in.Dimensions[axis] {
 				name = in.Dimensions[axis]
 			}
 			if name == "" || cmp.Or(values[name], e) != e {
-				name = notInName.ReplaceAllString(in.Name, "_") + "_" + strconv.Itoa(axis)
+				name = identifier(in.Name) + "_" + strconv.Itoa(axis)
 			}
 			for cmp.Or(values[name], e) != e {
 				name += "_"

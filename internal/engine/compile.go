@@ -68,7 +68,7 @@ func (r *request) generate(ctx context.Context, planned *graph.Graph) (*Program,
 	} else if !r.open { // which has been told for its class
 		r.warnOfReference(planned)
 	}
-	o := dispatch.Options{Threads: r.Threads, MaxMemory: r.MaxMemory, Logger: r.log, Open: r.open}
+	o := dispatch.Options{Threads: r.Threads, MaxMemory: r.MaxMemory, Logger: r.log, Open: r.open, Bound: r.open}
 	p := &Program{declared: slices.Concat(r.model.Inputs(), r.model.OptionalInputs()), subgraphs: newSubgraphs(planned.ISA, o)}
 	p.converters.isa = r.ISA
 	o.Shared, o.RunSubgraph = r.shared, p.subgraphs.run

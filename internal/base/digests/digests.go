@@ -24,7 +24,7 @@ type buffer struct {
 }
 
 // leastBytes is the size from which hashing takes longer than looking up.
-const leastBytes = 8 << 10
+const leastBytes = 512
 
 // Of returns the digest of data, which must never change.
 func (c *Cache) Of(data []byte) uint64 {
@@ -35,9 +35,10 @@ func (c *Cache) Of(data []byte) uint64 {
 	defer c.mu.Unlock()
 	key := buffer{unsafe.SliceData(data), len(data)}
 	digest, known := c.current[key]
-	if !known {
-		digest, known = c.earlier[key]
+	if known {
+		return digest
 	}
+	digest, known = c.earlier[key]
 	if !known {
 		digest = maphash.Bytes(Seed, data)
 	}

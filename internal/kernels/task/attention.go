@@ -42,7 +42,7 @@ func (a Attention) sign(_ *Task, s *signature) {
 	}
 }
 
-func (Attention) needs(t *Task, source int, b Box) Box {
+func (Attention) needs(t Task, source int, b Box) Box {
 	whole := Whole(t.In[source].Shape)
 	if source == 1 || source == 2 {
 		b[W] = whole[W]

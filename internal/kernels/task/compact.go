@@ -9,21 +9,39 @@ import (
 // Merged returns t with an outer axis merged into an inner one, or t itself and false if some
 // view is not contiguous across them. Its Op must treat the two axes alike, index by index.
 func (t Task) Merged(outer, inner int) (Task, bool) {
-	if !t.All(0, func(v *View) bool {
+	if !t.canMerge(outer, inner) {
+		return t, false
+	}
+	if !t.All(0, func(v *View) bool { return v.Shape[outer] == 1 && v.Shape[inner] > 1 }) {
+		t.In = slices.Clone(t.In)
+		t.merge(outer, inner)
+	}
+	return t, true
+}
+
+// merge changes the inputs in place.
+func (t *Task) merge(outer, inner int) {
+	t.Out.merge(outer, inner)
+	for i := range t.In {
+		t.In[i].merge(outer, inner)
+	}
+}
+
+func (t *Task) canMerge(outer, inner int) bool {
+	return t.All(0, func(v *View) bool {
 		channels := outer == C || inner == C
 		if channels && (v.Block > 1 || v.Shape[C] < t.Out.Shape[C]) {
 			return false
 		}
 		return v.Shape[outer] == 1 || v.Shape[inner] == 1 || v.Strides[outer] == v.Strides[inner]*v.Shape[inner]
-	}) {
-		return t, false
+	})
+}
+
+func (v *View) merge(outer, inner int) {
+	if v.Shape[inner] == 1 {
+		v.Strides[inner] = v.Strides[outer]
 	}
-	return t.Change(0, func(v *View) {
-		if v.Shape[inner] == 1 {
-			v.Strides[inner] = v.Strides[outer]
-		}
-		v.Shape[outer], v.Shape[inner] = 1, v.Shape[outer]*v.Shape[inner]
-	}), true
+	v.Shape[outer], v.Shape[inner] = 1, v.Shape[outer]*v.Shape[inner]
 }
 
 // LanesOrder returns the permutation that puts v's innermost axis at C, and the others at
@@ -61,9 +79,13 @@ func (t Task) Compact() Task {
 // CompactAs is Compact with the axes in a given order. Blocks keep them in their own.
 func (t Task) CompactAs(order Index) Task {
 	reduce, reduces := t.Op.(Reduce)
+	t.In = slices.Clone(t.In)
 	if t.All(0, func(v *View) bool { return v.Block == 1 && v.Shape[C] >= t.Out.Shape[C] }) {
 		axes := reduce.Axes
-		t = t.Change(0, func(v *View) { *v = v.Permuted(order) })
+		t.Out = t.Out.Permuted(order)
+		for i := range t.In {
+			t.In[i] = t.In[i].Permuted(order)
+		}
 		for i, axis := range order {
 			reduce.Axes[i] = axes[axis]
 		}
@@ -74,8 +96,9 @@ func (t Task) CompactAs(order Index) Task {
 		if shape[outer] == 1 || !alike || inner == C && shape[C] == 1 {
 			continue
 		}
-		if merged, ok := t.Merged(outer, inner); ok {
-			t, reduce.Axes[inner] = merged, reduce.Axes[outer]
+		if t.canMerge(outer, inner) {
+			t.merge(outer, inner)
+			reduce.Axes[inner] = reduce.Axes[outer]
 		}
 	}
 	if reduces {

@@ -4,8 +4,8 @@ package task
 // own types, with no float32 between. They take no Post.
 type elementwise struct{}
 
-func (elementwise) needs(_ *Task, _ int, b Box) Box { return b }
-func (elementwise) divisible(int) bool              { return true }
+func (elementwise) needs(_ Task, _ int, b Box) Box { return b }
+func (elementwise) divisible(int) bool             { return true }
 
 // Compare gives bools that say whether In[0] and In[1] are in a relation: equal, less or greater.
 type Compare struct {

@@ -30,7 +30,7 @@ func (c Conv) depth() Slide     { return c.Depth }
 func (Conv) sources() int       { return 1 }
 func (Conv) divisible(int) bool { return true }
 
-func (c Conv) needs(t *Task, _ int, b Box) Box {
+func (c Conv) needs(t Task, _ int, b Box) Box {
 	if !c.Channelwise() {
 		b[C] = Span{To: t.In[0].Shape[C]}
 	}

@@ -14,10 +14,10 @@ type Copy struct {
 	Fill   float64
 }
 
-func (c Copy) sources() int                       { return c.Inputs }
-func (Copy) needs(t *Task, source int, _ Box) Box { return Whole(t.In[source].Shape) }
-func (Copy) divisible(int) bool                   { return true }
-func (Copy) moves()                               {}
+func (c Copy) sources() int                      { return c.Inputs }
+func (Copy) needs(t Task, source int, _ Box) Box { return Whole(t.In[source].Shape) }
+func (Copy) divisible(int) bool                  { return true }
+func (Copy) moves()                              {}
 
 func (c Copy) sign(t *Task, s *signature) {
 	s.note('g', c.Inputs, c.Joined, bit(t.Raw()))

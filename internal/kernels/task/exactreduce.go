@@ -17,7 +17,7 @@ type ExactReduce struct {
 func (ExactReduce) sources() int              { return 1 }
 func (r ExactReduce) divisible(axis int) bool { return !r.Axes[axis] }
 
-func (r ExactReduce) needs(t *Task, source int, b Box) Box {
+func (r ExactReduce) needs(t Task, source int, b Box) Box {
 	return Reduce{Axes: r.Axes}.needs(t, source, b)
 }
 

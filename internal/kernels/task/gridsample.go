@@ -16,10 +16,10 @@ type Grid struct {
 // In[1] is dense, and has Out's N, H and W, and then x and y.
 type GridSample struct{ Grid }
 
-func (GridSample) sources() int                         { return 2 }
-func (GridSample) divisible(int) bool                   { return true }
-func (GridSample) needs(t *Task, source int, b Box) Box { return Warp{}.needs(t, source, b) }
-func (g GridSample) sign(_ *Task, s *signature)         { s.note('g', g.Taps) }
+func (GridSample) sources() int                        { return 2 }
+func (GridSample) divisible(int) bool                  { return true }
+func (GridSample) needs(t Task, source int, b Box) Box { return Warp{}.needs(t, source, b) }
+func (g GridSample) sign(_ *Task, s *signature)        { s.note('g', g.Taps) }
 
 // GridFilter is a GridSample with any number of taps, of images or of volumes. In[0]'s H counts
 // through the rows of all its Depth planes, and Out's and In[1]'s do likewise.
@@ -29,7 +29,7 @@ type GridFilter struct {
 	Depth int
 }
 
-func (GridFilter) sources() int                         { return 2 }
-func (GridFilter) divisible(int) bool                   { return true }
-func (GridFilter) needs(t *Task, source int, b Box) Box { return Warp{}.needs(t, source, b) }
-func (g GridFilter) sign(_ *Task, s *signature)         { s.note('G', g.Taps, g.Depth) }
+func (GridFilter) sources() int                        { return 2 }
+func (GridFilter) divisible(int) bool                  { return true }
+func (GridFilter) needs(t Task, source int, b Box) Box { return Warp{}.needs(t, source, b) }
+func (g GridFilter) sign(_ *Task, s *signature)        { s.note('G', g.Taps, g.Depth) }

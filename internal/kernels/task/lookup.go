@@ -12,7 +12,7 @@ type Lookup struct {
 func (Lookup) sources() int       { return 2 }
 func (Lookup) divisible(int) bool { return true }
 
-func (l Lookup) needs(t *Task, source int, b Box) Box {
+func (l Lookup) needs(t Task, source int, b Box) Box {
 	if source == 0 {
 		return b.With(l.Axis, Span{To: t.In[0].Shape[l.Axis]})
 	}

@@ -10,7 +10,7 @@ type Loop struct {
 	Run    func(row int, out []byte, in [4][]byte) error
 }
 
-func (l Loop) sources() int                       { return l.Inputs }
-func (Loop) divisible(axis int) bool              { return axis == H }
-func (Loop) needs(t *Task, source int, _ Box) Box { return Whole(t.In[source].Shape) }
-func (l Loop) sign(_ *Task, s *signature)         { *s = append(*s, "loop "+l.Name...) }
+func (l Loop) sources() int                      { return l.Inputs }
+func (Loop) divisible(axis int) bool             { return axis == H }
+func (Loop) needs(t Task, source int, _ Box) Box { return Whole(t.In[source].Shape) }
+func (l Loop) sign(_ *Task, s *signature)        { *s = append(*s, "loop "+l.Name...) }

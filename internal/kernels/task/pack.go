@@ -8,7 +8,7 @@ type Pack struct {
 	Flip     bool
 }
 
-func (Pack) sources() int                    { return 1 }
-func (Pack) needs(t *Task, _ int, b Box) Box { return b.With(C, Span{To: t.In[0].Shape[C]}) }
-func (Pack) divisible(axis int) bool         { return axis != C }
-func (p Pack) sign(_ *Task, s *signature)    { s.note('k', p.Channels, bit(p.Flip)) }
+func (Pack) sources() int                   { return 1 }
+func (Pack) needs(t Task, _ int, b Box) Box { return b.With(C, Span{To: t.In[0].Shape[C]}) }
+func (Pack) divisible(axis int) bool        { return axis != C }
+func (p Pack) sign(_ *Task, s *signature)   { s.note('k', p.Channels, bit(p.Flip)) }

@@ -13,7 +13,7 @@ type Pool struct {
 
 func (p Pool) depth() Slide                    { return p.Depth }
 func (Pool) sources() int                      { return 1 }
-func (p Pool) needs(t *Task, _ int, b Box) Box { return p.reach(p.Depth, &t.In[0], b) }
+func (p Pool) needs(t Task, _ int, b Box) Box { return p.reach(p.Depth, &t.In[0], b) }
 func (Pool) divisible(int) bool                { return true }
 
 func (p Pool) sign(_ *Task, s *signature) {

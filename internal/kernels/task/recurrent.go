@@ -17,9 +17,9 @@ type Recurrent struct {
 	Coupled, Reverse, Lengths bool
 }
 
-func (r Recurrent) sources() int                       { return 2 + bit(r.Lengths) }
-func (Recurrent) divisible(int) bool                   { return false }
-func (Recurrent) needs(t *Task, source int, _ Box) Box { return Whole(t.In[source].Shape) }
+func (r Recurrent) sources() int                      { return 2 + bit(r.Lengths) }
+func (Recurrent) divisible(int) bool                  { return false }
+func (Recurrent) needs(t Task, source int, _ Box) Box { return Whole(t.In[source].Shape) }
 
 func (r Recurrent) sign(_ *Task, s *signature) {
 	*s = append(*s, r.Cell...)

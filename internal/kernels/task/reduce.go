@@ -35,7 +35,7 @@ func (r Reduce) Finds() bool { return r.Kind == ArgMax || r.Kind == ArgMin }
 func (Reduce) sources() int              { return 1 }
 func (r Reduce) divisible(axis int) bool { return !r.Axes[axis] }
 
-func (r Reduce) needs(t *Task, _ int, b Box) Box {
+func (r Reduce) needs(t Task, _ int, b Box) Box {
 	for axis, reduced := range r.Axes {
 		if reduced {
 			b[axis] = Span{To: t.In[0].Shape[axis]}

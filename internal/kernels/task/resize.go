@@ -15,7 +15,7 @@ type Resize struct {
 func (Resize) sources() int       { return 1 }
 func (Resize) divisible(int) bool { return true }
 
-func (Resize) needs(t *Task, _ int, b Box) Box {
+func (Resize) needs(t Task, _ int, b Box) Box {
 	return Whole(t.In[0].Shape).With(N, b[N]).With(C, b[C])
 }
 

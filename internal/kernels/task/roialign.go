@@ -9,7 +9,7 @@ type RoiAlign struct {
 	Max bool
 }
 
-func (RoiAlign) sources() int                         { return 3 }
-func (RoiAlign) divisible(axis int) bool              { return axis == N || axis == C }
-func (RoiAlign) needs(t *Task, source int, b Box) Box { return Warp{}.needs(t, source, b) }
-func (r RoiAlign) sign(_ *Task, s *signature)         { s.note('o', r.Points, bit(r.Max)) }
+func (RoiAlign) sources() int                        { return 3 }
+func (RoiAlign) divisible(axis int) bool             { return axis == N || axis == C }
+func (RoiAlign) needs(t Task, source int, b Box) Box { return Warp{}.needs(t, source, b) }
+func (r RoiAlign) sign(_ *Task, s *signature)        { s.note('o', r.Points, bit(r.Max)) }

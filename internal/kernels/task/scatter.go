@@ -9,7 +9,7 @@ type Scatter struct {
 	Reduction string
 }
 
-func (Scatter) sources() int                         { return 3 }
-func (Scatter) divisible(int) bool                   { return false }
-func (Scatter) needs(t *Task, source int, _ Box) Box { return Whole(t.In[source].Shape) }
-func (c Scatter) sign(_ *Task, s *signature)         { s.note('s', c.Axis, len(c.Extents), len(c.Reduction)) }
+func (Scatter) sources() int                        { return 3 }
+func (Scatter) divisible(int) bool                  { return false }
+func (Scatter) needs(t Task, source int, _ Box) Box { return Whole(t.In[source].Shape) }
+func (c Scatter) sign(_ *Task, s *signature)        { s.note('s', c.Axis, len(c.Extents), len(c.Reduction)) }

@@ -20,7 +20,7 @@ type Op interface {
 	// sources returns how many of a task's inputs the Op itself reads.
 	sources() int
 	// needs returns the part of a source that a box of the output depends on.
-	needs(t *Task, source int, b Box) Box
+	needs(t Task, source int, b Box) Box
 	// divisible reports whether the output can be tiled along an axis.
 	divisible(axis int) bool
 	// sign adds whatever decides which kernels can run the task, and how long they take.

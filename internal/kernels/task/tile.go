@@ -10,7 +10,7 @@ func (t *Task) Needs(input int, b Box) Box {
 	if input >= t.Sources() {
 		return b.With(C, b[C].Within(t.In[input].Shape[C]))
 	}
-	return t.Op.needs(t, input, b)
+	return t.Op.needs(*t, input, b)
 }
 
 // A sliding Op moves a window over its first source.
@@ -49,6 +49,10 @@ func (t Task) Tile(b Box) Task {
 	}
 	for axis, first := range b.First() {
 		tile.Origin[axis] += first
+	}
+	_, convolves := t.Op.(Conv)
+	if convolves && b.First() == (Index{}) && tile.In[0].Offset == t.In[0].Offset && tile.In[0].Shape == t.In[0].Shape {
+		return tile // whose window has not moved
 	}
 	if op, ok := t.Op.(sliding); ok {
 		tile.Op = op.tile(b, t.Needs(0, b))

@@ -5,7 +5,7 @@ type alongH struct{}
 
 func (alongH) divisible(axis int) bool { return axis != H }
 
-func (alongH) needs(t *Task, _ int, b Box) Box { return b.With(H, Span{To: t.In[0].Shape[H]}) }
+func (alongH) needs(t Task, _ int, b Box) Box { return b.With(H, Span{To: t.In[0].Shape[H]}) }
 
 // TopK gives the int64 indices of the greatest elements along H, or of the Smallest, as in opr.TopK.
 type TopK struct {

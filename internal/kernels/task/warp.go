@@ -14,7 +14,7 @@ func (w Warp) sources() int               { return 2 + bit(w.Indexed) }
 func (Warp) divisible(int) bool           { return true }
 func (w Warp) sign(_ *Task, s *signature) { s.note('w', bit(w.Indexed)) }
 
-func (Warp) needs(t *Task, source int, b Box) Box {
+func (Warp) needs(t Task, source int, b Box) Box {
 	whole := Whole(t.In[source].Shape)
 	if source == 0 {
 		return whole.With(C, b[C])

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"iter"
 	"slices"
 
 	"github.com/layoutopt/layoutopt/formats"
@@ -40,25 +41,32 @@ func (s *Stage) knobsFit() bool {
 // Defaults returns each algorithm that can run t on an instruction set, with the knobs that a rule
 // gives it. The last is the portable one, which runs anything.
 func Defaults(t task.Task, isa asm.ISA, core Core) []Choice {
-	var choices []Choice
-	for row := range candidates(&t) {
-		f := &families[row]
-		s := Stage{Task: columnAsRow(t), Choice: Choice{Family: f.name, ISA: isa}, row: row}
-		if isa == asm.Go || f.paired && !core.Adders || !s.prepare() {
-			continue
+	return slices.Collect(defaults(t, isa, core))
+}
+
+func defaults(t task.Task, isa asm.ISA, core Core) iter.Seq[Choice] {
+	return func(yield func(Choice) bool) {
+		for row := range candidates(&t) {
+			f := &families[row]
+			s := Stage{Task: columnAsRow(t), Choice: Choice{Family: f.name, ISA: isa}, row: row}
+			if isa == asm.Go || f.paired && !core.Adders || !s.prepare() {
+				continue
+			}
+			if f.leastISA != nil {
+				s.ISA = f.leastISA(&s)
+			} else {
+				s.ISA = vectorISA(&s)
+			}
+			s.traits = s.ISA.Traits()
+			if f.knobs != nil {
+				f.knobs.choose(&s, core)
+			}
+			if !yield(s.Choice) {
+				return
+			}
 		}
-		if f.leastISA != nil {
-			s.ISA = f.leastISA(&s)
-		} else {
-			s.ISA = vectorISA(&s)
-		}
-		s.traits = s.ISA.Traits()
-		if f.knobs != nil {
-			f.knobs.choose(&s, core)
-		}
-		choices = append(choices, s.Choice)
+		yield(Choice{Family: families[plainest(&t)].name, ISA: asm.Go})
 	}
-	return append(choices, Choice{Family: families[plainest(&t)].name, ISA: asm.Go})
 }
 
 // vectorISA drops the extensions that the stage's types do not need, so that its plan runs on more processors.
@@ -80,7 +88,8 @@ func (s *Stage) inTwoPasses(core Core) bool {
 
 // Variants returns other knobs for a choice that are worth timing. Some may not fit.
 func Variants(t task.Task, c Choice) []Choice {
-	s, ok := newStage(t, c)
+	var s Stage
+	ok := s.start(t, c)
 	if !ok || c.ISA == asm.Go || s.family().knobs == nil || !s.prepare() || !s.knobsFit() {
 		return nil
 	}

@@ -41,7 +41,8 @@ func (p *Pipeline) pack(s *Stage) {
 		words.Zero = in.FlippedZero()
 	}
 	s.read(0, words)
-	packing, _ := newStage(task.Task{Op: op, In: []task.View{in}, Out: words}, Choice{Family: "pack", ISA: s.ISA})
+	var packing Stage
+	packing.start(task.Task{Op: op, In: []task.View{in}, Out: words}, Choice{Family: "pack", ISA: s.ISA})
 	packing.Lanes, packing.KR = s.traits.Lanes, 0
 	p.add(packing)
 }

@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
@@ -19,16 +20,24 @@ func (p *Pipeline) nextLineBuffer() int {
 	return -p.lineBuffers
 }
 
+// spareStages spares an allocation for each node of each binding, and for each choice that is priced.
+var spareStages = sync.Pool{New: func() any { return new(Stage) }}
+
 // Append adds the stages that run t with c. If c cannot, it returns false and adds none.
 func (p *Pipeline) Append(t task.Task, c Choice) bool {
 	before := len(p.Stages)
-	s, ok := newStage(t, c)
+	s := spareStages.Get().(*Stage)
+	defer func() {
+		*s = Stage{}
+		spareStages.Put(s)
+	}()
+	ok := s.start(t, c)
 	switch {
 	case !ok:
 	case c.ISA == asm.Go:
-		ok = s.row == plainest(&t) && c.Knobs == Knobs{} && p.add(s)
+		ok = s.row == plainest(&s.Task) && c.Knobs == Knobs{} && p.add(*s)
 	default:
-		ok = s.prepare() && s.knobsFit() && p.padWide(&s) && s.family().fits(p, s)
+		ok = s.prepare() && s.knobsFit() && p.padWide(s) && s.family().fits(p, *s)
 	}
 	for i := before; ok && i < len(p.Stages); i++ {
 		ok = p.Stages[i].withinCodeBudget()

@@ -25,19 +25,24 @@ type Stage struct {
 	// Levels, if not empty, has results rounded and saturated to these numbers, though Out is of floats.
 	Levels task.Span
 
+	// Step holds the stages of one step of a Recurrent, whose workspace is in buffer 0.
+	Step []Stage `digest:"-"`
+
 	traits asm.Traits
 	// row is its family's in the table. A pointer would keep alike stages from having one digest.
 	row int
 }
 
-// newStage returns false if the choice's family does not suit the task.
-func newStage(t task.Task, c Choice) (Stage, bool) {
-	for row := range candidates(&t) {
+// start returns false if the choice's family does not suit the task.
+func (s *Stage) start(t task.Task, c Choice) bool {
+	*s = Stage{Task: t, Choice: c, Lanes: 1, KR: 1}
+	for row := range candidates(&s.Task) {
 		if families[row].name == c.Family {
-			return Stage{Task: columnAsRow(t), Choice: c, Lanes: 1, KR: 1, row: row}, true
+			s.Task, s.row = columnAsRow(t), row
+			return true
 		}
 	}
-	return Stage{}, false
+	return false
 }
 
 func (s *Stage) family() *family { return &families[s.row] }

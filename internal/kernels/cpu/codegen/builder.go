@@ -57,6 +57,12 @@ type Builder struct {
 	reserved int
 	heap     int // bytes of calls, tables and code
 
+	// These spare allocations.
+	digest   digest
+	bareView task.View
+	key      []byte
+	tiles    []openTile
+
 	stages        int // seen so far, which numbers them
 	scratchTop    int // where the line buffers of that part end
 	lastSplitAxis int // along which the last step was shared between threads
@@ -177,6 +183,7 @@ func (b *Builder) allocScratch(bytes int) int {
 // of an alike stage already has one.
 func (b *Builder) call(s *stage, f *frame, generate func(r *routine)) {
 	key := s.routineKey(f)
+	b.key, f.key = f.key[:0], nil
 	index, ok := b.known[key]
 	if !ok {
 		index, b.heap = len(b.routines), b.heap+routineBytes

@@ -1,10 +1,9 @@
 package codegen
 
 import (
-	"encoding/binary"
 	"hash/maphash"
-	"math"
 	"reflect"
+	"sync"
 	"sync/atomic"
 	"unsafe"
 
@@ -12,131 +11,123 @@ import (
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
-// digest is a signature of whole values. It reads them by reflection, so that a field that
-// is added to a stage or a packer cannot be left out.
-type digest struct{ signature }
+// digest sums up whole values. It finds their fields by reflection, so that one that is added to a
+// stage or a packer cannot be left out, but only once for each type, since every binding takes many.
+type digest struct{ bytes []byte }
 
-// functions counts those that have been met. Each makes its digest unlike any other.
-var functions atomic.Int64
+func (d *digest) sum() uint64 { return maphash.Bytes(digests.Seed, d.bytes) }
 
-func (d *digest) sum() uint64 { return maphash.Bytes(digests.Seed, d.key) }
+func (d *digest) noteMemory(p unsafe.Pointer, size uintptr) {
+	if size > 256 {
+		d.noteWord(maphash.Bytes(digests.Seed, unsafe.Slice((*byte)(p), size)))
+	} else {
+		d.bytes = append(d.bytes, unsafe.Slice((*byte)(p), size)...)
+	}
+}
 
-func (d *digest) noteWord(w uint64) { d.key = binary.AppendUvarint(d.key, w) }
+func (d *digest) noteWord(w uint64) {
+	d.bytes = append(d.bytes, (*[8]byte)(unsafe.Pointer(&w))[:]...)
+}
 
-// noteValue notes all of v but the elements of a task.Filter.
-func (d *digest) noteValue(v reflect.Value) {
-	switch kind := v.Kind(); {
-	case v.CanInt():
-		d.noteWord(uint64(v.Int()))
-	case v.CanUint():
-		d.noteWord(v.Uint())
-	case v.CanFloat():
-		d.noteWord(math.Float64bits(v.Float()))
-	case kind == reflect.String:
-		d.noteWord(maphash.String(digests.Seed, v.String()))
+// A field is part of a type's memory: a run of numbers, or else one value that refers to more.
+type field struct {
+	offset, size uintptr
+	// refers is nil for numbers, and target is what a slice or a pointer refers to.
+	refers reflect.Type
+	kind   reflect.Kind
+	target *memoryLayout
+}
+
+type memoryLayout struct {
+	fields []field
+	size   uintptr
+	name   uint64
+}
+
+var memoryLayouts sync.Map // by reflect.Type
+
+// layoutOf leaves out padding, and the elements of a task.Filter. The type must not refer to itself but through an interface.
+func layoutOf(t reflect.Type) *memoryLayout {
+	if known, ok := memoryLayouts.Load(t); ok {
+		return known.(*memoryLayout)
+	}
+	l := &memoryLayout{size: t.Size(), name: maphash.String(digests.Seed, t.String())}
+	l.add(t, 0)
+	memoryLayouts.Store(t, l)
+	return l
+}
+
+func (l *memoryLayout) add(t reflect.Type, offset uintptr) {
+	kind, last := t.Kind(), len(l.fields)-1
+	switch {
 	case kind == reflect.Struct:
-		filter := v.Type() == reflect.TypeFor[task.Filter]()
-		for i := range v.NumField() { //nolint:modernize // Fields allocates a description of each
-			if f := v.Field(i); !filter || f.Kind() != reflect.Slice && f.Kind() != reflect.Func {
-				d.noteValue(f)
+		for f := range t.Fields() {
+			elements := t == reflect.TypeFor[task.Filter]() && (f.Type.Kind() == reflect.Slice || f.Type.Kind() == reflect.Func)
+			if !elements && f.Tag.Get("digest") != "-" {
+				l.add(f.Type, offset+f.Offset)
 			}
 		}
-	case kind == reflect.Slice && isNumber(v.Type().Elem().Kind()):
-		d.noteWord(maphash.Bytes(digests.Seed, unsafe.Slice((*byte)(v.UnsafePointer()), v.Len()*int(v.Type().Elem().Size()))))
-	case kind == reflect.Slice, kind == reflect.Array:
-		d.note(v.Len())
-		for i := range v.Len() {
-			d.noteValue(v.Index(i))
+	case kind == reflect.Array:
+		for i := range uintptr(t.Len()) {
+			l.add(t.Elem(), offset+i*t.Elem().Size())
 		}
-	case v.IsZero():
-		d.note(0)
-	case kind == reflect.Bool:
-		d.note(1)
-	case kind == reflect.Pointer, kind == reflect.Interface:
-		d.note(1)
-		d.noteWord(maphash.String(digests.Seed, v.Elem().Type().String()))
-		d.noteValue(v.Elem())
+	case kind == reflect.Slice, kind == reflect.Pointer:
+		l.fields = append(l.fields, field{offset, t.Size(), t, kind, layoutOf(t.Elem())})
+	case kind > reflect.Float64:
+		l.fields = append(l.fields, field{offset, t.Size(), t, kind, nil})
+	case last >= 0 && l.fields[last].refers == nil && l.fields[last].offset+l.fields[last].size == offset:
+		l.fields[last].size += t.Size()
 	default:
-		d.note(2)
-		d.noteWord(uint64(functions.Add(1)))
+		l.fields = append(l.fields, field{offset: offset, size: t.Size()})
 	}
 }
 
-func isNumber(kind reflect.Kind) bool { return kind >= reflect.Int && kind <= reflect.Float64 }
+// functions counts those that have been met. Each makes its digest unlike any other.
+var functions atomic.Uint64
 
-// identity is what a stage and its inner stages have in common with those whose routines they can share.
-type identity struct {
-	// stage and assumptions are as they were when it was finished.
-	stage       stage
-	assumptions []bool
-	// digests has that for fixed routines and that for open ones, once they are needed.
-	digests [2]uint64
-}
+func noteValue[T any](d *digest, v *T) { d.noteAt(unsafe.Pointer(v), layoutOf(reflect.TypeFor[T]())) }
 
-// digest sums up all that the stage's code can depend on, beyond its frames: not where its tensors lie,
-// nor its weights but for what was assumed of them, nor how many images it has. An open routine
-// must take all else of the shapes from its frame too.
-func (id *identity) digest(open bool) uint64 {
-	known := &id.digests[bit(open)]
-	if *known != 0 {
-		return *known
-	}
-	s, bare := &id.stage, id.stage
-	bare.id, bare.number, bare.cycles, bare.emit, bare.recipes, bare.identity = 0, 0, 0, nil, nil, nil
-	bare.Task = s.Change(0, func(v *task.View) {
-		v.Buffer, v.Offset, v.LineBuffer = min(v.Buffer, FirstBuffer), 0, min(max(v.LineBuffer, -1), 1)
-		if s.Divisible(axisN) {
-			v.Shape[axisN] = 0
-		}
-		if open {
-			v.Shape, v.Strides = index{}, index{}
-		}
-	})
-	if open {
-		bare.Op = withoutExtents(s.Op)
-	}
-	d := digest{signature{make([]byte, 0, 1<<10)}}
-	d.note(bit(open))
-	d.noteValue(reflect.ValueOf(&bare))
-	d.noteValue(reflect.ValueOf(id.assumptions))
-	*known = d.sum()
-	return *known
-}
-
-// withoutExtents returns what an open routine may read of an Op.
-func withoutExtents(op task.Op) task.Op {
-	switch op := op.(type) {
-	case task.Pool:
-		return task.Pool{Window: op.Window, Max: op.Max}
-	case task.Reduce:
-		op.Factor = 0
-		return op
-	case task.Resize:
-		return task.Resize{}
-	case task.Copy:
-		return task.Copy{Fill: op.Fill}
-	}
-	return op
-}
-
-// routineKey returns the digest of the routine for a stage's frame.
-func (s *stage) routineKey(f *frame) uint64 {
-	d := digest{f.signature}
-	d.noteWord(s.identity.digest(f.open != nil))
-	d.note(s.id - s.identity.stage.id)
-	return d.sum()
-}
-
-// filterKey returns the digest of a stage's filter, given that of its weights, packed as the value packing describes.
-func (s *stage) filterKey(f *task.Filter, weights uint64, packing any) uint64 {
-	var d digest
-	d.noteValue(reflect.ValueOf([]any{s.ISA, s.Lanes, s.KR, s.In[0].DType, s.In[0].Zero, f, weights, f.Bias, packing}))
-	d.note(f.WeightAt(0, 1, 0, 0), f.WeightAt(0, 0, 1, 0), f.WeightAt(0, 0, 0, 1))
-	for output := range f.Outputs {
-		d.note(f.WeightAt(output, 0, 0, 0))
-		if f.Zero != nil {
-			d.note(int(f.Zero(output)))
+func (d *digest) noteAt(value unsafe.Pointer, l *memoryLayout) {
+	for i := range l.fields {
+		f := &l.fields[i]
+		p := unsafe.Add(value, f.offset)
+		switch {
+		case f.refers == nil:
+			d.noteMemory(p, f.size)
+		case f.kind == reflect.String:
+			d.bytes = append(append(d.bytes, *(*string)(p)...), 0)
+		case f.kind == reflect.Slice:
+			d.noteElements(unsafe.Pointer(unsafe.SliceData(*(*[]byte)(p))), uintptr(len(*(*[]byte)(p))), f.target)
+		case *(*unsafe.Pointer)(p) == nil:
+			d.bytes = append(d.bytes, 0)
+		case f.kind == reflect.Pointer:
+			d.noteElements(*(*unsafe.Pointer)(p), 1, f.target)
+		case f.kind == reflect.Interface:
+			d.noteDynamic(reflect.NewAt(f.refers, p).Elem().Elem().Type(), &(*[2]unsafe.Pointer)(p)[1])
+		default:
+			d.noteWord(functions.Add(1)<<8 | 1)
 		}
 	}
-	return d.sum()
+}
+
+func (d *digest) noteElements(first unsafe.Pointer, count uintptr, l *memoryLayout) {
+	d.noteWord(uint64(count)<<8 | 1)
+	if len(l.fields) == 1 && l.fields[0].refers == nil && l.fields[0].size == l.size {
+		d.noteMemory(first, count*l.size)
+		return
+	}
+	for i := range count {
+		d.noteAt(unsafe.Add(first, i*l.size), l)
+	}
+}
+
+// noteDynamic notes what an interface holds. Its second word points to that, unless that is itself one pointer.
+func (d *digest) noteDynamic(t reflect.Type, word *unsafe.Pointer) {
+	l := layoutOf(t)
+	d.noteWord(l.name | 1)
+	if l.size == unsafe.Sizeof(word) && len(l.fields) == 1 && l.fields[0].refers != nil {
+		d.noteAt(unsafe.Pointer(word), l)
+	} else {
+		d.noteAt(*word, l)
+	}
 }

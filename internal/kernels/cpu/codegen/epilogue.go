@@ -12,8 +12,10 @@ import (
 
 // epilogue takes results from registers, through the post-ops, to the output.
 type epilogue struct {
-	stage *stage
-	out   *cursor
+	// recipes are spelled only if the routine is generated.
+	recipes []recipe.Recipe
+	stage   *stage
+	out     *cursor
 	// operands has an entry for each input of the task, nil for those of its Op.
 	operands []*cursor
 	raw      bool
@@ -67,7 +69,10 @@ func (t *iteration) noteChannels(c *cursor, first, n int) {
 func (e *epilogue) finish(r *routine, results []result, spare []asm.Vec) {
 	slices.SortFunc(results, func(a, b result) int { return cmp.Compare(e.out.At(a.at), e.out.At(b.at)) })
 	temps := 0
-	for _, rec := range e.stage.recipes {
+	for _, step := range e.stage.Post[len(e.recipes):] {
+		e.recipes = append(e.recipes, recipe.Of(step))
+	}
+	for _, rec := range e.recipes {
 		if len(rec.Instructions) > 6 {
 			temps = max(temps, rec.Temps)
 		}
@@ -116,7 +121,7 @@ func vectorsOf(results []result) []asm.Vec {
 }
 
 func (e *epilogue) step(r *routine, i int, results []result, spare []asm.Vec) {
-	rec, c := &e.stage.recipes[i], e.operands[e.stage.Post[i].Operand]
+	rec, c := &e.recipes[i], e.operands[e.stage.Post[i].Operand]
 	if e.stage.Post[i].Operand == 0 {
 		r.applyTo(rec, vectorsOf(results), spare)
 		return

@@ -52,7 +52,6 @@ func (f *frame) bind(v task.View) *cursor {
 
 // bindAsIs takes a view that has its stand-in's shape already.
 func (f *frame) bindAsIs(v task.View) *cursor {
-	f.key = slices.Grow(f.key, 128)
 	if f.open != nil && v.Buffer != constants {
 		f.open.strides[len(f.args)] = f.open.openStrides(&v)
 	}

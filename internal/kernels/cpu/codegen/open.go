@@ -53,10 +53,16 @@ type axisRange struct {
 
 // openFrame returns a frame whose strides are open, if the program's are, no view is empty, and it reads one image.
 func (b *Builder) openFrame(tile *task.Task) frame {
+	key := b.key
+	b.key = nil
 	if !b.Open || bits.UintSize < 64 || tile != nil && (tile.IsVolume() || !tile.All(0, func(v *task.View) bool { return v.Shape.Size() > 0 })) {
-		return frame{}
+		return frame{signature: signature{key}}
 	}
-	return frame{open: new(openTile)}
+	if len(b.tiles) == cap(b.tiles) {
+		b.tiles = make([]openTile, 0, 16)
+	}
+	b.tiles = b.tiles[:len(b.tiles)+1]
+	return frame{signature: signature{key}, open: &b.tiles[len(b.tiles)-1]}
 }
 
 // vary opens an extent, before any view is bound, unless it is under the shortest. Register tiles
@@ -65,7 +71,7 @@ func (f *frame) vary(axis, extent, unit, lead, trail, shortest, top int) {
 	lead = task.RoundUp(lead, unit)
 	trail += (extent - trail%unit + unit) % unit
 	const widestBorder = 256
-	if f.open == nil || extent < max(shortest, lead+trail, 2*unit) || lead+trail > widestBorder {
+	if f.open == nil || extent < max(shortest, lead+trail, 2) || top > 1 && extent < 2*unit || lead+trail > widestBorder {
 		return
 	}
 	octave := 1 << (bits.Len(uint(extent)) - 1)

@@ -1,6 +1,8 @@
 package codegen
 
 import (
+	"slices"
+
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/portable"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
@@ -19,8 +21,14 @@ func init() { register(newRecurrent, "recurrent") }
 func newRecurrent(b *Builder, s *stage) func(task.Task) {
 	s.limitsOwnCalls = true
 	w := task.WorkspaceOf(&s.Task)
-	w.Buffer = scratch // at its start, as the stage is never fused
-	scheduled, _ := s.RecurrentStep(w)
+	scheduled := slices.Clone(s.Step)
+	for i := range scheduled {
+		scheduled[i].Task = scheduled[i].Change(0, func(v *task.View) {
+			if v.Data == nil {
+				v.Buffer = scratch // at its start, as the stage is never fused
+			}
+		})
+	}
 	var parts []*stage
 	for _, part := range scheduled {
 		parts = append(parts, b.newStage(part))

@@ -24,6 +24,15 @@ type Store struct {
 
 	mu    sync.Mutex
 	items map[uint64]item
+	// kept holds the open routines, which stay until Close.
+	kept []*chunk
+}
+
+// Close frees the open routines. The programs must be closed first.
+func (s *Store) Close() error {
+	p := Program{store: s, chunks: s.kept}
+	s.kept = nil
+	return p.release()
 }
 
 // Filters returns how many packed filters s holds.
@@ -80,6 +89,8 @@ type item struct {
 type sharedFilters struct {
 	all   []sharedFilter
 	bytes int
+	// fresh says that the store lacked some.
+	fresh bool
 }
 
 type sharedFilter struct {
@@ -93,10 +104,10 @@ type sharedFilter struct {
 // else that the packed bytes depend on. Only generated code can read them.
 func (b *Builder) reserveFilter(s *stage, f *task.Filter, packing any, bytes int, pack func(dst []byte)) int {
 	if b.Store == nil {
-		return b.reserveOnce(f.Weights, s.filterKey(f, 0, packing), bytes, pack)
+		return b.reserveOnce(f.Weights, b.filterKey(s, f, 0, packing), bytes, pack)
 	}
 	offset := math.MinInt + b.shared.bytes
-	b.shared.all = append(b.shared.all, sharedFilter{key: s.filterKey(f, b.Store.weights.Of(f.Weights), packing), offset: offset, bytes: bytes, pack: pack})
+	b.shared.all = append(b.shared.all, sharedFilter{key: b.filterKey(s, f, b.Store.weights.Of(f.Weights), packing), offset: offset, bytes: bytes, pack: pack})
 	b.shared.bytes += task.RoundUp(max(bytes, 1), raw.CacheLine)
 	return offset
 }
@@ -148,7 +159,8 @@ func (b *Builder) borrow() (missing []int, err error) {
 		}
 		p.use(f.chunk)
 	}
-	if len(planned) > 0 {
+	b.shared.fresh = len(planned) > 0
+	if b.shared.fresh {
 		if fresh.filters, err = pages.Alloc(bytes + raw.CacheLine); err != nil {
 			return nil, fmt.Errorf("allocating %d bytes of weights: %w", bytes, err)
 		}
@@ -164,13 +176,19 @@ func (b *Builder) publish(generated []int) {
 	}
 	store.mu.Lock()
 	defer store.mu.Unlock()
-	store.weights.Age()
+	if b.shared.fresh {
+		store.weights.Age()
+	}
 	if store.items == nil {
 		store.items = map[uint64]item{}
 	}
 	if p.pages != nil {
 		code := &chunk{code: p.pages, codeBytes: p.pages.Bytes()}
 		p.use(code)
+		if b.Open { // a stage has few, and other shapes will want them
+			code.users++
+			store.kept = append(store.kept, code)
+		}
 		p.pages = nil
 		for at, i := range generated {
 			store.items[b.routines[i].key] = item{code, at, b.routines[i].formulas}
@@ -208,7 +226,9 @@ func (p *Program) release() (err error) {
 			err = errors.Join(err, pages.Free(c.filters))
 		}
 	}
-	maps.DeleteFunc(p.store.items, func(_ uint64, i item) bool { return i.users == 0 })
+	if slices.ContainsFunc(p.chunks, func(c *chunk) bool { return c.users == 0 }) {
+		maps.DeleteFunc(p.store.items, func(_ uint64, i item) bool { return i.users == 0 })
+	}
 	if len(p.store.items) == 0 {
 		p.store.weights.Age() // which empties it, unless a program is being built
 	}

@@ -1,14 +1,12 @@
 package codegen
 
 import (
-	"reflect"
 	"slices"
 
 	"github.com/layoutopt/layoutopt/internal/base/raw"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/catalog"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/portable"
-	"github.com/layoutopt/layoutopt/internal/kernels/cpu/recipe"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
@@ -29,12 +27,13 @@ type (
 type stage struct {
 	catalog.Stage
 	// id is unique in the program, and number in the step.
-	id, number int
-	identity   *identity
-	recipes    []recipe.Recipe
-	cycles     float64
+	id, number int `digest:"-"`
+	// identity points to the own one of the outermost stage.
+	identity *identity `digest:"-"`
+	own      identity  `digest:"-"`
+	cycles   float64   `digest:"-"`
 	// emit appends the calls for a tile.
-	emit func(tile task.Task)
+	emit func(tile task.Task) `digest:"-"`
 	// alignment is what a tile's first index must be a multiple of, along each axis.
 	alignment index
 	// limitsOwnCalls says that emit keeps its own calls short.
@@ -51,8 +50,8 @@ type stage struct {
 
 func (b *Builder) newStage(scheduled catalog.Stage) *stage {
 	b.stages++
-	s := &stage{Stage: scheduled, id: b.stages, identity: new(identity), cycles: scheduled.Cycles(), alignment: index{1, scheduled.Lanes, 1, 1}}
-	s.In = slices.Clone(s.In)
+	s := &stage{Stage: scheduled, id: b.stages, cycles: scheduled.Cycles(), alignment: index{1, scheduled.Lanes, 1, 1}}
+	s.identity, s.In = &s.own, slices.Clone(s.In)
 	s.All(0, func(v *task.View) bool {
 		s.alignChannels(v.Block)
 		return true
@@ -82,11 +81,8 @@ func (b *Builder) newStage(scheduled catalog.Stage) *stage {
 			s.In[i] = b.placeConstant(s.In[i], &s.Out)
 		}
 	}
-	for _, step := range s.Post {
-		s.recipes = append(s.recipes, recipe.Of(step))
-	}
 	s.emit = generators[s.Family](b, s)
-	*s.identity = identity{stage: *s, assumptions: slices.Clone(b.program.assumptions[assumed:])}
+	s.own = b.identify(s, b.program.assumptions[assumed:])
 	return s
 }
 
@@ -95,9 +91,6 @@ func (b *Builder) innerStage(s *stage, post ...task.PostOp) *stage {
 	b.stages++
 	inner := &stage{Stage: s.Stage, id: b.stages, identity: s.identity}
 	inner.Post, inner.Levels = post, span{}
-	for _, p := range post {
-		inner.recipes = append(inner.recipes, recipe.Of(p))
-	}
 	return inner
 }
 
@@ -131,10 +124,9 @@ func (b *Builder) placeConstant(v task.View, out *task.View) task.View {
 	}
 	distinct := placed
 	distinct.Shape = source.Shape
-	var layout digest
-	shapeOnly := source
-	shapeOnly.Data = nil
-	layout.noteValue(reflect.ValueOf([]task.View{shapeOnly, distinct}))
+	layout, views := b.newDigest(), [...]task.View{source, distinct}
+	views[0].Data = nil
+	noteValue(layout, &views)
 	placed.Offset = b.reserveOnce(v.Data, layout.sum(), distinct.Span(), func(dst []byte) {
 		distinct.Data = dst
 		move := task.Relayout(source, distinct)

@@ -176,7 +176,7 @@ func (w *winograd) emitBlock(block task.Task) {
 	intermediateBytes := max(w.down.Inputs, w.down.Points) * w.across.Points * 4 * w.Lanes
 	room := count * max(in.Shape[axisN], out.Shape[axisN])
 	if w.Open { // the slots lie a fixed way apart
-		room = 1 << bits.Len(uint(room-1))
+		room = 1 << bits.Len(uint(max(room, w.MC*3/2)-1))
 	}
 	slot := task.Unaliased(room*max(before.Strides[axisW], after.Strides[axisW]), 4) * 4
 	bytes := (w.points()+1)*slot + intermediateBytes

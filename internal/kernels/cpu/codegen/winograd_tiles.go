@@ -30,7 +30,12 @@ type tileTransform struct {
 
 func (w *winograd) callTransform(tile *task.Task, matrix task.View, slot, intermediate int, forward bool) {
 	f, g := w.openFrame(tile), &tileTransform{winograd: w, window: tile.Op.(task.Conv).Window, slot: slot}
-	in := f.varyPixels(tile.In[0], g.window, tile.Out.Shape, [2]int{w.down.Outputs, w.across.Outputs}, 1)
+	in, units := tile.In[0], [2]int{w.down.Outputs, w.across.Outputs}
+	if forward {
+		in = f.varyPixels(in, g.window, tile.Out.Shape, units, 1)
+	} else { // which has no borders
+		f.varyPixels(tile.Out, task.Point, tile.Out.Shape, units, 1)
+	}
 	g.shape = f.standIn(tile.Out.Shape)
 	// The matrix has a row for each tile. Only its strides matter.
 	matrix.Shape[axisW], matrix.Strides[axisH] = 1, task.CeilDiv(tile.Out.Shape[axisW], w.across.Outputs)*matrix.Strides[axisW]
