@@ -6,6 +6,7 @@ import (
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/raw"
+	"github.com/layoutopt/layoutopt/internal/extent"
 )
 
 // Mover is an operator that only picks elements, axis by axis. One copy kernel serves them all,
@@ -26,6 +27,19 @@ type IndexMap struct {
 	Fill float64
 }
 
+// Keeps reports whether m takes the first indices along an axis from where they are.
+func (m IndexMap) Keeps(axis, count int) bool {
+	if extent.IsOpen(count) { // along such an axis a map is a shift and a step
+		count = 2
+	}
+	for i := range count {
+		if m.Index(axis, i) != i {
+			return false
+		}
+	}
+	return true
+}
+
 // along returns the map that applies index to one axis, and leaves the others alone.
 func along(moved int, index func(i int) int) IndexMap {
 	return IndexMap{Joined: moved, Index: func(axis, i int) int {
@@ -41,20 +55,31 @@ func evalMove(op Mover, in, out []*graph.Tensor) error {
 	for i, t := range in {
 		types[i], layouts[i] = t.Type, t.Layout()
 	}
-	m, size, source := op.IndexMap(types), out[0].DType.Size(), make([]int, len(out[0].Shape))
-	for position, index := range out[0].Shape.Indices() {
+	m, shape, size := op.IndexMap(types), out[0].Shape, out[0].DType.Size()
+	if shape.Size() == 0 {
+		return nil
+	}
+	// The last axes that stay as they are move as one run.
+	moved := len(shape)
+	for moved > 0 && (len(in) == 1 || moved-1 != m.Joined) && shape[moved-1] == in[0].Shape[moved-1] && m.Keeps(moved-1, shape[moved-1]) {
+		moved--
+	}
+	run, source := shape[moved:].Size(), make([]int, moved)
+	for position, index := range shape[:moved].Indices() {
 		for axis, i := range index {
 			source[axis] = m.Index(axis, i)
 		}
 		if slices.Contains(source, -1) {
-			raw.Set(out[0].DType, out[0].Data, position, m.Fill)
+			for i := range run {
+				raw.Set(out[0].DType, out[0].Data, position*run+i, m.Fill)
+			}
 			continue
 		}
 		part := 0
 		for ; len(in) > 1 && source[m.Joined] >= in[part].Shape[m.Joined]; part++ {
 			source[m.Joined] -= in[part].Shape[m.Joined]
 		}
-		copy(out[0].Data[position*size:][:size], in[part].Data[layouts[part].Offset(source...)*size:])
+		copy(out[0].Data[position*run*size:][:run*size], in[part].Data[layouts[part].Offset(source...)*size:])
 	}
 	return nil
 }

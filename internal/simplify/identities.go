@@ -5,7 +5,6 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
-	"github.com/layoutopt/layoutopt/internal/extent"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
@@ -36,23 +35,10 @@ func isIdentity(n *graph.Node) bool {
 		return len(op.Post) == 0 && all(op.Factors, func(f float32) bool { return f == 1 })
 	case opr.Mover:
 		m := op.IndexMap([]graph.Type{x})
-		return all(ascending(len(x.Shape)), func(axis int) bool { return keepsAxis(m, axis, x.Shape[axis]) })
+		return all(ascending(len(x.Shape)), func(axis int) bool { return m.Keeps(axis, x.Shape[axis]) })
 	default:
 		return false
 	}
-}
-
-// keepsAxis reports whether m takes the first indices along an axis from where they are.
-func keepsAxis(m opr.IndexMap, axis, count int) bool {
-	if extent.IsOpen(count) { // along such an axis a map is a shift and a step
-		count = 2
-	}
-	for i := range count {
-		if m.Index(axis, i) != i {
-			return false
-		}
-	}
-	return true
 }
 
 // keepsOrder reports whether perm moves only axes of extent 1, and so no element.
