@@ -38,7 +38,7 @@ func TestKernelsConform(t *testing.T) {
 		if m.isa != asm.Go {
 			families = append(families, "winograd2", "winograd4")
 		}
-		if m.isa.Family() == asm.AVX512 {
+		if m.isa.Base() == asm.AVX512 {
 			families = append(families, "paired", "pairedwinograd2", "pairedwinograd4")
 		}
 		if m.isa.Traits().AMX {
@@ -74,7 +74,7 @@ var testFormats = []formats.Format{
 var volumeFormats = []formats.Format{formats.NCHW, formats.NDHWC, formats.NDHWC, formats.NCDHW4, formats.NCDHW8, formats.NCDHW16, "NDCHW16c"}
 
 // conform runs one operator in one format on each of its kernels, and returns their names.
-func conform(t *testing.T, m machine, catalogue *profiles.Catalogue, d *draw, op graph.Op) (ran []string) {
+func conform(t *testing.T, m machine, catalogue *profiles.AnalyticModel, d *draw, op graph.Op) (ran []string) {
 	g, inputs, err := alone(op, d.inputs)
 	if err != nil {
 		t.Fatal(err)

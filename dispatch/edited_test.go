@@ -92,7 +92,7 @@ func editPlan(t *testing.T, seed uint64, script []byte) (ran, refused int) {
 // editor changes one node of a plan at a time.
 type editor struct {
 	*graph.Graph
-	catalogue *profiles.Catalogue
+	catalogue *profiles.AnalyticModel
 	script    []byte
 	relayouts int
 }

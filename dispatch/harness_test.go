@@ -60,7 +60,7 @@ func (m machine) target() profiles.Target {
 	return profiles.X86
 }
 
-func (m machine) catalogue(t *testing.T) *profiles.Catalogue {
+func (m machine) catalogue(t *testing.T) *profiles.AnalyticModel {
 	core, err := processor.Typical(m.isa)
 	if err != nil {
 		t.Fatal(err)

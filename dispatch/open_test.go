@@ -16,7 +16,7 @@ import (
 // TestOpenRoutinesServeEverySize runs one kernel at many sizes, each on the routines that the others left.
 func TestOpenRoutinesServeEverySize(t *testing.T) {
 	forEachMachine(t, func(t *testing.T, m machine) {
-		if m.emulated || m.isa == asm.Go || m.isa != m.isa.Family() {
+		if m.emulated || m.isa == asm.Go || m.isa != m.isa.Base() {
 			t.Skip("it has no routines of its own to share")
 		}
 		for _, name := range slices.Sorted(maps.Keys(cases)) {
@@ -66,7 +66,7 @@ func runAtSizes(t *testing.T, m machine, maker func(d *draw) graph.Op, seed uint
 // The routines of a kernel do not grow with the widths that it has been compiled for.
 func TestOpenRoutinesAreFew(t *testing.T) {
 	forEachMachine(t, func(t *testing.T, m machine) {
-		if m.emulated || m.isa == asm.Go || m.isa != m.isa.Family() {
+		if m.emulated || m.isa == asm.Go || m.isa != m.isa.Base() {
 			t.Skip("it has no routines of its own to share")
 		}
 		d := &draw{Rand: rand.New(rand.NewPCG(1, 1))}

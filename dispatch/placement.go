@@ -68,7 +68,8 @@ func newPlacement(g *graph.Graph, groups []group) *placement {
 	}
 	p.findUses()
 	for i, port := range slices.Concat(g.Inputs, g.Outputs) {
-		switch v := port.Value; {
+		v := port.Value
+		switch {
 		case v.Device == graph.CPU && (i < len(g.Inputs) || p.free(v)):
 			p.own(v, firstPort+task.Buffer(i))
 		case i < len(g.Inputs):
@@ -76,7 +77,7 @@ func newPlacement(g *graph.Graph, groups []group) *placement {
 		}
 	}
 	for _, port := range g.Outputs {
-		if at, placed := p.places[port.Value]; placed && port.Value.Device == graph.CPU && isAlias(port.Value.Producer) {
+		if at, ok := p.places[port.Value]; ok && port.Value.Device == graph.CPU && isAlias(port.Value.Producer) {
 			p.placeSource(port.Value.Producer, at)
 		}
 	}
@@ -128,7 +129,7 @@ func (p *placement) findUses() {
 			}
 			for j, v := range n.Inputs {
 				p.dense[v], p.lastUse[v] = p.dense[v] || j >= stridedInputs, max(p.lastUse[v], last)
-				if _, concat := n.Op.(opr.Concat); concat {
+				if _, ok := n.Op.(opr.Concat); ok {
 					p.firstConcat[v] = n
 				}
 			}
@@ -138,7 +139,7 @@ func (p *placement) findUses() {
 
 // free reports whether v has yet to be placed, and could be written anywhere.
 func (p *placement) free(v *graph.Value) bool {
-	if _, placed := p.places[v]; placed || v.Fused || v.Producer == nil {
+	if _, ok := p.places[v]; ok || v.Fused || v.Producer == nil {
 		return false
 	}
 	_, constant := v.Producer.Op.(opr.Constant)
@@ -236,7 +237,7 @@ func (p *placement) placeOutputs(n *graph.Node, at int) {
 		if v.Fused {
 			continue
 		}
-		if _, placed := p.places[v]; !placed && !p.alias(n, v) && !p.reuseInPlace(n, v, at) {
+		if _, ok := p.places[v]; !ok && !p.alias(n, v) && !p.reuseInPlace(n, v, at) {
 			p.own(v, arenaOf(v))
 		}
 		s := p.places[v].storage
@@ -278,7 +279,7 @@ func (p *placement) alias(n *graph.Node, v *graph.Value) bool {
 // reuseInPlace writes v over an elementwise operand of the same type that nothing else will read,
 // whose lines are in the cache already.
 func (p *placement) reuseInPlace(n *graph.Node, v *graph.Value, at int) bool {
-	if _, chained := n.Op.(opr.Chained); !chained || v.Device != graph.CPU || isInterpreted(n) {
+	if _, ok := n.Op.(opr.Chained); !ok || v.Device != graph.CPU || isInterpreted(n) {
 		return false
 	}
 	for i, operand := range n.Inputs {

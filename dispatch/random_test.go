@@ -19,7 +19,7 @@ import (
 )
 
 // eager offers to fuse wherever that is legal, however small the tensor.
-type eager struct{ *profiles.Catalogue }
+type eager struct{ *profiles.AnalyticModel }
 
 func (e eager) Kernel(s profiles.Site) (profiles.Kernel, bool) {
 	fused := s.FusedIn || s.FusedOut

@@ -167,7 +167,7 @@ func (r *run) execute(ctx context.Context, times []time.Duration, observe func(*
 }
 
 func (r *run) atNode(s *step, err error) error {
-	if _, named := errors.AsType[*graph.NodeError](err); named || s.kind != onCPU || s.nodes.Len() == 0 {
+	if _, ok := errors.AsType[*graph.NodeError](err); ok || s.kind != onCPU || s.nodes.Len() == 0 {
 		return err
 	}
 	return r.graph.Nodes[s.nodes.From].Errorf("%w", err)

@@ -29,7 +29,7 @@ func (s *pricer) priceRelayouts(ctx context.Context) error {
 	// Where costs do not depend on a value's name, one answer serves many.
 	anonymous := s.Table != nil && s.Table.hasOnlyDefaultRelayouts()
 	switch s.Costs.(type) {
-	case *profiles.Catalogue, transposeCosts:
+	case *profiles.AnalyticModel, transposeCosts:
 		anonymous = true
 	}
 	answered, distinct := map[siteKey]*relayoutTable{}, map[string]*relayoutTable{}

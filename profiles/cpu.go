@@ -19,7 +19,7 @@ type cpu struct {
 	Core
 	ISA     asm.ISA
 	threads int
-	stages  []catalog.Stage        // room for one pipeline, under the catalogue's lock
+	stages  []catalog.Stage        // room for one pipeline, under the analytic's lock
 	names   map[typedChoice]string // which many sites share, likewise
 }
 
@@ -33,7 +33,7 @@ func newCPU(m Machine) (*cpu, error) {
 	if isa == "" {
 		isa = cmp.Or(map[Target]asm.ISA{ARM: asm.NEON}[m.Target], asm.AVX2)
 	}
-	if isa.Family() == "" {
+	if isa.Base() == "" {
 		return nil, suggest.Unknown("instruction set", isa, asm.ISAs)
 	}
 	if arch != "" && isa != asm.Go && isa.Arch() != arch {
@@ -112,8 +112,8 @@ func (c *cpu) cost(tasks []task.Task, choice catalog.Choice) (float64, bool) {
 			total += c.stageCost(&p.Stages[i])
 		}
 	}
-	if threads := float64(c.threads); threads > 1 {
-		total = min(total, total/(0.9*threads)+shareOverhead)
+	if c.threads > 1 {
+		total = min(total, total/(0.9*float64(c.threads))+shareOverhead)
 	}
 	return min(total+stepOverhead, hopeless), true
 }

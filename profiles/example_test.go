@@ -13,7 +13,7 @@ import (
 
 // This asks what an AVX2 core has for one convolution, in NHWC.
 func ExampleCatalogue_Kernels() {
-	catalogue, err := profiles.Analytic(profiles.Machine{Target: profiles.X86, ISA: "avx2"})
+	analytic, err := profiles.Analytic(profiles.Machine{Target: profiles.X86, ISA: "avx2"})
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -24,7 +24,7 @@ func ExampleCatalogue_Kernels() {
 		Op: opr.Convolution{Conv: conv}, Format: formats.Plain(formats.NHWC),
 		In: []graph.Type{x}, Out: []graph.Type{x}, Device: graph.CPU, From: graph.CPU,
 	}
-	for _, k := range catalogue.Kernels(site) { // the cheapest first
+	for _, k := range analytic.Kernels(site) { // the cheapest first
 		family, _, _ := strings.Cut(k.Name, "/")
 		fmt.Println(family)
 	}

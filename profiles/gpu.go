@@ -13,7 +13,7 @@ import (
 
 // gpu prices the kernels of a described device.
 type gpu struct {
-	catalog.Pricer // under the catalogue's lock, as names is
+	catalog.Pricer // under the analytic's lock, as names is
 	guessed        bool
 	names          map[catalog.Kernel]string // which many sites share
 }
@@ -68,4 +68,4 @@ func (g *gpu) transfer(bytes int) Kernel {
 }
 
 // GuessesGPU reports whether the machine names a GPU that has no description, so that the generic one stands in.
-func (c *Catalogue) GuessesGPU() bool { return c.gpu != nil && c.gpu.guessed }
+func (c *AnalyticModel) GuessesGPU() bool { return c.gpu != nil && c.gpu.guessed }

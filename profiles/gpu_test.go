@@ -17,7 +17,7 @@ func convolution(kernel, groups, inputs, outputs int) opr.Conv {
 	return c
 }
 
-func h100(t *testing.T) *profiles.Catalogue {
+func h100(t *testing.T) *profiles.AnalyticModel {
 	c, err := profiles.Analytic(profiles.Machine{Target: profiles.CUDA, GPU: "h100"})
 	if err != nil {
 		t.Fatal(err)

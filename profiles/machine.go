@@ -9,7 +9,7 @@ import (
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/processor"
 )
 
-// Target is a family of machines that share a table of formats.
+// Target is a kind of machine, all of which share a table of formats.
 type Target string
 
 // The built-in targets.

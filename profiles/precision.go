@@ -37,10 +37,10 @@ func CheckPrecision(precision formats.DType, d graph.Device) (err error) {
 }
 
 // Machine implements MachineModel.
-func (c *Catalogue) Machine() Machine { return c.machine }
+func (c *AnalyticModel) Machine() Machine { return c.machine }
 
 // HasPrecision implements MachineModel.
-func (c *Catalogue) HasPrecision(precision formats.DType) bool {
+func (c *AnalyticModel) HasPrecision(precision formats.DType) bool {
 	switch {
 	case CheckPrecision(precision, c.machine.Target.Device()) != nil:
 		return false

@@ -83,7 +83,8 @@ func timeNodes(plans []*harness.Plan) (samples []sample, err error) {
 func samplesOf(nodes []*graph.Node, times [][]float64) (samples []sample) {
 	total := 0.0
 	for i, n := range nodes {
-		if took := harness.Median(times[i]); took > 0 && n.Plan.Kernel != profiles.View {
+		took := harness.Median(times[i])
+		if took > 0 && n.Plan.Kernel != profiles.View {
 			samples, total = append(samples, sample{site: profiles.SiteOf(n), kernel: n.Plan.Kernel, time: took}), total+took
 		}
 	}
@@ -102,7 +103,8 @@ func misfit(m profiles.Machine, samples []sample) float64 {
 	var sum, weights float64
 	for _, s := range samples {
 		kernels := costs.Kernels(s.site)
-		if i := slices.IndexFunc(kernels, func(k profiles.Kernel) bool { return k.Name == s.kernel }); i >= 0 && kernels[i].Cost > 0 {
+		i := slices.IndexFunc(kernels, func(k profiles.Kernel) bool { return k.Name == s.kernel })
+		if i >= 0 && kernels[i].Cost > 0 {
 			sum, weights = sum+s.share*math.Abs(math.Log(kernels[i].Cost/s.time)), weights+s.share
 		}
 	}
@@ -119,7 +121,8 @@ func fit(m profiles.Machine, samples []sample) (profiles.Core, float64) {
 			for _, rate := range []*float64{&c.Gigahertz, &c.L2GBs, &c.OuterGBs, &c.MemoryGBs} {
 				for _, factor := range []float64{step, 1 / step} {
 					*rate *= factor
-					if e := misfit(m, samples); e < least-leastGain && c.L2GBs >= c.OuterGBs && c.OuterGBs >= c.MemoryGBs {
+					e := misfit(m, samples)
+					if e < least-leastGain && c.L2GBs >= c.OuterGBs && c.OuterGBs >= c.MemoryGBs {
 						least, improved = e, true
 					} else {
 						*rate /= factor

@@ -47,7 +47,7 @@ func run(targetName string, formatNames []string, tune, brief bool) error {
 	if err != nil {
 		return err
 	}
-	catalogue, err := profiles.Analytic(profiles.Machine{Target: target, GPU: device.Name()})
+	analytic, err := profiles.Analytic(profiles.Machine{Target: target, GPU: device.Name()})
 	if err != nil {
 		return err
 	}
@@ -68,7 +68,7 @@ func run(targetName string, formatNames []string, tune, brief bool) error {
 		}
 	}
 	for i := range trials {
-		if err := trials[i].prepare(catalogue, target.Device(), tune); err != nil {
+		if err := trials[i].prepare(analytic, target.Device(), tune); err != nil {
 			return err
 		}
 	}

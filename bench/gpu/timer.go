@@ -26,7 +26,7 @@ type trial struct {
 	arenaBytes int
 }
 
-func (t *trial) prepare(catalogue *profiles.Catalogue, d graph.Device, tune bool) (err error) {
+func (t *trial) prepare(analytic *profiles.AnalyticModel, d graph.Device, tune bool) (err error) {
 	s := &t.site
 	if s.Out, err = s.Op.Infer(s.In); err != nil {
 		return err
@@ -39,7 +39,7 @@ func (t *trial) prepare(catalogue *profiles.Catalogue, d graph.Device, tune bool
 	t.arenaBytes = 2*half + alignment
 
 	tasks, ok := lower.Tasks(s.Op, in, out)
-	t.kernels = catalogue.Kernels(*s)
+	t.kernels = analytic.Kernels(*s)
 	if !ok || len(t.kernels) == 0 {
 		return fmt.Errorf("%s has no kernel for %v", s.Op.Kind(), s.In)
 	}

@@ -99,7 +99,8 @@ func measure(m harness.Model) ([]side, error) {
 	for _, f := range harness.SingleFormats() {
 		options = append(options, []layoutopt.Option{layoutopt.WithPrefer(f)})
 	}
-	if options = append(options, nil); *tuned {
+	options = append(options, nil)
+	if *tuned {
 		options = append(options, []layoutopt.Option{layoutopt.WithTuning(true), layoutopt.WithProfile(filepath.Join(folder, "profile"))})
 	}
 	plans, sides := make([]*harness.Plan, len(options)), make([]side, len(options))

@@ -17,7 +17,7 @@ import (
 	"github.com/layoutopt/layoutopt/profiles"
 )
 
-// instructionSets are the values of --isa that stand for the best of a family, and variants are the others.
+// instructionSets are the values of --isa that each stand for the best of its variants.
 var (
 	instructionSets = []string{"go", "sse4", "avx2", "avx512", "neon"}
 	variants        = []string{"avx2vnni", "avx512vnni", "avx512vbmi", "avx512bf16", "avx512amx", "neondot", "neonbf16"}

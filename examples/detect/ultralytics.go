@@ -32,7 +32,8 @@ func candidates(output *layoutopt.Tensor, classes int) (found []vision.Detection
 		return found
 	}
 	for i, score := range v[4*n:][:classes*n] { // each of n columns has a centre, a size, and a score for each class
-		if at := i % n; score >= minScore {
+		at := i % n
+		if score >= minScore {
 			found = append(found, vision.Detection{Box: vision.BoxAround(v[at], v[n+at], v[2*n+at], v[3*n+at]), Score: score, Class: i / n})
 		}
 	}

@@ -26,11 +26,11 @@ func TestLinksNoKernel(t *testing.T) {
 	if err != nil || !strings.Contains(string(out), "layoutopt/gopt\n") {
 		t.Fatalf("go list: %v\n%s", err, out)
 	}
-	// The cost model reads the catalogues of kernels, which are data. All else below kernels makes or runs code.
-	catalogue := regexp.MustCompile(`internal/kernels/(task|kernelname|cpu/(catalog|recipe|asm|processor)|gpu/catalog)$`)
+	// The cost model reads the catalogs of kernels, which are data. All else below kernels makes or runs code.
+	catalog := regexp.MustCompile(`internal/kernels/(task|kernelname|cpu/(catalog|recipe|asm|processor)|gpu/catalog)$`)
 	code := regexp.MustCompile(`layoutopt/(internal/)?(kernels/|dispatch)`)
 	for path := range strings.FieldsSeq(string(out)) {
-		if code.MatchString(path) && !catalogue.MatchString(path) {
+		if code.MatchString(path) && !catalog.MatchString(path) {
 			t.Errorf("the program links %s", path)
 		}
 	}

@@ -49,7 +49,7 @@ func (r *request) keepsSavedPlan() bool {
 		return false
 	}
 	asked, saved := asm.ISA(strings.ToLower(r.ISA)), asm.ISA(r.saved.ISA)
-	return asked == "" || asked == saved || asked == saved.Family()
+	return asked == "" || asked == saved || asked == saved.Base()
 }
 
 // leaveForeignPlan has a plan that cannot run here made again for the host, since an ONNX model runs anywhere.

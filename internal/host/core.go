@@ -15,9 +15,9 @@ func Core(isa asm.ISA) (processor.Core, error) { return coreOf(&cpuid.CPU, isa) 
 func coreOf(cpu *cpuid.CPUInfo, isa asm.ISA) (processor.Core, error) {
 	name := microarchitecture(cpu)
 	// The entries are for kernels that have a fused multiply-add.
-	family := isa.Family()
-	if name == "" || family == asm.Go || family == asm.SSE4 {
-		name = string(family)
+	base := isa.Base()
+	if name == "" || base == asm.Go || base == asm.SSE4 {
+		name = string(base)
 	}
 	core, err := processor.Named(name)
 	// A larger L2 is shared by a cluster of cores, and a processor with two kinds of core may report either's.

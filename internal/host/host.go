@@ -39,8 +39,8 @@ func Describe(device graph.Device, isa string, log *slog.Logger) (m profiles.Mac
 
 func bestISA(asked asm.ISA, log *slog.Logger) (asm.ISA, error) {
 	present := jit.Host()
-	first := slices.IndexFunc(present, func(i asm.ISA) bool { return asked == "" || i == asked || i.Family() == asked })
-	if asked != "" && asked.Family() == "" {
+	first := slices.IndexFunc(present, func(i asm.ISA) bool { return asked == "" || i == asked || i.Base() == asked })
+	if asked != "" && asked.Base() == "" {
 		return "", suggest.Unknown("instruction set", asked, asm.ISAs)
 	}
 	if first < 0 {

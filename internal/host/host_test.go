@@ -26,7 +26,7 @@ func TestHostTakesTheBestInstructionSet(t *testing.T) {
 	}
 	for _, isa := range asm.ISAs {
 		m, _, err := describe(strings.ToUpper(string(isa)))
-		if present := slices.Contains(jit.Host(), isa); present != (err == nil) || present && asm.ISA(m.ISA).Family() != isa.Family() {
+		if present := slices.Contains(jit.Host(), isa); present != (err == nil) || present && asm.ISA(m.ISA).Base() != isa.Base() {
 			t.Errorf("asking for %s gives %s and error %v, on a processor with %s", isa, m.ISA, err, jit.Host())
 		}
 	}

@@ -7,7 +7,7 @@ import (
 	"github.com/layoutopt/layoutopt/profiles"
 )
 
-// machineModel is what the pass asks of a catalogue besides its prices.
+// machineModel is what the pass asks of an analytic model besides its prices.
 type machineModel interface {
 	profiles.Restructurer
 	profiles.MachineModel
@@ -16,7 +16,7 @@ type machineModel interface {
 // costs is a cost model that prefers measurements to predictions.
 type costs struct {
 	machineModel
-	catalogue *profiles.Catalogue
+	analytic *profiles.AnalyticModel
 	*records
 	// ratios turns a family's predictions into this machine's times, and guess is a further
 	// factor on them: under 1 to draw the solver to what has not been tried, over 1 to keep it away.
@@ -44,7 +44,7 @@ func (t *tuner) costs(guess, scale float64) *costs {
 	for family := range measured {
 		measured[family] /= predicted[family]
 	}
-	return &costs{t.catalogue, t.catalogue, t.records, measured, guess, scale, familiar, map[string]profiles.Kernel{}}
+	return &costs{t.analytic, t.analytic, t.records, measured, guess, scale, familiar, map[string]profiles.Kernel{}}
 }
 
 // margin is how much faster than what the rules chose another choice must be, to be more than noise.
@@ -57,11 +57,11 @@ func familyOf(kernel string) string {
 
 // Kernel implements profiles.CostModel.
 func (c *costs) Kernel(s profiles.Site) (profiles.Kernel, bool) {
-	site := c.catalogue.Signature(s)
+	site := c.analytic.Signature(s)
 	if k, ok := c.known[site]; ok {
 		return k, true
 	}
-	k, ok := c.catalogue.Kernel(s)
+	k, ok := c.analytic.Kernel(s)
 	if !ok || site == "" {
 		return k, ok
 	}
@@ -84,14 +84,14 @@ func (c *costs) Kernel(s profiles.Site) (profiles.Kernel, bool) {
 	return k, true
 }
 
-// best returns the fastest kernel that has been measured. It walks from the catalogue's offers
-// through their variants, so a name that the catalogue does not know is never taken from the file.
+// best returns the fastest kernel that has been measured. It walks from the analytic model's offers
+// through their variants, so a name that the analytic model does not know is never taken from the file.
 func (c *costs) best(s profiles.Site, site string) (best profiles.Kernel, ok bool) {
 	times := c.Sites[site]
 	if len(times) == 0 {
 		return best, false
 	}
-	for candidates := c.catalogue.Kernels(s); len(candidates) > 0; {
+	for candidates := c.analytic.Kernels(s); len(candidates) > 0; {
 		before := best.Name
 		for _, k := range candidates {
 			t, measured := times[k.Name]
@@ -101,7 +101,7 @@ func (c *costs) best(s profiles.Site, site string) (best profiles.Kernel, ok boo
 		}
 		candidates = nil
 		if best.Name != before {
-			candidates = c.catalogue.Variants(s, best.Name)
+			candidates = c.analytic.Variants(s, best.Name)
 		}
 	}
 	return best, ok
@@ -111,10 +111,10 @@ func (c *costs) best(s profiles.Site, site string) (best profiles.Kernel, ok boo
 // a chance, and then the neighbours of the best so far.
 func (c *costs) untried(s profiles.Site, site string) (names []string) {
 	const hopeless = 2
-	offered := c.catalogue.Kernels(s)
+	offered := c.analytic.Kernels(s)
 	candidates := slices.DeleteFunc(slices.Clone(offered), func(k profiles.Kernel) bool { return k.Cost > hopeless*offered[0].Cost })
 	if best, ok := c.best(s, site); ok {
-		candidates = append(candidates, c.catalogue.Variants(s, best.Name)...)
+		candidates = append(candidates, c.analytic.Variants(s, best.Name)...)
 	}
 	for _, k := range candidates {
 		if _, ok := c.Sites[site][k.Name]; !ok && !slices.Contains(names, k.Name) {

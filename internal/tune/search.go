@@ -52,7 +52,7 @@ func (t *tuner) openingPlans(ctx context.Context) ([]*graph.Graph, error) {
 		preferred = []formats.Format{t.pass.Prefer}
 	}
 	for _, f := range preferred {
-		for _, model := range []profiles.CostModel{t.catalogue, unfused{t.catalogue}} {
+		for _, model := range []profiles.CostModel{t.analytic, unfused{t.analytic}} {
 			r, err := t.plan(ctx, model, f)
 			if err != nil {
 				return nil, err

@@ -22,7 +22,7 @@ func (t *tuner) sites(g *graph.Graph) (sites []site) {
 		s := profiles.SiteOf(n)
 		s.Precision, s.InPlace = g.Precision, inPlace[n]
 		if n.Plan.Kernel != profiles.View {
-			signature := t.catalogue.Signature(s)
+			signature := t.analytic.Signature(s)
 			if signature != "" {
 				sites = append(sites, site{s, i, signature})
 			}

@@ -45,12 +45,12 @@ type tuner struct {
 	Options
 	source *graph.Graph
 	// unbound holds the plans that have open extents. Each is measured at its typical size.
-	unbound   map[*gopt.Result]*graph.Graph
-	layouts   *gopt.LayoutTransformContext
-	pass      gopt.Options
-	catalogue *profiles.Catalogue
-	records   *records
-	inputs    []*graph.Tensor
+	unbound  map[*gopt.Result]*graph.Graph
+	layouts  *gopt.LayoutTransformContext
+	pass     gopt.Options
+	analytic *profiles.AnalyticModel
+	records  *records
+	inputs   []*graph.Tensor
 
 	// untuned is the baseline that every time is measured against, and baselineTime its own time.
 	untuned      *gopt.Result
@@ -75,7 +75,7 @@ func (t *tuner) tune(ctx context.Context) (*gopt.Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	if t.untuned, err = t.plan(ctx, t.catalogue, pass.Prefer); err != nil {
+	if t.untuned, err = t.plan(ctx, t.analytic, pass.Prefer); err != nil {
 		return nil, err
 	}
 	model := t.modelKey()
@@ -93,12 +93,12 @@ func (t *tuner) tune(ctx context.Context) (*gopt.Result, error) {
 	case outcome.Tuned:
 		return t.plan(ctx, t.costs(pessimistic, outcome.Scale), pass.Prefer)
 	default:
-		return t.plan(ctx, scaled{t.catalogue, outcome.Scale}, pass.Prefer)
+		return t.plan(ctx, scaled{t.analytic, outcome.Scale}, pass.Prefer)
 	}
 }
 
 func (t *tuner) open() (file store, err error) {
-	if t.catalogue, err = profiles.Analytic(t.Machine); err != nil {
+	if t.analytic, err = profiles.Analytic(t.Machine); err != nil {
 		return file, err
 	}
 	if t.Progress == nil {

@@ -60,7 +60,8 @@ func load(paths []string, shapes map[string][]int) (models []Model, err error) {
 			return nil, err
 		}
 		for _, input := range m.model.Inputs() {
-			if shape := shapes[input.Name]; shape != nil && slices.Contains(input.Shape, -1) {
+			shape := shapes[input.Name]
+			if shape != nil && slices.Contains(input.Shape, -1) {
 				m.options = append(m.options, layoutopt.WithShape(input.Name, shape...))
 			}
 		}

@@ -13,7 +13,7 @@ import (
 	"github.com/layoutopt/layoutopt/profiles"
 )
 
-// offered returns commands for all that a machine's catalogue offers some layers.
+// offered returns commands for all that a machine's catalog offers some layers.
 func offered(t *testing.T, m profiles.Machine) (commands []backend.Command) {
 	cases := slices.Concat(gputest.Layers(t, m, formats.NHWC, formats.NCHW)...)
 	if m.Target == profiles.CUDA {

@@ -28,7 +28,8 @@ func (r *Routine) decodeAMX(s *decoded) (length int, err error) {
 	prefix, opcode, vvvv := code[2]&3, code[3], ^code[2]>>3&15
 	mod, reg, rm := code[4]>>6, code[4]>>3&7, code[4]&7
 	s.dst.reg = reg
-	switch form := [2]byte{opcode, prefix}; {
+	form := [2]byte{opcode, prefix}
+	switch {
 	case opcode != configure && opcode != move && opcode != dotHalves && opcode != dotBytes:
 		return 0, nil
 	case form == [2]byte{configure, none} && code[4] == 0xC0:
@@ -47,7 +48,8 @@ func (r *Routine) decodeAMX(s *decoded) (length int, err error) {
 		return 10, nil
 	case mod == 3 && vvvv < 8:
 		s.x.reg, s.y.reg = rm, vvvv
-		if dot := map[[2]byte]dotWords{{dotHalves, pF3}: dotBFloat16Words, {dotBytes, p66}: dotByteWords[uint8], {dotBytes, pF2}: dotByteWords[int8]}[form]; dot != nil {
+		dot := map[[2]byte]dotWords{{dotHalves, pF3}: dotBFloat16Words, {dotBytes, p66}: dotByteWords[uint8], {dotBytes, pF2}: dotByteWords[int8]}[form]
+		if dot != nil {
 			s.execute = dot.multiply
 			return 5, nil
 		}
@@ -80,7 +82,8 @@ func moveRows(store bool) func(*machine, *decoded) {
 	return func(m *machine, s *decoded) {
 		t := m.tmm(s.dst.reg)
 		for i := range t.rows {
-			if row := bytesAt(m.address(&s.y)+uint64(i)*m.generals[s.x.reg], t.bytes); store {
+			row := bytesAt(m.address(&s.y)+uint64(i)*m.generals[s.x.reg], t.bytes)
+			if store {
 				copy(row, t.data[i][:])
 			} else {
 				copy(t.data[i][:], row)

@@ -23,7 +23,8 @@ func horner(out *vector, in *sources) {
 // breakTie moves the rounded sum of x and y one step towards the exact one (Knuth's TwoSum).
 func breakTie(sum, x, y float64) float64 {
 	part := sum - x
-	if lost := (x - (sum - part)) + (y - part); lost < 0 || lost > 0 {
+	lost := (x - (sum - part)) + (y - part)
+	if lost < 0 || lost > 0 {
 		return math.Nextafter(sum, math.Copysign(math.Inf(1), lost))
 	}
 	return sum
@@ -42,7 +43,8 @@ func round(heeded int) computation {
 
 func toInt(_, y uint32) uint32 {
 	const indefinite = 0x80000000
-	if f := math.RoundToEven(float64(math.Float32frombits(y))); math.MinInt32 <= f && f <= math.MaxInt32 {
+	f := math.RoundToEven(float64(math.Float32frombits(y)))
+	if math.MinInt32 <= f && f <= math.MaxInt32 {
 		return uint32(int32(f))
 	}
 	return indefinite

@@ -51,7 +51,8 @@ type decoded struct {
 // Decode returns the first instruction of code. It is x86asm.Decode, but for two things that
 // that gets wrong in VEX and EVEX: it gives VZEROUPPER a ModRM byte, and RIP no name.
 func Decode(code []byte) (x86asm.Inst, error) {
-	if vzeroupper := []byte{0xC5, 0xF8, 0x77}; bytes.HasPrefix(code, vzeroupper) {
+	vzeroupper := []byte{0xC5, 0xF8, 0x77}
+	if bytes.HasPrefix(code, vzeroupper) {
 		code = vzeroupper
 	}
 	inst, err := x86asm.Decode(code, 64)
@@ -169,7 +170,8 @@ func operandOf(arg x86asm.Arg, memoryBytes int, rip uint64) operand {
 		if arg.Base == x86asm.RIP {
 			return operand{memory, absolute, memoryBytes, rip + disp}
 		}
-		if base := registerOf(arg.Base); base.bytes == 8 && arg.Index == 0 && arg.Segment == 0 {
+		base := registerOf(arg.Base)
+		if base.bytes == 8 && arg.Index == 0 && arg.Segment == 0 {
 			return operand{memory, base.reg, memoryBytes, disp}
 		}
 	}
@@ -211,7 +213,8 @@ func (s *decoded) setVectorOperands(operands []operand, inst *x86asm.Inst) error
 	if operands[0].kind == maskRegister {
 		s.mask, operands = operands[0].reg, operands[1:]
 	}
-	if last := len(operands) - 1; operands[last].kind == immediate {
+	last := len(operands) - 1
+	if operands[last].kind == immediate {
 		s.imm, operands = uint8(operands[last].value), operands[:last]
 	}
 	switch len(operands) {

@@ -20,7 +20,8 @@ func shuffled(i, imm int) int { return i - i%blockLanes + imm>>(i%blockLanes*2)&
 // permuteBlocks has four bits for each half of the result: which block of x and y, or none.
 func permuteBlocks(out *vector, in *sources) {
 	for i := range 2 {
-		if control := in.imm >> (4 * i); control&8 == 0 {
+		control := in.imm >> (4 * i)
+		if control&8 == 0 {
 			copy(out.block(i), choose(control&2 == 0, in.x, in.y).block(control&1))
 		}
 	}

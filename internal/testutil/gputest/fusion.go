@@ -85,12 +85,12 @@ func runPair(t *testing.T, g *graph.Graph, machine profiles.Machine, m Maker, va
 	if err != nil {
 		return err
 	}
-	catalogue, err := profiles.Analytic(machine)
+	analytic, err := profiles.Analytic(machine)
 	if err != nil {
 		return err
 	}
 	planned, err := gopt.Optimize(g, layouts, gopt.Options{
-		Costs: pairing{anyKnobs{catalogue, m.Uint64()}}, Prefer: pick(m, "", "", formats.NCHW32, formats.NCHW64), KeepOperators: true,
+		Costs: pairing{anyKnobs{analytic, m.Uint64()}}, Prefer: pick(m, "", "", formats.NCHW32, formats.NCHW64), KeepOperators: true,
 	})
 	if err != nil {
 		return err
@@ -126,10 +126,10 @@ func runPair(t *testing.T, g *graph.Graph, machine profiles.Machine, m Maker, va
 }
 
 // PairedLayers returns the depthwise convolution of a MobileNet, paired with the node after it by the
-// kernels that a GPU's catalogue offers. Each setting of the knobs comes once, in one element type after another.
+// kernels that a GPU's analytic model offers. Each setting of the knobs comes once, in one element type after another.
 func PairedLayers(t testing.TB, gpu string) (cases []Case) {
 	t.Helper()
-	catalogue, err := profiles.Analytic(profiles.Machine{Target: profiles.CUDA, GPU: gpu})
+	analytic, err := profiles.Analytic(profiles.Machine{Target: profiles.CUDA, GPU: gpu})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -143,7 +143,7 @@ func PairedLayers(t testing.TB, gpu string) (cases []Case) {
 			site := profiles.SiteOf(c.Node)
 			site.From, site.Device, site.Precision = graph.CUDA, graph.CUDA, formats.TF32
 			mark(&site)
-			for _, k := range catalogue.Kernels(site) {
+			for _, k := range analytic.Kernels(site) {
 				c.Kernel = k.Name
 				cases = append(cases, c)
 			}

@@ -18,9 +18,9 @@ import (
 	"github.com/layoutopt/layoutopt/profiles"
 )
 
-// anyKnobs offers at each site one of the catalogue's kernels, whatever it costs.
+// anyKnobs offers at each site one of the analytic model's kernels, whatever it costs.
 type anyKnobs struct {
-	*profiles.Catalogue
+	*profiles.AnalyticModel
 	seed uint64
 }
 
@@ -58,11 +58,11 @@ func runRandomGraph(t *testing.T, machine profiles.Machine, seed uint64, motifs 
 	if err != nil {
 		return err
 	}
-	catalogue, err := profiles.Analytic(machine)
+	analytic, err := profiles.Analytic(machine)
 	if err != nil {
 		return err
 	}
-	quantized, options := seed%3 == 2, gopt.Options{Costs: randplan.Costs(anyKnobs{catalogue, seed}, seed), Budget: 10_000}
+	quantized, options := seed%3 == 2, gopt.Options{Costs: randplan.Costs(anyKnobs{analytic, seed}, seed), Budget: 10_000}
 	if seed%4 == 3 {
 		options.Precision = formats.Float16
 	} else if seed%3 == 1 && machine.Target == profiles.CUDA {

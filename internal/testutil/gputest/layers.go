@@ -11,28 +11,28 @@ import (
 )
 
 // Layers returns layers like those of real networks in some formats and each element type,
-// once for every kernel that a machine's catalogue offers them, the default first.
+// once for every kernel that a machine's analytic model offers them, the default first.
 func Layers(t testing.TB, machine profiles.Machine, in ...formats.Format) (offers [][]Case) {
 	t.Helper()
-	catalogue, err := profiles.Analytic(machine)
+	analytic, err := profiles.Analytic(machine)
 	if err != nil {
 		t.Fatal(err)
 	}
 	for _, f := range in {
 		for _, dtype := range dtypes {
 			for _, c := range layers(t, Maker{rand.New(rand.NewPCG(1, 1)), dtype}, f) {
-				offers = append(offers, Offered(catalogue, machine.Target.Device(), c))
+				offers = append(offers, Offered(analytic, machine.Target.Device(), c))
 			}
 		}
 	}
 	return offers
 }
 
-// Offered returns a case with each kernel that a catalogue has for it, the default first.
-func Offered(catalogue *profiles.Catalogue, d graph.Device, c Case) (cases []Case) {
+// Offered returns a case with each kernel that an analytic model has for it, the default first.
+func Offered(analytic *profiles.AnalyticModel, d graph.Device, c Case) (cases []Case) {
 	site := profiles.SiteOf(c.Node)
 	site.From, site.Device, site.Precision = d, d, formats.TF32
-	for _, k := range catalogue.Kernels(site) {
+	for _, k := range analytic.Kernels(site) {
 		c.Kernel = k.Name
 		if k.Name != profiles.View {
 			cases = append(cases, c)

@@ -78,7 +78,7 @@ func MMAConformance(t testing.TB, capability catalog.Capability, count int) (cas
 	return cases
 }
 
-// mmaKernel draws from all the settings that a name can have, of which the catalogue offers few.
+// mmaKernel draws from all the settings that a name can have, of which the analytic model offers few.
 func (m Maker) mmaKernel() catalog.Kernel {
 	return catalog.Kernel{Family: catalog.MMA, DType: m.DType, TF32: m.DType == formats.Float32, API: catalog.CUDA, Knobs: catalog.Knobs{
 		Channels: pick(m, 16, 32, 32, 64, 64, 128, 256), Columns: pick(m, 16, 32, 32, 64, 64, 128, 256), Rows: 1, Slices: pick(m, 1, 1, 2, 4, 8),
@@ -87,10 +87,10 @@ func (m Maker) mmaKernel() catalog.Kernel {
 }
 
 // MMALayers returns layers like those of real networks, at a batch size, in a format and in some
-// element types. Each comes with every tensor-core kernel that a GPU's catalogue offers it, the cheapest first.
+// element types. Each comes with every tensor-core kernel that a GPU's analytic model offers it, the cheapest first.
 func MMALayers(t testing.TB, gpu string, batch int, f formats.Format, types ...formats.DType) (offers [][]Case) {
 	t.Helper()
-	catalogue, err := profiles.Analytic(profiles.Machine{Target: profiles.CUDA, GPU: gpu})
+	analytic, err := profiles.Analytic(profiles.Machine{Target: profiles.CUDA, GPU: gpu})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -101,7 +101,7 @@ func MMALayers(t testing.TB, gpu string, batch int, f formats.Format, types ...f
 			if err != nil {
 				t.Fatal(err)
 			}
-			cases := slices.DeleteFunc(Offered(catalogue, graph.CUDA, c), func(c Case) bool { return !strings.HasPrefix(c.Kernel, "mma/") })
+			cases := slices.DeleteFunc(Offered(analytic, graph.CUDA, c), func(c Case) bool { return !strings.HasPrefix(c.Kernel, "mma/") })
 			if len(cases) > 0 {
 				offers = append(offers, cases)
 			}

@@ -77,7 +77,8 @@ func (b *builder) denseBlock(x *graph.Value) *graph.Value {
 // branches cuts the channels anywhere, works on each part, and joins them again.
 func (b *builder) branches(x *graph.Value) *graph.Value {
 	first, second := x, x
-	if c := x.Shape[formats.C]; c > 1 && !b.oneIn(3) {
+	c := x.Shape[formats.C]
+	if c > 1 && !b.oneIn(3) {
 		first, second = b.split(x, formats.C, b.between(1, c-1))
 	}
 	return b.concat(formats.C, b.epilogue(first), b.epilogue(b.dense(second, b.channels())))

@@ -36,7 +36,8 @@ func (b *builder) channels() int {
 }
 
 func (b *builder) uniform(low, high float32, shape ...int) *graph.Tensor {
-	if t := b.blank(graph.Float32(shape...)); t != nil {
+	t := b.blank(graph.Float32(shape...))
+	if t != nil {
 		return t
 	}
 	values := make([]float32, formats.Shape(shape).Size())
@@ -99,7 +100,8 @@ func (b *builder) apply(op graph.Op, inputs ...*graph.Value) *graph.Value {
 // move adds an operator that only picks from x, so a quantizer would keep x's encoding.
 func (b *builder) move(op graph.Op, x *graph.Value) *graph.Value {
 	y := b.exact(op, x)
-	if q := dequantizedFrom(x); q != nil && !b.oneIn(8) {
+	q := dequantizedFrom(x)
+	if q != nil && !b.oneIn(8) {
 		return b.dequantize(b.exact(opr.TypeCvt{Output: q.Encoding}, y))
 	}
 	return y
@@ -122,7 +124,8 @@ func (b *builder) peak(x *graph.Value) float32 {
 
 // rescaled brings x back to where activations are neither flat nor saturated.
 func (b *builder) rescaled(x *graph.Value) *graph.Value {
-	if peak := b.peak(x); peak < 0.5 || peak > 8 {
+	peak := b.peak(x)
+	if peak < 0.5 || peak > 8 {
 		// A power of two does not depend on how this processor rounded the sample.
 		factor := float32(1.0 / (1 << 20))
 		for factor*peak < 2 {

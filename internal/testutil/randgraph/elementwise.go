@@ -22,7 +22,8 @@ func (b *builder) binary(m opr.Mode, x, y *graph.Value) *graph.Value {
 	}
 	op := opr.ElemwiseOf(m)
 	z := b.exact(op, x, y)
-	if qx, qy := dequantizedFrom(x), dequantizedFrom(y); qx != nil && qy != nil && b.oneIn(4) {
+	qx, qy := dequantizedFrom(x), dequantizedFrom(y)
+	if qx != nil && qy != nil && b.oneIn(4) {
 		return b.dequantize(b.exact(opr.ElemwiseMultiType{Elemwise: op, Output: b.encoding(b.span(z))}, qx, qy))
 	}
 	return b.rounded(z)

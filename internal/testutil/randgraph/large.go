@@ -20,7 +20,8 @@ type tooLarge struct{}
 // try returns nil if the motif is abandoned. Its nodes are then pruned.
 func (b *builder) try(m motif, x *graph.Value) *graph.Value {
 	defer func() {
-		if r := recover(); r != nil && r != (tooLarge{}) {
+		r := recover()
+		if r != nil && r != (tooLarge{}) {
 			panic(r)
 		}
 	}()

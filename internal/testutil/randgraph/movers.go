@@ -10,7 +10,8 @@ import (
 
 // reshape works out an extent of -1.
 func (b *builder) reshape(x *graph.Value, shape ...int) *graph.Value {
-	if open := slices.Index(shape, -1); open >= 0 {
+	open := slices.Index(shape, -1)
+	if open >= 0 {
 		shape[open] = x.Shape.Size() / -formats.Shape(shape).Size()
 	}
 	return b.move(opr.Reshape{Shape: shape}, x)
@@ -54,7 +55,8 @@ func (b *builder) movement(x *graph.Value) *graph.Value {
 	switch b.IntN(9) {
 	case 0:
 		s := opr.SliceAlong(x.Shape, axis, b.IntN(extent), 1)
-		if s.Step[axis] = pick(b, 1, 1, 2, -1); s.Step[axis] > 0 {
+		s.Step[axis] = pick(b, 1, 1, 2, -1)
+		if s.Step[axis] > 0 {
 			s.Size[axis] += (extent - 1 - s.Start[axis]) / s.Step[axis]
 		} else {
 			s.Size[axis] += s.Start[axis]

@@ -21,7 +21,8 @@ func (b *builder) dequantize(q *graph.Value) *graph.Value { return b.exact(opr.T
 
 // dequantizedFrom returns the quantized value that x is the floats of, or nil.
 func dequantizedFrom(x *graph.Value) *graph.Value {
-	if n := x.Producer; n != nil && n.Op.Kind() == (opr.TypeCvt{}).Kind() && n.Inputs[0].IsQuantized() {
+	n := x.Producer
+	if n != nil && n.Op.Kind() == (opr.TypeCvt{}).Kind() && n.Inputs[0].IsQuantized() {
 		return n.Inputs[0]
 	}
 	return nil
@@ -29,7 +30,8 @@ func dequantizedFrom(x *graph.Value) *graph.Value {
 
 // levels returns x in 8 bits.
 func (b *builder) levels(x *graph.Value) *graph.Value {
-	if q := dequantizedFrom(x); q != nil {
+	q := dequantizedFrom(x)
+	if q != nil {
 		return q
 	}
 	return b.exact(opr.TypeCvt{Output: b.encoding(b.span(x))}, x)
@@ -61,7 +63,8 @@ func (b *builder) quantizedFilter(shape formats.Shape, channels int, bound, inpu
 		f.Weight = noise(b.Rand, weights)
 	}
 	f.WeightScale = b.uniform(bound/160, bound/100, scales)
-	if low, _ := f.Weight.DType.Range(); low == 0 || b.oneIn(6) {
+	low, _ := f.Weight.DType.Range()
+	if low == 0 || b.oneIn(6) {
 		middle := int(low) + 128
 		f.WeightZero = b.integers(middle-9, middle+9, scales)
 	}

@@ -105,7 +105,8 @@ func noise(r *rand.Rand, t graph.Type) *graph.Tensor {
 func Noise(r *rand.Rand, t graph.Type, float func() float32) *graph.Tensor {
 	values := make([]float64, t.Shape.Size())
 	for i := range values {
-		switch low, _ := t.DType.Range(); {
+		low, _ := t.DType.Range()
+		switch {
 		case t.DType.IsFloat():
 			values[i] = float64(float())
 		case t.DType.IsByte():
@@ -161,7 +162,8 @@ func (b *builder) output(v *graph.Value) {
 		v = b.levels(v)
 	}
 	b.g.AddOutput(v)
-	if last := len(b.g.Outputs) - 1; slices.ContainsFunc(b.g.Outputs[:last], func(p graph.Port) bool { return p.Value == v }) {
+	last := len(b.g.Outputs) - 1
+	if slices.ContainsFunc(b.g.Outputs[:last], func(p graph.Port) bool { return p.Value == v }) {
 		b.g.Outputs[last].Name = fmt.Sprintf("again%d", last)
 	}
 }

@@ -38,17 +38,20 @@ func (b *builder) divisor(n int) int {
 func (b *builder) convolve(op opr.Convolver, x *graph.Value, w opr.Window, channels, groups int) *graph.Value {
 	c, depth := opr.Conv{Window: w, Groups: groups}, x.Shape[formats.C]/groups
 	shape := formats.Shape{channels, depth, w.Kernel[0], w.Kernel[1]}
-	if _, backward := op.(opr.ConvolutionBackwardData); backward {
+	if _, ok := op.(opr.ConvolutionBackwardData); ok {
 		shape[0], shape[1] = depth*groups, channels/groups
 	}
 	bound := float32(math.Sqrt(3 / float64(depth*w.Kernel[0]*w.Kernel[1])))
 	if b.quantized {
 		x = b.levels(x)
 		c.Filter = b.quantizedFilter(shape, channels, bound, x.Scale)
-	} else if c.Weight = b.uniform(-bound, bound, shape...); !b.oneIn(4) {
-		c.Bias = b.uniform(-0.5, 0.5, channels)
+	} else {
+		c.Weight = b.uniform(-bound, bound, shape...)
+		if !b.oneIn(4) {
+			c.Bias = b.uniform(-0.5, 0.5, channels)
+		}
 	}
-	if _, forward := op.(opr.ConvBias); forward && c.Bias == nil {
+	if _, ok := op.(opr.ConvBias); ok && c.Bias == nil {
 		return b.apply(opr.Convolution{Conv: c}, x)
 	}
 	if b.oneIn(6) {

@@ -52,7 +52,7 @@ type Kernels struct {
 
 // New returns the kernels of an instruction set that the processor has.
 func New(isa asm.ISA) *Kernels {
-	isa = isa.Family()
+	isa = isa.Base()
 	if isa == asm.AVX512 {
 		isa = asm.AVX2
 	}

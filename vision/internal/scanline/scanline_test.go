@@ -48,7 +48,7 @@ func pictures(t *testing.T, bounds image.Rectangle) []pixels.Picture {
 
 func TestKernelsMatchPortable(t *testing.T) {
 	for _, isa := range jit.Host() {
-		if isa == asm.Go || isa != isa.Family() {
+		if isa == asm.Go || isa != isa.Base() {
 			continue
 		}
 		k := New(isa)

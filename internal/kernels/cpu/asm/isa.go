@@ -49,7 +49,7 @@ type Traits struct {
 }
 
 var isas = map[ISA]struct {
-	family ISA
+	base   ISA
 	arch   string
 	traits Traits
 }{
@@ -70,8 +70,8 @@ var isas = map[ISA]struct {
 // Traits returns the zero value for an unknown instruction set.
 func (i ISA) Traits() Traits { return isas[i].traits }
 
-// Family returns i without its dot products, which is all that float32 kernels need.
-func (i ISA) Family() ISA { return isas[i].family }
+// Base returns i without its dot products, which is all that float32 kernels need.
+func (i ISA) Base() ISA { return isas[i].base }
 
 // ForDotProducts returns i with its byte dot product alone.
 func (i ISA) ForDotProducts() ISA {
@@ -91,7 +91,7 @@ func (i ISA) ForLookup() ISA {
 	if i.Traits().FastLookup {
 		return AVX512VBMI
 	}
-	return i.Family()
+	return i.Base()
 }
 
 // Arch returns the GOARCH that can run i, or "" for Go.

@@ -11,7 +11,8 @@ import (
 // Runs returns a Table whose C is the longest run of bytes that lie side by side in its input and output.
 func Runs(t task.Task) task.Task {
 	t = t.Unblocked()
-	if compact := t.Compact(); adjacent(&compact) {
+	compact := t.Compact()
+	if adjacent(&compact) {
 		return compact
 	}
 	// A thin tile has lost that axis, which now has an extent of 1.

@@ -1,4 +1,4 @@
-// Package catalog is the catalogue of CPU kernels: which can run a task, with which knobs,
+// Package catalog lists the CPU kernels: which can run a task, with which knobs,
 // in which stages, and at what count of instructions. It links no kernel.
 //
 // Its table has a row for each family. The knobs are named as in BLIS and XNNPACK, with
@@ -56,7 +56,7 @@ func (c Choice) Name(t *task.Task) string {
 // Parse reads a kernel's name. Whether it fits a task is for Pipeline.Append to say.
 func Parse(name string) (Choice, error) {
 	n, ok := kernelname.Parse(name, "cwpLS")
-	if !ok || n.Variant != "" || asm.ISA(n.ISA).Family() == "" {
+	if !ok || n.Variant != "" || asm.ISA(n.ISA).Base() == "" {
 		return Choice{}, fmt.Errorf("unknown kernel %q", name)
 	}
 	return Choice{Family(n.Family), asm.ISA(n.ISA), Knobs{n.Knob('c', 0), n.Knob('w', 0), n.Knob('p', 0), n.Knob('l', 0) != 0, n.Knob('s', 0) != 0}}, nil

@@ -32,7 +32,7 @@ func (s *Stage) vectorsIn(v *task.View) float64 {
 	vectors := float64(shape.Size())
 	if v.Block == 1 && v.Shape[task.C]%s.Lanes != 0 {
 		vectors *= 1 + float64(s.Lanes)/50 // many straddle two cache lines
-		if s.ISA.Family() != asm.AVX512 {
+		if s.ISA.Base() != asm.AVX512 {
 			vectors += vectors / float64(shape[task.C]) / 2 // the last is moved in pieces
 		}
 	}
@@ -53,7 +53,8 @@ func (s *Stage) conversions() float64 {
 func (s *Stage) postInstructions() float64 {
 	count := 0.0
 	for _, step := range s.Post {
-		if n := float64(recipe.SizeOf(step).Instructions); n > 6 {
+		n := float64(recipe.SizeOf(step).Instructions)
+		if n > 6 {
 			count += 1.2 * n // long chains do not keep every port busy
 		} else {
 			count += 0.6 * n

@@ -138,7 +138,7 @@ func (s *Stage) promisingTiles() []registerTile {
 	tiles := p.registerTiles(nil)
 	slices.SortStableFunc(tiles, byCycles)
 	tiles = tiles[:min(len(tiles), 4)]
-	if s.ISA.Family() == asm.AVX512 {
+	if s.ISA.Base() == asm.AVX512 {
 		tiles = p.smallTiles(tiles[:min(len(tiles), 2)])
 	}
 	return slices.DeleteFunc(slices.Clone(tiles), func(t registerTile) bool { return t.cycles > 1.12*tiles[0].cycles })

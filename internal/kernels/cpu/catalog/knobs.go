@@ -77,7 +77,7 @@ func vectorISA(s *Stage) asm.ISA {
 	if s.KR == 4 || s.KR == 2 && s.traits.Quads && !s.traits.SignedQuads {
 		return s.ISA.ForDotProducts()
 	}
-	return s.ISA.Family()
+	return s.ISA.Base()
 }
 
 // inTwoPasses reports whether a core takes a vector in two passes. It then stores a small tile

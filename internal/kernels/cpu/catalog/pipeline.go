@@ -57,7 +57,8 @@ func (p *Pipeline) add(s Stage) bool {
 // their channels side by side.
 func (p *Pipeline) withVectors(s Stage, first int) bool {
 	for i := first; i < len(s.In); i++ {
-		if v := s.In[i]; v.Data == nil && !v.Vectors(s.Lanes) {
+		v := s.In[i]
+		if v.Data == nil && !v.Vectors(s.Lanes) {
 			s.read(i, p.newLineBuffer(v, v.Shape, s.Lanes))
 			p.AppendDefault(task.Relayout(v, s.In[i]), s.ISA)
 		}

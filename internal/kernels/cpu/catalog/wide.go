@@ -66,7 +66,7 @@ func (p *Pipeline) padWide(s *Stage) bool {
 	s.read(0, p.newLineBuffer(in, shape, block))
 	fill := float64(in.Zero)
 	s.Op = s.Over(held)
-	if op, pools := s.Op.(task.Pool); pools && op.Max {
+	if op, ok := s.Op.(task.Pool); ok && op.Max {
 		fill, _ = in.DType.Range()
 		if in.DType.IsFloat() {
 			fill = math.Inf(-1)

@@ -48,7 +48,7 @@ func (r *routine) loadLanes(dst asm.Vec, d formats.DType, m asm.Mem, n int) {
 // storeLanes stores n elements from the vectors in src. It spoils them and temp unless they have
 // 32 bits. Only bytes may come in more than one vector.
 func (r *routine) storeLanes(m asm.Mem, d formats.DType, src []asm.Vec, n int, temp asm.Vec) {
-	if h, isHalf := halves[d]; isHalf {
+	if h, ok := halves[d]; ok {
 		r.RoundToHalves(h, src[0])
 	} else if d.IsByte() {
 		r.Narrow(src, d == formats.Int8, temp)
@@ -58,7 +58,8 @@ func (r *routine) storeLanes(m asm.Mem, d formats.DType, src []asm.Vec, n int, t
 
 // load loads the vector of channels at an index, as loadLanes does. It may spoil temp.
 func (r *routine) load(dst asm.Vec, c *cursor, at index, temp asm.Vec) {
-	switch spread := c.Strides[axisC] == 0 && c.Block == 1; {
+	spread := c.Strides[axisC] == 0 && c.Block == 1
+	switch {
 	case !spread:
 		r.loadLanes(dst, c.DType, r.at(c, at), r.readableLanes(c, at[axisC]))
 	case c.DType.Size() < 4:

@@ -58,7 +58,8 @@ func (b *Builder) callAMX(s *stage, tile *task.Task, o amxOperands, a, weights a
 	var f frame
 	g := &amxGEMM{amxOperands: o, epilogue: f.epilogue(s, tile)}
 	g.a, g.b, g.sums = f.pointer(a.buffer, a.offset), f.pointer(weights.buffer, weights.offset), f.pointer(scratch, b.allocScratch(amxSumsBytes))
-	if g.prefetches = prefetches; prefetches {
+	g.prefetches = prefetches
+	if prefetches {
 		g.next = f.pointer(weights.buffer, weights.offset)
 	}
 	f.note(len(f.args), o.depth, o.aStride, o.gridWidth, o.bStride, o.bTile, o.bStep, o.bPanel)

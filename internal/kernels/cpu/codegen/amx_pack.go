@@ -76,7 +76,8 @@ func (r *routine) copyPadded(p *paddedInput, in *cursor, out asm.Reg, pixelBytes
 	present := func(at index, axis int) bool { return span{To: in.Shape[axis]}.Has(at[axis]) }
 	describe := func(t *iteration, plane, row, column int, piece span) {
 		t.point(out, p.at(plane, row, column)+piece.From)
-		if from := p.source(plane, row, column); present(from, axisH) {
+		from := p.source(plane, row, column)
+		if present(from, axisH) {
 			from[axisC] = piece.From / size
 			t.follow(in, from)
 		}
@@ -90,7 +91,8 @@ func (r *routine) copyPadded(p *paddedInput, in *cursor, out asm.Reg, pixelBytes
 		}, func(i int) {
 			for _, piece := range pieces[groups[i].From:groups[i].To] {
 				v := zero
-				if from[axisC] = piece.From / size; present(from, axisH) && present(from, axisW) {
+				from[axisC] = piece.From / size
+				if present(from, axisH) && present(from, axisW) {
 					v = value
 					r.Load(v, r.at(in, from), min(piece.To, in.Shape[axisC]*size)-piece.From)
 				}

@@ -48,7 +48,7 @@ func newAttention(b *Builder, s *stage) func(task.Task) {
 	a.packValues = newMap(b, b.innerStage(s))
 	a.pairQueries, a.pairValues = b.innerStage(s), b.innerStage(s)
 	for i := 3; i < len(s.In); i++ { // a constant mask is laid out as the scores are
-		if mask, constant := b.withData(s.In[i]); constant {
+		if mask, ok := b.withData(s.In[i]); ok {
 			s.In[i] = transposed(b.placeConstant(transposed(mask), &task.View{Shape: index{2, 2, 2, 2}, Strides: index{8, 1, 4, 2}, Block: 1}))
 		}
 	}

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"math"
 	"runtime"
-	"slices"
 	"sort"
 	"sync"
 	"sync/atomic"
@@ -96,15 +95,6 @@ func (b *Builder) Prepare(pipelines ...catalog.Pipeline) (w Work) {
 		w = append(w, c)
 	}
 	return w
-}
-
-// Substitutes yields the number of each stage that has given way to a portable kernel, and that kernel's name.
-func (w Work) Substitutes(yield func(stage int, kernel string) bool) {
-	for _, s := range slices.Concat(w...) {
-		if s.substituted && !yield(s.number, catalog.Choice{Family: s.Family, ISA: asm.Go}.Name(&s.Task)) {
-			return
-		}
-	}
 }
 
 // AllImages is every image of any batch.

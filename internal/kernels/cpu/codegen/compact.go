@@ -28,7 +28,6 @@ func (b *Builder) eachCompact(s *stage, form compactForm, tile task.Task, f func
 	if shortest < 0 {
 		k := form.portable(tile) // the last resort, which no plan is known to need
 		b.callGo(k.Bind(tile), b.allocScratch(k.Scratch))
-		s.substituted = true
 		return
 	}
 	whole := task.Whole(shape)
@@ -40,17 +39,20 @@ func (b *Builder) eachCompact(s *stage, form compactForm, tile task.Task, f func
 // of returns a tile in a form that its generator reads. A thin tile can lose the axis that
 // vectors ran along, and then takes one lane of an axis whose extent is 1.
 func (form compactForm) of(tile task.Task, lanes int) (task.Task, bool) {
-	if t := tile.Compact(); form.vectorizes(&t, lanes) {
+	t := tile.Compact()
+	if form.vectorizes(&t, lanes) {
 		return t, true
 	}
 	for _, order := range []index{{axisN, axisC, axisH, axisW}, {axisC, axisN, axisH, axisW}, {axisN, axisH, axisC, axisW}, {axisN, axisW, axisC, axisH}} {
-		if t := tile.CompactAs(order); form.vectorizes(&t, lanes) {
+		t := tile.CompactAs(order)
+		if form.vectorizes(&t, lanes) {
 			return t, true
 		}
 	}
 	// Blocks stay along C, so a relayout takes the one lane along H.
 	for _, order := range []index{{axisH, axisC, axisN, axisW}, {axisN, axisC, axisW, axisH}} {
-		if t := tile.Change(0, func(v *task.View) { *v = v.Permuted(order) }); tile.Raw() && form.vectorizes(&t, lanes) {
+		t := tile.Change(0, func(v *task.View) { *v = v.Permuted(order) })
+		if tile.Raw() && form.vectorizes(&t, lanes) {
 			return t, true
 		}
 	}

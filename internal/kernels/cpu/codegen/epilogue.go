@@ -104,7 +104,8 @@ func (e *epilogue) prefetchResults(r *routine, results []result) {
 		}
 		var lines []int
 		for _, res := range results {
-			if line := (c.At(res.at) - c.At(results[0].at)) / raw.CacheLine; !slices.Contains(lines, line) {
+			line := (c.At(res.at) - c.At(results[0].at)) / raw.CacheLine
+			if !slices.Contains(lines, line) {
 				lines = append(lines, line)
 				r.Prefetch(r.at(c, res.at))
 			}

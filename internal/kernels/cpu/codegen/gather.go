@@ -161,7 +161,8 @@ func (g *gather) pieces(r *routine, at index) (pieces []piece, fill uint32) {
 	type lane struct{ number, input, offset int }
 	var lanes []lane
 	for i := range r.validLanes(g.out, at[axisC]) {
-		if input, offset := g.locate(index{0, at[axisC] + i, at[axisH], at[axisW]}); offset < 0 {
+		input, offset := g.locate(index{0, at[axisC] + i, at[axisH], at[axisW]})
+		if offset < 0 {
 			fill |= 1 << i
 		} else {
 			lanes = append(lanes, lane{i, input, offset})
@@ -171,7 +172,8 @@ func (g *gather) pieces(r *routine, at index) (pieces []piece, fill uint32) {
 		return slices.Compare([]int{a.input, a.offset}, []int{b.input, b.offset})
 	})
 	for _, l := range lanes {
-		if last := len(pieces) - 1; last < 0 || pieces[last].input != l.input || l.offset >= pieces[last].start+r.Lanes {
+		last := len(pieces) - 1
+		if last < 0 || pieces[last].input != l.input || l.offset >= pieces[last].start+r.Lanes {
 			p := piece{input: l.input, start: l.offset, from: slices.Repeat([]int{-1}, r.Lanes)}
 			if g.aligned && g.inputs[l.input].Block%r.Lanes == 0 { // a whole vector of the block is there to read
 				p.start, p.length = l.offset-l.offset%r.Lanes, r.Lanes

@@ -54,7 +54,8 @@ func (g *gemm) accumulateOwners(r *routine, t *microkernel, word int, pixels []i
 	var whole []int
 	x, all := t.spare[0], r.lanesFrom(0)
 	for v := range t.acc[0] {
-		switch lanes := g.owners(t, word, v); lanes {
+		lanes := g.owners(t, word, v)
+		switch lanes {
 		case [2]uint32{}:
 		case [2]uint32{all, all}:
 			whole = append(whole, v)

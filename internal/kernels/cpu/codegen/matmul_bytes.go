@@ -48,7 +48,8 @@ func newByteProduct(b *Builder, s *stage) *byteProduct {
 		m.packFirst = newPack(b, packing)
 	}
 	if s.KR == 4 {
-		if m.secondZero = second.Zero; second.DType == formats.Uint8 {
+		m.secondZero = second.Zero
+		if second.DType == formats.Uint8 {
 			m.secondZero = second.FlippedZero()
 		}
 	}

@@ -43,7 +43,7 @@ func (s *stage) newPanels(p panels, in *task.View, outputs int, reads func(outpu
 	if in.DType.Size() < 4 {
 		p.wordChannels = s.KR
 	}
-	if p.kernel[1] == 1 && s.ISA.Family() != asm.AVX512 { // whose tiles make a long enough loop
+	if p.kernel[1] == 1 && s.ISA.Base() != asm.AVX512 { // whose tiles make a long enough loop
 		p.unroll = 8
 	}
 	block := max(in.Block/p.wordChannels, 1)

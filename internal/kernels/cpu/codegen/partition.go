@@ -36,7 +36,8 @@ func (b *Builder) partition(c pipeline, whole task.Box) []task.Box {
 			continue
 		}
 		pieces := whole[axis].Split(threads, last.alignment[axis])
-		if cost := b.partitionCost(c, whole.With(axis, pieces[0]), axis); best == nil || cost < least {
+		cost := b.partitionCost(c, whole.With(axis, pieces[0]), axis)
+		if best == nil || cost < least {
 			best, bestAxis, least = pieces, axis, cost
 		}
 	}
@@ -90,7 +91,8 @@ func (b *Builder) partitionCost(c pipeline, box task.Box, axis int) float64 {
 		if (s.IsWinograd() || s.IsPaired()) && axis == axisC {
 			cost += 2 * float64(s.In[0].Shape.Size()) / float64(s.Lanes) // every thread transforms the whole input
 		}
-		if in := &s.In[0]; in.LineBuffer == 0 {
+		in := &s.In[0]
+		if in.LineBuffer == 0 {
 			// What this thread wrote in the last step is still in its own cache.
 			read := float64(in.Bytes()) * float64(s.Needs(0, need).Shape().Size()) / float64(max(in.Shape.Size(), 1))
 			own := read / float64(b.Threads)

@@ -41,7 +41,8 @@ func (b *Builder) emitStage(s *stage, t task.Task, box task.Box) {
 			axes = []int{axisN, axisH, axisW, axisC}
 		}
 		for _, axis := range axes {
-			if halves := box[axis].Split(2, s.alignment[axis]); len(halves) == 2 && t.Divisible(axis) {
+			halves := box[axis].Split(2, s.alignment[axis])
+			if len(halves) == 2 && t.Divisible(axis) {
 				b.emitStage(s, t, box.With(axis, halves[0]))
 				b.emitStage(s, t, box.With(axis, halves[1]))
 				return
@@ -49,7 +50,8 @@ func (b *Builder) emitStage(s *stage, t task.Task, box task.Box) {
 		}
 	}
 	first := len(b.calls)
-	if tile := t.Tile(box); b.charge(tile.TableBytes()) {
+	tile := t.Tile(box)
+	if b.charge(tile.TableBytes()) {
 		s.emit(tile)
 	}
 	for i := first; i < len(b.calls); i++ {

@@ -74,7 +74,7 @@ func newReduce(b *Builder, s *stage) func(task.Task) {
 				}
 			}
 			if f.open != nil && (d.Kind == task.Sum || d.Kind == task.Normalize) {
-				if _, placed := factors[d.Factor]; !placed {
+				if _, ok := factors[d.Factor]; !ok {
 					factors[d.Factor] = b.reserveFloat(cmp.Or(d.Factor, 1))
 				}
 				d.factorAt = new(f.pointer(constants, factors[d.Factor]))
@@ -114,7 +114,8 @@ func (d *reduction) generate(r *routine) {
 	kept.run(r, func(tile []index) {
 		fibre := whole
 		for axis, reduced := range d.Axes {
-			if first := tile[0][axis]; !reduced && axis == axisC {
+			first := tile[0][axis]
+			if !reduced && axis == axisC {
 				fibre[axis] = span{From: first, To: min(first+len(tile)*r.Lanes, whole[axisC].To)}
 			} else if !reduced {
 				fibre[axis] = span{From: first, To: first + 1}
@@ -170,7 +171,8 @@ func (d *reduction) fold(r *routine, fibre task.Box, op asm.Binary, transform fu
 				transform(values)
 			}
 			for i, at := range tile[part.From:part.To] {
-				if present := r.validLanes(d.in, at[axisC]); present < r.Lanes && d.Axes[axisC] {
+				present := r.validLanes(d.in, at[axisC])
+				if present < r.Lanes && d.Axes[axisC] {
 					r.Blend(values[i], values[i], identity, r.lanesFrom(present))
 				}
 				merge(partials[part.From+i], operands[i])

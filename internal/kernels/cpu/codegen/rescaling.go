@@ -74,7 +74,8 @@ func (r *rescaling) apply(channel int, x float32) float32 {
 // saturatesBeyond reports whether the store does a clip's work at one bound, whose side is -1 or 1.
 func (r *rescaling) saturatesBeyond(bound, side float32) bool {
 	for channel, scale := range r.scales {
-		if at := r.stored(r.apply(channel, bound)); side*scale > 0 && at != r.most || side*scale < 0 && at != r.least {
+		at := r.stored(r.apply(channel, bound))
+		if side*scale > 0 && at != r.most || side*scale < 0 && at != r.least {
 			return false
 		}
 	}

@@ -34,7 +34,7 @@ func newRoutine(s *stage, f *frame) *routine {
 	a := jit.NewAssembler(s.ISA, s.Lanes)
 	r := &routine{Assembler: a, Traits: a.Traits(), busy: asm.Reg(len(f.args)), exact: s.Exact() || s.SumsIntegers()}
 	// Trained networks have dead channels, whose weights and results dwindle to subnormals.
-	if _, convolves := s.Op.(task.Conv); convolves && !r.exact {
+	if _, ok := s.Op.(task.Conv); ok && !r.exact {
 		r.FlushSubnormals()
 	}
 	for i := range f.args {

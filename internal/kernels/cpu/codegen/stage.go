@@ -23,7 +23,7 @@ type (
 	span  = task.Span
 )
 
-// stage is a stage of the catalogue with its constants placed and its generator chosen.
+// stage is a stage of the catalog with its constants placed and its generator chosen.
 type stage struct {
 	catalog.Stage
 	// id is unique in the program, and number in the step.
@@ -44,8 +44,6 @@ type stage struct {
 	fusesShift bool
 	// keepsIntegers leaves a GEMM's int32 accumulators as they are.
 	keepsIntegers bool
-	// substituted says that the portable kernel has had to take a tile.
-	substituted bool
 }
 
 func (b *Builder) newStage(scheduled catalog.Stage) *stage {

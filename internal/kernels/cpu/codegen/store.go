@@ -15,14 +15,15 @@ func (e *epilogue) store(r *routine, results []result, temp asm.Vec) {
 	}
 	if out.DType.IsByte() && !e.raw {
 		e.quantize(r, vectorsOf(results), temp)
-	} else if levels := e.stage.Levels; levels.Len() > 0 {
-		r.saturate(vectorsOf(results), float32(levels.From), float32(levels.To-1), temp)
+	} else if e.stage.Levels.Len() > 0 {
+		r.saturate(vectorsOf(results), float32(e.stage.Levels.From), float32(e.stage.Levels.To-1), temp)
 		for _, res := range results {
 			r.Unary(asm.Round, res.vec, res.vec)
 		}
 	}
 	for _, res := range results {
-		if present := r.validLanes(out, res.at[axisC]); present < r.Lanes && out.Block > 1 {
+		present := r.validLanes(out, res.at[axisC])
+		if present < r.Lanes && out.Block > 1 {
 			r.Blend(res.vec, res.vec, r.stored(out.DType, float64(out.Zero)), r.lanesFrom(present))
 		}
 	}

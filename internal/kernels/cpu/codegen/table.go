@@ -11,7 +11,7 @@ import (
 // A generator prepares a stage, packing its constants, and returns what emits the calls for one tile.
 type generator func(b *Builder, s *stage) func(tile task.Task)
 
-// generators completes the catalogue's table of families. Each generator's file registers it.
+// generators completes the catalog's table of families. Each generator's file registers it.
 var generators = map[catalog.Family]generator{}
 
 func register(g generator, families ...catalog.Family) {

@@ -114,7 +114,8 @@ func (g *tileTransform) forward(r *routine, at index) {
 // loadInput loads one pixel of the tile whose first output is at an index.
 func (g *tileTransform) loadInput(r *routine, v asm.Vec, at index, y, x int) {
 	from := g.source(at, y, x)
-	if whole := task.Whole(g.in.Shape); !whole[axisH].Has(from[axisH]) || !whole[axisW].Has(from[axisW]) {
+	whole := task.Whole(g.in.Shape)
+	if !whole[axisH].Has(from[axisH]) || !whole[axisW].Has(from[axisW]) {
 		r.loadVector(v, r.Const(uint32(g.in.Zero*(1<<16+1))))
 		return
 	}

@@ -141,10 +141,10 @@ func emitTiles(a asm.Assembler, steps int) {
 	}
 }
 
-var families = []asm.ISA{asm.SSE4, asm.AVX2, asm.AVX512, asm.NEON}
+var baseISAs = []asm.ISA{asm.SSE4, asm.AVX2, asm.AVX512, asm.NEON}
 
 func TestInstructionsDoNotAllocate(t *testing.T) {
-	for _, isa := range families {
+	for _, isa := range baseISAs {
 		allocations := testing.AllocsPerRun(1, func() { emitTiles(jit.NewAssembler(isa, isa.Traits().Lanes), 1000) })
 		if allocations > 100 {
 			t.Errorf("%s: %v allocations for 20,000 instructions", isa, allocations)
@@ -154,7 +154,7 @@ func TestInstructionsDoNotAllocate(t *testing.T) {
 
 // BenchmarkAssemble times a routine of 100,000 calls.
 func BenchmarkAssemble(b *testing.B) {
-	for _, isa := range families {
+	for _, isa := range baseISAs {
 		b.Run(string(isa), func(b *testing.B) {
 			for b.Loop() {
 				a := jit.NewAssembler(isa, isa.Traits().Lanes)

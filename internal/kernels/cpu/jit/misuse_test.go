@@ -11,7 +11,7 @@ import (
 func TestFinishReportsMisuse(t *testing.T) {
 	type assembler = asm.Assembler
 	var m asm.Mem
-	for _, isa := range families {
+	for _, isa := range baseISAs {
 		for want, misuse := range map[string]func(assembler){
 			"vector register is":            func(a assembler) { a.Zero(asm.Vec(a.Traits().Vecs)) },
 			"general register is 12":        func(a assembler) { a.Prefetch(asm.Mem{Base: asm.Regs}) },

@@ -43,7 +43,7 @@ func Typical(isa asm.ISA) (Core, error) {
 	if isa.Traits().AMX {
 		return Named("intel-server")
 	}
-	return Named(string(isa.Family()))
+	return Named(string(isa.Base()))
 }
 
 // Named returns an entry of cores.yaml.

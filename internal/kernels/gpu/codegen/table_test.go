@@ -10,7 +10,7 @@ func TestEveryTaskTypeHasAGenerator(t *testing.T) {
 	listed := catalog.TaskTypes()
 	for _, op := range listed {
 		if generators[op] == nil {
-			t.Errorf("the catalogue offers kernels for %v, which has no generator", op)
+			t.Errorf("the catalog offers kernels for %v, which has no generator", op)
 		}
 	}
 	if len(generators) != len(listed) {

@@ -33,7 +33,7 @@ func openOldest(t *testing.T) *nvrtc.Compiler {
 	return open(t)
 }
 
-// variants returns one layer for each kernel name that the catalogue offers.
+// variants returns one layer for each kernel name that the catalog offers.
 func variants(t *testing.T, in ...formats.Format) (cases []gputest.Case) {
 	named := map[string]bool{}
 	for _, c := range slices.Concat(gputest.Layers(t, profiles.Machine{Target: profiles.CUDA}, in...)...) {

@@ -62,11 +62,11 @@ func TestMaliSettings(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		catalogue, err := profiles.Analytic(profiles.Machine{Target: profiles.OpenCL, GPU: s.gpu})
+		analytic, err := profiles.Analytic(profiles.Machine{Target: profiles.OpenCL, GPU: s.gpu})
 		if err != nil {
 			t.Fatal(err)
 		}
-		if c = gputest.Offered(catalogue, profiles.OpenCL.Device(), c)[0]; !strings.HasSuffix(c.Kernel, "/"+s.knobs) {
+		if c = gputest.Offered(analytic, profiles.OpenCL.Device(), c)[0]; !strings.HasSuffix(c.Kernel, "/"+s.knobs) {
 			t.Errorf("%v: want %s", c, s.knobs)
 		}
 		cases = append(cases, c)

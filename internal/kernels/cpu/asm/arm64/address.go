@@ -67,7 +67,8 @@ func (a *assembler) reach(m asm.Mem, reaches func(int64) bool) (xreg, int64) {
 	}
 	// Leaving the low 12 bits to the access saves an addition.
 	var offset int64
-	if low := disp & 0xFFF; reaches(low) {
+	low := disp & 0xFFF
+	if reaches(low) {
 		offset = low
 	}
 	from, step := a.near(m.Plus(-int(offset)))

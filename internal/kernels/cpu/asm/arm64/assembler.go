@@ -36,7 +36,7 @@ type assembler struct {
 // New returns an assembler for NEON, with or without its dot products. For any other isa, Finish returns an error.
 func New(isa asm.ISA) asm.Assembler {
 	a := &assembler{Base: routine.New(isa, lanes)}
-	if isa.Family() != asm.NEON {
+	if isa.Base() != asm.NEON {
 		a.Failf("not an arm64 instruction set")
 	}
 	return a

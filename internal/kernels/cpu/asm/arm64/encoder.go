@@ -126,11 +126,13 @@ func (e *encoder) addConstant(d, n xreg, constant int64) {
 	if constant < 0 {
 		op, constant = subImmediate, -constant
 	}
-	if high := opcode(constant >> 12); high != 0 {
+	high := opcode(constant >> 12)
+	if high != 0 {
 		e.emit(op | shifted | high<<10 | fields(d, n, xreg(0)))
 		n = d
 	}
-	if low := opcode(constant & 0xFFF); low != 0 || d != n {
+	low := opcode(constant & 0xFFF)
+	if low != 0 || d != n {
 		e.emit(op | low<<10 | fields(d, n, xreg(0)))
 	}
 }
@@ -143,7 +145,8 @@ func (e *encoder) moveConstant(d xreg, n int64) {
 	}
 	e.emit(op | opcode(low)<<5 | opcode(d))
 	for i := 1; i < 4; i++ {
-		if part := uint16(n >> (16 * i)); part != uint16(n>>63) {
+		part := uint16(n >> (16 * i))
+		if part != uint16(n>>63) {
 			e.emit(movk | opcode(i)<<21 | opcode(part)<<5 | opcode(d))
 		}
 	}
@@ -152,7 +155,8 @@ func (e *encoder) moveConstant(d xreg, n int64) {
 // countDown decrements counter and, unless that leaves zero, branches back to an instruction.
 func (e *encoder) countDown(counter xreg, target int) {
 	e.emit(subsImmediate | 1<<10 | fields(counter, counter, xreg(0)))
-	if offset := target - len(e.code); offset >= -1<<18 {
+	offset := target - len(e.code)
+	if offset >= -1<<18 {
 		e.emit(bne | opcode(offset&(1<<19-1))<<5)
 		return
 	}

@@ -41,7 +41,8 @@ func (a *assembler) Blend(dst, ifClear asm.Vec, ifSet asm.Operand, mask uint32) 
 	}
 	a.move(d, kept)
 	for half := range 2 {
-		switch pair := mask >> (2 * half) & 3; pair {
+		pair := mask >> (2 * half) & 3
+		switch pair {
 		case 0b11:
 			a.insert(d, inserted, doubleSize, half)
 		case 0b01, 0b10:

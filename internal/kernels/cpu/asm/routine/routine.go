@@ -144,7 +144,8 @@ func (b *Base) CheckPick(dst asm.Vec, src asm.Operand, from []int) bool {
 
 // CheckNarrow reports whether src can be narrowed.
 func (b *Base) CheckNarrow(src []asm.Vec) bool {
-	if n := len(src); n != 1 && n != 2 && n != 4 {
+	n := len(src)
+	if n != 1 && n != 2 && n != 4 {
 		b.Failf("Narrow of %d vectors, want 1, 2 or 4", n)
 		return false
 	}

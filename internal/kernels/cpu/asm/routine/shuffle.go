@@ -23,7 +23,8 @@ func (b *Base) TransposeBy(unzip Unzip, rows []asm.Vec, spare asm.Vec) ([]asm.Ve
 	vecs = slices.Clip(vecs[:len(rows)])
 	for distance := 1; distance < len(vecs); distance *= 2 {
 		for i := range vecs {
-			if j := i | distance; j != i {
+			j := i | distance
+			if j != i {
 				unzip(distance, spare, vecs[i], vecs[j])
 				vecs[i], vecs[j], spare = spare, vecs[i], vecs[j]
 			}

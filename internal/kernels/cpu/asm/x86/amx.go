@@ -84,7 +84,8 @@ func (a *assembler) DotTmm(p asm.TmmProduct, acc, x, y asm.Tmm) {
 	if a.Err() != nil {
 		return
 	}
-	if s := a.tmms; acc == x || acc == y || x == y || s[acc].Rows != s[x].Rows || s[x].Words != s[y].Rows || s[y].Words != s[acc].Words {
+	s := a.tmms
+	if acc == x || acc == y || x == y || s[acc].Rows != s[x].Rows || s[x].Words != s[y].Rows || s[y].Words != s[acc].Words {
 		a.Failf("tiles %d and %d have no product in tile %d", x, y, acc)
 	}
 	a.vex(&in)

@@ -47,7 +47,7 @@ func newAssembler(isa asm.ISA, lanes int) *assembler {
 		encoder: encoder{code: *spareCode.Get().(*[]byte)},
 		width:   width(4 * lanes),
 		sse:     isa == asm.SSE4,
-		avx512:  isa.Family() == asm.AVX512,
+		avx512:  isa.Base() == asm.AVX512,
 		vnni:    isa.Traits().Quads,
 	}
 }

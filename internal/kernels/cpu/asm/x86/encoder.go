@@ -84,7 +84,8 @@ func (e *encoder) legacy(in *instruction) {
 	if op.prefix != noPrefix {
 		e.code = append(e.code, prefixBytes[op.prefix])
 	}
-	if rex := bit(op.has(w1))<<3 | byte(in.reg>>3<<2|in.rm.reg>>3); rex != 0 {
+	rex := bit(op.has(w1))<<3 | byte(in.reg>>3<<2|in.rm.reg>>3)
+	if rex != 0 {
 		e.code = append(e.code, 0x40|rex)
 	}
 	e.code = append(e.code, escapeBytes[op.escape]...)

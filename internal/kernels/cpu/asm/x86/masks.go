@@ -7,10 +7,12 @@ const scratchMask register = 7
 
 // mask returns a register that holds these bits, at least for the next instruction.
 func (a *assembler) mask(bits uint64) register {
-	if i := slices.Index(a.masks, bits); i >= 0 {
+	i := slices.Index(a.masks, bits)
+	if i >= 0 {
 		return register(1 + i)
 	}
-	if next := register(1 + len(a.masks)); next < scratchMask {
+	next := register(1 + len(a.masks))
+	if next < scratchMask {
 		a.masks = append(a.masks, bits)
 		return next
 	}

@@ -16,9 +16,9 @@ import (
 	"github.com/layoutopt/layoutopt/opr"
 )
 
-// Catalogue is the CostModel of the built-in kernels. It predicts their times from an embedded
+// AnalyticModel is the CostModel of the built-in kernels. It predicts their times from an embedded
 // description of the machine, so it answers at once, and alike everywhere. It is safe for concurrent use.
-type Catalogue struct {
+type AnalyticModel struct {
 	machine Machine
 	cpu     *cpu
 	gpu     *gpu
@@ -31,13 +31,13 @@ type Catalogue struct {
 	offered []Kernel
 }
 
-// Analytic returns the catalogue of a machine.
-func Analytic(m Machine) (_ *Catalogue, err error) {
+// Analytic returns the analytic model of a machine.
+func Analytic(m Machine) (_ *AnalyticModel, err error) {
 	defer panics.Catch(&err)
 	if m.Target, err = ParseTarget(string(m.Target)); err != nil {
 		return nil, err
 	}
-	c := &Catalogue{cheapest: map[uint64]Kernel{}}
+	c := &AnalyticModel{cheapest: map[uint64]Kernel{}}
 	if c.cpu, err = newCPU(m); err == nil && m.Target.Device() != graph.CPU {
 		c.gpu, err = newGPU(m)
 	}
@@ -50,7 +50,7 @@ func Analytic(m Machine) (_ *Catalogue, err error) {
 }
 
 // Kernel implements CostModel.
-func (c *Catalogue) Kernel(s Site) (Kernel, bool) {
+func (c *AnalyticModel) Kernel(s Site) (Kernel, bool) {
 	tasks, k := c.work(&s)
 	if tasks != nil {
 		c.mu.Lock()
@@ -61,7 +61,7 @@ func (c *Catalogue) Kernel(s Site) (Kernel, bool) {
 }
 
 // Kernels returns each algorithm that can serve a site, the cheapest first.
-func (c *Catalogue) Kernels(s Site) []Kernel {
+func (c *AnalyticModel) Kernels(s Site) []Kernel {
 	kernels := c.all(&s)
 	for i, k := range kernels {
 		kernels[i] = s.withMargin(k)
@@ -82,17 +82,17 @@ func (s *Site) withMargin(k Kernel) Kernel {
 }
 
 // Restructures implements Restructurer.
-func (c *Catalogue) Restructures() Restructuring {
+func (c *AnalyticModel) Restructures() Restructuring {
 	onCPU := c.machine.Target.Device() == graph.CPU
 	// The kernels take long chains of post-ops, which as good as never run faster apart.
 	return Restructuring{Attention: onCPU, Products: true, ByteMatMul: onCPU && catalog.MultipliesBytes(c.cpu.ISA), MaxUnfused: 5}
 }
 
 // Signs implements Signer.
-func (c *Catalogue) Signs(m CostModel) bool { return m == CostModel(c) }
+func (c *AnalyticModel) Signs(m CostModel) bool { return m == CostModel(c) }
 
 // Variants returns the other knob settings of a site's kernel that are worth timing.
-func (c *Catalogue) Variants(s Site, kernel string) []Kernel {
+func (c *AnalyticModel) Variants(s Site, kernel string) []Kernel {
 	if s.Device != graph.CPU && s.From == s.Device {
 		return sameFamily(c.all(&s), kernel)
 	}
@@ -106,7 +106,7 @@ func (c *Catalogue) Variants(s Site, kernel string) []Kernel {
 
 // Signature returns a short name that sites share if their kernels take the same time.
 // It is empty for a site with no kernel to time, and may differ between releases.
-func (c *Catalogue) Signature(s Site) string {
+func (c *AnalyticModel) Signature(s Site) string {
 	tasks, _ := c.work(&s)
 	if tasks == nil {
 		return ""
@@ -125,7 +125,7 @@ const hopeless = 1e10
 
 // work returns the tasks that a site's kernels are priced on. If there are none, it returns
 // the site's only kernel, which has no name if nothing can serve the site.
-func (c *Catalogue) work(s *Site) ([]task.Task, Kernel) {
+func (c *AnalyticModel) work(s *Site) ([]task.Task, Kernel) {
 	onCPU := s.Device == graph.CPU
 	switch _, constant := s.Op.(opr.Constant); {
 	case !c.has(s.Device) || !c.has(s.From) || (s.FusedIn || s.FusedOut) && !c.fuses(s) || (s.SummedIn || s.SummedOut) && s.Device != graph.CUDA:
@@ -152,7 +152,7 @@ func (c *Catalogue) work(s *Site) ([]task.Task, Kernel) {
 }
 
 // all returns a site's kernels, the cheapest first.
-func (c *Catalogue) all(s *Site) []Kernel {
+func (c *AnalyticModel) all(s *Site) []Kernel {
 	tasks, only := c.work(s)
 	if only.Name != "" {
 		return []Kernel{only}
@@ -175,8 +175,8 @@ const maxRemembered = 1 << 13
 var signatureSeed = maphash.MakeSeed()
 
 // first works the cheapest kernel out once for all the tasks that are alike, and leaves their
-// signature in c.key. The catalogue must be locked.
-func (c *Catalogue) first(tasks []task.Task, s *Site) Kernel {
+// signature in c.key. The analytic model must be locked.
+func (c *AnalyticModel) first(tasks []task.Task, s *Site) Kernel {
 	c.key = append(c.key[:0], s.Device...)
 	if s.SummedIn || s.SummedOut {
 		c.key = append(c.key, " summed"...)
@@ -207,9 +207,11 @@ func (c *Catalogue) first(tasks []task.Task, s *Site) Kernel {
 	return k
 }
 
-func (c *Catalogue) has(d graph.Device) bool { return d == graph.CPU || d == c.machine.Target.Device() }
+func (c *AnalyticModel) has(d graph.Device) bool {
+	return d == graph.CPU || d == c.machine.Target.Device()
+}
 
-func (c *Catalogue) fuses(s *Site) bool {
+func (c *AnalyticModel) fuses(s *Site) bool {
 	if s.Device != graph.CPU {
 		// Only a depthwise convolution fuses, into a pointwise one. That spares lowering most sites.
 		op, convolves := s.Op.(opr.Convolver)
