@@ -84,7 +84,7 @@ linters:
         formats:
           files: ["${base-path}/formats/**", "!$test"]
           list-mode: strict
-          allow: [$gostd, github.com/layoutopt/layoutopt/internal/base/panics$, github.com/layoutopt/layoutopt/internal/extent$]
+          allow: [$gostd, github.com/layoutopt/layoutopt/internal/base/lists$, github.com/layoutopt/layoutopt/internal/base/panics$, github.com/layoutopt/layoutopt/internal/extent$]
         solver:
           files:
             - ${base-path}/gopt/solver/**
@@ -95,6 +95,7 @@ linters:
               desc: it is outside this layer; see depguard in .golangci.yml
           allow:
             - github.com/layoutopt/layoutopt/internal/base/dag$
+            - github.com/layoutopt/layoutopt/internal/base/lists$
             - github.com/layoutopt/layoutopt/internal/base/panics$
             - github.com/layoutopt/layoutopt/internal/base/suggest$
             - github.com/layoutopt/layoutopt/internal/base/unitext$
@@ -114,6 +115,7 @@ linters:
             - github.com/layoutopt/layoutopt/formats$
             - github.com/layoutopt/layoutopt/graph$
             - github.com/layoutopt/layoutopt/internal/base/pages$
+            - github.com/layoutopt/layoutopt/internal/base/lists$
             - github.com/layoutopt/layoutopt/internal/base/panics$
             - github.com/layoutopt/layoutopt/internal/base/raw$
             - github.com/layoutopt/layoutopt/internal/base/sample$
@@ -142,6 +144,7 @@ linters:
           deny: *module
           allow:
             - github.com/layoutopt/layoutopt/graph$
+            - github.com/layoutopt/layoutopt/internal/base/lists$
             - github.com/layoutopt/layoutopt/internal/base/panics$
             - github.com/layoutopt/layoutopt/formats$
             - github.com/layoutopt/layoutopt/internal/base/raw$
@@ -198,6 +201,7 @@ linters:
             - github.com/layoutopt/layoutopt/internal/base/atomicfile$
             - github.com/layoutopt/layoutopt/internal/base/digests$
             - github.com/layoutopt/layoutopt/internal/base/pages$
+            - github.com/layoutopt/layoutopt/internal/base/lists$
             - github.com/layoutopt/layoutopt/internal/base/panics$
             - github.com/layoutopt/layoutopt/internal/base/raw$
             - github.com/layoutopt/layoutopt/internal/base/sample$

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/base/panics"
 	"github.com/layoutopt/layoutopt/internal/engine"
 )
@@ -44,12 +45,11 @@ func (p *Program) Inputs() []Port { return describe(p.Graph().Inputs) }
 func (p *Program) Outputs() []Port { return describe(p.Graph().Outputs) }
 
 func describe(ports []graph.Port) []Port {
-	described := make([]Port, len(ports))
-	for i, port := range ports {
-		described[i] = Port{port.Name, port.Value.Type}
-		described[i].Shape = slices.Clone(port.Value.Shape)
-	}
-	return described
+	return lists.Map(ports, func(port graph.Port) Port {
+		t := port.Value.Type
+		t.Shape = slices.Clone(t.Shape)
+		return Port{port.Name, t}
+	})
 }
 
 // NewOutputs returns tensors for [Program.RunInto] to write. One that the system has no memory

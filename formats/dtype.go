@@ -5,6 +5,7 @@ import (
 	"math"
 	"strings"
 
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/base/panics"
 )
 
@@ -63,11 +64,7 @@ var dtypes = [...]struct {
 
 // DTypes returns every element type.
 func DTypes() []DType {
-	all := make([]DType, len(dtypes))
-	for d := range all {
-		all[d] = DType(d)
-	}
-	return all
+	return lists.Of(len(dtypes), func(d int) DType { return DType(d) })
 }
 
 // ParseDType returns the element type of that name, in any letter case.

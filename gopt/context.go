@@ -9,6 +9,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/base/panics"
 	"github.com/layoutopt/layoutopt/profiles"
 )
@@ -117,10 +118,7 @@ func (c *LayoutTransformContext) Formats(kind string) []formats.Format {
 // of earlier choices, so the base format comes first and hybrids come last.
 func (c *LayoutTransformContext) legal(kind string) []formats.OprFormat {
 	plain := including([]formats.Format{c.base}, c.Formats(kind)...)
-	var legal []formats.OprFormat
-	for _, f := range plain {
-		legal = append(legal, formats.Plain(f))
-	}
+	legal := lists.Map(plain, formats.Plain)
 	for _, in := range plain {
 		for _, out := range plain {
 			if in != out {

@@ -3,6 +3,7 @@ package gopt
 import (
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 )
 
 // A label is one way for a value to exist. The solver knows it by its number.
@@ -67,9 +68,5 @@ func (t *labelTable) number(l label) int {
 }
 
 func (t *labelTable) names() []string {
-	names := make([]string, len(t.list))
-	for i, l := range t.list {
-		names[i] = l.String()
-	}
-	return names
+	return lists.Map(t.list, label.String)
 }

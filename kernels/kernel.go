@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/base/panics"
 	"github.com/layoutopt/layoutopt/profiles"
 )
@@ -53,11 +54,8 @@ func Compile(op Operation, w Weights, o Options) (_ *Kernel, err error) {
 	if err != nil {
 		return nil, err
 	}
-	k := &Kernel{operation: op, site: s, variant: o.Variant, outputBytes: s.Out[0].Bytes()}
+	k := &Kernel{operation: op, site: s, variant: o.Variant, inputBytes: lists.Map(s.In, graph.Type.Bytes), outputBytes: s.Out[0].Bytes()}
 	k.site.Op = nil
-	for _, t := range s.In {
-		k.inputBytes = append(k.inputBytes, t.Bytes())
-	}
 	variants, err := variantsAt(s, m)
 	if err != nil {
 		return nil, err

@@ -8,6 +8,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/base/raw"
 )
 
@@ -108,10 +109,7 @@ func (a Attention) Eval(in, out []*graph.Tensor) error {
 		return data[input][(image*in[input].Shape[1]+token)*in[input].Shape[2]+first:][:depth]
 	}
 	shape := formats.Shape{in[0].Shape[0], a.Heads, in[0].Shape[1], in[1].Shape[1]}
-	var masks [][]float64
-	for _, mask := range in[3:] {
-		masks = append(masks, stretched(reals(mask), mask.Shape, shape))
-	}
+	masks := lists.Map(in[3:], func(mask *graph.Tensor) []float64 { return stretched(reals(mask), mask.Shape, shape) })
 	results, weights := raw.Make[float64](out[0].Shape.Size()), make([]float64, shape[3])
 	for row, at := range shape[:3].Indices() {
 		image, head, query := at[0], at[1], at[2]

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 )
 
 // Permutable is an operator that gives no axis a meaning of its own, so a Transpose can pass through it.
@@ -25,10 +26,7 @@ func permuted[T int | float32](values []T, perm []int) []T {
 
 // permutedAxes returns where perm takes each axis.
 func permutedAxes(axes, perm []int) []int {
-	out := make([]int, len(axes))
-	for i, axis := range axes {
-		out[i] = slices.Index(perm, axis)
-	}
+	out := lists.Map(axes, func(axis int) int { return slices.Index(perm, axis) })
 	slices.Sort(out)
 	return out
 }

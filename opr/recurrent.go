@@ -8,6 +8,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/base/raw"
 	"github.com/layoutopt/layoutopt/internal/extent"
 )
@@ -147,10 +148,7 @@ func (r Recurrent) run(shape formats.Shape, weight, x, initial []float64, length
 	if len(r.Activations) == 0 {
 		r.Activations = r.Cell.Activations()
 	}
-	activations := make([]func(float64) float64, len(r.Activations))
-	for i, p := range r.Activations {
-		activations[i] = Function{p.Mode, p.Alpha, p.Beta}.Scalar()
-	}
+	activations := lists.Map(r.Activations, func(p PostOp) func(float64) float64 { return Function{p.Mode, p.Alpha, p.Beta}.Scalar() })
 	for n := range batch {
 		length := steps
 		if lengths != nil {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/extent"
 )
 
@@ -60,10 +61,7 @@ func (t TopK) Eval(in, out []*graph.Tensor) error {
 func rank[T wide](t TopK, in, out *graph.Tensor) {
 	x, sources := exact[T](in), fibres(in.Shape, []int{t.Axis})
 	for f, targets := range fibres(out.Shape, []int{t.Axis}) {
-		order := make([]int, len(sources[f]))
-		for i := range order {
-			order[i] = i
-		}
+		order := lists.Count(len(sources[f]))
 		slices.SortStableFunc(order, func(i, j int) int {
 			a, b := x[sources[f][i]], x[sources[f][j]]
 			if t.Smallest {

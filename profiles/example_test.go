@@ -12,7 +12,7 @@ import (
 )
 
 // This asks what an AVX2 core has for one convolution, in NHWC.
-func ExampleCatalogue_Kernels() {
+func ExampleAnalyticModel_Kernels() {
 	analytic, err := profiles.Analytic(profiles.Machine{Target: profiles.X86, ISA: "avx2"})
 	if err != nil {
 		log.Fatal(err)

@@ -17,6 +17,7 @@ import (
 
 	"github.com/layoutopt/layoutopt"
 	"github.com/layoutopt/layoutopt/bench/internal/harness"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 )
 
 // A short turn keeps the sides of a ratio close in time.
@@ -81,10 +82,7 @@ type side struct {
 func (s side) median() float64 { return harness.Median(s.times) }
 
 func (s side) gainOver(other side) float64 {
-	ratios := make([]float64, len(s.times))
-	for round := range ratios {
-		ratios[round] = other.times[round] / s.times[round]
-	}
+	ratios := lists.Of(len(s.times), func(round int) float64 { return other.times[round] / s.times[round] })
 	return harness.Median(ratios)
 }
 

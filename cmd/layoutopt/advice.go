@@ -4,6 +4,7 @@ import (
 	"errors"
 	"strings"
 
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/base/suggest"
 	"github.com/layoutopt/layoutopt/internal/base/words"
 	"github.com/layoutopt/layoutopt/model"
@@ -15,11 +16,7 @@ func withFlags(err error) string {
 	if advice, ok := errors.AsType[*suggest.AdviceError](err); ok {
 		setting = advice.Setting
 	} else if unsupported, ok := errors.AsType[*model.UnsupportedError](err); ok {
-		var names []string
-		for _, out := range unsupported.Cut {
-			names = append(names, out.Name)
-		}
-		setting = suggest.Outputs(names)
+		setting = suggest.Outputs(lists.Map(unsupported.Cut, func(out model.Output) string { return out.Name }))
 	}
 	return strings.Replace(err.Error(), setting.Option, words.Printable(setting.Flag), 1)
 }

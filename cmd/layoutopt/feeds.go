@@ -16,6 +16,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/base/raw"
 	"github.com/layoutopt/layoutopt/internal/base/suggest"
 	"github.com/layoutopt/layoutopt/internal/base/words"
@@ -56,11 +57,8 @@ func (s *feedSet) close() {
 }
 
 // inputNames lists the required inputs first.
-func inputNames(m *model.Model) (names []string) {
-	for _, input := range slices.Concat(m.Inputs(), m.OptionalInputs()) {
-		names = append(names, input.Name)
-	}
-	return names
+func inputNames(m *model.Model) []string {
+	return lists.Map(slices.Concat(m.Inputs(), m.OptionalInputs()), func(input model.Input) string { return input.Name })
 }
 
 // splitInput reads [NAME=]FILE, where either part may hold equals signs of its own.

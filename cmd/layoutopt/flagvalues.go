@@ -13,6 +13,7 @@ import (
 	"github.com/layoutopt/layoutopt"
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/base/suggest"
 )
 
@@ -64,11 +65,7 @@ func filesEndingIn(extensions ...string) cobra.CompletionFunc {
 }
 
 func asStrings[S ~string](values []S) []string {
-	converted := make([]string, len(values))
-	for i, value := range values {
-		converted[i] = string(value)
-	}
-	return converted
+	return lists.Map(values, func(value S) string { return string(value) })
 }
 
 func parseCount(text string) (int, error) {

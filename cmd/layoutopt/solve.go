@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/layoutopt/layoutopt/gopt/solver"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 )
 
 type solveFlags struct {
@@ -61,13 +62,7 @@ func (f *solveFlags) solve(cmd *cobra.Command, args []string) error {
 
 func describeSolution(p *solver.Problem, s *solver.Solution) *page {
 	cost := func(c float64) string { return strconv.FormatFloat(c, 'f', -1, 64) }
-	labels := func(indices []int) string {
-		names := make([]string, len(indices))
-		for i, label := range indices {
-			names[i] = p.Labels[label]
-		}
-		return strings.Join(names, ",")
-	}
+	labels := func(indices []int) string { return strings.Join(lists.Pick(p.Labels, indices), ",") }
 	var text page
 	text.row("node", "choice", "reads", "writes", "cost")
 	for i, n := range p.Nodes {

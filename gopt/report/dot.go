@@ -13,6 +13,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/gopt"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/base/panics"
 )
 
@@ -43,11 +44,11 @@ func DOT(w io.Writer, r *gopt.Result) (err error) {
 		sources[port.Value] = vertex(fmt.Sprint("in", i), "ellipse", colour(port.Value.Format), port.Name, place(port.Value))
 	}
 	for i, n := range r.Graph.Nodes {
-		shape, fill, lines := "box", colour(n.Plan.Format.Out), []string{n.Name, fmt.Sprint(n.Op.Kind(), " ", n.Plan.Format), n.Plan.Kernel}
+		shape, lines := "box", []string{n.Name, fmt.Sprint(n.Op.Kind(), " ", n.Plan.Format), n.Plan.Kernel}
 		if isRelayout(n) {
-			shape, fill, lines = "hexagon", relayoutColour, []string{n.Name, conversion(n)}
+			shape, lines = "hexagon", []string{n.Name, conversion(n)}
 		}
-		node := vertex(fmt.Sprint("n", i), shape, fill, append(lines, amount(n.Plan.Cost))...)
+		node := vertex(fmt.Sprint("n", i), shape, nodeColour(n), append(lines, amount(n.Plan.Cost))...)
 		for _, v := range n.Inputs {
 			edge(v, node)
 		}
@@ -106,9 +107,6 @@ var dotEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "&", "&amp;")
 // quoted returns a label of several lines.
 func quoted(lines ...string) string {
 	const widest = 120 // some versions of Graphviz refuse a long string
-	escaped := make([]string, len(lines))
-	for i, line := range lines {
-		escaped[i] = dotEscapes.Replace(shortened(line, widest))
-	}
+	escaped := lists.Map(lines, func(line string) string { return dotEscapes.Replace(shortened(line, widest)) })
 	return `"` + strings.Join(escaped, `\n`) + `"`
 }

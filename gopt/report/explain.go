@@ -10,6 +10,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/gopt"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/base/panics"
 	"github.com/layoutopt/layoutopt/internal/base/words"
 	"github.com/layoutopt/layoutopt/opr"
@@ -52,8 +53,7 @@ func writeHeading(text *strings.Builder, e *gopt.Explanation, asked string) {
 		fmt.Fprintf(text, "%s is fused into %s.\n", asked, name)
 	}
 	fmt.Fprintf(text, "%s: %s(%s) -> %s\n", name, words.Printable(e.Node.Op.Kind()), typeList(e.Node.Inputs), typeList(e.Node.Outputs))
-	_, constant := e.Node.Op.(opr.Constant)
-	if constant {
+	if _, ok := e.Node.Op.(opr.Constant); ok {
 		text.WriteString("A Constant takes the format and the device of its reader, at no cost.\n")
 	}
 	text.WriteString("\n")
@@ -106,15 +106,16 @@ func writeChoices(amount unit, text *strings.Builder, choices []gopt.Choice, tot
 
 func nodeList(c gopt.Choice) string {
 	const most = 3
-	nodes := c.Nodes
-	var names []string
-	for _, name := range nodes[:min(len(nodes), most)] {
-		names = append(names, shortened(name, 2*nameWidth/min(len(nodes), most)))
+	return firstFew(c.Nodes, most, "+", func(name string) string { return shortened(name, 2*nameWidth/min(len(c.Nodes), most)) })
+}
+
+// firstFew spells at most so many items, and counts the others.
+func firstFew[T any](items []T, most int, separator string, spell func(T) string) string {
+	texts := lists.Map(items[:min(len(items), most)], spell)
+	if len(items) > most {
+		texts = append(texts, fmt.Sprint(len(items)-most, " more"))
 	}
-	if len(nodes) > most {
-		names = append(names, fmt.Sprint(len(nodes)-most, " more"))
-	}
-	return strings.Join(names, "+")
+	return strings.Join(texts, separator)
 }
 
 // describeRest sums up a run but for its first choice.
@@ -139,15 +140,9 @@ func describeRest(amount unit, run []gopt.Choice, total float64) string {
 }
 
 func typeList(values []*graph.Value) string {
-	const most = 4
-	var types []string
-	for _, v := range values[:min(len(values), most)] {
-		types = append(types, graph.Type{Encoding: graph.Encoding{DType: v.DType}, Shape: v.Shape, Dynamic: v.Dynamic}.String())
-	}
-	if len(values) > most {
-		types = append(types, fmt.Sprint(len(values)-most, " more"))
-	}
-	return strings.Join(types, ", ")
+	return firstFew(values, 4, ", ", func(v *graph.Value) string {
+		return graph.Type{Encoding: graph.Encoding{DType: v.DType}, Shape: v.Shape, Dynamic: v.Dynamic}.String()
+	})
 }
 
 func fusion(in, out bool) string {
@@ -183,8 +178,7 @@ var reasons = []struct {
 }
 
 func writeExclusions(text *strings.Builder, e *gopt.Explanation) {
-	ruledOut := e.RuledOut
-	if len(ruledOut) > 0 || e.HeldOnDevice {
+	if len(e.RuledOut) > 0 || e.HeldOnDevice {
 		text.WriteString("\n")
 	}
 	if e.HeldOnDevice {
@@ -192,7 +186,7 @@ func writeExclusions(text *strings.Builder, e *gopt.Explanation) {
 	}
 	for _, reason := range reasons {
 		var names []string
-		for _, e := range ruledOut {
+		for _, e := range e.RuledOut {
 			if e.Reason == reason.Reason {
 				names = append(names, e.Format.String())
 			}

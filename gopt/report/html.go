@@ -12,6 +12,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/gopt"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/base/panics"
 	"github.com/layoutopt/layoutopt/internal/base/words"
 )
@@ -61,11 +62,8 @@ func HTML(ctx context.Context, w io.Writer, r *gopt.Result) (err error) {
 	for i, n := range nodes {
 		anchors[n], costliest = fmt.Sprint("n", i), max(costliest, n.Plan.Cost)
 	}
-	rows := func(nodes []*graph.Node) (list []nodeRow) {
-		for _, n := range nodes {
-			list = append(list, rowOf(amount, n, anchors[n], costliest, r.Cost))
-		}
-		return list
+	rows := func(nodes []*graph.Node) []nodeRow {
+		return lists.Map(nodes, func(n *graph.Node) nodeRow { return rowOf(amount, n, anchors[n], costliest, r.Cost) })
 	}
 	return layout.Execute(w, page{
 		Title: title(r), Proof: proof(r), Time: amount(r.Cost), Speedup: speedup(r), Base: string(r.Base),

@@ -8,6 +8,7 @@ import (
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/gopt"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/base/panics"
 )
 
@@ -53,15 +54,6 @@ func valueRecordOf(v *graph.Value) valueRecord {
 
 func portRecordOf(p graph.Port) portRecord { return portRecord{p.Name, valueRecordOf(p.Value)} }
 
-// recordsOf gives an empty list, and never null.
-func recordsOf[T, Record any](items []T, recordOf func(T) Record) []Record {
-	records := make([]Record, len(items))
-	for i, item := range items {
-		records[i] = recordOf(item)
-	}
-	return records
-}
-
 type nodeRecord struct {
 	Name         string         `json:"name"`
 	Op           string         `json:"op"`
@@ -88,19 +80,18 @@ func JSON(w io.Writer, r *gopt.Result) (err error) {
 	record := planRecord{
 		Target: r.Graph.Target, Cost: r.Cost, LowerBound: r.LowerBound, Optimal: r.Optimal,
 		Relayouts: r.Relayouts(), PeakBytes: r.PeakBytes(), PeakBytesByDevice: map[graph.Device]int64{graph.CPU: r.PeakBytes(graph.CPU)},
-		LeftOut: append([]string{}, r.LeftOut...), Inputs: recordsOf(r.Graph.Inputs, portRecordOf), Outputs: recordsOf(r.Graph.Outputs, portRecordOf),
+		LeftOut: append([]string{}, r.LeftOut...), Inputs: lists.Map(r.Graph.Inputs, portRecordOf), Outputs: lists.Map(r.Graph.Outputs, portRecordOf),
 	}
 	if !math.IsInf(r.BaseCost, 1) {
 		record.BaseCost = &r.BaseCost
 	}
-	record.Nodes = recordsOf(r.Graph.Nodes, func(n *graph.Node) nodeRecord {
-		_, known := record.PeakBytesByDevice[n.Plan.Device]
-		if !known {
+	record.Nodes = lists.Map(r.Graph.Nodes, func(n *graph.Node) nodeRecord {
+		if _, ok := record.PeakBytesByDevice[n.Plan.Device]; !ok {
 			record.PeakBytesByDevice[n.Plan.Device] = r.PeakBytes(n.Plan.Device)
 		}
 		return nodeRecord{
 			n.Name, n.Op.Kind(), n.Plan.Format.String(), dtype(n), n.Plan.Device, n.Plan.Kernel, n.Plan.Cost, fusesOut(n),
-			r.Folded[n.Name], n.Plan.WeightFormat, recordsOf(n.Inputs, valueRecordOf), recordsOf(n.Outputs, valueRecordOf),
+			r.Folded[n.Name], n.Plan.WeightFormat, lists.Map(n.Inputs, valueRecordOf), lists.Map(n.Outputs, valueRecordOf),
 		}
 	})
 	encoder := json.NewEncoder(w)

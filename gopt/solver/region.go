@@ -1,6 +1,10 @@
 package solver
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/layoutopt/layoutopt/internal/base/lists"
+)
 
 // A region is a set of nodes, in order, that is connected by inner tensors.
 // Every port of an inner tensor is in its region.
@@ -132,13 +136,7 @@ func (s *solver) slack(r region) (slack float64) {
 }
 
 // choices returns the plan's choices in r.
-func (s *solver) choices(r region) []int {
-	choices := make([]int, len(r))
-	for i, n := range r {
-		choices[i] = s.plan[n]
-	}
-	return choices
-}
+func (s *solver) choices(r region) []int { return lists.Pick(s.plan, r) }
 
 func (s *solver) adopt(r region, choices []int) {
 	for i, n := range r {

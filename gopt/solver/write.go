@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/base/panics"
 )
 
@@ -52,9 +53,9 @@ func (p *Problem) WriteJSON(w io.Writer) (err error) {
 	}
 	node := func(i int) nodeRecord {
 		n := &p.Nodes[i]
-		record := nodeRecord{n.Name, names(n.Inputs, tensorName), names(n.Outputs, tensorName), make([]choiceRecord, len(n.Choices))}
+		record := nodeRecord{n.Name, lists.Map(n.Inputs, tensorName), lists.Map(n.Outputs, tensorName), make([]choiceRecord, len(n.Choices))}
 		for j, c := range n.Choices {
-			record.Choices[j] = choiceRecord{names(c.Inputs, labelName), names(c.Outputs, labelName), new(number(c.Cost)), count(c.Bytes)}
+			record.Choices[j] = choiceRecord{lists.Map(c.Inputs, labelName), lists.Map(c.Outputs, labelName), new(number(c.Cost)), count(c.Bytes)}
 		}
 		return record
 	}
@@ -71,14 +72,6 @@ func (p *Problem) WriteJSON(w io.Writer) (err error) {
 	}
 	_, err = w.Write(append(text, "}\n"...))
 	return err
-}
-
-func names(indices []int, name func(int) string) []string {
-	list := make([]string, len(indices))
-	for i, index := range indices {
-		list[i] = name(index)
-	}
-	return list
 }
 
 // appendList appends a key and its records, each on a new line.

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/base/suggest"
 )
 
@@ -38,11 +39,8 @@ func ByName(ports []graph.Port, outputs []*graph.Tensor) map[string]*graph.Tenso
 // InputNames names the tensors of a run, in order.
 func (p *Program) InputNames() []string { return portNames(p.Graph().Inputs) }
 
-func portNames(ports []graph.Port) (names []string) {
-	for _, port := range ports {
-		names = append(names, port.Name)
-	}
-	return names
+func portNames(ports []graph.Port) []string {
+	return lists.Map(ports, func(port graph.Port) string { return port.Name })
 }
 
 func checkInputNames[V any](given map[string]V, known []string) error {

@@ -3,17 +3,14 @@ package lower
 import (
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
 // viewed returns the task of operands that have at most four axes, whatever their types.
 func viewed(op task.Op, out Operand, in ...Operand) task.Task {
-	t := task.Task{Op: op, Out: out.view()}
-	for _, o := range in {
-		t.In = append(t.In, o.view())
-	}
-	return t
+	return task.Task{Op: op, In: lists.Map(in, Operand.view), Out: out.view()}
 }
 
 // typed returns the rule of an elementwise operator that works in its operands' own types.

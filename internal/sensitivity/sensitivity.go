@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 )
 
 // A Measure returns the error at the outputs when just those nodes are rounded.
@@ -28,10 +29,7 @@ type group struct {
 // of the squared tolerance, or is one node. The groups are then admitted in the order of their
 // squared error for their cost, as far as the measured error allows.
 func Choose(costs []float64, tolerance float64, measure Measure) (rounded []int, remaining float64, err error) {
-	all := make([]int, len(costs))
-	for i := range all {
-		all[i] = i
-	}
+	all := lists.Count(len(costs))
 	var groups []group
 	for pending := [][]int{all}; len(pending) > 0; pending = pending[1:] {
 		g := group{nodes: pending[0]}

@@ -2,6 +2,7 @@ package simplify
 
 import (
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/chain"
 	"github.com/layoutopt/layoutopt/opr"
 )
@@ -21,10 +22,7 @@ func foldConstants(e *editor, n *graph.Node) {
 	if len(n.Inputs) == 0 || !all(n.Inputs, isConstant) || graph.OpenExtents(n.Op) != nil {
 		return
 	}
-	in := make([]*graph.Tensor, len(n.Inputs))
-	for i, v := range n.Inputs {
-		in[i] = v.Producer.Op.(opr.Constant).Value
-	}
+	in := lists.Map(n.Inputs, func(v *graph.Value) *graph.Tensor { return v.Producer.Op.(opr.Constant).Value })
 	if chain.Is[opr.Reshape](n) || chain.Is[opr.Reinterpret](n) {
 		e.set(n, opr.Constant{Value: &graph.Tensor{Type: out.Type, Data: in[0].Data}})
 		return

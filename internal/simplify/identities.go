@@ -5,6 +5,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
@@ -35,7 +36,7 @@ func isIdentity(n *graph.Node) bool {
 		return len(op.Post) == 0 && all(op.Factors, func(f float32) bool { return f == 1 })
 	case opr.Mover:
 		m := op.IndexMap([]graph.Type{x})
-		return all(ascending(len(x.Shape)), func(axis int) bool { return m.Keeps(axis, x.Shape[axis]) })
+		return all(lists.Count(len(x.Shape)), func(axis int) bool { return m.Keeps(axis, x.Shape[axis]) })
 	default:
 		return false
 	}
@@ -44,13 +45,4 @@ func isIdentity(n *graph.Node) bool {
 // keepsOrder reports whether perm moves only axes of extent 1, and so no element.
 func keepsOrder(perm []int, shape formats.Shape) bool {
 	return slices.IsSorted(slices.DeleteFunc(slices.Clone(perm), func(axis int) bool { return shape[axis] == 1 }))
-}
-
-// ascending returns 0 to n-1.
-func ascending(n int) []int {
-	indices := make([]int, n)
-	for i := range indices {
-		indices[i] = i
-	}
-	return indices
 }

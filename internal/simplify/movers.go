@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/chain"
 	"github.com/layoutopt/layoutopt/internal/extent"
 	"github.com/layoutopt/layoutopt/opr"
@@ -76,10 +77,10 @@ func merged(op graph.Op, x *graph.Value) (graph.Op, *graph.Value) {
 		}
 	case opr.Transpose:
 		if inner, ok := chain.As[opr.Transpose](x.Producer); ok {
-			return merged(opr.Transpose{Perm: pickFrom(inner.Perm, op.Perm)}, source(x))
+			return merged(opr.Transpose{Perm: lists.Pick(inner.Perm, op.Perm)}, source(x))
 		}
 		if chain.Is[opr.Reshape](x.Producer) && keepsOrder(op.Perm, x.Shape) {
-			return merged(opr.Reshape{Shape: pickFrom(x.Shape, op.Perm)}, source(x))
+			return merged(opr.Reshape{Shape: lists.Pick(x.Shape, op.Perm)}, source(x))
 		}
 	case opr.Slice:
 		if inner, ok := chain.As[opr.Slice](x.Producer); ok {
@@ -140,15 +141,6 @@ func (e *editor) reshape(x *graph.Value, shape ...int) *graph.Value {
 
 func (e *editor) transpose(x *graph.Value, perm ...int) *graph.Value {
 	return e.move(x.Name+"/transposed", opr.Transpose{Perm: perm}, x)
-}
-
-// pickFrom returns the values at indices. On two permutations, it gives the first and then the second.
-func pickFrom(values, indices []int) []int {
-	picked := make([]int, len(indices))
-	for i, index := range indices {
-		picked[i] = values[index]
-	}
-	return picked
 }
 
 func inverse(perm []int) []int {

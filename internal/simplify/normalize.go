@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/chain"
 	"github.com/layoutopt/layoutopt/opr"
 )
@@ -88,7 +89,7 @@ func deviationOf(v *graph.Value, reciprocal bool) (normalization, bool) {
 	if !ok || center.Mode != opr.Sub || center.Y == nil || center.Reverse || meanOf(center.Y) != x || !variance.Shape.Equal(center.Y.Shape) {
 		return normalization{}, false
 	}
-	axes := slices.DeleteFunc(ascending(len(x.Shape)), func(axis int) bool { return variance.Shape[axis] == x.Shape[axis] })
+	axes := slices.DeleteFunc(lists.Count(len(x.Shape)), func(axis int) bool { return variance.Shape[axis] == x.Shape[axis] })
 	return normalization{opr.Normalize{Axes: axes, Epsilon: epsilon}, x, center.Y, centered}, true
 }
 

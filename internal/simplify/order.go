@@ -6,6 +6,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/chain"
 	"github.com/layoutopt/layoutopt/opr"
 )
@@ -66,14 +67,14 @@ func (o orderer) groupByReader(_ *editor, n *graph.Node) {
 func (o orderer) sortBySource(_ *editor, n *graph.Node) {
 	if op, ok := n.Op.(opr.Shuffle); ok && !slices.IsSorted(op.Channels) && o.takesAnyOrder(result(n), maxChannelMoves) {
 		order := sortedOrder(op.Channels)
-		n.Op = opr.Shuffle{Channels: pickFrom(op.Channels, order)}
+		n.Op = opr.Shuffle{Channels: lists.Pick(op.Channels, order)}
 		o.reorder(result(n), order)
 	}
 }
 
 // sortedOrder returns the indices of keys, from the least key to the greatest.
 func sortedOrder(keys []int) []int {
-	order := ascending(len(keys))
+	order := lists.Count(len(keys))
 	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(keys[a], keys[b]) })
 	return order
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/chain"
 	"github.com/layoutopt/layoutopt/internal/extent"
 	"github.com/layoutopt/layoutopt/opr"
@@ -82,10 +83,7 @@ func traceChannels(run []*graph.Node, from, to formats.Shape, axis int) ([]int, 
 		return nil, false
 	}
 	images, channels := from[formats.N], from[axis]
-	numbers := make([]int32, images*channels)
-	for i := range numbers {
-		numbers[i] = int32(i)
-	}
+	numbers := lists.Of(images*channels, func(i int) int32 { return int32(i) })
 	p := planes{graph.TensorOf(numbers, len(numbers)), from.Size() / len(numbers), 1}
 	wantInner := 1
 	if axis != formats.C {
@@ -153,7 +151,7 @@ func (p *planes) axes(shape formats.Shape) (low, high int) {
 
 // movesWhole returns where n puts a range of axes, if it keeps them together and unchanged.
 func movesWhole(n *graph.Node, low, high int) (moved int, ok bool) {
-	axes := ascending(high)[low:]
+	axes := lists.Count(high)[low:]
 	switch op := n.Op.(type) {
 	case opr.Transpose:
 		moved = slices.Index(op.Perm, low)

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/chain"
 	"github.com/layoutopt/layoutopt/opr"
 )
@@ -69,9 +70,6 @@ func valueAt(v, x *graph.Value, number float32) *graph.Tensor {
 	if v == x {
 		return scalar(number)
 	}
-	var in []*graph.Tensor
-	for _, operand := range v.Producer.Inputs {
-		in = append(in, valueAt(operand, x, number))
-	}
+	in := lists.Map(v.Producer.Inputs, func(operand *graph.Value) *graph.Tensor { return valueAt(operand, x, number) })
 	return evaluate(v.Producer.Op, in...)
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/chain"
 	"github.com/layoutopt/layoutopt/internal/extent"
 	"github.com/layoutopt/layoutopt/opr"
@@ -17,10 +18,7 @@ type stridedView struct {
 }
 
 func wholeView(v *graph.Value) stridedView {
-	strides := make([]int, len(v.Shape))
-	for axis := range strides {
-		strides[axis] = v.Shape[axis+1:].Size()
-	}
+	strides := lists.Of(len(v.Shape), func(axis int) int { return v.Shape[axis+1:].Size() })
 	return stridedView{base: v, shape: v.Shape, strides: strides}
 }
 
@@ -58,7 +56,7 @@ func viewOf(v *graph.Value, depth int, passes func(n *graph.Node) bool) stridedV
 }
 
 func (w stridedView) permuted(perm ...int) stridedView {
-	w.shape, w.strides = pickFrom(w.shape, perm), pickFrom(w.strides, perm)
+	w.shape, w.strides = lists.Pick(w.shape, perm), lists.Pick(w.strides, perm)
 	return w
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/base/raw"
 	"github.com/layoutopt/layoutopt/internal/extent"
 )
@@ -37,10 +38,7 @@ func reshaped(t *graph.Tensor, shape ...int) *graph.Tensor {
 
 // evaluate runs an operator with one output on the reference evaluator. It is for small tensors.
 func evaluate(op graph.Op, in ...*graph.Tensor) *graph.Tensor {
-	types := make([]graph.Type, len(in))
-	for i, t := range in {
-		types[i] = t.Type
-	}
+	types := lists.Map(in, func(t *graph.Tensor) graph.Type { return t.Type })
 	types, err := op.Infer(types)
 	check(err)
 	out := graph.NewTensor(types[0])

@@ -5,6 +5,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/chain"
 	"github.com/layoutopt/layoutopt/opr"
 )
@@ -51,7 +52,7 @@ func hoistAboveTokens(e *editor) {
 // hoistToImage has n work on images of a shape, and returns its result as one. It returns nil if
 // an operand is neither the same for every token nor whole.
 func (e *editor) hoistToImage(n *graph.Node, shape formats.Shape) *graph.Value {
-	c, tokens, channelsLast := chain.Of(n), result(n).Shape, pickFrom(shape, []int{0, 2, 3, 1})
+	c, tokens, channelsLast := chain.Of(n), result(n).Shape, lists.Pick(shape, []int{0, 2, 3, 1})
 	if !all(n.Inputs, func(v *graph.Value) bool { return v.Shape.Equal(tokens) }) || slices.ContainsFunc(c.Steps, func(s chain.Step) bool {
 		return s.Extend || s.Value != nil && s.Value.Shape.Size() > 1 && s.Value.Shape.Size() != lastExtent(s.Value.Shape)
 	}) {

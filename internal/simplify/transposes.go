@@ -5,6 +5,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/chain"
 	"github.com/layoutopt/layoutopt/opr"
 )
@@ -78,13 +79,13 @@ func findWishes(g *graph.Graph) map[*graph.Value]wish {
 			w := wish{perm: t.Perm}
 			later := wishes[result(n)]
 			if later.firm {
-				w = wish{pickFrom(t.Perm, later.perm), true}
+				w = wish{lists.Pick(t.Perm, later.perm), true}
 			}
 			grant(w, n.Inputs[0])
 		case isImageOperator(n):
 			// A residual is wished for as it was before its sum was fused.
 			grant(wishes[result(n)], n.Inputs[1:]...)
-			grant(wish{ascending(len(n.Inputs[0].Shape)), true}, n.Inputs[0])
+			grant(wish{lists.Count(len(n.Inputs[0].Shape)), true}, n.Inputs[0])
 		case canTurn(n) || chain.Is[opr.Shuffle](n):
 			grant(wishes[result(n)], n.Inputs...)
 		}
@@ -105,10 +106,7 @@ func (t turner) turn(e *editor, n *graph.Node) {
 	if slices.IsSorted(perm) {
 		return
 	}
-	inputs := make([]*graph.Value, len(n.Inputs))
-	for i, v := range n.Inputs {
-		inputs[i] = e.transpose(v, perm...)
-	}
+	inputs := lists.Map(n.Inputs, func(v *graph.Value) *graph.Value { return e.transpose(v, perm...) })
 	turned := e.add(n.Name+"/turned", n.Op.(opr.Permutable).Permuted(perm), inputs...)
 	t.upright[turned] = upright || isImageOperator(turned.Producer)
 	e.wrap(n, opr.Transpose{Perm: inverse(perm)}, turned)

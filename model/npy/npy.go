@@ -14,6 +14,7 @@ import (
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/download"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/base/panics"
 	"github.com/layoutopt/layoutopt/internal/base/raw"
 	"github.com/layoutopt/layoutopt/model/internal/stored"
@@ -201,12 +202,9 @@ func parseHeader(text string) (*Array, error) {
 
 // fromFortran reads column-major data, which is the row-major data of the reversed shape.
 func (a *Array) fromFortran(data []byte) (*graph.Tensor, error) {
-	reversed, perm := slices.Clone(a.Shape), make([]int, len(a.Shape))
-	slices.Reverse(reversed)
-	for i := range perm {
-		perm[i] = len(perm) - 1 - i
-	}
-	t, err := a.element.Tensor(reversed, data, a.order)
+	perm := lists.Count(len(a.Shape))
+	slices.Reverse(perm)
+	t, err := a.element.Tensor(lists.Pick(a.Shape, perm), data, a.order)
 	if err != nil {
 		return nil, err
 	}

@@ -2,7 +2,10 @@ package suggest
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
+
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 )
 
 // A Setting is one thing that a user can ask for, as a library option and as a flag.
@@ -10,7 +13,7 @@ type Setting struct{ Option, Flag string }
 
 // Shape returns the setting that fixes an input's shape.
 func Shape(input string, shape []int) Setting {
-	extents := strings.Fields(strings.Trim(fmt.Sprint(shape), "[]"))
+	extents := lists.Map(shape, strconv.Itoa)
 	return Setting{
 		fmt.Sprintf("WithShape(%s)", strings.Join(append([]string{fmt.Sprintf("%q", input)}, extents...), ", ")),
 		fmt.Sprintf("--shape %s=%s", input, strings.Join(extents, "x")),
@@ -19,11 +22,7 @@ func Shape(input string, shape []int) Setting {
 
 // Outputs returns the setting that cuts a model at some tensors.
 func Outputs(names []string) Setting {
-	quoted := make([]string, len(names))
-	for i, name := range names {
-		quoted[i] = fmt.Sprintf("%q", name)
-	}
-	return Setting{"WithOutputs(" + strings.Join(quoted, ", ") + ")", "--outputs " + strings.Join(names, ",")}
+	return Setting{"WithOutputs(" + strings.Join(lists.Map(names, strconv.Quote), ", ") + ")", "--outputs " + strings.Join(names, ",")}
 }
 
 // AdviceError names the setting that would help. Its text has the option, which a command replaces by the flag.

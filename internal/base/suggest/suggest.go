@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/agnivade/levenshtein"
+
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 )
 
 // Lists longer than this would bury the message.
@@ -16,10 +18,7 @@ const longestList = 8
 
 // Unknown returns an error that names the nearest known name, or lists them all if they are few.
 func Unknown[S ~string](what string, name S, known []S) error {
-	names := make([]string, len(known))
-	for i, k := range known {
-		names[i] = string(k)
-	}
+	names := lists.Map(known, func(k S) string { return string(k) })
 	nearest, distance := Nearest(string(name), names)
 	switch {
 	case len(names) == 0:

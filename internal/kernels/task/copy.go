@@ -1,6 +1,10 @@
 package task
 
-import "unsafe"
+import (
+	"unsafe"
+
+	"github.com/layoutopt/layoutopt/internal/base/lists"
+)
 
 // Copy gives elements of its first Inputs views, found axis by axis.
 type Copy struct {
@@ -50,11 +54,7 @@ type Locations struct {
 func (t *Task) Locate() *Locations {
 	op := t.Op.(Copy)
 	table := func(axis int, f func(i int) int) []int {
-		entries := make([]int, t.Out.Shape[axis])
-		for i := range entries {
-			entries[i] = f(t.Origin[axis] + i)
-		}
-		return entries
+		return lists.Of(t.Out.Shape[axis], func(i int) int { return f(t.Origin[axis] + i) })
 	}
 	l := &Locations{Joined: op.Joined, Inputs: table(op.Joined, op.Source), Offsets: make([][4][]int, op.Inputs)}
 	joined := table(op.Joined, func(i int) int { return op.Offset(op.Source(i), op.Joined, i) })

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/kernels/gpu"
 	"github.com/layoutopt/layoutopt/internal/kernels/gpu/backend"
 )
@@ -49,9 +50,6 @@ func (s *Spy) NewModule(p *gpu.Plan, code map[string]gpu.Code, spied []gpu.Buffe
 	for i := 0; s.Skips != nil && i < len(p.Commands); i++ {
 		p.Commands[i].Launches = slices.DeleteFunc(p.Commands[i].Launches, func(l gpu.Launch) bool { return s.Skips(l.Kernel) })
 	}
-	constants := make([]gpu.Buffer, len(spied))
-	for i, b := range spied {
-		constants[i] = b.(spiedBuffer).Buffer
-	}
+	constants := lists.Map(spied, func(b gpu.Buffer) gpu.Buffer { return b.(spiedBuffer).Buffer })
 	return s.Driver.NewModule(p, code, constants)
 }

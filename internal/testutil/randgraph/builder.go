@@ -8,6 +8,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
@@ -40,10 +41,7 @@ func (b *builder) uniform(low, high float32, shape ...int) *graph.Tensor {
 	if t != nil {
 		return t
 	}
-	values := make([]float32, formats.Shape(shape).Size())
-	for i := range values {
-		values[i] = low + float32((high-low)*b.Float32())
-	}
+	values := lists.Of(formats.Shape(shape).Size(), func(int) float32 { return low + float32((high-low)*b.Float32()) })
 	return graph.TensorOf(values, shape...)
 }
 
@@ -73,10 +71,7 @@ func (b *builder) node(op graph.Op, inputs ...*graph.Value) *graph.Node {
 	if err != nil {
 		panic(err)
 	}
-	in := make([]*graph.Tensor, len(inputs))
-	for i, v := range inputs {
-		in[i] = b.samples[v]
-	}
+	in := lists.Lookup(b.samples, inputs)
 	out, err := n.Eval(in)
 	if err != nil {
 		panic(err)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
@@ -41,11 +42,7 @@ func (b *builder) split(x *graph.Value, axis, at int) (first, second *graph.Valu
 }
 
 func (b *builder) indices(extent, count int) []int {
-	indices := make([]int, count)
-	for i := range indices {
-		indices[i] = b.IntN(extent)
-	}
-	return indices
+	return lists.Of(count, func(int) int { return b.IntN(extent) })
 }
 
 // movement picks, repeats or reorders the elements of a tensor of rank 4.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
@@ -76,9 +77,6 @@ func (b *builder) quantizedFilter(shape formats.Shape, channels int, bound, inpu
 }
 
 func (b *builder) integers(low, high, count int) *graph.Tensor {
-	values := make([]int32, count)
-	for i := range values {
-		values[i] = int32(b.between(low, high))
-	}
+	values := lists.Of(count, func(int) int32 { return int32(b.between(low, high)) })
 	return graph.TensorOf(values, count)
 }

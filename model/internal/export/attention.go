@@ -3,8 +3,10 @@ package export
 import (
 	"math"
 
+	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/axes"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
@@ -34,7 +36,7 @@ func (c *call) attention(op opr.Attention) *tensor {
 	never := func() *tensor { return c.number(float32Type, math.Inf(-1)) }
 	if op.Causal {
 		queries, keys := scores.shape[2], scores.shape[3]
-		later := c.emit("Less", boolType, []int{queries, keys}, list(c.positions(queries, 1), c.positions(1, keys)))
+		later := c.emit("Less", boolType, []int{queries, keys}, list(counting[int32](c.scope, queries, 1), counting[int32](c.scope, 1, keys)))
 		scores = c.emit("Where", float32Type, scores.shape, list(later, never(), scores))
 	}
 	weights := c.softmax(opr.Softmax{Axis: 3}, scores)
@@ -50,13 +52,9 @@ func (c *call) attention(op opr.Attention) *tensor {
 	return c.reshape(c.transpose(product(weights, heads(2, byHead)), byHead), c.shape()...)
 }
 
-// positions returns a constant that counts its elements from 0.
-func (s *scope) positions(rows, columns int) *tensor {
-	numbers := make([]int32, rows*columns)
-	for i := range numbers {
-		numbers[i] = int32(i)
-	}
-	return s.literal(graph.TensorOf(numbers, rows, columns))
+// counting returns a constant that counts its elements from 0.
+func counting[T int32 | float32](s *scope, shape ...int) *tensor {
+	return s.literal(graph.TensorOf(lists.Of(formats.Shape(shape).Size(), func(i int) T { return T(i) }), shape...))
 }
 
 func (s *scope) softmax(op opr.Softmax, x *tensor) *tensor {

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/model/internal/bail"
 	"github.com/layoutopt/layoutopt/model/internal/onnxpb"
 )
@@ -49,11 +50,7 @@ func stringAttr(name, v string) attribute {
 }
 
 func stringsAttr(name string, each ...string) attribute {
-	a := &onnxpb.AttributeProto{Name: &name, Type: onnxpb.AttributeProto_STRINGS.Enum()}
-	for _, v := range each {
-		a.Strings = append(a.Strings, []byte(v))
-	}
-	return a
+	return &onnxpb.AttributeProto{Name: &name, Type: onnxpb.AttributeProto_STRINGS.Enum(), Strings: lists.Map(each, func(v string) []byte { return []byte(v) })}
 }
 
 func flagAttr(name string, set bool) attribute {
@@ -68,9 +65,5 @@ func floatsAttr(name string, each ...float32) attribute {
 }
 
 func intsAttr[T int | int64](name string, each ...T) attribute {
-	a := &onnxpb.AttributeProto{Name: &name, Type: onnxpb.AttributeProto_INTS.Enum()}
-	for _, v := range each {
-		a.Ints = append(a.Ints, int64(v))
-	}
-	return a
+	return &onnxpb.AttributeProto{Name: &name, Type: onnxpb.AttributeProto_INTS.Enum(), Ints: lists.Map(each, func(v T) int64 { return int64(v) })}
 }

@@ -1,6 +1,7 @@
 package export
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/model/internal/bail"
 	"github.com/layoutopt/layoutopt/model/internal/onnx"
 	"github.com/layoutopt/layoutopt/model/internal/onnxpb"
@@ -71,15 +73,10 @@ func (e *exporter) noteStored(name string, t graph.Type, held *tensor) {
 // work on logical shapes, and packs its results.
 func (e *exporter) callFunction(n *graph.Node, in []*tensor) []*tensor {
 	body, line := &scope{exporter: e, isFunction: true, stem: "t"}, e.lines[0]
-	e.lines, e.weightFormat = e.lines[1:], n.Plan.WeightFormat
-	if e.weightFormat == "" {
-		e.weightFormat = opr.StoredWeightFormat(n.Op)
-	}
+	e.lines, e.weightFormat = e.lines[1:], cmp.Or(n.Plan.WeightFormat, opr.StoredWeightFormat(n.Op))
 	call := &node{domain: onnx.PlanDomain, in: in}
-	var parameters, results []*tensor
-	for _, v := range n.Inputs {
-		parameters = append(parameters, physical(v.Type))
-	}
+	parameters := lists.Map(graph.Types(n.Inputs), physical)
+	var results []*tensor
 	switch op := n.Op.(type) {
 	case opr.Constant:
 		results = list(physical(n.Outputs[0].Type))

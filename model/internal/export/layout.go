@@ -6,15 +6,12 @@ import (
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/axes"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 )
 
 // physicalShape returns the shape of the row-major array that holds a tensor of that type.
 func physicalShape(t graph.Type) formats.Shape {
-	shape := formats.Shape{}
-	for _, d := range t.Format.Dimensions(t.Shape) {
-		shape = append(shape, d.Extent)
-	}
-	return shape
+	return lists.Map(t.Format.Dimensions(t.Shape), func(d formats.Dimension) int { return d.Extent })
 }
 
 // physical returns a tensor for a value as it lies in memory.

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
@@ -115,10 +116,7 @@ func (c *call) moveByIndex(op opr.Mover) *tensor {
 	m := op.IndexMap(c.types)
 	x := c.concat(m.Joined, c.in...)
 	for axis, extent := range c.shape() {
-		indices := make([]int, extent)
-		for i := range indices {
-			indices[i] = m.Index(axis, i)
-		}
+		indices := lists.Of(extent, func(i int) int { return m.Index(axis, i) })
 		x = c.pick(x, axis, indices, m.Fill)
 	}
 	return x

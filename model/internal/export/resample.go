@@ -6,6 +6,7 @@ import (
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/axes"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/model/internal/bail"
 	"github.com/layoutopt/layoutopt/opr"
 )
@@ -81,12 +82,9 @@ func (s *scope) resizeByAxis(op opr.Resize, x *tensor) *tensor {
 }
 
 func (c *call) interpolate(op opr.Interpolate) *tensor {
-	return c.weighted(c.in[0], op.Axis, op.Size, func(i int) (indices []int, weights []float64) {
+	return c.weighted(c.in[0], op.Axis, op.Size, func(i int) ([]int, []float64) {
 		first, weights := op.Weights(c.in[0].shape[op.Axis], i)
-		for tap := range weights {
-			indices = append(indices, first+tap)
-		}
-		return indices, weights
+		return lists.Of(len(weights), func(tap int) int { return first + tap }), weights
 	})
 }
 
@@ -137,23 +135,12 @@ func (c *call) warp(op opr.WarpPerspective) *tensor {
 	if len(c.in) == 3 {
 		x = c.shaped("Gather", withExtent(x.shape, formats.N, c.shape()[formats.N]), list(x, c.in[2]))
 	}
-	counting := func(shape ...int) *tensor {
-		t := graph.NewTensor(graph.Float32(shape...))
-		for i := range t.Shape.Size() {
-			graph.Elements[float32](t)[i] = float32(i)
-		}
-		return c.literal(t)
-	}
-	columns, rows := counting(op.Size[1], 1), counting(op.Size[0], 1, 1)
+	columns, rows := counting[float32](c.scope, op.Size[1], 1), counting[float32](c.scope, op.Size[0], 1, 1)
 	matrices := c.reshape(c.in[1], c.shape()[formats.N], 1, 1, 9)
 	// product multiplies each pixel (x, y, 1) by the matrices' rows that start at those entries.
 	product := func(starts ...int) *tensor {
 		entries := func(column int) *tensor {
-			indices := slices.Clone(starts)
-			for i := range indices {
-				indices[i] += column
-			}
-			return c.gather(matrices, 3, indices)
+			return c.gather(matrices, 3, lists.Map(starts, func(start int) int { return start + column }))
 		}
 		return c.binary("Add", c.binary("Mul", entries(0), columns), c.binary("Add", c.binary("Mul", entries(1), rows), entries(2)))
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/axes"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/model/internal/bail"
 	"github.com/layoutopt/layoutopt/model/internal/onnxpb"
 	"github.com/layoutopt/layoutopt/model/internal/stored"
@@ -119,10 +120,7 @@ func (s *scope) literal(t *graph.Tensor) *tensor {
 }
 
 func (s *scope) ints(values ...int) *tensor {
-	wide := make([]int64, len(values))
-	for i, v := range values {
-		wide[i] = int64(v)
-	}
+	wide := lists.Map(values, func(v int) int64 { return int64(v) })
 	return s.literal(graph.TensorOf(wide, len(wide)))
 }
 
@@ -160,7 +158,7 @@ func (s *scope) transpose(x *tensor, perm axes.Order) *tensor {
 	return s.shaped("Transpose", perm.Pick(x.shape), list(x), intsAttr("perm", perm...))
 }
 
-func identity(rank int) axes.Order { return axes.Order{}.Raised(rank) }
+func identity(rank int) axes.Order { return lists.Count(rank) }
 
 // along gives a vector the shape in which it broadcasts along one axis of a tensor of that rank.
 func (s *scope) along(vector *tensor, axis, rank int) *tensor {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/model/internal/bail"
 	"github.com/layoutopt/layoutopt/model/internal/onnxpb"
 	"github.com/layoutopt/layoutopt/model/internal/ports"
@@ -150,26 +151,14 @@ func Parse(data []byte, open stored.Opener) (_ *Model, err error) {
 }
 
 // Inputs returns the inputs that the caller must give.
-func (m *Model) Inputs() []ports.Input { return asPorts(m.inputs) }
+func (m *Model) Inputs() []ports.Input { return lists.Map(m.inputs, valueInfo.port) }
 
 // OptionalInputs returns the inputs that have initializers.
-func (m *Model) OptionalInputs() []ports.Input { return asPorts(m.optionalInputs) }
-
-func asPorts(infos []valueInfo) []ports.Input {
-	inputs := make([]ports.Input, len(infos))
-	for i, in := range infos {
-		inputs[i] = in.port()
-	}
-	return inputs
-}
+func (m *Model) OptionalInputs() []ports.Input { return lists.Map(m.optionalInputs, valueInfo.port) }
 
 // Outputs returns the outputs as the file declares them, each once.
 func (m *Model) Outputs() []ports.Input {
-	var outputs []ports.Input
-	for _, name := range m.outputNames(nil) {
-		outputs = append(outputs, m.declared[name].port())
-	}
-	return outputs
+	return lists.Map(m.outputNames(nil), func(name string) ports.Input { return m.declared[name].port() })
 }
 
 // Metadata returns a copy of the file's metadata_props.

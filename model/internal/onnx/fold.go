@@ -6,6 +6,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/base/memo"
 	"github.com/layoutopt/layoutopt/internal/base/raw"
 	"github.com/layoutopt/layoutopt/model/internal/bail"
@@ -139,11 +140,7 @@ func (b *builder) allocate(n *graph.Node) {
 }
 
 func (b *builder) tensors(values []*value) []*graph.Tensor {
-	all := make([]*graph.Tensor, len(values))
-	for i, v := range values {
-		all[i] = b.constants[v]
-	}
-	return all
+	return lists.Lookup(b.constants, values)
 }
 
 func (b *builder) fill(v *value) {

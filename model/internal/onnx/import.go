@@ -8,6 +8,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/base/suggest"
 	"github.com/layoutopt/layoutopt/model/internal/bail"
 	"github.com/layoutopt/layoutopt/model/internal/ports"
@@ -55,7 +56,7 @@ func (m *Model) build(r ports.Request) *builder {
 		return b.lost[in.name]
 	})
 	err := bail.Try(func() {
-		for i, shape := range bail.Must(r.Resolve(asPorts(inputs))) {
+		for i, shape := range bail.Must(r.Resolve(lists.Map(inputs, valueInfo.port))) {
 			b.addInput(inputs[i], shape)
 		}
 		b.translateAll(nodes)

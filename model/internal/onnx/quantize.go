@@ -7,6 +7,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/model/internal/bail"
 	"github.com/layoutopt/layoutopt/opr"
 )
@@ -95,10 +96,7 @@ func (c *call) spread(i int, x *value) *value {
 func (b *builder) repeatEach(x *value, axis, times, extent int) *value {
 	wantFixed(extent)
 	bail.If(b.budget.Afford(8 * int64(extent)))
-	indices := make([]int, extent)
-	for i := range indices {
-		indices[i] = i / times
-	}
+	indices := lists.Of(extent, func(i int) int { return i / times })
 	return b.pick(x, axis, indices)
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/dynamic"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/model/internal/bail"
 	"github.com/layoutopt/layoutopt/model/internal/stored"
 	"github.com/layoutopt/layoutopt/opr"
@@ -67,10 +68,7 @@ func (m *Model) run(e dynamic.Engine, in []*graph.Tensor) (out []*graph.Tensor, 
 	b.translateAll(m.nodes)
 	bail.If(b.refusal(outputs))
 	b.trace.begin(b, &node{inputs: outputs})
-	var results []*value
-	for _, info := range m.outputs {
-		results = append(results, b.place(b.bare(b.atPort(info.name, info.dataType))))
-	}
+	results := lists.Map(m.outputs, func(info valueInfo) *value { return b.place(b.bare(b.atPort(info.name, info.dataType))) })
 	return b.force(results...), nil
 }
 
@@ -187,11 +185,7 @@ func (b *builder) force(values ...*value) []*graph.Tensor {
 
 // tensors returns values that are known. An input may have been given a scale since.
 func (t *trace) tensors(values []*value) []*graph.Tensor {
-	all := make([]*graph.Tensor, len(values))
-	for i, v := range values {
-		all[i] = &graph.Tensor{Type: v.Type, Data: t.known[v].Data}
-	}
-	return all
+	return lists.Map(values, func(v *value) *graph.Tensor { return &graph.Tensor{Type: v.Type, Data: t.known[v].Data} })
 }
 
 func (t *trace) learn(values []*value, tensors []*graph.Tensor) {
@@ -284,10 +278,7 @@ func (b *builder) subgraph(nodes []*graph.Node, inputs, outputs []*value) *graph
 	}
 	for _, n := range nodes {
 		b.fillHeldBy(n)
-		operands := make([]*value, len(n.Inputs))
-		for i, v := range n.Inputs {
-			operands[i] = copies[v]
-		}
+		operands := lists.Lookup(copies, n.Inputs)
 		for i, v := range add(g, n.Name, n.Op, operands).Outputs {
 			v.Name, copies[n.Outputs[i]] = n.Outputs[i].Name, v
 		}

@@ -7,15 +7,13 @@ import (
 	"strings"
 
 	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 )
 
 // Tensor returns a tensor whose elements are data, little-endian.
 func Tensor(name string, elements TensorProto_DataType, shape []int, data []byte) *TensorProto {
-	t := &TensorProto{Name: &name, DataType: new(int32(elements)), RawData: data}
-	for _, extent := range shape {
-		t.Dims = append(t.Dims, int64(extent))
-	}
-	return t
+	dims := lists.Map(shape, func(extent int) int64 { return int64(extent) })
+	return &TensorProto{Name: &name, DataType: new(int32(elements)), Dims: dims, RawData: data}
 }
 
 // TensorAttribute returns an attribute that holds t.

@@ -7,15 +7,13 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/base/suggest"
 )
 
 // CheckConstants returns the tensors that fix some inputs, row-major and with no scales.
 func CheckConstants(given map[string]*graph.Tensor, inputs []Input) (map[string]*graph.Tensor, error) {
-	var names []string
-	for _, in := range inputs {
-		names = append(names, in.Name)
-	}
+	names := lists.Map(inputs, func(in Input) string { return in.Name })
 	constants := map[string]*graph.Tensor{}
 	for _, name := range slices.Sorted(maps.Keys(given)) {
 		at, t := slices.Index(names, name), given[name]

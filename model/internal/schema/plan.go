@@ -73,9 +73,8 @@ func (l *line) plan(n *graph.Node) {
 	if n.Plan.Kernel != "" {
 		l.put("impl", quote(n.Plan.Kernel))
 	}
-	f := n.Plan.WeightFormat
-	if f != "" {
-		l.put("weight_format", quote(string(f)))
+	if n.Plan.WeightFormat != "" {
+		l.put("weight_format", quote(string(n.Plan.WeightFormat)))
 	}
 	l.put("device", quote(string(n.Plan.Device)))
 	if len(n.Outputs) > 0 && n.Outputs[0].Device != n.Plan.Device {

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/base/suggest"
 	"github.com/layoutopt/layoutopt/model/internal/onnx"
 	"github.com/layoutopt/layoutopt/opr"
@@ -80,10 +81,7 @@ func (all *operators) named(kind string) (*operator, error) {
 	if o != nil {
 		return o, nil
 	}
-	var known []string
-	for _, name := range slices.Sorted(maps.Keys(all.kinds)) {
-		known = append(known, all.kinds[name].defaults.Kind())
-	}
+	known := lists.Map(slices.Sorted(maps.Keys(all.kinds)), func(name string) string { return all.kinds[name].defaults.Kind() })
 	return nil, suggest.Unknown("operator", kind, known)
 }
 

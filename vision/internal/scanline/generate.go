@@ -4,6 +4,7 @@ import (
 	"math"
 	"unsafe"
 
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
 	"github.com/layoutopt/layoutopt/vision/internal/pixels"
 )
@@ -171,8 +172,8 @@ func (d decoder) decode(e pixels.Encoding, plane func(i int) asm.Mem) {
 	case e == pixels.NV12:
 		d.widen(colour[0], plane(0))
 		d.widen(temps[0], plane(1))
-		d.Pick(colour[1], temps[0], d.picks(func(lane int) int { return lane &^ 1 }))
-		d.Pick(colour[2], temps[0], d.picks(func(lane int) int { return lane | 1 }))
+		d.Pick(colour[1], temps[0], lists.Of(d.lanes, func(lane int) int { return lane &^ 1 }))
+		d.Pick(colour[2], temps[0], lists.Of(d.lanes, func(lane int) int { return lane | 1 }))
 		d.fromYCbCr()
 	case e == pixels.YUYV:
 		d.unpackPairs(plane(0))
@@ -192,19 +193,11 @@ func (d decoder) widen(dst asm.Vec, m asm.Mem) {
 	d.Unary(asm.ToFloat, dst, dst)
 }
 
-func (d decoder) picks(source func(lane int) int) []int {
-	from := make([]int, d.lanes)
-	for lane := range from {
-		from[lane] = source(lane)
-	}
-	return from
-}
-
 // unpackPairs reads YUYV. Both pixels of a pair get its four bytes, and the second takes its luma from the third.
 func (d decoder) unpackPairs(m asm.Mem) {
 	word, odd := temps[0], uint32(0xaaaa)&(1<<d.lanes-1)
 	d.Load(temps[1], m, 2*d.lanes)
-	d.Pick(word, temps[1], d.picks(func(lane int) int { return lane / 2 }))
+	d.Pick(word, temps[1], lists.Of(d.lanes, func(lane int) int { return lane / 2 }))
 	d.Shift(temps[1], word, -16)
 	d.Blend(colour[0], word, temps[1], odd)
 	d.Shift(colour[1], word, -8)
@@ -223,7 +216,7 @@ func (d decoder) spread(dst asm.Vec, m asm.Mem, shift int) {
 	}
 	d.Load(temps[0], m, d.lanes>>shift)
 	d.Widen(asm.Uint8To32, temps[0], temps[0])
-	d.Pick(dst, temps[0], d.picks(func(lane int) int { return lane >> shift }))
+	d.Pick(dst, temps[0], lists.Of(d.lanes, func(lane int) int { return lane >> shift }))
 	d.Unary(asm.ToFloat, dst, dst)
 }
 

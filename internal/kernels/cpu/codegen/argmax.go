@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
@@ -48,10 +49,7 @@ func (d *reduction) find(r *routine) {
 		}
 		// An int64 is an index and then a zero.
 		for _, part := range (span{To: n}).Chunks(r.Lanes / 2) {
-			from := make([]int, r.Lanes)
-			for i := range from {
-				from[i] = part.From + i/2
-			}
+			from := lists.Of(r.Lanes, func(i int) int { return part.From + i/2 })
 			r.Pick(elementVec, foundVec, from)
 			r.Blend(elementVec, elementVec, zeroVec, 0xaaaaaaaa&r.lanesFrom(0))
 			r.Store(r.at(d.out, at).Plus(8*part.From), elementVec, 8*part.Len())

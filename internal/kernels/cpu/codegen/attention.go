@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/base/raw"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
@@ -165,10 +166,7 @@ func (a *attention) emitBlock(t task.Task, blocks []keyBlock) {
 	// A matrix has the queries along C, padded to whole vectors.
 	matrix := func(rows int) task.View { return a.scratchMatrix(task.RoundUp(queries, a.Lanes), a.width, rows) }
 	packed, scores, out, statistics := matrix(depth), matrix(max(blocks[0].Len(), a.pairedRows(blocks[0].Len()))), matrix(valueDepth), matrix(2)
-	masks := make([]task.View, a.op.Masks)
-	for i := range masks {
-		masks[i] = matrix(blocks[0].Len())
-	}
+	masks := lists.Of(a.op.Masks, func(int) task.View { return matrix(blocks[0].Len()) })
 	fill(a.packQueries, transposed(t.In[0]), packed)
 	if a.KR > 1 {
 		a.callPairs(a.pairQueries, packed, packed)

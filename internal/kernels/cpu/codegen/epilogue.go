@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/base/raw"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/recipe"
@@ -114,11 +115,7 @@ func (e *epilogue) prefetchResults(r *routine, results []result) {
 }
 
 func vectorsOf(results []result) []asm.Vec {
-	vectors := make([]asm.Vec, len(results))
-	for i, res := range results {
-		vectors[i] = res.vec
-	}
-	return vectors
+	return lists.Map(results, func(res result) asm.Vec { return res.vec })
 }
 
 func (e *epilogue) step(r *routine, i int, results []result, spare []asm.Vec) {

@@ -3,6 +3,7 @@ package codegen
 import (
 	"slices"
 
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
 )
 
@@ -93,10 +94,7 @@ func (g *gemm) accumulateLanes(r *routine, t *microkernel, vector int, lanes [2]
 		})
 		return
 	}
-	bits := make([]uint32, r.Lanes)
-	for i := range bits {
-		bits[i] = lanes[0]>>i&1*0xffff | lanes[1]>>i&1*0xffff0000
-	}
+	bits := lists.Of(r.Lanes, func(i int) uint32 { return lanes[0]>>i&1*0xffff | lanes[1]>>i&1*0xffff0000 })
 	var mask asm.Operand = r.Const(bits...)
 	if len(t.spare) > 2 {
 		r.loadVector(t.spare[2], r.Const(bits...))

@@ -3,6 +3,7 @@ package codegen
 import (
 	"slices"
 
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
@@ -53,10 +54,7 @@ func (b *Builder) partition(c pipeline, whole task.Box) []task.Box {
 		}
 		best = pieces
 	}
-	boxes := make([]task.Box, len(best))
-	for i, piece := range best {
-		boxes[i] = whole.With(bestAxis, piece)
-	}
+	boxes := lists.Map(best, func(piece span) task.Box { return whole.With(bestAxis, piece) })
 	b.lastSplitAxis = bestAxis
 	return boxes
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/base/raw"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/catalog"
@@ -196,10 +197,7 @@ func (r *routine) acrossLanes(op asm.Binary, v, temp asm.Vec) {
 // eachButterfly calls merge with v's lanes exchanged in temp, at each distance that is a power of two.
 func (r *routine) eachButterfly(v, temp asm.Vec, merge func()) {
 	for distance := r.Lanes / 2; distance > 0; distance /= 2 {
-		from := make([]int, r.Lanes)
-		for i := range from {
-			from[i] = i ^ distance
-		}
+		from := lists.Of(r.Lanes, func(i int) int { return i ^ distance })
 		r.Pick(temp, v, from)
 		merge()
 	}

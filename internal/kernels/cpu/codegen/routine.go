@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/jit"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
@@ -52,11 +53,7 @@ func (r *routine) vectorBytes() int { return 4 * r.Lanes }
 
 // vecs returns n registers from the first on.
 func vecs(first, n int) []asm.Vec {
-	registers := make([]asm.Vec, n)
-	for i := range registers {
-		registers[i] = asm.Vec(first + i)
-	}
-	return registers
+	return lists.Of(n, func(i int) asm.Vec { return asm.Vec(first + i) })
 }
 
 func (r *routine) number(v float32) asm.Mem { return r.Const(math.Float32bits(v)) }

@@ -3,6 +3,7 @@ package portable
 import (
 	"math"
 
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/base/raw"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/recipe"
@@ -32,11 +33,7 @@ type epilogue struct {
 }
 
 func newEpilogue(t task.Task) *epilogue {
-	e := &epilogue{Task: t}
-	for _, step := range t.Post {
-		e.recipes = append(e.recipes, recipe.Of(step))
-	}
-	return e
+	return &epilogue{Task: t, recipes: lists.Map(t.Post, recipe.Of)}
 }
 
 // byLines returns the call that has produce fill each line of the output along an axis.

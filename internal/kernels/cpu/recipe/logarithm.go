@@ -3,15 +3,13 @@ package recipe
 import (
 	"math"
 
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
 )
 
 // logRatio sets t2 to scale * log((1+t0)/(1-t0)), by so many terms of its series.
 func (r *Recipe) logRatio(terms int, scale float32) {
-	series := make([]float32, terms)
-	for i := range series {
-		series[i] = 2 * scale / float32(2*i+1)
-	}
+	series := lists.Of(terms, func(i int) float32 { return 2 * scale / float32(2*i+1) })
 	r.binary(asm.Mul, t1, t0, t0)
 	r.polynomial(t2, t1, series...)
 	r.binary(asm.Mul, t2, t2, t0)

@@ -4,6 +4,7 @@ import (
 	"github.com/x448/float16"
 
 	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/base/raw"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
@@ -21,14 +22,7 @@ type filter struct {
 }
 
 func newFilter(op task.Conv, x *task.View, channels int) filter {
-	taps := func(s task.Slide) []int {
-		all := make([]int, s.Kernel)
-		for i := range all {
-			all[i] = i
-		}
-		return all
-	}
-	return filter{op.Filter, x, channels, taps(op.Window[0]), taps(op.Window[1])}
+	return filter{op.Filter, x, channels, lists.Count(op.Window[0].Kernel), lists.Count(op.Window[1].Kernel)}
 }
 
 func (f *filter) quantized() bool { return f.x.DType.IsByte() }

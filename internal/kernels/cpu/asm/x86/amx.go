@@ -3,6 +3,7 @@ package x86
 import (
 	"encoding/binary"
 
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
 )
 
@@ -39,10 +40,7 @@ func (a *assembler) ConfigureTmms(shapes [asm.Tmms]asm.TmmShape) {
 		binary.LittleEndian.PutUint16(config[bytesPerRow+2*i:], uint16(4*shape.Words))
 		config[rows+i] = byte(shape.Rows)
 	}
-	words := make([]uint32, len(config)/4)
-	for i := range words {
-		words[i] = binary.LittleEndian.Uint32(config[4*i:])
-	}
+	words := lists.Of(len(config)/4, func(i int) uint32 { return binary.LittleEndian.Uint32(config[4*i:]) })
 	a.tmms = &shapes
 	a.vex(&instruction{op: ldtilecfg, rm: a.mem(a.Const(words...))})
 }
