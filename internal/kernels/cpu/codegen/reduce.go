@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/layoutopt/layoutopt/internal/base/lists"
+	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/internal/base/raw"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/catalog"
@@ -135,7 +136,11 @@ var identities = map[asm.Binary]float64{asm.Add: 0, asm.Max: math.Inf(-1), asm.M
 // fold combines a fibre's elements by op, each after transform if that is not nil. It returns one
 // register for each vector of kept channels, or one that has the result in every lane.
 func (d *reduction) fold(r *routine, fibre task.Box, op asm.Binary, transform func(values []asm.Vec)) []asm.Vec {
-	s := r.newLoopNest(fibre, d.in, len(d.partials), func(t *iteration, at index, axis, n int) { t.followAlong(d.in, at, axis, n) })
+	describe, keeps := func(t *iteration, at index, axis, n int) { t.followAlong(d.in, at, axis, n) }, transform != nil && d.keepsPowers()
+	if keeps {
+		describe = d.describe
+	}
+	s := r.newLoopNest(fibre, d.in, len(d.partials), describe)
 	outputs := 1
 	if !d.Axes[axisC] {
 		outputs = task.CeilDiv(fibre[axisC].Len(), r.Lanes)
@@ -177,6 +182,9 @@ func (d *reduction) fold(r *routine, fibre task.Box, op asm.Binary, transform fu
 					r.Blend(values[i], values[i], identity, r.lanesFrom(present))
 				}
 				merge(partials[part.From+i], operands[i])
+				if keeps {
+					r.storeLanes(r.at(d.out, at), d.out.DType, values[i:i+1], d.writableLanes(r, at), d.spare[0])
+				}
 			}
 		}
 	})
@@ -217,6 +225,11 @@ func (d *reduction) reduceFibre(r *routine, fibre task.Box, tile []index) {
 	d.finish(r, results, d.spare)
 }
 
+// keepsPowers reports whether a softmax's output can hold its exponentials until their sum is known.
+func (d *reduction) keepsPowers() bool {
+	return d.Kind == task.Softmax && d.out.DType == formats.Float32 && d.out.Block == d.in.Block
+}
+
 // normalizeFibre takes two passes for the statistics, and a third for the results.
 func (d *reduction) normalizeFibre(r *routine, fibre task.Box) {
 	each := func(values []asm.Vec, op asm.Binary, by asm.Vec) {
@@ -230,14 +243,19 @@ func (d *reduction) normalizeFibre(r *routine, fibre task.Box) {
 			r.applyTo(&exponential, values, d.spare)
 		}
 	}
-	combine := d.statistics(r, fibre)
+	combine, source := d.statistics(r, fibre), d.in
+	if d.keepsPowers() {
+		source = d.out
+	}
 	r.newLoopNest(fibre, d.in, len(d.values), d.describe).run(r, func(tile []index) {
 		values, results := d.values[:len(tile)], make([]result, len(tile))
 		for i, at := range tile {
-			r.load(values[i], d.in, at, d.spare[0])
+			r.load(values[i], source, at, d.spare[0])
 			results[i] = result{values[i], at}
 		}
-		prepare(values)
+		if source == d.in {
+			prepare(values)
+		}
 		each(values, combine, d.factor)
 		d.finish(r, results, d.spare)
 	})
