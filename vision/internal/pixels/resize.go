@@ -41,6 +41,8 @@ type resampler struct {
 	row, other []float32
 	weights    [2][]float32
 	taps       [4]taps
+	// corners holds the top left tap of each pixel of a warp's row.
+	corners []image.Point
 }
 
 var resamplers = sync.Pool{New: func() any { return new(resampler) }}

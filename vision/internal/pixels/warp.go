@@ -3,6 +3,7 @@ package pixels
 import (
 	"encoding/binary"
 	"image"
+	"slices"
 )
 
 // taps is one corner of the bilinear sample of each pixel of a row: its four bytes, and its weight.
@@ -26,7 +27,7 @@ func Warp(k Kernels, t Target, p Picture, clip image.Rectangle, m [9]float64) er
 	}
 	clip, m = r.source.stored(clip.Intersect(bounds).Sub(bounds.Min), m, bounds.Min)
 	padded, columns := roundUp(w.Size.X, Group), lineOf(w.columns)
-	r.row, r.other = resized(r.row, padded), resized(r.other, padded)
+	r.row, r.other, r.corners = resized(r.row, padded), resized(r.other, padded), slices.Grow(r.corners[:0], w.Size.X)[:w.Size.X]
 	for i := range r.taps {
 		r.taps[i] = taps{resized(r.taps[i].pixels, 4*padded), resized(r.taps[i].weights, padded)}
 		clear(r.taps[i].weights)
@@ -96,55 +97,85 @@ func (s *source) stored(clip image.Rectangle, m [9]float64, origin image.Point) 
 	return clip, m
 }
 
-// gather fills the taps of a row, and leaves in other the weight that falls outside clip.
+// gather fills the taps of a row, and leaves in other the weight that falls outside clip. The pixels
+// are read in a short loop of their own, so that many of its cache misses overlap.
 func (r *resampler) gather(clip image.Rectangle, m *[9]float64, row int) {
-	s, low, high, v := &r.source, clip.Min.Sub(image.Pt(1, 1)), clip.Max, float64(row)
-	for i := range r.writer.Size.X {
-		u := float64(i)
-		scale := 1 / (m[6]*u + m[7]*v + m[8])
-		x, y := (m[0]*u+m[1]*v+m[2])*scale, (m[3]*u+m[4]*v+m[5])*scale
-		if !(x > float64(low.X) && x < float64(high.X) && y > float64(low.Y) && y < float64(high.Y)) { // or NaN
-			x, y = float64(low.X), float64(low.Y)
+	s, corners := &r.source, r.corners
+	r.locateTaps(clip, m, row)
+	clear(r.other)
+	if s.other == nil {
+		s.pairs(r.taps[0].pixels, r.taps[1].pixels, corners, clip, 0)
+		s.pairs(r.taps[2].pixels, r.taps[3].pixels, corners, clip, 1)
+	}
+	for i, first := range corners {
+		if s.other == nil && isInner(first, clip) {
+			continue
 		}
-		left, top := int(x+1)-1, int(y+1)-1 // rounded down, since both are at least -1
-		fx, fy := float32(x-float64(left)), float32(y-float64(top))
-		weights, outside := [4]float32{(1 - fx) * (1 - fy), fx * (1 - fy), (1 - fx) * fy, fx * fy}, float32(0)
-		var words [4]uint32
-		if s.other == nil && left > low.X && left < high.X-1 && top > low.Y && top < high.Y-1 {
-			words[0], words[1] = s.pair(left, top)
-			words[2], words[3] = s.pair(left, top+1)
-		} else {
-			for corner := range words {
-				at := image.Pt(left+corner&1, top+corner>>1)
-				if at.In(clip) {
-					words[corner] = s.word(at.X, at.Y)
-				} else {
-					weights[corner], outside = 0, outside+weights[corner]
-				}
-			}
-		}
-		r.other[i] = outside
 		for corner := range r.taps {
-			binary.LittleEndian.PutUint32(r.taps[corner].pixels[4*i:], words[corner])
-			r.taps[corner].weights[i] = weights[corner]
+			at, word := first.Add(image.Pt(corner&1, corner>>1)), uint32(0)
+			if at.In(clip) {
+				word = s.word(at.X, at.Y)
+			} else {
+				r.taps[corner].weights[i], r.other[i] = 0, r.other[i]+r.taps[corner].weights[i]
+			}
+			binary.LittleEndian.PutUint32(r.taps[corner].pixels[4*i:], word)
 		}
 	}
 }
 
-// pair is word for a pixel and the next. Bytes that their encoding does not have may be anything.
-func (s *source) pair(x, y int) (left, right uint32) {
-	row := s.planes[0][y*s.strides[0]:]
-	switch s.encoding {
-	case Gray:
-		return uint32(row[x]), uint32(row[x+1])
-	case Packed3:
-		return binary.LittleEndian.Uint32(row[3*x:]), binary.LittleEndian.Uint32(row[3*x+2:]) >> 8
-	case Packed4, Premultiplied:
-		return binary.LittleEndian.Uint32(row[4*x:]), binary.LittleEndian.Uint32(row[4*x+4:])
-	default:
-		i, j, cb, cr := s.chromaAt(x, y), s.chromaAt(x+1, y), s.planes[1], s.planes[2]
-		size := s.encoding.Bytes()
-		return uint32(row[x*size]) | uint32(cb[i])<<8 | uint32(cr[i])<<16, uint32(row[(x+1)*size]) | uint32(cb[j])<<8 | uint32(cr[j])<<16
+// isInner reports whether a pixel, the next and the two below are all within clip.
+func isInner(p image.Point, clip image.Rectangle) bool {
+	return uint(p.X-clip.Min.X) < uint(max(clip.Dx()-1, 0)) && uint(p.Y-clip.Min.Y) < uint(max(clip.Dy()-1, 0))
+}
+
+// locateTaps sets each pixel's first corner, and the weights of all four.
+func (r *resampler) locateTaps(clip image.Rectangle, m *[9]float64, row int) {
+	corners, v := r.corners, float64(row)
+	lowX, lowY, highX, highY := float64(clip.Min.X-1), float64(clip.Min.Y-1), float64(clip.Max.X), float64(clip.Max.Y)
+	weights := func(corner int) []float32 { return r.taps[corner].weights[:len(corners)] }
+	w0, w1, w2, w3 := weights(0), weights(1), weights(2), weights(3)
+	x0, y0, z0 := m[1]*v+m[2], m[4]*v+m[5], m[7]*v+m[8]
+	dx, dy, dz, scale, u := m[0], m[3], m[6], 1/z0, 0.0
+	for i := range corners {
+		if dz != 0 {
+			scale = 1 / (dz*u + z0)
+		}
+		x, y := (dx*u+x0)*scale, (dy*u+y0)*scale
+		if !(x > lowX && x < highX && y > lowY && y < highY) { // or NaN
+			x, y = lowX, lowY
+		}
+		left, top := int(x+1)-1, int(y+1)-1 // rounded down, since both are at least -1
+		fx, fy := float32(x-float64(left)), float32(y-float64(top))
+		w0[i], w1[i], w2[i], w3[i] = (1-fx)*(1-fy), fx*(1-fy), (1-fx)*fy, fx*fy
+		corners[i], u = image.Pt(left, top), u+1
+	}
+}
+
+// pairs is word for each inner corner, or the pixel below it, and the next. Bytes that their encoding does not have may be anything.
+func (s *source) pairs(left, right []byte, corners []image.Point, clip image.Rectangle, below int) {
+	plane, stride, size, planar := s.planes[0], s.strides[0], s.encoding.Bytes(), s.encoding.Planar()
+	cb, cr := s.planes[1], s.planes[2]
+	for i, p := range corners {
+		if !isInner(p, clip) {
+			continue
+		}
+		var a, b uint32
+		y := p.Y + below
+		at := y*stride + p.X*size
+		switch {
+		case planar:
+			j, k := s.chromaAt(p.X, y), s.chromaAt(p.X+1, y)
+			a, b = uint32(plane[at])|uint32(cb[j])<<8|uint32(cr[j])<<16, uint32(plane[at+size])|uint32(cb[k])<<8|uint32(cr[k])<<16
+		case size == 4:
+			both := binary.LittleEndian.Uint64(plane[at:])
+			a, b = uint32(both), uint32(both>>32)
+		case size == 3:
+			a, b = binary.LittleEndian.Uint32(plane[at:]), binary.LittleEndian.Uint32(plane[at+2:])>>8
+		default:
+			a, b = uint32(plane[at]), uint32(plane[at+1])
+		}
+		binary.LittleEndian.PutUint32(left[4*i:], a)
+		binary.LittleEndian.PutUint32(right[4*i:], b)
 	}
 }
 
