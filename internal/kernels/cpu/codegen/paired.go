@@ -50,19 +50,18 @@ func newPaired(b *Builder, s *stage) func(task.Task) {
 	}
 }
 
-func (l *pairedLayout) pack(dst []float32, op *task.Conv) {
-	weights, offsets, taps := raw.Slice[float32](op.Weights), l.offsets(), op.Taps()
-	step := op.WeightAt(0, 1, 0, 0) - op.WeightAt(0, 0, 0, 0)
-	for output := range op.Outputs {
-		column, filter := dst[l.panelAt(output)/4+output%l.width:], weights[op.WeightAt(output, 0, 0, 0):]
-		for tap := range taps {
-			for input, offset := range offsets[tap*op.Inputs:][:op.Inputs] {
-				column[offset] = filter[input*step+tap]
-			}
+func (p *pairedProduct) pack(dst []float32, op *task.Conv) {
+	t, b := p.newTransposer(p.multiplying, &op.Filter), p.newBalancer()
+	offsets := offsetsOf(op, func(input, ky, kx int) int { return int(b.offsets[(ky*op.Window[1].Kernel+kx)*op.Inputs+input]) })
+	for _, outputs := range (span{To: op.Outputs}).Chunks(p.width) {
+		panel := dst[p.panelAt(outputs.From)/4:]
+		t.transpose(panel, outputs, 0, offsets)
+		clear(panel[:p.width])
+		if len(op.Bias) > 0 {
+			copy(panel[(p.rows-1)*p.width:], raw.Slice[float32](op.Bias)[outputs.From:outputs.To])
 		}
-		raw.Slice[uint32](raw.Bytes(column))[(l.rows-1)*l.width] = op.BiasBits(output)
 	}
-	l.balance(dst)
+	b.balance(dst)
 }
 
 // emit appends the calls for one cache block, with its channels in so many calls. It takes scratch from the top.

@@ -1,11 +1,6 @@
 package codegen
 
-import (
-	"math"
-	"math/bits"
-
-	"github.com/layoutopt/layoutopt/internal/kernels/task"
-)
+import "github.com/layoutopt/layoutopt/internal/kernels/task"
 
 // pairedLayout is the order in which paired products take the depth, and where their operands lie.
 //
@@ -91,86 +86,15 @@ func (l *pairedLayout) panelAt(output int) int {
 
 func (l *pairedLayout) bytes() int { return l.panelAt(task.RoundUp(l.outputs, l.width)) }
 
-// offsets returns how many floats into a panel the row of each position of the depth lies.
-func (l *pairedLayout) offsets() []int {
-	offsets := make([]int, l.depth)
+// offsets returns how many bytes into a panel the row of each position of the depth lies.
+func (l *pairedLayout) offsets() []int32 {
+	offsets := make([]int32, l.depth)
 	for _, b := range l.blocks {
 		for _, run := range b.runs {
 			for i := range run.steps * run.terms() {
-				offsets[run.first+i/run.terms()+i%run.terms()*run.distance] = (run.row + i) * l.width
+				offsets[run.first+i/run.terms()+i%run.terms()*run.distance] = int32(4 * (run.row + i) * l.width)
 			}
 		}
 	}
 	return offsets
-}
-
-// balance scales weights that are in their places, along the depth and then by output, to an RMS of 1,
-// and fills in the scales and the terms. The identity loses digits unless inputs and weights are of one size.
-func (l *pairedLayout) balance(packed []float32) {
-	offsets, inverses := l.offsets(), make([]float64, l.depth)
-	panels := span{From: l.paddedDepth(), To: len(packed)}.Chunks(l.rows * l.width)
-	for _, p := range panels {
-		for k, offset := range offsets {
-			sum := 0.0
-			for _, w := range packed[p.From+offset:][:l.width] {
-				if w-w == 0 { // one output's infinity must not spoil the others
-					sum += float64(w) * float64(w)
-				}
-			}
-			inverses[k] += sum
-		}
-	}
-	for k, squares := range inverses {
-		packed[k], inverses[k] = rms(squares, l.outputs)
-		// Inputs that are all positive would make the running sum large, so half the signs are turned.
-		if bits.OnesCount32(uint32(k)*0x9e3779b1)%2 == 1 {
-			packed[k], inverses[k] = -packed[k], -inverses[k]
-		}
-	}
-	for _, p := range panels {
-		l.balancePanel(packed[p.From:p.To], offsets, inverses)
-	}
-}
-
-func (l *pairedLayout) balancePanel(panel []float32, offsets []int, inverses []float64) {
-	row := func(i int) []float32 { return panel[i*l.width:][:l.width] }
-	factors, terms := make([]float64, l.width), make([]float64, l.width)
-	for k, offset := range offsets {
-		for n, w := range panel[offset:][:len(factors)] {
-			scaled := float64(w) * inverses[k]
-			factors[n] += scaled * scaled
-		}
-	}
-	for n, squares := range factors {
-		row(l.rows - 2)[n], factors[n] = rms(squares, l.depth)
-	}
-	for k, offset := range offsets {
-		weights := panel[offset:][:len(factors)]
-		for n, w := range weights {
-			weights[n] = float32(float64(w) * inverses[k] * factors[n])
-		}
-	}
-	for _, b := range l.blocks {
-		clear(terms)
-		for _, run := range b.runs {
-			for i := 0; run.distance > 0 && i < run.steps; i++ {
-				first, second := row(run.row + 3*i)[:len(terms)], row(run.row + 3*i + 1)[:len(terms)]
-				for n := range terms {
-					terms[n] -= float64(first[n]) * float64(second[n])
-				}
-			}
-		}
-		for n, term := range terms {
-			row(b.term)[n] = float32(term)
-		}
-	}
-}
-
-// rms returns the root of a mean of squares and its inverse. Both are 0 if it is subnormal, as the kernel takes it to be.
-func rms(squares float64, n int) (scale float32, inverse float64) {
-	scale = float32(math.Sqrt(squares / float64(n)))
-	if scale < 0x1p-126 {
-		return 0, 0
-	}
-	return scale, 1 / float64(scale)
 }

@@ -98,6 +98,10 @@ func (b *Builder) packFilter(s *stage, op task.Conv, taps [2][]int) (p *panels, 
 	}
 	k := packer{panels: p, Conv: op, taps: taps, group: s.KR, zero: in.Zero, split: s.KR == 2 && s.SumsIntegers() && s.ISA.Traits().ByLane}
 	return p, b.reserveFilter(s, &op.Filter, k.layout(), p.bytes, func(dst []byte) {
+		if s.KR == 1 && transposes(&op) && len(taps[0])*len(taps[1]) == op.Taps() && p.all[0].bytes <= math.MaxInt32 {
+			k.packFloats(raw.Slice[float32](dst), b.newTransposer(s, &op.Filter))
+			return
+		}
 		for i := range p.all {
 			k.pack(dst[p.all[i].offset:], &p.all[i], span{From: i * p.width, To: min((i+1)*p.width, op.Outputs)})
 		}
@@ -119,6 +123,18 @@ func (k *packer) layout() packer {
 	layout := *k
 	layout.Window = task.Window{}
 	return layout
+}
+
+// packFloats packs all the panels of a filter that a transposer can take.
+func (k *packer) packFloats(dst []float32, t *transposer) {
+	offsets := offsetsOf(&k.Conv, func(input, ky, kx int) int { return k.position(&k.all[0], ky, kx, input) })
+	for i, outputs := range (span{To: k.Outputs}).Chunks(k.width) {
+		panel := dst[k.all[i].offset/4:]
+		t.transpose(panel, outputs, 0, offsets)
+		for output := outputs.From; output < outputs.To; output++ {
+			panel[output-outputs.From] = math.Float32frombits(k.BiasBits(output))
+		}
+	}
 }
 
 func (k *packer) pack(dst []byte, p *panel, outputs span) {

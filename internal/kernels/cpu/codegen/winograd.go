@@ -80,73 +80,47 @@ func (w *winograd) packBias(dst []uint32, op task.Conv) {
 }
 
 func (w *winograd) packWeights(dst []byte, op task.Conv) {
+	offsets := make([]int32, op.Planes()*op.Inputs)
+	for k := range offsets {
+		offsets[k] = int32(w.panels.position(&w.panels.all[0], k/op.Inputs, 0, k%op.Inputs/w.KR))
+	}
+	panelAt := func(output int) int { return w.panels.all[output/w.panels.width].offset }
+	if w.KR == 1 {
+		w.transformFloats(raw.Slice[float32](dst), &op, w.panels.bytes, panelAt, offsets)
+		return
+	}
 	k := packer{group: w.KR, split: w.ISA.Traits().ByLane}
-	floats, points, room := raw.Slice[float32](dst), make([]float32, w.points()), make([]float32, op.Taps()+op.Window[1].Kernel)
-	for i := range w.panels.all {
-		p := &w.panels.all[i]
-		for term := range op.Planes() * op.Inputs {
+	for _, outputs := range (span{To: op.Outputs}).Chunks(w.panels.width) {
+		panel := dst[panelAt(outputs.From):]
+		for term, offset := range offsets {
 			plane, input := term/op.Inputs, term%op.Inputs
-			row := p.offset + w.panels.position(p, plane, 0, input/w.KR)
-			for lane := range min(w.panels.width, op.Outputs-i*w.panels.width) {
-				w.transformFilter(points, room, &op, i*w.panels.width+lane, input, plane)
-				for point, v := range points {
-					if at := row + point*w.panels.bytes; w.KR == 1 {
-						floats[at/4+lane] = v
-					} else {
-						k.put(dst[at:], lane, input%w.KR, int32(integerScale*v))
-					}
+			for output := outputs.From; output < outputs.To; output++ {
+				for point, v := range transformIntegers(&op.Filter, op.WeightAt(output, input, 3*plane, 0), op.Zero(output)) {
+					k.put(panel[point*w.panels.bytes+int(offset):], output-outputs.From, input%w.KR, v)
 				}
 			}
 		}
 	}
+}
+
+// transformIntegers returns integerScale times F(2x2, 3x3) of the taps that start at first.
+func transformIntegers(f *task.Filter, first int, zero int32) (points [16]int32) {
+	doubled := func(a, b, c int32) [4]int32 { return [4]int32{2 * a, a + b + c, a - b + c, 2 * c} }
+	var columns [3][4]int32
+	for kx := range columns {
+		columns[kx] = doubled(f.Integer(first+kx, zero), f.Integer(first+3+kx, zero), f.Integer(first+6+kx, zero))
+	}
+	for y := range 4 {
+		*(*[4]int32)(points[4*y:]) = doubled(columns[0][y], columns[1][y], columns[2][y])
+	}
+	return points
 }
 
 func (w *winograd) packPaired(dst []float32, op task.Conv) {
-	l, points, room := w.paired, make([]float32, w.points()), make([]float32, op.Taps()+op.Window[1].Kernel)
-	floats, offsets := l.bytes()/4, l.offsets()
-	for _, outputs := range (span{To: op.Outputs}).Chunks(l.width) {
-		for k, offset := range offsets {
-			for lane := range outputs.Len() {
-				w.transformFilter(points, room, &op, outputs.From+lane, k%op.Inputs, k/op.Inputs)
-				for point, v := range points {
-					dst[point*floats+l.panelAt(outputs.From)/4+offset+lane] = v
-				}
-			}
-		}
-	}
-	for point := range points {
-		l.balance(dst[point*floats:][:floats])
-	}
-}
-
-// transformFilter needs room for the taps, and for one more row of them.
-func (w *winograd) transformFilter(points, room []float32, op *task.Conv, output, input, plane int) {
-	width, first := op.Window[1].Kernel, op.WeightAt(output, input, plane*op.Window[0].Kernel, 0)
-	g, row := room[:op.Window.Taps()], room[op.Taps():]
-	if w.KR == 1 {
-		g = raw.Slice[float32](op.Weights)[first:][:len(g)]
-	} else {
-		zero := op.Zero(output)
-		for tap := range g {
-			g[tap] = float32(op.Integer(first+tap, zero))
-		}
-	}
-	for _, y := range w.down.filter {
-		for kx := range row {
-			sum := float32(0)
-			for ky, c := range y {
-				sum += c * g[ky*width+kx]
-			}
-			row[kx] = sum
-		}
-		for i, x := range w.across.filter {
-			sum := float32(0)
-			for kx, c := range x {
-				sum += c * row[kx]
-			}
-			points[i] = sum
-		}
-		points = points[len(w.across.filter):]
+	b, floats := w.paired.newBalancer(), w.paired.bytes()/4
+	w.transformFloats(dst, &op, w.paired.bytes(), w.paired.panelAt, b.offsets)
+	for point := range w.points() {
+		b.balance(dst[point*floats:][:floats])
 	}
 }
 
