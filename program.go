@@ -21,7 +21,8 @@ type Program struct {
 }
 
 // Compile plans m, packs its weights and generates its code. A target that this machine lacks is
-// an error, unless [WithReference] is given. The program does not depend on ctx. Close it when done.
+// an error, unless [WithReference] is given. The program depends on neither ctx nor m. Close it when done.
+// If nothing else holds m, its weights go back to the system while they are packed, by a few garbage collections.
 //
 // A saved plan is compiled as it is, unless an option asks for another: a target, a GPU, a preferred
 // format, a layout context, a placement, a pin, a port, costs, tuning, or an instruction set, a precision
@@ -106,7 +107,8 @@ func (p *Program) Observe(ctx context.Context, inputs, outputs []*Tensor, observ
 	return p.code.Observe(ctx, inputs, outputs, observe)
 }
 
-// Graph returns the plan that the program follows. It must not be changed.
+// Graph returns the plan that the program follows. It must not be changed. The program holds its weights
+// only as its kernels read them, so the tensors in its operators have types, but no elements. [Optimize] gives a whole plan.
 func (p *Program) Graph() *graph.Graph { return p.code.Graph() }
 
 // ArenaBytes returns the working memory that each run in progress holds.

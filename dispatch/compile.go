@@ -38,6 +38,10 @@ type Options struct {
 	// RunSubgraph, if not nil, runs a heavy part of a dynamic node, which otherwise takes the portable kernels.
 	// Graphs of one key are the same, so it need call build only for a key that it has no program for.
 	RunSubgraph func(ctx context.Context, key uint64, build func() *graph.Graph, in []*graph.Tensor) ([]*graph.Tensor, error)
+	// Release, if not nil, is called when only the packing of weights is left, which nothing then stops. If it drops
+	// the caller's references to them, their memory goes back to the system while they are packed. The
+	// tensors in the operators of the program's Graph are then left without elements.
+	Release func()
 	// Logger hears of what a GPU is doing without. The default is slog.Default.
 	Logger *slog.Logger
 
@@ -70,11 +74,11 @@ func Compile(ctx context.Context, g *graph.Graph, o Options) (_ *Program, err er
 			o.Shared.choices = c.choices
 		}
 		c.choices = o.Shared.choices
-		if !o.Bound {
-			g = g.Clone() // for keepOutline to take apart
-		}
-		c.program.graph, c.program.shared = g, o.Shared
 	}
+	if (o.Shared != nil || o.Release != nil) && !o.Bound {
+		g = g.Clone() // to be taken apart
+	}
+	c.program.graph, c.program.shared, c.packsLater = g, o.Shared, o.Release != nil
 	for _, stage := range []func(*graph.Graph) error{c.checkKernels, c.place, c.bind, c.finish} {
 		if err := stage(g); err != nil {
 			return nil, cmp.Or(ctx.Err(), err)
@@ -83,7 +87,13 @@ func Compile(ctx context.Context, g *graph.Graph, o Options) (_ *Program, err er
 	if err := ctx.Err(); err != nil {
 		return nil, errors.Join(err, c.program.Close())
 	}
-	return c.program, nil
+	p := c.program
+	if c.packsLater {
+		p.dropWeights()
+		o.Release()
+		p.cpu.Pack()
+	}
+	return p, nil
 }
 
 func newCompiler(ctx context.Context, g *graph.Graph, o Options) (*compiler, error) {
@@ -145,6 +155,8 @@ type compiler struct {
 	ctx     context.Context
 	program *Program
 	builder *codegen.Builder
+	// packsLater leaves the weights for Compile to pack.
+	packsLater bool
 	// choices holds the CPU kernels by name, which many nodes share.
 	choices map[string]catalog.Choice
 	isa     asm.ISA
@@ -225,7 +237,7 @@ func (c *compiler) place(g *graph.Graph) error {
 	c.placement = newPlacement(g, groupsOf(g, c.caches.L2*c.Threads))
 	c.program.arenaBytes = allocate(c.storages, arena, raw.CacheLine, len(c.groups))
 	c.deviceBytes = allocate(c.storages, backend.Arena, deviceAlignment, len(c.groups))
-	c.builder = codegen.NewBuilder(c.ctx, codegen.Options{Threads: c.Threads, Caches: c.caches, LongestCall: c.longestCall, MaxBytes: c.MaxMemory, Emulate: c.emulate, Open: c.Open})
+	c.builder = codegen.NewBuilder(c.ctx, codegen.Options{Threads: c.Threads, Caches: c.caches, LongestCall: c.longestCall, MaxBytes: c.MaxMemory, Emulate: c.emulate, Open: c.Open, PackLater: c.packsLater})
 	if c.Shared != nil {
 		c.builder.Store = &c.Shared.store
 	}

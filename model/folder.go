@@ -1,7 +1,6 @@
 package model
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -15,14 +14,12 @@ import (
 
 	"github.com/layoutopt/layoutopt/internal/base/download"
 	"github.com/layoutopt/layoutopt/internal/base/raw"
-	"github.com/layoutopt/layoutopt/model/internal/onnx"
-	"github.com/layoutopt/layoutopt/model/internal/schema"
 	"github.com/layoutopt/layoutopt/model/internal/stored"
 )
 
 const (
-	// sniffLength is enough of a file to tell its format.
-	sniffLength = 64
+	// sniffLength is enough of a file to tell its format, and headLength to tell a failed download.
+	sniffLength, headLength = 64, 256
 	// maxONNX is the most that a protobuf message can be, or that a 32-bit process can hold.
 	maxONNX = min(math.MaxInt32, math.MaxInt/2)
 	// eagerWeights is the largest weights file that is read at once. A larger one waits until
@@ -88,8 +85,7 @@ func (f fsFolder) locate(name string) (string, error) {
 	return path.Join(path.Dir(f.model), name), nil
 }
 
-// readModel refuses a file that is too large for its format before reading it. It may be a pipe.
-func readModel(in folder, name string) ([]byte, error) {
+func readModel(in folder, name string, open stored.Opener) (source, error) {
 	f, err := in.Open(name)
 	if err != nil {
 		return nil, err
@@ -99,25 +95,10 @@ func readModel(in folder, name string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	head, err := io.ReadAll(io.LimitReader(f, sniffLength))
-	if err != nil {
-		return nil, err
+	if !info.Mode().IsRegular() {
+		return parse(f, 0, open)
 	}
-	limit, tooLarge := int64(schema.MaxBytes), schema.ErrTooLarge
-	if onnx.Sniff(head) {
-		limit, tooLarge = maxONNX, errors.New("the file is too large for ONNX: keep the weights in an external file")
-	}
-	if info.Size() > limit {
-		return nil, tooLarge
-	}
-	data := bytes.NewBuffer(append(make([]byte, 0, info.Size()+bytes.MinRead), head...))
-	if _, err := data.ReadFrom(io.LimitReader(f, limit)); err != nil {
-		return nil, err
-	}
-	if int64(data.Len()) > limit {
-		return nil, tooLarge
-	}
-	return data.Bytes(), nil
+	return parse(f, info.Size(), open)
 }
 
 // openWeights opens a file that a model names, and returns its path too.
@@ -149,7 +130,7 @@ func readWeights(in folder, name string, size int64) ([]byte, error) {
 		return nil, err
 	}
 	defer func() { _ = f.Close() }()
-	data := raw.Aligned(int(size))
+	data := raw.Weights(int(size))
 	if _, err := io.ReadFull(f, data); err != nil {
 		return nil, err
 	}

@@ -44,12 +44,8 @@ type PortSummary struct {
 func Inspect(path string) (_ *Summary, err error) {
 	defer panics.Catch(&err)
 	s, in := &Summary{}, hostFolder{path}
-	data, err := readModel(in, path)
-	if err != nil {
-		return nil, inFile(path, err)
-	}
 	m := &Model{}
-	m.source, err = parse(data, func(name string) (stored.File, error) {
+	m.source, err = readModel(in, path, func(name string) (stored.File, error) {
 		_, file, err := openWeights(in, name)
 		if errors.Is(err, fs.ErrNotExist) {
 			s.MissingFiles = append(s.MissingFiles, name)

@@ -6,10 +6,12 @@
 package model
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"log/slog"
 	"slices"
@@ -114,7 +116,7 @@ func OpenFS(fsys fs.FS, name string) (_ *Model, err error) {
 // Parse reads a model that names no other file. It does not keep data.
 func Parse(data []byte) (_ *Model, err error) {
 	defer panics.Catch(&err)
-	source, err := parse(bytes.Clone(data), func(name string) (stored.File, error) {
+	source, err := parse(bytes.NewReader(data), int64(len(data)), func(name string) (stored.File, error) {
 		return stored.File{}, fmt.Errorf("a model parsed from memory has no folder to find %q in", name)
 	})
 	if err != nil {
@@ -125,28 +127,46 @@ func Parse(data []byte) (_ *Model, err error) {
 
 func open(in folder, name string) (*Model, error) {
 	m := &Model{files: []string{name}}
-	data, err := readModel(in, name)
-	if err == nil {
-		m.source, err = parse(data, func(sibling string) (stored.File, error) {
-			path, file, err := openWeights(in, sibling)
-			m.files = append(m.files, path)
-			return file, err
-		})
-	}
+	var err error
+	m.source, err = readModel(in, name, func(sibling string) (stored.File, error) {
+		path, file, err := openWeights(in, sibling)
+		m.files = append(m.files, path)
+		return file, err
+	})
 	if err != nil {
 		return nil, inFile(name, err)
 	}
 	return m, nil
 }
 
-func parse(data []byte, open stored.Opener) (source, error) {
-	if err := download.Check(data); err != nil {
+// parse refuses a file that is too large for its format before reading it. A size of 0 is unknown, as a pipe's is.
+func parse(r io.Reader, size int64, open stored.Opener) (source, error) {
+	buffered := bufio.NewReader(r)
+	head, err := buffered.Peek(headLength)
+	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
-	if !onnx.Sniff(data[:min(len(data), sniffLength)]) {
+	if err := download.Check(head); err != nil {
+		return nil, err
+	}
+	isONNX, limit, tooLarge := onnx.Sniff(head[:min(len(head), sniffLength)]), int64(schema.MaxBytes), schema.ErrTooLarge
+	if isONNX {
+		limit, tooLarge = maxONNX, errors.New("the file is too large for ONNX: keep the weights in an external file")
+	}
+	if size > limit {
+		return nil, tooLarge
+	}
+	if size == 0 || !isONNX {
+		data, err := io.ReadAll(io.LimitReader(buffered, limit+1))
+		switch {
+		case err != nil:
+			return nil, err
+		case isONNX || int64(len(data)) > limit:
+			return parse(bytes.NewReader(data), int64(len(data)), open)
+		}
 		return schema.Parse(data, open)
 	}
-	file, err := onnx.Parse(data, open)
+	file, err := onnx.Parse(buffered, int(size), open)
 	if err != nil || file.Plan() == nil {
 		return file, err
 	}

@@ -17,8 +17,14 @@ var precisions = map[string]formats.DType{"f32": formats.Float32, "tf32": format
 
 // job is what every command that takes a MODEL has in common: the flags, and then the model.
 type job struct {
-	cmd   *cobra.Command
-	model *layoutopt.Model
+	cmd *cobra.Command
+	// Compiling drops the model, so that its weights are not held twice, unless keepsModel is set.
+	model      *layoutopt.Model
+	keepsModel bool
+	// These are the model's.
+	file             string
+	metadata         map[string]string
+	hasRandomWeights bool
 
 	target           profiles.Target
 	isa, gpu         string
@@ -58,6 +64,7 @@ func takeModel(cmd *cobra.Command, work func(j *job, args []string) error) {
 		if j.model, err = layoutopt.Load(args[0]); err != nil {
 			return err
 		}
+		j.file, j.metadata, j.hasRandomWeights = args[0], j.model.Metadata(), j.model.HasRandomWeights()
 		if err := j.readConstants(*constants); err != nil {
 			return err
 		}
@@ -114,7 +121,7 @@ func (j *job) addFlags() {
 }
 
 // path returns the model's file.
-func (j *job) path() string { return j.model.Files()[0] }
+func (j *job) path() string { return j.file }
 
 func (j *job) optimize() (*gopt.Result, error) {
 	bar := newProgressBar(j.cmd)
@@ -134,7 +141,11 @@ func (j *job) compile() (*layoutopt.Program, error) {
 	if err != nil {
 		return nil, err
 	}
-	program, err := layoutopt.Compile(j.cmd.Context(), j.model, options...)
+	m := j.model
+	if !j.keepsModel {
+		j.model = nil
+	}
+	program, err := layoutopt.Compile(j.cmd.Context(), m, options...)
 	return program, j.inTable(err)
 }
 

@@ -47,7 +47,7 @@ func (f *runFlags) run(j *job, _ []string) error {
 			return inFile(f.output, err)
 		}
 	}
-	if j.model.HasRandomWeights() {
+	if j.hasRandomWeights {
 		notify(j.cmd, j.path()+" was made with no weights file, so its weights are random")
 	}
 	for _, placement := range w.placements {

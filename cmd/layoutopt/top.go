@@ -27,7 +27,7 @@ func (f *runFlags) printTop(j *job, w *workload, outputs []*graph.Tensor) error 
 	if len(w.inputs) > 0 && len(w.inputs[0].Shape) > 1 {
 		batch = w.inputs[0].Shape[0]
 	}
-	classes, records := classNames(j.model.Metadata()), map[string][]topRecord{}
+	classes, records := classNames(j.metadata), map[string][]topRecord{}
 	var text page
 	for i, port := range w.Outputs() {
 		records[port.Name] = largest(outputs[i], batch, f.top, classes)

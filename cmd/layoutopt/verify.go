@@ -34,6 +34,7 @@ are seeded noise.`,
 }
 
 func (f *verifyFlags) verify(j *job, _ []string) error {
+	j.keepsModel = true
 	w, err := f.inputs.load(j, true)
 	if err != nil {
 		return err

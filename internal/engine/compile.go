@@ -22,6 +22,7 @@ func Compile(ctx context.Context, m *model.Model, o Options) (*Program, error) {
 	if err != nil {
 		return nil, err
 	}
+	r.release = func() {}
 	return r.compile(ctx)
 }
 
@@ -72,6 +73,12 @@ func (r *request) generate(ctx context.Context, planned *graph.Graph) (*Program,
 	p := &Program{declared: slices.Concat(r.model.Inputs(), r.model.OptionalInputs()), subgraphs: newSubgraphs(planned.ISA, o)}
 	p.converters.isa = r.ISA
 	o.Shared, o.RunSubgraph = r.shared, p.subgraphs.run
+	if r.release != nil {
+		o.Release = func() {
+			r.model, r.graph, r.folded = nil, nil, nil
+			r.release()
+		}
+	}
 	var err error
 	if p.Program, err = dispatch.Compile(ctx, planned, o); err != nil {
 		return nil, r.inFile(err)

@@ -66,6 +66,8 @@ type request struct {
 	// shared and folded are nil but in a session, whose programs have them in common.
 	shared *dispatch.Shared
 	folded *memo.Memo
+	// release, if not nil, says that this is the model's last program, and drops what else holds the model.
+	release func()
 
 	graph *graph.Graph
 	saved savedPlan

@@ -79,7 +79,7 @@ func (t trials) run(ctx context.Context, kept map[string]bool) (*gopt.Result, []
 		return nil, nil, err
 	}
 	quiet := *t.request
-	quiet.log, quiet.shared = notice.Discard, nil
+	quiet.log, quiet.shared, quiet.release = notice.Discard, nil, nil
 	p, err := quiet.generate(ctx, plan.Graph)
 	if err != nil {
 		return nil, nil, err

@@ -1,7 +1,8 @@
-//go:build unix && !linux
+//go:build !linux
 
 package pages
 
 const hasHugePages = false
 
-func adviseHuge([]byte) {}
+// PreferHuge does nothing on this system.
+func PreferHuge([]byte) {}

@@ -20,7 +20,7 @@ func allocate(bytes int) (mapping, usable []byte, err error) {
 		return mapping, mapping, err
 	}
 	usable = alignUp(mapping, hugePage)[:bytes-hugePage]
-	adviseHuge(usable)
+	PreferHuge(usable)
 	return mapping, usable, nil
 }
 

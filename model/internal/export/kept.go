@@ -3,7 +3,6 @@ package export
 // Two operators hold ONNX as it was read: an opaque node, and the tail behind a shape that depends on values.
 
 import (
-	"bytes"
 	"cmp"
 	"slices"
 
@@ -45,7 +44,7 @@ func keptOpsets(g *graph.Graph) map[string]int {
 // modelOf returns a copy of a tail's model, in an opset that can be written.
 func modelOf(op onnx.Tail) *onnxpb.ModelProto {
 	m := &onnxpb.ModelProto{}
-	bail.If(onnxpb.Unmarshal(bytes.Clone(op.ONNX.Data), m))
+	bail.If(onnxpb.Unmarshal(op.ONNX.Data, m))
 	raise(m)
 	return m
 }

@@ -7,6 +7,7 @@ package onnx
 
 import (
 	"fmt"
+	"io"
 	"maps"
 	"math"
 	"slices"
@@ -101,11 +102,11 @@ func Sniff(head []byte) bool {
 		head[0] == graphTag && slices.ContainsFunc(head, func(b byte) bool { return b > 0 && b < '\t' }))
 }
 
-// Parse reads a ModelProto. It takes data for its own: weights stay in it, shifted into alignment.
-func Parse(data []byte, open stored.Opener) (_ *Model, err error) {
+// Parse reads a ModelProto of so many bytes.
+func Parse(r io.Reader, size int, open stored.Opener) (_ *Model, err error) {
 	defer bail.Catch(&err)
 	file := &onnxpb.ModelProto{}
-	bail.If(onnxpb.Unmarshal(data, file))
+	bail.If(onnxpb.Read(r, size, file))
 	m := &Model{opsets: map[string]int{}, producers: map[string]*node{}, files: map[string]stored.File{}}
 	m.body = *m.decodeGraph(file.Graph, open)
 	for _, opset := range file.OpsetImport {

@@ -38,7 +38,7 @@ func (t Tail) parsed() (*Model, error) {
 	if !known {
 		data := t.ONNX.Data
 		parse, known = parsedTails.LoadOrStore(key, sync.OnceValues(func() (*Model, error) {
-			return Parse(bytes.Clone(data), func(string) (stored.File, error) {
+			return Parse(bytes.NewReader(data), len(data), func(string) (stored.File, error) {
 				return stored.File{}, errors.New("a tail cannot have external data")
 			})
 		}))

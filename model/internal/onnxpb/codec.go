@@ -1,7 +1,7 @@
 // Package onnxpb holds the messages of an ONNX file, generated from ONNX's own onnx.proto, which is
 // under the Apache License (see LICENSE).
 //
-// Unmarshal and WriteModel do what the protobuf library does, but leave the weights where they are.
+// Read and WriteModel do what the protobuf library does, but make no second copy of the weights.
 package onnxpb
 
 //go:generate go build -o protoc-gen-go google.golang.org/protobuf/cmd/protoc-gen-go
@@ -9,18 +9,21 @@ package onnxpb
 //go:generate rm protoc-gen-go
 
 import (
+	"bufio"
+	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
-	"iter"
+	"slices"
 
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/raw"
 	"github.com/layoutopt/layoutopt/model/internal/bail"
-	"github.com/layoutopt/layoutopt/model/internal/stored"
 )
 
 const (
@@ -29,8 +32,8 @@ const (
 	// MaxNesting bounds subgraphs within subgraphs. Each is three messages deep.
 	MaxNesting = 32
 	maxDepth   = 3*MaxNesting + 16
-	// leastShared is the size from which a tensor's bytes are not worth copying.
-	leastShared = 128
+	// leastApart is the size from which a tensor's bytes are not worth copying.
+	leastApart = 2 << 10
 )
 
 // ErrTooManyNodes is the error for more than graph.MaxNodes.
@@ -38,41 +41,100 @@ var ErrTooManyNodes = fmt.Errorf("the graph is over the limit of %d nodes", grap
 
 var errDamaged = errors.New("the ONNX file is cut short or damaged")
 
-// Unmarshal reads data into m, and takes it for its own: weights stay in it, shifted into alignment.
-// A file that is over a limit is refused before any memory is taken for it.
-func Unmarshal(data []byte, m proto.Message) error {
+// Unmarshal is Read of data.
+func Unmarshal(data []byte, m proto.Message) error { return Read(bytes.NewReader(data), len(data), m) }
+
+// Read reads so many bytes into m. Each large tensor is read straight into a buffer of its own, which can
+// be collected without the others. A file that is over a limit is refused before any of it is decoded.
+func Read(r io.Reader, size int, m proto.Message) error {
 	return bail.Try(func() {
-		new(census).add(data, m.ProtoReflect().Descriptor(), 0)
-		mergeShared(data, m.ProtoReflect())
+		s := splitter{Reader: bufio.NewReader(r)}
+		merge(s.split(size, m.ProtoReflect().Descriptor(), 0), m.ProtoReflect())
 	})
 }
 
-// A span is a field that has a length. Within its message, its tag is at start and its contents stop at end.
-type span struct {
-	protoreflect.FieldDescriptor
-	start, end int
-	contents   []byte
+// A part of an encoded message is a run of whole fields, or else the contents of one large field.
+type part struct {
+	field protoreflect.FieldDescriptor
+	data  []byte
+	parts []part // if that is a message
 }
 
-// spans yields those of an encoded message's known fields that have a length.
-func spans(data []byte, message protoreflect.MessageDescriptor) iter.Seq[span] {
-	return func(yield func(span) bool) {
-		for end := 0; end < len(data); {
-			start := end
-			number, kind, length := protowire.ConsumeField(data[start:])
-			if length < 0 {
+type splitter struct {
+	*bufio.Reader
+	census
+}
+
+// split reads a message of that size.
+func (s *splitter) split(size int, message protoreflect.MessageDescriptor, depth int) (parts []part) {
+	s.count(message, depth)
+	var run []byte
+	endRun := func() {
+		s.addFields(run, message, depth)
+		parts, run = append(parts, part{data: run}), nil
+	}
+	for size > 0 {
+		number, header, length := s.peek(size)
+		size -= header + length
+		field := message.Fields().ByNumber(number)
+		if field == nil || length < leastApart || field.Message() == nil && field.Name() != "raw_data" {
+			run = slices.Grow(run, header+length)[:len(run)+header+length]
+			s.fill(run[len(run)-header-length:])
+			continue
+		}
+		endRun()
+		bail.Must(s.Discard(header))
+		if field.Message() == nil {
+			parts = append(parts, part{field: field, data: s.fill(raw.Weights(length))})
+		} else {
+			parts = append(parts, part{field: field, parts: s.split(length, field.Message(), depth+1)})
+		}
+	}
+	endRun()
+	return parts
+}
+
+// peek returns the size of the next field's tag and length, and of its contents. What has no length, or
+// is not understood, is all header.
+func (s *splitter) peek(size int) (_ protowire.Number, header, length int) {
+	head, _ := s.Peek(min(size, 2*binary.MaxVarintLen64)) // fill reports what is missing
+	number, kind, tag := protowire.ConsumeTag(head)
+	value, width := protowire.ConsumeVarint(head[max(tag, 0):])
+	if tag > 0 && width > 0 && kind == protowire.BytesType {
+		if value > uint64(size-tag-width) {
+			bail.If(errDamaged)
+		}
+		return number, tag + width, int(value)
+	}
+	if _, _, header = protowire.ConsumeField(head); header < 0 {
+		header = size
+	}
+	return number, header, 0
+}
+
+func (s *splitter) fill(data []byte) []byte {
+	_, err := io.ReadFull(s, data)
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		err = errDamaged
+	}
+	bail.If(err)
+	return data
+}
+
+// merge gives the library all but the large tensors' raw_data, which it would copy.
+func merge(parts []part, m protoreflect.Message) {
+	for _, p := range parts {
+		switch {
+		case p.field == nil:
+			if (proto.UnmarshalOptions{Merge: true, AllowPartial: true}).Unmarshal(p.data, m.Interface()) != nil {
 				bail.If(errDamaged)
 			}
-			end = start + length
-			field := message.Fields().ByNumber(number)
-			if field == nil || kind != protowire.BytesType {
-				continue
-			}
-			_, _, tag := protowire.ConsumeTag(data[start:])
-			contents, _ := protowire.ConsumeBytes(data[start+tag:])
-			if !yield(span{field, start, end, contents}) {
-				return
-			}
+		case p.field.Message() == nil:
+			m.Set(p.field, protoreflect.ValueOfBytes(p.data))
+		case p.field.IsList():
+			merge(p.parts, m.Mutable(p.field).List().AppendMutable().Message())
+		default:
+			merge(p.parts, m.Mutable(p.field).Message())
 		}
 	}
 }
@@ -80,7 +142,7 @@ func spans(data []byte, message protoreflect.MessageDescriptor) iter.Seq[span] {
 // census counts the messages in a file.
 type census struct{ messages, nodes int }
 
-func (c *census) add(data []byte, message protoreflect.MessageDescriptor, depth int) {
+func (c *census) count(message protoreflect.MessageDescriptor, depth int) {
 	c.messages++
 	if message.Name() == "NodeProto" {
 		c.nodes++
@@ -93,40 +155,24 @@ func (c *census) add(data []byte, message protoreflect.MessageDescriptor, depth 
 	case depth > maxDepth:
 		bail.Errorf("subgraphs or types are nested over the limit of %d deep", MaxNesting)
 	}
-	for field := range spans(data, message) {
-		if field.Message() != nil {
-			c.add(field.contents, field.Message(), depth+1)
-		}
-	}
 }
 
-// mergeShared gives the library all of data but each tensor's raw_data, which it would copy.
-func mergeShared(data []byte, m protoreflect.Message) {
-	done := 0
-	mergeUpTo := func(end int) {
-		if (proto.UnmarshalOptions{Merge: true, AllowPartial: true}).Unmarshal(data[done:end], m.Interface()) != nil {
+// addFields counts the messages within some of a message's fields.
+func (c *census) addFields(data []byte, message protoreflect.MessageDescriptor, depth int) {
+	for len(data) > 0 {
+		number, kind, length := protowire.ConsumeField(data)
+		if length < 0 {
 			bail.If(errDamaged)
 		}
-	}
-	for field := range spans(data, m.Descriptor()) {
-		if len(field.contents) < leastShared || field.Message() == nil && field.Name() != "raw_data" {
-			continue
+		field := message.Fields().ByNumber(number)
+		if field != nil && field.Message() != nil && kind == protowire.BytesType {
+			_, _, tag := protowire.ConsumeTag(data)
+			contents, _ := protowire.ConsumeBytes(data[tag:])
+			c.count(field.Message(), depth+1)
+			c.addFields(contents, field.Message(), depth+1)
 		}
-		mergeUpTo(field.start)
-		done = field.end
-		switch {
-		case field.Message() == nil:
-			// The tag and the length take three bytes or more, which is room to reach a float32's boundary.
-			shifted := data[field.end-len(field.contents)-stored.Misalignment(field.contents, 4):][:len(field.contents)]
-			copy(shifted, field.contents)
-			m.Set(field.FieldDescriptor, protoreflect.ValueOfBytes(shifted))
-		case field.IsList():
-			mergeShared(field.contents, m.Mutable(field.FieldDescriptor).List().AppendMutable().Message())
-		default:
-			mergeShared(field.contents, m.Mutable(field.FieldDescriptor).Message())
-		}
+		data = data[length:]
 	}
-	mergeUpTo(len(data))
 }
 
 // WriteModel writes m with a graph that is g and the initializers. It encodes those one at a time.

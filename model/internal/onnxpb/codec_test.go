@@ -10,10 +10,10 @@ import (
 	"google.golang.org/protobuf/proto"
 )
 
-// sample has tensors on both sides of leastShared, in a graph, a node and a subgraph.
+// sample has tensors on both sides of leastApart, in a graph, a node and a subgraph.
 func sample(random *rand.Rand) *ModelProto {
 	tensor := func() *TensorProto {
-		data := make([]byte, random.IntN(3*leastShared))
+		data := make([]byte, random.IntN(3*leastApart))
 		for i := range data {
 			data[i] = byte(random.Uint32())
 		}

@@ -66,7 +66,7 @@ func (e Element) Tensor(shape formats.Shape, data []byte, order binary.ByteOrder
 	}
 	if !isNative(order) {
 		data = swapped(data, e.Size)
-	} else if Misalignment(data, e.Size) != 0 {
+	} else if uintptr(unsafe.Pointer(unsafe.SliceData(data)))%uintptr(e.Size) != 0 {
 		data = aligned(data)
 	}
 	t := graph.Type{Encoding: graph.Encoding{DType: e.DType}, Shape: shape, Format: formats.NCHW}
@@ -85,11 +85,6 @@ func LittleEndian(t *graph.Tensor) []byte {
 		return data
 	}
 	return swapped(data, t.DType.Size())
-}
-
-// Misalignment returns how far past a multiple of size data starts.
-func Misalignment(data []byte, size int) int {
-	return int(uintptr(unsafe.Pointer(unsafe.SliceData(data))) % uintptr(size))
 }
 
 func isNative(order binary.ByteOrder) bool { return order.Uint16(raw.Bytes([]uint16{1})) == 1 }

@@ -36,6 +36,8 @@ type Options struct {
 	Store *Store
 	// Open makes routines that serve other shapes too, which is of use only with a Store.
 	Open bool
+	// PackLater leaves the constants to Program.Pack.
+	PackLater bool
 }
 
 // Builder collects the steps of a program.
@@ -52,7 +54,7 @@ type Builder struct {
 	shared   sharedFilters
 	packed   map[packing]int  // the offsets of constants
 	tensors  []constantTensor // by rising offset
-	packers  []func(constants []byte)
+	packers  []pendingConstant
 	reserved int
 	heap     int // bytes of calls, tables and code
 
@@ -120,7 +122,7 @@ func (b *Builder) Add(w Work, images task.Span) int {
 
 // Constant returns where a copy of data will lie.
 func (b *Builder) Constant(data []byte) (task.Buffer, int) {
-	offset := b.reserve(len(data), func(dst []byte) { copy(dst, data) })
+	offset := b.reserveFrom(data, len(data), func(dst []byte) { copy(dst, data) })
 	b.tensors = append(b.tensors, constantTensor{offset, data})
 	return constants, offset
 }
@@ -142,9 +144,14 @@ func (b *Builder) withData(v task.View) (task.View, bool) {
 
 // reserve returns the offset of so many constant bytes, which start as zeros and are left to pack.
 func (b *Builder) reserve(bytes int, pack func(dst []byte)) int {
+	return b.reserveFrom(nil, bytes, pack)
+}
+
+// reserveFrom is reserve for what is packed from source.
+func (b *Builder) reserveFrom(source []byte, bytes int, pack func(dst []byte)) int {
 	offset := b.reserved
 	b.reserved += task.RoundUp(bytes, raw.CacheLine)
-	b.packers = append(b.packers, func(all []byte) { pack(all[offset:][:bytes]) })
+	b.packers = append(b.packers, pendingConstant{len(source), func(all []byte) { pack(all[offset:][:bytes]) }})
 	return offset
 }
 
@@ -154,11 +161,11 @@ type packing struct {
 	layout uint64
 }
 
-// reserveOnce is reserve for what is packed from source, which many nodes may read.
+// reserveOnce is reserveFrom for a source that many nodes may read.
 func (b *Builder) reserveOnce(source []byte, layout uint64, bytes int, pack func(dst []byte)) int {
 	key := packing{unsafe.SliceData(source), layout}
 	if _, ok := b.packed[key]; !ok {
-		b.packed[key] = b.reserve(bytes, pack)
+		b.packed[key] = b.reserveFrom(source, bytes, pack)
 	}
 	return b.packed[key]
 }
@@ -206,13 +213,17 @@ func (b *Builder) Finish() (*Program, error) {
 		return nil, errors.Join(err, p.Close())
 	}
 	code, errs := make([][]byte, len(missing)), make([]error, len(missing))
-	inParallel(len(code)+len(b.packers), func(i int) {
+	packers := b.packers
+	if b.PackLater {
+		p.unpacked, packers = packers, nil
+	}
+	inParallel(len(code)+len(packers), func(i int) {
 		switch {
 		case b.ctx.Err() != nil:
 		case i < len(code):
 			code[i], errs[i] = b.routines[missing[i]].generate()
 		default:
-			b.packers[i-len(code)](p.constants)
+			packers[i-len(code)].pack(p.constants)
 		}
 	})
 	err = cmp.Or(b.ctx.Err(), cmp.Or(errs...))
@@ -224,7 +235,41 @@ func (b *Builder) Finish() (*Program, error) {
 	}
 	b.publish(missing)
 	p.calls = b.layOut()
-	return new(*p), nil
+	finished := new(*p)
+	*b = Builder{Options: b.Options} // which packers point to, and which would keep all the weights alive
+	return finished, nil
+}
+
+type pendingConstant struct {
+	sourceBytes int
+	pack        func(constants []byte)
+}
+
+// Pack packs the constants that PackLater has left, in a few rounds. After each it has the weights that nothing
+// else holds reclaimed, so that few are ever held beside their packed form.
+func (p *Program) Pack() {
+	const rounds, leastRound = 6, 6 << 20
+	left := 0
+	for _, c := range p.unpacked {
+		left += c.sourceBytes
+	}
+	round := max(left/rounds, leastRound)
+	if left >= round { // for what planning has left
+		pages.Reclaim(round)
+	}
+	for len(p.unpacked) > 0 {
+		n, bytes := 0, 0
+		for ; n < len(p.unpacked) && (bytes < round || left-bytes < round/2); n++ {
+			bytes += p.unpacked[n].sourceBytes
+		}
+		inParallel(n, func(i int) { p.unpacked[i].pack(p.constants) })
+		clear(p.unpacked[:n])
+		p.unpacked, left = p.unpacked[n:], left-bytes
+		if bytes >= leastRound/2 {
+			pages.Reclaim(bytes)
+		}
+	}
+	p.unpacked = nil
 }
 
 // load makes code the routines of those indices.

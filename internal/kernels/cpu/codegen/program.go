@@ -32,6 +32,7 @@ const (
 type Program struct {
 	calls     callTable
 	constants []byte
+	unpacked  []pendingConstant
 	scratch   int
 	// assumptions is what the code takes for granted about the values of the constants.
 	assumptions []bool

@@ -17,7 +17,7 @@ func (b *Builder) Repack(p *Program) bool {
 		return false
 	}
 	clear(p.constants)
-	inParallel(len(b.packers), func(i int) { b.packers[i](p.constants) })
+	inParallel(len(b.packers), func(i int) { b.packers[i].pack(p.constants) })
 	p.calls = b.layOut() // portable calls hold their own weights
 	return true
 }

@@ -94,9 +94,9 @@ type sharedFilters struct {
 }
 
 type sharedFilter struct {
-	key           uint64
-	offset, bytes int
-	pack          func(dst []byte)
+	key                        uint64
+	offset, bytes, sourceBytes int
+	pack                       func(dst []byte)
 	item
 }
 
@@ -107,7 +107,8 @@ func (b *Builder) reserveFilter(s *stage, f *task.Filter, packing any, bytes int
 		return b.reserveOnce(f.Weights, b.filterKey(s, f, 0, packing), bytes, pack)
 	}
 	offset := math.MinInt + b.shared.bytes
-	b.shared.all = append(b.shared.all, sharedFilter{key: b.filterKey(s, f, b.Store.weights.Of(f.Weights), packing), offset: offset, bytes: bytes, pack: pack})
+	key := b.filterKey(s, f, b.Store.weights.Of(f.Weights), packing)
+	b.shared.all = append(b.shared.all, sharedFilter{key: key, offset: offset, bytes: bytes, sourceBytes: len(f.Weights), pack: pack})
 	b.shared.bytes += task.RoundUp(max(bytes, 1), raw.CacheLine)
 	return offset
 }
@@ -155,7 +156,8 @@ func (b *Builder) borrow() (missing []int, err error) {
 		if f.chunk == nil {
 			f.item = item{chunk: fresh, at: bytes}
 			planned[f.key], bytes = f.item, bytes+task.RoundUp(f.bytes, raw.CacheLine)
-			b.packers = append(b.packers, func([]byte) { f.pack(fresh.filters[f.at:][:f.bytes]) })
+			own := *f // and not the others, whose weights are to be let go before its own
+			b.packers = append(b.packers, pendingConstant{own.sourceBytes, func([]byte) { own.pack(fresh.filters[own.at:][:own.bytes]) }})
 		}
 		p.use(f.chunk)
 	}
@@ -176,7 +178,9 @@ func (b *Builder) publish(generated []int) {
 	}
 	store.mu.Lock()
 	defer store.mu.Unlock()
-	if b.shared.fresh {
+	if b.PackLater {
+		store.weights = digests.Cache{} // which would keep them alive
+	} else if b.shared.fresh {
 		store.weights.Age()
 	}
 	if store.items == nil {
