@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/layoutopt/layoutopt/dispatch"
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/memo"
@@ -86,7 +87,7 @@ func (r *request) takesOpenShapes() bool {
 // requestFor returns the session's request at some shapes.
 func (s *Session) requestFor(shapes []formats.Shape) request {
 	r := s.request
-	r.Shapes = map[string]formats.Shape{}
+	r.model, r.Shapes = s.model.Load(), map[string]formats.Shape{}
 	maps.Copy(r.Shapes, s.request.Shapes)
 	for i, name := range s.inputs {
 		r.Shapes[name] = shapes[i]
@@ -96,11 +97,11 @@ func (s *Session) requestFor(shapes []formats.Shape) request {
 
 // boundPlan returns the plan of the shapes' class, bound to them, or nil if they must be compiled as they are.
 func (s *Session) boundPlan(ctx context.Context, shapes []formats.Shape) (*graph.Graph, error) {
-	if !s.request.takesOpenShapes() {
+	if s.isFixed || !s.request.takesOpenShapes() {
 		return nil, nil //nolint:nilnil // as documented
 	}
 	// An extent of 1 broadcasts, and many rewrites are for a batch of one.
-	form, values := formOf(s.request.openInputs(), s.inputs, shapes, 2)
+	form, values := formOf(s.open, s.inputs, shapes, 2)
 	for slices.ContainsFunc(form, formats.Shape.IsOpen) {
 		bound, unfit, err := s.tryForm(ctx, form, shapes)
 		if err != nil || bound != nil {
@@ -133,6 +134,9 @@ func (s *Session) tryForm(ctx context.Context, form, shapes []formats.Shape) (*g
 		key = digestOf(key, shape...)
 	}
 	all, r := extent.Symbols(slices.Concat(form...)...), s.requestFor(slices.Clone(form))
+	if r.model == nil {
+		return nil, nil, dispatch.ErrClosed
+	}
 	imported, err := s.plan(ctx, key, all, func(context.Context) (request, error) {
 		if err := r.load(); err != nil {
 			return r, err

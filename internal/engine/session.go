@@ -15,6 +15,7 @@ import (
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/digests"
 	"github.com/layoutopt/layoutopt/internal/base/memo"
+	"github.com/layoutopt/layoutopt/internal/base/suggest"
 	"github.com/layoutopt/layoutopt/model"
 )
 
@@ -23,7 +24,12 @@ const defaultMaxPrograms = 16
 
 // Session runs a model at any shapes. It makes one plan for each class of them (classes.go), and binds that to each.
 type Session struct {
+	// request lacks the model, which is dropped once the only program of a session with fixed shapes has been made.
 	request request
+	model   atomic.Pointer[model.Model]
+	// open holds the inputs that no option fixes, and isFixed says that the model fixes all of those.
+	open    []model.Input
+	isFixed bool
 	// inputs names the tensors of a run.
 	inputs   []string
 	plans    *cache[*openPlan]
@@ -55,6 +61,11 @@ func NewSession(ctx context.Context, m *model.Model, o Options) (*Session, error
 		request: r, plans: newCache[*openPlan](mostPlans, math.MaxInt64),
 		programs: newCache[*boundProgram](cmp.Or(o.MaxPrograms, defaultMaxPrograms), math.MaxInt64),
 	}
+	s.request.model, s.open = nil, r.openInputs()
+	s.model.Store(m)
+	s.isFixed = !slices.ContainsFunc(s.open, func(in model.Input) bool {
+		return r.Constants[in.Name] == nil && (in.Shape == nil || slices.Contains(in.Shape, -1))
+	})
 	if s.inputs, err = r.inputNames(); err != nil {
 		return nil, err
 	}
@@ -214,11 +225,31 @@ func (s *Session) acquire(ctx context.Context, given []formats.Shape) (*entry[*b
 			}
 			r.open = false
 		}
+		if r.model == nil {
+			return nil, s.errNotAsFixed(shapes)
+		}
+		if s.isFixed {
+			r.release = func() {
+				s.model.Store(nil)
+				memo.Clear(s.request.folded)
+			}
+		}
 		s.planned.Add(1)
 		defer memo.Age(r.folded)
 		program, err := r.compile(ctx)
 		return s.holding(program), err
 	})
+}
+
+// errNotAsFixed names the input that is not of its only shape.
+func (s *Session) errNotAsFixed(shapes []formats.Shape) error {
+	for _, in := range s.open {
+		i := slices.Index(s.inputs, in.Name)
+		if i >= 0 && !shapes[i].Equal(in.Shape) {
+			return graph.InputErrorf(in.Name, "input %q is %v, so it cannot be %v%s", in.Name, in.Shape, shapes[i], suggest.Axes(shapes[i], in.Shape.Equal))
+		}
+	}
+	return errors.New("packing the weights has failed, and the model is gone: make a new session")
 }
 
 func (s *Session) holding(program *Program) *boundProgram {
@@ -264,6 +295,7 @@ func (s *Session) Stats() Stats {
 // Close waits for the runs in progress, stops planning, and frees all the programs.
 func (s *Session) Close() error {
 	err := errors.Join(s.plans.close(), s.programs.close(), s.request.shared.Close())
-	memo.Age(s.request.folded) // which empties it, since nothing has been asked of it since the last plan
+	s.model.Store(nil)
+	memo.Clear(s.request.folded)
 	return err
 }

@@ -117,3 +117,9 @@ func Age(m *Memo) {
 	defer m.mu.Unlock()
 	m.current, m.earlier = nil, m.current
 }
+
+// Clear drops all that m holds.
+func Clear(m *Memo) {
+	Age(m)
+	Age(m)
+}
