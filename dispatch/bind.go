@@ -52,6 +52,8 @@ func (c *compiler) bindGroup(gr group) (func(images task.Span), error) {
 	n, p := c.Nodes[gr.nodes.From], c.program
 	_, constant := n.Op.(opr.Constant)
 	switch {
+	case isControl(n):
+		return func(task.Span) {}, c.bindControl(gr)
 	case n.Plan.Device != graph.CPU || isTransfer(n):
 		return func(task.Span) {}, c.bindDevice(gr)
 	case gr.nodes.Len() == 1 && isInterpreted(n) && !constant: // runs share a constant, so none may write it

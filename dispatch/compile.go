@@ -79,21 +79,32 @@ func Compile(ctx context.Context, g *graph.Graph, o Options) (_ *Program, err er
 		g = g.Clone() // to be taken apart
 	}
 	c.program.graph, c.program.shared, c.packsLater = g, o.Shared, o.Release != nil
-	for _, stage := range []func(*graph.Graph) error{c.checkKernels, c.place, c.bind, c.finish} {
-		if err := stage(g); err != nil {
-			return nil, cmp.Or(ctx.Err(), err)
-		}
+	size := min(c.Threads, runtime.GOMAXPROCS(0))
+	if c.Shared == nil {
+		c.program.threads = threadpool.New(size, c.Threads)
+	} else {
+		c.program.threads = c.Shared.pool(size, c.Threads)
 	}
-	if err := ctx.Err(); err != nil {
-		return nil, errors.Join(err, c.program.Close())
+	if err := c.compile(g); err != nil {
+		return nil, cmp.Or(ctx.Err(), err)
 	}
 	p := c.program
 	if c.packsLater {
 		p.dropWeights()
 		o.Release()
-		p.cpu.Pack()
+		p.pack()
 	}
 	return p, nil
+}
+
+func (c *compiler) compile(g *graph.Graph) error {
+	for _, stage := range []func(*graph.Graph) error{checkPlaces, c.checkKernels, c.place, c.bind, c.finish} {
+		if err := cmp.Or(stage(g), c.ctx.Err()); err != nil {
+			_ = c.program.Close() // the first fault is the one to tell
+			return err
+		}
+	}
+	return nil
 }
 
 func newCompiler(ctx context.Context, g *graph.Graph, o Options) (*compiler, error) {
@@ -110,16 +121,13 @@ func newCompiler(ctx context.Context, g *graph.Graph, o Options) (*compiler, err
 	if g.IsOpen() {
 		return nil, errors.New("the graph has open extents: bind it first")
 	}
-	for _, n := range g.Nodes {
+	for _, n := range g.AllNodes() {
 		if _, opaque := n.Op.(opr.Opaque); opaque {
 			return nil, n.Errorf("the operator is not supported: it was kept for planning and export, and cannot be run")
 		}
 	}
 	if g.Target == "" {
 		return nil, errors.New("the graph has no plan: optimize it first")
-	}
-	if err := checkPlaces(g); err != nil {
-		return nil, err
 	}
 	o.Threads, o.MaxMemory = cmp.Or(o.Threads, host.Threads()), cmp.Or(o.MaxMemory, graph.DefaultMaxMemory)
 	return &compiler{Options: o, ctx: ctx, program: &Program{graph: g, maxMemory: o.MaxMemory, runSubgraph: o.RunSubgraph}, choices: map[string]catalog.Choice{}}, nil
@@ -251,7 +259,7 @@ func (c *compiler) place(g *graph.Graph) error {
 
 // affordAll checks all that the program needs so far.
 func (c *compiler) affordAll() error {
-	return c.afford(c.program.arenaBytes, c.deviceBytes, c.builder.Bytes())
+	return c.afford(c.program.arenaBytes, c.program.innerBytes, c.program.heldBytes, c.deviceBytes, c.builder.Bytes())
 }
 
 func (c *compiler) afford(sizes ...int) error {
@@ -275,15 +283,11 @@ func (c *compiler) finish(*graph.Graph) (err error) {
 			return err
 		}
 	}
-	p.heldBytes = p.arenaBytes + c.builder.Bytes()
+	p.heldBytes += p.arenaBytes + p.innerBytes + c.builder.Bytes()
 	if p.cpu, err = c.builder.Finish(); err != nil {
-		return errors.Join(err, p.Close())
+		return err
 	}
-	size := min(c.Threads, runtime.GOMAXPROCS(0))
-	if c.Shared == nil {
-		p.threads = threadpool.New(size, c.Threads)
-	} else {
-		p.threads = c.Shared.pool(size, c.Threads)
+	if c.Shared != nil {
 		p.keepOutline()
 	}
 	return nil

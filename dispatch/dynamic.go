@@ -14,6 +14,7 @@ import (
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/codegen"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 	"github.com/layoutopt/layoutopt/internal/lower"
+	"github.com/layoutopt/layoutopt/internal/region"
 	"github.com/layoutopt/layoutopt/profiles"
 )
 
@@ -21,10 +22,15 @@ import (
 // Its results are allocated, and the run holds them until it ends.
 
 // isInterpreted reports whether n works on whole tensors with no gaps, rather than through tasks that were bound beforehand.
-func isInterpreted(n *graph.Node) bool { return n.Plan.Kernel == profiles.Reference || n.IsDynamic() }
+func isInterpreted(n *graph.Node) bool {
+	return n.Plan.Kernel == profiles.Reference || n.IsDynamic() || isControl(n)
+}
 
 func checkDynamic(n *graph.Node) error {
-	if n.IsDynamic() && (n.Plan.Device != graph.CPU || n.Plan.Kernel != profiles.Dynamic && n.Plan.Kernel != profiles.Reference ||
+	if isControl(n) && n.Plan.Kernel != region.Kernel && n.Plan.Kernel != profiles.Reference {
+		return errUnfit(n, "it has no kernel %q", n.Plan.Kernel)
+	}
+	if n.IsDynamic() && !isControl(n) && (n.Plan.Device != graph.CPU || n.Plan.Kernel != profiles.Dynamic && n.Plan.Kernel != profiles.Reference ||
 		slices.ContainsFunc(slices.Concat(n.Inputs, n.Outputs), func(v *graph.Value) bool { return v.Fused || v.Device != graph.CPU })) {
 		return n.Errorf("its shapes depend on values, so it must run on the CPU, unfused, by the kernel %q", profiles.Dynamic)
 	}
@@ -37,7 +43,7 @@ func (r *run) runDynamic(ctx context.Context, s *step) (err error) {
 	for i, l := range s.operands {
 		in[i] = r.dynamic[l.value]
 		if !l.value.Dynamic {
-			in[i] = &graph.Tensor{Type: l.value.Type, Data: r.bytes(l)}
+			in[i] = &graph.Tensor{Type: l.value.Type, Data: r.bytes(&l)}
 		}
 	}
 	var out []*graph.Tensor
@@ -49,14 +55,18 @@ func (r *run) runDynamic(ctx context.Context, s *step) (err error) {
 	if err != nil {
 		return err
 	}
+	for i, v := range n.Outputs {
+		// A result may be a view of an operand, which the arena is about to reuse.
+		r.setDynamic(v, cloned(out[i], nil))
+	}
+	return nil
+}
+
+func (r *run) setDynamic(v *graph.Value, t *graph.Tensor) {
 	if r.dynamic == nil {
 		r.dynamic = map[*graph.Value]*graph.Tensor{}
 	}
-	for i, v := range n.Outputs {
-		// A result may be a view of an operand, which the arena is about to reuse.
-		r.dynamic[v] = cloned(out[i], nil)
-	}
-	return nil
+	r.dynamic[v] = t
 }
 
 // cloned returns a copy of t, in buffer if that has room.
@@ -146,8 +156,8 @@ func (e *interpreter) Node(n *graph.Node, in []*graph.Tensor) ([]*graph.Tensor, 
 	if err := e.ctx.Err(); err != nil {
 		return nil, err
 	}
-	if len(n.Outputs) != 1 {
-		return n.Eval(in)
+	if len(n.Outputs) != 1 || isControl(n) {
+		return n.EvalContext(e.ctx, in)
 	}
 	tasks, ok := lower.Tasks(n.Op, lower.Dense(graph.Types(n.Inputs), 1), lower.Whole(n.Outputs[0].Type, 0))
 	if !ok {

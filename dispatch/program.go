@@ -29,6 +29,9 @@ type Program struct {
 	threads    *threadpool.Pool
 	device     backend.Program
 	heldBytes  int
+	// bodies holds those of its Ifs and Loops, which run one at a time in innerBytes of the arena.
+	bodies     []body
+	innerBytes int
 	// These are for dynamic nodes.
 	maxMemory   int64
 	runSubgraph func(context.Context, uint64, func() *graph.Graph, []*graph.Tensor) ([]*graph.Tensor, error)
@@ -54,7 +57,9 @@ func (p *Program) Graph() *graph.Graph { return p.graph }
 func (p *Program) HeldBytes() int { return p.heldBytes }
 
 // ArenaBytes returns the host memory that one run takes for its tensors and its threads' scratch.
-func (p *Program) ArenaBytes() int { return p.arenaBytes + p.threads.Size()*p.scratchBytes() }
+func (p *Program) ArenaBytes() int {
+	return p.arenaBytes + p.threads.Size()*p.scratchBytes() + p.innerBytes
+}
 
 // Run computes out from in. Both are in the order of the graph's ports and the formats of their
 // values, and no output may overlap another tensor. Cancelling ctx stops it between operators.
@@ -66,11 +71,16 @@ func (p *Program) Run(ctx context.Context, in, out []*graph.Tensor) (err error) 
 	return p.execute(ctx, in, out, probes{})
 }
 
-// Time is Run that also sets times[i] to what node i of the graph took.
+// Time is Run that also sets times[i] to what node i of [graph.Graph.AllNodes] took, in all its trips.
+// An If or a Loop has none of its own.
 func (p *Program) Time(ctx context.Context, in, out []*graph.Tensor, times []time.Duration) (err error) {
 	defer panics.Catch(&err)
-	if len(times) != len(p.graph.Nodes) {
-		return fmt.Errorf("got room for %d times, want one for each of %d nodes", len(times), len(p.graph.Nodes))
+	nodes := len(p.graph.Nodes)
+	if len(p.bodies) > 0 {
+		nodes = p.bodies[len(p.bodies)-1].nodes.To
+	}
+	if len(times) != nodes {
+		return fmt.Errorf("got room for %d times, want one for each of %d nodes", len(times), nodes)
 	}
 	clear(times)
 	return p.execute(ctx, in, out, probes{times: times})
@@ -162,12 +172,9 @@ func (p *Program) Close() (err error) {
 	}
 	p.closed = true
 	for _, r := range p.idle {
-		err = errors.Join(err, pages.Free(r.memory))
-		if r.stream != nil {
-			err = errors.Join(err, r.stream.Close())
-		}
+		err = errors.Join(err, pages.Free(r.memory), r.closeStreams())
 	}
-	p.idle = nil
+	p.idle, err = nil, errors.Join(err, p.closeBodies())
 	if p.device != nil {
 		err = errors.Join(err, p.device.Close())
 	}

@@ -9,10 +9,18 @@ import (
 // dropWeights leaves the operators that kernels run with only the types of their weights.
 // The program must have the graph to itself.
 func (p *Program) dropWeights() {
-	for _, n := range p.graph.Nodes {
+	for _, n := range p.graph.AllNodes() {
 		if !isInterpreted(n) || len(n.Inputs) == 0 {
 			n.Op = withoutWeights(reflect.ValueOf(n.Op)).Interface().(graph.Op)
 		}
+	}
+}
+
+// pack packs the weights that were left for later.
+func (p *Program) pack() {
+	p.cpu.Pack()
+	for _, b := range p.bodies {
+		b.pack()
 	}
 }
 

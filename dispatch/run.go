@@ -21,6 +21,7 @@ const (
 	onDevice
 	onReference
 	onDynamic
+	onControl
 )
 
 // step is what a run does between two looks at its context.
@@ -35,16 +36,19 @@ type step struct {
 	operands, results []located
 }
 
+func (s *step) runsPrograms() bool { return s.kind == onDynamic || s.kind == onControl }
+
 // located is a value and where it lies.
 type located struct {
 	value *graph.Value
 	lower.Operand
+	bytes int
 }
 
 func (c *compiler) located(values []*graph.Value) []located {
 	all := make([]located, len(values))
 	for i, v := range values {
-		all[i] = located{v, c.operand(v)}
+		all[i] = located{v, c.operand(v), v.Bytes()}
 	}
 	return all
 }
@@ -71,6 +75,9 @@ type run struct {
 	kernelTime *time.Duration
 	// ranges is room for checkOverlaps.
 	ranges []addressRange
+	// inner holds a run of each body, and innerMemory is for whichever is at work.
+	inner       []*run
+	innerMemory []byte
 	// dynamic holds the results of the dynamic nodes.
 	dynamic map[*graph.Value]*graph.Tensor
 }
@@ -86,7 +93,21 @@ func (p *Program) newRun() (r *run, err error) {
 	if p.device != nil {
 		r.stream, err = p.device.NewStream()
 	}
+	r.inner = make([]*run, len(p.bodies))
+	for i := 0; err == nil && i < len(p.bodies); i++ {
+		r.inner[i], err = p.bodies[i].newRun()
+	}
 	return r, err
+}
+
+func (r *run) closeStreams() (err error) {
+	if r.stream != nil {
+		err = r.stream.Close()
+	}
+	for _, inner := range r.inner {
+		err = errors.Join(err, inner.closeStreams())
+	}
+	return err
 }
 
 // buffers returns the length of a thread's table. The shared constants follow the ports.
@@ -108,11 +129,17 @@ func (r *run) findArena() (err error) {
 	if err != nil {
 		return fmt.Errorf("allocating an arena of %d bytes: %w", r.ArenaBytes(), err)
 	}
-	for i, table := range r.buffers {
-		table[arena] = r.memory[:r.arenaBytes]
-		r.cpu.Attach(table, r.memory[r.arenaBytes+i*r.scratchBytes():][:r.scratchBytes()])
-	}
+	r.occupy(r.memory)
 	return nil
+}
+
+// occupy divides memory between the arena, each thread's scratch and the bodies.
+func (r *run) occupy(memory []byte) {
+	for i, table := range r.buffers {
+		table[arena] = memory[:r.arenaBytes]
+		r.cpu.Attach(table, memory[r.arenaBytes+i*r.scratchBytes():][:r.scratchBytes()])
+	}
+	r.innerMemory = memory[r.ArenaBytes()-r.innerBytes:]
 }
 
 // attach puts the caller's tensors in the tables, and forgets those that were there.
@@ -144,16 +171,19 @@ func (r *run) execute(ctx context.Context, times []time.Duration, observe func(*
 			return ctx.Err()
 		default:
 		}
-		if s.kind == onDynamic && together { // the threads would spin while a program of its own needs the cores
+		if s.runsPrograms() && together { // the threads would spin while another program needs the cores
 			r.threads.Leave()
 			together = false
-		} else if i > 0 && r.steps[i-1].kind == onDynamic && s.kind != onDynamic {
+		} else if i > 0 && r.steps[i-1].runsPrograms() && !s.runsPrograms() {
 			together = r.threads.Join(r.cpu, r.buffers)
 		}
 		var err error
-		if times == nil {
+		switch {
+		case s.kind == onControl:
+			err = r.runControl(ctx, s, times)
+		case times == nil:
 			err = r.do(ctx, s, together, nil)
-		} else {
+		default:
 			err = r.time(ctx, s, together, times)
 		}
 		if err != nil {
@@ -225,16 +255,21 @@ func (r *run) time(ctx context.Context, s *step, together bool, times []time.Dur
 }
 
 // bytes returns the memory of a value that is contiguous.
-func (r *run) bytes(l located) []byte { return r.buffers[0][l.Buffer][l.Offset:][:l.value.Bytes()] }
+func (r *run) bytes(l *located) []byte {
+	if l.bytes == 0 { // it may have no place
+		return nil
+	}
+	return r.buffers[0][l.Buffer][l.Offset:][:l.bytes]
+}
 
 func (r *run) evaluate(s *step) error {
 	in := make([]*graph.Tensor, len(s.operands))
 	for i, l := range s.operands {
-		in[i] = &graph.Tensor{Type: l.value.Type, Data: r.bytes(l)}
+		in[i] = &graph.Tensor{Type: l.value.Type, Data: r.bytes(&l)}
 	}
 	out, err := r.graph.Nodes[s.nodes.From].Eval(in)
 	for i, t := range out {
-		copy(r.bytes(s.results[i]), t.Data)
+		copy(r.bytes(&s.results[i]), t.Data)
 	}
 	return err
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/fusion"
 	"github.com/layoutopt/layoutopt/internal/lower"
+	"github.com/layoutopt/layoutopt/internal/region"
 	"github.com/layoutopt/layoutopt/opr"
 	"github.com/layoutopt/layoutopt/profiles"
 )
@@ -28,6 +29,10 @@ func (s *pricer) offer(u *unit, v *fusion.Variant) {
 		}}
 		return
 	}
+	if region.IsBorder(v.Node) {
+		s.offerBorder(u, v)
+		return
+	}
 	onDevice := s.offerOn(u, v, s.context.device, false)
 	everyFormat := s.Placement == ByCost || s.pinnedToCPU(v)
 	switch {
@@ -43,7 +48,7 @@ func (s *pricer) offer(u *unit, v *fusion.Variant) {
 // say nothing of views, so it is not asked.
 func (s *pricer) leavesDevice(n *graph.Node) bool {
 	device := s.context.device
-	if device == graph.CPU || s.Table != nil || isConstant(n) {
+	if device == graph.CPU || s.Table != nil || isConstant(n) || region.IsBorder(n) {
 		return false
 	}
 	return !runsRowMajor(s.Costs, device, n, graph.Types(n.Inputs), graph.Types(n.Outputs)) || s.pinnedToCPU(&fusion.Variant{Node: n})

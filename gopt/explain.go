@@ -18,6 +18,7 @@ import (
 // Explanation says why a node was planned as it was. Costs are in microseconds.
 type Explanation struct {
 	// Node belongs to the result's graph. If the node asked about was fused into another, it is that one.
+	// For an If or a Loop, the choices are the formats of its first output, or of what NAME/inK or NAME/outK names.
 	Node *graph.Node
 	// Choices are the ways to run it, the chosen one first and the rest by Total.
 	Choices []Choice
@@ -83,7 +84,8 @@ func (r *Result) Explain(ctx context.Context, node string) (_ *Explanation, err 
 		return nil, fmt.Errorf("the result's graph: %w", err)
 	}
 	byName := make(map[string]*graph.Node, len(r.Graph.Nodes))
-	for _, n := range r.Graph.Nodes {
+	maps.Copy(byName, r.borders)
+	for _, n := range r.Graph.AllNodes() {
 		byName[n.Name] = n
 	}
 	n := byName[node]
@@ -118,7 +120,9 @@ func (r *Result) Explain(ctx context.Context, node string) (_ *Explanation, err 
 	if e.Choices, err = r.forceEach(ctx, at, node, chosen); err != nil {
 		return nil, err
 	}
-	e.RuledOut = r.exclusions(at, chosen.variant)
+	if r.borders[node] == nil {
+		e.RuledOut = r.exclusions(at, chosen.variant)
+	}
 	return e, nil
 }
 
@@ -186,16 +190,23 @@ func (r *Result) explainRelayout(ctx context.Context, n *graph.Node) (*Explanati
 		cause.Source = cause.Source.Producer.Inputs[0]
 	}
 	served := map[*graph.Value]bool{n.Outputs[0]: true}
-	for _, reader := range r.Graph.Nodes {
+	isServed := func(v *graph.Value) bool { return served[v] }
+	for _, reader := range r.Graph.AllNodes() {
 		switch {
-		case !slices.ContainsFunc(reader.Inputs, func(v *graph.Value) bool { return served[v] }):
+		case !slices.ContainsFunc(reader.Inputs, isServed):
 		case unplan.IsRelayout(reader):
 			served[reader.Outputs[0]] = true
 		default:
 			cause.Readers = append(cause.Readers, reader)
 		}
 	}
-	for _, port := range r.Graph.Outputs {
+	ports := r.Graph.Outputs
+	for _, n := range r.Graph.AllNodes() {
+		for _, body := range n.Bodies() {
+			ports = slices.Concat(ports, body.Outputs)
+		}
+	}
+	for _, port := range ports {
 		if served[port.Value] {
 			cause.Outputs = append(cause.Outputs, port)
 		}

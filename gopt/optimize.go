@@ -21,6 +21,7 @@ import (
 	"github.com/layoutopt/layoutopt/internal/base/panics"
 	"github.com/layoutopt/layoutopt/internal/base/unplan"
 	"github.com/layoutopt/layoutopt/internal/fusion"
+	"github.com/layoutopt/layoutopt/internal/region"
 	"github.com/layoutopt/layoutopt/internal/simplify"
 	"github.com/layoutopt/layoutopt/profiles"
 )
@@ -103,6 +104,7 @@ func OptimizeContext(ctx context.Context, g *graph.Graph, c *LayoutTransformCont
 		return nil, err
 	}
 	r.Graph.ISA, r.Graph.GPU, r.Graph.Precision = machine.ISA, machine.GPU, j.Precision
+	r.borders = region.Nest(r.Graph)
 	if err := r.Graph.Verify(); err != nil {
 		return nil, fmt.Errorf("the rewritten graph: %w", err)
 	}
@@ -146,7 +148,9 @@ func prepare(ctx context.Context, g *graph.Graph, c *LayoutTransformContext, o O
 	if err := applyPorts(j.given, j.Constraints.Ports); err != nil {
 		return j, err
 	}
+	region.Flatten(j.given, !o.KeepOperators)
 	j.graph = j.given.Clone()
+	defer region.Hold(j.graph)()
 	// Simplifying a plan in float16 would only push its conversions about.
 	inFloat16 := g.Precision == formats.Float16 && c.device != graph.CPU
 	wanted := j.restructuring()

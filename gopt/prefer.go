@@ -7,6 +7,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/internal/fusion"
+	"github.com/layoutopt/layoutopt/internal/region"
 	"github.com/layoutopt/layoutopt/profiles"
 )
 
@@ -24,7 +25,7 @@ func (s *space) preferring(f formats.Format) (narrow *space, used bool) {
 		if u.node == nil {
 			continue
 		}
-		if slices.ContainsFunc(u.choices, writesF) && (s.keep(u, writesF) || s.keep(u, whereAble(u, writesF))) {
+		if !region.IsBorder(u.node) && slices.ContainsFunc(u.choices, writesF) && (s.keep(u, writesF) || s.keep(u, whereAble(u, writesF))) {
 			used = true
 			s.keep(u, func(c *choice) bool {
 				first := u.firstInput(c)

@@ -12,6 +12,7 @@ import (
 	"github.com/layoutopt/layoutopt/internal/base/words"
 	"github.com/layoutopt/layoutopt/internal/fusion"
 	"github.com/layoutopt/layoutopt/internal/lower"
+	"github.com/layoutopt/layoutopt/internal/region"
 	"github.com/layoutopt/layoutopt/opr"
 	"github.com/layoutopt/layoutopt/profiles"
 )
@@ -39,12 +40,18 @@ type pricer struct {
 	facts map[*graph.Value]*valueFacts
 	met   []*graph.Value
 
+	// frequencies is as in package region, and frequency weighs the sites at hand.
+	frequencies map[*graph.Value]float64
+	frequency   float64
+
 	err error // the first answer that made no sense
 }
 
 type valueFacts struct {
 	// name is what a Site calls it.
 	name string
+	// frequency is how often it is expected to be made in a run.
+	frequency float64
 	// written and read hold the labels that some choice has for it.
 	written, read []int
 	reads         int
@@ -109,12 +116,14 @@ func priceSites(ctx context.Context, j job) (*pricer, error) {
 		return nil, err
 	}
 	names := namesIn(g)
+	s.frequencies, s.frequency = region.Frequencies(g), 1
 	for _, port := range g.Inputs {
 		if err := s.addPort(names.fresh("input:"+port.Name), port, true); err != nil {
 			return nil, fmt.Errorf("input %q: %w", port.Name, err)
 		}
 	}
 	for _, n := range canonicalOrder(g) {
+		s.frequency = s.frequencyOf(n)
 		if s.groups == nil {
 			s.addUnit(s.unitFor(n, nil), n.Inputs, n.Outputs)
 		} else if !s.groups.Absorbed[n] {
@@ -231,7 +240,7 @@ func (s *pricer) addUnit(u unit, inputs, outputs []*graph.Value) {
 // meet starts the facts of v under that name, if it is new.
 func (s *pricer) meet(v *graph.Value, name string) {
 	if s.facts[v] == nil {
-		s.facts[v], s.met = &valueFacts{name: name}, append(s.met, v)
+		s.facts[v], s.met = &valueFacts{name: name, frequency: s.frequency}, append(s.met, v)
 	}
 }
 
@@ -296,14 +305,14 @@ func isConstant(n *graph.Node) bool {
 	}
 }
 
-// ask returns the site's kernel, with its cost rounded to a whole nanosecond.
+// ask returns the site's kernel, with its cost weighed by how often it runs, and rounded to a whole nanosecond.
 func (s *pricer) ask(site *profiles.Site) (profiles.Kernel, bool) {
 	site.Precision = s.Precision
 	k, ok := s.Costs.Kernel(*site)
 	if ok && s.err == nil && !(k.Cost >= 0 && k.Cost <= maxCost) {
 		s.err = fmt.Errorf("kernel %q in %v costs %v, want 0 to %g microseconds", k.Name, site.Format, k.Cost, maxCost)
 	}
-	k.Cost = microseconds(nanoseconds(k.Cost))
+	k.Cost = microseconds(nanoseconds(min(k.Cost*s.frequency, maxCost)))
 	return k, ok
 }
 

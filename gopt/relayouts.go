@@ -11,6 +11,7 @@ import (
 	"github.com/layoutopt/layoutopt/gopt/solver"
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/words"
+	"github.com/layoutopt/layoutopt/internal/region"
 	"github.com/layoutopt/layoutopt/opr"
 	"github.com/layoutopt/layoutopt/profiles"
 )
@@ -25,6 +26,7 @@ func (s *pricer) priceRelayouts(ctx context.Context) error {
 		graph.Encoding
 		shape, labels string
 		copies        bool
+		frequency     float64
 	}
 	// Where costs do not depend on a value's name, one answer serves many.
 	anonymous := s.Table != nil && s.Table.hasOnlyDefaultRelayouts()
@@ -36,9 +38,10 @@ func (s *pricer) priceRelayouts(ctx context.Context) error {
 	s.tables = make(map[*graph.Value]*relayoutTable, len(s.met))
 	for _, v := range s.met {
 		labels := s.unfused(s.facts[v].written, s.facts[v].read)
-		if len(labels) < 2 {
+		if len(labels) < 2 || region.IsLink(v) {
 			continue
 		}
+		s.frequency = s.facts[v].frequency
 		rounded := slices.ContainsFunc(labels, func(l int) bool { return s.labels.list[l].bfloat16 })
 		for _, f := range s.formatsFor(v) {
 			if rounded {
@@ -49,7 +52,7 @@ func (s *pricer) priceRelayouts(ctx context.Context) error {
 			}
 		}
 		slices.Sort(labels)
-		key := siteKey{v.Encoding, keyOf(v.Shape), keyOf(labels), s.sharing.RelayoutCopies[v]}
+		key := siteKey{v.Encoding, keyOf(v.Shape), keyOf(labels), s.sharing.RelayoutCopies[v], s.frequency}
 		table := answered[key]
 		if table == nil {
 			table = s.relayoutsBetween(v, labels)

@@ -59,6 +59,7 @@ func (s *pricer) repeatKey(v *fusion.Variant, site *profiles.Site, everyFormat b
 		return ""
 	}
 	key := append(append(s.key[:0], site.Device...), v.Op.Kind()...)
+	key = binary.AppendUvarint(key, math.Float64bits(s.frequency))
 	switch v.Op.(type) {
 	case opr.Attention, opr.MatMul, opr.Reduce, opr.Reshape, opr.Slice, opr.Softmax, opr.Transpose:
 		for _, value := range slices.Concat(v.Inputs, v.Outputs) {

@@ -14,7 +14,7 @@ import (
 // nothing. They expect Graph to be unchanged, so edit a Clone.
 type Result struct {
 	Graph *graph.Graph
-	// Cost is the sum over Graph's nodes. No plan costs less than LowerBound, but for those in LeftOut.
+	// Cost is the sum over Graph's nodes and those of their bodies. No plan costs less than LowerBound, but for those in LeftOut.
 	Cost, LowerBound float64
 	// BaseCost is that of the best plan with every node in the base format and no fusion, or +Inf if there is none.
 	BaseCost float64
@@ -33,6 +33,8 @@ type Result struct {
 	legal, searched *space // searched is what Pins and Prefer leave of legal
 	pinned          *space
 	plan            *plan
+	// borders holds the If or the Loop that each border in the plan belongs to, by name.
+	borders map[string]*graph.Node
 }
 
 var errNoResult = errors.New("the result did not come from Optimize")
@@ -55,6 +57,10 @@ func (r *Result) PeakBytes(devices ...graph.Device) (peak int64) {
 	if !r.isOptimized() || r.Graph == nil {
 		return 0
 	}
+	return peakBytes(r.Graph, devices)
+}
+
+func peakBytes(g *graph.Graph, devices []graph.Device) (peak int64) {
 	size := func(v *graph.Value) int64 {
 		if v.Fused || isConstant(v.Producer) || len(devices) > 0 && !slices.Contains(devices, v.Device) {
 			return 0
@@ -72,16 +78,19 @@ func (r *Result) PeakBytes(devices ...graph.Device) (peak int64) {
 		}
 		peak = max(peak, alive)
 	}
-	for _, port := range r.Graph.Outputs {
+	for _, port := range g.Outputs {
 		meet(port.Value)
 	}
-	for _, n := range slices.Backward(r.Graph.Nodes) {
+	for _, n := range slices.Backward(g.Nodes) {
 		meet(slices.Concat(n.Inputs, n.Outputs)...)
+		for _, body := range n.Bodies() {
+			peak = max(peak, alive+peakBytes(body, devices))
+		}
 		for _, v := range n.Outputs {
 			alive -= size(v)
 		}
 	}
-	for _, port := range r.Graph.Inputs {
+	for _, port := range g.Inputs {
 		meet(port.Value)
 	}
 	return peak

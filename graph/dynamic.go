@@ -2,6 +2,7 @@ package graph
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -21,6 +22,9 @@ func isDynamic(t Type) bool { return t.Dynamic }
 // inferDynamic returns what can be said before a run of op's outputs, given some dynamic inputs.
 // It tries two sizes for their open extents, and an extent of an output is open if it differs.
 func inferDynamic(op Op, in []Type) (out []Type, err error) {
+	if _, ok := op.(Control); ok {
+		return nil, errors.New("it cannot read a value whose shape depends on values")
+	}
 	trial := func(extent int) ([]Type, error) {
 		fixed := slices.Clone(in)
 		for i, t := range in {
@@ -54,7 +58,7 @@ func inferDynamic(op Op, in []Type) (out []Type, err error) {
 }
 
 // evaluate runs n's operator on row-major tensors.
-func (n *Node) evaluate(in []*Tensor) ([]*Tensor, error) {
+func (n *Node) evaluate(ctx context.Context, in []*Tensor) ([]*Tensor, error) {
 	types := widenedTypes(n.Outputs)
 	if n.IsDynamic() {
 		var err error
@@ -63,6 +67,9 @@ func (n *Node) evaluate(in []*Tensor) ([]*Tensor, error) {
 		}
 	}
 	switch op := n.Op.(type) {
+	case Control:
+		out, err := op.EvalBodies(ctx, in)
+		return out, cmp.Or(err, n.checkResults(out))
 	case DynamicEvaluator:
 		out, err := op.EvalDynamic(in)
 		return out, cmp.Or(err, n.checkResults(out))

@@ -13,6 +13,12 @@ import (
 // format and writes each output in the format of its value, so it can run any plan.
 func (n *Node) Eval(in []*Tensor) (_ []*Tensor, err error) {
 	defer panics.Catch(&err)
+	return n.EvalContext(context.Background(), in)
+}
+
+// EvalContext is [Node.Eval] for a node that may loop. It gives up, with ctx's error, once ctx is done.
+func (n *Node) EvalContext(ctx context.Context, in []*Tensor) (_ []*Tensor, err error) {
+	defer panics.Catch(&err)
 	if len(in) != len(n.Inputs) {
 		return nil, n.Errorf("got %d inputs, want %d", len(in), len(n.Inputs))
 	}
@@ -24,7 +30,7 @@ func (n *Node) Eval(in []*Tensor) (_ []*Tensor, err error) {
 		}
 		logical[i] = logical[i].storedAs(t.widened().DType)
 	}
-	out, err := n.evaluate(logical)
+	out, err := n.evaluate(ctx, logical)
 	if err != nil {
 		return nil, n.Errorf("%w", err)
 	}
@@ -79,7 +85,7 @@ func (g *Graph) Eval(ctx context.Context, inputs map[string]*Tensor, observe fun
 		for i, v := range n.Inputs {
 			in[i] = live[v]
 		}
-		out, err := n.Eval(in)
+		out, err := n.EvalContext(ctx, in)
 		if err != nil {
 			return nil, err
 		}

@@ -191,7 +191,7 @@ func (n *Node) infer() ([]Type, error) {
 	return types, nil
 }
 
-// Clone returns a copy with nodes and values of its own. Operators are shared.
+// Clone returns a copy with nodes and values of its own. Operators are shared, but for their bodies.
 func (g *Graph) Clone() *Graph {
 	operands := 0
 	for _, n := range g.Nodes {
@@ -226,7 +226,7 @@ func (g *Graph) Clone() *Graph {
 	clone.Target, clone.ISA, clone.GPU, clone.Precision = g.Target, g.ISA, g.GPU, g.Precision
 	clone.Nodes = slices.Clone(g.Nodes)
 	for i, n := range g.Nodes {
-		nodes[i] = Node{Name: n.Name, Op: n.Op, Plan: n.Plan, Origins: slices.Clip(n.Origins), Inputs: copyAll(n.Inputs), Outputs: copyAll(n.Outputs)}
+		nodes[i] = Node{Name: n.Name, Op: cloneBodies(n.Op), Plan: n.Plan, Origins: slices.Clip(n.Origins), Inputs: copyAll(n.Inputs), Outputs: copyAll(n.Outputs)}
 		clone.Nodes[i] = &nodes[i]
 		for _, v := range nodes[i].Outputs {
 			v.Producer = &nodes[i]

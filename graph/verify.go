@@ -22,14 +22,18 @@ func (g *Graph) Verify() (err error) {
 	if g == nil {
 		return errors.New("the graph is nil")
 	}
-	if len(g.Nodes) > MaxNodes {
-		return fmt.Errorf("%d nodes are over the limit of %d", len(g.Nodes), MaxNodes)
+	return g.verify(make(map[string]bool, len(g.Nodes)))
+}
+
+// verify takes the names of the nodes so far, if g is a body.
+func (g *Graph) verify(names map[string]bool) error {
+	if len(names)+len(g.Nodes) > MaxNodes {
+		return fmt.Errorf("%d nodes are over the limit of %d", len(names)+len(g.Nodes), MaxNodes)
 	}
 	v := verifier{planned: g.Target != "", values: make(map[string]*Value, len(g.Nodes))}
 	if err := v.ports("input", g.Inputs, func(in *Value) error { return v.define(in, nil) }); err != nil {
 		return err
 	}
-	names := make(map[string]bool, len(g.Nodes))
 	for i, n := range g.Nodes {
 		if n == nil {
 			return fmt.Errorf("node %d is nil", i)
@@ -38,6 +42,14 @@ func (g *Graph) Verify() (err error) {
 			return n.Errorf("another node has that name")
 		}
 		names[n.Name] = true
+		for _, body := range n.Bodies() {
+			if body.Target != g.Target {
+				return n.Errorf("its body is planned for %q, want %q", body.Target, g.Target)
+			}
+			if err := body.verify(names); err != nil {
+				return n.Errorf("%w", err)
+			}
+		}
 		if err := v.node(n); err != nil {
 			return n.Errorf("%w", err)
 		}

@@ -36,6 +36,7 @@ func TestEveryOperatorIsListedAndInTheManual(t *testing.T) {
 		}
 	}
 	slices.Sort(declared)
+	slices.Sort(listed)
 	if !slices.Equal(listed, declared) {
 		t.Errorf("the list has %v, want %v", listed, declared)
 	}

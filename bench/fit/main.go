@@ -60,7 +60,7 @@ func timeNodes(plans []*harness.Plan) (samples []sample, err error) {
 	times := make([][][]float64, len(plans))
 	for range rounds {
 		for i, p := range plans {
-			once := make([]time.Duration, len(p.Graph().Nodes))
+			once := make([]time.Duration, len(p.Graph().AllNodes()))
 			for range 2 { // the first warms the caches
 				if err := p.Time(context.Background(), p.In, p.Out, once); err != nil {
 					return nil, err
@@ -75,7 +75,7 @@ func timeNodes(plans []*harness.Plan) (samples []sample, err error) {
 		}
 	}
 	for i, p := range plans {
-		samples = append(samples, samplesOf(p.Graph().Nodes, times[i])...)
+		samples = append(samples, samplesOf(p.Graph().AllNodes(), times[i])...)
 	}
 	return samples, nil
 }

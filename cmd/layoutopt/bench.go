@@ -110,7 +110,7 @@ func (w *workload) timeRuns(ctx context.Context, runs int) ([]time.Duration, err
 
 // timeDevice returns the median milliseconds of the GPU's kernels over so many runs, or 0 if there are none.
 func (w *workload) timeDevice(ctx context.Context, runs int) (_ float64, err error) {
-	if !slices.ContainsFunc(w.Graph().Nodes, func(n *graph.Node) bool { return n.Plan.Device != graph.CPU }) {
+	if !slices.ContainsFunc(w.Graph().AllNodes(), func(n *graph.Node) bool { return n.Plan.Device != graph.CPU }) {
 		return 0, nil
 	}
 	outputs, times := w.NewOutputs(), make([]time.Duration, runs)

@@ -22,7 +22,7 @@ const (
 // roundings returns, for each value, the coarsest rounding on the way to it. Its own does not count.
 func roundings(g *graph.Graph) map[*graph.Value]rounding {
 	inherited := map[*graph.Value]rounding{}
-	for _, n := range g.Nodes {
+	for _, n := range g.AllNodes() {
 		coarsest := single
 		for _, v := range n.Inputs {
 			coarsest = max(coarsest, inherited[v])

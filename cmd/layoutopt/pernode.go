@@ -45,7 +45,7 @@ type ceilings struct {
 }
 
 func (w *workload) timeNodes(ctx context.Context, runs int) ([]nodeRecord, error) {
-	nodes, outputs := w.Graph().Nodes, w.NewOutputs()
+	nodes, outputs := w.Graph().AllNodes(), w.NewOutputs()
 	once, samples := make([]time.Duration, len(nodes)), make([][]time.Duration, len(nodes))
 	for range min(runs, maxNodeRuns) {
 		if err := w.Time(ctx, w.inputs, outputs, once); err != nil {

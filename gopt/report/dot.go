@@ -26,6 +26,7 @@ func DOT(w io.Writer, r *gopt.Result) (err error) {
 	}
 	amount := unitOf(r.Graph)
 	g := dotGraph{multi.NewDirectedGraph(), quoted(title(r), amount(r.Cost)+", "+proof(r))}
+	flat := flattened(r.Graph)
 	sources, count := map[*graph.Value]dotNode{}, int64(0)
 	vertex := func(id, shape, colour string, lines ...string) dotNode {
 		n := dotNode{multi.Node(count), id, attributes("label", quoted(lines...), "shape", shape, "color", colour, "fillcolor", colour+"40")}
@@ -40,10 +41,10 @@ func DOT(w io.Writer, r *gopt.Result) (err error) {
 		}
 		g.SetLine(dotEdge{g.NewLine(sources[v], to), attributes("label", quoted(label), "color", colour(v.Format), "penwidth", width)})
 	}
-	for i, port := range r.Graph.Inputs {
+	for i, port := range flat.Inputs {
 		sources[port.Value] = vertex(fmt.Sprint("in", i), "ellipse", colour(port.Value.Format), port.Name, place(port.Value))
 	}
-	for i, n := range r.Graph.Nodes {
+	for i, n := range flat.Nodes {
 		shape, lines := "box", []string{n.Name, fmt.Sprint(n.Op.Kind(), " ", n.Plan.Format), n.Plan.Kernel}
 		if isRelayout(n) {
 			shape, lines = "hexagon", []string{n.Name, conversion(n)}
@@ -56,7 +57,7 @@ func DOT(w io.Writer, r *gopt.Result) (err error) {
 			sources[v] = node
 		}
 	}
-	for i, port := range r.Graph.Outputs {
+	for i, port := range flat.Outputs {
 		edge(port.Value, vertex(fmt.Sprint("out", i), "ellipse", colour(port.Value.Format), port.Name, place(port.Value)))
 	}
 	text, err := dot.MarshalMulti(g, "plan", "", "\t")

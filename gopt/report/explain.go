@@ -32,6 +32,9 @@ func Explain(ctx context.Context, w io.Writer, r *gopt.Result, node string) (err
 		writeCause(amount, &text, e.Node, e.Relayout, r.Cost)
 	} else {
 		writeHeading(&text, e, node)
+		if e.Node.Bodies() != nil {
+			fmt.Fprintf(&text, "It holds %s.\n\n%v\nThe formats of the value at its border %s:\n", contents(amount, e.Node), bodyTable(amount, e.Node), words.Printable(node))
+		}
 		writeChoices(amount, &text, e.Choices, r.Cost)
 		writeExclusions(&text, e)
 	}
@@ -49,7 +52,7 @@ func writeHeading(text *strings.Builder, e *gopt.Explanation, asked string) {
 	switch {
 	case e.Simplified:
 		fmt.Fprintf(text, "%s was merged into %s, or simplified away, before any choice was made.\n", asked, name)
-	case asked != name:
+	case asked != name && e.Node.Bodies() == nil:
 		fmt.Fprintf(text, "%s is fused into %s.\n", asked, name)
 	}
 	fmt.Fprintf(text, "%s: %s(%s) -> %s\n", name, words.Printable(e.Node.Op.Kind()), typeList(e.Node.Inputs), typeList(e.Node.Outputs))

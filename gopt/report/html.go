@@ -57,7 +57,8 @@ func HTML(ctx context.Context, w io.Writer, r *gopt.Result) (err error) {
 	if err != nil {
 		return err
 	}
-	nodes, relayouts := r.Graph.Nodes, selected(r.Graph.Nodes, isRelayout)
+	flat := flattened(r.Graph)
+	nodes, relayouts := flat.Nodes, selected(flat.Nodes, isRelayout)
 	anchors, costliest := map[*graph.Node]string{}, 0.0
 	for i, n := range nodes {
 		anchors[n], costliest = fmt.Sprint("n", i), max(costliest, n.Plan.Cost)
@@ -67,11 +68,11 @@ func HTML(ctx context.Context, w io.Writer, r *gopt.Result) (err error) {
 	}
 	return layout.Execute(w, page{
 		Title: title(r), Proof: proof(r), Time: amount(r.Cost), Speedup: speedup(r), Base: string(r.Base),
-		Nodes: words.Plural(len(nodes)-len(relayouts), "node"), Relayouts: words.Plural(len(relayouts), "relayout"), RelayoutShare: share(totalCost(relayouts), r.Cost),
+		Nodes: words.Plural(len(r.Graph.AllNodes())-len(relayouts), "node"), Relayouts: words.Plural(len(relayouts), "relayout"), RelayoutShare: share(totalCost(relayouts), r.Cost),
 		Remarks:      slices.Concat(scope(r), remarks(r.Graph), r.Notices),
 		Alternatives: alternativeBars(r, alternatives),
 		Formats:      formatBars(r),
-		Bands:        draw(amount, r.Graph, anchors, costliest),
+		Bands:        draw(amount, flat, anchors, costliest),
 		InOrder:      rows(nodes),
 		ByCost:       rows(slices.SortedStableFunc(slices.Values(nodes), costliestFirst)),
 	})
@@ -108,7 +109,7 @@ func alternativeBars(r *gopt.Result, alternatives []gopt.Alternative) []bar {
 // formatBars splits the time by the format that nodes write. It is also the drawing's key.
 func formatBars(r *gopt.Result) (bars []bar) {
 	groups := map[string][]*graph.Node{}
-	for _, n := range r.Graph.Nodes {
+	for _, n := range r.Graph.AllNodes() {
 		label := string(n.Plan.Format.Out)
 		if isRelayout(n) {
 			label = "Relayouts"

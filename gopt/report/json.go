@@ -67,6 +67,13 @@ type nodeRecord struct {
 	WeightFormat formats.Format `json:"weight_format,omitempty"`
 	Inputs       []valueRecord  `json:"inputs"`
 	Outputs      []valueRecord  `json:"outputs"`
+	Bodies       []bodyRecord   `json:"bodies,omitempty"`
+}
+
+type bodyRecord struct {
+	Inputs  []portRecord `json:"inputs"`
+	Outputs []portRecord `json:"outputs"`
+	Nodes   []nodeRecord `json:"nodes"`
 }
 
 // JSON writes the plan's figures, its ports and every node, with the values that join them.
@@ -85,15 +92,21 @@ func JSON(w io.Writer, r *gopt.Result) (err error) {
 	if !math.IsInf(r.BaseCost, 1) {
 		record.BaseCost = &r.BaseCost
 	}
-	record.Nodes = lists.Map(r.Graph.Nodes, func(n *graph.Node) nodeRecord {
+	var nodeRecordOf func(*graph.Node) nodeRecord
+	bodyRecordOf := func(g *graph.Graph) bodyRecord {
+		return bodyRecord{lists.Map(g.Inputs, portRecordOf), lists.Map(g.Outputs, portRecordOf), lists.Map(g.Nodes, nodeRecordOf)}
+	}
+	nodeRecordOf = func(n *graph.Node) nodeRecord {
 		if _, ok := record.PeakBytesByDevice[n.Plan.Device]; !ok {
 			record.PeakBytesByDevice[n.Plan.Device] = r.PeakBytes(n.Plan.Device)
 		}
 		return nodeRecord{
 			n.Name, n.Op.Kind(), n.Plan.Format.String(), dtype(n), n.Plan.Device, n.Plan.Kernel, n.Plan.Cost, fusesOut(n),
 			r.Folded[n.Name], n.Plan.WeightFormat, lists.Map(n.Inputs, valueRecordOf), lists.Map(n.Outputs, valueRecordOf),
+			lists.Map(n.Bodies(), bodyRecordOf),
 		}
-	})
+	}
+	record.Nodes = lists.Map(r.Graph.Nodes, nodeRecordOf)
 	encoder := json.NewEncoder(w)
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")

@@ -32,8 +32,8 @@ func Text(w io.Writer, r *gopt.Result) (err error) {
 		return err
 	}
 	amount := unitOf(r.Graph)
-	relayouts := selected(r.Graph.Nodes, isRelayout)
-	operators := selected(r.Graph.Nodes, func(n *graph.Node) bool { return !isRelayout(n) })
+	relayouts := selected(inOrder(r.Graph), isRelayout)
+	operators := selected(inOrder(r.Graph), func(n *graph.Node) bool { return !isRelayout(n) })
 
 	var text strings.Builder
 	fmt.Fprintf(&text, "%s: %s, %s\n", title(r), words.Plural(len(operators), "node"), words.Plural(len(relayouts), "relayout"))
@@ -50,8 +50,8 @@ func Text(w io.Writer, r *gopt.Result) (err error) {
 	for _, remark := range append(scope(r), remarks(r.Graph)...) {
 		text.WriteString(remark + "\n")
 	}
-	// A stored constant takes no time, and would only cut a run in two.
-	working := selected(operators, func(n *graph.Node) bool { return len(n.Inputs) > 0 || n.Plan.Cost > 0 })
+	// A stored constant, an If or a Loop takes no time, and would only cut a run in two.
+	working := selected(operators, func(n *graph.Node) bool { return len(n.Inputs) > 0 && n.Bodies() == nil || n.Plan.Cost > 0 })
 	if len(working) > 0 {
 		fmt.Fprint(&text, "\n", runTable(amount, costs, working, r.Cost))
 	}
@@ -62,25 +62,26 @@ func Text(w io.Writer, r *gopt.Result) (err error) {
 	return err
 }
 
-// remarks points out fused chains, and the nodes that leave the fast path of the others.
+// remarks points out bodies, fused chains, and the nodes that leave the fast path of the others.
 func remarks(g *graph.Graph) (lines []string) {
-	chains := selected(g.Nodes, func(n *graph.Node) bool { return fusesOut(n) && !fusesIn(n) })
+	all, lines := inOrder(g), bodyRemarks(g)
+	chains := selected(all, func(n *graph.Node) bool { return fusesOut(n) && !fusesIn(n) })
 	if len(chains) > 0 {
-		members := len(chains) + len(selected(g.Nodes, fusesIn))
+		members := len(chains) + len(selected(all, fusesIn))
 		lines = append(lines, fmt.Sprintf("Fused: %s in %s.", words.Plural(members, "node"), words.Plural(len(chains), "chain")))
 	}
 	remark := func(what string, test func(*graph.Node) bool) {
-		nodes := selected(g.Nodes, func(n *graph.Node) bool { return !isRelayout(n) && n.Plan.Cost > 0 && test(n) })
+		nodes := selected(all, func(n *graph.Node) bool { return !isRelayout(n) && n.Plan.Cost > 0 && test(n) })
 		if len(nodes) > 0 {
 			costliest := slices.MinFunc(nodes, costliestFirst)
 			lines = append(lines, fmt.Sprintf("%s: %s, %s; the costliest is %s (%s).",
 				what, words.Plural(len(nodes), "node"), unitOf(g)(totalCost(nodes)), shortened(costliest.Name, nameWidth), shortened(costliest.Op.Kind(), nameWidth)))
 		}
 	}
-	if slices.ContainsFunc(g.Nodes, isTransfer) {
+	if slices.ContainsFunc(all, isTransfer) {
 		remark("On the CPU", func(n *graph.Node) bool { return n.Plan.Device == graph.CPU })
 	}
-	if slices.ContainsFunc(g.Nodes, func(n *graph.Node) bool { return len(n.Outputs) > 0 && n.Outputs[0].IsQuantized() }) {
+	if slices.ContainsFunc(all, func(n *graph.Node) bool { return len(n.Outputs) > 0 && n.Outputs[0].IsQuantized() }) {
 		remark("In floating point", func(n *graph.Node) bool {
 			return dtype(n).IsFloat() && len(n.Outputs) > 0 && n.Outputs[0].DType.IsFloat()
 		})

@@ -89,7 +89,7 @@ func (r *request) generate(ctx context.Context, planned *graph.Graph) (*Program,
 // warnOfReference tells of the built-in operators that have no kernel for their types or shapes.
 func (r *request) warnOfReference(planned *graph.Graph) {
 	builtIn := reflect.TypeFor[opr.Constant]().PkgPath()
-	slow := slices.DeleteFunc(slices.Clone(planned.Nodes), func(n *graph.Node) bool {
+	slow := slices.DeleteFunc(planned.AllNodes(), func(n *graph.Node) bool {
 		return n.Plan.Kernel != profiles.Reference || reflect.TypeOf(n.Op).PkgPath() != builtIn
 	})
 	if len(slow) > 0 {

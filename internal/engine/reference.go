@@ -15,7 +15,7 @@ func onReference(planned *graph.Graph) *graph.Graph {
 			ports[i].Device, ports[i].Value.Device = "", graph.CPU
 		}
 	}
-	for _, n := range g.Nodes {
+	for _, n := range g.AllNodes() {
 		n.Plan.Kernel, n.Plan.Device = profiles.Reference, graph.CPU
 		if _, ok := n.Op.(opr.Constant); ok {
 			n.Plan.Kernel = profiles.View

@@ -34,8 +34,11 @@ func (r *request) findSavedPlan() savedPlan {
 	}
 	saved := savedPlan{profiles.Machine{Target: profiles.Target(g.Target), ISA: g.ISA, GPU: g.GPU}, g.Precision, map[string]bool{}}
 	isRounded := func(v *graph.Value) bool { return v.DType == formats.BFloat16 }
-	for i := 0; g.Precision == formats.BFloat16 && i < len(g.Nodes); i++ {
-		saved.float32[g.Nodes[i].Name] = !slices.ContainsFunc(slices.Concat(g.Nodes[i].Inputs, g.Nodes[i].Outputs), isRounded)
+	if g.Precision != formats.BFloat16 {
+		return saved
+	}
+	for _, n := range g.AllNodes() {
+		saved.float32[n.Name] = !slices.ContainsFunc(slices.Concat(n.Inputs, n.Outputs), isRounded)
 	}
 	return saved
 }

@@ -41,7 +41,7 @@ func (t trials) keepSensitive(ctx context.Context) (map[string]bool, error) {
 	}
 	var nodes []*graph.Node
 	var costs []float64
-	for _, n := range plan.Graph.Nodes {
+	for _, n := range plan.Graph.AllNodes() {
 		if lower.StorageOf(n.Op) != lower.Float32Only {
 			nodes, costs = append(nodes, n), append(costs, n.Plan.Cost)
 		}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/region"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
@@ -41,16 +42,15 @@ func Share(g *graph.Graph, leaves func(*graph.Node) bool) *Sharing {
 // written into the caller's buffer, or else the view that reads it copies.
 func (s *Sharing) claimOutputs(g *graph.Graph) {
 	claimed := map[*graph.Value]bool{}
-	taken := func(v *graph.Value) bool { return claimed[v] || v.Producer == nil || is[opr.Constant](v.Producer) }
+	taken := func(v *graph.Value) bool { return claimed[v] || region.IsInput(v) || is[opr.Constant](v.Producer) }
 	var outputs []*graph.Value
-	for _, port := range g.Outputs {
-		v := port.Value
+	for _, v := range region.Outputs(g) {
 		if taken(v) {
 			s.RelayoutCopies[v] = true
 		} else {
 			claimed[v], outputs = true, append(outputs, v)
 		}
-		s.Dense[port.Value] = true
+		s.Dense[v] = true
 	}
 	for _, v := range outputs {
 		for n := v.Producer; ruleOf(n.Op).alias != nil && !n.IsDynamic(); n = n.Inputs[0].Producer {

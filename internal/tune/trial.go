@@ -26,7 +26,7 @@ func (t *tuner) newTrial(ctx context.Context, g *graph.Graph) (*trial, error) {
 	if err != nil {
 		return nil, err
 	}
-	tr := &trial{graph: g, program: p, nodes: make([][]float64, len(g.Nodes))}
+	tr := &trial{graph: g, program: p, nodes: make([][]float64, len(g.AllNodes()))}
 	for i, port := range g.Inputs {
 		if i == len(t.inputs) {
 			t.inputs = append(t.inputs, seeded.Tensor(port.Value.Type, i))

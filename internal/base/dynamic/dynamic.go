@@ -37,6 +37,8 @@ func WorthCompiling(nodes ...*graph.Node) bool {
 		case opr.Recurrent: // whose loop is only for float64
 			work += op.Work(graph.Types(n.Inputs), graph.Types(n.Outputs))
 		case opr.Arithmetic, opr.Function, opr.TopK, opr.Trig, opr.Looper, opr.Interpolate: // plain Go either way
+		case graph.Control:
+			return true
 		case graph.WorkCounter:
 			work += op.Work(graph.Types(n.Inputs), graph.Types(n.Outputs))
 		}

@@ -31,6 +31,9 @@ func Strip(g *graph.Graph) {
 	}
 	for _, n := range g.Nodes {
 		n.Plan = graph.Plan{}
+		for _, body := range n.Bodies() {
+			Strip(body)
+		}
 		for i, v := range n.Inputs {
 			n.Inputs[i] = original(v)
 		}

@@ -49,7 +49,7 @@ func New(g *graph.Graph) (_ *File, err error) {
 	if err := g.Verify(); err != nil {
 		return nil, err
 	}
-	for _, n := range g.Nodes {
+	for _, n := range g.AllNodes() {
 		if slices.ContainsFunc(n.Outputs, func(v *graph.Value) bool { return v.DType == formats.BFloat16 }) {
 			return nil, n.Errorf("a plan in bfloat16 cannot be exported: save it as YAML, or plan in float32")
 		}

@@ -16,7 +16,7 @@ import (
 // keptOpsets returns the version of each domain that g's kept operators were written for.
 func keptOpsets(g *graph.Graph) map[string]int {
 	opsets := map[string]int{}
-	for _, n := range g.Nodes {
+	for _, n := range g.AllNodes() {
 		note := func(domain string, version int) {
 			known := opsets[domain]
 			if known != 0 && known != version {

@@ -29,6 +29,8 @@ func (c *call) write(op graph.Op) []*tensor {
 	switch op := op.(type) {
 	case opr.Split:
 		return c.split(op)
+	case opr.If, opr.While:
+		return c.controlOnLogical(op.(graph.Control))
 	case opr.Opaque:
 		return c.opaque(op)
 	case onnx.Tail:

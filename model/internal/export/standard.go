@@ -16,6 +16,8 @@ func (s *scope) standard(n *graph.Node, in []*tensor) []*tensor {
 	switch op := n.Op.(type) {
 	case opr.Constant:
 		return list(s.hold(op.Value, out.Format, s.stem))
+	case opr.If, opr.While:
+		return s.control(op, in, graph.Types(n.Outputs))
 	case opr.Relayout:
 		return list(s.convert(in[0], n.Inputs[0].Type, out))
 	case opr.Reshape: // its layout rule allows only formats in which no element moves

@@ -38,7 +38,8 @@ type builder struct {
 	// derived holds what has been made of large constants, so that the nodes which read one weight share its other forms too.
 	derived map[derivation][]*value
 	// placed holds the output of the Constant node that stands for a constant in the graph.
-	placed map[*value]*value
+	placed     map[*value]*value
+	everPlaced map[*value]bool
 	// dequantized holds what the result of each DequantizeLinear was made from.
 	dequantized map[*value]quantized
 	// unread holds the inputs that can still be given an encoding.
@@ -92,7 +93,7 @@ func newBuilder(m *Model, budget *stored.Budget, a *agenda) *builder {
 	return &builder{
 		model: m, graph: &graph.Graph{Name: m.name, Metadata: m.Metadata()}, budget: budget,
 		values: make(map[string]*value, len(a.read)), constants: make(map[*value]*graph.Tensor, len(a.read)),
-		placed: map[*value]*value{}, derived: map[derivation][]*value{}, unfilled: map[*value]bool{},
+		placed: map[*value]*value{}, everPlaced: map[*value]bool{}, derived: map[derivation][]*value{}, unfilled: map[*value]bool{},
 		dequantized: map[*value]quantized{}, unread: map[*value]bool{}, filesRead: map[string]bool{}, symbols: map[string]int{},
 		ofShapes: map[*value][]int{}, sizes: map[*value][]size{},
 		types: map[string]dataType{}, asFloats: map[*value]*value{}, negations: map[*value]*value{},
@@ -232,7 +233,12 @@ func (b *builder) place(v *value) *value {
 		return v
 	}
 	if b.placed[v] == nil {
-		n := add(new(graph.Graph), v.Name, opr.Constant{Value: b.hold(v)}, nil)
+		name := v.Name
+		if b.everPlaced[v] { // in another body
+			name = b.freshName()
+		}
+		b.everPlaced[v] = true
+		n := add(new(graph.Graph), name, opr.Constant{Value: b.hold(v)}, nil)
 		b.append(n)
 		b.placed[v] = n.Outputs[0]
 	}

@@ -13,7 +13,7 @@ import (
 var withBodies = []string{"If", "Loop", "Scan", "SequenceMap"}
 
 func init() { // their translators call the others, which an initializer cannot
-	translators["Loop"], translators["Scan"], translators["SequenceMap"] = loop, scan, sequenceMap
+	translators["If"], translators["Loop"], translators["Scan"], translators["SequenceMap"] = ifOnValues, loop, scan, sequenceMap
 }
 
 func (n *node) hasBodies() bool { return slices.Contains(withBodies, n.op) }
@@ -91,8 +91,13 @@ func (b *builder) translateWhole(nodes []*node) {
 	}
 }
 
+// isLate reports whether a tensor's shape is known only in a run.
+func (b *builder) isLate(name string) bool {
+	return b.postponed[name] || b.values[name] != nil && b.values[name].Dynamic
+}
+
 func (b *builder) wantNow(names []string) {
-	if slices.ContainsFunc(names, func(name string) bool { return b.lost[name] || b.postponed[name] }) {
+	if slices.ContainsFunc(names, func(name string) bool { return b.lost[name] || b.isLate(name) }) {
 		bail.If(errNeedsValue)
 	}
 }

@@ -164,7 +164,7 @@ func (b *builder) translateAll(nodes []*node) {
 		}
 		var branch []*node
 		err := errNeedsValue
-		if !readsAny(b.postponed) {
+		if !slices.ContainsFunc(reads, b.isLate) {
 			err = bail.Try(func() { branch = b.translate(n) })
 		}
 		reads = n.reads()
@@ -210,10 +210,15 @@ func (b *builder) translate(n *node) (branch []*node) {
 		}
 	}
 	switch {
-	case n.op == "If":
+	case n.op == "If" && (b.trace != nil || b.isConstant(c.input(0))):
 		return c.takenBranch()
 	case b.lacks(n) == nil && (!b.keepUnknown || !n.hasBodies() || !b.lacksWithin(n)):
 		translator = translators[n.op]
+	}
+	if n.hasBodies() {
+		for _, v := range c.captures() {
+			wantFixed(slices.Concat(v.Shape, b.ofShapes[v])...)
+		}
 	}
 	results := append([]*value{c.followArithmetic(translator(c))}, c.moreResults...)
 	for i, name := range n.outputs {
@@ -225,7 +230,7 @@ func (b *builder) translate(n *node) (branch []*node) {
 		b.types[name] = c.substitutedType(i, v)
 		if !b.named[name] && slices.Contains(b.made[earlier:], v.Producer) {
 			v.Name, b.named[name] = name, true
-			if v == v.Producer.Outputs[0] {
+			if v == v.Producer.Outputs[0] || i == first && v.Producer.Bodies() != nil {
 				v.Producer.Name = name
 			}
 		}

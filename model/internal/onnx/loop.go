@@ -2,6 +2,7 @@ package onnx
 
 import (
 	"cmp"
+	"errors"
 	"math"
 	"slices"
 
@@ -25,8 +26,120 @@ type iteration struct {
 	trip func(number *value, carried []binding) (*value, []binding, []binding)
 }
 
-// results returns the last carried values, and then the stacked ones.
-func (it *iteration) run() []binding { return it.unroll() }
+// run returns the last carried values, and then the stacked ones.
+func (it *iteration) run() (results []binding) {
+	if it.isWorthANode() {
+		held := len(it.held)
+		err := bail.Try(func() { results = it.node() })
+		for i := held; it.trace != nil && i < len(it.held); i++ {
+			it.fill(it.held[i])
+		}
+		if err == nil {
+			return results
+		}
+		if !errors.Is(err, errNeedsValue) {
+			bail.If(err)
+		}
+	}
+	return it.unroll()
+}
+
+// isWorthANode is false for a loop that folds or makes a trip at most, and during a run that compiles nothing.
+func (it *iteration) isWorthANode() bool {
+	const mostFolded = 1024
+	switch {
+	case it.trace != nil && it.trace.engine == nil, it.isConstant(it.condition) && it.number(it.condition) == 0:
+		return false
+	case !it.isConstant(it.limit):
+		return true
+	}
+	limit := it.integer(it.limit)
+	return limit > mostFolded || limit > 1 && len(it.captures()) > 0
+}
+
+// node translates the body once, for an opr.While. A carried sequence must keep its length, or else only be appended to.
+// What is appended is then gathered.
+func (it *iteration) node() []binding {
+	b := it.builder
+	var kept, appended []int
+	for i, each := range it.initial {
+		if b.sequences[each.value] == nil {
+			kept = append(kept, i)
+		} else {
+			appended = append(appended, i)
+		}
+	}
+	var results []binding
+	if appended != nil && bail.Try(func() { results = it.nodeThat(kept, appended) }) == nil {
+		return results
+	}
+	return it.nodeThat(span(0, len(it.initial)), nil)
+}
+
+// nodeThat carries some of the carried values, and gathers what is appended to the others.
+func (it *iteration) nodeThat(kept, appended []int) []binding {
+	b, inRun := it.builder, it.trace != nil
+	among := func(all []binding, indices []int) []binding {
+		return mapped(indices, func(i int) binding { return all[i] })
+	}
+	first := among(it.initial, kept)
+	operands, captured := append([]*value{it.limit, it.condition}, b.ungroup(first)...), it.captures()
+	op := opr.While{Carried: len(operands) - 1}
+	var next, gathered []binding
+	op.Body = it.subgraphOf(operands, captured, func(inputs []*value) []*value {
+		now := slices.Clone(it.initial)
+		for i, each := range b.regroup(first, inputs[2:]) {
+			now[kept[i]] = each
+		}
+		for _, i := range appended {
+			now[i].value = b.newSequence(now[i].value.DType, &sequence{earlier: it.initial[i].value})
+		}
+		var condition *value
+		condition, next, gathered = it.trip(inputs[0], now)
+		b.wantAlike(first, among(next, kept))
+		holds := func(v *value) bool { return b.isConstant(v) && b.number(v) != 0 }
+		if holds(it.condition) && holds(condition) && b.isConstant(it.limit) && b.integer(it.limit) <= math.MaxInt32 {
+			op.Trips = int(b.integer(it.limit))
+		}
+		for _, i := range appended {
+			s := b.sequences[next[i].value]
+			if s == nil || s.earlier != it.initial[i].value || op.Trips == 0 || op.Trips > maxUnrolled {
+				bail.If(errNeedsValue)
+			}
+		}
+		for _, each := range gathered {
+			b.tensor(each.value)
+			if op.Trips == 0 && (each.substituted != 0 || inRun) { // nothing could convert what is dynamic, or read it
+				bail.If(errNeedsValue)
+			}
+		}
+		return append([]*value{condition}, b.ungroup(slices.Concat(among(next, kept), gathered, among(next, appended)))...)
+	})
+	outputs := it.control(op, operands, captured)
+	results, stacks := slices.Concat(next, b.regroup(gathered, outputs[op.Carried:])), outputs[op.Carried+len(gathered):]
+	for i, each := range b.regroup(first, outputs[1:]) {
+		results[kept[i]] = each
+	}
+	for _, i := range appended {
+		count := len(b.tensorsIn(next[i].value))
+		results[i].value, stacks = b.appendStacks(it.initial[i].value, stacks[:count]), stacks[count:]
+	}
+	return results
+}
+
+// appendStacks returns a sequence with one slice of each stack appended for each trip.
+func (b *builder) appendStacks(to *value, stacks []*value) *value {
+	old := b.sequences[to]
+	s := &sequence{items: slices.Clone(old.items), earlier: old.earlier}
+	if len(stacks) == 1 && len(s.items) == 0 && s.earlier == nil {
+		s.stacked = stacks[0]
+	}
+	sliced := mapped(stacks, func(stack *value) []*value { return b.slicesOf(stack, 0) })
+	for trip := 0; len(sliced) > 0 && trip < len(sliced[0]); trip++ {
+		s.items = append(s.items, mapped(sliced, func(items []*value) *value { return items[trip] })...)
+	}
+	return b.newSequence(to.DType, s)
+}
 
 // wanted returns the body's outputs from first on whose results, from result on, are read.
 func (c *call) wanted(g *body, first, result int) []int {

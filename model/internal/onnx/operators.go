@@ -10,10 +10,10 @@ import (
 
 // Operators returns the supported operators in order, each with its domain unless that is the standard one.
 func Operators() []string {
-	return slices.Sorted(slices.Values(append(slices.Collect(maps.Keys(translators)), "If")))
+	return slices.Sorted(maps.Keys(translators))
 }
 
-// translators lists every supported operator but If, which may give way to a branch. control.go adds the others that have bodies.
+// translators lists every supported operator. control.go adds those that have bodies.
 var translators = map[string]translator{
 	// activation.go
 	"Abs": unary(opr.Abs), "Ceil": unary(opr.Ceil), "Erf": unary(opr.Erf), "Exp": unary(opr.Exp),

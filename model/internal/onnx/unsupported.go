@@ -35,7 +35,7 @@ func (r *RefusalError) add(what, where string) {
 	}
 }
 
-func isTranslated(op string) bool { return translators[op] != nil || op == "If" }
+func isTranslated(op string) bool { return translators[op] != nil }
 
 // lacks returns what to call the parts of n that cannot be translated, leaving out its subgraphs.
 func (b *builder) lacks(n *node) (lacks []string) {

@@ -57,15 +57,7 @@ func (d *Document) Graph(r ports.Request) (_ *graph.Graph, err error) {
 		in := d.inputs[i]
 		in.source.within(prefix("input %q", in.name), func() { b.addInput(in, shape) })
 	}
-	for i := range d.nodes {
-		n := &d.nodes[i]
-		n.source.within(n.inNode, func() { b.addNode(n, d.nodes[i:]) })
-	}
-	for _, out := range d.outputs {
-		out.source.within(prefix("output %q", out.name), func() {
-			b.graph.Outputs = append(b.graph.Outputs, graph.Port{Name: out.name, Format: out.format, Device: out.device, Value: b.value(out.value, nil)})
-		})
-	}
+	b.addNodes(d.wiring)
 	d.recordPlannedFor(b.graph)
 	b.refuseStrayTensors()
 	b.verify()
@@ -78,6 +70,19 @@ func (d *Document) Graph(r ports.Request) (_ *graph.Graph, err error) {
 	bail.If(r.Budget.AffordRun(b.graph))
 	b.random.fill()
 	return b.graph, nil
+}
+
+// addNodes adds w's nodes and outputs.
+func (b *builder) addNodes(w wiring) {
+	for i := range w.nodes {
+		n := &w.nodes[i]
+		n.source.within(n.inNode, func() { b.addNode(n, w.nodes[i:]) })
+	}
+	for _, out := range w.outputs {
+		out.source.within(prefix("output %q", out.name), func() {
+			b.graph.Outputs = append(b.graph.Outputs, graph.Port{Name: out.name, Format: out.format, Device: out.device, Value: b.value(out.value, nil)})
+		})
+	}
 }
 
 func (n *nodeEntry) inNode(err error) error {

@@ -5,7 +5,7 @@ import "github.com/layoutopt/layoutopt/model/internal/ports"
 // Contents counts the weights file, and no tensor in the text.
 func (d *Document) Contents() ports.Contents {
 	c := ports.Contents{Operators: map[string]int{}}
-	for _, n := range d.nodes {
+	for _, n := range d.allNodes() {
 		c.Operators[n.operator.defaults.Kind()]++
 	}
 	if d.weights != nil {

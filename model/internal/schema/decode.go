@@ -88,6 +88,8 @@ func (r *reader) decode(it *item, v reflect.Value) {
 	switch {
 	case t == tensorType:
 		v.Set(reflect.ValueOf(r.tensor(it)))
+	case t == graphType:
+		v.Set(reflect.ValueOf(r.body(it)))
 	case t == stepType:
 		v.Set(reflect.ValueOf(r.step(it)))
 	case t == modeType:

@@ -26,9 +26,7 @@ type Document struct {
 	name string
 	plannedFor
 	metadata map[string]string
-	inputs   []input
-	nodes    []nodeEntry
-	outputs  []port
+	wiring
 	// weights is nil if the model names no file.
 	weights *weightsFile
 }
@@ -64,6 +62,7 @@ type nodeEntry struct {
 	inputs   []string
 	// outputs is nil for the names that graph.Add gives.
 	outputs []string
+	bodies  []wiring
 }
 
 // Parse reads a model's text, and opens its weights.
@@ -261,6 +260,9 @@ func parseNode(it *item) nodeEntry {
 		r.read("op", func(it *item) { n.operator = bail.Must(registry.named(it.string())) })
 		r.read("inputs", func(it *item) { n.inputs = parseList(it, (*item).string) })
 		r.read("outputs", func(it *item) { n.outputs = parseList(it, (*item).string) })
+		if _, ok := n.operator.defaults.(graph.Control); ok {
+			n.bodies = n.parseBodies(r)
+		}
 	})
 	return n
 }

@@ -95,6 +95,8 @@ func (w *writer) encode(v, otherwise reflect.Value) string {
 	switch {
 	case t == tensorType:
 		return w.weights.operand(v.Interface().(*graph.Tensor), w.node.Name)
+	case t == graphType:
+		return w.body(v.Interface().(*graph.Graph))
 	case t == stepType:
 		return w.step(v.Interface().(opr.PostOp))
 	case isText(t):

@@ -17,7 +17,7 @@ const (
 	// maxItems bounds what aliases may expand to. The largest graph needs fewer.
 	maxItems = 1 << 24
 	// maxDepth is more than any model nests, and bounds recursion.
-	maxDepth = 64
+	maxDepth = 128
 	// maxKeys is more than any mapping has, and lets keys be searched one by one.
 	maxKeys = 1000
 )

@@ -47,6 +47,11 @@ func (p plannedFor) recordPlannedFor(g *graph.Graph) {
 	} else if p.target != "" {
 		g.ISA, g.Precision = cmp.Or(p.isa, inferISA(g)), inferPrecision(g)
 	}
+	for _, n := range g.Nodes {
+		for _, body := range n.Bodies() {
+			p.recordPlannedFor(body)
+		}
+	}
 }
 
 // unrecordedISAs are the instruction sets that there were when plans did not record theirs, the best first.

@@ -43,17 +43,17 @@ type operators struct {
 	kinds map[string]*operator
 }
 
-var registry = func() *operators {
-	all := &operators{kinds: map[string]*operator{}}
+var registry = &operators{kinds: map[string]*operator{}}
+
+func init() { // reading a body needs the registry, so an initializer cannot do this
 	for _, defaults := range append(opr.All(), onnx.Tail{}) {
 		o := plain(defaults)
 		for _, apply := range shorthands {
 			apply(o)
 		}
-		all.kinds[strings.ToLower(defaults.Kind())] = o
+		registry.kinds[strings.ToLower(defaults.Kind())] = o
 	}
-	return all
-}()
+}
 
 // Register adds a kind of operator, given by a struct that holds its defaults.
 func Register(defaults graph.Op) error {

@@ -28,7 +28,7 @@ func IsMarkedRandom(metadata map[string]string) bool { return metadata[weightsKe
 func (d *Document) markRandom() {
 	var given []string
 	lacking := false
-	for _, n := range d.nodes {
+	for _, n := range d.allNodes() {
 		if _, ok := n.operator.defaults.(opr.Convolver); !ok {
 			continue
 		}
@@ -58,10 +58,10 @@ func NewSavedDraft(g *graph.Graph) (*Draft, error) {
 	var given []string
 	_ = json.Unmarshal([]byte(g.Metadata[givenKey]), &given) // without the key, none was given
 	weights := &weightSet{leftOut: map[*graph.Node]bool{}}
-	for _, n := range g.Nodes {
-		if n == nil {
-			continue // which Verify refuses
-		}
+	if err := g.Verify(); err != nil {
+		return nil, err
+	}
+	for _, n := range g.AllNodes() {
 		if _, ok := n.Op.(opr.Convolver); ok && !slices.Contains(given, n.Name) {
 			weights.leftOut[n] = true
 		}

@@ -62,6 +62,8 @@ func (d *Draft) Parts() (head string, nodes []string, foot string) {
 	for line := range strings.Lines(list) {
 		if node, ok := strings.CutPrefix(line, "  - "); ok {
 			nodes = append(nodes, strings.TrimSuffix(node, "\n"))
+		} else if strings.HasPrefix(line, " ") {
+			nodes[len(nodes)-1] += "\n" + strings.TrimSuffix(line, "\n")
 		} else {
 			foot += line
 		}
