@@ -65,7 +65,7 @@ func (g *Graph) Extents(shapes ...formats.Shape) (_ func(int) int, err error) {
 	}
 	for _, e := range g.Conditions {
 		if values.Of(e) < 0 {
-			return nil, &extent.FixedError{Extents: []int{e}, Err: fmt.Errorf("%s is negative", extent.String(e))}
+			return nil, &extent.FixedError{Extents: []int{e}, Err: extent.ConditionError(e)}
 		}
 	}
 	known := map[int]int{}

@@ -91,6 +91,9 @@ type Options struct {
 	// KeepUnknown imports an ONNX operator that is not supported as an opr.Opaque, with the
 	// shapes that the file declares. The graph can be planned and saved, but not run.
 	KeepUnknown bool
+	// Refuted lists [graph.Graph.Conditions] of an earlier graph with the same open Shapes. Where the model
+	// compares sizes, the new graph is made for those that fail these conditions.
+	Refuted []int
 	// Folded, if not nil, spares folding the same weights again for each graph of a model.
 	Folded *FoldCache
 	// Logger is warned of whatever in the file is ignored or approximated. The default is slog.Default.
@@ -261,6 +264,7 @@ func (m *Model) build(o Options) (*graph.Graph, error) {
 		return nil, errors.New("the memory limit is negative")
 	}
 	r := ports.Request{Outputs: o.Outputs, Budget: stored.NewBudget(o.MaxMemory), KeepUnknown: o.KeepUnknown, Logger: cmp.Or(o.Logger, notice.Logger(nil)), Folded: o.Folded}
+	r.Refuted = o.Refuted
 	var optional []ports.Input
 	if file, ok := m.source.(*onnx.Model); ok {
 		optional = file.OptionalInputs()

@@ -5,6 +5,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/extent"
 )
 
 // Reinterpret gives the same integers another scale and zero point, or none.
@@ -32,7 +33,7 @@ func (r Reinterpret) Infer(in []graph.Type) ([]graph.Type, error) {
 func (Reinterpret) Layout(f formats.OprFormat, in, out []graph.Type) (inputs, outputs []formats.Format, ok bool) {
 	inputs, outputs, _ = Relayout{}.Layout(f, in, out)
 	layout := f.In.Layout(in[0].Shape)
-	return inputs, outputs, !f.IsHybrid() && layout.Span() == in[0].Shape.Size()
+	return inputs, outputs, !f.IsHybrid() && layout.Span() == layout.Shape.Size() && (layout.Block == 1 || !extent.IsOpen(in[0].Shape[formats.C]))
 }
 
 // Eval implements graph.Evaluator.

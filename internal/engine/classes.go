@@ -6,6 +6,7 @@ import (
 	"errors"
 	"maps"
 	"math/bits"
+	"math/rand/v2"
 	"slices"
 	"strconv"
 
@@ -103,7 +104,7 @@ func (s *Session) boundPlan(ctx context.Context, shapes []formats.Shape) (*graph
 	// An extent of 1 broadcasts, and many rewrites are for a batch of one.
 	form, values := formOf(s.open, s.inputs, shapes, 2)
 	for slices.ContainsFunc(form, formats.Shape.IsOpen) {
-		bound, unfit, err := s.tryForm(ctx, form, shapes)
+		bound, unfit, err := s.tryForm(ctx, form, shapes, nil)
 		if err != nil || bound != nil {
 			return bound, err
 		}
@@ -127,9 +128,11 @@ func (r *request) openInputs() []model.Input {
 	return slices.DeleteFunc(r.model.Inputs(), func(in model.Input) bool { return r.Shapes[in.Name] != nil })
 }
 
-// tryForm returns the bound plan, or else the symbols that keep the form from having one.
-func (s *Session) tryForm(ctx context.Context, form, shapes []formats.Shape) (*graph.Graph, []extent.Symbol, error) {
-	var key uint64
+// tryForm returns the bound plan, or else the symbols that keep the form from having one. Where the model
+// compares sizes, and these fall on the other side than the import assumed, it is imported again for that side.
+func (s *Session) tryForm(ctx context.Context, form, shapes []formats.Shape, refuted []int) (*graph.Graph, []extent.Symbol, error) {
+	const mostRefuted = 6
+	key := digestOf(0, refuted...)
 	for _, shape := range form {
 		key = digestOf(key, shape...)
 	}
@@ -137,6 +140,7 @@ func (s *Session) tryForm(ctx context.Context, form, shapes []formats.Shape) (*g
 	if r.model == nil {
 		return nil, nil, dispatch.ErrClosed
 	}
+	r.refuted = refuted
 	imported, err := s.plan(ctx, key, all, func(context.Context) (request, error) {
 		if err := r.load(); err != nil {
 			return r, err
@@ -154,7 +158,9 @@ func (s *Session) tryForm(ctx context.Context, form, shapes []formats.Shape) (*g
 		given = append(given, shapes[slices.Index(s.inputs, port.Name)])
 	}
 	of, err := imported.graph.Extents(given...)
-	if err != nil {
+	if failed, ok := errors.AsType[extent.ConditionError](err); ok && len(refuted) < mostRefuted && !slices.Contains(refuted, int(failed)) {
+		return s.tryForm(ctx, form, shapes, append(slices.Clone(refuted), int(failed)))
+	} else if err != nil {
 		return nil, implicated(err, all), nil
 	}
 	class := extent.Values{}
@@ -233,6 +239,16 @@ func (r request) planClass(ctx context.Context, class extent.Values) (_ request,
 		r.typical = shapesAt(r.graph, func(s extent.Symbol) int { return extent.CeilDiv(class[s.Name]*quarters/4, s.Step) * s.Step })
 		if _, err = r.graph.Bind(r.typical...); err == nil {
 			break
+		}
+	}
+	// What the model assumes may leave only some of the class, such as the sizes that are wider than high.
+	const mostDraws = 200
+	for draw, random := 0, rand.New(rand.NewPCG(0, 0)); draw < mostDraws && err != nil; draw++ {
+		r.typical = shapesAt(r.graph, func(s extent.Symbol) int {
+			return extent.CeilDiv(class[s.Name]+random.IntN(3*class[s.Name]), s.Step) * s.Step
+		})
+		if _, err = r.graph.Extents(r.typical...); err == nil {
+			_, err = r.graph.Bind(r.typical...)
 		}
 	}
 	if err != nil {

@@ -71,6 +71,8 @@ type request struct {
 
 	graph *graph.Graph
 	saved savedPlan
+	// refuted is [model.Options.Refuted].
+	refuted []int
 	// typical holds the shapes that a graph with open extents is priced at, and open says that the graph was bound from such a plan.
 	typical []formats.Shape
 	open    bool
@@ -103,6 +105,7 @@ func (o *Options) asksFor(precision formats.DType) bool {
 func (r *request) modelOptions() model.Options {
 	return model.Options{
 		Shapes: r.Shapes, Constants: r.Constants, Outputs: r.Outputs, MaxMemory: r.MaxMemory, KeepUnknown: r.KeepUnknown, Logger: r.log, Folded: r.folded,
+		Refuted: r.refuted,
 	}
 }
 

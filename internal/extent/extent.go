@@ -176,8 +176,7 @@ func AtLeast(a, b int) bool {
 	if !AnyOpen(a, b) {
 		return a >= b
 	}
-	least, ok := expand(a).plus(expand(b).times(constant(-1))).least()
-	return ok && least >= 0
+	return expand(a).plus(expand(b).times(constant(-1))).atLeastZero()
 }
 
 // Above reports whether a > b, whatever the symbols are.
@@ -253,11 +252,18 @@ func Eventually(e int) float64 {
 	if !IsOpen(e) {
 		return float64(e)
 	}
-	return expand(e).evaluate(func(s Symbol) float64 { return float64((1<<20 + int(crc32.ChecksumIEEE([]byte(s.Name))%(1<<16))) / s.Step) })
+	return expand(e).evaluate(func(s Symbol) float64 {
+		return float64((1<<20 + int(crc32.ChecksumIEEE([]byte(s.Name))%(1<<16))) / s.Step)
+	})
 }
 
 // String returns e as in 3*(height/32)+1, where the division is exact, or floor((width+1)/2).
 func String(e int) string { return expand(e).String() }
+
+// A ConditionError is an extent that a graph needs to be at least 0, and that is not.
+type ConditionError int
+
+func (e ConditionError) Error() string { return String(int(e)) + " is negative" }
 
 // FixedError says that a model, or a plan of it, cannot be had while some extents are open.
 type FixedError struct {

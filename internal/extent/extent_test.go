@@ -43,6 +43,8 @@ func TestEqualExtentsHaveOneHandle(t *testing.T) {
 		{Sub(Add(h, 7), h), "7"},
 		{Min(h, 0), "0"},
 		{Min(h, 9), "min(9,h)"},
+		{FloorDiv(Mul(h, w), Mul(w, 2)), "floor(h/2)"},
+		{Max(Sub(Mul(halved(halved(h)), 2), halved(h)), 0), "-floor((h+1)/2)+2*floor((h+3)/4)"}, // as SAME padding is
 	} {
 		if got := String(c.e); got != c.want {
 			t.Errorf("got %s, want %s", got, c.want)

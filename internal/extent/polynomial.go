@@ -125,6 +125,13 @@ func (p polynomial) floorDiv(q polynomial) polynomial {
 	if d, fixed := q.constant(); fixed {
 		return p.floorDivBy(d)
 	}
+	// What is open in the divisor may cancel, and leave a number.
+	if len(q) == 1 && q[0].factor > 1 {
+		reduced := p.floorDiv(polynomial{{1, q[0].atoms}})
+		if reduced.times(polynomial{{1, q[0].atoms}}).String() == p.String() {
+			return reduced.floorDivBy(q[0].factor)
+		}
+	}
 	// Long division, which serves only if nothing is left over.
 	whole, rest := polynomial{}, p
 	for len(rest) > 0 {
@@ -178,6 +185,35 @@ func gcd(a, b int) int {
 		a, b = b, a%b
 	}
 	return max(a, -a)
+}
+
+// atLeastZero reports whether p provably is. Where its terms' own bounds do not show it, it puts x/d or
+// (x-d+1)/d in the place of floor(x/d), so that divisions can cancel with what they divide.
+func (p polynomial) atLeastZero() bool {
+	const largestScale = 1 << 16
+	for scale := 1; ; {
+		least, ok := p.least()
+		if ok && least > float64(-scale) { // the value is a multiple of scale
+			return true
+		}
+		at, d := -1, 0
+		for i, t := range p {
+			if len(t.atoms) != 1 || t.atoms[0].kind != quotient || at >= 0 && len(t.atoms[0].text) <= len(p[at].atoms[0].text) {
+				continue
+			}
+			if divisor, fixed := t.atoms[0].y.constant(); fixed {
+				at, d = i, divisor
+			}
+		}
+		if at < 0 || d > largestScale/scale {
+			return false
+		}
+		x := p[at].atoms[0].x
+		if p[at].factor > 0 {
+			x = x.plus(constant(1 - d))
+		}
+		p, scale = slices.Concat(p[:at], p[at+1:]).times(constant(d)).plus(x.times(constant(p[at].factor))), scale*d
+	}
 }
 
 // least returns a lower bound, or false if it finds none.

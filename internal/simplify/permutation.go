@@ -79,7 +79,7 @@ func traceOpenChannels(run []*graph.Node, from, to formats.Shape, axis int) (ind
 
 // traceChannels returns the input channel of each output channel, if the run changes nothing else.
 func traceChannels(run []*graph.Node, from, to formats.Shape, axis int) ([]int, bool) {
-	if from[formats.N] != to[formats.N] || from.Size()/from[axis] != to.Size()/to[axis] {
+	if from.Size() == 0 || to.Size() == 0 || from[formats.N] != to[formats.N] || from.Size()/from[axis] != to.Size()/to[axis] {
 		return nil, false
 	}
 	images, channels := from[formats.N], from[axis]

@@ -141,6 +141,7 @@ func rotaryEmbedding(c *call) *value {
 		x, tokenAxis = c.splitHeads(x, "num_heads"), 1
 	}
 	size := x.Shape[3]
+	wantFixed(size)
 	rotated := cmp.Or(c.intAttr("rotary_embedding_dim", 0), size)
 	if rotated < 0 || rotated > size || rotated%2 != 0 {
 		bail.Errorf("it cannot rotate %d of the %d elements of a head in pairs", rotated, size)

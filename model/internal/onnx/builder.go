@@ -54,6 +54,8 @@ type builder struct {
 	sizes    map[*value][]size
 	// quotients holds divisions that the node at hand needs to come out even.
 	quotients []int
+	// refuted holds conditions that must not be assumed.
+	refuted []int
 
 	// types holds the type in the file of each ONNX tensor that is computed in another.
 	types map[string]dataType

@@ -13,6 +13,7 @@ import (
 	"math/cmplx"
 
 	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/internal/extent"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
@@ -129,10 +130,10 @@ func (b *builder) timesComplex(x, y *value) *value {
 
 // resized cuts an axis of x to that size, or adds zeros at its end.
 func (b *builder) resized(x *value, axis, size int) *value {
-	if size <= x.Shape[axis] {
+	if !b.isLess(x.Shape[axis], size) {
 		return b.part(x, axis, 0, size)
 	}
 	pad := opr.Pad{Before: make([]int, len(x.Shape)), After: make([]int, len(x.Shape)), Border: opr.BorderConstant}
-	pad.After[axis] = size - x.Shape[axis]
+	pad.After[axis] = extent.Sub(size, x.Shape[axis])
 	return b.apply(pad, x)
 }

@@ -41,7 +41,7 @@ func (m *Model) build(r ports.Request) *builder {
 	outputs := m.outputNames(r.Outputs)
 	a := m.agendaFor(outputs)
 	b, nodes := newBuilder(m, r.Budget, a), a.nodes
-	b.keepUnknown, b.log, b.folded = r.KeepUnknown, r.Logger, r.Folded
+	b.keepUnknown, b.log, b.folded, b.refuted = r.KeepUnknown, r.Logger, r.Folded, r.Refuted
 	b.noticeUnknowns(nodes)
 	b.addConstants(r.Constants)
 	inputs := slices.DeleteFunc(slices.Concat(m.inputs, m.optionalInputs), func(in valueInfo) bool {

@@ -111,14 +111,14 @@ func trilu(c *call) *value {
 }
 
 func oneHot(c *call) *value {
-	indices, depth, values := c.cast(c.input(0), formats.Int64), truncated(c.number(c.input(1))), c.reshape(c.input(2), 2)
+	indices, depth, values := c.cast(c.input(0), formats.Int64), c.extents(c.reshape(c.input(1), 1))[0], c.reshape(c.input(2), 2)
 	if depth < 1 {
 		bail.Errorf("depth %d is not positive", depth)
 	}
 	rank := len(indices.Shape) + 1
 	axis := axisOf(c.intAttr("axis", -1), rank)
 	negative := c.apply(opr.Compare{Mode: opr.Less}, indices, c.scalar(formats.Int64, 0))
-	indices = c.apply(opr.Where{}, negative, c.binary(opr.Add, indices, c.scalar(formats.Int64, float64(depth))), indices)
+	indices = c.apply(opr.Where{}, negative, c.binary(opr.Add, indices, c.ofExtents(formats.Int64, nil, depth)), indices)
 	indices = c.reshape(indices, slices.Insert(slices.Clone(indices.Shape), axis, 1)...)
 	hot := c.apply(opr.Compare{Mode: opr.Equal}, indices, c.counting(depth, axis, rank))
 	return c.apply(opr.Where{}, hot, c.part(values, 0, 1, 1), c.part(values, 0, 0, 1))

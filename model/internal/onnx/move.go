@@ -79,7 +79,8 @@ func (b *builder) position(i, length, low, high int) int {
 	if b.isLess(i, 0) {
 		i = extent.Add(i, length)
 	}
-	if extent.IsOpen(i) && !extent.IsOpen(length) && !extent.Above(i, high) { // a table that is long enough
+	beyond := slices.Contains(b.refuted, extent.Sub(high, i)) || slices.Contains(b.refuted, extent.Sub(i, low))
+	if extent.IsOpen(i) && !extent.IsOpen(length) && !extent.Above(i, high) && !beyond { // a table that is long enough
 		b.assume(high, i)
 		b.assume(i, low)
 		return i
@@ -143,13 +144,21 @@ func slice(c *call) *value {
 			low, high = -1, extent.Sub(length, 1)
 		}
 		start, end := c.position(starts[i], length, min(high, 0), high), c.position(ends[i], length, low, high)
-		// An open count that comes to less than 1 is refused at binding.
-		s.Start[axis], s.Size[axis] = start, max(extent.CeilDiv(extent.Mul(extent.Sub(end, start), cmp.Compare(step, 0)), max(step, -step)), 0)
+		s.Start[axis], s.Size[axis] = start, c.steps(extent.Sub(end, start), step)
 		if s.Size[axis] > 1 {
 			s.Step[axis] = step
 		}
 	}
 	return c.apply(s, x)
+}
+
+// steps returns how many steps of that size and direction start within a distance.
+func (b *builder) steps(distance, step int) int {
+	distance = extent.Mul(distance, cmp.Compare(step, 0))
+	if !b.isLess(0, distance) {
+		return 0
+	}
+	return extent.CeilDiv(distance, max(step, -step))
 }
 
 // part returns so many indices along an axis of x, from start on.
@@ -185,11 +194,13 @@ func (b *builder) lookUp(x *value, axis int, indices *value) *value {
 		return b.reshape(b.part(x, axis, extent.Add(x.Shape[axis], picks[0]), 1), shape...)
 	}
 	if len(picks) > 0 && extent.IsOpen(x.Shape[axis]) {
-		b.assume(x.Shape[axis], slices.Max(picks)+1)
+		b.assume(x.Shape[axis], max(slices.Max(picks)+1, -slices.Min(picks)))
+		if slices.Min(picks) < 0 {
+			return b.reshape(b.apply(opr.Lookup{Axis: axis}, x, b.reshape(indices, len(picks))), shape...)
+		}
 	}
 	for i, pick := range picks {
 		if pick < 0 && pick >= -x.Shape[axis] {
-			wantFixed(x.Shape[axis])
 			picks[i] += x.Shape[axis]
 		}
 	}

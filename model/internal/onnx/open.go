@@ -23,7 +23,7 @@ var takesOpen = strings.Fields(`
 	Resize Upsample ReduceMax ReduceMin ReduceMean ReduceProd ReduceSum ReduceL1 ReduceL2 ReduceSumSquare ReduceLogSum
 	ReduceLogSumExp ArgMax ArgMin Softmax LogSoftmax Hardmax BatchNormalization GroupNormalization InstanceNormalization
 	LayerNormalization LpNormalization RMSNormalization LRN GatherElements GatherND Scatter ScatterElements ScatterND TopK
-	NonZero NonMaxSuppression RoiAlign GridSample Attention Einsum RNN GRU LSTM CumSum If
+	NonZero NonMaxSuppression RoiAlign GridSample Attention Einsum RNN GRU LSTM CumSum If RotaryEmbedding STFT
 	DynamicQuantizeLinear ConvInteger MatMulInteger QuantizeLinear DequantizeLinear QLinearConv QLinearMatMul
 	QGemm QLinearAdd QLinearMul QLinearSigmoid QLinearLeakyRelu QLinearAveragePool QLinearGlobalAveragePool QLinearSoftmax
 	QLinearConcat MatMulNBits DynamicQuantizeLSTM FusedConv FusedGemm FusedMatMul TransposeMatMul BiasGelu FastGelu QuickGelu
@@ -44,16 +44,18 @@ func (b *builder) assume(a, atLeast int) {
 	}
 }
 
-// isLess reports whether x < y. If that depends on the inputs' sizes, it says how it is for large ones, and assumes so.
+// isLess reports whether x < y. If that depends on the inputs' sizes, it assumes an answer: that for
+// large sizes, unless the caller has found it false.
 func (b *builder) isLess(x, y int) bool {
 	if !extent.AnyOpen(x, y) {
 		return x < y
 	}
-	if extent.Eventually(x) < extent.Eventually(y) {
-		b.assume(y, extent.Add(x, 1))
+	less, notLess := extent.Sub(y, extent.Add(x, 1)), extent.Sub(x, y)
+	if slices.Contains(b.refuted, notLess) || extent.Eventually(x) < extent.Eventually(y) && !slices.Contains(b.refuted, less) {
+		b.assume(less, 0)
 		return true
 	}
-	b.assume(x, y)
+	b.assume(notLess, 0)
 	return false
 }
 

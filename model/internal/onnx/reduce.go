@@ -134,6 +134,9 @@ func (b *builder) softmax(s opr.Softmax, x *value) *value {
 }
 
 func hardmax(b *builder, x *value, axis int) *value {
+	if x.Shape.Size() == 0 {
+		return x
+	}
 	greatest := b.apply(opr.Reduce{Mode: opr.ArgMax, Axes: []int{axis}}, x)
 	return b.cast(b.apply(opr.Compare{Mode: opr.Equal}, greatest, b.counting(x.Shape[axis], axis, len(x.Shape))), x.DType)
 }

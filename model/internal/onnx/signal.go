@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/internal/extent"
 	"github.com/layoutopt/layoutopt/model/internal/bail"
 	"github.com/layoutopt/layoutopt/opr"
 )
@@ -94,7 +95,8 @@ func stft(c *call) *value {
 	} else if window != nil {
 		length = window.Shape.Size()
 	}
-	if length < 1 || length > samples {
+	wantFixed(length, parts)
+	if length < 1 || c.isLess(samples, length) {
 		bail.Errorf("a frame of %d samples does not fit a signal of %d", length, samples)
 	}
 	frames := c.frames(c.transpose(x, 0, 2, 1), length, c.positive(1, "frame_step"))
@@ -111,18 +113,17 @@ func stft(c *call) *value {
 
 // frames returns batch x parts x samples as batch x parts x frames x length. It gathers whole steps, which are long runs.
 func (b *builder) frames(x *value, length, step int) *value {
-	batch, parts, count := x.Shape[0], x.Shape[1], (x.Shape[2]-length)/step+1
+	batch, parts, count := x.Shape[0], x.Shape[1], extent.Add(extent.FloorDiv(extent.Sub(x.Shape[2], length), step), 1)
 	if count == 1 {
 		step = length
 	}
 	each := (length-1)/step + 1
-	bail.If(b.budget.Afford(8 * int64(times(count, each))))
-	var picks []int
-	for frame := range count {
-		picks = append(picks, span(frame, frame+each)...)
+	picks, all := b.binary(opr.Add, b.counting(count, 0, 2), b.counting(each, 1, 2)), extent.Add(count, each-1)
+	if extent.IsOpen(count) { // so that it is only cut, whatever its length
+		x = b.resized(x, 2, extent.Add(x.Shape[2], step))
 	}
-	steps := b.reshape(b.resized(x, 2, times(count-1+each, step)), batch, parts, count-1+each, step)
-	return b.part(b.reshape(b.pick(steps, 2, picks), batch, parts, count, each*step), 3, 0, length)
+	steps := b.reshape(b.resized(x, 2, times(all, step)), batch, parts, all, step)
+	return b.part(b.reshape(b.lookUp(steps, 2, picks), batch, parts, count, each*step), 3, 0, length)
 }
 
 // generated returns a table of the type that the node asks for.

@@ -159,13 +159,29 @@ func (b *builder) followMove(n *graph.Node) []*value {
 	return results
 }
 
+var reducesBy = map[string]string{"ReduceProd": "Mul", "ReduceSum": "Add", "ReduceMax": "Max", "ReduceMin": "Min"}
+
 // followArithmetic returns what stands for y, the result of a node that may have computed it from followed elements.
 func (c *call) followArithmetic(y *value) *value {
 	if y == nil || c.ofShapes[y] == nil || c.sizes[y] != nil || y.Shape.Size() > mostSizes || y.Shape.Size() == 0 || y.DType.Size() < 4 && y.DType != formats.Bool {
 		return y
 	}
-	if c.op == "ReduceProd" && y.Shape.Size() == 1 {
-		return c.followFold("Mul", y, func(int) []size { return c.sizes[c.input(0)] })
+	if op := reducesBy[c.op]; op != "" && y.Shape.Size() == 1 {
+		return c.followFold(op, y, func(int) []size { return c.sizes[c.input(0)] })
+	}
+	if c.op == "Clip" && c.model.opset >= 11 {
+		x := c.input(0)
+		for i, op := range []string{"Max", "Min"} {
+			if c.has(i + 1) {
+				inner := c.on(nil, x, c.input(i+1))
+				inner.op = op
+				x = inner.followArithmetic(translators[op](inner))
+			}
+		}
+		if c.sizesOf(x) != nil {
+			return x
+		}
+		return y
 	}
 	operands := make([][]size, len(c.inputs))
 	for i, name := range c.inputs {
@@ -193,7 +209,7 @@ func (c *call) followFold(op string, y *value, operands func(int) []size) *value
 			return y
 		}
 		result, ok := x[0], true
-		if len(x) == 1 && op != "Mul" {
+		if len(x) == 1 && reducesBy[c.op] == "" {
 			result, ok = c.unarySize(op, x[0], y.DType)
 		}
 		for _, next := range x[1:] {
@@ -219,11 +235,15 @@ func (c *call) unarySize(op string, x size, d formats.DType) (size, bool) {
 	switch {
 	case op == "Neg":
 		return size{extent.Mul(x.extent, -1), x.over}, true
+	case op == "Abs":
+		return size{extent.Max(x.extent, extent.Mul(x.extent, -1)), x.over}, true
+	case op == "Cast" && d == formats.Bool:
+		return c.binarySize("Less", size{0, 1}, size{extent.Max(x.extent, extent.Mul(x.extent, -1)), 1}, d)
 	case op == "Floor":
 		return size{extent.FloorDiv(x.extent, x.over), 1}, true
 	case op == "Ceil":
 		return size{extent.CeilDiv(x.extent, x.over), 1}, true
-	case op != "Cast" || d == formats.Bool || d.IsUnsigned():
+	case op != "Cast" || d.IsUnsigned():
 		return x, false
 	case d.IsInteger():
 		return size{c.quotient(x.extent, x.over), 1}, true
@@ -243,9 +263,7 @@ func (c *call) binarySize(op string, x, y size, d formats.DType) (size, bool) {
 	over := max(x.over, y.over)
 	a, b := extent.Mul(x.extent, over/x.over), extent.Mul(y.extent, over/y.over)
 	truth := func(holds func() bool) (size, bool) {
-		if len(extent.Symbols(extent.Sub(a, b))) > 1 { // which is as likely to go either way
-			return x, false
-		} else if holds() {
+		if holds() {
 			return size{1, 1}, true
 		}
 		return size{0, 1}, true
@@ -300,10 +318,8 @@ func (c *call) openRange() *value {
 	wantFixed(delta)
 	if delta == 0 {
 		bail.Errorf("delta is 0")
-	} else if delta < 0 {
-		length = extent.Mul(length, -1)
 	}
-	y := c.withNumber(opr.Mul, c.counting(max(extent.CeilDiv(length, max(delta, -delta)), 0), 0, 1), float64(delta))
+	y := c.withNumber(opr.Mul, c.counting(c.steps(length, delta), 0, 1), float64(delta))
 	if start != 0 {
 		y = c.binary(opr.Add, y, c.ofExtents(formats.Int64, nil, start))
 	}

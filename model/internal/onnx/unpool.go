@@ -20,6 +20,7 @@ func maxPool(c *call) *value {
 
 // maxIndices returns where in all of x the first maximum of each of so many windows lies.
 func (c *call) maxIndices(x *value, w opr.Window, size formats.Shape) *value {
+	wantFixed(x.Shape...)
 	planes, extents, kernel := x.Shape[:formats.H].Size(), x.Shape[formats.H:], w.Taps()
 	picks, strides := make([][]int, len(size)), make([]int, len(size)) // picks are by tap, and then by window
 	for i, s := range w.Slides() {

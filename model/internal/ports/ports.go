@@ -35,6 +35,8 @@ type Request struct {
 	Budget  *stored.Budget
 	// KeepUnknown makes an opaque node of an operator that we lack.
 	KeepUnknown bool
+	// Refuted holds conditions on open extents that are known to be false.
+	Refuted []int
 	// Folded may be nil.
 	Folded *memo.Memo
 	// Logger, if not nil, is warned of what is ignored or approximated.

@@ -35,7 +35,11 @@ func (b *Budget) Take(bytes int64) error {
 }
 
 // AffordRun checks that there is room for the values that are alive together as g runs in order.
+// A graph with open extents is checked when it is compiled for some sizes.
 func (b *Budget) AffordRun(g *graph.Graph) error {
+	if g.IsOpen() {
+		return nil
+	}
 	var alive int64
 	uses := g.Uses()
 	for _, port := range g.Inputs {
