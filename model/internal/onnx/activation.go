@@ -81,8 +81,8 @@ func reciprocal(c *call) *value {
 func prelu(c *call) *value {
 	x, slope := c.input(0), c.input(1)
 	// Before opset 7 a vector was one slope for each channel, and later exporters kept the habit.
-	if len(slope.Shape) == 1 && len(x.Shape) > 2 && slope.Shape[0] == x.Shape[formats.C] &&
-		(c.model.opset < 7 || slope.Shape[0] != x.Shape[len(x.Shape)-1]) {
+	if len(slope.Shape) == 1 && len(x.Shape) > 2 && slope.Shape[0] != 1 &&
+		(c.model.opset < 7 || !c.isEqual(slope.Shape[0], x.Shape[len(x.Shape)-1])) && c.isEqual(slope.Shape[0], x.Shape[formats.C]) {
 		slope = c.along(slope, formats.C, len(x.Shape))
 	}
 	return c.binary(opr.PReLU, x, slope)

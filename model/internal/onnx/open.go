@@ -59,6 +59,9 @@ func (b *builder) isLess(x, y int) bool {
 	return false
 }
 
+// isEqual is isLess for equality.
+func (b *builder) isEqual(x, y int) bool { return !b.isLess(x, y) && !b.isLess(y, x) }
+
 // A mismatch is a fault in a node that reads open extents. It may come only of their being open.
 type mismatch struct {
 	extent.FixedError

@@ -280,7 +280,7 @@ func (c *call) binarySize(op string, x, y size, d formats.DType) (size, bool) {
 	case "Max":
 		return size{extent.Max(a, b), over}, true
 	case "Equal":
-		return truth(func() bool { return !c.isLess(a, b) && !c.isLess(b, a) })
+		return truth(func() bool { return c.isEqual(a, b) })
 	case "Less":
 		return truth(func() bool { return c.isLess(a, b) })
 	case "Greater":
