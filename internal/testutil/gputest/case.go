@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"testing"
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
@@ -33,19 +34,18 @@ func (c Case) String() string {
 }
 
 // NewCase returns op, working in a format, on random inputs of those types. It has no kernel yet.
-func NewCase(r *rand.Rand, name string, op graph.Op, f formats.OprFormat, in ...graph.Type) (Case, error) {
+func NewCase(t testing.TB, r *rand.Rand, name string, op graph.Op, f formats.OprFormat, in ...graph.Type) Case {
+	t.Helper()
 	var g graph.Graph
 	var values []*graph.Value
-	for i, t := range in {
-		values = append(values, g.AddInput(fmt.Sprint("in", i), t))
+	for i, typ := range in {
+		values = append(values, g.AddInput(fmt.Sprint("in", i), typ))
 	}
 	n, err := g.Add(name, op, values...)
-	if err != nil {
-		return Case{}, err
-	}
+	must(t, err)
 	inputs, outputs, ok := n.Formats(f)
 	if !ok {
-		return Case{}, n.Errorf("it cannot work in %v", f)
+		t.Fatal(n.Errorf("it cannot work in %v", f))
 	}
 	c := Case{Name: name, Node: n}
 	n.Outputs[0].Format = outputs[0]
@@ -53,7 +53,7 @@ func NewCase(r *rand.Rand, name string, op graph.Op, f formats.OprFormat, in ...
 		v.Format = inputs[i]
 		c.Inputs = append(c.Inputs, noise(r, v.Type))
 	}
-	return c, nil
+	return c
 }
 
 // noise returns a tensor whose floats lie between -1 and 1, and are exact in float16.

@@ -2,6 +2,7 @@ package gputest
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"iter"
 	"math"
@@ -40,14 +41,10 @@ func Check(t *testing.T, d backend.Device, cases []Case) {
 		}
 	}
 	after, err := runOnArena(d, steps, before)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
 	for i, c := range cases {
 		want, err := c.Node.Eval(c.Inputs)
-		if err != nil {
-			t.Fatal(err)
-		}
+		must(t, err)
 		got, size := graph.NewTensor(want[0].Type), want[0].DType.Size()
 		for inArena, inTensor := range elements(placed[i].Out, got.Type) {
 			copy(got.Data[inTensor:], after[inArena:][:size])
@@ -80,11 +77,7 @@ func runOnArena(d backend.Device, steps []backend.Command, arena []byte) (after 
 	if err == nil {
 		err = stream.Run(task.Span{To: len(steps)}, [][]byte{nil, arena, after}, nil)
 	}
-	closing := program.Close()
-	if err == nil {
-		err = closing
-	}
-	return after, err
+	return after, cmp.Or(err, program.Close())
 }
 
 // elements yields where each element, padding lanes included, lies in the arena and in a dense tensor.
@@ -128,10 +121,7 @@ func CheckSetConstants(t *testing.T, d backend.Device, kernel string) {
 	for _, post := range [][]opr.PostOp{nil, nil, {opr.Activation(opr.ReLU)}} {
 		conv := m.Conv(opr.Square(3, 1, 1), 8, 8, 8, false)
 		conv.Post = post
-		c, err := NewCase(m.Rand, "depthwise", opr.Depthwise{Conv: conv}, formats.Plain(formats.NHWC), m.Tensor(1, 8, 4, 4))
-		if err != nil {
-			t.Fatal(err)
-		}
+		c := NewCase(t, m.Rand, "depthwise", opr.Depthwise{Conv: conv}, formats.Plain(formats.NHWC), m.Tensor(1, 8, 4, 4))
 		c.Kernel = kernel
 		cases = append(cases, c)
 	}

@@ -51,10 +51,7 @@ func Conformance(t testing.TB, api catalog.API, count int) (cases []Case) {
 			f.In = pick(m, gpuFormats...)
 		}
 		op, in := k.draw(m)
-		c, err := NewCase(m.Rand, fmt.Sprintf("%d, %s", i, k.name), op, f, in...)
-		if err != nil {
-			t.Fatal(err)
-		}
+		c := NewCase(t, m.Rand, fmt.Sprintf("%d, %s", i, k.name), op, f, in...)
 		c.Inside = m.IntN(4) == 0
 		fitting := fittingKernels(catalog.Kernel{Family: k.family, DType: in[0].DType, API: api, Knobs: catalog.Knobs{Variant: k.variant}}, new(Arena).Place(c).Tasks)
 		if k.planar {
@@ -104,10 +101,7 @@ func Functions(t testing.TB, api catalog.API) (cases []Case) {
 		if mode.IsBinary() {
 			in = append(in, in[0])
 		}
-		c, err := NewCase(r, string(mode), opr.ElemwiseOf(mode), formats.Plain(formats.NCHW), in...)
-		if err != nil {
-			t.Fatal(err)
-		}
+		c := NewCase(t, r, string(mode), opr.ElemwiseOf(mode), formats.Plain(formats.NCHW), in...)
 		zero := float32(0)
 		copy(graph.Elements[float32](c.Inputs[0]), []float32{0, zero / zero, 0.5, 1.5, 2.5, -0.5, -3, 3, 7, -7})
 		c.Kernel = fmt.Sprintf("elemwise/f32/%s/c1", api)

@@ -47,6 +47,14 @@ func Share[T any](all []T, i, n int) (share []T) {
 	return share
 }
 
+// must ends a test that has met an error.
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
 // Need skips a test if a tool is missing, except under CI, where it fails it.
 func Need(t testing.TB, err error) {
 	t.Helper()
@@ -74,9 +82,7 @@ func OpenCUDA(t testing.TB) backend.Device {
 	}
 	t.Setenv(gpu.CacheVariable, t.TempDir())
 	d, err := cuda.Open()
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
 	return d
 }
 

@@ -1,14 +1,12 @@
 package gputest
 
 import (
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
 
-	"github.com/layoutopt/layoutopt/dispatch"
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/gopt"
 	"github.com/layoutopt/layoutopt/graph"
@@ -37,31 +35,20 @@ func Pairs(t *testing.T, machine profiles.Machine, count int) {
 	seed, count := asked(count, 2)
 	for i := range count {
 		m := Maker{rand.New(rand.NewPCG(seed, uint64(i))), dtypes[i/2%len(dtypes)]}
-		t.Run(fmt.Sprint(i, m.DType), func(t *testing.T) {
-			g, variant, err := m.pair(i%2 == 1)
-			if err == nil {
-				err = runPair(t, g, machine, m, variant)
-			}
-			if err != nil {
-				t.Error(err)
-			}
-		})
+		t.Run(fmt.Sprint(i, m.DType), func(t *testing.T) { runPair(t, machine, m, i%2 == 1) })
 	}
 }
 
 // pair returns a graph, and the variant that its depthwise kernel should have.
-func (m Maker) pair(summed bool) (g *graph.Graph, variant string, err error) {
+func (m Maker) pair(t *testing.T, summed bool) (g *graph.Graph, variant string) {
 	g = new(graph.Graph)
 	add := func(name string, op graph.Op, first *graph.Value, types []graph.Type) *graph.Value {
 		in := []*graph.Value{first}
 		for i, operand := range types[1:] {
 			in = append(in, g.AddInput(fmt.Sprint(name, i), operand))
 		}
-		n, failure := g.Add(name, op, in...)
-		if failure != nil {
-			err = errors.Join(err, failure)
-			return first
-		}
+		n, err := g.Add(name, op, in...)
+		must(t, err)
 		return n.Outputs[0]
 	}
 	channels, w := pick(m, 8, 20, 24, 72, 136), m.window()
@@ -73,73 +60,43 @@ func (m Maker) pair(summed bool) (g *graph.Graph, variant string, err error) {
 	if summed {
 		g.AddOutput(add("mean", opr.Pooling{Mode: opr.AveragePool, Global: true, Output: m.requantized()}, x, in[:1]))
 		g.AddOutput(x)
-		return g, "-sum", err
+		return g, "-sum"
 	}
 	op, in = m.chained(opr.ConvBias{Conv: m.Conv(opr.Square(1, 1, 0), 1, channels, m.channels(), pick(m, true, false))}, x.Type)
 	g.AddOutput(add("pointwise", op, x, in))
-	return g, "-fused", err
+	return g, "-fused"
 }
 
-func runPair(t *testing.T, g *graph.Graph, machine profiles.Machine, m Maker, variant string) error {
-	layouts, err := gopt.NewContext(machine.Target)
-	if err != nil {
-		return err
-	}
-	analytic, err := profiles.Analytic(machine)
-	if err != nil {
-		return err
-	}
-	planned, err := gopt.Optimize(g, layouts, gopt.Options{
-		Costs: pairing{anyKnobs{analytic, m.Uint64()}}, Prefer: pick(m, "", "", formats.NCHW32, formats.NCHW64), KeepOperators: true,
+func runPair(t *testing.T, machine profiles.Machine, m Maker, summed bool) {
+	g, variant := m.pair(t, summed)
+	g = plan(t, g, machine, gopt.Options{
+		Costs: pairing{anyKnobs{analyticOf(t, machine), m.Uint64()}}, Prefer: pick(m, "", "", formats.NCHW32, formats.NCHW64), KeepOperators: true,
 	})
-	if err != nil {
-		return err
-	}
-	g = planned.Graph
 	at := slices.IndexFunc(g.Nodes, func(n *graph.Node) bool { return n.Name == "depthwise" })
 	pair := g.Nodes[at].Plan.Kernel + " and " + g.Nodes[at+1].Plan.Kernel
 	if !strings.HasSuffix(g.Nodes[at].Plan.Kernel, variant) || !profiles.SiteOf(g.Nodes[at+1]).SummedIn && !profiles.SiteOf(g.Nodes[at+1]).FusedIn {
-		return fmt.Errorf("the plan has %s", pair)
+		t.Fatalf("the plan has %s", pair)
 	}
 	t.Log(pair, g.Nodes[at].Plan.Format)
-	inputs, in, out := map[string]*graph.Tensor{}, []*graph.Tensor{}, []*graph.Tensor{}
+	inputs := map[string]*graph.Tensor{}
 	for _, port := range g.Inputs {
 		inputs[port.Name] = noise(m.Rand, port.Value.Type)
-		in = append(in, inputs[port.Name])
 	}
-	for _, port := range g.Outputs {
-		out = append(out, graph.NewTensor(port.Value.Type))
-	}
-	want, err := g.Eval(t.Context(), inputs, nil)
-	if err != nil {
-		return err
-	}
-	program, err := dispatch.Compile(t.Context(), g, dispatch.Options{Threads: 1})
-	if err != nil {
-		return err
-	}
-	err = errors.Join(program.Run(t.Context(), in, out), program.Close())
+	got, want := runTwice(t, g, inputs)
 	for i, port := range g.Outputs {
-		err = errors.Join(err, compare(out[i], want[port.Name]))
+		must(t, compare(got[i], want[port.Name]))
 	}
-	return err
 }
 
 // PairedLayers returns the depthwise convolution of a MobileNet, paired with the node after it by the
 // kernels that a GPU's analytic model offers. Each setting of the knobs comes once, in one element type after another.
 func PairedLayers(t testing.TB, gpu string) (cases []Case) {
 	t.Helper()
-	analytic, err := profiles.Analytic(profiles.Machine{Target: profiles.CUDA, GPU: gpu})
-	if err != nil {
-		t.Fatal(err)
-	}
+	analytic := analyticOf(t, profiles.Machine{Target: profiles.CUDA, GPU: gpu})
 	for share, dtype := range dtypes {
 		m := Maker{rand.New(rand.NewPCG(1, 1)), dtype}
 		offered := func(op graph.Op, x graph.Type, mark func(*profiles.Site)) (cases []Case) {
-			c, err := NewCase(m.Rand, op.Kind(), op, formats.Plain(formats.NHWC), x)
-			if err != nil {
-				t.Fatal(err)
-			}
+			c := NewCase(t, m.Rand, op.Kind(), op, formats.Plain(formats.NHWC), x)
 			site := profiles.SiteOf(c.Node)
 			site.From, site.Device, site.Precision = graph.CUDA, graph.CUDA, formats.TF32
 			mark(&site)

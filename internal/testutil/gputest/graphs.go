@@ -13,6 +13,7 @@ import (
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/gopt"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/testutil/randgraph"
 	"github.com/layoutopt/layoutopt/internal/testutil/randplan"
 	"github.com/layoutopt/layoutopt/profiles"
@@ -45,53 +46,40 @@ func RandomGraphs(t *testing.T, count, motifs int, machines ...profiles.Machine)
 	for seed := first; seed < first+uint64(count); seed++ {
 		machine := machines[seed%uint64(len(machines))]
 		machine.ISA = "go"
-		t.Run(fmt.Sprint(seed, machine.GPU), func(t *testing.T) {
-			if err := runRandomGraph(t, machine, seed, motifs); err != nil {
-				t.Error(err)
-			}
-		})
+		t.Run(fmt.Sprint(seed, machine.GPU), func(t *testing.T) { runRandomGraph(t, machine, seed, motifs) })
 	}
 }
 
-func runRandomGraph(t *testing.T, machine profiles.Machine, seed uint64, motifs int) error {
+func plan(t *testing.T, g *graph.Graph, machine profiles.Machine, options gopt.Options) *graph.Graph {
 	layouts, err := gopt.NewContext(machine.Target)
-	if err != nil {
-		return err
-	}
-	analytic, err := profiles.Analytic(machine)
-	if err != nil {
-		return err
-	}
-	quantized, options := seed%3 == 2, gopt.Options{Costs: randplan.Costs(anyKnobs{analytic, seed}, seed), Budget: 10_000}
+	must(t, err)
+	planned, err := gopt.Optimize(g, layouts, options)
+	must(t, err)
+	return planned.Graph
+}
+
+// runTwice returns the outputs of a planned graph, and those of the reference evaluator.
+// The second run finds the arena as the first left it.
+func runTwice(t *testing.T, g *graph.Graph, inputs map[string]*graph.Tensor) (got []*graph.Tensor, want map[string]*graph.Tensor) {
+	want, err := g.Eval(t.Context(), inputs, nil)
+	must(t, err)
+	in := lists.Map(g.Inputs, func(p graph.Port) *graph.Tensor { return inputs[p.Name] })
+	got = lists.Map(g.Outputs, func(p graph.Port) *graph.Tensor { return graph.NewTensor(p.Value.Type) })
+	program, err := dispatch.Compile(t.Context(), g, dispatch.Options{Threads: 1})
+	must(t, err)
+	must(t, errors.Join(program.Run(t.Context(), in, got), program.Run(t.Context(), in, got), program.Close()))
+	return got, want
+}
+
+func runRandomGraph(t *testing.T, machine profiles.Machine, seed uint64, motifs int) {
+	quantized, options := seed%3 == 2, gopt.Options{Costs: randplan.Costs(anyKnobs{analyticOf(t, machine), seed}, seed), Budget: 10_000}
 	if seed%4 == 3 {
 		options.Precision = formats.Float16
 	} else if seed%3 == 1 && machine.Target == profiles.CUDA {
 		options.Precision = formats.TF32
 	}
-	planned, err := gopt.Optimize(randgraph.New(seed, randgraph.Options{Quantized: quantized, Motifs: motifs}), layouts, options)
-	if err != nil {
-		return err
-	}
-	g, inputs := planned.Graph, randgraph.Inputs(planned.Graph, seed)
-	want, err := g.Eval(t.Context(), inputs, nil)
-	if err != nil {
-		return err
-	}
-	var in, out []*graph.Tensor
-	for _, port := range g.Inputs {
-		in = append(in, inputs[port.Name])
-	}
-	for _, port := range g.Outputs {
-		out = append(out, graph.NewTensor(port.Value.Type))
-	}
-	program, err := dispatch.Compile(t.Context(), g, dispatch.Options{Threads: 1})
-	if err != nil {
-		return err
-	}
-	// The second run finds the arena as the first left it.
-	if err := errors.Join(program.Run(t.Context(), in, out), program.Run(t.Context(), in, out), program.Close()); err != nil {
-		return err
-	}
+	g := plan(t, randgraph.New(seed, randgraph.Options{Quantized: quantized, Motifs: motifs}), machine, options)
+	out, want := runTwice(t, g, randgraph.Inputs(g, seed))
 	// One rounding that goes the other way moves all that comes after it.
 	tolerance := 1e-4
 	if quantized || options.Precision != formats.Float32 {
@@ -103,8 +91,7 @@ func runRandomGraph(t *testing.T, machine profiles.Machine, seed uint64, motifs 
 			miss, size = math.Hypot(miss, got[j]-v), math.Hypot(size, v-float64(port.Value.ZeroPoint))
 		}
 		if !(miss <= tolerance*size) {
-			err = errors.Join(err, fmt.Errorf("output %s is off by %.3g in %.3g", port.Name, miss, size))
+			t.Errorf("output %s is off by %.3g in %.3g", port.Name, miss, size)
 		}
 	}
-	return err
 }

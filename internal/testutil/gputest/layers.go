@@ -14,10 +14,7 @@ import (
 // once for every kernel that a machine's analytic model offers them, the default first.
 func Layers(t testing.TB, machine profiles.Machine, in ...formats.Format) (offers [][]Case) {
 	t.Helper()
-	analytic, err := profiles.Analytic(machine)
-	if err != nil {
-		t.Fatal(err)
-	}
+	analytic := analyticOf(t, machine)
 	for _, f := range in {
 		for _, dtype := range dtypes {
 			for _, c := range layers(t, Maker{rand.New(rand.NewPCG(1, 1)), dtype}, f) {
@@ -26,6 +23,13 @@ func Layers(t testing.TB, machine profiles.Machine, in ...formats.Format) (offer
 		}
 	}
 	return offers
+}
+
+func analyticOf(t testing.TB, machine profiles.Machine) *profiles.AnalyticModel {
+	t.Helper()
+	analytic, err := profiles.Analytic(machine)
+	must(t, err)
+	return analytic
 }
 
 // Offered returns a case with each kernel that an analytic model has for it, the default first.
@@ -43,11 +47,7 @@ func Offered(analytic *profiles.AnalyticModel, d graph.Device, c Case) (cases []
 
 func layers(t testing.TB, m Maker, f formats.Format) (cases []Case) {
 	add := func(name string, op graph.Op, format formats.OprFormat, in ...graph.Type) {
-		c, err := NewCase(m.Rand, name, op, format, in...)
-		if err != nil {
-			t.Fatal(err)
-		}
-		cases = append(cases, c)
+		cases = append(cases, NewCase(t, m.Rand, name, op, format, in...))
 	}
 	conv := func(w opr.Window, groups, inputs, outputs int) opr.Conv {
 		c := m.Conv(w, groups, inputs, outputs, m.DType == formats.Uint8)

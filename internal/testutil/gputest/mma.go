@@ -59,10 +59,7 @@ func MMAConformance(t testing.TB, capability catalog.Capability, count int) (cas
 			f.Out = pick(m, gpuFormats...)
 		}
 		op, in := k.draw(m)
-		c, err := NewCase(m.Rand, fmt.Sprintf("%d, %s", i, k.name), op, f, in...)
-		if err != nil {
-			t.Fatal(err)
-		}
+		c := NewCase(t, m.Rand, fmt.Sprintf("%d, %s", i, k.name), op, f, in...)
 		c.Inside = m.IntN(4) == 0
 		tasks := new(Arena).Place(c).Tasks
 		for tries := 0; c.Kernel == ""; tries++ {
@@ -90,17 +87,11 @@ func (m Maker) mmaKernel() catalog.Kernel {
 // element types. Each comes with every tensor-core kernel that a GPU's analytic model offers it, the cheapest first.
 func MMALayers(t testing.TB, gpu string, batch int, f formats.Format, types ...formats.DType) (offers [][]Case) {
 	t.Helper()
-	analytic, err := profiles.Analytic(profiles.Machine{Target: profiles.CUDA, GPU: gpu})
-	if err != nil {
-		t.Fatal(err)
-	}
+	analytic := analyticOf(t, profiles.Machine{Target: profiles.CUDA, GPU: gpu})
 	for _, dtype := range types {
 		m := Maker{rand.New(rand.NewPCG(1, 1)), dtype}
 		add := func(name string, op graph.Op, format formats.OprFormat, in ...graph.Type) {
-			c, err := NewCase(m.Rand, name, op, format, in...)
-			if err != nil {
-				t.Fatal(err)
-			}
+			c := NewCase(t, m.Rand, name, op, format, in...)
 			cases := slices.DeleteFunc(Offered(analytic, graph.CUDA, c), func(c Case) bool { return !strings.HasPrefix(c.Kernel, "mma/") })
 			if len(cases) > 0 {
 				offers = append(offers, cases)

@@ -56,9 +56,7 @@ func RunDoubling(s backend.Stream, times []time.Duration) error {
 // CheckStreams tests what package backend promises of programs and streams.
 func CheckStreams(t *testing.T, d backend.Device, api catalog.API) {
 	program, err := d.Compile(Doubling(api))
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
 	var group sync.WaitGroup
 	for range 4 {
 		group.Go(func() {
@@ -76,9 +74,7 @@ func CheckStreams(t *testing.T, d backend.Device, api catalog.API) {
 	group.Wait()
 
 	s, err := program.NewStream()
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
 	times := make([]time.Duration, 6)
 	if err := RunDoubling(s, times); err != nil || times[1] <= 0 || slices.Max(times) > time.Minute {
 		t.Errorf("a timed run gives %v, %v", times, err)
@@ -106,11 +102,8 @@ func CheckStreams(t *testing.T, d backend.Device, api catalog.API) {
 // CheckWarpIndices tests that an index beyond the batch is an error, as on the CPU.
 func CheckWarpIndices(t *testing.T, d backend.Device, api catalog.API) {
 	indices := graph.Type{Encoding: graph.Encoding{DType: formats.Int32}, Shape: []int{1}}
-	c, err := NewCase(rand.New(rand.NewPCG(1, 1)), "warp", opr.WarpPerspective{Size: [2]int{2, 2}, Border: opr.BorderReplicate},
+	c := NewCase(t, rand.New(rand.NewPCG(1, 1)), "warp", opr.WarpPerspective{Size: [2]int{2, 2}, Border: opr.BorderReplicate},
 		formats.Plain(formats.NCHW), graph.Float32(2, 1, 2, 2), graph.Float32(1, 3, 3), indices)
-	if err != nil {
-		t.Fatal(err)
-	}
 	c.Kernel = fmt.Sprintf("warp/f32/%s/c1", api)
 	var arena Arena
 	placed := arena.Place(c)

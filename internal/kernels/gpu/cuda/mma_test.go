@@ -168,11 +168,8 @@ func TestTF32RoundsToNearest(t *testing.T) {
 	m := gputest.Maker{Rand: rand.New(rand.NewPCG(1, 1))}
 	conv := m.Conv(opr.Square(1, 1, 0), 1, 16, 16, false)
 	almostOne(conv.Weight)
-	c, err := gputest.NewCase(m.Rand, "convolution", opr.ConvBias{Conv: conv}, formats.Plain(formats.NHWC), m.Tensor(1, 16, 2, 2))
-	product, failure := gputest.NewCase(m.Rand, "product", opr.MatMul{}, formats.Plain(formats.NCHW), m.Tensor(4, 16), m.Tensor(16, 16))
-	if err != nil || failure != nil {
-		t.Fatal(err, failure)
-	}
+	c := gputest.NewCase(t, m.Rand, "convolution", opr.ConvBias{Conv: conv}, formats.Plain(formats.NHWC), m.Tensor(1, 16, 2, 2))
+	product := gputest.NewCase(t, m.Rand, "product", opr.MatMul{}, formats.Plain(formats.NCHW), m.Tensor(4, 16), m.Tensor(16, 16))
 	for _, in := range slices.Concat(c.Inputs, product.Inputs) {
 		almostOne(in)
 	}
