@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/fusion"
 )
 
@@ -60,11 +61,5 @@ func (s *pricer) operands(u *unit, v *fusion.Variant) (inputs, outputs []*valueF
 		port := []*valueFacts{s.facts[s.values[slices.Concat(u.inputs, u.outputs)[0]]]}
 		return port[:len(u.inputs)], port[:len(u.outputs)]
 	}
-	all := make([]*valueFacts, 0, len(v.Inputs)+len(v.Outputs))
-	for _, values := range [...][]*graph.Value{v.Inputs, v.Outputs} {
-		for _, value := range values {
-			all = append(all, s.facts[value])
-		}
-	}
-	return all[:len(v.Inputs)], all[len(v.Inputs):]
+	return lists.Lookup(s.facts, v.Inputs), lists.Lookup(s.facts, v.Outputs)
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/gopt/solver"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/fusion"
 )
 
@@ -105,15 +106,11 @@ func (s *space) problem() *solver.Problem {
 	for i, u := range s.units {
 		var choices []solver.Choice
 		if u.group == nil {
-			choices = make([]solver.Choice, len(u.choices))
-			for j, c := range u.choices {
-				choices[j] = c.Choice
-			}
+			choices = lists.Map(u.choices, func(c *choice) solver.Choice { return c.Choice })
 		} else {
-			choices = make([]solver.Choice, len(u.covers))
-			for j, c := range u.covers {
-				choices[j] = solver.Choice{Inputs: c.reads[:len(u.inputs)], Outputs: c.last.Outputs, Cost: c.cost}
-			}
+			choices = lists.Map(u.covers, func(c *cover) solver.Choice {
+				return solver.Choice{Inputs: c.reads[:len(u.inputs)], Outputs: c.last.Outputs, Cost: c.cost}
+			})
 		}
 		p.Nodes[i] = solver.Node{Name: u.name, Inputs: u.inputs, Outputs: u.outputs, Choices: choices}
 	}
@@ -182,8 +179,7 @@ func (s *space) solve(ctx context.Context) (*plan, error) {
 // trySolve is solve for a space that may well be empty. It then gives a plan of infinite cost.
 func (s *space) trySolve(ctx context.Context) (*plan, error) {
 	p, err := s.solve(ctx)
-	_, empty := errors.AsType[*solver.InfeasibleError](err)
-	if empty {
+	if _, ok := errors.AsType[*solver.InfeasibleError](err); ok {
 		return &plan{Solution: &solver.Solution{Cost: math.Inf(1)}}, nil
 	}
 	return p, err

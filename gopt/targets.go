@@ -6,6 +6,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/base/panics"
 	"github.com/layoutopt/layoutopt/opr"
 	"github.com/layoutopt/layoutopt/profiles"
@@ -33,10 +34,7 @@ var cudaFormats = map[string][]formats.Format{
 // adaptableKinds may work in any available format. They are all the others but Relayout, which the
 // pass itself places, and Opaque, whose nodes have kinds of their own.
 var adaptableKinds = func() []string {
-	kinds := []string{"Dynamic"} // which the importer defines
-	for _, op := range opr.All() {
-		kinds = append(kinds, op.Kind())
-	}
+	kinds := append(lists.Map(opr.All(), graph.Op.Kind), "Dynamic") // which the importer defines
 	slices.Sort(kinds)
 	return slices.DeleteFunc(kinds, func(kind string) bool {
 		return slices.Contains(windowKinds, kind) || kind == graph.RelayoutKind || kind == opr.Opaque{}.Kind()
@@ -64,9 +62,7 @@ func NewContext(target profiles.Target) (_ *LayoutTransformContext, err error) {
 		if fewer, ok := cudaFormats[kind]; ok && target == profiles.CUDA {
 			listed = fewer
 		}
-		for _, f := range listed {
-			c.configs[kind] = append(c.configs[kind], formats.Plain(f))
-		}
+		c.configs[kind] = lists.Map(listed, formats.Plain)
 	}
 	for _, kind := range adaptableKinds {
 		c.configs[kind] = []formats.OprFormat{anyAvailable}

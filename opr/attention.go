@@ -68,13 +68,11 @@ func (a Attention) Infer(in []graph.Type) ([]graph.Type, error) {
 	if len(in) < 3 || len(in) > 3+masks {
 		return nil, fmt.Errorf("it has %d inputs, want queries, keys, values and up to %d masks", len(in), masks)
 	}
-	for _, err := range []error{
+	if err := cmp.Or(
 		wantAtLeast("heads", 1, a.Heads), wantAtLeast("depth", 1, a.Depth, a.ValueDepth),
 		wantAtLeast("offset", 0, a.Offsets[:]...), wantAtLeast("head stride", 0, a.HeadStrides[:]...),
-	} {
-		if err != nil {
-			return nil, err
-		}
+	); err != nil {
+		return nil, err
 	}
 	for i, t := range in[:3] {
 		first, depth := a.Head(i, a.Heads-1)

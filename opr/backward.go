@@ -1,6 +1,7 @@
 package opr
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -26,10 +27,8 @@ func (ConvolutionBackwardData) Kind() string { return "ConvolutionBackwardData" 
 
 // Infer implements graph.Op.
 func (b ConvolutionBackwardData) Infer(in []graph.Type) ([]graph.Type, error) {
-	for _, err := range []error{b.validate(in), wantAtLeast("output pad", 0, b.OutputPad[:]...)} {
-		if err != nil {
-			return nil, err
-		}
+	if err := cmp.Or(b.validate(in), wantAtLeast("output pad", 0, b.OutputPad[:]...)); err != nil {
+		return nil, err
 	}
 	x, w := in[0].Shape, b.Weight.Shape
 	if w[0] != x[formats.C] || w[0]%b.Groups != 0 {

@@ -20,6 +20,14 @@ func wantInputs(in []graph.Type, n int) error {
 	return nil
 }
 
+// wantInputsAndAxis checks that there are n inputs, and that the first has that axis.
+func wantInputsAndAxis(in []graph.Type, n, axis int) error {
+	if len(in) != n {
+		return wantInputs(in, n)
+	}
+	return wantAxes(in[0].Shape, axis)
+}
+
 // wantImage checks that the first input has four axes of real numbers.
 func wantImage(in []graph.Type) error {
 	if len(in) == 0 {

@@ -1,6 +1,7 @@
 package opr
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/layoutopt/layoutopt/formats"
@@ -29,10 +30,7 @@ func (Compare) Kind() string { return "Compare" }
 
 // Infer implements graph.Op.
 func (c Compare) Infer(in []graph.Type) ([]graph.Type, error) {
-	if err := wantInputs(in, 2); err != nil {
-		return nil, err
-	}
-	if err := wantOneOf("mode", c.Mode, Equal, Less, Greater); err != nil {
+	if err := cmp.Or(wantInputs(in, 2), wantOneOf("mode", c.Mode, Equal, Less, Greater)); err != nil {
 		return nil, err
 	}
 	if in[0].Encoding != in[1].Encoding {

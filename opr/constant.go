@@ -1,6 +1,10 @@
 package opr
 
-import "github.com/layoutopt/layoutopt/graph"
+import (
+	"cmp"
+
+	"github.com/layoutopt/layoutopt/graph"
+)
 
 // Constant gives a stored tensor, in whichever format is wanted.
 type Constant struct {
@@ -14,10 +18,7 @@ func (Constant) Kind() string { return "Constant" }
 
 // Infer implements graph.Op.
 func (c Constant) Infer(in []graph.Type) ([]graph.Type, error) {
-	if err := wantInputs(in, 0); err != nil {
-		return nil, err
-	}
-	if err := wantStored("value", c.Value); err != nil {
+	if err := cmp.Or(wantInputs(in, 0), wantStored("value", c.Value)); err != nil {
 		return nil, err
 	}
 	return one(c.Value.Encoding, c.Value.Shape)

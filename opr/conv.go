@@ -1,6 +1,7 @@
 package opr
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -69,22 +70,13 @@ func (c Conv) validate(in []graph.Type) error {
 	if err := wantImageOrVolume(in); err != nil {
 		return err
 	}
-	if err := wantAtLeast("groups", 1, c.Groups); err != nil {
-		return err
-	}
-	if err := c.fits(in[0].Shape); err != nil {
-		return err
-	}
-	return c.validateWeight(in[0].Encoding, c.Taps())
+	return cmp.Or(wantAtLeast("groups", 1, c.Groups), c.fits(in[0].Shape), c.validateWeight(in[0].Encoding, c.Taps()))
 }
 
 // result checks what depends on the output's shape, and returns its type.
 func (c Conv) result(in []graph.Type, shape formats.Shape) ([]graph.Type, error) {
 	x := in[0].Encoding
-	if err := c.validateChannels(x, shape[formats.C]); err != nil {
-		return nil, err
-	}
-	if err := checkEpilogue(c.Post, shape, in); err != nil {
+	if err := cmp.Or(c.validateChannels(x, shape[formats.C]), checkEpilogue(c.Post, shape, in)); err != nil {
 		return nil, err
 	}
 	switch {

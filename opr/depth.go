@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 )
 
 // Slide is how a window moves along one axis.
@@ -45,11 +46,8 @@ func (w Window) Slides() []Slide {
 }
 
 // Taps returns the kernel's extent along each axis after the channels.
-func (w Window) Taps() (taps formats.Shape) {
-	for _, s := range w.Slides() {
-		taps = append(taps, s.Kernel)
-	}
-	return taps
+func (w Window) Taps() formats.Shape {
+	return lists.Map(w.Slides(), func(s Slide) int { return s.Kernel })
 }
 
 // IsPadded reports whether any side has padding.

@@ -1,6 +1,7 @@
 package opr
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -56,15 +57,13 @@ func (f Filter) validateChannels(x graph.Encoding, channels int) error {
 		}
 		return wantVector("bias", f.Bias, formats.Float32, channels, channels)
 	}
-	for _, err := range []error{
+	if err := cmp.Or(
 		wantStored("weight scale", f.WeightScale),
 		wantVector("bias", f.Bias, formats.Int32, channels, channels),
 		wantVector("weight scale", f.WeightScale, formats.Float32, channels, 1),
 		wantVector("weight zero point", f.WeightZero, formats.Int32, channels, 1),
-	} {
-		if err != nil {
-			return err
-		}
+	); err != nil {
+		return err
 	}
 	low, high := f.Weight.DType.Range()
 	for c := range channels {

@@ -21,10 +21,7 @@ func (Gather) Kind() string { return "Gather" }
 
 // Infer implements graph.Op.
 func (g Gather) Infer(in []graph.Type) ([]graph.Type, error) {
-	if err := wantInputs(in, 1); err != nil {
-		return nil, err
-	}
-	if err := wantAxes(in[0].Shape, g.Axis); err != nil {
+	if err := wantInputsAndAxis(in, 1, g.Axis); err != nil {
 		return nil, err
 	}
 	shape := slices.Clone(in[0].Shape)

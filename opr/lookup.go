@@ -21,10 +21,7 @@ func (Lookup) Kind() string { return "Lookup" }
 
 // Infer implements graph.Op.
 func (l Lookup) Infer(in []graph.Type) ([]graph.Type, error) {
-	if err := wantInputs(in, 2); err != nil {
-		return nil, err
-	}
-	if err := wantAxes(in[0].Shape, l.Axis); err != nil {
+	if err := wantInputsAndAxis(in, 2, l.Axis); err != nil {
 		return nil, err
 	}
 	d := in[1].DType

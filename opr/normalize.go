@@ -1,6 +1,7 @@
 package opr
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 
@@ -27,10 +28,8 @@ func (n Normalize) Infer(in []graph.Type) ([]graph.Type, error) {
 	if len(in) == 0 {
 		return nil, wantInputs(in, 1)
 	}
-	for _, err := range []error{wantFloat(in[0]), wantAxes(in[0].Shape, n.Axes...), checkEpilogue(n.Post, in[0].Shape, in)} {
-		if err != nil {
-			return nil, err
-		}
+	if err := cmp.Or(wantFloat(in[0]), wantAxes(in[0].Shape, n.Axes...), checkEpilogue(n.Post, in[0].Shape, in)); err != nil {
+		return nil, err
 	}
 	if !(n.Epsilon >= 0) {
 		return nil, fmt.Errorf("epsilon %v is negative or not a number", n.Epsilon)

@@ -1,6 +1,7 @@
 package opr
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -29,13 +30,11 @@ func (p Pad) Infer(in []graph.Type) ([]graph.Type, error) {
 		return nil, err
 	}
 	shape := slices.Clone(in[0].Shape)
-	for _, err := range []error{
+	if err := cmp.Or(
 		wantPerAxis("before", p.Before, shape), wantPerAxis("after", p.After, shape), p.Border.validate(),
 		wantAtLeast("pad", -maxAttribute, slices.Concat(p.Before, p.After)...),
-	} {
-		if err != nil {
-			return nil, err
-		}
+	); err != nil {
+		return nil, err
 	}
 	for axis := range shape {
 		shape[axis] = extent.Add(shape[axis], extent.Add(p.Before[axis], p.After[axis]))

@@ -17,11 +17,10 @@ type Permutable interface {
 
 // permuted reorders an attribute that has an entry for each axis, or none.
 func permuted[T int | float32](values []T, perm []int) []T {
-	out := slices.Clone(values)
-	for i := range out {
-		out[i] = values[perm[i]]
+	if len(values) == 0 {
+		return values
 	}
-	return out
+	return lists.Pick(values, perm)
 }
 
 // permutedAxes returns where perm takes each axis.

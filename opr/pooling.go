@@ -1,6 +1,7 @@
 package opr
 
 import (
+	"cmp"
 	"errors"
 	"math"
 
@@ -55,10 +56,8 @@ func (p Pooling) Over(in formats.Shape) Window {
 
 // Infer implements graph.Op.
 func (p Pooling) Infer(in []graph.Type) ([]graph.Type, error) {
-	for _, err := range []error{wantInputs(in, 1), wantImageOrVolume(in), wantOneOf("mode", p.Mode, MaxPool, AveragePool)} {
-		if err != nil {
-			return nil, err
-		}
+	if err := cmp.Or(wantInputs(in, 1), wantImageOrVolume(in), wantOneOf("mode", p.Mode, MaxPool, AveragePool)); err != nil {
+		return nil, err
 	}
 	if p.Global && p.Window != (Window{}) {
 		return nil, errors.New("global pooling takes no window")

@@ -1,6 +1,7 @@
 package opr
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -196,10 +197,7 @@ func evalChain(steps []PostOp, values []float64, in []*graph.Tensor, out *graph.
 }
 
 func (p PostOp) operandValues(in []*graph.Tensor, shape formats.Shape) []float64 {
-	t := p.Value
-	if t == nil {
-		t = in[p.Input]
-	}
+	t := cmp.Or(p.Value, in[p.Input])
 	if !p.Extend {
 		return stretched(reals(t), t.Shape, shape)
 	}

@@ -1,6 +1,7 @@
 package opr
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 
@@ -39,10 +40,7 @@ func (Reduce) Kind() string { return "Reduce" }
 
 // Infer implements graph.Op.
 func (r Reduce) Infer(in []graph.Type) ([]graph.Type, error) {
-	if err := wantInputs(in, 1); err != nil {
-		return nil, err
-	}
-	if err := wantOneOf("mode", r.Mode, ReduceSum, ReduceMean, ReduceProd, ReduceMax, ReduceMin, ArgMax, ArgMin); err != nil {
+	if err := cmp.Or(wantInputs(in, 1), wantOneOf("mode", r.Mode, ReduceSum, ReduceMean, ReduceProd, ReduceMax, ReduceMin, ArgMax, ArgMin)); err != nil {
 		return nil, err
 	}
 	if err := wantAxes(in[0].Shape, r.Axes...); err != nil {

@@ -1,6 +1,7 @@
 package opr
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -22,10 +23,7 @@ func (Reshape) Kind() string { return "Reshape" }
 
 // Infer implements graph.Op.
 func (r Reshape) Infer(in []graph.Type) ([]graph.Type, error) {
-	if err := wantInputs(in, 1); err != nil {
-		return nil, err
-	}
-	if err := formats.Shape(r.Shape).Validate(); err != nil {
+	if err := cmp.Or(wantInputs(in, 1), formats.Shape(r.Shape).Validate()); err != nil {
 		return nil, err
 	}
 	shape := formats.Shape(r.Shape)

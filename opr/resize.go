@@ -1,6 +1,7 @@
 package opr
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -68,17 +69,15 @@ func (r Resize) Infer(in []graph.Type) ([]graph.Type, error) {
 	if len(in) == 0 {
 		return nil, wantInputs(in, 1)
 	}
-	for _, err := range []error{
+	if err := cmp.Or(
 		wantReal(in[0]),
 		wantOneOf("mode", r.Mode, Linear, Nearest, NearestPreferCeil, NearestFloor, NearestCeil),
 		r.Coordinates.validate(),
 		wantPerAxis("size", r.Size, in[0].Shape),
 		wantAtLeast("size", 1, r.Size...),
 		checkEpilogue(r.Post, r.Size, in),
-	} {
-		if err != nil {
-			return nil, err
-		}
+	); err != nil {
+		return nil, err
 	}
 	if in[0].Shape.Size() == 0 {
 		return nil, errors.New("the input is empty")

@@ -1,6 +1,7 @@
 package opr
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -32,13 +33,11 @@ func (s Slice) Infer(in []graph.Type) ([]graph.Type, error) {
 		return nil, err
 	}
 	x := in[0].Shape
-	for _, err := range []error{
+	if err := cmp.Or(
 		wantPerAxis("start", s.Start, x), wantPerAxis("step", s.Step, x), wantPerAxis("size", s.Size, x),
 		wantAtLeast("step", -maxAttribute, s.Step...), formats.Shape(s.Size).Validate(),
-	} {
-		if err != nil {
-			return nil, err
-		}
+	); err != nil {
+		return nil, err
 	}
 	for axis, e := range x {
 		if extent.AnyOpen(s.Start[axis], s.Size[axis]) {

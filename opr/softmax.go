@@ -1,6 +1,7 @@
 package opr
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -24,10 +25,7 @@ func (s Softmax) Infer(in []graph.Type) ([]graph.Type, error) {
 	if err := wantInputs(in, 1); err != nil {
 		return nil, err
 	}
-	if err := wantFloat(in[0]); err != nil {
-		return nil, err
-	}
-	if err := wantAxes(in[0].Shape, s.Axis); err != nil {
+	if err := cmp.Or(wantFloat(in[0]), wantAxes(in[0].Shape, s.Axis)); err != nil {
 		return nil, err
 	}
 	return one(in[0].Encoding, in[0].Shape)

@@ -21,10 +21,7 @@ func (Split) Kind() string { return "Split" }
 
 // Infer implements graph.Op.
 func (s Split) Infer(in []graph.Type) ([]graph.Type, error) {
-	if err := wantInputs(in, 1); err != nil {
-		return nil, err
-	}
-	if err := wantAxes(in[0].Shape, s.Axis); err != nil {
+	if err := wantInputsAndAxis(in, 1, s.Axis); err != nil {
 		return nil, err
 	}
 	var out []graph.Type

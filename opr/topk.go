@@ -27,10 +27,7 @@ func (TopK) Kind() string { return "TopK" }
 
 // Infer implements graph.Op.
 func (t TopK) Infer(in []graph.Type) ([]graph.Type, error) {
-	if err := wantInputs(in, 1); err != nil {
-		return nil, err
-	}
-	if err := wantAxes(in[0].Shape, t.Axis); err != nil {
+	if err := wantInputsAndAxis(in, 1, t.Axis); err != nil {
 		return nil, err
 	}
 	shape := slices.Clone(in[0].Shape)

@@ -1,6 +1,8 @@
 package opr
 
 import (
+	"cmp"
+
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
 )
@@ -21,10 +23,7 @@ func (t Transpose) Infer(in []graph.Type) ([]graph.Type, error) {
 	if err := wantInputs(in, 1); err != nil {
 		return nil, err
 	}
-	if err := wantPerAxis("perm", t.Perm, in[0].Shape); err != nil {
-		return nil, err
-	}
-	if err := wantAxes(in[0].Shape, t.Perm...); err != nil {
+	if err := cmp.Or(wantPerAxis("perm", t.Perm, in[0].Shape), wantAxes(in[0].Shape, t.Perm...)); err != nil {
 		return nil, err
 	}
 	return one(in[0].Encoding, permuted(in[0].Shape, t.Perm))

@@ -1,6 +1,7 @@
 package opr
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -31,10 +32,8 @@ func (w WarpPerspective) Infer(in []graph.Type) ([]graph.Type, error) {
 	if len(in) != 2 && len(in) != 3 {
 		return nil, fmt.Errorf("it has %d inputs, want an image, matrices and perhaps an index", len(in))
 	}
-	for _, err := range []error{wantImage(in), wantAtLeast("size", 1, w.Size[:]...), w.Border.validate()} {
-		if err != nil {
-			return nil, err
-		}
+	if err := cmp.Or(wantImage(in), wantAtLeast("size", 1, w.Size[:]...), w.Border.validate()); err != nil {
+		return nil, err
 	}
 	x, m := in[0].Shape, in[1].Shape
 	switch {

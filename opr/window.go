@@ -1,6 +1,7 @@
 package opr
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -51,17 +52,12 @@ func (w Window) span(i int) int64 { return int64(w.Kernel[i]-1)*int64(w.Dilation
 func (w Window) tap(i, position, k int) int { return position*w.Stride[i] - w.Pad[i] + k*w.Dilation[i] }
 
 func (w Window) validate(leastPad int) error {
-	for _, err := range []error{
+	return cmp.Or(
 		wantAtLeast("kernel", 1, w.Kernel[:]...),
 		wantAtLeast("stride", 1, w.Stride[:]...),
 		wantAtLeast("dilation", 1, w.Dilation[:]...),
 		wantAtLeast("pad", leastPad, w.Pad[:]...),
-	} {
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	)
 }
 
 // slide returns the shape of the window's positions over in. With ceil, a last position
@@ -106,7 +102,8 @@ func (w Window) slide(in formats.Shape, channels int, ceil bool) (formats.Shape,
 func (w Window) openPositions(i, e int, ceil bool) int {
 	stride, end := w.Stride[i], extent.Add(e, w.Pad[i])
 	room := extent.Sub(extent.Add(end, w.Pad[i+2]), extent.Add(extent.Mul(extent.Sub(w.Kernel[i], 1), w.Dilation[i]), 1))
-	switch overhang := extent.Sub(room, end); {
+	overhang := extent.Sub(room, end)
+	switch {
 	case !ceil:
 		return extent.Add(extent.FloorDiv(room, stride), 1)
 	case overhang <= -stride:

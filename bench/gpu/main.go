@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"slices"
 	"strings"
 
 	_ "github.com/layoutopt/layoutopt/dispatch/cuda"
@@ -74,12 +75,7 @@ func run(targetName string, formatNames []string, tune, brief bool) error {
 	}
 	fmt.Printf("# %s\nop\tdtype\tformat\tn\tc\tside\tstride\tcopy_us\tkernel\tus\tof_copy\tbest_kernel\tbest_us\tbest_of_copy\n", device.Name())
 	return timer.each(trials, func(t *trial, copyTime float64, times []float64) {
-		best := 0
-		for i, time := range times {
-			if time < times[best] {
-				best = i
-			}
-		}
+		best := slices.Index(times, slices.Min(times))
 		x := t.site.In[0]
 		fmt.Printf("%s\t%v\t%v\t%d\t%d\t%d\t%d\t%.2f", t.site.Op.Kind(), x.DType, t.site.Format, x.Shape[formats.N], x.Shape[formats.C], x.Shape[formats.H], t.stride, copyTime)
 		for _, i := range []int{0, best} {

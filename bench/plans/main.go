@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"flag"
 	"fmt"
-	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -15,8 +14,11 @@ import (
 
 	"github.com/klauspost/cpuid/v2"
 
+	"gonum.org/v1/gonum/stat"
+
 	"github.com/layoutopt/layoutopt"
 	"github.com/layoutopt/layoutopt/bench/internal/harness"
+	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/internal/base/lists"
 )
 
@@ -63,12 +65,8 @@ func run(models []harness.Model) error {
 	}
 	fmt.Println()
 	for i, name := range solved {
-		product := 1.0
-		for _, gain := range gains[i] {
-			product *= gain
-		}
 		fmt.Printf("Gain of the %s plan over the best single format: geometric mean %.3fx, worst %.2fx.\n",
-			name, math.Pow(product, 1/float64(len(models))), slices.Min(gains[i]))
+			name, stat.GeometricMean(gains[i], nil), slices.Min(gains[i]))
 	}
 	return nil
 }
@@ -93,10 +91,7 @@ func measure(m harness.Model) ([]side, error) {
 		return nil, err
 	}
 	defer os.RemoveAll(folder)
-	var options [][]layoutopt.Option
-	for _, f := range harness.SingleFormats() {
-		options = append(options, []layoutopt.Option{layoutopt.WithPrefer(f)})
-	}
+	options := lists.Map(harness.SingleFormats(), func(f formats.Format) []layoutopt.Option { return []layoutopt.Option{layoutopt.WithPrefer(f)} })
 	options = append(options, nil)
 	if *tuned {
 		options = append(options, []layoutopt.Option{layoutopt.WithTuning(true), layoutopt.WithProfile(filepath.Join(folder, "profile"))})

@@ -27,8 +27,5 @@ func explain(j *job, args []string) error {
 	if err != nil {
 		return err
 	}
-	if err := report.Explain(j.cmd.Context(), j.cmd.OutOrStdout(), result, args[1]); err != nil {
-		return inFile(j.path(), err)
-	}
-	return nil
+	return inFile(j.path(), report.Explain(j.cmd.Context(), j.cmd.OutOrStdout(), result, args[1]))
 }

@@ -18,13 +18,14 @@ func readFile[T any](path string, parse func(io.Reader) (*T, error)) (*T, error)
 	}
 	defer f.Close()
 	parsed, err := parse(f)
-	if err != nil {
-		return nil, inFile(path, err)
-	}
-	return parsed, nil
+	return parsed, inFile(path, err)
 }
 
+// inFile names a file in an error, unless there is none.
 func inFile(path string, err error) error {
+	if err == nil {
+		return nil
+	}
 	if fault, ok := errors.AsType[*fs.PathError](err); ok {
 		err = fault.Err
 	}

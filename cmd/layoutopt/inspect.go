@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/base/words"
 	"github.com/layoutopt/layoutopt/model"
 )
@@ -67,21 +68,14 @@ func inspectCommand() *cobra.Command {
 
 // recordOf gives empty lists and objects, where JSON would otherwise have null.
 func recordOf(s *model.Summary) inspectRecord {
+	record := func(p model.PortSummary) portRecord { return portRecord(p) }
 	r := inspectRecord{
-		Inputs: []portRecord{}, Opsets: map[string]int{}, Target: s.Target, Metadata: map[string]string{}, WeightBytes: s.WeightBytes, RandomWeights: s.RandomWeights,
-		Operators: s.Operators, Unsupported: []unsupportedRecord{}, MissingFiles: append([]string{}, s.MissingFiles...),
-	}
-	for _, port := range s.Inputs {
-		r.Inputs = append(r.Inputs, portRecord(port))
-	}
-	for _, port := range s.Outputs {
-		r.Outputs = append(r.Outputs, portRecord(port))
+		Inputs: lists.Map(s.Inputs, record), Outputs: lists.Map(s.Outputs, record), Opsets: map[string]int{}, Target: s.Target, Metadata: map[string]string{}, WeightBytes: s.WeightBytes, RandomWeights: s.RandomWeights,
+		Unsupported: lists.Map(s.Unsupported, func(u model.Unsupported) unsupportedRecord { return unsupportedRecord(u) }),
+		Operators:   s.Operators, MissingFiles: append([]string{}, s.MissingFiles...),
 	}
 	for domain, version := range s.Opsets {
 		r.Opsets[cmp.Or(domain, "ai.onnx")] = version
-	}
-	for _, u := range s.Unsupported {
-		r.Unsupported = append(r.Unsupported, unsupportedRecord(u))
 	}
 	maps.Copy(r.Metadata, s.Metadata)
 	return r

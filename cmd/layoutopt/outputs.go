@@ -12,7 +12,9 @@ import (
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/atomicfile"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/base/raw"
+	"github.com/layoutopt/layoutopt/model"
 	"github.com/layoutopt/layoutopt/model/npy"
 )
 
@@ -24,9 +26,7 @@ func checkOutputCount(j *job, path string) error {
 	}
 	names := j.outputs
 	if len(names) == 0 {
-		for _, output := range j.model.Outputs() {
-			names = append(names, output.Name)
-		}
+		names = lists.Map(j.model.Outputs(), func(out model.Output) string { return out.Name })
 	}
 	if len(names) != 1 {
 		return fmt.Errorf("%s: it holds one output, but the run gives %q: choose one with --outputs, or write .npz", path, names)

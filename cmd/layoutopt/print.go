@@ -2,12 +2,14 @@ package main
 
 import (
 	"encoding/json"
+	"fmt"
 	"io"
 	"strings"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/base/words"
 )
 
@@ -28,13 +30,7 @@ type page struct{ text strings.Builder }
 
 // row adds a line. With one cell or none, it also ends the table above it.
 func (p *page) row(cells ...string) {
-	for i, cell := range cells {
-		if i > 0 {
-			p.text.WriteByte('\t')
-		}
-		p.text.WriteString(words.Printable(cell))
-	}
-	p.text.WriteByte('\n')
+	fmt.Fprintln(&p.text, strings.Join(lists.Map(cells, words.Printable), "\t"))
 }
 
 func (p *page) write(w io.Writer) error {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"math"
@@ -24,10 +25,7 @@ func numberTensor(text string, t graph.Type) (*graph.Tensor, error) {
 	if t.Shape.Size() != 1 {
 		return nil, fmt.Errorf("a number cannot fill %v", t.Shape)
 	}
-	digits := text
-	if truth, ok := truths[strings.ToLower(text)]; ok {
-		digits = truth
-	}
+	digits := cmp.Or(truths[strings.ToLower(text)], text)
 	value, err := strconv.ParseFloat(digits, 64)
 	if err != nil {
 		return nil, err

@@ -11,10 +11,6 @@ import (
 	"github.com/layoutopt/layoutopt/internal/base/lists"
 )
 
-type solveFlags struct {
-	json bool
-}
-
 type solutionRecord struct {
 	Cost       float64        `json:"cost"`
 	LowerBound float64        `json:"lower_bound"`
@@ -24,7 +20,7 @@ type solutionRecord struct {
 }
 
 func solveCommand() *cobra.Command {
-	var f solveFlags
+	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "solve PROBLEM.json",
 		Short: "Solve a bare layout problem, for compilers that bring their own costs",
@@ -32,25 +28,25 @@ func solveCommand() *cobra.Command {
   layoutopt solve problem.json --json`,
 		Args:              operands,
 		ValidArgsFunction: filesEndingIn("json"),
-		RunE:              action(f.solve),
+		RunE:              action(func(cmd *cobra.Command, args []string) error { return solve(cmd, args[0], asJSON) }),
 	}
-	cmd.Flags().BoolVar(&f.json, "json", false, "print the solution as JSON")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print the solution as JSON")
 	return cmd
 }
 
-func (f *solveFlags) solve(cmd *cobra.Command, args []string) error {
-	problem, err := readFile(args[0], solver.ReadProblem)
+func solve(cmd *cobra.Command, path string, asJSON bool) error {
+	problem, err := readFile(path, solver.ReadProblem)
 	if err != nil {
 		return err
 	}
 	for _, notice := range problem.Notices() {
-		notify(cmd, args[0]+": "+notice)
+		notify(cmd, path+": "+notice)
 	}
 	solution, err := solver.SolveContext(cmd.Context(), problem, solver.Options{})
 	if err != nil {
-		return inFile(args[0], err)
+		return inFile(path, err)
 	}
-	if !f.json {
+	if !asJSON {
 		return describeSolution(problem, solution).write(cmd.OutOrStdout())
 	}
 	record := solutionRecord{solution.Cost, solution.LowerBound, solution.Bytes, solution.Optimal, map[string]int{}}

@@ -23,10 +23,6 @@ var (
 	variants        = []string{"avx2vnni", "avx512vnni", "avx512vbmi", "avx512bf16", "avx512amx", "neondot", "neonbf16"}
 )
 
-type targetsFlags struct {
-	json bool
-}
-
 type targetsRecord struct {
 	Contexts map[profiles.Target]map[string][]formats.Format `json:"contexts"`
 	Host     hostRecord                                      `json:"host"`
@@ -43,20 +39,20 @@ type hostRecord struct {
 }
 
 func targetsCommand() *cobra.Command {
-	var f targetsFlags
+	var asJSON bool
 	cmd := &cobra.Command{
 		Use:               "targets",
 		Short:             "List each target's formats, and what this machine can run",
 		Example:           "  layoutopt targets\n  layoutopt targets --json",
 		Args:              operands,
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              action(f.targets),
+		RunE:              action(func(cmd *cobra.Command, _ []string) error { return targets(cmd, asJSON) }),
 	}
-	cmd.Flags().BoolVar(&f.json, "json", false, "print the lists as JSON")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print the lists as JSON")
 	return cmd
 }
 
-func (f *targetsFlags) targets(cmd *cobra.Command, _ []string) error {
+func targets(cmd *cobra.Command, asJSON bool) error {
 	here, err := examineHost(cmd)
 	if err != nil {
 		return err
@@ -79,7 +75,7 @@ func (f *targetsFlags) targets(cmd *cobra.Command, _ []string) error {
 		}
 		listKinds(&text, layouts)
 	}
-	if f.json {
+	if asJSON {
 		return writeJSON(cmd.OutOrStdout(), record)
 	}
 	text.row(fmt.Sprintf("host: %s with %s, %s", here.Target, strings.Join(here.ISAs, ", "), words.Plural(here.Threads, "thread")))

@@ -12,6 +12,7 @@ package solver
 // path problem", Networks 10, 1980.
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -46,10 +47,7 @@ func solveWithin(ctx context.Context, unlimited *solver, large *Solution) (*Solu
 	}
 	l.relaxed.steps, l.relaxed.budget = 0, budgetsForSearch*min(unlimited.budget, math.MaxInt64/budgetsForSearch)
 	defer l.relaxed.cancelOn(ctx)()
-	if err := l.closeGap(); err != nil {
-		return nil, err
-	}
-	if err := ctx.Err(); err != nil {
+	if err := cmp.Or(l.closeGap(), ctx.Err()); err != nil {
 		return nil, err
 	}
 	l.best.LowerBound, l.best.Optimal = l.bound, l.proven()

@@ -1,5 +1,7 @@
 package solver
 
+import "slices"
+
 // A tensor's shifted cost is its relayout tree plus the prices at its ports.
 // This file minimizes that over some ports while others are held.
 
@@ -53,12 +55,9 @@ func (p *port) marginal(earlier demand) []float64 {
 		return t.fan.marginal(p, earlier)
 	}
 	if earlier.wanted.len() >= maxTerminals {
-		costs := make([]float64, t.size)
-		for l := range costs {
-			costs[l] = inf
-			if p.usable.has(label(l)) {
-				costs[l] = t.cost(earlier.with(label(l)))
-			}
+		costs := slices.Repeat([]float64{inf}, t.size)
+		for l := range p.usable.all() {
+			costs[l] = t.cost(earlier.with(l))
 		}
 		return costs
 	}

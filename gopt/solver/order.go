@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/layoutopt/layoutopt/internal/base/dag"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 )
 
 // narrowOrder returns the nodes in a topological order that keeps few tensors
@@ -84,12 +85,7 @@ func postorder(p *Problem, producers, starts []int) ([]int, error) {
 }
 
 func cycleError(p *Problem, producers []int) error {
-	_, cycle := dag.Order(len(p.Nodes), func(n int) (sources []int) {
-		for _, t := range p.Nodes[n].Inputs {
-			sources = append(sources, producers[t])
-		}
-		return sources
-	})
+	_, cycle := dag.Order(len(p.Nodes), func(n int) []int { return lists.Pick(producers, p.Nodes[n].Inputs) })
 	first, reads := cycle[0], p.Nodes[cycle[1%len(cycle)]].Inputs
 	through := reads[slices.IndexFunc(reads, func(t int) bool { return producers[t] == first })]
 	return fmt.Errorf("%s is on a cycle, through %s: %s", p.describeNode(first), p.describeTensor(through),

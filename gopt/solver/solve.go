@@ -34,6 +34,7 @@ import (
 	"math"
 	"sync/atomic"
 
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/base/panics"
 )
 
@@ -204,14 +205,10 @@ func (s *solver) run() (proven bool, err error) {
 
 // wholeGraph makes every tensor inner, and returns the one region that this leaves.
 func (s *solver) wholeGraph() region {
-	all := make(region, len(s.nodes))
-	for i := range all {
-		all[i] = i
-	}
 	for i := range s.inner {
 		s.inner[i] = true
 	}
-	return all
+	return lists.Count(len(s.nodes))
 }
 
 // start sets first prices and a first plan.

@@ -121,8 +121,7 @@ type terminal []float64
 // pins[l] is the terminal that can be touched only at l.
 var pins = func() (pins [maxLabels]terminal) {
 	for l := range pins {
-		pins[l] = make(terminal, maxLabels)
-		fill(pins[l], inf)
+		pins[l] = slices.Repeat(terminal{inf}, maxLabels)
 		pins[l][l] = 0
 	}
 	return pins
@@ -244,9 +243,8 @@ func (r *router) retrace(table []float64, terminals []terminal, set int, start l
 // routeCrowd is route for many targets. It prices every set of labels that can
 // be grown from the root one label at a time.
 func (r *router) routeCrowd(d demand, path func(from, to label)) float64 {
-	costs := make([]float64, 1<<r.size)
+	costs := slices.Repeat([]float64{inf}, 1<<r.size)
 	newest := make([]label, len(costs))
-	fill(costs, inf)
 	costs[only(d.root)] = 0
 	var best labelSet
 	for have := range labelSet(len(costs)) {

@@ -1,6 +1,7 @@
 package solver
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 )
@@ -65,17 +66,11 @@ func (p *Problem) validateBytes() error {
 }
 
 func (p *Problem) validateRelayout(r Relayout) error {
-	if err := validateIndices("label", len(p.Labels), r.From, r.To); err != nil {
-		return err
-	}
-	return validateCost(r.Cost)
+	return cmp.Or(validateIndices("label", len(p.Labels), r.From, r.To), validateCost(r.Cost))
 }
 
 func (p *Problem) validateNode(n *Node) error {
-	if err := validateIndices("input tensor", len(p.Tensors), n.Inputs...); err != nil {
-		return err
-	}
-	if err := validateIndices("output tensor", len(p.Tensors), n.Outputs...); err != nil {
+	if err := cmp.Or(validateIndices("input tensor", len(p.Tensors), n.Inputs...), validateIndices("output tensor", len(p.Tensors), n.Outputs...)); err != nil {
 		return err
 	}
 	for i := range n.Choices {
@@ -93,13 +88,7 @@ func (p *Problem) validateChoice(n *Node, c *Choice) error {
 	if len(c.Outputs) != len(n.Outputs) {
 		return fmt.Errorf("%d output labels for %d outputs", len(c.Outputs), len(n.Outputs))
 	}
-	if err := validateIndices("input label", len(p.Labels), c.Inputs...); err != nil {
-		return err
-	}
-	if err := validateIndices("output label", len(p.Labels), c.Outputs...); err != nil {
-		return err
-	}
-	return validateCost(c.Cost)
+	return cmp.Or(validateIndices("input label", len(p.Labels), c.Inputs...), validateIndices("output label", len(p.Labels), c.Outputs...), validateCost(c.Cost))
 }
 
 func validateIndices(what string, count int, indices ...int) error {

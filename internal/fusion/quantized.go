@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/chain"
 	"github.com/layoutopt/layoutopt/opr"
 )
@@ -79,9 +80,5 @@ func inOutputSteps(steps []chain.Step, scale float32) []chain.Step {
 }
 
 func mapped(t *graph.Tensor, f func(float32) float32) *graph.Tensor {
-	values := slices.Clone(graph.Elements[float32](t))
-	for i, x := range values {
-		values[i] = f(x)
-	}
-	return graph.TensorOf(values, t.Shape...)
+	return graph.TensorOf(lists.Map(graph.Elements[float32](t), f), t.Shape...)
 }

@@ -1,6 +1,8 @@
 package lower
 
 import (
+	"slices"
+
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
 )
@@ -16,10 +18,7 @@ func PerImage(n *graph.Node) bool {
 	if len(n.Outputs) != 1 || len(n.Outputs[0].Shape) != 4 {
 		return false
 	}
-	for _, v := range n.Inputs {
-		if len(v.Shape) != 4 || v.Shape[formats.N] != n.Outputs[0].Shape[formats.N] {
-			return false
-		}
-	}
-	return ruleOf(n.Op).perImage
+	return ruleOf(n.Op).perImage && !slices.ContainsFunc(n.Inputs, func(v *graph.Value) bool {
+		return len(v.Shape) != 4 || v.Shape[formats.N] != n.Outputs[0].Shape[formats.N]
+	})
 }

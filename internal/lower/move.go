@@ -6,6 +6,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 	"github.com/layoutopt/layoutopt/opr"
 )
@@ -47,11 +48,7 @@ func transpose(op graph.Op, inputs []Operand, out Operand) (task.Task, bool) {
 		copied, ok := reshape(op, inputs, out)
 		return copied, ok && in.Matches(out.Layout, t.Perm) && in.Contiguous() && out.Contiguous()
 	}
-	inverse := make([]int, len(t.Perm))
-	for i, axis := range t.Perm {
-		inverse[axis] = i
-	}
-	return relayout(in, out.permuted(inverse))
+	return relayout(in, out.permuted(lists.Of(len(t.Perm), func(axis int) int { return slices.Index(t.Perm, axis) })))
 }
 
 func copyParts(in, parts []Operand) (tasks []task.Task, ok bool) {
@@ -86,10 +83,7 @@ func broadcast(op graph.Op, in []Operand, out Operand) (task.Task, bool) {
 }
 
 func gather(op graph.Op, in []Operand, out Operand) (task.Task, bool) {
-	types := make([]graph.Type, len(in))
-	for i, o := range in {
-		types[i] = graph.Type{Encoding: o.Encoding, Shape: o.Shape}
-	}
+	types := lists.Map(in, func(o Operand) graph.Type { return graph.Type{Encoding: o.Encoding, Shape: o.Shape} })
 	return move(op.(opr.Mover).IndexMap(types), nil, in, out)
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/chain"
 	"github.com/layoutopt/layoutopt/internal/extent"
 	"github.com/layoutopt/layoutopt/opr"
@@ -47,10 +48,7 @@ func findAttention(e *editor, n *graph.Node) {
 		return
 	}
 	m.batch = extent.FloorDiv(matrices, m.op.Heads)
-	var inputs []*graph.Value
-	for i, v := range operands {
-		inputs = append(inputs, m.tokens(i, v))
-	}
+	inputs := lists.Of(len(operands), func(i int) *graph.Value { return m.tokens(i, operands[i]) })
 	for _, mask := range slices.Backward(m.masks) {
 		m.op.Replacing[len(inputs)-3] = mask.replaces
 		inputs = append(inputs, m.shapedMask(mask))
@@ -366,11 +364,7 @@ func expandAttention(e *editor, n *graph.Node) {
 // causal replaces with -Inf the score of each key after its query. The chain makes the mask as it goes, so none is stored.
 func (e *editor) causal(stem string, scores *graph.Value) *graph.Value {
 	positions := func(first float32, shape ...int) *graph.Tensor {
-		t := graph.NewTensor(graph.Float32(shape...))
-		for i := range floats(t) {
-			floats(t)[i] = first + float32(i)
-		}
-		return t
+		return graph.TensorOf(lists.Of(formats.Shape(shape).Size(), func(i int) float32 { return first + float32(i) }), shape...)
 	}
 	var lead chain.Chain
 	if scores.Shape[2:].IsOpen() {

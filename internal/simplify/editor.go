@@ -1,6 +1,7 @@
 package simplify
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -130,13 +131,7 @@ func (e *editor) sweep(rules ...rule) {
 	}
 }
 
-func (e *editor) current(v *graph.Value) *graph.Value {
-	w := e.replaced[v]
-	if w != nil {
-		return w
-	}
-	return v
-}
+func (e *editor) current(v *graph.Value) *graph.Value { return cmp.Or(e.replaced[v], v) }
 
 func (e *editor) dropDead() {
 	e.died = false

@@ -6,6 +6,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/chain"
 	"github.com/layoutopt/layoutopt/internal/extent"
 	"github.com/layoutopt/layoutopt/opr"
@@ -48,10 +49,7 @@ func convolveBeforeUpsampling(e *editor, n *graph.Node) {
 	var restChannels []int
 	channel, left := 0, len(parts)-len(rest)
 	for _, part := range parts {
-		channels := make([]int, part.Shape[formats.C])
-		for i := range channels {
-			channels[i] = channel + i
-		}
+		channels := lists.Of(part.Shape[formats.C], func(i int) int { return channel + i })
 		channel += len(channels)
 		if !isUpsampled(part) {
 			restChannels = append(restChannels, channels...)

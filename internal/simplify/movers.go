@@ -104,11 +104,7 @@ func grows(p opr.Pad) bool {
 }
 
 func added(a, b []int) []int {
-	sums := slices.Clone(a)
-	for i := range sums {
-		sums[i] = extent.Add(a[i], b[i])
-	}
-	return sums
+	return lists.Of(len(a), func(i int) int { return extent.Add(a[i], b[i]) })
 }
 
 func sliceOfSlice(outer, inner opr.Slice) opr.Slice {

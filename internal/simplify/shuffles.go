@@ -137,8 +137,7 @@ func locate(inputs []*graph.Value, number int) channel {
 func shuffleOf(channels []channel) (op opr.Shuffle, inputs []*graph.Value) {
 	starts, total := map[*graph.Value]int{nil: -1}, 0
 	for _, c := range channels {
-		_, seen := starts[c.of]
-		if !seen {
+		if _, ok := starts[c.of]; !ok {
 			starts[c.of], inputs, total = total, append(inputs, c.of), total+c.of.Shape[formats.C]
 		}
 		op.Channels = append(op.Channels, starts[c.of]+c.index)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
@@ -31,21 +32,11 @@ func Of(t graph.Type) (Order, bool) {
 func (o Order) IsRowMajor() bool { return slices.IsSorted(o) }
 
 // Pick returns the entry of each axis, in that order.
-func (o Order) Pick(byAxis []int) []int {
-	picked := make([]int, len(o))
-	for i, axis := range o {
-		picked[i] = byAxis[axis]
-	}
-	return picked
-}
+func (o Order) Pick(byAxis []int) []int { return lists.Pick(byAxis, o) }
 
 // To returns the permutation that takes a tensor from this order to another.
 func (o Order) To(other Order) Order {
-	perm := make(Order, len(other))
-	for i, axis := range other {
-		perm[i] = slices.Index(o, axis)
-	}
-	return perm
+	return lists.Map(other, func(axis int) int { return slices.Index(o, axis) })
 }
 
 // Raised returns the order once axes of extent 1 are put in front, up to that rank, as broadcasting does.

@@ -1,6 +1,7 @@
 package gpu
 
 import (
+	"cmp"
 	"errors"
 	"runtime"
 	"slices"
@@ -51,10 +52,8 @@ func buildKernels(d Driver, p *Plan) (*build, error) {
 		})
 	}
 	compiling.Wait()
-	var failure error
 	for i, batch := range batches {
 		if errs[i] != nil {
-			failure = errs[i]
 			continue
 		}
 		b.loaded = append(b.loaded, codes[i].Close)
@@ -62,8 +61,8 @@ func buildKernels(d Driver, p *Plan) (*build, error) {
 			b.code[k.Name] = codes[i]
 		}
 	}
-	if failure != nil {
-		return nil, errors.Join(failure, b.loaded.Release())
+	if err := cmp.Or(errs...); err != nil {
+		return nil, errors.Join(err, b.loaded.Release())
 	}
 	return b, nil
 }

@@ -1,6 +1,7 @@
 package onnx
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -118,10 +119,7 @@ func (n *node) numberAttr(name string, otherwise float32) float64 {
 
 func (n *node) stringAttr(name, otherwise string) string {
 	a, _ := n.attribute(name)
-	if a.text != "" {
-		return a.text
-	}
-	return otherwise
+	return cmp.Or(a.text, otherwise)
 }
 
 func (n *node) intsAttr(name string) []int {

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/model/internal/bail"
 	"github.com/layoutopt/layoutopt/opr"
 )
@@ -84,11 +85,11 @@ func notAmong(labels string) func(rune) bool {
 }
 
 func (t term) extents(labels string) formats.Shape {
-	shape := formats.Shape{}
-	for _, label := range labels {
-		shape = append(shape, t.Shape[strings.IndexRune(t.labels, label)])
-	}
-	return shape
+	return lists.Pick(t.Shape, t.axes(labels))
+}
+
+func (t term) axes(labels string) []int {
+	return lists.Map([]rune(labels), func(label rune) int { return strings.IndexRune(t.labels, label) })
 }
 
 // arrange puts t's axes in the order of labels.
@@ -96,11 +97,7 @@ func (b *builder) arrange(t term, labels string) term {
 	if labels == t.labels {
 		return t
 	}
-	var perm []int
-	for _, label := range labels {
-		perm = append(perm, strings.IndexRune(t.labels, label))
-	}
-	return term{b.transpose(t.value, perm...), labels}
+	return term{b.transpose(t.value, t.axes(labels)...), labels}
 }
 
 // diagonals leaves one axis for each label that t repeats.

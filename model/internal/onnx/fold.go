@@ -126,7 +126,8 @@ func (b *builder) allocate(n *graph.Node) {
 		folded = memo.Find(b.folded, n.Op, b.tensors(n.Inputs))
 	}
 	for i, v := range n.Outputs {
-		switch op, ok := n.Op.(opr.Constant); {
+		op, ok := n.Op.(opr.Constant)
+		switch {
 		case ok:
 			b.constants[v] = op.Value
 		case folded != nil:
@@ -157,11 +158,7 @@ func (b *builder) fill(v *value) {
 // ints returns the elements of a constant that holds axes, extents or indices.
 func (b *builder) ints(v *value) []int {
 	b.affordScratch(v.Shape)
-	ints := make([]int, v.Shape.Size())
-	for i, x := range b.fold(v).Float64s() {
-		ints[i] = truncated(x)
-	}
-	return ints
+	return lists.Map(b.fold(v).Float64s(), truncated)
 }
 
 func (b *builder) floats(v *value) []float32 {

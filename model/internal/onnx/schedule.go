@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/layoutopt/layoutopt/internal/base/dag"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/model/internal/bail"
 )
 
@@ -86,9 +87,5 @@ func schedule(all []*node, outputs []string) []*node {
 		path := dag.Describe(cycle, func(i int) string { return nodes[i].outputs[0] })
 		bail.If(nodes[cycle[0]].named(fmt.Errorf("it depends on its own output: %s", path)))
 	}
-	sorted := make([]*node, len(nodes))
-	for i, at := range order {
-		sorted[i] = nodes[at]
-	}
-	return sorted
+	return lists.Pick(nodes, order)
 }

@@ -2,7 +2,6 @@ package codegen
 
 import (
 	"math"
-	"slices"
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/internal/base/raw"
@@ -98,12 +97,7 @@ func (c *amxConv) packFilter(dst []byte) {
 }
 
 func (c *amxConv) emit(tile task.Task) {
-	if tile.Op.(task.Conv).Window == task.Point && slices.Equal(tile.In[0].Shape[axisH:], tile.Out.Shape[axisH:]) {
-		if merged, ok := tile.Merged(axisH, axisW); ok {
-			tile, _ = merged.Merged(axisN, axisW)
-		}
-	}
-	images(tile, func(image task.Task) {
+	images(asOneRow(tile), func(image task.Task) {
 		c.eachBlock(c.stage, &image, c.MC, byPixel, func(box task.Box, first bool) {
 			// Weights that the last block left in L2 need no prefetching.
 			cold := first || c.WeightBytes() > c.Caches.L2/2

@@ -1,6 +1,7 @@
 package codegen
 
 import (
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/base/raw"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
@@ -243,11 +244,7 @@ func pixelGroups(b task.Box) (groups [][]index) {
 	const together = 4
 	for y := b[axisH].From; y < b[axisH].To; y++ {
 		for _, columns := range b[axisW].Chunks(together) {
-			var group []index
-			for x := columns.From; x < columns.To; x++ {
-				group = append(group, index{0, b[axisC].From, y, x})
-			}
-			groups = append(groups, group)
+			groups = append(groups, lists.Of(columns.Len(), func(i int) index { return index{0, b[axisC].From, y, columns.From + i} }))
 		}
 	}
 	return groups

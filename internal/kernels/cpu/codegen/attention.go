@@ -96,10 +96,9 @@ func (a *attention) emitHead(t task.Task) {
 	top := a.scratchTop
 	defer func() { a.scratchTop = top }()
 	keys := span{To: t.In[1].Shape[axisW]}
-	var blocks []keyBlock
-	for _, some := range keys.Split(task.CeilDiv(keys.Len(), a.MC), a.KR) {
-		blocks = append(blocks, keyBlock{some, a.transposedValues(tokens(t.In[2], some))})
-	}
+	blocks := lists.Map(keys.Split(task.CeilDiv(keys.Len(), a.MC), a.KR), func(some span) keyBlock {
+		return keyBlock{some, a.transposedValues(tokens(t.In[2], some))}
+	})
 	whole := task.Whole(t.Out.Shape)
 	for _, queries := range whole[axisW].Chunks(a.width) {
 		a.emitBlock(t.Tile(whole.With(axisW, queries)), blocks)

@@ -3,6 +3,7 @@ package codegen
 import (
 	"math"
 
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/recipe"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
@@ -24,11 +25,7 @@ func (r *routine) eachRows(m *cursor, axis, channel, n int, body func(rows []asm
 		it.note(group.Len())
 		it.follow(m, index{axisC: channel, axisW: group.From})
 	}, func(group span) {
-		var rows []asm.Mem
-		for row := group.From; row < group.To; row++ {
-			rows = append(rows, r.at(m, index{axisC: channel, axisW: row}))
-		}
-		body(rows)
+		body(lists.Of(group.Len(), func(i int) asm.Mem { return r.at(m, index{axisC: channel, axisW: group.From + i}) }))
 	})
 }
 

@@ -1,6 +1,7 @@
 package codegen
 
 import (
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
@@ -28,14 +29,7 @@ func newDense(b *Builder, s *stage) func(task.Task) {
 
 // allTaps lists the rows and the columns of a filter.
 func allTaps(op task.Conv) [2][]int {
-	all := func(n int) []int {
-		taps := make([]int, n)
-		for i := range taps {
-			taps[i] = i
-		}
-		return taps
-	}
-	return [2][]int{all(op.Rows()), all(op.Window[1].Kernel)}
+	return [2][]int{lists.Count(op.Rows()), lists.Count(op.Window[1].Kernel)}
 }
 
 func (b *Builder) prepareDense(s *stage, taps [2][]int) *dense {

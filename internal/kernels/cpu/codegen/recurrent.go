@@ -3,6 +3,7 @@ package codegen
 import (
 	"slices"
 
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/portable"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
@@ -29,10 +30,7 @@ func newRecurrent(b *Builder, s *stage) func(task.Task) {
 			}
 		})
 	}
-	var parts []*stage
-	for _, part := range scheduled {
-		parts = append(parts, b.newStage(part))
-	}
+	parts := lists.Map(scheduled, b.newStage)
 	return func(tile task.Task) {
 		b.allocScratch(w.Bytes())
 		exchange, steps, head := portable.Exchange(tile), tile.In[0].Shape[axisC], len(b.calls)

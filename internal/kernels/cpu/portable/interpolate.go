@@ -2,6 +2,7 @@ package portable
 
 import (
 	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/base/raw"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
@@ -18,10 +19,7 @@ func interpolate[T float](t task.Task) Kernel {
 	firsts, weights := make([]int, t.Out.Shape[task.H]), make([][]T, t.Out.Shape[task.H])
 	for i := range firsts {
 		first, exact := t.Op.(task.Interpolate).Weights(i)
-		firsts[i], weights[i] = first, make([]T, len(exact))
-		for j, weight := range exact {
-			weights[i][j] = T(weight)
-		}
+		firsts[i], weights[i] = first, lists.Map(exact, func(w float64) T { return T(w) })
 	}
 	return Kernel{Bind: func(tile task.Task) Call {
 		in, out := &tile.In[0], &tile.Out

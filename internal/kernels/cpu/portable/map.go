@@ -16,17 +16,11 @@ func bindMap(tile task.Task) Call {
 			readReals(dst, in, memory(in, buffers), at, axis)
 		})
 	}
-	move := [...]func(dst []byte, to int, src []byte, from, n int){
-		1: moveStrided[uint8], 2: moveStrided[uint16], 4: moveStrided[uint32], 8: moveStrided[uint64],
-	}[in.DType.Size()]
-	return byRuns(&e.Task, axis, move)
+	return byRuns(&e.Task, axis, bySize(in.DType, moveStrided[uint8], moveStrided[uint16], moveStrided[uint32], moveStrided[uint64]))
 }
 
 func moveStrided[T raw.Element](dst []byte, to int, src []byte, from, n int) {
-	d, s := raw.Slice[T](dst), raw.Slice[T](src)
-	for i := range n {
-		d[i*to] = s[i*from]
-	}
+	moveRun(raw.Slice[T](dst), to, raw.Slice[T](src), from, n)
 }
 
 // byRuns returns the call that hands f each run of n elements that lie evenly in both In[0] and Out.

@@ -1,11 +1,13 @@
 package portable
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"unsafe"
 
 	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/base/raw"
 	"github.com/layoutopt/layoutopt/internal/base/sample"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
@@ -42,11 +44,7 @@ func ResizeTaps(taps []Taps, in *task.View, rows sample.Span, columns []sample.S
 
 // Columns returns where each column of a tile of a Resize reads.
 func Columns(tile *task.Task) []sample.Span {
-	columns := make([]sample.Span, tile.Out.Shape[task.W])
-	for x := range columns {
-		columns[x] = tile.Op.(task.Resize).Source(1, tile.Origin[task.W]+x)
-	}
-	return columns
+	return lists.Of(tile.Out.Shape[task.W], func(x int) sample.Span { return tile.Op.(task.Resize).Source(1, tile.Origin[task.W]+x) })
 }
 
 // WarpTaps fills the taps of a tile of a Warp along a row, from an index on.
@@ -130,10 +128,7 @@ func bindResample(tile task.Task, find TapFinder) Call {
 				e.finish(at, task.W, n, buffers, scratch)
 			}
 		})
-		if err != nil {
-			return err
-		}
-		return e.done(buffers)
+		return cmp.Or(err, e.done(buffers))
 	}
 }
 

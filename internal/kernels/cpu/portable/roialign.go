@@ -1,6 +1,7 @@
 package portable
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 
@@ -28,10 +29,7 @@ func bindRoiAlign(tile task.Task) Call {
 			poolBin(values(scratch, n), op.Max, in, raw.Slice[float32](memory(in, buffers))[int(image)*in.Strides[task.N]:], at, down, across)
 			e.finish(at, task.C, n, buffers, scratch)
 		})
-		if err != nil {
-			return err
-		}
-		return e.done(buffers)
+		return cmp.Or(err, e.done(buffers))
 	}
 }
 

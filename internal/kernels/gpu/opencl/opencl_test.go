@@ -59,7 +59,10 @@ func TestMaliSettings(t *testing.T) {
 		m := gputest.Maker{Rand: rand.New(rand.NewPCG(uint64(i), 0)), DType: s.dtype}
 		op := opr.Depthwise{Conv: m.Conv(opr.Square(3, s.stride, 1), s.channels, s.channels, s.channels*s.multiplier, true)}
 		c := gputest.NewCase(t, m.Rand, s.gpu, op, formats.Plain(formats.NHWC), m.Tensor(2, s.channels, 5, s.width))
-		analytic := analyticOf(t, profiles.Machine{Target: profiles.OpenCL, GPU: s.gpu})
+		analytic, err := profiles.Analytic(profiles.Machine{Target: profiles.OpenCL, GPU: s.gpu})
+		if err != nil {
+			t.Fatal(err)
+		}
 		if c = gputest.Offered(analytic, profiles.OpenCL.Device(), c)[0]; !strings.HasSuffix(c.Kernel, "/"+s.knobs) {
 			t.Errorf("%v: want %s", c, s.knobs)
 		}
