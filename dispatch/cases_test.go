@@ -88,6 +88,7 @@ var cases = map[string]func(d *draw) graph.Op{
 		return c
 	},
 	"volume moves": (*draw).volumeMove,
+	"many axes":    (*draw).manyAxes,
 	"gridsample": func(d *draw) graph.Op {
 		shape, points := d.image(d.channels()), []int{oneOf(d, 1, 3), d.extent(), 2}
 		if d.IntN(6) == 0 {
@@ -348,6 +349,31 @@ func (d *draw) volumeMove() graph.Op {
 		size[axis] = oneOf(d, 2*size[axis], 1+d.IntN(9))
 	}
 	return opr.Resize{Mode: oneOf(d, opr.Linear, opr.Nearest), Coordinates: opr.HalfPixel, Size: size, Post: d.chain(size, 2), Output: d.encoding()}
+}
+
+// manyAxes broadcasts or reduces along every other axis, so that none can be merged.
+func (d *draw) manyAxes() graph.Op {
+	shape, other, axes := make([]int, 5+d.IntN(2)), []int{}, []int{}
+	for axis := range shape {
+		shape[axis] = 2 + d.IntN(3)
+		other = append(other, shape[axis])
+		if axis%2 == 0 {
+			other[axis], axes = 1, append(axes, axis)
+		}
+	}
+	d.quantized, d.halves = false, false
+	d.input(d.encoding(), shape...)
+	switch d.IntN(5) {
+	case 0:
+		return opr.Reduce{Mode: oneOf(d, opr.ReduceMean, opr.ReduceMax, opr.ReduceProd), Axes: axes}
+	case 1:
+		return opr.Normalize{Axes: axes, Epsilon: 0.01, Post: d.chain(shape, 2)}
+	case 2:
+		d.input(d.encoding(), append(other[:len(other)-2], shape[len(shape)-1], d.channels())...)
+		return opr.MatMul{}
+	}
+	d.input(d.encoding(), other...)
+	return oneOf[graph.Op](d, opr.ElemwiseOf(opr.Sub), opr.Compare{Mode: opr.Less})
 }
 
 // conv takes the channels of one group.

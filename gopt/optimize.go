@@ -104,6 +104,7 @@ func OptimizeContext(ctx context.Context, g *graph.Graph, c *LayoutTransformCont
 		return nil, err
 	}
 	r.Graph.ISA, r.Graph.GPU, r.Graph.Precision = machine.ISA, machine.GPU, j.Precision
+	r.Notices = append(r.Notices, portableNotices(r.Graph)...)
 	r.borders = region.Nest(r.Graph)
 	if err := r.Graph.Verify(); err != nil {
 		return nil, fmt.Errorf("the rewritten graph: %w", err)
@@ -155,7 +156,7 @@ func prepare(ctx context.Context, g *graph.Graph, c *LayoutTransformContext, o O
 	inFloat16 := g.Precision == formats.Float16 && c.device != graph.CPU
 	wanted := j.restructuring()
 	if !o.KeepOperators && !inFloat16 {
-		simplification := simplify.Options{MaxMemory: o.MaxMemory, Memo: o.Folded, Attention: wanted.Attention, Products: wanted.Products, ByteMatMul: wanted.ByteMatMul}
+		simplification := simplify.Options{MaxMemory: o.MaxMemory, Memo: o.Folded, Attention: wanted.Attention, Products: wanted.Products, ByteMatMul: wanted.ByteMatMul, FewChannels: wanted.FewChannels}
 		if err := simplify.Run(ctx, j.graph, simplification); err != nil {
 			return j, err
 		}

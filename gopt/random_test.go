@@ -30,10 +30,10 @@ func TestRandomPlansComputeTheSame(t *testing.T) {
 		o := gopt.Options{KeepOperators: seed%2 == 0}
 		// Restructuring changes how floats round.
 		wants := map[profiles.Restructuring]map[string]*graph.Tensor{}
-		for _, r := range []profiles.Restructuring{{}, {Products: true}, {Attention: true, Products: true}, {Attention: true, Products: true, ByteMatMul: true}} {
+		for _, r := range []profiles.Restructuring{{}, {Products: true}, {Attention: true, Products: true, FewChannels: true}, {Attention: true, Products: true, ByteMatMul: true, FewChannels: true}} {
 			original := g.Clone()
 			if !o.KeepOperators {
-				if err := simplify.Run(t.Context(), original, simplify.Options{Attention: r.Attention, Products: r.Products, ByteMatMul: r.ByteMatMul}); err != nil {
+				if err := simplify.Run(t.Context(), original, simplify.Options{Attention: r.Attention, Products: r.Products, ByteMatMul: r.ByteMatMul, FewChannels: r.FewChannels}); err != nil {
 					t.Fatal(err)
 				}
 				fusion.Find(original, fusion.Options{Fresh: func(wanted string) string { return wanted }})

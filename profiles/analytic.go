@@ -85,7 +85,7 @@ func (s *Site) withMargin(k Kernel) Kernel {
 func (c *AnalyticModel) Restructures() Restructuring {
 	onCPU := c.machine.Target.Device() == graph.CPU
 	// The kernels take long chains of post-ops, which as good as never run faster apart.
-	return Restructuring{Attention: onCPU, Products: true, ByteMatMul: onCPU && catalog.MultipliesBytes(c.cpu.ISA), MaxUnfused: 5}
+	return Restructuring{Attention: onCPU, Products: true, FewChannels: onCPU, ByteMatMul: onCPU && catalog.MultipliesBytes(c.cpu.ISA), MaxUnfused: 5}
 }
 
 // Signs implements Signer.
@@ -224,7 +224,7 @@ func (c *AnalyticModel) fuses(s *Site) bool {
 // tasks returns no task for a site that needs no work, and false for one that no kernel can do.
 func (s *Site) tasks() ([]task.Task, bool) {
 	general := func(t graph.Type) bool { return !t.Format.IsBasic() && (s.Device != graph.CPU || !t.Format.IsBasicVolume()) }
-	if len(s.Out) != 1 || general(s.Out[0]) || slices.ContainsFunc(s.In, general) || s.Device != graph.CPU && lower.WorksOnVolume(s.Op, s.Out[0]) {
+	if len(s.Out) != 1 || general(s.Out[0]) || slices.ContainsFunc(s.In, general) {
 		return nil, false
 	}
 	in, out := lower.Dense(s.In, 2), lower.Whole(s.Out[0], 1)
@@ -250,7 +250,8 @@ func (s *Site) tasks() ([]task.Task, bool) {
 	if s.FusedOut {
 		out.LineBuffer = 2
 	}
-	return lower.Tasks(s.Op, in, out)
+	tasks, ok := lower.Tasks(s.Op, in, out)
+	return tasks, ok && (s.Device == graph.CPU || !lower.NeedsCPU(s.Op, out, tasks))
 }
 
 // reference offers the reference evaluator, which works row-major.

@@ -86,6 +86,9 @@ func remarks(g *graph.Graph) (lines []string) {
 			return dtype(n).IsFloat() && len(n.Outputs) > 0 && n.Outputs[0].DType.IsFloat()
 		})
 	}
+	if len(gopt.Portable(g)) > 0 {
+		remark("In portable Go", func(n *graph.Node) bool { return strings.HasSuffix(n.Plan.Kernel, "/go") })
+	}
 	remark("On the reference evaluator", func(n *graph.Node) bool { return n.Plan.Kernel == profiles.Reference })
 	return lines
 }

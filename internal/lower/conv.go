@@ -106,8 +106,7 @@ func pool(op graph.Op, in []Operand, out Operand) ([]task.Task, bool) {
 			r.Kind, r.Factor = task.Sum, meanFactor(in[0], shape[formats.H:].Size())
 		}
 		if isVolume(out) {
-			t, ok := along(r, []int{axisD, axisH, axisW}, nil, in, out)
-			return []task.Task{t}, ok
+			return along(r, []int{axisD, axisH, axisW}, nil, in, out)
 		}
 		return d.tasks(r)
 	}

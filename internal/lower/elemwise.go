@@ -8,16 +8,15 @@ import (
 	"github.com/layoutopt/layoutopt/opr"
 )
 
-func elemwise(op graph.Op, in []Operand, out Operand) (task.Task, bool) {
+func elemwise(op graph.Op, in []Operand, out Operand) ([]task.Task, bool) {
 	return mapped(op.(opr.Elemwise).Steps, in, out)
 }
 
-func mapped(steps []opr.PostOp, in []Operand, out Operand) (task.Task, bool) {
-	d := chained(in[0].stretched(out.Shape), steps, in, out).quantize()
-	if _, ok := d.fit(nil); !ok || !out.DType.IsFloat() && !out.IsQuantized() {
-		return task.Task{}, false
+func mapped(steps []opr.PostOp, in []Operand, out Operand) ([]task.Task, bool) {
+	if !out.DType.IsFloat() && !out.IsQuantized() {
+		return nil, false
 	}
-	return d.task(task.Map{})
+	return chained(in[0].stretched(out.Shape), steps, in, out).quantize().elementwise(task.Map{})
 }
 
 // RoundsExactly reports whether every kernel gives the same bits for a mode as the reference does.
@@ -34,17 +33,21 @@ func SameInputs(inputs []*graph.Value) bool {
 }
 
 // multiType makes a table of a costly function from a byte to a byte.
-func multiType(op graph.Op, in []Operand, out Operand) (task.Task, bool) {
+func multiType(op graph.Op, in []Operand, out Operand) ([]task.Task, bool) {
 	e := op.(opr.ElemwiseMultiType)
-	t, ok := mapped(e.Steps, in, out)
+	tasks, ok := mapped(e.Steps, in, out)
+	if !ok || len(tasks) > 1 {
+		return tasks, ok
+	}
+	t := &tasks[0]
 	costly := slices.ContainsFunc(e.Steps, func(p opr.PostOp) bool { return !RoundsExactly(p.Mode) })
 	other := func(v task.View) bool { // another operand than the first input
 		first := &t.In[0]
 		return v.Data != nil || v.Buffer != first.Buffer || v.Offset != first.Offset || v.LineBuffer != first.LineBuffer ||
 			v.Shape != first.Shape || v.Strides != first.Strides || v.Block != first.Block || v.DType != first.DType || v.Scale != first.Scale || v.Zero != first.Zero
 	}
-	if !ok || !costly || slices.ContainsFunc(t.In[1:], other) || !in[0].DType.IsByte() || !out.DType.IsByte() {
-		return t, ok
+	if !costly || slices.ContainsFunc(t.In[1:], other) || !in[0].DType.IsByte() || !out.DType.IsByte() {
+		return tasks, true
 	}
 	var bytes, entries [256]byte
 	for i := range bytes {
@@ -54,10 +57,10 @@ func multiType(op graph.Op, in []Operand, out Operand) (task.Task, bool) {
 		return []*graph.Tensor{{Type: graph.Type{Encoding: encoding, Shape: []int{1, 1, 1, 1, 1, 1, 1, len(data)}}, Data: data}}
 	}
 	if e.Eval(slices.Repeat(tensor(in[0].Encoding, bytes[:]), len(in)), tensor(out.Encoding, entries[:])) != nil {
-		return t, false
+		return nil, false
 	}
 	t.Op, t.In, t.Post = task.Table{Entries: &entries}, t.In[:1], nil
-	return t, true
+	return tasks, true
 }
 
 func convert(_ graph.Op, in []Operand, out Operand) (task.Task, bool) {

@@ -71,7 +71,12 @@ func Tasks(op graph.Op, in []Operand, out Operand) ([]task.Task, bool) {
 	return []task.Task{t}, ok
 }
 
-// WorksOnVolume reports whether op slides a window over a volume or resamples one, as only the CPU's kernels do.
-func WorksOnVolume(op graph.Op, out graph.Type) bool {
-	return len(out.Shape) == 5 && ruleOf(op).tasks != nil
+// NeedsCPU reports whether op's tasks are those that only the CPU's kernels take: of a window or
+// a resampling over a volume, or several for an operator's many axes.
+func NeedsCPU(op graph.Op, out Operand, tasks []task.Task) bool {
+	switch op.(type) {
+	case opr.Convolver, opr.Pooling, opr.Resize:
+		return isVolume(out)
+	}
+	return len(tasks) > 1 && ruleOf(op).tasks != nil
 }

@@ -10,7 +10,7 @@ import (
 // rule is all that lowering knows of an operator. The zero rule leaves it to the reference evaluator.
 type rule struct {
 	task func(op graph.Op, in []Operand, out Operand) (task.Task, bool)
-	// tasks takes the place of task where each volume of a batch may need one.
+	// tasks takes the place of task where more than four axes may need several.
 	tasks func(op graph.Op, in []Operand, out Operand) ([]task.Task, bool)
 	// anyVolume says that tensors of five axes need not be row-major.
 	anyVolume bool
@@ -42,13 +42,13 @@ func ruleOf(op graph.Op) rule {
 	case opr.Pooling:
 		return rule{tasks: pool, anyVolume: true, readsRows: !op.Global, writesRows: !op.Global, perImage: true, strided: all, storage: EachOwn}
 	case opr.Elemwise:
-		return rule{task: elemwise, anyVolume: true, writesRows: true, perImage: true, strided: all, storage: EachOwn}
+		return rule{tasks: elemwise, anyVolume: true, writesRows: true, perImage: true, strided: all, storage: EachOwn}
 	case opr.ElemwiseMultiType:
-		return rule{task: multiType, anyVolume: true, writesRows: true, perImage: true, strided: all}
+		return rule{tasks: multiType, anyVolume: true, writesRows: true, perImage: true, strided: all}
 	case opr.TypeCvt:
 		return rule{task: convert, anyVolume: true, writesRows: true, perImage: true, strided: all}
 	case opr.Cast:
-		return rule{task: cast, strided: all}
+		return rule{tasks: cast, strided: all}
 	case opr.Narrow:
 		return narrow(op)
 	case opr.Compare:
@@ -106,15 +106,15 @@ func ruleOf(op graph.Op) rule {
 	case opr.WarpPerspective:
 		return rule{task: warp, strided: firstInputAndOutput}
 	case opr.Reduce:
-		return rule{task: reduce, anyVolume: true, strided: all}
+		return rule{tasks: reduce, anyVolume: true, strided: all}
 	case opr.Softmax:
-		return rule{task: softmax, anyVolume: true, strided: all}
+		return rule{tasks: softmax, anyVolume: true, strided: all}
 	case opr.Normalize:
-		return rule{task: normalize, anyVolume: true, strided: all, storage: EachOwn}
+		return rule{tasks: normalize, anyVolume: true, strided: all, storage: EachOwn}
 	case opr.Attention:
 		return rule{task: attention, strided: all, storage: EachOwn}
 	case opr.MatMul:
-		return rule{task: matMul, strided: all}
+		return rule{tasks: matMul, strided: all}
 	default:
 		return rule{}
 	}

@@ -15,28 +15,28 @@ func viewed(op task.Op, out Operand, in ...Operand) task.Task {
 
 // typed returns the rule of an elementwise operator that works in its operands' own types.
 func typed(op task.Op) rule {
-	return rule{perImage: true, strided: all, task: func(_ graph.Op, in []Operand, out Operand) (task.Task, bool) {
-		operands := []Operand{out}
-		for _, o := range in {
-			operands = append(operands, o.stretched(out.Shape))
+	return rule{perImage: true, strided: all, anyVolume: true, tasks: func(_ graph.Op, in []Operand, out Operand) ([]task.Task, bool) {
+		d := draft{source: in[0].stretched(out.Shape), out: out}
+		for _, o := range in[1:] {
+			d.add(o.stretched(out.Shape))
 		}
-		if _, ok := fit(operands, nil); !ok {
-			return task.Task{}, false
-		}
-		return viewed(op, operands[0], operands[1:]...), true
+		return d.fitted(nil, func(d draft, _ [4]bool) (task.Task, bool) {
+			return viewed(op, d.out, append([]Operand{d.source}, d.others...)...), true
+		})
 	}}
 }
 
 // cast leaves to the vector kernels what they can convert. They read a bool as the byte that it is.
-func cast(op graph.Op, in []Operand, out Operand) (task.Task, bool) {
+func cast(op graph.Op, in []Operand, out Operand) ([]task.Task, bool) {
 	from := in[0]
 	if from.DType == formats.Bool {
 		from.DType = formats.Uint8
 	}
 	if out.DType.InFloat32() && numeric(from.DType) {
-		return convert(op, []Operand{from}, out)
+		t, ok := convert(op, []Operand{from}, out)
+		return []task.Task{t}, ok
 	}
-	return typed(task.Cast{}).task(op, in, out)
+	return typed(task.Cast{}).tasks(op, in, out)
 }
 
 func narrow(n opr.Narrow) rule {
@@ -44,15 +44,16 @@ func narrow(n opr.Narrow) rule {
 }
 
 // exactReduce takes what the float32 kernels would round or cannot read.
-func exactReduce(r opr.Reduce, in, out Operand) (task.Task, bool) {
-	marks, pair := make([]bool, len(in.Shape)), []Operand{in, out}
+func exactReduce(r opr.Reduce, in, out Operand) ([]task.Task, bool) {
+	marks := make([]bool, len(in.Shape))
 	for _, axis := range r.Axes {
 		marks[axis] = true
 	}
-	axes, ok := fit(pair, marks)
-	if !ok || in.Block > 1 || out.Block > 1 || in.IsQuantized() || in.DType == formats.Float16 || in.DType.Size() == 1 && r.Mode == opr.ReduceProd ||
+	if in.Block > 1 || out.Block > 1 || in.IsQuantized() || in.DType == formats.Float16 || in.DType.Size() == 1 && r.Mode == opr.ReduceProd ||
 		in.DType == formats.Bool && r.Mode == opr.ReduceMean {
-		return task.Task{}, false
+		return nil, false
 	}
-	return viewed(task.ExactReduce{Kind: task.Reduction(r.Mode), Axes: axes, Last: r.Last}, pair[1], pair[0]), true
+	return draft{source: in, out: out}.fitted(marks, func(d draft, axes [4]bool) (task.Task, bool) {
+		return viewed(task.ExactReduce{Kind: task.Reduction(r.Mode), Axes: axes, Last: r.Last}, d.out, d.source), true
+	})
 }

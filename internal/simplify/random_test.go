@@ -36,7 +36,7 @@ func simplified(t *testing.T, g *graph.Graph) *graph.Graph {
 	t.Helper()
 	run := func(before *graph.Graph) *graph.Graph {
 		after := before.Clone()
-		if err := Run(t.Context(), after, Options{Products: true, Verify: true}); err != nil {
+		if err := Run(t.Context(), after, Options{Products: true, FewChannels: true, Verify: true}); err != nil {
 			t.Fatalf("%v\nin:\n%s", err, text(before))
 		}
 		fuse(t, after)

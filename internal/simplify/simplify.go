@@ -31,6 +31,8 @@ type Options struct {
 	Products bool
 	// ByteMatMul has a MatMul of dequantized values read their bytes. Without it, every one reads floats.
 	ByteMatMul bool
+	// FewChannels allows the rules of lanes.go.
+	FewChannels bool
 	// Verify runs the verifier after every pass, and names the pass that broke the graph.
 	Verify bool
 }
@@ -95,6 +97,8 @@ var passes = []pass{
 	{"plain shuffles", each(lowerShuffle)},
 	{"rejoined slices", each(rejoinSlices)},
 	{"growing concats", extendConcats},
+	// Weights are final by now, and no later pass moves the Transposes that this adds.
+	{"few channels", fillLanes},
 	cleanup,
 }
 

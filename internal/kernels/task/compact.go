@@ -67,6 +67,9 @@ func (v *View) LanesOrder() Index {
 	return Index{axes[0], axes[3], axes[1], axes[2]}
 }
 
+// MaxFibreAxis is the longest axis that Compact makes of reduced ones. A generator goes through its indices.
+const MaxFibreAxis = 1 << 20
+
 // Compact returns a Map, Table or Reduce with the same effect whose C is the axis that lies
 // innermost, so that vectors can run along it, and whose loops are as few and long as can be.
 func (t Task) Compact() Task {
@@ -93,7 +96,8 @@ func (t Task) CompactAs(order Index) Task {
 	for _, pair := range [][2]int{{N, H}, {H, W}, {W, C}, {H, W}, {N, H}} {
 		outer, inner, shape := pair[0], pair[1], t.In[0].Shape
 		alike := reduce.Axes[outer] == reduce.Axes[inner] || shape[inner] == 1
-		if shape[outer] == 1 || !alike || inner == C && shape[C] == 1 {
+		tooLong := reduce.Axes[outer] && shape[inner] > 1 && shape[outer]*shape[inner] > MaxFibreAxis
+		if shape[outer] == 1 || !alike || tooLong || inner == C && shape[C] == 1 {
 			continue
 		}
 		if t.canMerge(outer, inner) {

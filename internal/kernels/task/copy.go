@@ -82,6 +82,27 @@ func (l *Locations) At(at Index) (input, offset int) {
 	return input, offset
 }
 
+// Run returns the input of an element, and the offsets along an axis of up to n from it on that share that
+// input. They count from the position first, which is -1 if they are all the fill.
+func (l *Locations) Run(at Index, along, n int) (input, first int, offsets []int) {
+	input = l.Inputs[at[l.Joined]]
+	for i := 1; along == l.Joined && len(l.Offsets) > 1 && i < n; i++ {
+		if l.Inputs[at[along]+i] != input {
+			n = i
+		}
+	}
+	offsets = l.Offsets[input][along][at[along]:][:n]
+	for axis, i := range at {
+		part := l.Offsets[input][axis][i]
+		if axis != along && part < 0 {
+			return input, -1, offsets
+		} else if axis != along {
+			first += part
+		}
+	}
+	return input, first, offsets
+}
+
 // Permuted returns l with its axis order[i] as axis i.
 func (l *Locations) Permuted(order Index) *Locations {
 	p := &Locations{Inputs: l.Inputs, Offsets: make([][4][]int, len(l.Offsets))}

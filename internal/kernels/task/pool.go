@@ -11,10 +11,10 @@ type Pool struct {
 	CountedSlices Span
 }
 
-func (p Pool) depth() Slide                    { return p.Depth }
-func (Pool) sources() int                      { return 1 }
+func (p Pool) depth() Slide                   { return p.Depth }
+func (Pool) sources() int                     { return 1 }
 func (p Pool) needs(t Task, _ int, b Box) Box { return p.reach(p.Depth, &t.In[0], b) }
-func (Pool) divisible(int) bool                { return true }
+func (Pool) divisible(int) bool               { return true }
 
 func (p Pool) sign(_ *Task, s *signature) {
 	s.note('p', bit(p.Max))

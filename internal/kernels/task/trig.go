@@ -6,5 +6,5 @@ type Trig struct {
 	Func string
 }
 
-func (Trig) sources() int               { return 1 }
-func (Trig) sign(_ *Task, s *signature) { *s = append(*s, "trig"...) }
+func (Trig) sources() int                 { return 1 }
+func (t Trig) sign(_ *Task, s *signature) { *s = append(*s, t.Func...) }

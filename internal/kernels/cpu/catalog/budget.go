@@ -11,7 +11,7 @@ const (
 	manyCalls      = 1 << 15
 	leastCallBytes = 1 << 10
 	// maxUnrolled bounds an axis that a generator goes through index by index, however the stage is
-	// tiled: what it sums along, or what it finds in a table.
+	// tiled: the depth of a GEMM, or what it finds in a table.
 	maxUnrolled = 1 << 20
 	maxPostOps  = 64
 )

@@ -36,7 +36,7 @@ func backward() family {
 func implicitGEMM(name Family, suits func(t *task.Task, op task.Conv) bool) family {
 	f := convolution(name, suits)
 	f.prepare, f.fits, f.knobs, f.broadcasts = pickDotProduct, denseFits, &gemmKnobs, true
-	f.cycles, f.portableCycles = denseCycles, convPortableCycles(1)
+	f.cycles, f.portableCycles = denseCycles, densePortableCycles
 	return f
 }
 
@@ -90,11 +90,12 @@ func denseCycles(s *Stage) float64 {
 	return products + s.epilogueCycles()
 }
 
-func convPortableCycles(perProduct float64) func(s *Stage) float64 {
-	return func(s *Stage) float64 {
-		op := s.Op.(task.Conv)
-		return s.portableCycles(perProduct * s.taps(op.Window) * float64(op.Inputs/op.Groups))
-	}
+// densePortableCycles counts every tap, padding and inserted zeros too, and the gathering of a group's inputs under each.
+func densePortableCycles(s *Stage) float64 {
+	const perTap, perInput = 50, 3
+	op := s.Op.(task.Conv)
+	inputs, outputs := float64(op.Inputs/op.Groups), float64(op.Outputs/op.Groups)
+	return s.portableCycles(float64(op.Taps()) * (inputs + (perTap+perInput*inputs)/outputs))
 }
 
 // convert has a GEMM read its input as another floating-point type, from a line buffer.

@@ -84,6 +84,12 @@ func (s *Stage) pixelDistance(v *task.View) float64 {
 
 // portableCycles returns a portable kernel's cycles, if its Op takes so many for each element.
 func (s *Stage) portableCycles(perElement float64) float64 {
+	const powerCycles = 70
+	for _, step := range s.Post {
+		if recipe.SizeOf(step).Scalar {
+			perElement += powerCycles
+		}
+	}
 	return (4 + 2*s.postInstructions() + perElement) * float64(s.Out.Shape.Size())
 }
 

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
@@ -25,7 +26,7 @@ func perResult(cycles float64) func(s *Stage) float64 {
 
 // perOperand is the cost of one that takes so long for each element of its first input.
 func perOperand(cycles float64) func(s *Stage) float64 {
-	return func(s *Stage) float64 { return cycles*float64(s.In[0].Shape.Size()) + 4*float64(s.Out.Shape.Size()) }
+	return func(s *Stage) float64 { return cycles*float64(s.In[0].Shape.Size()) + 80*float64(s.Out.Shape.Size()) }
 }
 
 func loopCost(s *Stage) float64 {
@@ -35,15 +36,27 @@ func loopCost(s *Stage) float64 {
 
 func arithmeticCost(s *Stage) float64 {
 	op := s.Op.(task.Arithmetic)
-	if op.Unary != nil || slices.Contains([]string{"div", "mod", "fmod", "pow"}, op.Func) {
+	costly := slices.Contains([]string{"mod", "fmod", "pow"}, op.Func)
+	switch {
+	case costly && s.Out.DType.IsFloat():
+		return perResult(120)(s)
+	case costly || op.Unary != nil || op.Func == "div":
 		return perResult(20)(s)
 	}
 	return perResult(2.5)(s)
 }
 
+func trigCost(s *Stage) float64 {
+	name := s.Op.(task.Trig).Func
+	if s.Out.DType == formats.Float32 && (name == "sin" || name == "cos") {
+		return perResult(14)(s)
+	}
+	return perResult(40)(s)
+}
+
 // indexCycles is what it takes to find the elements that the indices point to, and to move them.
 func indexCycles(indices *task.View) float64 {
-	const perIndex, perElement = 20, 0.3
+	const perIndex, perElement = 12, 0.3
 	return perIndex*float64(indices.Bytes()/indices.DType.Size()) + perElement*float64(indices.Shape.Size())
 }
 

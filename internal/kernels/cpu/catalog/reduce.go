@@ -18,7 +18,11 @@ func reduceFits(p *Pipeline, s Stage) bool {
 		return false
 	}
 	for axis, reduced := range op.Axes {
-		if reduced && shape[axis] > maxUnrolled {
+		most := task.MaxFibreAxis
+		if axis == task.C {
+			most *= s.Lanes
+		}
+		if reduced && shape[axis] > most {
 			return false
 		}
 	}

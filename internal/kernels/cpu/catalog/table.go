@@ -58,11 +58,11 @@ func init() {
 		resize(), warp[task.Warp](), warp[task.GridSample](),
 
 		portableOnly[task.Arithmetic]("arithmetic", arithmeticCost),
-		portableOnly[task.Cast]("cast", perResult(2.5)),
+		portableOnly[task.Cast]("cast", perResult(4)),
 		portableOnly[task.Compare]("compare", perResult(2.5)),
 		portableOnly[task.ExactMatMul]("matmul", exactMatMulCost),
-		portableOnly[task.ExactReduce]("reduce", perOperand(2)),
-		portableOnly[task.GridFilter]("resample", portableCost(60)),
+		portableOnly[task.ExactReduce]("reduce", perOperand(5)),
+		portableOnly[task.GridFilter]("resample", portableCost(100)),
 		portableOnly[task.Interpolate]("interpolate", interpolateCost),
 		portableOnly[task.Lookup]("lookup", lookupCost),
 		portableOnly[task.Loop]("loop", loopCost),
@@ -70,7 +70,7 @@ func init() {
 		portableOnly[task.Scatter]("scatter", scatterCost),
 		portableOnly[task.Select]("select", perResult(3.5)),
 		portableOnly[task.TopK]("topk", topKCost),
-		portableOnly[task.Trig]("trig", perResult(35)),
+		portableOnly[task.Trig]("trig", trigCost),
 	}
 	for i := range families {
 		rows[families[i].op] = append(rows[families[i].op], i)

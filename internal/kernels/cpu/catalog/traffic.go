@@ -30,7 +30,8 @@ func (s *Stage) WeightPasses() int {
 		slices, tiles := s.WinogradBlock()
 		return task.CeilDiv(s.Out.Shape[task.N], slices) * task.CeilDiv(s.pixels(), tiles)
 	}
-	return s.Out.Shape[task.N] * task.CeilDiv(s.pixels(), s.MC)
+	w, _ := s.Window() // a block has pixels of one phase, which read only its taps
+	return s.Out.Shape[task.N] * task.CeilDiv(s.pixels(), s.MC*w[0].Period()*w[1].Period())
 }
 
 // PrefetchPenalty returns how much slower than a stream the stage's tensors come from beyond L2.

@@ -10,13 +10,20 @@ func pool() family {
 	return family{
 		name: "pool", op: reflect.TypeFor[task.Pool](), knobs: &windowKnobs, cycles: slidingCycles,
 		fits:           func(p *Pipeline, s Stage) bool { return p.withVectors(s, 0) },
-		portableCycles: func(s *Stage) float64 { return s.portableCycles(2.5 * s.taps(s.Op.(task.Pool).Window)) },
+		portableCycles: slidingPortableCycles,
 	}
 }
 
 func slidingCycles(s *Stage) float64 {
 	w, _ := s.Window()
 	return s.windowCycles(w) + s.epilogueCycles()
+}
+
+// slidingPortableCycles has each tap pass along a line of outputs.
+func slidingPortableCycles(s *Stage) float64 {
+	const perElement, perLine = 2.5, 60
+	w, _ := s.Window()
+	return s.portableCycles(s.taps(w) * (perElement + perLine*float64(w[1].Period())/float64(s.Out.Shape[task.W])))
 }
 
 // taps returns the average number of taps that fall on the input.

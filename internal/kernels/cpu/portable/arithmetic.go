@@ -4,7 +4,6 @@ import (
 	"errors"
 	"math"
 
-	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/internal/base/raw"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
@@ -13,7 +12,7 @@ import (
 func Arithmetic(t task.Task) Kernel {
 	op, d := t.Op.(task.Arithmetic), t.Out.DType
 	if op.Unary != nil {
-		return byElements(applying[float64](op.Unary))
+		return byElements(applying(op.Unary))
 	}
 	exponent := t.In[1].DType
 	if exponent == d {
@@ -33,26 +32,35 @@ func arithmetic[T numeric](function string, other func(x, y T) T) loop {
 		dst, step := elementsOf[T](out)
 		x, xStep := elementsOf[T](in[0])
 		y, yStep := elementsOf[T](in[1])
-		each := func(f func(x, y T) T) { // inlined, and f with it
-			for i := range n {
-				dst[i*step] = f(x[i*xStep], y[i*yStep])
-			}
-		}
-		switch function {
+		switch function { // in generic code, a function that did the looping would not be inlined
 		case "add":
-			each(func(x, y T) T { return x + y })
+			for i := range n {
+				dst[i*step] = x[i*xStep] + y[i*yStep]
+			}
 		case "sub":
-			each(func(x, y T) T { return x - y })
+			for i := range n {
+				dst[i*step] = x[i*xStep] - y[i*yStep]
+			}
 		case "mul":
-			each(func(x, y T) T { return x * y })
+			for i := range n {
+				dst[i*step] = x[i*xStep] * y[i*yStep]
+			}
 		case "div":
-			each(func(x, y T) T { return x / y })
+			for i := range n {
+				dst[i*step] = x[i*xStep] / y[i*yStep]
+			}
 		case "min":
-			each(func(x, y T) T { return min(x, y) })
+			for i := range n {
+				dst[i*step] = min(x[i*xStep], y[i*yStep])
+			}
 		case "max":
-			each(func(x, y T) T { return max(x, y) })
+			for i := range n {
+				dst[i*step] = max(x[i*xStep], y[i*yStep])
+			}
 		default:
-			each(other)
+			for i := range n {
+				dst[i*step] = other(x[i*xStep], y[i*yStep])
+			}
 		}
 		return nil
 	}
@@ -115,21 +123,12 @@ func power[T integer](x, y T) T {
 	return result
 }
 
-// Trig prepares a task.Trig.
-func Trig(t task.Task) Kernel {
-	f := map[string]func(float64) float64{"sin": math.Sin, "cos": math.Cos, "tan": math.Tan, "atan": math.Atan}[t.Op.(task.Trig).Func]
-	if t.Out.DType == formats.Float64 {
-		return byElements(applying[float64](f))
-	}
-	return byElements(applying[float32](f))
-}
-
-func applying[T float](f func(float64) float64) loop {
+func applying(f func(float64) float64) loop {
 	return func(n int, out strided, in [3]strided, _ []byte) error {
-		dst, step := elementsOf[T](out)
-		x, xStep := elementsOf[T](in[0])
+		dst, step := elementsOf[float64](out)
+		x, xStep := elementsOf[float64](in[0])
 		for i := range n {
-			dst[i*step] = T(f(float64(x[i*xStep])))
+			dst[i*step] = f(x[i*xStep])
 		}
 		return nil
 	}

@@ -26,9 +26,34 @@ func bindCopy(tile task.Task) Call {
 			scale(dst, e.In[0].Scale)
 		})
 	}
+	move := bySize(tile.In[0].DType, copyRun[uint8], copyRun[uint16], copyRun[uint32], copyRun[uint64])
 	return func(buffers [][]byte, _ []byte) error {
 		dst := memory(&e.Out, buffers)
-		lines(task.Whole(e.Out.Shape), axis, 1, func(at task.Index, _ int) { copy(dst[e.Out.At(at):], element(at, buffers)) })
+		lines(task.Whole(e.Out.Shape), axis, e.Out.Shape[axis], func(at task.Index, left int) {
+			for left > 0 {
+				n, step := run(&e.Out, at, axis, left)
+				input, first, offsets := sources.Run(at, axis, n)
+				var src []byte
+				if first >= 0 && e.In[input].Shape.Size() > 0 {
+					src = memory(&e.In[input], buffers)[first*size:]
+				}
+				move(strided{dst[e.Out.At(at):], step}, src, offsets, fill)
+				at[axis], left = at[axis]+len(offsets), left-len(offsets)
+			}
+		})
 		return e.done(buffers)
+	}
+}
+
+// copyRun moves the elements at some offsets. It takes the fill for a negative one, and for all if there is no source.
+func copyRun[T raw.Element](out strided, from []byte, offsets []int, fill []byte) {
+	dst, step := elementsOf[T](out)
+	src, filler := raw.Slice[T](from), raw.Slice[T](fill)[0]
+	for i, offset := range offsets {
+		if offset >= 0 && from != nil {
+			dst[i*step] = src[offset]
+		} else {
+			dst[i*step] = filler
+		}
 	}
 }

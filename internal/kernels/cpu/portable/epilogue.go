@@ -96,10 +96,34 @@ func interpret(r *recipe.Recipe, scratch []byte, n int) {
 				dst[i] = choices[word>>31][i]
 			}
 		case recipe.Power:
-			for i, b := range operand(in.B) {
-				dst[i] = float32(math.Pow(float64(a[i]), float64(b)))
-			}
+			raise(dst, a, operand(in.B))
 		}
+	}
+}
+
+// raise needs little of math.Pow's care for a positive base, since float64 has digits to spare, but a whole
+// power may lie exactly between two float32s. Each step is a loop of its own, so that neighbouring elements overlap.
+func raise(dst, bases, exponents []float32) {
+	var line [lineLength]float64
+	powers := line[:len(dst)]
+	for i := range powers {
+		powers[i] = float64(bases[i])
+	}
+	for i, base := range powers {
+		powers[i] = math.Log(base)
+	}
+	for i := range powers {
+		powers[i] *= float64(exponents[i])
+	}
+	for i, logarithm := range powers {
+		if math.Abs(logarithm) <= math.MaxFloat64 && exponents[i] != float32(int32(exponents[i])) {
+			powers[i] = math.Exp(logarithm)
+		} else {
+			powers[i] = math.Pow(float64(bases[i]), float64(exponents[i]))
+		}
+	}
+	for i, power := range powers {
+		dst[i] = float32(power)
 	}
 }
 

@@ -2,7 +2,6 @@ package portable
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/internal/base/raw"
@@ -61,22 +60,36 @@ func (x *indexer) each(buffers [][]byte, scratch []byte, move func(positions []i
 
 func locate[I int32 | int64](x *indexer, positions []int64, indices []I, first int) error {
 	step, indexStep, stride := x.own.Strides[x.along], x.indices.Strides[x.along], int64(x.data.Strides[x.Axis])
-	for i := range positions {
-		positions[i] = int64(first + i*step)
+	extents := x.Extents
+	if len(extents) == 1 && locateAlong(positions, indices, indexStep, int64(extents[0]), int64(first), int64(step), stride) {
+		return nil
 	}
-	for j, n := range slices.Backward(x.Extents) {
-		extent := int64(n)
-		for i := range positions {
-			given := int64(indices[i*indexStep+j])
+	for i := range positions {
+		at, flat := i*indexStep, int64(0)
+		for j, n := range extents {
+			given, extent := int64(indices[at+j]), int64(n)
 			index := given + extent&(given>>63)
 			if uint64(index) >= uint64(extent) {
 				return fmt.Errorf("index %d is outside an axis of %d", given, extent)
 			}
-			positions[i] += index * stride
+			flat = flat*extent + index
 		}
-		stride *= extent
+		positions[i] = int64(first+i*step) + flat*stride
 	}
 	return nil
+}
+
+// locateAlong is locate for one axis, in a loop with no call that keeps all in registers. It returns false at a bad index.
+func locateAlong[I int32 | int64](positions []int64, indices []I, indexStep int, extent, at, step, stride int64) bool {
+	for i := range positions {
+		index := int64(indices[i*indexStep])
+		index += extent & (index >> 63)
+		if uint64(index) >= uint64(extent) {
+			return false
+		}
+		positions[i], at = at+index*stride, at+step
+	}
+	return true
 }
 
 func moveRun[T raw.Element](dst []T, to int, src []T, from, n int) {
@@ -138,6 +151,10 @@ func bindScatter[T numeric](tile task.Task) Call {
 				for i, at := range positions[:n] {
 					out[at] = updates[from+i*fromStep]
 				}
+				return
+			}
+			if len(positions) < n && reduction == "add" { // a row of a graph network's messages
+				addScaled(out[positions[0]:], step, updates[from:], fromStep, 1, n)
 				return
 			}
 			for i := range n {
