@@ -64,7 +64,7 @@ func TestMemoryIsRefusedBeforeItIsTaken(t *testing.T) {
 	} {
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
-		_, err := layoutopt.Compile(t.Context(), oneNode(t, input, keys), layoutopt.WithMaxMemory(limit))
+		_, err := layoutopt.Compile(t.Context(), oneNode(t, input, keys), layoutopt.WithMaxMemory(limit), layoutopt.WithThreads(1))
 		runtime.ReadMemStats(&after)
 		if wantError(t, err, "it needs at least"); after.TotalAlloc-before.TotalAlloc > limit/8 {
 			t.Errorf("%s: it allocated %d bytes", keys, after.TotalAlloc-before.TotalAlloc)

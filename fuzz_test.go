@@ -12,6 +12,7 @@ import (
 	"github.com/layoutopt/layoutopt"
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/notice"
 	"github.com/layoutopt/layoutopt/internal/base/panics"
 	"github.com/layoutopt/layoutopt/internal/base/seeded"
 	"github.com/layoutopt/layoutopt/model"
@@ -74,6 +75,9 @@ func withNumbers(text, script []byte) []byte {
 func runWhole(t *testing.T, files fstest.MapFS, o ...layoutopt.Option) error {
 	m, err := layoutopt.LoadFS(files, "model")
 	if err != nil {
+		return err
+	}
+	if _, err := m.Graph(model.Options{MaxMemory: fuzzMemory, Logger: notice.Discard}); err != nil {
 		return err
 	}
 	p, err := layoutopt.Compile(t.Context(), m, append(o, layoutopt.WithMaxMemory(fuzzMemory))...)

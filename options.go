@@ -161,8 +161,9 @@ func WithProfile(path string) Option {
 	return func(o *engine.Options) { o.Profile = path }
 }
 
-// WithMaxMemory limits the bytes of a model's tensors, folded constants included.
-// A model that needs more is refused before they are taken. The default is 8 GiB.
+// WithMaxMemory asks for the fastest plan whose packed weights, code and one run's arena fit in so many bytes.
+// If none does, the error is a [*gopt.MemoryError], which gives the least that would. For a [Session], it holds for
+// all the programs together. By default memory plays no part in the plan, and a model that needs over 8 GiB is refused.
 func WithMaxMemory(bytes int64) Option {
 	return func(o *engine.Options) { o.MaxMemory = bytes }
 }

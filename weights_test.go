@@ -2,15 +2,21 @@ package layoutopt_test
 
 import (
 	"bytes"
+	"errors"
+	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"testing"
 	"weak"
 
 	"github.com/layoutopt/layoutopt"
+	"github.com/layoutopt/layoutopt/gopt"
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/seeded"
+	"github.com/layoutopt/layoutopt/internal/sensitivity"
 	"github.com/layoutopt/layoutopt/model"
 	"github.com/layoutopt/layoutopt/opr"
 )
@@ -80,4 +86,67 @@ func TestWeightsOutliveNeitherPackingNorTheirFile(t *testing.T) {
 func usesGeneratedCode(t *testing.T) bool {
 	t.Helper()
 	return compile(t, load(t, block)).Graph().ISA != "go"
+}
+
+func TestBudgetGivesTheFastestPlanThatFits(t *testing.T) {
+	m := loadText(t, wide)
+	want, err := compile(t, m).Run(t.Context(), wideInput())
+	check(t, err)
+	fastest, err := layoutopt.Optimize(t.Context(), m)
+	check(t, err)
+	_, err = layoutopt.Compile(t.Context(), m, layoutopt.WithMaxMemory(1000))
+	refusal, ok := errors.AsType[*gopt.MemoryError](err)
+	if !ok {
+		t.Fatalf("got error %v, want the least memory", err)
+	}
+	least, most, slowest := refusal.Least.Total(), fastest.Memory().Total(), math.Inf(1)
+	_, err = layoutopt.Compile(t.Context(), m, layoutopt.WithMaxMemory(least-1))
+	wantError(t, err, fmt.Sprint("the least is ", least, " bytes"))
+	for _, budget := range []int64{least, (least + most) / 2, most} {
+		limit := layoutopt.WithMaxMemory(budget)
+		plan, err := layoutopt.Optimize(t.Context(), m, limit)
+		if check(t, err); plan.Memory().Total() > budget || plan.Cost > slowest || !plan.Optimal || budget == most && plan.Cost != fastest.Cost {
+			t.Errorf("within %d bytes: got %+v at a cost of %v, after %v", budget, plan.Memory(), plan.Cost, slowest)
+		}
+		slowest = plan.Cost
+		s, err := layoutopt.NewSession(t.Context(), m, limit)
+		check(t, err)
+		got, err := s.Run(t.Context(), wideInput())
+		check(t, err)
+		if off := sensitivity.RelativeRMS(got[0].Float64s(), want[0].Float64s()); !(off < 1e-5) {
+			t.Errorf("within %d bytes: the result is off by %g", budget, off)
+		}
+		wantWithin(t, s, budget)
+		check(t, s.Close())
+	}
+	// A saved plan that is too large is made again.
+	path := filepath.Join(t.TempDir(), "plan.yaml")
+	check(t, model.Save(path, fastest.Graph))
+	compile(t, load(t, path), layoutopt.WithMaxMemory(least), layoutopt.WithNotices(func(string) {}))
+}
+
+func wantWithin(t *testing.T, s *layoutopt.Session, budget int64) {
+	t.Helper()
+	const slack = 4 << 10 // for alignment
+	stats := s.Stats()
+	if stats.WeightBytes+stats.CodeBytes+stats.ArenaBytes > budget+slack {
+		t.Errorf("the session holds %+v, over its budget of %d", stats, budget)
+	}
+}
+
+func TestBudgetHoldsForAWholeSession(t *testing.T) {
+	const budget = 8 << 20
+	m := loadText(t, strings.Replace(wide, "28, 28", "-1, -1", 1))
+	s, err := layoutopt.NewSession(t.Context(), m, layoutopt.WithMaxMemory(budget), layoutopt.WithThreads(1))
+	check(t, err)
+	defer s.Close()
+	results := map[int][]byte{}
+	for _, side := range []int{2, 30, 6, 56, 3, 30, 6, 2} {
+		got, err := s.Run(t.Context(), seeded.Tensor(graph.Float32(1, 96, side, side), 1))
+		if check(t, err); results[side] != nil && !bytes.Equal(results[side], got[0].Data) {
+			t.Errorf("the result at %d has changed", side)
+		}
+		results[side] = got[0].Data
+		wantWithin(t, s, budget)
+	}
 }

@@ -45,6 +45,9 @@ type Options struct {
 	// Logger hears of what a GPU is doing without. The default is slog.Default.
 	Logger *slog.Logger
 
+	// measures stops short of all that would load or pack anything.
+	measures bool
+
 	// Tests set these to run any instruction set, and to make small tensors behave as large ones.
 	emulate     func(code []byte) (func(asm.Args) error, error)
 	caches      catalog.Caches
@@ -204,7 +207,7 @@ func (c *compiler) checkKernels(g *graph.Graph) error {
 		if err != nil {
 			return n.Errorf("%w: %w", ErrLacksKernel, err)
 		}
-		if err := host.Check(choice.ISA); err != nil && c.emulate == nil {
+		if err := host.Check(choice.ISA); err != nil && c.emulate == nil && !c.measures {
 			return n.Errorf("%w: %s: %w", ErrLacksKernel, choice.ISA, err)
 		}
 	}
@@ -278,12 +281,19 @@ func (c *compiler) afford(sizes ...int) error {
 
 func (c *compiler) finish(*graph.Graph) (err error) {
 	p := c.program
-	if c.device != "" {
+	p.deviceBytes = c.deviceBytes
+	if c.device != "" && !c.measures {
 		if p.device, err = c.compileDevice(); err != nil {
 			return err
 		}
 	}
 	p.heldBytes += p.arenaBytes + p.innerBytes + c.builder.Bytes()
+	if c.measures {
+		var code int
+		p.cpu, code, err = c.builder.Measure()
+		p.heldBytes += code
+		return err
+	}
 	if p.cpu, err = c.builder.Finish(); err != nil {
 		return err
 	}

@@ -25,7 +25,9 @@ func withinControl(t *testing.T, seed uint64) *graph.Graph {
 		return n.Outputs
 	}
 	g, body := &graph.Graph{}, randgraph.New(seed, randgraph.Options{Motifs: 3})
-	constant := func(name string, value *graph.Tensor) *graph.Value { return add(g, name, opr.Constant{Value: value})[0] }
+	constant := func(name string, value *graph.Tensor) *graph.Value {
+		return add(g, name, opr.Constant{Value: value})[0]
+	}
 	var captured, first []*graph.Value
 	for _, port := range body.Inputs {
 		captured = append(captured, g.AddInput(port.Name, port.Value.Type))

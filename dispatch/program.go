@@ -22,13 +22,14 @@ import (
 // Program is a compiled graph. It is safe for concurrent use: each run takes an arena of its own,
 // and one that finds the worker threads taken runs on its caller's alone, with the same result.
 type Program struct {
-	graph      *graph.Graph
-	steps      []step
-	arenaBytes int
-	cpu        *codegen.Program
-	threads    *threadpool.Pool
-	device     backend.Program
-	heldBytes  int
+	graph       *graph.Graph
+	steps       []step
+	arenaBytes  int
+	cpu         *codegen.Program
+	threads     *threadpool.Pool
+	device      backend.Program
+	heldBytes   int
+	deviceBytes int
 	// bodies holds those of its Ifs and Loops, which run one at a time in innerBytes of the arena.
 	bodies     []body
 	innerBytes int

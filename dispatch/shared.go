@@ -40,20 +40,33 @@ func (s *Shared) Close() (err error) {
 	for _, pool := range s.pools {
 		pool.Stop()
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, arena := range s.arenas {
-		err = errors.Join(err, pages.Free(arena))
-	}
-	s.pools, s.arenas = nil, nil
-	s.arenaBytes.Store(0)
-	return errors.Join(err, s.store.Close())
+	s.pools = nil
+	return s.trim()
 }
 
 // Bytes returns what s holds.
 func (s *Shared) Bytes() (weights, code, arenas int64) {
 	weights, code = s.store.Bytes()
 	return weights, code, s.arenaBytes.Load()
+}
+
+// Trim frees the arenas that no run has, and the routines that no program has.
+func (s *Shared) Trim() (err error) {
+	defer panics.Catch(&err)
+	s.compiling.Lock()
+	defer s.compiling.Unlock()
+	return s.trim()
+}
+
+func (s *Shared) trim() (err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, arena := range s.arenas {
+		s.arenaBytes.Add(-int64(len(arena)))
+		err = errors.Join(err, pages.Free(arena))
+	}
+	s.arenas = nil
+	return errors.Join(err, s.store.Close())
 }
 
 func (s *Shared) pool(size, threads int) *threadpool.Pool {

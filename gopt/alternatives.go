@@ -65,6 +65,8 @@ func (r *Result) Alternatives(ctx context.Context) (_ []Alternative, err error) 
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", Greedy, err)
 	}
-	add(Greedy, "", &plan{greedy, r.legal})
+	if r.legal.maxBytes == nil || greedy.Bytes <= *r.legal.maxBytes {
+		add(Greedy, "", &plan{greedy, r.legal})
+	}
 	return list, nil
 }

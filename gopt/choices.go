@@ -27,12 +27,15 @@ func (s *pricer) offer(u *unit, v *fusion.Variant) {
 			Choice:  solver.Choice{Outputs: []int{s.labels.number(stored)}},
 			variant: v, plan: graph.Plan{Kernel: profiles.View}, inBase: true,
 		}}
+		s.weigh(v.Op, u.choices)
 		return
 	}
 	if region.IsBorder(v.Node) {
 		s.offerBorder(u, v)
 		return
 	}
+	before := len(u.choices)
+	defer func() { s.weigh(v.Op, u.choices[before:]) }()
 	onDevice := s.offerOn(u, v, s.context.device, false)
 	everyFormat := s.Placement == ByCost || s.pinnedToCPU(v)
 	switch {
@@ -184,7 +187,7 @@ func (s *pricer) offerAt(u *unit, v *fusion.Variant, site *profiles.Site, inBase
 		return
 	}
 	unfused.inBase = inBase
-	s.add(u, unfused)
+	s.addWithSmaller(u, site, unfused)
 	s.offerSums(u, v, *site, unfused)
 	canTake := len(inputs) > 0 && s.comesFused(v.Inputs[0], labelFor(site.In[0], site.Device, true, false))
 	canGive := s.mayFuseOutput(v)
@@ -195,8 +198,15 @@ func (s *pricer) offerAt(u *unit, v *fusion.Variant, site *profiles.Site, inBase
 		site.FusedIn, site.FusedOut = fused.in, fused.out
 		c := s.choiceAt(v, site)
 		if c != nil {
-			s.add(u, c)
+			s.addWithSmaller(u, site, c)
 		}
+	}
+}
+
+func (s *pricer) addWithSmaller(u *unit, site *profiles.Site, c *choice) {
+	s.add(u, c)
+	for _, smaller := range s.smallerKernels(site, c) {
+		s.add(u, smaller)
 	}
 }
 
@@ -233,7 +243,7 @@ func (s *pricer) choiceAt(v *fusion.Variant, site *profiles.Site) *choice {
 	}
 	return &choice{
 		Choice:  solver.Choice{Inputs: slices.Clip(labels[:len(site.In)]), Outputs: labels[len(site.In):], Cost: nanoseconds(k.Cost)},
-		variant: v,
+		variant: v, packedBytes: k.WeightBytes,
 		plan:    graph.Plan{Format: site.Format, Device: site.Device, Kernel: k.Name, Cost: k.Cost},
 		fusedIn: site.FusedIn, fusedOut: site.FusedOut, summedIn: site.SummedIn, summedOut: site.SummedOut,
 	}

@@ -16,7 +16,7 @@ import (
 
 const maxTableBytes = 1 << 28
 
-// The columns that are read. The last three may be left out.
+// The columns that are read. The last four may be left out.
 const (
 	nodeColumn   = "node"
 	opColumn     = "op"
@@ -24,6 +24,7 @@ const (
 	formatColumn = "format"
 	costColumn   = "cost_us"
 	weightColumn = "weight_format"
+	packedColumn = "weight_bytes"
 
 	bytesColumn      = "bytes"
 	operationsColumn = "operations"
@@ -40,6 +41,8 @@ var requiredColumns = []string{nodeColumn, opColumn, deviceColumn, formatColumn,
 //
 // An empty cost says that there is no such kernel, and so does the lack of a row. The node * gives a
 // default for the nodes that have no row, and *+* one for those with others fused into them.
+//
+// A column weight_bytes may give the size of each kernel's weights, where that is not their size in the model.
 //
 // It reads what a spreadsheet saves: commas, semicolons or tabs, decimal commas, a byte-order mark,
 // any letter case, columns in any order, other columns, empty rows, and lines above the header.
@@ -121,7 +124,7 @@ func findHeader(text []byte) (*sheet, error) {
 
 func (s *sheet) checkHeader(line int) error {
 	for i, name := range s.header {
-		if slices.Contains(s.header[:i], name) && (name == weightColumn || slices.Contains(requiredColumns, name)) {
+		if slices.Contains(s.header[:i], name) && (name == weightColumn || name == packedColumn || slices.Contains(requiredColumns, name)) {
 			return &CostTableError{line, fmt.Errorf("the column %q is given twice", name)}
 		}
 	}
@@ -177,6 +180,9 @@ func (s *sheet) row(cells []string) (row costRow, err error) {
 		row.device = strings.TrimSpace(from) + ">" + strings.TrimSpace(to)
 	}
 	if row.format, err = formats.ParseOprFormat(word(formatColumn)); err != nil {
+		return row, err
+	}
+	if row.weightBytes, err = parseBytes(word(packedColumn)); err != nil {
 		return row, err
 	}
 	name := word(weightColumn)

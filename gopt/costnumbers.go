@@ -55,6 +55,25 @@ func parseCost(text, decimal string) (float64, error) {
 	return cost, nil
 }
 
+// wholeNumber matches digits, with any mark between their thousands, and with decimals if those are zeros.
+var wholeNumber = regexp.MustCompile(`^(\d{1,3}(?:[\p{Zs}'’.,]\d{3})+|\d+)(?:[.,]00?)?$`)
+
+// parseBytes reads a size. An empty cell is 0.
+func parseBytes(text string) (int64, error) {
+	const most = 1 << 40
+	if text == "" {
+		return 0, nil
+	}
+	parts := wholeNumber.FindStringSubmatch(text)
+	if parts != nil {
+		digits := strings.NewReplacer(".", "", ",", "").Replace(strings.Map(keepNumeric, parts[1]))
+		if bytes, err := strconv.ParseInt(digits, 10, 64); err == nil && bytes <= most {
+			return bytes, nil
+		}
+	}
+	return 0, fmt.Errorf("the %s %q are not a whole number from 0 to %d, with all its digits", packedColumn, text, int64(most))
+}
+
 // readCosts gives each row the cost in its cell. Semicolons go with decimal commas, and the other
 // separators with decimal points. A table that has the other mark for decimals too has no usual one.
 func (t *CostTable) readCosts(cells []string, separator rune) (err error) {

@@ -29,6 +29,7 @@ type costRow struct {
 	cost         float64
 	hasKernel    bool
 	weightFormat formats.Format
+	weightBytes  int64
 	work         string // as workOf gives it
 }
 
@@ -124,7 +125,7 @@ func (t *tableCosts) Kernel(s profiles.Site) (profiles.Kernel, bool) {
 		return profiles.Kernel{}, false
 	}
 	row := t.row(s)
-	k := profiles.Kernel{Name: externalKernel, Cost: row.cost}
+	k := profiles.Kernel{Name: externalKernel, Cost: row.cost, WeightBytes: row.weightBytes}
 	if row.hasKernel && t.names != nil {
 		if named, ok := t.names.Kernel(s); ok {
 			k.Name = named.Name
@@ -178,7 +179,7 @@ func (t *CostTable) bind(ctx context.Context, j job) (_ profiles.CostModel, noti
 		}
 		key.siteKey = costs.lowered(key.siteKey)
 		other := costs.rows[key]
-		if other != nil && (other.cost != row.cost || other.hasKernel != row.hasKernel || other.weightFormat != row.weightFormat) {
+		if other != nil && (other.cost != row.cost || other.hasKernel != row.hasKernel || other.weightFormat != row.weightFormat || other.weightBytes != row.weightBytes) {
 			return nil, nil, &CostTableError{row.line, fmt.Errorf("line %d says otherwise of the same choice", other.line)}
 		}
 		costs.rows[key] = row

@@ -22,6 +22,7 @@ type cover struct {
 	// reads holds the label of each slot, or unread.
 	reads [fusion.MaxInputs]int
 	cost  float64
+	bytes int64
 }
 
 const unread = -1
@@ -64,7 +65,7 @@ func (s *space) compose(u *unit) {
 		if c.covers[v] == nil {
 			c.covers[v] = make([]cover, 0, len(u.choices))
 		}
-		c.covers[v] = c.extend(c.covers[v], cover{last: choice, reads: [...]int{unread, unread, unread, unread}, cost: choice.Cost}, 0)
+		c.covers[v] = c.extend(c.covers[v], cover{last: choice, reads: [...]int{unread, unread, unread, unread}, cost: choice.Cost, bytes: choice.Bytes}, 0)
 	}
 	u.covers = c.undominated(u.node.Outputs[0])
 }
@@ -84,7 +85,7 @@ func (c *composer) extend(covers []cover, partial cover, input int) []cover {
 	}
 	for _, feed := range c.arriving(placement{variant.Inputs[input], partial.last.Inputs[input]}) {
 		fed := partial
-		fed.feeds[input], fed.cost = feed.cover, partial.cost+feed.total
+		fed.feeds[input], fed.cost, fed.bytes = feed.cover, partial.cost+feed.total, partial.bytes+feed.bytes
 		for slot, l := range feed.reads {
 			fed.reads[slot] = max(fed.reads[slot], l)
 		}
@@ -109,13 +110,17 @@ func (c *composer) arriving(at placement) []arrival {
 	slices.SortStableFunc(all, func(a, b arrival) int { return cmp.Compare(a.total, b.total) })
 	kept := all[:0]
 	for _, a := range all {
-		if !slices.ContainsFunc(kept, func(b arrival) bool { return b.total+c.detour(a.cover, b.cover) <= a.total }) {
+		if !slices.ContainsFunc(kept, func(b arrival) bool {
+			return c.isNoLarger(b.cover, a.cover) && b.total+c.detour(a.cover, b.cover) <= a.total
+		}) {
 			kept = append(kept, a)
 		}
 	}
 	c.arrivals[at] = kept
 	return kept
 }
+
+func (c *composer) isNoLarger(a, b *cover) bool { return !c.weighsBytes || a.bytes <= b.bytes }
 
 // detour returns what it costs to bring the slots from the labels that a reads to those that b does.
 func (c *composer) detour(a, b *cover) (cost float64) {
@@ -143,7 +148,7 @@ func (c *composer) undominated(result *graph.Value) (kept []*cover) {
 	table := c.tables[result]
 	for _, a := range split {
 		if !slices.ContainsFunc(kept, func(b *cover) bool {
-			return b.cost <= a.cost && b.cost+table.distance(b.last.Outputs[0], a.last.Outputs[0])+c.detour(a, b) <= a.cost
+			return b.cost <= a.cost && c.isNoLarger(b, a) && b.cost+table.distance(b.last.Outputs[0], a.last.Outputs[0])+c.detour(a, b) <= a.cost
 		}) {
 			kept = append(kept, new(*a))
 		}

@@ -30,6 +30,8 @@ type Explanation struct {
 	Simplified bool
 	// HeldOnDevice says that the placement did not offer it on the CPU.
 	HeldOnDevice bool
+	// OverBudget, if not nil, is the larger choice that it would have without a memory limit, with that plan's Total.
+	OverBudget *Choice
 }
 
 // Choice is one way to run a node.
@@ -40,6 +42,8 @@ type Choice struct {
 	Total float64
 	// Nodes names the model's nodes that it runs as one.
 	Nodes []string
+	// WeightBytes is what it holds.
+	WeightBytes int64
 }
 
 // Exclusion is a format that a node was not offered.
@@ -120,18 +124,26 @@ func (r *Result) Explain(ctx context.Context, node string) (_ *Explanation, err 
 	if e.Choices, err = r.forceEach(ctx, at, node, chosen); err != nil {
 		return nil, err
 	}
+	if r.unlimited != nil {
+		for _, c := range r.unlimited.chosen(at) {
+			if c.variant.Holds(node) && c.Bytes > chosen.Bytes {
+				e.OverBudget = new(describeChoice(c, microseconds(r.unlimited.Cost)))
+			}
+		}
+	}
 	if r.borders[node] == nil {
 		e.RuledOut = r.exclusions(at, chosen.variant)
 	}
 	return e, nil
 }
 
+func describeChoice(c *choice, total float64) Choice {
+	return Choice{c.plan, c.fusedIn, c.fusedOut, total, append([]string{c.variant.Name}, c.variant.Others...), c.Bytes}
+}
+
 // forceEach prices every choice that holds one part of a unit.
 func (r *Result) forceEach(ctx context.Context, at int, part string, chosen *choice) ([]Choice, error) {
-	describe := func(c *choice, total float64) Choice {
-		return Choice{c.plan, c.fusedIn, c.fusedOut, total, append([]string{c.variant.Name}, c.variant.Others...)}
-	}
-	choices, forced := []Choice{describe(chosen, r.Cost)}, r.searched.fork()
+	choices, forced := []Choice{describeChoice(chosen, r.Cost)}, r.searched.fork()
 	for _, c := range r.searched.units[at].choices {
 		if c == chosen || !c.variant.Holds(part) {
 			continue
@@ -142,7 +154,7 @@ func (r *Result) forceEach(ctx context.Context, at int, part string, chosen *cho
 		if err != nil {
 			return nil, err
 		}
-		choices = append(choices, describe(c, microseconds(p.Cost)))
+		choices = append(choices, describeChoice(c, microseconds(p.Cost)))
 	}
 	slices.SortStableFunc(choices[1:], func(a, b Choice) int { return cmp.Compare(a.Total, b.Total) })
 	return choices, nil

@@ -12,6 +12,7 @@ package gopt
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -40,6 +41,11 @@ type Options struct {
 	Budget int
 	// MaxMemory limits the bytes that folding constants may take. 0 means 8 GiB.
 	MaxMemory int64
+	// MaxBytes, if not 0, is the most that the plan's [Memory] may total. If no plan fits, the error is a [*MemoryError].
+	MaxBytes int64
+	// Measure, if not nil, improves on the estimate of a planned graph's memory. It returns all that would be
+	// held on the CPU beside the arenas, and those.
+	Measure func(ctx context.Context, planned *graph.Graph, estimate Memory) (held, arena int64, err error)
 	// Folded, if not nil, is a model.FoldCache. It spares folding the same weights again for each graph of a model.
 	Folded *memo.Memo
 	// KeepOperators skips simplification and the fusion of post-ops: the result has the same nodes, and relayouts.
@@ -80,9 +86,8 @@ func OptimizeContext(ctx context.Context, g *graph.Graph, c *LayoutTransformCont
 	if err != nil {
 		return nil, err
 	}
-	var machine profiles.Machine
 	if model, ok := j.Costs.(profiles.MachineModel); ok {
-		machine = model.Machine()
+		j.machine = model.Machine()
 	}
 	var tableNotices []string
 	if j.Table != nil {
@@ -91,28 +96,45 @@ func OptimizeContext(ctx context.Context, g *graph.Graph, c *LayoutTransformCont
 		}
 	}
 	r := &Result{Base: c.base, Prefer: j.Prefer, Notices: slices.Concat(j.notices, tableNotices, misspeltKinds(c, j.given))}
-	if r.legal, err = price(ctx, j); err != nil {
+	r.job, j.weighsBytes = &j, j.MaxBytes > 0
+	if err := r.solve(ctx, &j); err != nil {
 		return nil, err
 	}
-	if r.pinned, err = r.legal.pinning(j.Constraints.Pins); err != nil {
-		return nil, err
-	}
-	if err := r.choose(ctx); err != nil {
-		return nil, fmt.Errorf("planning for %s: %w", c.target, err)
-	}
-	if r.Graph, r.Folded, err = rewrite(r.plan, j.Costs, j.typical); err != nil {
-		return nil, err
-	}
-	r.Graph.ISA, r.Graph.GPU, r.Graph.Precision = machine.ISA, machine.GPU, j.Precision
-	r.Notices = append(r.Notices, portableNotices(r.Graph)...)
-	r.borders = region.Nest(r.Graph)
-	if err := r.Graph.Verify(); err != nil {
-		return nil, fmt.Errorf("the rewritten graph: %w", err)
-	}
-	if err := ctx.Err(); err != nil {
+	if err := cmp.Or(r.build(&j), ctx.Err()); err != nil {
 		return nil, err
 	}
 	return r, nil
+}
+
+// solve prices j, and finds its plan.
+func (r *Result) solve(ctx context.Context, j *job) (err error) {
+	if r.legal, err = price(ctx, *j); err != nil {
+		return err
+	}
+	if r.pinned, err = r.legal.pinning(j.Constraints.Pins); err != nil {
+		return err
+	}
+	if err := r.choose(ctx); err != nil {
+		return fmt.Errorf("planning for %s: %w", j.context.target, err)
+	}
+	if j.MaxBytes == 0 {
+		return nil
+	}
+	return r.fit(ctx, j)
+}
+
+// build makes the graph of r's plan.
+func (r *Result) build(j *job) (err error) {
+	if r.Graph, r.Folded, err = rewrite(r.plan, j.Costs, j.typical); err != nil {
+		return err
+	}
+	r.Graph.ISA, r.Graph.GPU, r.Graph.Precision = j.machine.ISA, j.machine.GPU, j.Precision
+	r.Notices = append(r.Notices, portableNotices(r.Graph)...)
+	r.borders = region.Nest(r.Graph)
+	if err := r.Graph.Verify(); err != nil {
+		return fmt.Errorf("the rewritten graph: %w", err)
+	}
+	return nil
 }
 
 // A job is a graph that is ready to be priced, and what it is planned under.
@@ -127,7 +149,10 @@ type job struct {
 	typical typical
 	// listing has the pricer ask about the sites that a refusal would lead to as well.
 	listing bool
-	notices []string
+	// weighsBytes has it offer the kernels that are slower but smaller too.
+	weighsBytes bool
+	machine     profiles.Machine
+	notices     []string
 }
 
 func prepare(ctx context.Context, g *graph.Graph, c *LayoutTransformContext, o Options) (j job, err error) {
@@ -180,6 +205,9 @@ func (o Options) completed(c *LayoutTransformContext) (_ Options, err error) {
 			return o, fmt.Errorf("prefer: %w", err)
 		}
 	}
+	if o.MaxBytes < 0 {
+		return o, errors.New("the memory limit is negative")
+	}
 	o.Placement = cmp.Or(o.Placement, c.placement, OnDevice)
 	if err := o.Placement.check(); err != nil {
 		return o, err
@@ -218,9 +246,13 @@ func (r *Result) choose(ctx context.Context) (err error) {
 	if r.searched == r.legal && base.Cost <= r.plan.Cost {
 		r.plan = base
 	}
+	r.setFigures(bound, base)
+	return nil
+}
+
+func (r *Result) setFigures(bound float64, base *plan) {
 	r.Cost, r.LowerBound, r.BaseCost = microseconds(r.plan.Cost), microseconds(bound), microseconds(base.Cost)
 	r.Optimal, r.LeftOut = r.plan.Cost <= bound, r.searched.leftOut
-	return nil
 }
 
 // restructuring returns what the cost model asks for. A table's rows name the nodes as they are.

@@ -27,6 +27,7 @@ type pricer struct {
 	listing bool // as in job
 	typical typical
 	uses    map[*graph.Value][]*graph.Node
+	ties    map[*byte]int64 // by filterOf
 	sharing *lower.Sharing
 	groups  *fusion.Groups // as in job
 	offered map[offerKey][]formats.OprFormat
@@ -100,11 +101,12 @@ func price(ctx context.Context, j job) (*space, error) {
 func priceSites(ctx context.Context, j job) (*pricer, error) {
 	g := j.graph
 	s := &pricer{
-		space:    &space{graph: g, given: j.given, context: j.context, budget: j.Budget, labels: &labelTable{numbers: map[label]int{}}},
+		space:    &space{graph: g, given: j.given, context: j.context, budget: j.Budget, weighsBytes: j.weighsBytes, labels: &labelTable{numbers: map[label]int{}}},
 		Options:  j.Options,
 		groups:   j.groups,
 		listing:  j.listing,
 		typical:  j.typical,
+		ties:     countTies(g),
 		uses:     g.Uses(),
 		offered:  map[offerKey][]formats.OprFormat{},
 		repeats:  map[string][]pricedOp{},
@@ -309,11 +311,21 @@ func isConstant(n *graph.Node) bool {
 func (s *pricer) ask(site *profiles.Site) (profiles.Kernel, bool) {
 	site.Precision = s.Precision
 	k, ok := s.Costs.Kernel(*site)
-	if ok && s.err == nil && !(k.Cost >= 0 && k.Cost <= maxCost) {
+	if !ok {
+		return k, false
+	}
+	return s.checked(site, k), true
+}
+
+func (s *pricer) checked(site *profiles.Site, k profiles.Kernel) profiles.Kernel {
+	if s.err == nil && k.WeightBytes < 0 {
+		s.err = fmt.Errorf("kernel %q in %v holds %d bytes of weights", k.Name, site.Format, k.WeightBytes)
+	}
+	if s.err == nil && !(k.Cost >= 0 && k.Cost <= maxCost) {
 		s.err = fmt.Errorf("kernel %q in %v costs %v, want 0 to %g microseconds", k.Name, site.Format, k.Cost, maxCost)
 	}
 	k.Cost = microseconds(nanoseconds(min(k.Cost*s.frequency, maxCost)))
-	return k, ok
+	return k
 }
 
 // errNoKernel names the first part of u that no choice holds, or else u as a whole.

@@ -35,6 +35,9 @@ type Result struct {
 	plan            *plan
 	// borders holds the If or the Loop that each border in the plan belongs to, by name.
 	borders map[string]*graph.Node
+	// unlimited is nil, or the faster plan that the memory limit has ruled out.
+	unlimited *plan
+	job       *job
 }
 
 var errNoResult = errors.New("the result did not come from Optimize")

@@ -19,8 +19,11 @@ type space struct {
 	given   *graph.Graph // before it was simplified
 	context *LayoutTransformContext
 	budget  int
-	labels  *labelTable
-	tensors []solver.Tensor
+	// weighsBytes is as in job, and maxBytes as in the problem.
+	weighsBytes bool
+	maxBytes    *int64
+	labels      *labelTable
+	tensors     []solver.Tensor
 	// tables holds the conversions of each value that has any, a group's private values included.
 	tables map[*graph.Value]*relayoutTable
 	values []*graph.Value // by tensor
@@ -52,6 +55,8 @@ type choice struct {
 	plan                graph.Plan
 	fusedIn, fusedOut   bool
 	summedIn, summedOut bool
+	// packedBytes is the kernel's WeightBytes.
+	packedBytes int64
 	// inBase says that its tensors are in the base format, or row-major where they cannot be.
 	inBase bool
 }
@@ -102,14 +107,14 @@ func (s *space) inBaseFormat() *space {
 }
 
 func (s *space) problem() *solver.Problem {
-	p := &solver.Problem{Labels: s.labels.names(), Tensors: s.tensors, Nodes: make([]solver.Node, len(s.units))}
+	p := &solver.Problem{Labels: s.labels.names(), Tensors: s.tensors, Nodes: make([]solver.Node, len(s.units)), MaxBytes: s.maxBytes}
 	for i, u := range s.units {
 		var choices []solver.Choice
 		if u.group == nil {
 			choices = lists.Map(u.choices, func(c *choice) solver.Choice { return c.Choice })
 		} else {
 			choices = lists.Map(u.covers, func(c *cover) solver.Choice {
-				return solver.Choice{Inputs: c.reads[:len(u.inputs)], Outputs: c.last.Outputs, Cost: c.cost}
+				return solver.Choice{Inputs: c.reads[:len(u.inputs)], Outputs: c.last.Outputs, Cost: c.cost, Bytes: c.bytes}
 			})
 		}
 		p.Nodes[i] = solver.Node{Name: u.name, Inputs: u.inputs, Outputs: u.outputs, Choices: choices}
@@ -179,7 +184,9 @@ func (s *space) solve(ctx context.Context) (*plan, error) {
 // trySolve is solve for a space that may well be empty. It then gives a plan of infinite cost.
 func (s *space) trySolve(ctx context.Context) (*plan, error) {
 	p, err := s.solve(ctx)
-	if _, ok := errors.AsType[*solver.InfeasibleError](err); ok {
+	_, empty := errors.AsType[*solver.InfeasibleError](err)
+	_, tooLarge := errors.AsType[*solver.MaxBytesError](err)
+	if empty || tooLarge {
 		return &plan{Solution: &solver.Solution{Cost: math.Inf(1)}}, nil
 	}
 	return p, err

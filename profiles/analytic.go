@@ -223,7 +223,9 @@ func (c *AnalyticModel) fuses(s *Site) bool {
 
 // tasks returns no task for a site that needs no work, and false for one that no kernel can do.
 func (s *Site) tasks() ([]task.Task, bool) {
-	general := func(t graph.Type) bool { return !t.Format.IsBasic() && (s.Device != graph.CPU || !t.Format.IsBasicVolume()) }
+	general := func(t graph.Type) bool {
+		return !t.Format.IsBasic() && (s.Device != graph.CPU || !t.Format.IsBasicVolume())
+	}
 	if len(s.Out) != 1 || general(s.Out[0]) || slices.ContainsFunc(s.In, general) {
 		return nil, false
 	}
@@ -267,5 +269,5 @@ func (s *Site) reference() Kernel {
 	if counter, ok := s.Op.(graph.WorkCounter); ok {
 		cost += perOperation * counter.Work(s.In, s.Out)
 	}
-	return Kernel{Reference, min(cost, hopeless)}
+	return Kernel{Name: Reference, Cost: min(cost, hopeless)}
 }

@@ -62,8 +62,8 @@ func (c *cpu) kernels(room []Kernel, tasks []task.Task) []Kernel {
 		if choice.ISA == asm.Go && len(offered) > 0 {
 			break
 		}
-		if cost, ok := c.cost(tasks, choice); ok {
-			offered = append(offered, Kernel{c.name(choice, &tasks[0]), cost})
+		if cost, bytes, ok := c.cost(tasks, choice); ok {
+			offered = append(offered, Kernel{c.name(choice, &tasks[0]), cost, bytes})
 		}
 	}
 	slices.SortStableFunc(offered, func(a, b Kernel) int { return cmp.Compare(a.Cost, b.Cost) })
@@ -87,8 +87,8 @@ func (c *cpu) variants(tasks []task.Task, name string) (offered []Kernel) {
 		return nil
 	}
 	for _, variant := range catalog.Variants(tasks[0], choice) {
-		if cost, ok := c.cost(tasks, variant); ok {
-			offered = append(offered, Kernel{variant.Name(&tasks[0]), cost})
+		if cost, bytes, ok := c.cost(tasks, variant); ok {
+			offered = append(offered, Kernel{variant.Name(&tasks[0]), cost, bytes})
 		}
 	}
 	return offered
@@ -100,22 +100,23 @@ const (
 	shareOverhead = 0.5
 )
 
-func (c *cpu) cost(tasks []task.Task, choice catalog.Choice) (float64, bool) {
-	total := 0.0
+// cost also returns the bytes of the packed weights, which the tasks share.
+func (c *cpu) cost(tasks []task.Task, choice catalog.Choice) (total float64, bytes int64, ok bool) {
 	for _, t := range tasks {
 		p := catalog.Pipeline{Stages: c.stages[:0]}
 		if !p.Append(t, choice) {
-			return 0, false
+			return 0, 0, false
 		}
 		c.stages = p.Stages
 		for i := range p.Stages {
 			total += c.stageCost(&p.Stages[i])
+			bytes = max(bytes, p.Stages[i].PackedBytes())
 		}
 	}
 	if c.threads > 1 {
 		total = min(total, total/(0.9*float64(c.threads))+shareOverhead)
 	}
-	return min(total+stepOverhead, hopeless), true
+	return min(total+stepOverhead, hopeless), bytes, true
 }
 
 // stageCost takes arithmetic and traffic to overlap, though not perfectly.

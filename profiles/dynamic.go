@@ -30,5 +30,5 @@ func (s *Site) dynamic() Kernel {
 	for _, t := range s.In {
 		cost += perElement * float64(t.Shape.Size())
 	}
-	return Kernel{Dynamic, min(cost, hopeless)}
+	return Kernel{Name: Dynamic, Cost: min(cost, hopeless)}
 }

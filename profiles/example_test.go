@@ -48,5 +48,5 @@ func ExampleCostModel() {
 		Op: opr.Relayout{}, Format: formats.OprFormat{In: formats.NCHW, Out: formats.NHWC},
 		In: []graph.Type{x}, Out: []graph.Type{x.In(formats.NHWC)},
 	}))
-	// Output: {dma 10} true
+	// Output: {dma 10 0} true
 }

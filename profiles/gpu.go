@@ -39,21 +39,21 @@ func (g *gpu) appendKernels(offered []Kernel, tasks []task.Task, s *Site, all bo
 	g.TF32 = s.Precision == formats.TF32
 	if all {
 		for _, o := range g.All(tasks, summed) {
-			offered = append(offered, g.named(o))
+			offered = append(offered, g.named(o, &tasks[0]))
 		}
 	} else if o, ok := g.First(tasks, summed); ok {
-		offered = append(offered, g.named(o))
+		offered = append(offered, g.named(o, &tasks[0]))
 	}
 	return offered
 }
 
-func (g *gpu) named(o catalog.Offer) Kernel {
+func (g *gpu) named(o catalog.Offer, t *task.Task) Kernel {
 	name, known := g.names[o.Kernel]
 	if !known {
 		name = o.String()
 		g.names[o.Kernel] = name
 	}
-	return Kernel{name, o.Cost}
+	return Kernel{name, o.Cost, catalog.PackedBytes(t)}
 }
 
 // sameFamily returns the other kernels of one's family, however dear the model takes them to be.
@@ -64,7 +64,7 @@ func sameFamily(offered []Kernel, name string) []Kernel {
 
 // transfer returns the price of an upload or a download.
 func (g *gpu) transfer(bytes int) Kernel {
-	return Kernel{"transfer/" + string(g.API), g.TransferCost(bytes)}
+	return Kernel{Name: "transfer/" + string(g.API), Cost: g.TransferCost(bytes)}
 }
 
 // GuessesGPU reports whether the machine names a GPU that has no description, so that the generic one stands in.

@@ -57,6 +57,8 @@ type Kernel struct {
 	Name string
 	// Cost is in microseconds.
 	Cost float64
+	// WeightBytes is the size of the operator's weights and bias as the kernel holds them, or 0 if that is as they are stored.
+	WeightBytes int64
 }
 
 // The kernels that every machine has.

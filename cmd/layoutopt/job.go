@@ -116,7 +116,7 @@ func (j *job) addFlags() {
 	flags.StringSliceVar(&j.outputs, "outputs", nil, "cut the model at the tensors `NAME,...`")
 	complete(cmd, "outputs", cobra.NoFileCompletions)
 	parsedFlag(cmd, &j.threads, "threads", "use `N` threads (default GOMAXPROCS, within the CPU quota)", parseCount)
-	parsedFlag(cmd, &j.maxMemory, "max-memory", "refuse a model whose tensors need more than `SIZE` (default 8GiB)", parseBytes)
+	parsedFlag(cmd, &j.maxMemory, "max-memory", "take the fastest plan whose weights and arena fit in `SIZE`", parseBytes)
 	flags.BoolVar(&j.reference, "reference", false, "run the plan on the reference evaluator, which takes any target")
 }
 

@@ -15,7 +15,7 @@ import (
 
 type optimizeFlags struct {
 	output, report, dot, problem string
-	json                         bool
+	json, frontier               bool
 	inputs                       inputFlags
 }
 
@@ -36,6 +36,7 @@ func optimizeCommand() *cobra.Command {
 	cmd.Flags().StringVar(&f.dot, "dot", "", "write the planned graph for Graphviz, as `OUT.dot`")
 	cmd.Flags().StringVar(&f.problem, "problem", "", "write what the solver was asked, as `OUT.json`")
 	cmd.Flags().BoolVar(&f.json, "json", false, "print the plan as JSON")
+	cmd.Flags().BoolVar(&f.frontier, "frontier", false, "print time against memory: the plans that no other beats in both")
 	return cmd
 }
 
@@ -61,7 +62,12 @@ func (f *optimizeFlags) optimize(j *job, _ []string) error {
 		outcome := map[bool]string{false: "is saved with none", true: "is marked as having random ones"}[f.exports()]
 		notify(j.cmd, j.path()+" has no real weights, so "+f.output+" "+outcome)
 	}
-	if f.json {
+	switch {
+	case f.frontier && f.json:
+		return report.FrontierJSON(j.cmd.Context(), j.cmd.OutOrStdout(), result)
+	case f.frontier:
+		return report.Frontier(j.cmd.Context(), j.cmd.OutOrStdout(), result)
+	case f.json:
 		return report.JSON(j.cmd.OutOrStdout(), result)
 	}
 	return report.Text(j.cmd.OutOrStdout(), result)

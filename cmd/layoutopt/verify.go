@@ -40,7 +40,7 @@ func (f *verifyFlags) verify(j *job, _ []string) error {
 		return err
 	}
 	defer w.Close()
-	original, err := j.model.Graph(model.Options{Shapes: j.shapes, Constants: j.constants, Outputs: j.outputs, MaxMemory: j.maxMemory})
+	original, err := j.model.Graph(model.Options{Shapes: j.shapes, Constants: j.constants, Outputs: j.outputs, MaxMemory: max(j.maxMemory, graph.DefaultMaxMemory)})
 	if err != nil {
 		return err
 	}

@@ -37,6 +37,10 @@ func Explain(ctx context.Context, w io.Writer, r *gopt.Result, node string) (err
 		}
 		writeChoices(amount, &text, e.Choices, r.Cost)
 		writeExclusions(&text, e)
+		if e.OverBudget != nil {
+			fmt.Fprintf(&text, "\nRuled out by the memory limit: %s in %v, which holds %s against %s.\nWith no limit, the plan would take %s.\n",
+				words.Printable(e.OverBudget.Kernel), e.OverBudget.Format, size(e.OverBudget.WeightBytes), size(e.Choices[0].WeightBytes), amount(e.OverBudget.Total))
+		}
 	}
 	if r.Optimal {
 		fmt.Fprintf(&text, "\nThe plan is %s.\n", proof(r))

@@ -26,6 +26,7 @@ type page struct {
 	Relayouts, RelayoutShare          string
 	Remarks                           []string
 	Alternatives, Formats             []bar
+	Frontier                          *plot
 	Bands                             []band
 	InOrder, ByCost                   []nodeRow
 }
@@ -42,7 +43,7 @@ type nodeRow struct {
 }
 
 // HTML writes one page that needs no network and no script: the graph coloured by format, the
-// time of each node, and the plan beside [gopt.Result.Alternatives].
+// time of each node, and the plan beside [gopt.Result.Alternatives] and [gopt.Result.Frontier].
 func HTML(ctx context.Context, w io.Writer, r *gopt.Result) (err error) {
 	defer panics.Catch(&err)
 	if err := check(w, r); err != nil {
@@ -50,6 +51,10 @@ func HTML(ctx context.Context, w io.Writer, r *gopt.Result) (err error) {
 	}
 	amount := unitOf(r.Graph)
 	alternatives, err := r.Alternatives(ctx)
+	if err != nil {
+		return err
+	}
+	frontier, err := r.Frontier(ctx)
 	if err != nil {
 		return err
 	}
@@ -71,6 +76,7 @@ func HTML(ctx context.Context, w io.Writer, r *gopt.Result) (err error) {
 		Nodes: words.Plural(len(r.Graph.AllNodes())-len(relayouts), "node"), Relayouts: words.Plural(len(relayouts), "relayout"), RelayoutShare: share(totalCost(relayouts), r.Cost),
 		Remarks:      slices.Concat(scope(r), remarks(r.Graph), r.Notices),
 		Alternatives: alternativeBars(r, alternatives),
+		Frontier:     plotOf(r, frontier),
 		Formats:      formatBars(r),
 		Bands:        draw(amount, flat, anchors, costliest),
 		InOrder:      rows(nodes),

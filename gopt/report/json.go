@@ -1,7 +1,6 @@
 package report
 
 import (
-	"encoding/json"
 	"io"
 	"math"
 
@@ -21,10 +20,12 @@ type planRecord struct {
 	Relayouts         int                    `json:"relayouts"`
 	PeakBytes         int64                  `json:"peak_bytes"`
 	PeakBytesByDevice map[graph.Device]int64 `json:"peak_bytes_by_device"`
-	LeftOut           []string               `json:"left_out"`
-	Inputs            []portRecord           `json:"inputs"`
-	Outputs           []portRecord           `json:"outputs"`
-	Nodes             []nodeRecord           `json:"nodes"`
+	memoryRecord
+	Frontier []tradeoffRecord `json:"frontier,omitempty"`
+	LeftOut  []string         `json:"left_out"`
+	Inputs   []portRecord     `json:"inputs"`
+	Outputs  []portRecord     `json:"outputs"`
+	Nodes    []nodeRecord     `json:"nodes"`
 }
 
 type portRecord struct {
@@ -65,6 +66,7 @@ type nodeRecord struct {
 	Fused        bool           `json:"fused,omitempty"`
 	Folded       []string       `json:"folded,omitempty"`
 	WeightFormat formats.Format `json:"weight_format,omitempty"`
+	WeightBytes  int64          `json:"weight_bytes"`
 	Inputs       []valueRecord  `json:"inputs"`
 	Outputs      []valueRecord  `json:"outputs"`
 	Bodies       []bodyRecord   `json:"bodies,omitempty"`
@@ -84,8 +86,14 @@ func JSON(w io.Writer, r *gopt.Result) (err error) {
 	if err := check(w, r); err != nil {
 		return err
 	}
+	return writeJSON(w, planRecordOf(r))
+}
+
+func planRecordOf(r *gopt.Result) planRecord {
+	weights := r.NodeWeightBytes()
 	record := planRecord{
-		Target: r.Graph.Target, Cost: r.Cost, LowerBound: r.LowerBound, Optimal: r.Optimal,
+		memoryRecord: memoryRecordOf(r.Memory()),
+		Target:       r.Graph.Target, Cost: r.Cost, LowerBound: r.LowerBound, Optimal: r.Optimal,
 		Relayouts: r.Relayouts(), PeakBytes: r.PeakBytes(), PeakBytesByDevice: map[graph.Device]int64{graph.CPU: r.PeakBytes(graph.CPU)},
 		LeftOut: append([]string{}, r.LeftOut...), Inputs: lists.Map(r.Graph.Inputs, portRecordOf), Outputs: lists.Map(r.Graph.Outputs, portRecordOf),
 	}
@@ -102,13 +110,10 @@ func JSON(w io.Writer, r *gopt.Result) (err error) {
 		}
 		return nodeRecord{
 			n.Name, n.Op.Kind(), n.Plan.Format.String(), dtype(n), n.Plan.Device, n.Plan.Kernel, n.Plan.Cost, fusesOut(n),
-			r.Folded[n.Name], n.Plan.WeightFormat, lists.Map(n.Inputs, valueRecordOf), lists.Map(n.Outputs, valueRecordOf),
+			r.Folded[n.Name], n.Plan.WeightFormat, weights[n.Name], lists.Map(n.Inputs, valueRecordOf), lists.Map(n.Outputs, valueRecordOf),
 			lists.Map(n.Bodies(), bodyRecordOf),
 		}
 	}
 	record.Nodes = lists.Map(r.Graph.Nodes, nodeRecordOf)
-	encoder := json.NewEncoder(w)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(record)
+	return record
 }

@@ -144,6 +144,13 @@ func (c *cache[P]) letGo(e *entry[P]) {
 	}
 }
 
+// purge evicts every program. Those that are acquired close when they are released.
+func (c *cache[P]) purge() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.entries.Purge()
+}
+
 // close waits for the entries that are acquired, stops what is being compiled for nobody, and closes every program.
 func (c *cache[P]) close() (err error) {
 	c.open.Lock()

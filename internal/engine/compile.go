@@ -43,7 +43,12 @@ func (r *request) compile(ctx context.Context) (*Program, error) {
 	if r.Reference {
 		findMachine = r.describedMachine
 	}
-	if r.keepsSavedPlan() {
+	keepsPlan := r.keepsSavedPlan()
+	if keepsPlan && !r.fitsBudget(ctx, r.graph) {
+		keepsPlan = false
+		r.log.Warn("the saved plan is over the memory limit; planning again")
+	}
+	if keepsPlan {
 		machine, err := findMachine()
 		if err != nil {
 			return nil, err
@@ -70,6 +75,9 @@ func (r *request) generate(ctx context.Context, planned *graph.Graph) (*Program,
 		r.warnOfReference(planned)
 	}
 	o := dispatch.Options{Threads: r.Threads, MaxMemory: r.MaxMemory, Logger: r.log, Open: r.open, Bound: r.open}
+	if r.Reference {
+		o.MaxMemory = r.loadLimit()
+	}
 	p := &Program{declared: slices.Concat(r.model.Inputs(), r.model.OptionalInputs()), subgraphs: newSubgraphs(planned.ISA, o)}
 	p.converters.isa = r.ISA
 	o.Shared, o.RunSubgraph = r.shared, p.subgraphs.run

@@ -50,7 +50,7 @@ func WriteSites(ctx context.Context, w io.Writer, m *model.Model, o Options) err
 
 func (r *request) passOptions(device graph.Device) gopt.Options {
 	pass := gopt.Options{
-		Prefer: r.Prefer, MaxMemory: r.MaxMemory, Placement: r.Placement, Table: r.Table, Folded: r.folded, Typical: r.typical,
+		Prefer: r.Prefer, MaxMemory: r.loadLimit(), Placement: r.Placement, Table: r.Table, Folded: r.folded, Typical: r.typical,
 		Constraints: gopt.Constraints{Pins: r.Pins, Ports: r.Ports},
 	}
 	if r.Precision != nil {
@@ -90,6 +90,10 @@ func (r *request) optimize(ctx context.Context, machine profiles.Machine) (*gopt
 		if pass.Constraints.Float32, err = (trials{r, layouts, pass}).keepSensitive(ctx); err != nil {
 			return nil, err
 		}
+	}
+	pass.MaxBytes = r.MaxMemory
+	if pass.Costs != nil && r.Table == nil {
+		pass.Measure = r.measure()
 	}
 	var result *gopt.Result
 	if measured {

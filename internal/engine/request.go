@@ -104,7 +104,7 @@ func (o *Options) asksFor(precision formats.DType) bool {
 
 func (r *request) modelOptions() model.Options {
 	return model.Options{
-		Shapes: r.Shapes, Constants: r.Constants, Outputs: r.Outputs, MaxMemory: r.MaxMemory, KeepUnknown: r.KeepUnknown, Logger: r.log, Folded: r.folded,
+		Shapes: r.Shapes, Constants: r.Constants, Outputs: r.Outputs, MaxMemory: r.loadLimit(), KeepUnknown: r.KeepUnknown, Logger: r.log, Folded: r.folded,
 		Refuted: r.refuted,
 	}
 }

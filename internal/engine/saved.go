@@ -28,7 +28,7 @@ func (r *request) findSavedPlan() savedPlan {
 	g := r.graph
 	if len(r.Outputs) > 0 && g.Target == "" {
 		// A model that loads only when it is cut has no plan.
-		if whole, err := r.model.Graph(model.Options{Shapes: r.Shapes, Constants: r.Constants, MaxMemory: r.MaxMemory, Logger: notice.Discard}); err == nil {
+		if whole, err := r.model.Graph(model.Options{Shapes: r.Shapes, Constants: r.Constants, MaxMemory: r.loadLimit(), Logger: notice.Discard}); err == nil {
 			g = whole
 		}
 	}

@@ -220,7 +220,16 @@ func (s *Session) acquire(ctx context.Context, given []formats.Shape) (*entry[*b
 		r := s.requestFor(shapes)
 		if bound != nil {
 			r.open = true
-			if program, err := r.generate(ctx, bound); err == nil || ctx.Err() != nil {
+			program, err := s.withinBudget(func(again bool) (*Program, error) {
+				switch {
+				case again && !r.fitsBudget(ctx, bound):
+					return nil, errors.New("the plan of the class is over the memory limit at these shapes")
+				case !again && r.MaxMemory > 0:
+					return r.generate(ctx, bound.Clone())
+				}
+				return r.generate(ctx, bound)
+			})
+			if err == nil || ctx.Err() != nil {
 				return s.holding(program), err
 			}
 			r.open = false
@@ -230,13 +239,14 @@ func (s *Session) acquire(ctx context.Context, given []formats.Shape) (*entry[*b
 		}
 		if s.isFixed {
 			r.release = func() {
+				r.model = nil
 				s.model.Store(nil)
 				memo.Clear(s.request.folded)
 			}
 		}
 		s.planned.Add(1)
 		defer memo.Age(r.folded)
-		program, err := r.compile(ctx)
+		program, err := s.withinBudget(func(bool) (*Program, error) { return new(r).compile(ctx) })
 		return s.holding(program), err
 	})
 }

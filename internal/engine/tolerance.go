@@ -80,6 +80,7 @@ func (t trials) run(ctx context.Context, kept map[string]bool) (*gopt.Result, []
 	}
 	quiet := *t.request
 	quiet.log, quiet.shared, quiet.release = notice.Discard, nil, nil
+	quiet.MaxMemory = t.loadLimit()
 	p, err := quiet.generate(ctx, plan.Graph)
 	if err != nil {
 		return nil, nil, err

@@ -1,6 +1,7 @@
 package tune
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -11,6 +12,7 @@ import (
 type machineModel interface {
 	profiles.Restructurer
 	profiles.MachineModel
+	profiles.MemoryTrader
 }
 
 // costs is a cost model that prefers measurements to predictions.
@@ -71,10 +73,8 @@ func (c *costs) Kernel(s profiles.Site) (profiles.Kernel, bool) {
 		if c.guess < 1 && len(c.untried(s, site)) > 0 {
 			k.Cost *= (1 + c.guess) / 2
 		}
-	} else if ratio, ok := c.ratios[familyOf(k.Name)]; ok {
-		k.Cost *= ratio * c.guess
 	} else {
-		k.Cost *= c.ratios[""] * c.guess
+		k.Cost = c.predicted(k)
 	}
 	k.Cost *= c.scale
 	if !c.familiar[site] {
@@ -82,6 +82,21 @@ func (c *costs) Kernel(s profiles.Site) (profiles.Kernel, bool) {
 	}
 	c.known[site] = k
 	return k, true
+}
+
+// predicted returns the time on this machine of a kernel that has not been measured.
+func (c *costs) predicted(k profiles.Kernel) float64 {
+	return k.Cost * (cmp.Or(c.ratios[familyOf(k.Name)], c.ratios[""]) * c.guess)
+}
+
+// Tradeoffs implements profiles.MemoryTrader.
+func (c *costs) Tradeoffs(s profiles.Site) []profiles.Kernel {
+	kernels, times := c.machineModel.Tradeoffs(s), c.Sites[c.analytic.Signature(s)]
+	for i, k := range kernels {
+		kernels[i].Cost = cmp.Or(times[k.Name], c.predicted(k)) * c.scale / margin
+	}
+	slices.SortStableFunc(kernels, func(a, b profiles.Kernel) int { return cmp.Compare(a.Cost, b.Cost) })
+	return kernels
 }
 
 // best returns the fastest kernel that has been measured. It walks from the analytic model's offers
@@ -96,7 +111,7 @@ func (c *costs) best(s profiles.Site, site string) (best profiles.Kernel, ok boo
 		for _, k := range candidates {
 			t, measured := times[k.Name]
 			if measured && (!ok || t < margin*best.Cost) {
-				best, ok = profiles.Kernel{Name: k.Name, Cost: t}, true
+				best, ok = profiles.Kernel{Name: k.Name, Cost: t, WeightBytes: k.WeightBytes}, true
 			}
 		}
 		candidates = nil
@@ -144,4 +159,12 @@ func (m scaled) Kernel(s profiles.Site) (profiles.Kernel, bool) {
 	k, ok := m.machineModel.Kernel(s)
 	k.Cost *= m.by
 	return k, ok
+}
+
+func (m scaled) Tradeoffs(s profiles.Site) []profiles.Kernel {
+	kernels := m.machineModel.Tradeoffs(s)
+	for i := range kernels {
+		kernels[i].Cost *= m.by
+	}
+	return kernels
 }

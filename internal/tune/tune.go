@@ -71,6 +71,7 @@ func Optimize(ctx context.Context, g *graph.Graph, c *gopt.LayoutTransformContex
 
 func (t *tuner) tune(ctx context.Context) (*gopt.Result, error) {
 	o, pass := t.Options, t.pass
+	t.pass.MaxBytes = 0 // which holds for the last plan alone, and not for those that are timed
 	file, err := t.open()
 	if err != nil {
 		return nil, err
@@ -85,9 +86,12 @@ func (t *tuner) tune(ctx context.Context) (*gopt.Result, error) {
 		}
 	}
 	outcome, finished := t.records.Models[model]
+	t.pass.MaxBytes = pass.MaxBytes
 	switch {
-	case len(t.records.Sites) == 0:
+	case len(t.records.Sites) == 0 && pass.MaxBytes == 0:
 		return t.untuned, nil
+	case len(t.records.Sites) == 0:
+		return t.plan(ctx, t.analytic, pass.Prefer)
 	case !finished:
 		return t.plan(ctx, t.costs(1, 1), pass.Prefer)
 	case outcome.Tuned:

@@ -55,3 +55,9 @@ func (c *Cache) Age() {
 	defer c.mu.Unlock()
 	c.current, c.earlier = nil, c.current
 }
+
+// Clear forgets all the buffers.
+func (c *Cache) Clear() {
+	c.Age()
+	c.Age()
+}

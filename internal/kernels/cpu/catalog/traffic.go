@@ -18,6 +18,19 @@ func (s *Stage) WeightBytes() int {
 	return taps * op.Outputs * task.CeilDiv(op.Inputs/op.Groups, s.KR) * formats.Float32.Size()
 }
 
+// PackedBytes returns about what the stage holds: its weights and its bias, with the padding of their last panel.
+func (s *Stage) PackedBytes() int64 {
+	op, ok := s.Op.(task.Conv)
+	if !ok || op.Outputs == 0 {
+		return 0
+	}
+	each, width := int64(s.WeightBytes()/op.Outputs+formats.Float32.Size()), s.Lanes
+	if s.family().broadcasts && !op.Channelwise() {
+		width *= max(s.NR, 1)
+	}
+	return each * int64(task.RoundUp(op.Outputs, max(width, 1)))
+}
+
 // WeightPasses returns how many times the stage reads through its weights.
 func (s *Stage) WeightPasses() int {
 	if s.MC == 0 {

@@ -1,5 +1,12 @@
 package codegen
 
+import (
+	"cmp"
+
+	"github.com/layoutopt/layoutopt/internal/base/raw"
+	"github.com/layoutopt/layoutopt/internal/kernels/task"
+)
+
 // About what each of these takes while a program is being built.
 const (
 	callBytes    = 256
@@ -29,4 +36,21 @@ func (b *Builder) checkAhead(bytes int) {
 	if b.charge(bytes) {
 		b.heap -= bytes
 	}
+}
+
+// Measure is Finish that loads and packs nothing, so its program can only tell its scratch. It also
+// returns how much more the code takes than Bytes has estimated.
+func (b *Builder) Measure() (_ *Program, more int, err error) {
+	sizes, errs := make([]int, len(b.routines)), make([]error, len(b.routines))
+	inParallel(len(sizes), func(i int) {
+		var code []byte
+		if errs[i] = b.ctx.Err(); errs[i] == nil {
+			code, errs[i] = b.routines[i].generate()
+		}
+		sizes[i] = task.RoundUp(len(code), raw.CacheLine)
+	})
+	for _, size := range sizes {
+		more += size - routineBytes
+	}
+	return &Program{scratch: b.program.scratch}, max(more, 0), cmp.Or(errs...)
 }

@@ -28,7 +28,7 @@ type Store struct {
 	kept []*chunk
 }
 
-// Close frees the open routines. The programs must be closed first.
+// Close lets go of the open routines. Each is freed when no program has it.
 func (s *Store) Close() error {
 	p := Program{store: s, chunks: s.kept}
 	s.kept = nil
@@ -106,12 +106,18 @@ func (b *Builder) reserveFilter(s *stage, f *task.Filter, packing any, bytes int
 	if b.Store == nil {
 		return b.reserveOnce(f.Weights, b.filterKey(s, f, 0, packing), bytes, pack)
 	}
-	offset := math.MinInt + b.shared.bytes
 	key := b.filterKey(s, f, b.Store.weights.Of(f.Weights), packing)
+	if offset, ok := b.packed[packedFilter(key)]; ok {
+		return offset
+	}
+	offset := math.MinInt + b.shared.bytes
+	b.packed[packedFilter(key)] = offset
 	b.shared.all = append(b.shared.all, sharedFilter{key: key, offset: offset, bytes: bytes, sourceBytes: len(f.Weights), pack: pack})
 	b.shared.bytes += task.RoundUp(max(bytes, 1), raw.CacheLine)
 	return offset
 }
+
+func packedFilter(key uint64) packing { return packing{layout: key} }
 
 // use adds c to the chunks that p keeps alive, and returns its number there. The store must be locked.
 func (p *Program) use(c *chunk) int {
@@ -147,21 +153,18 @@ func (b *Builder) borrow() (missing []int, err error) {
 		}
 	}
 
-	fresh, bytes, planned := new(chunk), 0, map[uint64]item{}
+	fresh, bytes := new(chunk), 0
 	for i := range b.shared.all {
 		f := &b.shared.all[i]
-		if f.item = store.items[f.key]; f.chunk == nil {
-			f.item = planned[f.key]
-		}
+		f.item = store.items[f.key]
 		if f.chunk == nil {
 			f.item = item{chunk: fresh, at: bytes}
-			planned[f.key], bytes = f.item, bytes+task.RoundUp(f.bytes, raw.CacheLine)
+			bytes, b.shared.fresh = bytes+task.RoundUp(f.bytes, raw.CacheLine), true
 			own := *f // and not the others, whose weights are to be let go before its own
 			b.packers = append(b.packers, pendingConstant{own.sourceBytes, func([]byte) { own.pack(fresh.filters[own.at:][:own.bytes]) }})
 		}
 		p.use(f.chunk)
 	}
-	b.shared.fresh = len(planned) > 0
 	if b.shared.fresh {
 		if fresh.filters, err = pages.Alloc(bytes + raw.CacheLine); err != nil {
 			return nil, fmt.Errorf("allocating %d bytes of weights: %w", bytes, err)
@@ -179,7 +182,7 @@ func (b *Builder) publish(generated []int) {
 	store.mu.Lock()
 	defer store.mu.Unlock()
 	if b.PackLater {
-		store.weights = digests.Cache{} // which would keep them alive
+		store.weights.Clear() // which would keep them alive
 	} else if b.shared.fresh {
 		store.weights.Age()
 	}
@@ -234,7 +237,7 @@ func (p *Program) release() (err error) {
 		maps.DeleteFunc(p.store.items, func(_ uint64, i item) bool { return i.users == 0 })
 	}
 	if len(p.store.items) == 0 {
-		p.store.weights.Age() // which empties it, unless a program is being built
+		p.store.weights.Clear()
 	}
 	p.store, p.chunks = nil, nil
 	return err

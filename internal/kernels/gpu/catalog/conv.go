@@ -83,6 +83,19 @@ func weightBytes(d formats.DType, op *task.Conv) float64 {
 	return float64(op.Outputs) * float64(op.Inputs/op.Groups) * float64(op.Taps()) * float64(d.Size())
 }
 
+// PackedBytes returns the size on the device of a task's filter and bias, padded to the blocks of its tensors, or 0 if it has none.
+func PackedBytes(t *task.Task) int64 {
+	op, convolves := t.Op.(task.Conv)
+	if !convolves {
+		return 0
+	}
+	if op.Groups == 1 {
+		op.Inputs = t.In[0].Padded()
+	}
+	op.Outputs = t.Out.Padded()
+	return int64(weightBytes(t.In[0].DType, &op)) + 4*int64(op.Outputs)
+}
+
 // tapsPerOutput is fewer than the window's taps if it is transposed.
 func tapsPerOutput(op *task.Conv) float64 { return float64(op.Taps()) / float64(Phases(op.Window)) }
 
