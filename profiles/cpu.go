@@ -154,7 +154,10 @@ func (c *cpu) stageCost(s *catalog.Stage) float64 {
 	if s.In[0].LineBuffer > 0 || s.Out.LineBuffer > 0 {
 		arithmetic *= 1.02 // short iterations make ragged tiles
 	}
-	return (max(arithmetic, traffic) + unhidden*min(arithmetic, traffic)) / 1e3
+	// Memory is not to be spent on a gain that the predictions cannot tell, so what a kernel adds to the weights is dearer.
+	const addedBytesMargin = 1.0 / 3
+	margin := addedBytesMargin * float64(s.AddedBytes()) / c.MemoryGBs
+	return (max(arithmetic, traffic) + unhidden*min(arithmetic, traffic) + margin) / 1e3
 }
 
 // passes returns how long one of the stage's vectors keeps a pipe busy, in cycles.

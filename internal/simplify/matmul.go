@@ -3,6 +3,7 @@ package simplify
 import (
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/dense"
+	"github.com/layoutopt/layoutopt/internal/base/raw"
 	"github.com/layoutopt/layoutopt/internal/chain"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 	"github.com/layoutopt/layoutopt/opr"
@@ -63,7 +64,7 @@ func (e *editor) pointwise(n *graph.Node, matrix *graph.Tensor, x *graph.Value) 
 func transposedMatrix(t *graph.Tensor) *graph.Tensor {
 	const strip = 16
 	rows, columns := t.Shape[0], t.Shape[1]
-	out := graph.NewTensor(graph.Float32(columns, rows))
+	out := &graph.Tensor{Type: graph.Float32(columns, rows), Data: raw.Weights(len(t.Data))}
 	from, to := floats(t), floats(out)
 	for top := 0; top < rows; top += strip {
 		for column := range columns {

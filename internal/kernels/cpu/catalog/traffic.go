@@ -31,6 +31,15 @@ func (s *Stage) PackedBytes() int64 {
 	return each * int64(task.RoundUp(op.Outputs, max(width, 1)))
 }
 
+// AddedBytes returns how much larger Winograd's transform makes the stage's weights.
+func (s *Stage) AddedBytes() int {
+	if !s.IsWinograd() {
+		return 0
+	}
+	points := s.winogradPoints()
+	return s.WeightBytes() / points * (points - s.Op.(task.Conv).Window.Taps())
+}
+
 // WeightPasses returns how many times the stage reads through its weights.
 func (s *Stage) WeightPasses() int {
 	if s.MC == 0 {
