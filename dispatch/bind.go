@@ -6,6 +6,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/catalog"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/codegen"
@@ -128,11 +129,8 @@ func (c *compiler) tasks(i int) ([]task.Task, error) {
 		o.LineBuffer = lineBuffer
 		return o
 	}
-	in, out := make([]lower.Operand, len(n.Inputs)), operand(n.Outputs[0], i+1)
-	for j, v := range n.Inputs {
-		in[j] = operand(v, i)
-	}
-	tasks, ok := lower.Tasks(n.Op, in, out)
+	in := lists.Map(n.Inputs, func(v *graph.Value) lower.Operand { return operand(v, i) })
+	tasks, ok := lower.Tasks(n.Op, in, operand(n.Outputs[0], i+1))
 	if !ok {
 		return nil, errUnfit(n, "it has no kernel %q", n.Plan.Kernel)
 	}

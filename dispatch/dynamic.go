@@ -10,6 +10,7 @@ import (
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/digests"
 	"github.com/layoutopt/layoutopt/internal/base/dynamic"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/base/raw"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/codegen"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
@@ -193,11 +194,7 @@ func (e *interpreter) Graph(key uint64, build func() *graph.Graph, in []*graph.T
 		known[port.Value] = in[i]
 	}
 	for _, n := range g.Nodes {
-		var operands []*graph.Tensor
-		for _, v := range n.Inputs {
-			operands = append(operands, known[v])
-		}
-		results, err := e.Node(n, operands)
+		results, err := e.Node(n, lists.Lookup(known, n.Inputs))
 		if err != nil {
 			return nil, err
 		}
@@ -205,9 +202,5 @@ func (e *interpreter) Graph(key uint64, build func() *graph.Graph, in []*graph.T
 			known[v] = results[i]
 		}
 	}
-	var out []*graph.Tensor
-	for _, port := range g.Outputs {
-		out = append(out, known[port.Value])
-	}
-	return out, nil
+	return lists.Map(g.Outputs, func(port graph.Port) *graph.Tensor { return known[port.Value] }), nil
 }

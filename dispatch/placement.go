@@ -154,11 +154,6 @@ func isConstant(v *graph.Value) bool {
 	return v.Producer != nil && len(v.Producer.Inputs) == 0
 }
 
-// fits reports whether v can lie so.
-func (p *placement) fits(v *graph.Value, o lower.Operand) bool {
-	return o.Usable(p.dense[v])
-}
-
 // own gives v storage of its own.
 func (p *placement) own(v *graph.Value, buffer task.Buffer) place {
 	o := lower.Whole(v.Type, buffer)
@@ -213,7 +208,7 @@ func (p *placement) placeParts(n *graph.Node) {
 
 // placeAt has v's producer write it to a place, if that costs no copy.
 func (p *placement) placeAt(v *graph.Value, at place) bool {
-	if !p.free(v) || !p.fits(v, at.Operand) || isAlias(v.Producer) && !p.placeSource(v.Producer, at) {
+	if !p.free(v) || !at.Usable(p.dense[v]) || isAlias(v.Producer) && !p.placeSource(v.Producer, at) {
 		return false
 	}
 	p.places[v], at.shared = at, true
@@ -269,7 +264,7 @@ func (p *placement) alias(n *graph.Node, v *graph.Value) bool {
 		return false
 	}
 	view, ok := lower.Alias(n.Op, in.Operand, v.Type)
-	if !ok || !p.fits(v, view) {
+	if !ok || !view.Usable(p.dense[v]) {
 		return false
 	}
 	p.places[v], in.shared, p.aliased[n] = place{in.storage, view}, true, true
@@ -285,7 +280,7 @@ func (p *placement) reuseInPlace(n *graph.Node, v *graph.Value, at int) bool {
 	for i, operand := range n.Inputs {
 		_, elementwise := n.Op.(opr.Elemwise)
 		old, placed := p.places[operand]
-		if !placed || i == 0 && !elementwise || !operand.Equal(v.Type) || !old.inArena() || old.shared || old.live.To != at+1 || !p.fits(v, old.Operand) {
+		if !placed || i == 0 && !elementwise || !operand.Equal(v.Type) || !old.inArena() || old.shared || old.live.To != at+1 || !old.Usable(p.dense[v]) {
 			continue
 		}
 		reads := 0

@@ -3,6 +3,8 @@ package graph
 import (
 	"context"
 	"slices"
+
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 )
 
 // Control is an Op that runs graphs of its own, its bodies. They are planned with the graph that holds it, and
@@ -40,9 +42,5 @@ func cloneBodies(op Op) Op {
 	if !ok {
 		return op
 	}
-	var clones []*Graph
-	for _, body := range control.Bodies() {
-		clones = append(clones, body.Clone())
-	}
-	return control.WithBodies(clones)
+	return control.WithBodies(lists.Map(control.Bodies(), (*Graph).Clone))
 }

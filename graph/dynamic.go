@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/base/panics"
 )
 
@@ -74,10 +75,7 @@ func (n *Node) evaluate(ctx context.Context, in []*Tensor) ([]*Tensor, error) {
 		out, err := op.EvalDynamic(in)
 		return out, cmp.Or(err, n.checkResults(out))
 	case Evaluator:
-		out := make([]*Tensor, len(types))
-		for i, t := range types {
-			out[i] = NewTensor(t.In(formats.NCHW))
-		}
+		out := lists.Map(types, func(t Type) *Tensor { return NewTensor(t.In(formats.NCHW)) })
 		return out, op.Eval(in, out)
 	}
 	return nil, errors.New("the operator has no reference evaluation")

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/base/panics"
 	"github.com/layoutopt/layoutopt/internal/base/suggest"
 )
@@ -81,11 +82,7 @@ func (g *Graph) Eval(ctx context.Context, inputs map[string]*Tensor, observe fun
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		in := make([]*Tensor, len(n.Inputs))
-		for i, v := range n.Inputs {
-			in[i] = live[v]
-		}
-		out, err := n.EvalContext(ctx, in)
+		out, err := n.EvalContext(ctx, lists.Lookup(live, n.Inputs))
 		if err != nil {
 			return nil, err
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 )
 
 func sameType(a, b graph.Type) bool { return a.Encoding == b.Encoding && a.Shape.Equal(b.Shape) }
@@ -39,11 +40,7 @@ func bodyResults(body *graph.Graph, in []graph.Type) (out []graph.Type, err erro
 }
 
 func portFormats(ports []graph.Port) []formats.Format {
-	all := make([]formats.Format, len(ports))
-	for i, port := range ports {
-		all[i] = port.Value.Format
-	}
-	return all
+	return lists.Map(ports, func(port graph.Port) formats.Format { return port.Value.Format })
 }
 
 func evalBody(ctx context.Context, body *graph.Graph, in []*graph.Tensor) ([]*graph.Tensor, error) {
@@ -55,9 +52,6 @@ func evalBody(ctx context.Context, body *graph.Graph, in []*graph.Tensor) ([]*gr
 	if err != nil {
 		return nil, err
 	}
-	out := make([]*graph.Tensor, len(body.Outputs))
-	for i, port := range body.Outputs {
-		out[i] = outputs[port.Name]
-	}
+	out := lists.Map(body.Outputs, func(port graph.Port) *graph.Tensor { return outputs[port.Name] })
 	return out, ctx.Err()
 }

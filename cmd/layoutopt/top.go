@@ -11,6 +11,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/base/raw"
 	"github.com/layoutopt/layoutopt/vision"
 )
@@ -84,19 +85,13 @@ func classNames(metadata map[string]string) []string {
 		case yaml.Unmarshal([]byte(text), &listed) == nil:
 			return listed
 		case yaml.Unmarshal([]byte(text), &indexed) == nil:
-			for i := range len(indexed) {
-				listed = append(listed, indexed[strconv.Itoa(i)])
-			}
-			return listed
+			return lists.Of(len(indexed), func(i int) string { return indexed[strconv.Itoa(i)] })
 		}
 		separator := ","
 		if strings.Contains(text, "\n") {
 			separator = "\n"
 		}
-		for name := range strings.SplitSeq(text, separator) {
-			listed = append(listed, strings.TrimSpace(name))
-		}
-		return listed
+		return lists.Map(strings.Split(text, separator), strings.TrimSpace)
 	}
 	return nil
 }

@@ -122,7 +122,7 @@ func (a term) over(b term) (term, bool) {
 }
 
 func (p polynomial) floorDiv(q polynomial) polynomial {
-	if d, fixed := q.constant(); fixed {
+	if d, ok := q.constant(); ok {
 		return p.floorDivBy(d)
 	}
 	// What is open in the divisor may cancel, and leave a number.
@@ -201,7 +201,7 @@ func (p polynomial) atLeastZero() bool {
 			if len(t.atoms) != 1 || t.atoms[0].kind != quotient || at >= 0 && len(t.atoms[0].text) <= len(p[at].atoms[0].text) {
 				continue
 			}
-			if divisor, fixed := t.atoms[0].y.constant(); fixed {
+			if divisor, ok := t.atoms[0].y.constant(); ok {
 				at, d = i, divisor
 			}
 		}

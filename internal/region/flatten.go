@@ -6,6 +6,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
@@ -124,10 +125,7 @@ func (f *flattener) layOut(n *graph.Node, at place) {
 	}
 	for i, result := range n.Outputs {
 		b, name := &border{frame: fr, exit: true, index: i}, n.Name
-		var inside []*graph.Value
-		for _, body := range fr.bodies {
-			inside = append(inside, f.current(body.Outputs[i].Value))
-		}
+		inside := lists.Map(fr.bodies, func(body *graph.Graph) *graph.Value { return f.current(body.Outputs[i].Value) })
 		if b.carries() {
 			inside = append(inside, links[i])
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/dispatch"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/base/seeded"
 )
 
@@ -94,9 +95,6 @@ func median(values []float64) float64 {
 // ratio returns the median of a[i]/b[i].
 func ratio(a, b []float64) float64 {
 	const tick = 1e-3 // keeps a clock that did not move from dividing by zero
-	ratios := make([]float64, len(a))
-	for i := range a {
-		ratios[i] = (a[i] + tick) / (b[i] + tick)
-	}
+	ratios := lists.Of(len(a), func(i int) float64 { return (a[i] + tick) / (b[i] + tick) })
 	return median(ratios)
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/base/raw"
 )
 
@@ -91,11 +92,7 @@ func (f Filter) Reads(outputs Span) Span {
 
 // Multipliers returns the Multiplier of each channel.
 func (f Filter) Multipliers() []float32 {
-	all := make([]float32, f.Outputs)
-	for channel := range all {
-		all[channel] = f.Multiplier(channel)
-	}
-	return all
+	return lists.Of(f.Outputs, f.Multiplier)
 }
 
 // Integer returns element i of quantized Weights, less a zero point.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/extent"
 	"github.com/layoutopt/layoutopt/opr"
 )
@@ -19,10 +20,7 @@ func Open(g *graph.Graph, shape formats.Shape) *graph.Graph {
 		images[port.Value] = n.Outputs[0]
 	}
 	for _, n := range g.Nodes {
-		var in []*graph.Value
-		for _, v := range n.Inputs {
-			in = append(in, images[v])
-		}
+		in := lists.Lookup(images, n.Inputs)
 		if slices.Contains(in, nil) {
 			continue
 		}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/base/unplan"
 	"github.com/layoutopt/layoutopt/model/internal/onnxpb"
 	"github.com/layoutopt/layoutopt/opr"
@@ -28,16 +29,12 @@ func (s *scope) nested(name string, in []*tensor, write func() []*tensor) *subgr
 }
 
 // body writes the nodes of g, in standard operators.
-func (s *scope) body(g *graph.Graph, in []*tensor) (out []*tensor) {
+func (s *scope) body(g *graph.Graph, in []*tensor) []*tensor {
 	values := map[*graph.Value]*tensor{}
 	for i, port := range g.Inputs {
 		values[port.Value] = in[i]
 	}
 	for _, n := range g.Nodes {
-		operands := make([]*tensor, len(n.Inputs))
-		for i, v := range n.Inputs {
-			operands[i] = values[v]
-		}
 		if !s.isFunction {
 			s.stem = n.Name
 		}
@@ -45,14 +42,11 @@ func (s *scope) body(g *graph.Graph, in []*tensor) (out []*tensor) {
 			values[n.Outputs[0]] = s.weight(constant.Value, "")
 			continue
 		}
-		for i, y := range s.standard(n, operands) {
+		for i, y := range s.standard(n, lists.Lookup(values, n.Inputs)) {
 			values[n.Outputs[i]] = y
 		}
 	}
-	for _, port := range g.Outputs {
-		out = append(out, values[port.Value])
-	}
-	return out
+	return lists.Map(g.Outputs, func(port graph.Port) *tensor { return values[port.Value] })
 }
 
 // holding adds a node with subgraphs, whose results have those types.
@@ -109,10 +103,7 @@ func (s *scope) failure(condition *tensor, outs []graph.Type) (results []*tensor
 // loop passes the condition twice, since ONNX does not give the last as a result.
 func (s *scope) loop(op opr.While, in []*tensor, outs []graph.Type) []*tensor {
 	operands := slices.Concat(in[:2], in[1:][:op.Carried])
-	parameters := make([]*tensor, len(operands))
-	for i, x := range operands {
-		parameters[i] = &tensor{dtype: x.dtype, shape: x.shape, stem: s.stem}
-	}
+	parameters := lists.Map(operands, func(x *tensor) *tensor { return &tensor{dtype: x.dtype, shape: x.shape, stem: s.stem} })
 	body := s.nested("body", parameters, func() []*tensor {
 		out := s.body(op.Body, slices.Concat(parameters[:1], parameters[2:], in[1+op.Carried:]))
 		return slices.Concat(out[:1], out)
@@ -128,9 +119,6 @@ func (c *call) controlOnLogical(op graph.Control) []*tensor {
 		unplan.Strip(g)
 		bodies = append(bodies, g)
 	}
-	outs := slices.Clone(c.outs)
-	for i, t := range outs {
-		outs[i] = t.In("")
-	}
+	outs := lists.Map(c.outs, func(t graph.Type) graph.Type { return t.In("") })
 	return c.control(op.WithBodies(bodies), c.in, outs)
 }

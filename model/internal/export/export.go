@@ -14,6 +14,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/model/internal/bail"
 )
 
@@ -86,13 +87,9 @@ func New(g *graph.Graph) (_ *File, err error) {
 }
 
 func (e *exporter) add(n *graph.Node, values map[*graph.Value]*tensor, write func(*graph.Node, []*tensor) []*tensor) {
-	in := make([]*tensor, len(n.Inputs))
-	for i, v := range n.Inputs {
-		in[i] = values[v]
-	}
 	e.main.stem = n.Name
 	first := len(e.main.nodes)
-	for i, y := range write(n, in) {
+	for i, y := range write(n, lists.Lookup(values, n.Inputs)) {
 		y.dynamic, values[n.Outputs[i]] = n.Outputs[i].Dynamic, y
 	}
 	for _, made := range e.main.nodes[first:] {

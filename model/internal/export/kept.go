@@ -68,12 +68,7 @@ func (c *call) opaque(op opr.Opaque) (results []*tensor) {
 		for _, a := range op.Attributes {
 			p.Attribute = append(p.Attribute, wholeAttribute(a))
 		}
-		renamer(func(name string) string {
-			if captured[name] != nil {
-				return captured[name].name
-			}
-			return c.inner(n, name)
-		}).subgraphs(p)
+		c.inner(n, captured).subgraphs(p)
 		return []*onnxpb.NodeProto{p}
 	}
 	c.nodes = append(c.nodes, n)
@@ -88,13 +83,18 @@ func (c *call) opaque(op opr.Opaque) (results []*tensor) {
 	return results
 }
 
-// inner returns the name for a tensor within a kept node, which no tensor outside it has.
-func (s *scope) inner(n *node, name string) string {
-	key := innerName{n, name}
-	if s.innerNames[key] == "" {
-		s.innerNames[key] = s.names.fresh(name)
+// inner gives the tensors within a kept node names that none outside it has, but for those that stand for outer ones.
+func (s *scope) inner(n *node, outer map[string]*tensor) renamer {
+	return func(name string) string {
+		if outer[name] != nil {
+			return outer[name].name
+		}
+		key := innerName{n, name}
+		if s.innerNames[key] == "" {
+			s.innerNames[key] = s.names.fresh(name)
+		}
+		return s.innerNames[key]
 	}
-	return s.innerNames[key]
 }
 
 type innerName struct {
@@ -103,12 +103,11 @@ type innerName struct {
 }
 
 func wholeAttribute(a opr.OpaqueAttribute) attribute {
-	if a.Type == "proto" {
+	switch {
+	case a.Type == "proto":
 		p := &onnxpb.AttributeProto{}
 		bail.If(onnxpb.Unmarshal([]byte(a.Proto), p))
 		return p
-	}
-	switch {
 	case a.Type == "ints":
 		return intsAttr(a.Name, a.Ints...)
 	case a.Type == "floats":
@@ -146,12 +145,7 @@ func (c *call) tail(op onnx.Tail) (results []*tensor) {
 		ports[info.GetName()] = n.in[i]
 	}
 	n.encode = func(n *node) (nodes []*onnxpb.NodeProto) {
-		renamer(func(name string) string {
-			if ports[name] != nil {
-				return ports[name].name
-			}
-			return c.inner(n, name)
-		}).graph(body)
+		c.inner(n, ports).graph(body)
 		for _, t := range body.Initializer {
 			nodes = append(nodes, &onnxpb.NodeProto{OpType: new("Constant"), Output: []string{t.GetName()}, Attribute: []attribute{onnxpb.TensorAttribute("value", t)}})
 		}

@@ -7,6 +7,7 @@ import (
 	"math"
 
 	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/model/internal/bail"
 	"github.com/layoutopt/layoutopt/opr"
 )
@@ -62,14 +63,13 @@ func multiHeadAttention(c *call) *value {
 }
 
 // unpackHeads returns the parts of batch x tokens x heads x parts x size, each as batch x tokens x channels.
-func (b *builder) unpackHeads(x *value, parts int) (unpacked []*value) {
+func (b *builder) unpackHeads(x *value, parts int) []*value {
 	if len(x.Shape) != 5 || x.Shape[3] != parts {
 		bail.Errorf("%q is %v, want batch x tokens x heads x %d x size", x.Name, x.Shape, parts)
 	}
-	for i := range parts {
-		unpacked = append(unpacked, b.reshape(b.part(x, 3, i, 1), x.Shape[0], x.Shape[1], times(x.Shape[2], x.Shape[4])))
-	}
-	return unpacked
+	return lists.Of(parts, func(i int) *value {
+		return b.reshape(b.part(x, 3, i, 1), x.Shape[0], x.Shape[1], times(x.Shape[2], x.Shape[4]))
+	})
 }
 
 func (c *call) byHead(x *value) *value { return c.transpose(c.splitHeads(x, "num_heads"), 0, 2, 1, 3) }

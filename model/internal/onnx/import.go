@@ -97,9 +97,7 @@ func (m *Model) outputNames(asked []string) []string {
 		}
 	}
 	if len(asked) == 0 {
-		for _, out := range m.outputs {
-			listed = append(listed, out.name)
-		}
+		listed = lists.Map(m.outputs, func(out valueInfo) string { return out.name })
 	}
 	seen := map[string]bool{}
 	return slices.DeleteFunc(listed, func(name string) bool {
@@ -204,7 +202,8 @@ func (b *builder) translate(n *node) (branch []*node) {
 	b.quotients = nil
 	if !slices.Contains(takesOpen, n.opType) || b.lacks(n) != nil {
 		for _, name := range n.inputs {
-			if v := b.values[name]; v != nil {
+			v := b.values[name]
+			if v != nil {
 				wantFixed(v.Shape...)
 			}
 		}

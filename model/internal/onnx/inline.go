@@ -94,13 +94,7 @@ func (in *inliner) inline(nodes []*node, s *scope) (flat []*node) {
 
 func (in *inliner) instance(original *node, s *scope) *node {
 	n := *original
-	resolve := func(names []string) []string {
-		names = slices.Clone(names)
-		for i, name := range names {
-			names[i] = s.resolve(name)
-		}
-		return names
-	}
+	resolve := func(names []string) []string { return mapped(names, s.resolve) }
 	if n.name != "" {
 		n.name = s.prefix + n.name
 	}

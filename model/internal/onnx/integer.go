@@ -197,9 +197,5 @@ func matMulNBits(c *call) *value {
 		zero = perBlock(unpack(given, blocks))
 	}
 	weight := c.binary(opr.Mul, c.binary(opr.Sub, levels, zero), perBlock(c.input(2)))
-	y := c.matMul(c.input(0), c.transpose(weight, 1, 0), graph.Encoding{})
-	if c.has(5) {
-		y = c.binary(opr.Add, y, c.input(5))
-	}
-	return y
+	return c.plus(c.matMul(c.input(0), c.transpose(weight, 1, 0), graph.Encoding{}), c.optional(5))
 }

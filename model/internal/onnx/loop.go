@@ -8,6 +8,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/model/internal/bail"
 	"github.com/layoutopt/layoutopt/model/internal/onnxpb"
 	"github.com/layoutopt/layoutopt/opr"
@@ -79,10 +80,7 @@ func (it *iteration) node() []binding {
 // nodeThat carries some of the carried values, and gathers what is appended to the others.
 func (it *iteration) nodeThat(kept, appended []int) []binding {
 	b, inRun := it.builder, it.trace != nil
-	among := func(all []binding, indices []int) []binding {
-		return mapped(indices, func(i int) binding { return all[i] })
-	}
-	first := among(it.initial, kept)
+	first := lists.Pick(it.initial, kept)
 	operands, captured := append([]*value{it.limit, it.condition}, b.ungroup(first)...), it.captures()
 	op := opr.While{Carried: len(operands) - 1}
 	var next, gathered []binding
@@ -96,7 +94,7 @@ func (it *iteration) nodeThat(kept, appended []int) []binding {
 		}
 		var condition *value
 		condition, next, gathered = it.trip(inputs[0], now)
-		b.wantAlike(first, among(next, kept))
+		b.wantAlike(first, lists.Pick(next, kept))
 		holds := func(v *value) bool { return b.isConstant(v) && b.number(v) != 0 }
 		if holds(it.condition) && holds(condition) && b.isConstant(it.limit) && b.integer(it.limit) <= math.MaxInt32 {
 			op.Trips = int(b.integer(it.limit))
@@ -113,7 +111,7 @@ func (it *iteration) nodeThat(kept, appended []int) []binding {
 				bail.If(errNeedsValue)
 			}
 		}
-		return append([]*value{condition}, b.ungroup(slices.Concat(among(next, kept), gathered, among(next, appended)))...)
+		return append([]*value{condition}, b.ungroup(slices.Concat(lists.Pick(next, kept), gathered, lists.Pick(next, appended)))...)
 	})
 	outputs := it.control(op, operands, captured)
 	results, stacks := slices.Concat(next, b.regroup(gathered, outputs[op.Carried:])), outputs[op.Carried+len(gathered):]

@@ -69,11 +69,7 @@ func (c *call) gemm(x, y, addend *value) *value {
 	default:
 		z = c.dense(c.product(x, y, nil, axis, 1), axis, graph.Encoding{})
 	}
-	z = c.withNumber(opr.Mul, z, alpha)
-	if addend != nil {
-		z = c.binary(opr.Add, z, addend)
-	}
-	return z
+	return c.plus(c.withNumber(opr.Mul, z, alpha), addend)
 }
 
 func isRow(shape formats.Shape, columns int) bool {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/extent"
 	"github.com/layoutopt/layoutopt/model/internal/bail"
 	"github.com/layoutopt/layoutopt/opr"
@@ -163,8 +164,7 @@ func (b *builder) steps(distance, step int) int {
 
 // part returns so many indices along an axis of x, from start on.
 func (b *builder) part(x *value, axis, start, size int) *value {
-	s := opr.Slice{Start: make([]int, len(x.Shape)), Step: ones(len(x.Shape)), Size: slices.Clone(x.Shape)}
-	s.Start[axis], s.Size[axis] = start, size
+	s := opr.SliceAlong(x.Shape, axis, start, size)
 	if start == 0 && x.Shape.Equal(s.Size) {
 		return x
 	}
@@ -228,10 +228,7 @@ func expand(c *call) *value { return c.broadcast(c.encoded(0), c.extents(c.input
 func tile(c *call) *value {
 	x, repeats := c.encoded(0), c.extents(c.input(1))
 	wantLength("repeats", repeats, len(x.Shape))
-	shape := make(formats.Shape, len(repeats))
-	for axis, count := range repeats {
-		shape[axis] = times(x.Shape[axis], count)
-	}
+	shape := formats.Shape(lists.Of(len(repeats), func(axis int) int { return times(x.Shape[axis], repeats[axis]) }))
 	bail.If(shape.Validate())
 	for axis, e := range x.Shape {
 		if e > 1 && e != shape[axis] && extent.IsOpen(shape[axis]) {

@@ -198,7 +198,7 @@ func (c *call) resized(in formats.Shape, modern bool) (size []int, factors []flo
 }
 
 func scaledExtent(e int, factor float32) int {
-	if s, exact := sizeOfNumber(float64(factor)); exact && extent.IsOpen(e) {
+	if s, ok := sizeOfNumber(float64(factor)); ok && extent.IsOpen(e) {
 		return extent.FloorDiv(extent.Mul(e, s.extent), s.over)
 	}
 	wantFixed(e)
@@ -229,7 +229,7 @@ func ratios(to, from []int) []float32 {
 		factors[axis] = float32(a) / float32(b)
 		if extent.AnyOpen(a, b) {
 			factors[axis] = float32(extent.Eventually(a) / extent.Eventually(b))
-			if s, exact := sizeOfNumber(float64(factors[axis])); !exact || extent.Mul(a, s.over) != extent.Mul(b, s.extent) {
+			if s, ok := sizeOfNumber(float64(factors[axis])); !ok || extent.Mul(a, s.over) != extent.Mul(b, s.extent) {
 				factors[axis] = unknownRatio
 			}
 		}

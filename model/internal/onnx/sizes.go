@@ -6,6 +6,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/base/raw"
 	"github.com/layoutopt/layoutopt/internal/extent"
 	"github.com/layoutopt/layoutopt/model/internal/bail"
@@ -24,17 +25,15 @@ type size struct{ extent, over int }
 func (s size) isExact() bool { return s.over&(s.over-1) == 0 }
 
 func whole(extents []int) []size {
-	sizes := make([]size, len(extents))
-	for i, e := range extents {
-		sizes[i] = size{e, 1}
-	}
+	sizes := lists.Map(extents, func(e int) size { return size{e, 1} })
 	return sizes
 }
 
 // sizeOfNumber returns a number of few digits as a size.
 func sizeOfNumber(x float64) (size, bool) {
 	for over := 1; over <= 64; over *= 2 {
-		if scaled := x * float64(over); scaled == math.Trunc(scaled) && math.Abs(scaled) < 1<<24 {
+		scaled := x * float64(over)
+		if scaled == math.Trunc(scaled) && math.Abs(scaled) < 1<<24 {
 			return size{int(scaled), over}, true
 		}
 	}
@@ -150,10 +149,7 @@ func (b *builder) followMove(n *graph.Node) []*value {
 	bail.If(n.Op.(graph.Evaluator).Eval(in, out))
 	results := make([]*value, len(out))
 	for i, t := range out {
-		var moved []size
-		for _, position := range graph.Elements[int64](t) {
-			moved = append(moved, all[position])
-		}
+		moved := lists.Map(graph.Elements[int64](t), func(position int64) size { return all[position] })
 		results[i] = b.knowing(n.Outputs[i], moved)
 	}
 	return results
@@ -166,7 +162,8 @@ func (c *call) followArithmetic(y *value) *value {
 	if y == nil || c.ofShapes[y] == nil || c.sizes[y] != nil || y.Shape.Size() > mostSizes || y.Shape.Size() == 0 || y.DType.Size() < 4 && y.DType != formats.Bool {
 		return y
 	}
-	if op := reducesBy[c.op]; op != "" && y.Shape.Size() == 1 {
+	op := reducesBy[c.op]
+	if op != "" && y.Shape.Size() == 1 {
 		return c.followFold(op, y, func(int) []size { return c.sizes[c.input(0)] })
 	}
 	if c.op == "Clip" && c.model.opset >= 11 {
@@ -188,7 +185,8 @@ func (c *call) followArithmetic(y *value) *value {
 		if name == "" || c.input(i).Shape.Size() != 1 && c.input(i).Shape.Size() != y.Shape.Size() {
 			return y
 		}
-		if operands[i] = c.sizesOf(c.input(i)); operands[i] == nil {
+		operands[i] = c.sizesOf(c.input(i))
+		if operands[i] == nil {
 			return y
 		}
 	}

@@ -106,7 +106,8 @@ func (s *splitter) peek(size int) (_ protowire.Number, header, length int) {
 		}
 		return number, tag + width, int(value)
 	}
-	if _, _, header = protowire.ConsumeField(head); header < 0 {
+	_, _, header = protowire.ConsumeField(head)
+	if header < 0 {
 		header = size
 	}
 	return number, header, 0

@@ -7,6 +7,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/base/raw"
 	"github.com/layoutopt/layoutopt/model/internal/bail"
 	"github.com/layoutopt/layoutopt/opr"
@@ -88,10 +89,7 @@ func (w *randomWeights) makeUp(r *reader, c *opr.Conv, shape formats.Shape, styl
 		scale := math.Sqrt(weights.power() / levelPower)
 		weights, bias = poolKey{dtype: formats.Int8}, nearestPool(formats.Int32, target*biasPower/square(scale*float64(x.Scale)))
 		bail.If(r.budget.Take(4 * int64(channels)))
-		scales := make([]float32, channels)
-		for i := range scales {
-			scales[i] = float32(scale * (0.75 + random.Float64()/2))
-		}
+		scales := lists.Of(channels, func(i int) float32 { return float32(scale * (0.75 + random.Float64()/2)) })
 		c.WeightScale = graph.TensorOf(scales, channels)
 	}
 	c.Weight = window(weights, shape...)

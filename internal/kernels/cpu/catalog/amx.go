@@ -93,7 +93,8 @@ func AMXPlanes(slide task.Slide, outputs int) (phases []int, period, height int)
 		period = extent + 1
 	}
 	for ky := range slide.Kernel {
-		if phase := ky * slide.Dilation % period; !slices.Contains(phases, phase) {
+		phase := ky * slide.Dilation % period
+		if !slices.Contains(phases, phase) {
 			phases = append(phases, phase)
 		}
 	}

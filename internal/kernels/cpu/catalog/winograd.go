@@ -106,7 +106,8 @@ func winogradCycles(s *Stage) float64 {
 	op := s.Op.(task.Conv)
 	tiles := float64(s.Out.Shape[task.N] * s.pixels())
 	inputs := float64(task.CeilDiv(op.Inputs, s.Lanes*s.KR))
-	if block := s.In[0].Block; block > 1 && block < 16 {
+	block := s.In[0].Block
+	if block > 1 && block < 16 {
 		inputs *= 1.1 // each row of each block is a stream of its own, of parts of cache lines
 	}
 	slices, _ := s.WinogradBlock()

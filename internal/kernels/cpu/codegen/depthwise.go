@@ -94,7 +94,8 @@ func (d *depthwise) charge(r *routine, t *windowTile, row kernelRow, x int, uses
 		}
 	}
 	for _, u := range uses {
-		if weight := t.spare[1+u.tap]; d.group > 1 {
+		weight := t.spare[1+u.tap]
+		if d.group > 1 {
 			r.Dot(asm.Quads, u.sum, input, weight, temp)
 		} else {
 			r.MulAdd(u.sum, input, weight)

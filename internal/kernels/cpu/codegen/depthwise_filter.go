@@ -71,7 +71,8 @@ func (d *depthwiseFilter) pack(dst []byte) {
 			words[base/4] = math.Float32bits(float32(bias))
 		}
 		for tap, weight := range weights {
-			if at := d.position(base, tap/width, tap%width); d.group == 1 {
+			at := d.position(base, tap/width, tap%width)
+			if d.group == 1 {
 				words[at/4] = math.Float32bits(float32(weight))
 			} else {
 				dst[at+tap/width%d.group] = byte(weight)

@@ -126,7 +126,8 @@ func (r *fusedRun) compute(i int, rows span) {
 		}
 		box := l.box.With(axisH, part)
 		for input, v := range s.In {
-			if need := s.Needs(input, box); v.LineBuffer != 0 && need.Shape().Size() > 0 {
+			need := s.Needs(input, box)
+			if v.LineBuffer != 0 && need.Shape().Size() > 0 {
 				r.fill(r.producer(v.LineBuffer), need[axisH])
 			}
 		}
@@ -144,7 +145,8 @@ func (r *fusedRun) compute(i int, rows span) {
 func (r *fusedRun) fill(i int, rows span) {
 	l := &r.stages[i]
 	kept := span{From: rows.From, To: max(min(l.held.To, rows.To), rows.From)}
-	if w := l.buffer; kept.Len() > 0 && rows.From > l.held.From {
+	w := l.buffer
+	if kept.Len() > 0 && rows.From > l.held.From {
 		size := w.DType.Size()
 		planes, plane, row := 1, w.Strides[axisC]*size, w.Strides[axisH]*size
 		if inPlanes(&w) {

@@ -209,7 +209,8 @@ func (g *gemm) holdInputs(r *routine, t *microkernel, pixels []int, input, weigh
 
 // multiply adds a*b to the accumulator of a pixel and a vector.
 func (g *gemm) multiply(r *routine, t *microkernel, pixel, vector int, a asm.Vec, b asm.Operand, temp asm.Vec) {
-	if sum := t.acc[pixel][vector]; t.channels.Len() > vector*r.Lanes+r.Lanes/2 {
+	sum := t.acc[pixel][vector]
+	if t.channels.Len() > vector*r.Lanes+r.Lanes/2 {
 		g.dot(r, sum, a, b, temp)
 	} else {
 		r.LowerHalf(func() { g.dot(r, sum, a, b, temp) })

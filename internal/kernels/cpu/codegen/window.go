@@ -109,7 +109,8 @@ func (g *windowKernel) pixels(r *routine, at index, i int, runs []span, body fun
 func (g *windowKernel) generate(r *routine) {
 	whole, period := task.Whole(g.out.Shape), g.window[1].Period()
 	columns := whole[axisW].Tiles(g.stage.MR)
-	if most := g.stage.MR / period * period; most > 0 && len(columns) > 1 {
+	most := g.stage.MR / period * period
+	if most > 0 && len(columns) > 1 {
 		columns = whole[axisW].Split(task.CeilDiv(whole[axisW].Len(), most), period)
 	}
 	pass := min(g.stage.NR, whole[axisC].Len()) * r.Lanes
@@ -142,7 +143,7 @@ func (g *windowKernel) outputTile(r *routine, at index, width int) {
 	g.start(r, t)
 	var rows []int // the first of each group of kernel rows that a word holds
 	for ky, taps := 0, g.taps(0, at[axisH]); ky < taps.To; ky += g.stage.KR {
-		if _, real := g.window[0].Tap(at[axisH], ky); real && ky+g.stage.KR > taps.From {
+		if _, ok := g.window[0].Tap(at[axisH], ky); ok && ky+g.stage.KR > taps.From {
 			rows = append(rows, ky)
 		}
 	}
@@ -202,7 +203,7 @@ func (g *windowKernel) columns(t *windowTile, taps span) ([]int, map[int][]use) 
 		output := t.at[axisW] + p
 		matter := g.taps(1, output)
 		for kx := max(taps.From, matter.From); kx < min(taps.To, matter.To); kx++ {
-			if x, real := g.window[1].Tap(output, kx); real {
+			if x, ok := g.window[1].Tap(output, kx); ok {
 				uses[x] = append(slices.Grow(uses[x], taps.Len()-len(uses[x])), use{sum, kx - taps.From})
 			}
 		}

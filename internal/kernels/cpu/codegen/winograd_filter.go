@@ -1,6 +1,7 @@
 package codegen
 
 import (
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/base/raw"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
@@ -24,10 +25,7 @@ func (w *winograd) transformFloats(dst []float32, op *task.Conv, pointBytes int,
 	width, taps, step := w.NR*w.Lanes, op.Window.Taps(), op.WeightAt(0, 1, 0, 0)-op.WeightAt(0, 0, 0, 0)
 	run := task.RoundUp(task.CeilDiv(transformedBytes, 4*width*step), w.Lanes)
 	g, line := raw.Slice[float32](raw.Aligned(4*run*step*width)), make([]float32, op.Window[1].Kernel*w.Lanes)
-	inOrder := make([]int32, run*step)
-	for k := range inOrder {
-		inOrder[k] = int32(4 * k * width)
-	}
+	inOrder := lists.Of(run*step, func(k int) int32 { return int32(4 * k * width) })
 	t := w.newTransposer(w.stage, &op.Filter)
 	for _, outputs := range (span{To: op.Outputs}).Chunks(width) {
 		rows := w.rowTransforms(task.CeilDiv(outputs.Len(), w.Lanes), step)
