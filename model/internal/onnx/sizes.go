@@ -25,8 +25,7 @@ type size struct{ extent, over int }
 func (s size) isExact() bool { return s.over&(s.over-1) == 0 }
 
 func whole(extents []int) []size {
-	sizes := lists.Map(extents, func(e int) size { return size{e, 1} })
-	return sizes
+	return lists.Map(extents, func(e int) size { return size{e, 1} })
 }
 
 // sizeOfNumber returns a number of few digits as a size.
@@ -149,7 +148,10 @@ func (b *builder) followMove(n *graph.Node) []*value {
 	bail.If(n.Op.(graph.Evaluator).Eval(in, out))
 	results := make([]*value, len(out))
 	for i, t := range out {
-		moved := lists.Map(graph.Elements[int64](t), func(position int64) size { return all[position] })
+		var moved []size
+		for _, position := range graph.Elements[int64](t) {
+			moved = append(moved, all[position])
+		}
 		results[i] = b.knowing(n.Outputs[i], moved)
 	}
 	return results

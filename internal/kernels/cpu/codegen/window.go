@@ -24,8 +24,8 @@ import (
 //								acc[p] = acc[p] op (x, w[tap])
 //					epilogue(acc)
 //
-// Borders and the phases of a transposed window are settled as the code is written, so it has no
-// branch, and takes no product with an inserted zero.
+// Borders and the phases of a transposed window are worked out as the code is written, so it has
+// no branch, and takes no product with an inserted zero.
 
 // windowKernel is one such routine.
 type windowKernel struct {
