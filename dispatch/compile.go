@@ -52,11 +52,15 @@ type Options struct {
 	emulate     func(code []byte) (func(asm.Args) error, error)
 	caches      catalog.Caches
 	longestCall float64
+	sharesAll   bool
 }
 
 // ErrLacksKernel is wrapped by the error for a plan that names a kernel which this processor, this GPU or
 // this release lacks, or which does not fit its node. Planning the graph again mends that.
 var ErrLacksKernel = backend.ErrLacksKernel
+
+// mostBriefCycles is about 100 µs. To wake threads and let them spin out again takes a large part of that.
+const mostBriefCycles = 300_000
 
 // maxThreads bounds the threads that a step is split for.
 const maxThreads = 1024
@@ -288,6 +292,8 @@ func (c *compiler) finish(*graph.Graph) (err error) {
 		}
 	}
 	p.heldBytes += p.arenaBytes + p.innerBytes + c.builder.Bytes()
+	p.cycles += c.builder.Cycles()
+	p.isBrief = p.cycles < mostBriefCycles && !c.sharesAll
 	if c.measures {
 		var code int
 		p.cpu, code, err = c.builder.Measure()

@@ -15,6 +15,7 @@ import (
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/raw"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
+	"github.com/layoutopt/layoutopt/internal/region"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
@@ -50,6 +51,7 @@ func (c *compiler) bindControl(gr group) error {
 			return n.Errorf("%w", err)
 		}
 		p.bodies = append(p.bodies, body{inner.program, task.Span{From: first, To: first + len(g.AllNodes())}})
+		p.cycles += region.Runs(n) * inner.program.cycles
 		p.innerBytes = max(p.innerBytes, spareBytes(n)+inner.program.ArenaBytes())
 		p.heldBytes += inner.program.heldBytes - inner.program.arenaBytes - inner.program.innerBytes
 		if err := c.affordAll(); err != nil {
@@ -95,7 +97,7 @@ func (r *run) runControl(ctx context.Context, s *step, times []time.Duration) (e
 // enter gives body i its memory, and the node's operands and results as its ports. It also returns its part of times.
 func (r *run) enter(i int, s *step, memory []byte, times []time.Duration) (*run, []time.Duration) {
 	inner, nodes := r.inner[i], r.bodies[i].nodes
-	inner.kernelTime = r.kernelTime
+	inner.kernelTime, inner.alone = r.kernelTime, r.alone
 	inner.occupy(memory)
 	for j := range s.operands {
 		inner.setPort(j, r.bytes(&s.operands[j]))

@@ -75,7 +75,7 @@ func (m machine) catalogue(t *testing.T) *profiles.AnalyticModel {
 
 // options draws a thread count, and caches and calls so small that small tensors are cut as large ones are.
 func (m machine) options(r *rand.Rand) Options {
-	o := Options{Threads: 1 + r.IntN(3), caches: catalog.Caches{L1: 1 << 10, L2: 1 << (10 + r.IntN(8))}}
+	o := Options{Threads: 1 + r.IntN(3), sharesAll: true, caches: catalog.Caches{L1: 1 << 10, L2: 1 << (10 + r.IntN(8))}}
 	if r.IntN(3) == 0 {
 		o.longestCall = float64(int(100) << r.IntN(8))
 	}

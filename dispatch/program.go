@@ -33,6 +33,9 @@ type Program struct {
 	// bodies holds those of its Ifs and Loops, which run one at a time in innerBytes of the arena.
 	bodies     []body
 	innerBytes int
+	// cycles is about what a run takes one thread. A brief one would be over before another was awake.
+	cycles  float64
+	isBrief bool
 	// These are for dynamic nodes.
 	maxMemory   int64
 	runSubgraph func(context.Context, uint64, func() *graph.Graph, []*graph.Tensor) ([]*graph.Tensor, error)

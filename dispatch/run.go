@@ -73,6 +73,8 @@ type run struct {
 	spent []time.Duration
 	// kernelTime, if not nil, has the device's time added to it.
 	kernelTime *time.Duration
+	// alone keeps it to its caller's thread.
+	alone bool
 	// ranges is room for checkOverlaps.
 	ranges []addressRange
 	// inner holds a run of each body, and innerMemory is for whichever is at work.
@@ -85,7 +87,7 @@ type run struct {
 func (p *Program) scratchBytes() int { return task.RoundUp(p.cpu.ScratchBytes(), raw.CacheLine) }
 
 func (p *Program) newRun() (r *run, err error) {
-	r = &run{Program: p, buffers: make([][][]byte, p.threads.Size())}
+	r = &run{Program: p, alone: p.isBrief, buffers: make([][][]byte, p.threads.Size())}
 	for i := range r.buffers {
 		r.buffers[i] = make([][]byte, p.buffers()-task.Buffer(len(p.constants)), p.buffers())
 		r.buffers[i] = append(r.buffers[i], p.constants...)
@@ -157,7 +159,7 @@ func (r *run) attach(in, out []*graph.Tensor) {
 }
 
 func (r *run) execute(ctx context.Context, times []time.Duration, observe func(*graph.Value, *graph.Tensor)) error {
-	together := r.threads.Join(r.cpu, r.buffers)
+	together := !r.alone && r.threads.Join(r.cpu, r.buffers)
 	defer func() {
 		if together {
 			r.threads.Leave()
@@ -175,7 +177,7 @@ func (r *run) execute(ctx context.Context, times []time.Duration, observe func(*
 			r.threads.Leave()
 			together = false
 		} else if i > 0 && r.steps[i-1].runsPrograms() && !s.runsPrograms() {
-			together = r.threads.Join(r.cpu, r.buffers)
+			together = !r.alone && r.threads.Join(r.cpu, r.buffers)
 		}
 		var err error
 		switch {

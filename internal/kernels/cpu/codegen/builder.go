@@ -64,9 +64,10 @@ type Builder struct {
 	key      []byte
 	tiles    []openTile
 
-	stages        int // seen so far, which numbers them
-	scratchTop    int // where the line buffers of that part end
-	lastSplitAxis int // along which the last step was shared between threads
+	stages        int     // seen so far, which numbers them
+	scratchTop    int     // where the line buffers of that part end
+	stepCycles    float64 // of the steps so far
+	lastSplitAxis int     // along which the last step was shared between threads
 }
 
 // NewBuilder starts a program. Once ctx is done the building stops, and the caller must give up.

@@ -16,16 +16,17 @@ const PartsPerThread = 4
 // minCyclesPerPart is the least work that is worth taking from another thread, with its data in that one's cache.
 const minCyclesPerPart = 100_000
 
+// Cycles returns about how many the steps so far take one thread.
+func (b *Builder) Cycles() float64 { return b.stepCycles }
+
 // partition splits a pipeline's output into a few boxes for each thread, along whichever axis ends soonest.
 func (b *Builder) partition(c pipeline, whole task.Box) []task.Box {
-	if b.Threads < 2 {
-		return []task.Box{whole}
-	}
 	last, cycles := c.last(), 0.0
 	for _, s := range c {
 		cycles += s.cycles + float64(s.WeightBytes())/bytesPerCycle
 	}
 	cycles *= float64(whole[axisN].Len()) / float64(last.Out.Shape[axisN])
+	b.stepCycles += cycles
 	threads := min(b.Threads, int(cycles/minCyclesPerThread))
 	if threads < 2 {
 		return []task.Box{whole}
