@@ -1,6 +1,9 @@
 package onnx
 
 import (
+	"slices"
+
+	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
@@ -18,12 +21,33 @@ func (c *call) scatterReduction() opr.Operation {
 }
 
 func scatterElements(c *call) *value {
-	x := c.input(0)
-	return c.apply(opr.ScatterElements{Axis: axisOf(c.intAttr("axis", 0), len(x.Shape)), Reduction: c.scatterReduction()}, x, c.input(1), c.input(2))
+	x, indices, updates := c.input(0), c.input(1), c.input(2)
+	op := opr.ScatterElements{Axis: axisOf(c.intAttr("axis", 0), len(x.Shape)), Reduction: c.scatterReduction()}
+	y := c.scatter(op, x, indices, updates)
+	// Exporters spell x[rows] = updates with each row's index repeated for all its elements.
+	if y == x || op.Axis != 0 || indices.Producer == nil || !x.Shape[1:].Equal(updates.Shape[1:]) {
+		return y
+	}
+	if _, ok := indices.Producer.Op.(opr.Broadcast); ok {
+		rows := indices.Producer.Inputs[0]
+		if rows.Shape.Equal(slices.Concat(updates.Shape[:1], ones(len(x.Shape)-1))) {
+			return c.apply(opr.ScatterND{Reduction: op.Reduction}, x, c.reshape(rows, rows.Shape[0], 1), updates)
+		}
+	}
+	return y
+}
+
+// scatter checks a scatter, and gives x itself if there are no updates.
+func (b *builder) scatter(op graph.Op, x, indices, updates *value) *value {
+	y := b.apply(op, x, indices, updates)
+	if slices.Contains(updates.Shape, 0) {
+		return x
+	}
+	return y
 }
 
 func scatterND(c *call) *value {
-	return c.apply(opr.ScatterND{Reduction: c.scatterReduction()}, c.input(0), c.input(1), c.input(2))
+	return c.scatter(opr.ScatterND{Reduction: c.scatterReduction()}, c.input(0), c.input(1), c.input(2))
 }
 
 // topK gives its results sorted whether or not it is asked to.
