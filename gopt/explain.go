@@ -72,6 +72,8 @@ type RelayoutCause struct {
 	// Readers and Outputs are the nodes and ports that it serves, directly or by further hops.
 	Readers []*graph.Node
 	Outputs []graph.Port
+	// Owner, if not nil, is the If or the Loop whose body gives it as an output.
+	Owner *graph.Node
 	// Without is the cost of the best plan in which Source never changes format (or device,
 	// if that is all this relayout changes). It is +Inf if there is no such plan.
 	Without float64
@@ -212,13 +214,14 @@ func (r *Result) explainRelayout(ctx context.Context, n *graph.Node) (*Explanati
 			cause.Readers = append(cause.Readers, reader)
 		}
 	}
-	ports := r.Graph.Outputs
 	for _, n := range r.Graph.AllNodes() {
 		for _, body := range n.Bodies() {
-			ports = slices.Concat(ports, body.Outputs)
+			if slices.ContainsFunc(body.Outputs, func(p graph.Port) bool { return served[p.Value] }) {
+				cause.Owner = n
+			}
 		}
 	}
-	for _, port := range ports {
+	for _, port := range r.Graph.Outputs {
 		if served[port.Value] {
 			cause.Outputs = append(cause.Outputs, port)
 		}

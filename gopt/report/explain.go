@@ -224,6 +224,9 @@ func writeCause(amount unit, text *strings.Builder, n *graph.Node, cause *gopt.R
 	for _, port := range cause.Outputs {
 		fmt.Fprintf(text, "  the caller takes output %s in %s\n", words.Printable(port.Name), place(port.Value))
 	}
+	if cause.Owner != nil {
+		fmt.Fprintf(text, "  %s (%s) takes it from its body in %s\n", words.Printable(cause.Owner.Name), words.Printable(cause.Owner.Op.Kind()), place(n.Outputs[0]))
+	}
 	kept := "on one device"
 	if n.Plan.Format.IsHybrid() {
 		kept = "in one format"

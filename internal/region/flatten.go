@@ -44,7 +44,7 @@ type flattener struct {
 }
 
 // Flatten puts borders and the nodes of its bodies in the place of each If and Loop of g, which must be well formed.
-// With fold, an If whose condition is constant just gives way to its branch. A node's first Exit takes its name.
+// With fold, an If whose condition is constant just gives way to its branch. One of a node's Exits takes its name.
 func Flatten(g *graph.Graph, fold bool) {
 	if !slices.ContainsFunc(g.Nodes, holdsBodies) {
 		return
@@ -123,13 +123,17 @@ func (f *flattener) layOut(n *graph.Node, at place) {
 	for _, body := range fr.bodies {
 		f.add(body.Nodes, place{body, fr.frequency})
 	}
+	named := 0
+	if len(links) > 0 && len(n.Outputs) > 1 { // a loop's first output is only its condition
+		named = 1
+	}
 	for i, result := range n.Outputs {
 		b, name := &border{frame: fr, exit: true, index: i}, n.Name
 		inside := lists.Map(fr.bodies, func(body *graph.Graph) *graph.Value { return f.current(body.Outputs[i].Value) })
 		if b.carries() {
 			inside = append(inside, links[i])
 		}
-		if i > 0 {
+		if i != named {
 			name = f.nodeNames.take(n.Name + "/out" + strconv.Itoa(i))
 		}
 		f.addBorder(name, b, inside, []*graph.Value{result})
