@@ -54,7 +54,10 @@ func poolBin(dst []float32, greatest bool, in *task.View, image []float32, at ta
 		for channel, rest := at, dst; len(rest) > 0; {
 			n, step := run(in, channel, task.C, len(rest))
 			x := image[in.Along(task.C, channel[task.C]):]
-			for i := range rest[:n] {
+			if step == 1 && !greatest {
+				addBlend(rest[:n], w, x[top+left:], x[top+right:], x[bottom+left:], x[bottom+right:])
+			}
+			for i := 0; i < n && (step != 1 || greatest); i++ {
 				a, b, c, d := w[0]*x[i*step+top+left], w[1]*x[i*step+top+right], w[2]*x[i*step+bottom+left], w[3]*x[i*step+bottom+right]
 				if greatest {
 					rest[i] = max(rest[i], a, b, c, d)
@@ -67,5 +70,14 @@ func poolBin(dst []float32, greatest bool, in *task.View, image []float32, at ta
 	}
 	if !greatest && points > 1 {
 		scale(dst, 1/float32(points))
+	}
+}
+
+// addBlend adds four weighted lines to dst. Slices of one length spare the loop its bounds checks.
+func addBlend(dst []float32, w [4]float32, a, b, c, d []float32) {
+	a, b, c, d = a[:len(dst)], b[:len(dst)], c[:len(dst)], d[:len(dst)]
+	wa, wb, wc, wd := w[0], w[1], w[2], w[3]
+	for i := range dst {
+		dst[i] += wa*a[i] + wb*b[i] + wc*c[i] + wd*d[i]
 	}
 }
