@@ -18,7 +18,10 @@ const Host = engine.Host
 type Option func(*engine.Options)
 
 func apply(options []Option) engine.Options {
-	o := engine.Options{Shapes: map[string]formats.Shape{}, Constants: map[string]*Tensor{}, Pins: map[string]gopt.Pin{}, Ports: map[string]gopt.Buffer{}}
+	o := engine.Options{
+		Shapes: map[string]formats.Shape{}, Ranges: map[string]formats.ShapeRange{},
+		Constants: map[string]*Tensor{}, Pins: map[string]gopt.Pin{}, Ports: map[string]gopt.Buffer{},
+	}
 	for _, set := range options {
 		if set != nil {
 			set(&o)
@@ -52,10 +55,17 @@ func WithThreads(threads int) Option {
 }
 
 // WithShape fixes the open dimensions of one input. The shape is in the model's own axis order.
-// An open first dimension is 1 by default.
+// An open first dimension is 1 by default. The name of a dimension, with one extent, fixes that in every input.
 func WithShape(input string, shape ...int) Option {
 	shape = slices.Clone(shape)
 	return func(o *engine.Options) { o.Shapes[input] = shape }
+}
+
+// WithShapeRange keeps an input, or a named dimension, open from the least shape to the greatest. [Optimize] then plans
+// each class of sizes between them. A [Session] or a [WithShape] outside them gets an [InputError].
+func WithShapeRange(input string, least, greatest formats.Shape) Option {
+	shapes := formats.ShapeRange{Min: slices.Clone(least), Max: slices.Clone(greatest)}
+	return func(o *engine.Options) { o.Ranges[input] = shapes }
 }
 
 // WithConstant fixes the value of one input, so that what depends only on it is folded. Runs then do not

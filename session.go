@@ -19,7 +19,7 @@ type Session struct {
 }
 
 // NewSession takes the options of [Compile], and [WithMaxPrograms]. Open dimensions stay open, but
-// for those of an input that [WithShape] fixes. It compiles nothing yet: see [Session.Prepare].
+// for those that [WithShape] fixes or [WithShapeRange] bounds. It compiles nothing yet: see [Session.Prepare].
 // The session does not depend on ctx.
 func NewSession(ctx context.Context, m *Model, options ...Option) (_ *Session, err error) {
 	defer panics.Catch(&err)

@@ -231,7 +231,7 @@ func TestSessionErrors(t *testing.T) {
 		good.run(t, s)
 	}
 	_, err := newSession(t, m, layoutopt.WithShape("line", 1, 3, 4, 4)).Run(ctx, good.inputs...)
-	wantError(t, err, "WithShape has fixed it as 1x3x4x4")
+	wantError(t, err, "the session is for 1x3x4x4")
 	check(t, s.Close())
 	if _, err := s.Run(ctx, good.inputs...); !errors.Is(err, dispatch.ErrClosed) {
 		t.Errorf("a run after Close gives %v", err)

@@ -16,7 +16,7 @@ import (
 
 const maxTableBytes = 1 << 28
 
-// The columns that are read. The last four may be left out.
+// The columns that are read. All from weight_format on may be left out.
 const (
 	nodeColumn   = "node"
 	opColumn     = "op"
@@ -25,6 +25,7 @@ const (
 	costColumn   = "cost_us"
 	weightColumn = "weight_format"
 	packedColumn = "weight_bytes"
+	classColumn  = "size_class"
 
 	bytesColumn      = "bytes"
 	operationsColumn = "operations"
@@ -41,6 +42,7 @@ var requiredColumns = []string{nodeColumn, opColumn, deviceColumn, formatColumn,
 //
 // An empty cost says that there is no such kernel, and so does the lack of a row. The node * gives a
 // default for the nodes that have no row, and *+* one for those with others fused into them.
+// A row with a size_class, such as 1x16:63, is only for inputs of those shapes.
 //
 // A column weight_bytes may give the size of each kernel's weights, where that is not their size in the model.
 //
@@ -124,7 +126,7 @@ func findHeader(text []byte) (*sheet, error) {
 
 func (s *sheet) checkHeader(line int) error {
 	for i, name := range s.header {
-		if slices.Contains(s.header[:i], name) && (name == weightColumn || name == packedColumn || slices.Contains(requiredColumns, name)) {
+		if slices.Contains(s.header[:i], name) && (name == weightColumn || name == packedColumn || name == classColumn || slices.Contains(requiredColumns, name)) {
 			return &CostTableError{line, fmt.Errorf("the column %q is given twice", name)}
 		}
 	}
@@ -184,6 +186,13 @@ func (s *sheet) row(cells []string) (row costRow, err error) {
 	}
 	if row.weightBytes, err = parseBytes(word(packedColumn)); err != nil {
 		return row, err
+	}
+	for text := range strings.FieldsSeq(word(classColumn)) {
+		shapes, err := formats.ParseShapeRange(text)
+		if err != nil {
+			return row, fmt.Errorf("its %s has %q: %w", classColumn, text, err)
+		}
+		row.class = append(row.class, shapes)
 	}
 	name := word(weightColumn)
 	if name != "" {

@@ -31,6 +31,8 @@ type costRow struct {
 	weightFormat formats.Format
 	weightBytes  int64
 	work         string // as workOf gives it
+	// class holds the shapes of the inputs that the row is for, or is nil if it is for any.
+	class []formats.ShapeRange
 }
 
 // CostTableError is a fault in one row of a cost table.
@@ -61,6 +63,22 @@ func (t *CostTable) hasOnlyDefaultRelayouts() bool {
 	return len(t.rows) > 0 && !slices.ContainsFunc(t.rows, func(row costRow) bool {
 		return strings.EqualFold(row.op, graph.RelayoutKind) && !isDefault(row.node)
 	})
+}
+
+// forClassOf returns t without the rows that are for other shapes of the inputs.
+func (t *CostTable) forClassOf(shapes []formats.Shape) (*CostTable, error) {
+	hasClass := func(row costRow) bool { return row.class != nil }
+	first := slices.IndexFunc(t.rows, hasClass)
+	if first < 0 {
+		return t, nil
+	}
+	rows := slices.DeleteFunc(slices.Clone(t.rows), func(row costRow) bool {
+		return hasClass(row) && !slices.EqualFunc(row.class, shapes, formats.ShapeRange.Contains)
+	})
+	if !slices.ContainsFunc(rows, hasClass) {
+		return nil, &CostTableError{t.rows[first].line, fmt.Errorf("neither its %s nor any other holds inputs of %v", classColumn, shapes)}
+	}
+	return &CostTable{rows}, nil
 }
 
 // externalKernel names a kernel that only a table knows of.

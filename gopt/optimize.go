@@ -57,7 +57,7 @@ type Options struct {
 	// Table, if not nil, says which kernels exist and what they cost. Costs, if given, then only names them.
 	Table *CostTable
 	// Typical holds, for a graph with open extents, the shapes of the inputs that it is priced at.
-	// The plan keeps them open: see [graph.Graph.Bind].
+	// The plan keeps them open: see [graph.Graph.Bind]. Without it, the graph must have Ranges, and each [Class] gets a plan.
 	Typical []formats.Shape
 }
 
@@ -82,6 +82,13 @@ func Optimize(g *graph.Graph, c *LayoutTransformContext, o Options) (*Result, er
 // OptimizeContext is [Optimize] that gives up, with ctx's error, once ctx is done.
 func OptimizeContext(ctx context.Context, g *graph.Graph, c *LayoutTransformContext, o Options) (_ *Result, err error) {
 	defer panics.Catch(&err)
+	if g != nil && g.Ranges != nil && o.Typical == nil {
+		o.Folded = cmp.Or(o.Folded, new(memo.Memo)) // so that the classes share their weights
+		return OptimizeClasses(g, func(typical []formats.Shape) (*Result, error) {
+			o.Typical = typical
+			return OptimizeContext(ctx, g, c, o)
+		})
+	}
 	j, err := prepare(ctx, g, c, o)
 	if err != nil {
 		return nil, err
@@ -91,6 +98,9 @@ func OptimizeContext(ctx context.Context, g *graph.Graph, c *LayoutTransformCont
 	}
 	var tableNotices []string
 	if j.Table != nil {
+		if j.Table, err = j.Table.forClassOf(j.inputShapes()); err != nil {
+			return nil, err
+		}
 		if j.Costs, tableNotices, err = j.Table.bind(ctx, j); err != nil {
 			return nil, err
 		}

@@ -29,6 +29,9 @@ type Result struct {
 	LeftOut []string
 	// Folded lists, by node, the model's other nodes that the solver chose to fuse into it, as post-ops or padding.
 	Folded map[string][]string
+	// Classes is nil unless the graph has Ranges. The other fields are then those of the last class, which is the
+	// largest, but Graph covers all the ranges, with the other classes' plans as its own Classes.
+	Classes []Class
 
 	legal, searched *space // searched is what Pins and Prefer leave of legal
 	pinned          *space
@@ -59,6 +62,9 @@ func (r *Result) Relayouts() int {
 func (r *Result) PeakBytes(devices ...graph.Device) (peak int64) {
 	if !r.isOptimized() || r.Graph == nil {
 		return 0
+	}
+	if r.Classes != nil {
+		return r.Classes[len(r.Classes)-1].PeakBytes(devices...)
 	}
 	return peakBytes(r.Graph, devices)
 }

@@ -1,9 +1,11 @@
 package gopt
 
 import (
+	"cmp"
 	"context"
 	"encoding/csv"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"strconv"
@@ -13,6 +15,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/memo"
 	"github.com/layoutopt/layoutopt/internal/base/panics"
 	"github.com/layoutopt/layoutopt/opr"
 	"github.com/layoutopt/layoutopt/profiles"
@@ -60,6 +63,7 @@ func (j job) eachSite(ctx context.Context, show anyKernel) error {
 
 // WriteSites writes, as CSV, every choice that [Optimize] could ask a [CostTable] about under those options,
 // with the column cost_us left empty. It asks no cost model. A node's rows are followed by its result's relayouts.
+// For a graph with Ranges, each [Class] has rows of its own at its typical size, and its inputs' shapes in the column size_class.
 //
 // The shapes and the type are those of the first input and output. The bytes are those of the inputs and outputs, padding included. Text that a spreadsheet would take
 // for a formula, or respell as a number, gets an apostrophe in front. So does a name with control
@@ -69,10 +73,46 @@ func WriteSites(ctx context.Context, w io.Writer, g *graph.Graph, c *LayoutTrans
 	if w == nil {
 		return errors.New("the writer is nil")
 	}
-	o.Table = &CostTable{}
+	o.Table, o.Folded = &CostTable{}, cmp.Or(o.Folded, new(memo.Memo))
+	header := []string{nodeColumn, opColumn, deviceColumn, formatColumn, "input_shape", "output_shape", "dtype", "kernel", "stride", "groups", bytesColumn, operationsColumn, costColumn}
+	classes, hasRanges := []Class{{Typical: o.Typical}}, g != nil && g.Ranges != nil && o.Typical == nil
+	if hasRanges {
+		header = slices.Insert(header, 0, classColumn)
+		if classes, err = classesOf(g); err != nil {
+			return err
+		}
+	}
+	all := [][]string{header}
+	for _, class := range classes {
+		o.Typical = class.Typical
+		rows, err := siteRows(ctx, g, c, o)
+		if err != nil {
+			return err
+		}
+		var cells []string
+		if hasRanges {
+			cells = append(cells, class.cell())
+		}
+		for _, row := range rows {
+			all = append(all, slices.Concat(cells, row))
+		}
+	}
+	return csv.NewWriter(w).WriteAll(all)
+}
+
+// cell returns the shapes of the class's inputs. A spreadsheet would take a lone range for a time of day.
+func (c Class) cell() string {
+	text := strings.Trim(fmt.Sprint(c.Plan.ShapeRanges()), "[]")
+	if !strings.Contains(text, "x") {
+		return "'" + text
+	}
+	return text
+}
+
+func siteRows(ctx context.Context, g *graph.Graph, c *LayoutTransformContext, o Options) (all [][]string, err error) {
 	j, err := prepare(ctx, g, c, o)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	// Relayouts are asked about last, so rows are gathered by the tensor that they make.
 	var tensors []string
@@ -90,14 +130,10 @@ func WriteSites(ctx context.Context, w io.Writer, g *graph.Graph, c *LayoutTrans
 		}
 		listed[key], rows[tensor] = true, append(rows[tensor], siteRow(key, s))
 	})
-	if err != nil {
-		return err
-	}
-	all := [][]string{{nodeColumn, opColumn, deviceColumn, formatColumn, "input_shape", "output_shape", "dtype", "kernel", "stride", "groups", bytesColumn, operationsColumn, costColumn}}
 	for _, tensor := range tensors {
 		all = append(all, rows[tensor]...)
 	}
-	return csv.NewWriter(w).WriteAll(all)
+	return all, err
 }
 
 // workCells returns a site's bytes and operations, as its row has them.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/lower"
 )
@@ -17,12 +18,20 @@ func (j *job) chooseTypical() (err error) {
 	case !j.graph.IsOpen():
 		return nil
 	case j.Typical == nil:
-		return errors.New("the graph has open extents, so it needs typical shapes to be priced at")
+		return errors.New("the graph has open extents, so it needs ranges, or typical shapes to be priced at")
 	}
 	if j.typical, err = j.graph.Extents(j.Typical...); err != nil {
 		return fmt.Errorf("the typical shapes: %w", err)
 	}
 	return nil
+}
+
+// inputShapes returns those that the graph is priced at.
+func (j *job) inputShapes() (shapes []formats.Shape) {
+	for _, port := range j.graph.Inputs {
+		shapes = append(shapes, port.Value.Bound(j.typical).Shape)
+	}
+	return shapes
 }
 
 func (of typical) op(op graph.Op) graph.Op {

@@ -22,15 +22,17 @@ func (g *Graph) IsOpen() bool {
 }
 
 // Bind returns a copy of g for inputs of those shapes, one for each, in which every open extent is
-// a number. It keeps the plan. It refuses shapes that g was not made for, or that leave a tensor empty.
+// a number. It keeps the plan, which is that of the shapes' class. It refuses shapes that g was not made for,
+// or that leave a tensor empty.
 func (g *Graph) Bind(shapes ...formats.Shape) (_ *Graph, err error) {
 	defer panics.Catch(&err)
+	g = g.ClassFor(shapes...)
 	of, err := g.Extents(shapes...)
 	if err != nil {
 		return nil, err
 	}
 	bound := g.Clone()
-	bound.Conditions = nil
+	bound.Conditions, bound.Ranges = nil, nil
 	for i, port := range bound.Inputs {
 		port.Value.Shape = slices.Clone(shapes[i])
 	}
@@ -102,6 +104,9 @@ func (g *Graph) symbolValues(shapes []formats.Shape) (extent.Values, error) {
 		unfit := func() error { return fmt.Errorf("input %q is %v, want %v", port.Name, shapes[i], want) }
 		if len(want) != len(shapes[i]) || shapes[i].Validate() != nil || shapes[i].IsOpen() {
 			return nil, unfit()
+		}
+		if err := g.checkRanges(port, shapes[i]); err != nil {
+			return nil, err
 		}
 		for axis, e := range want {
 			given := shapes[i][axis]

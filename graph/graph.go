@@ -46,6 +46,10 @@ type Graph struct {
 	Metadata map[string]string
 	// Conditions holds open extents that the graph is right only if they are not negative. See [Graph.Bind].
 	Conditions []int
+	// Ranges, if not nil, bounds each open dimension of the inputs. They are in the order of their names.
+	Ranges []Range
+	// Classes holds other plans of the same graph, each for the narrower Ranges that it has. See [Graph.ClassFor].
+	Classes []*Graph
 }
 
 // Port is an input or an output of a graph.
@@ -192,6 +196,7 @@ func (n *Node) infer() ([]Type, error) {
 }
 
 // Clone returns a copy with nodes and values of its own. Operators are shared, but for their bodies.
+// It leaves out Classes, which an edit of the copy would not reach.
 func (g *Graph) Clone() *Graph {
 	operands := 0
 	for _, n := range g.Nodes {
@@ -222,7 +227,7 @@ func (g *Graph) Clone() *Graph {
 		return lists[len(lists)-len(given) : len(lists) : len(lists)]
 	}
 	clone := &Graph{Name: g.Name, Metadata: maps.Clone(g.Metadata), Inputs: slices.Clone(g.Inputs), Outputs: slices.Clone(g.Outputs)}
-	clone.Conditions = slices.Clone(g.Conditions)
+	clone.Conditions, clone.Ranges = slices.Clone(g.Conditions), slices.Clone(g.Ranges)
 	clone.Target, clone.ISA, clone.GPU, clone.Precision = g.Target, g.ISA, g.GPU, g.Precision
 	clone.Nodes = slices.Clone(g.Nodes)
 	for i, n := range g.Nodes {

@@ -60,7 +60,7 @@ func (g *Graph) verify(names map[string]bool) error {
 	if err := v.ports("output", g.Outputs, v.read); err != nil {
 		return err
 	}
-	return g.verifyFusion()
+	return cmp.Or(g.verifyFusion(), g.verifyRanges())
 }
 
 type verifier struct {

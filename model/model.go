@@ -79,6 +79,9 @@ type Options struct {
 	// The name of a dimension, with one extent, fixes it in every input that has it. So does the
 	// shape of one of those. The name "" stands for a model's only input.
 	Shapes map[string]formats.Shape
+	// Ranges keeps dimensions open, by the same names. Where Shapes fixes one too, that must be within its range.
+	// A saved plan has ranges of its own. The graph's Ranges are narrower if the model needs that, as Logger is told.
+	Ranges map[string]formats.ShapeRange
 	// Constants fixes the values of inputs, by name. The graph then lacks those inputs, and what depends
 	// only on them is folded. It shares the tensors, which must not be changed.
 	Constants map[string]*graph.Tensor
@@ -258,31 +261,72 @@ func (m *Model) Graph(o Options) (_ *graph.Graph, err error) {
 
 func (m *Model) build(o Options) (*graph.Graph, error) {
 	if m.source == nil {
-		return nil, errors.New("the model was not read from anything")
+		return nil, errNoSource
 	}
 	if o.MaxMemory < 0 {
 		return nil, errors.New("the memory limit is negative")
 	}
 	r := ports.Request{Outputs: o.Outputs, Budget: stored.NewBudget(o.MaxMemory), KeepUnknown: o.KeepUnknown, Logger: cmp.Or(o.Logger, notice.Logger(nil)), Folded: o.Folded}
 	r.Refuted = o.Refuted
-	var optional []ports.Input
-	if file, ok := m.source.(*onnx.Model); ok {
-		optional = file.OptionalInputs()
-	}
+	required, optional := m.inputsBut(o.Constants)
+	inputs := slices.Concat(m.source.Inputs(), optional)
 	var err error
-	if r.Constants, err = ports.CheckConstants(o.Constants, slices.Concat(m.source.Inputs(), optional)); err != nil {
+	if r.Constants, err = ports.CheckConstants(o.Constants, inputs); err != nil {
 		return nil, err
 	}
-	required := slices.DeleteFunc(m.source.Inputs(), func(in ports.Input) bool { return r.Constants[in.Name] != nil })
 	if r.Shapes, r.Extents, err = ports.SortShapes(o.Shapes, required, optional); err != nil {
+		return nil, err
+	}
+	limits, err := ports.NewLimits(required, optional, o.Ranges)
+	if err == nil {
+		err = limits.Apply(&r, inputs)
+	}
+	if err != nil {
 		return nil, err
 	}
 	g, err := m.source.Graph(r)
 	if refusal, ok := errors.AsType[*onnx.RefusalError](err); ok {
 		return nil, unsupportedError(refusal)
 	}
-	return g, err
+	if err == nil {
+		err = r.Cover(g)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return g, nil
 }
+
+// inputsBut returns the required inputs that are not made constants, and the optional ones.
+func (m *Model) inputsBut(constants map[string]*graph.Tensor) (required, optional []ports.Input) {
+	if file, ok := m.source.(*onnx.Model); ok {
+		optional = file.OptionalInputs()
+	}
+	return slices.DeleteFunc(m.source.Inputs(), func(in ports.Input) bool { return constants[in.Name] != nil }), optional
+}
+
+// Limits returns, by input, the shapes that o's Shapes and Ranges and a saved plan's ranges allow.
+// It lacks an input that none of them limits.
+func (m *Model) Limits(o Options) (_ map[string]formats.ShapeRange, err error) {
+	defer panics.Catch(&err)
+	if m.source == nil {
+		return nil, errNoSource
+	}
+	fixed := map[string]formats.ShapeRange{}
+	for name, shape := range o.Shapes {
+		fixed[name] = formats.ShapeRange{Min: shape, Max: shape}
+	}
+	required, optional := m.inputsBut(o.Constants)
+	limits, err := ports.NewLimits(required, optional, o.Ranges, fixed)
+	return limits.ByInput, err
+}
+
+// HasRanges reports whether the model was saved with ranges for its open dimensions.
+func (m *Model) HasRanges() bool {
+	return m.source != nil && slices.ContainsFunc(m.source.Inputs(), func(in ports.Input) bool { return in.Saved.Min != nil })
+}
+
+var errNoSource = errors.New("the model was not read from anything")
 
 // Register lets YAML models hold another kind of operator. Defaults is a struct, and its fields
 // are the operator's keys, in snake_case, with the values that they have when they are left out.

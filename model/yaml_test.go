@@ -160,7 +160,7 @@ func TestBadYAML(t *testing.T) {
 		`line 5: unknown key "ouputs": did you mean "outputs"?`:                                       edit("outputs", "ouputs"),
 		`line 2: input "x": shape: got "-4", want an extent`:                                          edit("4", "-4"),
 		`line 2: input "x": zero point 3 comes without a scale`:                                       edit("6]", "6], zero_point: 3"),
-		`line 1: version: this program reads version 1, not 2`:                                        edit("1", "2"),
+		`line 1: version: this program reads versions 1 and 2, not 3`:                                 edit("1", "3"),
 		`line 4: did not find expected ',' or '}'`:                                                    edit("relu}", "relu"),
 		`line 4: found character that cannot start any token: indent with spaces, not t`:              edit("  -", "\t-"),
 		`line 4: this is not UTF-8`:                                                                   edit("relu", "r\xe9lu"),

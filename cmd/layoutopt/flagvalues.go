@@ -76,21 +76,14 @@ func parseCount(text string) (int, error) {
 	return int(count), nil
 }
 
-// parseShape reads [NAME=]1x3x224x224. The last equals sign counts, since a name may hold any other.
-func parseShape(text string) (name string, shape formats.Shape, err error) {
-	malformed := errors.New("want extents, as in image=1x3x224x224, seq=128 or 1x3x224x224")
+// parseShape reads [NAME=]1x3x32x32:640. The last equals sign counts, since a name may hold any other.
+func parseShape(text string) (name string, shapes formats.ShapeRange, err error) {
 	at := strings.LastIndexByte(text, '=')
 	if at == 0 {
-		return "", nil, malformed
+		return "", shapes, errors.New("want a name before the equals sign, as in image=1x3x224x224 or seq=128")
 	}
-	for word := range strings.SplitSeq(strings.ToLower(text[at+1:]), "x") {
-		extent, err := strconv.Atoi(word)
-		if err != nil {
-			return "", nil, malformed
-		}
-		shape = append(shape, extent)
-	}
-	return text[:max(at, 0)], shape, shape.Validate()
+	shapes, err = formats.ParseShapeRange(text[at+1:])
+	return text[:max(at, 0)], shapes, err
 }
 
 // parsePlace splits NAME=FORMAT@DEVICE, of whose last two parts one may be left out.

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/layoutopt/layoutopt"
+	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/seeded"
 )
@@ -47,6 +48,9 @@ func (f *inputFlags) open(j *job, mayInvent bool, outputs ...string) (feeds *fee
 		return nil, err
 	}
 	if mayInvent && len(paths) == 0 {
+		if err := j.takeLargestShapes(); err != nil {
+			return nil, err
+		}
 		return nil, f.takeSample(j, nil)
 	}
 	feeds = &feedSet{byName: map[string]*feed{}}
@@ -75,7 +79,11 @@ func (f *inputFlags) load(j *job, mayInvent bool, outputs ...string) (*workload,
 }
 
 func (f *inputFlags) takeShapes(j *job, feeds *feedSet) error {
-	required := j.model.Inputs()
+	limits, err := j.model.Limits(j.modelOptions())
+	if err != nil {
+		return inFile(j.path(), err)
+	}
+	required, pictures := j.model.Inputs(), map[string]formats.Shape{}
 	for i, input := range slices.Concat(required, j.model.OptionalInputs()) {
 		if j.constants[input.Name] != nil {
 			continue
@@ -87,14 +95,18 @@ func (f *inputFlags) takeShapes(j *job, feeds *feedSet) error {
 		if given == nil || j.shapes[input.Name] != nil || i == 0 && j.shapes[""] != nil {
 			continue
 		}
-		for axis, name := range input.Dimensions {
-			if name != "" && len(j.shapes[name]) == 1 {
-				input.Shape[axis] = j.shapes[name][0]
+		limit := limits[input.Name]
+		for axis := range input.Shape[:min(len(input.Shape), len(limit.Min))] {
+			if limit.Min[axis] == limit.Max[axis] {
+				input.Shape[axis] = limit.Min[axis]
 			}
 		}
 		shape, err := given.shape(input.Shape, f.image.Region)
 		if err != nil {
 			return fmt.Errorf("input %q: %w", input.Name, err)
+		}
+		if shape != nil && given.images != nil {
+			pictures[input.Name], shape = shape, scaledWithin(shape, limit)
 		}
 		if shape == nil && i >= len(required) { // having a shape is what makes it an input
 			shape = input.Shape
@@ -103,6 +115,7 @@ func (f *inputFlags) takeShapes(j *job, feeds *feedSet) error {
 			j.shapes[input.Name] = shape
 		}
 	}
+	j.fitPictures(pictures)
 	return nil
 }
 

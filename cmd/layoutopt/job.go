@@ -10,6 +10,8 @@ import (
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/gopt"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/notice"
+	"github.com/layoutopt/layoutopt/model"
 	"github.com/layoutopt/layoutopt/profiles"
 )
 
@@ -35,6 +37,7 @@ type job struct {
 	context, profile string
 	tune, reference  bool
 	shapes           map[string]formats.Shape
+	ranges           map[string]formats.ShapeRange
 	constants        map[string]*graph.Tensor
 	constantFiles    []string
 	outputs          []string
@@ -49,7 +52,7 @@ type job struct {
 
 // takeModel adds the common flags to cmd, and has it load its first argument before it calls work.
 func takeModel(cmd *cobra.Command, work func(j *job, args []string) error) {
-	j := &job{cmd: cmd, shapes: map[string]formats.Shape{}}
+	j := &job{cmd: cmd, shapes: map[string]formats.Shape{}, ranges: map[string]formats.ShapeRange{}}
 	j.addFlags()
 	constants := cmd.Flags().StringArray("const", nil, "make an input a constant, as in `NAME=VALUE` or NAME=FILE.npy; may be repeated")
 	complete(cmd, "const", cobra.NoFileCompletions)
@@ -107,9 +110,15 @@ func (j *job) addFlags() {
 	flags.BoolVar(&j.keepUnknown, "keep-unknown", false, "plan around ONNX operators that are not supported; such a model cannot be run")
 	flags.BoolVar(&j.tune, "tune", false, "measure the choices on this machine")
 	flags.StringVar(&j.profile, "profile", "", "use and keep measurements in `FILE` (with --tune, default in your cache folder)")
-	flags.Func("shape", "fix an input's shape or a named dimension, as in `NAME=1x3x224x224`, seq=128 or, for the only input, 1x3x224x224; may be repeated", func(text string) error {
-		name, shape, err := parseShape(text)
-		j.shapes[name] = shape
+	flags.Func("shape", "fix an input's shape or a named dimension, as in `NAME=1x3x224x224`, seq=128 or, for the only input, 1x3x224x224; an extent such as 5:128 stays open; may be repeated", func(text string) error {
+		name, shapes, err := parseShape(text)
+		delete(j.shapes, name)
+		delete(j.ranges, name)
+		if shapes.Min.Equal(shapes.Max) {
+			j.shapes[name] = shapes.Min
+		} else {
+			j.ranges[name] = shapes
+		}
 		return err
 	})
 	complete(cmd, "shape", cobra.NoFileCompletions)
@@ -122,6 +131,16 @@ func (j *job) addFlags() {
 
 // path returns the model's file.
 func (j *job) path() string { return j.file }
+
+// modelOptions returns those that say which graph to make, for one that is not to be compiled.
+func (j *job) modelOptions() model.Options {
+	return model.Options{
+		Shapes: j.shapes, Ranges: j.ranges, Constants: j.constants, Outputs: j.outputs, MaxMemory: max(j.maxMemory, graph.DefaultMaxMemory),
+		KeepUnknown: j.keepUnknown, Logger: notice.Discard,
+	}
+}
+
+func (j *job) hasRanges() bool { return len(j.ranges) > 0 || j.model.HasRanges() }
 
 func (j *job) optimize() (*gopt.Result, error) {
 	bar := newProgressBar(j.cmd)
@@ -163,13 +182,16 @@ func (j *job) options(bar *progressBar) ([]layoutopt.Option, error) {
 		layoutopt.WithPrefer(j.prefer), layoutopt.WithTuning(j.tune), layoutopt.WithProfile(j.profile),
 		layoutopt.WithOutputs(j.outputs...), layoutopt.WithMaxMemory(j.maxMemory), layoutopt.WithReference(j.reference),
 		layoutopt.WithPlacement(j.placement), layoutopt.WithKeepUnknown(j.keepUnknown), layoutopt.WithProgress(bar.show),
-		layoutopt.WithNotices(func(notice string) {
+		layoutopt.WithNotices(func(text string) {
 			bar.clear()
-			notify(j.cmd, notice)
+			notify(j.cmd, text)
 		}),
 	}
 	for name, shape := range j.shapes {
 		options = append(options, layoutopt.WithShape(name, shape...))
+	}
+	for name, shapes := range j.ranges {
+		options = append(options, layoutopt.WithShapeRange(name, shapes.Min, shapes.Max))
 	}
 	for name, value := range j.constants {
 		options = append(options, layoutopt.WithConstant(name, value))

@@ -82,11 +82,11 @@ func scriptMakeNPZ(ts *testscript.TestScript, _ bool, args []string) {
 	for _, arg := range args[1:] {
 		name, shape, err := parseShape(arg)
 		ts.Check(err)
-		values := make([]float32, shape.Size())
+		values := make([]float32, shape.Max.Size())
 		for i := range values {
 			values[i] = float32(i)
 		}
-		arrays[name] = graph.TensorOf(values, shape...)
+		arrays[name] = graph.TensorOf(values, shape.Max...)
 	}
 	var file bytes.Buffer
 	ts.Check(npy.WriteArchive(&file, arrays))

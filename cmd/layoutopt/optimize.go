@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"maps"
 
 	"github.com/spf13/cobra"
 
@@ -25,6 +26,7 @@ func optimizeCommand() *cobra.Command {
 		Short: "Choose each operator's layout and kernel, and print the plan",
 		Example: `  layoutopt optimize net.onnx
   layoutopt optimize net.onnx --shape image=1x3x320x320 --tune -o net.yaml
+  layoutopt optimize bert.onnx --shape seq=5:128 -o bert.yaml
   layoutopt optimize net.onnx --target cuda --report plan.html
   layoutopt optimize net.onnx --target onnx --port image=NHWC -o nhwc.onnx`,
 	}
@@ -89,8 +91,12 @@ func (f *optimizeFlags) prepare(j *job, outputs []string) error {
 	if f.inputs.tolerance == 0 {
 		return nil
 	}
+	asked := maps.Clone(j.shapes)
 	feeds, err := f.inputs.open(j, false, outputs...)
 	feeds.close()
+	if j.hasRanges() { // which the sample's shapes must not fix
+		j.shapes = asked
+	}
 	return err
 }
 

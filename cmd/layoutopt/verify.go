@@ -9,7 +9,6 @@ import (
 
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/words"
-	"github.com/layoutopt/layoutopt/model"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
@@ -40,7 +39,7 @@ func (f *verifyFlags) verify(j *job, _ []string) error {
 		return err
 	}
 	defer w.Close()
-	original, err := j.model.Graph(model.Options{Shapes: j.shapes, Constants: j.constants, Outputs: j.outputs, MaxMemory: max(j.maxMemory, graph.DefaultMaxMemory)})
+	original, err := j.model.Graph(j.modelOptions())
 	if err != nil {
 		return err
 	}

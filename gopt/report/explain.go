@@ -16,11 +16,14 @@ import (
 	"github.com/layoutopt/layoutopt/opr"
 )
 
-// Explain writes what [gopt.Result.Explain] finds for the node of that name.
+// Explain writes what [gopt.Result.Explain] finds for the node of that name, in each class if there are ranges.
 func Explain(ctx context.Context, w io.Writer, r *gopt.Result, node string) (err error) {
 	defer panics.Catch(&err)
 	if err := check(w, r); err != nil {
 		return err
+	}
+	if r.Classes != nil {
+		return explainClasses(ctx, w, r, node)
 	}
 	amount := unitOf(r.Graph)
 	e, err := r.Explain(ctx, node)

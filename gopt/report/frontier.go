@@ -57,7 +57,7 @@ func FrontierJSON(ctx context.Context, w io.Writer, r *gopt.Result) (err error) 
 	if err != nil {
 		return err
 	}
-	record := planRecordOf(r)
+	record := wholeRecordOf(r)
 	record.Frontier = lists.Map(plans, func(p gopt.Tradeoff) tradeoffRecord { return tradeoffRecord{p.Cost, memoryRecordOf(p.Memory)} })
 	return writeJSON(w, record)
 }

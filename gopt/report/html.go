@@ -8,6 +8,7 @@ import (
 	"html/template"
 	"io"
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/layoutopt/layoutopt/gopt"
@@ -25,10 +26,13 @@ type page struct {
 	Nodes                             string
 	Relayouts, RelayoutShare          string
 	Remarks                           []string
-	Alternatives, Formats             []bar
-	Frontier                          *plot
-	Bands                             []band
-	InOrder, ByCost                   []nodeRow
+	// Classes and Differences are tables under their headings, for a plan with ranges. The rest is then of the class Shown.
+	Classes, Differences  [][]string
+	Shown                 string
+	Alternatives, Formats []bar
+	Frontier              *plot
+	Bands                 []band
+	InOrder, ByCost       []nodeRow
 }
 
 type bar struct {
@@ -48,6 +52,13 @@ func HTML(ctx context.Context, w io.Writer, r *gopt.Result) (err error) {
 	defer panics.Catch(&err)
 	if err := check(w, r); err != nil {
 		return err
+	}
+	var classes, differences [][]string
+	shown, notices := "", r.Notices
+	if r.Classes != nil {
+		largest := r.Classes[len(r.Classes)-1]
+		classes, differences = classTable(r).rows, differenceTable(differencesOf(r), math.MaxInt).rows
+		shown, r = describeClass(len(r.Classes)-1, largest), largest.Result
 	}
 	amount := unitOf(r.Graph)
 	alternatives, err := r.Alternatives(ctx)
@@ -74,7 +85,8 @@ func HTML(ctx context.Context, w io.Writer, r *gopt.Result) (err error) {
 	return layout.Execute(w, page{
 		Title: title(r), Proof: proof(r), Time: amount(r.Cost), Speedup: speedup(r), Base: string(r.Base),
 		Nodes: words.Plural(len(r.Graph.AllNodes())-len(relayouts), "node"), Relayouts: words.Plural(len(relayouts), "relayout"), RelayoutShare: share(totalCost(relayouts), r.Cost),
-		Remarks:      slices.Concat(scope(r), remarks(r.Graph), r.Notices),
+		Remarks: slices.Concat(scope(r), remarks(r.Graph), notices),
+		Classes: classes, Differences: differences, Shown: shown,
 		Alternatives: alternativeBars(r, alternatives),
 		Frontier:     plotOf(r, frontier),
 		Formats:      formatBars(r),

@@ -3,6 +3,7 @@ package report
 import (
 	"io"
 	"math"
+	"slices"
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/gopt"
@@ -21,11 +22,22 @@ type planRecord struct {
 	PeakBytes         int64                  `json:"peak_bytes"`
 	PeakBytesByDevice map[graph.Device]int64 `json:"peak_bytes_by_device"`
 	memoryRecord
-	Frontier []tradeoffRecord `json:"frontier,omitempty"`
-	LeftOut  []string         `json:"left_out"`
-	Inputs   []portRecord     `json:"inputs"`
-	Outputs  []portRecord     `json:"outputs"`
-	Nodes    []nodeRecord     `json:"nodes"`
+	Frontier    []tradeoffRecord  `json:"frontier,omitempty"`
+	LeftOut     []string          `json:"left_out"`
+	Inputs      []portRecord      `json:"inputs"`
+	Outputs     []portRecord      `json:"outputs"`
+	Nodes       []nodeRecord      `json:"nodes"`
+	Dimensions  []dimensionRecord `json:"dimensions,omitempty"`
+	Conditions  []string          `json:"conditions,omitempty"`
+	Classes     []planRecord      `json:"classes,omitempty"`
+	Differences []nodeDifference  `json:"differences,omitzero"`
+}
+
+type dimensionRecord struct {
+	Name string `json:"name"`
+	Min  int    `json:"min"`
+	Max  int    `json:"max"`
+	Step int    `json:"step"`
 }
 
 type portRecord struct {
@@ -36,6 +48,7 @@ type portRecord struct {
 type valueRecord struct {
 	Name      string         `json:"name"`
 	Shape     []int          `json:"shape"`
+	Extents   []string       `json:"extents,omitempty"`
 	Dynamic   bool           `json:"dynamic,omitempty"` // an extent of 0 is then open
 	DType     formats.DType  `json:"dtype"`
 	Scale     float32        `json:"scale,omitempty"`
@@ -81,12 +94,54 @@ type bodyRecord struct {
 // JSON writes the plan's figures, its ports and every node, with the values that join them.
 // A node has "fused" if its result passes straight
 // into the next. "base_cost_us" is null if there is no plan in the base format.
+//
+// A plan for ranges has "dimensions", such a record for each of its "classes", and their "differences". Its other keys
+// are those of the largest class. A "shape" is at a class's typical size, and an open one has "extents" as text.
 func JSON(w io.Writer, r *gopt.Result) (err error) {
 	defer panics.Catch(&err)
 	if err := check(w, r); err != nil {
 		return err
 	}
-	return writeJSON(w, planRecordOf(r))
+	return writeJSON(w, wholeRecordOf(r))
+}
+
+func wholeRecordOf(r *gopt.Result) planRecord {
+	if r.Classes == nil {
+		return planRecordOf(r)
+	}
+	classes := lists.Map(r.Classes, classRecordOf)
+	record := classes[len(classes)-1]
+	record.Dimensions, record.Classes, record.Differences = lists.Map(r.Graph.Ranges, dimensionRecordOf), classes, differencesOf(r)
+	record.Optimal = !slices.ContainsFunc(classes, func(class planRecord) bool { return !class.Optimal })
+	return record
+}
+
+func dimensionRecordOf(r graph.Range) dimensionRecord { return dimensionRecord(r) }
+
+func classRecordOf(c gopt.Class) planRecord {
+	record := planRecordOf(c.Result)
+	record.Dimensions, record.Conditions = lists.Map(c.Plan.Ranges, dimensionRecordOf), lists.Map(c.Plan.Conditions, formats.ExtentText)
+	open := func(record *valueRecord, v *graph.Value) {
+		if v.Shape.IsOpen() {
+			record.Extents = lists.Map(v.Shape, formats.ExtentText)
+		}
+	}
+	for i, port := range c.Plan.Inputs {
+		open(&record.Inputs[i].valueRecord, port.Value)
+	}
+	for i, port := range c.Plan.Outputs {
+		open(&record.Outputs[i].valueRecord, port.Value)
+	}
+	for i, n := range c.Plan.Nodes {
+		record.Nodes[i].Op = n.Op.Kind()
+		for k, v := range n.Inputs {
+			open(&record.Nodes[i].Inputs[k], v)
+		}
+		for k, v := range n.Outputs {
+			open(&record.Nodes[i].Outputs[k], v)
+		}
+	}
+	return record
 }
 
 func planRecordOf(r *gopt.Result) planRecord {

@@ -26,10 +26,14 @@ const (
 
 // Text writes the plan on one screen: its time against the base format, whether it is proven
 // best, its runs of nodes by format, and its relayouts. It leaves the notices to the caller.
+// A plan for ranges starts with its classes and where they differ, and goes on with the largest.
 func Text(w io.Writer, r *gopt.Result) (err error) {
 	defer panics.Catch(&err)
 	if err := check(w, r); err != nil {
 		return err
+	}
+	if r.Classes != nil {
+		return classesText(w, r)
 	}
 	amount := unitOf(r.Graph)
 	relayouts := selected(inOrder(r.Graph), isRelayout)

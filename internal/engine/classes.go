@@ -4,11 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
-	"math/bits"
 	"math/rand/v2"
 	"slices"
-	"strconv"
 
 	"github.com/layoutopt/layoutopt/dispatch"
 	"github.com/layoutopt/layoutopt/formats"
@@ -37,17 +34,6 @@ type openPlan struct {
 func (*openPlan) HeldBytes() int { return 0 }
 func (*openPlan) Close() error   { return nil }
 
-// identifier returns name with an underscore for all that cannot be in a symbol's.
-func identifier(name string) string {
-	letters := []byte(name)
-	for i, c := range letters {
-		if (c|' ' < 'a' || c|' ' > 'z') && (c < '0' || c > '9' || i == 0) {
-			letters[i] = '_'
-		}
-	}
-	return string(letters)
-}
-
 // formOf returns shapes with symbols for the open dimensions of their inputs, and the symbols' values.
 // An extent below least stays a number.
 func formOf(declared []model.Input, names []string, shapes []formats.Shape, least int) ([]formats.Shape, extent.Values) {
@@ -64,11 +50,11 @@ func formOf(declared []model.Input, names []string, shapes []formats.Shape, leas
 				continue
 			}
 			name := ""
-			if axis < len(in.Dimensions) && identifier(in.Dimensions[axis]) == in.Dimensions[axis] {
+			if axis < len(in.Dimensions) && extent.IsName(in.Dimensions[axis]) {
 				name = in.Dimensions[axis]
 			}
 			if name == "" || cmp.Or(values[name], e) != e {
-				name = identifier(in.Name) + "_" + strconv.Itoa(axis)
+				name = extent.NameOfAxis(in.Name, axis)
 			}
 			for cmp.Or(values[name], e) != e {
 				name += "_"
@@ -88,10 +74,9 @@ func (r *request) takesOpenShapes() bool {
 // requestFor returns the session's request at some shapes.
 func (s *Session) requestFor(shapes []formats.Shape) request {
 	r := s.request
-	r.model, r.Shapes = s.model.Load(), map[string]formats.Shape{}
-	maps.Copy(r.Shapes, s.request.Shapes)
-	for i, name := range s.inputs {
-		r.Shapes[name] = shapes[i]
+	r.model, r.Shapes, r.Ranges = s.model.Load(), map[string]formats.Shape{}, nil // acquire has checked the limits
+	for i, shape := range shapes {
+		r.Shapes[s.inputs[i]] = shape
 	}
 	return r
 }
@@ -100,6 +85,9 @@ func (s *Session) requestFor(shapes []formats.Shape) request {
 func (s *Session) boundPlan(ctx context.Context, shapes []formats.Shape) (*graph.Graph, error) {
 	if s.isFixed || !s.request.takesOpenShapes() {
 		return nil, nil //nolint:nilnil // as documented
+	}
+	if s.hasSavedRanges {
+		return s.boundSavedPlan(ctx, shapes)
 	}
 	// An extent of 1 broadcasts, and many rewrites are for a batch of one.
 	form, values := formOf(s.open, s.inputs, shapes, 2)
@@ -123,9 +111,51 @@ func (s *Session) boundPlan(ctx context.Context, shapes []formats.Shape) (*graph
 	return nil, nil //nolint:nilnil // as documented
 }
 
-// openInputs returns those that no option fixes.
-func (r *request) openInputs() []model.Input {
-	return slices.DeleteFunc(r.model.Inputs(), func(in model.Input) bool { return r.Shapes[in.Name] != nil })
+// openInputs returns the model's, with the extents that the options fix.
+func openInputs(m *model.Model, limits map[string]formats.ShapeRange) []model.Input {
+	inputs := m.Inputs()
+	for i, in := range inputs {
+		if limit, ok := limits[in.Name]; ok {
+			inputs[i].Shape = slices.Clone(limit.Min)
+			for axis, least := range limit.Min {
+				if least != limit.Max[axis] {
+					inputs[i].Shape[axis] = -1
+				}
+			}
+		}
+	}
+	return inputs
+}
+
+// boundSavedPlan is boundPlan for a model that was saved with ranges. It plans only if the options or this machine need another plan.
+func (s *Session) boundSavedPlan(ctx context.Context, shapes []formats.Shape) (bound *graph.Graph, err error) {
+	saved, err := s.plan(ctx, 0, nil, func(context.Context) (request, error) {
+		r := s.requestFor(nil)
+		if err := r.load(); err != nil {
+			return r, err
+		}
+		r.leaveForeignPlan()
+		return r, nil
+	})
+	if err != nil || saved.graph == nil {
+		return nil, err
+	}
+	// If the shapes do not fit, compiling them as they are will tell why.
+	given := s.inOrderOf(saved.graph, shapes)
+	if saved.keepsSavedPlan() {
+		bound, _ = saved.graph.Bind(given...)
+	} else if of, unfit := saved.graph.Extents(given...); unfit == nil {
+		bound, _, err = s.bindClass(ctx, 0, saved, nil, given, of)
+	}
+	return bound, err
+}
+
+// inOrderOf returns the shapes of the session's inputs as those of g's.
+func (s *Session) inOrderOf(g *graph.Graph, shapes []formats.Shape) (ordered []formats.Shape) {
+	for _, port := range g.Inputs {
+		ordered = append(ordered, shapes[slices.Index(s.inputs, port.Name)])
+	}
+	return ordered
 }
 
 // tryForm returns the bound plan, or else the symbols that keep the form from having one. Where the model
@@ -153,27 +183,29 @@ func (s *Session) tryForm(ctx context.Context, form, shapes []formats.Shape, ref
 	if err != nil || imported.needsFixed != nil {
 		return nil, imported.needsFixed, err
 	}
-	var given []formats.Shape
-	for _, port := range imported.graph.Inputs {
-		given = append(given, shapes[slices.Index(s.inputs, port.Name)])
-	}
+	given := s.inOrderOf(imported.graph, shapes)
 	of, err := imported.graph.Extents(given...)
 	if failed, ok := errors.AsType[extent.ConditionError](err); ok && len(refuted) < mostRefuted && !slices.Contains(refuted, int(failed)) {
 		return s.tryForm(ctx, form, shapes, append(slices.Clone(refuted), int(failed)))
 	} else if err != nil {
 		return nil, implicated(err, all), nil
 	}
+	return s.bindClass(ctx, key, imported, all, given, of)
+}
+
+// bindClass plans the class of the given shapes, if it has no plan yet, and binds that. The form has that key and all those symbols.
+func (s *Session) bindClass(ctx context.Context, key uint64, imported openPlan, all []extent.Symbol, given []formats.Shape, of func(int) int) (*graph.Graph, []extent.Symbol, error) {
 	class := extent.Values{}
 	for _, symbol := range symbolsOf(imported.graph) {
-		class[symbol.Name] = 1 << ((bits.Len(uint(of(symbol.Extent()))) - 1) &^ 1)
+		class[symbol.Name], _ = extent.Class(of(symbol.Extent()))
 		key = digestOf(key, class[symbol.Name])
 	}
 	planned, err := s.plan(ctx, digestOf(key), all, func(ctx context.Context) (request, error) {
 		s.planned.Add(1)
-		defer memo.Age(r.folded)
+		defer memo.Age(imported.folded)
 		return imported.planClass(ctx, class)
 	})
-	if err != nil || planned.needsFixed != nil {
+	if err != nil || planned.graph == nil {
 		return nil, planned.needsFixed, err
 	}
 	bound, err := planned.graph.Bind(given...)
@@ -235,6 +267,10 @@ func shapesAt(g *graph.Graph, pick func(extent.Symbol) int) (shapes []formats.Sh
 // planClass returns r with its graph planned for the class in which each symbol is from some power of 4 to the
 // next. It is priced in the middle, or at an end if the model cannot take that.
 func (r request) planClass(ctx context.Context, class extent.Values) (_ request, err error) {
+	if r.graph.Ranges != nil { // a saved plan's, which the class may reach beyond
+		r.graph = r.graph.Clone()
+		r.graph.Ranges = nil
+	}
 	for _, quarters := range []int{8, 4, 15} {
 		r.typical = shapesAt(r.graph, func(s extent.Symbol) int { return extent.CeilDiv(class[s.Name]*quarters/4, s.Step) * s.Step })
 		if _, err = r.graph.Bind(r.typical...); err == nil {

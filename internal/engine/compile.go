@@ -10,6 +10,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/dispatch"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/suggest"
 	"github.com/layoutopt/layoutopt/internal/base/words"
 	"github.com/layoutopt/layoutopt/model"
 	"github.com/layoutopt/layoutopt/opr"
@@ -33,12 +34,16 @@ func (r *request) compile(ctx context.Context) (*Program, error) {
 	if err := r.load(); err != nil {
 		return nil, err
 	}
+	if r.graph.IsOpen() {
+		at := slices.IndexFunc(r.graph.Inputs, func(p graph.Port) bool { return p.Value.Shape.IsOpen() })
+		name, shapes := r.graph.Inputs[at].Name, r.graph.ShapeRanges()[at]
+		cause := fmt.Sprintf("input %q is %v, and a Program has one shape: use a Session, or fix it, as in ", name, shapes)
+		return nil, r.inFile(&suggest.AdviceError{Cause: cause, Setting: suggest.Shape(name, shapes.Max)})
+	}
 	if r.hasOwnDevice() && r.Table != nil && !r.Reference {
 		return nil, fmt.Errorf("no kernels are built in for the device %q: only the reference evaluator can run its plans", r.Layouts.Device())
 	}
-	if r.model.IsExportedPlan() || r.saved.Target == profiles.ONNX {
-		r.leaveForeignPlan()
-	}
+	r.leaveForeignPlan()
 	findMachine := r.presentMachine
 	if r.Reference {
 		findMachine = r.describedMachine
@@ -53,7 +58,9 @@ func (r *request) compile(ctx context.Context) (*Program, error) {
 		if err != nil {
 			return nil, err
 		}
-		p, err := r.generate(ctx, r.graph)
+		saved := *r
+		saved.open = r.model.HasRanges()
+		p, err := saved.generate(ctx, r.graph)
 		if !errors.Is(err, dispatch.ErrLacksKernel) {
 			return p, err
 		}

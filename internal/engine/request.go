@@ -26,6 +26,7 @@ const Host profiles.Target = "host"
 // Options is what the root package's options set. A zero field selects the default.
 type Options struct {
 	Shapes       map[string]formats.Shape
+	Ranges       map[string]formats.ShapeRange
 	Constants    map[string]*graph.Tensor
 	Outputs      []string
 	KeepUnknown  bool
@@ -104,8 +105,8 @@ func (o *Options) asksFor(precision formats.DType) bool {
 
 func (r *request) modelOptions() model.Options {
 	return model.Options{
-		Shapes: r.Shapes, Constants: r.Constants, Outputs: r.Outputs, MaxMemory: r.loadLimit(), KeepUnknown: r.KeepUnknown, Logger: r.log, Folded: r.folded,
-		Refuted: r.refuted,
+		Shapes: r.Shapes, Ranges: r.Ranges, Constants: r.Constants, Outputs: r.Outputs, MaxMemory: r.loadLimit(), KeepUnknown: r.KeepUnknown,
+		Logger: r.log, Folded: r.folded, Refuted: r.refuted,
 	}
 }
 

@@ -28,7 +28,7 @@ func (r *request) findSavedPlan() savedPlan {
 	g := r.graph
 	if len(r.Outputs) > 0 && g.Target == "" {
 		// A model that loads only when it is cut has no plan.
-		if whole, err := r.model.Graph(model.Options{Shapes: r.Shapes, Constants: r.Constants, MaxMemory: r.loadLimit(), Logger: notice.Discard}); err == nil {
+		if whole, err := r.model.Graph(model.Options{Shapes: r.Shapes, Ranges: r.Ranges, Constants: r.Constants, MaxMemory: r.loadLimit(), Logger: notice.Discard}); err == nil {
 			g = whole
 		}
 	}
@@ -57,7 +57,8 @@ func (r *request) keepsSavedPlan() bool {
 
 // leaveForeignPlan has a plan that cannot run here made again for the host, since an ONNX model runs anywhere.
 func (r *request) leaveForeignPlan() {
-	if r.Reference || r.Target != "" || r.Layouts != nil {
+	isONNX := r.model.IsExportedPlan() || r.saved.Target == profiles.ONNX
+	if !isONNX || r.Reference || r.Target != "" || r.Layouts != nil {
 		return
 	}
 	if _, err := r.presentMachine(); err == nil && builtInOr(r.saved.Target, "") != "" {

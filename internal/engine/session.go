@@ -27,11 +27,13 @@ type Session struct {
 	// request lacks the model, which is dropped once the only program of a session with fixed shapes has been made.
 	request request
 	model   atomic.Pointer[model.Model]
-	// open holds the inputs that no option fixes, and isFixed says that the model fixes all of those.
-	open    []model.Input
-	isFixed bool
+	// open holds the inputs with the extents that the options fix, and isFixed says that none is left open.
+	open                    []model.Input
+	isFixed, hasSavedRanges bool
 	// inputs names the tensors of a run.
-	inputs   []string
+	inputs []string
+	// limits holds the shapes that the options and a saved plan allow, for the inputs that they limit.
+	limits   map[string]formats.ShapeRange
 	plans    *cache[*openPlan]
 	programs *cache[*boundProgram]
 
@@ -61,22 +63,25 @@ func NewSession(ctx context.Context, m *model.Model, o Options) (*Session, error
 		request: r, plans: newCache[*openPlan](mostPlans, math.MaxInt64),
 		programs: newCache[*boundProgram](cmp.Or(o.MaxPrograms, defaultMaxPrograms), math.MaxInt64),
 	}
-	s.request.model, s.open = nil, r.openInputs()
+	if s.limits, err = m.Limits(r.modelOptions()); err != nil {
+		return nil, r.inFile(err)
+	}
+	s.request.model, s.open, s.hasSavedRanges = nil, openInputs(m, s.limits), m.HasRanges()
 	s.model.Store(m)
 	s.isFixed = !slices.ContainsFunc(s.open, func(in model.Input) bool {
 		return r.Constants[in.Name] == nil && (in.Shape == nil || slices.Contains(in.Shape, -1))
 	})
-	if s.inputs, err = r.inputNames(); err != nil {
+	if s.inputs, err = r.inputNames(s.limits); err != nil {
 		return nil, err
 	}
 	return s, nil
 }
 
 // inputNames returns the inputs that a program will have, in its order.
-func (r *request) inputNames() (names []string, err error) {
+func (r *request) inputNames(limits map[string]formats.ShapeRange) (names []string, err error) {
 	names = namesOf(r.model.Inputs())
 	for _, in := range r.model.OptionalInputs() {
-		if _, ok := r.Shapes[in.Name]; ok {
+		if _, ok := limits[in.Name]; ok {
 			names = append(names, in.Name)
 		}
 	}
@@ -84,9 +89,6 @@ func (r *request) inputNames() (names []string, err error) {
 		return nil, r.inFile(err)
 	}
 	names = slices.DeleteFunc(names, func(name string) bool { return r.Constants[name] != nil })
-	if err := checkInputNames(r.Shapes, names); err != nil {
-		return nil, r.inFile(err)
-	}
 	// Which inputs a cut leaves unread shows only in a graph. Where open dimensions
 	// keep one from being made, runs take all the inputs.
 	if len(r.Outputs) > 0 && len(names) > 1 && r.load() == nil {
@@ -204,8 +206,8 @@ func (s *Session) acquire(ctx context.Context, given []formats.Shape) (*entry[*b
 	shapes := make([]formats.Shape, len(given)) // which planning may hold for longer than the caller waits
 	for i, shape := range given {
 		name := s.inputs[i]
-		if fixed, ok := s.request.Shapes[name]; ok && !fixed.Equal(shape) {
-			return nil, graph.InputErrorf(name, "input %q is %v, but WithShape has fixed it as %v", name, shape, fixed)
+		if limit, ok := s.limits[name]; ok && !limit.Contains(shape) {
+			return nil, graph.InputErrorf(name, "input %q is %v, but the session is for %v", name, shape, limit)
 		}
 		if shape.IsOpen() || shape.Validate() != nil {
 			return nil, graph.InputErrorf(name, "input %q cannot be %v", name, []int(shape))

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -29,6 +30,18 @@ func (t trials) keepSensitive(ctx context.Context) (map[string]bool, error) {
 	}
 	if costs, ok := t.pass.Costs.(profiles.MachineModel); !ok || !costs.HasPrecision(formats.BFloat16) || t.Table != nil {
 		return nil, nil // the pass refuses the precision, or does without it
+	}
+	if t.graph.IsOpen() { // the nodes have the same names at every size
+		var shapes []formats.Shape
+		for _, input := range t.Sample {
+			shapes = append(shapes, cmp.Or(input, new(graph.Tensor)).Shape)
+		}
+		bound, err := t.graph.Bind(shapes...)
+		if err != nil {
+			return nil, fmt.Errorf("the tolerance's sample: %w", err)
+		}
+		t.request = new(*t.request)
+		t.graph = bound
 	}
 	exact := t
 	exact.pass.Precision = formats.Float32

@@ -257,8 +257,11 @@ func Eventually(e int) float64 {
 	})
 }
 
-// String returns e as in 3*(height/32)+1, where the division is exact, or floor((width+1)/2).
-func String(e int) string { return expand(e).String() }
+// Class returns the power of 4 at which the size class of a positive extent starts, and the class's middle.
+func Class(e int) (least, middle int) {
+	least = 1 << ((bits.Len(uint(e)) - 1) &^ 1)
+	return least, least + min(least, math.MaxInt32-least)
+}
 
 // A ConditionError is an extent that a graph needs to be at least 0, and that is not.
 type ConditionError int

@@ -2,6 +2,7 @@ package extent
 
 import (
 	"math/rand/v2"
+	"strings"
 	"testing"
 )
 
@@ -25,7 +26,48 @@ func TestExpressionsKeepTheirValues(t *testing.T) {
 			if AtLeast(e, open[i]) && want < plain[i] {
 				t.Fatalf("seed %d: %s is not at least %s at %v", seed, String(e), String(open[i]), values)
 			}
+			if read, err := Parse(String(e), []Symbol{a, b}); err != nil || read != e {
+				t.Fatalf("seed %d: %s is read as %s: %v", seed, String(e), String(read), err)
+			}
+			if got := bySteps(e, values); got != want {
+				t.Fatalf("seed %d: step by step, %s is %d at %v, want %d", seed, String(e), got, values, want)
+			}
 			open, plain = append(open, e), append(plain, want)
+		}
+	}
+}
+
+func bySteps(e int, values Values) int {
+	if !IsOpen(e) || e == Symbols(e)[0].Extent() {
+		return values.Of(e)
+	}
+	operation, a, b := Split(e)
+	return [...]func(a, b int) int{Sum: Add, Product: Mul, Division: FloorDiv, Minimum: Min}[operation](bySteps(a, values), bySteps(b, values))
+}
+
+func TestParse(t *testing.T) {
+	for text, want := range map[string]string{
+		" 2 * ( h + 1 ) - h ":      "h+2",
+		"w/8*3":                    "3*(w/8)",
+		"max(h, 4)":                "h-min(4,h)+4",
+		"floor(3*h/2)":             "floor((3*h)/2)",
+		"h/2":                      "may leave a remainder",
+		"floor(h/2*2)":             "may leave a remainder",
+		"floor(h/2+1/2)":           "may leave a remainder",
+		"floor(h/0)":               "divides by 0",
+		"2h":                       `got "2h", want a whole number or a dimension: h, w`,
+		"h w":                      "want an operator",
+		"(h":                       `it ends where ")" should be`,
+		"":                         "it ends where",
+		"2305843009213706297":      "too complex",
+		"4000000000*4000000000*h":  "too complex",
+		"h*h*h*h*h*h*h*h*h":        "too complex",
+		strings.Repeat("(", 99):    "nested over the limit",
+		strings.Repeat("h+", 1000): "limited to 1024 characters",
+	} {
+		e, err := Parse(text, []Symbol{{"h", 1}, {"w", 32}})
+		if err == nil && String(e) != want || err != nil && !strings.Contains(err.Error(), want) && wide == 1 {
+			t.Errorf("%.20q gives %s and %v, want %s", text, String(e), err, want)
 		}
 	}
 }
@@ -38,8 +80,8 @@ func TestEqualExtentsHaveOneHandle(t *testing.T) {
 		want string
 	}{
 		{halved(halved(h)), "floor((h+3)/4)"},
-		{Mul(halved(halved(w)), 2), "16*(w/32)"},
-		{FloorDiv(Mul(Add(h, 2), w), Add(h, 2)), "32*(w/32)"},
+		{Mul(halved(halved(w)), 2), "(w/2)"},
+		{FloorDiv(Mul(Add(h, 2), w), Add(h, 2)), "w"},
 		{Sub(Add(h, 7), h), "7"},
 		{Min(h, 0), "0"},
 		{Min(h, 9), "min(9,h)"},

@@ -17,6 +17,7 @@ import (
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/gopt"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/memo"
 	"github.com/layoutopt/layoutopt/profiles"
 )
 
@@ -60,6 +61,13 @@ type tuner struct {
 
 // Optimize is gopt.Optimize on measured costs. What it has measured is saved even if ctx is cancelled.
 func Optimize(ctx context.Context, g *graph.Graph, c *gopt.LayoutTransformContext, pass gopt.Options, o Options) (*gopt.Result, error) {
+	if g.Ranges != nil && pass.Typical == nil {
+		pass.Folded = cmp.Or(pass.Folded, new(memo.Memo))
+		return gopt.OptimizeClasses(g, func(typical []formats.Shape) (*gopt.Result, error) {
+			pass.Typical = typical
+			return Optimize(ctx, g, c, pass, o)
+		})
+	}
 	o.roundTime = cmp.Or(o.roundTime, defaultRoundTime)
 	t := &tuner{Options: o, source: g, layouts: c, pass: pass, unbound: map[*gopt.Result]*graph.Graph{}}
 	r, err := t.tune(ctx)

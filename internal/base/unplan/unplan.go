@@ -12,6 +12,7 @@ import (
 // Strip removes the relayouts, formats and kernels of a graph that is well formed.
 func Strip(g *graph.Graph) {
 	g.Target, g.ISA, g.GPU, g.Precision = "", "", "", formats.Float32
+	g.Classes = nil
 	// Nodes are visited producers first, so a relayout already reads the original.
 	original := func(v *graph.Value) *graph.Value {
 		if v.Producer != nil && IsRelayout(v.Producer) {

@@ -54,6 +54,9 @@ func (c *call) attention(op opr.Attention) *tensor {
 
 // counting returns a constant that counts its elements from 0.
 func counting[T int32 | float32](s *scope, shape ...int) *tensor {
+	if formats.Shape(shape).IsOpen() {
+		return s.cast(s.reshape(s.count(formats.Shape(shape).Size()), shape...), elementTypeOf(graph.TensorOf([]T{0}).DType))
+	}
 	return s.literal(graph.TensorOf(lists.Of(formats.Shape(shape).Size(), func(i int) T { return T(i) }), shape...))
 }
 

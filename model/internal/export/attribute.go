@@ -42,6 +42,7 @@ func floatAttr(name string, v float32) attribute {
 }
 
 func intAttr[T int | int64](name string, v T) attribute {
+	wantFixed(int(v))
 	return &onnxpb.AttributeProto{Name: &name, Type: onnxpb.AttributeProto_INT.Enum(), I: new(int64(v))}
 }
 
@@ -65,5 +66,6 @@ func floatsAttr(name string, each ...float32) attribute {
 }
 
 func intsAttr[T int | int64](name string, each ...T) attribute {
+	wantFixed(lists.Map(each, func(v T) int { return int(v) })...)
 	return &onnxpb.AttributeProto{Name: &name, Type: onnxpb.AttributeProto_INTS.Enum(), Ints: lists.Map(each, func(v T) int64 { return int64(v) })}
 }

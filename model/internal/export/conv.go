@@ -7,6 +7,7 @@ import (
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/axes"
+	"github.com/layoutopt/layoutopt/internal/extent"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
@@ -31,12 +32,16 @@ func convAttrs(conv opr.Conv, more ...attribute) []attribute {
 }
 
 func (c *call) convolution(conv opr.Conv) *tensor {
-	if c.opset < 13 && c.order.IsRowMajor() && c.isQLinear(conv) {
+	if c.opset < 13 && c.order.IsRowMajor() && c.isQLinear(conv) && !extent.AnyOpen(conv.Pad[:]...) {
 		return c.qLinear(conv)
 	}
 	if c.order.IsRowMajor() {
 		weight := c.dequantizeWeight(c.weight(conv.Weight, c.weightFormat), conv, 0)
-		y := c.shaped("Conv", c.shape(), slices.Concat(list(c.real(0), weight), c.bias(conv)), convAttrs(conv)...)
+		x, l := c.real(0), listsOf(conv.Window)
+		if extent.AnyOpen(slices.Concat(l.before, l.after)...) {
+			x, conv.Pad, conv.Depth.Pad = c.pad(x, append([]int{0, 0}, l.before...), append([]int{0, 0}, l.after...), 0), [4]int{}, [2]int{}
+		}
+		y := c.shaped("Conv", c.shape(), slices.Concat(list(x, weight), c.bias(conv)), convAttrs(conv)...)
 		return c.store(c.chain(y, conv.Post))
 	}
 	// Pointwise, with the channels last.
@@ -152,10 +157,11 @@ func (c *call) transposedConvolution(op opr.ConvolutionBackwardData) *tensor {
 	before, after, slides := make([]int, len(shape)), make([]int, len(shape)), conv.Slides()
 	outputPad := append(make([]int, len(slides)-2), op.OutputPad[:]...)
 	for i, s := range slides {
+		wantFixed(s.Pad[0], s.Pad[1], outputPad[i])
 		crop := s.Pad[1] - outputPad[i]
 		slides[i].Pad, outputPad[i] = [2]int{max(s.Pad[0], 0), max(crop, 0)}, min(max(-crop, 0), s.Stride-1)
 		before[formats.H+i], after[formats.H+i] = max(-s.Pad[0], 0), max(-crop, 0)-outputPad[i]
-		shape[formats.H+i] -= before[formats.H+i] + after[formats.H+i]
+		shape[formats.H+i] = extent.Sub(shape[formats.H+i], before[formats.H+i]+after[formats.H+i])
 	}
 	conv.Window = opr.WindowOf(slides...)
 	attributes, in := convAttrs(conv, intsAttr("output_padding", outputPad...)), list(c.real(0), weight)
@@ -180,14 +186,18 @@ func (c *call) pooling(op opr.Pooling) *tensor {
 	}
 	// Runtimes differ on the last window of ceil_mode, so its overhang is written as padding.
 	w, tooWide := listsOf(op.Window), false
-	for i, extent := range x.shape[formats.H:] {
-		reach := (c.shape()[formats.H+i]-1)*w.strides[i] + (w.kernel[i]-1)*w.dilations[i] + 1
-		if op.Ceil {
-			w.after[i] = max(reach-extent-w.before[i], 0)
-		}
-		tooWide = tooWide || max(w.before[i], w.after[i]) >= w.kernel[i]
-	}
 	var attributes []attribute
+	byMode := op.Ceil && averages && extent.AnyOpen(x.shape[formats.H:]...) // no table can correct an open average
+	if byMode {
+		attributes = append(attributes, flagAttr("ceil_mode", true))
+	}
+	for i, size := range x.shape[formats.H:] {
+		reach := extent.Add(extent.Mul(extent.Sub(c.shape()[formats.H+i], 1), w.strides[i]), (w.kernel[i]-1)*w.dilations[i]+1)
+		if op.Ceil && !byMode {
+			w.after[i] = extent.Max(extent.Sub(reach, extent.Add(size, w.before[i])), 0)
+		}
+		tooWide = tooWide || !extent.Above(w.kernel[i], w.before[i]) || !extent.Above(w.kernel[i], w.after[i]) || extent.AnyOpen(w.before[i], w.after[i])
+	}
 	if slices.Max(w.dilations) > 1 {
 		attributes = append(attributes, intsAttr("dilations", w.dilations...))
 		if averages {
@@ -213,6 +223,7 @@ func (c *call) pooling(op opr.Pooling) *tensor {
 
 // averageCorrection returns, for each window, all its taps over those that count.
 func averageCorrection(op opr.Pooling, in, out formats.Shape) *graph.Tensor {
+	wantFixed(in[formats.H:]...)
 	slides := op.Slides()
 	counted := func(i, position int) (count int) {
 		s, low, high := slides[i], 0, in[formats.H+i]

@@ -9,6 +9,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/layoutopt/layoutopt/internal/extent"
 	"github.com/layoutopt/layoutopt/model/internal/onnxpb"
 	"github.com/layoutopt/layoutopt/model/internal/stored"
 )
@@ -57,15 +58,21 @@ func (s *scope) made() (tensors []*tensor) {
 func valueInfos(tensors []*tensor) (infos []*onnxpb.ValueInfoProto) {
 	for _, t := range tensors {
 		shape := append([]int{}, t.shape...)
-		for axis, extent := range shape {
-			if extent == 0 && t.dynamic {
+		for axis, e := range shape {
+			if e == 0 && t.dynamic {
 				shape[axis] = -1
 			}
 		}
 		if t.unranked {
 			shape = nil
 		}
-		infos = append(infos, onnxpb.ValueInfo(t.name, t.dtype, shape))
+		info := onnxpb.ValueInfo(t.name, t.dtype, shape)
+		for axis, e := range shape {
+			if extent.IsOpen(e) {
+				info.Type.GetTensorType().Shape.Dim[axis].Value = &onnxpb.TensorShapeProto_Dimension_DimParam{DimParam: extent.String(e)}
+			}
+		}
+		infos = append(infos, info)
 	}
 	return infos
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/axes"
 	"github.com/layoutopt/layoutopt/internal/base/lists"
+	"github.com/layoutopt/layoutopt/internal/extent"
 )
 
 // physicalShape returns the shape of the row-major array that holds a tensor of that type.
@@ -30,8 +31,8 @@ func gathering(t graph.Type) axes.Order {
 // padding returns what t's format adds to each axis.
 func padding(t graph.Type) []int {
 	added := t.Format.Padded(t.Shape)
-	for axis, extent := range t.Shape {
-		added[axis] -= extent
+	for axis, e := range t.Shape {
+		added[axis] = extent.Sub(added[axis], e)
 	}
 	return added
 }

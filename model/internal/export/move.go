@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/layoutopt/layoutopt/internal/base/lists"
+	"github.com/layoutopt/layoutopt/internal/extent"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
@@ -12,7 +13,7 @@ import (
 func (s *scope) pad(x *tensor, before, after []int, value float64) *tensor {
 	shape := slices.Clone(x.shape)
 	for axis := range shape {
-		shape[axis] += before[axis] + after[axis]
+		shape[axis] = extent.Add(shape[axis], extent.Add(before[axis], after[axis]))
 	}
 	if slices.Equal(shape, x.shape) {
 		return x
@@ -35,8 +36,10 @@ func (s *scope) slice(x *tensor, start, step, size []int) *tensor {
 		if start[axis] == 0 && by == 1 && count == x.shape[axis] {
 			continue
 		}
-		end := start[axis] + count*by
-		if end < 0 {
+		end := extent.Add(start[axis], extent.Mul(count, by))
+		if extent.IsOpen(end) && by < 0 {
+			end = extent.Sub(end, x.shape[axis]) // from the end, since it may come to -1
+		} else if end < 0 {
 			end = math.MinInt32 // -1 would count from the end
 		}
 		starts, ends, along, steps = append(starts, start[axis]), append(ends, end), append(along, axis), append(steps, by)
@@ -48,7 +51,7 @@ func (s *scope) slice(x *tensor, start, step, size []int) *tensor {
 }
 
 func (s *scope) gather(x *tensor, axis int, indices []int) *tensor {
-	if slices.Equal(indices, identity(x.shape[axis])) {
+	if len(indices) == x.shape[axis] && slices.Equal(indices, identity(len(indices))) {
 		return x
 	}
 	return s.shaped("Gather", withExtent(x.shape, axis, len(indices)), list(x, s.ints(indices...)), intAttr("axis", axis))
@@ -58,14 +61,22 @@ func (s *scope) concat(axis int, parts ...*tensor) *tensor {
 	if len(parts) == 1 {
 		return parts[0]
 	}
-	extent := 0
+	total := 0
 	for _, part := range parts {
-		extent += part.shape[axis]
+		total = extent.Add(total, part.shape[axis])
 	}
-	return s.shaped("Concat", withExtent(parts[0].shape, axis, extent), parts, intAttr("axis", axis))
+	return s.shaped("Concat", withExtent(parts[0].shape, axis, total), parts, intAttr("axis", axis))
 }
 
 func (c *call) split(op opr.Split) []*tensor {
+	if c.opset < 13 && extent.AnyOpen(op.Sizes...) {
+		var parts []*tensor
+		start := make([]int, len(c.in[0].shape))
+		for _, t := range c.outs {
+			parts, start[op.Axis] = append(parts, c.slice(c.in[0], start, nil, t.Shape)), extent.Add(start[op.Axis], t.Shape[op.Axis])
+		}
+		return parts
+	}
 	n := &node{op: "Split", in: list(c.in[0]), attributes: []attribute{intAttr("axis", op.Axis)}}
 	if c.opset < 13 {
 		n.attributes = append(n.attributes, intsAttr("split", op.Sizes...))
@@ -116,10 +127,22 @@ func (c *call) moveByIndex(op opr.Mover) *tensor {
 	m := op.IndexMap(c.types)
 	x := c.concat(m.Joined, c.in...)
 	for axis, extent := range c.shape() {
+		if keepsOpenAxis(op, axis, x.shape[axis], extent) {
+			continue
+		}
 		indices := lists.Of(extent, func(i int) int { return m.Index(axis, i) })
 		x = c.pick(x, axis, indices, m.Fill)
 	}
 	return x
+}
+
+// keepsOpenAxis reports whether a mover's axis is open. It refuses one that the mover may not leave as it is.
+func keepsOpenAxis(op opr.Mover, axis, from, to int) bool {
+	pad, isPad := op.(opr.Pad)
+	if from != to || isPad && pad.Before[axis] != 0 {
+		wantFixed(from, to)
+	}
+	return extent.IsOpen(to)
 }
 
 // pick is gather in which the index -1 gives fill.
@@ -134,6 +157,7 @@ func (s *scope) pick(x *tensor, axis int, indices []int, fill float64) *tensor {
 // weighted returns the sum over taps of x's elements along an axis, each times a weight.
 // taps gives the indices and the weights for one index of the result.
 func (s *scope) weighted(x *tensor, axis, extent int, taps func(i int) ([]int, []float64)) (sum *tensor) {
+	wantFixed(x.shape[axis], extent)
 	var indices [][]int
 	var weights [][]float64
 	for i := range extent {

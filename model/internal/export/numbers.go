@@ -9,6 +9,7 @@ import (
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/raw"
+	"github.com/layoutopt/layoutopt/internal/extent"
 	"github.com/layoutopt/layoutopt/model/internal/bail"
 	"github.com/layoutopt/layoutopt/opr"
 )
@@ -164,7 +165,7 @@ func (c *call) step(x *tensor, p opr.PostOp) *tensor {
 	}
 	y = c.cast(y, x.dtype)
 	if p.Extend {
-		y = c.pad(y, make([]int, 4), []int{0, x.shape[formats.C] - y.shape[formats.C], 0, 0}, 0)
+		y = c.pad(y, make([]int, 4), []int{0, extent.Sub(x.shape[formats.C], y.shape[formats.C]), 0, 0}, 0)
 	}
 	if p.Reverse {
 		x, y = y, x

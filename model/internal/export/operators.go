@@ -97,6 +97,8 @@ func (c *call) writeOne(op graph.Op) *tensor {
 	case opr.CumSum:
 		sums := c.shaped("CumSum", c.shape(), list(c.signed(c.in[0]), c.number(int64Type, float64(op.Axis))), flagAttr("exclusive", op.Exclusive), flagAttr("reverse", op.Reverse))
 		return c.cast(sums, c.in[0].dtype)
+	case graph.Table:
+		return c.table(op)
 	case opr.Mover:
 		return c.move(op)
 	default:
@@ -155,7 +157,7 @@ func (c *call) index(op graph.Op) *tensor {
 func (c *call) normalize(op opr.Normalize) *tensor {
 	x, rank := c.real(0), len(c.shape())
 	over := slices.Sorted(slices.Values(op.Axes))
-	if len(over) > 0 && over[0] == rank-len(over) && c.opset >= 17 {
+	if len(over) > 0 && over[0] == rank-len(over) && c.opset >= 17 && !c.types[0].Shape[over[0]:].IsOpen() {
 		ones := graph.NewTensor(graph.Float32(x.shape[over[0]:]...))
 		ones.SetFloat64s(slices.Repeat([]float64{1}, ones.Shape.Size()))
 		return c.store(c.chain(c.shaped("LayerNormalization", x.shape, list(x, c.literal(ones)), intAttr("axis", over[0]), floatAttr("epsilon", op.Epsilon)), op.Post))
@@ -182,8 +184,9 @@ func (c *call) reduce(op opr.Reduce) *tensor {
 	case op.Mode == opr.ReduceMax || op.Mode == opr.ReduceMin:
 		return c.cast(c.ordered(c.cast(c.collapse(kind, c.ordered(x), op.Axes), uint64Type)), uint64Type)
 	case op.Mode == opr.ReduceMean:
-		sum := c.cast(c.collapse("ReduceSum", c.signed(x), op.Axes), uint64Type)
-		return c.with("Div", sum, float64(max(c.types[0].Shape.Size()/max(out.Shape.Size(), 1), 1)))
+		sum, count := c.cast(c.collapse("ReduceSum", c.signed(x), op.Axes), uint64Type), axes.Order(op.Axes).Pick(x.shape)
+		wantFixed(count...)
+		return c.with("Div", sum, float64(max(formats.Shape(count).Size(), 1)))
 	}
 	y := c.collapse(kind, c.signed(x), op.Axes)
 	if !out.IsQuantized() && out.DType.Size() == 1 {

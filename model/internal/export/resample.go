@@ -17,7 +17,12 @@ var nearestModes = map[opr.Interpolation]string{
 
 func (c *call) resize(op opr.Resize) *tensor {
 	x := c.real(0)
-	if !c.resizesAlike(op, x.shape) {
+	isOpen := c.types[0].Shape.IsOpen() || c.outs[0].Shape.IsOpen()
+	switch {
+	case isOpen && op.Coordinates == opr.HalfPixelSymmetric:
+		c.needs(19, "a symmetric Resize")
+	case isOpen && op.Coordinates != opr.TFHalfPixel: // which no table can stand for
+	case isOpen || !c.resizesAlike(op, x.shape):
 		return c.store(c.chain(c.resizeByAxis(op, x), op.Post))
 	}
 	var absent *tensor
@@ -62,6 +67,7 @@ func (c *call) resizesAlike(op opr.Resize, in formats.Shape) bool {
 
 func (s *scope) resizeByAxis(op opr.Resize, x *tensor) *tensor {
 	in := x.shape
+	wantFixed(slices.Concat(in, op.Size)...)
 	for axis, extent := range op.Size {
 		nearest, blends := make([]int, extent), false
 		for i := range nearest {
@@ -131,6 +137,7 @@ func (s *scope) gridSample(x, grid *tensor, mode opr.Interpolation, border opr.B
 }
 
 func (c *call) warp(op opr.WarpPerspective) *tensor {
+	wantFixed(slices.Concat(c.types[0].Shape[formats.H:], op.Size[:])...)
 	x := c.real(0)
 	if len(c.in) == 3 {
 		x = c.shaped("Gather", withExtent(x.shape, formats.N, c.shape()[formats.N]), list(x, c.in[2]))

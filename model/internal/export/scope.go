@@ -8,6 +8,7 @@ import (
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/axes"
 	"github.com/layoutopt/layoutopt/internal/base/lists"
+	"github.com/layoutopt/layoutopt/internal/extent"
 	"github.com/layoutopt/layoutopt/model/internal/bail"
 	"github.com/layoutopt/layoutopt/model/internal/onnxpb"
 	"github.com/layoutopt/layoutopt/model/internal/stored"
@@ -42,9 +43,11 @@ type scope struct {
 	*exporter
 	nodes []*node
 	stem  string
-	// weights pairs the initializers that a function is called with and its parameters for them.
+	// weights pairs the initializers and the dimensions that a function is called with and its parameters for them.
 	isFunction bool
 	weights    [][2]*tensor
+	// extents holds the open ones that have been computed.
+	extents map[int]*tensor
 }
 
 // emit adds a standard operator with one result.
@@ -120,6 +123,9 @@ func (s *scope) literal(t *graph.Tensor) *tensor {
 }
 
 func (s *scope) ints(values ...int) *tensor {
+	if extent.AnyOpen(values...) {
+		return s.openInts(values)
+	}
 	wide := lists.Map(values, func(v int) int64 { return int64(v) })
 	return s.literal(graph.TensorOf(wide, len(wide)))
 }
@@ -145,9 +151,10 @@ func (s *scope) reshape(x *tensor, shape ...int) *tensor {
 		return x
 	}
 	if slices.Contains(shape, 0) { // to Reshape, 0 means "as it was"
+		wantFixed(shape...)
 		return s.numbers(x.dtype, nil, shape...)
 	}
-	return s.shaped("Reshape", shape, list(x, s.ints(shape...)))
+	return s.shaped("Reshape", shape, list(x, s.ints(reshapeTarget(shape)...)))
 }
 
 // transpose gives a Reshape where no element moves.

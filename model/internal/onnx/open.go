@@ -2,6 +2,7 @@ package onnx
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -90,17 +91,28 @@ func (b *builder) blame(n *node, err error) error {
 // such as two to be equal, or one to be a multiple of 32, the graph's inputs say so.
 func (m *Model) buildOpen(r ports.Request) (b *builder) {
 	const mostTries = 12
-	budget := *r.Budget
+	budget, needs := *r.Budget, map[string]string{}
 	for try := 0; ; try++ {
 		err := bail.Try(func() { b = m.build(r) })
 		fault, open := errors.AsType[*mismatch](err)
 		if !open {
 			bail.If(err)
+			for _, name := range slices.Sorted(maps.Keys(needs)) {
+				r.Logger.Warn(name + " must " + needs[name])
+			}
 			return b
 		}
 		narrower := fault.remedy(r.Shapes)
 		if len(narrower) == 0 || try == mostTries {
 			bail.If(&fault.FixedError)
+		}
+		for wide, narrow := range narrower {
+			from, to := extent.Symbols(wide)[0], extent.Symbols(narrow)[0]
+			if len(r.Ranges) > 0 && from.Name == to.Name {
+				needs[from.Name] = fmt.Sprintf("be a multiple of %d, because of %v", to.Step, fault.Err)
+			} else if len(r.Ranges) > 0 {
+				needs[from.Name] = fmt.Sprintf("equal %s, because of %v", to.Name, fault.Err)
+			}
 		}
 		*r.Budget, r.Shapes = budget, maps.Clone(r.Shapes)
 		for name, shape := range r.Shapes {

@@ -71,7 +71,7 @@ func (m *Model) findPlan() *Plan {
 		wiring = AddWiring(wiring, n.inputs, n.outputs)
 		if a, ok := n.attribute(PlanAttribute); ok && n.domain == PlanDomain {
 			text.WriteString("  - " + a.text + "\n")
-		} else if n.op != "Identity" {
+		} else if n.op != "Identity" && n.op != "Shape" && n.op != "Gather" { // the last two read a dimension
 			return nil
 		}
 	}

@@ -21,6 +21,8 @@ type Input struct {
 	Shape formats.Shape
 	// Names holds the name of each dimension, or is nil. One with no name has "".
 	Names []string
+	// Saved holds the ranges that the file gives to open dimensions, or is zero.
+	Saved formats.ShapeRange
 }
 
 // Request says which graph to make of a model.
@@ -28,6 +30,8 @@ type Request struct {
 	// Shapes goes by input, and Extents by the names of dimensions.
 	Shapes  map[string]formats.Shape
 	Extents map[string]int
+	// Ranges bounds open extents among the Shapes. See [Limits.Apply].
+	Ranges map[int]graph.Range
 	// Constants holds the inputs that are fixed, as row-major tensors of their types.
 	Constants map[string]*graph.Tensor
 	// Outputs, if not empty, takes the place of the model's own.

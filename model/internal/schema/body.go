@@ -27,7 +27,7 @@ func parseBody(it *item) wiring {
 	inputs, nodes, outputs := r.take("inputs"), r.take("nodes"), r.take("outputs")
 	r.require("outputs")
 	r.finish()
-	return wiring{parseList(inputs, parseInput), parseList(nodes, parseNode), parseList(outputs, parseOutput)}
+	return wiring{parseList(inputs, dimensions(nil).parseInput), parseList(nodes, parseNode), parseList(outputs, parseOutput)}
 }
 
 // allNodes returns w's nodes and those of their bodies.

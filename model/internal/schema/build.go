@@ -29,6 +29,9 @@ type builder struct {
 	converted map[string]*graph.Tensor
 	used      map[string]bool
 	random    *randomWeights
+	// dimensions and isClass are the document's.
+	dimensions dimensions
+	isClass    bool
 	// spareKeys is room for the keys that are asked of a node, which each leaves to the next.
 	spareKeys []string
 }
@@ -36,14 +39,9 @@ type builder struct {
 // Graph builds the model for the shapes and outputs that are asked for.
 func (d *Document) Graph(r ports.Request) (_ *graph.Graph, err error) {
 	defer bail.Catch(&err)
-	b := &builder{
-		graph: &graph.Graph{Name: d.name, Target: d.target, Metadata: d.Metadata()}, budget: r.Budget,
-		values: make(map[string]*graph.Value, len(d.nodes)), nodes: make(map[string]*nodeEntry, len(d.nodes)),
-		used: map[string]bool{}, converted: map[string]*graph.Tensor{}, random: newRandomWeights(),
-	}
 	if d.weights != nil {
 		if err = r.Budget.Take(d.weights.size); err == nil {
-			b.tensors, err = d.weights.tensors()
+			_, err = d.weights.tensors()
 		}
 		if err != nil {
 			bail.Errorf("weights %q: %w", d.weights.name, err)
@@ -53,23 +51,51 @@ func (d *Document) Graph(r ports.Request) (_ *graph.Graph, err error) {
 	for name, t := range r.Constants {
 		r.Shapes[name] = t.Shape
 	}
-	for i, shape := range bail.Must(r.Resolve(d.Inputs())) {
-		in := d.inputs[i]
-		in.source.within(prefix("input %q", in.name), func() { b.addInput(in, shape) })
+	build, shapes := d.build, bail.Must(r.Resolve(d.Inputs()))
+	if d.dimensions != nil {
+		build = d.buildOpen
 	}
-	b.addNodes(d.wiring)
-	d.recordPlannedFor(b.graph)
-	b.refuseStrayTensors()
-	b.verify()
+	b := build(r, shapes, newRandomWeights())
 	if len(r.Constants) > 0 {
 		b.fix(r.Constants)
 	}
 	if len(r.Outputs) > 0 {
 		b.cut(r.Outputs)
 	}
+	if len(r.Outputs) > 0 && b.graph.Ranges != nil {
+		asked := map[string]formats.Shape{}
+		for i, in := range d.inputs {
+			asked[in.name] = shapes[i]
+		}
+		b.dropUnreadDimensions(asked)
+	}
 	bail.If(r.Budget.AffordRun(b.graph))
 	b.random.fill()
 	return b.graph, nil
+}
+
+// build makes d's own graph, for inputs of those shapes.
+func (d *Document) build(r ports.Request, shapes []formats.Shape, random *randomWeights) *builder {
+	b := &builder{
+		graph:  &graph.Graph{Name: d.name, Target: d.target, Metadata: d.Metadata(), Ranges: slices.Clone(d.dimensions), Conditions: slices.Clone(d.conditions)},
+		budget: r.Budget, dimensions: d.dimensions, isClass: d.isClass,
+		values: make(map[string]*graph.Value, len(d.nodes)), nodes: make(map[string]*nodeEntry, len(d.nodes)),
+		used: map[string]bool{}, converted: map[string]*graph.Tensor{}, random: random,
+	}
+	if d.weights != nil {
+		b.tensors = bail.Must(d.weights.tensors())
+	}
+	for i, shape := range shapes {
+		in := d.inputs[i]
+		in.source.within(prefix("input %q", in.name), func() { b.addInput(in, shape) })
+	}
+	b.addNodes(d.wiring)
+	d.recordPlannedFor(b.graph)
+	if d.classes == nil && !d.isClass { // which have tensors of their own
+		b.refuseStrayTensors()
+	}
+	b.verify()
+	return b
 }
 
 // addNodes adds w's nodes and outputs.
@@ -212,6 +238,9 @@ func (b *builder) fix(constants map[string]*graph.Tensor) {
 	unplan.Strip(g)
 	g.Inputs = slices.DeleteFunc(g.Inputs, func(p graph.Port) bool {
 		t, v := constants[p.Name], p.Value
+		if t != nil && v.Shape.IsOpen() {
+			bail.Errorf("input %q can be a constant only if all the model's dimensions are fixed", p.Name)
+		}
 		if t != nil {
 			v.Producer = &graph.Node{Name: v.Name, Op: opr.Constant{Value: &graph.Tensor{Type: v.Type, Data: t.Data}}, Outputs: []*graph.Value{v}}
 			for b.nodes[v.Producer.Name] != nil {

@@ -48,7 +48,7 @@ func (r *reader) fields(v reflect.Value) {
 			if r.tensors[r.node+"."+a.key] != nil {
 				r.used[r.node+"."+a.key] = true // the file's tensor is overruled on purpose
 			}
-		case field.Type() == tensorType && !r.nested && r.tensors[r.node+"."+a.key] != nil:
+		case field.Type() == tensorType && !r.nested && !r.isClass && r.tensors[r.node+"."+a.key] != nil:
 			field.Set(reflect.ValueOf(r.stored(r.node + "." + a.key)))
 		}
 	}
@@ -102,6 +102,8 @@ func (r *reader) decode(it *item, v reflect.Value) {
 		v.SetString(it.string())
 	case t.Kind() == reflect.Bool:
 		v.SetBool(it.bool())
+	case t.Kind() == reflect.Int && r.dimensions != nil:
+		v.SetInt(int64(r.dimensions.extent(it)))
 	case v.CanInt():
 		n := it.int64()
 		it.expectFit(!v.OverflowInt(n), t.Kind())

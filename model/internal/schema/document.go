@@ -12,14 +12,12 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/extent"
 	"github.com/layoutopt/layoutopt/model/internal/bail"
 	"github.com/layoutopt/layoutopt/model/internal/ports"
 	"github.com/layoutopt/layoutopt/model/internal/safetensors"
 	"github.com/layoutopt/layoutopt/model/internal/stored"
 )
-
-// version is that of the files that are written. Every earlier one must still be read.
-const version = 1
 
 // Document is a parsed file. Nothing changes it after Parse.
 type Document struct {
@@ -29,6 +27,12 @@ type Document struct {
 	wiring
 	// weights is nil if the model names no file.
 	weights *weightsFile
+
+	dimensions
+	conditions []int
+	classes    []*Document
+	// isClass says that it is one of another's classes. Its nodes must then name their tensors.
+	isClass bool
 }
 
 type weightsFile struct {
@@ -73,11 +77,17 @@ func Parse(data []byte, open stored.Opener) (_ *Document, err error) {
 		bail.Errorf("this is neither an ONNX nor a YAML model")
 	}
 	d, r := &Document{}, root.record()
+	var classes *item
+	version := 0
 	r.read("version", func(it *item) {
-		if it.int() != version {
-			it.fail("this program reads version %d, not %d", version, it.int())
+		if version = it.int(); version < 1 || version > openVersion {
+			it.fail("this program reads versions 1 and %d, not %d", openVersion, version)
 		}
 	})
+	if version == openVersion {
+		d.readOpen(r)
+		classes = r.take("classes")
+	}
 	r.read("name", func(it *item) { d.name = it.string() })
 	d.plannedFor = readPlannedFor(r)
 	it := r.peek("metadata")
@@ -94,7 +104,7 @@ func Parse(data []byte, open stored.Opener) (_ *Document, err error) {
 	}
 	r.finish()
 
-	d.inputs, d.outputs = parseList(inputs, parseInput), parseList(outputs, parseOutput)
+	d.inputs, d.outputs = parseList(inputs, d.dimensions.parseInput), parseList(outputs, parseOutput)
 	if nodes != nil && len(nodes.values) > graph.MaxNodes {
 		nodes.fail("the graph is over the limit of %d nodes", graph.MaxNodes)
 	}
@@ -104,6 +114,7 @@ func Parse(data []byte, open stored.Opener) (_ *Document, err error) {
 	} else {
 		d.markRandom()
 	}
+	d.parseClasses(classes)
 	return d, nil
 }
 
@@ -130,7 +141,13 @@ func (d *Document) Metadata() map[string]string { return maps.Clone(d.metadata) 
 // Outputs returns the outputs. The file gives only their names, so their types are those of its
 // graph, if that can be built with no shapes given. An open batch leaves every extent open.
 func (d *Document) Outputs() []ports.Input {
-	g, err := d.Graph(ports.Request{Budget: stored.NewBudget(0)})
+	r := ports.Request{Budget: stored.NewBudget(0), Shapes: map[string]formats.Shape{}}
+	for _, in := range d.inputs {
+		if in.shape.IsOpen() {
+			r.Shapes[in.name] = in.shape
+		}
+	}
+	g, err := d.Graph(r)
 	open := slices.ContainsFunc(d.inputs, func(in input) bool { return slices.Contains(in.shape, ports.Open) })
 	outputs := make([]ports.Input, len(d.outputs))
 	for i, out := range d.outputs {
@@ -139,7 +156,12 @@ func (d *Document) Outputs() []ports.Input {
 			continue
 		}
 		v := g.Outputs[i].Value
-		outputs[i].DType, outputs[i].Shape = v.DType, append(formats.Shape{}, v.Shape...)
+		outputs[i].DType, outputs[i].Shape = v.DType, append(formats.Shape{}, v.Bound(func(e int) int {
+			if extent.IsOpen(e) {
+				return ports.Open
+			}
+			return e
+		}).Shape...)
 		if open {
 			outputs[i].Shape = slices.Repeat(formats.Shape{ports.Open}, len(v.Shape))
 		}
@@ -208,12 +230,12 @@ func parseOutput(it *item) port {
 	return out
 }
 
-func parseInput(it *item) input {
+func (ds dimensions) parseInput(it *item) input {
 	r := it.record()
 	in := input{port: parsePort(r)}
 	it.within(prefix("input %q", in.name), func() {
 		r.require("shape")
-		r.read("shape", func(it *item) { in.shape = parseOpenShape(it) })
+		r.read("shape", func(it *item) { in.shape = ds.parseOpenShape(it) })
 		r.read("settled", func(it *item) { in.planned = parseFormat(it) })
 		in.encoding = r.encoding(formats.Uint8)
 		r.finish()
@@ -223,7 +245,7 @@ func parseInput(it *item) input {
 }
 
 // parseOpenShape takes -1, ? and null for an open dimension, and 1x3x224x224 for a list.
-func parseOpenShape(it *item) formats.Shape {
+func (ds dimensions) parseOpenShape(it *item) formats.Shape {
 	extents := it.values
 	if it.kind != sequence {
 		extents = nil
@@ -235,10 +257,16 @@ func parseOpenShape(it *item) formats.Shape {
 		it.fail("it is over the limit of %d axes", formats.MaxRank)
 	}
 	shape := slices.Repeat(formats.Shape{ports.Open}, len(extents))
-	for axis, extent := range extents {
-		if extent.kind != null && extent.text != "?" {
-			shape[axis] = extent.int()
-			extent.expect(shape[axis] >= ports.Open, "an extent, or -1 to leave it open")
+	for axis, given := range extents {
+		at := slices.IndexFunc(ds, func(d graph.Range) bool { return d.Name == strings.TrimSpace(given.text) })
+		switch {
+		case at >= 0:
+			shape[axis] = ds[at].Extent()
+		case ds != nil:
+			given.expect(bail.Try(func() { shape[axis] = given.int() }) == nil && shape[axis] >= 0, "an extent, or the name of a dimension")
+		case given.kind != null && given.text != "?":
+			shape[axis] = given.int()
+			given.expect(shape[axis] >= ports.Open, "an extent, or -1 to leave it open")
 		}
 	}
 	return shape
@@ -271,11 +299,7 @@ func parseNode(it *item) nodeEntry {
 func (d *Document) Inputs() []ports.Input {
 	inputs := make([]ports.Input, len(d.inputs))
 	for i, in := range d.inputs {
-		inputs[i] = in.declared()
+		inputs[i] = d.declare(in)
 	}
 	return inputs
-}
-
-func (in input) declared() ports.Input {
-	return ports.Input{Name: in.name, DType: in.encoding.DType, Shape: in.shape}
 }

@@ -105,6 +105,8 @@ func (w *writer) encode(v, otherwise reflect.Value) string {
 		return quote(v.String())
 	case t.Kind() == reflect.Bool:
 		return strconv.FormatBool(v.Bool())
+	case t.Kind() == reflect.Int:
+		return spellExtent(int(v.Int()))
 	case v.CanInt():
 		return strconv.FormatInt(v.Int(), 10)
 	case v.CanUint():

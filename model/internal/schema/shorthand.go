@@ -6,6 +6,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/extent"
 	"github.com/layoutopt/layoutopt/model/internal/bail"
 	"github.com/layoutopt/layoutopt/opr"
 )
@@ -190,7 +191,7 @@ func readReshape(r *reader, op opr.Reshape) graph.Op {
 	if open >= 0 {
 		op.Shape[open] = 1
 		bail.If(formats.Shape(op.Shape).Validate())
-		op.Shape[open] = r.data().Shape.Size() / cmp.Or(formats.Shape(op.Shape).Size(), 1)
+		op.Shape[open] = extent.FloorDiv(r.data().Shape.Size(), cmp.Or(formats.Shape(op.Shape).Size(), 1))
 	}
 	return op
 }

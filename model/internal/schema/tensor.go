@@ -168,6 +168,8 @@ type weightSet struct {
 	names   map[tensorIdentity]string
 	// leftOut holds the convolutions that are written without their weights.
 	leftOut map[*graph.Node]bool
+	// forClass says that the usual names are another graph's.
+	forClass bool
 }
 
 // tensorIdentity is equal for tensors that share their memory and read it alike.
@@ -187,11 +189,11 @@ func (s *weightSet) attribute(t *graph.Tensor, usual string) string {
 		return spell(t)
 	}
 	name := usual
-	if !utf8.ValidString(usual) {
+	if !utf8.ValidString(usual) || s.forClass {
 		name = s.unusualName(usual)
 	}
 	name = s.add(t, name)
-	if name == usual && !needsEncoding(t) {
+	if name == usual && !s.forClass && !needsEncoding(t) {
 		return ""
 	}
 	return reference(t, name)

@@ -61,7 +61,11 @@ func NewSavedDraft(g *graph.Graph) (*Draft, error) {
 	if err := g.Verify(); err != nil {
 		return nil, err
 	}
-	for _, n := range g.AllNodes() {
+	nodes := g.AllNodes()
+	for _, class := range g.Classes {
+		nodes = append(nodes, class.AllNodes()...)
+	}
+	for _, n := range nodes {
 		if _, ok := n.Op.(opr.Convolver); ok && !slices.Contains(given, n.Name) {
 			weights.leftOut[n] = true
 		}

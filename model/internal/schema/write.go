@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -28,7 +29,12 @@ func newDraft(g *graph.Graph, weights *weightSet) (*Draft, error) {
 	if err := g.Verify(); err != nil {
 		return nil, err
 	}
-	head := fmt.Sprintf("version: %d\n", version)
+	head := "version: 1\n"
+	if g.IsOpen() && g.Ranges == nil {
+		return nil, errors.New("the graph has open dimensions, but no ranges for them")
+	} else if g.IsOpen() {
+		head = fmt.Sprintf("version: %d\n", openVersion)
+	}
 	if g.Name != "" {
 		head += "name: " + quote(g.Name) + "\n"
 	}
@@ -40,20 +46,32 @@ func newDraft(g *graph.Graph, weights *weightSet) (*Draft, error) {
 	for _, key := range slices.Sorted(maps.Keys(g.Metadata)) {
 		fmt.Fprintf(&body, "  - {key: %s, value: %s}\n", quote(key), quote(g.Metadata[key]))
 	}
+	err := writeGraph(&body, g, weights)
+	if err == nil {
+		err = writeClasses(&body, g, weights)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &Draft{head: head, body: body.String(), Tensors: weights.tensors}, nil
+}
+
+func writeGraph(body *strings.Builder, g *graph.Graph, weights *weightSet) error {
+	writeRanges(body, g)
 	body.WriteString("inputs:\n")
 	for _, p := range g.Inputs {
-		fmt.Fprintf(&body, "  - %v\n", inputLine(p, g.Target != ""))
+		fmt.Fprintf(body, "  - %v\n", inputLine(p, g.Target != ""))
 	}
 	body.WriteString("nodes:\n")
 	for _, n := range g.Nodes {
 		w := &writer{weights: weights, node: n}
 		if err := bail.Try(func() { w.writeNode(g.Target != "") }); err != nil {
-			return nil, n.Errorf("%w", err)
+			return n.Errorf("%w", err)
 		}
-		fmt.Fprintf(&body, "  - %v\n", &w.line)
+		fmt.Fprintf(body, "  - %v\n", &w.line)
 	}
-	fmt.Fprintf(&body, "outputs: %s\n", list(g.Outputs, outputWord))
-	return &Draft{head: head, body: body.String(), Tensors: weights.tensors}, nil
+	fmt.Fprintf(body, "outputs: %s\n", list(g.Outputs, outputWord))
+	return nil
 }
 
 // Parts returns the mapping of each node, and the text before and after their list.
@@ -107,7 +125,7 @@ func portLine(p graph.Port) *line {
 
 func inputLine(p graph.Port, planned bool) *line {
 	l, v := portLine(p), p.Value
-	l.put("shape", list(v.Shape, strconv.Itoa))
+	l.put("shape", list(v.Shape, spellExtent))
 	if v.Encoding != (graph.Encoding{}) {
 		l.encoding(v.Encoding)
 	}
