@@ -40,7 +40,7 @@ func TestLargeAttributesKeepGeneratedKernels(t *testing.T) {
 		forEachMachine(t, func(t *testing.T, m machine) {
 			site := profiles.Site{Op: c.op, Format: formats.Plain(formats.NCHW), In: c.in, Out: out, Device: graph.CPU, From: graph.CPU}
 			k, _ := m.catalogue(t).Kernel(site)
-			if m.isa != asm.Go && !strings.Contains(k.Name, string(m.isa.Family())) {
+			if m.isa != asm.Go && !strings.Contains(k.Name, string(m.isa.Base())) {
 				t.Errorf("%s runs on %q", name, k.Name)
 			}
 		})
