@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -114,14 +115,16 @@ func openWeights(in folder, name string) (location string, file stored.File, err
 	if !info.Mode().IsRegular() {
 		return "", file, errors.New("it is not a regular file")
 	}
-	file = stored.File{Size: info.Size(), Bytes: sync.OnceValues(func() ([]byte, error) { return readWeights(in, location, info.Size()) })}
+	file = stored.File{Size: info.Size(), Bytes: sync.OnceValues(func() ([]byte, error) { return readWeights(in, location, info) })}
 	if file.Size <= eagerWeights {
 		_, err = file.Bytes()
 	}
 	return location, file, err
 }
 
-func readWeights(in folder, name string, size int64) ([]byte, error) {
+// readWeights refuses a file that is no longer the one that was found.
+func readWeights(in folder, name string, found fs.FileInfo) ([]byte, error) {
+	size := found.Size()
 	if size > math.MaxInt/2 {
 		return nil, errors.New("the file is too large for this process")
 	}
@@ -130,6 +133,9 @@ func readWeights(in folder, name string, size int64) ([]byte, error) {
 		return nil, err
 	}
 	defer func() { _ = f.Close() }()
+	if now, err := f.Stat(); err != nil || now.Size() != size || !now.ModTime().Equal(found.ModTime()) {
+		return nil, cmp.Or(err, errors.New("the weights file has changed since the model was loaded: load it again"))
+	}
 	data := raw.Weights(int(size))
 	if _, err := io.ReadFull(f, data); err != nil {
 		return nil, err

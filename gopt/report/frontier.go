@@ -15,13 +15,17 @@ import (
 
 func size(bytes int64) string { return words.Bytes(float64(bytes)) }
 
+func frontierOf(ctx context.Context, w io.Writer, r *gopt.Result) ([]gopt.Tradeoff, error) {
+	if err := check(w, r); err != nil {
+		return nil, err
+	}
+	return r.Frontier(ctx)
+}
+
 // Frontier writes [gopt.Result.Frontier] as a table.
 func Frontier(ctx context.Context, w io.Writer, r *gopt.Result) (err error) {
 	defer panics.Catch(&err)
-	if err := check(w, r); err != nil {
-		return err
-	}
-	plans, err := r.Frontier(ctx)
+	plans, err := frontierOf(ctx, w, r)
 	if err != nil {
 		return err
 	}
@@ -50,10 +54,7 @@ type tradeoffRecord struct {
 // FrontierJSON writes what [JSON] does, with [gopt.Result.Frontier] as "frontier".
 func FrontierJSON(ctx context.Context, w io.Writer, r *gopt.Result) (err error) {
 	defer panics.Catch(&err)
-	if err := check(w, r); err != nil {
-		return err
-	}
-	plans, err := r.Frontier(ctx)
+	plans, err := frontierOf(ctx, w, r)
 	if err != nil {
 		return err
 	}
