@@ -10,8 +10,13 @@ import (
 )
 
 func (p *Program) check(in, out []*graph.Tensor) error {
-	if err := checkPorts("input", p.graph.Inputs, in); err != nil {
-		return &graph.InputError{Err: err}
+	if len(in) != len(p.graph.Inputs) {
+		return graph.InputErrorf("", "got %d inputs, want %d", len(in), len(p.graph.Inputs))
+	}
+	for i, port := range p.graph.Inputs {
+		if err := checkPorts("input", p.graph.Inputs[i:i+1], in[i:i+1]); err != nil {
+			return &graph.InputError{Input: port.Name, Err: err}
+		}
 	}
 	return checkPorts("output", p.graph.Outputs, out)
 }

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
@@ -50,6 +51,9 @@ func (e *UnsupportedError) Error() string {
 	}
 	return fmt.Sprintf("%s; to run the model up to there, cut it with %s (%s)", text, suggest.Outputs(names).Option, strings.Join(types, ", "))
 }
+
+// Unwrap returns [errors.ErrUnsupported].
+func (*UnsupportedError) Unwrap() error { return errors.ErrUnsupported }
 
 // Unsupported returns what keeps the whole model from being imported, without reading its weights into a graph.
 // A branch of an If does not count if the model's own shapes say that it is never taken.

@@ -63,7 +63,7 @@ func wantIndices(t graph.Type) error {
 func indexAlong(i int64, shape formats.Shape, axis int) (int, error) {
 	extent := int64(shape[axis])
 	if i < -extent || i >= extent {
-		return 0, fmt.Errorf("index %d is outside axis %d of %v", i, axis, shape)
+		return 0, raw.IndexErrorf("index %d is outside axis %d of %v", i, axis, shape)
 	}
 	return int((i + extent) % extent), nil
 }

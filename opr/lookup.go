@@ -6,6 +6,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/raw"
 )
 
 // Lookup is a Gather whose indices are its second input, a vector of integers.
@@ -38,7 +39,7 @@ func (l Lookup) Eval(in, out []*graph.Tensor) error {
 	g, extent := Gather{Axis: l.Axis}, in[0].Shape[l.Axis]
 	for _, i := range in[1].Float64s() {
 		if i < float64(-extent) || i >= float64(extent) {
-			return fmt.Errorf("index %.0f is outside axis %d of %v", i, l.Axis, in[0].Shape)
+			return raw.IndexErrorf("index %.0f is outside axis %d of %v", i, l.Axis, in[0].Shape)
 		}
 		g.Indices = append(g.Indices, (int(i)+extent)%extent)
 	}

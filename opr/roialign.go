@@ -75,7 +75,7 @@ func (r RoiAlign) Loop(operands []Operand) (Loop, bool) {
 	return Loop{Count: boxes * channels, Cycles: 60 * points * points, Run: func(i int, out []byte, in [4][]byte) error {
 		box, image := raw.Slice[float64](in[1])[i/channels*4:], raw.Integer(indexType, in[2], i/channels)
 		if image < 0 || image >= int64(x.Shape[formats.N]) {
-			return fmt.Errorf("index %d is outside the batch of %d images", image, x.Shape[formats.N])
+			return raw.IndexErrorf("index %d is outside the batch of %d images", image, x.Shape[formats.N])
 		}
 		plane, y := raw.Slice[float64](in[0])[(int(image)*channels+i%channels)*height*width:], raw.Slice[float64](out)
 		down, across := r.divide(box[1], box[3], r.Size[0], height), r.divide(box[0], box[2], r.Size[1], width)
@@ -140,7 +140,7 @@ func (r RoiAlign) Eval(in, out []*graph.Tensor) error {
 	for position, index := range out[0].Shape.Indices() {
 		box, image := boxes[4*index[formats.N]:], images[index[formats.N]]
 		if image < 0 || image >= int64(layout.Shape[formats.N]) {
-			return fmt.Errorf("index %d is outside the batch of %d images", image, layout.Shape[formats.N])
+			return raw.IndexErrorf("index %d is outside the batch of %d images", image, layout.Shape[formats.N])
 		}
 		down, across := regions.Divide(box[1], box[3], r.Size[0]), regions.Divide(box[0], box[2], r.Size[1])
 		sum, greatest, points := 0.0, math.Inf(-1), down.Points*across.Points

@@ -62,7 +62,7 @@ func (w WarpPerspective) Eval(in, out []*graph.Tensor) error {
 		if len(in) == 3 {
 			n = int(graph.Elements[int32](in[2])[n])
 			if n < 0 || n >= layout.Shape[formats.N] {
-				return fmt.Errorf("index %d is outside the batch of %d images", n, layout.Shape[formats.N])
+				return raw.IndexErrorf("index %d is outside the batch of %d images", n, layout.Shape[formats.N])
 			}
 		}
 		rows, columns := border.At(py, layout.Shape[formats.H]), border.At(px, layout.Shape[formats.W])

@@ -2,10 +2,10 @@ package vision
 
 import (
 	"cmp"
-	"errors"
 	"image"
 	"image/color"
 
+	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/vision/internal/pixels"
 )
 
@@ -53,8 +53,8 @@ var (
 	encodings = [...]pixels.Encoding{RGB: pixels.Packed3, BGR: pixels.Packed3, RGBA: pixels.Packed4, BGRA: pixels.Packed4, NV12: pixels.NV12, YUYV: pixels.YUYV}
 	matrices  = [...]pixels.Matrix{BT601: pixels.Video601, BT709: pixels.Video709, FullRange: pixels.JPEG}
 
-	errOrder  = errors.New("the frame's order is none of RGB, BGR, RGBA, BGRA, NV12 and YUYV")
-	errMatrix = errors.New("the frame's matrix is none of BT601, BT709 and FullRange")
+	errOrder  = graph.InputErrorf("", "the frame's order is none of RGB, BGR, RGBA, BGRA, NV12 and YUYV")
+	errMatrix = graph.InputErrorf("", "the frame's matrix is none of BT601, BT709 and FullRange")
 )
 
 func (f *Frame) interleaved() (pixels.Interleaved, error) {

@@ -161,9 +161,9 @@ func (o *Options) prepare(t *pixels.Target, img image.Image) (pixels.Picture, er
 	case o.Filter > Bilinear:
 		return p, fmt.Errorf("there is no filter %d", o.Filter)
 	case o.Region != image.Rectangle{} && o.Region.Empty():
-		return p, fmt.Errorf("the region %v is empty", o.Region)
+		return p, graph.InputErrorf("", "the region %v is empty", o.Region)
 	case !o.Region.In(image.Rect(-maxCoordinate, -maxCoordinate, maxCoordinate, maxCoordinate)):
-		return p, fmt.Errorf("the region %v is too large", o.Region)
+		return p, graph.InputErrorf("", "the region %v is too large", o.Region)
 	}
 	t.Levels = pixels.Levels{Scale: o.Scale, Mean: o.Mean, Deviation: o.Deviation, BGR: o.BGR}
 	if o.Fill != nil {

@@ -34,6 +34,9 @@ func (r *request) adviseSizes(err error) error {
 			sizes = append(sizes, shapes[at].String())
 		}
 	}
+	if files := r.model.Files(); len(files) > 0 && strings.HasPrefix(err.Error(), files[0]) && errors.Unwrap(err) != nil {
+		err = errors.Unwrap(err) // a server may show this to its client
+	}
 	name := g.Inputs[at].Name
 	return &graph.InputError{Input: name, Err: fmt.Errorf("input %q cannot be %v: the nearest that the model takes is %s (%w)", name, given[at], strings.Join(sizes, " or "), err)}
 }

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/image/tiff"
 	"golang.org/x/image/webp"
 
+	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/download"
 )
 
@@ -81,7 +82,7 @@ func formatOf(head []byte) (format, bool) {
 }
 
 // Decode reads an image of at most maxPixels, or of the default limit if that is 0.
-// One that is over a limit is refused from its header.
+// One that is over a limit is refused from its header. Every error but r's own is a [graph.InputError].
 func Decode(r io.Reader, maxPixels int) (image.Image, error) {
 	var file bytes.Buffer
 	r = io.TeeReader(io.LimitReader(r, maxFileBytes+1), &file)
@@ -91,31 +92,31 @@ func Decode(r io.Reader, maxPixels int) (image.Image, error) {
 	}
 	f, known := formatOf(head)
 	if !known {
-		return nil, cmp.Or(download.Check(head), errors.New("this is not a JPEG, PNG, WebP, GIF, BMP or TIFF image"))
+		return nil, &graph.InputError{Err: cmp.Or(download.Check(head), errors.New("this is not a JPEG, PNG, WebP, GIF, BMP or TIFF image"))}
 	}
 	if f.decode == nil {
-		return nil, fmt.Errorf("%s images cannot be read: convert this one to JPEG or PNG", f.name)
+		return nil, graph.InputErrorf("", "%s images cannot be read: convert this one to JPEG or PNG", f.name)
 	}
 	size, fault := f.measure(io.MultiReader(bytes.NewReader(head), r))
 	maxPixels = cmp.Or(maxPixels, defaultMaxPixels)
 	switch {
 	case int64(size.Width)*int64(size.Height) > int64(maxPixels):
-		return nil, fmt.Errorf("an image of %dx%d is over the limit of %d pixels", size.Width, size.Height, maxPixels)
+		return nil, graph.InputErrorf("", "an image of %dx%d is over the limit of %d pixels", size.Width, size.Height, maxPixels)
 	case max(size.Width, size.Height) > maxSide:
-		return nil, fmt.Errorf("an image of %dx%d is over the limit of %d pixels on a side", size.Width, size.Height, maxSide)
+		return nil, graph.InputErrorf("", "an image of %dx%d is over the limit of %d pixels on a side", size.Width, size.Height, maxSide)
 	}
 	if _, err := io.Copy(io.Discard, r); err != nil {
 		return nil, err
 	}
 	if file.Len() > maxFileBytes {
-		return nil, fmt.Errorf("the image's file is over the limit of %d MiB", maxFileBytes>>20)
+		return nil, graph.InputErrorf("", "the image's file is over the limit of %d MiB", maxFileBytes>>20)
 	}
 	if fault != nil {
-		return nil, f.explain(file.Bytes(), fault)
+		return nil, &graph.InputError{Err: f.explain(file.Bytes(), fault)}
 	}
 	img, err := f.decode(bytes.NewReader(file.Bytes()))
 	if err != nil {
-		return nil, f.explain(file.Bytes(), err)
+		return nil, &graph.InputError{Err: f.explain(file.Bytes(), err)}
 	}
 	turn := f.orientation(file.Bytes())
 	if turn == (Orientation{}) {

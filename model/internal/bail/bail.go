@@ -2,12 +2,22 @@
 // reads a file can be written for the file that is right. Each entry point defers Catch.
 package bail
 
-import "fmt"
+import (
+	"errors"
+	"fmt"
+)
 
 type fault struct{ error }
 
 // Errorf abandons the parse with that error.
 func Errorf(format string, args ...any) { panic(fault{fmt.Errorf(format, args...)}) }
+
+// Unsupportedf is Errorf for a file that may be right, but needs what is lacking here.
+func Unsupportedf(format string, args ...any) { panic(fault{unsupported{fmt.Errorf(format, args...)}}) }
+
+type unsupported struct{ error }
+
+func (unsupported) Unwrap() error { return errors.ErrUnsupported }
 
 // If abandons the parse if err is not nil.
 func If(err error) {

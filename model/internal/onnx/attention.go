@@ -91,7 +91,7 @@ func (c *call) attentionWeights(op opr.Attention, q, k *value, masks []*value) *
 	}
 	stages, mode := []*value{scores, capped, masked, weights}, c.intAttr("qk_matmul_output_mode", 0)
 	if mode < 0 || mode >= len(stages) {
-		bail.Errorf("qk_matmul_output_mode %d is not supported", mode)
+		bail.Unsupportedf("qk_matmul_output_mode %d is not supported", mode)
 	}
 	c.moreResults[2] = stages[mode]
 	return weights

@@ -122,7 +122,7 @@ func (b *builder) lookup(name string) *value {
 	}
 	n := b.model.producers[name]
 	if n != nil {
-		bail.Errorf("it needs %q, an optional output of %s that is not supported", name, n.op)
+		bail.Unsupportedf("it needs %q, an optional output of %s that is not supported", name, n.op)
 	}
 	t := b.model.initializers[name]
 	if t == nil {

@@ -132,7 +132,7 @@ func choice[T any](n *node, name, otherwise string, meanings map[string]T) T {
 	word := n.stringAttr(name, otherwise)
 	meaning, ok := meanings[word]
 	if !ok {
-		bail.Errorf("%s %q is not supported", name, word)
+		bail.Unsupportedf("%s %q is not supported", name, word)
 	}
 	return meaning
 }
@@ -217,6 +217,6 @@ func wantLength[T any](what string, list []T, n int) {
 func wantRank(v *value, least, most int) {
 	rank := len(v.Shape)
 	if rank < least || rank > most {
-		bail.Errorf("%q is %v, and rank %d is not supported here", v.Name, v.Shape, rank)
+		bail.Unsupportedf("%q is %v, and rank %d is not supported here", v.Name, v.Shape, rank)
 	}
 }

@@ -26,7 +26,7 @@ func constant(c *call) *value {
 	case a.name == "value_ints":
 		return c.literal(graph.TensorOf(integersOf(a.source), len(a.ints)))
 	default:
-		bail.Errorf("attribute %q is not supported", a.name)
+		bail.Unsupportedf("attribute %q is not supported", a.name)
 		return nil
 	}
 }

@@ -52,7 +52,7 @@ func (b *builder) declaredResult(name string) opr.OpaqueTensor {
 	}
 	info := b.model.declared[name]
 	if info.dataType == 0 || info.shape == nil {
-		bail.Errorf("it is not supported, and cannot be kept because the file declares no type and shape for its output %q: add them to value_info", name)
+		bail.Unsupportedf("it is not supported, and cannot be kept because the file declares no type and shape for its output %q: add them to value_info", name)
 	}
 	shape := slices.Clone(info.shape)
 	for axis, extent := range shape {
@@ -62,7 +62,7 @@ func (b *builder) declaredResult(name string) opr.OpaqueTensor {
 		var known bool
 		shape[axis], known = b.symbols[info.symbols[axis]]
 		if !known {
-			bail.Errorf("it is not supported, and cannot be kept because the file leaves axis %d of its output %q open", axis, name)
+			bail.Unsupportedf("it is not supported, and cannot be kept because the file leaves axis %d of its output %q open", axis, name)
 		}
 	}
 	return opr.OpaqueTensor{DType: info.dataType.element().DType, Shape: shape, ElementType: int(info.dataType.ifSubstituted())}

@@ -35,7 +35,7 @@ func identity(c *call) *value { return c.whole(0) }
 
 func dropout(c *call) *value {
 	if c.has(2) && c.number(c.input(2)) != 0 && c.optionalNumber(1, 0.5) != 0 {
-		bail.Errorf("training mode is not supported")
+		bail.Unsupportedf("training mode is not supported")
 	}
 	x := c.encoded(0)
 	if len(c.outputs) > 1 {

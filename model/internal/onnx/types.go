@@ -63,7 +63,7 @@ func (d dataType) isPort() bool { return d.isSupported() && !d.isNibble() }
 
 func (d dataType) element() stored.Element {
 	if !d.isSupported() {
-		bail.Errorf("%v is not supported", d)
+		bail.Unsupportedf("%v is not supported", d)
 	}
 	return elements[d]
 }

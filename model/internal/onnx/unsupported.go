@@ -2,6 +2,7 @@ package onnx
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -25,6 +26,9 @@ type RefusalError struct {
 func (r *RefusalError) Error() string {
 	return fmt.Sprintf("%s is not supported (%q)", r.Lacks[0].What, r.Lacks[0].Where)
 }
+
+// Unwrap returns errors.ErrUnsupported.
+func (*RefusalError) Unwrap() error { return errors.ErrUnsupported }
 
 func (r *RefusalError) add(what, where string) {
 	if r.listed == nil {

@@ -1,12 +1,12 @@
 package pixels
 
 import (
-	"errors"
 	"fmt"
 	"image"
 	"image/color"
 	"reflect"
 
+	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/picture"
 )
 
@@ -33,7 +33,7 @@ type source struct {
 // maxStride keeps the offsets within a band in 32 bits.
 const maxStride = 1 << 28
 
-var errEmpty = errors.New("the image is empty")
+var errEmpty = graph.InputErrorf("", "the image is empty")
 
 var subsamplings = [...]struct {
 	encoding Encoding
@@ -117,11 +117,11 @@ func (s *source) readYCbCr(img *image.YCbCr) {
 
 func checkPlane(plane []byte, stride, columns, pixelBytes, rows int) error {
 	if columns > maxStride || stride < columns*pixelBytes || stride > maxStride {
-		return fmt.Errorf("the image's stride is %d bytes, for rows of %d pixels of %d bytes", stride, columns, pixelBytes)
+		return graph.InputErrorf("", "the image's stride is %d bytes, for rows of %d pixels of %d bytes", stride, columns, pixelBytes)
 	}
 	rest := len(plane) - columns*pixelBytes
 	if rest < 0 || rest/stride < rows-1 {
-		return fmt.Errorf("the image's buffer has %d bytes, too few for %d rows that are %d bytes apart", len(plane), rows, stride)
+		return graph.InputErrorf("", "the image's buffer has %d bytes, too few for %d rows that are %d bytes apart", len(plane), rows, stride)
 	}
 	return nil
 }

@@ -1,8 +1,6 @@
 package portable
 
 import (
-	"fmt"
-
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/internal/base/raw"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
@@ -70,7 +68,7 @@ func locate[I int32 | int64](x *indexer, positions []int64, indices []I, first i
 			given, extent := int64(indices[at+j]), int64(n)
 			index := given + extent&(given>>63)
 			if uint64(index) >= uint64(extent) {
-				return fmt.Errorf("index %d is outside an axis of %d", given, extent)
+				return raw.IndexErrorf("index %d is outside an axis of %d", given, extent)
 			}
 			flat = flat*extent + index
 		}

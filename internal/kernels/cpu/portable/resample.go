@@ -2,7 +2,6 @@ package portable
 
 import (
 	"cmp"
-	"fmt"
 	"math"
 	"unsafe"
 
@@ -54,7 +53,7 @@ func WarpTaps(taps []Taps, tile *task.Task, at task.Index, buffers [][]byte) err
 	if op.Indexed {
 		image = int(raw.Slice[int32](memory(&tile.In[2], buffers))[image])
 		if image < 0 || image >= in.Shape[task.N] {
-			return fmt.Errorf("index %d is outside the batch of %d images", image, in.Shape[task.N])
+			return raw.IndexErrorf("index %d is outside the batch of %d images", image, in.Shape[task.N])
 		}
 	}
 	size, height, width := in.DType.Size(), in.Shape[task.H], in.Shape[task.W]

@@ -2,7 +2,6 @@ package portable
 
 import (
 	"cmp"
-	"fmt"
 	"math"
 
 	"github.com/layoutopt/layoutopt/internal/base/raw"
@@ -21,7 +20,7 @@ func bindRoiAlign(tile task.Task) Call {
 			number := e.Origin[task.N] + at[task.N]
 			image := raw.Get(images.DType, memory(images, buffers), number)
 			if image < 0 || image >= float64(in.Shape[task.N]) {
-				err = fmt.Errorf("index %.0f is outside the batch of %d images", image, in.Shape[task.N])
+				err = raw.IndexErrorf("index %.0f is outside the batch of %d images", image, in.Shape[task.N])
 				return
 			}
 			box := raw.Slice[float32](memory(boxes, buffers))[4*number:]
