@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"image"
+	"math"
 	"slices"
 	"sync"
 
@@ -16,10 +17,12 @@ import (
 // request never waits for company, and batches grow with the load.
 type batcher struct {
 	session *layoutopt.Session
-	// input is the port for one image.
+	// input is the port for one image of the largest size.
 	input layoutopt.Port
-	limit int
-	jobs  chan *job
+	// heightAxis is 0 unless the height, and the width after it, are open. They are then kept to multiples of step.
+	heightAxis, step int
+	limit            int
+	jobs             chan *job
 }
 
 type job struct {
@@ -33,14 +36,17 @@ type output struct {
 	Values []float64 `json:"values"`
 }
 
-func newBatcher(ctx context.Context, m *layoutopt.Model, session *layoutopt.Session, limit, side int) (*batcher, error) {
+func newBatcher(ctx context.Context, m *layoutopt.Model, session *layoutopt.Session, limit, side, step int) (*batcher, error) {
 	if len(m.Inputs()) != 1 || len(m.Inputs()[0].Shape) != 4 {
 		return nil, errors.New("the model must have one input, which is a batch of images")
 	}
 	shape := m.Inputs()[0].Shape
-	open := []int{1, 3, side, side}
+	open, heightAxis := []int{1, 3, side, side}, 2
 	if shape[3] == 1 || shape[3] == 3 { // channels last
-		open[1] = side
+		open[1], heightAxis = side, 1
+	}
+	if shape[heightAxis] >= 0 || shape[heightAxis+1] >= 0 {
+		heightAxis = 0
 	}
 	for axis, extent := range shape {
 		if extent < 0 {
@@ -62,7 +68,7 @@ func newBatcher(ctx context.Context, m *layoutopt.Model, session *layoutopt.Sess
 	}) {
 		shape[0] = 1
 	}
-	return &batcher{session: session, input: inputs[0], limit: shape[0], jobs: make(chan *job)}, ctx.Err()
+	return &batcher{session: session, input: inputs[0], heightAxis: heightAxis, step: max(step, 1), limit: shape[0], jobs: make(chan *job)}, ctx.Err()
 }
 
 // infer returns an image's outputs. A job that a worker has taken runs to its end, since others share its run.
@@ -88,10 +94,11 @@ func (b *batcher) start(workers int) (stop func()) {
 				case <-stopped:
 					return
 				case first := <-b.jobs:
-					batch := b.gather(first)
-					err := b.run(batch)
-					for _, j := range batch {
-						j.done <- err
+					for _, batch := range b.bySize(b.gather(first)) {
+						err := b.run(batch)
+						for _, j := range batch {
+							j.done <- err
+						}
 					}
 				}
 			}
@@ -116,9 +123,32 @@ func (b *batcher) gather(first *job) []*job {
 	return batch
 }
 
+// shapeFor returns that of the input for an image. Where the model allows, it keeps the image's proportions.
+func (b *batcher) shapeFor(img image.Image) (shape [4]int) {
+	shape = [4]int(b.input.Shape)
+	if b.heightAxis > 0 {
+		size := img.Bounds().Size()
+		steps := float64(shape[b.heightAxis]/b.step) / float64(max(size.X, size.Y, 1))
+		for i, pixels := range []int{size.Y, size.X} {
+			shape[b.heightAxis+i] = max(int(math.Round(float64(pixels)*steps)), 1) * b.step
+		}
+	}
+	return shape
+}
+
+// bySize sorts jobs into batches of one size each.
+func (b *batcher) bySize(jobs []*job) map[[4]int][]*job {
+	batches := map[[4]int][]*job{}
+	for _, j := range jobs {
+		shape := b.shapeFor(j.image)
+		batches[shape] = append(batches[shape], j)
+	}
+	return batches
+}
+
 func (b *batcher) run(batch []*job) error {
-	t := b.input.Type
-	t.Shape = append([]int{len(batch)}, t.Shape[1:]...)
+	t, one := b.input.Type, b.shapeFor(batch[0].image)
+	t.Shape = append([]int{len(batch)}, one[1:]...)
 	input := graph.NewTensor(t)
 	for slot, j := range batch {
 		if _, err := vision.Resize(input, slot, j.image, vision.Options{}); err != nil {

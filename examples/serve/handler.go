@@ -2,10 +2,13 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
 	"io"
+	"log"
 	"net/http"
 	"runtime"
 
+	"github.com/layoutopt/layoutopt"
 	"github.com/layoutopt/layoutopt/model"
 )
 
@@ -37,16 +40,26 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	img, err := model.DecodeImage(body, maxPixels) // upright, as its Exif tag asks
 	if err != nil {
-		http.Error(w, err.Error(), http.StatusBadRequest)
+		fail(w, err)
 		return
 	}
 	outputs, err := h.batcher.infer(r.Context(), img)
 	if err != nil {
-		http.Error(w, err.Error(), http.StatusInternalServerError)
+		fail(w, err)
 		return
 	}
 	w.Header().Set("Content-Type", "application/json")
 	if err := json.NewEncoder(w).Encode(outputs); err != nil { // JSON has no NaN
-		http.Error(w, err.Error(), http.StatusInternalServerError)
+		fail(w, err)
 	}
+}
+
+// fail answers with a 400 if the picture or its size is at fault. Any other error is logged, since it may name the server's files.
+func fail(w http.ResponseWriter, err error) {
+	if bad, ok := errors.AsType[*layoutopt.InputError](err); ok {
+		http.Error(w, bad.Error(), http.StatusBadRequest)
+		return
+	}
+	log.Print(err)
+	http.Error(w, http.StatusText(http.StatusInternalServerError), http.StatusInternalServerError)
 }

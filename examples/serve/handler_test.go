@@ -34,7 +34,7 @@ const gray = `{version: 1, inputs: [{name: x, shape: [-1, 1, -1, -1]}], nodes: [
 func batcherFor(t *testing.T, m *layoutopt.Model) *batcher {
 	session := must(layoutopt.NewSession(t.Context(), m))
 	t.Cleanup(func() { _ = session.Close() })
-	return must(newBatcher(t.Context(), m, session, 4, 2))
+	return must(newBatcher(t.Context(), m, session, 4, 2, 1))
 }
 
 func ask(t *testing.T, b *batcher, method string, body []byte, wantStatus int) (outputs map[string]output) {
@@ -77,6 +77,22 @@ func TestPhotosAreUpright(t *testing.T) {
 	const turnRight = "\xff\xe1\x00\x22Exif\x00\x00MM\x00\x2a\x00\x00\x00\x08\x00\x01\x01\x12\x00\x03\x00\x00\x00\x01\x00\x06\x00\x00\x00\x00\x00\x00"
 	got := ask(t, b, http.MethodPost, slices.Insert(file.Bytes(), 2, []byte(turnRight)...), http.StatusOK)
 	wantOutput(t, got["y"], output{[]int{1, 1, 2, 2}, []float64{1.0 / 7, 1.0 / 7, 6.0 / 7, 6.0 / 7}})
+}
+
+func TestPicturesKeepTheirProportions(t *testing.T) {
+	b := batcherFor(t, must(layoutopt.LoadBytes([]byte(gray))))
+	defer b.start(1)()
+	var jobs []*job
+	for size, want := range map[image.Point][]int{{40, 20}: {1, 1, 1, 2}, {3, 90}: {1, 1, 2, 1}, {9, 8}: {1, 1, 2, 2}} {
+		img := image.NewGray(image.Rectangle{Max: size})
+		jobs = append(jobs, &job{image: img}, &job{image: img})
+		if got := must(b.infer(t.Context(), img))["y"].Shape; !slices.Equal(got, want) {
+			t.Errorf("a picture of %v became %v, want %v", size, got, want)
+		}
+	}
+	if batches := b.bySize(jobs); len(batches) != 3 {
+		t.Errorf("pictures of three sizes made %d batches", len(batches))
+	}
 }
 
 func TestWaitingRequestsShareARun(t *testing.T) {

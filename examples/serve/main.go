@@ -1,5 +1,6 @@
 // Serve runs a model on each image that is posted to it, and answers with the outputs as JSON.
-// Requests that arrive while the cores are busy run as one batch. On SIGINT or SIGTERM it
+// Where the height and width are open, each image keeps its proportions. Requests of one size that
+// arrive while the cores are busy run as one batch. On SIGINT or SIGTERM it
 // answers those that it has accepted, and exits.
 //
 //	go run ./examples/serve -model net.onnx
@@ -25,14 +26,15 @@ func main() {
 	path := flag.String("model", "examples/mobilenet_v2.yaml", "an ONNX or YAML `file` whose one input is an image")
 	address := flag.String("listen", "localhost:8080", "the `address` to serve on")
 	batch := flag.Int("batch", 8, "the most requests in one run, if the model's batch is open")
-	side := flag.Int("size", 224, "the height and width to use, where the model's are open")
+	side := flag.Int("size", 224, "the longer side of the input, where the model's height and width are open")
+	step := flag.Int("step", 32, "what both sides are then a multiple of")
 	flag.Parse()
-	if err := run(*path, *address, *batch, *side); err != nil {
+	if err := run(*path, *address, *batch, *side, *step); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func run(path, address string, batch, side int) error {
+func run(path, address string, batch, side, step int) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
@@ -46,7 +48,7 @@ func run(path, address string, batch, side int) error {
 		return err
 	}
 	defer session.Close()
-	batcher, err := newBatcher(ctx, m, session, batch, side)
+	batcher, err := newBatcher(ctx, m, session, batch, side, step)
 	if err != nil {
 		return err
 	}
