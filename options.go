@@ -189,6 +189,12 @@ func WithReference(reference bool) Option {
 	return func(o *engine.Options) { o.Reference = reference }
 }
 
+// WithNodeLabels has runs set the runtime/pprof labels "node" and "op", beside those of their contexts. A CPU
+// profile, which cannot name generated code, then tells the nodes apart. Such runs allocate.
+func WithNodeLabels(labels bool) Option {
+	return func(o *engine.Options) { o.NodeLabels = labels }
+}
+
 // WithNotices has notify called with each thing that a user may want to know, such as that a
 // saved plan had to be made again. By default each is a record of slog.Default: a warning
 // if it costs time or accuracy, and otherwise at the debug level.

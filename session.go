@@ -53,6 +53,17 @@ func (s *Session) RunInto(ctx context.Context, inputs, outputs []*Tensor) (err e
 	return s.programs.RunInto(ctx, inputs, outputs)
 }
 
+// NodeTime is what one node of a plan took in one run.
+type NodeTime = engine.NodeTime
+
+// Time is [Session.Run] that also returns the time of each node of the plan, in running order. The nodes
+// within an If or a Loop come last.
+func (s *Session) Time(ctx context.Context, inputs ...*Tensor) (_ []*Tensor, _ []NodeTime, err error) {
+	defer panics.Catch(&err)
+	defer runtime.KeepAlive(s)
+	return s.programs.Time(ctx, inputs)
+}
+
 // Stats is what a [Session] has done, and what it holds.
 type Stats = engine.Stats
 

@@ -42,6 +42,8 @@ type Options struct {
 	// the caller's references to them, their memory goes back to the system while they are packed. The
 	// tensors in the operators of the program's Graph are then left without elements.
 	Release func()
+	// NodeLabels has each thread carry the runtime/pprof labels "node" and "op" of what it works on.
+	NodeLabels bool
 	// Logger hears of what a GPU is doing without. The default is slog.Default.
 	Logger *slog.Logger
 
@@ -137,7 +139,7 @@ func newCompiler(ctx context.Context, g *graph.Graph, o Options) (*compiler, err
 		return nil, errors.New("the graph has no plan: optimize it first")
 	}
 	o.Threads, o.MaxMemory = cmp.Or(o.Threads, host.Threads()), cmp.Or(o.MaxMemory, graph.DefaultMaxMemory)
-	return &compiler{Options: o, ctx: ctx, program: &Program{graph: g, maxMemory: o.MaxMemory, runSubgraph: o.RunSubgraph}, choices: map[string]catalog.Choice{}}, nil
+	return &compiler{Options: o, ctx: ctx, program: &Program{graph: g, maxMemory: o.MaxMemory, nodeLabels: o.NodeLabels, runSubgraph: o.RunSubgraph}, choices: map[string]catalog.Choice{}}, nil
 }
 
 // verifyBound checks what a valid plan may still get wrong at some shapes, such as a slice that goes past an end.

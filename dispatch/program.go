@@ -14,6 +14,7 @@ import (
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/pages"
 	"github.com/layoutopt/layoutopt/internal/base/panics"
+	"github.com/layoutopt/layoutopt/internal/base/raw"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/codegen"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/threadpool"
 	"github.com/layoutopt/layoutopt/internal/kernels/gpu/backend"
@@ -34,8 +35,9 @@ type Program struct {
 	bodies     []body
 	innerBytes int
 	// cycles is about what a run takes one thread. A brief one would be over before another was awake.
-	cycles  float64
-	isBrief bool
+	cycles     float64
+	isBrief    bool
+	nodeLabels bool
 	// These are for dynamic nodes.
 	maxMemory   int64
 	runSubgraph func(context.Context, uint64, func() *graph.Graph, []*graph.Tensor) ([]*graph.Tensor, error)
@@ -134,6 +136,9 @@ func (p *Program) execute(ctx context.Context, in, out []*graph.Tensor, wanted p
 	r.attach(in, out)
 	r.kernelTime = wanted.kernelTime
 	if err := r.execute(ctx, wanted.times, wanted.observe); err != nil {
+		if _, ok := errors.AsType[raw.IndexError](err); ok { // as a token that is not in the vocabulary is
+			return &graph.InputError{Err: err}
+		}
 		return err
 	}
 	r.deliver(out)

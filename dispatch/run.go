@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime/pprof"
+	"strings"
 	"time"
 
 	"github.com/layoutopt/layoutopt/graph"
@@ -165,6 +167,9 @@ func (r *run) execute(ctx context.Context, times []time.Duration, observe func(*
 			r.threads.Leave()
 		}
 	}()
+	if r.nodeLabels {
+		defer pprof.SetGoroutineLabels(ctx)
+	}
 	done := ctx.Done()
 	for i := range r.steps {
 		s := &r.steps[i]
@@ -178,6 +183,9 @@ func (r *run) execute(ctx context.Context, times []time.Duration, observe func(*
 			together = false
 		} else if i > 0 && r.steps[i-1].runsPrograms() && !s.runsPrograms() {
 			together = !r.alone && r.threads.Join(r.cpu, r.buffers)
+		}
+		if r.nodeLabels {
+			r.label(ctx, s, together)
 		}
 		var err error
 		switch {
@@ -196,6 +204,19 @@ func (r *run) execute(ctx context.Context, times []time.Duration, observe func(*
 		}
 	}
 	return nil
+}
+
+// label names a step in CPU profiles. Nodes that pass rows to each other share one, as in "conv1+conv2".
+func (r *run) label(ctx context.Context, s *step, together bool) {
+	var names, kinds []string
+	for _, n := range r.graph.Nodes[s.nodes.From:s.nodes.To] {
+		names, kinds = append(names, n.Name), append(kinds, n.Op.Kind())
+	}
+	ctx = pprof.WithLabels(ctx, pprof.Labels("node", strings.Join(names, "+"), "op", strings.Join(kinds, "+")))
+	pprof.SetGoroutineLabels(ctx)
+	if together {
+		r.threads.Label(ctx)
+	}
 }
 
 func (r *run) atNode(s *step, err error) error {

@@ -81,7 +81,7 @@ func (r *request) generate(ctx context.Context, planned *graph.Graph) (*Program,
 	} else if !r.open { // which has been told for its class
 		r.warnOfReference(planned)
 	}
-	o := dispatch.Options{Threads: r.Threads, MaxMemory: r.MaxMemory, Logger: r.log, Open: r.open, Bound: r.open}
+	o := dispatch.Options{Threads: r.Threads, MaxMemory: r.MaxMemory, Logger: r.log, Open: r.open, NodeLabels: r.NodeLabels, Bound: r.open}
 	if r.Reference {
 		o.MaxMemory = r.loadLimit()
 	}

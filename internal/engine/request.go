@@ -53,6 +53,7 @@ type Options struct {
 	Profile   string
 
 	Reference   bool
+	NodeLabels  bool
 	MaxPrograms int
 
 	OnNotice   func(string)

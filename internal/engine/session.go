@@ -9,6 +9,7 @@ import (
 	"math"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/layoutopt/layoutopt/dispatch"
 	"github.com/layoutopt/layoutopt/formats"
@@ -116,6 +117,37 @@ func (s *Session) Run(ctx context.Context, inputs []*graph.Tensor) ([]*graph.Ten
 	defer s.programs.release(e)
 	outputs, err := e.program.RunNew(ctx, e.program.pick(inputs))
 	return outputs, e.program.Graph().Outputs, err
+}
+
+// NodeTime is what one node of a plan took in one run.
+type NodeTime struct {
+	// Name is the node's, Op its operator's kind, and Kernel what ran it.
+	Name, Op, Kernel string
+	Time             time.Duration
+}
+
+// Time is Run that also times each node.
+func (s *Session) Time(ctx context.Context, inputs []*graph.Tensor) ([]*graph.Tensor, []NodeTime, error) {
+	e, err := s.programFor(ctx, inputs)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer s.programs.release(e)
+	p, converted := e.program, conversions.Get().(*converted)
+	defer converted.release()
+	if err := p.convert(converted, p.pick(inputs)); err != nil {
+		return nil, nil, err
+	}
+	nodes := p.Graph().AllNodes()
+	outputs, spent := p.NewOutputs(), make([]time.Duration, len(nodes))
+	if err := p.Time(ctx, converted.inputs, outputs, spent); err != nil {
+		return nil, nil, err
+	}
+	times := make([]NodeTime, len(spent))
+	for i, n := range nodes {
+		times[i] = NodeTime{n.Name, n.Op.Kind(), n.Plan.Kernel, spent[i]}
+	}
+	return outputs, times, nil
 }
 
 // RunInto gives each of outputs the type of its result, and a new buffer if its own is too short.

@@ -2,7 +2,9 @@
 package threadpool
 
 import (
+	"context"
 	"runtime"
+	"runtime/pprof"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -25,6 +27,8 @@ type Pool struct {
 	program *codegen.Program
 	step    int
 	buffers [][][]byte
+	// labels, if not nil, holds those of runtime/pprof for the step.
+	labels  atomic.Pointer[context.Context]
 	workers []worker
 	started sync.Once
 	stopped sync.WaitGroup
@@ -88,6 +92,9 @@ func (t *Pool) Join(program *codegen.Program, buffers [][][]byte) bool {
 	return true
 }
 
+// Label gives the workers the runtime/pprof labels of ctx, from the next step on.
+func (t *Pool) Label(ctx context.Context) { t.labels.Store(&ctx) }
+
 // Leave frees the pool for another run.
 func (t *Pool) Leave() {
 	t.program, t.buffers = nil, nil
@@ -130,6 +137,10 @@ func (t *Pool) serve(me int) {
 			return
 		}
 		seen = t.epoch.Load()
+		labels := t.labels.Load()
+		if labels != nil {
+			pprof.SetGoroutineLabels(*labels)
+		}
 		t.work(me, seen, nil)
 	}
 }
