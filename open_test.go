@@ -45,6 +45,33 @@ func TestAnEmptyBatchInASession(t *testing.T) {
 	}
 }
 
+func TestAnEmptyConstantIsAnOperand(t *testing.T) {
+	m, err := layoutopt.LoadBytes([]byte(`{version: 1, inputs: [{name: x, shape: [-1, 2]}], outputs: [y], nodes: [
+{name: one, op: Constant, value: [1, 2]}, {name: row, op: Reshape, inputs: [one], shape: [1, 2]},
+{name: none, op: Broadcast, inputs: [row], shape: [0, 2]}, {name: y, op: Elemwise, mode: add, inputs: [x, none]}]}`))
+	check(t, err)
+	outputs, err := newSession(t, m).Run(t.Context(), zeros(0, 2))
+	check(t, err)
+	if !slices.Equal(outputs[0].Shape, []int{0, 2}) {
+		t.Errorf("the output is %v", outputs[0].Shape)
+	}
+}
+
+// The model cuts its input off at 40 elements.
+func TestEachSideOfAComparisonHasOnePlan(t *testing.T) {
+	s := newSession(t, load(t, "testdata/cut.onnx"))
+	for n := 16; n < 64; n++ {
+		outputs, err := s.Run(t.Context(), zeros(n))
+		check(t, err)
+		if outputs[0].Shape[0] != min(n, 40) {
+			t.Errorf("%d elements give %v", n, outputs[0].Shape)
+		}
+	}
+	if plans := s.Stats().Plans; plans != 2 {
+		t.Errorf("one class took %d plans, want 2", plans)
+	}
+}
+
 // The first request leaves while its class is being tuned, and the second finds that plan.
 func TestPlanningOutlastsADeadline(t *testing.T) {
 	impatient, leave := context.WithCancel(t.Context())

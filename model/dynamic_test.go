@@ -3,6 +3,7 @@ package model
 import (
 	"fmt"
 	"path/filepath"
+	"strconv"
 	"sync"
 	"testing"
 
@@ -81,7 +82,7 @@ func TestFaultsBehindACutAreErrors(t *testing.T) {
 	_, err := run(t, p, int64s(-3))
 	wantError(t, err, "(ConstantOfShape)", "negative extent")
 	_, err = run(t, compile(t, must(build(onnxFile(17, onnxGraph(int64s(0, 0).Type, formats.Float32, nil, node("y = ConstantOfShape x"))), Options{}))), int64s(1<<20, 1<<20))
-	wantError(t, err, "memory limit")
+	wantError(t, err, map[int]string{32: "too large", 64: "memory limit"}[strconv.IntSize])
 }
 
 // The convolution is worth compiling. Its program must be told apart by the number of images, by the

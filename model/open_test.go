@@ -124,6 +124,7 @@ func TestShapeArithmeticStaysOpen(t *testing.T) {
 		"If on a length":   append(lines("c = Greater n k6"), either),
 		"If on a parity":   nodes(node("r = Mod n k2"), node("c = Cast r", intAttr("to", 9)), either),
 		"the longest axis": lines("m = ReduceMax s", "y = ConstantOfShape m"),
+		"a sequence":       nodes(node("q = SplitToSequence x", intAttr("axis", 1)), node("r = SequenceAt q s0"), node("u = SequenceInsert q r"), node("y = ConcatFromSequence u", intAttr("axis", 2))),
 		"OneHot":           lines("v = Slice table k0 k2", "y = OneHot picks n v"),
 		"STFT":             lines("a = Pad x long", "b = Transpose a", "c = Reshape b signal", "y = STFT c s2 window"),
 	} {

@@ -49,7 +49,7 @@ func evaluate(op graph.Op, in ...*graph.Tensor) *graph.Tensor {
 // compact returns the least tensor that broadcasts to t.
 func compact(t *graph.Tensor) *graph.Tensor {
 	for axis, extent := range t.Shape {
-		if extent > 1 && repeatsAlong(t, axis) {
+		if extent > 1 && len(t.Data) > 0 && repeatsAlong(t, axis) {
 			t = gathered(t, axis, []int{0})
 		}
 	}
@@ -81,7 +81,7 @@ func gathered(t *graph.Tensor, axis int, indices []int) *graph.Tensor {
 }
 
 func gatherRuns[T byte | uint32](to, from []T, run, extent int, indices []int) {
-	for block := range slices.Chunk(from, run*extent) {
+	for block := range slices.Chunk(from, max(run*extent, 1)) {
 		for i, index := range indices {
 			if run == 1 {
 				to[i] = block[index]

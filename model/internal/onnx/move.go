@@ -67,14 +67,15 @@ func split(c *call) *value {
 // position counts an index from the front of an axis of that length, and keeps it between low and high.
 // Where that depends on the inputs' sizes, it assumes what is likely.
 func (b *builder) position(i, length, low, high int) int {
-	const farOut = 1 << 12 // as exporters write for "to the end"
+	const farOut = 1 << 12   // as exporters write for "to the end"
+	const farthest = 1 << 28 // which an expression can hold where an int has 32 bits
 	switch {
 	case !extent.IsOpen(length) || extent.IsOpen(i) || max(i, -i) < farOut:
 	case i > 0:
-		b.assume(i, high)
+		b.assume(min(i, farthest), high)
 		return high
 	default:
-		b.assume(low, extent.Add(i, length))
+		b.assume(low, extent.Add(max(i, -farthest), length))
 		return low
 	}
 	if b.isLess(i, 0) {

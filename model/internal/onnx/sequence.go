@@ -137,6 +137,7 @@ func (b *builder) slicesOf(x *value, axis int) []*value {
 func splitToSequence(c *call) *value {
 	x := c.input(0)
 	axis := axisOf(c.intAttr("axis", 0), len(x.Shape))
+	wantFixed(x.Shape[axis])
 	if !c.has(1) && c.intAttr("keepdims", 1) == 0 {
 		return c.newSequence(x.DType, &sequence{items: c.slicesOf(x, axis), stacked: c.moveAxis(x, axis, 0)})
 	}
