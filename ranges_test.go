@@ -47,6 +47,9 @@ func TestEachClassOfARangeIsPlannedAndProved(t *testing.T) {
 		if got := strings.Join(classes, ", "); got != want {
 			t.Errorf("on %s the classes are %s", target, got)
 		}
+		if middle := result.Classes[2]; middle.Memory().Arena <= middle.PeakBytes() && target == profiles.ONNX {
+			t.Errorf("the arena of %d bytes is not that of the class's largest size", middle.Memory().Arena)
+		}
 		if got := formats.ExtentText(result.Graph.Outputs[0].Value.Shape[3]); got != "floor((line_3+1)/2)" {
 			t.Errorf("the output is %s wide", got)
 		}

@@ -38,7 +38,7 @@ func OptimizeClasses(g *graph.Graph, optimize func(typical []formats.Shape) (*Re
 		if class.Result, err = optimize(class.Typical); err != nil {
 			return nil, fmt.Errorf("for %v: %w", class.Plan.Ranges, err)
 		}
-		class.Graph.Ranges, class.Plan = class.Plan.Ranges, class.Graph
+		class.Graph.Ranges, class.Plan, class.open = class.Plan.Ranges, class.Graph, class.Graph
 		if class.Graph, err = class.Plan.Bind(class.Typical...); err != nil {
 			return nil, err
 		}
@@ -66,8 +66,7 @@ func classesOf(g *graph.Graph) (classes []Class, err error) {
 		var longer [][]graph.Range
 		for _, earlier := range all {
 			for part := whole; part.Min <= whole.Max; part.Min = part.Max + whole.Step {
-				least, _ := extent.Class(part.Min)
-				part.Max = int(min(4*int64(least)-1, int64(whole.Max))) / whole.Step * whole.Step
+				part.Max = endOfClass(whole, part.Min)
 				longer = append(longer, append(slices.Clone(earlier), part))
 			}
 		}
@@ -91,6 +90,20 @@ func classesOf(g *graph.Graph) (classes []Class, err error) {
 		return nil, errors.Join(errors.New("the graph takes no size within its ranges"), err)
 	}
 	return classes, nil
+}
+
+// endOfClass returns the greatest extent of a range that is in the same class as e.
+func endOfClass(r graph.Range, e int) int {
+	least, _ := extent.Class(e)
+	return int(min(4*int64(least)-1, int64(r.Max))) / r.Step * r.Step
+}
+
+// largestShapes returns the inputs at which j's plan holds the most memory: the end of its class, if there are ranges.
+func (j *job) largestShapes() []formats.Shape {
+	if j.given.Ranges == nil {
+		return j.Typical
+	}
+	return j.given.ShapesAt(func(r graph.Range) int { return endOfClass(r, j.typical(r.Extent())) })
 }
 
 // middleOf returns the extent of a class's range that is nearest to the middle of the whole class.

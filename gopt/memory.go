@@ -142,8 +142,9 @@ func (j *job) memoryOf(ctx context.Context, p *plan) (Memory, error) {
 
 func (r *Result) measure(ctx context.Context, j *job) (_ Memory, err error) {
 	bound := *r
+	bound.Classes = nil
 	if j.typical != nil {
-		if bound.Graph, err = r.Graph.Bind(j.Typical...); err != nil {
+		if bound.Graph, err = cmp.Or(r.open, r.Graph).Bind(j.largestShapes()...); err != nil {
 			return Memory{}, err
 		}
 	}

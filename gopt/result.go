@@ -36,6 +36,8 @@ type Result struct {
 	legal, searched *space // searched is what Pins and Prefer leave of legal
 	pinned          *space
 	plan            *plan
+	// open is the plan that a class's Graph was bound from.
+	open *graph.Graph
 	// borders holds the If or the Loop that each border in the plan belongs to, by name.
 	borders map[string]*graph.Node
 	// unlimited is nil, or the faster plan that the memory limit has ruled out.

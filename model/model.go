@@ -22,6 +22,7 @@ import (
 	"github.com/layoutopt/layoutopt/internal/base/memo"
 	"github.com/layoutopt/layoutopt/internal/base/notice"
 	"github.com/layoutopt/layoutopt/internal/base/panics"
+	"github.com/layoutopt/layoutopt/internal/extent"
 	"github.com/layoutopt/layoutopt/model/internal/onnx"
 	"github.com/layoutopt/layoutopt/model/internal/ports"
 	"github.com/layoutopt/layoutopt/model/internal/schema"
@@ -284,17 +285,32 @@ func (m *Model) build(o Options) (*graph.Graph, error) {
 	if err != nil {
 		return nil, err
 	}
-	g, err := m.source.Graph(r)
+	g, err := m.covering(r)
 	if refusal, ok := errors.AsType[*onnx.RefusalError](err); ok {
 		return nil, unsupportedError(refusal)
 	}
-	if err == nil {
-		err = r.Cover(g)
+	return g, err
+}
+
+// covering returns the graph for r's ranges. Where the model compares sizes, the import assumes large
+// ones, and is tried again for the other side if the ranges lie there.
+func (m *Model) covering(r ports.Request) (_ *graph.Graph, first error) {
+	const mostRefuted = 6
+	for budget := *r.Budget; ; *r.Budget = budget {
+		g, err := m.source.Graph(r)
+		if err == nil {
+			err = r.Cover(g)
+		}
+		if err == nil {
+			return g, nil
+		}
+		first = cmp.Or(first, err)
+		failed, ok := errors.AsType[extent.ConditionError](err)
+		if !ok || len(r.Ranges) == 0 || len(r.Refuted) >= mostRefuted || slices.Contains(r.Refuted, int(failed)) {
+			return nil, first
+		}
+		r.Refuted = append(slices.Clone(r.Refuted), int(failed))
 	}
-	if err != nil {
-		return nil, err
-	}
-	return g, nil
 }
 
 // inputsBut returns the required inputs that are not made constants, and the optional ones.

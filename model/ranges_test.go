@@ -90,6 +90,15 @@ func TestRangesThatTheModelNarrows(t *testing.T) {
 	wantError(t, err, "nothing from 5 to 7 suits open")
 	_, err = build(file(node("y = Conv x w")), withShapes("open=2:100"))
 	wantError(t, err, "cannot reach 1x1x1x2", "open is 1x1x1x9")
+	// The Slice takes all of a short input, and nine of a long one.
+	cut := onnxFile(17, floatModel(dims{-1}, tensors{"from": int64s(-9), "to": int64s(1 << 40)}, node("y = Slice x from to")))
+	for setting, want := range map[string]string{"open=2:8": "8", "open=10:20": "9"} {
+		bound := must(build(cut, withShapes(setting)))
+		end := bound.ShapeRanges()[0].Max
+		if got := must(bound.Bind(end)).Outputs[0].Value.Shape.String(); got != want {
+			t.Errorf("with %s the slice of %v is %s", setting, end, got)
+		}
+	}
 	_, err = build(file(node("y = Add x w")), withShapes("open=2:100"))
 	wantError(t, err, "open must be fixed", "(Add)")
 }

@@ -22,7 +22,8 @@ func (j *job) takeLargestShapes() error {
 		return err
 	}
 	for i, shapes := range g.ShapeRanges() {
-		if port := g.Inputs[i]; port.Value.Shape.IsOpen() {
+		port := g.Inputs[i]
+		if port.Value.Shape.IsOpen() {
 			j.shapes[port.Name] = shapes.Max
 			notify(j.cmd, fmt.Sprintf("input %q is %v, so its noise is %v", port.Name, shapes, shapes.Max))
 		}

@@ -157,7 +157,8 @@ func (p *parser) product(roundsDown bool) polynomial {
 }
 
 func (p *parser) factor() polynomial {
-	if p.depth++; p.depth > deepest {
+	p.depth++
+	if p.depth > deepest {
 		panic(syntaxError{fmt.Errorf("it is nested over the limit of %d deep", deepest)})
 	}
 	defer func() { p.depth-- }()

@@ -14,7 +14,7 @@ import (
 // wantFixed refuses what is written as a table or as an attribute, and so cannot be open.
 func wantFixed(extents ...int) {
 	if extent.AnyOpen(extents...) {
-		bail.Errorf("ONNX has no form for it while %s is open: fix that, or save the plan as YAML", extent.Symbols(extents...)[0].Name)
+		bail.Errorf("ONNX has no form for it while the dimension %s is open: fix that, or save the plan as YAML", extent.Symbols(extents...)[0].Name)
 	}
 }
 
@@ -22,7 +22,8 @@ func wantFixed(extents ...int) {
 func (s *scope) openInts(values []int) *tensor {
 	var parts []*tensor
 	for len(values) > 0 {
-		switch fixed := slices.IndexFunc(values, extent.IsOpen); {
+		fixed := slices.IndexFunc(values, extent.IsOpen)
+		switch {
 		case fixed == 0:
 			parts, values = append(parts, s.extent(values[0])), values[1:]
 		case fixed < 0:

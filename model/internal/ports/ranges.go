@@ -238,7 +238,8 @@ func (r *Request) checkEnds(g *graph.Graph) error {
 		}
 		at := slices.IndexFunc(g.Inputs, func(p graph.Port) bool { return p.Value.Shape.IsOpen() })
 		name, nearest := g.Inputs[at].Name, ""
-		if good := slices.IndexFunc([]int{0, steps / 2, steps}, func(step int) bool { return try(step) == nil }) * (steps / 2); good >= 0 {
+		good := slices.IndexFunc([]int{0, steps / 2, steps}, func(step int) bool { return try(step) == nil }) * (steps / 2)
+		if good >= 0 {
 			for bad := end; max(good-bad, bad-good) > 1; {
 				middle := good + (bad-good)/2
 				if try(middle) == nil {

@@ -80,11 +80,12 @@ func Parse(data []byte, open stored.Opener) (_ *Document, err error) {
 	var classes *item
 	version := 0
 	r.read("version", func(it *item) {
-		if version = it.int(); version < 1 || version > openVersion {
+		version = it.int()
+		if version < 1 || version > openVersion {
 			it.fail("this program reads versions 1 and %d, not %d", openVersion, version)
 		}
 	})
-	if version == openVersion {
+	if version == openVersion || version == 0 && r.peek("dimensions") != nil { // which lacks only its version
 		d.readOpen(r)
 		classes = r.take("classes")
 	}

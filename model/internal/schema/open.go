@@ -137,7 +137,8 @@ func (d *Document) buildOpen(r ports.Request, shapes []formats.Shape, random *ra
 		return slices.EqualFunc(class.Inputs(), shapes, func(in ports.Input, s formats.Shape) bool { return in.Saved.Min == nil || in.Saved.Contains(s) })
 	}
 	class := d
-	if at := slices.IndexFunc(d.classes, holds); at >= 0 {
+	at := slices.IndexFunc(d.classes, holds)
+	if at >= 0 {
 		class = d.classes[at]
 	}
 	b := class.build(r, d.ownShapes(), random)
