@@ -166,6 +166,7 @@ linters:
             - ${base-path}/internal/kernels/task/*.go
             - ${base-path}/internal/chain/**
             - ${base-path}/internal/fusion/**
+            - ${base-path}/internal/region/**
             - ${base-path}/internal/lower/**
             - ${base-path}/internal/simplify/**
             - "!$test"
@@ -186,6 +187,7 @@ linters:
             - github.com/layoutopt/layoutopt/internal/lower$
             - github.com/layoutopt/layoutopt/internal/chain$
             - github.com/layoutopt/layoutopt/internal/fusion$
+            - github.com/layoutopt/layoutopt/internal/region$
             - github.com/layoutopt/layoutopt/internal/simplify$
             - github.com/layoutopt/layoutopt/opr$
             - github.com/layoutopt/layoutopt/profiles$
