@@ -186,6 +186,7 @@ linters:
             - github.com/layoutopt/layoutopt/internal/kernels/task$
             - github.com/layoutopt/layoutopt/internal/lower$
             - github.com/layoutopt/layoutopt/internal/chain$
+            - github.com/layoutopt/layoutopt/internal/extent$
             - github.com/layoutopt/layoutopt/internal/fusion$
             - github.com/layoutopt/layoutopt/internal/region$
             - github.com/layoutopt/layoutopt/internal/simplify$

@@ -105,7 +105,7 @@ func Parse(data []byte, open stored.Opener) (_ *Document, err error) {
 	}
 	r.finish()
 
-	d.inputs, d.outputs = parseList(inputs, d.dimensions.parseInput), parseList(outputs, parseOutput)
+	d.inputs, d.outputs = parseList(inputs, d.parseInput), parseList(outputs, parseOutput)
 	if nodes != nil && len(nodes.values) > graph.MaxNodes {
 		nodes.fail("the graph is over the limit of %d nodes", graph.MaxNodes)
 	}

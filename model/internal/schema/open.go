@@ -59,7 +59,7 @@ func (d *Document) readOpen(r *record) {
 		slices.SortFunc(d.dimensions, func(a, b graph.Range) int { return strings.Compare(a.Name, b.Name) })
 	})
 	r.require("dimensions")
-	r.read("conditions", func(it *item) { d.conditions = parseList(it, d.dimensions.extent) })
+	r.read("conditions", func(it *item) { d.conditions = parseList(it, d.extent) })
 }
 
 func parseDimension(it *item) graph.Range {
@@ -94,7 +94,7 @@ func (d *Document) parseClasses(it *item) {
 		inputs, nodes, outputs := r.take("inputs"), r.take("nodes"), r.take("outputs")
 		r.require("outputs")
 		r.finish()
-		class.inputs, class.nodes, class.outputs = parseList(inputs, class.dimensions.parseInput), parseList(nodes, parseNode), parseList(outputs, parseOutput)
+		class.inputs, class.nodes, class.outputs = parseList(inputs, class.parseInput), parseList(nodes, parseNode), parseList(outputs, parseOutput)
 		within := func(own, whole graph.Range) bool {
 			return own.Name == whole.Name && own.Step == whole.Step && own.Min >= whole.Min && own.Max <= whole.Max
 		}
