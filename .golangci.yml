@@ -188,6 +188,7 @@ linters:
             - github.com/layoutopt/layoutopt/internal/chain$
             - github.com/layoutopt/layoutopt/internal/extent$
             - github.com/layoutopt/layoutopt/internal/fusion$
+            - github.com/layoutopt/layoutopt/internal/extent$
             - github.com/layoutopt/layoutopt/internal/region$
             - github.com/layoutopt/layoutopt/internal/simplify$
             - github.com/layoutopt/layoutopt/opr$

@@ -37,12 +37,7 @@ func IsOpen(e int) bool { return e >= firstHandle && lookUp(e) != nil }
 
 // AnyOpen reports whether any extent is open.
 func AnyOpen(extents ...int) bool {
-	for _, e := range extents {
-		if IsOpen(e) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(extents, IsOpen)
 }
 
 func lookUp(e int) polynomial {

@@ -137,15 +137,13 @@ func choice[T any](n *node, name, otherwise string, meanings map[string]T) T {
 	return meaning
 }
 
-// list returns integers that older opsets give as an attribute, and newer ones as input i.
-func (c *call) list(name string, i int) []int {
-	if c.has(i) {
-		return c.ints(c.input(i))
-	}
-	return c.intsAttr(name)
+func (c *call) axes(i int) []int {
+	axes := c.extentList("axes", i)
+	wantFixed(axes...)
+	return axes
 }
 
-// extentList is list for numbers that may be open.
+// extentList returns numbers that older opsets give as an attribute, and newer ones as input i. They may be open.
 func (c *call) extentList(name string, i int) []int {
 	if c.has(i) {
 		return c.extents(c.input(i))

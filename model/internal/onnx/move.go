@@ -96,7 +96,7 @@ func (b *builder) position(i, length, low, high int) int {
 	return i
 }
 
-// bounds is list for numbers that may lie any distance beyond the end of an axis.
+// bounds is extentList for numbers that may lie any distance beyond the end of an axis.
 func (c *call) bounds(name string, i int) []int {
 	if !c.has(i) {
 		return c.intsAttr(name)
@@ -119,7 +119,7 @@ func (c *call) bounds(name string, i int) []int {
 }
 
 func slice(c *call) *value {
-	x, starts, ends, axes, steps := c.encoded(0), c.bounds("starts", 1), c.bounds("ends", 2), c.list("axes", 3), c.bounds("steps", 4)
+	x, starts, ends, axes, steps := c.encoded(0), c.bounds("starts", 1), c.bounds("ends", 2), c.axes(3), c.bounds("steps", 4)
 	rank := len(x.Shape)
 	if len(starts)+len(ends)+len(axes) == 0 {
 		return x
@@ -252,7 +252,7 @@ var borders = map[string]opr.Border{
 func pad(c *call) *value {
 	x, counts := c.encoded(0), c.extentList("pads", 1)
 	rank := len(x.Shape)
-	axes := c.list("axes", 3)
+	axes := c.axes(3)
 	if !c.has(3) || len(axes) > 0 {
 		axes = axesOf(axes, rank)
 	}

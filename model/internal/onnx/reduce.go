@@ -10,7 +10,7 @@ import (
 
 // reduction reads a node's axes, calls collapse with them, and drops them unless they are to be kept.
 func (c *call) reduction(collapse func(x *value, axes []int) *value) *value {
-	x, axes := c.input(0), c.list("axes", 1)
+	x, axes := c.input(0), c.axes(1)
 	if len(axes) > 0 || !c.flag("noop_with_empty_axes") {
 		axes = slices.Sorted(slices.Values(axesOf(axes, len(x.Shape))))
 	}

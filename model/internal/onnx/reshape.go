@@ -84,7 +84,7 @@ func flatten(c *call) *value {
 }
 
 func squeeze(c *call) *value {
-	x, axes := c.encoded(0), c.list("axes", 1)
+	x, axes := c.encoded(0), c.axes(1)
 	if len(axes) == 0 {
 		return c.reshape(x, slices.DeleteFunc(slices.Clone(x.Shape), func(e int) bool { return e > 0 && !c.isLess(1, e) })...)
 	}
@@ -98,7 +98,7 @@ func squeeze(c *call) *value {
 }
 
 func unsqueeze(c *call) *value {
-	x, axes := c.encoded(0), c.list("axes", 1)
+	x, axes := c.encoded(0), c.axes(1)
 	_, listed := c.attribute("axes")
 	switch {
 	case len(axes) > formats.MaxRank || !listed && !c.has(1):
