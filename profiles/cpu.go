@@ -131,6 +131,9 @@ func (c *cpu) stageCost(s *catalog.Stage) float64 {
 		}
 		return true
 	})
+	if _, picks := s.Op.(task.Lookup); picks { // which reads no more of a table than it writes
+		whole -= float64(max(s.In[0].Bytes()-s.Out.Bytes(), 0))
+	}
 	if s.Overwrites() {
 		near, whole = near+float64(s.Out.Bytes()), whole-float64(s.Out.Bytes())
 	}

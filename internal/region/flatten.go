@@ -199,7 +199,7 @@ func (f *flattener) constant(v *graph.Value) *graph.Tensor {
 // Nest undoes Flatten on a graph that has since been planned. It returns the node that each border was part of, by name.
 func Nest(g *graph.Graph) map[string]*graph.Node {
 	places, owners := placesOf(g), map[string]*graph.Node{}
-	nodes := map[*graph.Graph][]*graph.Node{}
+	nodes, copies := map[*graph.Graph][]*graph.Node{}, map[*frame]*frame{}
 	for _, n := range g.Nodes {
 		b := borderOf(n)
 		if b == nil {
@@ -210,23 +210,38 @@ func Nest(g *graph.Graph) map[string]*graph.Node {
 			nodes[body] = append(nodes[body], n)
 			continue
 		}
-		owners[n.Name] = b.node
-		b.connect(n)
+		if copies[b.frame] == nil {
+			copies[b.frame] = b.plannedCopy(g)
+		}
+		own := border{frame: copies[b.frame], exit: b.exit, index: b.index}
+		owners[n.Name] = own.node
+		own.connect(n)
 		if b.exit && b.index == 0 {
-			nodes[b.outer] = append(nodes[b.outer], b.node)
-			b.node.Plan = graph.Plan{Format: formats.Plain(formats.NCHW), Device: graph.CPU, Kernel: Kernel}
-			for _, body := range b.bodies {
-				body.Target, body.ISA, body.GPU, body.Precision = g.Target, g.ISA, g.GPU, g.Precision
-			}
+			nodes[b.outer] = append(nodes[b.outer], own.node)
 		}
 	}
 	g.Nodes = nodes[nil]
-	for _, owner := range owners {
-		for _, body := range owner.Bodies() {
-			body.Nodes = nodes[body]
+	for given, own := range copies {
+		for i, body := range own.bodies {
+			body.Nodes = nodes[given.bodies[i]]
 		}
 	}
 	return owners
+}
+
+// plannedCopy returns a node and bodies for one plan to fill in. Other plans of the same flat graph share f.
+func (f *frame) plannedCopy(g *graph.Graph) *frame {
+	own := &frame{node: new(*f.node)}
+	for _, given := range f.bodies {
+		body := new(*given)
+		body.Inputs, body.Outputs = slices.Clone(body.Inputs), slices.Clone(body.Outputs)
+		body.Target, body.ISA, body.GPU, body.Precision = g.Target, g.ISA, g.GPU, g.Precision
+		own.bodies = append(own.bodies, body)
+	}
+	n := own.node
+	n.Op, n.Inputs, n.Outputs = n.Op.(graph.Control).WithBodies(own.bodies), slices.Clone(n.Inputs), slices.Clone(n.Outputs)
+	n.Plan = graph.Plan{Format: formats.Plain(formats.NCHW), Device: graph.CPU, Kernel: Kernel}
+	return own
 }
 
 // connect gives the values on both sides of a border to its frame's node and bodies.

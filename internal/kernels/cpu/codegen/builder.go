@@ -218,7 +218,7 @@ func (b *Builder) Finish() (*Program, error) {
 	if b.PackLater {
 		p.unpacked, packers = packers, nil
 	}
-	inParallel(len(code)+len(packers), func(i int) {
+	err = tryInParallel(len(code)+len(packers), func(i int) {
 		switch {
 		case b.ctx.Err() != nil:
 		case i < len(code):
@@ -227,7 +227,7 @@ func (b *Builder) Finish() (*Program, error) {
 			packers[i-len(code)].pack(p.constants)
 		}
 	})
-	err = cmp.Or(b.ctx.Err(), cmp.Or(errs...))
+	err = cmp.Or(b.ctx.Err(), err, cmp.Or(errs...))
 	if err == nil {
 		err = b.load(code, missing)
 	}
@@ -297,6 +297,12 @@ func (b *Builder) load(code [][]byte, indices []int) (err error) {
 
 // inParallel throws the first fault of f on the caller's goroutine.
 func inParallel(n int, f func(i int)) {
+	if err := tryInParallel(n, f); err != nil {
+		panics.Throw(err)
+	}
+}
+
+func tryInParallel(n int, f func(i int)) error {
 	var next atomic.Int64
 	errs := make([]error, max(min(runtime.GOMAXPROCS(0), n/4), 1))
 	work := func(err *error) {
@@ -311,7 +317,5 @@ func inParallel(n int, f func(i int)) {
 	}
 	work(&errs[0])
 	wg.Wait()
-	if err := cmp.Or(errs...); err != nil {
-		panics.Throw(err)
-	}
+	return cmp.Or(errs...)
 }

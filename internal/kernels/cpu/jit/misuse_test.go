@@ -16,7 +16,7 @@ func TestFinishReportsMisuse(t *testing.T) {
 			"vector register is":            func(a assembler) { a.Zero(asm.Vec(a.Traits().Vecs)) },
 			"general register is 12":        func(a assembler) { a.Prefetch(asm.Mem{Base: asm.Regs}) },
 			"general register is 255":       func(a assembler) { a.Address(asm.Pool, m) },
-			"argument is 12":                func(a assembler) { a.Arg(0, 12) },
+			"argument is 13":                func(a assembler) { a.Arg(0, 13) },
 			"loop of 0":                     func(a assembler) { a.Loop(0, 0, func() {}) },
 			"number of constant words is 0": func(a assembler) { a.Const() },
 			"number of constant words is 5": func(a assembler) { a.Const(1, 2, 3, 4, 5) },
