@@ -75,8 +75,12 @@ func TestTF32IsAskedForAndKept(t *testing.T) {
 	if plain, err := layoutopt.Optimize(t.Context(), saved(t, g), layoutopt.WithTarget(profiles.CUDA)); err != nil || usesMMA(plain.Graph) {
 		t.Fatalf("float32 is rounded by default, or %v", err)
 	}
-	planned, notices := run(t, g, x, layoutopt.WithTarget(profiles.CUDA), layoutopt.WithTF32(true))
-	if !usesMMA(planned) || notices != "" {
+	result, err := layoutopt.Optimize(t.Context(), saved(t, g), layoutopt.WithTarget(profiles.CUDA), layoutopt.WithTF32(true))
+	if err != nil {
+		t.Fatal(err)
+	}
+	planned := result.Graph
+	if ran, notices := run(t, g, x, layoutopt.WithTarget(profiles.CUDA), layoutopt.WithTF32(true)); !usesMMA(planned) || !usesMMA(ran) || notices != "" {
 		t.Fatalf("no tensor cores, or notices: %s", notices)
 	}
 	for want, options := range map[bool][]layoutopt.Option{true: {layoutopt.WithGPU("a100")}, false: {layoutopt.WithPrecision(formats.Float32)}} {
