@@ -24,9 +24,9 @@ func (p *Program) pack() {
 	}
 }
 
-// withoutWeights returns a copy of an operator, or of a part of one, whose tensors have no elements.
+// withoutWeights returns a copy of an operator, or of a part of one, whose tensors have no elements, but for single numbers.
 func withoutWeights(v reflect.Value) reflect.Value {
-	if t, ok := reflect.TypeAssert[*graph.Tensor](v); ok && t != nil {
+	if t, ok := reflect.TypeAssert[*graph.Tensor](v); ok && t != nil && t.Shape.Size() > 1 {
 		return reflect.ValueOf(&graph.Tensor{Type: t.Type})
 	}
 	switch {

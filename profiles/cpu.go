@@ -158,8 +158,12 @@ func (c *cpu) stageCost(s *catalog.Stage) float64 {
 		arithmetic *= 1.02 // short iterations make ragged tiles
 	}
 	// Memory is not to be spent on a gain that the predictions cannot tell, so what a kernel adds to the weights is dearer.
-	const addedBytesMargin = 1.0 / 3
+	const addedBytesMargin, pairedMargin = 1.0 / 3, 0.1
 	margin := addedBytesMargin * float64(s.AddedBytes()) / c.MemoryGBs
+	// Pairs take more instructions, so they lose a small gain when another thread shares the core, and are slower to pack.
+	if s.IsPaired() {
+		margin += pairedMargin * max(arithmetic, traffic)
+	}
 	return (max(arithmetic, traffic) + unhidden*min(arithmetic, traffic) + margin) / 1e3
 }
 

@@ -72,7 +72,7 @@ outputs: [third]`
 	if err != nil {
 		t.Fatal(err)
 	}
-	w := &workload{Program: wrong, inputs: seededInputs(wrong.Inputs())}
+	w := &workload{Program: wrong, inputs: seededInputs(wrong.Graph())}
 	if err := w.compareWith(t.Context(), original, new(page)); err == nil || !strings.Contains(err.Error(), `node "second"`) {
 		t.Errorf("got error %v, want it to name the second node", err)
 	}

@@ -141,7 +141,7 @@ func (f *inputFlags) compile(j *job, feeds *feedSet) (*workload, error) {
 		return nil, err
 	}
 	if feeds == nil {
-		return &workload{Program: p, inputs: seededInputs(p.Inputs())}, nil
+		return &workload{Program: p, inputs: seededInputs(p.Graph())}, nil
 	}
 	w := &workload{Program: p}
 	if err := f.fill(w, j, feeds); err != nil {
@@ -151,10 +151,10 @@ func (f *inputFlags) compile(j *job, feeds *feedSet) (*workload, error) {
 	return w, nil
 }
 
-func seededInputs(ports []layoutopt.Port) []*graph.Tensor {
-	inputs := make([]*graph.Tensor, len(ports))
-	for i, port := range ports {
-		inputs[i] = seeded.Tensor(port.Type, i+1)
+func seededInputs(g *graph.Graph) []*graph.Tensor {
+	inputs := make([]*graph.Tensor, len(g.Inputs))
+	for i := range inputs {
+		inputs[i] = seeded.Input(g, i, i+1)
 	}
 	return inputs
 }

@@ -30,7 +30,7 @@ func (t *tuner) newTrial(ctx context.Context, g *graph.Graph) (*trial, error) {
 	tr := &trial{graph: g, program: p, nodes: make([][]float64, len(g.AllNodes()))}
 	for i, port := range g.Inputs {
 		if i == len(t.inputs) {
-			t.inputs = append(t.inputs, seeded.Tensor(port.Value.Type, i))
+			t.inputs = append(t.inputs, seeded.Input(g, i, i))
 		}
 		tr.in = append(tr.in, t.inputs[i].To(port.Value.Format))
 	}
