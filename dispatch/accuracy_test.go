@@ -88,6 +88,30 @@ func onAVX512(t *testing.T, f func(t *testing.T, m machine)) {
 	})
 }
 
+// rmsError returns that of got, as a share of want's RMS.
+func rmsError(got, want []float32) float64 {
+	var off, whole float64
+	for i := range want {
+		off, whole = off+math.Pow(float64(got[i])-float64(want[i]), 2), whole+math.Pow(float64(want[i]), 2)
+	}
+	return math.Sqrt(off / whole)
+}
+
+// The usual points, 0, ±1 and ±2, would fail this.
+func TestWinogradsPointsKeepItsErrorSmall(t *testing.T) {
+	forEachMachine(t, func(t *testing.T, m machine) {
+		for _, l := range []*layer{newLayer("plain", 16, 3, 1, 64, 10, 10), newLayer("plain", 16, 4, 1, 32, 7, 7)} {
+			want, results := l.run(t, m)
+			for kernel, got := range results {
+				off := rmsError(got, want)
+				if !(off <= 1.15e-6) {
+					t.Errorf("%s on %v: an RMS error of %.2g", kernel, l.shape, off)
+				}
+			}
+		}
+	})
+}
+
 func TestFastSumsKeepTheirErrorBound(t *testing.T) {
 	onAVX512(t, func(t *testing.T, m machine) {
 		for values := range awkward {
@@ -96,12 +120,9 @@ func TestFastSumsKeepTheirErrorBound(t *testing.T) {
 				for kernel, got := range results {
 					size := len(want) / l.shape[0]
 					for item := range l.shape[0] {
-						var off, whole float64
-						for i := item * size; i < (item+1)*size; i++ {
-							off, whole = off+math.Pow(float64(got[i])-float64(want[i]), 2), whole+math.Pow(float64(want[i]), 2)
-						}
-						if !(off <= 1e-10*whole) {
-							t.Errorf("%s on %v, %s: an RMS error of %.2g", kernel, l.shape, values, math.Sqrt(off/whole))
+						off := rmsError(got[item*size:][:size], want[item*size:][:size])
+						if !(off <= 1e-5) {
+							t.Errorf("%s on %v, %s: an RMS error of %.2g", kernel, l.shape, values, off)
 						}
 					}
 				}

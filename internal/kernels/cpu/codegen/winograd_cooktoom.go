@@ -9,9 +9,16 @@ import (
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
-// interpolationPoints are the finite points of a transform, in the order that they are taken.
-// Pairs of opposite sign share their work, and reciprocals keep the coefficients small.
-var interpolationPoints = []float64{0, 1, -1, 2, -2, 0.5, -0.5}
+// interpolationPoints are the finite points of a transform, by their number. Pairs of opposite sign share
+// their work. Each set is near the one that least amplifies the rounding of the products, and is exact in binary.
+var interpolationPoints = [][]float64{
+	2: {0, 1},
+	3: {0, 1, -1},
+	4: {0.5, -0.5, 1.25, -1.25},
+	5: {0, 0.625, -0.625, 1.5, -1.5},
+	6: {0.375, -0.375, 0.875, -0.875, 1.75, -1.75},
+	7: {0, 1, -1, 2, -2, 0.5, -0.5},
+}
 
 // cookToom derives the transform for any window. Each phase of its stride is a correlation of its
 // own, by evaluation at some points and at infinity, and the phases' results add up.
@@ -30,9 +37,6 @@ func cookToom(axis catalog.WinogradAxis) transform {
 			t.filter = append(t.filter, spread)
 		}
 		phases = append(phases, p)
-	}
-	if axis.Outputs > 1 {
-		t.unitPoint = 1
 	}
 	t.input = func(r adder, load, store func(i int, v asm.Vec)) {
 		for first, p := range phases {
@@ -76,7 +80,7 @@ func newPhase(outputs, taps int) (p phase, filter [][]float64) {
 		}
 		return p, filter
 	}
-	points := interpolationPoints[:n-1]
+	points := interpolationPoints[n-1]
 	// vanishing returns the polynomial that is zero at every point but one.
 	vanishing := func(but int) []float64 {
 		row := unit(n, 0)

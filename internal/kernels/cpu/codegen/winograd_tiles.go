@@ -145,12 +145,8 @@ func (g *tileTransform) backward(r *routine, at index) {
 	for x := range g.across.Points {
 		column := g.down.output(g.adder(r), func(y int, v asm.Vec) {
 			r.loadVector(v, r.mem(g.matrix.reg, g.row(at, y*g.across.Points+x)))
-			switch {
-			case y != g.down.unitPoint || x != g.across.unitPoint:
-			case g.KR > 1:
+			if g.KR > 1 && y == 1 && x == 1 { // which reaches every output of F(2x2, 3x3) with a weight of 1
 				r.Binary(asm.AddInt, v, v, r.Const(integerOffset))
-			default:
-				r.Binary(asm.Add, v, v, bias)
 			}
 		})
 		for y, v := range column[:height] {
@@ -164,6 +160,8 @@ func (g *tileTransform) backward(r *routine, at index) {
 				r.Shift(v, v, -2)
 				r.Binary(asm.AddInt, v, v, bias)
 				r.Unary(asm.ToFloat, v, v)
+			} else {
+				r.Binary(asm.Add, v, v, bias)
 			}
 			results = append(results, result{v, index{0, at[axisC], at[axisH] + y, at[axisW] + x}})
 		}
