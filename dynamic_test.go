@@ -2,6 +2,8 @@ package layoutopt_test
 
 import (
 	"log/slog"
+	"math"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -58,5 +60,40 @@ func TestNoticesReachTheDefaultLoggerUnlessTheyAreTaken(t *testing.T) {
 	}
 	if text := logged.String(); strings.Count(text, "level=WARN") != 1 || !strings.Contains(text, "the plan is in float32") {
 		t.Errorf("it logged %q, want one warning", text)
+	}
+}
+
+// The number of images that the convolution takes depends on values.
+func TestCountsBehindACutSharePackedWeights(t *testing.T) {
+	m, err := model.Parse([]byte(`version: 1
+inputs: [{name: x, shape: [16]}]
+nodes:
+  - {name: column, op: Reshape, inputs: x, shape: [16, 1, 1, 1]}
+  - {name: images, op: Broadcast, inputs: column, shape: [16, 64, 20, 20]}
+  - {name: found, op: NonZero, inputs: x}
+  - {name: rows, op: Transpose, inputs: found, perm: [1, 0]}
+  - {name: some, op: GatherND, inputs: [images, rows]}
+  - {name: y, op: ConvBias, inputs: some, channels: 512, kernel: 1}
+outputs: [y]`))
+	check(t, err)
+	s := newSession(t, m, layoutopt.WithThreads(1))
+	x := make([]float32, 16)
+	var first []float32
+	for count := range len(x) {
+		x[count] = 1
+		out, err := s.Run(t.Context(), layoutopt.TensorOf(x, len(x)))
+		check(t, err)
+		y := layoutopt.Elements[float32](out[0])
+		if count == 0 {
+			first = y
+		}
+		if len(y) != (count+1)*len(first) || math.Abs(float64(y[len(y)-1]-first[len(first)-1])) > 1e-4 {
+			t.Errorf("%d images gave %v, which ends in %v: want %v", count+1, out[0].Shape, y[len(y)-1], first[len(first)-1])
+		}
+	}
+	const weightBytes = 4 * 64 * 512
+	got := s.Stats().WeightBytes
+	if got > 3*weightBytes || got == 0 && runtime.GOARCH == "amd64" {
+		t.Errorf("%d counts hold %d bytes, for a weight of %d", len(x), got, weightBytes)
 	}
 }

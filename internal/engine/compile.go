@@ -81,13 +81,13 @@ func (r *request) generate(ctx context.Context, planned *graph.Graph) (*Program,
 	} else if !r.open { // which has been told for its class
 		r.warnOfReference(planned)
 	}
-	o := dispatch.Options{Threads: r.Threads, MaxMemory: r.MaxMemory, Logger: r.log, Open: r.open, NodeLabels: r.NodeLabels, Bound: r.open}
+	o := dispatch.Options{Threads: r.Threads, MaxMemory: r.MaxMemory, Logger: r.log, Open: r.open, NodeLabels: r.NodeLabels, Bound: r.open, Shared: r.shared}
 	if r.Reference {
 		o.MaxMemory = r.loadLimit()
 	}
 	p := &Program{declared: slices.Concat(r.model.Inputs(), r.model.OptionalInputs()), subgraphs: newSubgraphs(planned.ISA, o)}
 	p.converters.isa = r.ISA
-	o.Shared, o.RunSubgraph = r.shared, p.subgraphs.run
+	o.RunSubgraph = p.subgraphs.run
 	if r.release != nil {
 		o.Release = func() {
 			r.model, r.graph, r.folded = nil, nil, nil

@@ -70,5 +70,5 @@ func allocate(t *graph.Tensor) (err error) {
 
 // Close waits for the runs in progress, and frees all that the program holds.
 func (p *Program) Close() error {
-	return errors.Join(p.Program.Close(), p.subgraphs.programs.close(), p.converters.close())
+	return errors.Join(p.Program.Close(), p.subgraphs.close(), p.converters.close())
 }

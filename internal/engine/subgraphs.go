@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"context"
+	"errors"
 
 	"github.com/layoutopt/layoutopt/dispatch"
 	"github.com/layoutopt/layoutopt/gopt"
@@ -14,18 +15,25 @@ import (
 )
 
 // subgraphs plans, compiles and runs the heavy parts of a program's dynamic nodes, at the shapes that its runs reveal.
+// Those differ from one picture to the next, so the programs share their packed weights and their routines.
 type subgraphs struct {
 	programs *cache[*dispatch.Program]
 	isa      string
 	options  dispatch.Options
+	// own is what the programs share, unless that is a session's.
+	own dispatch.Shared
 }
 
 // mostSubgraphs bounds the programs that are kept, as does an eighth of the memory limit.
 const mostSubgraphs = 32
 
 func newSubgraphs(isa string, o dispatch.Options) *subgraphs {
-	return &subgraphs{newCache[*dispatch.Program](mostSubgraphs, cmp.Or(o.MaxMemory, graph.DefaultMaxMemory)/8), isa, o}
+	s := &subgraphs{programs: newCache[*dispatch.Program](mostSubgraphs, cmp.Or(o.MaxMemory, graph.DefaultMaxMemory)/8), isa: isa, options: o}
+	s.options.Shared, s.options.Open = cmp.Or(o.Shared, &s.own), true
+	return s
 }
+
+func (s *subgraphs) close() error { return errors.Join(s.programs.close(), s.own.Close()) }
 
 // run is dispatch.Options.RunSubgraph.
 func (s *subgraphs) run(ctx context.Context, key uint64, build func() *graph.Graph, in []*graph.Tensor) ([]*graph.Tensor, error) {

@@ -16,7 +16,12 @@ var Seed = maphash.MakeSeed()
 type Cache struct {
 	mu               sync.Mutex
 	current, earlier map[buffer]uint64
+	// copies holds the current buffers of each digest, the latest first.
+	copies map[uint64][mostCopies]buffer
 }
+
+// mostCopies bounds the equal buffers that are kept, so that a weight which is made anew for each program does not pile up.
+const mostCopies = 2
 
 type buffer struct {
 	first *byte
@@ -43,9 +48,11 @@ func (c *Cache) Of(data []byte) uint64 {
 		digest = maphash.Bytes(Seed, data)
 	}
 	if c.current == nil {
-		c.current = map[buffer]uint64{}
+		c.current, c.copies = map[buffer]uint64{}, map[uint64][mostCopies]buffer{}
 	}
-	c.current[key] = digest
+	copies := c.copies[digest]
+	delete(c.current, copies[1])
+	c.current[key], c.copies[digest] = digest, [...]buffer{key, copies[0]}
 	return digest
 }
 
@@ -53,7 +60,7 @@ func (c *Cache) Of(data []byte) uint64 {
 func (c *Cache) Age() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.current, c.earlier = nil, c.current
+	c.current, c.earlier, c.copies = nil, c.current, nil
 }
 
 // Clear forgets all the buffers.
