@@ -181,10 +181,12 @@ func TestReadContextErrors(t *testing.T) {
 }
 
 func TestAMisspeltKindGetsANotice(t *testing.T) {
-	c, err := gopt.ReadContext(strings.NewReader("extends: x86\noperators: {ConvBais: NCHW32, Blur: any}"))
-	if err != nil {
-		t.Fatal(err)
+	for _, kind := range []string{"ConvBais", "Conv"} {
+		c, err := gopt.ReadContext(strings.NewReader("extends: x86\noperators: {" + kind + ": NCHW32, Blur: any}"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		r := optimize(t, chain(newNet(t)), c, gopt.Options{Costs: blockedIsFaster})
+		sameText(t, "the notices", `the context lists the operator kind "`+kind+`", which no node has: did you mean "ConvBias"?`, strings.Join(r.Notices, "\n"))
 	}
-	r := optimize(t, chain(newNet(t)), c, gopt.Options{Costs: blockedIsFaster})
-	sameText(t, "the notices", `the context lists the operator kind "ConvBais", which no node has: did you mean "ConvBias"?`, strings.Join(r.Notices, "\n"))
 }

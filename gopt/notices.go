@@ -24,7 +24,10 @@ func misspeltKinds(c *LayoutTransformContext, g *graph.Graph) (notices []string)
 			continue
 		}
 		nearest, edits := suggest.Nearest(kind, unlisted)
-		if edits <= min(len(kind)/lettersPerEdit, mostEdits) {
+		if edits > min(len(kind)/lettersPerEdit, mostEdits) {
+			nearest = suggest.Akin(kind, unlisted) // ONNX's name, such as Conv or MaxPool
+		}
+		if nearest != "" {
 			notices = append(notices, fmt.Sprintf("the context lists the operator kind %q, which no node has: did you mean %q?", kind, nearest))
 		}
 	}

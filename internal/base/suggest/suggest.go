@@ -27,14 +27,32 @@ func Unknown[S ~string](what string, name S, known []S) error {
 		list := strconv.Quote(strings.Join(names, ", ")) // a name from a file may hold a line break
 		return fmt.Errorf("unknown %s %q: want one of %s", what, name, list[1:len(list)-1])
 	case distance > len(name)/3:
-		nearest = cmp.Or(akin(string(name), names), nearest)
+		nearest = cmp.Or(completed(string(name), names), Akin(string(name), names), nearest)
+	case distance > 1:
+		nearest = cmp.Or(completed(string(name), names), nearest)
 	}
 	return fmt.Errorf("unknown %s %q: did you mean %q?", what, name, nearest)
 }
 
-// akin returns the nearest of the known names whose stem occurs in name, or nothing. It serves for
+// completed returns the shortest of the known names that name is a part of, or nothing. Exporters'
+// names are long paths, which people abbreviate and tables print as "…" and their end.
+func completed(name string, known []string) (shortest string) {
+	const leastLetters = 4
+	part := strings.TrimPrefix(name, "…")
+	if len(part) < leastLetters {
+		return ""
+	}
+	for _, k := range known {
+		if strings.Contains(k, part) && (shortest == "" || len(k) < len(shortest)) {
+			shortest = k
+		}
+	}
+	return shortest
+}
+
+// Akin returns the nearest of the known names whose stem occurs in name, or nothing. It serves for
 // a name from another framework, such as MaxPool for Pooling, which is many edits away.
-func akin(name string, known []string) string {
+func Akin(name string, known []string) string {
 	const stem = 4
 	nearest, _ := Nearest(name, slices.DeleteFunc(slices.Clone(known), func(k string) bool {
 		return len(k) < stem || !strings.Contains(lowered(name), lowered(k[:stem]))

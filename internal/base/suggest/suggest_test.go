@@ -8,6 +8,7 @@ import (
 
 func TestUnknown(t *testing.T) {
 	many := strings.Fields("Cast Concat ConvBias Depthwise MatMul Pad Pooling Resize Softmax")
+	paths := append(strings.Fields("output /conv1/Conv_output_0 /layer4/layer4.1/conv1/Conv_output_0 /layer4/layer4.1/conv2/Conv_output_0"), many...)
 	for _, c := range []struct {
 		name  string
 		known []string
@@ -17,6 +18,9 @@ func TestUnknown(t *testing.T) {
 		{"MaxPool", many, `unknown op "MaxPool": did you mean "Pooling"?`},
 		{"Conv2d", many, `unknown op "Conv2d": did you mean "ConvBias"?`},
 		{"Pack", many, `unknown op "Pack": did you mean "Pad"?`},
+		{"conv1", paths, `unknown op "conv1": did you mean "/conv1/Conv_output_0"?`},
+		{"layer4.1/conv2", paths, `unknown op "layer4.1/conv2": did you mean "/layer4/layer4.1/conv2/Conv_output_0"?`},
+		{"…4.1/conv2/Conv_output_0", paths, `unknown op "…4.1/conv2/Conv_output_0": did you mean "/layer4/layer4.1/conv2/Conv_output_0"?`},
 		{"Relu", many[:2], `unknown op "Relu": want one of Cast, Concat`},
 		{"Relu", nil, `unknown op "Relu"`},
 	} {
