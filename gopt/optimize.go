@@ -31,7 +31,8 @@ import (
 type Options struct {
 	// Costs says which kernels exist and what they cost. The default is the target's analytic model.
 	Costs profiles.CostModel
-	// Prefer makes every node write that format if it has a kernel that can, whatever it costs.
+	// Prefer makes every node write that format if it has a kernel that can, whatever it costs. An image's format
+	// stands for its counterpart on volumes too, as NHWC does for NDHWC.
 	Prefer formats.Format
 	// Precision is one of [formats.Precisions]. In Float16 a GPU stores its activations and weights so. In BFloat16 a CPU
 	// stores a value so wherever that is cheaper, and a convolution that reads one rounds its weights too.

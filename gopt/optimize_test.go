@@ -208,6 +208,21 @@ func TestPreferenceThatNothingCanUse(t *testing.T) {
 	}
 }
 
+func TestPreferenceHoldsForVolumes(t *testing.T) {
+	b, pool := &net{tb: t}, opr.Pooling{Mode: opr.MaxPool, Window: opr.Square(3, 1, 1)}
+	pool.Depth = opr.Slide{Kernel: 2, Stride: 1, Dilation: 1}
+	g := b.returning(b.add("pooled", pool, b.AddInput("x", graph.Float32(1, 16, 4, 8, 8))))
+	for asked, want := range map[formats.Format]formats.Format{
+		formats.NCHW: formats.NCHW, formats.NHWC: formats.NDHWC, formats.NCHW8: formats.NCDHW8, formats.NCHW16: formats.NCDHW16, formats.NCDHW8: formats.NCDHW8,
+	} {
+		r := optimize(t, g, contextOf(t, profiles.X86), gopt.Options{Prefer: asked})
+		pooled := r.Graph.Nodes[slices.IndexFunc(r.Graph.Nodes, func(n *graph.Node) bool { return n.Name == "pooled" })]
+		if pooled.Plan.Format.Out != want || len(r.Notices) > 0 {
+			t.Errorf("preferring %s gave %s and the notices %q, want %s", asked, pooled.Plan.Format, r.Notices, want)
+		}
+	}
+}
+
 func TestPreferenceLeavesMatMulItsGeneratedKernel(t *testing.T) {
 	b := &net{tb: t}
 	x, y := b.AddInput("x", graph.Float32(1, 3, 40, 64)), b.AddInput("y", graph.Float32(1, 3, 64, 40))

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/bits"
 	"slices"
+	"strings"
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/internal/fusion"
@@ -11,13 +12,24 @@ import (
 	"github.com/layoutopt/layoutopt/profiles"
 )
 
-// preferring returns the plans in which every node that has a kernel to write f does write it,
-// and whether there is any such node. Nodes that do no work are left to follow their neighbours.
+// forVolumes returns the format that lays a volume out as f does an image, with the depth just outside the height.
+func forVolumes(f formats.Format) formats.Format {
+	if f.Rank() != 4 {
+		return f
+	}
+	return formats.Format(strings.Replace(string(f), "H", "DH", 1)).For(make(formats.Shape, 5))
+}
+
+// preferring returns the plans in which every node that has a kernel to write f does write it, or on volumes its
+// counterpart, and whether there is any such node. Nodes that do no work are left to follow their neighbours.
 func (s *space) preferring(f formats.Format) (narrow *space, used bool) {
 	narrow = s.fork()
 	narrow.leftOut = append(narrow.leftOut, fmt.Sprintf("other formats where %s is possible", f))
+	volume := forVolumes(f)
 	writesF := func(c *choice) bool {
-		return c.plan.Format.Out == f && !profiles.IsFallback(c.variant.Op, c.plan.Kernel) && !doesNoWork(c.variant.Op) && ranksOf(c.variant.Outputs).has(f)
+		out, ranks := c.plan.Format.Out, ranksOf(c.variant.Outputs)
+		preferred := out == f && ranks.has(f) || out == volume && f.Rank() == 4 && ranks.has(formats.NDHWC)
+		return preferred && !profiles.IsFallback(c.variant.Op, c.plan.Kernel) && !doesNoWork(c.variant.Op)
 	}
 	comesInF := make([]bool, len(s.tensors))
 	for i := range narrow.units {
@@ -35,7 +47,10 @@ func (s *space) preferring(f formats.Format) (narrow *space, used bool) {
 		last := u.lastVariants()
 		for j, t := range u.outputs {
 			comesInF[t] = isConstant(u.node) || !slices.ContainsFunc(last, func(v *fusion.Variant) bool {
-				return !slices.ContainsFunc(u.choices, func(c *choice) bool { return c.variant == v && s.labels.list[c.Outputs[j]].format == f })
+				return !slices.ContainsFunc(u.choices, func(c *choice) bool {
+					out := s.labels.list[c.Outputs[j]].format
+					return c.variant == v && (out == f || out == volume)
+				})
 			})
 		}
 	}
