@@ -75,7 +75,7 @@ var typedCases = map[string]func(d *draw) graph.Op{
 	},
 	"trig": func(d *draw) graph.Op {
 		d.extremes(oneOf(d, formats.Float32, formats.Float64), d.smallShape()...)
-		return opr.Trig{Mode: oneOf(d, opr.Sin, opr.Cos, opr.Tan, opr.Atan)}
+		return opr.Trig{Mode: oneOf(d, opr.Sin, opr.Cos, opr.Tan, opr.Asin, opr.Acos, opr.Atan, opr.Sinh, opr.Cosh, opr.Asinh, opr.Acosh, opr.Atanh)}
 	},
 	"function": func(d *draw) graph.Op {
 		d.extremes(formats.Float64, d.smallShape()...)

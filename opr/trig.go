@@ -12,17 +12,30 @@ import (
 // TrigFunction names a function of Trig.
 type TrigFunction string
 
-// The trigonometric functions. Angles are in radians.
+// The trigonometric and hyperbolic functions, and their inverses. Angles are in radians. The hyperbolic tangent is [Tanh].
 const (
-	Sin  TrigFunction = "sin"
-	Cos  TrigFunction = "cos"
-	Tan  TrigFunction = "tan"
-	Atan TrigFunction = "atan"
+	Sin   TrigFunction = "sin"
+	Cos   TrigFunction = "cos"
+	Tan   TrigFunction = "tan"
+	Asin  TrigFunction = "asin"
+	Acos  TrigFunction = "acos"
+	Atan  TrigFunction = "atan"
+	Sinh  TrigFunction = "sinh"
+	Cosh  TrigFunction = "cosh"
+	Asinh TrigFunction = "asinh"
+	Acosh TrigFunction = "acosh"
+	Atanh TrigFunction = "atanh"
 )
 
-var trigFunctions = map[TrigFunction]func(float64) float64{Sin: math.Sin, Cos: math.Cos, Tan: math.Tan, Atan: math.Atan}
+var trigFunctions = map[TrigFunction]func(float64) float64{
+	Sin: math.Sin, Cos: math.Cos, Tan: math.Tan, Asin: math.Asin, Acos: math.Acos, Atan: math.Atan,
+	Sinh: math.Sinh, Cosh: math.Cosh, Asinh: math.Asinh, Acosh: math.Acosh, Atanh: math.Atanh,
+}
 
-// Trig applies a trigonometric function to float32 or float64. These are not modes of [Elemwise], because
+// Scalar returns the function of one number, or nil if there is none of that name.
+func (f TrigFunction) Scalar() func(float64) float64 { return trigFunctions[f] }
+
+// Trig applies a trigonometric or hyperbolic function to float32 or float64. These are not modes of [Elemwise], because
 // reducing a large angle takes more precision than a post-op has.
 type Trig struct {
 	Mode TrigFunction

@@ -60,7 +60,7 @@ func ruleOf(op graph.Op) rule {
 	case opr.Function:
 		return typed(task.Arithmetic{Func: string(op.Mode), Unary: op.Scalar()})
 	case opr.Trig:
-		return typed(task.Trig{Func: string(op.Mode)})
+		return typed(task.Trig{Func: string(op.Mode), Scalar: op.Mode.Scalar()})
 	case opr.Lookup:
 		return rule{task: lookup}
 	case opr.GatherElements:

@@ -1,9 +1,11 @@
 package task
 
-// Trig applies sin, cos, tan or atan to the float32 or float64 of In[0].
+// Trig applies a trigonometric or hyperbolic function to the float32 or float64 of In[0].
 type Trig struct {
 	elementwise
-	Func string
+	// Func is the name of Scalar, as in opr.Trig.
+	Func   string
+	Scalar func(float64) float64 `digest:"-"`
 }
 
 func (Trig) sources() int                 { return 1 }

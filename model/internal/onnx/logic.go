@@ -69,6 +69,20 @@ func thresholdedRelu(c *call) *value {
 	return c.apply(opr.Where{}, above, x, c.scalar(x.DType, 0))
 }
 
+// shrink moves what lies beyond the threshold toward zero by the bias, and zeroes the rest. Integers are moved in float64.
+func shrink(c *call) *value {
+	x, threshold, bias := c.input(0), c.numberAttr("lambd", 0.5), c.numberAttr("bias", 0)
+	d := x.DType
+	if !d.IsFloat() {
+		x = c.cast(x, formats.Float64)
+	}
+	is := func(r opr.Relation, bound float64) *value {
+		return c.apply(opr.Compare{Mode: r}, x, c.scalar(x.DType, bound))
+	}
+	y := c.apply(opr.Where{}, is(opr.Greater, threshold), c.withNumber(opr.Sub, x, bias), c.scalar(x.DType, 0))
+	return c.cast(c.apply(opr.Where{}, is(opr.Less, -threshold), c.withNumber(opr.Add, x, bias), y), d)
+}
+
 func isInf(c *call) *value {
 	x, inf := c.input(0), math.Inf(1)
 	negative, positive := c.intAttr("detect_negative", 1) != 0, c.intAttr("detect_positive", 1) != 0
@@ -108,6 +122,14 @@ func trilu(c *call) *value {
 		return c.apply(opr.Where{}, c.aboveDiagonal(rows, columns, c.withNumber(opr.Sub, k, 1)), x, zero)
 	}
 	return c.apply(opr.Where{}, c.aboveDiagonal(rows, columns, k), zero, x)
+}
+
+func eyeLike(c *call) *value {
+	x := c.input(0)
+	wantRank(x, 2, 2)
+	c.resultType = dataType(c.intAttr("dtype", int(c.typeOf(c.inputs[0]))))
+	diagonal := c.withNumber(opr.Add, c.counting(x.Shape[0], 0, 2), float64(c.intAttr("k", 0)))
+	return c.cast(c.apply(opr.Compare{Mode: opr.Equal}, c.counting(x.Shape[1], 1, 2), diagonal), c.resultType.element().DType)
 }
 
 func oneHot(c *call) *value {

@@ -2,6 +2,7 @@ package onnx
 
 import (
 	"math"
+	"slices"
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/model/internal/bail"
@@ -102,6 +103,19 @@ func layerNorm(c *call) *value {
 func rmsNorm(c *call) *value {
 	x, scale := c.input(0), c.input(1)
 	return c.binary(opr.Mul, c.cast(c.binary(opr.Div, x, c.deviation(c.reduce(opr.ReduceMean, c.square(x), c.trailingAxes(x)))), scale.DType), scale)
+}
+
+// meanVarianceNorm adds its epsilon to the deviation, where the others add theirs to the variance.
+func meanVarianceNorm(c *call) *value {
+	const epsilon = 1e-9
+	x, axes := c.input(0), c.intsAttr("axes")
+	if axes == nil {
+		axes = []int{formats.N, formats.H, formats.W}
+	}
+	axes = slices.Sorted(slices.Values(axesOf(axes, len(x.Shape))))
+	centered := c.binary(opr.Sub, x, c.reduce(opr.ReduceMean, x, axes))
+	deviation := c.unary(opr.Sqrt, c.reduce(opr.ReduceMean, c.square(centered), axes))
+	return c.binary(opr.Div, centered, c.withNumber(opr.Add, deviation, epsilon))
 }
 
 func lpNorm(c *call) *value {

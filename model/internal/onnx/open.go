@@ -25,6 +25,7 @@ var takesOpen = strings.Fields(`
 	ReduceLogSumExp ArgMax ArgMin Softmax LogSoftmax Hardmax BatchNormalization GroupNormalization InstanceNormalization
 	LayerNormalization LpNormalization RMSNormalization LRN GatherElements GatherND Scatter ScatterElements ScatterND TopK
 	NonZero NonMaxSuppression RoiAlign GridSample Attention Einsum RNN GRU LSTM CumSum If RotaryEmbedding STFT
+	Asin Acos Sinh Cosh Asinh Acosh Atanh Shrink EyeLike LpPool GlobalLpPool MeanVarianceNormalization
 	SequenceConstruct SequenceInsert SplitToSequence
 	DynamicQuantizeLinear ConvInteger MatMulInteger QuantizeLinear DequantizeLinear QLinearConv QLinearMatMul
 	QGemm QLinearAdd QLinearMul QLinearSigmoid QLinearLeakyRelu QLinearAveragePool QLinearGlobalAveragePool QLinearSoftmax

@@ -27,7 +27,8 @@ var translators = map[string]translator{
 	"Add": variadic(opr.Add), "Sub": variadic(opr.Sub), "Mul": variadic(opr.Mul), "Div": variadic(opr.Div),
 	"Min": variadic(opr.Min), "Max": variadic(opr.Max), "Sum": variadic(opr.Add),
 	"Mean": mean, "Mod": mod, "Pow": pow,
-	"Sin": trig(opr.Sin), "Cos": trig(opr.Cos), "Tan": trig(opr.Tan), "Atan": trig(opr.Atan),
+	"Sin": trig(opr.Sin), "Cos": trig(opr.Cos), "Tan": trig(opr.Tan), "Asin": trig(opr.Asin), "Acos": trig(opr.Acos), "Atan": trig(opr.Atan),
+	"Sinh": trig(opr.Sinh), "Cosh": trig(opr.Cosh), "Asinh": trig(opr.Asinh), "Acosh": trig(opr.Acosh), "Atanh": trig(opr.Atanh),
 
 	// types.go
 	"Cast": cast, "CastLike": cast,
@@ -36,7 +37,7 @@ var translators = map[string]translator{
 	"Equal": compare(opr.Equal), "Less": compare(opr.Less), "Greater": compare(opr.Greater),
 	"LessOrEqual": compare(opr.Less, opr.Equal), "GreaterOrEqual": compare(opr.Greater, opr.Equal),
 	"And": and, "Or": or, "Xor": xor, "Not": not, "IsNaN": isNaN, "Sign": sign, "ThresholdedRelu": thresholdedRelu, "Where": where,
-	"IsInf": isInf, "OneHot": oneHot, "Trilu": trilu,
+	"IsInf": isInf, "OneHot": oneHot, "Trilu": trilu, "Shrink": shrink, "EyeLike": eyeLike,
 
 	// constant.go
 	"Constant": constant, "ConstantOfShape": constantOfShape, "Range": rangeOf, "Shape": shapeOf, "Size": sizeOf,
@@ -50,7 +51,7 @@ var translators = map[string]translator{
 
 	// conv.go, matmul.go, pool.go, resize.go
 	"Conv": conv, "ConvTranspose": convTranspose, "Gemm": gemm, "MatMul": matMul,
-	"AveragePool": pool(opr.AveragePool), "MaxPool": maxPool,
+	"AveragePool": pool(opr.AveragePool), "MaxPool": maxPool, "LpPool": lpPool, "GlobalLpPool": globalLpPool,
 	"GlobalAveragePool": globalPool(opr.AveragePool), "GlobalMaxPool": globalPool(opr.MaxPool),
 	"Resize": resize, "Upsample": resize,
 
@@ -65,6 +66,7 @@ var translators = map[string]translator{
 	// normalize.go
 	"BatchNormalization": batchNorm, "GroupNormalization": groupNorm, "InstanceNormalization": instanceNorm,
 	"LayerNormalization": layerNorm, "LpNormalization": lpNorm, "RMSNormalization": rmsNorm, "LRN": localResponseNorm,
+	"MeanVarianceNormalization": meanVarianceNorm,
 
 	// index.go, detect.go, grid.go
 	"GatherElements": gatherElements, "GatherND": gatherND, "Scatter": scatterElements, "ScatterElements": scatterElements,
@@ -163,6 +165,12 @@ var knownAttributes = func() map[string][]string {
 		"SequenceEmpty":      "dtype",
 		"SplitToSequence":    "axis keepdims",
 		"ConcatFromSequence": "axis new_axis",
+
+		"EyeLike":                   "dtype k",
+		"GlobalLpPool":              "p",
+		"LpPool":                    windowAttributes + "ceil_mode p",
+		"MeanVarianceNormalization": "axes",
+		"Shrink":                    "bias lambd",
 
 		"DFT":                      "axis inverse onesided",
 		"DeformConv":               "dilations group kernel_shape offset_group pads strides",

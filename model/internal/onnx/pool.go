@@ -12,19 +12,69 @@ import (
 
 func pool(mode opr.PoolMode) translator {
 	return func(c *call) *value {
-		x := c.encoded(0)
-		rank := len(x.Shape)
-		x = c.planar(c.withScale(x))
-		if _, ok := c.attribute("kernel_shape"); !ok {
-			bail.Errorf("attribute kernel_shape is missing")
-		}
-		return c.unplanar(c.pool(opr.Pooling{
-			Mode:     mode,
-			Window:   c.slidingWindow(c.spatial("kernel_shape", rank, 1), rank, x.Shape),
-			CountPad: c.flag("count_include_pad"),
-			Ceil:     c.flag("ceil_mode") && c.autoPad() == explicitPads,
-		}, x), rank)
+		rank, x := len(c.encoded(0).Shape), c.planar(c.withScale(c.encoded(0)))
+		return c.unplanar(c.pool(c.pooling(mode, x, rank), x), rank)
 	}
+}
+
+// pooling reads the attributes of a pool over x, which had that rank before it was made planar.
+func (c *call) pooling(mode opr.PoolMode, x *value, rank int) opr.Pooling {
+	if _, ok := c.attribute("kernel_shape"); !ok {
+		bail.Errorf("attribute kernel_shape is missing")
+	}
+	return opr.Pooling{
+		Mode:     mode,
+		Window:   c.slidingWindow(c.spatial("kernel_shape", rank, 1), rank, x.Shape),
+		CountPad: c.flag("count_include_pad"),
+		Ceil:     c.flag("ceil_mode") && c.autoPad() == explicitPads,
+	}
+}
+
+// lpPool sums each window as an average that counts the padding, and with it any overhang.
+func lpPool(c *call) *value {
+	rank, x := len(c.input(0).Shape), c.planar(c.input(0))
+	p := c.pooling(opr.AveragePool, x, rank)
+	if p.Ceil {
+		wantFixed(x.Shape[formats.H:]...)
+		slides := p.Slides()
+		for i, beyond := range overhangs(p, x.Shape) {
+			slides[i].Pad[1] += beyond.Pad[1]
+		}
+		p.Window = opr.WindowOf(slides...)
+	}
+	p.Ceil, p.CountPad = false, true
+	return c.unplanar(c.norm(x, func(powers *value) *value {
+		return c.withNumber(opr.Mul, c.pool(p, powers), float64(p.Taps().Size()))
+	}), rank)
+}
+
+func globalLpPool(c *call) *value {
+	x := c.input(0)
+	wantRank(x, 3, formats.MaxRank)
+	return c.norm(x, func(powers *value) *value { return c.reduce(opr.ReduceSum, powers, span(2, len(x.Shape))) })
+}
+
+// norm returns the node's p-norm of the elements that sum adds up.
+func (c *call) norm(x *value, sum func(powers *value) *value) *value {
+	p := c.intAttr("p", 2)
+	switch {
+	case p < 1:
+		bail.Errorf("p is %d, want at least 1", p)
+	case p == 1:
+		return sum(c.unary(opr.Abs, x))
+	case p == 2:
+		return c.unary(opr.Sqrt, sum(c.square(x)))
+	}
+	return c.withNumber(opr.Pow, sum(c.withNumber(opr.Pow, c.unary(opr.Abs, x), float64(p))), 1/float64(p))
+}
+
+// overhangs returns p's slides over an input, each with what its last window reaches beyond the padding as its only padding.
+func overhangs(p opr.Pooling, in formats.Shape) []opr.Slide {
+	out, slides := bail.Must(p.Infer([]graph.Type{graph.Float32(in...)}))[0].Shape, p.Over(in).Slides()
+	for i, s := range slides {
+		slides[i].Pad = [2]int{1: max((out[formats.H+i]-1)*s.Stride+(s.Kernel-1)*s.Dilation+1-s.Pad[0]-in[formats.H+i]-s.Pad[1], 0)}
+	}
+	return slides
 }
 
 func globalPool(mode opr.PoolMode) translator {
@@ -49,11 +99,7 @@ func (b *builder) pool(p opr.Pooling, x *value) *value {
 	w := p.Over(x.Shape)
 	// collapse reduces each window of an image that is padded with one number. The neutral one fills what overhangs that.
 	collapse := func(mode opr.Reduction, x *value, padding, neutral float32) *value {
-		overhang := w.Slides()
-		for i, s := range overhang {
-			overhang[i].Pad = [2]int{1: max((shape[formats.H+i]-1)*s.Stride+(s.Kernel-1)*s.Dilation+1-s.Pad[0]-x.Shape[formats.H+i]-s.Pad[1], 0)}
-		}
-		taps := b.unfold(b.padImage(b.padImage(x, w.Slides(), padding), overhang, neutral), w, shape[formats.H:])
+		taps := b.unfold(b.padImage(b.padImage(x, w.Slides(), padding), overhangs(p, x.Shape), neutral), w, shape[formats.H:])
 		rows := b.reshape(taps, x.Shape[:formats.H].Size(), w.Taps().Size(), shape[formats.H:].Size())
 		return b.reshape(b.reduce(mode, rows, []int{1}), slices.Concat(x.Shape[:formats.H], shape[formats.H:])...)
 	}

@@ -10,8 +10,7 @@ import (
 
 // Trig prepares a task.Trig.
 func Trig(t task.Task) Kernel {
-	name := t.Op.(task.Trig).Func
-	f := map[string]func(float64) float64{"sin": math.Sin, "cos": math.Cos, "tan": math.Tan, "atan": math.Atan}[name]
+	name, f := t.Op.(task.Trig).Func, t.Op.(task.Trig).Scalar
 	switch {
 	case t.Out.DType == formats.Float64:
 		return byElements(applying(f))
