@@ -2,6 +2,7 @@ package simplify
 
 import (
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/bail"
 	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/chain"
 	"github.com/layoutopt/layoutopt/opr"
@@ -29,10 +30,10 @@ func foldConstants(e *editor, n *graph.Node) {
 	}
 	e.folded += int64(out.Bytes())
 	if e.folded+workingBytes*int64(out.Shape.Size()) > e.maxFolded {
-		check(n.Errorf("computing its constant result, %v, goes over the memory limit of %d bytes", out.Type, e.maxFolded))
+		bail.If(n.Errorf("computing its constant result, %v, goes over the memory limit of %d bytes", out.Type, e.maxFolded))
 	}
 	folded, err := n.Eval(in)
-	check(err)
+	bail.If(err)
 	e.set(n, opr.Constant{Value: folded[0]})
 }
 

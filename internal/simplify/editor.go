@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/bail"
 	"github.com/layoutopt/layoutopt/internal/base/memo"
 	"github.com/layoutopt/layoutopt/internal/chain"
 	"github.com/layoutopt/layoutopt/internal/extent"
@@ -78,29 +79,6 @@ func newEditor(g *graph.Graph, maxFolded int64) *editor {
 	return e
 }
 
-// failure carries an error up to try, which spares each rule the checks.
-type failure struct{ err error }
-
-func check(err error) {
-	if err != nil {
-		panic(failure{err})
-	}
-}
-
-func (e *editor) try(p pass) (err error) {
-	defer func() {
-		switch r := recover().(type) {
-		case nil:
-		case failure:
-			err = r.err
-		default:
-			panic(r)
-		}
-	}()
-	p.run(e)
-	return nil
-}
-
 // each returns the pass that applies rules, in order, to every node.
 func each(rules ...rule) func(*editor) { return func(e *editor) { e.sweep(rules...) } }
 
@@ -108,7 +86,7 @@ func (e *editor) sweep(rules ...rule) {
 	nodes := e.g.Nodes
 	e.g.Nodes = make([]*graph.Node, 0, len(nodes))
 	for _, n := range nodes {
-		check(e.stopped())
+		bail.If(e.stopped())
 		for i, v := range n.Inputs {
 			n.Inputs[i] = e.current(v)
 		}
@@ -177,7 +155,7 @@ func (e *editor) mint(stem string) string {
 // add makes a node before the current one. Its name comes from stem, which must not end in a digit.
 func (e *editor) add(stem string, op graph.Op, inputs ...*graph.Value) *graph.Value {
 	n, err := e.g.Add(e.mint(stem), op, inputs...)
-	check(err)
+	bail.If(err)
 	return n.Outputs[0]
 }
 

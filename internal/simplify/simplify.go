@@ -16,6 +16,7 @@ import (
 	"fmt"
 
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/bail"
 	"github.com/layoutopt/layoutopt/internal/base/memo"
 )
 
@@ -116,7 +117,7 @@ func Run(ctx context.Context, g *graph.Graph, o Options) error {
 	e := newEditor(g, cmp.Or(o.MaxMemory, graph.DefaultMaxMemory))
 	e.stopped, e.options, e.memo = ctx.Err, o, o.Memo
 	for _, p := range passes {
-		if err := e.try(p); err != nil {
+		if err := bail.Try(func() { p.run(e) }); err != nil {
 			return err
 		}
 		if o.Verify {

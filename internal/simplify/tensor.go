@@ -7,6 +7,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/bail"
 	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/base/raw"
 	"github.com/layoutopt/layoutopt/internal/extent"
@@ -40,9 +41,9 @@ func reshaped(t *graph.Tensor, shape ...int) *graph.Tensor {
 func evaluate(op graph.Op, in ...*graph.Tensor) *graph.Tensor {
 	types := lists.Map(in, func(t *graph.Tensor) graph.Type { return t.Type })
 	types, err := op.Infer(types)
-	check(err)
+	bail.If(err)
 	out := graph.NewTensor(types[0])
-	check(op.(graph.Evaluator).Eval(in, []*graph.Tensor{out}))
+	bail.If(op.(graph.Evaluator).Eval(in, []*graph.Tensor{out}))
 	return out
 }
 

@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/internal/base/bail"
 	"github.com/layoutopt/layoutopt/internal/extent"
-	"github.com/layoutopt/layoutopt/model/internal/bail"
 )
 
 // call is an ONNX node while it is translated.

@@ -6,7 +6,8 @@ package onnx
 import (
 	"slices"
 
-	"github.com/layoutopt/layoutopt/model/internal/bail"
+	"github.com/layoutopt/layoutopt/internal/base/bail"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 )
 
 // withBodies lists the operators whose subgraphs are translated.
@@ -61,7 +62,7 @@ func (c *call) results(all []binding) *value {
 
 // expand translates what some outputs of g need, and returns those. Its inputs must be bound.
 func (b *builder) expand(g *body, outputs []int) []binding {
-	names := mapped(outputs, func(i int) string { return g.outputs[i].name })
+	names := lists.Map(outputs, func(i int) string { return g.outputs[i].name })
 	defer func(stem string) { b.stem = stem }(b.stem)
 	var outer *origin
 	if b.trace != nil {
@@ -69,7 +70,7 @@ func (b *builder) expand(g *body, outputs []int) []binding {
 	}
 	b.translateWhole(schedule(g.nodes, names))
 	b.wantNow(names)
-	results := mapped(names, b.bound)
+	results := lists.Map(names, b.bound)
 	if outer != nil {
 		b.resume(outer, results)
 	}

@@ -16,8 +16,8 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/bail"
 	"github.com/layoutopt/layoutopt/internal/base/lists"
-	"github.com/layoutopt/layoutopt/model/internal/bail"
 	"github.com/layoutopt/layoutopt/model/internal/onnxpb"
 	"github.com/layoutopt/layoutopt/model/internal/ports"
 	"github.com/layoutopt/layoutopt/model/internal/stored"
@@ -237,14 +237,6 @@ func wantExtent(kind, name string, extent int64) {
 	}
 }
 
-func mapped[From, To any](all []From, f func(From) To) []To {
-	results := slices.Grow([]To(nil), len(all))
-	for _, each := range all {
-		results = append(results, f(each))
-	}
-	return results
-}
-
 func decodeEntries(entries []*onnxpb.StringStringEntryProto) map[string]string {
 	values := map[string]string{}
 	for _, entry := range entries {
@@ -255,7 +247,7 @@ func decodeEntries(entries []*onnxpb.StringStringEntryProto) map[string]string {
 
 func (m *Model) decodeGraph(p *onnxpb.GraphProto, open stored.Opener) *body {
 	g := &body{
-		name: p.GetName(), inputs: mapped(p.GetInput(), decodeValueInfo), outputs: mapped(p.GetOutput(), decodeValueInfo),
+		name: p.GetName(), inputs: lists.Map(p.GetInput(), decodeValueInfo), outputs: lists.Map(p.GetOutput(), decodeValueInfo),
 		nodes: m.decodeNodes(p.GetNode(), open), initializers: map[string]*tensor{}, declared: map[string]valueInfo{},
 	}
 	for _, in := range p.GetInput() {
@@ -300,7 +292,7 @@ func (g *body) free() []string {
 }
 
 func (m *Model) decodeNodes(nodes []*onnxpb.NodeProto, open stored.Opener) []*node {
-	return mapped(nodes, func(p *onnxpb.NodeProto) *node {
+	return lists.Map(nodes, func(p *onnxpb.NodeProto) *node {
 		n := &node{
 			name: p.GetName(), op: qualified(p.GetDomain(), p.GetOpType()), domain: domainOf(p.GetDomain()), opType: p.GetOpType(),
 			overload: p.GetOverload(), inputs: p.Input, outputs: p.Output,
@@ -321,8 +313,8 @@ func (m *Model) decodeNodes(nodes []*onnxpb.NodeProto, open stored.Opener) []*no
 
 func (m *Model) decodeAttribute(p *onnxpb.AttributeProto, open stored.Opener) attribute {
 	a := attribute{
-		name: p.GetName(), text: string(p.S), texts: mapped(p.Strings, func(s []byte) string { return string(s) }),
-		ints: mapped(integersOf(p), clamped), floats: p.Floats, source: p,
+		name: p.GetName(), text: string(p.S), texts: lists.Map(p.Strings, func(s []byte) string { return string(s) }),
+		ints: lists.Map(integersOf(p), clamped), floats: p.Floats, source: p,
 	}
 	if p.Floats == nil && (p.F != nil || p.GetType() == onnxpb.AttributeProto_FLOAT) { // writers that follow proto3 leave a zero out
 		a.floats = []float32{p.GetF()}

@@ -6,7 +6,8 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/layoutopt/layoutopt/model/internal/bail"
+	"github.com/layoutopt/layoutopt/internal/base/bail"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/model/internal/onnxpb"
 )
 
@@ -17,7 +18,7 @@ func (b *builder) encodeModel(g *body) []byte {
 }
 
 func (b *builder) encodeGraph(g *body) *onnxpb.GraphProto {
-	p := &onnxpb.GraphProto{Name: &g.name, Node: mapped(g.nodes, b.encodeNode), Input: mapped(g.inputs, valueInfo.encode), Output: mapped(g.outputs, valueInfo.encode)}
+	p := &onnxpb.GraphProto{Name: &g.name, Node: lists.Map(g.nodes, b.encodeNode), Input: lists.Map(g.inputs, valueInfo.encode), Output: lists.Map(g.outputs, valueInfo.encode)}
 	for _, name := range slices.Sorted(maps.Keys(g.initializers)) {
 		p.Initializer = append(p.Initializer, b.encodeTensor(name, g.initializers[name]))
 	}
@@ -25,7 +26,7 @@ func (b *builder) encodeGraph(g *body) *onnxpb.GraphProto {
 }
 
 func (b *builder) encodeNode(n *node) *onnxpb.NodeProto {
-	attributes := mapped(n.attributes, func(a attribute) *onnxpb.AttributeProto {
+	attributes := lists.Map(n.attributes, func(a attribute) *onnxpb.AttributeProto {
 		switch {
 		case a.tensor != nil:
 			return onnxpb.TensorAttribute(a.name, b.encodeTensor(a.tensor.name, a.tensor))

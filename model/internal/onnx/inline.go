@@ -7,7 +7,8 @@ import (
 	"slices"
 
 	"github.com/layoutopt/layoutopt/graph"
-	"github.com/layoutopt/layoutopt/model/internal/bail"
+	"github.com/layoutopt/layoutopt/internal/base/bail"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/model/internal/onnxpb"
 	"github.com/layoutopt/layoutopt/model/internal/stored"
 )
@@ -27,7 +28,7 @@ func (m *Model) decodeFunction(p *onnxpb.FunctionProto, open stored.Opener) *fun
 		domain := domainOf(opset.GetDomain())
 		m.opsets[domain] = cmp.Or(m.opsets[domain], clamped(opset.GetVersion()))
 	}
-	defaults := mapped(p.AttributeProto, func(a *onnxpb.AttributeProto) attribute { return m.decodeAttribute(a, open) })
+	defaults := lists.Map(p.AttributeProto, func(a *onnxpb.AttributeProto) attribute { return m.decodeAttribute(a, open) })
 	return &function{inputs: p.Input, outputs: p.Output, defaults: defaults, nodes: m.decodeNodes(p.Node, open)}
 }
 
@@ -94,7 +95,7 @@ func (in *inliner) inline(nodes []*node, s *scope) (flat []*node) {
 
 func (in *inliner) instance(original *node, s *scope) *node {
 	n := *original
-	resolve := func(names []string) []string { return mapped(names, s.resolve) }
+	resolve := func(names []string) []string { return lists.Map(names, s.resolve) }
 	if n.name != "" {
 		n.name = s.prefix + n.name
 	}

@@ -8,8 +8,8 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/bail"
 	"github.com/layoutopt/layoutopt/internal/base/lists"
-	"github.com/layoutopt/layoutopt/model/internal/bail"
 	"github.com/layoutopt/layoutopt/model/internal/onnxpb"
 	"github.com/layoutopt/layoutopt/opr"
 )
@@ -132,9 +132,9 @@ func (b *builder) appendStacks(to *value, stacks []*value) *value {
 	if len(stacks) == 1 && len(s.items) == 0 && s.earlier == nil {
 		s.stacked = stacks[0]
 	}
-	sliced := mapped(stacks, func(stack *value) []*value { return b.slicesOf(stack, 0) })
+	sliced := lists.Map(stacks, func(stack *value) []*value { return b.slicesOf(stack, 0) })
 	for trip := 0; len(sliced) > 0 && trip < len(sliced[0]); trip++ {
-		s.items = append(s.items, mapped(sliced, func(items []*value) *value { return items[trip] })...)
+		s.items = append(s.items, lists.Map(sliced, func(items []*value) *value { return items[trip] })...)
 	}
 	return b.newSequence(to.DType, s)
 }
@@ -166,7 +166,7 @@ func loop(c *call) *value {
 	g, carried := c.bodyAttr("body"), max(len(c.inputs)-2, 0)
 	wantLength("the list of the body's inputs", g.inputs, 2+carried)
 	it := &iteration{
-		call: c, body: g, initial: mapped(c.inputs[len(c.inputs)-carried:], c.bound), gathered: c.wanted(g, 1+carried, carried),
+		call: c, body: g, initial: lists.Map(c.inputs[len(c.inputs)-carried:], c.bound), gathered: c.wanted(g, 1+carried, carried),
 		limit: c.scalarInput(0, graph.TensorOf([]int64{math.MaxInt64})), condition: c.scalarInput(1, graph.TensorOf([]bool{true})),
 	}
 	it.trip = func(number *value, now []binding) (*value, []binding, []binding) {
@@ -216,7 +216,7 @@ func scan(c *call) *value {
 		}
 	}
 	it := &iteration{
-		call: c, body: g, initial: mapped(c.inputs[:carried], c.bound), gathered: c.wanted(g, carried, carried),
+		call: c, body: g, initial: lists.Map(c.inputs[:carried], c.bound), gathered: c.wanted(g, carried, carried),
 		limit: c.scalar(formats.Int64, float64(length)), condition: c.scalar(formats.Bool, 1),
 	}
 	it.trip = func(number *value, now []binding) (*value, []binding, []binding) {
@@ -301,7 +301,7 @@ func (it *iteration) noneGathered() (stacks []binding) {
 	for i, output := range it.gathered {
 		if err != nil {
 			declared := it.body.outputs[output]
-			shape := mapped(declared.shape, func(extent int) int { return max(extent, 0) })
+			shape := lists.Map(declared.shape, func(extent int) int { return max(extent, 0) })
 			d := cmp.Or(declared.dataType, typeFloat)
 			stacks = append(stacks, binding{it.zeros(d.element().DType, shape), d.ifSubstituted()})
 		}

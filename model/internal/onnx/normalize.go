@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/layoutopt/layoutopt/formats"
-	"github.com/layoutopt/layoutopt/model/internal/bail"
+	"github.com/layoutopt/layoutopt/internal/base/bail"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
@@ -109,7 +109,7 @@ func rmsNorm(c *call) *value {
 func meanVarianceNorm(c *call) *value {
 	const epsilon = 1e-9
 	x, axes := c.input(0), c.intsAttr("axes")
-	if axes == nil {
+	if len(axes) == 0 {
 		axes = []int{formats.N, formats.H, formats.W}
 	}
 	axes = slices.Sorted(slices.Values(axesOf(axes, len(x.Shape))))

@@ -7,7 +7,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/layoutopt/layoutopt/formats"
-	"github.com/layoutopt/layoutopt/model/internal/bail"
+	"github.com/layoutopt/layoutopt/internal/base/bail"
 	"github.com/layoutopt/layoutopt/model/internal/ports"
 	"github.com/layoutopt/layoutopt/opr"
 )
@@ -78,9 +78,11 @@ func (b *builder) bindSymbols(in valueInfo, shape formats.Shape) {
 }
 
 func (a attribute) whole() opr.OpaqueAttribute {
-	kept := opr.OpaqueAttribute{Name: a.name, Type: strings.ToLower(a.source.GetType().String()), Ints: integersOf(a.source), Floats: a.floats, Strings: a.texts}
+	kept := opr.OpaqueAttribute{Name: a.name, Type: strings.ToLower(a.source.GetType().String()), Ints: integersOf(a.source), Floats: a.floats}
 	switch kept.Type {
-	case "float", "floats", "int", "ints", "strings":
+	case "float", "floats", "int", "ints":
+	case "strings":
+		kept.Strings = a.texts
 	case "string":
 		kept.Strings = []string{a.text}
 	default:

@@ -2,7 +2,7 @@ package onnx
 
 import (
 	"github.com/layoutopt/layoutopt/formats"
-	"github.com/layoutopt/layoutopt/model/internal/bail"
+	"github.com/layoutopt/layoutopt/internal/base/bail"
 	"github.com/layoutopt/layoutopt/opr"
 )
 

@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/layoutopt/layoutopt/internal/base/bail"
 	"github.com/layoutopt/layoutopt/internal/base/dag"
 	"github.com/layoutopt/layoutopt/internal/base/lists"
-	"github.com/layoutopt/layoutopt/model/internal/bail"
 )
 
 // An agenda is the nodes that some outputs depend on, and how they use each tensor. It is the same at

@@ -7,7 +7,8 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
-	"github.com/layoutopt/layoutopt/model/internal/bail"
+	"github.com/layoutopt/layoutopt/internal/base/bail"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
@@ -68,7 +69,7 @@ func sequenceEmpty(c *call) *value {
 }
 
 func sequenceConstruct(c *call) *value {
-	return c.newSequence(c.input(0).DType, &sequence{items: mapped(span(0, len(c.inputs)), c.input)})
+	return c.newSequence(c.input(0).DType, &sequence{items: lists.Map(span(0, len(c.inputs)), c.input)})
 }
 
 func sequenceInsert(c *call) *value {
@@ -117,7 +118,7 @@ func (b *builder) stack(s *sequence) *value {
 	if s.stacked != nil {
 		return s.stacked
 	}
-	return b.join(0, mapped(s.items, func(v *value) *value { return b.reshape(v, slices.Insert(slices.Clone(v.Shape), 0, 1)...) })...)
+	return b.join(0, lists.Map(s.items, func(v *value) *value { return b.reshape(v, slices.Insert(slices.Clone(v.Shape), 0, 1)...) })...)
 }
 
 // moveAxis puts one axis of x in another place among the others.
@@ -131,7 +132,7 @@ func (b *builder) moveAxis(x *value, from, to int) *value {
 // slicesOf returns x at each index of an axis.
 func (b *builder) slicesOf(x *value, axis int) []*value {
 	bail.If(b.budget.Afford(8 * int64(x.Shape[axis])))
-	return mapped(span(0, x.Shape[axis]), func(i int) *value { return b.reshape(b.part(x, axis, i, 1), without(x.Shape, []int{axis})...) })
+	return lists.Map(span(0, x.Shape[axis]), func(i int) *value { return b.reshape(b.part(x, axis, i, 1), without(x.Shape, []int{axis})...) })
 }
 
 func splitToSequence(c *call) *value {
@@ -179,7 +180,7 @@ func concatFromSequence(c *call) *value {
 		if s.stacked != nil {
 			return c.moveAxis(s.stacked, 0, axis)
 		}
-		return c.join(axis, mapped(items, func(v *value) *value {
+		return c.join(axis, lists.Map(items, func(v *value) *value {
 			wantRank(v, len(shape), len(shape))
 			return c.reshape(v, slices.Insert(slices.Clone(v.Shape), axis, 1)...)
 		})...)
@@ -197,7 +198,7 @@ func sequenceMap(c *call) *value {
 	g, count := c.bodyAttr("body"), len(c.items())
 	wantLength("the list of the body's inputs", g.inputs, len(c.inputs))
 	wantLength("the list of the body's outputs", g.outputs, len(c.outputs))
-	arguments := mapped(c.inputs, c.bound)
+	arguments := lists.Map(c.inputs, c.bound)
 	made, last := make([][]*value, len(g.outputs)), make([]binding, len(g.outputs))
 	for i := range count {
 		for j, argument := range arguments {

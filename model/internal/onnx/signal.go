@@ -5,8 +5,9 @@ import (
 	"slices"
 
 	"github.com/layoutopt/layoutopt/formats"
+	"github.com/layoutopt/layoutopt/internal/base/bail"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/extent"
-	"github.com/layoutopt/layoutopt/model/internal/bail"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
@@ -163,7 +164,7 @@ func melWeightMatrix(c *call) *value {
 		return binOf(700 * (math.Pow(10, (mel(low)+float64(i)*(mel(high)-mel(low))/float64(bands+2))/2595) - 1))
 	}
 	bail.If(c.budget.Afford(16 * int64(bands)))
-	corners := mapped(span(0, bands+2), corner)
+	corners := lists.Map(span(0, bands+2), corner)
 	return c.generated(formats.Shape{bins, bands}, func(i int) float64 {
 		bin, left, peak, right := float64(i/bands), corners[i%bands], corners[i%bands+1], corners[i%bands+2]
 		switch {

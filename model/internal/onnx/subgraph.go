@@ -10,7 +10,8 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
-	"github.com/layoutopt/layoutopt/model/internal/bail"
+	"github.com/layoutopt/layoutopt/internal/base/bail"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/model/internal/onnxpb"
 	"github.com/layoutopt/layoutopt/opr"
 )
@@ -82,7 +83,7 @@ func (b *builder) within(v *value, inner map[*value]*value) *value {
 	case inner[s.stacked] != nil:
 		return b.newSequence(v.DType, &sequence{items: b.slicesOf(inner[s.stacked], 0), stacked: inner[s.stacked]})
 	}
-	return b.newSequence(v.DType, &sequence{items: mapped(s.items, func(item *value) *value { return b.within(item, inner) }), earlier: s.earlier})
+	return b.newSequence(v.DType, &sequence{items: lists.Map(s.items, func(item *value) *value { return b.within(item, inner) }), earlier: s.earlier})
 }
 
 // control adds the node of an operator with bodies, less the captured values that none of them reads.
@@ -96,23 +97,23 @@ func (c *call) control(op graph.Control, operands, captured []*value) []*value {
 	}
 	kept := slices.DeleteFunc(span(0, len(operands)+len(captured)), func(i int) bool { return i >= len(operands) && !read[i-len(operands)] })
 	for _, g := range op.Bodies() {
-		g.Inputs = mapped(kept, func(i int) graph.Port { return g.Inputs[i] })
+		g.Inputs = lists.Map(kept, func(i int) graph.Port { return g.Inputs[i] })
 	}
 	all := slices.Concat(operands, captured)
-	return c.addNode(op, mapped(kept, func(i int) *value { return all[i] }))
+	return c.addNode(op, lists.Map(kept, func(i int) *value { return all[i] }))
 }
 
 // ungroup returns the tensors of some bindings, with no scales.
 func (b *builder) ungroup(bindings []binding) (tensors []*value) {
 	for _, each := range bindings {
-		tensors = append(tensors, mapped(b.tensorsIn(each.value), b.bare)...)
+		tensors = append(tensors, lists.Map(b.tensorsIn(each.value), b.bare)...)
 	}
 	return tensors
 }
 
 // regroup is the inverse of ungroup: it returns bindings like those, but of the first of other tensors.
 func (b *builder) regroup(like []binding, tensors []*value) []binding {
-	return mapped(like, func(each binding) binding {
+	return lists.Map(like, func(each binding) binding {
 		count := len(b.tensorsIn(each.value))
 		if b.sequences[each.value] == nil {
 			each.value = tensors[0]

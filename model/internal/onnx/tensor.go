@@ -6,7 +6,8 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
-	"github.com/layoutopt/layoutopt/model/internal/bail"
+	"github.com/layoutopt/layoutopt/internal/base/bail"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/model/internal/onnxpb"
 	"github.com/layoutopt/layoutopt/model/internal/stored"
 )
@@ -28,7 +29,7 @@ func (m *Model) decodeTensor(p *onnxpb.TensorProto, open stored.Opener) *tensor 
 	for _, extent := range p.Dims {
 		wantExtent("tensor", p.GetName(), extent)
 	}
-	t := &tensor{name: p.GetName(), dataType: dataType(p.GetDataType()), shape: mapped(p.Dims, clamped), data: p.RawData}
+	t := &tensor{name: p.GetName(), dataType: dataType(p.GetDataType()), shape: lists.Map(p.Dims, clamped), data: p.RawData}
 	switch {
 	case p.GetDataLocation() == onnxpb.TensorProto_EXTERNAL:
 		m.locate(t, decodeEntries(p.ExternalData), open)

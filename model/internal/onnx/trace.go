@@ -5,9 +5,9 @@ import (
 	"slices"
 
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/bail"
 	"github.com/layoutopt/layoutopt/internal/base/dynamic"
 	"github.com/layoutopt/layoutopt/internal/base/lists"
-	"github.com/layoutopt/layoutopt/model/internal/bail"
 	"github.com/layoutopt/layoutopt/model/internal/stored"
 	"github.com/layoutopt/layoutopt/opr"
 )

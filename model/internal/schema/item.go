@@ -9,8 +9,8 @@ import (
 
 	"gopkg.in/yaml.v3"
 
+	"github.com/layoutopt/layoutopt/internal/base/bail"
 	"github.com/layoutopt/layoutopt/internal/base/yamltext"
-	"github.com/layoutopt/layoutopt/model/internal/bail"
 )
 
 const (

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/bail"
 	"github.com/layoutopt/layoutopt/internal/base/yamltext"
-	"github.com/layoutopt/layoutopt/model/internal/bail"
 )
 
 // MaxBytes is the largest model file.

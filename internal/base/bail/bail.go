@@ -1,5 +1,5 @@
-// Package bail abandons a parse at its first fault, as go/parser does, so that the code which
-// reads a file can be written for the file that is right. Each entry point defers Catch.
+// Package bail abandons a job at its first fault, as go/parser does, so that code which reads a file
+// or rewrites a graph can be written for the one that is right. Each entry point defers Catch.
 package bail
 
 import (
@@ -9,7 +9,7 @@ import (
 
 type fault struct{ error }
 
-// Errorf abandons the parse with that error.
+// Errorf abandons the job with that error.
 func Errorf(format string, args ...any) { panic(fault{fmt.Errorf(format, args...)}) }
 
 // Unsupportedf is Errorf for a file that may be right, but needs what is lacking here.
@@ -19,20 +19,20 @@ type unsupported struct{ error }
 
 func (unsupported) Unwrap() error { return errors.ErrUnsupported }
 
-// If abandons the parse if err is not nil.
+// If abandons the job if err is not nil.
 func If(err error) {
 	if err != nil {
 		panic(fault{err})
 	}
 }
 
-// Must returns v, or abandons the parse.
+// Must returns v, or abandons the job.
 func Must[T any](v T, err error) T {
 	If(err)
 	return v
 }
 
-// Catch stores the error that the parse was abandoned with, and must be deferred. Other panics go on.
+// Catch stores the error that the job was abandoned with, and must be deferred. Other panics go on.
 func Catch(err *error) {
 	switch r := recover().(type) {
 	case nil:
