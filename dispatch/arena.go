@@ -8,22 +8,18 @@ import (
 
 // allocate gives offsets to the storages of one arena, and returns its size. They take the
 // smallest hole that fits as their lives begin.
-func allocate(storages []*storage, buffer task.Buffer, alignment, groups int) int {
-	born, dead := make([][]*storage, groups+2), make([][]*storage, groups+2)
-	for _, s := range storages {
-		if s.buffer == buffer && s.inArena() && s.bytes > 0 {
-			born[s.live.From], dead[s.live.To] = append(born[s.live.From], s), append(dead[s.live.To], s)
-		}
-	}
+func allocate(storages []*storage, buffer task.Buffer, alignment int) int {
+	born := slices.DeleteFunc(slices.Clone(storages), func(s *storage) bool { return s.buffer != buffer || !s.inArena() || s.bytes <= 0 })
+	dead := slices.Clone(born)
+	slices.SortStableFunc(born, func(a, b *storage) int { return a.live.From - b.live.From })
+	slices.SortStableFunc(dead, func(a, b *storage) int { return a.live.To - b.live.To })
 	var h heap
-	for at := range born {
-		for _, s := range dead[at] {
-			h.holes = release(h.holes, task.Span{From: s.offset, To: s.offset + task.RoundUp(s.bytes, alignment)})
+	for i, s := range born {
+		for ; len(dead) > 0 && dead[0].live.To <= s.live.From; dead = dead[1:] {
+			h.holes = release(h.holes, task.Span{From: dead[0].offset, To: dead[0].offset + task.RoundUp(dead[0].bytes, alignment)})
 		}
-		for _, s := range born[at] {
-			s.offset = h.take(task.RoundUp(s.bytes, alignment))
-			h.placed = append(h.placed, s)
-		}
+		h.placed = born[:i]
+		s.offset = h.take(task.RoundUp(s.bytes, alignment))
 	}
 	return h.size
 }

@@ -16,7 +16,7 @@ func TestAllocateKeepsLiveStoragesApart(t *testing.T) {
 			from := r.IntN(groups)
 			storages[i] = &storage{buffer: arena, bytes: 1 + r.IntN(1<<r.IntN(16)), live: task.Span{From: from, To: min(from+1+r.IntN(6), groups+1)}}
 		}
-		size := allocate(storages, arena, alignment, groups)
+		size := allocate(storages, arena, alignment)
 		for i, a := range storages {
 			if a.offset%alignment != 0 || a.offset+a.bytes > size {
 				t.Fatalf("seed %d: %d bytes at %d in an arena of %d", seed, a.bytes, a.offset, size)
@@ -35,7 +35,7 @@ func TestAllocateWidensAGapThatIsTooSmall(t *testing.T) {
 	for i, bytes := range []int{20, 10, 60, 15} {
 		chain = append(chain, &storage{buffer: arena, bytes: bytes, live: task.Span{From: i, To: i + 2}})
 	}
-	if size := allocate(chain, arena, 1, len(chain)); size != 75 {
+	if size := allocate(chain, arena, 1); size != 75 {
 		t.Errorf("the arena has %d bytes, want the 75 that are ever live at once", size)
 	}
 }

@@ -18,6 +18,7 @@ import (
 // bind turns groups into steps, those of a loop once for each image.
 func (c *compiler) bind(g *graph.Graph) error {
 	c.bindDeviceInputs(g)
+	c.program.steps = slices.Grow(c.program.steps, len(c.groups))
 	var looped []func(images task.Span)
 	for i, gr := range c.groups {
 		if err := c.ctx.Err(); err != nil {
@@ -67,15 +68,16 @@ func (c *compiler) bindGroup(gr group) (func(images task.Span), error) {
 	work := c.builder.Prepare(pipelines...)
 	return func(images task.Span) {
 		s := step{nodes: gr.nodes, kind: onCPU, number: c.builder.Add(work, images), owners: owners}
-		if gr.loop.Len() == 0 {
+		if gr.loop.Len() == 0 && c.Shared == nil {
 			s.results = c.located(c.Nodes[gr.nodes.To-1].Outputs)
 		}
 		p.steps = append(p.steps, s)
 	}, nil
 }
 
-// pipelines also returns the node of each stage.
+// pipelines also returns the node of each stage. They last until its next call.
 func (c *compiler) pipelines(gr group) (pipelines []catalog.Pipeline, owners []int, err error) {
+	pipelines = c.sparePipelines[:0]
 	for i := gr.nodes.From; i < gr.nodes.To; i++ {
 		n, fusedIn, fusedOut := c.Nodes[i], i > gr.nodes.From, i+1 < gr.nodes.To
 		tasks, err := c.tasks(i)
@@ -88,7 +90,8 @@ func (c *compiler) pipelines(gr group) (pipelines []catalog.Pipeline, owners []i
 		}
 		for _, t := range tasks {
 			if !fusedIn {
-				pipelines = append(pipelines, catalog.Pipeline{})
+				pipelines = slices.Grow(pipelines, 1)[:len(pipelines)+1]
+				pipelines[len(pipelines)-1].Reset()
 			}
 			p := &pipelines[len(pipelines)-1]
 			before := len(p.Stages)
@@ -101,9 +104,12 @@ func (c *compiler) pipelines(gr group) (pipelines []catalog.Pipeline, owners []i
 			default:
 				return nil, nil, errUnfit(n, "kernel %q does not fit it", n.Plan.Kernel)
 			}
-			owners = append(owners, slices.Repeat([]int{i}, len(p.Stages)-before)...)
+			for range len(p.Stages) - before {
+				owners = append(owners, i)
+			}
 		}
 	}
+	c.sparePipelines = pipelines
 	return pipelines, owners, nil
 }
 

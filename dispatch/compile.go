@@ -177,6 +177,8 @@ type compiler struct {
 	// choices holds the CPU kernels by name, which many nodes share.
 	choices map[string]catalog.Choice
 	isa     asm.ISA
+	// sparePipelines is room for those of one group.
+	sparePipelines []catalog.Pipeline
 
 	device      graph.Device // the GPU, if any
 	commands    []backend.Command
@@ -252,8 +254,8 @@ func (c *compiler) place(g *graph.Graph) error {
 	}
 	const deviceAlignment = 256
 	c.placement = newPlacement(g, groupsOf(g, c.caches.L2*c.Threads))
-	c.program.arenaBytes = allocate(c.storages, arena, raw.CacheLine, len(c.groups))
-	c.deviceBytes = allocate(c.storages, backend.Arena, deviceAlignment, len(c.groups))
+	c.program.arenaBytes = allocate(c.storages, arena, raw.CacheLine)
+	c.deviceBytes = allocate(c.storages, backend.Arena, deviceAlignment)
 	c.builder = codegen.NewBuilder(c.ctx, codegen.Options{Threads: c.Threads, Caches: c.caches, LongestCall: c.longestCall, MaxBytes: c.MaxMemory, Emulate: c.emulate, Open: c.Open, PackLater: c.packsLater})
 	if c.Shared != nil {
 		c.builder.Store = &c.Shared.store

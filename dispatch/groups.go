@@ -18,7 +18,7 @@ type group struct {
 }
 
 func groupsOf(g *graph.Graph, cacheBytes int) []group {
-	var groups []group
+	groups := make([]group, 0, len(g.Nodes))
 	for i, first := 0, 0; i < len(g.Nodes); i++ {
 		outputs := g.Nodes[i].Outputs
 		if len(outputs) != 1 || !outputs[0].Fused && !sumsNext(g, i) {
@@ -65,7 +65,8 @@ func batchOf(g *graph.Graph, gr group) (batch int) {
 			return 0
 		}
 		batch = n.Outputs[0].Shape[formats.N]
-		if slices.ContainsFunc(slices.Concat(n.Inputs, n.Outputs), func(v *graph.Value) bool { return v.Format[0] != 'N' }) {
+		interleaved := func(v *graph.Value) bool { return v.Format[0] != 'N' }
+		if slices.ContainsFunc(n.Inputs, interleaved) || slices.ContainsFunc(n.Outputs, interleaved) {
 			return 0
 		}
 	}

@@ -62,9 +62,11 @@ type placement struct {
 }
 
 func newPlacement(g *graph.Graph, groups []group) *placement {
+	values := len(g.Nodes) + len(g.Inputs)
 	p := &placement{
-		Graph: g, groups: groups, places: map[*graph.Value]place{}, aliased: map[*graph.Node]bool{},
-		dense: map[*graph.Value]bool{}, lastUse: map[*graph.Value]int{}, firstConcat: map[*graph.Value]*graph.Node{},
+		Graph: g, groups: groups, places: make(map[*graph.Value]place, values), aliased: map[*graph.Node]bool{},
+		dense: map[*graph.Value]bool{}, lastUse: make(map[*graph.Value]int, values), firstConcat: map[*graph.Value]*graph.Node{},
+		storages: make([]*storage, 0, values),
 	}
 	p.findUses()
 	for i, port := range slices.Concat(g.Inputs, g.Outputs) {
@@ -119,7 +121,7 @@ func (p *placement) findUses() {
 			stridedInputs, stridedOutputs := lower.Strided(n, isView(n) || isTransfer(n), isInterpreted(n))
 			last := i
 			for _, v := range n.Outputs {
-				p.dense[v], p.lastUse[v] = p.dense[v] || !stridedOutputs, max(p.lastUse[v], i)
+				p.use(v, i, !stridedOutputs)
 				if isView(n) {
 					last = p.lastUse[v]
 				}
@@ -128,12 +130,21 @@ func (p *placement) findUses() {
 				}
 			}
 			for j, v := range n.Inputs {
-				p.dense[v], p.lastUse[v] = p.dense[v] || j >= stridedInputs, max(p.lastUse[v], last)
+				p.use(v, last, j >= stridedInputs)
 				if _, ok := n.Op.(opr.Concat); ok {
 					p.firstConcat[v] = n
 				}
 			}
 		}
+	}
+}
+
+func (p *placement) use(v *graph.Value, group int, dense bool) {
+	if dense {
+		p.dense[v] = true
+	}
+	if group > p.lastUse[v] {
+		p.lastUse[v] = group
 	}
 }
 

@@ -130,22 +130,24 @@ func (c *compiler) placeConstant(s *storage) {
 // outline is what is left of an operator that has been compiled.
 type outline struct{ kind string }
 
-func (o outline) Kind() string { return o.kind }
+func (o *outline) Kind() string { return o.kind }
 
-func (outline) Infer([]graph.Type) ([]graph.Type, error) {
+func (*outline) Infer([]graph.Type) ([]graph.Type, error) {
 	return nil, errors.New("the operator has been compiled, and is gone")
 }
 
 // keepOutline drops all of the graph that a run does not read. The program must have the graph to itself.
 func (p *Program) keepOutline() {
-	for _, n := range p.graph.Nodes {
+	outlines := make([]outline, len(p.graph.Nodes))
+	for i, n := range p.graph.Nodes {
 		if isInterpreted(n) && len(n.Inputs) > 0 {
 			continue
 		}
 		for _, v := range n.Outputs {
 			v.Producer = nil
 		}
-		n.Op, n.Inputs, n.Outputs = outline{n.Op.Kind()}, nil, nil
+		outlines[i].kind = n.Op.Kind()
+		n.Op, n.Inputs, n.Outputs = &outlines[i], nil, nil
 	}
 	for i := range p.steps {
 		s := &p.steps[i]
@@ -153,5 +155,4 @@ func (p *Program) keepOutline() {
 			s.results = nil
 		}
 	}
-	p.steps = slices.Clone(p.steps)
 }

@@ -26,9 +26,16 @@ func (s Span) Chunks(size int) []Span {
 
 // Split divides s into at most n pieces that start at multiples of grain and are as even as can be.
 func (s Span) Split(n, grain int) []Span {
-	grains := CeilDiv(s.Len(), grain)
+	return s.split(make([]Span, 1), n, grain) // which is inlined, so that one piece takes no heap
+}
+
+func (s Span) split(pieces []Span, n, grain int) []Span {
+	grains, from := CeilDiv(s.Len(), grain), s.From
 	n = min(n, grains)
-	pieces, from := make([]Span, n), s.From
+	if n > len(pieces) {
+		pieces = make([]Span, n)
+	}
+	pieces = pieces[:n]
 	for i := range pieces {
 		size := grains / n
 		if i < grains%n {

@@ -64,7 +64,10 @@ func (w Workspace) vectors(first, count int) View {
 // chain is a Map while it is spelled out.
 type chain struct{ Task }
 
-func mapOf(v View) chain { return chain{Task{Op: Map{}, In: []View{v}}} }
+func mapOf(v View) chain {
+	const usual = 4
+	return chain{Task{Op: Map{}, In: append(make([]View, 0, usual), v), Post: make([]PostOp, 0, usual)}}
+}
 
 func (c chain) then(steps ...PostOp) chain {
 	c.Post = append(c.Post, steps...)

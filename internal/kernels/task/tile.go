@@ -40,22 +40,33 @@ func (t *Task) Reach(input, rows int) int {
 }
 
 // Tile returns the task that computes a box of the output. Its channels must start a block
-// in every view that has blocks.
-func (t Task) Tile(b Box) Task {
-	tile := t
-	tile.Out, tile.In = t.Out.Tile(b), slices.Clone(t.In)
-	for i := range tile.In {
-		tile.In[i] = t.In[i].Tile(t.Needs(i, b))
-	}
+// in every view that has blocks. It may share its inputs with t.
+func (t *Task) Tile(b Box) Task {
+	tile := *t
+	tile.In, tile.Out = slices.Clip(t.In), t.Out.Tile(b)
 	for axis, first := range b.First() {
 		tile.Origin[axis] += first
 	}
-	_, convolves := t.Op.(Conv)
-	if convolves && b.First() == (Index{}) && tile.In[0].Offset == t.In[0].Offset && tile.In[0].Shape == t.In[0].Shape {
-		return tile // whose window has not moved
+	var source Box
+	shared := true // the inputs, while the tile needs all of each
+	for i := range t.In {
+		need := t.Needs(i, b)
+		if i == 0 {
+			source = need
+		}
+		if need == Whole(t.In[i].Shape) {
+			continue
+		}
+		if shared {
+			tile.In, shared = slices.Clone(t.In), false
+		}
+		tile.In[i] = t.In[i].Tile(need)
+	}
+	if c, ok := t.Op.(Conv); ok && c.Depth.Kernel == 0 && c.shifted(b, source) == c.Window {
+		return tile // which spares a copy of the Op on the heap
 	}
 	if op, ok := t.Op.(sliding); ok {
-		tile.Op = op.tile(b, t.Needs(0, b))
+		tile.Op = op.tile(b, source)
 	}
 	return tile
 }

@@ -14,6 +14,9 @@ type Pipeline struct {
 	lineBuffers int
 }
 
+// Reset empties p, and keeps its memory.
+func (p *Pipeline) Reset() { *p = Pipeline{Stages: p.Stages[:0]} }
+
 // nextLineBuffer returns a number for a tensor between two stages of one task. The caller has the positive ones.
 func (p *Pipeline) nextLineBuffer() int {
 	p.lineBuffers++

@@ -41,12 +41,16 @@ func phaseCalls(s *Stage) int {
 // padWide has a stage with a wide window read a copy of its input that holds the padding. It returns
 // false if there can be none: a gather needs its input whole, and a vast window meets little but padding.
 func (p *Pipeline) padWide(s *Stage) bool {
+	w, _ := s.Window()
+	return w[0].Kernel <= maxUnrolledTaps && w[1].Kernel <= maxUnrolledTaps || p.pad(s, w)
+}
+
+func (p *Pipeline) pad(s *Stage, w task.Window) bool {
 	const leastVast, mostGrowth = 1 << 16, 16
-	w, slides := s.Window()
 	in := s.In[0]
 	held := task.Whole(in.Shape)
 	for i, slide := range w {
-		if slides && IsWide(slide) {
+		if IsWide(slide) {
 			axis := task.H + i
 			reach := slide.Reach(task.Span{To: s.Out.Shape[axis]})
 			held[axis] = task.Span{From: min(reach.From, 0), To: max(reach.To, in.Shape[axis])}

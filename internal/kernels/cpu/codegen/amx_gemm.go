@@ -56,7 +56,7 @@ type amxGEMM struct {
 // callAMX appends the call for one image of a tile. A block of fewer than 16 pixels may read as
 // many rows of A, unless the tile is one row.
 func (b *Builder) callAMX(s *stage, tile *task.Task, o amxOperands, a, weights address, prefetches bool) {
-	var f frame
+	f := b.newFrame()
 	g := &amxGEMM{amxOperands: o, epilogue: f.epilogue(s, tile)}
 	g.a, g.b, g.sums = f.pointer(a.buffer, a.offset), f.pointer(weights.buffer, weights.offset), f.pointer(scratch, b.allocScratch(amxSumsBytes))
 	g.prefetches = prefetches
@@ -65,7 +65,7 @@ func (b *Builder) callAMX(s *stage, tile *task.Task, o amxOperands, a, weights a
 	}
 	f.note(len(f.args), o.depth, o.aStride, o.gridWidth, o.bStride, o.bTile, o.bStep, o.bPanel)
 	f.note(o.steps...)
-	b.call(s, &f, g.generate)
+	b.call(s, f, g.generate)
 }
 
 // amxBlock is one block of pixels in one panel.

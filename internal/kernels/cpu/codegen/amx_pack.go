@@ -56,11 +56,11 @@ func (c *amxConv) callPadding(block *task.Task) *paddedInput {
 	p.address = address{scratch, c.allocScratch(bytes)}
 	c.scratchTop += bytes
 
-	var f frame
+	f := c.newFrame()
 	in, out := f.bind(block.In[0]), f.pointer(p.buffer, p.offset)
 	f.noteWindow(w)
 	f.note(p.height, p.width)
-	c.call(c.packing, &f, func(r *routine) { r.copyPadded(p, in, out, 4*c.Words) })
+	c.call(c.packing, f, func(r *routine) { r.copyPadded(p, in, out, 4*c.Words) })
 	return p
 }
 

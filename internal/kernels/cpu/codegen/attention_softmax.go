@@ -43,7 +43,7 @@ func (r *routine) updateRows(m *cursor, axis, channel int, values []asm.Vec, f f
 }
 
 func (a *attention) callSoftmax(scores, out, statistics task.View, first bool) {
-	var f frame
+	f := a.newFrame()
 	if a.KR == 1 {
 		f = a.openFrame(nil)
 		scores.Shape[axisW] = f.varyDepth(scores.Shape[axisW], 1, shortestRow)
@@ -53,7 +53,7 @@ func (a *attention) callSoftmax(scores, out, statistics task.View, first bool) {
 	if first {
 		f.note(1)
 	}
-	a.call(a.softmax, &f, func(r *routine) {
+	a.call(a.softmax, f, func(r *routine) {
 		const peak, total = asm.Vec(0), asm.Vec(1)
 		values := vecs(2, r.tileVectors())
 		spare := vecs(2+len(values), r.Vecs-2-len(values))
@@ -116,7 +116,7 @@ func (a *attention) callSoftmax(scores, out, statistics task.View, first bool) {
 func (a *attention) callNormalize(out, statistics task.View) {
 	f := a.openFrame(nil)
 	o, stats := f.bind(out), f.bind(statistics)
-	a.call(a.normalize, &f, func(r *routine) {
+	a.call(a.normalize, f, func(r *routine) {
 		const factor, empty, zero = asm.Vec(0), asm.Vec(1), asm.Vec(2)
 		r.Zero(zero)
 		for channel := 0; channel < o.Shape[axisC]; channel += r.Lanes {

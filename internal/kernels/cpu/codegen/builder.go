@@ -45,26 +45,13 @@ type Builder struct {
 	Options
 	ctx     context.Context
 	program Program
-	// calls has those of all the steps, and steps[step][part] lists runs of them.
-	calls []call
-	steps [][][]span
-	// Code is generated and constants are packed only in Finish, on every core.
-	routines []pendingRoutine
-	known    map[uint64]int // by key, the index of a routine
-	shared   sharedFilters
-	packed   map[packing]int  // the offsets of constants
+	*workspace
 	tensors  []constantTensor // by rising offset
 	packers  []pendingConstant
 	reserved int
 	heap     int // bytes of calls, tables and code
 
-	// These spare allocations.
-	digest   digest
-	bareView task.View
-	key      []byte
-	tiles    []openTile
-
-	stages        int     // seen so far, which numbers them
+	stageCount    int     // seen so far, which numbers them
 	scratchTop    int     // where the line buffers of that part end
 	stepCycles    float64 // of the steps so far
 	lastSplitAxis int     // along which the last step was shared between threads
@@ -73,14 +60,23 @@ type Builder struct {
 // NewBuilder starts a program. Once ctx is done the building stops, and the caller must give up.
 func NewBuilder(ctx context.Context, o Options) *Builder {
 	o.LongestCall = cmp.Or(o.LongestCall, 1.5e6)
-	return &Builder{Options: o, ctx: ctx, known: map[uint64]int{}, packed: map[packing]int{}, lastSplitAxis: task.H}
+	return &Builder{Options: o, ctx: ctx, workspace: workspaces.Get().(*workspace), lastSplitAxis: task.H}
 }
 
 type pendingRoutine struct {
-	key      uint64
-	generate func() ([]byte, error)
+	key   uint64
+	stage *stage
+	frame *frame
+	write func(r *routine)
 	// formulas gives its numbers, once it has been generated or found.
 	formulas []formula
+}
+
+func (p *pendingRoutine) generate() ([]byte, error) {
+	r := newRoutine(p.stage, p.frame)
+	p.write(r)
+	p.formulas = r.formulas
+	return r.Finish()
 }
 
 // Work is independent pipelines whose constants have their places.
@@ -91,8 +87,8 @@ func (b *Builder) Prepare(pipelines ...catalog.Pipeline) (w Work) {
 	number := 0
 	for _, p := range pipelines {
 		c := make(pipeline, len(p.Stages))
-		for i, s := range p.Stages {
-			c[i] = b.newStage(s)
+		for i := range p.Stages {
+			c[i] = b.newStage(&p.Stages[i])
 			c[i].number, number = number, number+1
 		}
 		w = append(w, c)
@@ -105,12 +101,17 @@ var AllImages = task.Span{To: math.MaxInt}
 
 // Add appends a step that does the work for some images, and returns its number.
 func (b *Builder) Add(w Work, images task.Span) int {
-	var parts [][]span
+	parts := b.parts.take(1)[:0]
 	for _, c := range w {
 		shape := c.last().Out.Shape
-		for i, box := range b.partition(c, task.Whole(shape).With(axisN, images.Within(shape[axisN]))) {
+		boxes := []task.Box{task.Whole(shape).With(axisN, images.Within(shape[axisN]))}
+		pieces := b.partition(c, boxes[0])
+		if pieces != nil {
+			boxes = pieces
+		}
+		for i, box := range boxes {
 			if i == len(parts) {
-				parts = append(parts, nil)
+				parts = append(parts, b.spans.take(1)[:0])
 			}
 			first := len(b.calls)
 			b.emitPipeline(c, box)
@@ -180,18 +181,13 @@ func (b *Builder) allocScratch(bytes int) int {
 // call appends a call with f's arguments. generate writes the routine, unless an alike frame
 // of an alike stage already has one.
 func (b *Builder) call(s *stage, f *frame, generate func(r *routine)) {
-	key := s.routineKey(f)
+	key := b.routineKey(s, f)
 	b.key, f.key = f.key[:0], nil
 	index, ok := b.known[key]
 	if !ok {
 		index, b.heap = len(b.routines), b.heap+routineBytes
 		b.known[key] = index
-		b.routines = append(b.routines, pendingRoutine{key: key, generate: func() ([]byte, error) {
-			r := newRoutine(s, f)
-			generate(r)
-			b.routines[index].formulas = r.formulas
-			return r.Finish()
-		}})
+		b.routines = append(b.routines, pendingRoutine{key: key, stage: s, frame: f, write: generate})
 	}
 	b.calls, b.heap = append(b.calls, call{routine: index, args: f.args, open: f.open}), b.heap+callBytes
 }
@@ -237,6 +233,9 @@ func (b *Builder) Finish() (*Program, error) {
 	b.publish(missing)
 	p.calls = b.layOut()
 	finished := new(*p)
+	if !b.PackLater { // whose packers have yet to read their stages
+		b.recycle()
+	}
 	*b = Builder{Options: b.Options} // which packers point to, and which would keep all the weights alive
 	return finished, nil
 }

@@ -26,7 +26,7 @@ func newByteTable(b *Builder, s *stage) func(task.Task) {
 			f := b.openFrame(&t)
 			f.varyAll(&t, t.Out.Shape, index{1, 4 * s.Lanes, 1, 1})
 			in, out := f.bind(t.In[0]), f.bind(t.Out)
-			b.call(s, &f, func(r *routine) { r.lookUp(entries, in, out) })
+			b.call(s, f, func(r *routine) { r.lookUp(entries, in, out) })
 		})
 	}
 }

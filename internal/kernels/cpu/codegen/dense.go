@@ -74,6 +74,10 @@ func asOneRow(tile task.Task) task.Task {
 func (b *Builder) eachBlock(s *stage, image *task.Task, pixels int, tile [2]int, emit func(box task.Box, first bool)) {
 	whole := task.Whole(image.Out.Shape)
 	height, width := task.CeilDiv(whole[axisH].Len(), tile[0]), task.CeilDiv(whole[axisW].Len(), tile[1])
+	if height*width <= pixels {
+		emit(whole, true)
+		return
+	}
 	pieces := func(extent, size int) int { return max((extent+size/2)/size, 1) }
 	columns := whole[axisW].Split(pieces(width, pixels), s.MR*tile[1])
 	b.eachPiece(image, 0, whole[axisH].Split(pieces(height, max(pixels/width, 1)), tile[0]), func(rows span) {

@@ -35,9 +35,9 @@ func (b *Builder) prepareDepthwise(s *stage, d *depthwiseFilter) func(task.Task)
 	return func(tile task.Task) {
 		images(tile, func(t task.Task) {
 			f, g := b.openFrame(&t), new(windowKernel)
-			g.bind(&f, s, &t, t.Op.(task.Conv).Window)
+			g.bind(f, s, &t, t.Op.(task.Conv).Window)
 			g.windowOp = &depthwise{g, d, f.pointer(constants, offset+d.base(t.Origin[axisC]))}
-			b.call(s, &f, g.generate)
+			b.call(s, f, g.generate)
 		})
 	}
 }

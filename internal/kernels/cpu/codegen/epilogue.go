@@ -29,7 +29,8 @@ type result struct {
 }
 
 func (f *frame) epilogue(s *stage, tile *task.Task) *epilogue {
-	e := &epilogue{stage: s, out: f.bind(tile.Out), operands: make([]*cursor, len(tile.In)), raw: tile.Raw()}
+	e := f.memory.epilogues.one()
+	e.stage, e.out, e.operands, e.raw = s, f.bind(tile.Out), f.memory.operands.take(len(tile.In)), tile.Raw()
 	for i := tile.Sources(); i < len(tile.In); i++ {
 		e.operands[i] = f.bind(tile.In[i])
 	}

@@ -45,14 +45,14 @@ func newGather(b *Builder, s *stage) func(task.Task) {
 				rows = evenRows(l, rows.To)
 				part := permuted.Tile(whole.With(axisN, span{From: n, To: n + 1}).With(axisH, rows))
 				g := &gather{Locations: l, first: index{n, 0, rows.From, 0}, fill: tile.Op.(task.Copy).Fill, aligned: order[axisC] == axisC}
-				var f frame
-				if open == nil || !open.bind(g, &f, s, &part) {
-					f = frame{}
+				f := b.newFrame()
+				if open == nil || !open.bind(g, f, s, &part) {
+					f = b.newFrame()
 					f.note(tile.Origin[order[axisC]], tile.Origin[order[axisW]])
-					g.bind(&f, s, &part)
+					g.bind(f, s, &part)
 				}
 				f.note(order[:]...)
-				b.call(s, &f, g.generate)
+				b.call(s, f, g.generate)
 			}
 		}
 	}

@@ -10,7 +10,7 @@ import (
 // strides, and is shortened or lengthened along C and W where it repeats.
 type openGather struct {
 	// frame has the open axes, and the tables in its signature.
-	frame frame
+	frame *frame
 	// tables has the offsets along C and W, and joined the inputs along either.
 	tables  [][4][]int
 	joined  []int
@@ -144,7 +144,7 @@ func (o *openGather) stretch(axis int, steps []int) {
 
 // bind is gather.bind for an open routine, or returns false.
 func (o *openGather) bind(g *gather, f *frame, s *stage, part *task.Task) bool {
-	*f = frame{signature: signature{slices.Clone(o.frame.key)}, open: new(*o.frame.open)}
+	f.key, f.open = append(f.key, o.frame.key...), new(*o.frame.open)
 	f.vary(axisH, part.Out.Shape[axisH], 1, 0, 0, 0, 1)
 	e, inputs := f.epilogue(s, part), make([]*cursor, len(o.tables))
 	l := &task.Locations{Joined: g.Joined, Inputs: o.joined, Offsets: slices.Clone(o.tables)}

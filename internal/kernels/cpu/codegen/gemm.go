@@ -32,7 +32,8 @@ type gemm struct {
 
 // callGEMM appends the call for one image of a tile, whose first panel lies at an address.
 func (b *Builder) callGEMM(s *stage, p *panels, tile *task.Task, w task.Window, weights address, prefetches bool) {
-	f, g := b.openFrame(tile), &gemm{panels: p, window: w, first: tile.Origin[axisC] / p.width}
+	f, g := b.openFrame(tile), b.gemms.one()
+	g.panels, g.window, g.first = p, w, tile.Origin[axisC]/p.width
 	in := f.varyPixels(tile.In[0], w, tile.Out.Shape, [2]int{1, 1}, balancedFrom(s.MR))
 	if f.open != nil && weights.buffer == scratch && len(p.all) == 1 && s.KR == 1 && in.Block == 1 { // one panel, packed in the run
 		in.Shape[axisC], g.panels = f.varyDepth(in.Shape[axisC], p.unroll, 1), new(*p)
@@ -49,7 +50,7 @@ func (b *Builder) callGEMM(s *stage, p *panels, tile *task.Task, w task.Window, 
 	if p.groupOutputs > 0 {
 		f.note(g.first)
 	}
-	b.call(s, &f, g.generate)
+	b.call(s, f, g.generate)
 }
 
 // balancedFrom returns half the row from which tiles of that size and of one less make up any length.

@@ -9,17 +9,16 @@ import (
 
 // identity is what a stage and its inner stages have in common with those whose routines they can share.
 type identity struct {
-	// outermost is the id of the stage.
-	outermost int
-	// fixed is the digest for fixed routines, and open that for open ones.
+	outermost *stage
+	// open is the digest for open routines. fixed is that for the others, or 0 until one needs it.
 	fixed, open uint64
 }
 
 // identify sums up all that the stage's code can depend on, beyond its frames: not where its tensors lie,
 // nor its weights but for what was assumed of them, nor how many images it has. An open routine
 // must take all else of the shapes from its frame too.
-func (b *Builder) identify(s *stage, assumptions []bool) identity {
-	d, id, whole := b.newDigest(), identity{outermost: s.id}, s.Task
+func (b *Builder) identify(s *stage, assumptions []bool) {
+	d, whole := b.newDigest(), s.Task
 	s.Op, s.In, s.Out = withoutExtents(s.Op), nil, task.View{}
 	noteValue(d, s)
 	s.Task = whole
@@ -34,8 +33,14 @@ func (b *Builder) identify(s *stage, assumptions []bool) identity {
 		noteValue(d, bare)
 		return true
 	})
-	id.open = d.sum()
-	d = b.newDigest()
+	s.own = identity{outermost: s, open: d.sum()}
+}
+
+func (b *Builder) fixedDigest(id *identity) uint64 {
+	if id.fixed != 0 {
+		return id.fixed
+	}
+	d, s := b.newDigest(), id.outermost
 	d.noteWord(id.open)
 	noteValue(d, &s.Op)
 	s.All(0, func(v *task.View) bool {
@@ -48,7 +53,7 @@ func (b *Builder) identify(s *stage, assumptions []bool) identity {
 		return true
 	})
 	id.fixed = d.sum()
-	return id
+	return id.fixed
 }
 
 // newDigest takes over the memory of the last one.
@@ -74,12 +79,12 @@ func withoutExtents(op task.Op) task.Op {
 }
 
 // routineKey returns the digest of the routine for a stage's frame.
-func (s *stage) routineKey(f *frame) uint64 {
-	own := s.identity.fixed
-	if f.open != nil {
-		own = s.identity.open
+func (b *Builder) routineKey(s *stage, f *frame) uint64 {
+	own := s.identity.open
+	if f.open == nil {
+		own = b.fixedDigest(s.identity)
 	}
-	return maphash.Comparable(digests.Seed, [3]uint64{maphash.Bytes(digests.Seed, f.key), own, uint64(s.id - s.identity.outermost)})
+	return maphash.Comparable(digests.Seed, [3]uint64{maphash.Bytes(digests.Seed, f.key), own, uint64(s.id - s.identity.outermost.id)})
 }
 
 // filterKey returns the digest of a stage's filter, given that of its weights, packed as the value packing describes.

@@ -35,9 +35,9 @@ func newMap(b *Builder, s *stage) func(task.Task) {
 			f.varyAll(&t, t.Out.Shape, units)
 			in, e := f.bind(t.In[0]), f.epilogue(s, &t)
 			if transposes {
-				b.call(s, &f, func(r *routine) { r.transpose(in, e.out, axes[0], axes[1]) })
+				b.call(s, f, func(r *routine) { r.transpose(in, e.out, axes[0], axes[1]) })
 			} else {
-				b.call(s, &f, func(r *routine) { r.elementwise(in, e) })
+				b.call(s, f, func(r *routine) { r.elementwise(in, e) })
 			}
 		})
 	}

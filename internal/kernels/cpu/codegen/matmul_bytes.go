@@ -108,14 +108,14 @@ func (m *byteProduct) multiply(block task.Task, p *panels, packed address) {
 }
 
 func (m *byteProduct) pack(second task.View, p *panels, to address) {
-	var f frame
+	f := m.newFrame()
 	in, out := f.bind(second), f.pointer(to.buffer, to.offset)
 	groups := span{To: in.Shape[axisW]}.Chunks(m.KR)
 	// row returns the offset of a word of the vector at a column. The bias is word -1.
 	row := func(column, word int) int {
 		return p.all[column/p.width].offset + ((word+1)*p.width+column%p.width)*4
 	}
-	m.call(m.packSecond, &f, func(r *routine) {
+	m.call(m.packSecond, f, func(r *routine) {
 		const word, part, sum, zeros, temp = asm.Vec(0), asm.Vec(1), asm.Vec(2), asm.Vec(3), asm.Vec(4)
 		product, repeated := asm.Quads, uint32(byte(m.firstZero))*0x01010101
 		if m.KR == 2 {

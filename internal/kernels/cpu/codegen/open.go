@@ -52,17 +52,12 @@ type axisRange struct {
 }
 
 // openFrame returns a frame whose strides are open, if the program's are, no view is empty, and it reads one image.
-func (b *Builder) openFrame(tile *task.Task) frame {
-	key := b.key
-	b.key = nil
-	if !b.Open || bits.UintSize < 64 || tile != nil && (tile.IsVolume() || !tile.All(0, func(v *task.View) bool { return v.Shape.Size() > 0 })) {
-		return frame{signature: signature{key}}
+func (b *Builder) openFrame(tile *task.Task) *frame {
+	f := b.newFrame()
+	if b.Open && bits.UintSize == 64 && (tile == nil || !tile.IsVolume() && tile.All(0, func(v *task.View) bool { return v.Shape.Size() > 0 })) {
+		f.open = b.tiles.one()
 	}
-	if len(b.tiles) == cap(b.tiles) {
-		b.tiles = make([]openTile, 0, 16)
-	}
-	b.tiles = b.tiles[:len(b.tiles)+1]
-	return frame{signature: signature{key}, open: &b.tiles[len(b.tiles)-1]}
+	return f
 }
 
 // vary opens an extent, before any view is bound, unless it is under the shortest. Register tiles

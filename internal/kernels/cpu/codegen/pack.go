@@ -27,9 +27,9 @@ func newPack(b *Builder, s *stage) func(task.Task) {
 			if merged, ok := t.Merged(axisH, axisW); ok && (!planar || merged.All(0, func(v *task.View) bool { return v.Adjacent(axisW) })) {
 				t = merged
 			}
-			var f frame
+			f := b.newFrame()
 			in, out := f.bind(t.In[0]), f.bind(t.Out)
-			b.call(s, &f, func(r *routine) {
+			b.call(s, f, func(r *routine) {
 				if planar {
 					r.packPlanes(op, in, out)
 				} else {

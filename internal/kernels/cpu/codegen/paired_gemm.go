@@ -39,7 +39,7 @@ func (p *pairedProduct) callProducts(tile *task.Task, weights int, cold bool) {
 		g.ahead = f.prefetcher(address{constants, weights}, p.panelBytes(), tile.Out.Shape, p.multiplying.MR)
 	}
 	f.note(len(f.args))
-	p.call(p.multiplying, &f, g.generate)
+	p.call(p.multiplying, f, g.generate)
 }
 
 // pairedTile is a register tile.

@@ -53,7 +53,7 @@ func (p *pairedProduct) callInputs(block *task.Task, rows task.View, w task.Wind
 		g.planes[plane.Tap] = plane
 	}
 	f.noteWindow(w)
-	p.call(p.scaling, &f, g.generate)
+	p.call(p.scaling, f, g.generate)
 }
 
 func (g *pairedInputs) source(at index, row kernelRow, kx, channel int) index {

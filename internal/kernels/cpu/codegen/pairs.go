@@ -15,9 +15,9 @@ import (
 
 // callPairs appends the call that pairs rows whose numbers are exact in bfloat16.
 func (b *Builder) callPairs(s *stage, from, to task.View) {
-	var f frame
+	f := b.newFrame()
 	in, out := f.bind(from), f.bind(to)
-	b.call(s, &f, func(r *routine) {
+	b.call(s, f, func(r *routine) {
 		values := vecs(1, r.tileVectors())
 		r.each(task.CeilDiv(in.Shape[axisC], r.Lanes), func(i int, t *iteration) {
 			t.followAlong(in, index{axisC: i * r.Lanes}, axisC, r.Lanes)

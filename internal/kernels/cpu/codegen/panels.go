@@ -53,8 +53,9 @@ func (s *stage) newPanels(p panels, in *task.View, outputs int, reads func(outpu
 	} else {
 		p.unroll = task.RoundUp(p.unroll, block)
 	}
-	for _, channels := range (span{To: outputs}).Chunks(p.width) {
-		inputs := reads(channels)
+	p.all = make([]panel, 0, task.CeilDiv(outputs, p.width))
+	for first := 0; first < outputs; first += p.width {
+		inputs := reads(span{From: first, To: min(first+p.width, outputs)})
 		next := panel{offset: p.bytes, words: span{From: inputs.From / s.KR / block * block, To: task.CeilDiv(inputs.To, s.KR)}}
 		next.bytes = p.correction(&next, 0)
 		if p.corrected {

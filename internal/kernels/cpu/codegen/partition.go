@@ -20,6 +20,7 @@ const minCyclesPerPart = 100_000
 func (b *Builder) Cycles() float64 { return b.stepCycles }
 
 // partition splits a pipeline's output into a few boxes for each thread, along whichever axis ends soonest.
+// It returns nil if that is not worth it.
 func (b *Builder) partition(c pipeline, whole task.Box) []task.Box {
 	last, cycles := c.last(), 0.0
 	for _, s := range c {
@@ -29,7 +30,7 @@ func (b *Builder) partition(c pipeline, whole task.Box) []task.Box {
 	b.stepCycles += cycles
 	threads := min(b.Threads, int(cycles/minCyclesPerThread))
 	if threads < 2 {
-		return []task.Box{whole}
+		return nil
 	}
 	var best []span
 	bestAxis, least := 0, 0.0
@@ -44,7 +45,7 @@ func (b *Builder) partition(c pipeline, whole task.Box) []task.Box {
 		}
 	}
 	if best == nil {
-		return []task.Box{whole}
+		return nil
 	}
 	// A core that is ahead takes the last parts of one that is behind. Parts are made smaller only
 	// while that repeats next to no halo and no pass over the weights.

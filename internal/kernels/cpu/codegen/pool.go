@@ -31,15 +31,15 @@ func newPool(b *Builder, s *stage) func(task.Task) {
 		images(tile, func(t task.Task) {
 			f, g, op := b.openFrame(&t), new(windowKernel), t.Op.(task.Pool)
 			if countsPart(&op, &t.In[0], t.Out.Shape) {
-				f = frame{}
+				f.open = nil
 			}
-			g.bind(&f, s, &t, op.Window)
+			g.bind(f, s, &t, op.Window)
 			for i := range op.Counted {
 				op.Counted[i].To += g.in.Shape[axisH+i] - t.In[0].Shape[axisH+i]
 			}
 			g.windowOp = &pooling{g: g, op: op}
 			f.note(op.Counted[0].From, op.Counted[0].To, op.Counted[1].From, op.Counted[1].To, op.CountedSlices.From, op.CountedSlices.To)
-			b.call(s, &f, g.generate)
+			b.call(s, f, g.generate)
 		})
 	}
 }

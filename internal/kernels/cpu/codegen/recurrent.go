@@ -1,9 +1,8 @@
 package codegen
 
 import (
-	"slices"
-
 	"github.com/layoutopt/layoutopt/internal/base/lists"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/catalog"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/portable"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
@@ -22,15 +21,14 @@ func init() { register(newRecurrent, "recurrent") }
 func newRecurrent(b *Builder, s *stage) func(task.Task) {
 	s.limitsOwnCalls = true
 	w := task.WorkspaceOf(&s.Task)
-	scheduled := slices.Clone(s.Step)
-	for i := range scheduled {
-		scheduled[i].Task = scheduled[i].Change(0, func(v *task.View) {
+	parts := lists.Map(s.Step, func(part catalog.Stage) *stage {
+		part.Task = part.Change(0, func(v *task.View) {
 			if v.Data == nil {
 				v.Buffer = scratch // at its start, as the stage is never fused
 			}
 		})
-	}
-	parts := lists.Map(scheduled, b.newStage)
+		return b.newStage(&part)
+	})
 	return func(tile task.Task) {
 		b.allocScratch(w.Bytes())
 		exchange, steps, head := portable.Exchange(tile), tile.In[0].Shape[axisC], len(b.calls)

@@ -82,9 +82,9 @@ func newReduce(b *Builder, s *stage) func(task.Task) {
 				d.factorAt = new(f.pointer(constants, factors[d.Factor]))
 			}
 			if d.Finds() {
-				b.call(s, &f, d.find)
+				b.call(s, f, d.find)
 			} else {
-				b.call(s, &f, d.generate)
+				b.call(s, f, d.generate)
 			}
 		})
 	}

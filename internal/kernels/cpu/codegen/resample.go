@@ -89,7 +89,7 @@ func (b *Builder) byRows(s *stage, prepare func(row *task.Task, f *frame, g *bil
 				g.axis, g.step, arranged = axisH, 1, channelsAsRows
 			}
 			g.epilogue = f.epilogue(s, new(row.Change(row.Sources(), arranged)))
-			in := prepare(&row, &f, g)
+			in := prepare(&row, f, g)
 			arranged(&in)
 			if f.open != nil { // the table has all but the channels' offsets
 				in.Shape[axisW], in.Strides[axisW] = 1, 0
@@ -98,7 +98,7 @@ func (b *Builder) byRows(s *stage, prepare func(row *task.Task, f *frame, g *bil
 				}
 			}
 			g.in = f.bindAsIs(in)
-			b.call(s, &f, g.generate)
+			b.call(s, f, g.generate)
 		})
 	}
 }

@@ -46,14 +46,18 @@ type stage struct {
 	keepsIntegers bool
 }
 
-func (b *Builder) newStage(scheduled catalog.Stage) *stage {
-	b.stages++
-	s := &stage{Stage: scheduled, id: b.stages, cycles: scheduled.Cycles(), alignment: index{1, scheduled.Lanes, 1, 1}}
-	s.identity, s.In = &s.own, slices.Clone(s.In)
+func (b *Builder) newStage(scheduled *catalog.Stage) *stage {
+	b.stageCount++
+	s := b.stages.one()
+	s.Stage, s.id, s.identity = *scheduled, b.stageCount, &s.own
+	s.cycles, s.alignment = s.Cycles(), index{1, s.Lanes, 1, 1}
 	s.All(0, func(v *task.View) bool {
 		s.alignChannels(v.Block)
 		return true
 	})
+	if slices.ContainsFunc(s.In, func(v task.View) bool { return v.Data != nil }) {
+		s.In = slices.Clone(s.In) // to be given their places
+	}
 	b.checkAhead(s.TableBytes())
 	if s.ISA == asm.Go {
 		s.limitsOwnCalls = true
@@ -80,14 +84,17 @@ func (b *Builder) newStage(scheduled catalog.Stage) *stage {
 		}
 	}
 	s.emit = generators[s.Family](b, s)
-	s.own = b.identify(s, b.program.assumptions[assumed:])
+	if s.Step == nil { // a recurrent stage has no routine of its own
+		b.identify(s, b.program.assumptions[assumed:])
+	}
 	return s
 }
 
 // innerStage returns a stage for part of s's own work, with s's knobs and post-ops of its own.
 func (b *Builder) innerStage(s *stage, post ...task.PostOp) *stage {
-	b.stages++
-	inner := &stage{Stage: s.Stage, id: b.stages, identity: s.identity}
+	b.stageCount++
+	inner := b.stages.one()
+	inner.Stage, inner.id, inner.identity = s.Stage, b.stageCount, s.identity
 	inner.Post, inner.Levels = post, span{}
 	return inner
 }

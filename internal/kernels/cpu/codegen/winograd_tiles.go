@@ -47,7 +47,7 @@ func (w *winograd) callTransform(tile *task.Task, matrix task.View, slot, interm
 		g.e, g.biases = f.epilogue(w.stage, tile), f.pointer(constants, w.bias+4*tile.Origin[axisC])
 	}
 	f.note(slot, g.shape[axisH], g.shape[axisW], len(f.args))
-	w.call(w.stage, &f, g.generate)
+	w.call(w.stage, f, g.generate)
 }
 
 // row returns the address of a tile's vector of channels at one point. The tile is given by its first output.
