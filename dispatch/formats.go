@@ -14,9 +14,10 @@ func checkPlaces(g *graph.Graph) error {
 		if constant || isTransfer(n) || isInterpreted(n) && n.Plan.Device == graph.CPU {
 			continue
 		}
-		for _, v := range slices.Concat(n.Inputs, n.Outputs) {
-			if !v.Format.IsBasic() && !v.Format.IsBasicVolume() {
-				return n.Errorf("kernel %q cannot work in %s: only the reference evaluator can", n.Plan.Kernel, v.Format)
+		for _, values := range [...][]*graph.Value{n.Inputs, n.Outputs} {
+			i := slices.IndexFunc(values, func(v *graph.Value) bool { return !v.Format.IsBasic() && !v.Format.IsBasicVolume() })
+			if i >= 0 {
+				return n.Errorf("kernel %q cannot work in %s: only the reference evaluator can", n.Plan.Kernel, values[i].Format)
 			}
 		}
 	}

@@ -19,8 +19,10 @@ type cpu struct {
 	Core
 	ISA     asm.ISA
 	threads int
-	stages  []catalog.Stage        // room for one pipeline, under the analytic's lock
-	names   map[typedChoice]string // which many sites share, likewise
+	// These are room for one site's work, and the names that many sites share, under the analytic model's lock.
+	pipeline catalog.Pipeline
+	choices  []catalog.Choice
+	names    map[typedChoice]string
 }
 
 type typedChoice struct {
@@ -58,7 +60,8 @@ func (c *cpu) worthFusing(t graph.Type) bool {
 // kernels returns each algorithm for one node's tasks with its default knobs, the cheapest first. It reuses room.
 func (c *cpu) kernels(room []Kernel, tasks []task.Task) []Kernel {
 	offered := room[:0]
-	for _, choice := range catalog.Defaults(tasks[0], c.ISA, catalog.Core{Caches: c.Caches(), PipeLanes: c.PipeLanes, Adders: c.Adders}) {
+	c.choices = catalog.AppendDefaults(c.choices[:0], &tasks[0], c.ISA, catalog.Core{Caches: c.Caches(), PipeLanes: c.PipeLanes, Adders: c.Adders})
+	for _, choice := range c.choices {
 		if choice.ISA == asm.Go && len(offered) > 0 {
 			break
 		}
@@ -103,11 +106,11 @@ const (
 // cost also returns the bytes of the packed weights, which the tasks share.
 func (c *cpu) cost(tasks []task.Task, choice catalog.Choice) (total float64, bytes int64, ok bool) {
 	for _, t := range tasks {
-		p := catalog.Pipeline{Stages: c.stages[:0]}
+		p := &c.pipeline
+		p.Reset()
 		if !p.Append(t, choice) {
 			return 0, 0, false
 		}
-		c.stages = p.Stages
 		for i := range p.Stages {
 			total += c.stageCost(&p.Stages[i])
 			bytes = max(bytes, p.Stages[i].PackedBytes())
@@ -144,7 +147,7 @@ func (c *cpu) stageCost(s *catalog.Stage) float64 {
 	traffic := (near+whole*(1-outer))/c.L2GBs + s.PrefetchPenalty()*whole*(max(outer-memory, 0)/c.OuterGBs+memory/c.MemoryGBs) + weights/c.MemoryGBs
 
 	iterations, moved := s.HaloCopy(l2 / 4)
-	if s.WeightBytes() > l2/4 {
+	if weights > float64(l2/4) {
 		traffic += weights * float64(max(s.WeightPasses(), iterations)-1) / c.OuterGBs
 	}
 	if s.IsWinograd() && s.KR == 1 { // its transforms fill L2, and push line buffers out

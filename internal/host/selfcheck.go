@@ -79,7 +79,7 @@ func runAlone(op graph.Op, in, out *graph.Tensor, isa asm.ISA, o codegen.Options
 	tasks, _ := lower.Tasks(op, operands[:1], operands[1])
 	o.Caches = catalog.Caches{L1: 1 << 15, L2: 1 << 18}
 	var pipeline catalog.Pipeline
-	choices := catalog.Defaults(tasks[0], isa, catalog.Core{Caches: o.Caches})
+	choices := catalog.AppendDefaults(nil, &tasks[0], isa, catalog.Core{Caches: o.Caches})
 	pipeline.Append(tasks[0], choices[max(slices.IndexFunc(choices, func(c catalog.Choice) bool { return c.Family == catalog.AMX }), 0)])
 	b := codegen.NewBuilder(context.Background(), o)
 	step := b.Add(b.Prepare(pipeline), codegen.AllImages)

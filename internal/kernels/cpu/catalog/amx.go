@@ -19,7 +19,8 @@ const (
 const AMX Family = "amx"
 
 func amx() family {
-	f := convolution(AMX, suitsAMX)
+	f := convolution(AMX, dense)
+	f.suits = suitsAMX
 	f.cycles, f.broadcasts = amxCycles, true
 	f.prepare = func(s *Stage) bool { return s.traits.AMX && s.Lanes == asm.TmmWords && pickDotProduct(s) }
 	f.leastISA = func(s *Stage) asm.ISA { return s.ISA }
@@ -38,7 +39,8 @@ func amx() family {
 }
 
 // suitsAMX leaves out windows whose padded input would be mostly padding or gaps.
-func suitsAMX(t *task.Task, op task.Conv) bool {
+func suitsAMX(t *task.Task) bool {
+	op := t.Op.(task.Conv)
 	const maxStride, maxExtent = 32, 64
 	for _, slide := range op.Window {
 		if (slide.Kernel-1)*slide.Dilation > maxExtent || slide.Stride > maxStride {
@@ -46,7 +48,7 @@ func suitsAMX(t *task.Task, op task.Conv) bool {
 		}
 	}
 	in := t.In[0].DType
-	return isDense(op) && op.Groups == 1 && !t.IsVolume() && (in == formats.BFloat16 || in.IsByte() && op.Narrow)
+	return op.Groups == 1 && !t.IsVolume() && (in == formats.BFloat16 || in.IsByte() && op.Narrow)
 }
 
 // copiesByPixel reports whether a pixel's channels lie in runs that make up whole vectors.

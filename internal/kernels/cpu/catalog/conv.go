@@ -7,34 +7,52 @@ import (
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
+// A convKind is a set of the kinds of convolution, which decide what families are worth asking.
+type convKind uint8
+
+const (
+	// A dense convolution runs forward and sums over channels.
+	densePoint convKind = 1 << iota
+	denseWindow
+	byChannel
+	transposedConv
+
+	dense = densePoint | denseWindow
+)
+
+// kindOf returns 0 for a task that is no convolution.
+func kindOf(t *task.Task) convKind {
+	op, convolves := t.Op.(task.Conv)
+	switch {
+	case !convolves:
+		return 0
+	case op.Groups == op.Inputs && (op.Groups > 1 || op.Outputs == 1):
+		return byChannel
+	case op.Window[0].Transposed:
+		return transposedConv
+	case op.Taps() == 1:
+		return densePoint
+	}
+	return denseWindow
+}
+
 // convolution returns a family of Conv tasks.
-func convolution(name Family, suits func(t *task.Task, op task.Conv) bool) family {
-	return family{name: name, op: reflect.TypeFor[task.Conv](), suits: func(t *task.Task) bool { return suits(t, t.Op.(task.Conv)) }}
+func convolution(name Family, kinds convKind) family {
+	return family{name: name, op: reflect.TypeFor[task.Conv](), kinds: kinds}
 }
 
-func isDepthwise(op task.Conv) bool {
-	return op.Channelwise() || op.Groups > 1 && op.Groups == op.Inputs
-}
+func pointwise() family { return implicitGEMM("pointwise", densePoint) }
 
-// isDense reports whether a convolution runs forward and sums over channels.
-func isDense(op task.Conv) bool { return !isDepthwise(op) && !op.Window[0].Transposed }
-
-func pointwise() family {
-	return implicitGEMM("pointwise", func(_ *task.Task, op task.Conv) bool { return isDense(op) && op.Taps() == 1 })
-}
-
-func direct() family {
-	return implicitGEMM("direct", func(_ *task.Task, op task.Conv) bool { return isDense(op) && op.Taps() > 1 })
-}
+func direct() family { return implicitGEMM("direct", denseWindow) }
 
 func backward() family {
-	f := implicitGEMM("backward", func(_ *task.Task, op task.Conv) bool { return !isDepthwise(op) && op.Window[0].Transposed })
+	f := implicitGEMM("backward", transposedConv)
 	f.calls = func(s *Stage) int { return max(phaseCalls(s), s.Out.Shape[task.N]*task.CeilDiv(s.pixels(), s.MC)) }
 	return f
 }
 
-func implicitGEMM(name Family, suits func(t *task.Task, op task.Conv) bool) family {
-	f := convolution(name, suits)
+func implicitGEMM(name Family, kinds convKind) family {
+	f := convolution(name, kinds)
 	f.prepare, f.fits, f.knobs, f.broadcasts = pickDotProduct, denseFits, &gemmKnobs, true
 	f.cycles, f.portableCycles = denseCycles, densePortableCycles
 	return f
@@ -128,6 +146,9 @@ func (s *Stage) PhasesFitLanes() bool {
 // columnAsRow exchanges H and W in a convolution along one column, since register tiles run along W.
 // Any other task comes back as it is.
 func columnAsRow(t task.Task) task.Task {
+	if t.Out.Shape[task.W] != 1 {
+		return t
+	}
 	op, convolves := t.Op.(task.Conv)
 	if !convolves || t.IsVolume() || op.Window[1].Kernel > 1 || op.Window[0].Kernel == 1 || !t.All(0, func(v *task.View) bool { return v.Shape[task.W] == 1 && v.LineBuffer == 0 }) {
 		return t

@@ -7,7 +7,7 @@ import (
 )
 
 func depthwise() family {
-	f := convolution("depthwise", func(_ *task.Task, op task.Conv) bool { return isDepthwise(op) })
+	f := convolution("depthwise", byChannel)
 	f.fits, f.knobs, f.cycles, f.portableCycles = depthwiseFits, &windowKnobs, slidingCycles, slidingPortableCycles
 	// Without a dot product it sums in float32, which is exact for so few bytes.
 	f.prepare = func(s *Stage) bool {

@@ -1,7 +1,6 @@
 package catalog
 
 import (
-	"iter"
 	"slices"
 
 	"github.com/layoutopt/layoutopt/formats"
@@ -38,35 +37,35 @@ func (s *Stage) knobsFit() bool {
 	return s.family().knobs.fit(s)
 }
 
-// Defaults returns each algorithm that can run t on an instruction set, with the knobs that a rule
+// AppendDefaults appends each algorithm that can run t on an instruction set, with the knobs that a rule
 // gives it. The last is the portable one, which runs anything.
-func Defaults(t task.Task, isa asm.ISA, core Core) []Choice {
-	return slices.Collect(defaults(t, isa, core))
-}
-
-func defaults(t task.Task, isa asm.ISA, core Core) iter.Seq[Choice] {
-	return func(yield func(Choice) bool) {
-		for row := range candidates(&t) {
-			f := &families[row]
-			s := Stage{Task: columnAsRow(t), Choice: Choice{Family: f.name, ISA: isa}, row: row}
-			if isa == asm.Go || f.paired && !core.Adders || !s.prepare() {
-				continue
-			}
-			if f.leastISA != nil {
-				s.ISA = f.leastISA(&s)
-			} else {
-				s.ISA = vectorISA(&s)
-			}
-			s.traits = s.ISA.Traits()
-			if f.knobs != nil {
-				f.knobs.choose(&s, core)
-			}
-			if !yield(s.Choice) {
-				return
-			}
+func AppendDefaults(choices []Choice, t *task.Task, isa asm.ISA, core Core) []Choice {
+	s, first := spareStages.Get().(*Stage), -1
+	defer recycle(s)
+	for row := range candidates(t, "") {
+		f := &families[row]
+		if first < 0 {
+			first = row
 		}
-		yield(Choice{Family: families[plainest(&t)].name, ISA: asm.Go})
+		if isa == asm.Go || f.paired && !core.Adders {
+			continue
+		}
+		*s = Stage{Task: columnAsRow(*t), Choice: Choice{Family: f.name, ISA: isa}, row: row}
+		if !s.prepare() {
+			continue
+		}
+		if f.leastISA != nil {
+			s.ISA = f.leastISA(s)
+		} else {
+			s.ISA = vectorISA(s)
+		}
+		s.traits = s.ISA.Traits()
+		if f.knobs != nil {
+			f.knobs.choose(s, core)
+		}
+		choices = append(choices, s.Choice)
 	}
+	return append(choices, Choice{Family: families[first].name, ISA: asm.Go})
 }
 
 // vectorISA drops the extensions that the stage's types do not need, so that its plan runs on more processors.

@@ -18,9 +18,12 @@ const (
 )
 
 func paired() family {
-	f := convolution("paired", func(t *task.Task, op task.Conv) bool {
-		return suitsPairs(t, op) && (op.Taps() == 1 || op.Inputs%pairedLanes == 0) && op.Inputs*op.Taps() <= maxPairedDepth
-	})
+	f := convolution("paired", dense)
+	f.suits = func(t *task.Task) bool {
+		op := t.Op.(task.Conv)
+		taps := op.Taps()
+		return suitsPairs(t, &op) && (taps == 1 || op.Inputs%pairedLanes == 0) && op.Inputs*taps <= maxPairedDepth
+	}
 	f.paired, f.prepare, f.knobs = true, preparePairs, &pairedKnobs
 	f.fits = func(p *Pipeline, s Stage) bool { return p.withVectors(s, 0) }
 	f.cycles = func(s *Stage) float64 { return s.pairedCycles() + s.epilogueCycles() }
@@ -32,18 +35,18 @@ func pairedWinograd(name Family, tile int) family {
 	f := winograd(name, tile)
 	f.suits = func(t *task.Task) bool {
 		op := t.Op.(task.Conv)
-		if !suitsPairs(t, op) || op.Inputs*op.Planes() > maxPairedDepth || op.Planes() > 1 && op.Inputs%pairedLanes != 0 {
+		if !suitsPairs(t, &op) || op.Inputs*op.Planes() > maxPairedDepth || op.Planes() > 1 && op.Inputs%pairedLanes != 0 {
 			return false
 		}
 		op.Inputs *= 2
-		return suitsWinograd(t, op, tile)
+		return suitsWinograd(t, &op, tile)
 	}
 	f.paired, f.prepare, f.knobs = true, preparePairs, &pairedKnobs
 	return f
 }
 
-func suitsPairs(t *task.Task, op task.Conv) bool {
-	return isDense(op) && op.Groups == 1 && !op.Picks && t.In[0].DType == formats.Float32 && !t.Exact() && min(op.Inputs, op.Outputs) >= leastPairedChannels
+func suitsPairs(t *task.Task, op *task.Conv) bool {
+	return op.Groups == 1 && !op.Picks && t.In[0].DType == formats.Float32 && !t.Exact() && min(op.Inputs, op.Outputs) >= leastPairedChannels
 }
 
 func preparePairs(s *Stage) bool {

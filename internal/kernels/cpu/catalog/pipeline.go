@@ -26,14 +26,16 @@ func (p *Pipeline) nextLineBuffer() int {
 // spareStages spares an allocation for each node of each binding, and for each choice that is priced.
 var spareStages = sync.Pool{New: func() any { return new(Stage) }}
 
+func recycle(s *Stage) {
+	*s = Stage{}
+	spareStages.Put(s)
+}
+
 // Append adds the stages that run t with c. If c cannot, it returns false and adds none.
 func (p *Pipeline) Append(t task.Task, c Choice) bool {
 	before := len(p.Stages)
 	s := spareStages.Get().(*Stage)
-	defer func() {
-		*s = Stage{}
-		spareStages.Put(s)
-	}()
+	defer recycle(s)
 	ok := s.start(t, c)
 	switch {
 	case !ok:
@@ -84,7 +86,10 @@ func (s *Stage) read(input int, v task.View) {
 
 // AppendDefault adds a task with no knobs, on an instruction set if it can, and returns its kernel.
 func (p *Pipeline) AppendDefault(t task.Task, isa asm.ISA) Choice {
-	row := plainest(&t)
+	s := spareStages.Get().(*Stage)
+	defer recycle(s)
+	s.Task = t
+	row := plainest(&s.Task)
 	c := Choice{Family: families[row].name, ISA: isa}
 	if !p.Append(t, c) {
 		c.ISA = asm.Go

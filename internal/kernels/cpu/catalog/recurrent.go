@@ -21,12 +21,10 @@ func (s *Stage) recurrentStep() []Stage {
 	anyCaches := Caches{L1: 32 << 10, L2: 1 << 20}
 	tasks := s.Op.(task.Recurrent).Step(task.WorkspaceOf(&s.Task))
 	p := Pipeline{Stages: make([]Stage, 0, len(tasks))}
-	for i, t := range tasks {
-		for c := range defaults(t, s.ISA, Core{Caches: anyCaches}) {
-			if c.ISA == asm.Go != (s.ISA == asm.Go) || !p.Append(t, c) || len(p.Stages) != i+1 {
-				return nil
-			}
-			break
+	for i := range tasks {
+		c := AppendDefaults(make([]Choice, 0, 4), &tasks[i], s.ISA, Core{Caches: anyCaches})[0]
+		if c.ISA == asm.Go != (s.ISA == asm.Go) || !p.Append(tasks[i], c) || len(p.Stages) != i+1 {
+			return nil
 		}
 	}
 	return p.Stages

@@ -36,11 +36,9 @@ type Stage struct {
 // start returns false if the choice's family does not suit the task.
 func (s *Stage) start(t task.Task, c Choice) bool {
 	*s = Stage{Task: t, Choice: c, Lanes: 1, KR: 1}
-	for row := range candidates(&s.Task) {
-		if families[row].name == c.Family {
-			s.Task, s.row = columnAsRow(t), row
-			return true
-		}
+	for row := range candidates(&s.Task, c.Family) {
+		s.Task, s.row = columnAsRow(t), row
+		return c.Family != ""
 	}
 	return false
 }

@@ -15,7 +15,8 @@ type Family string
 type family struct {
 	name Family
 	op   reflect.Type
-	// suits says which tasks it is offered for: by default, all.
+	// kinds says which convolutions it is offered for, and suits which tasks: by default, all.
+	kinds convKind
 	suits func(t *task.Task) bool
 	// paired says that its products are paired, so that it is offered only on a core that gains by that.
 	paired bool
@@ -81,11 +82,13 @@ func portableOnly[Op task.Op](name Family, cycles func(s *Stage) float64) family
 	return family{name: name, op: reflect.TypeFor[Op](), portableCycles: cycles}
 }
 
-// candidates yields the rows of the families that suit a task. Every task has one, by the table's test.
-func candidates(t *task.Task) func(yield func(row int) bool) {
+// candidates yields the rows of the families that suit a task, or only those of a name. Every task has one, by the table's test.
+func candidates(t *task.Task, name Family) func(yield func(row int) bool) {
 	return func(yield func(int) bool) {
+		kind := kindOf(t)
 		for _, row := range rows[reflect.TypeOf(t.Op)] {
-			if (families[row].suits == nil || families[row].suits(t)) && !yield(row) {
+			f := &families[row]
+			if f.kinds&kind == kind && (name == "" || name == f.name) && (f.suits == nil || f.suits(t)) && !yield(row) {
 				return
 			}
 		}
@@ -94,7 +97,7 @@ func candidates(t *task.Task) func(yield func(row int) bool) {
 
 // plainest returns the row of the family that a task's portable kernel is named after.
 func plainest(t *task.Task) int {
-	for row := range candidates(t) {
+	for row := range candidates(t, "") {
 		return row
 	}
 	panic("no family of CPU kernels takes " + reflect.TypeOf(t.Op).String())

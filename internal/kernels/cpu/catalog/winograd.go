@@ -27,7 +27,11 @@ type WinogradAxis struct {
 
 // winograd returns the family whose tiles have so many outputs along each axis.
 func winograd(name Family, tile int) family {
-	f := convolution(name, func(t *task.Task, op task.Conv) bool { return suitsWinograd(t, op, tile) })
+	f := convolution(name, denseWindow)
+	f.suits = func(t *task.Task) bool {
+		op := t.Op.(task.Conv)
+		return suitsWinograd(t, &op, tile)
+	}
 	f.knobs, f.cycles, f.winogradTile = &gemmKnobs, winogradCycles, tile
 	f.prepare = func(s *Stage) bool {
 		if s.In[0].DType.IsByte() {
@@ -84,7 +88,7 @@ func (s *Stage) winogradPoints() int {
 	return axes[0].Points * axes[1].Points
 }
 
-func suitsWinograd(t *task.Task, op task.Conv, tile int) bool {
+func suitsWinograd(t *task.Task, op *task.Conv, tile int) bool {
 	points, products := 1, op.Window.Taps()
 	for _, slide := range op.Window {
 		axis := winogradAxis(slide, tile)
@@ -99,7 +103,7 @@ func suitsWinograd(t *task.Task, op task.Conv, tile int) bool {
 		}
 		points, products = points*axis.Points, products*axis.Outputs
 	}
-	return isDense(op) && op.Groups == 1 && !op.Picks && points < products
+	return op.Groups == 1 && !op.Picks && points < products
 }
 
 func winogradCycles(s *Stage) float64 {
