@@ -86,29 +86,55 @@ func (g *tileTransform) describe(t *iteration, at index, axis, n int) {
 	}
 }
 
-func (g *tileTransform) half(r *routine, y, x int) asm.Mem {
-	return r.mem(g.intermediate, (y*g.across.Points+x)*r.vectorBytes())
-}
+// half returns the offset of a vector in the intermediate tile.
+func (g *tileTransform) half(y, x int) int { return (y*g.across.Points + x) * 4 * g.Lanes }
 
 // A word of two int16 goes through the transform as the one number low + high<<16, since that
 // is linear. lowSign turns it back, by undoing what a negative low half borrowed from the high.
 const lowSign = 0x8000
 
-func (g *tileTransform) forward(r *routine, at index) {
-	for y := range g.down.Inputs {
-		g.across.input(g.adder(r), func(x int, v asm.Vec) { g.loadInput(r, v, at, y, x) }, func(x int, v asm.Vec) {
-			r.Store(g.half(r, y, x), v, r.vectorBytes())
-		})
+// lines is each for the lines of a tile, unless no register is left to count them.
+func (r *routine) lines(n int, describe func(i int, t *iteration), body func(i int)) {
+	if r.busy < asm.Regs {
+		r.each(n, describe, body)
+	} else {
+		r.unrolled(n, describe, body)
 	}
-	for x := range g.across.Points {
-		g.down.input(g.adder(r), func(y int, v asm.Vec) { r.loadVector(v, g.half(r, y, x)) }, func(y int, v asm.Vec) {
+}
+
+func (g *tileTransform) forward(r *routine, at index) {
+	r.lines(g.down.Inputs, func(y int, t *iteration) {
+		from := g.source(at, y, 0)
+		t.follow(g.in, from)
+		t.point(g.intermediate, g.half(y, 0))
+		t.note(bit(from[axisH] >= 0 && from[axisH] < g.in.Shape[axisH]), bit(g.prefetches(y)))
+	}, func(y int) {
+		g.across.input(g.adder(r), func(x int, v asm.Vec) { g.loadInput(r, v, at, y, x) }, func(x int, v asm.Vec) {
+			r.Store(r.mem(g.intermediate, g.half(y, x)), v, r.vectorBytes())
+		})
+	})
+	r.lines(g.across.Points, g.describeColumn(at), func(x int) {
+		g.down.input(g.adder(r), func(y int, v asm.Vec) { r.loadVector(v, r.mem(g.intermediate, g.half(y, x))) }, func(y int, v asm.Vec) {
 			if g.KR > 1 {
 				r.Binary(asm.AddInt, v, v, r.Const(lowSign))
 				r.Binary(asm.Xor, v, v, r.Const(lowSign))
 			}
 			r.Store(r.mem(g.matrix.reg, g.row(at, y*g.across.Points+x)), v, r.vectorBytes())
 		})
+	})
+}
+
+func (g *tileTransform) describeColumn(at index) func(x int, t *iteration) {
+	return func(x int, t *iteration) {
+		t.point(g.matrix.reg, g.row(at, x))
+		t.point(g.intermediate, g.half(0, x))
+		t.note(bit(g.in == nil && g.KR > 1 && x == 1))
 	}
+}
+
+// prefetches reports whether a line of a tile is new to its row of tiles. So many at once are too many for the hardware to follow.
+func (g *tileTransform) prefetches(y int) bool {
+	return g.in.Buffer != scratch && y >= g.down.Inputs-g.down.Outputs*g.window[0].Stride
 }
 
 // loadInput loads one pixel of the tile whose first output is at an index.
@@ -124,9 +150,8 @@ func (g *tileTransform) loadInput(r *routine, v asm.Vec, at index, y, x int) {
 		r.Binary(asm.Xor, v, v, r.Const(lowSign))
 		r.Binary(asm.SubInt, v, v, r.Const(lowSign))
 	}
-	// Ask for what is new to the tile after next: so many rows at once are too many for the hardware to follow.
-	down, across := g.down.Outputs*g.window[0].Stride, g.across.Outputs*g.window[1].Stride
-	if x >= g.across.Inputs-across && y >= g.down.Inputs-down && g.in.Buffer != scratch && (g.in.Block == 1 || x%2 == 0) {
+	across := g.across.Outputs * g.window[1].Stride
+	if g.prefetches(y) && x >= g.across.Inputs-across && (g.in.Block == 1 || x%2 == 0) { // for the tile after next
 		from[axisW] += 2 * across
 		r.Prefetch(r.at(g.in, from))
 	}
@@ -140,9 +165,8 @@ func (g *tileTransform) adder(r *routine) adder {
 }
 
 func (g *tileTransform) backward(r *routine, at index) {
-	bias := r.mem(g.biases, 4*at[axisC])
 	height, width := min(g.shape[axisH]-at[axisH], g.down.Outputs), min(g.shape[axisW]-at[axisW], g.across.Outputs)
-	for x := range g.across.Points {
+	r.lines(g.across.Points, g.describeColumn(at), func(x int) {
 		column := g.down.output(g.adder(r), func(y int, v asm.Vec) {
 			r.loadVector(v, r.mem(g.matrix.reg, g.row(at, y*g.across.Points+x)))
 			if g.KR > 1 && y == 1 && x == 1 { // which reaches every output of F(2x2, 3x3) with a weight of 1
@@ -150,12 +174,16 @@ func (g *tileTransform) backward(r *routine, at index) {
 			}
 		})
 		for y, v := range column[:height] {
-			r.Store(g.half(r, y, x), v, r.vectorBytes())
+			r.Store(r.mem(g.intermediate, g.half(y, x)), v, r.vectorBytes())
 		}
-	}
-	for y := range height {
+	})
+	r.lines(height, func(y int, t *iteration) {
+		t.point(g.intermediate, g.half(y, 0))
+		g.e.describe(t, index{0, at[axisC], at[axisH] + y, at[axisW]})
+	}, func(y int) {
 		var results []result
-		for x, v := range g.across.output(g.adder(r), func(x int, v asm.Vec) { r.loadVector(v, g.half(r, y, x)) })[:width] {
+		bias := r.mem(g.biases, 4*at[axisC])
+		for x, v := range g.across.output(g.adder(r), func(x int, v asm.Vec) { r.loadVector(v, r.mem(g.intermediate, g.half(y, x))) })[:width] {
 			if g.KR > 1 {
 				r.Shift(v, v, -2)
 				r.Binary(asm.AddInt, v, v, bias)
@@ -166,5 +194,5 @@ func (g *tileTransform) backward(r *routine, at index) {
 			results = append(results, result{v, index{0, at[axisC], at[axisH] + y, at[axisW] + x}})
 		}
 		g.e.finish(r, results, vecs(6, r.Vecs-6))
-	}
+	})
 }
