@@ -288,10 +288,11 @@ func (p *placement) reuseInPlace(n *graph.Node, v *graph.Value, at int) bool {
 	if _, ok := n.Op.(opr.Chained); !ok || v.Device != graph.CPU || isInterpreted(n) {
 		return false
 	}
+	_, elementwise := n.Op.(opr.Elemwise)
+	_, normalizes := n.Op.(opr.Normalize) // which has read all of a fibre before it writes any
 	for i, operand := range n.Inputs {
-		_, elementwise := n.Op.(opr.Elemwise)
 		old, placed := p.places[operand]
-		if !placed || i == 0 && !elementwise || !operand.Equal(v.Type) || !old.inArena() || old.shared || old.live.To != at+1 || !old.Usable(p.dense[v]) {
+		if !placed || i == 0 && !elementwise && !normalizes || !operand.Equal(v.Type) || !old.inArena() || old.shared || old.live.To != at+1 || !old.Usable(p.dense[v]) {
 			continue
 		}
 		reads := 0

@@ -39,6 +39,16 @@ func TestGolden(t *testing.T) {
 
 // In the examples, a name that starts with "not" marks a near miss that must stay as it is.
 var examples = map[string]func(b net){
+	"normalized_signal": func(b net) {
+		b.input("x", 1, 4, 1, 6)
+		b.conv("c", "x", 4, 1)
+		b.reshape("signal", "c", 1, 4, 6)
+		b.op("normal", opr.Normalize{Axes: []int{2}, Post: []opr.PostOp{{Mode: opr.Mul, Value: b.noise(1, 4, 1)}}}, "signal")
+		b.elemwise("y", opr.GELU, "normal")
+		b.conv("d", "x", 4, 1)
+		b.reshape("groups", "d", 1, 2, 12)
+		b.op("not_whole_axes", opr.Normalize{Axes: []int{2}}, "groups")
+	},
 	"constants": func(b net) {
 		b.input("x", 1, 4, 3, 3)
 		b.constant("k", 8)

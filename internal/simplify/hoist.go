@@ -5,23 +5,47 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/chain"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
-// hoistAboveReshape moves an Elemwise above a Reshape that parts it from a convolution.
+// hoistAboveReshape moves an Elemwise or a normalization above a Reshape that parts it from a convolution.
 func hoistAboveReshape(e *editor, n *graph.Node) {
 	c, ok := floatChain(n)
+	if norm, normalizes := n.Op.(opr.Normalize); normalizes && isFloat32(result(n)) {
+		hoistNormalize(e, n, norm)
+	}
 	if !ok {
 		return
 	}
 	if other, ok := c.Swapped(); ok && !e.isReshapedConvolution(c.X) {
 		c = other
 	}
-	shape := result(n).Shape
-	if !e.isReshapedConvolution(c.X) || !c.X.Shape.Equal(shape) {
+	if e.isReshapedConvolution(c.X) && c.X.Shape.Equal(result(n).Shape) {
+		e.hoist(n, opr.Elemwise{}, c)
+	}
+}
+
+func hoistNormalize(e *editor, n *graph.Node, norm opr.Normalize) {
+	x := n.Inputs[0]
+	if !e.isReshapedConvolution(x) {
 		return
 	}
+	fibre := ones(len(x.Shape))
+	for _, axis := range norm.Axes {
+		fibre[axis] = x.Shape[axis]
+	}
+	fibre, ok := regrouped(fibre, x.Shape, source(x).Shape)
+	norm.Axes = slices.DeleteFunc(lists.Count(len(fibre)), func(axis int) bool { return fibre[axis] == 1 })
+	if ok && len(norm.Axes) > 0 && len(fibre) == 4 {
+		e.hoist(n, norm, chain.Of(n))
+	}
+}
+
+// hoist applies op and its steps to the source of c's Reshape, if their operands can follow.
+func (e *editor) hoist(n *graph.Node, op opr.Chained, c chain.Chain) {
+	shape := result(n).Shape
 	c.X = source(c.X)
 	for i, s := range c.Steps {
 		switch {
@@ -38,7 +62,7 @@ func hoistAboveReshape(e *editor, n *graph.Node) {
 			c.Steps[i].Value = reshaped(s.Value, part...)
 		}
 	}
-	e.wrap(n, opr.Reshape{Shape: shape}, e.addChain(n.Name+"/hoisted", opr.Elemwise{}, c))
+	e.wrap(n, opr.Reshape{Shape: shape}, e.addChain(n.Name+"/hoisted", op, c))
 }
 
 func (e *editor) isReshapedConvolution(v *graph.Value) bool {
@@ -48,7 +72,7 @@ func (e *editor) isReshapedConvolution(v *graph.Value) bool {
 // endsConvolution looks through what will be out of the way by the time chains fuse.
 func (e *editor) endsConvolution(v *graph.Value, depth int) bool {
 	n := v.Producer
-	if depth > 0 && e.sole(v) && (chain.Is[opr.Transpose](n) || chain.Is[opr.Elemwise](n)) {
+	if depth > 0 && e.sole(v) && (chain.Is[opr.Transpose](n) || chain.Is[opr.Elemwise](n) || chain.Is[opr.Normalize](n)) {
 		return slices.ContainsFunc(n.Inputs, func(x *graph.Value) bool { return e.endsConvolution(x, depth-1) })
 	}
 	return e.sole(v) && chain.Is[opr.Convolver](n)
