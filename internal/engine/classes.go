@@ -222,6 +222,8 @@ func (s *Session) plan(ctx context.Context, key uint64, all []extent.Symbol, bui
 		if err != nil {
 			return &openPlan{needsFixed: implicated(err, all)}, ctx.Err()
 		}
+		s.keptWeights.Store(int64(weightBytes(r.graph)))
+		s.pace()
 		return &openPlan{request: r}, nil
 	})
 	if err != nil {

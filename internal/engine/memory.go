@@ -3,10 +3,13 @@ package engine
 import (
 	"context"
 	"errors"
+	"unsafe"
 
 	"github.com/layoutopt/layoutopt/dispatch"
 	"github.com/layoutopt/layoutopt/gopt"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/pages"
+	"github.com/layoutopt/layoutopt/opr"
 )
 
 // loadLimit bounds the tensors while a model is read and simplified. The model's own weights and those folded from
@@ -40,6 +43,29 @@ func (r *request) fitsBudget(ctx context.Context, planned *graph.Graph) bool {
 	held, arena, err := dispatch.Measure(ctx, planned, dispatch.Options{Threads: r.Threads, Open: r.open, MaxMemory: r.loadLimit()})
 	return err != nil || held+arena <= r.MaxMemory
 }
+
+// weightBytes returns about how much of the heap a graph's weights take.
+func weightBytes(g *graph.Graph) (total int) {
+	counted := map[*byte]bool{}
+	for _, n := range g.AllNodes() {
+		var data []byte
+		switch op := n.Op.(type) {
+		case opr.Constant:
+			data = op.Value.Data
+		case opr.Convolver:
+			data = op.Common().Weight.Data
+		case opr.Recurrent:
+			data = op.Weight.Data
+		}
+		if !counted[unsafe.SliceData(data)] {
+			counted[unsafe.SliceData(data)], total = true, total+len(data)
+		}
+	}
+	return total
+}
+
+// pace is for between the stages that leave garbage.
+func (s *Session) pace() { pages.Pace(int(s.keptWeights.Load())) }
 
 // withinBudget calls compile, and makes room for its program by closing the session's others. If that is not
 // enough, it calls compile again.

@@ -39,6 +39,8 @@ type Session struct {
 	programs *cache[*boundProgram]
 
 	runs, planned atomic.Int64
+	// keptWeights is the bytes that the plans keep on the heap.
+	keptWeights atomic.Int64
 }
 
 // boundProgram is the program for one set of shapes.
@@ -246,6 +248,7 @@ func (s *Session) acquire(ctx context.Context, given []formats.Shape) (*entry[*b
 		}
 		shapes[i], key = slices.Clone(shape), digestOf(key, shape...)
 	}
+	s.pace()
 	bound, err := s.boundPlan(ctx, shapes)
 	if err != nil {
 		return nil, err

@@ -1,8 +1,10 @@
 package pages
 
 import (
+	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
+	"sync"
 )
 
 // Reclaim has the collector give the system back so many bytes that were just dropped. Pages outside
@@ -15,4 +17,47 @@ func Reclaim(dropped int) {
 	if uint64(dropped) >= heap[0].Value.Uint64()/worthwhile {
 		debug.FreeOSMemory()
 	}
+}
+
+// pacing is what Pace has seen of the heap: the collections so far, and the bytes that had been allocated
+// when it first saw so many, or when it last asked for one.
+var pacing struct {
+	sync.Mutex
+	cycles, allocated uint64
+}
+
+// Pace keeps so many bytes of weights from doubling the heap. The collector lets garbage grow to the size of all that
+// is live, though it spends no time on weights. Where they are much of that, Pace goes by what it scans instead.
+// It waits for a collection that is short, since all that is allocated meanwhile would count as live.
+func Pace(weights int) {
+	const mostScanned = 8 << 20 // a few milliseconds
+	due, scanned := isDue(uint64(weights))
+	switch {
+	case due && scanned <= mostScanned:
+		runtime.GC()
+	case due:
+		go runtime.GC()
+	}
+}
+
+func isDue(weights uint64) (due bool, scanned uint64) {
+	const leastGarbage, leastShare = 4 << 20, 8 // the first as the runtime has it
+	heap := [...]metrics.Sample{
+		{Name: "/gc/cycles/total:gc-cycles"}, {Name: "/gc/heap/allocs:bytes"}, {Name: "/gc/heap/live:bytes"},
+		{Name: "/gc/gogc:percent"}, {Name: "/gc/scan/total:bytes"},
+	}
+	pacing.Lock()
+	defer pacing.Unlock()
+	metrics.Read(heap[:])
+	value := func(i int) uint64 { return heap[i].Value.Uint64() }
+	cycles, allocated, live, percent := value(0), value(1), value(2), value(3)
+	if cycles > pacing.cycles {
+		pacing.cycles, pacing.allocated = cycles, allocated
+	}
+	garbage := allocated - pacing.allocated
+	scanned = value(4) - min(garbage, value(4)) // which counts what is new too
+	if cycles == pacing.cycles && int64(percent) > 0 && weights >= live/leastShare && garbage > max(scanned, leastGarbage)/100*percent {
+		pacing.cycles, pacing.allocated, due = cycles+1, allocated, true
+	}
+	return due, scanned
 }

@@ -4,5 +4,7 @@ package pages
 
 const hasHugePages = false
 
-// PreferHuge does nothing on this system.
-func PreferHuge([]byte) {}
+func preferHuge([]byte) {}
+
+// PopulateHeap does nothing on this system.
+func PopulateHeap([]byte) {}

@@ -10,7 +10,8 @@ const CanProtect = true
 var protections = [...]int{None: unix.PROT_NONE, Execute: unix.PROT_READ | unix.PROT_EXEC}
 
 func allocate(bytes int) (mapping, usable []byte, err error) {
-	huge := hasHugePages && bytes >= hugePage/2
+	hugeBytes := hugePart(bytes)
+	huge := hasHugePages && hugeBytes > 0
 	if huge {
 		// The slack for alignment is never touched, so it costs only addresses.
 		bytes = (bytes+hugePage-1)&^(hugePage-1) + hugePage
@@ -20,7 +21,7 @@ func allocate(bytes int) (mapping, usable []byte, err error) {
 		return mapping, mapping, err
 	}
 	usable = alignUp(mapping, hugePage)[:bytes-hugePage]
-	PreferHuge(usable)
+	preferHuge(usable[:hugeBytes])
 	return mapping, usable, nil
 }
 

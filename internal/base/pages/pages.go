@@ -35,6 +35,17 @@ func Alloc(bytes int) ([]byte, error) {
 	return usable[:bytes:bytes], nil
 }
 
+// hugePart returns how much of an allocation asks for huge pages. A short end takes small ones.
+func hugePart(bytes int) int { return (bytes + hugePage/2) &^ (hugePage - 1) }
+
+// Populate is PopulateHeap for so many bytes from an offset into what Alloc has returned.
+func Populate(allocated []byte, offset, bytes int) {
+	end := min(offset+bytes, hugePart(len(allocated)))
+	if offset < end {
+		PopulateHeap(allocated[offset:end])
+	}
+}
+
 // Available reports whether the system would grant that many bytes now. It touches none.
 func Available(bytes int) bool {
 	if !CanProtect {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"math"
 	"runtime"
+	"runtime/debug"
 	"testing"
 	"unsafe"
 )
@@ -53,4 +54,39 @@ func TestFreeRejectsOtherMemory(t *testing.T) {
 	if first, second := Free(b), Free(b); first != nil || second == nil {
 		t.Errorf("freeing twice gave %v and %v, want an error the second time", first, second)
 	}
+}
+
+func TestPopulateChangesNothing(t *testing.T) {
+	for _, n := range []int{100, 1 << 20, 5<<20 + 1} {
+		b, err := Alloc(n)
+		if err != nil {
+			t.Fatal(err)
+		}
+		onHeap := make([]byte, n)
+		b[n/2], onHeap[n/2] = 1, 1
+		Populate(b, 1, n-1)
+		PopulateHeap(onHeap)
+		if !bytes.Equal(b, onHeap) || bytes.Count(b, []byte{0}) != n-1 {
+			t.Errorf("%d bytes have changed", n)
+		}
+		if err := Free(b); err != nil {
+			t.Error(err)
+		}
+	}
+}
+
+func TestPaceBoundsTheGarbageBesideWeights(t *testing.T) {
+	defer debug.SetGCPercent(debug.SetGCPercent(100))
+	const weightBytes, piece = 64 << 20, 1 << 20
+	weights, pieces := make([]byte, weightBytes), make([][]byte, 1)
+	runtime.GC()
+	var stats runtime.MemStats
+	for range weightBytes / piece / 2 {
+		Pace(weightBytes)
+		pieces[0] = make([]byte, piece)
+		if runtime.ReadMemStats(&stats); stats.HeapAlloc > weightBytes+12*piece {
+			t.Fatalf("the heap has %d bytes beside the weights", stats.HeapAlloc-weightBytes)
+		}
+	}
+	runtime.KeepAlive(weights)
 }

@@ -26,13 +26,13 @@ func Make[T any](n int) []T {
 	return make([]T, n)
 }
 
-// Weights is Make for bytes that are filled at once and kept. They ask for huge pages, since
-// faulting in small ones takes longer than reading a file into them.
+// Weights is Make for bytes that are filled at once and kept. Their pages are faulted in together, since
+// one at a time takes longer than reading a file into them.
 func Weights(n int) []byte {
 	const leastAdvised = 64 << 10
 	data := Bytes(Make[uint64]((n + 7) / 8))[:n:n]
 	if n >= leastAdvised {
-		pages.PreferHuge(data)
+		pages.PopulateHeap(data)
 	}
 	return data
 }

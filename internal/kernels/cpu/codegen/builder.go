@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"hash/maphash"
 	"math"
 	"runtime"
 	"sort"
@@ -45,6 +46,7 @@ type Builder struct {
 	Options
 	ctx     context.Context
 	program Program
+	seed    maphash.Seed
 	*workspace
 	tensors  []constantTensor // by rising offset
 	packers  []pendingConstant
@@ -60,7 +62,7 @@ type Builder struct {
 // NewBuilder starts a program. Once ctx is done the building stops, and the caller must give up.
 func NewBuilder(ctx context.Context, o Options) *Builder {
 	o.LongestCall = cmp.Or(o.LongestCall, 1.5e6)
-	return &Builder{Options: o, ctx: ctx, workspace: workspaces.Get().(*workspace), lastSplitAxis: task.H}
+	return &Builder{Options: o, ctx: ctx, seed: maphash.MakeSeed(), workspace: workspaces.Get().(*workspace), lastSplitAxis: task.H}
 }
 
 type pendingRoutine struct {

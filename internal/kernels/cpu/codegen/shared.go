@@ -3,11 +3,13 @@ package codegen
 import (
 	"errors"
 	"fmt"
+	"hash/maphash"
 	"maps"
 	"math"
 	"slices"
 	"sort"
 	"sync"
+	"unsafe"
 
 	"github.com/layoutopt/layoutopt/internal/base/digests"
 	"github.com/layoutopt/layoutopt/internal/base/pages"
@@ -106,7 +108,7 @@ func (b *Builder) reserveFilter(s *stage, f *task.Filter, packing any, bytes int
 	if b.Store == nil {
 		return b.reserveOnce(f.Weights, b.filterKey(s, f, 0, packing), bytes, pack)
 	}
-	key := b.filterKey(s, f, b.Store.weights.Of(f.Weights), packing)
+	key := b.filterKey(s, f, b.digestOfWeights(f.Weights), packing)
 	if offset, ok := b.packed[packedFilter(key)]; ok {
 		return offset
 	}
@@ -115,6 +117,14 @@ func (b *Builder) reserveFilter(s *stage, f *task.Filter, packing any, bytes int
 	b.shared.all = append(b.shared.all, sharedFilter{key: key, offset: offset, bytes: bytes, sourceBytes: len(f.Weights), pack: pack})
 	b.shared.bytes += task.RoundUp(max(bytes, 1), raw.CacheLine)
 	return offset
+}
+
+// digestOfWeights spares reading those of a model's last program, which no other will ask for.
+func (b *Builder) digestOfWeights(weights []byte) uint64 {
+	if b.PackLater {
+		return maphash.Comparable(b.seed, unsafe.SliceData(weights))
+	}
+	return b.Store.weights.Of(weights)
 }
 
 func packedFilter(key uint64) packing { return packing{layout: key} }
@@ -161,7 +171,10 @@ func (b *Builder) borrow() (missing []int, err error) {
 			f.item = item{chunk: fresh, at: bytes}
 			bytes, b.shared.fresh = bytes+task.RoundUp(f.bytes, raw.CacheLine), true
 			own := *f // and not the others, whose weights are to be let go before its own
-			b.packers = append(b.packers, pendingConstant{own.sourceBytes, func([]byte) { own.pack(fresh.filters[own.at:][:own.bytes]) }})
+			b.packers = append(b.packers, pendingConstant{own.sourceBytes, func([]byte) {
+				pages.Populate(fresh.filters, own.at, own.bytes) // since a request is waiting
+				own.pack(fresh.filters[own.at:][:own.bytes])
+			}})
 		}
 		p.use(f.chunk)
 	}
@@ -181,9 +194,7 @@ func (b *Builder) publish(generated []int) {
 	}
 	store.mu.Lock()
 	defer store.mu.Unlock()
-	if b.PackLater {
-		store.weights.Clear() // which would keep them alive
-	} else if b.shared.fresh {
+	if b.shared.fresh {
 		store.weights.Age()
 	}
 	if store.items == nil {

@@ -47,9 +47,8 @@ type stage struct {
 }
 
 func (b *Builder) newStage(scheduled *catalog.Stage) *stage {
-	b.stageCount++
-	s := b.stages.one()
-	s.Stage, s.id, s.identity = *scheduled, b.stageCount, &s.own
+	s := b.numberedStage()
+	s.Stage, s.identity = *scheduled, &s.own
 	s.cycles, s.alignment = s.Cycles(), index{1, s.Lanes, 1, 1}
 	s.All(0, func(v *task.View) bool {
 		s.alignChannels(v.Block)
@@ -92,11 +91,20 @@ func (b *Builder) newStage(scheduled *catalog.Stage) *stage {
 
 // innerStage returns a stage for part of s's own work, with s's knobs and post-ops of its own.
 func (b *Builder) innerStage(s *stage, post ...task.PostOp) *stage {
-	b.stageCount++
-	inner := b.stages.one()
-	inner.Stage, inner.id, inner.identity = s.Stage, b.stageCount, s.identity
+	inner := b.numberedStage()
+	inner.Stage, inner.identity = s.Stage, s.identity
 	inner.Post, inner.Levels = post, span{}
 	return inner
+}
+
+func (b *Builder) numberedStage() *stage {
+	b.stageCount++
+	if b.PackLater { // in a slab it would keep its neighbours' weights alive
+		return &stage{id: b.stageCount}
+	}
+	s := b.stages.one()
+	s.id = b.stageCount
+	return s
 }
 
 func (s *stage) alignChannels(n int) {
