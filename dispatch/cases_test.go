@@ -33,7 +33,11 @@ var cases = map[string]func(d *draw) graph.Op{
 		if d.coin() {
 			return d.conv(oneOf(d, opr.Square(3, 1, 1), opr.Square(3, 2, 1), opr.Square(2, 2, 0), opr.Window{Kernel: [2]int{3, 1}, Stride: [2]int{1, 1}, Dilation: [2]int{2, 1}}), 1, oneOf(d, 16, 32, 48), oneOf(d, 16, 24, 50))
 		}
-		return d.conv(opr.Square(1, oneOf(d, 1, 1, 2), d.IntN(4)/3), 1, oneOf(d, 16, 17, 34, 47, 48, 83, 400), oneOf(d, 16, 40, 64, 100))
+		c := d.conv(opr.Square(1, oneOf(d, 1, 1, 2), d.IntN(4)/3), 1, oneOf(d, 16, 17, 34, 47, 48, 83, 400), oneOf(d, 16, 40, 64, 100))
+		if d.coin() {
+			c.Weight = c.Weight.To(opr.InputMajor)
+		}
+		return c
 	},
 	"strided column": func(d *draw) graph.Op {
 		w := oneOf(d, opr.Square(1, 2, 0), opr.Window{Kernel: [2]int{3, 1}, Stride: [2]int{1, 3}, Dilation: [2]int{1, 1}})

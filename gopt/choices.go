@@ -77,6 +77,7 @@ func (s *pricer) offerOn(u *unit, v *fusion.Variant, device graph.Device, everyF
 		SameInputs: lower.SameInputs(v.Inputs),
 		Op:         s.typical.op(v.Op), In: s.typical.types(v.Inputs...), Out: s.typical.types(v.Outputs...), Device: device, From: device, Node: v.Name, Folded: v.Others,
 		InPlace: s.sharing.InPlace[v.Node], DenseOut: len(v.Outputs) == 1 && s.sharing.Dense[v.Outputs[0]], OwnOut: s.sharing.Copies[v.Node],
+		Open: len(v.Outputs) == 1 && v.Outputs[0].Shape.IsOpen(),
 	}
 	key := s.repeatKey(v, &site, everyFormat)
 	earlier, repeats := s.earlierChoices(key, v.Op)

@@ -51,6 +51,8 @@ type Options struct {
 	Folded *memo.Memo
 	// KeepOperators skips simplification and the fusion of post-ops: the result has the same nodes, and relayouts.
 	KeepOperators bool
+	// KeepMatrices spares the copy of a large MatMul's matrix: its convolution has the weight in opr.InputMajor.
+	KeepMatrices bool
 	// Placement says which nodes may leave the context's device. The default is the context's, or OnDevice.
 	Placement Placement
 	// Constraints fixes some nodes and ports.
@@ -192,7 +194,10 @@ func prepare(ctx context.Context, g *graph.Graph, c *LayoutTransformContext, o O
 	inFloat16 := g.Precision == formats.Float16 && c.device != graph.CPU
 	wanted := j.restructuring()
 	if !o.KeepOperators && !inFloat16 {
-		simplification := simplify.Options{MaxMemory: o.MaxMemory, Memo: o.Folded, Attention: wanted.Attention, Products: wanted.Products, ByteMatMul: wanted.ByteMatMul, FewChannels: wanted.FewChannels}
+		simplification := simplify.Options{
+			MaxMemory: o.MaxMemory, Memo: o.Folded, KeepMatrices: o.KeepMatrices,
+			Attention: wanted.Attention, Products: wanted.Products, ByteMatMul: wanted.ByteMatMul, FewChannels: wanted.FewChannels,
+		}
 		if err := simplify.Run(ctx, j.graph, simplification); err != nil {
 			return j, err
 		}

@@ -77,7 +77,7 @@ func (s *pricer) repeatKey(v *fusion.Variant, site *profiles.Site, everyFormat b
 		key = append(key, signature...)
 	}
 	takesSums, givesSums := s.maySum(v)
-	flags := append(make([]bool, 0, 24), takesSums, givesSums, everyFormat, s.mayFuseOutput(v), site.DenseOut, site.OwnOut, s.mayRound(v), site.SameInputs)
+	flags := append(make([]bool, 0, 24), takesSums, givesSums, everyFormat, s.mayFuseOutput(v), site.DenseOut, site.OwnOut, s.mayRound(v), site.SameInputs, site.Open)
 	for _, values := range [][]*graph.Value{v.Inputs, v.Outputs} {
 		for _, value := range values {
 			key = append(key, byte(value.DType), byte(len(value.Shape)))

@@ -27,7 +27,7 @@ func (ConvolutionBackwardData) Kind() string { return "ConvolutionBackwardData" 
 
 // Infer implements graph.Op.
 func (b ConvolutionBackwardData) Infer(in []graph.Type) ([]graph.Type, error) {
-	if err := cmp.Or(b.validate(in), wantAtLeast("output pad", 0, b.OutputPad[:]...)); err != nil {
+	if err := cmp.Or(b.validate(in, false), wantAtLeast("output pad", 0, b.OutputPad[:]...)); err != nil {
 		return nil, err
 	}
 	x, w := in[0].Shape, b.Weight.Shape

@@ -66,11 +66,12 @@ func (c Conv) Multiplier(inputScale float32, channel int) float32 {
 	return m
 }
 
-func (c Conv) validate(in []graph.Type) error {
+func (c Conv) validate(in []graph.Type, forward bool) error {
 	if err := wantImageOrVolume(in); err != nil {
 		return err
 	}
-	return cmp.Or(wantAtLeast("groups", 1, c.Groups), c.fits(in[0].Shape), c.validateWeight(in[0].Encoding, c.Taps()))
+	isMatrix := forward && c.Groups == 1 && c.Kernel == [2]int{1, 1} && !c.IsVolume() && !in[0].IsQuantized()
+	return cmp.Or(wantAtLeast("groups", 1, c.Groups), c.fits(in[0].Shape), c.validateWeight(in[0].Encoding, c.Taps(), isMatrix))
 }
 
 // result checks what depends on the output's shape, and returns its type.
@@ -89,7 +90,7 @@ func (c Conv) result(in []graph.Type, shape formats.Shape) ([]graph.Type, error)
 }
 
 func (c Conv) inferForward(in []graph.Type) ([]graph.Type, error) {
-	if err := c.validate(in); err != nil {
+	if err := c.validate(in, true); err != nil {
 		return nil, err
 	}
 	x, w := in[0].Shape, c.Weight.Shape

@@ -20,6 +20,10 @@ type Filter struct {
 	WeightScale, WeightZero *graph.Tensor
 }
 
+// InputMajor is the one other format that a Weight can have: that of a MatMul's matrix. It is only
+// for a float32 1x1 convolution in one group, and only gopt.Options.KeepMatrices brings it about.
+const InputMajor formats.Format = "CNHW"
+
 // Scale returns the scale of one output channel's quantized weights.
 func (f Filter) Scale(channel int) float32 {
 	scales := graph.Elements[float32](f.WeightScale)
@@ -35,12 +39,16 @@ func (f Filter) Zero(channel int) int32 {
 	return zeros[channel%len(zeros)]
 }
 
-func (f Filter) validateWeight(x graph.Encoding, kernel formats.Shape) error {
+func (f Filter) validateWeight(x graph.Encoding, kernel formats.Shape, isMatrix bool) error {
 	dtypes := []formats.DType{formats.Float32}
 	if x.IsQuantized() {
 		dtypes = []formats.DType{formats.Int8, formats.Uint8}
 	}
-	if err := wantStored("weight", f.Weight, dtypes...); err != nil {
+	weight := f.Weight
+	if weight != nil && weight.Format == InputMajor && isMatrix {
+		weight = &graph.Tensor{Type: weight.In(formats.NCHW), Data: weight.Data}
+	}
+	if err := wantStored("weight", weight, dtypes...); err != nil {
 		return err
 	}
 	s := f.Weight.Shape

@@ -99,7 +99,7 @@ func (c *AnalyticModel) Variants(s Site, kernel string) []Kernel {
 	if tasks, ok := s.tasks(); ok && len(tasks) > 0 && s.Device == graph.CPU && s.From == graph.CPU {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		return c.cpu.variants(tasks, kernel)
+		return c.cpu.variants(tasks, kernel, s.Open)
 	}
 	return nil
 }
@@ -163,7 +163,7 @@ func (c *AnalyticModel) all(s *Site) []Kernel {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if s.Device == graph.CPU {
-		return c.cpu.kernels(nil, tasks)
+		return c.cpu.kernels(nil, tasks, s.Open)
 	}
 	return c.gpu.appendKernels(nil, tasks, s, true)
 }
@@ -188,12 +188,15 @@ func (c *AnalyticModel) first(tasks []task.Task, s *Site) Kernel {
 		c.key = tasks[i].AppendSignature(c.key)
 	}
 	digest := maphash.Bytes(signatureSeed, c.key)
+	if s.Open {
+		digest = ^digest
+	}
 	k, known := c.cheapest[digest]
 	if known {
 		return k
 	}
 	if s.Device == graph.CPU {
-		c.offered = c.cpu.kernels(c.offered, tasks)
+		c.offered = c.cpu.kernels(c.offered, tasks, s.Open)
 	} else {
 		c.offered = c.gpu.appendKernels(c.offered[:0], tasks, s, false)
 	}

@@ -58,14 +58,14 @@ func (c *cpu) worthFusing(t graph.Type) bool {
 }
 
 // kernels returns each algorithm for one node's tasks with its default knobs, the cheapest first. It reuses room.
-func (c *cpu) kernels(room []Kernel, tasks []task.Task) []Kernel {
+func (c *cpu) kernels(room []Kernel, tasks []task.Task, open bool) []Kernel {
 	offered := room[:0]
-	c.choices = catalog.AppendDefaults(c.choices[:0], &tasks[0], c.ISA, catalog.Core{Caches: c.Caches(), PipeLanes: c.PipeLanes, Adders: c.Adders})
+	c.choices = catalog.AppendDefaults(c.choices[:0], &tasks[0], c.ISA, catalog.Core{Caches: c.Caches(), PipeLanes: c.PipeLanes, Adders: c.Adders, AnySize: open})
 	for _, choice := range c.choices {
 		if choice.ISA == asm.Go && len(offered) > 0 {
 			break
 		}
-		if cost, bytes, ok := c.cost(tasks, choice); ok {
+		if cost, bytes, ok := c.cost(tasks, choice, open); ok {
 			offered = append(offered, Kernel{c.name(choice, &tasks[0]), cost, bytes})
 		}
 	}
@@ -84,13 +84,13 @@ func (c *cpu) name(choice catalog.Choice, t *task.Task) string {
 }
 
 // variants returns a kernel's other knob settings.
-func (c *cpu) variants(tasks []task.Task, name string) (offered []Kernel) {
+func (c *cpu) variants(tasks []task.Task, name string, open bool) (offered []Kernel) {
 	choice, err := catalog.Parse(name)
 	if err != nil {
 		return nil
 	}
 	for _, variant := range catalog.Variants(tasks[0], choice) {
-		if cost, bytes, ok := c.cost(tasks, variant); ok {
+		if cost, bytes, ok := c.cost(tasks, variant, open); ok {
 			offered = append(offered, Kernel{variant.Name(&tasks[0]), cost, bytes})
 		}
 	}
@@ -104,7 +104,7 @@ const (
 )
 
 // cost also returns the bytes of the packed weights, which the tasks share.
-func (c *cpu) cost(tasks []task.Task, choice catalog.Choice) (total float64, bytes int64, ok bool) {
+func (c *cpu) cost(tasks []task.Task, choice catalog.Choice, open bool) (total float64, bytes int64, ok bool) {
 	for _, t := range tasks {
 		p := &c.pipeline
 		p.Reset()
@@ -112,7 +112,7 @@ func (c *cpu) cost(tasks []task.Task, choice catalog.Choice) (total float64, byt
 			return 0, 0, false
 		}
 		for i := range p.Stages {
-			total += c.stageCost(&p.Stages[i])
+			total += c.stageCost(&p.Stages[i], open)
 			bytes = max(bytes, p.Stages[i].PackedBytes())
 		}
 	}
@@ -123,7 +123,7 @@ func (c *cpu) cost(tasks []task.Task, choice catalog.Choice) (total float64, byt
 }
 
 // stageCost takes arithmetic and traffic to overlap, though not perfectly.
-func (c *cpu) stageCost(s *catalog.Stage) float64 {
+func (c *cpu) stageCost(s *catalog.Stage, open bool) float64 {
 	const unhidden, iterationOverhead = 0.12, 300 // the second in nanoseconds
 	near, whole := 0.0, 0.0
 	s.All(0, func(v *task.View) bool {
@@ -163,8 +163,14 @@ func (c *cpu) stageCost(s *catalog.Stage) float64 {
 	// Memory is not to be spent on a gain that the predictions cannot tell, so what a kernel adds to the weights is dearer.
 	const addedBytesMargin, pairedMargin = 1.0 / 3, 0.1
 	margin := addedBytesMargin * float64(s.AddedBytes()) / c.MemoryGBs
+	if open { // the model's own weights are kept too, and other classes may pack them again
+		margin *= 8
+	}
 	// Pairs take more instructions, so they lose a small gain when another thread shares the core, and are slower to pack.
-	if s.IsPaired() {
+	// A class of sizes that waits for memory chooses as larger ones will, so that they share one packing.
+	if s.IsPaired() && open {
+		arithmetic *= 1 + pairedMargin
+	} else if s.IsPaired() {
 		margin += pairedMargin * max(arithmetic, traffic)
 	}
 	return (max(arithmetic, traffic) + unhidden*min(arithmetic, traffic) + margin) / 1e3

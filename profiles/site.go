@@ -101,6 +101,9 @@ type Site struct {
 	// DenseOut says that a view will do only if it is contiguous, and OwnOut that none will:
 	// the output needs memory of its own.
 	DenseOut, OwnOut bool
+	// Open says that the output's shape stands for a class of sizes. Other classes will have plans of their own, and
+	// share the packed weights if their kernels pack them alike.
+	Open bool
 	// SameInputs says that all the inputs are one tensor.
 	SameInputs bool
 	// Node names the node. For a relayout it names the tensor: by its input, by the node that makes

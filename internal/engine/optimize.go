@@ -10,6 +10,7 @@ import (
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/gopt"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
 	"github.com/layoutopt/layoutopt/internal/tune"
 	"github.com/layoutopt/layoutopt/model"
 	"github.com/layoutopt/layoutopt/profiles"
@@ -92,6 +93,8 @@ func (r *request) optimize(ctx context.Context, machine profiles.Machine) (*gopt
 		}
 	}
 	pass.MaxBytes = r.MaxMemory
+	// Generated kernels pack their weights from either order. The portable ones would copy them for each program.
+	pass.KeepMatrices = (r.shared != nil || r.release != nil) && !r.Reference && layouts.Device() == graph.CPU && machine.ISA != string(asm.Go)
 	if pass.Costs != nil && r.Table == nil {
 		pass.Measure = r.measure()
 	}

@@ -50,7 +50,11 @@ func filter(c opr.Conv, transposed bool, firstPlane int, in, out Operand) task.F
 	inputs, outputs, height, width := f.Inputs/f.Groups, f.Outputs/f.Groups, max(c.Depth.Kernel, 1)*c.Kernel[0], c.Kernel[1]
 	firstRow := firstPlane * c.Kernel[0]
 	f.WeightAt = func(output, input, ky, kx int) int { return ((output*inputs+input)*height+firstRow+ky)*width + kx }
-	if transposed {
+	row, step := inputs*height*width, 1
+	if c.Weight.Format == opr.InputMajor {
+		row, step = 1, outputs
+		f.WeightAt = func(output, input, _, _ int) int { return input*outputs + output }
+	} else if transposed {
 		f.WeightAt = func(output, input, ky, kx int) int {
 			return (((output/outputs*inputs+input)*outputs+output%outputs)*height+ky)*width + kx
 		}
@@ -61,18 +65,19 @@ func filter(c opr.Conv, transposed bool, firstPlane int, in, out Operand) task.F
 	if in.IsQuantized() {
 		addScales(&f, new(c), in.Scale)
 	} else if f.WeightType == formats.Float32 && !transposed {
-		f.Picks = picks(raw.Slice[float32](f.Weights), inputs*height*width)
+		f.Picks = picks(raw.Slice[float32](f.Weights), f.Outputs, row, step)
 	}
 	return f
 }
 
-// picks reports whether each row of weights has only whole numbers, or only one that is not zero.
-// Trained weights fail within a few elements.
-func picks(weights []float32, row int) bool {
+// picks reports whether each output's weights are all whole numbers, or have only one that is not zero. They start
+// a row apart, and lie a step apart. Trained weights fail within a few elements.
+func picks(weights []float32, outputs, row, step int) bool {
 	some := false // zeros alone are exact in any algorithm
-	for rest := weights; len(rest) > 0; rest = rest[row:] {
+	for output := range outputs {
 		terms, whole := 0, true
-		for _, w := range rest[:row] {
+		for i := range len(weights) / outputs {
+			w := weights[output*row+i*step]
 			if w == 0 {
 				continue
 			}

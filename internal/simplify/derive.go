@@ -27,8 +27,13 @@ func (e *editor) deriveAll(rule string, compute func() []*graph.Tensor, sources 
 	return results
 }
 
-// mayCopy reports whether each node that reads a weight could have a version of its own.
+// mayCopy reports whether a weight is worth a copy for a small gain.
 func (e *editor) mayCopy(weight *graph.Tensor) bool {
+	return !isInputMajor(weight) && e.fewRead(weight)
+}
+
+// fewRead reports whether each node that reads a weight could have a version of its own.
+func (e *editor) fewRead(weight *graph.Tensor) bool {
 	const mostBytes = 16 << 20
 	return e.readers[storage(weight)] <= 1+mostBytes/max(len(weight.Data), 1)
 }

@@ -91,7 +91,7 @@ func isUpsampled(v *graph.Value) bool {
 
 // inputChannelsOf returns the part of a convolution that reads some channels, with no post-ops.
 func (e *editor) inputChannelsOf(c opr.Conv, channels []int) opr.Conv {
-	whole := c.Weight
+	whole := e.rowMajor(c.Weight)
 	c.Post, c.Weight = nil, e.derive(fmt.Sprint("inputs ", channels), func() *graph.Tensor { return gathered(whole, 1, channels) }, whole)
 	return c
 }
@@ -105,7 +105,7 @@ func mergeConvolutions(e *editor, n *graph.Node) {
 	}
 	middle := n.Inputs[0]
 	first, ok := denseFloat(middle.Producer)
-	if !ok || len(first.Post) > 0 || !e.mayCopy(first.Weight) || !e.mayCopy(second.Weight) {
+	if !ok || len(first.Post) > 0 || !e.fewRead(first.Weight) || !e.fewRead(second.Weight) {
 		return
 	}
 	merged, x := second, source(middle)
@@ -126,6 +126,7 @@ func mergeConvolutions(e *editor, n *graph.Node) {
 		float64(weights)*float64(middle.Shape[formats.C]) > mostMergingWork {
 		return
 	}
+	first.Weight, second.Weight = e.rowMajor(first.Weight), e.rowMajor(second.Weight)
 	sources := slices.DeleteFunc([]*graph.Tensor{first.Weight, first.Bias, second.Weight, second.Bias}, func(t *graph.Tensor) bool { return t == nil })
 	filter := e.deriveAll("composed", func() []*graph.Tensor {
 		f := composed(first.Filter, second.Filter, merged.Kernel)

@@ -34,6 +34,8 @@ type Options struct {
 	ByteMatMul bool
 	// FewChannels allows the rules of lanes.go.
 	FewChannels bool
+	// KeepMatrices leaves the weights that come from large products in opr.InputMajor.
+	KeepMatrices bool
 	// Verify runs the verifier after every pass, and names the pass that broke the graph.
 	Verify bool
 }
@@ -100,6 +102,7 @@ var passes = []pass{
 	{"growing concats", extendConcats},
 	// Weights are final by now, and no later pass moves the Transposes that this adds.
 	{"few channels", fillLanes},
+	{"matrices", each(transposeMatrices)},
 	cleanup,
 }
 

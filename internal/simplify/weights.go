@@ -108,7 +108,7 @@ func mergeIntoWeights(e *editor, n *graph.Node) {
 // Padding would miss the shift, so there must be none.
 func mergeInputScale(e *editor, n *graph.Node) {
 	conv, ok := forward(n)
-	if !ok || conv.Groups != 1 || conv.IsPadded() {
+	if !ok || conv.Groups != 1 || conv.IsPadded() || isInputMajor(conv.Weight) {
 		return
 	}
 	c := chain.Of(n)

@@ -227,11 +227,14 @@ func (s *weightSet) unusualName(stem string) string {
 // add returns the name that t is stored under: that one, unless it is there already.
 func (s *weightSet) add(t *graph.Tensor, name string) string {
 	bail.If(t.Validate())
-	id := tensorIdentity{dtype: t.DType, shape: t.Shape.String()}
+	id := tensorIdentity{dtype: t.DType, shape: t.Shape.String() + string(t.Format.For(t.Shape))}
 	if len(t.Data) > 0 {
 		id.first = &t.Data[0]
 	}
 	if s.names[id] == "" {
+		if t.Format == opr.InputMajor {
+			t = t.To(formats.NCHW)
+		}
 		s.names[id], s.tensors[name] = name, t
 	}
 	return s.names[id]

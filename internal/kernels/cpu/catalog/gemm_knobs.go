@@ -41,9 +41,15 @@ func (s *Stage) blockFits() bool {
 	return s.MC >= 1 && s.MC <= maxMC && !s.Looped && (!s.Splat || s.IsPaired())
 }
 
+// manyPixels is a row that tiles of any size divide about evenly.
+const manyPixels = 360
+
 func chooseGEMMKnobs(s *Stage, core Core) {
 	s.MC = s.defaultMC(core.Caches)
 	p, tiles := s.gemm(), make([]registerTile, 0, 8)
+	if core.AnySize {
+		p.width = manyPixels
+	}
 	if s.inTwoPasses(core) {
 		tiles = p.smallTiles(tiles)
 	} else {

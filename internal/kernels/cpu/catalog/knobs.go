@@ -20,6 +20,8 @@ type Core struct {
 	PipeLanes int
 	// Adders says that it adds in pipes of their own, beside those that multiply.
 	Adders bool
+	// AnySize chooses the knobs that decide how weights are packed as for many pixels, so that all sizes agree.
+	AnySize bool
 }
 
 // knobRules is the knobs that some families share.

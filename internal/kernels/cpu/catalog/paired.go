@@ -81,11 +81,15 @@ var pairedKnobs = knobRules{
 			s.NR, s.MR, s.Splat = 2, min(8, s.maxPairedMR(2)), true
 			return
 		}
-		best := slices.MinFunc(s.pairedTiles(), byCycles)
+		width := s.pairedWidth()
+		if core.AnySize {
+			width = manyPixels
+		}
+		best := slices.MinFunc(s.pairedTiles(width), byCycles)
 		s.NR, s.MR = best.vectors, best.columns
 	},
 	variants: func(s *Stage) (changes []func(s *Stage)) {
-		for _, tile := range s.pairedTiles() {
+		for _, tile := range s.pairedTiles(s.pairedWidth()) {
 			changes = append(changes, func(s *Stage) { s.NR, s.MR = tile.vectors, tile.columns })
 		}
 		return append(append(changes, blockVariants(s)...), func(s *Stage) { s.Splat = !s.Splat })
@@ -93,10 +97,10 @@ var pairedKnobs = knobRules{
 }
 
 // pairedTiles has no wider ones, whose weights would come from L2 faster than it gives them.
-func (s *Stage) pairedTiles() (all []registerTile) {
+func (s *Stage) pairedTiles(width int) (all []registerTile) {
 	for _, vectors := range []int{2, 3} {
 		columns := s.maxPairedMR(vectors)
-		all = append(all, registerTile{vectors, columns, s.pairedProductCycles(vectors, columns)})
+		all = append(all, registerTile{vectors, columns, s.pairedProductCycles(vectors, columns, width)})
 	}
 	return all
 }
@@ -118,17 +122,23 @@ func (s *Stage) pairedMC(caches Caches) int {
 func (s *Stage) pairedCycles() float64 {
 	const perVector, perRow = 4.5, 22
 	rows := float64(s.Out.Shape[task.N] * s.pixels())
-	return s.pairedProductCycles(s.NR, s.MR) + rows*(perRow+perVector*float64(task.CeilDiv(s.PairedDepth(), pairedLanes)))
+	return s.pairedProductCycles(s.NR, s.MR, s.pairedWidth()) + rows*(perRow+perVector*float64(task.CeilDiv(s.PairedDepth(), pairedLanes)))
 }
 
-func (s *Stage) pairedProductCycles(vectors, columns int) float64 {
-	depth, width := s.PairedDepth(), min(s.pixels(), s.MC)
-	if s.batchIsRow() {
-		width = min(s.Out.Shape[task.N], s.MC)
-	} else if s.IsWinograd() {
+// pairedWidth returns the pixels or Winograd tiles of a cache block.
+func (s *Stage) pairedWidth() int {
+	switch {
+	case s.batchIsRow():
+		return min(s.Out.Shape[task.N], s.MC)
+	case s.IsWinograd():
 		slices, tiles := s.WinogradBlock()
-		width = slices * min(s.pixels(), tiles)
+		return slices * min(s.pixels(), tiles)
 	}
+	return min(s.pixels(), s.MC)
+}
+
+func (s *Stage) pairedProductCycles(vectors, columns, width int) float64 {
+	depth := s.PairedDepth()
 	steps := float64(depth)/3 + 0.17*float64(task.CeilDiv(depth%(3*pairedLanes), pairedLanes))
 	tiles := task.CeilDiv(width, columns)
 	pixels := float64(width) / float64(tiles)

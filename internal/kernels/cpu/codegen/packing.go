@@ -101,14 +101,24 @@ func (r *routine) advance(reg asm.Reg, bytes int) { r.Address(reg, asm.Mem{Base:
 // stride moves an address on by packingStride.
 func (r *routine) stride(reg asm.Reg) { r.Address(reg, asm.Mem{Base: reg, Number: packingStride}) }
 
-// transposes reports whether a filter suits a transposer: each output's float32 weights lie together, evenly apart.
+// transposes reports whether a filter suits a transposer: each output's float32 weights lie together, evenly
+// apart, or else the outputs lie side by side already.
 func transposes(op *task.Conv) bool {
-	step := op.WeightAt(0, 1, 0, 0) - op.WeightAt(0, 0, 0, 0)
+	stride := inputStep(op) * op.Inputs
+	if isInputMajor(op) {
+		stride = 1
+	}
 	suits := op.WeightType == formats.Float32 && op.Groups == 1 && !op.Window[0].Transposed
 	for output := 1; suits && output < op.Outputs; output++ {
-		suits = op.WeightAt(output, 0, 0, 0)-op.WeightAt(output-1, 0, 0, 0) == step*op.Inputs
+		suits = op.WeightAt(output, 0, 0, 0)-op.WeightAt(output-1, 0, 0, 0) == stride
 	}
 	return suits
+}
+
+func inputStep(op *task.Conv) int { return op.WeightAt(0, 1, 0, 0) - op.WeightAt(0, 0, 0, 0) }
+
+func isInputMajor(op *task.Conv) bool {
+	return op.Taps() == 1 && op.Outputs > 1 && inputStep(op) == op.Outputs && op.WeightAt(1, 0, 0, 0)-op.WeightAt(0, 0, 0, 0) == 1
 }
 
 // A transposer lays the weights of a filter's outputs side by side.
@@ -116,14 +126,14 @@ type transposer struct {
 	packingCall
 	*Builder
 	stage   *stage
-	filter  *task.Filter
+	filter  *task.Conv
 	weights []float32
 	// stride is the floats from one output's weights to the next one's.
 	stride   int
 	routines map[[2]int]packingRoutine
 }
 
-func (b *Builder) newTransposer(s *stage, f *task.Filter) *transposer {
+func (b *Builder) newTransposer(s *stage, f *task.Conv) *transposer {
 	stride := f.WeightAt(1, 0, 0, 0) - f.WeightAt(0, 0, 0, 0)
 	return &transposer{Builder: b, stage: s, filter: f, weights: raw.Slice[float32](f.Weights), stride: stride, routines: map[[2]int]packingRoutine{}}
 }
@@ -133,6 +143,12 @@ const longestTransposition = 8 << 10
 
 // transpose puts weight first+k of each of some outputs in the row that lies offsets[k] bytes into dst.
 func (t *transposer) transpose(dst []float32, outputs span, first int, offsets []int32) {
+	if isInputMajor(t.filter) {
+		for k, offset := range offsets {
+			copy(dst[offset/4:][:outputs.Len()], t.weights[(first+k)*t.filter.Outputs+outputs.From:])
+		}
+		return
+	}
 	lanes := t.stage.Lanes
 	for _, vector := range outputs.Chunks(lanes) {
 		weights := t.weights[t.filter.WeightAt(vector.From, 0, 0, 0)+first:][:(vector.Len()-1)*t.stride+len(offsets)]
@@ -178,7 +194,10 @@ func (r *routine) transposeWeights(outputs, columns int) {
 // offsetsOf returns the table for transpose that puts each input and tap of a filter in the row that offsetOf
 // gives. Any weight that lies between them goes to the row at offset 0.
 func offsetsOf(op *task.Conv, offsetOf func(input, ky, kx int) int) []int32 {
-	step, width := op.WeightAt(0, 1, 0, 0)-op.WeightAt(0, 0, 0, 0), op.Window[1].Kernel
+	step, width := inputStep(op), op.Window[1].Kernel
+	if isInputMajor(op) {
+		step = 1
+	}
 	offsets := make([]int32, (op.Inputs-1)*step+op.Taps())
 	for tap := range op.Taps() {
 		ky, kx := tap/width, tap%width

@@ -51,7 +51,7 @@ func newPaired(b *Builder, s *stage) func(task.Task) {
 }
 
 func (p *pairedProduct) pack(dst []float32, op *task.Conv) {
-	t, b := p.newTransposer(p.multiplying, &op.Filter), p.newBalancer()
+	t, b := p.newTransposer(p.multiplying, op), p.newBalancer()
 	offsets := offsetsOf(op, func(input, ky, kx int) int { return int(b.offsets[(ky*op.Window[1].Kernel+kx)*op.Inputs+input]) })
 	for _, outputs := range (span{To: op.Outputs}).Chunks(p.width) {
 		panel := dst[p.panelAt(outputs.From)/4:]

@@ -100,7 +100,7 @@ func (b *Builder) packFilter(s *stage, op task.Conv, taps [2][]int) (p *panels, 
 	k := packer{panels: p, Conv: op, taps: taps, group: s.KR, zero: in.Zero, split: s.KR == 2 && s.SumsIntegers() && s.ISA.Traits().ByLane}
 	return p, b.reserveFilter(s, &op.Filter, k.layout(), p.bytes, func(dst []byte) {
 		if s.KR == 1 && transposes(&op) && len(taps[0])*len(taps[1]) == op.Taps() && p.all[0].bytes <= math.MaxInt32 {
-			k.packFloats(raw.Slice[float32](dst), b.newTransposer(s, &op.Filter))
+			k.packFloats(raw.Slice[float32](dst), b.newTransposer(s, &op))
 			return
 		}
 		for i := range p.all {
@@ -140,7 +140,7 @@ func (k *packer) packFloats(dst []float32, t *transposer) {
 
 func (k *packer) pack(dst []byte, p *panel, outputs span) {
 	words, floats := raw.Slice[uint32](dst), raw.Slice[uint32](k.Weights)
-	step := k.WeightAt(0, 1, 0, 0) - k.WeightAt(0, 0, 0, 0)
+	step := inputStep(&k.Conv)
 	rows := make([]int, p.words.Len())
 	for output := outputs.From; output < outputs.To; output++ {
 		words[output-outputs.From] = k.BiasBits(output)

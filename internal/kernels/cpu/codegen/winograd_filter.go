@@ -22,11 +22,11 @@ const transformedBytes = 24 << 10
 // transformFloats fills the panels of each point, which lie pointBytes apart. The row for term k of the
 // sum lies offsets[k] bytes into a panel, and panelAt gives the offset of an output's.
 func (w *winograd) transformFloats(dst []float32, op *task.Conv, pointBytes int, panelAt func(output int) int, offsets []int32) {
-	width, taps, step := w.NR*w.Lanes, op.Window.Taps(), op.WeightAt(0, 1, 0, 0)-op.WeightAt(0, 0, 0, 0)
+	width, taps, step := w.NR*w.Lanes, op.Window.Taps(), inputStep(op)
 	run := task.RoundUp(task.CeilDiv(transformedBytes, 4*width*step), w.Lanes)
 	g, line := raw.Slice[float32](raw.Aligned(4*run*step*width)), make([]float32, op.Window[1].Kernel*w.Lanes)
 	inOrder := lists.Of(run*step, func(k int) int32 { return int32(4 * k * width) })
-	t := w.newTransposer(w.stage, &op.Filter)
+	t := w.newTransposer(w.stage, op)
 	for _, outputs := range (span{To: op.Outputs}).Chunks(width) {
 		rows := w.rowTransforms(task.CeilDiv(outputs.Len(), w.Lanes), step)
 		for _, inputs := range (span{To: op.Inputs}).Chunks(run) {
