@@ -79,7 +79,7 @@ outputs: [y]`))
 	s := newSession(t, m, layoutopt.WithThreads(1))
 	x := make([]float32, 16)
 	var first []float32
-	for count := range len(x) {
+	for count := range x {
 		x[count] = 1
 		out, err := s.Run(t.Context(), layoutopt.TensorOf(x, len(x)))
 		check(t, err)
