@@ -1,14 +1,18 @@
 package model
 
 import (
+	"context"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"sync"
 	"testing"
 
+	"github.com/layoutopt/layoutopt/dispatch"
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/base/seeded"
 )
 
@@ -85,6 +89,10 @@ func TestFaultsBehindACutAreErrors(t *testing.T) {
 	wantError(t, err, map[int]string{32: "too large", 64: "memory limit"}[strconv.IntSize])
 }
 
+// someImages takes as many as x says. They pass through a sum with zero, or what reads them would be folded.
+var someImages = slices.Clip(append(lines("count = Slice x 0 1", "none = Sub count count"),
+	node("zero = Cast none", toFloat), node("live = Add images zero"), node("some = Slice live 0 count")))
+
 // The convolution is worth compiling. Its program must be told apart by the number of images, by the
 // branch, and by the values that decide a Slice, though its own shapes stay the same.
 func TestHeavyOperatorsBehindACut(t *testing.T) {
@@ -92,9 +100,9 @@ func TestHeavyOperatorsBehindACut(t *testing.T) {
 	file := dynamicModel(int64s(0, 0, 0).Type, tensors{
 		"images": seeded.Tensor(graph.Float32(images, 16, 40, 40), 1), "w": seeded.Tensor(graph.Float32(40, 16, 3, 3), 2),
 		"0": int64s(0), "1": int64s(1), "2": int64s(2), "3": int64s(3), "axis": int64s(3),
-	}, node("count = Slice x 0 1"), node("from = Slice x 1 2"), node("flag = Slice x 2 3"), node("to = Add from 1"),
-		node("some = Slice images 0 count"), node("c = Conv some w", intsAttr("pads", 1, 1, 1, 1)), node("column = Slice c from to axis"),
-		node("test = Greater flag 0"), node("y = If test", branch("then_branch", "r", node("r = Relu column")), branch("else_branch", "r", node("r = Neg column"))))
+	}, append(someImages, node("from = Slice x 1 2"), node("flag = Slice x 2 3"), node("to = Add from 1"),
+		node("c = Conv some w", intsAttr("pads", 1, 1, 1, 1)), node("column = Slice c from to axis"),
+		node("test = Greater flag 0"), node("y = If test", branch("then_branch", "r", node("r = Relu column")), branch("else_branch", "r", node("r = Neg column"))))...)
 	g := must(build(file, Options{}))
 	p := compile(t, g)
 	whole := must(g.Eval(t.Context(), tensors{"x": int64s(images, 0, 0)}, nil))["y"]
@@ -116,4 +124,24 @@ func TestHeavyOperatorsBehindACut(t *testing.T) {
 		})
 	}
 	running.Wait()
+}
+
+// The scatter of whole rows is translated twice, and the first form is dropped.
+func TestProgramsBehindACutGiveOnlyWhatIsRead(t *testing.T) {
+	file := dynamicModel(int64s(0, 0, 0, 0).Type, tensors{
+		"images": seeded.Tensor(graph.Float32(2, 16, 40, 40), 1), "w": seeded.Tensor(graph.Float32(40, 16, 5, 5), 2), "one": int64s(1, 1, 1, 1), "0": int64s(0), "1": int64s(1),
+	}, append(someImages, lines("c = Conv some w", "shape = Shape c", "row = Sub count 1", "rows = Reshape row one",
+		"at = Expand rows shape", "zeros = ConstantOfShape shape", "y = ScatterElements zeros at c")...)...)
+	plan, outputs := compile(t, must(build(file, Options{}))).Graph(), 0
+	p := must(dispatch.Compile(t.Context(), plan, dispatch.Options{
+		RunSubgraph: func(_ context.Context, _ uint64, build func() *graph.Graph, _ []*graph.Tensor) ([]*graph.Tensor, error) {
+			ports := build().Outputs
+			outputs += len(ports)
+			return lists.Map(ports, func(port graph.Port) *graph.Tensor { return graph.NewTensor(port.Value.Type) }), nil
+		},
+	}))
+	defer p.Close()
+	if _, err := run(t, p, int64s(1, 0, 0, 0)); err != nil || outputs != 1 {
+		t.Errorf("the programs gave %d outputs and the error %v, want 1 and none", outputs, err)
+	}
 }

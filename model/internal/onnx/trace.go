@@ -170,9 +170,7 @@ func (b *builder) evaluate(op graph.Op, inputs ...*value) *value {
 // force computes values of the graph.
 func (b *builder) force(values ...*value) []*graph.Tensor {
 	t := b.trace
-	sink := &value{Producer: &graph.Node{Inputs: values}}
-	nodes := makers(sink, func(v *value) bool { return t.known[v] == nil })
-	nodes = nodes[:len(nodes)-1]
+	nodes := t.pending(values)
 	if t.engine != nil && dynamic.WorthCompiling(nodes...) {
 		b.runCompiled(nodes, values)
 	} else {
@@ -181,6 +179,13 @@ func (b *builder) force(values ...*value) []*graph.Tensor {
 		}
 	}
 	return t.tensors(values)
+}
+
+// pending returns the nodes that must yet run for some values, in order.
+func (t *trace) pending(values []*value) []*graph.Node {
+	sink := &value{Producer: &graph.Node{Inputs: values}}
+	nodes := makers(sink, func(v *value) bool { return t.known[v] == nil && v.Producer != nil })
+	return nodes[:len(nodes)-1]
 }
 
 // tensors returns values that are known. An input may have been given a scale since.
@@ -228,20 +233,7 @@ func (b *builder) takeMemory(values []*value) {
 
 // runCompiled runs nodes as one program, which gives the wanted values and those that nodes to come will read.
 func (b *builder) runCompiled(nodes []*graph.Node, wanted []*value) {
-	t, kept, made := b.trace, map[*value]bool{}, map[*value]bool{}
-	for name, v := range b.values {
-		kept[v] = kept[v] || t.readers[name] > 0 && !b.isConstant(v)
-	}
-	for _, v := range wanted {
-		kept[v] = true
-	}
-	for _, n := range b.graph.Nodes {
-		if t.known[n.Outputs[0]] == nil && !slices.Contains(nodes, n) {
-			for _, v := range n.Inputs {
-				kept[v] = kept[v] || !isPlacedConstant(v)
-			}
-		}
-	}
+	t, kept, made := b.trace, b.neededAfter(nodes, wanted), map[*value]bool{}
 	var key maphash.Hash
 	key.SetSeed(traceSeed)
 	var inputs, outputs []*value
@@ -266,6 +258,30 @@ func (b *builder) runCompiled(nodes []*graph.Node, wanted []*value) {
 	b.takeMemory(outputs)
 	build := func() *graph.Graph { return b.subgraph(nodes, inputs, outputs) }
 	t.learn(outputs, bail.Must(t.engine.Graph(key.Sum64(), build, t.tensors(inputs))))
+}
+
+// neededAfter returns the wanted values, and those that will be read once some nodes have run. It leaves out
+// what is read only by a node that a translator has made and then done without.
+func (b *builder) neededAfter(nodes []*graph.Node, wanted []*value) map[*value]bool {
+	live := slices.Clone(wanted)
+	for name, v := range b.values {
+		if b.trace.readers[name] > 0 {
+			live = append(live, b.tensorsIn(v)...)
+		}
+	}
+	live = slices.DeleteFunc(live, b.isConstant)
+	needed := map[*value]bool{}
+	for _, v := range live {
+		needed[v] = true
+	}
+	for _, n := range b.trace.pending(live) {
+		if !slices.Contains(nodes, n) {
+			for _, v := range n.Inputs {
+				needed[v] = needed[v] || !isPlacedConstant(v)
+			}
+		}
+	}
+	return needed
 }
 
 func isPlacedConstant(v *value) bool { return v.Producer != nil && len(v.Producer.Inputs) == 0 }
