@@ -19,7 +19,7 @@ import (
 // Graph translates the nodes that the outputs depend on.
 func (m *Model) Graph(r ports.Request) (_ *graph.Graph, err error) {
 	defer bail.Catch(&err)
-	b := m.buildOpen(r)
+	b := ports.Narrowing(r, m.build)
 	b.fillHeld()
 	return b.graph, nil
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/layoutopt/layoutopt/internal/base/dag"
 	"github.com/layoutopt/layoutopt/internal/base/suggest"
 	"github.com/layoutopt/layoutopt/internal/base/unplan"
+	"github.com/layoutopt/layoutopt/internal/extent"
 	"github.com/layoutopt/layoutopt/model/internal/ports"
 	"github.com/layoutopt/layoutopt/model/internal/stored"
 	"github.com/layoutopt/layoutopt/opr"
@@ -34,6 +35,8 @@ type builder struct {
 	isClass    bool
 	// spareKeys is room for the keys that are asked of a node, which each leaves to the next.
 	spareKeys []string
+	// op is the last operator that was read.
+	op graph.Op
 }
 
 // Graph builds the model for the shapes and outputs that are asked for.
@@ -51,11 +54,13 @@ func (d *Document) Graph(r ports.Request) (_ *graph.Graph, err error) {
 	for name, t := range r.Constants {
 		r.Shapes[name] = t.Shape
 	}
-	build, shapes := d.build, bail.Must(r.Resolve(d.Inputs()))
+	var b *builder
+	shapes := bail.Must(r.Resolve(d.Inputs()))
 	if d.dimensions != nil {
-		build = d.buildOpen
+		b = d.buildOpen(r, shapes, newRandomWeights())
+	} else {
+		b = d.buildNarrowed(r)
 	}
-	b := build(r, shapes, newRandomWeights())
 	if len(r.Constants) > 0 {
 		b.fix(r.Constants)
 	}
@@ -72,6 +77,21 @@ func (d *Document) Graph(r ports.Request) (_ *graph.Graph, err error) {
 	bail.If(r.Budget.AffordRun(b.graph))
 	b.random.fill()
 	return b.graph, nil
+}
+
+// buildNarrowed is build for inputs whose open extents the nodes may need more of.
+func (d *Document) buildNarrowed(r ports.Request) (b *builder) {
+	err := bail.Try(func() {
+		b = ports.Narrowing(r, func(r ports.Request) *builder {
+			return d.build(r, bail.Must(r.Resolve(d.Inputs())), newRandomWeights())
+		})
+	})
+	// In a file that a person wrote, the fault is more likely the node's than its inputs' being open.
+	if fixed, ok := errors.AsType[*extent.FixedError](err); ok {
+		err = fixed.Err
+	}
+	bail.If(err)
+	return b
 }
 
 // build makes d's own graph, for inputs of those shapes.
@@ -102,13 +122,28 @@ func (d *Document) build(r ports.Request, shapes []formats.Shape, random *random
 func (b *builder) addNodes(w wiring) {
 	for i := range w.nodes {
 		n := &w.nodes[i]
-		n.source.within(n.inNode, func() { b.addNode(n, w.nodes[i:]) })
+		err := bail.Try(func() { n.source.within(n.inNode, func() { b.addNode(n, w.nodes[i:]) }) })
+		if err != nil {
+			bail.If(b.asMismatch(n, err))
+		}
 	}
 	for _, out := range w.outputs {
 		out.source.within(prefix("output %q", out.name), func() {
 			b.graph.Outputs = append(b.graph.Outputs, graph.Port{Name: out.name, Format: out.format, Device: out.device, Value: b.value(out.value, nil)})
 		})
 	}
+}
+
+// asMismatch lets the inputs' open extents be narrowed to suit n, unless the file has dimensions of its own.
+func (b *builder) asMismatch(n *nodeEntry, err error) error {
+	var shapes []formats.Shape
+	for _, name := range n.inputs {
+		if b.values[name] == nil || b.dimensions != nil {
+			return err
+		}
+		shapes = append(shapes, b.values[name].Shape)
+	}
+	return ports.AsMismatch(err, shapes, graph.OpenExtents(b.op)...)
 }
 
 func (n *nodeEntry) inNode(err error) error {
@@ -193,7 +228,7 @@ func (b *builder) addNode(entry *nodeEntry, toCome []nodeEntry) {
 	plan := readPlan(r.record, b.graph.Target != "")
 	op := entry.operator.read(r)
 	r.finish()
-	b.spareKeys = r.asked
+	b.spareKeys, b.op = r.asked, op
 
 	n := bail.Must(b.graph.Add(entry.name, op, r.inputs...))
 	if entry.outputs != nil && len(entry.outputs) != len(n.Outputs) {
