@@ -181,7 +181,7 @@ func TestReadContextErrors(t *testing.T) {
 }
 
 func TestAMisspeltKindGetsANotice(t *testing.T) {
-	for _, kind := range []string{"ConvBais", "Conv"} {
+	for _, kind := range []string{"ConvBais", "Conv", "Conv2D", "gemm"} {
 		c, err := gopt.ReadContext(strings.NewReader("extends: x86\noperators: {" + kind + ": NCHW32, Blur: any}"))
 		if err != nil {
 			t.Fatal(err)

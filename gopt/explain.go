@@ -20,6 +20,8 @@ type Explanation struct {
 	// Node belongs to the result's graph. If the node asked about was fused into another, it is that one.
 	// For an If or a Loop, the choices are the formats of its first output, or of what NAME/inK or NAME/outK names.
 	Node *graph.Node
+	// Name is the one that Choices has for the node asked about, or for the node that took on its work.
+	Name string
 	// Choices are the ways to run it, the chosen one first and the rest by Total.
 	Choices []Choice
 	// RuledOut lists the other formats. Hybrids appear only if the layout rule accepts them.
@@ -27,7 +29,8 @@ type Explanation struct {
 	// Relayout is set for a Relayout node, which has no choices of its own.
 	Relayout *RelayoutCause
 	// Simplified says that the node asked about was gone before the solver chose, so the choices are Node's.
-	Simplified bool
+	// Folded says that it had become a constant as the model was imported, which Node reads.
+	Simplified, Folded bool
 	// HeldOnDevice says that the placement did not offer it on the CPU.
 	HeldOnDevice bool
 	// OverBudget, if not nil, is the larger choice that it would have without a memory limit, with that plan's Total.
@@ -79,7 +82,7 @@ type RelayoutCause struct {
 	Without float64
 }
 
-// Explain says why the node of that name is planned as it is. It solves the whole problem again
+// Explain says why a node of the plan, or of the model's file, is planned as it is. It solves the whole problem again
 // for each choice, but does not consult the cost model. It gives up, with ctx's error, once ctx is done.
 func (r *Result) Explain(ctx context.Context, node string) (_ *Explanation, err error) {
 	defer panics.Catch(&err)
@@ -99,20 +102,17 @@ func (r *Result) Explain(ctx context.Context, node string) (_ *Explanation, err 
 	case n != nil && unplan.IsRelayout(n):
 		return r.explainRelayout(ctx, n)
 	case isConstant(n):
-		return &Explanation{Node: n, Choices: []Choice{{Plan: n.Plan, Total: r.Cost, Nodes: []string{node}}}}, nil
+		return &Explanation{Node: n, Name: node, Choices: []Choice{{Plan: n.Plan, Total: r.Cost, Nodes: []string{node}}}}, nil
 	}
-	e, units := &Explanation{}, r.searched.unitsByPart()
-	at, found := units[node]
-	if !found && r.searched.hostOf(node) != "" {
-		e.Simplified, node = true, r.searched.hostOf(node)
-		at, found = units[node]
+	units := r.searched.unitsByPart()
+	part, err := r.searched.find(node, units, slices.Collect(maps.Keys(byName))...)
+	if err != nil && n != nil {
+		return nil, n.Errorf("it was not in the graph that was planned")
+	} else if err != nil {
+		return nil, err
 	}
-	if !found && byName[node] != nil {
-		return nil, byName[node].Errorf("it was not in the graph that was planned")
-	}
-	if !found {
-		return nil, r.searched.errNoPart(node, slices.Concat(slices.Collect(maps.Keys(units)), slices.Collect(maps.Keys(byName))))
-	}
+	node = part.Node
+	e, at := &Explanation{Name: node, Simplified: part.Fate != graph.Translated, Folded: part.Fate == graph.Folded}, units[node]
 	made := r.plan.chosen(at)
 	chosen := made[slices.IndexFunc(made, func(c *choice) bool { return c.variant.Holds(node) })]
 	e.Node, e.HeldOnDevice = byName[chosen.variant.Name], r.searched.units[at].heldOnDevice
@@ -236,7 +236,7 @@ func (r *Result) explainRelayout(ctx context.Context, n *graph.Node) (*Explanati
 		return nil, err
 	}
 	cause.Without = microseconds(without.Cost)
-	return &Explanation{Node: n, Relayout: cause}, nil
+	return &Explanation{Node: n, Name: n.Name, Relayout: cause}, nil
 }
 
 // forbidding returns the plans in which the value of that name has none of those relayouts.

@@ -108,7 +108,7 @@ func OptimizeContext(ctx context.Context, g *graph.Graph, c *LayoutTransformCont
 			return nil, err
 		}
 	}
-	r := &Result{Base: c.base, Prefer: j.Prefer, Notices: slices.Concat(j.notices, tableNotices, misspeltKinds(c, j.given))}
+	r := &Result{Base: c.base, Prefer: j.Prefer, Notices: slices.Concat(j.notices, tableNotices, c.Misspelt(g))}
 	r.job, j.weighsBytes = &j, j.MaxBytes > 0
 	if err := r.solve(ctx, &j); err != nil {
 		return nil, err

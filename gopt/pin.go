@@ -9,13 +9,13 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
-	"github.com/layoutopt/layoutopt/internal/base/suggest"
 	"github.com/layoutopt/layoutopt/internal/base/words"
 	"github.com/layoutopt/layoutopt/internal/fusion"
 )
 
 // Pin fixes the format of one node, its device, or both. The solver still chooses whether it is fused.
 // Fused into a convolution, a post-op is held to what that writes, and a Pad to what it reads.
+// The pin of a node that is simplified away goes to the one that does its work.
 type Pin struct {
 	// Format is left to the solver if it is zero, and Device if it is empty.
 	Format formats.OprFormat
@@ -31,8 +31,19 @@ func (p Pin) String() string {
 }
 
 func (s *pricer) pinnedToCPU(v *fusion.Variant) bool {
-	onCPU := func(name string) bool { return s.Constraints.Pins[name].Device == graph.CPU }
-	return onCPU(v.Name) || slices.ContainsFunc(v.Others, onCPU)
+	onCPU := func(name string) bool { return s.onCPU[name] }
+	return onCPU(v.Name) || slices.ContainsFunc(v.Others, onCPU) || slices.ContainsFunc(v.Origins, onCPU)
+}
+
+// pinsToCPU returns the nodes that are pinned there, by their names in the given graph.
+func (j *job) pinsToCPU() map[string]bool {
+	nodes := map[string]bool{}
+	for name, pin := range j.Constraints.Pins {
+		if pin.Device == graph.CPU {
+			nodes[aliasIn(j.given, name).Node] = true
+		}
+	}
+	return nodes
 }
 
 // pinning returns the plans that honour the pins.
@@ -43,63 +54,22 @@ func (s *space) pinning(pins map[string]Pin) (*space, error) {
 	narrow, units := s.fork(), s.unitsByPart()
 	narrow.leftOut = append(narrow.leftOut, "other choices for "+words.Plural(len(pins), "pinned node"))
 	for _, name := range slices.Sorted(maps.Keys(pins)) {
-		var err error
-		at, found := units[name]
-		if found {
-			err = narrow.pin(&narrow.units[at], name, pins[name])
-		} else {
-			err = s.errNoPart(name, slices.Collect(maps.Keys(units)))
+		part, err := s.find(name, units)
+		if err != nil {
+			return nil, fmt.Errorf("pin of %q: %w", name, err)
+		}
+		if part.Fate == graph.Folded {
+			return nil, fmt.Errorf("pin of %q: it is folded into a constant, which has no choices: %q reads it", name, part.Node)
+		}
+		err = narrow.pin(&narrow.units[units[part.Node]], part.Node, pins[name])
+		if err != nil && part.Fate == graph.Merged {
+			err = fmt.Errorf("its work is done by %q: %w", part.Node, err)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("pin of %q: %w", name, err)
 		}
 	}
 	return narrow, nil
-}
-
-// unitsByPart returns the unit of each node, and of each part of one.
-func (s *space) unitsByPart() map[string]int {
-	units := make(map[string]int, len(s.units))
-	for i, u := range s.units {
-		if u.node != nil {
-			units[u.name] = i
-		}
-		if u.group == nil {
-			continue
-		}
-		for _, v := range u.group.Variants {
-			units[v.Name] = i
-			for _, part := range v.Others {
-				units[part] = i
-			}
-		}
-	}
-	return units
-}
-
-// hostOf returns the name of the node that has taken on the work of one of the model's, or "".
-func (s *space) hostOf(name string) string {
-	for _, u := range s.units {
-		for _, c := range u.choices {
-			if c.variant != nil && len(c.variant.Others) == 0 && slices.Contains(c.variant.Origins, name) {
-				return c.variant.Name
-			}
-		}
-		if u.node != nil && slices.Contains(u.node.Origins, name) {
-			return u.name
-		}
-	}
-	return ""
-}
-
-func (s *space) errNoPart(name string, known []string) error {
-	switch {
-	case s.hostOf(name) != "":
-		return fmt.Errorf("node %q is simplified away: its work is done by %q", name, s.hostOf(name))
-	case slices.ContainsFunc(s.given.Nodes, func(n *graph.Node) bool { return n.Name == name }):
-		return fmt.Errorf("node %q is simplified away: no output needs it", name)
-	}
-	return suggest.Unknown("node", name, slices.Compact(slices.Sorted(slices.Values(known))))
 }
 
 func (s *space) pin(u *unit, name string, pin Pin) (err error) {

@@ -31,6 +31,7 @@ type pricer struct {
 	sharing *lower.Sharing
 	groups  *fusion.Groups // as in job
 	offered map[offerKey][]formats.OprFormat
+	onCPU   map[string]bool // by pinsToCPU
 
 	// repeats holds the choices of earlier variants, by repeatKey, and key is room for one.
 	repeats map[string][]pricedOp
@@ -108,6 +109,7 @@ func priceSites(ctx context.Context, j job) (*pricer, error) {
 		typical:  j.typical,
 		ties:     countTies(g),
 		uses:     g.Uses(),
+		onCPU:    j.pinsToCPU(),
 		offered:  map[offerKey][]formats.OprFormat{},
 		repeats:  map[string][]pricedOp{},
 		tensorOf: make(map[*graph.Value]int, len(g.Nodes)),

@@ -50,6 +50,9 @@ type Graph struct {
 	Ranges []Range
 	// Classes holds other plans of the same graph, each for the narrower Ranges that it has. See [Graph.ClassFor].
 	Classes []*Graph
+	// Aliases holds the nodes of the ONNX file that the graph came from, by their names there. A node of the
+	// graph takes precedence over an alias of its name. Clones share the map, and a planned graph has none.
+	Aliases map[string]Alias
 }
 
 // Port is an input or an output of a graph.
@@ -226,7 +229,7 @@ func (g *Graph) Clone() *Graph {
 		}
 		return lists[len(lists)-len(given) : len(lists) : len(lists)]
 	}
-	clone := &Graph{Name: g.Name, Metadata: maps.Clone(g.Metadata), Inputs: slices.Clone(g.Inputs), Outputs: slices.Clone(g.Outputs)}
+	clone := &Graph{Name: g.Name, Metadata: maps.Clone(g.Metadata), Aliases: g.Aliases, Inputs: slices.Clone(g.Inputs), Outputs: slices.Clone(g.Outputs)}
 	clone.Conditions, clone.Ranges = slices.Clone(g.Conditions), slices.Clone(g.Ranges)
 	clone.Target, clone.ISA, clone.GPU, clone.Precision = g.Target, g.ISA, g.GPU, g.Precision
 	clone.Nodes = slices.Clone(g.Nodes)

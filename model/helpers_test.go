@@ -108,7 +108,7 @@ func rootMeanSquare(t *graph.Tensor) float64 {
 	return math.Sqrt(sum / float64(t.Shape.Size()))
 }
 
-// wantSameGraph compares everything in two graphs.
+// wantSameGraph compares everything in two graphs that a file holds.
 func wantSameGraph(t *testing.T, got, want *graph.Graph) {
 	t.Helper()
 	// Type has an Equal method, which those that embed it must not be compared by alone.
@@ -117,7 +117,7 @@ func wantSameGraph(t *testing.T, got, want *graph.Graph) {
 		Device     graph.Device
 		Fused      bool
 	}
-	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty(),
+	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty(), cmpopts.IgnoreFields(graph.Graph{}, "Aliases"),
 		cmp.Transformer("value", func(v *graph.Value) value { return value{v.Name, v.String(), v.Device, v.Fused} }),
 		cmp.Comparer(func(a, b *graph.Tensor) bool {
 			return a == b || a != nil && b != nil && a.Equal(b.Type) && bytes.Equal(a.Data, b.Data)

@@ -57,7 +57,10 @@ func Inspect(path string) (_ *Summary, err error) {
 		return nil, inFile(path, err)
 	}
 	contents := m.source.Contents()
-	s.Opsets, s.Operators, s.WeightBytes = contents.Opsets, contents.Operators, contents.WeightBytes
+	s.Opsets, s.Operators, s.WeightBytes = contents.Opsets, map[string]int{}, contents.WeightBytes
+	for _, n := range contents.Nodes {
+		s.Operators[n.Kind]++
+	}
 	s.Metadata, s.RandomWeights, s.Unsupported = m.Metadata(), m.HasRandomWeights(), m.Unsupported()
 	describe := func(declared []ports.Input, optional bool) (all []PortSummary) {
 		for _, p := range asInputs(declared) {

@@ -19,6 +19,7 @@ import (
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/download"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/base/memo"
 	"github.com/layoutopt/layoutopt/internal/base/notice"
 	"github.com/layoutopt/layoutopt/internal/base/panics"
@@ -231,6 +232,17 @@ func (m *Model) Outputs() []Output {
 		outputs = append(outputs, Output{out.Name, out.DType, slices.Clone(out.Shape)})
 	}
 	return outputs
+}
+
+// Node is a node as the file has it. An ONNX node with no name has that of its first output.
+type Node struct{ Name, Kind string }
+
+// Nodes lists the file's nodes, those in subgraphs too. Pins and explanations take their names.
+func (m *Model) Nodes() []Node {
+	if m.source == nil {
+		return nil
+	}
+	return lists.Map(m.source.Contents().Nodes, func(n ports.Node) Node { return Node(n) })
 }
 
 // Metadata returns the notes of the model's author by key: ONNX's metadata_props, where exporters

@@ -11,11 +11,18 @@ func explainCommand() *cobra.Command {
 		Use:   "explain MODEL NODE",
 		Short: "Show a node's choices, what each would cost the whole plan, and why others were ruled out",
 		Long: `Show a node's choices, what each would cost the whole plan, and why others were ruled out.
-"optimize --json" lists the nodes. One from an ONNX model is named after its first output.`,
-		Example: `  layoutopt explain net.onnx /features/conv1/Conv_output_0
+NODE is one of the model's, as Netron names it, or one of the plan's, as "optimize" does.`,
+		Example: `  layoutopt explain net.onnx /features/conv1/Conv
   layoutopt explain net.yaml stem@NHWC --target arm`,
 	}
 	takeModel(cmd, explain)
+	completeModel := cmd.ValidArgsFunction
+	cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+		if len(args) == 1 {
+			return nodeNames(args[0], typed, ""), cobra.ShellCompDirectiveNoFileComp
+		}
+		return completeModel(cmd, args, typed)
+	}
 	return cmd
 }
 

@@ -100,7 +100,7 @@ func (j *job) addFlags() {
 		j.fixed = append(j.fixed, option)
 		return err
 	})
-	complete(cmd, "pin", cobra.NoFileCompletions)
+	complete(cmd, "pin", completePin)
 	flags.Func("port", "say how and where an input's or output's buffer lies, as in `NAME=FORMAT[@DEVICE]`; may be repeated", func(text string) error {
 		option, err := parsePort(text)
 		j.fixed = append(j.fixed, option)

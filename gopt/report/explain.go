@@ -36,7 +36,7 @@ func Explain(ctx context.Context, w io.Writer, r *gopt.Result, node string) (err
 	} else {
 		writeHeading(&text, e, node)
 		if e.Node.Bodies() != nil {
-			fmt.Fprintf(&text, "It holds %s.\n\n%v\nThe formats of the value at its border %s:\n", contents(amount, e.Node), bodyTable(amount, e.Node), words.Printable(node))
+			fmt.Fprintf(&text, "It holds %s.\n\n%v\nThe formats of the value at its border %s:\n", contents(amount, e.Node), bodyTable(amount, e.Node), words.Printable(e.Name))
 		}
 		writeChoices(amount, &text, e.Choices, r.Cost)
 		writeExclusions(&text, e)
@@ -55,12 +55,16 @@ func Explain(ctx context.Context, w io.Writer, r *gopt.Result, node string) (err
 }
 
 func writeHeading(text *strings.Builder, e *gopt.Explanation, asked string) {
-	asked, name := words.Printable(asked), words.Printable(e.Node.Name)
+	asked, own, name := words.Printable(asked), words.Printable(e.Name), words.Printable(e.Node.Name)
 	switch {
+	case e.Folded:
+		fmt.Fprintf(text, "%s was folded into a constant for %s, before any choice was made.\n", asked, name)
 	case e.Simplified:
 		fmt.Fprintf(text, "%s was merged into %s, or simplified away, before any choice was made.\n", asked, name)
-	case asked != name && e.Node.Bodies() == nil:
+	case own != name && e.Node.Bodies() == nil:
 		fmt.Fprintf(text, "%s is fused into %s.\n", asked, name)
+	case asked != own:
+		fmt.Fprintf(text, "%s is called %s in the plan.\n", asked, own)
 	}
 	fmt.Fprintf(text, "%s: %s(%s) -> %s\n", name, words.Printable(e.Node.Op.Kind()), typeList(e.Node.Inputs), typeList(e.Node.Outputs))
 	if _, ok := e.Node.Op.(opr.Constant); ok {

@@ -46,6 +46,9 @@ func WriteSites(ctx context.Context, w io.Writer, m *model.Model, o Options) err
 	if err != nil {
 		return err
 	}
+	for _, text := range layouts.Misspelt(r.graph) {
+		r.log.Warn(text)
+	}
 	return r.inFile(gopt.WriteSites(ctx, w, r.graph, layouts, r.passOptions(layouts.Device())))
 }
 

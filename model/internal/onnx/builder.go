@@ -89,6 +89,8 @@ type builder struct {
 	named map[string]bool
 	// made lists every node that was made, in the graph or not.
 	made []*graph.Node
+	// translations holds each ONNX node's last, as those of an unrolled loop have several.
+	translations map[*node]translation
 }
 
 func newBuilder(m *Model, budget *stored.Budget, a *agenda) *builder {
@@ -102,6 +104,7 @@ func newBuilder(m *Model, budget *stored.Budget, a *agenda) *builder {
 		read: a.read, castOnly: a.castOnly, fed: map[string]bool{}, postponed: map[string]bool{},
 		sequences: map[*value]*sequence{}, named: make(map[string]bool, len(a.nodes)),
 		lost: map[string]bool{}, noticed: map[string]bool{}, serial: make(map[string]int, len(a.nodes)),
+		translations: make(map[*node]translation, len(a.nodes)),
 	}
 }
 

@@ -9,7 +9,7 @@ import (
 
 // Contents counts subgraphs too, and a function's nodes for each call of it.
 func (m *Model) Contents() ports.Contents {
-	c := ports.Contents{Opsets: maps.Clone(m.opsets), Operators: map[string]int{}, Types: map[string]string{}}
+	c := ports.Contents{Opsets: maps.Clone(m.opsets), Types: map[string]string{}}
 	for _, info := range slices.Concat(m.inputs, m.optionalInputs, m.outputs) {
 		c.Types[info.name] = ""
 		if info.dataType != 0 {
@@ -18,7 +18,7 @@ func (m *Model) Contents() ports.Contents {
 	}
 	tensors := slices.Collect(maps.Values(m.initializers))
 	walk(m.nodes, func(n *node) {
-		c.Operators[n.op]++
+		c.Nodes = append(c.Nodes, ports.Node{Name: n.label(), Kind: n.op})
 		for _, a := range n.attributes {
 			if a.tensor != nil {
 				tensors = append(tensors, a.tensor)

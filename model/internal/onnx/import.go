@@ -82,6 +82,7 @@ func (m *Model) build(r ports.Request) *builder {
 		}
 	}
 	b.graph.Prune()
+	b.addAliases(nodes)
 	bail.If(b.graph.Verify())
 	bail.If(r.Budget.AffordRun(b.graph))
 	return b
@@ -220,6 +221,7 @@ func (b *builder) translate(n *node) (branch []*node) {
 		}
 	}
 	results := append([]*value{c.followArithmetic(translator(c))}, c.moreResults...)
+	b.translations[n] = translation{b.made[earlier:], results[0]}
 	for i, name := range n.outputs {
 		if name == "" || i >= len(results) || results[i] == nil {
 			continue

@@ -4,9 +4,9 @@ import "github.com/layoutopt/layoutopt/model/internal/ports"
 
 // Contents counts the weights file, and no tensor in the text.
 func (d *Document) Contents() ports.Contents {
-	c := ports.Contents{Operators: map[string]int{}}
+	var c ports.Contents
 	for _, n := range d.allNodes() {
-		c.Operators[n.operator.defaults.Kind()]++
+		c.Nodes = append(c.Nodes, ports.Node{Name: n.name, Kind: n.operator.defaults.Kind()})
 	}
 	if d.weights != nil {
 		c.WeightBytes = d.weights.size
