@@ -8,7 +8,9 @@ import (
 )
 
 func TestAliasesLeadIntoBodiesAndPastCuts(t *testing.T) {
-	named := func(name, line string, attributes ...[]byte) message { return node(line, attributes...).string(3, name) }
+	named := func(name, line string, attributes ...[]byte) message {
+		return node(line, attributes...).string(3, name)
+	}
 	branch := func(attribute, name, line string) message {
 		body := message{}.bytes(1, named(name, line)).bytes(12, valueInfo(line[:1], formats.Float32))
 		return message{}.string(1, attribute).bytes(6, body)
