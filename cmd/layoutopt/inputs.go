@@ -4,13 +4,17 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/layoutopt/layoutopt"
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/base/seeded"
+	"github.com/layoutopt/layoutopt/internal/base/words"
+	"github.com/layoutopt/layoutopt/model"
 )
 
 // inputFlags say what a model is run on.
@@ -84,14 +88,16 @@ func (f *inputFlags) takeShapes(j *job, feeds *feedSet) error {
 		return inFile(j.path(), err)
 	}
 	required, pictures := j.model.Inputs(), map[string]formats.Shape{}
+	if len(j.outputs) == 0 { // a cut may leave an input unread
+		if err := feeds.want(j, lists.Map(required, func(in model.Input) string { return in.Name })); err != nil {
+			return err
+		}
+	}
 	for i, input := range slices.Concat(required, j.model.OptionalInputs()) {
 		if j.constants[input.Name] != nil {
 			continue
 		}
 		given := feeds.byName[input.Name]
-		if given == nil && i < len(required) && len(j.outputs) == 0 { // a cut may leave an input unread
-			return feeds.missing(j, input.Name)
-		}
 		if given == nil || j.shapes[input.Name] != nil || i == 0 && j.shapes[""] != nil {
 			continue
 		}
@@ -160,16 +166,16 @@ func seededInputs(g *graph.Graph) []*graph.Tensor {
 }
 
 func (f *inputFlags) fill(w *workload, j *job, feeds *feedSet) error {
+	if err := feeds.want(j, lists.Map(w.Graph().Inputs, func(p graph.Port) string { return p.Name })); err != nil {
+		return err
+	}
 	for _, port := range w.Graph().Inputs {
 		given := feeds.byName[port.Name]
 		var t *graph.Tensor
 		var err error
-		switch {
-		case given == nil:
-			return feeds.missing(j, port.Name)
-		case given.images != nil:
+		if given.images != nil {
 			t, err = f.image.tensor(w, port, given.images)
-		default:
+		} else {
 			t, err = given.tensor(port.Value)
 		}
 		if err != nil {
@@ -180,10 +186,19 @@ func (f *inputFlags) fill(w *workload, j *job, feeds *feedSet) error {
 	return nil
 }
 
-func (s *feedSet) missing(j *job, name string) error {
-	others := ""
-	if len(s.byName) > 0 {
-		others = fmt.Sprintf(", only %q", slices.Sorted(maps.Keys(s.byName)))
+// want returns an error that lists those of the inputs that are neither given nor constant.
+func (s *feedSet) want(j *job, inputs []string) error {
+	missing := slices.DeleteFunc(inputs, func(name string) bool { return s.byName[name] != nil || j.constants[name] != nil })
+	if len(missing) == 0 {
+		return nil
 	}
-	return inFile(j.path(), fmt.Errorf("input %q was not given%s: add --input %[1]s=FILE", name, others))
+	cause := fmt.Sprintf("input %q was not given", missing[0])
+	if len(missing) > 1 {
+		cause = fmt.Sprintf("inputs %q were not given", missing)
+	}
+	if len(s.byName) > 0 {
+		cause += fmt.Sprintf(", only %q", slices.Sorted(maps.Keys(s.byName)))
+	}
+	flags := lists.Map(missing, func(name string) string { return " --input " + words.Printable(name) + "=FILE" })
+	return inFile(j.path(), fmt.Errorf("%s: add%s", cause, strings.Join(flags, "")))
 }

@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/chain"
+	"github.com/layoutopt/layoutopt/opr"
 )
 
 // recordOrigins adds each of the model's nodes that is gone to the Origins of the node that does its work.
@@ -29,6 +31,11 @@ func (e *editor) recordOrigins() {
 		host := hosts[n]
 		if host == nil {
 			continue
+		}
+		// Arithmetic goes into the node that computes, and not into a Reshape or a Transpose that was put after it.
+		_, computes := n.Op.(graph.WorkCounter)
+		for computes && (chain.Is[opr.Reshape](host) || chain.Is[opr.Transpose](host)) && host.Inputs[0].Producer != nil {
+			host = host.Inputs[0].Producer
 		}
 		host.Origins = append(host.Origins, n.Origins...)
 		if e.given[n.Name] {
