@@ -89,7 +89,7 @@ type builder struct {
 	named map[string]bool
 	// made lists every node that was made, in the graph or not.
 	made []*graph.Node
-	// translations holds each ONNX node's last, as those of an unrolled loop have several.
+	// translations holds each ONNX node's last, as those of an unrolled loop have several. It is nil during a run.
 	translations map[*node]translation
 }
 
@@ -104,7 +104,6 @@ func newBuilder(m *Model, budget *stored.Budget, a *agenda) *builder {
 		read: a.read, castOnly: a.castOnly, fed: map[string]bool{}, postponed: map[string]bool{},
 		sequences: map[*value]*sequence{}, named: make(map[string]bool, len(a.nodes)),
 		lost: map[string]bool{}, noticed: map[string]bool{}, serial: make(map[string]int, len(a.nodes)),
-		translations: make(map[*node]translation, len(a.nodes)),
 	}
 }
 

@@ -42,6 +42,7 @@ func (m *Model) build(r ports.Request) *builder {
 	a := m.agendaFor(outputs)
 	b, nodes := newBuilder(m, r.Budget, a), a.nodes
 	b.keepUnknown, b.log, b.folded, b.refuted = r.KeepUnknown, r.Logger, r.Folded, r.Refuted
+	b.translations = make(map[*node]translation, len(nodes))
 	b.noticeUnknowns(nodes)
 	b.addConstants(r.Constants)
 	inputs := slices.DeleteFunc(slices.Concat(m.inputs, m.optionalInputs), func(in valueInfo) bool {
@@ -221,7 +222,9 @@ func (b *builder) translate(n *node) (branch []*node) {
 		}
 	}
 	results := append([]*value{c.followArithmetic(translator(c))}, c.moreResults...)
-	b.translations[n] = translation{b.made[earlier:], results[0]}
+	if b.translations != nil {
+		b.translations[n] = translation{b.made[earlier:], results[0]}
+	}
 	for i, name := range n.outputs {
 		if name == "" || i >= len(results) || results[i] == nil {
 			continue
