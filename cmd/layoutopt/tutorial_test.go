@@ -118,17 +118,18 @@ func (r *reader) shell(script string) *exec.Cmd {
 // run returns once the script has ended, or is serving.
 func (r *reader) run(script string) {
 	var printed bytes.Buffer
-	command, ended := r.shell(script), make(chan error, 1)
+	var outcome error
+	command, ended := r.shell(script), make(chan struct{})
 	command.Stdout, command.Stderr = &printed, &printed
 	r.check(command.Start())
-	go func() { ended <- command.Wait(); close(ended) }()
+	go func() { outcome = command.Wait(); close(ended) }()
 	r.Cleanup(func() { <-ended })
 	address := r.ports[addresses.FindString(script)]
 	for {
 		select {
-		case err := <-ended:
-			if err != nil || address != "" {
-				r.Fatalf("%s: %v\n%s", script, err, &printed)
+		case <-ended:
+			if outcome != nil || address != "" {
+				r.Fatalf("%s: %v\n%s", script, outcome, &printed)
 			}
 			return
 		case <-time.After(20 * time.Millisecond):
