@@ -161,7 +161,7 @@ func (c *cpu) stageCost(s *catalog.Stage, open bool) float64 {
 		arithmetic *= 1.02 // short iterations make ragged tiles
 	}
 	// Memory is not to be spent on a gain that the predictions cannot tell, so what a kernel adds to the weights is dearer.
-	const addedBytesMargin, pairedMargin = 1.0 / 3, 0.1
+	const addedBytesMargin, pairedMargin = 1.0 / 3, 0.05
 	margin := addedBytesMargin * float64(s.AddedBytes()) / c.MemoryGBs
 	if open { // the model's own weights are kept too, and other classes may pack them again
 		margin *= 8

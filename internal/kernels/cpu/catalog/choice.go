@@ -13,7 +13,7 @@ import (
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
 
-// Knobs tune a generator. Those that it lacks are zero. A name has them as c, w, p, l and s.
+// Knobs tune a generator. Those that it lacks are zero. A name has them as c, w, p, l, s and h.
 type Knobs struct {
 	// NR is the vectors of output channels in a GEMM's register tile. For a sliding window it is
 	// those in one pass over the plane.
@@ -26,6 +26,8 @@ type Knobs struct {
 	Looped bool
 	// Splat has paired products broadcast each input as an operand, rather than into a register.
 	Splat bool
+	// Halves has two pixels share a last vector of output channels that is at most half full.
+	Halves bool
 }
 
 // Choice is a kernel with its knobs.
@@ -50,14 +52,17 @@ func (c Choice) Name(t *task.Task) string {
 	if c.Splat {
 		knobs = append(knobs, kernelname.Knob{Letter: 's', Value: kernelname.Flag})
 	}
+	if c.Halves {
+		knobs = append(knobs, kernelname.Knob{Letter: 'h', Value: kernelname.Flag})
+	}
 	return kernelname.Name{Family: string(c.Family), Type: kernelname.TypeName(t.In[0].DType), ISA: string(c.ISA), Knobs: knobs}.String()
 }
 
 // Parse reads a kernel's name. Whether it fits a task is for Pipeline.Append to say.
 func Parse(name string) (Choice, error) {
-	n, ok := kernelname.Parse(name, "cwpLS")
+	n, ok := kernelname.Parse(name, "cwpLSH")
 	if !ok || n.Variant != "" || asm.ISA(n.ISA).Base() == "" {
 		return Choice{}, fmt.Errorf("unknown kernel %q", name)
 	}
-	return Choice{Family(n.Family), asm.ISA(n.ISA), Knobs{n.Knob('c', 0), n.Knob('w', 0), n.Knob('p', 0), n.Knob('l', 0) != 0, n.Knob('s', 0) != 0}}, nil
+	return Choice{Family(n.Family), asm.ISA(n.ISA), Knobs{n.Knob('c', 0), n.Knob('w', 0), n.Knob('p', 0), n.Knob('l', 0) != 0, n.Knob('s', 0) != 0, n.Knob('h', 0) != 0}}, nil
 }

@@ -69,12 +69,16 @@ func (p *gemm) depth(vectors int) float64 {
 // cycles returns the cycles for the whole product, in register tiles of that size.
 func (p *gemm) cycles(vectors, columns int) float64 {
 	traits, width, depth := p.traits, p.width, p.depth(vectors)
-	tile := func(vectors, pixels int) float64 {
+	tile := func(vectors, pixels int, last bool) float64 {
 		accumulators, loads := float64(vectors*pixels), float64(vectors+pixels)
+		products := accumulators
+		if last && p.Halves && vectors > 1 {
+			products, loads = products-float64(pixels/2), loads+1
+		}
 		if traits.ByLane {
 			loads -= 0.75 * float64(pixels)
 		}
-		step := max(accumulators, 1.15*loads, issueWidth*latency)/issueWidth + 0.015*loads
+		step := max(products, 1.15*loads, issueWidth*latency)/issueWidth + 0.015*loads
 		switch {
 		case !p.SumsIntegers():
 		case p.KR == 2 && traits.ByLane:
@@ -92,15 +96,19 @@ func (p *gemm) cycles(vectors, columns int) float64 {
 		}
 		return depth*step + 0.8*accumulators + 1
 	}
-	perPixel := func(vectors, columns int) (cycles float64) {
+	perPixel := func(vectors, columns int, last bool) (cycles float64) {
 		tiles := task.CeilDiv(width, max(columns, 1))
 		narrow, wide := width/tiles, width%tiles
-		return (float64(tiles-wide)*tile(vectors, narrow) + float64(wide)*tile(vectors, narrow+1)) / float64(width)
+		return (float64(tiles-wide)*tile(vectors, narrow, last) + float64(wide)*tile(vectors, narrow+1, last)) / float64(width)
 	}
-	cycles := float64(p.vectors()/vectors) * perPixel(vectors, columns)
-	rest := p.vectors() % vectors
-	if rest > 0 {
-		cycles += perPixel(rest, p.EdgeMR(rest, vectors*columns))
+	whole := (p.vectors() - 1) / vectors
+	rest, edge := p.vectors()-whole*vectors, columns
+	if rest < vectors {
+		edge = p.EdgeMR(rest, vectors*columns)
+	}
+	cycles := perPixel(rest, edge, true)
+	if whole > 0 {
+		cycles += float64(whole) * perPixel(vectors, columns, false)
 	}
 	return float64(p.total) * cycles
 }

@@ -38,14 +38,24 @@ func gemmKnobsFit(s *Stage) bool {
 }
 
 func (s *Stage) blockFits() bool {
-	return s.MC >= 1 && s.MC <= maxMC && !s.Looped && (!s.Splat || s.IsPaired())
+	return s.MC >= 1 && s.MC <= maxMC && !s.Looped && (!s.Splat || s.IsPaired()) && (!s.Halves || s.suitsHalves())
 }
 
 // manyPixels is a row that tiles of any size divide about evenly.
 const manyPixels = 360
 
+// suitsHalves reports whether a convolution's last vector could serve two pixels. A lone vector would gain
+// nothing, since it waits for its loads.
+func (s *Stage) suitsHalves() bool {
+	op, convolves := s.Op.(task.Conv)
+	rest := op.Outputs % s.Lanes
+	return convolves && op.Groups == 1 && !op.Window[0].Transposed && op.Outputs > s.Lanes && rest > 0 && rest <= s.Lanes/2 &&
+		s.KR == 1 && s.Lanes == 16 && !s.IsPaired() && s.Family != AMX
+}
+
 func chooseGEMMKnobs(s *Stage, core Core) {
-	s.MC = s.defaultMC(core.Caches)
+	// The blend that joins two pixels is free only in a pipe that does not multiply.
+	s.MC, s.Halves = s.defaultMC(core.Caches), core.Adders && !s.inTwoPasses(core) && s.suitsHalves()
 	p, tiles := s.gemm(), make([]registerTile, 0, 8)
 	if core.AnySize {
 		p.width = manyPixels
@@ -126,7 +136,7 @@ func gemmVariants(s *Stage) (changes []func(s *Stage)) {
 	for _, tile := range s.promisingTiles() {
 		changes = append(changes, func(s *Stage) { s.NR, s.MR = tile.vectors, tile.columns })
 	}
-	return append(changes, blockVariants(s)...)
+	return append(append(changes, blockVariants(s)...), func(s *Stage) { s.Halves = !s.Halves })
 }
 
 func blockVariants(s *Stage) (changes []func(s *Stage)) {

@@ -96,9 +96,14 @@ var pairedKnobs = knobRules{
 	},
 }
 
-// pairedTiles has no wider ones, whose weights would come from L2 faster than it gives them.
+// pairedTiles has no wider ones, whose weights would come from L2 faster than it gives them. So would three
+// vectors of them, beside deep rows that come from there too.
 func (s *Stage) pairedTiles(width int) (all []registerTile) {
+	const deep = 768
 	for _, vectors := range []int{2, 3} {
+		if vectors > 2 && s.PairedDepth() > deep {
+			break
+		}
 		columns := s.maxPairedMR(vectors)
 		all = append(all, registerTile{vectors, columns, s.pairedProductCycles(vectors, columns, width)})
 	}
@@ -115,12 +120,16 @@ func (s *Stage) pairedMC(caches Caches) int {
 	if s.WeightBytes() > caches.L2/4 || room/pixel < wholeTiles {
 		room = caches.L2 * 2 / 5
 	}
-	return min(max(room/pixel/wholeTiles, 1), 8) * wholeTiles
+	least := 1
+	if s.WeightBytes() > caches.L2 { // another pass over those costs more than rows from beyond L2
+		least = 2
+	}
+	return min(max(room/pixel/wholeTiles, least), 8) * wholeTiles
 }
 
 // pairedCycles returns the cycles of scaling the inputs and of the products.
 func (s *Stage) pairedCycles() float64 {
-	const perVector, perRow = 4.5, 22
+	const perVector, perRow = 3.8, 7
 	rows := float64(s.Out.Shape[task.N] * s.pixels())
 	return s.pairedProductCycles(s.NR, s.MR, s.pairedWidth()) + rows*(perRow+perVector*float64(task.CeilDiv(s.PairedDepth(), pairedLanes)))
 }

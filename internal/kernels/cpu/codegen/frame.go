@@ -22,7 +22,7 @@ func (s *signature) note(values ...int) {
 type frame struct {
 	signature
 	memory *workspace
-	args []address
+	args   []address
 	// firstArgs is room for args.
 	firstArgs [6]address
 	// shared holds the constant operands, which share a register if they move alike.

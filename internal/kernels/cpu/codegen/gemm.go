@@ -46,7 +46,7 @@ func (b *Builder) callGEMM(s *stage, p *panels, tile *task.Task, w task.Window, 
 		g.ahead = f.prefetcher(weights, p.all[g.first].bytes, tile.Out.Shape, s.MR)
 	}
 	f.noteWindow(w)
-	f.note(len(f.args))
+	f.note(len(f.args), min(p.outputs-g.first*p.width, tile.Out.Shape[axisC]))
 	if p.groupOutputs > 0 {
 		f.note(g.first)
 	}
@@ -139,7 +139,7 @@ func (g *gemm) generate(r *routine) {
 		tile := at(i, 0, span{})
 		g.describeTile(t, tile)
 		g.describeChannels(t, tile.output(), channels[i].Len())
-		t.note(tile.panel.words.Len())
+		t.note(tile.panel.words.Len(), min(g.outputs-tile.firstOutput, g.width))
 		if g.keepsGroupsApart() {
 			t.note(tile.firstOutput%g.groupOutputs, tile.panel.words.From*g.stage.KR-tile.firstOutput/g.groupOutputs*g.groupInputs)
 		}

@@ -3,6 +3,7 @@ package codegen
 import (
 	"slices"
 
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/base/raw"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
@@ -31,6 +32,8 @@ type microkernel struct {
 	spare []asm.Vec
 	// mixed says that some word is not of the group of every output channel.
 	mixed bool
+	// halves says that the last vector of each even pixel has the next pixel's sums in its upper half.
+	halves bool
 }
 
 func (g *gemm) microkernel(r *routine, at *tilePosition) {
@@ -44,7 +47,12 @@ func (g *gemm) microkernel(r *routine, at *tilePosition) {
 		}
 	}
 	t.mixed = g.mixesGroups(at)
+	t.halves = g.stage.Halves && vectors > 1 && vectors <= len(t.acc) && g.isHalfFull(r, t, vectors-1) && !g.clips(at.columns)
 	g.start(r, t)
+	for p := 0; t.halves && p+1 < len(t.acc); p += 2 {
+		r.Pick(t.spare[0], t.acc[p][vectors-1], bothHalves(r, 0))
+		r.Unary(asm.Move, t.acc[p][vectors-1], t.spare[0])
+	}
 	if at.panel.words.Len()*len(g.planes)*g.window.Taps() >= longReduction {
 		g.prefetchResults(r, results)
 	}
@@ -73,6 +81,9 @@ func (g *gemm) microkernel(r *routine, at *tilePosition) {
 			r.along(depthAxis, groups, g.unroll, func(words span, it *iteration) { describe(it, row, words) }, func(words span) { multiply(row, words) })
 		}
 	})
+	for p := 0; t.halves && p+1 < len(t.acc); p += 2 {
+		r.Pick(t.acc[p+1][vectors-1], t.acc[p][vectors-1], bothHalves(r, 1))
+	}
 	for i := 0; g.stage.SumsIntegers() && !g.stage.keepsIntegers && i < len(results); i++ {
 		r.Unary(asm.ToFloat, results[i].vec, results[i].vec)
 	}
@@ -164,6 +175,8 @@ func (g *gemm) accumulate(r *routine, t *microkernel, row kernelRow, kx int, wor
 					g.multiply(r, t, p, v, w, asm.Lane{Vec: t.spare[p], Index: lane}, w)
 				}
 			}
+		case t.halves:
+			g.shareHalves(r, t, input, weight)
 		case vectors <= len(t.acc):
 			g.holdWeights(r, t, pixels, input, weight)
 		default:
@@ -190,6 +203,44 @@ func (g *gemm) holdWeights(r *routine, t *microkernel, pixels []int, input, weig
 	}
 }
 
+// isHalfFull reports whether the upper half of one of a tile's vectors has no output channel.
+func (g *gemm) isHalfFull(r *routine, t *microkernel, vector int) bool {
+	return min(t.channels.Len(), g.outputs-t.firstOutput) <= vector*r.Lanes+r.Lanes/2
+}
+
+// clips reports whether the window of some of a row's pixels reaches into the padding at its side.
+func (g *gemm) clips(columns span) bool {
+	return min(inside(&g.window, g.in, 1, columns.From).Len(), inside(&g.window, g.in, 1, columns.To-1).Len()) < g.window[1].Kernel
+}
+
+// bothHalves returns the lanes that repeat the lower (0) or the upper (1) half of a vector.
+func bothHalves(r *routine, half int) []int {
+	return lists.Of(r.Lanes, func(lane int) int { return half*r.Lanes/2 + lane%(r.Lanes/2) })
+}
+
+// shareHalves is holdWeights with one product for the last vectors of two pixels. The second's register holds its input meanwhile.
+func (g *gemm) shareHalves(r *routine, t *microkernel, input, weight func(int) asm.Mem) {
+	last := len(t.acc[0]) - 1
+	weights, first := t.spare[:last+1], t.spare[last+1]
+	for v, w := range weights[:last] {
+		r.loadVector(w, weight(v))
+	}
+	r.Pick(weights[last], weight(last), bothHalves(r, 0))
+	for p, acc := range t.acc {
+		x := []asm.Vec{first, acc[last]}[p%2]
+		r.Broadcast(x, input(p))
+		for v, w := range weights[:last] {
+			r.MulAdd(acc[v], x, w)
+		}
+		if p%2 == 1 {
+			r.Blend(first, first, x, r.lanesFrom(r.Lanes/2))
+		}
+		if p%2 == 1 || p+1 == len(t.acc) {
+			r.MulAdd(t.acc[p&^1][last], first, weights[last])
+		}
+	}
+}
+
 func (g *gemm) holdInputs(r *routine, t *microkernel, pixels []int, input, weight func(int) asm.Mem) {
 	w, temp := t.spare[len(t.acc)], t.spare[len(t.spare)-1]
 	for _, p := range pixels {
@@ -210,7 +261,7 @@ func (g *gemm) holdInputs(r *routine, t *microkernel, pixels []int, input, weigh
 // multiply adds a*b to the accumulator of a pixel and a vector.
 func (g *gemm) multiply(r *routine, t *microkernel, pixel, vector int, a asm.Vec, b asm.Operand, temp asm.Vec) {
 	sum := t.acc[pixel][vector]
-	if t.channels.Len() > vector*r.Lanes+r.Lanes/2 {
+	if !g.isHalfFull(r, t, vector) {
 		g.dot(r, sum, a, b, temp)
 	} else {
 		r.LowerHalf(func() { g.dot(r, sum, a, b, temp) })

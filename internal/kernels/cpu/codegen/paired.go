@@ -69,7 +69,7 @@ func (p *pairedProduct) emit(block task.Task, w task.Window, weights, calls int,
 	shape, floats := block.Out.Shape, p.rowFloats()
 	rows := task.View{
 		Shape: index{1, p.depth, shape[axisH], shape[axisW]}, Strides: index{0, 1, shape[axisW] * floats, floats}, Block: 1,
-		Buffer: scratch, Offset: p.allocScratch(4 * floats * shape[axisH] * shape[axisW]),
+		Buffer: scratch, Offset: p.allocScratch(4 * floats * task.RoundUp(shape[axisH]*shape[axisW], p.lanes)),
 	}
 	p.callInputs(&block, rows, w, weights)
 	block.Op, block.In = task.Conv{Window: task.Point, Filter: task.Filter{Groups: 1, Inputs: p.depth}}, append([]task.View{rows}, block.In[1:]...)

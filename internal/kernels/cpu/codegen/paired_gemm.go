@@ -124,14 +124,14 @@ func (g *pairedGEMM) microkernel(r *routine, t *pairedTile) {
 		g.eachStep(r, t, g.blocks[i].runs, func(run *pairedRun, position, row int) { g.step(r, t, run, position, row) })
 	}
 	for p := range pixels {
-		flags = append(flags, g.input(r, t, p, g.flagAt()))
+		flags = append(flags, g.input(r, t, p, g.fieldAt(flagField)))
 	}
 	r.ifAny(flags, func() { g.sumPlainly(r, t) })
 
 	scales, biases := g.loadRow(r, t, g.rows-2, 0), g.loadRow(r, t, g.rows-1, vectors)
 	for p, acc := range t.acc {
 		for v, sum := range acc {
-			r.Binary(asm.Mul, sum, sum, asm.Splat(g.input(r, t, p, g.scaleAt())))
+			r.Binary(asm.Mul, sum, sum, asm.Splat(g.input(r, t, p, g.fieldAt(scaleField))))
 			r.Horner(sum, scales[v], biases[v])
 		}
 	}
@@ -143,7 +143,7 @@ func (g *pairedGEMM) takeTerms(r *routine, t *pairedTile, block int) {
 	temp := asm.Vec(len(terms))
 	for p, acc := range t.acc {
 		for v, sum := range acc {
-			own := asm.Splat(g.input(r, t, p, g.termAt(block)))
+			own := asm.Splat(g.input(r, t, p, g.fieldAt(firstTermField+block)))
 			if block == 0 {
 				r.Binary(asm.Sub, sum, terms[v], own)
 			} else {
@@ -213,7 +213,7 @@ func (g *pairedGEMM) sumPlainly(r *routine, t *pairedTile) {
 		runs = append(runs, b.runs...)
 	}
 	r.each(len(t.acc), func(p int, it *iteration) { it.point(g.in.reg, g.rowAt(t, p)) }, func(p int) {
-		r.ifAny([]asm.Mem{g.input(r, t, p, g.flagAt())}, func() {
+		r.ifAny([]asm.Mem{g.input(r, t, p, g.fieldAt(flagField))}, func() {
 			one := &pairedTile{Box: t.With(axisW, span{From: t.Box[axisW].From + p}), panel: t.panel, ahead: t.ahead, acc: t.acc[:1]}
 			for _, sum := range one.acc[0] {
 				r.Zero(sum)

@@ -4,8 +4,8 @@ import "github.com/layoutopt/layoutopt/internal/kernels/task"
 
 // pairedLayout is the order in which paired products take the depth, and where their operands lie.
 //
-// A row of inputs has the depth in whole vectors, then a vector of its scale, its flag and each
-// block's term, and then room for its sums. The weights start with a scale for each position of
+// A row of inputs has the depth in whole vectors, then a vector of its scale, its flag, its inverse and
+// each block's term, and then room for its sums. The weights start with a scale for each position of
 // the depth. Each panel then has rows of 32 bits for each output: for each block a term and then
 // the weights in the order of its steps, and at the end the outputs' scales and their biases.
 type pairedLayout struct {
@@ -68,14 +68,26 @@ func newPairedLayout(depth, outputs, lanes, vectors int) *pairedLayout {
 
 func (l *pairedLayout) paddedDepth() int { return task.RoundUp(l.depth, l.lanes) }
 
-// Offsets in a row of inputs.
-func (l *pairedLayout) scaleAt() int         { return 4 * l.paddedDepth() }
-func (l *pairedLayout) flagAt() int          { return l.scaleAt() + 4 }
-func (l *pairedLayout) termAt(block int) int { return l.scaleAt() + 8 + 4*block }
-func (l *pairedLayout) sumsAt() int          { return l.scaleAt() + 4*l.lanes }
+// The numbers that follow a row of inputs.
+const (
+	scaleField = iota
+	flagField
+	inverseField
+	firstTermField
+)
+
+func (l *pairedLayout) fieldAt(field int) int { return 4 * (l.paddedDepth() + field) }
+
+// partialsAt returns where in a row a vector of partial sums lies: that of the squares, and then each block's.
+// The first takes the place of the fields.
+func (l *pairedLayout) partialsAt(i int) int { return l.fieldAt(i * l.lanes) }
+
+func (l *pairedLayout) sumsAt() int { return l.partialsAt(1) }
 
 // rowFloats is the distance between two rows of inputs.
-func (l *pairedLayout) rowFloats() int { return task.Unaliased(l.sumsAt()/4+l.width, 4) }
+func (l *pairedLayout) rowFloats() int {
+	return task.Unaliased(l.sumsAt()/4+max(l.width, len(l.blocks)*l.lanes), 4)
+}
 
 func (l *pairedLayout) panelBytes() int { return 4 * l.rows * l.width }
 

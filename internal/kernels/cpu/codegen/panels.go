@@ -17,10 +17,11 @@ import (
 // and then, if corrected, one for each tap. A word is one channel of float32, two of bfloat16, or two
 // or four of bytes.
 type panels struct {
-	all    []panel
-	bytes  int
-	width  int // output channels in a row
-	kernel [2]int
+	all   []panel
+	bytes int
+	// width is the output channels in a row, and outputs those of all the panels.
+	width, outputs int
+	kernel         [2]int
 	// unroll is the words in a group, and wordChannels how many indices of the input's view each spans.
 	unroll, wordChannels int
 	// blockGroups is how many groups a block of the input holds, if that is enough for a loop of their own.
@@ -39,7 +40,7 @@ type panel struct {
 
 // newPanels lays out the weights that join in to so many outputs. reads is as in task.Filter.
 func (s *stage) newPanels(p panels, in *task.View, outputs int, reads func(outputs span) span) *panels {
-	p.width, p.unroll, p.wordChannels = s.NR*s.Lanes, 4, 1
+	p.width, p.outputs, p.unroll, p.wordChannels = s.NR*s.Lanes, outputs, 4, 1
 	if in.DType.Size() < 4 {
 		p.wordChannels = s.KR
 	}
