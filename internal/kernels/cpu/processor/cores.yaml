@@ -17,7 +17,7 @@
 
 - {name: zen3, fitted: true, gigahertz: 3.0, pipe_lanes: 8, l1_kib: 32, l2_kib: 512, l3_mib: 8, l2_gbs: 90, outer_gbs: 50, memory_gbs: 22}
 - {name: zen4, fitted: true, gigahertz: 3.7, pipe_lanes: 8, l1_kib: 32, l2_kib: 1024, l3_mib: 8, l2_gbs: 124, outer_gbs: 78, memory_gbs: 33, adders: true}
-- {name: zen5, fitted: true, gigahertz: 2.82, pipe_lanes: 16, l1_kib: 48, l2_kib: 1024, l3_mib: 8, l2_gbs: 63, outer_gbs: 32, memory_gbs: 29, adders: true}
+- {name: zen5, fitted: true, gigahertz: 4.15, pipe_lanes: 16, l1_kib: 48, l2_kib: 1024, l3_mib: 8, l2_gbs: 144, outer_gbs: 91, memory_gbs: 36, adders: true}
 # On Sapphire Rapids in a shared virtual machine, where a core is often well short of its peak.
 - {name: intel-server, fitted: true, gigahertz: 1.51, pipe_lanes: 16, l1_kib: 48, l2_kib: 2048, l3_mib: 8, l2_gbs: 25, outer_gbs: 10, memory_gbs: 8, bf16_dot: 3.5}
 - {name: intel-desktop, fitted: false, gigahertz: 4.2, pipe_lanes: 8, l1_kib: 48, l2_kib: 1280, l3_mib: 12, l2_gbs: 130, outer_gbs: 60, memory_gbs: 25}
