@@ -60,7 +60,7 @@ func chooseGEMMKnobs(s *Stage, core Core) {
 	if core.AnySize {
 		p.width = manyPixels
 	}
-	if s.inTwoPasses(core) {
+	if s.inTwoPasses(core) || s.Lanes == 16 && s.KR == 1 && !s.IsWinograd() && p.depth(1) <= 40 {
 		tiles = p.smallTiles(tiles)
 	} else {
 		tiles = p.registerTiles(tiles)

@@ -56,6 +56,7 @@ func (g *gemm) microkernel(r *routine, at *tilePosition) {
 	if at.panel.words.Len()*len(g.planes)*g.window.Taps() >= longReduction {
 		g.prefetchResults(r, results)
 	}
+	g.prefetchPlanes(r, t)
 	groups := span{To: at.panel.words.Len()}.Chunks(g.unroll)
 	describe := func(it *iteration, row kernelRow, words span) {
 		it.follow(g.in, g.element(t, 0, row, 0, words.From))
@@ -88,6 +89,24 @@ func (g *gemm) microkernel(r *routine, at *tilePosition) {
 		r.Unary(asm.ToFloat, results[i].vec, results[i].vec)
 	}
 	g.finish(r, results, t.spare)
+}
+
+// prefetchPlanes asks for what is new to the tile below, if the input is a few planes. That is a
+// picture as the caller has it, in no cache, and its rows are too short for the hardware to follow.
+func (g *gemm) prefetchPlanes(r *routine, t *microkernel) {
+	const mostPlanes = 4
+	in, down := g.in, g.window[0]
+	if in.Shape[axisC] > mostPlanes || in.Adjacent(axisC) || in.Buffer == scratch || down.Transposed || down.Kernel == 1 || down.Dilation > 1 {
+		return
+	}
+	at := g.source(t.tilePosition)
+	for y := max(down.Kernel, down.Stride); y < down.Kernel+down.Stride; y++ {
+		for c := range in.Shape[axisC] {
+			for x := 0; x < t.columns.Len()*g.window[1].Stride; x += raw.CacheLine / in.DType.Size() {
+				r.Prefetch(r.at(in, index{0, c, at[axisH] + y, at[axisW] + x}))
+			}
+		}
+	}
 }
 
 // eachColumn adds the products of some words at each tap of a kernel row.
