@@ -36,7 +36,8 @@ type Restructuring struct {
 	Products bool
 	// ByteMatMul has a product of two dequantized values read their bytes.
 	ByteMatMul bool
-	// FewChannels gives a transposed convolution or a pooling of under five channels more of them, for vectors to run along.
+	// FewChannels gives a transposed convolution or a pooling of under five channels more of them, for vectors to run along,
+	// and makes one convolution of narrow ones that read the same tensor.
 	FewChannels bool
 	// MaxUnfused, if not 0, is the most nodes in a row for which it is asked about each way to fuse them. More are always fused.
 	MaxUnfused int

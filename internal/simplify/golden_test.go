@@ -45,7 +45,7 @@ var examples = map[string]func(b net){
 		b.reshape("signal", "c", 1, 4, 6)
 		b.op("normal", opr.Normalize{Axes: []int{2}, Post: []opr.PostOp{{Mode: opr.Mul, Value: b.noise(1, 4, 1)}}}, "signal")
 		b.elemwise("y", opr.GELU, "normal")
-		b.conv("d", "x", 4, 1)
+		b.conv("d", "x", 4, 3)
 		b.reshape("groups", "d", 1, 2, 12)
 		b.op("not_whole_axes", opr.Normalize{Axes: []int{2}}, "groups")
 	},
@@ -399,7 +399,7 @@ var examples = map[string]func(b net){
 	"schedule": func(b net) {
 		b.input("x", 1, 4, 3, 3)
 		b.conv("left", "x", 4, 1)
-		b.conv("right", "x", 4, 1)
+		b.conv("right", "x", 4, 3)
 		b.depthwise("y", "left")
 		b.depthwise("z", "right")
 	},

@@ -38,3 +38,25 @@ func TestFewChannelsGetMore(t *testing.T) {
 		}
 	}
 }
+
+func TestNarrowSiblingsShareAConvolution(t *testing.T) {
+	g := simplified(t, build(func(b net) {
+		b.input("x", 2, 8, 5, 5)
+		for i, channels := range []int{1, 4, 10, 3, 2} {
+			b.conv(string(rune('a'+i)), "x", channels, 1)
+		}
+		b.conv("other_window", "x", 1, 3)
+		picks := b.filter("x", 1, 1, 1)
+		copy(floats(picks.Weight), []float32{0, 0, 1, 0, 0, 0, 0, 0})
+		b.op("picks", opr.ConvBias{Conv: picks}, "x")
+	}))
+	var channels []int
+	for _, n := range g.Nodes {
+		if chain.Is[opr.Convolver](n) {
+			channels = append(channels, result(n).Shape[formats.C])
+		}
+	}
+	if !slices.Equal(channels, []int{15, 5, 1, 1}) {
+		t.Errorf("the convolutions have %v channels:\n%s", channels, text(g))
+	}
+}

@@ -102,6 +102,7 @@ var passes = []pass{
 	{"growing concats", extendConcats},
 	// Weights are final by now, and no later pass moves the Transposes that this adds.
 	{"few channels", fillLanes},
+	{"narrow siblings", mergeSiblings},
 	{"matrices", each(transposeMatrices)},
 	cleanup,
 }
