@@ -3,6 +3,7 @@ package profiles
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/layoutopt/layoutopt/formats"
@@ -144,7 +145,13 @@ func (c *cpu) stageCost(s *catalog.Stage, open bool) float64 {
 	overflow := func(cache int) float64 { return min(max(whole/float64(cache)-0.5, 0), 1) }
 	l2, weights := c.Caches().L2, float64(s.WeightBytes())
 	outer, memory := overflow(l2*c.threads), overflow(c.L3MiB<<20)
-	traffic := (near+whole*(1-outer))/c.L2GBs + s.PrefetchPenalty()*whole*(max(outer-memory, 0)/c.OuterGBs+memory/c.MemoryGBs) + weights/c.MemoryGBs
+	traffic := (near+whole*(1-outer))/c.L2GBs + s.PrefetchPenalty()*whole*(max(outer-memory, 0)/c.OuterGBs+memory/c.MemoryGBs)
+	// The threads divide the work, but share the way to memory: its rate grows only as about their cube root.
+	fetch := weights / c.MemoryGBs
+	if weights > float64(l2*c.threads) && c.threads > 1 {
+		fetch *= float64(c.threads) / math.Cbrt(float64(c.threads))
+	}
+	traffic += fetch
 
 	iterations, moved := s.HaloCopy(l2 / 4)
 	if weights > float64(l2/4) {
