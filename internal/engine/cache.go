@@ -108,7 +108,7 @@ func (c *cache[P]) acquire(ctx context.Context, key uint64, compile func(context
 }
 
 func (c *cache[P]) add(job *compilation[P], compile func(context.Context) (P, error)) {
-	program, err := caught(c.lifetime, compile)
+	program, err := caught(pacedContext{c.lifetime}, compile)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	defer close(job.done)

@@ -223,7 +223,6 @@ func (s *Session) plan(ctx context.Context, key uint64, all []extent.Symbol, bui
 			return &openPlan{needsFixed: implicated(err, all)}, ctx.Err()
 		}
 		s.keptWeights.Store(int64(weightBytes(r.graph)))
-		s.pace()
 		return &openPlan{request: r}, nil
 	})
 	if err != nil {

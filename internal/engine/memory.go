@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"math"
 	"unsafe"
 
 	"github.com/layoutopt/layoutopt/dispatch"
@@ -64,8 +65,16 @@ func weightBytes(g *graph.Graph) (total int) {
 	return total
 }
 
-// pace is for between the stages that leave garbage.
-func (s *Session) pace() { pages.Pace(int(s.keptWeights.Load())) }
+// pacedContext has garbage collected while a model is compiled, whose weights are then on the heap. Every stage looks
+// at its context between two nodes, which is when least of its own is alive.
+type pacedContext struct {
+	context.Context //nolint:containedctx // it is one
+}
+
+func (c pacedContext) Err() error {
+	pages.Pace(math.MaxInt)
+	return c.Context.Err()
+}
 
 // withinBudget calls compile, and makes room for its program by closing the session's others. If that is not
 // enough, it calls compile again.

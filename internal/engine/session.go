@@ -16,6 +16,7 @@ import (
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/digests"
 	"github.com/layoutopt/layoutopt/internal/base/memo"
+	"github.com/layoutopt/layoutopt/internal/base/pages"
 	"github.com/layoutopt/layoutopt/internal/base/suggest"
 	"github.com/layoutopt/layoutopt/model"
 )
@@ -117,6 +118,7 @@ func (s *Session) Run(ctx context.Context, inputs []*graph.Tensor) ([]*graph.Ten
 		return nil, nil, err
 	}
 	defer s.programs.release(e)
+	pages.Pace(int(s.keptWeights.Load()))
 	outputs, err := e.program.RunNew(ctx, e.program.pick(inputs))
 	return outputs, e.program.Graph().Outputs, err
 }
@@ -248,7 +250,6 @@ func (s *Session) acquire(ctx context.Context, given []formats.Shape) (*entry[*b
 		}
 		shapes[i], key = slices.Clone(shape), digestOf(key, shape...)
 	}
-	s.pace()
 	bound, err := s.boundPlan(ctx, shapes)
 	if err != nil {
 		return nil, err

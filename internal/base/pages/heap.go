@@ -5,6 +5,7 @@ import (
 	"runtime/debug"
 	"runtime/metrics"
 	"sync"
+	"time"
 )
 
 // Reclaim has the collector give the system back so many bytes that were just dropped. Pages outside
@@ -21,16 +22,25 @@ func Reclaim(dropped int) {
 
 // pacing is what Pace has seen of the heap: the collections so far, and the bytes that had been allocated
 // when it first saw so many, or when it last asked for one.
-var pacing struct {
+var pacing = struct {
 	sync.Mutex
 	cycles, allocated uint64
-}
+	looked            time.Time
+	heap              []metrics.Sample
+}{heap: []metrics.Sample{
+	{Name: "/gc/cycles/total:gc-cycles"}, {Name: "/gc/heap/allocs:bytes"}, {Name: "/gc/heap/live:bytes"}, {Name: "/gc/gogc:percent"}, {Name: "/gc/scan/total:bytes"},
+}}
+
+const (
+	leastGarbage = 4 << 20 // as the runtime has it
+	// mostScanned takes a collection a few milliseconds.
+	mostScanned = 8 << 20
+)
 
 // Pace keeps so many bytes of weights from doubling the heap. The collector lets garbage grow to the size of all that
 // is live, though it spends no time on weights. Where they are much of that, Pace goes by what it scans instead.
 // It waits for a collection that is short, since all that is allocated meanwhile would count as live.
 func Pace(weights int) {
-	const mostScanned = 8 << 20 // a few milliseconds
 	due, scanned := isDue(uint64(weights))
 	switch {
 	case due && scanned <= mostScanned:
@@ -41,15 +51,17 @@ func Pace(weights int) {
 }
 
 func isDue(weights uint64) (due bool, scanned uint64) {
-	const leastGarbage, leastShare = 4 << 20, 8 // the first as the runtime has it
-	heap := [...]metrics.Sample{
-		{Name: "/gc/cycles/total:gc-cycles"}, {Name: "/gc/heap/allocs:bytes"}, {Name: "/gc/heap/live:bytes"},
-		{Name: "/gc/gogc:percent"}, {Name: "/gc/scan/total:bytes"},
+	const leastShare, interval = 8, 250 * time.Microsecond
+	if weights == 0 || !pacing.TryLock() {
+		return false, 0
 	}
-	pacing.Lock()
 	defer pacing.Unlock()
-	metrics.Read(heap[:])
-	value := func(i int) uint64 { return heap[i].Value.Uint64() }
+	if time.Since(pacing.looked) < interval {
+		return false, 0
+	}
+	pacing.looked = time.Now()
+	metrics.Read(pacing.heap)
+	value := func(i int) uint64 { return pacing.heap[i].Value.Uint64() }
 	cycles, allocated, live, percent := value(0), value(1), value(2), value(3)
 	if cycles > pacing.cycles {
 		pacing.cycles, pacing.allocated = cycles, allocated

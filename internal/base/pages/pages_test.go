@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"testing"
+	"time"
 	"unsafe"
 )
 
@@ -82,6 +83,7 @@ func TestPaceBoundsTheGarbageBesideWeights(t *testing.T) {
 	runtime.GC()
 	var stats runtime.MemStats
 	for range weightBytes / piece / 2 {
+		pacing.looked = time.Time{}
 		Pace(weightBytes)
 		pieces[0] = make([]byte, piece)
 		if runtime.ReadMemStats(&stats); stats.HeapAlloc > weightBytes+12*piece {

@@ -106,7 +106,9 @@ func (s *Stage) maxWindowMR() int {
 }
 
 var windowKnobs = knobRules{
-	fit:      func(s *Stage) bool { return s.NR >= 1 && s.MR >= 1 && s.MR <= s.maxWindowMR() && s.MC == 0 && !s.Splat && !s.Halves },
+	fit: func(s *Stage) bool {
+		return s.NR >= 1 && s.MR >= 1 && s.MR <= s.maxWindowMR() && s.MC == 0 && !s.Splat && !s.Halves
+	},
 	choose:   chooseWindowKnobs,
 	variants: windowVariants,
 }

@@ -1,9 +1,9 @@
 package codegen
 
 import (
-	"maps"
 	"slices"
 
+	"github.com/layoutopt/layoutopt/internal/base/lists"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/asm"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/catalog"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
@@ -162,24 +162,21 @@ func (g *windowKernel) outputTile(r *routine, at index, width int) {
 		it.note(min(y, -1)-min(y, 0), min(max(y+1-g.in.Shape[axisH], 0), 1))
 	}
 	groups := span{To: g.window[1].Kernel}.Chunks(g.stage.WindowTaps())
-	columns, uses := make([][]int, len(groups)), make([]map[int][]use, len(groups)) // which all rows share
-	for j, taps := range groups {
-		columns[j], uses[j] = g.columns(t, taps)
-	}
+	columns := lists.Map(groups, func(taps span) []column { return g.columns(t, taps) }) // which all rows share
 	takeRow := func(row kernelRow) {
 		overTaps(len(groups), func(j int, it *iteration) {
 			describe(it, row, groups[j].From)
 			it.note(groups[j].Len())
 			first, _ := g.window[1].Tap(at[axisW], groups[j].From)
-			for _, x := range columns[j] {
-				it.note(x-first, int(uses[j][x][0].sum), min(x, -1)-min(x, 0), min(max(x+1-g.in.Shape[axisW], 0), 1))
+			for _, c := range columns[j] {
+				it.note(c.x-first, int(c.uses[0].sum), min(c.x, -1)-min(c.x, 0), min(max(c.x+1-g.in.Shape[axisW], 0), 1))
 			}
 		}, func(j int) {
 			if len(columns[j]) > 0 {
 				g.hold(r, t, row, groups[j])
 			}
-			for _, x := range columns[j] {
-				g.charge(r, t, row, x, uses[j][x])
+			for _, c := range columns[j] {
+				g.charge(r, t, row, c.x, c.uses)
 			}
 		})
 	}
@@ -196,19 +193,37 @@ func (g *windowKernel) outputTile(r *routine, at index, width int) {
 	g.finish(r, results, t.spare)
 }
 
-// columns returns the input columns that some taps of a row bring to a tile, and the uses of each.
-func (g *windowKernel) columns(t *windowTile, taps span) ([]int, map[int][]use) {
-	uses := make(map[int][]use, len(t.acc)+taps.Len())
+// A column of the input has the uses that some taps of a row make of it.
+type column struct {
+	x    int
+	uses []use
+}
+
+// columns returns those that some taps of a row bring to a tile, in order.
+func (g *windowKernel) columns(t *windowTile, taps span) []column {
+	type reading struct {
+		x int
+		use
+	}
+	readings := make([]reading, 0, len(t.acc)*taps.Len())
 	for p, sum := range t.acc {
 		output := t.at[axisW] + p
 		matter := g.taps(1, output)
 		for kx := max(taps.From, matter.From); kx < min(taps.To, matter.To); kx++ {
 			if x, ok := g.window[1].Tap(output, kx); ok {
-				uses[x] = append(slices.Grow(uses[x], taps.Len()-len(uses[x])), use{sum, kx - taps.From})
+				readings = append(readings, reading{x, use{sum, kx - taps.From}})
 			}
 		}
 	}
-	return slices.Sorted(maps.Keys(uses)), uses
+	slices.SortStableFunc(readings, func(a, b reading) int { return a.x - b.x })
+	columns, uses, first := make([]column, 0, len(t.acc)+taps.Len()), make([]use, len(readings)), 0
+	for i, r := range readings {
+		uses[i] = r.use
+		if i+1 == len(readings) || readings[i+1].x != r.x {
+			columns, first = append(columns, column{r.x, uses[first : i+1]}), i+1
+		}
+	}
+	return columns
 }
 
 // source returns the index of the input at a kernel row and a column, and whether it is there.

@@ -19,9 +19,12 @@ func (b *Base) Const(words ...uint32) asm.Mem {
 	if !b.InRange("number of constant words", len(words), 1, b.traits.Lanes) {
 		return asm.Mem{Base: asm.Pool}
 	}
+	if offset, ok := b.splats[words[0]]; ok && len(words) == 1 {
+		return asm.Mem{Base: asm.Pool, Disp: offset}
+	}
 	var v vector
-	for i := range b.traits.Lanes {
-		v[i] = words[i%len(words)]
+	for i := 0; i < b.traits.Lanes; i += len(words) {
+		copy(v[i:b.traits.Lanes], words)
 	}
 	offset, ok := b.offsets[v]
 	if !ok {
@@ -30,6 +33,9 @@ func (b *Base) Const(words ...uint32) asm.Mem {
 		for _, word := range v[:b.traits.Lanes] {
 			b.pool = binary.LittleEndian.AppendUint32(b.pool, word)
 		}
+	}
+	if len(words) == 1 {
+		b.splats[words[0]] = offset
 	}
 	return asm.Mem{Base: asm.Pool, Disp: offset}
 }

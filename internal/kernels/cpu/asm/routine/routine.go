@@ -16,13 +16,15 @@ type Base struct {
 	err     error
 	pool    []byte
 	offsets map[vector]int
+	// splats has those of the vectors of one word, which are asked for most.
+	splats map[uint32]int
 }
 
 // New returns the base of a routine of that many lanes.
 func New(isa asm.ISA, lanes int) Base {
 	traits := isa.Traits()
 	traits.Lanes = lanes
-	return Base{isa: isa, traits: traits, offsets: map[vector]int{}}
+	return Base{isa: isa, traits: traits, offsets: map[vector]int{}, splats: map[uint32]int{}}
 }
 
 // Reserve returns code with room for any instruction. It doubles a full slice, since append
