@@ -101,6 +101,7 @@ func (s *Shared) takeArena(size int) ([]byte, error) {
 	s.arenaBytes.Add(-int64(len(arena)))
 	arena, err := pages.Alloc(size)
 	s.arenaBytes.Add(int64(len(arena)))
+	pages.Populate(arena, 0, len(arena)) // since a request is waiting
 	return arena, err
 }
 

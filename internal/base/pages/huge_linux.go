@@ -29,7 +29,7 @@ var hugeTime, smallTime atomic.Int64
 // PopulateHeap faults in the huge pages' worth of the heap that b lies in, in whichever size of page is quicker just now.
 // The system merges small ones later, in the background. No contents change.
 func PopulateHeap(b []byte) {
-	const smallGuess, forgetting = int64(time.Millisecond), 16
+	const smallGuess, forgetting = int64(time.Millisecond), 128
 	start, page := uintptr(unsafe.Pointer(unsafe.SliceData(b))), uintptr(unix.Getpagesize())
 	for at := start &^ (hugePage - 1); at < start+uintptr(len(b)); at += hugePage {
 		if isResident(at + hugePage - page) {

@@ -36,6 +36,7 @@ func Load(routines [][]byte) (*Pages, error) {
 	if err != nil {
 		return nil, fmt.Errorf("loading code: %w", err)
 	}
+	pages.Populate(memory, 0, size)
 	for i, code := range routines {
 		copy(memory[starts[i]:], code)
 	}
