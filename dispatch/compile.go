@@ -308,7 +308,7 @@ func (c *compiler) finish(*graph.Graph) (err error) {
 		return err
 	}
 	if c.Shared != nil {
-		p.keepOutline()
+		p.keepOutline(c.Shared)
 	}
 	return nil
 }

@@ -24,6 +24,7 @@ type Shared struct {
 	compiling sync.Mutex
 	store     codegen.Store
 	choices   map[string]catalog.Choice
+	outlines  map[outlineKey]*graph.Node
 	pools     map[[2]int]*threadpool.Pool
 
 	mu     sync.Mutex
@@ -131,24 +132,49 @@ func (c *compiler) placeConstant(s *storage) {
 // outline is what is left of an operator that has been compiled.
 type outline struct{ kind string }
 
-func (o *outline) Kind() string { return o.kind }
+func (o outline) Kind() string { return o.kind }
 
-func (*outline) Infer([]graph.Type) ([]graph.Type, error) {
+func (outline) Infer([]graph.Type) ([]graph.Type, error) {
 	return nil, errors.New("the operator has been compiled, and is gone")
 }
 
+// An outlineKey is all that is left of a node that has been compiled.
+type outlineKey struct {
+	name, kind string
+	plan       graph.Plan
+}
+
+// mostOutlines bounds the nodes that are kept for programs to come.
+const mostOutlines = 1 << 14
+
 // keepOutline drops all of the graph that a run does not read. The program must have the graph to itself.
-func (p *Program) keepOutline() {
-	outlines := make([]outline, len(p.graph.Nodes))
+// The programs of one plan share their nodes, which leaves the collector much less to scan.
+func (p *Program) keepOutline(s *Shared) {
+	if s.outlines == nil || len(s.outlines) > mostOutlines {
+		s.outlines = map[outlineKey]*graph.Node{}
+	}
+	keepsValues := false
 	for i, n := range p.graph.Nodes {
 		if isInterpreted(n) && len(n.Inputs) > 0 {
+			keepsValues = true
 			continue
+		}
+		key := outlineKey{n.Name, n.Op.Kind(), n.Plan}
+		bare := s.outlines[key]
+		if bare == nil {
+			bare = &graph.Node{Name: n.Name, Op: outline{key.kind}, Plan: n.Plan}
+			s.outlines[key] = bare
 		}
 		for _, v := range n.Outputs {
 			v.Producer = nil
 		}
-		outlines[i].kind = n.Op.Kind()
-		n.Op, n.Inputs, n.Outputs = &outlines[i], nil, nil
+		*n, p.graph.Nodes[i] = graph.Node{}, bare
+	}
+	// A clone's values lie in one block, which its ports would keep alive.
+	for _, ports := range [][]graph.Port{p.graph.Inputs, p.graph.Outputs} {
+		for i := 0; !keepsValues && i < len(ports); i++ {
+			ports[i].Value = new(*ports[i].Value)
+		}
 	}
 	for i := range p.steps {
 		s := &p.steps[i]

@@ -108,7 +108,8 @@ func (c *cache[P]) acquire(ctx context.Context, key uint64, compile func(context
 }
 
 func (c *cache[P]) add(job *compilation[P], compile func(context.Context) (P, error)) {
-	program, err := caught(pacedContext{c.lifetime}, compile)
+	growStack(0)
+	program, err := caught(&pacedContext{Context: c.lifetime}, compile)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	defer close(job.done)
@@ -122,6 +123,14 @@ func (c *cache[P]) add(job *compilation[P], compile func(context.Context) (P, er
 	for c.bytes > c.maxBytes && c.entries.Len() > 1 {
 		c.entries.RemoveOldest()
 	}
+}
+
+// growStack takes a new goroutine's stack to what binding needs while there is nothing on it to move.
+//
+//go:noinline
+func growStack(i int) byte {
+	var room [24 << 10]byte
+	return room[i]
 }
 
 // caught calls f, whose panic becomes its error.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"sync/atomic"
 	"unsafe"
 
 	"github.com/layoutopt/layoutopt/dispatch"
@@ -69,10 +70,14 @@ func weightBytes(g *graph.Graph) (total int) {
 // at its context between two nodes, which is when least of its own is alive.
 type pacedContext struct {
 	context.Context //nolint:containedctx // it is one
+	looks           atomic.Uint32
 }
 
-func (c pacedContext) Err() error {
-	pages.Pace(math.MaxInt)
+func (c *pacedContext) Err() error {
+	const every = 16 // since there are hundreds in a millisecond
+	if c.looks.Add(1)%every == 1 {
+		pages.Pace(math.MaxInt)
+	}
 	return c.Context.Err()
 }
 

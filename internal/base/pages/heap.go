@@ -32,7 +32,7 @@ var pacing = struct {
 }}
 
 const (
-	leastGarbage = 4 << 20 // as the runtime has it
+	leastGarbage = 6 << 20
 	// mostScanned takes a collection a few milliseconds.
 	mostScanned = 8 << 20
 )

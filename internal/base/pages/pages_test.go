@@ -86,7 +86,7 @@ func TestPaceBoundsTheGarbageBesideWeights(t *testing.T) {
 		pacing.looked = time.Time{}
 		Pace(weightBytes)
 		pieces[0] = make([]byte, piece)
-		if runtime.ReadMemStats(&stats); stats.HeapAlloc > weightBytes+12*piece {
+		if runtime.ReadMemStats(&stats); stats.HeapAlloc > weightBytes+14*piece {
 			t.Fatalf("the heap has %d bytes beside the weights", stats.HeapAlloc-weightBytes)
 		}
 	}

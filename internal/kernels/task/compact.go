@@ -76,6 +76,9 @@ func (t Task) Compact() Task {
 	if _, ok := t.Op.(Reduce); ok {
 		return t.CompactAs(t.In[0].LanesOrder())
 	}
+	if t.Out.Shape == (Index{1, t.Out.Shape[C], 1, 1}) && t.Out.Strides[C] == 1 { // one line already
+		return t
+	}
 	return t.CompactAs(t.Out.LanesOrder())
 }
 

@@ -34,11 +34,9 @@ func (r Recurrent) sign(_ *Task, s *signature) {
 // a temporary, and the state.
 type Workspace struct {
 	Batch, Hidden, Gates, States int
-	Buffer                       Buffer
-	Offset                       int
 }
 
-// WorkspaceOf returns the workspace of a Recurrent task, which has yet to be given a place.
+// WorkspaceOf returns the workspace of a Recurrent task. It lies at the start of the scratch, as the task is never fused.
 func WorkspaceOf(t *Task) Workspace {
 	hidden := t.Out.Shape[W]
 	return Workspace{Batch: t.Out.Shape[H], Hidden: hidden, Gates: t.In[0].Shape[W] / hidden, States: t.In[1].Shape[C]}
@@ -57,7 +55,7 @@ func (w Workspace) Bytes() int { return RoundUp(w.Batch*w.Row()*formats.Float32.
 func (w Workspace) vectors(first, count int) View {
 	return View{
 		Shape: Index{1, count * w.Hidden, 1, w.Batch}, Strides: Index{w.Batch * w.Row(), 1, w.Batch * w.Row(), w.Row()}, Block: 1,
-		Buffer: w.Buffer, Offset: w.Offset + first*w.Hidden*formats.Float32.Size(),
+		Buffer: Scratch, Offset: first * w.Hidden * formats.Float32.Size(),
 	}
 }
 
@@ -65,8 +63,8 @@ func (w Workspace) vectors(first, count int) View {
 type chain struct{ Task }
 
 func mapOf(v View) chain {
-	const usual = 4
-	return chain{Task{Op: Map{}, In: append(make([]View, 0, usual), v), Post: make([]PostOp, 0, usual)}}
+	const usual = 3
+	return chain{Task{Op: Map{}, In: append(make([]View, 0, usual), v), Post: make([]PostOp, 0, usual+1)}}
 }
 
 func (c chain) then(steps ...PostOp) chain {
@@ -128,7 +126,7 @@ func (r Recurrent) Step(w Workspace) []Task {
 	if r.Coupled {
 		kept = mapOf(temporary).then(PostOp{Func: "sub", Alpha: 1, Reverse: true})
 	}
-	steps := append(peep(in, forget),
+	steps := append(append(make([]Task, 0, 6), peep(in, forget)...),
 		r.multiply(w, hidden, 0, w.Gates, nil),
 		gate(0, in).into(temporary),
 		kept.with("mul", cell).into(cell),

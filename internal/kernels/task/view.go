@@ -16,6 +16,9 @@ type Index [4]int
 // Buffer numbers a piece of memory whose address is known only when a program runs.
 type Buffer int
 
+// Scratch is the buffer that each of the CPU's threads has to itself.
+const Scratch Buffer = 2
+
 // View says where the elements of a tensor lie, and what they stand for.
 type View struct {
 	DType formats.DType

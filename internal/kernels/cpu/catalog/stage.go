@@ -25,7 +25,7 @@ type Stage struct {
 	// Levels, if not empty, has results rounded and saturated to these numbers, though Out is of floats.
 	Levels task.Span
 
-	// Step holds the stages of one step of a Recurrent, whose workspace is in buffer 0.
+	// Step holds the stages of one step of a Recurrent.
 	Step []Stage `digest:"-"`
 
 	traits asm.Traits

@@ -59,13 +59,13 @@ func (d *depthwiseFilter) pack(dst []byte) {
 	words, width := raw.Slice[uint32](dst), d.Window[1].Kernel
 	// A channel's taps lie alike, in the source and packed.
 	floats := raw.Slice[uint32](d.Weights)
-	from := lists.Of(d.Taps(), func(tap int) int { return d.weightAt(0, tap) - d.weightAt(0, 0) })
+	from := lists.Of(d.Taps(), func(tap int) int { return d.weightAt(0, tap) - d.WeightAt(0, 0, 0, 0) })
 	to := lists.Of(d.Taps(), func(tap int) int { return d.position(0, tap/width, tap%width) / 4 })
 	for channel := range d.Outputs {
 		base := channel/d.lanes*d.vectorBytes() + channel%d.lanes*4
 		if d.WeightType == formats.Float32 {
 			words[base/4] = d.BiasBits(channel)
-			first := d.weightAt(channel, 0)
+			first := d.WeightAt(channel, 0, 0, 0)
 			for tap, offset := range to {
 				words[base/4+offset] = floats[first+from[tap]]
 			}

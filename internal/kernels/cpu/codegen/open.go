@@ -20,7 +20,9 @@ import (
 // So a stage has a handful of routines, however many shapes it is bound to.
 
 // The bits of an offset at which the digits of a register's two open strides start.
-var strideDigits = [2]uint{31, 47}
+const innerDigit, outerDigit = 31, 47
+
+var strideDigits = [2]uint{innerDigit, outerDigit}
 
 // maxDigit bounds the indices along an open stride, and maxDisplacement the bytes that are not along one.
 const (
@@ -175,20 +177,20 @@ func (o *openTile) openStrides(v *task.View) (real [2]int) {
 
 // splitOffset returns the digits of an offset, and the bytes that are left.
 func splitOffset(offset int) (digits [2]int, rest int) {
-	for i, shift := range slices.Backward(strideDigits[:]) {
-		digits[i] = (offset + 1<<(shift-1)) >> shift
-		offset -= digits[i] << shift
-	}
-	return digits, offset
+	digits[1] = int((int64(offset) + 1<<(outerDigit-1)) >> outerDigit)
+	offset -= int(int64(digits[1]) << outerDigit)
+	digits[0] = int((int64(offset) + 1<<(innerDigit-1)) >> innerDigit)
+	return digits, offset - int(int64(digits[0])<<innerDigit)
 }
 
-// realOffset returns the bytes that an offset from a register stands for.
-func (o *openTile) realOffset(reg asm.Reg, offset int) int {
-	if o.strides[reg] == [2]int{} {
-		return offset
+// realOffset returns the bytes that a formula's offset stands for.
+func (o *openTile) realOffset(f *formula) int {
+	strides := &o.strides[f.reg]
+	if *strides == [2]int{} {
+		return f.offset
 	}
-	digits, rest := splitOffset(offset)
-	return digits[0]*o.strides[reg][0] + digits[1]*o.strides[reg][1] + rest
+	digits, rest := splitOffset(f.offset)
+	return digits[0]*strides[0] + digits[1]*strides[1] + rest
 }
 
 // A formula gives one of a routine's numbers.
@@ -217,9 +219,9 @@ func (f *formula) of(o *openTile) int {
 	a := &o.axes[f.axis]
 	switch f.kind {
 	case ofStrides:
-		return o.realOffset(f.reg, f.offset)
+		return o.realOffset(f)
 	case ofExtent:
-		return (a.standIn - a.real) / a.unit * o.realOffset(f.reg, f.offset)
+		return (a.standIn - a.real) / a.unit * o.realOffset(f)
 	}
 	units := (a.real - f.ends) / a.unit
 	tiles := task.CeilDiv(units, f.size)

@@ -98,10 +98,11 @@ func (b *Builder) packFilter(s *stage, op task.Conv, taps [2][]int) (p *panels, 
 	if op.Groups > 1 {
 		p.groupInputs, p.groupOutputs = op.Inputs/op.Groups, op.Outputs/op.Groups
 	}
-	k := packer{panels: p, Conv: op, taps: taps, group: s.KR, zero: in.Zero, split: s.KR == 2 && s.SumsIntegers() && s.ISA.Traits().ByLane}
-	return p, b.reserveFilter(s, &op.Filter, k.layout(), p.bytes, func(dst []byte) {
-		if s.KR == 1 && transposes(&op) && len(taps[0])*len(taps[1]) == op.Taps() && p.all[0].bytes <= math.MaxInt32 {
-			k.packFloats(raw.Slice[float32](dst), b.newTransposer(s, &op))
+	layout := packerLayout{panels: p, taps: taps, group: s.KR, zero: in.Zero, split: s.KR == 2 && s.SumsIntegers() && s.ISA.Traits().ByLane}
+	return p, b.reserveFilter(s, &op.Filter, &layout, p.bytes, func(dst []byte) {
+		k := packer{layout, op}
+		if s.KR == 1 && transposes(&k.Conv) && len(k.taps[0])*len(k.taps[1]) == k.Taps() && p.all[0].bytes <= math.MaxInt32 {
+			k.packFloats(raw.Slice[float32](dst), b.newTransposer(s, &k.Conv))
 			return
 		}
 		for i := range p.all {
@@ -111,20 +112,18 @@ func (b *Builder) packFilter(s *stage, op task.Conv, taps [2][]int) (p *panels, 
 }
 
 type packer struct {
-	*panels
+	packerLayout
 	task.Conv
+}
+
+// packerLayout is all that packed weights depend on, beside their filter.
+type packerLayout struct {
+	*panels
 	taps  [2][]int
 	group int
 	zero  int32
 	// split puts the first halves of four pairs ahead of their second halves.
 	split bool
-}
-
-// layout returns k without its window, whose padding may depend on the input's size.
-func (k *packer) layout() packer {
-	layout := *k
-	layout.Window = task.Window{}
-	return layout
 }
 
 // packFloats packs all the panels of a filter that a transposer can take.

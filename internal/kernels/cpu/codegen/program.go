@@ -23,9 +23,9 @@ import (
 
 // The buffers that a program brings with it. The caller numbers its own from FirstBuffer on.
 const (
-	constants task.Buffer = iota + 1
-	scratch
-	FirstBuffer
+	constants   = task.Scratch - 1
+	scratch     = task.Scratch
+	FirstBuffer = task.Scratch + 1
 )
 
 // Program is compiled steps. It never changes, so any number of goroutines can run it.

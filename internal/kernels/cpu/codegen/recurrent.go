@@ -2,7 +2,6 @@ package codegen
 
 import (
 	"github.com/layoutopt/layoutopt/internal/base/lists"
-	"github.com/layoutopt/layoutopt/internal/kernels/cpu/catalog"
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/portable"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 )
@@ -21,14 +20,7 @@ func init() { register(newRecurrent, "recurrent") }
 func newRecurrent(b *Builder, s *stage) func(task.Task) {
 	s.limitsOwnCalls = true
 	w := task.WorkspaceOf(&s.Task)
-	parts := lists.Map(s.Step, func(part catalog.Stage) *stage {
-		part.Task = part.Change(0, func(v *task.View) {
-			if v.Data == nil {
-				v.Buffer = scratch // at its start, as the stage is never fused
-			}
-		})
-		return b.newStage(&part)
-	})
+	parts := lists.Of(len(s.Step), func(i int) *stage { return b.newStage(&s.Step[i]) })
 	return func(tile task.Task) {
 		b.allocScratch(w.Bytes())
 		exchange, steps, head := portable.Exchange(tile), tile.In[0].Shape[axisC], len(b.calls)

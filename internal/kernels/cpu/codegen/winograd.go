@@ -89,7 +89,7 @@ func (w *winograd) packWeights(dst []byte, op task.Conv) {
 		w.transformFloats(raw.Slice[float32](dst), &op, w.panels.bytes, panelAt, offsets)
 		return
 	}
-	k := packer{group: w.KR, split: w.ISA.Traits().ByLane}
+	k := packer{packerLayout: packerLayout{group: w.KR, split: w.ISA.Traits().ByLane}}
 	for _, outputs := range (span{To: op.Outputs}).Chunks(w.panels.width) {
 		panel := dst[panelAt(outputs.From):]
 		for term, offset := range offsets {

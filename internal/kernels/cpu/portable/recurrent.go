@@ -61,7 +61,7 @@ func exchange(t *task.Task, i int, buffers [][]byte, scratch []byte) error {
 }
 
 // workspaceTables spares a run of a Recurrent from allocating the table of buffers that its step takes.
-var workspaceTables = sync.Pool{New: func() any { return new([1][]byte) }}
+var workspaceTables = sync.Pool{New: func() any { return new([task.Scratch + 1][]byte) }}
 
 // Recurrent prepares a task.Recurrent.
 func Recurrent(t task.Task) Kernel {
@@ -78,10 +78,10 @@ func Recurrent(t task.Task) Kernel {
 	return Kernel{Scratch: w.Bytes() + spare, Bind: func(tile task.Task) Call {
 		exchange, steps := Exchange(tile), tile.In[0].Shape[task.C]
 		return func(buffers [][]byte, scratch []byte) error {
-			table := workspaceTables.Get().(*[1][]byte)
-			table[0] = scratch
+			table := workspaceTables.Get().(*[task.Scratch + 1][]byte)
+			table[task.Scratch] = scratch
 			defer func() {
-				table[0] = nil
+				table[task.Scratch] = nil
 				workspaceTables.Put(table)
 			}()
 			for i := range steps + 1 {
