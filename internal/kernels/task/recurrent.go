@@ -115,6 +115,18 @@ func (r Recurrent) Step(w Workspace) []Task {
 	}
 	const in, out, forget, candidate = 0, 1, 2, 3
 	cell := w.vectors(w.State(1), 1)
+	if r.Peepholes == nil && !r.Coupled {
+		// A small step is bound by the latency of its activations, so the three gates share one.
+		gates := func(activation, first, count int) chain {
+			return activate(chain{r.multiply(w, hidden, first, count, nil)}.with("add", w.vectors(first, count)), activation)
+		}
+		return []Task{
+			gates(0, in, 3).Task,
+			gates(1, candidate, 1).with("mul", product(in)).Task,
+			mapOf(cell).with("mul", product(forget)).with("add", product(candidate)).into(cell),
+			mapOf(cell).then(r.Activations[2]).with("mul", product(out)).into(hidden),
+		}
+	}
 	peep := func(gates ...int) (steps []Task) {
 		for i := 0; r.Peepholes != nil && i < len(gates); i++ {
 			weights := View{Shape: cell.Shape, Strides: Index{C: 1}, Block: 1, Data: raw.Bytes(r.Peepholes[gates[i]*w.Hidden:][:w.Hidden])}
