@@ -178,7 +178,8 @@ func WithMaxMemory(bytes int64) Option {
 	return func(o *engine.Options) { o.MaxMemory = bytes }
 }
 
-// WithMaxPrograms sets for how many shapes a [Session] keeps a program bound. The default is 16.
+// WithMaxPrograms sets for how many shapes a [Session] keeps a program bound. By default it keeps 16,
+// and up to 256 that run in under 2 ms each, while their calls and tables take under 3 MiB in all.
 func WithMaxPrograms(programs int) Option {
 	return func(o *engine.Options) { o.MaxPrograms = programs }
 }

@@ -289,7 +289,7 @@ func (c *compiler) afford(sizes ...int) error {
 
 func (c *compiler) finish(*graph.Graph) (err error) {
 	p := c.program
-	p.deviceBytes = c.deviceBytes
+	p.deviceBytes, p.isOpen = c.deviceBytes, c.Open
 	if c.device != "" && !c.measures {
 		if p.device, err = c.compileDevice(); err != nil {
 			return err

@@ -43,6 +43,7 @@ type Program struct {
 	runSubgraph func(context.Context, uint64, func() *graph.Graph, []*graph.Tensor) ([]*graph.Tensor, error)
 	// shared, if not nil, has the threads and the arenas, and constants are those that it has given their own buffers.
 	shared    *Shared
+	isOpen    bool
 	constants [][]byte
 
 	// open is read-locked by each run, so that Close waits for them.
@@ -61,6 +62,20 @@ func (p *Program) Graph() *graph.Graph { return p.graph }
 
 // HeldBytes returns about how much host memory the constants and one arena take.
 func (p *Program) HeldBytes() int { return p.heldBytes }
+
+// OwnBytes returns about how much of [Program.HeldBytes] is for this program alone. One that was compiled with
+// [Options.Open] and [Options.Shared] has only its calls and tables to itself.
+func (p *Program) OwnBytes() int {
+	if p.shared == nil || !p.isOpen {
+		return p.heldBytes + p.deviceBytes
+	}
+	const stepBytes, nodeBytes = 128, 8
+	total := p.cpu.OwnBytes() + len(p.steps)*stepBytes + len(p.graph.Nodes)*nodeBytes
+	for _, b := range p.bodies {
+		total += b.OwnBytes()
+	}
+	return total
+}
 
 // ArenaBytes returns the host memory that one run takes for its tensors and its threads' scratch.
 func (p *Program) ArenaBytes() int {

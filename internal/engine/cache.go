@@ -20,6 +20,8 @@ type compiled interface {
 // cache holds programs by key, compiles those that are missing, and evicts the least recently used.
 type cache[P compiled] struct {
 	maxBytes int64
+	// least programs are kept whatever their bytes.
+	least int
 	// open is read-locked from acquire to release, so that close waits.
 	open   sync.RWMutex
 	closed bool
@@ -52,9 +54,9 @@ type entry[P compiled] struct {
 	holders int
 }
 
-// newCache returns a cache of at most so many programs. It keeps one even if that is over maxBytes.
-func newCache[P compiled](programs int, maxBytes int64) *cache[P] {
-	c := &cache[P]{maxBytes: maxBytes}
+// newCache returns a cache of at most so many programs. It keeps the least even if they are over maxBytes.
+func newCache[P compiled](least, programs int, maxBytes int64) *cache[P] {
+	c := &cache[P]{maxBytes: maxBytes, least: least}
 	c.lifetime, c.stop = context.WithCancel(context.Background())
 	c.entries, _ = simplelru.NewLRU(programs, func(_ uint64, e *entry[P]) { // which refuses only a size under 1
 		c.bytes -= int64(e.program.HeldBytes())
@@ -120,7 +122,7 @@ func (c *cache[P]) add(job *compilation[P], compile func(context.Context) (P, er
 	job.entry = &entry[P]{program, 1 + job.waiting}
 	c.bytes += int64(program.HeldBytes())
 	c.entries.Add(job.key, job.entry)
-	for c.bytes > c.maxBytes && c.entries.Len() > 1 {
+	for c.bytes > c.maxBytes && c.entries.Len() > c.least {
 		c.entries.RemoveOldest()
 	}
 }

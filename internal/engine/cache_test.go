@@ -46,14 +46,15 @@ func (w *watched) hold(key uint64) *entry[*counted] {
 
 func TestCacheEvictsTheLeastRecentlyUsed(t *testing.T) {
 	for _, c := range []struct {
-		programs   int
-		bytes      int64
-		keys, want []uint64
+		least, programs int
+		bytes           int64
+		keys, want      []uint64
 	}{
-		{2, 100, []uint64{1, 2, 1, 3, 1, 2, 1}, []uint64{1, 2, 3, 2}},
-		{9, 10, []uint64{4, 5, 4, 6, 4, 5, 20, 20, 5}, []uint64{4, 5, 6, 5, 20, 5}},
+		{1, 2, 100, []uint64{1, 2, 1, 3, 1, 2, 1}, []uint64{1, 2, 3, 2}},
+		{1, 9, 10, []uint64{4, 5, 4, 6, 4, 5, 20, 20, 5}, []uint64{4, 5, 6, 5, 20, 5}},
+		{2, 9, 10, []uint64{20, 30, 20, 1, 2, 3, 1, 2, 20}, []uint64{20, 30, 1, 2, 3, 20}},
 	} {
-		w := &watched{cache: newCache[*counted](c.programs, c.bytes), t: t}
+		w := &watched{cache: newCache[*counted](c.least, c.programs, c.bytes), t: t}
 		for _, key := range c.keys {
 			w.release(w.hold(key))
 		}
@@ -64,7 +65,7 @@ func TestCacheEvictsTheLeastRecentlyUsed(t *testing.T) {
 }
 
 func TestCacheClosesEachProgramOnceItIsUnused(t *testing.T) {
-	w := &watched{cache: newCache[*counted](1, 100), t: t}
+	w := &watched{cache: newCache[*counted](1, 1, 100), t: t}
 	first, second := w.hold(1), w.hold(2)
 	w.release(second)
 	if first.program.closed.Load() != 0 {
@@ -83,7 +84,7 @@ func TestCacheClosesEachProgramOnceItIsUnused(t *testing.T) {
 }
 
 func TestServerCacheCompilesEachKeyOnce(t *testing.T) {
-	w := &watched{cache: newCache[*counted](2, 100), t: t}
+	w := &watched{cache: newCache[*counted](1, 2, 100), t: t}
 	var running sync.WaitGroup
 	for i := range uint64(32) {
 		running.Go(func() { w.release(w.hold(i % 2)) })
@@ -95,7 +96,7 @@ func TestServerCacheCompilesEachKeyOnce(t *testing.T) {
 }
 
 func TestServerCacheCompilesOnWhenItsCallerLeaves(t *testing.T) {
-	w := &watched{cache: newCache[*counted](2, 100), t: t}
+	w := &watched{cache: newCache[*counted](1, 2, 100), t: t}
 	resume := make(chan struct{})
 	leave := func(key uint64) {
 		ctx, cancel := context.WithCancel(t.Context())

@@ -21,8 +21,12 @@ import (
 	"github.com/layoutopt/layoutopt/model"
 )
 
-// defaultMaxPrograms is for the shapes that come again and again. Another takes only a binding.
-const defaultMaxPrograms = 16
+// By default a session keeps leastPrograms, and more while they are small and quick, so that binding is much of a request.
+const (
+	leastPrograms, mostPrograms = 16, 256
+	mostBindingBytes            = 3 << 20
+	mostQuickMicroseconds       = 2000
+)
 
 // Session runs a model at any shapes. It makes one plan for each class of them (classes.go), and binds that to each.
 type Session struct {
@@ -53,6 +57,18 @@ type boundProgram struct {
 	outputShapes []formats.Shape
 }
 
+// HeldBytes is what the program counts for against mostBindingBytes.
+func (p *boundProgram) HeldBytes() int {
+	predicted := 0.0
+	for _, n := range p.Graph().Nodes {
+		predicted += n.Plan.Cost
+	}
+	if predicted > mostQuickMicroseconds {
+		return mostBindingBytes
+	}
+	return p.OwnBytes()
+}
+
 // NewSession checks the options, and compiles nothing.
 func NewSession(ctx context.Context, m *model.Model, o Options) (*Session, error) {
 	r, err := newRequest(ctx, m, o)
@@ -63,9 +79,14 @@ func NewSession(ctx context.Context, m *model.Model, o Options) (*Session, error
 		return nil, err
 	}
 	r.shared, r.folded = new(dispatch.Shared), new(memo.Memo)
+	least := cmp.Or(o.MaxPrograms, leastPrograms)
+	most := least
+	if o.MaxPrograms == 0 && o.MaxMemory == 0 {
+		most = mostPrograms
+	}
 	s := &Session{
-		request: r, plans: newCache[*openPlan](mostPlans, math.MaxInt64),
-		programs: newCache[*boundProgram](cmp.Or(o.MaxPrograms, defaultMaxPrograms), math.MaxInt64),
+		request: r, plans: newCache[*openPlan](1, mostPlans, math.MaxInt64),
+		programs: newCache[*boundProgram](least, most, mostBindingBytes),
 	}
 	if s.limits, err = m.Limits(r.modelOptions()); err != nil {
 		return nil, r.inFile(err)

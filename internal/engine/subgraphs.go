@@ -28,7 +28,7 @@ type subgraphs struct {
 const mostSubgraphs = 32
 
 func newSubgraphs(isa string, o dispatch.Options) *subgraphs {
-	s := &subgraphs{programs: newCache[*dispatch.Program](mostSubgraphs, cmp.Or(o.MaxMemory, graph.DefaultMaxMemory)/8), isa: isa, options: o}
+	s := &subgraphs{programs: newCache[*dispatch.Program](1, mostSubgraphs, cmp.Or(o.MaxMemory, graph.DefaultMaxMemory)/8), isa: isa, options: o}
 	s.options.Shared, s.options.Open = cmp.Or(o.Shared, &s.own), true
 	return s
 }

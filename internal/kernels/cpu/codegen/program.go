@@ -12,6 +12,7 @@ package codegen
 
 import (
 	"errors"
+	"reflect"
 	"time"
 	"unsafe"
 
@@ -47,6 +48,14 @@ type Program struct {
 
 // ScratchBytes returns the memory that each thread needs to itself.
 func (p *Program) ScratchBytes() int { return p.scratch }
+
+// OwnBytes returns about how much it holds beside what is in its store.
+func (p *Program) OwnBytes() int {
+	t := &p.calls
+	return len(p.constants) + bytesOf(t.calls) + bytesOf(t.args) + bytesOf(t.numbers) + bytesOf(t.inGo) + bytesOf(p.entries) + bytesOf(p.chunks)
+}
+
+func bytesOf[T any](list []T) int { return cap(list) * int(reflect.TypeFor[T]().Size()) }
 
 // Attach completes one thread's table of buffers.
 func (p *Program) Attach(buffers [][]byte, ownScratch []byte) {
