@@ -11,7 +11,7 @@ func explainCommand() *cobra.Command {
 		Use:   "explain MODEL NODE",
 		Short: "Show a node's choices, what each would cost the whole plan, and why others were ruled out",
 		Long: `Show a node's choices, what each would cost the whole plan, and why others were ruled out.
-NODE is one of the model's, as Netron names it, or one of the plan's, as "optimize" does.`,
+NODE is one of the model's, as Netron names it, or one of the plan's, as "optimize --json" lists them.`,
 		Example: `  layoutopt explain net.onnx /features/conv1/Conv
   layoutopt explain net.yaml stem@NHWC --target arm`,
 	}
