@@ -112,6 +112,28 @@ func TestSessionAllocatesOnlyOutputs(t *testing.T) {
 	}
 }
 
+func TestSessionKeepsManySmallPrograms(t *testing.T) {
+	m := load(t, line)
+	var inputs [][]*layoutopt.Tensor
+	for width := 16; width < 56; width++ {
+		inputs = append(inputs, []*layoutopt.Tensor{layoutopt.TensorOf(make([]float32, 3*8*width), 1, 3, 8, width)})
+	}
+	bindsAgain := func(o ...layoutopt.Option) bool {
+		s, outputs := newSession(t, m, o...), make([]*layoutopt.Tensor, 2)
+		return testing.AllocsPerRun(2, func() {
+			for _, in := range inputs {
+				check(t, s.RunInto(t.Context(), in, outputs))
+			}
+		}) >= float64(len(inputs))
+	}
+	if bindsAgain() {
+		t.Error("by default a session does not keep 40 small programs")
+	}
+	if !bindsAgain(layoutopt.WithMaxPrograms(16)) {
+		t.Error("a session keeps more programs than it was told to")
+	}
+}
+
 func TestSessionPlansOnceForAClass(t *testing.T) {
 	m := load(t, line)
 	s := newSession(t, m)
