@@ -30,17 +30,10 @@ const wide = `{version: 1, inputs: [{name: x, shape: [1, 96, 28, 28]}], outputs:
 
 func wideInput() *layoutopt.Tensor { return seeded.Tensor(graph.Float32(1, 96, 28, 28), 1) }
 
-func loadText(t *testing.T, text string) *layoutopt.Model {
-	t.Helper()
-	m, err := layoutopt.LoadBytes([]byte(text))
-	check(t, err)
-	return m
-}
-
 func TestWeightsOutliveNeitherPackingNorTheirFile(t *testing.T) {
-	g, err := loadText(t, wide).Graph(model.Options{})
+	g, err := parse(t, wide).Graph(model.Options{})
 	check(t, err)
-	want, err := compile(t, loadText(t, wide)).Run(t.Context(), wideInput())
+	want, err := compile(t, parse(t, wide)).Run(t.Context(), wideInput())
 	check(t, err)
 	for _, inSession := range []bool{false, true} {
 		path := filepath.Join(t.TempDir(), "wide.onnx")
@@ -89,7 +82,7 @@ func usesGeneratedCode(t *testing.T) bool {
 }
 
 func TestBudgetGivesTheFastestPlanThatFits(t *testing.T) {
-	m := loadText(t, wide)
+	m := parse(t, wide)
 	want, err := compile(t, m).Run(t.Context(), wideInput())
 	check(t, err)
 	fastest, err := layoutopt.Optimize(t.Context(), m)
@@ -136,7 +129,7 @@ func wantWithin(t *testing.T, s *layoutopt.Session, budget int64) {
 
 func TestBudgetHoldsForAWholeSession(t *testing.T) {
 	const budget = 8 << 20
-	m := loadText(t, strings.Replace(wide, "28, 28", "-1, -1", 1))
+	m := parse(t, strings.Replace(wide, "28, 28", "-1, -1", 1))
 	s, err := layoutopt.NewSession(t.Context(), m, layoutopt.WithMaxMemory(budget), layoutopt.WithThreads(1))
 	check(t, err)
 	defer s.Close()

@@ -12,6 +12,7 @@ import (
 	"github.com/layoutopt/layoutopt/internal/kernels/cpu/codegen"
 	"github.com/layoutopt/layoutopt/internal/kernels/task"
 	"github.com/layoutopt/layoutopt/internal/lower"
+	"github.com/layoutopt/layoutopt/internal/region"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
@@ -54,7 +55,7 @@ func (c *compiler) bindGroup(gr group) (func(images task.Span), error) {
 	n, p := c.Nodes[gr.nodes.From], c.program
 	_, constant := n.Op.(opr.Constant)
 	switch {
-	case isControl(n):
+	case region.IsControl(n):
 		return func(task.Span) {}, c.bindControl(gr)
 	case n.Plan.Device != graph.CPU || isTransfer(n):
 		return func(task.Span) {}, c.bindDevice(gr)

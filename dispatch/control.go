@@ -26,15 +26,6 @@ type body struct {
 	nodes task.Span
 }
 
-func isControl(n *graph.Node) bool {
-	switch n.Op.(type) {
-	case opr.If, opr.While:
-		return true
-	default:
-		return false
-	}
-}
-
 // bindControl compiles a node's bodies. The step's number is that of the first.
 func (c *compiler) bindControl(gr group) error {
 	n, p := c.Nodes[gr.nodes.From], c.program

@@ -9,6 +9,7 @@ import (
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/gopt"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/region"
 	"github.com/layoutopt/layoutopt/internal/testutil/randgraph"
 	"github.com/layoutopt/layoutopt/internal/testutil/randplan"
 	"github.com/layoutopt/layoutopt/opr"
@@ -79,7 +80,7 @@ func TestRandomPlansWithinControlFlow(t *testing.T) {
 			total := 0.0
 			for _, n := range planned.Graph.AllNodes() {
 				total += n.Plan.Cost
-				if isControl(n) && slices.ContainsFunc(n.Inputs, func(v *graph.Value) bool { return v.Format != formats.NCHW }) {
+				if region.IsControl(n) && slices.ContainsFunc(n.Inputs, func(v *graph.Value) bool { return v.Format != formats.NCHW }) {
 					laidOut++
 				}
 			}

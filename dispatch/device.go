@@ -28,7 +28,7 @@ func (c *compiler) bindDevice(gr group) error {
 			s.nodes.From = i
 		}
 		s.nodes.To = i + 1
-		if n.Outputs[0].Device == graph.CPU {
+		if n.Outputs[0].Device == graph.CPU && c.Shared == nil {
 			s.results = append(s.results, c.located(n.Outputs)...)
 		}
 	}

@@ -24,14 +24,14 @@ import (
 
 // isInterpreted reports whether n works on whole tensors with no gaps, rather than through tasks that were bound beforehand.
 func isInterpreted(n *graph.Node) bool {
-	return n.Plan.Kernel == profiles.Reference || n.IsDynamic() || isControl(n)
+	return n.Plan.Kernel == profiles.Reference || n.IsDynamic() || region.IsControl(n)
 }
 
 func checkDynamic(n *graph.Node) error {
-	if isControl(n) && n.Plan.Kernel != region.Kernel && n.Plan.Kernel != profiles.Reference {
+	if region.IsControl(n) && n.Plan.Kernel != region.Kernel && n.Plan.Kernel != profiles.Reference {
 		return errUnfit(n, "it has no kernel %q", n.Plan.Kernel)
 	}
-	if n.IsDynamic() && !isControl(n) && (n.Plan.Device != graph.CPU || n.Plan.Kernel != profiles.Dynamic && n.Plan.Kernel != profiles.Reference ||
+	if n.IsDynamic() && !region.IsControl(n) && (n.Plan.Device != graph.CPU || n.Plan.Kernel != profiles.Dynamic && n.Plan.Kernel != profiles.Reference ||
 		slices.ContainsFunc(slices.Concat(n.Inputs, n.Outputs), func(v *graph.Value) bool { return v.Fused || v.Device != graph.CPU })) {
 		return n.Errorf("its shapes depend on values, so it must run on the CPU, unfused, by the kernel %q", profiles.Dynamic)
 	}
@@ -157,7 +157,7 @@ func (e *interpreter) Node(n *graph.Node, in []*graph.Tensor) ([]*graph.Tensor, 
 	if err := e.ctx.Err(); err != nil {
 		return nil, err
 	}
-	if len(n.Outputs) != 1 || isControl(n) {
+	if len(n.Outputs) != 1 || region.IsControl(n) {
 		return n.EvalContext(e.ctx, in)
 	}
 	tasks, ok := lower.Tasks(n.Op, lower.Dense(graph.Types(n.Inputs), 1), lower.Whole(n.Outputs[0].Type, 0))

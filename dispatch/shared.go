@@ -176,10 +176,4 @@ func (p *Program) keepOutline(s *Shared) {
 			ports[i].Value = new(*ports[i].Value)
 		}
 	}
-	for i := range p.steps {
-		s := &p.steps[i]
-		if s.kind == onCPU || s.kind == onDevice {
-			s.results = nil
-		}
-	}
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/layoutopt/layoutopt/internal/base/unique"
 	"github.com/layoutopt/layoutopt/internal/base/words"
 	"github.com/layoutopt/layoutopt/profiles"
 )
@@ -33,7 +34,7 @@ func workOf(bytes, operations string) string {
 
 // isRenamed reports whether a row that matches no site could have been listed for the model: its
 // name is made of the model's, and only its node is at fault.
-func (m *matcher) isRenamed(row *costRow, model nameSet) bool {
+func (m *matcher) isRenamed(row *costRow, model unique.Names) bool {
 	hasOp := func(k siteKey) bool { return strings.EqualFold(k.op, row.op) }
 	key, _ := m.node(row.node)
 	if row.work == "" || slices.ContainsFunc(m.sites[key], func(i int) bool { return hasOp(m.kinds[i]) }) {

@@ -2,16 +2,13 @@ package gopt
 
 import (
 	"slices"
-	"strconv"
 
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/unique"
 )
 
-// nameSet holds the names that are taken.
-type nameSet map[string]bool
-
-func namesIn(g *graph.Graph) nameSet {
-	names := make(nameSet, len(g.Nodes))
+func namesIn(g *graph.Graph) unique.Names {
+	names := make(unique.Names, len(g.Nodes))
 	for _, port := range slices.Concat(g.Inputs, g.Outputs) {
 		names[port.Name], names[port.Value.Name] = true, true
 	}
@@ -22,14 +19,4 @@ func namesIn(g *graph.Graph) nameSet {
 		}
 	}
 	return names
-}
-
-// fresh takes the wanted name, with a number after it if need be.
-func (names nameSet) fresh(wanted string) string {
-	name := wanted
-	for i := 2; names[name]; i++ {
-		name = wanted + "." + strconv.Itoa(i)
-	}
-	names[name] = true
-	return name
 }

@@ -208,7 +208,7 @@ func prepare(ctx context.Context, g *graph.Graph, c *LayoutTransformContext, o O
 		}
 	}
 	if !o.KeepOperators {
-		j.groups = fusion.Find(j.graph, fusion.Options{MaxNodes: wanted.MaxUnfused, Float16: j.Precision == formats.Float16, Fresh: namesIn(j.graph).fresh})
+		j.groups = fusion.Find(j.graph, fusion.Options{MaxNodes: wanted.MaxUnfused, Float16: j.Precision == formats.Float16, Fresh: namesIn(j.graph).Fresh})
 	}
 	err = j.chooseTypical()
 	return j, err

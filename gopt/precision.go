@@ -6,6 +6,7 @@ import (
 
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/unique"
 	"github.com/layoutopt/layoutopt/opr"
 	"github.com/layoutopt/layoutopt/profiles"
 )
@@ -66,7 +67,7 @@ type float16Rewriter struct {
 	g      *graph.Graph
 	device graph.Device
 	costs  profiles.CostModel
-	names  nameSet
+	names  unique.Names
 	// halved holds the values that were float32 and are now float16.
 	halved map[*graph.Value]bool
 	// converted holds each value's copy in the other of the two types.
@@ -144,7 +145,7 @@ func (h *float16Rewriter) convert(v *graph.Value) *graph.Value {
 			}
 		}
 	}
-	n.Name = h.names.fresh(v.Name + "@" + t.DType.String())
+	n.Name = h.names.Fresh(v.Name + "@" + t.DType.String())
 	n.Outputs = []*graph.Value{{Name: n.Name, Type: t, Producer: n, Device: graph.CPU}}
 	h.g.Nodes, h.converted[v] = append(h.g.Nodes, n), n.Outputs[0]
 	return n.Outputs[0]

@@ -122,7 +122,7 @@ func priceSites(ctx context.Context, j job) (*pricer, error) {
 	names := namesIn(g)
 	s.frequencies, s.frequency = region.Frequencies(g), 1
 	for _, port := range g.Inputs {
-		if err := s.addPort(names.fresh("input:"+port.Name), port, true); err != nil {
+		if err := s.addPort(names.Fresh("input:"+port.Name), port, true); err != nil {
 			return nil, fmt.Errorf("input %q: %w", port.Name, err)
 		}
 	}
@@ -141,7 +141,7 @@ func priceSites(ctx context.Context, j job) (*pricer, error) {
 		}
 	}
 	for _, port := range g.Outputs {
-		if err := s.addPort(names.fresh("output:"+port.Name), port, false); err != nil {
+		if err := s.addPort(names.Fresh("output:"+port.Name), port, false); err != nil {
 			return nil, fmt.Errorf("output %q: %w", port.Name, err)
 		}
 	}

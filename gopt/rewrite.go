@@ -7,6 +7,7 @@ import (
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/gopt/solver"
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/unique"
 	"github.com/layoutopt/layoutopt/opr"
 	"github.com/layoutopt/layoutopt/profiles"
 )
@@ -17,7 +18,7 @@ import (
 type rewriter struct {
 	*plan
 	out    *graph.Graph
-	names  nameSet
+	names  unique.Names
 	makers map[*graph.Value]*choice
 	// averagers holds the choice that takes the sums of a value.
 	averagers map[*graph.Value]*choice
@@ -150,7 +151,7 @@ func (w *rewriter) constant(v *graph.Value, l label) *graph.Value {
 }
 
 func (w *rewriter) copyName(v *graph.Value, l label) string {
-	return w.names.fresh(v.Name + "@" + strings.ReplaceAll(l.String(), ":", "."))
+	return w.names.Fresh(v.Name + "@" + strings.ReplaceAll(l.String(), ":", "."))
 }
 
 // fetch returns a placement's value, after emitting the relayouts that lead to it.

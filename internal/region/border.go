@@ -17,6 +17,7 @@ import (
 	"slices"
 
 	"github.com/layoutopt/layoutopt/graph"
+	"github.com/layoutopt/layoutopt/internal/base/unique"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
@@ -107,13 +108,13 @@ func Outputs(g *graph.Graph) (outputs []*graph.Value) {
 
 // Hold keeps the borders from being pruned, with ports that the returned function removes.
 func Hold(g *graph.Graph) (release func()) {
-	own, fresh := len(g.Outputs), names{}
+	own, names := len(g.Outputs), unique.Names{}
 	for _, port := range g.Outputs {
-		fresh[port.Name] = true
+		names[port.Name] = true
 	}
 	for _, n := range g.Nodes {
 		if IsBorder(n) {
-			g.Outputs = append(g.Outputs, graph.Port{Name: fresh.take(n.Name), Value: n.Outputs[0]})
+			g.Outputs = append(g.Outputs, graph.Port{Name: names.Fresh(n.Name), Value: n.Outputs[0]})
 		}
 	}
 	return func() { g.Outputs = g.Outputs[:own] }

@@ -7,25 +7,15 @@ import (
 	"github.com/layoutopt/layoutopt/formats"
 	"github.com/layoutopt/layoutopt/graph"
 	"github.com/layoutopt/layoutopt/internal/base/lists"
+	"github.com/layoutopt/layoutopt/internal/base/unique"
 	"github.com/layoutopt/layoutopt/opr"
 )
 
 // Kernel is what a plan names for an If or a Loop.
 const Kernel = "control"
 
-// names holds those that are taken.
-type names map[string]bool
-
-func (taken names) take(wanted string) string {
-	name := wanted
-	for i := 2; taken[name]; i++ {
-		name = wanted + "." + strconv.Itoa(i)
-	}
-	taken[name] = true
-	return name
-}
-
-func holdsBodies(n *graph.Node) bool {
+// IsControl reports whether n is an If or a Loop.
+func IsControl(n *graph.Node) bool {
 	switch n.Op.(type) {
 	case opr.If, opr.While:
 		return true
@@ -36,7 +26,7 @@ func holdsBodies(n *graph.Node) bool {
 
 type flattener struct {
 	g                     *graph.Graph
-	nodeNames, valueNames names
+	nodeNames, valueNames unique.Names
 	// constants is nil unless Ifs are folded. It has nil for a value that is not constant.
 	constants map[*graph.Value]*graph.Tensor
 	// replaced holds what to read in place of the outputs of a folded If, and of its branch's inputs.
@@ -46,10 +36,10 @@ type flattener struct {
 // Flatten puts borders and the nodes of its bodies in the place of each If and Loop of g, which must be well formed.
 // With fold, an If whose condition is constant just gives way to its branch. One of a node's Exits takes its name.
 func Flatten(g *graph.Graph, fold bool) {
-	if !slices.ContainsFunc(g.Nodes, holdsBodies) {
+	if !slices.ContainsFunc(g.Nodes, IsControl) {
 		return
 	}
-	f := flattener{g: g, nodeNames: names{}, valueNames: names{}, replaced: map[*graph.Value]*graph.Value{}}
+	f := flattener{g: g, nodeNames: unique.Names{}, valueNames: unique.Names{}, replaced: map[*graph.Value]*graph.Value{}}
 	if fold {
 		f.constants = map[*graph.Value]*graph.Tensor{}
 		g.Prune()
@@ -69,11 +59,11 @@ func Flatten(g *graph.Graph, fold bool) {
 // claim gives the values of a graph or a body names that no earlier one has.
 func (f *flattener) claim(g *graph.Graph) {
 	for _, port := range g.Inputs {
-		port.Value.Name = f.valueNames.take(port.Value.Name)
+		port.Value.Name = f.valueNames.Fresh(port.Value.Name)
 	}
 	for _, n := range g.Nodes {
 		for _, v := range n.Outputs {
-			v.Name = f.valueNames.take(v.Name)
+			v.Name = f.valueNames.Fresh(v.Name)
 		}
 	}
 }
@@ -91,7 +81,7 @@ func (f *flattener) add(nodes []*graph.Node, at place) {
 		for i, v := range n.Inputs {
 			n.Inputs[i] = f.current(v)
 		}
-		if !holdsBodies(n) {
+		if !IsControl(n) {
 			f.g.Nodes = append(f.g.Nodes, n)
 			continue
 		}
@@ -115,10 +105,10 @@ func (f *flattener) layOut(n *graph.Node, at place) {
 		}
 		if b.carries() {
 			link := new(*inside[0])
-			link.Name = f.valueNames.take(link.Name + "/link")
+			link.Name = f.valueNames.Fresh(link.Name + "/link")
 			inside, links = append(inside, link), append(links, link)
 		}
-		f.addBorder(f.nodeNames.take(n.Name+"/in"+strconv.Itoa(i)), b, []*graph.Value{operand}, inside)
+		f.addBorder(f.nodeNames.Fresh(n.Name+"/in"+strconv.Itoa(i)), b, []*graph.Value{operand}, inside)
 	}
 	for _, body := range fr.bodies {
 		f.add(body.Nodes, place{body, fr.frequency})
@@ -134,7 +124,7 @@ func (f *flattener) layOut(n *graph.Node, at place) {
 			inside = append(inside, links[i])
 		}
 		if i != named {
-			name = f.nodeNames.take(n.Name + "/out" + strconv.Itoa(i))
+			name = f.nodeNames.Fresh(n.Name + "/out" + strconv.Itoa(i))
 		}
 		f.addBorder(name, b, inside, []*graph.Value{result})
 	}

@@ -32,7 +32,7 @@ type Options struct {
 	Products bool
 	// ByteMatMul has a MatMul of dequantized values read their bytes. Without it, every one reads floats.
 	ByteMatMul bool
-	// FewChannels allows the rules of lanes.go.
+	// FewChannels allows the rules of lanes.go and siblings.go.
 	FewChannels bool
 	// KeepMatrices leaves the weights that come from large products in opr.InputMajor.
 	KeepMatrices bool

@@ -97,10 +97,9 @@ func (c *call) control(op graph.Control, operands, captured []*value) []*value {
 	}
 	kept := slices.DeleteFunc(span(0, len(operands)+len(captured)), func(i int) bool { return i >= len(operands) && !read[i-len(operands)] })
 	for _, g := range op.Bodies() {
-		g.Inputs = lists.Map(kept, func(i int) graph.Port { return g.Inputs[i] })
+		g.Inputs = lists.Pick(g.Inputs, kept)
 	}
-	all := slices.Concat(operands, captured)
-	return c.addNode(op, lists.Map(kept, func(i int) *value { return all[i] }))
+	return c.addNode(op, lists.Pick(slices.Concat(operands, captured), kept))
 }
 
 // ungroup returns the tensors of some bindings, with no scales.
